@@ -1,0 +1,1 @@
+"""Cassettes as DuckDB tables, and the metrics and diffs made from them."""

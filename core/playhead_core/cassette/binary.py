@@ -1,0 +1,107 @@
+"""The binary form: msgpack records in one zstd stream, cut into checksummed blocks."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+from zlib import crc32
+
+import msgpack
+
+from playhead_core.cassette import records
+from playhead_core.cassette.records import Contents, DamagedError, Record
+from playhead_core.compression import zstd
+from playhead_core.limits import MAX_BODY_BYTES, MIB
+
+MAGIC = b"\x89PLAYHEAD\r\n"
+# After the magic: the format version, and whether the file is sealed.
+_PREAMBLE = struct.Struct(">HB")
+_GROWING, _SEALED = 0x00, 0xFF
+# Before each block: its length and its CRC32.
+_BLOCK = struct.Struct(">II")
+_BIG_INTEGER = 1
+_LARGEST_RECORD = 2 * MAX_BODY_BYTES
+
+
+class BinaryEncoder:
+    def __init__(self, *, sealed: bool, level: int) -> None:
+        self.preamble = MAGIC + _PREAMBLE.pack(
+            records.FORMAT_VERSION, _SEALED if sealed else _GROWING
+        )
+        # A growing file must be readable after each write; a sealed one packs better unflushed.
+        self._flushes = not sealed
+        parameter = zstd.CompressionParameter
+        # Left alone, the high levels spend longer clearing their tables than compressing.
+        tables: dict[int, int] = {
+            parameter.window_log: 22,
+            parameter.hash_log: 18,
+            parameter.chain_log: 19,
+        }
+        self._compressor = zstd.ZstdCompressor(
+            options={parameter.compression_level: level, **tables}
+        )
+        self._pack = msgpack.Packer(default=_pack_big, unicode_errors="surrogatepass").pack
+
+    def encode(self, batch: Iterable[Record]) -> bytes:
+        packed = b"".join([self._pack(records.to_fields(record)) for record in batch])
+        stream = self._compressor
+        return _block(
+            stream.compress(packed, stream.FLUSH_BLOCK if self._flushes else stream.CONTINUE)
+        )
+
+    def finish(self) -> bytes:
+        return _block(self._compressor.flush())
+
+
+def read(file: BinaryIO) -> Contents:
+    preamble = file.read(len(MAGIC) + _PREAMBLE.size)[len(MAGIC) :]
+    if len(preamble) < _PREAMBLE.size:
+        raise DamagedError("it is cut short")
+    version, state = _PREAMBLE.unpack(preamble)
+    records.check_version(version)
+    if state not in (_GROWING, _SEALED):
+        raise DamagedError("its first bytes are corrupt")
+    return Contents(state == _SEALED, _records(file))
+
+
+def _records(file: BinaryIO) -> Iterator[Record]:
+    unpacker = msgpack.Unpacker(
+        ext_hook=_unpack_big, unicode_errors="surrogatepass", max_buffer_size=_LARGEST_RECORD
+    )
+    stream = zstd.ZstdDecompressor()
+    try:
+        for block in _blocks(file):
+            # In small steps, so that a compression bomb is met by the unpacker's limit.
+            unpacker.feed(stream.decompress(block, MIB))
+            yield from map(records.from_fields, unpacker)
+            while not (stream.needs_input or stream.eof):
+                unpacker.feed(stream.decompress(b"", MIB))
+                yield from map(records.from_fields, unpacker)
+    except (zstd.ZstdError, msgpack.UnpackException, EOFError, ValueError, TypeError) as error:
+        raise DamagedError(f"a block is malformed ({str(error) or type(error).__name__})") from None
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    while lead := file.read(_BLOCK.size):
+        offset = file.tell() - len(lead)
+        length, checksum = _BLOCK.unpack(lead.ljust(_BLOCK.size, b"\xff"))
+        if length > _LARGEST_RECORD or len(block := file.read(length)) < length:
+            raise DamagedError(f"it is cut short after byte {offset:,}")
+        if not block or crc32(block) != checksum:
+            raise DamagedError(f"the block at byte {offset:,} fails its checksum")
+        yield block
+
+
+def _block(compressed: bytes) -> bytes:
+    return _BLOCK.pack(len(compressed), crc32(compressed)) + compressed if compressed else b""
+
+
+def _pack_big(value: object) -> object:
+    if isinstance(value, int):
+        return msgpack.ExtType(_BIG_INTEGER, str(value).encode())
+    raise TypeError(f"a cassette cannot hold {type(value).__name__}")
+
+
+def _unpack_big(code: int, data: bytes) -> int:
+    if code != _BIG_INTEGER:
+        raise ValueError(f"unknown extension type {code}")
+    return int(data)

@@ -1,0 +1,118 @@
+"""Opens a cassette of either form. A cassette is untrusted: it is only ever data."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct, field
+
+from playhead_core import jsonvalue
+from playhead_core.cassette import binary, text
+from playhead_core.cassette.records import (
+    Contents,
+    DamagedError,
+    EndRecord,
+    FrameRecord,
+    HeadRecord,
+    Record,
+    RequestRecord,
+)
+from playhead_core.cassette.sharing import Expander
+from playhead_core.errors import CassetteError, PlayheadError
+from playhead_core.exchange import Body, Exchange, Frame, Request
+from playhead_core.run_info import Closing, Opening
+
+
+class Cassette(Struct):
+    opening: Opening
+    # Each exchange's `seq` is its index here.
+    exchanges: list[Exchange] = field(default_factory=list)
+    # None if the recording was cut off; what it holds is then all that had been written.
+    closing: Closing | None = None
+
+
+def partial_path(path: Path) -> Path:
+    """Where a cassette grows while it is recorded, and stays after a crash."""
+    return path.with_name(path.name + ".partial")
+
+
+def load(path: Path) -> Cassette:
+    """Raises `CassetteError`, in one line that names the file."""
+    try:
+        with path.open("rb") as file:
+            return _assemble(read_records(file))
+    except OSError as error:
+        raise CassetteError(f"cannot read {path}: {error.strerror}") from None
+    except DamagedError as error:
+        raise CassetteError(f"{path} is damaged: {error}") from None
+    except CassetteError as error:
+        raise CassetteError(f"{path} {error}") from None
+    except PlayheadError as error:
+        raise CassetteError(f"{path}: {error}") from None
+
+
+def read_records(file: BinaryIO) -> Iterator[Record]:
+    """The records one at a time; of a growing file, as many as are whole."""
+    contents = _open(file)
+    last: Record | None = None
+    try:
+        for last in contents.records:
+            yield last
+    except DamagedError:
+        if contents.sealed or last is None:
+            raise
+    if contents.sealed and not isinstance(last, Closing):
+        raise DamagedError("it is cut short")
+
+
+def _open(file: BinaryIO) -> Contents:
+    start = file.read(256)
+    file.seek(0)
+    if not start.strip():
+        raise CassetteError("is empty")
+    if start.startswith(binary.MAGIC):
+        return binary.read(file)
+    if text.recognises(start):
+        return text.read(file)
+    raise CassetteError(f"is not a Playhead cassette{_hint(start)}")
+
+
+def _hint(start: bytes) -> str:
+    if start.startswith(b"version https://git-lfs"):
+        return " but a Git LFS pointer: run `git lfs pull`"
+    if b"PLAYHEAD" in start[:16]:
+        return " any more: it was changed as text. Mark `*.cassette binary` in .gitattributes"
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return ": it is UTF-16 text, and the text form is UTF-8"
+    return ""
+
+
+def _assemble(records: Iterator[Record]) -> Cassette:
+    if not isinstance(opening := next(records, None), Opening):
+        raise DamagedError("it has no opening record")
+    cassette, expander = Cassette(opening), Expander()
+    exchanges = cassette.exchanges
+    for record in records:
+        match record:
+            case FrameRecord(seq) if 0 <= seq < len(exchanges):
+                exchanges[seq].frames.append(Frame(record.at_ms, record.data))
+            case HeadRecord(seq) if 0 <= seq < len(exchanges):
+                exchanges[seq].head = record.head
+            case EndRecord(seq) if 0 <= seq < len(exchanges):
+                exchanges[seq].ending = record.ending
+            case RequestRecord(seq) if seq == len(exchanges):
+                body = _body(record, expander)
+                request = Request(record.method, record.url, record.headers, body)
+                exchanges.append(Exchange(seq, record.at_ms, record.channel, request))
+            case Closing():
+                cassette.closing = record
+            case _:
+                raise DamagedError(f"its records are out of order at exchange {len(exchanges)}")
+    return cassette
+
+
+def _body(record: RequestRecord, expander: Expander) -> Body:
+    jsonvalue.check_depth(record.json)
+    if isinstance(record.json, dict):
+        return expander.expand(record.seq, record.json, record.shared)
+    return record.data if record.json is None else record.json

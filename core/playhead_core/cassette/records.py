@@ -1,0 +1,97 @@
+"""The records that a cassette is a sequence of, whichever form the file has."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct, field
+
+from playhead_core.errors import CassetteError
+from playhead_core.exchange import Channel, Ending, Head, Headers
+from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.run_info import Closing, Opening
+
+FORMAT_VERSION = 1
+
+
+class Shared(Struct, omit_defaults=True):
+    """Content left out of a request because the earlier request `seq` has it at the same path."""
+
+    path: tuple[str, ...]
+    seq: int
+    # For a list: (insert at, start, stop) of a slice of the earlier one. Else the whole value.
+    items: tuple[int, int, int] | None = None
+
+
+class RequestRecord(Struct, tag="request", omit_defaults=True):
+    seq: int
+    at_ms: float
+    channel: Channel
+    method: str
+    url: str
+    headers: Headers = field(default_factory=list)
+    # The body is `json` with `shared` put back in, or else `data`.
+    json: JsonObject | list[Json] | None = None
+    shared: list[Shared] = field(default_factory=list)
+    data: bytes = b""
+
+
+class HeadRecord(Struct, tag="head"):
+    seq: int
+    head: Head
+
+
+class FrameRecord(Struct, tag="frame", gc=False):
+    seq: int
+    at_ms: float
+    data: bytes
+
+
+class EndRecord(Struct, tag="end"):
+    seq: int
+    ending: Ending
+
+
+type Record = Opening | RequestRecord | HeadRecord | FrameRecord | EndRecord | Closing
+
+
+class Contents(Struct):
+    """A file opened for reading."""
+
+    # A sealed file was written whole, so it is damaged unless it ends with its closing record.
+    # An unsealed one was growing, and may stop anywhere.
+    sealed: bool
+    records: Iterator[Record]
+
+
+class DamagedError(CassetteError):
+    """Says what is wrong; the reader adds which file."""
+
+
+class NewerFormatError(CassetteError):
+    pass
+
+
+def check_version(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise DamagedError("its format version is unreadable")
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"is in cassette format {version}, and this Playhead reads up to {FORMAT_VERSION}: "
+            "upgrade Playhead"
+        )
+
+
+def to_fields(record: Record) -> JsonObject:
+    if isinstance(record, RequestRecord) and record.json is not None:
+        # The body is plain data already, and need not be copied.
+        return to_fields(msgspec.structs.replace(record, json=None)) | {"json": record.json}
+    fields: JsonObject = msgspec.to_builtins(record, builtin_types=(bytes,))
+    return fields
+
+
+def from_fields(fields: object) -> Record:
+    try:
+        record: Record = msgspec.convert(fields, Record, builtin_types=(bytes,))
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise DamagedError(f"a record is malformed ({error})") from None
+    return record

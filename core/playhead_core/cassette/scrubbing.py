@@ -1,0 +1,85 @@
+"""Passes every record through the run's secrets on its way to a file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
+from playhead_core.editing import edit_bytes
+from playhead_core.exchange import Frame, header
+from playhead_core.run_info import Closing, Opening
+from playhead_core.secrets import ReplyScrubber, Secrets
+
+
+class RecordScrubber:
+    def __init__(self, secrets: Secrets, *, eager: bool) -> None:
+        self._secrets = secrets
+        self._eager = eager
+        self._replies: dict[int, ReplyScrubber] = {}
+
+    def scrub(self, record: Record) -> list[Record]:
+        """The records that are safe to write now. Frames may be held back for later ones."""
+        match record:
+            case FrameRecord(seq, at_ms, data) if seq in self._replies:
+                return _frame_records(seq, self._replies[seq].feed(Frame(at_ms, data)))
+            case FrameRecord(seq, at_ms, data):
+                # A line that a stdio server volunteered after its response.
+                line = ReplyScrubber(self._secrets, by_line=True, eager=False)
+                return _frame_records(seq, [*line.feed(Frame(at_ms, data)), *line.close()])
+            case HeadRecord(seq, head):
+                by_line = head.status is None or "ndjson" in (
+                    header(head.headers, "content-type") or ""
+                )
+                self._replies[seq] = ReplyScrubber(
+                    self._secrets, by_line=by_line, eager=self._eager
+                )
+                headers = self._secrets.scrub_headers(head.headers)
+                return [HeadRecord(seq, replace(head, headers=headers))]
+            case EndRecord(seq, ending):
+                error = ending.error and self._secrets.scrub_text(ending.error)
+                return [*self._close(seq), EndRecord(seq, replace(ending, error=error))]
+            case RequestRecord():
+                return [self._scrub_request(record)]
+            case Opening():
+                return [self._scrub_opening(record)]
+            case Closing():
+                return [*self._close_all(), record]
+
+    def _close(self, seq: int) -> list[Record]:
+        reply = self._replies.pop(seq, None)
+        return _frame_records(seq, reply.close()) if reply else []
+
+    def _close_all(self) -> list[Record]:
+        return [record for seq in list(self._replies) for record in self._close(seq)]
+
+    def _scrub_request(self, record: RequestRecord) -> RequestRecord:
+        secrets = self._secrets
+        headers, url = secrets.scrub_headers(record.headers), secrets.scrub_url(record.url)
+        record = replace(record, url=url, headers=headers)
+        if record.json is None:
+            record.data = edit_bytes(record.data, secrets.find)
+        else:
+            record.json = secrets.scrub_json(record.json)
+        return record
+
+    def _scrub_opening(self, opening: Opening) -> Opening:
+        secrets = self._secrets
+        base_urls = {name: secrets.scrub_url(url) for name, url in opening.setup.base_urls.items()}
+        return replace(
+            opening,
+            setup=replace(opening.setup, base_urls=base_urls),
+            command=secrets.scrub_command(opening.command),
+            tags={key: secrets.scrub_text(value) for key, value in opening.tags.items()},
+        )
+
+
+def scrub_records(records: Iterable[Record], secrets: Secrets) -> Iterator[Record]:
+    scrubber = RecordScrubber(secrets, eager=False)
+    for record in records:
+        yield from scrubber.scrub(record)
+    # A cassette that was cut off has no closing record to release its last frames.
+    yield from scrubber.scrub(Closing())[:-1]
+
+
+def _frame_records(seq: int, frames: Sequence[Frame]) -> list[Record]:
+    return [FrameRecord(seq, frame.at_ms, frame.data) for frame in frames]

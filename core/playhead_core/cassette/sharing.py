@@ -1,0 +1,127 @@
+"""Stores once what an agent resends every turn.
+
+A request keeps only the list items and long strings that no earlier request had at the same
+path, and points back for the rest. A growing history is therefore one slice and the new messages.
+"""
+
+from hashlib import blake2b
+
+from playhead_core import jsonvalue
+from playhead_core.cassette.records import DamagedError, Shared
+from playhead_core.errors import LimitError
+from playhead_core.jsonvalue import Json, JsonObject
+
+type _Path = tuple[str, ...]
+
+# Deep enough for `request.contents` and `toolConfig.tools`.
+_DEEPEST_SHARED = 3
+# Below this, pointing back is no shorter than repeating.
+_SHORTEST_SHARED_BYTES = 48
+# Forgetting costs one repeat of each part, and keeps the memory of an endless run flat.
+_MOST_REMEMBERED = 100_000
+# Slices of slices can double with each request, so a tiny file could ask for any amount.
+_MOST_EXPANDED_ITEMS = 1 << 25
+
+
+def _digest(serialised: bytes) -> bytes:
+    return blake2b(serialised, digest_size=16).digest()
+
+
+class Condenser:
+    """Takes shared content out of requests, given in order."""
+
+    def __init__(self) -> None:
+        self._strings: dict[tuple[_Path, bytes], int] = {}
+        # Where each item was last seen: the request, that list's digests, and the index in it.
+        self._items: dict[tuple[_Path, bytes], tuple[int, list[bytes], int]] = {}
+
+    def condense(self, seq: int, body: JsonObject) -> tuple[JsonObject, list[Shared]]:
+        if len(self._items) + len(self._strings) > _MOST_REMEMBERED:
+            self._forget()
+        shared: list[Shared] = []
+        condensed = self._condense(seq, body, (), shared)
+        try:
+            jsonvalue.check_depth(condensed)
+        except LimitError:
+            # The request will not be written, so nothing may point to it.
+            self._forget()
+            raise
+        return condensed, shared
+
+    def _forget(self) -> None:
+        self._items.clear()
+        self._strings.clear()
+
+    def _condense(self, seq: int, value: Json, path: _Path, shared: list[Shared]) -> Json:
+        if isinstance(value, dict) and len(path) < _DEEPEST_SHARED:
+            return {
+                key: self._condense(seq, item, (*path, key), shared) for key, item in value.items()
+            }
+        if isinstance(value, list) and value and isinstance(value[0], dict | str):
+            return self._condense_list(seq, value, path, shared)
+        if isinstance(value, str) and len(value) >= _SHORTEST_SHARED_BYTES:
+            earlier = self._strings.setdefault((path, _digest(jsonvalue.dump(value))), seq)
+            if earlier != seq:
+                shared.append(Shared(path, earlier))
+                return None
+        return value
+
+    def _condense_list(
+        self, seq: int, items: list[Json], path: _Path, shared: list[Shared]
+    ) -> list[Json]:
+        serialised = [jsonvalue.dump(item) for item in items]
+        if sum(map(len, serialised)) < _SHORTEST_SHARED_BYTES:
+            return items
+        digests = [_digest(item) for item in serialised]
+        kept, at = [], 0
+        while at < len(items):
+            if (seen := self._items.get((path, digests[at]))) is None:
+                kept.append(items[at])
+                at += 1
+                continue
+            earlier_seq, earlier, start = seen
+            length = _common_length(digests[at:], earlier[start:])
+            shared.append(Shared(path, earlier_seq, (at, start, start + length)))
+            at += length
+        # Backwards, so that of two equal items the first is remembered, with the longer tail.
+        for index in reversed(range(len(digests))):
+            self._items[path, digests[index]] = (seq, digests, index)
+        return kept
+
+
+def _common_length(first: list[bytes], second: list[bytes]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+class Expander:
+    """Puts shared content back, as the very objects that the earlier request holds."""
+
+    def __init__(self) -> None:
+        self._bodies: dict[int, JsonObject] = {}
+        self._expanded_items = 0
+
+    def expand(self, seq: int, body: JsonObject, shared: list[Shared]) -> JsonObject:
+        """Completes `body` in place."""
+        for part in shared:
+            earlier = jsonvalue.dig(self._bodies.get(part.seq), *part.path)
+            parent = jsonvalue.dig(body, *part.path[:-1])
+            here = jsonvalue.dig(body, *part.path)
+            if part.items and isinstance(earlier, list) and isinstance(here, list):
+                self._insert(here, earlier, *part.items)
+            elif not part.items and isinstance(earlier, str) and isinstance(parent, dict):
+                parent[part.path[-1]] = earlier
+            else:
+                raise DamagedError(f"exchange {seq} points to content that is not there")
+        self._bodies[seq] = body
+        return body
+
+    def _insert(
+        self, into: list[Json], earlier: list[Json], at: int, start: int, stop: int
+    ) -> None:
+        if not (0 <= at <= len(into) and 0 <= start < stop <= len(earlier)):
+            raise DamagedError("a request points outside the list that it shares")
+        self._expanded_items += stop - start
+        if self._expanded_items > _MOST_EXPANDED_ITEMS:
+            raise DamagedError(f"its requests expand past {_MOST_EXPANDED_ITEMS:,} shared items")
+        into[at:at] = earlier[start:stop]

@@ -1,0 +1,69 @@
+"""The text form: the same records as JSON, one a line, for review and for other tools."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from playhead_core import jsonvalue
+from playhead_core.cassette import records
+from playhead_core.cassette.records import Contents, DamagedError, Record
+from playhead_core.jsonvalue import JsonObject
+
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_FIRST_LINE = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[^\n]*"playhead_cassette"\s*:')
+
+
+def recognises(start: bytes) -> bool:
+    return _FIRST_LINE.match(start) is not None
+
+
+class TextEncoder:
+    def __init__(self, *, sealed: bool) -> None:
+        self.preamble = _line({"playhead_cassette": records.FORMAT_VERSION, "sealed": sealed})
+
+    def encode(self, batch: Iterable[Record]) -> bytes:
+        return b"".join([_line(_spell_out_bytes(records.to_fields(record))) for record in batch])
+
+    def finish(self) -> bytes:
+        return b""
+
+
+def read(file: BinaryIO) -> Contents:
+    lines = _objects(file)
+    _, preamble = next(lines)
+    records.check_version(preamble.get("playhead_cassette"))
+    return Contents(preamble.get("sealed") is not False, _records(lines))
+
+
+def _objects(file: BinaryIO) -> Iterator[tuple[int, JsonObject]]:
+    for number, line in enumerate(file, 1):
+        if text := line.removeprefix(_BYTE_ORDER_MARK).strip():
+            if not isinstance(fields := jsonvalue.parse_container(text), dict):
+                raise DamagedError(f"line {number} is not a JSON object")
+            yield number, fields
+
+
+def _records(lines: Iterator[tuple[int, JsonObject]]) -> Iterator[Record]:
+    for number, fields in lines:
+        try:
+            if "text" in fields:
+                fields["data"] = str.encode(fields.pop("text"))
+            elif "base64" in fields:
+                fields["data"] = base64.b64decode(fields.pop("base64"), validate=True)
+            yield records.from_fields(fields)
+        except (DamagedError, TypeError, ValueError) as error:
+            raise DamagedError(f"on line {number}, {error}") from None
+
+
+def _spell_out_bytes(fields: JsonObject) -> JsonObject:
+    if (data := fields.pop("data", None)) is not None:
+        try:
+            fields["text"] = data.decode()
+        except UnicodeDecodeError:
+            fields["base64"] = base64.b64encode(data).decode()
+    return fields
+
+
+def _line(fields: JsonObject) -> bytes:
+    return jsonvalue.dump(fields) + b"\n"

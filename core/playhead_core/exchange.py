@@ -1,0 +1,103 @@
+"""An exchange: one request and the timed frames that answer it."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from playhead_core import jsonvalue
+from playhead_core.jsonvalue import Json, JsonObject
+
+type Channel = Literal["model", "mcp", "http"]
+type SourceName = Literal["live", "cassette", "mock", "fault", "miss"]
+# Names are in lower case, and may repeat.
+type Headers = list[tuple[str, str]]
+# A JSON object or array is kept parsed, anything else as bytes; never compressed.
+type Body = JsonObject | list[Json] | bytes
+
+# A message to a stdio server has this method, and `stdio:NAME` for its URL.
+STDIO = "STDIO"
+
+
+def header(headers: Headers, name: str) -> str | None:
+    return next((value for key, value in headers if key == name), None)
+
+
+def parse_body(raw: bytes) -> Body:
+    parsed = jsonvalue.parse_container(raw)
+    return raw if parsed is None else parsed
+
+
+def body_bytes(body: Body) -> bytes:
+    return body if isinstance(body, bytes) else jsonvalue.dump(body)
+
+
+class Request(Struct):
+    """What the agent sent, addressed to the true upstream whichever door it came through.
+
+    Bodies share their parts: a message that the agent resends is the same object in each
+    request of a loaded cassette. So cache work by `id()`, and never change a body in place.
+    """
+
+    method: str
+    url: str
+    headers: Headers = field(default_factory=list)
+    body: Body = b""
+
+    @classmethod
+    def over_stdio(cls, server: str, message: Body) -> "Request":
+        return cls(STDIO, f"stdio:{server}", [], message)
+
+    @property
+    def stdio_server(self) -> str | None:
+        return self.url.removeprefix("stdio:") if self.method == STDIO else None
+
+
+# In the three types below, `at_ms` counts from the start of the exchange.
+
+
+class Head(Struct):
+    """The start of a reply. Over stdio there is no status and there are no headers."""
+
+    at_ms: float
+    status: int | None = None
+    headers: Headers = field(default_factory=list)
+    source: SourceName = "live"
+    # Which exchange of the replayed cassette gave this reply.
+    played_seq: int | None = None
+
+
+class Frame(Struct, gc=False):
+    """Reply bytes that arrived together, with any content encoding removed."""
+
+    at_ms: float
+    data: bytes
+
+
+class Ending(Struct):
+    """How a reply stopped: at its natural end, with the agent leaving, or with a failure."""
+
+    at_ms: float
+    how: Literal["finished", "abandoned", "broken"] = "finished"
+    # A failure that Playhead saw itself, such as an upstream it could not reach.
+    error: str | None = None
+
+
+class Exchange(Struct):
+    seq: int
+    # From the start of the run.
+    at_ms: float
+    channel: Channel
+    request: Request
+    # None while no reply has begun.
+    head: Head | None = None
+    frames: list[Frame] = field(default_factory=list)
+    # None if the recording stopped first.
+    ending: Ending | None = None
+
+    @property
+    def status(self) -> int | None:
+        return self.head.status if self.head else None
+
+    @property
+    def reply(self) -> bytes:
+        return b"".join(frame.data for frame in self.frames)

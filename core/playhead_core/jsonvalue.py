@@ -1,0 +1,95 @@
+"""JSON in and out without loss: key order, integers of any size and lone surrogates survive."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from playhead_core.limits import MAX_JSON_DEPTH, too_deep
+
+type Json = Any
+type JsonObject = dict[str, Json]
+type JsonPath = tuple[str | int, ...]
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def parse(text: bytes | str) -> Json:
+    """Raises `ValueError` if the text is not JSON."""
+    try:
+        try:
+            return _decode(text)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            # JavaScript clients cut strings in mid-emoji; only the standard parser allows that.
+            raw = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+            if b"\\ud" not in raw.lower() and raw.isascii():
+                raise ValueError(str(error)) from None
+            return json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except RecursionError:
+        raise too_deep() from None
+
+
+def parse_container(text: bytes | str) -> JsonObject | list[Json] | None:
+    """The object or array that the text holds, or None if it holds anything else."""
+    if text[:64].lstrip()[:1] not in (b"{", b"[", "{", "["):
+        return None
+    try:
+        value: JsonObject | list[Json] = parse(text)
+    except ValueError:
+        return None
+    return value
+
+
+def dump(value: Json, *, sort_keys: bool = False) -> bytes:
+    """Compact UTF-8 JSON."""
+    try:
+        return _encode_sorted(value) if sort_keys else _encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys).encode()
+
+
+def dig(value: Json, *path: str | int) -> Json:
+    """The value at a path, or None where the path leads nowhere."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def format_path(path: Sequence[str | int]) -> str:
+    """`("messages", 0, "content")` as `messages[0].content`."""
+    steps = (
+        f".{step}"
+        if isinstance(step, str) and step.replace("-", "_").isidentifier()
+        else f"[{dump(step).decode()}]"
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
+def check_depth(value: Json) -> None:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            child
+            for item in containers
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    raise too_deep()
+
+
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise ValueError(f"{literal} is not a JSON number")
+    return number

@@ -1,0 +1,17 @@
+"""The most that Playhead takes in. Past a limit it refuses at once, and names the limit."""
+
+from playhead_core.errors import LimitError
+
+MIB = 1 << 20
+MAX_BODY_BYTES = 256 * MIB
+MAX_SETTINGS_BYTES = 4 * MIB
+MAX_JSON_DEPTH = 200
+
+
+def check_body_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise LimitError(f"a body or message is over the limit of {MAX_BODY_BYTES // MIB} MiB")
+
+
+def too_deep() -> LimitError:
+    return LimitError(f"JSON is nested past the limit of {MAX_JSON_DEPTH} levels")

@@ -1,0 +1,57 @@
+"""What a cassette says about its run, apart from the traffic."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+type Mode = Literal["record", "replay", "import"]
+type Via = Literal["auto", "base-url", "proxy"]
+
+
+class Surroundings(Struct, frozen=True):
+    """The folders a run was made in: each role lists its spellings, as typed and resolved."""
+
+    working: tuple[str, ...] = ()
+    home: tuple[str, ...] = ()
+    temp: tuple[str, ...] = ()
+
+
+class Setup(Struct):
+    """What shaped a recording, so that its replay needs no flags or variables repeated."""
+
+    via: Via = "auto"
+    # Base-URL variables and their values.
+    base_urls: dict[str, str] = field(default_factory=dict)
+    # The names of the provider key variables that were set.
+    keys: list[str] = field(default_factory=list)
+    # `HOST[:PORT][/PATH]` patterns.
+    capture: list[str] = field(default_factory=list)
+    passed: list[str] = field(default_factory=list)
+    drop: list[str] = field(default_factory=list)
+    # Rules of matching.
+    match_headers: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    volatile: list[str] = field(default_factory=list)
+    volatile_results: list[str] = field(default_factory=list)
+
+
+class Opening(Struct, tag="opening"):
+    """Known when a run starts."""
+
+    mode: Mode
+    # In the run's own time zone. None for an import that does not say.
+    started_at: datetime | None = None
+    command: list[str] = field(default_factory=list)
+    tags: dict[str, str] = field(default_factory=dict)
+    surroundings: Surroundings = Surroundings()
+    setup: Setup = field(default_factory=Setup)
+    # False for an import without timings, in which every `at_ms` is 0 and means "unknown".
+    timed: bool = True
+
+
+class Closing(Struct, tag="closing"):
+    """Known when a run has ended."""
+
+    duration_ms: float | None = None
+    exit_code: int | None = None

@@ -1,0 +1,247 @@
+"""The secrets of one run: learnt from its environment and traffic, or known by their shape."""
+
+import base64
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
+
+from playhead_core import jsonvalue
+from playhead_core.editing import Edit, edit_json, edit_text
+from playhead_core.exchange import Exchange, Headers, body_bytes
+from playhead_core.jsonvalue import Json
+from playhead_core.secrets import rules
+
+# Stands for a header, cookie or query value, which replay does not compare.
+BLANK = "__scrubbed__"
+# Stands for one secret wherever it appears in text. Unchanged by URL, JSON and shell quoting.
+PLACEHOLDER = re.compile(r"__scrubbed_(\d+)__")
+
+_HEAD = rules.SHORTEST_SECRET
+# Past this many, as when each reply sets a new cookie, values are looked up by their heads.
+_MOST_SEARCHED_ONE_BY_ONE = 64
+_LONG_WORD = re.compile(rf"\S{{{_HEAD},}}")
+_SHAPE_STARTS = tuple(start for shape in rules.SHAPES for start in shape.starts)
+_SHAPE_BEGINNINGS = frozenset(
+    start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
+)
+_SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
+_USER_INFO = re.compile(r"(?<=://)[^/?#]*@")
+_QUERY_PAIR = re.compile(r"(?<=[?&#])([^=&#]+)=([^&#]+)")
+_COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
+
+
+class Secrets:
+    def __init__(
+        self, environ: Mapping[str, str] | None = None, patterns: Iterable[str] = ()
+    ) -> None:
+        self.patterns = [re.compile(pattern) for pattern in patterns]
+        # Each secret that has been removed from somewhere, and its kind.
+        self._removed: dict[str, str] = {}
+        # Each spelling of a learnt secret (plain, escaped, percent-encoded), its value and kind.
+        self._spellings: dict[str, tuple[str, str]] = {}
+        self._searched: list[str] = []
+        self._by_head: dict[str, list[str]] = {}
+        self._beginnings: set[str] = set()
+        self._numbers: dict[str, int] = {}
+        self._last_number = 0
+        for name, value in (environ or {}).items():
+            self._learn_variable(name, value)
+
+    @property
+    def removed(self) -> Counter[str]:
+        """How many distinct secrets of each kind were scrubbed."""
+        return Counter(self._removed.values())
+
+    def number_from(self, taken: int) -> None:
+        """Leave alone the placeholder numbers that a cassette already uses."""
+        self._last_number = max(self._last_number, taken)
+
+    def learn(self, value: str, kind: str) -> None:
+        if value in self._spellings or "__scrubbed" in value or not rules.is_distinctive(value):
+            return
+        escaped, raw = json.dumps(value)[1:-1], value.encode(errors="replace")
+        slashed = escaped.replace("/", "\\/")
+        for spelling in {value, escaped, slashed, quote(raw, safe=""), quote_plus(raw)}:
+            self._spellings[spelling] = (value, kind)
+            self._beginnings.update(spelling[:length] for length in range(1, _HEAD + 1))
+            if len(self._searched) < _MOST_SEARCHED_ONE_BY_ONE or " " in spelling[:_HEAD]:
+                self._searched.append(spelling)
+            else:
+                self._by_head.setdefault(spelling[:_HEAD], []).append(spelling)
+
+    def learn_from(self, exchange: Exchange) -> None:
+        """Learn ahead of scrubbing, since a secret may be used before it is shown to be one."""
+        self.scrub_url(exchange.request.url)
+        self.scrub_headers(
+            exchange.request.headers + (exchange.head.headers if exchange.head else [])
+        )
+        if exchange.channel != "model":
+            for data in (body_bytes(exchange.request.body), exchange.reply):
+                self._learn_named(data.decode(errors="replace"))
+
+    def find(self, text: str) -> list[Edit]:
+        """Each secret in the text, with its placeholder."""
+        self._learn_named(text)
+        edits, at = [], 0
+        for start, stop, value, kind in sorted(self._spans(text), key=lambda s: (s[0], -s[1])):
+            if start >= at:
+                edits.append(Edit(start, stop, self._placeholder(value, kind)))
+            elif stop > at:
+                edits[-1] = edits[-1]._replace(stop=stop)
+            at = max(at, stop)
+        return edits
+
+    def length_at(self, text: str, start: int) -> int | None:
+        """The length of the secret that starts here, if one does."""
+        spans = self._spans(text[start:])
+        return max((stop for begin, stop, _, _ in spans if begin == 0), default=None)
+
+    def may_be_in(self, serialised: str) -> bool:
+        """A quick look at JSON or raw text. False means that `find` has nothing to find in it."""
+        self._learn_named(serialised)
+        escapes_may_hide_one = "\\u00" in serialised or "\\/" in serialised
+        return bool(self.patterns or escapes_may_hide_one or next(self._spans(serialised), None))
+
+    def may_continue(self, text: str) -> bool:
+        """Whether the text may end in the middle of a secret."""
+        for length in range(1, min(len(text), _HEAD + 2) + 1):
+            tail = text[-length:]
+            # One or two letters in mid-word begin too many things to wait for.
+            if (tail in self._beginnings or tail in _SHAPE_BEGINNINGS) and (
+                length > 2 or not text[-length - 1 : -length].isalnum() or "\\" in text[-4:]
+            ):
+                return True
+        if len(text) <= 3:
+            return False
+        return (
+            text.count(rules.PRIVATE_KEY_START) > len(re.findall("-----END.*-----", text))
+            or _SHAPE_IN_PROGRESS.search(text[-8192:]) is not None
+            or any(_ends_inside(text, spelling) for spelling in self._candidates(text))
+        )
+
+    def scrub_text(self, text: str) -> str:
+        return edit_text(text, self.find)
+
+    def scrub_json(self, value: Json) -> Json:
+        suspect = self.may_be_in(jsonvalue.dump(value).decode())
+        return edit_json(value, self.find) if suspect else value
+
+    def scrub_headers(self, headers: Headers) -> Headers:
+        blanked = [(name, self._blank_header(name, value)) for name, value in headers]
+        if not self.may_be_in("\n".join(value for _, value in blanked)):
+            return blanked
+        return [(name, self.scrub_text(value)) for name, value in blanked]
+
+    def scrub_url(self, url: str) -> str:
+        if user_info := _USER_INFO.search(url):
+            self._note(unquote(user_info[0][:-1].rpartition(":")[2]), "URL credential")
+            url = url.replace(user_info[0], "", 1)
+        return self.scrub_text(_QUERY_PAIR.sub(self._blank_parameter, url))
+
+    def scrub_command(self, command: list[str]) -> list[str]:
+        for before, argument in zip(["", *command], command, strict=False):
+            name, *value = re.split(r"=|: ", argument, maxsplit=1)
+            if value and " " not in name and rules.is_secret_name(name):
+                self.learn(value[0].removeprefix("Bearer "), "command argument")
+            elif re.fullmatch(r"--[\w-]+", before) and rules.is_secret_name(before):
+                self.learn(argument, "command argument")
+        return [self.scrub_text(argument) for argument in command]
+
+    def _learn_variable(self, name: str, value: str) -> None:
+        if rules.is_secret_name(name) and not re.fullmatch(r"[~.]?(/[\w.-]+)*/[\w-]*\.\w+", value):
+            self.learn(value.strip(), "environment value")
+        for password in rules.URL_PASSWORD.findall(value):
+            self.learn(unquote(password), "environment value")
+
+    def _learn_named(self, text: str) -> None:
+        """Learn values that the text itself calls credentials."""
+        values: list[str] = []
+        if "@" in text:
+            values += map(unquote, rules.URL_PASSWORD.findall(text))
+        if "Bearer " in text:
+            values += rules.BEARER.findall(text)
+        lowered = text.lower()
+        if any(f'{hint}"' in lowered or f"{hint}\\" in lowered for hint in rules.FIELD_HINTS):
+            values += [value.replace("\\/", "/") for value in rules.JSON_FIELD.findall(text)]
+        if "grant_type=" in text:
+            values += map(unquote_plus, rules.OAUTH_CODE.findall(text))
+        if "=" in text and any(f"{hint}=" in lowered for hint in (*rules.FIELD_HINTS, "password")):
+            values += map(unquote_plus, rules.FORM_FIELD.findall(text))
+        for value in values:
+            self.learn(value, "named credential")
+
+    def _candidates(self, text: str) -> list[str]:
+        if not self._by_head:
+            return self._searched
+        words = _LONG_WORD.findall(text)
+        heads = {word[at : at + _HEAD] for word in words for at in range(len(word) - _HEAD + 1)}
+        indexed = [value for head in heads & self._by_head.keys() for value in self._by_head[head]]
+        return self._searched + indexed
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int, str, str]]:
+        for spelling in self._candidates(text):
+            at = text.find(spelling)
+            while at >= 0:
+                yield at, at + len(spelling), *self._spellings[spelling]
+                at = text.find(spelling, at + len(spelling))
+        for shape in rules.SHAPES:
+            for start in shape.starts:
+                at = text.find(start)
+                while at >= 0:
+                    if found := shape.pattern.match(text, at):
+                        yield *found.span(), found[0], shape.kind
+                    at = text.find(start, found.end() if found else at + 1)
+        for pattern in self.patterns:
+            for found in pattern.finditer(text):
+                # A pattern's first group, if it has one, is the secret and the rest is context.
+                group = 1 if pattern.groups else 0
+                if found[group] and "__scrubbed" not in found[group]:
+                    yield *found.span(group), found[group], "value of your patterns"
+
+    def _placeholder(self, value: str, kind: str) -> str:
+        self._removed.setdefault(value, kind)
+        if value not in self._numbers:
+            self._last_number += 1
+            self._numbers[value] = self._last_number
+        return f"__scrubbed_{self._numbers[value]}__"
+
+    def _note(self, value: str, kind: str, *, learn: bool = True) -> None:
+        if value != BLANK:
+            self._removed.setdefault(value, kind)
+            if learn:
+                self.learn(value, kind)
+
+    def _blank_header(self, name: str, value: str) -> str:
+        if name in ("cookie", "set-cookie"):
+            self._note(value, "cookie", learn=False)
+            pairs = value if name == "cookie" else value.partition(";")[0]
+            for found in _COOKIE_VALUE.findall(pairs):
+                # Cookies also hold preferences, which are not random and may recur as text.
+                if re.search(r"\d", found) or re.search("sess|auth|token", pairs, re.IGNORECASE):
+                    self.learn(found, "cookie")
+            return BLANK
+        if not rules.is_secret_name(name):
+            return self.scrub_url(value) if name in ("location", "referer") else value
+        scheme, _, credential = value.rpartition(" ")
+        self._note(credential, "header credential")
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                password = base64.b64decode(credential).decode().partition(":")[2]
+                self.learn(password, "header credential")
+        return BLANK
+
+    def _blank_parameter(self, pair: re.Match[str]) -> str:
+        if not rules.is_secret_name(unquote_plus(pair[1])):
+            return pair[0]
+        self._note(unquote_plus(pair[2]), "URL credential")
+        return f"{pair[1]}={BLANK}"
+
+
+def _ends_inside(text: str, secret: str) -> bool:
+    at = text.find(secret[:_HEAD], max(0, len(text) - len(secret) + 1))
+    while at >= 0 and not secret.startswith(text[at:]):
+        at = text.find(secret[:_HEAD], at + 1)
+    return at >= 0

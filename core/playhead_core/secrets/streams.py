@@ -1,0 +1,104 @@
+"""Scrubs one reply as it arrives, holding frames back only while a secret may span them."""
+
+from collections.abc import Hashable, Sequence
+
+from playhead_core import editing, framing, jsonvalue
+from playhead_core.exchange import Frame
+from playhead_core.framing import Event
+from playhead_core.limits import MAX_JSON_DEPTH, MIB
+from playhead_core.secrets.known import Secrets
+
+# Enough to tell the framings apart.
+_TELLING_BYTES = 12
+# A download is scrubbed in windows, so that it need not fit in memory.
+_WINDOW_BYTES = 4 * MIB
+_LAST_EVENTS = frozenset(
+    {"message_stop", "response.completed", "response.incomplete", "response.failed"}
+)
+
+
+class ReplyScrubber:
+    def __init__(self, secrets: Secrets, *, by_line: bool, eager: bool) -> None:
+        """An `eager` scrubber gives frames up early, so that a crash loses few of them."""
+        self._secrets = secrets
+        # There is no telling what the beginning of a user's pattern looks like.
+        self._eager = eager and not secrets.patterns
+        self._framing: framing.Framing | None = framing.LINES if by_line else None
+        self._splitter = framing.Splitter(framing.LINES)
+        self._is_json = False
+        self._held: list[Frame] = []
+        self._held_bytes = 0
+        self._events: list[Event] = []
+        self._lanes: dict[Hashable, str] = {}
+
+    def feed(self, frame: Frame) -> Sequence[Frame]:
+        """The frames that are now safe to write."""
+        self._held.append(frame)
+        self._held_bytes += len(frame.data)
+        data = frame.data
+        if self._framing is None:
+            data = b"".join(held.data for held in self._held)
+            if len(data) < _TELLING_BYTES and not data.endswith(b"\n\n"):
+                return []
+            self._choose_framing(data)
+        if self._framing is framing.WHOLE:
+            return self._release() if self._is_safe_cut_in_bytes() else []
+        self._take(self._splitter.feed(data))
+        return self._release() if self._is_safe_cut_in_events() else []
+
+    def close(self) -> Sequence[Frame]:
+        if self._held and (self._framing is None or self._is_json):
+            body = b"".join(frame.data for frame in self._held)
+            self._framing, self._is_json = framing.sniff(body), True
+            self._take(framing.events(body, self._framing))
+        self._take(self._splitter.close())
+        return self._release()
+
+    def _choose_framing(self, start: bytes) -> None:
+        # JSON shows whether it is one value or a stream of them only at its end.
+        self._is_json = start.lstrip()[:1] in (b"{", b"[")
+        self._framing = framing.WHOLE if self._is_json else framing.sniff(start)
+        self._splitter = framing.Splitter(self._framing)
+
+    def _take(self, events: list[Event]) -> None:
+        self._events += events
+        if self._framing is framing.WHOLE:
+            return
+        for event in events:
+            if (value := editing.payload(event)) is None:
+                self._extend(None, event.data.decode(errors="replace"))
+            elif event.data.count(b"{") + event.data.count(b"[") > MAX_JSON_DEPTH:
+                jsonvalue.check_depth(value)
+            for lane, parent, key in editing.deltas(value):
+                self._extend(lane, parent[key])
+
+    def _extend(self, lane: Hashable, text: str) -> None:
+        self._lanes[lane] = self._lanes.get(lane, "") + text
+
+    def _is_safe_cut_in_events(self) -> bool:
+        if self._splitter.pending_bytes or not self._events:
+            return False
+        last = self._events[-1]
+        if last.data == b"[DONE]" or last.name in _LAST_EVENTS or not self._lanes:
+            return True
+        return self._eager and not any(map(self._secrets.may_continue, self._lanes.values()))
+
+    def _is_safe_cut_in_bytes(self) -> bool:
+        if self._is_json or not (self._eager or self._held_bytes > _WINDOW_BYTES):
+            return False
+        # A private key, the longest of secrets, is a few thousand bytes.
+        tail = b"".join(frame.data[-8192:] for frame in self._held[-8192:])[-8192:]
+        return not self._secrets.may_continue(tail.decode(errors="replace"))
+
+    def _release(self) -> Sequence[Frame]:
+        frames, events, lanes = self._held, self._events, self._lanes
+        self._held, self._events, self._lanes, self._held_bytes = [], [], {}, 0
+        if not events or (kind := self._framing) is None:
+            chunks = editing.edit_chunks([frame.data for frame in frames], self._secrets.find)
+            return [Frame(old.at_ms, new) for old, new in zip(frames, chunks, strict=True) if new]
+        raw = b"".join(event.raw for event in events).decode(errors="replace")
+        if not self._secrets.may_be_in("\n".join([raw, *lanes.values()])):
+            return frames
+        return framing.rewrite(
+            frames, kind, lambda found: editing.edit_events(found, kind, self._secrets.find)
+        )

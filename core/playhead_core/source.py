@@ -1,0 +1,40 @@
+"""The one interface between doors, which take requests, and sources, which answer them."""
+
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from playhead_core.exchange import Channel, Ending, Frame, Head, Request
+
+
+class Call(Struct):
+    """An exchange in progress."""
+
+    channel: Channel
+    request: Request
+    # The body exactly as the agent sent it, for a source that sends it on.
+    raw_body: bytes = b""
+    started: float = field(default_factory=time.perf_counter)
+
+    def elapsed_ms(self) -> float:
+        return round((time.perf_counter() - self.started) * 1000, 2)
+
+
+class Reply(Protocol):
+    """Where an answer goes. Over stdio, frames that the server volunteers may follow the end."""
+
+    async def start(self, head: Head) -> None: ...
+
+    async def send(self, frames: Sequence[Frame]) -> None: ...
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        """Frames known to be the last go here, so the end is on disk before the agent sees it."""
+        ...
+
+
+class Source(Protocol):
+    async def answer(self, call: Call, reply: Reply) -> None:
+        """Start, send and finish the reply. Cancelled if the agent leaves first."""
+        ...

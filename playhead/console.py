@@ -1,0 +1,20 @@
+"""Playhead's own messages. They go to stderr, since stdout is the agent's or the data's."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from playhead_core.words import printable
+
+
+def say(message: str) -> None:
+    first, *rest = printable(message).split("\n")
+    # A closed stderr must not stop a recording.
+    with suppress(OSError):
+        sys.stderr.write("".join([f"playhead: {first}\n", *(f"  {line}\n" for line in rest)]))
+        sys.stderr.flush()
+
+
+def say_cut_off(path: Path) -> None:
+    """For a cassette with no closing record."""
+    say(f"{path} is a recording that did not finish; using what it holds")

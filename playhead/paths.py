@@ -1,0 +1,135 @@
+"""From what users type (a name, a file, a folder, a glob, `@last`) to cassette files."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead_core.errors import CassetteError
+
+CASSETTES = Path("cassettes")
+STATE = Path(".playhead")
+RUNS = STATE / "runs"
+LAST = "@last"
+
+_EXTENSIONS = (".cassette", ".jsonl")
+# What a recording is called while it grows, and when it did not earn its cassette's place.
+_PARTIAL, _FAILED = ".partial", ".failed"
+
+
+class Found(NamedTuple):
+    # The path below the one given, less its extension; a lone file's own name.
+    name: str
+    path: Path
+
+
+def state_folder() -> Path:
+    """Make `.playhead/`, which git ignores by itself. Raises `OSError` in a read-only folder."""
+    STATE.mkdir(exist_ok=True)
+    if not (ignore := STATE / ".gitignore").exists():
+        ignore.write_text("*\n")
+    return STATE
+
+
+def to_write(given: str) -> Path:
+    path = Path(given)
+    if given == LAST or not path.name or given.endswith(os.sep):
+        raise CassetteError(f"{given!r} cannot name a new cassette: give a name or a file path")
+    if path.suffix in _EXTENSIONS:
+        return path
+    return (path if os.sep in given else CASSETTES / path).with_name(path.name + ".cassette")
+
+
+def to_read(given: str) -> Path:
+    """One cassette. Where only a crashed recording's partial file is there, that file."""
+    if given == LAST:
+        return _last_run()
+    if found := _existing_file(given):
+        return found
+    if os.path.isdir(given):
+        raise CassetteError(f"{given} is a folder, and one cassette is needed here")
+    raise CassetteError(_not_found(given))
+
+
+def find_all(given: Iterable[str]) -> list[Found]:
+    """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
+    found: dict[Path, Found] = {}
+    for each in list(given) or [f"{CASSETTES}{os.sep}"]:
+        if not (matches := list(_find(each))):
+            raise CassetteError(f"no cassettes in {each}")
+        for match in matches:
+            found.setdefault(match.path.resolve(), match)
+    return list(found.values())
+
+
+def is_folder(given: str) -> bool:
+    return os.path.isdir(given) and not _existing_file(given)
+
+
+def _find(given: str) -> Iterator[Found]:
+    if is_folder(given) or given.endswith(os.sep):
+        yield from _in_folder(Path(given), Path(given))
+    elif glob.has_magic(given) and not _existing_file(given):
+        parts = Path(given).parts
+        root = Path(*parts[: next(at for at, part in enumerate(parts) if glob.has_magic(part))])
+        for match in map(Path, sorted(glob.glob(given, recursive=True))):
+            if match.is_dir():
+                yield from _in_folder(match, root)
+            elif _is_cassette(match):
+                yield Found(_name(match.relative_to(root)), match)
+    else:
+        path = to_read(given)
+        yield Found(_name(Path(path.name)), path)
+
+
+def _in_folder(folder: Path, root: Path) -> Iterator[Found]:
+    for parent, folders, files in folder.walk():
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (parent / name for name in sorted(files)):
+            if _is_cassette(path):
+                yield Found(_name(path.relative_to(root)), path)
+
+
+def _is_cassette(path: Path) -> bool:
+    if path.suffix == _PARTIAL:
+        return path.with_suffix("").suffix in _EXTENSIONS and not path.with_suffix("").exists()
+    if path.suffix == ".jsonl":
+        # Folders hold other JSON lines too.
+        with path.open("rb") as file:
+            return b'"playhead_cassette"' in file.read(256)
+    return path.suffix == ".cassette"
+
+
+def _name(path: Path) -> str:
+    if path.suffix == _PARTIAL:
+        path = path.with_suffix("")
+    return (path.with_suffix("") if path.suffix in _EXTENSIONS else path).as_posix()
+
+
+def _existing_file(given: str) -> Path | None:
+    if not given or given.endswith(os.sep):
+        return None
+    named = [given + extension for extension in _EXTENSIONS]
+    # A bare name means a cassette, even where a script of that name lies in the working folder.
+    is_bare = os.sep not in given and Path(given).suffix not in (*_EXTENSIONS, _PARTIAL, _FAILED)
+    kept = [os.path.join(CASSETTES, name) for name in named]
+    places = [*kept, given, *named] if is_bare else [given, *named, *kept]
+    places += [place + _PARTIAL for place in places]
+    return next((Path(place) for place in places if os.path.isfile(place)), None)
+
+
+def _not_found(given: str) -> str:
+    import difflib
+
+    path = Path(given) if Path(given).suffix in (_PARTIAL, _FAILED) else to_write(given)
+    neighbours = [near.name for near in path.parent.glob("*") if near.suffix in _EXTENSIONS]
+    close = difflib.get_close_matches(path.stem, [_name(Path(name)) for name in neighbours], n=1)
+    return f"no cassette at {path}" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def _last_run() -> Path:
+    # Their names begin with the time, in UTC.
+    if not (runs := sorted(RUNS.glob("*.cassette"))):
+        raise CassetteError(f"there is no {LAST}: no replay has been kept in {RUNS}")
+    return runs[-1]

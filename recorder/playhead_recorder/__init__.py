@@ -1,0 +1,1 @@
+"""The intercepting proxy: the doors, the live upstream and the tap."""
