@@ -1,0 +1,73 @@
+"""A call to a model, in the same terms whichever API carried it. None means "not said"."""
+
+from msgspec import Struct, field
+
+from playhead_core.jsonvalue import Json, JsonObject
+
+
+class ToolUse(Struct):
+    """A model's request to run a tool."""
+
+    id: str | None
+    name: str
+    # The text as it came, if it is not JSON.
+    arguments: Json
+    # Run by the provider, so it never reaches the agent.
+    hosted: bool = False
+    server: str | None = None
+
+
+class ToolResult(Struct):
+    use_id: str | None
+    text: str
+    is_error: bool = False
+
+
+class Message(Struct):
+    role: str
+    text: str = ""
+    reasoning: str = ""
+    tool_uses: list[ToolUse] = field(default_factory=list)
+    tool_results: list[ToolResult] = field(default_factory=list)
+
+
+class OfferedTool(Struct):
+    name: str
+    description: str | None
+    # The schema of its arguments; for a tool that the provider defines, its settings.
+    schema: Json
+
+
+class Prompt(Struct):
+    model: str | None
+    # Any system prompt comes first.
+    messages: list[Message]
+    tools: list[OfferedTool]
+    # The rest of the request, less the dialect's noise.
+    parameters: JsonObject
+
+
+class Usage(Struct):
+    # Includes cache reads and writes.
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    # Includes reasoning.
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    # Other counts and conditions that change the price, under the names genai-prices has for them.
+    billed_units: dict[str, int | None] = field(default_factory=dict)
+    price_context: dict[str, str | None] = field(default_factory=dict)
+
+
+class Reply(Struct):
+    message: Message = field(default_factory=lambda: Message("assistant"))
+    model: str | None = None
+    # In the provider's own word.
+    finish_reason: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    # What the body says went wrong, whatever the HTTP status.
+    error: str | None = None
+    streamed: bool = False
+    # A stream reached its terminal event, or a plain body is whole.
+    complete: bool = False

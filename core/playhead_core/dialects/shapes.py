@@ -1,0 +1,77 @@
+"""Reads values out of untrusted JSON. One of the wrong type counts as absent."""
+
+from hashlib import blake2b
+
+from playhead_core import jsonvalue
+from playhead_core.errors import LimitError
+from playhead_core.jsonvalue import Json, JsonObject, dig
+
+# Far above any real count, and low enough that sums of them fit a 64-bit column.
+_MOST_TOKENS = 1 << 40
+
+
+def string(value: Json) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def mapping(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Json) -> list[JsonObject]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def tally(*candidates: Json) -> int | None:
+    """The first of the candidates that is a count."""
+    for value in candidates:
+        if type(value) in (int, float) and 0 <= value < _MOST_TOKENS:
+            return int(value)
+    return None
+
+
+def total(*counts: int | None) -> int | None:
+    known = [each for each in counts if each is not None]
+    return sum(known) if known else None
+
+
+def arguments(value: Json) -> Json:
+    """A tool's arguments, which some APIs send as JSON text. None at all is an empty object."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return {}
+    if not isinstance(value, str):
+        return value
+    try:
+        parsed = jsonvalue.parse(value)
+        jsonvalue.check_depth(parsed)
+    except (ValueError, LimitError):
+        return value
+    return parsed
+
+
+def content_text(content: Json) -> str:
+    """A string or a list of content blocks as text, with a label for each block that is none."""
+    if content is None:
+        return ""
+    return "\n".join(map(_block_text, content if isinstance(content, list) else [content]))
+
+
+def error_text(error: Json) -> str | None:
+    """The message of an `error` field."""
+    if not error:
+        return None
+    return string(error) or string(dig(error, "message")) or jsonvalue.dump(error).decode()
+
+
+def _block_text(block: Json) -> str:
+    for text in (block, dig(block, "text"), dig(block, "resource", "text")):
+        if isinstance(text, str):
+            return text
+    if (kind := string(dig(block, "type"))) is None:
+        return jsonvalue.dump(block).decode()
+    # Agents move their cache marker from turn to turn, and the block is still the same.
+    dumped = jsonvalue.dump({key: block[key] for key in block if key != "cache_control"})
+    if len(dumped) <= 1000:
+        return dumped.decode()
+    # The digest lets a diff see that an image changed.
+    return f"[{kind}, {len(dumped):,} bytes, {blake2b(dumped, digest_size=4).hexdigest()}]"
