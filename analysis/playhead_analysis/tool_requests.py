@@ -25,8 +25,8 @@ def tool_requests(calls: Sequence[ModelCall]) -> list[ToolRequest]:
     for call in calls:
         # Back through the history, as far as the first round that holds no news.
         for reports in _rounds(call.prompt.messages):
-            settled = [ledger.settle(call.seq, *report) for report in reports]
-            if not any(settled):
+            news = [ledger.settle(call.seq, *report) for report in reports]
+            if not any(news):
                 break
         for use in call.reply.message.tool_uses:
             ledger.add(ToolRequest(call.seq, use))
@@ -49,18 +49,19 @@ class _Ledger:
         self._open_by_name[request.use.name].append(request)
 
     def settle(self, seq: int, copy: ToolUse | None, result: ToolResult) -> bool:
+        """Give a result to its request. False if it has been seen before."""
+
         def is_copied(request: ToolRequest) -> bool:
             use = request.use
             return copy is not None and (use.name, use.arguments) == (copy.name, copy.arguments)
 
-        candidates = self._open_by_id.get(result.use_id)
-        if candidates is None:
-            # No model gave this id, so the agent made it up.
-            candidates = list(filter(is_copied, self._open_by_name[copy.name])) if copy else []
-            if candidates:
-                self._open_by_id[result.use_id] = []
+        # If no model gave this id, the agent made it up: for a call without one, or for its own.
+        made_up = result.use_id not in self._open_by_id
+        candidates = self._open_by_id.setdefault(result.use_id, [])
+        if made_up and copy:
+            candidates = list(filter(is_copied, self._open_by_name[copy.name]))
         if not candidates:
-            return False
+            return made_up
         request = max(candidates, key=lambda each: (is_copied(each), each.seq))
         request.result, request.reported_seq = result, seq
         self._open_by_id[request.use.id].remove(request)

@@ -16,7 +16,7 @@ from playhead_core.dialects.shapes import (
     total,
 )
 from playhead_core.framing import Event
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig
 
 # Fields of a delta whose pieces add up to a field of its block.
 _GROWING = ("text", "thinking", "partial_json", "content")
@@ -141,7 +141,5 @@ def _usage(usage: JsonObject) -> Usage:
             "cache_write_1h_tokens": summed("cache_creation", "ephemeral_1h_input_tokens"),
             "web_searches": summed("server_tool_use", "web_search_requests"),
         },
-        price_context={
-            name: string(usage.get(name)) for name in ("service_tier", "speed", "inference_geo")
-        },
+        price_context={name: string(usage.get(name)) for name in ("service_tier", "speed")},
     )

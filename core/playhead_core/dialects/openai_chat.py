@@ -137,7 +137,9 @@ def _text_and_reasoning(message: JsonObject) -> tuple[str, str]:
 
 
 def _calls_in(message: JsonObject) -> list[JsonObject]:
-    if older_form := mapping(message.get("function_call")):
+    older_form = mapping(message.get("function_call"))
+    # Some servers fill every unused field with empty values.
+    if any(older_form.values()):
         return objects(message.get("tool_calls")) or [{"index": 0, "function": older_form}]
     return objects(message.get("tool_calls"))
 
