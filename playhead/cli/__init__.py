@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from playhead.cli import diff, metrics, show, sql
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -36,6 +37,10 @@ def playhead(
     ] = False,
 ) -> None:
     """Record an AI agent's model and MCP traffic, replay it in CI, and query it in SQL."""
+
+
+for command in (show.show, sql.sql, metrics.metrics, diff.diff):
+    app.command()(command)
 
 
 def main() -> None:

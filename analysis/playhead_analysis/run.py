@@ -1,0 +1,74 @@
+"""A cassette with what analysis makes of it, each part worked out when first needed."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from hashlib import blake2b
+from pathlib import Path
+
+from playhead_analysis import mcp_wire, tool_calls
+from playhead_core import dialects, mcp, outcome
+from playhead_core.cassette import Cassette
+from playhead_core.exchange import Exchange, SourceName
+
+
+class Run:
+    def __init__(self, name: str, path: Path, cassette: Cassette) -> None:
+        self.name = name
+        self.path = path
+        self.cassette = cassette
+        self.exchanges = cassette.exchanges
+        # Of the place and not the content, so that two copies of a cassette are two runs.
+        self.id = blake2b(os.fsencode(path.resolve()), digest_size=6).hexdigest()
+
+    @cached_property
+    def model_calls(self) -> dict[int, dialects.ModelCall]:
+        return {call.seq: call for call in dialects.model_calls(self.exchanges)}
+
+    @cached_property
+    def wire(self) -> mcp_wire.Wire:
+        return mcp_wire.read_wire(self.exchanges)
+
+    @cached_property
+    def tool_calls(self) -> list[tool_calls.ToolCall]:
+        calls = list(self.model_calls.values())
+        return tool_calls.merge(calls, self.wire, timed=self.cassette.opening.timed)
+
+    @cached_property
+    def outcomes(self) -> list[outcome.Outcome]:
+        """By `seq`."""
+        replies = {seq: call.reply for seq, call in self.model_calls.items()}
+        return [outcome.judge(each, replies.get(each.seq)) for each in self.exchanges]
+
+    def source(self, seq: int) -> SourceName | None:
+        head = self.exchanges[seq].head
+        return head.source if head else None
+
+    def started_at(self, exchange: Exchange | None = None) -> datetime | None:
+        """In UTC: of an exchange, or else of the run."""
+        if (start := self.cassette.opening.started_at) is None:
+            return None
+        try:
+            return start.astimezone(UTC) + timedelta(milliseconds=exchange.at_ms if exchange else 0)
+        except (OverflowError, ValueError):
+            return None
+
+    def first_byte_ms(self, exchange: Exchange) -> float | None:
+        return self.timing(exchange.frames[0].at_ms) if exchange.frames else None
+
+    def duration_ms(self, exchange: Exchange) -> float | None:
+        return self.timing(exchange.ending.at_ms) if exchange.ending else None
+
+    def timing(self, milliseconds: float | None) -> float | None:
+        """None in a cassette that has no timings."""
+        if milliseconds is None or not self.cassette.opening.timed:
+            return None
+        return round(milliseconds, 3)
+
+
+def method_of(exchange: Exchange) -> str | None:
+    """The JSON-RPC method for MCP, the same over either transport; otherwise the HTTP method."""
+    request = exchange.request
+    if exchange.channel == "mcp" and (request.stdio_server or mcp.messages_in(request.body)):
+        return mcp.method_of(request)
+    return request.method

@@ -1,0 +1,163 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from playhead.cli import app
+from playhead_analysis.diff.comparison import compare
+from playhead_analysis.output.rows import Format, Screen
+from playhead_analysis.run import Run
+from playhead_analysis.show import timeline
+from playhead_analysis.tables import TABLES
+from tests.analysis.traffic import Agent, playhead, refund, with_one_value_replaced
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    refund().save(tmp_path / "cassettes/refund.cassette")
+    refund(amount=25, answer="Done.").save(tmp_path / "today.cassette")
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
+def data(*arguments):
+    return json.loads(run(*arguments, "--format", "json").stdout)
+
+
+def test_sql_reads_the_cassettes_folder(tmp_path):
+    query = "select tool, arguments from tool_calls order by position"
+    done = playhead("sql", query, "--format", "json", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert json.loads(done.stdout) == [
+        {"tool": "lookup", "arguments": {"order": 7}},
+        {"tool": "refund", "arguments": {"order": 7, "amount": 20}},
+    ]
+
+
+def test_copies_of_a_cassette_are_separate_runs(tmp_path):
+    refund().save(tmp_path / "cassettes/old/refund.cassette")
+    found = data("metrics", "--expect", "lookup, cancel")
+    assert [(each["name"], each["tool_calls"], each["tool_hit_rate"]) for each in found] == [
+        ("old/refund", 2, 0.5),
+        ("refund", 2, 0.5),
+    ]
+
+
+def test_metrics_say_what_they_leave_out(tmp_path):
+    agent = refund().model(usage=None)
+    agent.closing = None
+    agent.save(tmp_path / "cut.cassette")
+    done = run("metrics", "cut.cassette")
+    assert "$0.010500" in done.stdout
+    assert "did not finish" in done.stderr
+    assert "leave out 1 model call" in done.stderr
+
+
+def test_show_gives_the_timeline_and_one_exchange():
+    assert 'lookup {"order": 7} → {"total": 20}' in run("show", "refund").stdout
+    assert [row["target"] for row in data("show", "refund")[:2]] == ["shop", "gpt-4o-2024-08-06"]
+    assert '"content": "Refund order 7."' in run("show", "refund", "1").stdout
+    assert data("show", "refund", "5")["answer"]["text"] == "Refunded."
+
+
+def test_diff_leads_with_the_first_divergence():
+    done = run("diff", "refund", "today.cassette")
+    assert done.exit_code == 1
+    assert done.stdout.splitlines()[:9] == [
+        "refund: behaviour differs (arguments 1, text 1)",
+        "",
+        "First divergence:",
+        "~ tool refund (shop), seq 3",
+        "    arguments: amount: 20 → 25",
+        "",
+        "Then:",
+        "~ model gpt-4o-2024-08-06, seq 5",
+        '    text: answer: "Refunded." → "Done."',
+    ]
+    rows = csv.DictReader(io.StringIO(run("diff", "refund", "today", "--format", "csv").stdout))
+    assert [(row["where"], row["after"]) for row in rows] == [("amount", "25"), ("answer", "Done.")]
+
+
+def test_other_wording_is_shown_and_passes(tmp_path):
+    refund(answer="All done.").save(tmp_path / "reworded.cassette")
+    done = run("diff", "refund", "reworded", "--format", "markdown")
+    assert (done.exit_code, "All done." in done.stdout) == (0, True)
+    assert run("diff", "refund", "refund").stdout.startswith("refund: no changes\n")
+
+
+def test_folders_are_paired_by_name(tmp_path):
+    refund().save(tmp_path / "new/refund.jsonl")
+    assert run("diff", "cassettes", "new").exit_code == 0
+    refund().save(tmp_path / "new/extra.cassette")
+    found = data("diff", "cassettes", "new")
+    assert [(each["name"], each["fails"]) for each in found["runs"]] == [
+        ("extra", True),
+        ("refund", False),
+    ]
+    assert "extra: only in the candidate" in run("diff", "cassettes", "new").stdout
+
+
+@pytest.mark.parametrize("format", ["table", "json", "markdown"])
+def test_recorded_text_cannot_drive_the_terminal(tmp_path, format):
+    text = "\x1b]0;title\x07[/bold]\x9b\ud83d"
+    agent = Agent(text, model=text).turn(text, {text: text}, text, isError=True).model(text=text)
+    agent.save(tmp_path / "odd.cassette")
+    for command in (
+        ["show", "odd"],
+        ["show", "odd", "1"],
+        ["diff", "refund", "odd"],
+        ["sql", "from tool_calls", "odd"],
+    ):
+        printed = run(*command, "--format", format).stdout
+        assert "title" in printed
+        assert printed.replace("\n", "").isprintable()
+
+
+def test_a_value_of_any_type_anywhere_in_the_traffic_is_analysed(tmp_path):
+    def small():
+        agent = Agent(tools=[{"function": {"name": "f", "parameters": {"required": ["n"]}}}])
+        return agent.lists("shop", "f").turn("f", {"n": 1}).model(text="Done.")
+
+    baseline = Run("run", tmp_path, small().cassette)
+    for seq, exchange in enumerate(baseline.exchanges):
+        body, reply = exchange.request.body, json.loads(exchange.reply)
+        variants = [(odd, reply) for odd in with_one_value_replaced(body) if isinstance(odd, dict)]
+        for odd_body, odd_reply in variants + [(body, r) for r in with_one_value_replaced(reply)]:
+            odd = Run("run", tmp_path, small().cassette)
+            odd.exchanges[seq].request.body = odd_body
+            odd.exchanges[seq].frames[0].data = json.dumps(odd_reply).encode()
+            assert len(timeline(odd, Format.TABLE, Screen()).splitlines()) == 8
+            assert len([row for table in TABLES for row in table.rows(odd)]) >= 6
+            assert all(step.changes for step in compare(baseline, odd))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["sql", "selec 1"], 'syntax error at or near "selec"'),
+        (["sql", "select tol from tool_calls"], '"tool"'),
+        (["sql", " "], "the query is empty"),
+        (["show", "refund", "6"], "has no exchange 6: it has 0 to 5"),
+        (["metrics", "refnud"], "did you mean refund?"),
+        (["diff", "cassettes", "today.cassette"], "two cassettes or two folders"),
+    ],
+)
+def test_a_mistake_is_one_line_and_exit_2(tmp_path, arguments, cause):
+    done = playhead(*arguments, cwd=tmp_path)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, done.stdout, cause in line) == (2, "", True)
+
+
+def test_a_reader_may_leave_early():
+    command = [sys.executable, "-m", "playhead", "sql", "from range(50000)", "--format", "csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"range\n"
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

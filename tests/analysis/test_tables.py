@@ -1,0 +1,109 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from playhead_analysis.database import Database
+from playhead_analysis.metrics import metrics
+from playhead_analysis.run import Run
+from playhead_analysis.schema import reference
+from playhead_analysis.tables import TABLES
+from playhead_core.exchange import Request
+from tests.analysis.traffic import MESSAGES_URL, USAGE, Agent, exchange, refund, rpc, rpc_result
+
+
+def database(*agents):
+    return Database(Run(str(at), Path(str(at)), each.cassette) for at, each in enumerate(agents))
+
+
+def values(agent, sql):
+    return database(agent).query(sql).values
+
+
+def test_the_reference_page_is_current():
+    assert (Path(__file__).parents[2] / "docs/tables.md").read_text() == reference(TABLES)
+
+
+def test_runs_and_exchanges():
+    agent = refund()
+    agent.add(exchange(Request("GET", "https://api.openai.com/v1/models"), {"data": []}))
+    for method, body in (("POST", rpc("ping")), ("DELETE", b"")):
+        request = Request(method, "https://shop.example/mcp", [], body)
+        agent.add(exchange(request, rpc_result({}), channel="mcp"))
+    assert values(agent, "select mode, duration_ms, exit_code, complete, tags.suite from runs") == [
+        ("record", 900, 0, True, "shop")
+    ]
+    columns = "channel, method, http_status, started_at, first_byte_ms, duration_ms"
+    found = values(agent, f"select {columns} from exchanges order by seq")
+    assert found[:2] == [
+        ("mcp", "tools/list", None, datetime(2026, 1, 5, 12), 20, 50),
+        ("model", "POST", 200, datetime(2026, 1, 5, 12, 0, 0, 100_000), 20, 50),
+    ]
+    assert [row[1] for row in found[-3:]] == ["GET", "ping", "DELETE"]
+    assert values(agent, "select seq from model_calls order by seq") == [(1,), (3,), (5,)]
+
+
+def test_a_cassette_without_timings_has_none():
+    agent = refund()
+    agent.opening.timed, agent.opening.started_at = False, None
+    assert values(agent, "select distinct started_at, duration_ms from exchanges") == [(None, None)]
+    assert values(agent, "select distinct duration_ms from tool_calls") == [(None,)]
+
+
+def test_awkward_text_reaches_the_tables():
+    agent = Agent().turn("f", {"cut": "\ud83d", "big": 2**70}, "a\nb\0\u2028").model(text="\ud83d")
+    assert values(agent, "select arguments, arguments.big::hugeint, result from tool_calls") == [
+        ({"cut": "\ufffd", "big": 2**70}, 2**70, "a\nb\0\u2028")
+    ]
+
+
+def test_cost_is_at_the_price_of_the_day():
+    may, july = Agent(model="o3").model(), Agent(model="o3").model()
+    may.opening.started_at = datetime(2025, 5, 1, tzinfo=UTC)
+    july.opening.started_at = datetime(2025, 7, 1, tzinfo=UTC)
+    # $10 and $40 a million tokens, then $2 and $8.
+    assert [run["cost_usd"] for run in metrics(database(may, july)).objects()] == [0.014, 0.0028]
+
+
+def test_cached_input_is_priced_as_such():
+    usage = {"input_tokens": 1000, "cache_read_input_tokens": 10_000, "output_tokens": 100}
+    request = Request("POST", MESSAGES_URL, [], {"model": "claude-sonnet-4-5", "messages": []})
+    agent = Agent().add(exchange(request, {"usage": usage}))
+    # $3, $0.30 and $15 a million tokens.
+    assert values(agent, "select provider, input_tokens, cost_usd from model_calls") == [
+        ("anthropic", 11_000, pytest.approx(0.0075))
+    ]
+
+
+def test_what_the_traffic_does_not_say_is_null():
+    agents = Agent(model="home-made").model(), Agent().model(usage=None), Agent()
+    unknown, unmetered, empty = metrics(database(*agents)).objects()
+    assert (unknown["input_tokens"], unknown["cost_usd"], unknown["spent_usd"]) == (
+        1000,
+        None,
+        None,
+    )
+    assert (unmetered["input_tokens"], unmetered["unpriced_calls"]) == (None, 1)
+    assert {name: value for name, value in empty.items() if value is not None}.keys() == {
+        *("run_id", "name", "model_calls", "tool_calls", "spent_usd", "unpriced_calls")
+    }
+
+
+def test_tool_rates():
+    agent = Agent().turn("search", {}).turn("search", {}, isError=True)
+    agent.turn("fetch", {}).turn("delete", {})
+    [run] = metrics(database(agent), ["search", "mcp__shop__fetch", "save", "save"]).objects()
+    assert (run["tool_success_rate"], run["unnecessary_call_rate"]) == (3 / 4, 1 / 4)
+    assert run["tool_hit_rate"] == 2 / 3
+    [idle] = metrics(database(Agent()), ["search"]).objects()
+    assert (idle["tool_hit_rate"], idle["unnecessary_call_rate"]) == (0, None)
+
+
+def test_a_replay_has_a_cost_but_spends_nothing():
+    agent = Agent(mode="replay")
+    for cached in (0, 500, 1000):
+        agent.model(usage=USAGE | {"prompt_tokens_details": {"cached_tokens": cached}})
+    agent.ask({"error": {"message": "No recording."}}, 400, "miss")
+    [run] = metrics(database(agent)).objects()
+    assert (run["cassette_hit_rate"], run["prompt_cache_hit_rate"]) == (0.75, 0.5)
+    assert (run["cost_usd"], run["spent_usd"], run["unpriced_calls"]) == (0.008625, 0, 0)
