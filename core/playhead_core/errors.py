@@ -1,5 +1,6 @@
 """Errors whose message is meant for the user, and the exit codes."""
 
+import re
 from enum import IntEnum
 
 
@@ -20,3 +21,11 @@ class CassetteError(PlayheadError):
 
 class LimitError(PlayheadError):
     """Input is past one of the limits in `limits`."""
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """For a regular expression that a user wrote."""
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise PlayheadError(f"{pattern!r} is not a regular expression: {error}") from None

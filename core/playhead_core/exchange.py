@@ -80,6 +80,8 @@ class Ending(Struct):
     how: Literal["finished", "abandoned", "broken"] = "finished"
     # A failure that Playhead saw itself, such as an upstream it could not reach.
     error: str | None = None
+    # How many later exchanges had begun by then. Replay keeps order by this, and not by the clock.
+    overlaps: int = 0
 
 
 class Exchange(Struct):

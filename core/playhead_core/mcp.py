@@ -8,6 +8,8 @@ from playhead_core.exchange import STDIO, Body, Exchange, Request
 from playhead_core.jsonvalue import Json, JsonObject, dig
 
 TOOL_CALL = "tools/call"
+CANCELLED = "notifications/cancelled"
+SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 # Requests that set a connection up or describe a server. How often a client sends them is its
 # library's business, not the agent's behaviour.
@@ -57,6 +59,16 @@ def method_of(request: Request) -> str | None:
 
 def progress_token(message: JsonObject) -> Json:
     return dig(message, "params", "_meta", "progressToken")
+
+
+def subscription_id(message: JsonObject) -> Json:
+    """The id of the `subscriptions/listen` request that a notification belongs to."""
+    return dig(message, "params", "_meta", SUBSCRIPTION_KEY)
+
+
+def is_listening(request: Request) -> bool:
+    """Whether the request opens a stream that lasts as long as the client does."""
+    return request.method == "GET" or method_of(request) == "subscriptions/listen"
 
 
 def is_housekeeping(request: Request) -> bool:

@@ -34,6 +34,7 @@ class Setup(Struct):
     ignore: list[str] = field(default_factory=list)
     volatile: list[str] = field(default_factory=list)
     volatile_results: list[str] = field(default_factory=list)
+    in_turn: bool = False
 
 
 class Opening(Struct, tag="opening"):
@@ -55,3 +56,5 @@ class Closing(Struct, tag="closing"):
 
     duration_ms: float | None = None
     exit_code: int | None = None
+    # The highest number that a placeholder for a secret has.
+    placeholders: int = 0

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from playhead_core.exchange import Channel, Ending, Frame, Head, Request
+from playhead_core.exchange import Channel, Ending, Frame, Head, Headers, Request
 
 
 class Call(Struct):
@@ -14,8 +14,11 @@ class Call(Struct):
 
     channel: Channel
     request: Request
-    # The body exactly as the agent sent it, for a source that sends it on.
+    # The way to this call's true upstream, which only its door knows.
+    live: "Source"
+    # Exactly what the agent sent, for a source that sends it on.
     raw_body: bytes = b""
+    raw_headers: Headers = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
 
     def elapsed_ms(self) -> float:

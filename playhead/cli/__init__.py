@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli import diff, metrics, show, sql
+from playhead.cli import demo, diff, metrics, runs, show, sql
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -39,7 +39,16 @@ def playhead(
     """Record an AI agent's model and MCP traffic, replay it in CI, and query it in SQL."""
 
 
-for command in (show.show, sql.sql, metrics.metrics, diff.diff):
+for command in (
+    runs.record,
+    runs.replay,
+    runs.wrap,
+    show.show,
+    sql.sql,
+    metrics.metrics,
+    diff.diff,
+    demo.demo,
+):
     app.command()(command)
 
 

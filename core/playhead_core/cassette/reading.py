@@ -30,17 +30,30 @@ class Cassette(Struct):
     # None if the recording was cut off; what it holds is then all that had been written.
     closing: Closing | None = None
 
+    @property
+    def last_placeholder(self) -> int:
+        """Number new secrets from here. A cassette that was cut off does not say, so aim high."""
+        return self.closing.placeholders if self.closing else 10_000
+
 
 def partial_path(path: Path) -> Path:
     """Where a cassette grows while it is recorded, and stays after a crash."""
     return path.with_name(path.name + ".partial")
 
 
-def load(path: Path) -> Cassette:
-    """Raises `CassetteError`, in one line that names the file."""
+def failed_path(path: Path) -> Path:
+    """Where a recording is kept that did not earn the cassette's place."""
+    return path.with_name(path.name + ".failed")
+
+
+def load(path: Path, *, downloads: bool = True) -> Cassette:
+    """Raises `CassetteError`, in one line that names the file.
+
+    Without `downloads`, replies on the `http` channel are left out, since they can be huge.
+    """
     try:
         with path.open("rb") as file:
-            return _assemble(read_records(file))
+            return _assemble(read_records(file), downloads)
     except OSError as error:
         raise CassetteError(f"cannot read {path}: {error.strerror}") from None
     except DamagedError as error:
@@ -87,7 +100,7 @@ def _hint(start: bytes) -> str:
     return ""
 
 
-def _assemble(records: Iterator[Record]) -> Cassette:
+def _assemble(records: Iterator[Record], downloads: bool) -> Cassette:
     if not isinstance(opening := next(records, None), Opening):
         raise DamagedError("it has no opening record")
     cassette, expander = Cassette(opening), Expander()
@@ -95,7 +108,8 @@ def _assemble(records: Iterator[Record]) -> Cassette:
     for record in records:
         match record:
             case FrameRecord(seq) if 0 <= seq < len(exchanges):
-                exchanges[seq].frames.append(Frame(record.at_ms, record.data))
+                if downloads or exchanges[seq].channel != "http":
+                    exchanges[seq].frames.append(Frame(record.at_ms, record.data))
             case HeadRecord(seq) if 0 <= seq < len(exchanges):
                 exchanges[seq].head = record.head
             case EndRecord(seq) if 0 <= seq < len(exchanges):

@@ -43,7 +43,8 @@ class RecordScrubber:
             case Opening():
                 return [self._scrub_opening(record)]
             case Closing():
-                return [*self._close_all(), record]
+                held = self._close_all()
+                return [*held, replace(record, placeholders=self._secrets.last_number)]
 
     def _close(self, seq: int) -> list[Record]:
         reply = self._replies.pop(seq, None)

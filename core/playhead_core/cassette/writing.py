@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from playhead_core.cassette.binary import BinaryEncoder
-from playhead_core.cassette.reading import Cassette, partial_path, read_records
+from playhead_core.cassette.reading import Cassette, failed_path, partial_path, read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
 from playhead_core.cassette.sharing import Condenser
@@ -51,8 +51,8 @@ class GrowingCassette:
         self._scrubber = RecordScrubber(secrets, eager=True)
         self._condenser = Condenser()
         self._encoder = BinaryEncoder(sealed=False, level=_FAST_LEVEL)
-        self._next_seq = 0
-        self._descriptor = _claim(self.partial)
+        self.next_seq = 0
+        self._descriptor = _claim(path)
         self._append(self._encoder.preamble)
         self.write([opening])
         if self.failure:
@@ -61,9 +61,9 @@ class GrowingCassette:
 
     def begin(self, at_ms: float, channel: Channel, request: Request) -> int:
         """Write a request, and return its exchange's `seq`."""
-        seq = self._next_seq
+        seq = self.next_seq
         self.write([_request_record(seq, at_ms, channel, request, self._condenser)])
-        self._next_seq += 1
+        self.next_seq += 1
         return seq
 
     def write(self, records: Iterable[Record]) -> None:
@@ -97,8 +97,9 @@ class GrowingCassette:
             self.failure = CassetteError(f"cannot write {self.partial}: {error.strerror}")
 
 
-def _claim(partial: Path) -> int:
+def _claim(path: Path) -> int:
     """Open the partial file for this run alone. One left by a crash is moved aside, not lost."""
+    partial = partial_path(path)
     try:
         partial.parent.mkdir(parents=True, exist_ok=True)
         while True:
@@ -107,16 +108,16 @@ def _claim(partial: Path) -> int:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 os.close(descriptor)
-                raise CassetteError(f"another run is writing {partial.with_suffix('')}") from None
+                raise CassetteError(f"another run is writing {path}") from None
             # Between the open and the lock, the last owner may have finished and removed it.
             with suppress(FileNotFoundError):
                 if os.path.samestat(opened := os.fstat(descriptor), partial.stat()):
                     if not opened.st_size:
                         return descriptor
-                    partial.replace(partial.with_suffix(".failed"))
+                    partial.replace(failed_path(path))
             os.close(descriptor)
     except OSError as error:
-        raise CassetteError(f"cannot write {partial.with_suffix('')}: {error.strerror}") from None
+        raise CassetteError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _request_record(

@@ -19,6 +19,7 @@ __all__ = [
     "Event",
     "Framing",
     "Splitter",
+    "align",
     "events",
     "rewrite",
     "sniff",
@@ -55,13 +56,22 @@ def events(body: bytes, framing: Framing | None = None) -> list[Event]:
     return splitter.feed(body) + splitter.close()
 
 
+def align(frames: Sequence[Frame], framing: Framing) -> list[Frame]:
+    """The same bytes, cut into one event a frame."""
+    return [Frame(at_ms, event.raw) for at_ms, event in _timed_events(frames, framing)]
+
+
+def _timed_events(frames: Sequence[Frame], framing: Framing) -> list[tuple[float, Event]]:
+    splitter = Splitter(framing)
+    timed = [(frame.at_ms, event) for frame in frames for event in splitter.feed(frame.data)]
+    return timed + [(frames[-1].at_ms, event) for event in splitter.close()]
+
+
 def rewrite(
     frames: Sequence[Frame], framing: Framing, edit: Callable[[list[Event]], list[Event]]
 ) -> Sequence[Frame]:
     """Frames whose events have been edited one for one, each sent when it was whole before."""
-    splitter = Splitter(framing)
-    timed = [(frame.at_ms, event) for frame in frames for event in splitter.feed(frame.data)]
-    timed += [(frames[-1].at_ms, event) for event in splitter.close()]
+    timed = _timed_events(frames, framing)
     before = [event for _, event in timed]
     after = edit(before)
     if after == before:

@@ -7,17 +7,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
+from zlib import crc32
 
 from playhead_core import jsonvalue
 from playhead_core.editing import Edit, edit_json, edit_text
+from playhead_core.errors import compile_pattern
 from playhead_core.exchange import Exchange, Headers, body_bytes
 from playhead_core.jsonvalue import Json
 from playhead_core.secrets import rules
 
 # Stands for a header, cookie or query value, which replay does not compare.
 BLANK = "__scrubbed__"
+# What a replayed agent is given for a key.
+DUMMY_KEY = "playhead-dummy-key"
 # Stands for one secret wherever it appears in text. Unchanged by URL, JSON and shell quoting.
-PLACEHOLDER = re.compile(r"__scrubbed_(\d+)__")
+PLACEHOLDER = re.compile(r"__scrubbed_(?:(\d{1,9})|k[0-9a-f]{3})__")
 
 _HEAD = rules.SHORTEST_SECRET
 # Past this many, as when each reply sets a new cookie, values are looked up by their heads.
@@ -28,7 +32,7 @@ _SHAPE_BEGINNINGS = frozenset(
     start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
 )
 _SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
-_USER_INFO = re.compile(r"(?<=://)[^/?#]*@")
+_USER_INFO = re.compile(r"(?<=://)[^/?#]*@(?=[^/?#]+(?:[/?#]|$))")
 _QUERY_PAIR = re.compile(r"(?<=[?&#])([^=&#]+)=([^&#]+)")
 _COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
 
@@ -37,7 +41,7 @@ class Secrets:
     def __init__(
         self, environ: Mapping[str, str] | None = None, patterns: Iterable[str] = ()
     ) -> None:
-        self.patterns = [re.compile(pattern) for pattern in patterns]
+        self.patterns = [compile_pattern(pattern) for pattern in patterns]
         # Each secret that has been removed from somewhere, and its kind.
         self._removed: dict[str, str] = {}
         # Each spelling of a learnt secret (plain, escaped, percent-encoded), its value and kind.
@@ -46,7 +50,8 @@ class Secrets:
         self._by_head: dict[str, list[str]] = {}
         self._beginnings: set[str] = set()
         self._numbers: dict[str, int] = {}
-        self._last_number = 0
+        # Of placeholders. Start it higher to leave alone those that a cassette already has.
+        self.last_number = 0
         for name, value in (environ or {}).items():
             self._learn_variable(name, value)
 
@@ -54,10 +59,6 @@ class Secrets:
     def removed(self) -> Counter[str]:
         """How many distinct secrets of each kind were scrubbed."""
         return Counter(self._removed.values())
-
-    def number_from(self, taken: int) -> None:
-        """Leave alone the placeholder numbers that a cassette already uses."""
-        self._last_number = max(self._last_number, taken)
 
     def learn(self, value: str, kind: str) -> None:
         if value in self._spellings or "__scrubbed" in value or not rules.is_distinctive(value):
@@ -138,8 +139,10 @@ class Secrets:
     def scrub_url(self, url: str) -> str:
         if user_info := _USER_INFO.search(url):
             self._note(unquote(user_info[0][:-1].rpartition(":")[2]), "URL credential")
-            url = url.replace(user_info[0], "", 1)
-        return self.scrub_text(_QUERY_PAIR.sub(self._blank_parameter, url))
+        for name, value in _QUERY_PAIR.findall(url):
+            if rules.is_secret_name(unquote_plus(name)):
+                self._note(unquote_plus(value), "URL credential")
+        return self.scrub_text(blank_url(url))
 
     def scrub_command(self, command: list[str]) -> list[str]:
         for before, argument in zip(["", *command], command, strict=False):
@@ -204,12 +207,12 @@ class Secrets:
     def _placeholder(self, value: str, kind: str) -> str:
         self._removed.setdefault(value, kind)
         if value not in self._numbers:
-            self._last_number += 1
-            self._numbers[value] = self._last_number
+            self.last_number += 1
+            self._numbers[value] = self.last_number
         return f"__scrubbed_{self._numbers[value]}__"
 
     def _note(self, value: str, kind: str, *, learn: bool = True) -> None:
-        if value != BLANK:
+        if "__scrubbed" not in value and value != DUMMY_KEY:
             self._removed.setdefault(value, kind)
             if learn:
                 self.learn(value, kind)
@@ -233,11 +236,21 @@ class Secrets:
                 self.learn(password, "header credential")
         return BLANK
 
-    def _blank_parameter(self, pair: re.Match[str]) -> str:
-        if not rules.is_secret_name(unquote_plus(pair[1])):
-            return pair[0]
-        self._note(unquote_plus(pair[2]), "URL credential")
+
+def blank_url(url: str) -> str:
+    """The URL without its user, its password and the parameters named as credentials."""
+    return _QUERY_PAIR.sub(_blank_parameter, _USER_INFO.sub("", url, count=1))
+
+
+def _blank_parameter(pair: re.Match[str]) -> str:
+    name, value = map(unquote_plus, pair.groups())
+    if not rules.is_secret_name(name) or "__scrubbed" in value:
+        return pair[0]
+    if name.lower() != "key":
         return f"{pair[1]}={BLANK}"
+    # To Google a `key` is a credential, and to a store it is the question. Twelve bits of its
+    # hash let a replay tell one from another, and say next to nothing about a credential.
+    return f"{pair[1]}=__scrubbed_k{crc32(value.encode()) & 0xFFF:03x}__"
 
 
 def _ends_inside(text: str, secret: str) -> bool:

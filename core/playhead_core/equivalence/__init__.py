@@ -1,0 +1,11 @@
+"""Whether two requests mean the same, for replay and for diff. docs/matching.md gives the rules.
+
+Values are compared pairwise, and never normalised first: equal text always matches, and a rule
+is asked only where two texts part.
+"""
+
+from playhead_core.equivalence.comparison import MISSING, Comparison, Difference, Equivalence
+from playhead_core.equivalence.pairing import Kind, Pair
+from playhead_core.equivalence.view import View
+
+__all__ = ["MISSING", "Comparison", "Difference", "Equivalence", "Kind", "Pair", "View"]

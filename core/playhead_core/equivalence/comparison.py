@@ -1,0 +1,211 @@
+"""Compares a recorded value with a live one, and remembers what a run has paired."""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import islice, zip_longest
+from typing import Final, NamedTuple
+
+from playhead_core import jsonvalue
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import text
+from playhead_core.equivalence.pairing import Gap, Kind, Pair
+from playhead_core.equivalence.rebinding import Rebinder
+from playhead_core.equivalence.rules import Occasion, Rules
+from playhead_core.equivalence.view import View, Viewer
+from playhead_core.exchange import Channel, Exchange, Request
+from playhead_core.hosts import address
+from playhead_core.jsonvalue import Json, JsonObject, JsonPath
+from playhead_core.run_info import Opening
+from playhead_core.secrets import Secrets
+
+# The value on the side that lacks a key or an item.
+MISSING: Final = object()
+
+
+class Difference(NamedTuple):
+    path: JsonPath
+    old: Json
+    new: Json
+    # For two texts: the first place where they part that no rule explains.
+    gap: Gap | None = None
+
+
+class Comparison(NamedTuple):
+    differences: list[Difference]
+    # What had to be paired to explain the rest.
+    pairs: list[Pair]
+    # The messages found equivalent, which need not be compared again once this is accepted.
+    alike: list[tuple[int, int]]
+    when: Occasion
+
+
+class Equivalence:
+    """Between a recorded run and another, whose `setup` gives the user's rules."""
+
+    def __init__(
+        self,
+        recorded: Cassette,
+        live: Opening,
+        secrets: Secrets | None = None,
+        *,
+        exact: bool = False,
+    ) -> None:
+        secrets = secrets or Secrets()
+        # Other recorders filter headers, and an import is replayed to newer SDKs than made it.
+        headers_known = "import" not in (recorded.opening.mode, live.mode)
+        self._viewer = Viewer(live.setup, recorded.exchanges, headers_known=headers_known)
+        self._rules = Rules(recorded, live, secrets, self._viewer.uuids, exact=exact)
+        self._alike: set[tuple[int, int]] = set()
+        self.pairs = self._rules.pairs
+        self.rebinder = Rebinder({} if exact else self._rules.folders.expected)
+
+    def recorded_view(self, exchange: Exchange) -> View:
+        return self._viewer.view(exchange.channel, exchange.request, exchange.at_ms, exchange.seq)
+
+    def live_view(self, channel: Channel, request: Request, at_ms: float) -> View:
+        return self._viewer.view(channel, request, at_ms)
+
+    def compare(self, old: View, new: View, *, most: int = 1) -> Comparison:
+        """Stops at `most` differences; with none, the requests mean the same."""
+        when = Occasion(old.at_ms, new.at_ms, old.seq or 0)
+        walk = _Walk(self._rules, self._alike, when, reads_json_text=old.channel == "model")
+        differences = list(islice(walk.requests(old.fields, new.fields, thorough=most > 1), most))
+        return Comparison(differences, walk.pairs, walk.alike, when)
+
+    def compare_values(
+        self, old: Json, new: Json, old_at_ms: float = 0, new_at_ms: float = 0
+    ) -> Comparison:
+        """Every difference between any two values of the two runs, such as arguments or texts."""
+        when = Occasion(old_at_ms, new_at_ms)
+        walk = _Walk(self._rules, set(), when, reads_json_text=False)
+        return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], when)
+
+    def accept(self, comparison: Comparison) -> None:
+        """Hold the rest of the run to this comparison's pairs."""
+        self._rules.accept(comparison.pairs, comparison.when)
+        self._alike.update(comparison.alike)
+        for pair in comparison.pairs:
+            self.rebinder.add(pair)
+
+
+class _Walk:
+    def __init__(
+        self, rules: Rules, settled: set[tuple[int, int]], when: Occasion, *, reads_json_text: bool
+    ) -> None:
+        self.pairs: list[Pair] = []
+        self.alike: list[tuple[int, int]] = []
+        self._rules = rules
+        self._settled = settled
+        self._when = when
+        # To a model, JSON in a string is the same however it is spaced. To a file, it is not.
+        self._reads_json_text = reads_json_text and not rules.exact
+
+    def requests(self, old: JsonObject, new: JsonObject, *, thorough: bool) -> Iterator[Difference]:
+        # An upstream that kept its port is paired too, so that no other can take its place.
+        if old["upstream"] == new["upstream"] and (target := address(old["upstream"])).is_loopback:
+            same_port = Pair(Kind.PORT, str(target.port), str(target.port))
+            if not self._rules.pairs.allows(same_port):
+                yield Difference(("upstream",), old["upstream"], new["upstream"])
+            self.pairs.append(same_port)
+        # An id may be used before the place that shows it to be one, so those get a second look.
+        deferred = []
+        for difference in self.values(old, new, (), thorough=thorough):
+            if difference.gap and self._rules.may_be_explained_later(difference.gap):
+                deferred.append(difference)
+            else:
+                yield difference
+        for path, old_text, new_text, _ in deferred:
+            yield from self._texts(old_text, new_text, path, thorough)
+
+    def values(
+        self, old: Json, new: Json, path: JsonPath, *, thorough: bool
+    ) -> Iterator[Difference]:
+        if old is new:
+            return
+        if isinstance(old, str) and isinstance(new, str):
+            yield from self._texts(old, new, path, thorough)
+        elif isinstance(old, dict) and isinstance(new, dict):
+            yield from self._objects(old, new, path, thorough)
+        elif isinstance(old, list) and isinstance(new, list):
+            yield from self._lists(old, new, path, thorough)
+        elif type(old) in (int, float) and type(new) in (int, float):
+            # A number may be the clock.
+            if old != new and self._explain(str(old), str(new), path):
+                yield Difference(path, old, new)
+        elif type(old) is not type(new) or old != new:
+            yield Difference(path, old, new)
+
+    def _explain(self, old: str, new: str, path: JsonPath) -> Gap | None:
+        """Pair what differs, or return where that fails."""
+        found = text.explain(
+            old,
+            new,
+            path,
+            lambda gap, made: self._rules.bridges(gap, [*self.pairs, *made], self._when),
+        )
+        if isinstance(found, Gap):
+            return found
+        self.pairs += found
+        return None
+
+    def _texts(self, old: str, new: str, path: JsonPath, thorough: bool) -> Iterator[Difference]:
+        if old == new or not (gap := self._explain(old, new, path)):
+            return
+        if self._reads_json_text:
+            old_value, new_value = map(jsonvalue.parse_container, (old, new))
+            if old_value is not None and new_value is not None:
+                jsonvalue.check_depth([old_value, new_value])
+                yield from self.values(old_value, new_value, path, thorough=thorough)
+                return
+        yield Difference(path, old, new, gap)
+
+    def _objects(
+        self, old: JsonObject, new: JsonObject, path: JsonPath, thorough: bool
+    ) -> Iterator[Difference]:
+        added = [key for key in new if key not in old]
+        for key, value in old.items():
+            # A key may be a path or an id as well.
+            renamed = (each for each in added if not self._explain(key, each, path))
+            if (new_key := key if key in new else next(renamed, None)) is None:
+                yield Difference((*path, key), value, MISSING)
+                continue
+            if new_key != key:
+                added.remove(new_key)
+            yield from self.values(value, new[new_key], (*path, new_key), thorough=thorough)
+        for key in added:
+            yield Difference((*path, key), MISSING, new[key])
+
+    def _lists(
+        self, old: list[Json], new: list[Json], path: JsonPath, thorough: bool
+    ) -> Iterator[Difference]:
+        if len(old) != len(new) and not thorough:
+            yield Difference(path, old, new)
+            return
+        # Only the viewer's messages live as long as the run, so only their ids can be kept.
+        holds_parts = len(path) == 2 and path[0] == "body" and old and isinstance(old[0], dict)
+        for index, old_item, new_item in self._aligned(old, new, path):
+            if old_item is new_item or (id(old_item), id(new_item)) in self._settled:
+                continue
+            differs = False
+            for difference in self.values(old_item, new_item, (*path, index), thorough=thorough):
+                differs = True
+                yield difference
+            if holds_parts and not differs:
+                self.alike.append((id(old_item), id(new_item)))
+
+    def _aligned(
+        self, old: list[Json], new: list[Json], path: JsonPath
+    ) -> Iterator[tuple[int, Json, Json]]:
+        """So that one dropped message is one difference, and not a change of all that follow."""
+        if len(old) == len(new):
+            yield from zip(range(len(old)), old, new, strict=True)
+            return
+        matcher = SequenceMatcher(None, _outlines(old), _outlines(new), autojunk=False)
+        for _, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
+            both = zip_longest(old[old_start:old_stop], new[new_start:new_stop], fillvalue=MISSING)
+            for offset, (old_item, new_item) in enumerate(both):
+                yield (old_start if new_item is MISSING else new_start) + offset, old_item, new_item
+
+
+def _outlines(items: Sequence[Json]) -> list[bytes]:
+    return [jsonvalue.dump(item, sort_keys=True) for item in items]

@@ -1,0 +1,85 @@
+"""What earlier replies gave the agent. That is data, however much it looks like noise."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from playhead_core import editing, framing
+from playhead_core.equivalence.ids import UUID
+from playhead_core.exchange import Exchange
+from playhead_core.jsonvalue import Json
+
+_CONTEXT = 12
+_LARGEST_READ = 1 << 22
+# Text is compared by its letters and digits, since quoting changes as it is passed around.
+_PUNCTUATION = re.compile(r"\\[nrt]|[\W_]+")
+
+
+class Given:
+    """Reads the recorded replies only when asked, and only as far as it is asked."""
+
+    def __init__(self, exchanges: Sequence[Exchange]) -> None:
+        self._exchanges = exchanges
+        self._texts: list[str] = []
+        # The first exchange whose reply held each UUID, and each short string as a whole value.
+        self._first_seen: dict[str, int] = {}
+
+    def has_id(self, uuid: str, before_seq: int) -> bool:
+        self._read(before_seq)
+        return self._first_seen.get(uuid, before_seq) < before_seq
+
+    def has_reading(self, text: str, start: int, stop: int, before_seq: int) -> bool:
+        """A reply may mention today by chance, so the words around the date must agree too."""
+        self._read(before_seq)
+        reading = text[start:stop]
+        if self._first_seen.get(reading, before_seq) < before_seq:
+            return True
+        lead = _bare(text[max(0, start - 4 * _CONTEXT) : start])[-_CONTEXT:]
+        trail = _bare(text[stop : stop + 4 * _CONTEXT])[:_CONTEXT]
+        phrase = lead + _bare(reading) + trail
+        return any(phrase in reply for reply in self._texts[:before_seq])
+
+    def _read(self, before_seq: int) -> None:
+        for exchange in self._exchanges[len(self._texts) : before_seq]:
+            strings = list(_strings_of(exchange))
+            text = "\n".join(strings)
+            whole_values = (string for string in strings if len(string) <= 64)
+            for value in (*whole_values, *(found[0] for found in UUID.finditer(text))):
+                self._first_seen.setdefault(value, exchange.seq)
+            self._texts.append(_bare(text))
+
+
+def _bare(text: str) -> str:
+    return _PUNCTUATION.sub("", text)
+
+
+def _strings_of(exchange: Exchange) -> Iterator[str]:
+    lanes: dict[Hashable, str] = defaultdict(str)
+    events = framing.events(exchange.reply[:_LARGEST_READ])
+    for event in events:
+        if (value := editing.payload(event)) is None:
+            yield event.data.decode(errors="replace")
+        elif len(events) > 1 and (deltas := list(editing.deltas(value))):
+            for lane, parent, key in deltas:
+                lanes[lane] += parent.pop(key)
+        yield from _leaves(value)
+    yield from lanes.values()
+    yield from (
+        (f"{name}: {value}" for name, value in exchange.head.headers) if exchange.head else ()
+    )
+
+
+def _leaves(value: Json) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case dict() as found:
+                # When a provider made its reply is nothing that an agent hands back.
+                for key, item in reversed(found.items()):
+                    waiting += [item, key] if key not in ("created", "created_at") else []
+            case list() as items:
+                waiting += reversed(items)
+            case None:
+                pass
+            case leaf:
+                yield str(leaf)

@@ -1,0 +1,77 @@
+"""Values known by their shape or their label: UUIDs, loopback ports, credentials, volatile text."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.jsonvalue import JsonPath
+from playhead_core.secrets import PLACEHOLDER, Secrets
+
+_HEX = "[0-9a-fA-F]"
+UUID = re.compile(rf"(?<!{_HEX}){_HEX}{{8}}(-?)(?:{_HEX}{{4}}\1){{3}}{_HEX}{{12}}(?!{_HEX})")
+LOOPBACK_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d{2,5}(?!\d)")
+
+_SUBJECT = r"(?:(?<![a-zA-Z])|(?<=\\n)|(?=[A-Z]))(?i:run|session|request|trace|thread|conversation)"
+_ID_WORD = r"[\s_-]?(?i:uuid|identifier|id)"
+# The label, then perhaps "is", punctuation, and a prefix of the id's own such as `run_`.
+_LABEL_BEFORE = re.compile(
+    rf"(?:{_SUBJECT}(?:{_ID_WORD}(?: is)?|(?=\\*[\"']? ?[:=>_-]))"
+    r"|(?<![a-zA-Z])(?i:session|trace|conversation))\W{0,8}(?:[a-z]{0,8}[_-])?\Z"
+)
+_LABEL_KEY = re.compile(rf"{_SUBJECT}(?:{_ID_WORD})?\Z")
+_METADATA_KEYS = frozenset({"metadata", "_meta", "client_metadata", "user", "safety_identifier"})
+_TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
+_WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
+
+
+def covering(pattern: re.Pattern[str], gap: Gap, reach: int) -> Iterator[re.Match[str]]:
+    """The matches in the old text that the gap falls in."""
+    for found in pattern.finditer(gap.old, max(gap.floor, gap.at - reach), gap.at + reach):
+        if found.start() <= gap.at <= found.end():
+            yield found
+
+
+def shape_bridges(pattern: re.Pattern[str], kind: Kind, gap: Gap) -> Iterator[Bridge]:
+    for old in covering(pattern, gap, 64):
+        if new := pattern.match(gap.new, old.start() + gap.shift):
+            yield Bridge(old.start(), Pair(kind, old[0], new[0], gap.path))
+
+
+def is_in_metadata(path: JsonPath) -> bool:
+    """Of the protocol: a tool's argument named `metadata` is an argument like any other."""
+    match path:
+        case ("body", "params", "_meta", *_):
+            return True
+        case ("body", key, *_):
+            return key in _METADATA_KEYS
+    return False
+
+
+def is_labelled(gap: Gap, start: int) -> bool:
+    key = next((step for step in reversed(gap.path) if isinstance(step, str)), "")
+    fills_value = re.fullmatch(r"(?:[a-z]{1,12}[_-])?", gap.old[: min(start, 16)])
+    return bool(
+        (fills_value and _LABEL_KEY.search(key))
+        or _LABEL_BEFORE.search(gap.old, max(0, start - 48), start)
+    )
+
+
+def credential_bridges(gap: Gap, secrets: Secrets) -> Iterator[Bridge]:
+    """Where a secret was scrubbed, the live text may have any secret, or any one word."""
+    for old in covering(PLACEHOLDER, gap, 32):
+        start = old.start() + gap.shift
+        lengths = [secrets.length_at(gap.new, start)]
+        if token := _TOKEN.match(gap.new, start):
+            lengths += [end.start() for end in _WORD_END.finditer(token[0])]
+        for length in dict.fromkeys(filter(None, lengths)):
+            new = gap.new[start : start + length]
+            yield Bridge(old.start(), Pair(Kind.CREDENTIAL, old[0], new, gap.path))
+
+
+def volatile_bridges(gap: Gap, patterns: Sequence[re.Pattern[str]]) -> Iterator[Bridge]:
+    for pattern in patterns:
+        for old in pattern.finditer(gap.old, gap.floor):
+            if old.start() > gap.at:
+                break
+            if gap.at <= old.end() and (new := pattern.match(gap.new, old.start() + gap.shift)):
+                yield Bridge(old.start(), Pair(Kind.VOLATILE, old[0], new[0], gap.path))

@@ -1,0 +1,92 @@
+"""Takes out of a request what matching is not to look at."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from playhead_core import dialects
+from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Exchange
+from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+
+# Where each dialect's tool results name their call, and the fields that hold the result itself.
+_CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
+_RESULT_KEYS = ("content", "output", "response", "result")
+
+
+def without(value: Json, paths: Iterable[JsonPath]) -> Json:
+    """The value less those places. What is untouched is shared with the original."""
+    below: dict[str | int, list[JsonPath]] = defaultdict(list)
+    for path in paths:
+        if not path:
+            return None
+        below[path[0]].append(path[1:])
+    if not below:
+        return value
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    kept = [
+        (key, without(item, below[key]) if key in below else item)
+        for key, item in items
+        if () not in below.get(key, ())
+    ]
+    return dict(kept) if isinstance(value, dict) else [item for _, item in kept]
+
+
+def places(value: Json, pattern: Sequence[str], lead: JsonPath = ()) -> Iterator[JsonPath]:
+    """The paths in the value that fit the pattern, where `*` is any index or key."""
+    if not pattern:
+        yield lead
+    elif pattern[0] == "*" and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from places(item, pattern[1:], (*lead, key))
+    elif isinstance(value, dict) and pattern[0] in value:
+        yield from places(value[pattern[0]], pattern[1:], (*lead, pattern[0]))
+
+
+def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
+    """For an RFC 9535 query, or a path as a miss prints it, without the `$.`."""
+    import jsonpath_rfc9535
+
+    rooted = query if query.startswith("$") else f"${'' if query[:1] in '.[' else '.'}{query}"
+    try:
+        compiled = jsonpath_rfc9535.compile(rooted)
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise PlayheadError(f"{query!r} is not a JSONPath: {error}") from None
+    return lambda value: [node.location for node in compiled.finditer(value)]
+
+
+class ToolResults:
+    """Finds where a model request reports the results of the named tools, in any dialect."""
+
+    def __init__(self, names: Sequence[str], recorded: Sequence[Exchange]) -> None:
+        self._names = names
+        # A request may leave the call on the provider's server, so the replies are read for it.
+        self._call_ids = {
+            call.id
+            for exchange in recorded
+            if (dialect := dialects.recognise(exchange.request))
+            and (reply := dialects.read_reply(dialect, exchange))
+            for call in reply.message.tool_uses
+            if call.id and self._is_named(call.name)
+        }
+
+    def __call__(self, body: Json) -> Iterator[JsonPath]:
+        waiting: list[tuple[JsonPath, Json]] = [((), body)]
+        while waiting:
+            path, value = waiting.pop()
+            if isinstance(value, dict) and self._is_result(path, value):
+                yield from ((*path, key) for key in _RESULT_KEYS if key in value)
+            elif isinstance(value, dict | list) and path != ("tools",):
+                items = value.items() if isinstance(value, dict) else enumerate(value)
+                waiting += [((*path, key), item) for key, item in items]
+
+    def _is_result(self, path: JsonPath, value: JsonObject) -> bool:
+        if path[-1:] == ("functionResponse",) or value.get("role") in ("tool", "function"):
+            name = value.get("name") or value.get("tool_name")
+            if isinstance(name, str) and self._is_named(name):
+                return True
+        ids = (dig(value, key) for key in _CALL_ID_KEYS)
+        return any(isinstance(each, str) and each in self._call_ids for each in ids)
+
+    def _is_named(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, name) or tool.endswith(f"__{name}") for name in self._names)

@@ -1,0 +1,119 @@
+"""Puts the live run's folders and ids where a recorded reply has the old ones."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+
+from playhead_core import editing, framing, jsonvalue
+from playhead_core.editing import Edit
+from playhead_core.equivalence.folders import stands_alone
+from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
+from playhead_core.equivalence.pairing import Kind, Pair
+from playhead_core.exchange import Frame
+from playhead_core.jsonvalue import JsonObject
+from playhead_core.secrets import PLACEHOLDER
+
+# These have a shape, so finding them costs the same however many a run has paired.
+_SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.CREDENTIAL: PLACEHOLDER}
+
+
+class Rebinder:
+    def __init__(self, expected_folders: Mapping[str, str]) -> None:
+        # The pairs that have changed a reply.
+        self.used: dict[str, Pair] = {}
+        self._by_shape: dict[Kind, dict[str, str]] = {}
+        self._named = {old: Pair(Kind.FOLDER, old, new) for old, new in expected_folders.items()}
+        # Folders that no request has paired yet, and that may turn out to be meant literally.
+        self._unproven = {old for old, new in expected_folders.items() if old != new}
+
+    @property
+    def has_unproven_folders(self) -> bool:
+        return bool(self._unproven)
+
+    def add(self, pair: Pair) -> None:
+        if pair.kind in _SHAPES and pair.old != pair.new:
+            self._by_shape.setdefault(pair.kind, {})[pair.old] = pair.new
+        elif pair.kind in (Kind.FOLDER, Kind.TEMP_NAME):
+            if pair.old in self._unproven or pair.old not in self._named:
+                self._named[pair.old] = pair
+            self._unproven.discard(pair.old)
+
+    def notice_live_text(self, text: str) -> None:
+        """An agent that still names the old folder means that folder, so replies keep it too."""
+        if any(old in text for old in self._unproven):
+            ours = [pair.new for pair in self._named.values()]
+            for start, _, pair in self._named_spans(text):
+                is_ours = any(
+                    text.startswith(new, start) and new.startswith(pair.old) for new in ours
+                )
+                if pair.old in self._unproven and not is_ours and pair.old not in self.used:
+                    self._named[pair.old] = pair._replace(new=pair.old)
+
+    def find(self, text: str) -> list[Edit]:
+        spans = self._named_spans(text)
+        for kind, new_for in self._by_shape.items():
+            spans += [
+                (*found.span(), Pair(kind, found[0], new_for[found[0]]))
+                for found in _SHAPES[kind].finditer(text)
+                if found[0] in new_for
+            ]
+        edits, at = [], 0
+        for start, stop, pair in sorted(spans):
+            if start >= at and pair.old != pair.new:
+                edits.append(Edit(start, stop, _fitted(pair.new, text)))
+                self.used[pair.old] = pair
+            at = max(at, stop)
+        return edits
+
+    def rebind_text(self, text: str) -> str:
+        return text if self._is_idle() else editing.edit_text(text, self.find)
+
+    def rebind(
+        self, frames: Sequence[Frame], kind: framing.Framing | None = None
+    ) -> Sequence[Frame]:
+        """The same frames, if there is nothing to rebind in them."""
+        if self._is_idle():
+            return frames
+        body = b"".join([frame.data for frame in frames])
+        stream = kind or framing.sniff(body)
+        # Bytes that are not text have lengths and offsets inside, which an edit would break.
+        if stream is not framing.EVENT_STREAM and b"\0" in body:
+            return frames
+        return framing.rewrite(
+            frames,
+            stream,
+            lambda events: editing.edit_events(events, stream, self.find, _is_signed),
+        )
+
+    def _is_idle(self) -> bool:
+        return not self._by_shape and all(pair.old == pair.new for pair in self._named.values())
+
+    def _named_spans(self, text: str) -> list[tuple[int, int, Pair]]:
+        """Of folders that overlap, the longest: the working folder may lie inside the home."""
+        found = [
+            (match.start(), -len(old), pair)
+            for old, pair in self._named.items()
+            if old in text
+            for match in re.finditer(re.escape(old), text)
+            if stands_alone(text, match.start(), pair)
+        ]
+        spans, at = [], 0
+        for start, negative_length, pair in sorted(found):
+            if start >= at:
+                spans.append((start, at := start - negative_length, pair))
+        return spans
+
+
+def _fitted(new: str, text: str) -> str:
+    """Inside JSON that a string holds, a quote or a line break needs its escape."""
+    if re.search(r'["\n]|\\(?![u/])', new) and jsonvalue.parse_container(text) is not None:
+        return json.dumps(new, ensure_ascii=False)[1:-1]
+    return new
+
+
+def _is_signed(parent: JsonObject, key: str) -> bool:
+    """Thinking is covered by a signature, which a stream sends only afterwards."""
+    is_thinking = key in ("thinking", "reasoningContent") or (
+        key == "text" and (parent.get("thought") is True or "signature" in parent)
+    )
+    return is_thinking or editing.is_opaque(parent, key)

@@ -1,0 +1,126 @@
+"""Everything that may explain a difference between two texts, in one place."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import clock, ids
+from playhead_core.equivalence.folders import Folders
+from playhead_core.equivalence.given import Given
+from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair, Pairs
+from playhead_core.errors import compile_pattern
+from playhead_core.hosts import address
+from playhead_core.jsonvalue import JsonPath
+from playhead_core.run_info import Opening
+from playhead_core.secrets import Secrets
+
+
+class Occasion(NamedTuple):
+    """When the two values were sent."""
+
+    old_at_ms: float
+    new_at_ms: float
+    # The recorded exchange: what replies gave before it is data.
+    old_seq: int = 0
+
+
+class Rules:
+    def __init__(
+        self,
+        recorded: Cassette,
+        live: Opening,
+        secrets: Secrets,
+        uuids: tuple[set[str], set[str]],
+        *,
+        exact: bool,
+    ) -> None:
+        self.exact = exact
+        self.pairs = Pairs()
+        self.folders = Folders(recorded.opening.surroundings, live.surroundings)
+        self._openings = (recorded.opening, live)
+        self._secrets = secrets
+        self._recorded_uuids, self._live_uuids = uuids
+        self._given = Given(recorded.exchanges)
+        self._volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
+        # Readings met before are the agent's own, even once a reply repeats them or they grow old.
+        self._own_readings: set[tuple[JsonPath, str]] = set()
+        self._known_readings: set[tuple[str, str]] = set()
+        self._reading_times: list[Occasion] = []
+        upstreams = (address(exchange.request.url) for exchange in recorded.exchanges)
+        self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
+
+    def accept(self, pairs: Sequence[Pair], when: Occasion) -> None:
+        for pair in pairs:
+            self.pairs.add(pair)
+            if pair.kind is Kind.CLOCK:
+                self._own_readings.add((pair.path, pair.old))
+                if (pair.old, pair.new) not in self._known_readings:
+                    self._known_readings.add((pair.old, pair.new))
+                    self._reading_times.append(when)
+
+    def bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> list[Bridge]:
+        found = list(self._exact_bridges(gap))
+        if not self.exact:
+            found += self.folders.bridges(gap)
+            found += self._settled_name_bridges(gap, pending)
+            found += self._id_bridges(gap, pending, when)
+            found += self._clock_bridges(gap, when)
+            found += ids.volatile_bridges(gap, self._volatile)
+        return [bridge for bridge in found if self.pairs.allows(bridge.pair, pending)]
+
+    def may_be_explained_later(self, gap: Gap) -> bool:
+        """Whether the gap is in an id, which a label further on in the request may pair."""
+        return not self.exact and any(ids.shape_bridges(ids.UUID, Kind.ID, gap))
+
+    def _exact_bridges(self, gap: Gap) -> Iterator[Bridge]:
+        yield from ids.credential_bridges(gap, self._secrets)
+        for bridge in ids.shape_bridges(ids.LOOPBACK_PORT, Kind.PORT, gap):
+            if bridge.pair.old in self._upstream_ports:
+                yield bridge
+
+    def _settled_name_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:
+        """A random name that has been paired in a path may also stand alone."""
+        for pair in (*self.pairs.of_kind(Kind.TEMP_NAME), *pending):
+            reach = len(pair.old)
+            start = gap.old.find(pair.old, max(gap.floor, gap.at - reach), gap.at + reach)
+            fits = start >= 0 and gap.new.startswith(pair.new, start + gap.shift)
+            if fits and pair.kind is Kind.TEMP_NAME:
+                yield Bridge(start, pair)
+
+    def _id_bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> Iterator[Bridge]:
+        for bridge in ids.shape_bridges(ids.UUID, Kind.ID, gap):
+            _, old, new, _ = bridge.pair
+            if self.pairs.new_for(Kind.ID, old) or any(pair.old == old for pair in pending):
+                yield bridge
+                continue
+            may_vary_here = (
+                ids.is_in_metadata(gap.path)
+                or ids.is_labelled(gap, bridge.start)
+                or self.folders.is_in_temp_path(gap.old, bridge.start)
+            )
+            # An id that both runs know is not one that each made up.
+            is_shared = old in self._live_uuids or new in self._recorded_uuids
+            if may_vary_here and not is_shared and not self._given.has_id(old, when.old_seq):
+                yield bridge
+
+    def _clock_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
+        found = list(clock.bridges(gap, *self._moments([when])))
+        if not found and self._reading_times:
+            earlier = clock.bridges(gap, *self._moments(self._reading_times))
+            found = [each for each in earlier if each.pair[1:3] in self._known_readings]
+        for start, pair in found:
+            is_own = (pair.path, pair.old) in self._own_readings
+            stop = start + len(pair.old)
+            if is_own or not self._given.has_reading(gap.old, start, stop, when.old_seq):
+                yield Bridge(start, pair)
+
+    def _moments(self, occasions: Sequence[Occasion]) -> tuple[list[datetime], list[datetime]]:
+        def moments(opening: Opening, offsets: list[float]) -> list[datetime]:
+            start = opening.started_at
+            return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []
+
+        return (
+            moments(self._openings[0], [when.old_at_ms for when in occasions]),
+            moments(self._openings[1], [when.new_at_ms for when in occasions]),
+        )

@@ -1,0 +1,11 @@
+"""`demo`."""
+
+
+def demo() -> None:
+    """See the whole loop on a small agent, with no key.
+
+    Writes its files to a new folder, playhead-demo/.
+    """
+    from playhead.demo.tour import run_tour
+
+    run_tour()

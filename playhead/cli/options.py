@@ -1,0 +1,63 @@
+"""The arguments and options that the commands which run an agent share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from playhead_core.errors import PlayheadError
+
+
+class Via(StrEnum):
+    AUTO = "auto"
+    BASE_URL = "base-url"
+    PROXY = "proxy"
+
+
+_HOSTS = "HOST[:PORT][/PATH]"
+_Repeated = list[str] | None
+
+CassetteName = Annotated[
+    str, typer.Argument(metavar="CASSETTE", help="A file, or NAME for cassettes/NAME.cassette.")
+]
+Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The agent.")]
+ViaOption = Annotated[
+    Via | None,
+    typer.Option(help="base-url sets every base-URL variable, and proxy touches none."),
+]
+Capture = Annotated[
+    _Repeated, typer.Option(metavar=_HOSTS, help="Record this too, even on loopback.")
+]
+Pass = Annotated[
+    _Repeated, typer.Option("--pass", metavar=_HOSTS, help="Pass this on, unrecorded.")
+]
+Drop = Annotated[_Repeated, typer.Option(metavar=_HOSTS, help="Answer this locally, unrecorded.")]
+MatchHeader = Annotated[
+    _Repeated, typer.Option(metavar="NAME", help="A request header that changes the answer.")
+]
+Ignore = Annotated[
+    _Repeated, typer.Option(metavar="JSONPATH", help="A place in request bodies that may differ.")
+]
+Volatile = Annotated[_Repeated, typer.Option(metavar="REGEX", help="Text that may differ.")]
+VolatileResult = Annotated[
+    _Repeated,
+    typer.Option(metavar="TOOL", help="A tool of the agent's own whose result may differ."),
+]
+InTurn = Annotated[
+    bool | None,
+    typer.Option("--in-turn", help="Where several recordings fit, serve them in their order."),
+]
+Secret = Annotated[_Repeated, typer.Option(metavar="REGEX", help="Scrub this as a secret too.")]
+Tag = Annotated[_Repeated, typer.Option(metavar="KEY=VALUE", help="Label the run, for SQL.")]
+SummaryFile = Annotated[
+    Path | None,
+    typer.Option("--summary", metavar="FILE", help="Write both exit codes and the counts as JSON."),
+]
+
+
+def parse_tags(tags: list[str] | None) -> dict[str, str]:
+    for tag in tags or ():
+        if not tag.partition("=")[0] or "=" not in tag:
+            raise PlayheadError(f"--tag takes KEY=VALUE, not {tag!r}")
+    return dict(tag.split("=", 1) for tag in tags or ())

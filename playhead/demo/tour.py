@@ -1,0 +1,84 @@
+"""Runs the demo's commands, as a user would type them, in a new folder."""
+
+import importlib.util
+import itertools
+import os
+import shlex
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from playhead.demo.model import scripted_model
+from playhead_core.errors import PlayheadError
+from playhead_core.providers import BASE_URL_VARIABLES, KEY_VARIABLES
+
+QUERY = "select tool, arguments, outcome, model_seq, mcp_seq from tool_calls order by position"
+_CAREFUL = "json.loads(call.function.arguments)"
+_ROUNDING = "json.loads(call.function.arguments, parse_float=lambda n: round(float(n)))"
+
+
+def run_tour() -> None:
+    if not importlib.util.find_spec("openai"):
+        raise PlayheadError("the demo needs the OpenAI SDK: install Playhead with its [demo] extra")
+    folder = _new_folder()
+    agent = files("playhead.demo").joinpath("agent.py").read_text()
+    server = files("playhead.demo").joinpath("orders_server.py").read_text()
+    (folder / "agent.py").write_text(agent)
+    (folder / "agent_changed.py").write_text(agent.replace(_CAREFUL, _ROUNDING))
+    (folder / "orders_server.py").write_text(server)
+    # Its own settings file, so that those of a project around it do not apply.
+    (folder / "playhead.toml").write_text("# Settings go here, under the names of their flags.\n")
+
+    _heading("1. Record: the OpenAI SDK, a real MCP server, and a local script in place of a model")
+    with scripted_model() as url:
+        provider = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "dummy"}
+        _run(folder, "record refund --tag model=scripted -- python agent.py", 0, provider)
+
+    (folder / "orders_server.py").unlink()
+    try:
+        _heading("2. Replay: the model is stopped, the server is deleted, and there is no key")
+        _run(folder, "replay refund -- python agent.py", 0)
+        _heading("3. Query: a tool call seen on both wires is one row")
+        _run(folder, f'sql "{QUERY}"', 0)
+        _heading("4. Catch a change: this agent rounds the refund, and swallows the error")
+        _run(folder, "replay refund --out today.cassette -- python agent_changed.py", 1)
+        _run(folder, "diff refund today.cassette", 1)
+    finally:
+        (folder / "orders_server.py").write_text(server)
+    _heading(f"Everything is in {folder}/. Next, try: cd {folder} && playhead show refund")
+
+
+def _new_folder() -> Path:
+    names = (f"playhead-demo{f'-{number}' if number > 1 else ''}" for number in itertools.count(1))
+    folder = Path(next(name for name in names if not os.path.lexists(name)))
+    folder.mkdir()
+    return folder
+
+
+def _heading(text: str) -> None:
+    bold = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(f"\n\033[1m{text}\033[0m" if bold else f"\n{text}", flush=True)
+
+
+def _run(
+    folder: Path, arguments: str, expected: int, provider: dict[str, str] | None = None
+) -> None:
+    print(f"$ playhead {arguments}", flush=True)
+    # The user's keys and proxies have no part in this, and `python` must be the one with the SDKs.
+    environ = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in (*KEY_VARIABLES, *BASE_URL_VARIABLES) and not name.lower().endswith("_proxy")
+    }
+    programs = Path(sys.executable).parent
+    environ["PATH"] = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
+    words = shlex.split(arguments)
+    if not (programs / "python").exists():
+        words = [sys.executable if word == "python" else word for word in words]
+    command = [sys.executable, "-P", "-m", "playhead", *words]
+    code = subprocess.run(command, cwd=folder, env=environ | (provider or {})).returncode
+    if code != expected:
+        raise PlayheadError(f"the demo stops here: that command exited with {code}, not {expected}")
+    if code:
+        print(f"(exit {code})", flush=True)

@@ -1,0 +1,31 @@
+"""Where a replay leaves its own cassette when the user names no place."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from playhead import paths
+
+MOST_KEPT = 50
+
+
+@contextmanager
+def place(replayed: Path, out: Path | None) -> Iterator[Path]:
+    if out:
+        yield out
+        return
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{replayed.stem[-80:]}.cassette"
+    with suppress(OSError):
+        paths.state_folder()
+        paths.RUNS.mkdir(exist_ok=True)
+    if not (paths.RUNS.is_dir() and os.access(paths.RUNS, os.W_OK)):
+        # A read-only checkout can still replay.
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, name)
+        return
+    yield paths.RUNS / name
+    for old in sorted(paths.RUNS.glob("*.cassette"))[:-MOST_KEPT]:
+        old.unlink(missing_ok=True)

@@ -1,0 +1,108 @@
+"""`playhead record`: a live run, and whether it has earned the cassette's place."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from playhead.run import session
+from playhead.run.process import find_program
+from playhead.run.summary import Summary, listing, say_closing
+from playhead.settings import Settings
+from playhead_core import mcp, outcome
+from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
+from playhead_core.dialects import recognise
+from playhead_core.errors import Exit
+from playhead_core.exchange import Exchange
+from playhead_core.words import count
+from playhead_recorder.pipeline import Live
+from playhead_recorder.routing import Aside, Router
+
+
+def record(path: Path, command: list[str], settings: Settings) -> Summary:
+    find_program(command)
+    secrets = session.secrets_for(settings)
+    setup = session.setup_from(settings, os.environ)
+    session.check_rules(setup)
+    router = Router(setup, replaying=False)
+    opening, started = session.open_now("record", command, settings.tag, setup), time.perf_counter()
+    growing = GrowingCassette(path, opening, secrets)
+    ended = session.run_agent(opening, growing, router, Live(), started=started, eager_servers=True)
+    code = ended.agent_exit_code
+    summary = Summary(mode="record", exit_code=code, agent_exit_code=code)
+    summary.exchanges = summary.live = growing.next_seq
+    if not growing.next_seq:
+        growing.discard()
+        summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
+        summary.note_asides(router, secrets)
+        say_closing(
+            f"nothing was recorded, so {path} was not written.", _why_nothing(router, code), secrets
+        )
+        return summary
+    with session.noting_errors(summary):
+        cassette = load(growing.partial, downloads=False)
+        flaw = flaw_of(cassette.exchanges, code, refused=ended.pipeline.refused)
+        destination = failed_path(path) if flaw and path.exists() else path
+        growing.seal(ended.closing, destination)
+        summary.cassette = str(destination)
+        if ended.pipeline.refused:
+            summary.exit_code = Exit.ERROR
+        lines = [*_tool_lines(cassette), *summary.note_asides(router, secrets)]
+        if flaw:
+            kept = f", so {path} is kept as it was" if destination != path else ""
+            lines.insert(0, f"{flaw}{kept}.")
+        say_closing(f"recorded {_contents(cassette.exchanges)} in {destination}", lines, secrets)
+    return summary
+
+
+def flaw_of(exchanges: Sequence[Exchange], exit_code: int, *, refused: bool) -> str | None:
+    """Why a run must not replace a cassette."""
+    if exit_code:
+        return f"The agent exited with {exit_code}"
+    if refused:
+        return "Some traffic was refused"
+    # A handshake that works says nothing of a key that does not.
+    calls = [
+        each for each in exchanges if each.channel != "mcp" or not mcp.is_housekeeping(each.request)
+    ]
+    model_calls = [each for each in calls if recognise(each.request)]
+    judged = (
+        model_calls or calls or [each for each in exchanges if mcp.requests_in(each.request.body)]
+    )
+    if judged and all(outcome.failure(each) or not each.head for each in judged):
+        return f"Every {'model ' if model_calls else ''}call failed"
+    return None
+
+
+def _contents(exchanges: Sequence[Exchange]) -> str:
+    model_calls = sum(1 for each in exchanges if recognise(each.request))
+    tool_calls = sum(mcp.method_of(each.request) == mcp.TOOL_CALL for each in exchanges)
+    kinds = [(model_calls, "model call"), (tool_calls, "MCP tool call")]
+    among = ", ".join(count(*kind) for kind in kinds if kind[0])
+    return count(len(exchanges), "exchange") + (f" ({among})" if among else "")
+
+
+def _tool_lines(cassette: Cassette) -> list[str]:
+    from playhead_analysis.tool_calls import tool_calls
+
+    unseen = [
+        call.tool for call in tool_calls(cassette) if call.mcp_seq is None and call.kind != "hosted"
+    ]
+    return (
+        [f"Never seen on an MCP wire, so they will really run in replay: {listing(unseen)}"]
+        if unseen
+        else []
+    )
+
+
+def _why_nothing(router: Router, exit_code: int) -> list[str]:
+    reasons = (
+        [f"The agent exited with {exit_code}, perhaps before its first call."] if exit_code else []
+    )
+    if passed := [host for aside, host in router.asides if aside is Aside.PASSED]:
+        reasons.append(f"Traffic to {listing(passed)} was passed on: --capture HOST records it.")
+    return [
+        *reasons,
+        "A client that ignores proxy variables (Node 20, aiohttp) needs --via base-url.",
+        "A stdio MCP server is recorded when it starts as: playhead wrap NAME -- SERVER...",
+    ]

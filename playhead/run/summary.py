@@ -1,0 +1,76 @@
+"""What a run comes to: its exit code, its counts, and the closing lines."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from playhead.console import say
+from playhead_core.files import replacing
+from playhead_core.run_info import Mode
+from playhead_core.secrets import Secrets
+from playhead_core.words import count
+from playhead_recorder.routing import Aside, Router
+
+_MOST_LISTED = 8
+
+
+class Summary(Struct, kw_only=True):
+    """The file that `--summary` writes."""
+
+    mode: Mode
+    exit_code: int
+    agent_exit_code: int | None = None
+    cassette: str | None = None
+    exchanges: int = 0
+    hits: int = 0
+    misses: int = 0
+    unplayed: int = 0
+    live: int = 0
+    # Requests by host.
+    passed: dict[str, int] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    # Distinct secrets by kind.
+    scrubbed: dict[str, int] = field(default_factory=dict)
+    # Why Playhead could not do its job.
+    error: str | None = None
+
+    def note_asides(self, router: Router, secrets: Secrets) -> list[str]:
+        """Take the counts that every run has, and return the lines that tell them."""
+        for (aside, host), number in router.asides.items():
+            (self.passed if aside is Aside.PASSED else self.dropped)[host] = number
+        self.scrubbed = dict(secrets.removed)
+        lines = [
+            f"{aside.value.capitalize()}, not recorded: {tally(hosts)}"
+            for aside, hosts in ((Aside.PASSED, self.passed), (Aside.DROPPED, self.dropped))
+            if hosts
+        ]
+        if self.scrubbed:
+            lines.append(
+                f"Scrubbed {count(secrets.removed.total(), 'secret')}: {tally(self.scrubbed)}"
+            )
+        return lines
+
+    def write(self, path: Path) -> None:
+        text = msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        if path.exists() and not path.is_file():
+            path.write_bytes(text)
+            return
+        with replacing(path) as file:
+            file.write(text)
+
+
+def say_closing(headline: str, lines: Iterable[str], secrets: Secrets) -> None:
+    say(secrets.scrub_text("\n".join([headline, *lines])))
+
+
+def listing(items: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(items))
+    rest = len(distinct) - _MOST_LISTED
+    return ", ".join(distinct[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def tally(counts: dict[str, int]) -> str:
+    return listing(f"{name} ({number})" for name, number in Counter(counts).most_common())

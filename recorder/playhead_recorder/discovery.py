@@ -1,0 +1,49 @@
+"""How a stdio wrapper finds the run above it. Imported by the wrapper: keep it to `os`."""
+
+import os
+
+RUN_VARIABLE = "PLAYHEAD_RUN"
+# A run's private folder is this, the run's process id, a hyphen and a random part.
+FOLDER_PREFIX = "playhead-run-"
+# In that folder: the port and the token, with a space between.
+DOOR_FILE = "door"
+# Not $TMPDIR, which MCP clients strip from a server's environment.
+SHARED_TEMP = "/tmp"
+
+
+def named_run() -> str | None:
+    """The folder of the run that this process's environment names."""
+    if folder := os.environ.get(RUN_VARIABLE):
+        return folder
+    markers = map(os.path.dirname, os.environ.get("PATH", "").split(os.pathsep))
+    return next(
+        (each for each in markers if os.path.basename(each).startswith(FOLDER_PREFIX)), None
+    )
+
+
+def ancestral_run() -> str | None:
+    """The folder of the nearest run among this process's ancestors."""
+    try:
+        names = [name for name in os.listdir(SHARED_TEMP) if name.startswith(FOLDER_PREFIX)]
+    except OSError:
+        return None
+    folders = {name.split("-")[2]: os.path.join(SHARED_TEMP, name) for name in names}
+    pid = os.getppid() if folders else 0
+    while pid:
+        if (folder := folders.get(str(pid))) and os.lstat(folder).st_uid == os.getuid():
+            return folder
+        pid = _parent_of(pid)
+    return None
+
+
+def _parent_of(pid: int) -> int:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as status:
+            return int(status.read().rpartition(b")")[2].split()[1])
+    except OSError:
+        import psutil
+
+        try:
+            return psutil.Process(pid).ppid()
+        except psutil.Error:
+            return 0

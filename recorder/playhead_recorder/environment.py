@@ -1,0 +1,74 @@
+"""The variables that send an unchanged agent through the doors."""
+
+import os
+from collections.abc import Mapping
+
+from playhead_core import providers
+from playhead_core.errors import PlayheadError
+from playhead_core.hosts import address
+from playhead_core.run_info import Via
+from playhead_recorder import discovery, trust
+from playhead_recorder.site import Site
+
+URL_VARIABLE = "PLAYHEAD_URL"
+
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
+# These would lead a client around the proxy or past the CA, so they follow suit where set.
+_OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
+_OTHER_CA_VARIABLES = ("PIP_CERT", "CODEX_CA_CERTIFICATE", "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE")
+
+
+def base_urls_in(environ: Mapping[str, str]) -> dict[str, str]:
+    """The base-URL variables that are set, each as a whole URL."""
+    found = {name: environ.get(name, "").strip() for name in providers.BASE_URL_VARIABLES}
+    return {name: _whole_url(name, value) for name, value in found.items() if value}
+
+
+def door_variables(
+    site: Site, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
+) -> dict[str, str]:
+    """What to set in `environ` for the agent."""
+    proxies = [*_PROXY_VARIABLES, *(name for name in _OTHER_PROXY_VARIABLES if name in environ)]
+    bundles = [*trust.REPLACING_VARIABLES, trust.ADDING_VARIABLE, "GIT_SSL_CAINFO"]
+    bundles += [name for name in _OTHER_CA_VARIABLES if name in environ]
+    return {
+        **dict.fromkeys(proxies, site.proxy_url),
+        **dict.fromkeys(bundles, str(site.bundle)),
+        # Empty and not unset, or a `.env` file would set them again.
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
+        "NODE_USE_ENV_PROXY": "1",
+        discovery.RUN_VARIABLE: str(site.folder),
+        URL_VARIABLE: site.base_url,
+        "PATH": os.pathsep.join([str(site.programs), environ.get("PATH", os.defpath)]),
+        **_base_url_variables(site, via, base_urls),
+    }
+
+
+def _base_url_variables(site: Site, via: Via, base_urls: Mapping[str, str]) -> dict[str, str]:
+    if via == "proxy":
+        return dict(base_urls)
+    # Unasked, a default is not set: it would hide a `.env` file's URL but not its key.
+    defaults = providers.BASE_URL_VARIABLES if via == "base-url" else {}
+    return {
+        name: url if name in providers.SIGNED_BASE_URL_VARIABLES else _through_door(site, url)
+        for name, url in {**defaults, **base_urls}.items()
+        if url
+    }
+
+
+def _through_door(site: Site, url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    authority, slash, path = rest.partition("/")
+    user, at, host = authority.rpartition("@")
+    # The client turns a user and password into its Authorization header, as it did before.
+    door = site.base_url.replace("://", f"://{user}{at}", 1)
+    return f"{door}/{scheme.lower()}/{host}{slash}{path}"
+
+
+def _whole_url(name: str, value: str) -> str:
+    if name == "OLLAMA_HOST" and "://" not in value:
+        value = f"http://{value}" if ":" in value else f"http://{value}:11434"
+    target = address(value)
+    if target.scheme not in ("http", "https") or not target.host:
+        raise PlayheadError(f"{name} is not an http:// or https:// URL")
+    return value

@@ -1,0 +1,135 @@
+"""The true upstream of an HTTP request, as a source."""
+
+import os
+import ssl
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from playhead_core.exchange import Ending, Frame, Head, Headers
+from playhead_core.hosts import Address, address
+from playhead_core.refusals import refuse
+from playhead_core.source import Call, Reply
+from playhead_recorder import outer_proxy, trust
+
+# These describe one connection, and the next has its own.
+_HOP_BY_HOP = frozenset(
+    {"connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate"}
+    | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect"}
+)
+LONGEST_HEADER_BYTES = 1 << 16
+_CONNECT_SECONDS = 60
+
+
+def end_to_end(raw_headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """The headers that a proxy passes on, with names as they were written."""
+    decoded = ((name.decode("latin-1"), _text(value)) for name, value in raw_headers)
+    return [(name, value) for name, value in decoded if name.lower() not in _HOP_BY_HOP]
+
+
+def lower_case(headers: Headers) -> Headers:
+    return [(name.lower(), value) for name, value in headers]
+
+
+class LiveHttp:
+    def __init__(
+        self, environ: Mapping[str, str], trusted: bytes, warn: Callable[[str], None]
+    ) -> None:
+        """`environ` is the user's own, without the run's variables."""
+        self._environ = environ
+        self._trusted = trusted
+        self._warn = warn
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return trust.verifying_context(self._trusted)
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        # Nothing added, decoded, remembered or timed out: all that is the agent's client's affair.
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
+            auto_decompress=False,
+            max_line_size=LONGEST_HEADER_BYTES,
+            max_field_size=LONGEST_HEADER_BYTES,
+        )
+
+    async def close(self) -> None:
+        if "_session" in vars(self):
+            await self._session.close()
+
+    async def open_tunnel(self, target: Address) -> outer_proxy.Streams:
+        return await outer_proxy.open_tunnel(target, self._environ, lambda: self._tls)
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        target = address(call.request.url)
+        try:
+            proxy = outer_proxy.proxy_for(target, self._environ)
+            response = await self._session.request(
+                call.request.method,
+                URL(call.request.url, encoded=True),
+                headers=call.raw_headers,
+                data=call.raw_body or None,
+                allow_redirects=False,
+                proxy=proxy,
+                ssl=self._tls if target.scheme == "https" or proxy else True,
+            )
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            reason = f"cannot reach {target.origin}: {describe(error)}"
+            self._warn(reason)
+            await refuse(call, reply, "live", 502, "upstream_unreachable", reason)
+            return
+        async with response:
+            headers = lower_case(end_to_end(response.raw_headers))
+            await reply.start(Head(call.elapsed_ms(), response.status, headers))
+            await _relay_body(response.content, call, reply)
+
+
+async def _relay_body(body: aiohttp.StreamReader, call: Call, reply: Reply) -> None:
+    while True:
+        try:
+            data = await body.readany()
+        except (aiohttp.ClientError, OSError):
+            await reply.finish(
+                Ending(call.elapsed_ms(), "broken", "the upstream broke off its reply")
+            )
+            return
+        now = call.elapsed_ms()
+        frames = [Frame(now, data)] if data else []
+        if body.at_eof():
+            await reply.finish(Ending(now), frames)
+            return
+        await reply.send(frames)
+
+
+def describe(error: Exception) -> str:
+    """Why a connection failed, without the addresses and object names that aiohttp adds."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            return f"its certificate is not trusted ({cause}); SSL_CERT_FILE can name a private CA"
+        case aiohttp.ClientHttpProxyError():
+            return f"the outer proxy answered {error.status}"
+        case aiohttp.ClientProxyConnectionError():
+            return f"the outer proxy is not reachable ({describe(error.os_error)})"
+        case aiohttp.ClientConnectorError():
+            return describe(error.os_error)
+        case aiohttp.ClientResponseError():
+            return "its reply is not HTTP"
+        case TimeoutError():
+            return "timed out"
+        case ConnectionError(errno=int(number)):
+            return os.strerror(number)
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def _text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")

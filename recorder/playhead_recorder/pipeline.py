@@ -1,0 +1,53 @@
+"""What every door feeds: one router, and one tapped source."""
+
+from collections.abc import Callable
+
+from playhead_core.exchange import Request, header
+from playhead_core.refusals import answer_at_once
+from playhead_core.source import Call, Reply, Source
+from playhead_recorder.routing import Aside, Router
+
+
+class Live:
+    """The source of a recording: each call's own upstream."""
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        await call.live.answer(call, reply)
+
+
+class _Dropped:
+    async def answer(self, call: Call, reply: Reply) -> None:
+        # No bytes at all are a valid protobuf message, and `{}` is not.
+        is_protobuf = "protobuf" in (header(call.request.headers, "content-type") or "")
+        await answer_at_once(call, reply, "mock", 200, None if is_protobuf else {})
+
+
+class Pipeline:
+    def __init__(
+        self, router: Router, source: Source, say: Callable[[str], None], *, eager_servers: bool
+    ) -> None:
+        self.router = router
+        self.source = source
+        # Whether a stdio server starts with its wrapper, or only if a call goes live.
+        self.eager_servers = eager_servers
+        # What went wrong at the doors, each said once.
+        self.warnings: list[str] = []
+        # Whether traffic was turned away, so that the cassette cannot speak for the run.
+        self.refused = False
+        self._say = say
+
+    def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
+        """The call that an HTTP request makes, and what answers it."""
+        route = self.router.route(request)
+        if isinstance(route, Aside):
+            return Call("http", request, live), live if route is Aside.PASSED else _Dropped()
+        return Call(route, request, live), self.source
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self._say(message)
+
+    def refuse(self, message: str) -> None:
+        self.refused = True
+        self.warn(message)

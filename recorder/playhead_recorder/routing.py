@@ -1,0 +1,155 @@
+"""Decides what becomes of each HTTP request: on the timeline, passed on, or answered locally."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum
+
+from playhead_core import dialects, mcp, providers
+from playhead_core.exchange import Channel, Request, header
+from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
+from playhead_core.run_info import Setup
+
+
+class Aside(Enum):
+    """Traffic that stays off the timeline."""
+
+    PASSED = "passed on"
+    DROPPED = "answered locally"
+
+
+_TELEMETRY = patterns(
+    "api.openai.com/v1/traces",
+    "api.anthropic.com/api/event_logging",
+    "*api.smith.langchain.com/runs",
+    "*api.smith.langchain.com/info",
+    "*cloud.langfuse.com/api/public/ingestion",
+    "logfire-*.pydantic.dev",
+    "*.ingest*.sentry.io",
+    "*i.posthog.com",
+    "app.posthog.com/batch",
+    "api.segment.io",
+    "*intake*.datadoghq.*",
+    "statsig.anthropic.com",
+    "telemetry.crewai.com",
+    "ab.chatgpt.com",
+    "play.googleapis.com/log",
+    "huggingface.co/api/telemetry",
+)
+_OTLP_PATH = re.compile(r"/v1/(?:traces|metrics|logs)$")
+_OTLP_CLIENT = re.compile(r"otel|otlp|opentelemetry", re.IGNORECASE)
+_TOKENIZERS = patterns(
+    "openaipublic.blob.core.windows.net",
+    "huggingface.co/*/resolve",
+    "huggingface.co/api/resolve-cache",
+    "*.hf.co",
+)
+# Known by the client and not the host, so that a private mirror counts too.
+_PACKAGE_MANAGER = re.compile(r"(?:pip|uv|poetry|pdm|npm|pnpm|yarn|cargo|conda|mamba)[/ ]", re.I)
+_PACKAGE_PATH = re.compile(r"/-/[^/]+\.tgz$|\.whl(?:\.metadata)?$")
+_MODEL_SDK = re.compile(
+    r"(?:Async)?(?:Azure)?(?:OpenAI|Anthropic|Groq)\w*/|google-genai-sdk|ollama-"
+)
+_MCP_METHOD = re.compile(r"initialize$|server/discover$|(?:tools|prompts|resources)/")
+_MCP_HEADERS = frozenset({"mcp-session-id", "mcp-protocol-version", "mcp-method"})
+
+
+class Router:
+    def __init__(
+        self, setup: Setup, *, replaying: bool, passed_if_local: Iterable[str] = ()
+    ) -> None:
+        """`passed_if_local` come from a cassette, which may not open the way to a remote host."""
+        self.replaying = replaying
+        # How many requests to each host were set aside.
+        self.asides: Counter[tuple[Aside, str]] = Counter()
+        self._drop = patterns(*setup.drop)
+        self._capture = patterns(*setup.capture)
+        self._passed = patterns(*setup.passed)
+        self._passed_locally = self._passed + patterns(*passed_if_local)
+        base_urls = map(address, setup.base_urls.values())
+        self._model_apis = [
+            HostPattern(url.host, str(url.port), url.path.rstrip("/") or None) for url in base_urls
+        ]
+        self._mcp_endpoints: set[tuple[str, str]] = set()
+
+    def route(self, request: Request) -> Channel | Aside:
+        target = address(request.url)
+        route = self._route(request, target)
+        if isinstance(route, Aside):
+            self.asides[route, target.authority] += 1
+        return route
+
+    def passes_unopened(self, target: Address) -> bool:
+        """Whether a tunnel's whole host is passed, so that its TLS can be left alone."""
+        if any(pattern.matches_host(target) for pattern in self._drop):
+            return False
+        return any(not each.path and each.matches_host(target) for each in self._passes(target))
+
+    def _passes(self, target: Address) -> list[HostPattern]:
+        return self._passed_locally if target.is_loopback else self._passed
+
+    def _route(self, request: Request, target: Address) -> Channel | Aside:
+        if any_matches(self._drop, target):
+            return Aside.DROPPED
+        if any_matches(self._passes(target), target):
+            return Aside.PASSED
+        captured = any_matches(self._capture, target)
+        if not captured and _is_telemetry(request, target):
+            return Aside.DROPPED if self.replaying else Aside.PASSED
+        if self._is_mcp(request, target):
+            return "mcp"
+        if self._is_model_api(request, target):
+            return "model"
+        if not captured and (target.is_loopback or _is_download(request, target)):
+            return Aside.PASSED
+        return "http"
+
+    def _is_mcp(self, request: Request, target: Address) -> bool:
+        endpoint = (target.origin, target.path)
+        if endpoint in self._mcp_endpoints:
+            return True
+        if mcp.messages_in(request.body):
+            # Other protocols speak JSON-RPC too.
+            is_mcp = bool(_MCP_METHOD.match(mcp.method_of(request) or ""))
+        elif request.method == "POST" or "/.well-known/" in target.path:
+            return False
+        else:
+            is_mcp = False
+        if is_mcp or any(name in _MCP_HEADERS for name, _ in request.headers):
+            self._mcp_endpoints.add(endpoint)
+        return endpoint in self._mcp_endpoints
+
+    def _is_model_api(self, request: Request, target: Address) -> bool:
+        return bool(
+            dialects.recognise(request)
+            or any_matches(self._model_apis, target)
+            or providers.provider_at(target)
+            or header(request.headers, "anthropic-version")
+            or _MODEL_SDK.match(_client(request))
+        )
+
+
+def _client(request: Request) -> str:
+    return header(request.headers, "user-agent") or ""
+
+
+def _is_telemetry(request: Request, target: Address) -> bool:
+    if any_matches(_TELEMETRY, target) or header(request.headers, "x-sentry-auth"):
+        return True
+    return bool(_OTLP_PATH.search(target.path)) and (
+        bool(_OTLP_CLIENT.search(_client(request)))
+        or header(request.headers, "content-type") == "application/x-protobuf"
+        or (isinstance(request.body, dict) and any(key[:8] == "resource" for key in request.body))
+    )
+
+
+def _is_download(request: Request, target: Address) -> bool:
+    by_package_manager = bool(_PACKAGE_MANAGER.match(_client(request)))
+    if request.method not in ("GET", "HEAD"):
+        return by_package_manager and "/-/npm/v1/security/" in target.path
+    return (
+        by_package_manager
+        or "vnd.npm.install" in (header(request.headers, "accept") or "")
+        or bool(_PACKAGE_PATH.search(target.path))
+        or any_matches(_TOKENIZERS, target)
+    )

@@ -1,0 +1,59 @@
+"""What must exist before an agent starts: the port, the token, the CA and a private folder."""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from playhead_recorder import discovery
+from playhead_recorder.authority import Authority
+from playhead_recorder.trust import trusted_certificates
+
+LOOPBACK = "127.0.0.1"
+
+
+class Site:
+    """Connections wait in the backlog until the doors open, so the agent can start first."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.trusted = trusted_certificates(environ)
+        self.token = os.urandom(16).hex()
+        self.listener = socket.create_server((LOOPBACK, 0), backlog=socket.SOMAXCONN)
+        self.port: int = self.listener.getsockname()[1]
+        parent = discovery.SHARED_TEMP if os.access(discovery.SHARED_TEMP, os.W_OK) else None
+        prefix = f"{discovery.FOLDER_PREFIX}{os.getpid()}-"
+        self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+        # First on the agent's PATH, where it also marks the run for wrappers.
+        self.programs = self.folder / "bin"
+        # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
+        self.bundle = self.folder / "bundle.pem"
+        self.authority = Authority(self.folder)
+        try:
+            self.bundle.write_bytes(self.authority.certificate_pem + self.trusted)
+            (self.folder / discovery.DOOR_FILE).write_text(f"{self.port} {self.token}\n")
+            self.programs.mkdir()
+            self.add_program("playhead", f'exec {shlex.quote(sys.executable)} -P -m playhead "$@"')
+        except OSError:
+            self.close()
+            raise
+
+    @property
+    def base_url(self) -> str:
+        """Followed by `/SCHEME/HOST/PATH`, this reaches any upstream through the base-URL door."""
+        return f"http://{LOOPBACK}:{self.port}/{self.token}"
+
+    @property
+    def proxy_url(self) -> str:
+        return f"http://playhead:{self.token}@{LOOPBACK}:{self.port}"
+
+    def add_program(self, name: str, script: str) -> None:
+        (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.programs / name).chmod(0o700)
+
+    def close(self) -> None:
+        self.listener.close()
+        shutil.rmtree(self.folder, ignore_errors=True)

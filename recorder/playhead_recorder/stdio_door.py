@@ -1,0 +1,138 @@
+"""Where `playhead wrap` connects. Each line from the MCP client opens an exchange."""
+
+import asyncio
+import hmac
+import itertools
+import socket
+from collections.abc import Sequence
+
+from playhead_core import mcp
+from playhead_core.errors import LimitError
+from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
+from playhead_core.jsonvalue import Json, dig
+from playhead_core.source import Call
+from playhead_recorder import sockets
+from playhead_recorder.live_stdio import LiveStdio, Overrides, lines
+from playhead_recorder.outer_proxy import Streams
+from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.site import Site
+from playhead_recorder.wrapper import ACCEPTED
+
+# How long replies that are under way get, once a client with no live server has said its last.
+_LINGER_SECONDS = 1
+
+
+class StdioDoor:
+    def __init__(self, site: Site, pipeline: Pipeline, overrides: Overrides) -> None:
+        self._site = site
+        self._pipeline = pipeline
+        self._overrides = overrides
+        self._pair_numbers = itertools.count()
+        # Client sides that wait for their wrapper's second connection.
+        self._unpaired: dict[bytes, tuple[str, Streams]] = {}
+
+    async def serve(self, connection: socket.socket) -> None:
+        greeting = (await sockets.read_until(connection, b"\n"))[:-1]
+        _, token, side, subject = [*greeting.split(b" ", 3), b"", b""][:4]
+        reader, writer = await asyncio.open_connection(sock=connection)
+        if not hmac.compare_digest(token, self._site.token.encode()):
+            writer.write(b"the door needs the run's token\n")
+        elif side == b"client":
+            pair = b"%d" % next(self._pair_numbers)
+            self._unpaired[pair] = (subject.decode(errors="replace"), (reader, writer))
+            writer.write(ACCEPTED + pair + b"\n")
+            return
+        elif subject in self._unpaired:
+            name, client = self._unpaired.pop(subject)
+            writer.write(ACCEPTED + b"\n")
+            await _Session(name, self._pipeline, client, (reader, writer), self._overrides).run()
+        writer.close()
+
+
+class _Session:
+    """One wrapper, for as long as it lives. It is also where its exchanges' replies go."""
+
+    def __init__(
+        self, name: str, pipeline: Pipeline, client: Streams, server: Streams, overrides: Overrides
+    ) -> None:
+        self._name = name
+        self._pipeline = pipeline
+        self._from_client, self._to_client = client
+        self._from_server, self._to_server = server
+        self._live = LiveStdio(self._to_server, self._to_client, overrides)
+        # The exchanges under way, each with the ids of its requests.
+        self._exchanges: dict[asyncio.Task[None], list[Json]] = {}
+        self._client_finished = False
+        self._over = asyncio.Event()
+
+    async def run(self) -> None:
+        if self._pipeline.eager_servers:
+            self._live.start()
+        sides = [asyncio.create_task(side) for side in (self._hear_client(), self._hear_server())]
+        try:
+            await self._over.wait()
+        finally:
+            for task in (tasks := [*sides, *self._exchanges]):
+                task.cancel()
+            await asyncio.wait(tasks)
+            self._to_client.close()
+            self._to_server.close()
+
+    async def start(self, head: Head) -> None:
+        pass
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        if not self._to_client.is_closing():
+            self._to_client.write(b"".join([frame.data for frame in frames]))
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        await self.send(last_frames)
+        if ending.how == "broken":
+            self._over.set()
+
+    async def _hear_client(self) -> None:
+        try:
+            async for line in lines(self._from_client):
+                request = Request.over_stdio(self._name, parse_body(line.raw))
+                self._begin(Call("mcp", request, self._live, line.raw))
+                # Let the exchange start, so that the server gets the lines in their order.
+                await asyncio.sleep(0)
+        except LimitError as error:
+            self._refuse(error)
+        self._client_finished = True
+        if self._live.started:
+            if not self._to_server.is_closing():
+                self._to_server.write_eof()
+            return
+        if self._exchanges:
+            await asyncio.wait(self._exchanges, timeout=_LINGER_SECONDS)
+        self._over.set()
+
+    async def _hear_server(self) -> None:
+        try:
+            await self._live.relay(self._from_server)
+        except LimitError as error:
+            self._refuse(error)
+        if not self._client_finished:
+            await self._live.break_off()
+        self._over.set()
+
+    def _begin(self, call: Call) -> None:
+        if mcp.method_of(call.request) == mcp.CANCELLED:
+            cancelled = dig(call.request.body, "params", "requestId")
+            for task, ids in self._exchanges.items():
+                if ids == [cancelled]:
+                    task.cancel()
+        task = asyncio.create_task(self._answer(call))
+        self._exchanges[task] = [each["id"] for each in mcp.requests_in(call.request.body)]
+        task.add_done_callback(self._exchanges.pop)
+
+    async def _answer(self, call: Call) -> None:
+        try:
+            await self._pipeline.source.answer(call, self)
+        except LimitError as error:
+            self._refuse(error)
+
+    def _refuse(self, error: LimitError) -> None:
+        self._pipeline.refuse(f"hung up on the MCP server {self._name}: {error}")
+        self._over.set()

@@ -1,0 +1,91 @@
+"""Writes what passes between a door and a source, before the agent sees it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from playhead_core.cassette import GrowingCassette
+from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record
+from playhead_core.compression import Decompressor, can_decompress
+from playhead_core.errors import LimitError
+from playhead_core.exchange import Ending, Frame, Head, header
+from playhead_core.limits import check_body_size
+from playhead_core.source import Call, Reply, Source
+
+
+class Tap:
+    """A source that answers as another does, and keeps the exchange."""
+
+    def __init__(self, source: Source, cassette: GrowingCassette, run_started: float) -> None:
+        self._source = source
+        self._cassette = cassette
+        self._run_started = run_started
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        at_ms = round((call.started - self._run_started) * 1000, 2)
+        seq = self._cassette.begin(at_ms, call.channel, call.request)
+        tapped = _TappedReply(seq, reply, self._cassette)
+        try:
+            await self._source.answer(call, tapped)
+        except (asyncio.CancelledError, ConnectionError):
+            tapped.cut_off(Ending(call.elapsed_ms(), "abandoned"))
+            raise
+        except LimitError as error:
+            tapped.cut_off(Ending(call.elapsed_ms(), "broken", str(error)))
+            raise
+
+
+class _TappedReply:
+    def __init__(self, seq: int, agent: Reply, cassette: GrowingCassette) -> None:
+        self._seq = seq
+        self._agent = agent
+        self._cassette = cassette
+        self._decompressor: Decompressor | None = None
+        self._undecodable: str | None = None
+        self._size = 0
+        self._ended = False
+
+    async def start(self, head: Head) -> None:
+        stored = head
+        # The agent gets the compressed bytes; the cassette, which must be scrubbed, the plain ones.
+        if (encoding := header(head.headers, "content-encoding")) and can_decompress(encoding):
+            self._decompressor = Decompressor(encoding)
+            outdated = ("content-encoding", "content-length")
+            stored = replace(head, headers=[h for h in head.headers if h[0] not in outdated])
+        self._cassette.write([HeadRecord(self._seq, stored)])
+        await self._agent.start(head)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        self._cassette.write(self._records(frames))
+        await self._agent.send(frames)
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        records = self._records(last_frames)
+        stored = Ending(ending.at_ms, "broken", self._undecodable) if self._undecodable else ending
+        self._cassette.write([*records, self._end(stored)])
+        await self._agent.finish(ending, last_frames)
+
+    def cut_off(self, ending: Ending) -> None:
+        if not self._ended:
+            self._cassette.write([self._end(ending)])
+
+    def _end(self, ending: Ending) -> EndRecord:
+        self._ended = True
+        overlaps = self._cassette.next_seq - self._seq - 1
+        return EndRecord(self._seq, replace(ending, overlaps=overlaps))
+
+    def _records(self, frames: Sequence[Frame]) -> list[Record]:
+        plain = [(frame.at_ms, self._decompress(frame.data)) for frame in frames]
+        self._size += sum(len(data) for _, data in plain)
+        check_body_size(self._size)
+        return [FrameRecord(self._seq, at_ms, data) for at_ms, data in plain if data]
+
+    def _decompress(self, data: bytes) -> bytes:
+        if not self._decompressor:
+            return data
+        try:
+            return b"" if self._undecodable else self._decompressor.feed(data)
+        except ValueError as error:
+            self._undecodable = str(error)
+            return b""

@@ -1,0 +1,54 @@
+"""The certificate authorities that the user trusts, which upstreams are verified against."""
+
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+
+from playhead_core.errors import PlayheadError
+
+# Each of these replaces a client's default authorities.
+REPLACING_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE")
+# This one adds to them.
+ADDING_VARIABLE = "NODE_EXTRA_CA_CERTS"
+
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+
+def trusted_certificates(environ: Mapping[str, str]) -> bytes:
+    """In PEM. Which client made a request is not known, so any client's setting counts."""
+    named = {
+        Path(path): name
+        for name in (*REPLACING_VARIABLES, ADDING_VARIABLE)
+        if (path := environ.get(name))
+    }
+    found = [_read(path, named_by=name) for path, name in named.items()]
+    for folder in filter(None, environ.get("SSL_CERT_DIR", "").split(":")):
+        found += [_read(path) for path in Path(folder).glob("*.[0-9]")]
+    # Only this variable is read by so many clients that setting it speaks for all of them.
+    if not environ.get("SSL_CERT_FILE"):
+        import certifi
+
+        found += [_read(Path(certifi.where()))]
+        found += [_read(Path(ssl.get_default_verify_paths().openssl_cafile))]
+    distinct = dict.fromkeys(_CERTIFICATE.findall(b"\n".join(found).replace(b"\r", b"")))
+    return b"".join(certificate + b"\n" for certificate in distinct)
+
+
+def verifying_context(trusted: bytes) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["http/1.1"])
+    if trusted:
+        context.load_verify_locations(cadata=trusted.decode())
+    return context
+
+
+def _read(path: Path, named_by: str | None = None) -> bytes:
+    try:
+        if path.is_dir():
+            return b"\n".join(_read(each) for each in path.iterdir() if each.is_file())
+        return path.read_bytes()
+    except OSError as error:
+        if named_by:
+            raise PlayheadError(f"cannot read {path}, from {named_by}: {error.strerror}") from None
+        return b""

@@ -1,0 +1,77 @@
+"""A difference in two short lines, with the changed words marked."""
+
+import re
+from difflib import SequenceMatcher
+
+from playhead_core import jsonvalue
+from playhead_core.equivalence import MISSING, Difference
+from playhead_core.jsonvalue import Json
+from playhead_core.secrets import Secrets
+from playhead_core.words import shorten
+
+_CONTEXT = 32
+_LONGEST_CHANGE = 60
+_WORD = re.compile(r"\w+|\W")
+_WORD_SO_FAR = re.compile(r"\w*\Z")
+
+
+def place(difference: Difference) -> str:
+    """A path in the body as `--ignore` takes it; any other part of the request by its name."""
+    match difference.path:
+        case ("body", *inside) if inside:
+            return jsonvalue.format_path(inside)
+        case ("headers", name, *_):
+            return f"the header {name}"
+        case ("query", name, *_):
+            return f"the query parameter {name}"
+        case (part,):
+            return f"the {part}"
+    return jsonvalue.format_path(difference.path) or "the value"
+
+
+def excerpts(difference: Difference, secrets: Secrets) -> tuple[str, str]:
+    """The recorded side and the live one."""
+    if not (gap := difference.gap) or max(len(gap.old), len(gap.new)) < _CONTEXT:
+        return _whole(difference.old, secrets), _whole(difference.new, secrets)
+    old, new = _masked(gap.old, secrets), _masked(gap.new, secrets)
+    word = _WORD_SO_FAR.search(gap.old, max(gap.floor, gap.at - _CONTEXT), gap.at)
+    start = word.start() if word else gap.at
+    old_length, new_length = _changed_lengths(old[start:][:400], new[start + gap.shift :][:400])
+    return _marked(old, start, old_length), _marked(new, start + gap.shift, new_length)
+
+
+def _whole(value: Json, secrets: Secrets) -> str:
+    if value is MISSING:
+        return "(absent)"
+    return shorten(jsonvalue.dump(secrets.scrub_json(value)).decode(), 2 * _LONGEST_CHANGE)
+
+
+def _masked(text: str, secrets: Secrets) -> str:
+    """Before cutting, since half a secret is no longer recognised; and keeping every position."""
+    for start, stop, _ in secrets.find(text):
+        text = text[:start] + "*" * (stop - start) + text[stop:]
+    return text
+
+
+def _changed_lengths(old: str, new: str) -> tuple[int, int]:
+    """How much of each comes before the texts agree again."""
+    old_words, new_words = _WORD.findall(old), _WORD.findall(new)
+    blocks = SequenceMatcher(None, old_words, new_words, autojunk=False).get_matching_blocks()
+    old_end, new_end, _ = (
+        next(
+            block
+            for block in blocks
+            if (block.a or block.b) and (block.size > 3 or block.a + block.size == len(old_words))
+        )
+        if old != new
+        else (0, 0, 0)
+    )
+    return len("".join(old_words[:old_end])), len("".join(new_words[:new_end]))
+
+
+def _marked(text: str, start: int, length: int) -> str:
+    stop = start + min(length, _LONGEST_CHANGE)
+    lead = ("…" if start > _CONTEXT else "") + text[max(0, start - _CONTEXT) : start]
+    trail = text[stop : stop + _CONTEXT] + ("…" if len(text) > stop + _CONTEXT else "")
+    marked = f"{lead}«{text[start:stop]}" + ("…»" if length > _LONGEST_CHANGE else f"»{trail}")
+    return marked.replace("\n", "\\n").replace("\t", "\\t")

@@ -1,0 +1,107 @@
+"""Finds the recording for a live request, by its content and not by its place in line."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import Comparison, Equivalence, Kind, Pair, View
+from playhead_core.equivalence.ids import is_in_metadata
+from playhead_core.exchange import Channel, Request, body_bytes
+from playhead_replayer.misses import AlreadyPlayed, Ambiguous, Miss, OutOfOrder, Unmatched
+from playhead_replayer.order import Order
+from playhead_replayer.recordings import Recording
+
+
+class Hit(NamedTuple):
+    recording: Recording
+    comparison: Comparison
+
+
+class Matcher:
+    def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
+        self.equivalence = equivalence
+        # A miss is no recording: it would otherwise replay as a success.
+        answered = (
+            each for each in cassette.exchanges if not each.head or each.head.source != "miss"
+        )
+        self.recordings = [Recording(each, equivalence.recorded_view(each)) for each in answered]
+        self._in_turn = in_turn
+        self._order = Order(self.recordings)
+        self._equal: dict[bytes, list[Recording]] = defaultdict(list)
+        self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
+        # The first of each group of equal recordings, by their shape.
+        self._similar: dict[Hashable, list[Recording]] = defaultdict(list)
+        for recording in self.recordings:
+            digest = recording.view.digest
+            if digest not in self._equal:
+                self._similar[recording.view.shape].append(recording)
+            self._equal[digest].append(recording)
+            self._waiting[digest].append(recording)
+
+    def view(self, channel: Channel, request: Request, at_ms: float) -> View:
+        rebinder = self.equivalence.rebinder
+        if rebinder.has_unproven_folders:
+            rebinder.notice_live_text(body_bytes(request.body).decode(errors="replace"))
+        return self.equivalence.live_view(channel, request, at_ms)
+
+    def find(self, live: View) -> Hit | Miss:
+        """Changes nothing: a hit counts once it is given to `play`."""
+        exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
+        # An exact match wins even once it is used up: what is only similar was asked differently.
+        fitting = exact or self._fitting(self._similar.get(live.shape, []), live)
+        if exact and exact[0].recording.is_played:
+            similar = self._fitting(self._similar[live.shape], live)
+            fitting = [hit for hit in similar if not _identity(hit)] or exact
+        if not fitting:
+            return Unmatched(live)
+        fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_seq)
+        if not fresh:
+            last = max(fitting, key=_seq)
+            return last if last.recording.is_listing else AlreadyPlayed(live, self._equals(fitting))
+        first = fresh[0]
+        if not self._in_turn and any(_is_rival(first, other) for other in fresh[1:]):
+            return Ambiguous(live, [hit.recording for hit in fresh])
+        if crossed := self._order.crossed_by(first.recording, self._equals(fitting)):
+            return OutOfOrder(live, first.recording, crossed)
+        return first
+
+    def play(self, hit: Hit) -> None:
+        self.equivalence.accept(hit.comparison)
+        hit.recording.times_asked += 1
+        waiting = self._waiting[hit.recording.view.digest]
+        while waiting and waiting[0].is_played:
+            waiting.popleft()
+
+    def _fitting(self, groups: list[Recording], live: View) -> list[Hit]:
+        """Of each group that fits, the recording whose turn it is, or else its last."""
+        hits = []
+        for group in groups:
+            waiting = self._waiting[group.view.digest]
+            recording = waiting[0] if waiting else self._equal[group.view.digest][-1]
+            if not (comparison := self.equivalence.compare(recording.view, live)).differences:
+                hits.append(Hit(recording, comparison))
+        return hits
+
+    def _equals(self, hits: list[Hit]) -> list[Recording]:
+        groups = [self._equal[hit.recording.view.digest] for hit in hits]
+        return groups[0] if len(groups) == 1 else [each for group in groups for each in group]
+
+
+def _seq(hit: Hit) -> int:
+    return hit.recording.seq
+
+
+def _identity(hit: Hit) -> set[tuple[Kind, str]]:
+    """The paired values that may have shaped the recorded answer."""
+    return {pair[:2] for pair in hit.comparison.pairs if _may_shape_answer(pair)}
+
+
+def _may_shape_answer(pair: Pair) -> bool:
+    named = pair.kind in (Kind.ID, Kind.CREDENTIAL, Kind.VOLATILE)
+    return named and not is_in_metadata(pair.path)
+
+
+def _is_rival(first: Hit, other: Hit) -> bool:
+    """Whether the two asked different things, so that taking them in turn would be a guess."""
+    return _identity(first) != _identity(other) and first.recording.answer != other.recording.answer
