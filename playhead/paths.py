@@ -36,9 +36,17 @@ def to_write(given: str) -> Path:
     path = Path(given)
     if given == LAST or not path.name or given.endswith(os.sep):
         raise CassetteError(f"{given!r} cannot name a new cassette: give a name or a file path")
-    if path.suffix in _EXTENSIONS:
-        return path
-    return (path if os.sep in given else CASSETTES / path).with_name(path.name + ".cassette")
+    if path.suffix not in _EXTENSIONS:
+        path = (path if os.sep in given else CASSETTES / path).with_name(path.name + ".cassette")
+    if path.is_dir():
+        raise CassetteError(f"{path} is a folder, and cannot be a cassette too")
+    return path
+
+
+def as_typed(path: Path) -> str:
+    """The shortest way to name a cassette, for commands that a message suggests."""
+    is_named = path.parent == CASSETTES and path.suffix == ".cassette"
+    return path.stem if is_named else str(path).removesuffix(_PARTIAL)
 
 
 def to_read(given: str) -> Path:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from playhead import paths
 from playhead.console import say, say_cut_off
 from playhead.run import kept_runs, session
 from playhead.run.process import find_program
@@ -25,7 +26,6 @@ from playhead_replayer.playback import Playback
 from playhead_replayer.reports import Reporter
 
 
-
 class Replay:
     def __init__(self, path: Path, command: list[str], settings: Settings) -> None:
         self.path = path
@@ -43,8 +43,9 @@ class Replay:
         self.started = time.perf_counter()
         equivalence = Equivalence(self.recorded, self.opening, self.secrets, exact=settings.exact)
         matcher = Matcher(self.recorded, equivalence, in_turn=self.setup.in_turn)
-        words = shlex.join([str(path), "--", *self.secrets.scrub_command(command)])
-        invocation = words if len(words) < 120 else f"{shlex.quote(str(path))} -- COMMAND..."
+        name = paths.as_typed(path)
+        words = shlex.join([name, "--", *self.secrets.scrub_command(command)])
+        invocation = words if len(words) < 120 else f"{shlex.quote(name)} -- COMMAND..."
         reporter = Reporter(matcher, self.secrets, invocation, then.setup.passed)
         self.playback = Playback(matcher, reporter, say, self.started, settings.pace)
 
@@ -94,10 +95,9 @@ class Replay:
         if summary.misses > 1:
             lines.append("The first miss is explained above; the others may only follow from it.")
         if summary.unplayed and not summary.misses:
-            calls = listing(
-                f"{each.title} (exchange {each.seq})" for each in self.playback.unplayed
-            )
-            lines.append(f"Recorded but never asked for: {calls}")
+            lines.append("Recorded but never asked for:")
+            lines += [f"  exchange {each.seq}: {each.title}" for each in self.playback.unplayed[:5]]
+            lines += [f"  and {summary.unplayed - 5:,} more"] if summary.unplayed > 5 else []
             if not self.settings.allow_unplayed:
                 lines.append("If that is meant, record again or use --allow-unplayed.")
         if not summary.exchanges:

@@ -20,7 +20,7 @@ from playhead_core.errors import CassetteError, Exit, compile_pattern
 from playhead_core.run_info import Closing, Mode, Opening, Setup, Surroundings
 from playhead_core.secrets import Secrets
 from playhead_core.source import Source
-from playhead_recorder import environment
+from playhead_recorder import environment, trust
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
 from playhead_recorder.site import Site
@@ -114,7 +114,8 @@ def run_agent(
                 # The rest loads while the agent boots.
                 import asyncio
 
-                from playhead_recorder.doors import open_doors
+                with trust.without_default_authorities():
+                    from playhead_recorder.doors import open_doors
                 from playhead_recorder.tap import Tap
 
                 async def serve() -> int:

@@ -1,8 +1,10 @@
 """The certificate authorities that the user trusts, which upstreams are verified against."""
 
+import os
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from playhead_core.errors import PlayheadError
@@ -41,6 +43,20 @@ def verifying_context(trusted: bytes) -> ssl.SSLContext:
     if trusted:
         context.load_verify_locations(cadata=trusted.decode())
     return context
+
+
+@contextmanager
+def without_default_authorities() -> Iterator[None]:
+    """For importing aiohttp, which spends a fifth of a second loading ones that are never used."""
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = before
 
 
 def _read(path: Path, named_by: str | None = None) -> bytes:

@@ -9,7 +9,7 @@ from playhead_core.secrets import PLACEHOLDER, Secrets
 
 _HEX = "[0-9a-fA-F]"
 UUID = re.compile(rf"(?<!{_HEX}){_HEX}{{8}}(-?)(?:{_HEX}{{4}}\1){{3}}{_HEX}{{12}}(?!{_HEX})")
-LOOPBACK_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d{2,5}(?!\d)")
+LOOPBACK_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d{1,5}(?!\d)")
 
 _SUBJECT = r"(?:(?<![a-zA-Z])|(?<=\\n)|(?=[A-Z]))(?i:run|session|request|trace|thread|conversation)"
 _ID_WORD = r"[\s_-]?(?i:uuid|identifier|id)"

@@ -51,7 +51,8 @@ def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
     try:
         compiled = jsonpath_rfc9535.compile(rooted)
     except jsonpath_rfc9535.JSONPathError as error:
-        raise PlayheadError(f"{query!r} is not a JSONPath: {error}") from None
+        cause = str(error).partition("\n")[0]
+        raise PlayheadError(f"{query!r} is not a JSONPath: {cause}") from None
     return lambda value: [node.location for node in compiled.finditer(value)]
 
 

@@ -1,0 +1,35 @@
+BIN := .venv/bin
+
+.PHONY: demo test lint cassettes constraints
+
+demo: .venv/has-demo
+	$(BIN)/playhead demo
+
+test: .venv/has-dev .venv/has-servers
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Record the project's own cassettes again.
+cassettes: .venv/has-dev
+	$(BIN)/python -m tests.record_cassettes
+
+# Pin what is installed now.
+constraints: .venv/has-dev
+	{ echo '# The versions that the tests run against. `make constraints` writes this file.'; \
+	  $(BIN)/python -c 'from importlib.metadata import distributions as all; \
+	  print(*sorted({f"{d.name}=={d.version}" for d in all() if d.name not in ("pip", "playhead")}, \
+	  key=str.lower), sep="\n")'; } > constraints.txt
+
+.venv/has-%: pyproject.toml constraints.txt
+	@scripts/setup .venv --constraint constraints.txt --editable '.[$*]'
+	@touch $@
+
+# Third-party MCP servers have their own versions of the libraries, so their own environment.
+.venv/has-servers: tests/servers.txt | .venv/has-dev
+	@scripts/setup .venv/servers --requirement tests/servers.txt
+	@touch $@

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.support.project import Project
+from tests.support.upstream import Upstream
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project(tmp_path / "work") as project:
+        yield project
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as upstream:
+        yield upstream

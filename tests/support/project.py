@@ -1,0 +1,98 @@
+"""A user's folder, in which `playhead` runs as a real process with a bare environment."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from playhead_core.cassette import load
+
+ROOT = Path(__file__).parents[2]
+AGENTS = ROOT / "tests" / "agents"
+PROGRAMS = Path(sys.executable).parent
+DEADLINE_SECONDS = 120
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        self.environ = {
+            "PATH": f"{PROGRAMS}{os.pathsep}{os.defpath}",
+            "HOME": str(folder.parent / "home"),
+            "LANG": "C.UTF-8",
+            "PYTHONPATH": str(AGENTS),
+        }
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def agent(self, code, name="agent.py"):
+        """Write an agent that has `kit`'s helpers, and return its command."""
+        (self / name).write_text("from kit import *\n" + textwrap.dedent(code))
+        return ["python", name]
+
+    def start(self, *arguments, env=None, program="playhead", **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(
+            [program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environ | (env or {}),
+            text=True,
+            start_new_session=True,
+            **(pipes | options),
+        )
+        self._started.append(process)
+        return process
+
+    def run(self, *arguments, code=0, stdin="", **options):
+        """Run to the end, and check the exit code and that nothing crashed."""
+        return finish(self.start(*arguments, **options), code, stdin)
+
+    def record(self, command, *flags, name="run", **options):
+        return self.run("record", name, *flags, "--", *command, **options)
+
+    def replay(self, command, *flags, name="run", **options):
+        return self.run("replay", name, *flags, "--", *command, **options)
+
+    def cassette(self, name="run"):
+        return load(self / f"cassettes/{name}.cassette")
+
+    def sql(self, query, *paths):
+        rows = json.loads(self.run("sql", query, *paths, "--format", "json").stdout)
+        return [tuple(row.values()) for row in rows]
+
+
+def finish(process, code=0, stdin=""):
+    stdout, stderr = process.communicate(stdin, timeout=DEADLINE_SECONDS)
+    assert process.returncode == code, f"exit {process.returncode}\n{stdout}\n{stderr}"
+    assert "playhead_" not in stderr or "Traceback" not in stderr, stderr
+    return subprocess.CompletedProcess(process.args, code, stdout, stderr)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+def stored_bytes(path):
+    """All that a cassette holds, decompressed, to search for what must not be there."""
+    from playhead_core.cassette.reading import read_records
+
+    with path.open("rb") as file:
+        return repr(list(read_records(file))).encode()
