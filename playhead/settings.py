@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from playhead_analysis.price_overrides import Price
 from playhead_core.run_info import Via
 
 
@@ -26,6 +27,9 @@ class Settings:
     allow_unplayed: bool = False
     isolate: bool = False
     pace: float = 0
+    fail_on: list[str] = field(default_factory=list)
+    max_increase: list[str] = field(default_factory=list)
+    prices: dict[str, Price] = field(default_factory=dict)
 
 
 SETTING_NAMES = frozenset(each.name for each in fields(Settings))
