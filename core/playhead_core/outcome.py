@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from playhead_core import dialects, jsonvalue, mcp
 from playhead_core.dialects.neutral import Reply
-from playhead_core.dialects.shapes import content_text, error_text, string
+from playhead_core.dialects.shapes import content_text, error_text
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, dig
@@ -60,12 +60,13 @@ def _judge_content(exchange: Exchange, reply: Reply | None) -> Outcome | None:
             return None
         failures = filter(None, map(response_failure, responses))
         return Outcome(None not in responses, next(failures, None))
-    if reply is None and (dialect := dialects.recognise(exchange.request)):
+    if reply is None and (dialect := dialects.dialect_of(exchange)):
         reply = dialects.read_reply(dialect, exchange)
     return Outcome(reply.complete, reply.error) if reply else None
 
 
 def _refusal(raw: bytes) -> str:
     body: Json = jsonvalue.parse_container(raw)
-    message = error_text(dig(body, "error")) or string(dig(body, "message"))
+    said = (error_text(dig(body, key)) for key in ("error", "message", "Message", "detail"))
+    message = next(filter(None, said), None)
     return message or shorten(raw[:4096].decode(errors="replace"), 300)

@@ -1,9 +1,10 @@
 """Anthropic's Messages API."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from playhead_core.dialects.base import Dialect
+from playhead_core.dialects.base import RESOLD, Dialect
 from playhead_core.dialects.neutral import Message, OfferedTool, Reply, ToolResult, ToolUse, Usage
 from playhead_core.dialects.shapes import (
     arguments,
@@ -24,11 +25,19 @@ _GROWING = ("text", "thinking", "partial_json", "content")
 
 class AnthropicMessages(Dialect):
     name = "anthropic-messages"
+    paths = re.compile(rf"(?:/messages|{RESOLD})$")
     content_fields = ("model", "system", "messages", "tools")
 
     def recognises(self, url: str, body: JsonObject) -> bool:
-        has_shape = "model" in body and isinstance(body.get("messages"), list)
-        return url.endswith("/messages") and has_shape
+        is_own = "anthropic_version" in body or ("model" in body and url.endswith("/messages"))
+        return is_own and super().recognises(url, body)
+
+    def is_reply(self, value: JsonObject) -> bool:
+        if value.get("type") in ("message_start", "content_block_start", "content_block_delta"):
+            return True
+        return isinstance(value.get("content"), list) and (
+            "stop_reason" in value or value.get("type") == "message"
+        )
 
     def system_prompt(self, body: JsonObject) -> str:
         return content_text(body.get("system"))

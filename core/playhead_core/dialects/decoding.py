@@ -1,16 +1,18 @@
 """From exchanges to calls to a model."""
 
-from collections.abc import Callable
+import codecs
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from playhead_core import framing, jsonvalue
+from playhead_core import editing, framing, jsonvalue
 from playhead_core.dialects.base import Dialect
 from playhead_core.dialects.neutral import Message, OfferedTool, Prompt, Reply
-from playhead_core.dialects.shapes import mapping
+from playhead_core.dialects.shapes import error_text, mapping, string
 from playhead_core.errors import LimitError
-from playhead_core.exchange import Exchange, Request
-from playhead_core.jsonvalue import JsonObject
+from playhead_core.exchange import Exchange, Request, header
+from playhead_core.framing import Event
+from playhead_core.jsonvalue import JsonObject, dig
 
 
 class ModelCall(Struct):
@@ -25,23 +27,69 @@ class ModelCall(Struct):
 
 
 def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
-    raw = exchange.reply
-    kind = framing.sniff(raw)
+    raw, refused = exchange.reply, (exchange.status or 0) >= 400
     try:
+        kind = framing.sniff(raw)
         # Some servers wrap an error in an array, which is then no stream.
-        if kind is framing.WHOLE or (kind is framing.ARRAY and (exchange.status or 0) >= 400):
-            parsed = jsonvalue.parse_container(raw)
-            jsonvalue.check_depth(parsed)
-            reply = dialect.read_reply(mapping(jsonvalue.dig(parsed, 0) or parsed))
-            reply.complete = parsed is not None
+        if kind is framing.WHOLE or (kind is framing.ARRAY and (refused or not dialect.streams)):
+            reply = _read_plain(dialect, raw)
         else:
-            body, complete = dialect.assemble(framing.events(raw, kind))
-            jsonvalue.check_depth(body)
-            reply = dialect.read_reply(body)
-            reply.streamed, reply.complete = True, complete
+            reply = _read_stream(dialect, list(_unwrapped(framing.events(raw, kind))))
     except LimitError as error:
-        return Reply(error=f"the reply cannot be read: {error}")
+        return Reply(error=f"the reply cannot be read: {error}", undecodable=True)
+    reply.undecodable = reply.undecodable and bool(raw) and not (refused or reply.error)
+    if reply.usage.input_tokens is None and exchange.head:
+        # For some models, Bedrock counts tokens only in headers.
+        reply.usage.input_tokens = _bedrock_count(exchange, "input")
+        reply.usage.output_tokens = reply.usage.output_tokens or _bedrock_count(exchange, "output")
     return reply
+
+
+def _read_plain(dialect: Dialect, raw: bytes) -> Reply:
+    parsed = jsonvalue.parse_container(raw.removeprefix(codecs.BOM_UTF8))
+    jsonvalue.check_depth(parsed)
+    body = mapping(dig(parsed, 0) or parsed)
+    reply = dialect.read_reply(body)
+    reply.complete = parsed is not None and dialect.is_last(body)
+    reply.undecodable = not dialect.is_reply(body)
+    return reply
+
+
+def _read_stream(dialect: Dialect, events: list[Event]) -> Reply:
+    body, complete = dialect.assemble(events)
+    jsonvalue.check_depth(body)
+    reply = dialect.read_reply(body)
+    reply.streamed, reply.complete = True, complete
+    reply.error = reply.error or next(filter(None, map(_stream_error, events)), None)
+    reply.undecodable = not any(dialect.is_reply(mapping(event.json)) for event in events)
+    return reply
+
+
+def _unwrapped(events: list[Event]) -> Iterator[Event]:
+    for event in events:
+        if event.name == "chunk":
+            yield Event(event.raw, jsonvalue.dump(editing.payload(event)))
+        elif not event.data and event.raw.lstrip().startswith(b"{"):
+            # Google breaks off a stream with bare JSON.
+            yield Event(event.raw, event.raw)
+        else:
+            yield event
+
+
+def _stream_error(event: Event) -> str | None:
+    """A failure that the framing itself marks."""
+    name = event.name or ""
+    if name != "error" and not name.endswith("Exception"):
+        return None
+    said = string(dig(event.json, "message")) or error_text(dig(event.json, "error"))
+    text = said or event.data.decode(errors="replace")
+    return text if name == "error" and text else f"{name}: {text}".removesuffix(": ")
+
+
+def _bedrock_count(exchange: Exchange, side: str) -> int | None:
+    headers = exchange.head.headers if exchange.head else []
+    value = header(headers, f"x-amzn-bedrock-{side}-token-count") or ""
+    return int(value) if value.isdecimal() and len(value) < 12 else None
 
 
 class PromptReader:
@@ -60,11 +108,13 @@ class PromptReader:
         messages = self._messages.read(dialect.messages_in(body))
         if system := dialect.system_prompt(body):
             messages.insert(0, self._systems.setdefault(system, Message("system", system)))
+        parameters = {key: body[key] for key in body if key not in self._not_parameters}
         return Prompt(
             dialect.requested_model(request),
             messages,
             self._tools.read(dialect.tools_in(body)),
-            {key: value for key, value in body.items() if key not in self._not_parameters},
+            parameters | dialect.parameters_within(body),
+            dialect.continues(body),
         )
 
 

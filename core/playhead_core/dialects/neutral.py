@@ -21,6 +21,8 @@ class ToolResult(Struct):
     use_id: str | None
     text: str
     is_error: bool = False
+    # The tool, where the API names it. Some give calls no id.
+    name: str | None = None
 
 
 class Message(Struct):
@@ -45,6 +47,8 @@ class Prompt(Struct):
     tools: list[OfferedTool]
     # The rest of the request, less the dialect's noise.
     parameters: JsonObject
+    # The reply or conversation whose history the provider keeps, and `messages` only add to.
+    continues: str | None = None
 
 
 class Usage(Struct):
@@ -71,3 +75,7 @@ class Reply(Struct):
     streamed: bool = False
     # A stream reached its terminal event, or a plain body is whole.
     complete: bool = False
+    # A body came with a good status, and is not in the dialect's form.
+    undecodable: bool = False
+    # The provider's id for the reply, where later requests can name it.
+    id: str | None = None

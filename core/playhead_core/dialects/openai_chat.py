@@ -1,11 +1,12 @@
 """OpenAI's Chat Completions, and the many APIs that copy it."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct, field
 
 from playhead_core import jsonvalue
-from playhead_core.dialects.base import Dialect
+from playhead_core.dialects.base import RESOLD, Dialect
 from playhead_core.dialects.neutral import Message, OfferedTool, Reply, ToolResult, ToolUse, Usage
 from playhead_core.dialects.shapes import (
     arguments,
@@ -15,7 +16,7 @@ from playhead_core.dialects.shapes import (
     objects,
     string,
     tally,
-    total,
+    whole_output,
 )
 from playhead_core.framing import Event
 from playhead_core.jsonvalue import Json, JsonObject, dig
@@ -23,11 +24,12 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 
 class OpenAIChat(Dialect):
     name = "openai-chat"
-    noise = (("prompt_cache_key",),)
-    content_fields = ("model", "messages", "tools", "functions")
+    paths = re.compile(rf"(?:/chat/completions|{RESOLD})$")
+    noise: tuple[tuple[str, ...], ...] = (("prompt_cache_key",),)
+    content_fields: tuple[str, ...] = ("model", "messages", "tools", "functions")
 
-    def recognises(self, url: str, body: JsonObject) -> bool:
-        return url.endswith("/chat/completions") and isinstance(body.get("messages"), list)
+    def is_reply(self, value: JsonObject) -> bool:
+        return isinstance(value.get("choices"), list)
 
     def tools_in(self, body: JsonObject) -> list[JsonObject]:
         return objects(body.get("tools")) + objects(body.get("functions"))
@@ -42,26 +44,33 @@ class OpenAIChat(Dialect):
         role = string(message.get("role")) or "assistant"
         if role in ("tool", "function"):
             text = content_text(message.get("content"))
-            return Message(
-                "tool", tool_results=[ToolResult(string(message.get("tool_call_id")), text)]
-            )
+            call_id = string(message.get("tool_call_id"))
+            name = None if call_id else string(message.get("name"))
+            return Message("tool", tool_results=[ToolResult(call_id, text, name=name)])
         text, reasoning = _text_and_reasoning(message)
-        return Message(role, text, reasoning, [_tool_use(call) for call in _calls_in(message)])
+        read = Message(role, text, reasoning, [_tool_use(call) for call in _calls_in(message)])
+        for run in objects(message.get("executed_tools")):
+            _add_hosted_run(read, run)
+        return read
 
     def read_reply(self, body: JsonObject) -> Reply:
         choice = _first_choice(body)
+        error = error_text(body.get("error") or choice.get("error"))
+        if choice.get("finish_reason") == "error":
+            error = error or "the model stopped with an error"
         return Reply(
             self.read_message(mapping(choice.get("message"))),
             string(body.get("model")),
             string(choice.get("finish_reason")),
             _usage(body),
-            error_text(body.get("error") or choice.get("error")),
+            error,
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
         body: JsonObject = {}
         choice: JsonObject = {}
         texts, thoughts, calls = [], [], _StreamedCalls()
+        hosted_runs: dict[int | None, JsonObject] = {}
         for event in events:
             chunk = mapping(event.json)
             body |= _present(mapping(chunk.get("x_groq")), "usage", "error")
@@ -74,8 +83,15 @@ class OpenAIChat(Dialect):
             thoughts.append(reasoning)
             for fragment in _calls_in(delta):
                 calls.add(fragment)
-        message = {"content": "".join(texts), "reasoning": "".join(thoughts)}
-        body["choices"] = [choice | {"message": message | {"tool_calls": calls.whole()}}]
+            for run in objects(delta.get("executed_tools")):
+                hosted_runs.setdefault(tally(run.get("index")), {}).update(run)
+        message = {
+            "content": "".join(texts),
+            "reasoning": "".join(thoughts),
+            "tool_calls": calls.whole(),
+            "executed_tools": list(hosted_runs.values()),
+        }
+        body["choices"] = [choice | {"message": message}]
         # Some servers never send the sentinel; after these two, nothing else is due.
         said_all = "finish_reason" in choice and "usage" in body
         return body, said_all or any(event.data.strip() == b"[DONE]" for event in events)
@@ -127,7 +143,9 @@ def _first_choice(body: JsonObject) -> JsonObject:
 
 
 def _text_and_reasoning(message: JsonObject) -> tuple[str, str]:
-    content = message.get("content") or message.get("refusal")
+    content = (
+        message.get("content") or message.get("refusal") or dig(message, "audio", "transcript")
+    )
     reasoning = string(message.get("reasoning_content")) or string(message.get("reasoning")) or ""
     # Mistral sends its reasoning as blocks of the content.
     if thinking := [block for block in objects(content) if block.get("type") == "thinking"]:
@@ -154,6 +172,14 @@ def _tool_use(call: JsonObject) -> ToolUse:
     )
 
 
+def _add_hosted_run(message: Message, run: JsonObject) -> None:
+    """A tool that Groq ran by itself."""
+    name = string(run.get("name")) or string(run.get("type")) or ""
+    message.tool_uses.append(ToolUse(None, name, arguments(run.get("arguments")), hosted=True))
+    if (output := run.get("output")) is not None:
+        message.tool_results.append(ToolResult(None, content_text(output), name=name))
+
+
 def _usage(body: JsonObject) -> Usage:
     usage = mapping(body.get("usage"))
 
@@ -161,21 +187,19 @@ def _usage(body: JsonObject) -> Usage:
         return dig(usage, f"{side}_tokens_details", name)
 
     prompt, output = tally(usage.get("prompt_tokens")), tally(usage.get("completion_tokens"))
-    reasoning = tally(detail("completion", "reasoning_tokens"))
-    # xAI counts reasoning beside the completion and not in it, which its total gives away.
-    if reasoning and total(prompt, output, reasoning) == usage.get("total_tokens"):
-        output = total(output, reasoning)
+    reasoning = tally(detail("completion", "reasoning_tokens"), usage.get("reasoning_tokens"))
     cache_read = tally(
         detail("prompt", "cached_tokens"),
         usage.get("prompt_cache_hit_tokens"),
         usage.get("num_cached_tokens"),
         usage.get("cached_tokens"),
+        usage.get("cache_read_input_tokens"),
     )
     return Usage(
         prompt,
         cache_read,
-        tally(detail("prompt", "cache_write_tokens")),
-        output,
+        tally(detail("prompt", "cache_write_tokens"), usage.get("cache_creation_input_tokens")),
+        whole_output(prompt, output, reasoning, usage.get("total_tokens")),
         reasoning,
         billed_units={
             "input_audio_tokens": tally(detail("prompt", "audio_tokens")),

@@ -1,8 +1,10 @@
 """Reads values out of untrusted JSON. One of the wrong type counts as absent."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 
 from playhead_core import jsonvalue
+from playhead_core.dialects.neutral import Message
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject, dig
 
@@ -35,6 +37,21 @@ def total(*counts: int | None) -> int | None:
     return sum(known) if known else None
 
 
+def whole_output(
+    prompt: int | None, output: int | None, reasoning: int | None, stated_total: Json
+) -> int | None:
+    """Some servers count reasoning beside the output and not in it, as their total shows."""
+    is_apart = reasoning and total(prompt, output, reasoning) == stated_total
+    return total(output, reasoning) if is_apart else output
+
+
+def input_items(value: Json) -> list[JsonObject]:
+    """An `input` that is a list of items, one item, or just the user's words."""
+    if isinstance(value, str):
+        return [{"role": "user", "content": value}]
+    return [value] if isinstance(value, dict) else objects(value)
+
+
 def arguments(value: Json) -> Json:
     """A tool's arguments, which some APIs send as JSON text. None at all is an empty object."""
     if value is None or (isinstance(value, str) and not value.strip()):
@@ -56,6 +73,18 @@ def content_text(content: Json) -> str:
     return "\n".join(map(_block_text, content if isinstance(content, list) else [content]))
 
 
+def joined(parts: Iterable[Message], between: str) -> Message:
+    """One message from the model, out of the items or blocks that were read one by one."""
+    parts = list(parts)
+    return Message(
+        "assistant",
+        between.join(part.text for part in parts if part.text),
+        between.join(part.reasoning for part in parts if part.reasoning),
+        [use for part in parts for use in part.tool_uses],
+        [result for part in parts for result in part.tool_results],
+    )
+
+
 def error_text(error: Json) -> str | None:
     """The message of an `error` field."""
     if not error:
@@ -69,6 +98,11 @@ def _block_text(block: Json) -> str:
             return text
     if (kind := string(dig(block, "type"))) is None:
         return jsonvalue.dump(block).decode()
+    return block_label(kind, block)
+
+
+def block_label(kind: str, block: JsonObject) -> str:
+    """A block that is no text: its JSON if that is short, else its kind, size and digest."""
     # Agents move their cache marker from turn to turn, and the block is still the same.
     dumped = jsonvalue.dump({key: block[key] for key in block if key != "cache_control"})
     if len(dumped) <= 1000:

@@ -1,0 +1,17 @@
+"""What other recorders leave in place of a URL or a part of one: `**REDACTED**`, `<AWS_REGION>`."""
+
+import re
+from urllib.parse import unquote
+
+PLACEHOLDER = re.compile(r"<[\w -]+>|\{\{?[A-Z_]+\}\}?|[*\[]*(?:REDACTED|FILTERED)[*\]]*")
+
+
+def url_pattern(url: str) -> re.Pattern[str] | None:
+    """What a redacted URL may have been, in its unquoted form. None if it is whole."""
+    first, *rest = PLACEHOLDER.split(unquote(url))
+    if not rest:
+        return None
+    # One at the start stands for a base URL or more; any other, for one name or value.
+    gaps = ["[^/&]*" if first or at else ".*" for at in range(len(rest))]
+    known = (gap + re.escape(text) for gap, text in zip(gaps, rest, strict=True))
+    return re.compile(re.escape(first) + "".join(known))
