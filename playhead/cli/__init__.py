@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli import demo, diff, metrics, runs, show, sql
+from playhead.cli import demo, diff, export, hygiene, import_, metrics, runs, show, sql
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -42,14 +42,19 @@ def playhead(
 for command in (
     runs.record,
     runs.replay,
+    runs.doctor,
     runs.wrap,
     show.show,
     sql.sql,
     metrics.metrics,
     diff.diff,
+    export.export,
+    hygiene.lint,
+    hygiene.scrub,
     demo.demo,
 ):
     app.command()(command)
+app.command("import")(import_.import_)
 
 
 def main() -> None:

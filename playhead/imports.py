@@ -1,0 +1,123 @@
+"""Imports many files: routes their traffic as a recording would, scrubs, saves and reports."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from playhead.console import say
+from playhead_analysis import importing
+from playhead_analysis.importing import inputs
+from playhead_core.cassette import save
+from playhead_core.cassette.reading import read_records
+from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Channel, Request
+from playhead_core.run_info import Opening, Setup
+from playhead_core.secrets import Secrets
+from playhead_core.words import count
+from playhead_recorder.routing import Aside, Router
+
+
+class Importer:
+    def __init__(self, out: Path, secret_patterns: Sequence[str], *, force: bool) -> None:
+        self.failures = 0
+        self._out = out
+        self._secret_patterns = secret_patterns
+        self._force = force
+        # The source of each cassette written. By inode, since a file system may ignore case.
+        self._sources: dict[int, Path] = {}
+        self._channels: Counter[Channel] = Counter()
+        self._scrubbed = 0
+        self._others = 0
+
+    def import_all(self, paths: Sequence[str]) -> None:
+        if self._out.exists() and not self._out.is_dir():
+            raise PlayheadError(f"--out needs a folder, and {self._out} is a file")
+        found: dict[str, inputs.Input] = {}
+        for given in paths:
+            with self._going_on():
+                for each in inputs.find(given):
+                    found.setdefault(os.path.abspath(each.path), each)
+        for each in found.values():
+            with self._going_on():
+                self._import(each)
+        if not self._sources and not self.failures:
+            raise PlayheadError(f"no recordings in {', '.join(paths)}")
+        if self._sources:
+            say(self._summary())
+
+    @contextmanager
+    def _going_on(self) -> Iterator[None]:
+        try:
+            yield
+        except (PlayheadError, OSError) as error:
+            self.failures += 1
+            say(str(error))
+
+    def _import(self, source: inputs.Input) -> None:
+        try:
+            cassette, left_out = importing.read(source.path, classifier())
+        except importing.NotARecordingError:
+            if not source.may_be_other:
+                raise
+            self._others += 1
+            return
+        target, secrets = self._out / source.cassette, Secrets(os.environ, self._secret_patterns)
+        self._check_free(target, source.path)
+        try:
+            save(cassette, target, secrets)
+        except PlayheadError as error:
+            raise PlayheadError(f"{source.path}: {error}") from None
+        self._sources[target.stat().st_ino] = source.path
+        self._channels.update(exchange.channel for exchange in cassette.exchanges)
+        self._scrubbed += secrets.removed.total()
+        not_http = f"left out {count(left_out, 'entry', 'entries')} of WebSocket, gRPC or the like"
+        if not cassette.exchanges:
+            why = f" ({not_http})" if left_out else ""
+            say(f"{source.path} holds no HTTP exchange, so its cassette is empty{why}")
+        elif left_out:
+            say(f"{source.path}: {not_http}")
+
+    def _check_free(self, target: Path, source: Path) -> None:
+        if not os.path.isfile(target):
+            return
+        if other := self._sources.get(target.stat().st_ino):
+            raise PlayheadError(
+                f"{source}: {other} has become {target} already; "
+                "rename one, or import the folder that holds both"
+            )
+        if not self._force and not _is_import(target):
+            raise PlayheadError(f"{source}: {target} is not an earlier import; --force replaces it")
+
+    def _summary(self) -> str:
+        kinds = ", ".join(f"{number:,} {name}" for name, number in self._channels.most_common())
+        exchanges = count(self._channels.total(), "exchange") + (f" ({kinds})" if kinds else "")
+        notes = [f"imported {count(len(self._sources), 'file')} into {self._out}: {exchanges}"]
+        if self._scrubbed:
+            notes.append(f"scrubbed {count(self._scrubbed, 'secret')}")
+        if self._others:
+            notes.append(f"skipped {count(self._others, 'other JSON file')}")
+        if self.failures:
+            notes.append(f"{self.failures:,} failed")
+        return "; ".join(notes)
+
+
+def classifier() -> importing.Classifier:
+    """For one file. What a recording would set aside is kept, as `http`."""
+    router = Router(Setup(), replaying=True)
+
+    def classify(request: Request) -> tuple[Channel, bool]:
+        route = router.route(request)
+        return ("http", route is Aside.PASSED) if isinstance(route, Aside) else (route, False)
+
+    return classify
+
+
+def _is_import(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            opening = next(read_records(file), None)
+    except PlayheadError:
+        return False
+    return isinstance(opening, Opening) and opening.mode == "import"
