@@ -10,6 +10,8 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 TOOL_CALL = "tools/call"
 CANCELLED = "notifications/cancelled"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+# Fields of a result that are about the server or the connection, and not the answer.
+RESULT_NOISE = frozenset({"_meta", "requestState", "ttlMs", "cacheScope"})
 
 # Requests that set a connection up or describe a server. How often a client sends them is its
 # library's business, not the agent's behaviour.
@@ -106,6 +108,13 @@ def calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
         return next((found for found in responses if found.get("id") in wanted), None)
 
     return [(request, response_to(request)) for request in requests_in(exchange.request.body)]
+
+
+def announced_name(response: JsonObject | None) -> str | None:
+    """The name that a server gives itself, in either era."""
+    result = dig(response, "result")
+    info = dig(result, "serverInfo") or dig(result, "_meta", "io.modelcontextprotocol/serverInfo")
+    return name if isinstance(name := dig(info, "name"), str) else None
 
 
 def error_response(request_id: Json, code: int, text: str) -> JsonObject:

@@ -29,6 +29,8 @@ class Setup(Struct):
     capture: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
+    # The user's patterns for secrets, less any that spell one out.
+    secrets: list[str] = field(default_factory=list)
     # Rules of matching.
     match_headers: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)

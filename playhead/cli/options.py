@@ -1,5 +1,7 @@
 """The arguments and options that the commands which run an agent share."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +39,8 @@ MatchHeader = Annotated[
     _Repeated, typer.Option(metavar="NAME", help="A request header that changes the answer.")
 ]
 Ignore = Annotated[
-    _Repeated, typer.Option(metavar="JSONPATH", help="A place in request bodies that may differ.")
+    _Repeated,
+    typer.Option(metavar="JSONPATH", help="A place in bodies that may differ, or ?PARAMETER."),
 ]
 Volatile = Annotated[_Repeated, typer.Option(metavar="REGEX", help="Text that may differ.")]
 VolatileResult = Annotated[
@@ -54,6 +57,36 @@ SummaryFile = Annotated[
     Path | None,
     typer.Option("--summary", metavar="FILE", help="Write both exit codes and the counts as JSON."),
 ]
+Isolate = Annotated[
+    bool | None, typer.Option("--isolate", help="Run with no network at all (Linux).")
+]
+
+# By the names of their settings.
+_SHARED = {
+    "tag": Tag,
+    "via": ViaOption,
+    "capture": Capture,
+    "pass_": Pass,
+    "drop": Drop,
+    "match_header": MatchHeader,
+    "ignore": Ignore,
+    "volatile": Volatile,
+    "volatile_result": VolatileResult,
+    "in_turn": InTurn,
+    "secret": Secret,
+}
+
+
+def with_shared[Function: Callable[..., None]](command: Function) -> Function:
+    """Show typer the shared options in place of the command's `**shared`."""
+    signature = inspect.signature(command)
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in _SHARED.items()
+    ]
+    *own, _ = signature.parameters.values()
+    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+    return command
 
 
 def parse_tags(tags: list[str] | None) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`record`, `replay` and `wrap`."""
+"""`record`, `replay`, `doctor` and `wrap`."""
 
 import os
 import sys
@@ -18,22 +18,13 @@ if TYPE_CHECKING:
     from playhead_core.run_info import Mode
 
 
+@options.with_shared
 def record(
     context: typer.Context,
     cassette: options.CassetteName,
     command: options.Command,
-    tag: options.Tag = None,
-    via: options.ViaOption = None,
-    capture: options.Capture = None,
-    pass_: options.Pass = None,
-    drop: options.Drop = None,
-    match_header: options.MatchHeader = None,
-    ignore: options.Ignore = None,
-    volatile: options.Volatile = None,
-    volatile_result: options.VolatileResult = None,
-    in_turn: options.InTurn = None,
-    secret: options.Secret = None,
     summary: options.SummaryFile = None,
+    **shared: Any,
 ) -> None:
     """Run an agent, and record its traffic."""
     from playhead.run.record import record
@@ -43,6 +34,7 @@ def record(
     )
 
 
+@options.with_shared
 def replay(
     context: typer.Context,
     cassette: options.CassetteName,
@@ -60,27 +52,45 @@ def replay(
     pace: Annotated[
         float | None, typer.Option(min=0, help="1 keeps the recorded timing; 0 answers at once.")
     ] = None,
-    tag: options.Tag = None,
-    via: options.ViaOption = None,
-    capture: options.Capture = None,
-    pass_: options.Pass = None,
-    drop: options.Drop = None,
-    match_header: options.MatchHeader = None,
-    ignore: options.Ignore = None,
-    volatile: options.Volatile = None,
-    volatile_result: options.VolatileResult = None,
-    in_turn: options.InTurn = None,
-    secret: options.Secret = None,
+    isolate: options.Isolate = None,
+    live: Annotated[
+        list[str] | None,
+        typer.Option(metavar="model|mcp|mcp:NAME|http", help="Send these calls live."),
+    ] = None,
+    live_from: Annotated[
+        int | None, typer.Option(min=0, metavar="SEQ", help="Replay up to here, then go live.")
+    ] = None,
+    record_misses: Annotated[
+        bool, typer.Option("--record-misses", help="Send misses live, and update the cassette.")
+    ] = False,
     summary: options.SummaryFile = None,
+    **shared: Any,
 ) -> None:
     """Run an agent against a cassette, with no upstream."""
     from playhead.run.replay import Replay
+    from playhead_replayer.live_plan import LivePlan
+    from playhead_replayer.matching import Matcher
 
     def run() -> "Summary":
-        replay = Replay(paths.to_read(cassette), command, settings_of(context))
+        plan = LivePlan.parse(live or (), live_from, record_misses)
+        replay = Replay(paths.to_read(cassette), command, settings_of(context), Matcher, plan)
         return replay.run(paths.to_write(out) if out else None)
 
     conclude("replay", summary, run)
+
+
+@options.with_shared
+def doctor(
+    context: typer.Context,
+    cassette: options.CassetteName,
+    command: options.Command,
+    isolate: options.Isolate = None,
+    **shared: Any,
+) -> None:
+    """Replay offline, and print settings for what varies by itself."""
+    from playhead.run.doctor import doctor
+
+    raise typer.Exit(doctor(paths.to_read(cassette), command, settings_of(context)))
 
 
 def wrap(

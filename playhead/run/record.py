@@ -1,13 +1,12 @@
 """`playhead record`: a live run, and whether it has earned the cassette's place."""
 
-import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from playhead.run import session
 from playhead.run.process import find_program
-from playhead.run.summary import Summary, listing, say_closing
+from playhead.run.session import Session
+from playhead.run.setup import setup_from
+from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp, outcome
 from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
@@ -21,37 +20,35 @@ from playhead_recorder.routing import Aside, Router
 
 def record(path: Path, command: list[str], settings: Settings) -> Summary:
     find_program(command)
-    secrets = session.secrets_for(settings)
-    setup = session.setup_from(settings, os.environ)
-    session.check_rules(setup)
-    router = Router(setup, replaying=False)
-    opening, started = session.open_now("record", command, settings.tag, setup), time.perf_counter()
-    growing = GrowingCassette(path, opening, secrets)
-    ended = session.run_agent(opening, growing, router, Live(), started=started, eager_servers=True)
+    setup = setup_from(settings)
+    session = Session("record", command, settings, setup, Router(setup, replaying=False))
+    growing = GrowingCassette(path, session.opening, session.secrets)
+    ended = session.run(growing, Live())
     code = ended.agent_exit_code
-    summary = Summary(mode="record", exit_code=code, agent_exit_code=code)
-    summary.exchanges = summary.live = growing.next_seq
+    summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
+    summary.agent_exit_code, summary.exchanges, summary.live = (
+        code,
+        growing.next_seq,
+        growing.next_seq,
+    )
     if not growing.next_seq:
         growing.discard()
         summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
-        summary.note_asides(router, secrets)
-        say_closing(
-            f"nothing was recorded, so {path} was not written.", _why_nothing(router, code), secrets
-        )
+        summary.note_asides(session.router, session.secrets)
+        headline = f"nothing was recorded, so {path} was not written."
+        session.say("\n".join([headline, *_why_nothing(session.router, code)]))
         return summary
     with session.noting_errors(summary):
         cassette = load(growing.partial, downloads=False)
-        flaw = flaw_of(cassette.exchanges, code, refused=ended.pipeline.refused)
+        flaw = flaw_of(cassette.exchanges, code, refused=ended.refused)
         destination = failed_path(path) if flaw and path.exists() else path
         growing.seal(ended.closing, destination)
         summary.cassette = str(destination)
-        if ended.pipeline.refused:
-            summary.exit_code = Exit.ERROR
-        lines = [*_tool_lines(cassette), *summary.note_asides(router, secrets)]
+        lines = [f"recorded {_contents(cassette.exchanges)} in {destination}"]
         if flaw:
-            kept = f", so {path} is kept as it was" if destination != path else ""
-            lines.insert(0, f"{flaw}{kept}.")
-        say_closing(f"recorded {_contents(cassette.exchanges)} in {destination}", lines, secrets)
+            lines.append(flaw + ("." if destination == path else f", so {path} is kept as it was."))
+        lines += _tool_lines(cassette) + summary.note_asides(session.router, session.secrets)
+        session.say("\n".join(lines))
     return summary
 
 

@@ -2,143 +2,181 @@
 
 import os
 import shlex
-import time
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from playhead import paths
-from playhead.console import say, say_cut_off
-from playhead.run import kept_runs, session
+from playhead.console import say_cut_off
+from playhead.run import kept_runs
+from playhead.run.isolation import leave_network
 from playhead.run.process import find_program
-from playhead.run.summary import Summary, listing, say_closing
+from playhead.run.record import flaw_of
+from playhead.run.session import Ended, Session
+from playhead.run.setup import dummy_keys, loosening, setup_from
+from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
-from playhead_core import providers
-from playhead_core.cassette import Cassette, GrowingCassette, load
+from playhead_core.cassette import GrowingCassette, load, save
 from playhead_core.equivalence import Equivalence, Kind
-from playhead_core.errors import CassetteError, Exit
-from playhead_core.hosts import Address, address
-from playhead_core.run_info import Setup
-from playhead_core.secrets import DUMMY_KEY
+from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.words import count, shorten
 from playhead_recorder.routing import Router
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
+from playhead_replayer.mixing import Mixer
 from playhead_replayer.playback import Playback
 from playhead_replayer.reports import Reporter
 
+_OFFLINE = LivePlan()
+_MOST_UNPLAYED_LISTED = 5
 
-class Replay:
-    def __init__(self, path: Path, command: list[str], settings: Settings) -> None:
-        self.path = path
-        self.settings = settings
+
+class Replay[Matching: Matcher]:
+    def __init__(
+        self,
+        path: Path,
+        command: list[str],
+        settings: Settings,
+        matching: type[Matching],
+        plan: LivePlan = _OFFLINE,
+    ) -> None:
+        self._path, self._settings, self._plan = path, settings, plan
         self.recorded = load(path)
         find_program(command)
         if self.recorded.closing is None:
             say_cut_off(path)
-        self.secrets = session.secrets_for(settings)
-        self.secrets.last_number = self.recorded.last_placeholder
         then = self.recorded.opening
-        self.setup = session.setup_from(settings, os.environ, then.setup)
-        self.router = Router(self.setup, replaying=True, passed_if_local=then.setup.passed)
-        self.opening = session.open_now("replay", command, then.tags | settings.tag, self.setup)
-        self.started = time.perf_counter()
-        equivalence = Equivalence(self.recorded, self.opening, self.secrets, exact=settings.exact)
-        matcher = Matcher(self.recorded, equivalence, in_turn=self.setup.in_turn)
-        name = paths.as_typed(path)
-        words = shlex.join([name, "--", *self.secrets.scrub_command(command)])
-        invocation = words if len(words) < 120 else f"{shlex.quote(name)} -- COMMAND..."
-        reporter = Reporter(matcher, self.secrets, invocation, then.setup.passed)
-        self.playback = Playback(matcher, reporter, say, self.started, settings.pace)
+        if "model" in plan.channels:
+            then.setup.base_urls = {}
+        setup = setup_from(settings, then.setup)
+        router = Router(setup, replaying=True, passed_if_local=then.setup.passed)
+        tagged = replace(settings, tag=then.tags | settings.tag)
+        self.session = session = Session("replay", command, tagged, setup, router)
+        session.secrets.last_number = self.recorded.last_placeholder
+        equivalence = Equivalence(
+            self.recorded, session.opening, session.secrets, exact=settings.exact
+        )
+        self.matcher = matching(self.recorded, equivalence, in_turn=setup.in_turn)
+        reporter = Reporter(
+            self.matcher, session.secrets, self._invocation(), then.setup.passed, plan
+        )
+        self.playback = Playback(
+            self.matcher, reporter, session.say, session.started, settings.pace
+        )
+        cassettes_urls = {
+            name: url for name, url in setup.base_urls.items() if not os.environ.get(name)
+        }
+        self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls)
 
-    def run(self, out: Path | None) -> Summary:
-        if out and out.resolve() == self.path.resolve():
-            raise CassetteError(f"--out would overwrite {self.path}, which is being replayed")
-        if loosened := list(_loosening(self.setup)):
-            say(f"matching is loosened by {shlex.join(loosened)}")
-        with kept_runs.place(self.path, out) as destination:
-            growing = GrowingCassette(destination, self.opening, self.secrets)
-            ended = session.run_agent(
-                self.opening,
-                growing,
-                self.router,
-                self.playback,
-                started=self.started,
-                eager_servers=False,
-                keys=dummy_keys(self.recorded, keep_real=bool(self.setup.passed)),
-            )
-            summary = self._summary(ended, growing.next_seq)
+    def run(self, out: Path | None = None) -> Summary:
+        session = self.session
+        if out and out.resolve() == self._path.resolve():
+            raise CassetteError(f"--out would overwrite {self._path}, which is being replayed")
+        if self._settings.isolate:
+            if not self._plan.is_offline:
+                raise PlayheadError("--isolate leaves no way out, so nothing can go live with it")
+            leave_network()
+        if loosened := list(loosening(session.opening.setup)):
+            session.say(f"matching is loosened by {shlex.join(loosened)}")
+        with kept_runs.place(self._path, out) as destination:
+            growing = GrowingCassette(destination, session.opening, session.secrets)
+            source = self.playback if self._plan.is_offline else self._mixer
+            ended = session.run(growing, source, self._keys())
+            summary, update = self._summary(ended, growing.next_seq), []
             with session.noting_errors(summary):
                 growing.seal(ended.closing, destination)
                 summary.cassette = str(destination)
-        self._say_closing(summary)
+                if self._plan.record_misses:
+                    update = [self._update_from(destination, summary, ended)]
+        session.say("\n".join([self._headline(summary), *self._remarks(summary), *update]))
         return summary
 
-    def _summary(self, ended: session.Ended, exchanges: int) -> Summary:
-        playback = self.playback
-        unplayed = len(playback.unplayed)
-        differs = (
-            playback.misses
-            or ended.pipeline.refused
-            or (unplayed and not self.settings.allow_unplayed)
-        )
-        return Summary(
-            mode="replay",
-            exit_code=Exit.DIFFERS if differs else ended.agent_exit_code,
-            agent_exit_code=ended.agent_exit_code,
-            exchanges=exchanges,
-            hits=playback.hits,
-            misses=len(playback.misses),
-            unplayed=unplayed,
+    def _invocation(self) -> str:
+        name = shlex.quote(paths.as_typed(self._path))
+        command = shlex.join(self.session.secrets.scrub_command(self.session.opening.command))
+        return (
+            f"{name} -- {command if len(command) < 100 and command.isprintable() else 'COMMAND...'}"
         )
 
-    def _say_closing(self, summary: Summary) -> None:
+    def _keys(self) -> dict[str, str]:
+        if "model" in self._plan.channels:
+            return {}
+        may_go_live = self._plan.may_call_model or bool(self._settings.pass_)
+        return dummy_keys(self.recorded, may_go_live=may_go_live)
+
+    def _summary(self, ended: Ended, exchanges: int) -> Summary:
+        misses, unplayed = len(self.playback.misses), len(self._mixer.unplayed)
+        code = ended.agent_exit_code
+        if misses and "model" in self._plan.channels:
+            # A new model may rightly ask what was never recorded. What would follow is unknown.
+            code = Exit.INCONCLUSIVE
+        elif (
+            misses
+            or ended.refused
+            or self._mixer.changed_results
+            or (unplayed and not self._settings.allow_unplayed)
+        ):
+            code = Exit.DIFFERS
+        return Summary(
+            mode="replay",
+            exit_code=code,
+            agent_exit_code=ended.agent_exit_code,
+            exchanges=exchanges,
+            hits=self.playback.hits,
+            misses=misses,
+            unplayed=len(self.playback.unplayed),
+            live=self._mixer.live_calls,
+        )
+
+    def _update_from(self, this_run: Path, summary: Summary, ended: Ended) -> str:
+        """Make this run the cassette, if it has earned that. Returns the line that says which."""
+        if not summary.live and not summary.unplayed:
+            return f"{self._path} needed no update."
+        cassette = load(this_run)
+        went_live = [
+            each for each in cassette.exchanges if not each.head or each.head.source == "live"
+        ]
+        flaw = flaw_of(
+            went_live, ended.agent_exit_code, refused=ended.refused or summary.misses > 0
+        )
+        if flaw or not cassette.exchanges:
+            return f"{flaw or 'Nothing was asked'}, so {self._path} is kept as it was."
+        setup = cassette.opening.setup
+        setup.passed = list(dict.fromkeys(self.recorded.opening.setup.passed + setup.passed))
+        save(cassette, self._path)
+        return f"Updated {self._path}: {summary.live:,} added, {summary.unplayed:,} dropped."
+
+    def _headline(self, summary: Summary) -> str:
+        counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
+        counts += [f"{summary.live:,} live"] if not self._plan.is_offline else []
+        if changed := self._mixer.changed_results:
+            counts.append(count(changed, "changed result"))
+        counts += [f"{summary.unplayed:,} unplayed"] if summary.unplayed else []
+        return f"replayed {self._path}: {', '.join(counts)}"
+
+    def _remarks(self, summary: Summary) -> list[str]:
         lines = []
-        if summary.misses > 1:
-            lines.append("The first miss is explained above; the others may only follow from it.")
-        if summary.unplayed and not summary.misses:
+        causes = summary.misses + self._mixer.changed_results
+        if causes > 1:
+            lines.append("The first is explained above; the others may only follow from it.")
+        if summary.exit_code == Exit.INCONCLUSIVE and summary.misses:
+            lines.append("Inconclusive: the live model led to a call that has no recording.")
+        if (unplayed := self._mixer.unplayed) and not causes:
             lines.append("Recorded but never asked for:")
-            lines += [f"  exchange {each.seq}: {each.title}" for each in self.playback.unplayed[:5]]
-            lines += [f"  and {summary.unplayed - 5:,} more"] if summary.unplayed > 5 else []
-            if not self.settings.allow_unplayed:
+            lines += [
+                f"  exchange {each.seq}: {each.title}" for each in unplayed[:_MOST_UNPLAYED_LISTED]
+            ]
+            if (more := len(unplayed) - _MOST_UNPLAYED_LISTED) > 0:
+                lines.append(f"  and {more:,} more")
+            if not self._settings.allow_unplayed:
                 lines.append("If that is meant, record again or use --allow-unplayed.")
         if not summary.exchanges:
             lines.append("No request reached Playhead: the agent ended early, or went around it.")
-        if rebound := self.playback.matcher.equivalence.rebinder.used.values():
+        if rebound := self.matcher.equivalence.rebinder.used.values():
             pairs = (
-                pair.old
+                "a credential"
                 if pair.kind is Kind.CREDENTIAL
-                else f"{pair.old} → {shorten(pair.new, 80)}"
+                else f"{pair.old} → {shorten(pair.new, 200)}"
                 for pair in rebound
             )
             lines.append(f"Rebound in replies: {listing(pairs)}")
-        lines += summary.note_asides(self.router, self.secrets)
-        counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
-        counts += [f"{summary.unplayed:,} unplayed"] if summary.unplayed else []
-        say_closing(f"replayed {self.path}: {', '.join(counts)}", lines, self.secrets)
-
-
-def dummy_keys(recorded: Cassette, *, keep_real: bool) -> dict[str, str]:
-    """SDKs refuse to start without a key, and a real one has no business in a replay."""
-    had = recorded.opening.setup.keys
-    replaced = [name for name in providers.KEY_VARIABLES if name in had]
-    supplied = [name for name in providers.CLOUD_KEY_VARIABLES if name in had]
-    # A key that came from a .env file is known only by where it was sent.
-    for target in {address(exchange.request.url)[:4] for exchange in recorded.exchanges}:
-        provider = providers.provider_at(Address(*target))
-        if provider and not set(provider.keys) & set(had):
-            supplied += provider.keys[:1]
-    missing = [name for name in (*replaced, *supplied) if not os.environ.get(name)]
-    return dict.fromkeys(missing if keep_real else [*replaced, *missing], DUMMY_KEY)
-
-
-def _loosening(setup: Setup) -> Iterator[str]:
-    rules = {
-        "--ignore": setup.ignore,
-        "--volatile": setup.volatile,
-        "--volatile-result": setup.volatile_results,
-        "--drop": setup.drop,
-    }
-    for flag, values in rules.items():
-        for value in values:
-            yield from (flag, value)
-    if setup.in_turn:
-        yield "--in-turn"
+        return lines + summary.note_asides(self.session.router, self.session.secrets)

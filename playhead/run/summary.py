@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from playhead.console import say
 from playhead_core.files import replacing
 from playhead_core.run_info import Mode
 from playhead_core.secrets import Secrets
@@ -60,10 +59,6 @@ class Summary(Struct, kw_only=True):
             return
         with replacing(path) as file:
             file.write(text)
-
-
-def say_closing(headline: str, lines: Iterable[str], secrets: Secrets) -> None:
-    say(secrets.scrub_text("\n".join([headline, *lines])))
 
 
 def listing(items: Iterable[str]) -> str:

@@ -23,13 +23,9 @@ class _Dropped:
 
 
 class Pipeline:
-    def __init__(
-        self, router: Router, source: Source, say: Callable[[str], None], *, eager_servers: bool
-    ) -> None:
+    def __init__(self, router: Router, source: Source, say: Callable[[str], None]) -> None:
         self.router = router
         self.source = source
-        # Whether a stdio server starts with its wrapper, or only if a call goes live.
-        self.eager_servers = eager_servers
         # What went wrong at the doors, each said once.
         self.warnings: list[str] = []
         # Whether traffic was turned away, so that the cassette cannot speak for the run.

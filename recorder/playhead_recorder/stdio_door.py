@@ -66,7 +66,8 @@ class _Session:
         self._over = asyncio.Event()
 
     async def run(self) -> None:
-        if self._pipeline.eager_servers:
+        # In a replay the server starts only if a call goes live.
+        if not self._pipeline.router.replaying:
             self._live.start()
         sides = [asyncio.create_task(side) for side in (self._hear_client(), self._hear_server())]
         try:

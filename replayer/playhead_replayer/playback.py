@@ -5,7 +5,7 @@ from collections.abc import Callable
 from playhead_core import mcp
 from playhead_core.equivalence import View
 from playhead_core.exchange import STDIO, Ending
-from playhead_core.jsonvalue import dig
+from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_replayer.cues import Cues
@@ -15,7 +15,11 @@ from playhead_replayer.player import Player
 from playhead_replayer.recordings import Recording
 from playhead_replayer.reports import Report, Reporter
 
-_METHOD_NOT_FOUND = -32601
+_FORMAL_ANSWERS: dict[str, JsonObject] = {
+    "ping": {"result": {}},
+    # The client then falls back on `initialize`, as it did in the recording.
+    "server/discover": {"error": {"code": -32601, "message": "Method not found"}},
+}
 # Finding the nearest recording is slow, and an agent in a retry loop can miss without end.
 _MOST_EXPLAINED = 50
 
@@ -54,17 +58,23 @@ class Playback:
     async def settle(self, found: Hit | Miss, live: View, call: Call, reply: Reply) -> None:
         if isinstance(found, Hit):
             self.hits += 1
-            self.matcher.play(found)
-            self._cues.give(found.recording)
+            self.take(found)
             if not await self._player.play(found.recording, call, reply):
                 self.hits -= 1
-                report = self._note(CutShort(live, found.recording), call)
+                report = self._explain(CutShort(live, found.recording), call)
                 await reply.finish(Ending(call.elapsed_ms(), "broken", report.brief))
-        elif not await _answer_formality(call, reply):
-            report = self._note(found, call)
+        elif is_formality(call):
+            await _answer_formality(call, reply)
+        else:
+            report = self._explain(found, call)
             if call.channel == "mcp" and mcp.method_of(call.request) is None:
                 self._cues.give_up_on(dig(call.request.body, "id"))
             await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
+
+    def take(self, hit: Hit) -> None:
+        """Count a recording as asked for, whoever answers."""
+        self.matcher.play(hit)
+        self._cues.give(hit.recording)
 
     def say_cause(self, report: Report) -> None:
         """Only the first is said: what follows is mostly its retries and consequences."""
@@ -72,32 +82,35 @@ class Playback:
             self._has_cause = True
             self._say(str(report))
 
-    def _note(self, miss: Miss, call: Call) -> Report:
-        if len(self.misses) < _MOST_EXPLAINED:
-            report = self.reporter.report(miss, call.request)
-        else:
-            report = Report("miss: this request has no recording either.")
-        self.misses.append(report)
-        self.say_cause(report)
-        return report
+    def note(self, miss: Report) -> Report:
+        self.misses.append(miss)
+        self.say_cause(miss)
+        return miss
+
+    def _explain(self, miss: Miss, call: Call) -> Report:
+        if len(self.misses) >= _MOST_EXPLAINED:
+            return self.note(Report("miss: this request has no recording either."))
+        return self.note(self.reporter.report(miss, call.request))
 
 
-async def _answer_formality(call: Call, reply: Reply) -> bool:
-    """Answer an unrecorded MCP message whose answer is the same from any server."""
+def is_formality(call: Call) -> bool:
+    """Whether it is an MCP message that needs no recording, since any server answers it alike."""
     request = call.request
     if call.channel != "mcp" or not mcp.is_housekeeping(request):
         return False
-    method, request_id = mcp.method_of(request), dig(request.body, "id")
-    if method == "ping":
-        status, body = 200, {"jsonrpc": "2.0", "id": request_id, "result": {}}
-    elif method == "server/discover":
-        # The client then falls back on `initialize`, as it did in the recording.
-        status, body = 200, mcp.error_response(request_id, _METHOD_NOT_FOUND, "Method not found")
-    elif mcp.requests_in(request.body):
-        return False
-    elif method or request.method in (STDIO, "GET", "DELETE"):
-        status, body = 202 if method else 405, None
+    if mcp.requests_in(request.body):
+        return isinstance(request.body, dict) and mcp.method_of(request) in _FORMAL_ANSWERS
+    return bool(mcp.method_of(request)) or request.method in (STDIO, "GET", "DELETE")
+
+
+async def _answer_formality(call: Call, reply: Reply) -> None:
+    if requests := mcp.requests_in(call.request.body):
+        answer = {
+            "jsonrpc": "2.0",
+            "id": requests[0]["id"],
+            **_FORMAL_ANSWERS[requests[0]["method"]],
+        }
+        await answer_at_once(call, reply, "mock", 200, answer)
     else:
-        return False
-    await answer_at_once(call, reply, "mock", status, body)
-    return True
+        # A notification is accepted. A standing stream, or the end of a session, is not on offer.
+        await answer_at_once(call, reply, "mock", 202 if call.request.method == "POST" else 405)

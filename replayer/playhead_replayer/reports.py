@@ -9,6 +9,7 @@ from playhead_core.hosts import HostPattern, address
 from playhead_core.secrets import Secrets
 from playhead_core.words import count, shorten
 from playhead_replayer.excerpts import excerpts, place
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
 from playhead_replayer.misses import AlreadyPlayed, Ambiguous, CutShort, Miss, OutOfOrder, Unmatched
 from playhead_replayer.nearest import Nearest, nearest
@@ -34,17 +35,26 @@ class Report(NamedTuple):
 
 class Reporter:
     def __init__(
-        self, matcher: Matcher, secrets: Secrets, invocation: str, passed_then: Sequence[str]
+        self,
+        matcher: Matcher,
+        secrets: Secrets,
+        invocation: str,
+        passed_then: Sequence[str],
+        plan: LivePlan,
     ) -> None:
         """`invocation` is `CASSETTE -- COMMAND`, and `passed_then` the recording's --pass."""
         self._matcher = matcher
         self._secrets = secrets
         self._invocation = invocation
         self._passed_then = passed_then
+        self._model_is_live = "model" in plan.channels
+        self.suggests_doctor = not self._model_is_live
 
     def report(self, miss: Miss, request: Request) -> Report:
         what = shorten(self._secrets.scrub_text(title(miss.live.channel, request)), 120)
         record_again = f"If that is meant, record again: playhead record {self._invocation}"
+        if self._model_is_live:
+            record_again = "To let such a call go live and keep it, add --record-misses."
         match miss:
             case Unmatched():
                 return self._unmatched(miss, request, what, record_again)
@@ -82,7 +92,7 @@ class Reporter:
         )
         if found and found.same_call and not found.recording.is_played:
             remedies = [record_again]
-            if any(_is_changed_value(each) for each in found.comparison.differences):
+            if self.suggests_doctor and all(map(_is_changed_value, found.comparison.differences)):
                 remedies.append(f"If it varies by itself: playhead doctor {self._invocation}")
             return Report(f"miss: {what} has changed.", details, remedies)
         target = address(request.url)
@@ -91,7 +101,9 @@ class Reporter:
         ]:
             remedies = [f"The recording passed it on. To allow that again, give --pass {passed[0]}"]
         else:
-            remedies = [record_again, "Or add only what is missing, with --record-misses."]
+            remedies = [record_again]
+            if not self._model_is_live:
+                remedies.append("Or add only what is missing, with --record-misses.")
             if miss.live.channel == "http" and not (found and found.same_call):
                 remedies.append(f"If it is no part of the test, use --drop {target.host}")
         return Report(f"miss: {what} was never recorded.", details, remedies)

@@ -57,7 +57,7 @@ def test_a_swallowed_miss_fails_the_run_and_is_explained_once(project, upstream)
         "  If that is meant, record again: playhead record run -- python agent.py B\n"
         "  If it varies by itself: playhead doctor run -- python agent.py B\n"
         "playhead: replayed cassettes/run.cassette: 0 hits, 3 misses, 3 unplayed\n"
-        "  The first miss is explained above; the others may only follow from it.\n"
+        "  The first is explained above; the others may only follow from it.\n"
     )
     assert project.sql("select source, http_status from exchanges", "@last") == [("miss", 400)] * 3
     assert len(upstream.requests) == 3

@@ -30,7 +30,7 @@ def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None
     if secrets:
         for exchange in cassette.exchanges:
             secrets.learn_from(exchange)
-    records = _records_of(cassette)
+    records = records_of(cassette)
     size = sum(len(frame.data) for exchange in cassette.exchanges for frame in exchange.frames)
     _write_whole(
         scrub_records(records, secrets) if secrets else records,
@@ -134,7 +134,7 @@ def _request_record(
     return record
 
 
-def _records_of(cassette: Cassette) -> Iterator[Record]:
+def records_of(cassette: Cassette) -> Iterator[Record]:
     yield cassette.opening
     condenser = Condenser()
     for seq, exchange in enumerate(cassette.exchanges):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import islice, zip_longest
 from typing import Final, NamedTuple
 
@@ -80,12 +81,20 @@ class Equivalence:
         walk = _Walk(self._rules, set(), when, reads_json_text=False)
         return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], when)
 
-    def accept(self, comparison: Comparison) -> None:
-        """Hold the rest of the run to this comparison's pairs."""
-        self._rules.accept(comparison.pairs, comparison.when)
+    def bridges(self, old_at_ms: float, new_at_ms: float) -> text.Bridges:
+        """The rules, for a walk of the caller's own over two texts."""
+        return partial(self._rules.bridges, when=Occasion(old_at_ms, new_at_ms))
+
+    def accept(self, comparison: Comparison, *, from_live_reply: bool = False) -> None:
+        """Hold the rest of the run to this comparison's pairs.
+
+        What a live reply gave in place of the recorded one may come back anywhere in a request.
+        """
+        self._rules.accept(comparison.pairs, comparison.when, from_live_reply=from_live_reply)
         self._alike.update(comparison.alike)
         for pair in comparison.pairs:
-            self.rebinder.add(pair)
+            for spelling in self._rules.folders.all_spellings(pair):
+                self.rebinder.add(spelling)
 
 
 class _Walk:

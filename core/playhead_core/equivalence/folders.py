@@ -28,7 +28,8 @@ _SLUGS: tuple[Callable[[str], str], ...] = (
     lambda path: re.sub(r"[^A-Za-z0-9]", "-", path),
     lambda path: path.replace("/", "-"),
     lambda path: path.replace("/", "_"),
-    lambda path: re.sub(r"[^a-z0-9]+", "-", path.lower()),
+    lambda path: re.sub(r"[^a-z0-9]", "-", path.lower()),
+    lambda path: re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-"),
 )
 _NAME = re.compile(r"[\w.-]*\w")
 _CERTAINLY_RANDOM = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|\.tmp[A-Za-z0-9]{6}")
@@ -57,21 +58,28 @@ class Folders:
             (old.working, old.home, old.temp), (new.working, new.home, new.temp), strict=True
         )
         self._pairs = {
-            pair: None
+            pair: folders
             for olds, news in roles
             for folders in product(olds, news)
             for pair in _spellings(*folders)
             if pair[0] != pair[1]
         }
         self._names = {
-            (name(old_folder), name(new_folder))
+            (slug(basename(old_folder)), slug(basename(new_folder)))
             for old_folder, new_folder in product(old.working, new.working)
-            for name in (basename, lambda path: _SLUGS[-1](basename(path)))
+            for slug in (str, *_SLUGS)
         }
 
     def bridges(self, gap: Gap) -> Iterator[Bridge]:
         yield from self._folder_bridges(gap)
-        yield from self._name_bridges(gap)
+        yield from self._temp_name_bridges(gap)
+        yield from self._project_name_bridges(gap)
+
+    def all_spellings(self, pair: Pair) -> list[Pair]:
+        """A request shows one spelling of a folder, and a reply may use any."""
+        if (folders := self._pairs.get((pair.old, pair.new))) is None:
+            return [pair]
+        return [Pair(Kind.FOLDER, old, new) for old, new in _spellings(*folders)]
 
     def is_in_temp_path(self, text: str, at: int) -> bool:
         return _below(text, at, self._temp) is not None
@@ -89,21 +97,30 @@ class Folders:
                     yield Bridge(start, pair)
                 start = gap.old.find(old, start + 1, gap.at + len(old))
 
-    def _name_bridges(self, gap: Gap) -> Iterator[Bridge]:
-        """A differing name inside a path."""
+    def _temp_name_bridges(self, gap: Gap) -> Iterator[Bridge]:
         start = gap.old.rfind("/", gap.floor, gap.at) + 1
         old, new = _NAME.match(gap.old, start), _NAME.match(gap.new, start + gap.shift)
-        if not (start and old and new) or old.end() < gap.at:
-            return
-        below_temp = _below(gap.old, start, self._temp)
-        if _are_random(old[0], new[0], below_temp):
+        if (
+            start
+            and old
+            and new
+            and _are_random(old[0], new[0], _below(gap.old, start, self._temp))
+        ):
             yield Bridge(start, Pair(Kind.TEMP_NAME, old[0], new[0], gap.path))
-        # Tools keep a folder for each project in a hidden one, named after the working folder.
+
+    def _project_name_bridges(self, gap: Gap) -> Iterator[Bridge]:
+        """Tools keep a folder for each project in a hidden one, named after the working folder."""
+        start = gap.old.rfind("/", gap.floor, gap.at) + 1
         lead = _HIDDEN_FOLDER.search(gap.old, max(gap.floor, start - _LONGEST_PATH), start)
-        if lead and (old[0], new[0]) in self._names:
-            yield Bridge(
-                lead.start(), Pair(Kind.FOLDER, lead[0] + old[0], lead[0] + new[0], gap.path)
-            )
+        for old, new in self._names:
+            if (
+                lead
+                and gap.old.startswith(old, start)
+                and gap.new.startswith(new, start + gap.shift)
+            ):
+                pair = Pair(Kind.FOLDER, lead[0] + old, lead[0] + new, gap.path)
+                if stands_alone(gap.old, lead.start(), pair):
+                    yield Bridge(lead.start(), pair)
 
 
 def _spellings(old: str, new: str) -> list[tuple[str, str]]:
@@ -112,8 +129,8 @@ def _spellings(old: str, new: str) -> list[tuple[str, str]]:
     pairs = [(spell(old), spell(new)) for spell in _SPELLINGS]
     # The slug of /app or /root would be found in ordinary words.
     if old.count("/") > 1:
-        slugs = [(slug(old), slug(new)) for slug in _SLUGS]
-        pairs += slugs + [(old_slug[1:], new_slug[1:]) for old_slug, new_slug in slugs]
+        pairs += [(slug(old), slug(new)) for slug in _SLUGS]
+        pairs += [(slug(old[1:]), slug(new[1:])) for slug in _SLUGS]
     return pairs
 
 

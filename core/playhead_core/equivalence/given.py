@@ -9,7 +9,7 @@ from playhead_core.equivalence.ids import UUID
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json
 
-_CONTEXT = 12
+_CONTEXT = 8
 _LARGEST_READ = 1 << 22
 # Text is compared by its letters and digits, since quoting changes as it is passed around.
 _PUNCTUATION = re.compile(r"\\[nrt]|[\W_]+")
@@ -29,15 +29,16 @@ class Given:
         return self._first_seen.get(uuid, before_seq) < before_seq
 
     def has_reading(self, text: str, start: int, stop: int, before_seq: int) -> bool:
-        """A reply may mention today by chance, so the words around the date must agree too."""
+        """A reply may mention today by chance, so the words beside the date must agree too."""
         self._read(before_seq)
         reading = text[start:stop]
         if self._first_seen.get(reading, before_seq) < before_seq:
             return True
         lead = _bare(text[max(0, start - 4 * _CONTEXT) : start])[-_CONTEXT:]
         trail = _bare(text[stop : stop + 4 * _CONTEXT])[:_CONTEXT]
-        phrase = lead + _bare(reading) + trail
-        return any(phrase in reply for reply in self._texts[:before_seq])
+        bare = _bare(reading)
+        phrases = {lead + bare, bare + trail} - {bare} or {bare}
+        return any(phrase in reply for reply in self._texts[:before_seq] for phrase in phrases)
 
     def _read(self, before_seq: int) -> None:
         for exchange in self._exchanges[len(self._texts) : before_seq]:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from playhead_core.jsonvalue import JsonPath
+from playhead_core.secrets.rules import is_distinctive
 
 
 class Kind(StrEnum):
@@ -65,6 +66,10 @@ class Pairs:
     def allows(self, pair: Pair, pending: Iterable[Pair] = ()) -> bool:
         """False if the pair would make two values of one, or one of two."""
         kind, old, new, _ = pair
+        if kind is Kind.CREDENTIAL and not is_distinctive(new):
+            # The same dummy is often given for every key.
+            pending = [it for it in pending if it.old == old]
+            return self.new_for(kind, old) in (None, new) and all(it.new == new for it in pending)
         return kind not in _ONE_TO_ONE or (
             self.new_for(kind, old) in (None, new)
             and self._old_of.get((kind, new), old) == old

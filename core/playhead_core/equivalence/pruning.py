@@ -1,7 +1,7 @@
 """Takes out of a request what matching is not to look at."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from playhead_core import dialects
@@ -56,20 +56,22 @@ def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
     return lambda value: [node.location for node in compiled.finditer(value)]
 
 
+def called_tools(recorded: Sequence[Exchange]) -> dict[str, str]:
+    """Tools by call id. Read from replies, since a request may leave its history on the server."""
+    return {
+        call.id or call.name: call.name
+        for exchange in recorded
+        if (dialect := dialects.recognise(exchange.request))
+        for call in dialects.read_reply(dialect, exchange).message.tool_uses
+    }
+
+
 class ToolResults:
     """Finds where a model request reports the results of the named tools, in any dialect."""
 
-    def __init__(self, names: Sequence[str], recorded: Sequence[Exchange]) -> None:
+    def __init__(self, names: Sequence[str], called: Mapping[str, str]) -> None:
         self._names = names
-        # A request may leave the call on the provider's server, so the replies are read for it.
-        self._call_ids = {
-            call.id
-            for exchange in recorded
-            if (dialect := dialects.recognise(exchange.request))
-            and (reply := dialects.read_reply(dialect, exchange))
-            for call in reply.message.tool_uses
-            if call.id and self._is_named(call.name)
-        }
+        self._call_ids = {call_id for call_id, tool in called.items() if self._is_named(tool)}
 
     def __call__(self, body: Json) -> Iterator[JsonPath]:
         waiting: list[tuple[JsonPath, Json]] = [((), body)]

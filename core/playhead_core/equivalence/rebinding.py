@@ -60,7 +60,7 @@ class Rebinder:
         edits, at = [], 0
         for start, stop, pair in sorted(spans):
             if start >= at and pair.old != pair.new:
-                edits.append(Edit(start, stop, _fitted(pair.new, text)))
+                edits.append(Edit(start, stop, _fitted(pair, text)))
                 self.used[pair.old] = pair
             at = max(at, stop)
         return edits
@@ -104,11 +104,12 @@ class Rebinder:
         return spans
 
 
-def _fitted(new: str, text: str) -> str:
+def _fitted(pair: Pair, text: str) -> str:
     """Inside JSON that a string holds, a quote or a line break needs its escape."""
-    if re.search(r'["\n]|\\(?![u/])', new) and jsonvalue.parse_container(text) is not None:
-        return json.dumps(new, ensure_ascii=False)[1:-1]
-    return new
+    needs_escapes = "\\" not in pair.old and re.search(r'["\n\\]', pair.new)
+    if needs_escapes and jsonvalue.parse_container(text) is not None:
+        return json.dumps(pair.new, ensure_ascii=False)[1:-1]
+    return pair.new
 
 
 def _is_signed(parent: JsonObject, key: str) -> bool:

@@ -44,17 +44,19 @@ class Rules:
         self._given = Given(recorded.exchanges)
         self._volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
-        self._own_readings: set[tuple[JsonPath, str]] = set()
+        self._own_readings: set[tuple[JsonPath | None, str]] = set()
         self._known_readings: set[tuple[str, str]] = set()
         self._reading_times: list[Occasion] = []
         upstreams = (address(exchange.request.url) for exchange in recorded.exchanges)
         self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
 
-    def accept(self, pairs: Sequence[Pair], when: Occasion) -> None:
+    def accept(self, pairs: Sequence[Pair], when: Occasion, *, from_live_reply: bool) -> None:
         for pair in pairs:
             self.pairs.add(pair)
-            if pair.kind is Kind.CLOCK:
-                self._own_readings.add((pair.path, pair.old))
+            if pair.kind is Kind.CREDENTIAL:
+                self._secrets.learn(pair.new, "value in a secret's place")
+            elif pair.kind is Kind.CLOCK:
+                self._own_readings.add((None if from_live_reply else pair.path, pair.old))
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
                     self._reading_times.append(when)
@@ -110,7 +112,7 @@ class Rules:
             earlier = clock.bridges(gap, *self._moments(self._reading_times))
             found = [each for each in earlier if each.pair[1:3] in self._known_readings]
         for start, pair in found:
-            is_own = (pair.path, pair.old) in self._own_readings
+            is_own = self._own_readings & {(pair.path, pair.old), (None, pair.old)}
             stop = start + len(pair.old)
             if is_own or not self._given.has_reading(gap.old, start, stop, when.old_seq):
                 yield Bridge(start, pair)

@@ -14,7 +14,7 @@ from playhead_core.exchange import Channel, Exchange, Request, header, parse_bod
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
 from playhead_core.run_info import Setup
-from playhead_core.secrets import blank_url
+from playhead_core.secrets import BLANK, PLACEHOLDER, blank_url
 
 # The headers that change an answer.
 _MATCHED_HEADERS: dict[Channel, tuple[str, ...]] = {
@@ -55,9 +55,13 @@ class Viewer:
         self._extra_headers = tuple(name.lower() for name in rules.match_headers)
         self._headers_known = headers_known
         self._finders: list[Callable[[Json], Iterable[JsonPath]]]
-        self._finders = [pruning.jsonpath_finder(query) for query in rules.ignore]
+        self._finders = [
+            pruning.jsonpath_finder(query) for query in rules.ignore if query[:1] != "?"
+        ]
+        self._ignored_parameters = {query[1:] for query in rules.ignore if query[:1] == "?"}
         if rules.volatile_results:
-            self._finders.append(pruning.ToolResults(rules.volatile_results, recorded))
+            called = pruning.called_tools(recorded)
+            self._finders.append(pruning.ToolResults(rules.volatile_results, called))
         self._parts: dict[bytes, tuple[Json, bytes, frozenset[str]]] = {}
         # Holds the original too, so that its id is not given to another object.
         self._recorded_parts: dict[int, tuple[Json, tuple[Json, bytes, frozenset[str]]]] = {}
@@ -115,8 +119,15 @@ class Viewer:
             ).origin,
             "method": request.method,
             "path": unquote(target.path) or "/",
-            "query": _form(target.query),
+            "query": self._query(channel, target.query),
             "headers": {name: value for name, value in headers.items() if value not in ("", "*/*")},
+        }
+
+    def _query(self, channel: Channel, query: str) -> JsonObject:
+        # To a model API a `key` is only ever a credential, and one may take another's place.
+        fields = _form(PLACEHOLDER.sub(BLANK, query) if channel == "model" else query)
+        return {
+            name: value for name, value in fields.items() if name not in self._ignored_parameters
         }
 
     def _body(self, channel: Channel, request: Request) -> Json:

@@ -34,6 +34,7 @@ _SHAPE_BEGINNINGS = frozenset(
 _SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
 _USER_INFO = re.compile(r"(?<=://)[^/?#]*@(?=[^/?#]+(?:[/?#]|$))")
 _QUERY_PAIR = re.compile(r"(?<=[?&#])([^=&#]+)=([^&#]+)")
+_RANDOM_LOOKING = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]")
 _COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
 
 
@@ -59,6 +60,10 @@ class Secrets:
     def removed(self) -> Counter[str]:
         """How many distinct secrets of each kind were scrubbed."""
         return Counter(self._removed.values())
+
+    def forget_removed(self) -> None:
+        """Count from nothing again, still knowing every secret."""
+        self._removed.clear()
 
     def learn(self, value: str, kind: str) -> None:
         if value in self._spellings or "__scrubbed" in value or not rules.is_distinctive(value):
@@ -223,8 +228,11 @@ class Secrets:
             pairs = value if name == "cookie" else value.partition(";")[0]
             for found in _COOKIE_VALUE.findall(pairs):
                 # Cookies also hold preferences, which are not random and may recur as text.
-                if re.search(r"\d", found) or re.search("sess|auth|token", pairs, re.IGNORECASE):
+                if _RANDOM_LOOKING.search(found) or re.search("(?i)sess|auth|token", pairs):
                     self.learn(found, "cookie")
+            return BLANK
+        if name.startswith("mcp-param-"):
+            # A copy of an argument in the body, perhaps in base64, where no secret would be seen.
             return BLANK
         if not rules.is_secret_name(name):
             return self.scrub_url(value) if name in ("location", "referer") else value

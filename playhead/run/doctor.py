@@ -1,0 +1,105 @@
+"""`playhead doctor`: replays offline, and prescribes settings for what varies by itself."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from playhead.run.replay import Replay
+from playhead.settings import Settings
+from playhead_core.equivalence import Equivalence
+from playhead_core.errors import Exit
+from playhead_core.words import count, printable
+from playhead_replayer.diagnosis import Diagnosis, Finding
+from playhead_replayer.excerpts import excerpts, place
+from playhead_replayer.matching import Hit, Matcher
+
+
+def doctor(path: Path, command: list[str], settings: Settings) -> int:
+    replay = Replay(path, command, settings, Diagnosis)
+    replay.playback.reporter.suggests_doctor = False
+    with _stdout_to_stderr():
+        summary = replay.run()
+    findings, say = replay.matcher.findings, replay.session.say
+    if not findings:
+        if summary.exit_code:
+            say("no setting would help: what differs looks like a change, and not like noise.")
+        else:
+            say("nothing varies that the defaults and your settings do not cover.")
+        return summary.exit_code
+    print(replay.session.secrets.scrub_text("\n".join(_as_toml(findings, replay))), flush=True)
+    rules = count(len(findings), "rule")
+    if summary.misses or not _covers_all(findings, replay):
+        say(f"the {rules} above would cover some of what differs, but not all of it.")
+    else:
+        say(
+            f"with the {rules} above, every request matches. Each hides what it covers from the "
+            "test, so put only those that are noise into playhead.toml."
+        )
+    return Exit.DIFFERS
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """So that stdout holds the settings alone."""
+    stdout = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    try:
+        yield
+    finally:
+        os.dup2(stdout, sys.stdout.fileno())
+        os.close(stdout)
+
+
+def _covers_all(findings: list[Finding], replay: Replay[Diagnosis]) -> bool:
+    """Match the same requests again, strictly, without running the agent twice."""
+
+    def values(setting: str) -> list[str]:
+        return [finding.value for finding in findings if finding.setting == setting]
+
+    opening = replay.session.opening
+    setup = replace(
+        opening.setup,
+        ignore=opening.setup.ignore + values("ignore"),
+        volatile=opening.setup.volatile + values("volatile"),
+        volatile_results=opening.setup.volatile_results + values("volatile-result"),
+    )
+    equivalence = Equivalence(
+        replay.recorded, replace(opening, setup=setup), replay.session.secrets
+    )
+    matcher = Matcher(
+        replay.recorded, equivalence, in_turn=setup.in_turn or bool(values("in-turn"))
+    )
+    hits = 0
+    for asked in replay.matcher.asked:
+        if isinstance(found := matcher.find(matcher.view(*asked)), Hit):
+            matcher.play(found)
+            hits += 1
+    return hits >= replay.playback.hits
+
+
+def _as_toml(findings: list[Finding], replay: Replay[Diagnosis]) -> Iterator[str]:
+    for setting in dict.fromkeys(finding.setting for finding in findings):
+        if setting == "in-turn":
+            yield "# Several recordings fit one request, and only their order tells them apart."
+            yield "in-turn = true"
+            continue
+        yield f"{setting} = ["
+        for finding in findings:
+            if finding.setting == setting and finding.example:
+                old, new = excerpts(finding.example, replay.session.secrets)
+                yield f"  # Exchange {finding.seq}, at {printable(place(finding.example))}"
+                yield f"  #   recorded: {printable(old)}"
+                yield f"  #   this run: {printable(new)}"
+                yield f"  {_quoted(finding.value)},"
+        yield "]"
+
+
+def _quoted(value: str) -> str:
+    """A literal string where TOML allows one, since patterns are full of backslashes."""
+    is_plain = value.isprintable() and "'" not in value
+    return f"'{value}'" if is_plain else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,111 @@
+"""A run's set-up: what goes into its cassette's opening, and the keys that a replay gives out."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+
+from playhead.settings import Settings
+from playhead_core import providers
+from playhead_core.cassette import Cassette
+from playhead_core.errors import compile_pattern
+from playhead_core.hosts import address
+from playhead_core.run_info import Mode, Opening, Setup, Surroundings
+from playhead_core.secrets import DUMMY_KEY, Secrets
+from playhead_recorder.environment import base_urls_in
+
+
+def setup_from(settings: Settings, earlier: Setup | None = None) -> Setup:
+    """On top of the set-up of the recording, for a replay."""
+    earlier = earlier or Setup()
+    keys = (*providers.KEY_VARIABLES, *providers.CLOUD_KEY_VARIABLES)
+    setup = Setup(
+        via=settings.via or earlier.via,
+        base_urls=base_urls_in(earlier.base_urls) | base_urls_in(os.environ),
+        keys=[name for name in keys if os.environ.get(name) or name in earlier.keys],
+        capture=_union(earlier.capture, settings.capture),
+        passed=settings.pass_,
+        drop=_union(earlier.drop, settings.drop),
+        match_headers=_union(earlier.match_headers, settings.match_header),
+        secrets=_union(earlier.secrets, filter(_gives_no_secret_away, settings.secret)),
+    )
+    if not settings.exact:
+        setup.ignore = _union(earlier.ignore, settings.ignore)
+        setup.volatile = _union(earlier.volatile, settings.volatile)
+        setup.volatile_results = _union(earlier.volatile_results, settings.volatile_result)
+        setup.in_turn = settings.in_turn or earlier.in_turn
+    _check_rules(setup)
+    return setup
+
+
+def secrets_for(settings: Settings, setup: Setup) -> Secrets:
+    return Secrets(os.environ, _union(setup.secrets, settings.secret))
+
+
+def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> Opening:
+    working = os.getcwd()
+    as_typed = os.environ.get("PWD", "")
+    is_same = os.path.isabs(as_typed) and os.path.realpath(as_typed) == working
+    surroundings = Surroundings(
+        working=_spellings(as_typed if is_same else working)[::-1],
+        home=_spellings(os.path.expanduser("~")),
+        temp=_spellings(tempfile.gettempdir()),
+    )
+    return Opening(mode, datetime.now().astimezone(), command, tags, surroundings, setup)
+
+
+def dummy_keys(recorded: Cassette, *, may_go_live: bool) -> dict[str, str]:
+    """SDKs refuse to start without a key, and a real one has no business in an offline replay."""
+    had = recorded.opening.setup.keys
+    keys = [name for name in providers.KEY_VARIABLES if name in had]
+    wanted = keys + [name for name in providers.CLOUD_KEY_VARIABLES if name in had]
+    # A key that came from a .env file is known only by where it was sent.
+    urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
+    for provider in filter(None, (providers.provider_at(address(url)) for url in urls)):
+        if not may_go_live and not set(provider.keys) & set(had):
+            wanted += provider.keys[:1]
+    missing = [name for name in wanted if not os.environ.get(name)]
+    return dict.fromkeys(missing if may_go_live else keys + missing, DUMMY_KEY)
+
+
+def loosening(setup: Setup) -> Iterator[str]:
+    """The flags that let more match than the defaults do."""
+    rules = {
+        "--ignore": setup.ignore,
+        "--volatile": setup.volatile,
+        "--volatile-result": setup.volatile_results,
+        "--drop": setup.drop,
+    }
+    for flag, values in rules.items():
+        for value in values:
+            yield from (flag, value)
+    if setup.in_turn:
+        yield "--in-turn"
+
+
+def _check_rules(setup: Setup) -> None:
+    """A recording keeps its rules of matching, and a replay is too late to find one broken."""
+    if setup.ignore:
+        from playhead_core.equivalence.pruning import jsonpath_finder
+
+        for query in setup.ignore:
+            if not query.startswith("?"):
+                jsonpath_finder(query)
+    for pattern in setup.volatile:
+        compile_pattern(pattern)
+
+
+def _gives_no_secret_away(pattern: str) -> bool:
+    """Whether a pattern describes a shape, and so may be kept in the cassette."""
+    is_open_ended = re.search(r"(?:\]|\\[dwS]|(?<!\\)\.)[+*{]", pattern)
+    return bool(is_open_ended) and not compile_pattern(pattern).search(pattern.replace("\\", ""))
+
+
+def _union(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(item for items in lists for item in items))
+
+
+def _spellings(folder: str) -> tuple[str, ...]:
+    return tuple(_union([os.path.normpath(folder), str(Path(folder).resolve())]))

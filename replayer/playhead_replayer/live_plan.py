@@ -1,0 +1,30 @@
+"""Which parts of a replay the user has sent live."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from playhead_core.errors import PlayheadError
+
+
+class LivePlan(NamedTuple):
+    channels: frozenset[str] = frozenset()
+    mcp_servers: frozenset[str] = frozenset()
+    from_seq: int | None = None
+    record_misses: bool = False
+
+    @classmethod
+    def parse(cls, live: Sequence[str], from_seq: int | None, record_misses: bool) -> "LivePlan":
+        parts = [part.strip() for given in live for part in given.split(",")]
+        servers = {part[4:] for part in parts if part.startswith("mcp:") and part[4:]}
+        channels = {part for part in parts if part in ("model", "mcp", "http")}
+        if unknown := [part for part in parts if part not in channels and part[4:] not in servers]:
+            raise PlayheadError(f"--live takes model, mcp, mcp:NAME or http, not {unknown[0]!r}")
+        return cls(frozenset(channels), frozenset(servers), from_seq, record_misses)
+
+    @property
+    def is_offline(self) -> bool:
+        return self == LivePlan()
+
+    @property
+    def may_call_model(self) -> bool:
+        return "model" in self.channels or self.from_seq is not None or self.record_misses
