@@ -11,6 +11,7 @@ from playhead_core.errors import CassetteError
 CASSETTES = Path("cassettes")
 STATE = Path(".playhead")
 RUNS = STATE / "runs"
+INDEX = STATE / "index"
 LAST = "@last"
 
 _EXTENSIONS = (".cassette", ".jsonl")

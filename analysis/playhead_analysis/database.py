@@ -1,26 +1,26 @@
-"""Runs as DuckDB tables, in memory."""
+"""What users query: views of the chosen runs in a store."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-import msgspec
 
 from playhead_analysis.output.rows import Rows
-from playhead_analysis.run import Run
-from playhead_analysis.schema import Table
-from playhead_analysis.tables import TABLES
+from playhead_analysis.schema import Table, sql_file, typed
+from playhead_analysis.store import Store, json_line
+from playhead_analysis.tables import INTERNAL, TABLES
+from playhead_analysis.tables.traffic import RUNS
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
-from playhead_core.limits import MIB
 
-# Rows go in as JSON lines, many to a statement: DuckDB takes Python values one slow call each.
-_INSERT = "INSERT INTO {} SELECT unnest(from_json(line, ?)) FROM unnest(split(?, chr(10))) _(line)"
-_BATCH_BYTES = 16 * MIB
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+if TYPE_CHECKING:
+    from playhead_analysis.run import Run
+
 _QUOTED_QUERY = re.compile(r"\n\s*LINE \d+:.*", re.DOTALL)
+_SELECTED = {"run_id": "VARCHAR", "name": "VARCHAR", "path": "VARCHAR"}
 
 
 class QueryError(PlayheadError):
@@ -28,67 +28,77 @@ class QueryError(PlayheadError):
 
 
 class Database:
-    def __init__(self, runs: Iterable[Run] = ()) -> None:
+    def __init__(self, runs: Iterable["Run"] = (), *, store: Store | None = None) -> None:
         """Keeps no run once its rows are made, so give it many through a generator."""
-        self._connection = duckdb.connect()
-        # Without the last, a mistyped table name could find a Python variable.
-        self._connection.execute(
-            "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
-            "SET autoinstall_known_extensions = false; SET python_enable_replacements = false"
+        if store is None:
+            store = Store()
+            store.attach()
+        self._store = store
+        self._selected: set[str] = set()
+        self._newly_selected = bytearray()
+        store.connection.execute(
+            "CREATE SCHEMA internal;"
+            "CREATE TABLE internal.selected (run_id VARCHAR, name VARCHAR, path VARCHAR)"
         )
-        for table in TABLES:
-            self._connection.execute(table.definition())
-        self._run_ids: set[str] = set()
-        self._waiting = {table.name: bytearray() for table in TABLES}
         for run in runs:
             self.add(run)
 
-    def add(self, run: Run) -> None:
-        if run.id in self._run_ids:
-            return
-        self._run_ids.add(run.id)
-        for table in TABLES:
-            for row in table.rows(run):
-                self._waiting[table.name] += _json_line(row)
-                if len(self._waiting[table.name]) > _BATCH_BYTES:
-                    self._insert_waiting(table)
+    def add(self, run: "Run") -> None:
+        if run.id not in self._selected:
+            self._store.add(run)
+            self.select(run.id, run.name, run.path)
+
+    def select(self, run_id: str, name: str, path: Path) -> None:
+        """Let queries see a run that is in the store. Its name depends on how it was asked for."""
+        self._selected.add(run_id)
+        self._newly_selected += json_line({"run_id": run_id, "name": name, "path": str(path)})
 
     @property
     def connection(self) -> duckdb.DuckDBPyConnection:
-        for table in TABLES:
-            self._insert_waiting(table)
-        return self._connection
+        self._store.flush()
+        self._store.insert("internal.selected", _SELECTED, self._newly_selected)
+        self._newly_selected.clear()
+        return self._with_views
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> Rows:
         """The rows of the last statement, with JSON columns parsed."""
         connection = self.connection
+        # Otherwise a mistyped table name could find a Python variable.
+        connection.execute("SET python_enable_replacements = false")
         try:
             if not connection.extract_statements(sql):
                 raise QueryError("the query is empty")
             described = connection.execute(sql, parameters).description
             fetched = connection.fetchall()
         except duckdb.Error as error:
-            # Later lines hold suggestions, and then the query again.
-            raise QueryError(" ".join(_QUOTED_QUERY.sub("", str(error)).split())) from None
+            raise QueryError(one_line(error)) from None
         is_json = [str(column[1]) == "JSON" for column in described]
         if any(is_json):
             fetched = [tuple(map(_parsed, row, is_json)) for row in fetched]
         return Rows([column[0] for column in described], fetched)
 
-    def _insert_waiting(self, table: Table[Any]) -> None:
-        if lines := self._waiting[table.name]:
-            types = json.dumps({column.name: column.type for column in table.columns})
-            self._connection.execute(_INSERT.format(table.name), [types, lines.decode().rstrip()])
-            lines.clear()
+    @cached_property
+    def _with_views(self) -> duckdb.DuckDBPyConnection:
+        views = [f"CREATE VIEW internal.{table.name} AS {_view(table)};" for table in INTERNAL]
+        views += [f"CREATE VIEW {table.name} AS {_view(table)};" for table in TABLES]
+        self._store.connection.execute("".join(views) + sql_file("macros"))
+        return self._store.connection
 
 
-def _json_line(row: dict[str, object]) -> bytes:
-    try:
-        return msgspec.json.encode(row) + b"\n"
-    except UnicodeEncodeError:
-        # Half an emoji, as JavaScript clients leave when they cut a string. DuckDB refuses it.
-        text = json.dumps(msgspec.to_builtins(row), ensure_ascii=False)
-        return _SURROGATE.sub("\ufffd", text).encode() + b"\n"
+def one_line(error: duckdb.Error) -> str:
+    # Later lines hold suggestions, and then the query again.
+    return " ".join(_QUOTED_QUERY.sub("", str(error)).split())
+
+
+def _view(table: Table[Any]) -> str:
+    if table.query:
+        return f"SELECT {typed(table.columns)} FROM ({table.query})"
+    if table is RUNS:
+        return (
+            "SELECT selected.*, runs.* EXCLUDE (run_id, name, path)"
+            " FROM internal.selected JOIN stored.runs USING (run_id) ORDER BY selected.name"
+        )
+    return f"FROM stored.{table.name} WHERE run_id IN (SELECT run_id FROM internal.selected)"
 
 
 def _parsed(value: Any, is_json: bool) -> object:

@@ -1,25 +1,27 @@
 """A cassette with what analysis makes of it, each part worked out when first needed."""
 
-import os
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from hashlib import blake2b
 from pathlib import Path
 
-from playhead_analysis import mcp_wire, tool_calls
+from playhead_analysis import mcp_wire, prices, repeats, sources, tool_calls
+from playhead_analysis.price_overrides import Prices, price_of
+from playhead_analysis.prompt_parts import PromptParts, prompt_parts
 from playhead_core import dialects, mcp, outcome
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Exchange, SourceName
 
 
 class Run:
-    def __init__(self, name: str, path: Path, cassette: Cassette) -> None:
+    def __init__(
+        self, name: str, path: Path, cassette: Cassette, own_prices: Prices | None = None
+    ) -> None:
         self.name = name
         self.path = path
         self.cassette = cassette
         self.exchanges = cassette.exchanges
-        # Of the place and not the content, so that two copies of a cassette are two runs.
-        self.id = blake2b(os.fsencode(path.resolve()), digest_size=6).hexdigest()
+        self.id = sources.run_id(path)
+        self._own_prices = own_prices or {}
 
     @cached_property
     def model_calls(self) -> dict[int, dialects.ModelCall]:
@@ -39,6 +41,36 @@ class Run:
         """By `seq`."""
         replies = {seq: call.reply for seq, call in self.model_calls.items()}
         return [outcome.judge(each, replies.get(each.seq)) for each in self.exchanges]
+
+    @cached_property
+    def repeated_positions(self) -> set[int]:
+        return repeats.repeated_positions(self.tool_calls)
+
+    @cached_property
+    def parts(self) -> PromptParts:
+        return prompt_parts(self.model_calls.values(), self.wire, self.tool_calls)
+
+    @cached_property
+    def _undecoded(self) -> set[int]:
+        return set(dialects.undecoded(self.exchanges, self.model_calls.values()))
+
+    def provider(self, call: dialects.ModelCall) -> str | None:
+        return prices.provider(self.exchanges[call.seq].request.url)
+
+    def cost_usd(self, call: dialects.ModelCall) -> float | None:
+        if price := price_of(self._own_prices, call.model, call.prompt.model):
+            return price.cost_usd(call.reply.usage)
+        exchange = self.exchanges[call.seq]
+        return prices.cost_usd(call, exchange.request.url, self.started_at(exchange))
+
+    def decoded(self, exchange: Exchange) -> bool | None:
+        """None for what is not a call to a model."""
+        if exchange.seq in self._undecoded:
+            return False
+        return exchange.seq in self.model_calls or None
+
+    def method(self, exchange: Exchange) -> str | None:
+        return method_of(exchange)
 
     def source(self, seq: int) -> SourceName | None:
         head = self.exchanges[seq].head

@@ -1,11 +1,18 @@
-"""How a table is declared. Its SQL, its rows and its documentation all come from that."""
+"""How a table is declared. Its SQL, its rows and its documentation all come from that.
+
+A query over indexed cassettes loads the declarations, so they import nothing that decodes traffic.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from importlib.resources import files
-from typing import Any
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from playhead_analysis.run import Run
+if TYPE_CHECKING:
+    from playhead_analysis.run import Run
+
+SQL_FOLDER = Path(__file__).with_name("sql")
 
 
 @dataclass(frozen=True)
@@ -14,48 +21,57 @@ class Column[Item]:
     type: str
     description: str
     # Without this, the value is the item's attribute of the same name.
-    value: Callable[[Run, Item], object] | None = None
+    value: Callable[["Run", Item], object] | None = None
 
 
 @dataclass(frozen=True)
 class Table[Item]:
     name: str
     description: str
-    # What a run has one row for. None for a view, which `sql/NAME.sql` computes from the tables.
-    items: Callable[[Run], Iterable[Item]] | None
+    # What a run has one row for. None for a view, which `query` computes from the tables.
+    items: Callable[["Run"], Iterable[Item]] | None
     columns: tuple[Column[Item], ...]
+    query: str = ""
 
-    def rows(self, run: Run) -> Iterator[dict[str, object]]:
+    def rows(self, run: "Run") -> Iterator[dict[str, object]]:
         for item in self.items(run) if self.items else ():
             yield {
                 column.name: column.value(run, item) if column.value else getattr(item, column.name)
                 for column in self.columns
             }
 
-    def definition(self) -> str:
-        if self.items:
-            columns = ", ".join(f'"{column.name}" {column.type}' for column in self.columns)
-            return f"CREATE TABLE {self.name} ({columns})"
-        columns = ", ".join(f'"{each.name}"::{each.type} AS "{each.name}"' for each in self.columns)
-        return f"CREATE VIEW {self.name} AS SELECT {columns} FROM ({sql_file(self.name)})"
+
+RUN_ID: Column[Any] = Column(
+    "run_id", "VARCHAR", "Identifies the cassette file; joins the tables.", lambda run, _: run.id
+)
+RUN_NAME: Column[Any] = Column(
+    "name",
+    "VARCHAR",
+    "The path below the PATH given, less its extension; a lone file's own name.",
+    lambda run, _: run.name,
+)
+
+
+def field(path: str, type: str, description: str) -> Column[Any]:
+    """A column named after the last step of a dotted path into its item."""
+    read = attrgetter(path)
+    return Column(path.rpartition(".")[2], type, description, lambda _, item: read(item))
+
+
+def typed(columns: Iterable[Column[Any]]) -> str:
+    """A select list that holds a query to its declaration."""
+    return ", ".join(f'"{each.name}"::{each.type} AS "{each.name}"' for each in columns)
 
 
 def sql_file(name: str) -> str:
-    return (files("playhead_analysis") / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+    return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
-def reference(tables: Iterable[Table[Any]]) -> str:
-    """The text of docs/tables.md."""
-    lines = [
-        "# Tables",
-        "",
-        "What [`playhead sql`](analysis.md#sql) queries. A value that the traffic does not give is",
-        "NULL, never 0. Times are in UTC.",
-        "",
-        "This page is generated: `python -m playhead_analysis.tables > docs/tables.md`.",
-    ]
-    for table in tables:
-        lines += ["", f"## {table.name}", "", table.description, ""]
-        lines += ["| Column | Type | Meaning |", "|-|-|-|"]
-        lines += [f"| `{each.name}` | {each.type} | {each.description} |" for each in table.columns]
-    return "\n".join(lines) + "\n"
+def grouped(name: str, key: str) -> str:
+    """A query that totals the runs in `members` by `grp`, given that as an expression on `runs`."""
+    return f"(WITH members AS (SELECT run_id, {key} AS grp FROM runs) FROM ({sql_file(name)}))"
+
+
+def quoted(text: object) -> str:
+    """A string literal, for the statements that take no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"

@@ -3,15 +3,18 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead.console import say_cut_off
+from playhead.console import say, say_cut_off
 from playhead_analysis.output.rows import Format, Screen
+from playhead_core.words import count
 
 if TYPE_CHECKING:
+    from playhead_analysis.database import Database
     from playhead_analysis.run import Run
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
@@ -26,19 +29,47 @@ PathsArgument = Annotated[
 
 
 def load_run(name: str, path: Path) -> "Run":
+    from playhead import settings
     from playhead_analysis.run import Run
     from playhead_core.cassette import load
 
     cassette = load(path)
     if cassette.closing is None:
         say_cut_off(path)
-    return Run(name, path, cassette)
+    return Run(name, path, cassette, settings.load().prices)
 
 
 def load_one(given: str) -> "Run":
     from playhead import paths
 
     return load_run(*paths.find_all([str(paths.to_read(given))])[0])
+
+
+def load_database(given: list[str] | None) -> "Database":
+    from playhead.api import open_database
+    from playhead_analysis import gaps
+
+    database = open_database(given or [], progress)
+    for warning in gaps.describe(database):
+        say(warning)
+    return database
+
+
+def progress[Item](cassettes: Sequence[Item]) -> Iterable[Item]:
+    """Shows a bar on a terminal while the loop lasts, and leaves no trace."""
+    if not sys.stderr.isatty():
+        return cassettes
+    from rich.console import Console
+    from rich.progress import track
+
+    doing = f"Reading {count(len(cassettes), 'cassette')}"
+    return track(cassettes, doing, console=Console(stderr=True), transient=True)
+
+
+def comma_separated(given: list[str] | None) -> list[str]:
+    """The distinct names in an option that may be repeated."""
+    names = (name.strip() for name in ",".join(given or []).split(","))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def screen() -> Screen:

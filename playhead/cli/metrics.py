@@ -4,9 +4,17 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli.data import FormatOption, PathsArgument, emit, load_run, screen
+from playhead.cli.data import (
+    FormatOption,
+    PathsArgument,
+    comma_separated,
+    emit,
+    load_database,
+    screen,
+)
 from playhead.console import say
 from playhead_analysis.output.rows import Format
+from playhead_core.errors import PlayheadError
 
 
 def metrics(
@@ -18,18 +26,37 @@ def metrics(
             help="The tools that each run should call. Adds the hit and unnecessary-call rates.",
         ),
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TAG,...", help="Total the runs that have the same values of these."),
+    ] = None,
+    tools: Annotated[
+        bool, typer.Option("--tools", help="A row for each tool, in place of each run.")
+    ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Print each run's calls, success and hit rates, tokens and cost."""
-    from playhead.paths import find_all
+    """Print each run's calls, success and hit rates, tokens, cost and latency."""
     from playhead_analysis import metrics as figures
-    from playhead_analysis.database import Database
+    from playhead_analysis.metrics_report import run_report, tool_report
     from playhead_analysis.output.formats import render
 
-    expected = [name.strip() for name in ",".join(expect or []).split(",") if name.strip()]
-    database = Database(load_run(*found) for found in find_all(paths or []))
-    rows = figures.metrics(database, expected if expect else None)
+    if tools and expect:
+        raise PlayheadError("--expect rates runs, so it does not go with --tools")
+    tags, expected = comma_separated(by), comma_separated(expect) if expect else None
     for_people = format in (Format.TABLE, Format.MARKDOWN)
-    emit(render(figures.for_reading(rows) if for_people else rows, format, screen()))
+    database = load_database(paths)
+    if tools:
+        rows = figures.tool_metrics(database, tags)
+        emit((tool_report if for_people else render)(rows, format, screen()))
+        return
+    if tags:
+        rows = figures.group_metrics(database, tags, expected)
+    else:
+        rows = figures.metrics(database, expected)
+    if for_people:
+        total = figures.group_metrics(database, [], expected) if len(rows.values) > 1 else None
+        emit(run_report(rows, total, format, screen()))
+    else:
+        emit(render(rows, format, screen()))
     if caveat := figures.caveat(rows):
         say(caveat)

@@ -6,8 +6,8 @@ import pytest
 from playhead_analysis.database import Database
 from playhead_analysis.metrics import metrics
 from playhead_analysis.run import Run
-from playhead_analysis.schema import reference
-from playhead_analysis.tables import TABLES
+from playhead_analysis.tables.reference import page
+from playhead_core.cassette import load
 from playhead_core.exchange import Request
 from tests.analysis.traffic import MESSAGES_URL, USAGE, Agent, exchange, refund, rpc, rpc_result
 
@@ -21,7 +21,7 @@ def values(agent, sql):
 
 
 def test_the_reference_page_is_current():
-    assert (Path(__file__).parents[2] / "docs/tables.md").read_text() == reference(TABLES)
+    assert (Path(__file__).parents[2] / "docs/tables.md").read_text() == page()
 
 
 def test_runs_and_exchanges():
@@ -84,9 +84,9 @@ def test_what_the_traffic_does_not_say_is_null():
         None,
     )
     assert (unmetered["input_tokens"], unmetered["unpriced_calls"]) == (None, 1)
-    assert {name: value for name, value in empty.items() if value is not None}.keys() == {
-        *("run_id", "name", "model_calls", "tool_calls", "spent_usd", "unpriced_calls")
-    }
+    measured = ("_rate", "_share", "_tokens", "cost_usd", "_p50_ms", "_p95_ms", "model_ms")
+    assert {value for name, value in empty.items() if name.endswith(measured)} == {None}
+    assert (empty["model_calls"], empty["turns"], empty["spent_usd"]) == (0, 0, 0)
 
 
 def test_tool_rates():
@@ -107,3 +107,69 @@ def test_a_replay_has_a_cost_but_spends_nothing():
     [run] = metrics(database(agent)).objects()
     assert (run["cassette_hit_rate"], run["prompt_cache_hit_rate"]) == (0.75, 0.5)
     assert (run["cost_usd"], run["spent_usd"], run["unpriced_calls"]) == (0.008625, 0, 0)
+
+
+def test_a_long_run_holds_each_message_and_tool_once(tmp_path):
+    agent = Agent(system="Rule. " * 10_000, tools=[{"function": {"name": "mcp__shop__step"}}])
+    for turn in range(150):
+        agent.turn("step", {"n": turn}, f"result {turn}")
+    path = agent.model(text="Done.").save(tmp_path / "long.cassette")
+    query = Database([Run("long", path, load(path))]).query
+    assert query("select count(*), count(distinct message_id) from messages").values == [(303, 303)]
+    assert query("select sum(bytes) < 70_000 from messages").values == [(True,)]
+    assert query("select tool, server, prompts, calls from tools").values == [
+        ("step", "shop", 151, 150)
+    ]
+    assert query("select count(*) from internal.message_spans").values == [(151,)]
+    assert query("select count(*) from prompt_messages").values == [(sum(range(2, 303, 2)),)]
+
+
+def test_each_prompt_can_be_put_together_again():
+    agent, sent = Agent("go", "first"), []
+    for change in ("go", "go", "new system", "shorter", "go"):
+        sent.append([message["content"] for message in agent.messages])
+        agent.model(text=f"answer {len(sent)}")
+        if change == "new system":
+            agent.messages[0] = {"role": "system", "content": "second"}
+        if change == "shorter":
+            del agent.messages[1:4]
+        agent.messages.append({"role": "user", "content": change})
+    query = database(agent).query
+    prompts = query(
+        "select list(text order by position), sum(bytes) from prompt_messages"
+        " join messages using (run_id, message_id) group by seq order by seq"
+    ).values
+    assert [texts for texts, _ in prompts] == sent
+    replies = query(
+        "select prompt_bytes, messages.text from model_calls"
+        " join messages on reply_id = message_id order by seq"
+    ).values
+    assert replies == [(size, f"answer {at}") for at, (_, size) in enumerate(prompts, 1)]
+    assert query("select count(*) from messages where text = 'go'").values == [(1,)]
+
+
+def test_a_reply_resent_without_its_reasoning_is_the_same_message():
+    agent = Agent()
+    agent.ask({"choices": [{"message": {"content": "Yes.", "reasoning_content": "Hmm."}}]})
+    agent.messages.append({"role": "assistant", "content": "Yes."})
+    found = values(agent.model(), "select text, reasoning from messages where role = 'assistant'")
+    assert found == [("Yes.", "Hmm.")]
+
+
+def test_tools_are_joined_to_their_servers_and_calls():
+    def offer(name, description):
+        return {"function": {"name": name, "description": description, "parameters": {}}}
+
+    agent = Agent(tools=[offer("mcp__shop__refund", "Old."), offer("think", None)])
+    agent.lists("shop", "refund", "hidden").turn("refund", {})
+    agent.request["tools"] = [offer("mcp__shop__refund", "New.")]
+    query = database(agent.model()).query
+    columns = "server, tool, offered_as, description, prompts, calls"
+    assert query(f"select {columns} from tools order by tool_id").values == [
+        ("shop", "refund", "mcp__shop__refund", "Old.", 1, 1),
+        (None, "think", "think", None, 1, 0),
+        ("shop", "refund", "mcp__shop__refund", "New.", 1, 1),
+        ("shop", "hidden", None, None, 0, 0),
+    ]
+    offers = query("select seq, position, tool_id from prompt_tools order by all").values
+    assert offers == [(1, 0, 0), (1, 1, 1), (3, 0, 2)]

@@ -1,46 +1,24 @@
-"""The tables. Each column is declared here and nowhere else."""
+"""The tables of what happened in a run."""
 
-from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING
 
-from playhead_analysis import prices
-from playhead_analysis.run import Run, method_of
-from playhead_analysis.schema import Column, Table, reference
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core.cassette import Cassette
-from playhead_core.dialects import ModelCall
-from playhead_core.exchange import Exchange
+from playhead_analysis.schema import RUN_ID, RUN_NAME, Column, Table, field
 
-_RUN_ID: Column[Any] = Column(
-    "run_id", "VARCHAR", "Identifies the cassette file; joins the tables.", lambda run, _: run.id
-)
-_NAME: Column[Any] = Column(
-    "name",
-    "VARCHAR",
-    "The path below the PATH given, less its extension; a lone file's own name.",
-    lambda run, _: run.name,
-)
+if TYPE_CHECKING:
+    from playhead_analysis.tool_calls import ToolCall
+    from playhead_core.cassette import Cassette
+    from playhead_core.dialects import ModelCall
+    from playhead_core.exchange import Exchange
 
-
-def _field(path: str, type: str, description: str) -> Column[Any]:
-    """A column named after the last step of a dotted path into its item."""
-    read = attrgetter(path)
-    return Column(path.rpartition(".")[2], type, description, lambda _, item: read(item))
-
-
-def _url(run: Run, call: ModelCall) -> str:
-    return run.exchanges[call.seq].request.url
-
-
-RUNS = Table[Cassette](
+RUNS: "Table[Cassette]" = Table(
     "runs",
     "One row for each cassette.",
     lambda run: [run.cassette],
     (
-        _RUN_ID,
-        _NAME,
+        RUN_ID,
+        RUN_NAME,
         Column("path", "VARCHAR", "The cassette file.", lambda run, _: str(run.path)),
-        _field("opening.mode", "VARCHAR", "`record`, `replay` or `import`."),
+        field("opening.mode", "VARCHAR", "`record`, `replay` or `import`."),
         Column("started_at", "TIMESTAMP", "When the run began.", lambda run, _: run.started_at()),
         Column(
             "duration_ms",
@@ -60,17 +38,17 @@ RUNS = Table[Cassette](
             "False if the recording was cut off.",
             lambda _, each: each.closing is not None,
         ),
-        _field("opening.tags", "MAP(VARCHAR, VARCHAR)", "From `--tag K=V`; read as `tags['K']`."),
-        _field("opening.command", "VARCHAR[]", "The agent's command line."),
+        field("opening.tags", "MAP(VARCHAR, VARCHAR)", "From `--tag K=V`; read as `tags['K']`."),
+        field("opening.command", "VARCHAR[]", "The agent's command line."),
     ),
 )
 
-EXCHANGES = Table[Exchange](
+EXCHANGES: "Table[Exchange]" = Table(
     "exchanges",
     "One row for each request and its reply. Those served from a cassette have its timings.",
     lambda run: run.exchanges,
     (
-        _RUN_ID,
+        RUN_ID,
         Column("seq", "INTEGER", "Counts a run's exchanges from 0, in order of their start."),
         Column("channel", "VARCHAR", "`model`, `mcp` or `http`."),
         Column(
@@ -83,13 +61,28 @@ EXCHANGES = Table[Exchange](
             "method",
             "VARCHAR",
             "For an MCP message its JSON-RPC method (NULL for a response), else the HTTP method.",
-            lambda _, each: method_of(each),
+            lambda run, each: run.method(each),
         ),
-        _field("request.url", "VARCHAR", "The upstream URL; `stdio:NAME` for a stdio server."),
+        field("request.url", "VARCHAR", "The upstream URL; `stdio:NAME` for a stdio server."),
         Column("http_status", "INTEGER", "NULL over stdio.", lambda _, each: each.status),
-        Column("started_at", "TIMESTAMP", "When the request was made.", Run.started_at),
-        Column("first_byte_ms", "DOUBLE", "Until the reply's body began.", Run.first_byte_ms),
-        Column("duration_ms", "DOUBLE", "Until the reply ended.", Run.duration_ms),
+        Column(
+            "started_at",
+            "TIMESTAMP",
+            "When the request was made.",
+            lambda run, each: run.started_at(each),
+        ),
+        Column(
+            "first_byte_ms",
+            "DOUBLE",
+            "Until the reply's body began.",
+            lambda run, each: run.first_byte_ms(each),
+        ),
+        Column(
+            "duration_ms",
+            "DOUBLE",
+            "Until the reply ended.",
+            lambda run, each: run.duration_ms(each),
+        ),
         Column(
             "complete",
             "BOOLEAN",
@@ -108,39 +101,43 @@ EXCHANGES = Table[Exchange](
             "The MCP server, named as in `tool_calls`.",
             lambda run, each: run.wire.servers.get(each.seq),
         ),
+        Column(
+            "decoded",
+            "BOOLEAN",
+            "For a call to a model, whether Playhead could read the reply. Otherwise NULL.",
+            lambda run, each: run.decoded(each),
+        ),
     ),
 )
 
-MODEL_CALLS = Table[ModelCall](
+MODEL_CALLS: "Table[ModelCall]" = Table(
     "model_calls",
-    "One row for each request that asks a model to generate, failed ones included.",
+    "One row for each request that asks a model to generate or embed, failed ones included.",
     lambda run: run.model_calls.values(),
     (
-        _RUN_ID,
+        RUN_ID,
         Column("seq", "INTEGER", "Its exchange."),
         Column("dialect", "VARCHAR", "The API's format.", lambda _, call: call.dialect.name),
         Column(
             "provider",
             "VARCHAR",
             "The vendor that the URL belongs to, such as `openai`; otherwise the host.",
-            lambda run, call: prices.provider(_url(run, call)),
+            lambda run, call: run.provider(call),
         ),
         Column("model", "VARCHAR", "The model that the reply names, else the one asked for."),
-        _field("reply.streamed", "BOOLEAN", "The reply was a stream."),
-        _field("reply.usage.input_tokens", "BIGINT", "All input, cache reads and writes included."),
-        _field("reply.usage.cache_read_tokens", "BIGINT", "Input read from the prompt cache."),
-        _field("reply.usage.cache_write_tokens", "BIGINT", "Input written to the prompt cache."),
-        _field("reply.usage.output_tokens", "BIGINT", "All output, reasoning included."),
-        _field("reply.usage.reasoning_tokens", "BIGINT", "Output spent on reasoning."),
+        field("reply.streamed", "BOOLEAN", "The reply was a stream."),
+        field("reply.usage.input_tokens", "BIGINT", "All input, cache reads and writes included."),
+        field("reply.usage.cache_read_tokens", "BIGINT", "Input read from the prompt cache."),
+        field("reply.usage.cache_write_tokens", "BIGINT", "Input written to the prompt cache."),
+        field("reply.usage.output_tokens", "BIGINT", "All output, reasoning included."),
+        field("reply.usage.reasoning_tokens", "BIGINT", "Output spent on reasoning."),
         Column(
             "cost_usd",
             "DOUBLE",
-            "At the list price on the run's date. NULL for an unknown model or without usage.",
-            lambda run, call: prices.cost_usd(
-                call, _url(run, call), run.started_at(run.exchanges[call.seq])
-            ),
+            "At your price or that day's list price. NULL for an unknown model or without usage.",
+            lambda run, call: run.cost_usd(call),
         ),
-        _field("reply.finish_reason", "VARCHAR", "Why the model stopped, in the provider's word."),
+        field("reply.finish_reason", "VARCHAR", "Why the model stopped, in the provider's word."),
         Column(
             "text",
             "VARCHAR",
@@ -153,15 +150,27 @@ MODEL_CALLS = Table[ModelCall](
             "Why the call failed, even inside an HTTP 200.",
             lambda run, call: run.outcomes[call.seq].failure,
         ),
+        Column(
+            "prompt_bytes",
+            "BIGINT",
+            "The size of the messages and tools that were sent, measured as in those tables.",
+            lambda run, call: run.parts.prompt_bytes[call.seq],
+        ),
+        Column(
+            "reply_id",
+            "INTEGER",
+            "The reply's `message_id` in `messages`. NULL if it held nothing.",
+            lambda run, call: run.parts.reply_ids.get(call.seq),
+        ),
     ),
 )
 
-TOOL_CALLS = Table[ToolCall](
+TOOL_CALLS: "Table[ToolCall]" = Table(
     "tool_calls",
     "One row for each tool call, whether seen in a model's reply, on the MCP wire, or both.",
     lambda run: run.tool_calls,
     (
-        _RUN_ID,
+        RUN_ID,
         Column("position", "INTEGER", "Counts a run's tool calls from 0, as they were asked for."),
         Column("model_seq", "INTEGER", "The exchange in which a model asked for it."),
         Column("mcp_seq", "INTEGER", "The exchange in which it went to an MCP server."),
@@ -194,38 +203,11 @@ TOOL_CALLS = Table[ToolCall](
             "Time on the MCP wire. NULL for other calls.",
             lambda run, call: run.timing(call.duration_ms),
         ),
-    ),
-)
-
-RUN_METRICS = Table[None](
-    "run_metrics",
-    "One row for each run. A rate runs from 0 to 1, and is NULL with nothing to divide by.",
-    None,
-    (
-        _RUN_ID,
-        _NAME,
-        Column("model_calls", "BIGINT", "Rows in `model_calls`."),
-        Column("tool_calls", "BIGINT", "Rows in `tool_calls`."),
-        Column("tool_success_rate", "DOUBLE", "`ok` tool calls, of those that were answered."),
-        Column("cassette_hit_rate", "DOUBLE", "Served from a cassette, of those and the misses."),
         Column(
-            "prompt_cache_hit_rate",
-            "DOUBLE",
-            "Cache reads, of the input tokens of the calls that report cache reads.",
-        ),
-        Column("input_tokens", "BIGINT", "The sum over the calls that report it."),
-        Column("output_tokens", "BIGINT", "The sum over the calls that report it."),
-        Column("cost_usd", "DOUBLE", "The sum over the calls whose cost is known."),
-        Column("spent_usd", "DOUBLE", "The same for live calls only; 0 if there were none."),
-        Column(
-            "unpriced_calls",
-            "BIGINT",
-            "Model calls that `cost_usd` leaves out, other than those refused with an HTTP error.",
+            "repeated",
+            "BOOLEAN",
+            "The run had called this tool with these arguments before, but for key order or nulls.",
+            lambda run, call: call.position in run.repeated_positions,
         ),
     ),
 )
-
-TABLES: tuple[Table[Any], ...] = (RUNS, EXCHANGES, MODEL_CALLS, TOOL_CALLS, RUN_METRICS)
-
-if __name__ == "__main__":
-    print(reference(TABLES), end="")

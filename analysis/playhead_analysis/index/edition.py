@@ -1,0 +1,29 @@
+"""Everything but the cassettes that the index's rows depend on, as one short name."""
+
+from functools import cache
+from hashlib import blake2b
+from importlib.util import find_spec
+from pathlib import Path
+
+import duckdb
+
+from playhead_analysis.price_overrides import Prices
+
+# Read by content, since a checkout or a patched install changes without a new version.
+_PACKAGES = ("playhead_core", "playhead_analysis", "genai_prices")
+
+
+def edition(prices: Prices) -> str:
+    return blake2b(_code_digest() + repr(list(prices.items())).encode(), digest_size=8).hexdigest()
+
+
+@cache
+def _code_digest() -> bytes:
+    digest = blake2b(duckdb.__version__.encode())
+    for package in _PACKAGES:
+        # Found and not imported: the list prices are slow to load.
+        spec = find_spec(package)
+        for folder in (spec and spec.submodule_search_locations) or ():
+            for source in sorted(Path(folder).rglob("*.py")):
+                digest.update(source.read_bytes())
+    return digest.digest()

@@ -1,0 +1,23 @@
+"""The tables. Each column is declared in this package and nowhere else."""
+
+from typing import Any
+
+from playhead_analysis.schema import Table
+from playhead_analysis.tables import figures, prompts, traffic
+
+# What users query. A view comes after what it reads.
+TABLES: tuple[Table[Any], ...] = (
+    traffic.RUNS,
+    traffic.EXCHANGES,
+    traffic.MODEL_CALLS,
+    traffic.TOOL_CALLS,
+    prompts.MESSAGES,
+    prompts.TOOLS,
+    prompts.PROMPT_MESSAGES,
+    prompts.PROMPT_TOOLS,
+    figures.RUN_METRICS,
+    figures.TOOL_METRICS,
+)
+# What only views read, in the schema `internal`.
+INTERNAL: tuple[Table[Any], ...] = (prompts.MESSAGE_SPANS, prompts.TOOL_SPANS)
+STORED = tuple(table for table in (*INTERNAL, *TABLES) if table.items)

@@ -1,0 +1,42 @@
+"""The Python interface. Users reach it as `playhead.connect`."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from playhead import settings
+from playhead.paths import INDEX, find_all, state_folder
+from playhead_analysis import gaps, index
+from playhead_analysis.database import Database
+
+type _Path = str | os.PathLike[str]
+
+
+def connect(paths: _Path | Iterable[_Path] | None = None) -> DuckDBPyConnection:
+    """A DuckDB connection with the tables and macros of `playhead sql`.
+
+    Each path is a cassette, a folder or a glob; the default is `cassettes/`. The tables are
+    read-only, and show the cassettes as they are now. Raises `PlayheadError` if one is missing or
+    damaged, and warns of what the tables leave out.
+    """
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    database = open_database([os.fspath(path) for path in paths or ()])
+    for warning in gaps.describe(database):
+        warnings.warn(warning, stacklevel=2)
+    return database.connection
+
+
+def open_database(given: Iterable[str], progress: index.Progress | None = None) -> Database:
+    return index.open_database(find_all(given), _index_folder(), settings.load().prices, progress)
+
+
+def _index_folder() -> Path | None:
+    try:
+        state_folder()
+    except OSError:
+        return None
+    return INDEX
