@@ -54,6 +54,7 @@ def one_exchange(run: Run, seq: int, format: Format, screen: Screen) -> str:
 
 
 def _title(run: Run) -> str:
+    """Without the file's name, since git hands a textconv driver temporary files."""
     opening, closing = run.cassette.opening, run.cassette.closing
     facts: list[str] = [opening.mode]
     if started := run.started_at():
@@ -62,7 +63,7 @@ def _title(run: Run) -> str:
     if closing and closing.exit_code is not None:
         facts.append(f"exit {closing.exit_code}")
     facts += [f"{key}={value}" for key, value in opening.tags.items()]
-    return shorten(f"{run.name}: {', '.join(facts)}", 400)
+    return shorten(", ".join(facts), 400)
 
 
 def _timeline_rows(run: Run) -> list[tuple[object, ...]]:

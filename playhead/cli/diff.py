@@ -6,51 +6,102 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead import paths
-from playhead.cli.data import FormatOption, emit, load_one, load_run, screen
+from playhead import paths, settings
+from playhead.cli.data import (
+    FormatOption,
+    comma_separated,
+    emit,
+    load_one,
+    load_run,
+    progress,
+    screen,
+)
+from playhead.cli.options import Ignore, Volatile, VolatileResult
 from playhead_analysis.output.rows import Format
-from playhead_core.errors import Exit, PlayheadError
+from playhead_core.errors import CassetteError, PlayheadError
 
 if TYPE_CHECKING:
     from playhead_analysis.run import Run
+
+FailOn = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND,...",
+        help="The changes that exit 1: tools, arguments, schemas, errors (these four by default), "
+        "results, prompts, text, all or none.",
+    ),
+]
+MaxIncrease = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TOTAL=AMOUNT",
+        help="Also exit 1 if a total grows by more, as in cost=10% or latency=2s. The others are "
+        "tokens, input-tokens, output-tokens, model-calls and tool-calls.",
+    ),
+]
+Exact = Annotated[
+    bool | None, typer.Option("--exact", help="Count other folders, times and ids as changes.")
+]
 
 
 def diff(
     baseline: Annotated[str, typer.Argument(metavar="BASELINE", help="A cassette or a folder.")],
     candidate: Annotated[str, typer.Argument(metavar="CANDIDATE", help="Another of the same.")],
+    fail_on: FailOn = None,
+    max_increase: MaxIncrease = None,
+    ignore: Ignore = None,
+    volatile: Volatile = None,
+    volatile_result: VolatileResult = None,
+    exact: Exact = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show how one run differs from another.
 
-    Two folders are compared cassette by cassette, paired by name. Every change is shown. The exit
-    code is 1 if tools, arguments, schemas or errors changed; a replay's miss is an error.
+    Every change is shown, the first divergence first. What replay would match is no change. Two
+    folders are compared cassette by cassette, paired by name.
     """
+    from playhead_analysis.diff.gate import EXIT_CODES, Gate
     from playhead_analysis.diff.report import report
+    from playhead_analysis.diff.rules import Rules
     from playhead_analysis.diff.runs import diff_runs
 
-    diffs = diff_runs(_pairs(baseline, candidate))
-    emit(report(diffs, format, screen()))
-    if any(each.fails for each in diffs):
-        raise typer.Exit(Exit.DIFFERS)
+    flags = {"ignore": ignore, "volatile": volatile, "volatile_result": volatile_result}
+    chosen = settings.load(flags | {"exact": exact, "max_increase": max_increase})
+    # The flag replaces the setting, or nothing could make a diff more lenient.
+    gate = Gate(comma_separated(fail_on or chosen.fail_on), comma_separated(chosen.max_increase))
+    rules = Rules(
+        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
+    )
+    diffs = [diff_runs(name, old, new, rules) for name, old, new in _pairs(baseline, candidate)]
+    emit(report(diffs, gate, format, screen()))
+    raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
 
 
-def _pairs(baseline: str, candidate: str) -> Iterator[tuple["Run | None", "Run | None"]]:
+def _pairs(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "Run | None"]]:
     if not (paths.is_folder(baseline) or paths.is_folder(candidate)):
-        yield load_one(baseline), load_one(candidate)
+        run = load_one(baseline)
+        yield run.name, run, load_one(candidate)
         return
     old, new = _by_name(baseline), _by_name(candidate)
-    for name in sorted(old | new):
-        yield (
-            load_run(name, old[name]) if name in old else None,
-            load_run(name, new[name]) if name in new else None,
+    if not (old or new):
+        raise PlayheadError(f"no cassettes in {baseline} or in {candidate}")
+    for name in progress(sorted(old | new)):
+        before, after = (
+            load_run(name, side[name]) if name in side else None for side in (old, new)
         )
+        yield name, before, after
 
 
 def _by_name(folder: str) -> dict[str, Path]:
     if not paths.is_folder(folder):
         raise PlayheadError(f"{folder} is not a folder: give two cassettes or two folders")
+    try:
+        found = paths.find_all([folder])
+    except CassetteError:
+        # An empty folder lacks every cassette of the other.
+        return {}
     named: dict[str, Path] = {}
-    for name, path in paths.find_all([folder]):
+    for name, path in found:
         if named.setdefault(name, path) != path:
             raise PlayheadError(f"{named[name]} and {path} have one name, so cannot be paired")
     return named

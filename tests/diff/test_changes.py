@@ -1,25 +1,29 @@
+import json
 from pathlib import Path
 
 import pytest
 
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.excerpts import excerpts
+from playhead_analysis.diff.gate import KINDS
+from playhead_analysis.diff.rules import Rules
 from playhead_analysis.run import Run
 from playhead_core.exchange import Request
-from tests.analysis.traffic import Agent, exchange, refund, rpc, rpc_result
+from tests.analysis.traffic import Agent, exchange, refund, rpc, rpc_result, with_one_value_replaced
 
 MODEL = "model gpt-4o-2024-08-06"
 
 
 def changes(before, after):
-    steps = compare(*(Run("run", Path("run"), agent.cassette) for agent in (before, after)))
+    runs = (Run("run", Path("run"), agent.cassette) for agent in (before, after))
+    steps = compare(*runs, Rules())
     return [(step.step, c.kind, c.action, c.where) for step in steps for c in step.changes]
 
 
 def calling(*tools, overlapping=False, **settings):
     agent = Agent(**settings)
     for tool in tools:
-        agent.mcp("shop", tool, {}, overlapping=overlapping)
+        agent.mcp("shop", tool, {})
+    agent.exchanges[0].ending.overlaps = len(tools) - 1 if overlapping else 0
     return agent
 
 
@@ -47,17 +51,16 @@ def test_an_inserted_turn_leaves_the_later_ones_alone():
     longer.turn("lookup", {"order": 8}, "none").turn("refund", {"order": 7, "amount": 20})
     longer.model(text="Refunded.")
     for pair, action in (((refund(), longer), "added"), ((longer, refund()), "removed")):
-        assert changes(*pair) == [
-            ("tool lookup (shop)", "tools", action, ""),
-            (MODEL, "prompts", action, ""),
-        ]
+        assert changes(*pair) == [("tool lookup (shop)", "tools", action, "")]
 
 
 def test_order_matters_unless_the_calls_were_parallel():
     assert changes(calling(*"abc"), calling(*"bca")) == [("tool a (shop)", "tools", "moved", "")]
     assert changes(calling(*"abc", overlapping=True), calling(*"cba")) == []
     # A replay is so quick that its calls always seem to overlap.
-    assert changes(calling(*"ab"), calling(*"ba", overlapping=True, mode="replay"))
+    replay = calling(*"ba", mode="replay")
+    replay.exchanges[1].at_ms = 1
+    assert changes(calling(*"ab"), replay)
 
 
 def test_the_order_of_calls_within_a_reply_is_no_change():
@@ -91,7 +94,7 @@ def test_what_is_resent_every_turn_is_told_once():
     assert changes(before, after) == [
         (MODEL, "prompts", "added", "temperature"),
         (MODEL, "schemas", "changed", "tools.lookup.schema.properties.order.type"),
-        (MODEL, "prompts", "changed", "system message"),
+        (MODEL, "prompts", "changed", "system"),
     ]
 
 
@@ -99,7 +102,7 @@ def test_a_history_that_is_cut_short_is_a_change():
     forgetful = Agent().turn("f", {})
     del forgetful.messages[2:]
     assert changes(Agent().turn("f", {}).model(), forgetful.model()) == [
-        (MODEL, "prompts", "changed", "earlier tool results resent")
+        (MODEL, "prompts", "changed", "history")
     ]
 
 
@@ -141,11 +144,60 @@ def test_another_exit_code_is_an_error():
     assert changes(refund(), crashed) == [("agent", "errors", "changed", "exit_code")]
 
 
-def test_changed_words_are_found_in_a_long_text():
-    text = " ".join(f"w{number}" for number in range(8000))
-    found = list(excerpts(text, text.replace("w10 ", "ten ").replace(" w7000", "")))
-    assert found[0] == (
-        "…w5 w6 w7 w8 w9 w10 w11 w12 w13 w14 w15…",
-        "…w5 w6 w7 w8 w9 ten w11 w12 w13 w14 w15…",
-    )
-    assert [("w7000" in old, "w7000" in new) for old, new in found[1:]] == [(True, False)]
+def test_an_inserted_call_is_told_from_a_changed_one_of_the_same_tool():
+    before = Agent().mcp("s", "find", {"q": "blue teapots", "n": 1})
+    after = Agent().mcp("s", "find", {"id": 9}).mcp("s", "find", {"q": "blue teapots", "n": 2})
+    assert changes(before, after) == [
+        ("tool find (s)", "tools", "added", ""),
+        ("tool find (s)", "arguments", "changed", "n"),
+    ]
+
+
+def test_turns_in_another_order_are_one_change():
+    def agent(tools):
+        agent = Agent()
+        for tool in tools:
+            agent.turn(tool, {}, f"did {tool}")
+        return agent.model(text="Done.")
+
+    assert changes(agent("abc"), agent("bca")) == [("tool a (shop)", "tools", "moved", "")]
+
+
+def test_a_question_inserted_in_a_chat_leaves_the_others_alone():
+    def chat(questions):
+        agent = Agent().model(text="Hello.")
+        for question in questions:
+            agent.messages.append({"role": "user", "content": question})
+            agent.model(text="Yes.")
+        return agent
+
+    assert changes(chat("ac"), chat("abc")) == [
+        (MODEL, "prompts", "added", ""),
+        (MODEL, "prompts", "added", "user"),
+        (MODEL, "text", "added", "answer"),
+    ]
+
+
+def test_a_result_that_the_agent_passes_on_differently():
+    def agent(reported):
+        return Agent().model(("a", "f", {})).mcp("s", "f", {}, "all").report("a", reported).model()
+
+    found = changes(agent("[all]"), agent("[some]"))
+    assert found == [("tool f (s)", "prompts", "changed", "reported_result")]
+
+
+def test_a_value_of_any_type_anywhere_in_the_traffic_is_compared():
+    def small():
+        agent = Agent(tools=[{"function": {"name": "f", "parameters": {"required": ["n"]}}}])
+        return agent.lists("shop", "f").turn("f", {"n": 1}).model(text="Done.")
+
+    kinds = set()
+    for seq, sent in enumerate(small().exchanges):
+        body, reply = sent.request.body, json.loads(sent.reply)
+        variants = [(odd, reply) for odd in with_one_value_replaced(body) if isinstance(odd, dict)]
+        for odd_body, odd_reply in variants + [(body, r) for r in with_one_value_replaced(reply)]:
+            odd = small()
+            odd.exchanges[seq].request.body = odd_body
+            odd.exchanges[seq].frames[0].data = json.dumps(odd_reply).encode()
+            kinds.update(kind for _, kind, _, _ in changes(small(), odd))
+    assert kinds == set(KINDS)

@@ -1,16 +1,23 @@
 """What a diff is made of."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from playhead_analysis.diff.totals import Total
 from playhead_core.jsonvalue import Json
 
 type Kind = Literal["tools", "arguments", "schemas", "errors", "results", "prompts", "text"]
 type Action = Literal["added", "removed", "changed", "moved"]
 
-# Two live runs never share their wording, so the other kinds are shown and do not fail a diff.
-FAILING: tuple[Kind, ...] = ("tools", "arguments", "schemas", "errors")
+
+class Edit(NamedTuple):
+    """Words that changed in a text."""
+
+    # Where `after` stands in the candidate's text.
+    at: int
+    before: str
+    after: str
 
 
 class Change(Struct):
@@ -20,6 +27,12 @@ class Change(Struct):
     where: str = ""
     before: Json = None
     after: Json = None
+    # Between two texts: the differences that no rule of equivalence explains.
+    edits: list[Edit] = field(default_factory=list)
+    # Of a tool's definition: a caller written for the baseline's may now fail.
+    breaking: bool = False
+    # Why it breaks callers, or why the step failed.
+    note: str | None = None
 
 
 class StepDiff(Struct):
@@ -36,13 +49,18 @@ class RunDiff(Struct):
     candidate: str | None
     # Only those that changed, the first divergence first.
     steps: list[StepDiff]
-    # Each figure in the baseline and in the candidate.
-    totals: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    # Each measure in the baseline and in the candidate. Empty unless there are both.
+    totals: dict[str, tuple[Total, Total]] = field(default_factory=dict)
 
     @property
     def changes(self) -> list[Change]:
         return [change for step in self.steps for change in step.changes]
 
     @property
-    def fails(self) -> bool:
-        return any(change.kind in FAILING for change in self.changes)
+    def is_paired(self) -> bool:
+        return self.baseline is not None and self.candidate is not None
+
+
+def one_sided(kind: Kind, action: Action, where: str, value: Json) -> Change:
+    """Something added or removed."""
+    return Change(kind, action, where, *((None, value) if action == "added" else (value, None)))

@@ -1,140 +1,176 @@
 """What changed between two runs, step by step."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from msgspec import Struct
-
-from playhead_analysis.diff.alignment import align, moved
-from playhead_analysis.diff.changes import Action, Change, Kind, StepDiff
-from playhead_analysis.diff.prompts import PromptComparison
-from playhead_analysis.diff.steps import Step, body_value, steps_of
-from playhead_analysis.diff.values import differences, sameness, structured
+from playhead_analysis.diff import replies
+from playhead_analysis.diff.alignment import align
+from playhead_analysis.diff.blurring import Blur
+from playhead_analysis.diff.changes import Action, Change, Kind, StepDiff, one_sided
+from playhead_analysis.diff.order import Timeline, moved
+from playhead_analysis.diff.prompts import Author, PromptComparison
+from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.sameness import Sameness, structured
+from playhead_analysis.diff.schemas import SchemaComparison, listings
+from playhead_analysis.diff.steps import Step, steps_of
 from playhead_analysis.run import Run
 from playhead_analysis.tool_calls import ToolCall
-from playhead_core import mcp
 from playhead_core.dialects import ModelCall
 from playhead_core.exchange import Exchange
-from playhead_core.jsonvalue import Json, check_depth, dig
 
 
-class _Standing(Struct):
-    """How a step went. Only a change of its state counts among `errors`, not one of wording."""
-
-    state: str = "ok"
-    why: str | None = None
-
-    def __str__(self) -> str:
-        if self.why and self.why.startswith(self.state):
-            return self.why
-        return f"{self.state}: {self.why}" if self.why else self.state
-
-
-def compare(baseline: Run, candidate: Run) -> list[StepDiff]:
-    return [step for step in _Comparison(baseline, candidate).steps() if step.changes]
+def compare(baseline: Run, candidate: Run, rules: Rules) -> list[StepDiff]:
+    """The steps that changed. The rules of both cassettes are added to those given."""
+    rules = rules.with_those_of(baseline.cassette, candidate.cassette)
+    if rules.ignore:
+        baseline, candidate = (
+            Run(run.name, run.path, rules.pruned(run.cassette)) for run in (baseline, candidate)
+        )
+    comparison = _Comparison(baseline, candidate, rules)
+    steps = comparison.changed_steps()
+    # An id may be used before the place that shows it to be one, so differences get a second look.
+    return comparison.changed_steps() if steps and comparison.sameness.has_learnt else steps
 
 
 class _Comparison:
-    def __init__(self, baseline: Run, candidate: Run) -> None:
-        self._baseline, self._candidate = baseline, candidate
-        self._same = sameness(baseline, candidate)
-        self._prompts = PromptComparison(baseline, candidate, self._same)
-        self._in_step = True
+    def __init__(self, baseline: Run, candidate: Run, rules: Rules) -> None:
+        self._baseline, self._candidate, self._rules = baseline, candidate, rules
+        self.sameness = Sameness(baseline.cassette, candidate.cassette, rules)
+        equivalence = self.sameness.equivalence
+        before = steps_of(baseline, self._blur(baseline), equivalence.recorded_view)
+        after = steps_of(
+            candidate,
+            self._blur(candidate),
+            lambda each: equivalence.live_view(each.channel, each.request, each.at_ms),
+        )
+        self._authors = Author(baseline, before), Author(candidate, after)
+        self._pairs = align(before, after)
+        self._timelines = Timeline(baseline, before), Timeline(candidate, after)
+        self._moved = moved(self._pairs, *self._timelines)
 
-    def steps(self) -> Iterator[StepDiff]:
-        baseline, candidate = self._baseline, self._candidate
+    def changed_steps(self) -> list[StepDiff]:
+        schemas = SchemaComparison(self.sameness)
+        prompts = PromptComparison(*self._authors, self.sameness, schemas)
+        steps = [*self._listings(schemas), *self._steps(prompts), self._ending()]
+        return [step for step in steps if step.changes]
+
+    def _blur(self, run: Run) -> Blur:
+        return Blur(run.cassette.opening.surroundings, self._rules.volatile)
+
+    def _listings(self, schemas: SchemaComparison) -> Iterator[StepDiff]:
+        self.sameness.at_ms = (0, 0)
+        after = listings(self._candidate)
         # A listing that only one run asked for says nothing about the server.
-        for server, tools in baseline.wire.listed.items():
-            if (now := candidate.wire.listed.get(server)) is not None:
-                yield StepDiff(f"server {server}", None, None, [*self._prompts.tools(tools, now)])
-        pairs = align(steps_of(baseline), steps_of(candidate))
-        out_of_order = moved(pairs, baseline, candidate)
-        for old, new in pairs:
-            if old and new:
-                changes = [Change("tools", "moved")] if new in out_of_order else []
-                yield StepDiff(new.title, old.seq, new.seq, [*changes, *self._paired(old, new)])
-            elif new:
-                yield StepDiff(new.title, None, new.seq, [*_lone("added", candidate, new)])
-            elif old:
-                yield StepDiff(old.title, old.seq, None, [*_lone("removed", baseline, old)])
-            self._in_step &= bool(old and new) and new not in out_of_order
-        yield StepDiff("agent", None, None, [*self._endings()])
+        for server, (old_seq, old) in listings(self._baseline).items():
+            if server in after:
+                new_seq, new = after[server]
+                changes = list(schemas.changes(old, new, server))
+                yield StepDiff(f"server {server}", old_seq, new_seq, changes)
 
-    def _paired(self, old: Step, new: Step) -> Iterator[Change]:
-        before, after = old.subject, new.subject
+    def _steps(self, prompts: PromptComparison) -> Iterator[StepDiff]:
+        in_step = True
+        lone_tools = {
+            (old is None, step.seq)
+            for old, new in self._pairs
+            if not (old and new) and (step := old or new) and step.request
+        }
+        for old, new in self._pairs:
+            if old and new:
+                in_step &= self._timelines[0].turns.get(old) == self._timelines[1].turns.get(new)
+                changes = [*self._sent(old, new, prompts, in_step), *self._answered(old, new)]
+                yield StepDiff(new.title, old.seq, new.seq, changes)
+            elif step := old or new:
+                action: Action = "added" if new else "removed"
+                changes = list(self._lone(action, step, prompts))
+                # A turn that did no more than ask for a tool is told by that tool's line.
+                is_bare = step.family[0] == "model" and len(changes) == 1
+                if not (is_bare and (old is None, step.seq) in lone_tools):
+                    seqs = (None, step.seq) if new else (step.seq, None)
+                    yield StepDiff(step.title, *seqs, changes)
+            in_step &= bool(old and new) and new not in self._moved
+
+    def _sent(
+        self, old: Step, new: Step, prompts: PromptComparison, in_step: bool
+    ) -> Iterator[Change]:
+        before, after, sameness = old.subject, new.subject, self.sameness
+        self._set_clock(old.seq, new.seq)
+        if new in self._moved:
+            yield Change("tools", "moved", note=self._moved[new])
+        if old.view and new.view:
+            sameness.at_ms = (old.view.at_ms, new.view.at_ms)
+            sameness.learn(old.view, new.view)
         if isinstance(before, ModelCall) and isinstance(after, ModelCall):
-            yield from self._prompts.prompts(before.prompt, after.prompt)
-            if self._in_step:
-                yield from self._prompts.history(before.prompt, after.prompt)
+            yield from prompts.changes(before, after, new.conversation, in_step=in_step)
         elif isinstance(before, ToolCall) and isinstance(after, ToolCall):
             if before.server and after.server:
-                yield from self._differences("tools", "server", before.server, after.server)
-            yield from self._differences("arguments", "", old.arguments, new.arguments)
+                yield from sameness.differences("tools", ("server",), before.server, after.server)
+            yield from sameness.differences("arguments", (), old.arguments, new.arguments)
         else:
-            kind: Kind = "arguments" if _kind(new) == "tools" else "prompts"
-            yield from self._differences(kind, "", old.arguments, new.arguments)
-        was, now = _standing(self._baseline, old), _standing(self._candidate, new)
+            kind: Kind = "prompts" if _is_to_a_model(new) else "arguments"
+            yield from sameness.differences(kind, (), old.arguments, new.arguments)
+
+    def _answered(self, old: Step, new: Step) -> Iterator[Change]:
+        was, now = replies.standing(self._baseline, old), replies.standing(self._candidate, new)
         if was.state != now.state:
-            yield Change("errors", "changed", "outcome", str(was), str(now))
-        elif was.why or now.why:
-            yield from self._differences("results", "error", was.why, now.why)
-        else:
-            kind = "text" if isinstance(after, ModelCall) else "results"
-            yield from self._differences(kind, "", _answer(before), _answer(after))
+            note = now.why or was.why
+            yield Change("errors", "changed", "outcome", was.state, now.state, note=note)
+            return
+        if isinstance(call := new.subject, ToolCall):
+            if self._rules.has_volatile_result(call.tool, call.requested_as):
+                return
+            # A tool inside the agent has read its clock by the time that its result is reported.
+            if not new.view and old.request and new.request:
+                seqs = (old.request.reported_seq or old.seq, new.request.reported_seq or new.seq)
+                self._set_clock(*seqs)
+        if was.why or now.why:
+            yield from self.sameness.differences("results", ("error",), was.why, now.why)
+            return
+        kind: Kind = "text" if _is_to_a_model(new) else "results"
+        answers = replies.answer(old.subject), replies.answer(new.subject)
+        yield from self.sameness.differences(kind, (), *answers) or self._reported(old, new)
 
-    def _endings(self) -> Iterable[Change]:
+    def _reported(self, old: Step, new: Step) -> list[Change]:
+        """A server gave both runs the same result, but the agent may have passed on another."""
+        was, now = (step.request and step.request.result for step in (old, new))
+        if not (was and now and (old.view or new.view)):
+            return []
+        texts = structured(was.text), structured(now.text)
+        return self.sameness.differences("prompts", ("reported_result",), *texts)
+
+    def _lone(self, action: Action, step: Step, prompts: PromptComparison) -> Iterator[Change]:
+        """The changes that a step makes by being in only one of the runs."""
+        sent = step.arguments
+        if isinstance(step.subject, Exchange):
+            sent = {key: value for key, value in sent.items() if value and key != "path"} or None
+        yield one_sided("prompts" if _is_to_a_model(step) else "tools", action, "", sent)
+        if isinstance(call := step.subject, ModelCall):
+            yield from prompts.lone(action, call)
+            if call.reply.message.text:
+                yield one_sided("text", action, "answer", call.reply.message.text)
+        state, why = replies.standing(
+            self._candidate if action == "added" else self._baseline, step
+        )
+        if state not in ("ok", "unanswered"):
+            failure = one_sided("errors", action, "outcome", state)
+            failure.note = why
+            yield failure
+
+    def _ending(self) -> StepDiff:
         before, after = self._baseline.cassette.closing, self._candidate.cassette.closing
-        if before and after:
-            known = None not in (before.exit_code, after.exit_code)
-            codes = (before.exit_code, after.exit_code) if known else (None, None)
-            return self._differences("errors", "exit_code", *codes)
-        states = ("finished" if closing else "cut off" for closing in (before, after))
-        return self._differences("errors", "recording", *states)
+        changes = []
+        if not (before and after):
+            was, now = ("finished" if closing else "cut off" for closing in (before, after))
+            changes = [Change("errors", "changed", "recording", was, now)] if was != now else []
+        elif None not in (codes := (before.exit_code, after.exit_code)):
+            changes = self.sameness.differences("errors", ("exit_code",), *codes)
+        return StepDiff("agent", None, None, changes)
 
-    def _differences(self, kind: Kind, root: str, before: Json, after: Json) -> Iterator[Change]:
-        return differences(kind, root, before, after, self._same)
+    def _set_clock(self, old_seq: int, new_seq: int) -> None:
+        old, new = self._baseline.exchanges[old_seq], self._candidate.exchanges[new_seq]
+        self.sameness.at_ms = (old.at_ms, new.at_ms)
 
 
-def _lone(action: Action, run: Run, step: Step) -> Iterator[Change]:
-    """The changes that a step makes by being in only one of the runs."""
-
-    def change(kind: Kind, where: str, value: Json) -> Change:
-        sides = (None, value) if action == "added" else (value, None)
-        return Change(kind, action, where, *sides)
-
+def _is_to_a_model(step: Step) -> bool:
     subject = step.subject
-    said = subject.reply.message.text or None if isinstance(subject, ModelCall) else step.arguments
-    yield change(_kind(step), "", said)
-    if (standing := _standing(run, step)).state not in ("ok", "unanswered"):
-        yield change("errors", "outcome", str(standing))
-
-
-def _kind(step: Step) -> Kind:
-    subject = step.subject
-    to_a_model = isinstance(subject, Exchange) and subject.channel == "model"
-    return "prompts" if to_a_model or isinstance(subject, ModelCall) else "tools"
-
-
-def _standing(run: Run, step: Step) -> _Standing:
-    if isinstance(call := step.subject, ToolCall):
-        if call.mcp_seq is not None and run.source(call.mcp_seq) == "miss":
-            return _Standing("miss", call.result)
-        return _Standing(call.outcome, call.result if call.outcome == "error" else None)
-    outcome, status = run.outcomes[step.seq], run.exchanges[step.seq].status or 0
-    if run.source(step.seq) == "miss":
-        return _Standing("miss", (outcome.failure or "").removeprefix(f"HTTP {status}: "))
-    if outcome.failure:
-        return _Standing(f"HTTP {status}" if status >= 400 else "error", outcome.failure)
-    return _Standing("ok" if outcome.complete else "incomplete")
-
-
-def _answer(subject: ModelCall | ToolCall | Exchange) -> Json:
-    if isinstance(subject, ModelCall):
-        reply = subject.reply
-        return {"answer": reply.message.text, "finish_reason": reply.finish_reason}
-    if isinstance(subject, ToolCall):
-        return {"result": structured(subject.result)}
-    if subject.channel == "mcp":
-        result = dig([response for _, response in mcp.calls(subject)], 0, "result")
-        check_depth(result)
-        return {"result": result}
-    return {"status": subject.status, "reply": structured(body_value(subject.reply))}
+    return (
+        subject.channel == "model" if isinstance(subject, Exchange) else step.family[0] == "model"
+    )

@@ -1,102 +1,48 @@
 """What changed in the requests to a model. Agents resend it all, so each change is told once."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Sequence
 
-from playhead_analysis.diff.alignment import match
-from playhead_analysis.diff.changes import Change
-from playhead_analysis.diff.values import Same, differences
+from playhead_analysis.diff.changes import Action, Change, one_sided
+from playhead_analysis.diff.sameness import Sameness, structured
+from playhead_analysis.diff.schemas import SchemaComparison, definition
+from playhead_analysis.diff.sequences import equal_items, likeliest
+from playhead_analysis.diff.steps import CONTINUATIONS, Step, without_local_port
 from playhead_analysis.run import Run
 from playhead_core import jsonvalue
-from playhead_core.dialects.neutral import Message, OfferedTool, Prompt
-from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.dialects import ModelCall
+from playhead_core.dialects.neutral import Message, OfferedTool
+from playhead_core.equivalence import pruning
+from playhead_core.jsonvalue import JsonObject
 
 # A role, and something said in it.
 type _Part = tuple[str, str]
 
-# Schema keywords whose lists are sets.
-_UNORDERED = ("required", "enum", "type")
+# Parameters whose value, if it is a string, is an id that the provider made.
+_HANDLES = (*CONTINUATIONS, "container", "cachedContent")
 
 
-class PromptComparison:
-    def __init__(self, baseline: Run, candidate: Run, same: Same) -> None:
-        self._same = same
-        self._authors = _Author(baseline), _Author(candidate)
-        self._told: set[bytes] = set()
-        self._compared_tools: set[tuple[int, int]] = set()
-        self._compared_parts: set[tuple[_Part | None, _Part | None]] = set()
-        self._told_history = False
-
-    def prompts(self, before: Prompt, after: Prompt) -> Iterator[Change]:
-        same = self._same
-        yield from self._untold(differences("prompts", "model", before.model, after.model, same))
-        yield from self._untold(
-            differences("prompts", "", before.parameters, after.parameters, same)
-        )
-        yield from self.tools(*({tool.name: tool for tool in p.tools} for p in (before, after)))
-        yield from self._messages(before, after)
-
-    def tools(
-        self, before: Mapping[str, OfferedTool], after: Mapping[str, OfferedTool]
-    ) -> Iterator[Change]:
-        for name in {**before, **after}:
-            old, new = before.get(name), after.get(name)
-            if (identity := (id(old), id(new))) not in self._compared_tools:
-                self._compared_tools.add(identity)
-                found = differences("schemas", "tools", _offer(old), _offer(new), self._same)
-                yield from self._untold(found)
-
-    def history(self, before: Prompt, after: Prompt) -> Iterator[Change]:
-        """Where both runs did the same until here, whether they resend as much of it."""
-        old, new = self._authors[0].resent(before), self._authors[1].resent(after)
-        if old != new and not self._told_history:
-            self._told_history = True
-            yield Change("prompts", "changed", "earlier tool results resent", old, new)
-
-    def _messages(self, before: Prompt, after: Prompt) -> Iterator[Change]:
-        old, new = self._authors[0].parts(before), self._authors[1].parts(after)
-        kept = dict(match(old, new))
-        arrived = set(range(len(new))) - set(kept.values())
-        for role in dict.fromkeys(role for role, _ in old + new):
-            gone = [part for at, part in enumerate(old) if at not in kept and part[0] == role]
-            come = [new[at] for at in sorted(arrived) if new[at][0] == role]
-            for pair in zip_longest(gone, come):
-                if pair not in self._compared_parts:
-                    self._compared_parts.add(pair)
-                    yield from self._part(f"{role} message", *pair)
-        if [kept[at] for at in sorted(kept)] != sorted(kept.values()):
-            yield from self._untold([Change("prompts", "moved", "messages")])
-
-    def _part(self, where: str, old: _Part | None, new: _Part | None) -> Iterator[Change]:
-        if old and new:
-            if not self._same(old[1], new[1]):
-                yield Change("prompts", "changed", where, old[1], new[1])
-        elif old:
-            yield Change("prompts", "removed", where, before=old[1])
-        elif new:
-            yield Change("prompts", "added", where, after=new[1])
-
-    def _untold(self, changes: Iterable[Change]) -> Iterator[Change]:
-        for change in changes:
-            key = jsonvalue.dump([change.action, change.where, change.before, change.after])
-            if key not in self._told:
-                self._told.add(key)
-                yield change
-
-
-class _Author:
+class Author:
     """Tells what an agent wrote itself from what it repeats, which is compared where it arose."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, steps: Sequence[Step]) -> None:
+        self.run = run
         self._answers = {call.reply.message.text.strip() for call in run.model_calls.values()}
-        self._results = {call.result for call in run.tool_calls}
+        requests = (step.request for step in steps if step.request)
+        self._results = {request.result.text for request in requests if request.result}
+        self._results.update(call.result for call in run.tool_calls if call.result is not None)
         self._parts: dict[int, list[_Part]] = {}
 
-    def parts(self, prompt: Prompt) -> list[_Part]:
-        return [part for message in prompt.messages for part in self._own(message)]
+    def parts(self, messages: Iterable[Message]) -> list[_Part]:
+        return [part for message in messages for part in self._own(message)]
 
-    def resent(self, prompt: Prompt) -> int:
-        return sum(len(message.tool_results) for message in prompt.messages)
+    def settings(self, call: ModelCall) -> JsonObject:
+        """All of the request but its messages and tools."""
+        parameters = call.prompt.parameters
+        noise = [path for each in call.dialect.noise for path in pruning.places(parameters, each)]
+        handles = {key: "<id>" for key in _HANDLES if isinstance(parameters.get(key), str)}
+        url = without_local_port(self.run.exchanges[call.seq].request.url)
+        api = {"model": call.prompt.model, "upstream": "/".join(url.split("/")[:3])}
+        return api | dict(pruning.without(parameters, noise)) | handles
 
     def _own(self, message: Message) -> list[_Part]:
         if (parts := self._parts.get(id(message))) is None:
@@ -109,21 +55,91 @@ class _Author:
         return parts
 
 
-def _offer(tool: OfferedTool | None) -> JsonObject:
-    if tool is None:
-        return {}
-    jsonvalue.check_depth(tool.schema)
-    return {tool.name: {"description": tool.description, "schema": _in_order(tool.schema)}}
+class PromptComparison:
+    def __init__(
+        self, baseline: Author, candidate: Author, sameness: Sameness, schemas: SchemaComparison
+    ) -> None:
+        self._old, self._new = baseline, candidate
+        self._sameness = sameness
+        self._schemas = schemas
+        self._told: set[bytes] = set()
+        self._compared: set[tuple[_Part | None, _Part | None]] = set()
+        # What each conversation last sent in both runs, so that only what is new is read.
+        self._histories: dict[str | None, tuple[list[Message], list[Message]]] = {}
+        self._tools: dict[str | None, tuple[list[OfferedTool], list[OfferedTool]]] = {}
+
+    def changes(
+        self, before: ModelCall, after: ModelCall, conversation: str | None, *, in_step: bool
+    ) -> Iterator[Change]:
+        """`in_step` says that both runs have done the same so far, and have as much to resend."""
+        settings = self._old.settings(before), self._new.settings(after)
+        yield from self._untold(self._sameness.body_differences("prompts", *settings))
+        if (tools := (before.prompt.tools, after.prompt.tools)) != self._tools.get(conversation):
+            self._tools[conversation] = tools
+            old_tools, new_tools = ({it.name: definition(it) for it in side} for side in tools)
+            yield from self._schemas.changes(old_tools, new_tools, None)
+        (old_system, old), (new_system, new) = _split(before), _split(after)
+        yield from self._messages(old_system, new_system)
+        old_sent, new_sent = self._histories.get(conversation, ([], []))
+        self._histories[conversation] = old, new
+        if old[: len(old_sent)] == old_sent and new[: len(new_sent)] == new_sent:
+            old, new = old[len(old_sent) :], new[len(new_sent) :]
+        yield from self._messages(old, new)
+        if in_step:
+            yield from self._resent(old, new)
+
+    def lone(self, action: Action, call: ModelCall) -> Iterator[Change]:
+        """What a call that only one run made was asked, if the agent wrote that itself."""
+        author = self._new if action == "added" else self._old
+        for part in author.parts(call.prompt.messages[-1:]):
+            yield from self._part(*((None, part) if action == "added" else (part, None)))
+
+    def _resent(self, old: list[Message], new: list[Message]) -> Iterator[Change]:
+        was, now = (sum(len(each.tool_results) for each in side) for side in (old, new))
+        if was != now:
+            note = f"{'fewer' if now < was else 'more'} of the earlier tool results are resent"
+            yield from self._untold([Change("prompts", "changed", "history", note=note)])
+
+    def _messages(self, before: list[Message], after: list[Message]) -> Iterator[Change]:
+        old, new = self._old.parts(before), self._new.parts(after)
+        if old == new:
+            return
+        kept = dict(equal_items(old, new))
+        arrived = sorted(set(range(len(new))) - set(kept.values()))
+        for role in dict.fromkeys(role for role, _ in old + new):
+            gone = [part for at, part in enumerate(old) if at not in kept and part[0] == role]
+            come = [new[at] for at in arrived if new[at][0] == role]
+            partners = dict(likeliest([text for _, text in gone], [text for _, text in come]))
+            for at, part in enumerate(gone):
+                yield from self._part(part, come[partners[at]] if at in partners else None)
+            for at in sorted(set(range(len(come))) - set(partners.values())):
+                yield from self._part(None, come[at])
+        if [kept[at] for at in sorted(kept)] != sorted(kept.values()):
+            note = "in another order"
+            yield from self._untold([Change("prompts", "moved", "messages", note=note)])
+
+    def _part(self, old: _Part | None, new: _Part | None) -> Iterator[Change]:
+        if (old, new) in self._compared:
+            return
+        self._compared.add((old, new))
+        if old and new:
+            values = structured(old[1]), structured(new[1])
+            yield from self._untold(self._sameness.differences("prompts", (new[0],), *values))
+        elif part := old or new:
+            yield one_sided("prompts", "removed" if old else "added", *part)
+
+    def _untold(self, changes: Iterable[Change]) -> Iterator[Change]:
+        for change in changes:
+            # By its words: a prompt that holds the time is another text on every turn.
+            words = [edit[1:] for edit in change.edits] or [change.before, change.after]
+            if (key := jsonvalue.dump([change.action, change.where, words])) not in self._told:
+                self._told.add(key)
+                yield change
 
 
-def _in_order(schema: Json) -> Json:
-    if isinstance(schema, list):
-        return [_in_order(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: sorted(value, key=jsonvalue.dump)
-        if key in _UNORDERED and isinstance(value, list)
-        else _in_order(value)
-        for key, value in schema.items()
-    }
+def _split(call: ModelCall) -> tuple[list[Message], list[Message]]:
+    """The system prompt, which may be rewritten for each turn, and the history, which grows."""
+    messages = call.prompt.messages
+    others = (at for at, each in enumerate(messages) if each.role not in ("system", "developer"))
+    first = next(others, len(messages))
+    return messages[:first], messages[first:]

@@ -1,164 +1,178 @@
-"""Diffs for the terminal, for a pull request, and for programs."""
+"""Diffs for the terminal and for a pull request."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import structs
-
-from playhead_analysis.diff.changes import FAILING, Change, RunDiff, StepDiff
-from playhead_analysis.diff.excerpts import excerpts
-from playhead_analysis.metrics import with_unit
-from playhead_analysis.output.cells import as_json, as_markdown, as_text, fenced
+from playhead_analysis.diff import data
+from playhead_analysis.diff.changes import RunDiff
+from playhead_analysis.diff.gate import KINDS, Gate, growth
+from playhead_analysis.diff.lines import one_line, step_lines
+from playhead_analysis.diff.totals import MEASURES, Total, added
+from playhead_analysis.output.cells import as_json, as_markdown, fenced
 from playhead_analysis.output.formats import render
 from playhead_analysis.output.rows import Format, Rows, Screen
-from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import count
 
-_SIGNS = {"added": "+", "removed": "-", "changed": "~", "moved": "~"}
+type _Totals = Mapping[str, tuple[Total, Total]]
+
 _STYLES = {"+": "green", "-": "red", "~": "yellow"}
-# Up to this length, the old and the new value share a line.
-_INLINE_WIDTH = 60
-# The most that is shown of one value. JSON and CSV have all of it.
-_LONGEST_SHOWN = 400
+_STRESSED = re.compile(r"(«[^«»]*»|\[breaks callers: .*\]$)")
+# GitHub refuses a comment of more than 65,536 characters. This much of one may be changes.
+_MARKDOWN_ROOM = 48_000
 
 
-def report(diffs: Sequence[RunDiff], format: Format, screen: Screen) -> str:
+def report(diffs: Sequence[RunDiff], gate: Gate, format: Format, screen: Screen) -> str:
     if format is Format.JSON:
-        runs = [_run_fields(diff) for diff in diffs]
-        return as_json({"fails": any(diff.fails for diff in diffs), "runs": runs}, indent=2) + "\n"
+        return as_json(data.document(diffs, gate), indent=2) + "\n"
     if format is Format.CSV:
-        columns = ("name", "step", "baseline_seq", "candidate_seq", *Change.__struct_fields__)
-        rows = [(each.name, *row.values()) for each in diffs for row in _change_fields(each)]
-        return render(Rows(columns, rows), format, screen)
-    section = _markdown if format is Format.MARKDOWN else _text
-    sections = [section(diff, screen) for diff in diffs if diff.steps or len(diffs) == 1]
-    if len(diffs) > 1:
-        sections.append(_summary(diffs))
-    return "\n".join(sections)
+        return render(data.rows(diffs, gate), format, screen)
+    page = _Markdown(screen) if format is Format.MARKDOWN else _Terminal(screen)
+    blocks = _one(diffs[0], gate, page) if len(diffs) == 1 else _several(diffs, gate, page)
+    return "\n".join(filter(None, blocks))
 
 
-def _run_fields(diff: RunDiff) -> JsonObject:
-    return {
-        "name": diff.name,
-        "baseline": diff.baseline,
-        "candidate": diff.candidate,
-        "fails": diff.fails,
-        "changes": _change_fields(diff),
-        "totals": {
-            name: {"baseline": before, "candidate": after}
-            for name, (before, after) in diff.totals.items()
-        },
+class _Terminal:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+
+    def heading(self, text: str) -> str:
+        return self._screen.paint(text, "bold") + "\n"
+
+    def changes(self, lines: Sequence[str]) -> str:
+        return "".join(f"{self._painted(line)}\n" for line in lines)
+
+    def table(self, rows: Rows) -> str:
+        return render(rows, Format.TABLE, Screen(None, self._screen.colour))
+
+    def notes(self, lines: Sequence[str]) -> str:
+        return "".join(self._screen.paint(line, "none") + "\n" for line in lines)
+
+    def _painted(self, line: str) -> str:
+        style = _STYLES.get(line[:1], "none")
+        stress = "bold red" if style == "none" else f"bold underline {style}"
+        pieces = enumerate(_STRESSED.split(line))
+        return "".join(self._screen.paint(text, stress if at % 2 else style) for at, text in pieces)
+
+
+class _Markdown:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._room = _MARKDOWN_ROOM
+
+    def heading(self, text: str) -> str:
+        return f"### {as_markdown(text)}\n"
+
+    def changes(self, lines: Sequence[str]) -> str:
+        fitting = []
+        for line in lines:
+            self._room -= len(line) + 1
+            if self._room >= 0:
+                fitting.append(line)
+        blocks = [fenced("\n".join(fitting), "diff")] if fitting else []
+        if left := len(lines) - len(fitting):
+            blocks.append(f"{count(left, 'line')} left out; `playhead diff` prints them all.\n")
+        return "\n".join(blocks)
+
+    def table(self, rows: Rows) -> str:
+        return render(rows, Format.MARKDOWN, self._screen)
+
+    def notes(self, lines: Sequence[str]) -> str:
+        return "".join(f"- {as_markdown(line)}\n" for line in lines)
+
+
+type _Page = _Terminal | _Markdown
+
+
+def _one(diff: RunDiff, gate: Gate, page: _Page) -> Iterator[str]:
+    yield page.heading(_headline(diff, gate))
+    yield page.changes(list(_change_lines(diff)))
+    yield _totals_table(diff.totals, page)
+    yield page.notes([*_gaps(diff.totals), *_limit_lines(diff, gate)])
+
+
+def _several(diffs: Sequence[RunDiff], gate: Gate, page: _Page) -> Iterator[str]:
+    by_standing: dict[str, list[RunDiff]] = {
+        standing: [] for standing in ("failing", "inconclusive", "with other changes", "unchanged")
     }
+    for diff in diffs:
+        passing = "with other changes" if diff.steps else "unchanged"
+        standing = {"fail": "failing", "inconclusive": "inconclusive", "pass": passing}
+        by_standing[standing[gate.verdict([diff])]].append(diff)
+    tally = ", ".join(f"{len(found):,} {name}" for name, found in by_standing.items() if found)
+    yield page.heading(f"{count(len(diffs), 'cassette')}: {tally}")
+    paired = [diff.totals for diff in diffs if diff.totals]
+    sums = {
+        name: (added(each[name][0] for each in paired), added(each[name][1] for each in paired))
+        for name in (MEASURES if paired else ())
+    }
+    yield _totals_table(sums, page)
+    partial = [f"Totals are of the {count(len(paired), 'cassette')} on both sides."]
+    yield page.notes([*(partial if 0 < len(paired) < len(diffs) else []), *_gaps(sums)])
+    del by_standing["unchanged"]
+    for diff in (diff for found in by_standing.values() for diff in found):
+        yield page.heading(_headline(diff, gate))
+        yield page.changes(list(_change_lines(diff)))
+        yield page.notes(list(_limit_lines(diff, gate)))
 
 
-def _change_fields(diff: RunDiff) -> list[JsonObject]:
-    return [
-        {"step": step.step, "baseline_seq": step.baseline_seq, "candidate_seq": step.candidate_seq}
-        | structs.asdict(change)
-        for step in diff.steps
-        for change in step.changes
-    ]
-
-
-def _text(diff: RunDiff, screen: Screen) -> str:
-    blocks = [screen.paint(_verdict(diff), "bold")]
-    for at, step in enumerate(diff.steps):
-        lines = [screen.paint(line, _STYLES.get(line[0], "none")) for line in _step_lines(step)]
-        blocks.append("\n".join([*_caption(diff, at), *lines]))
-    blocks += filter(None, [screen.paint(_totals(diff), "dim")])
-    return "\n\n".join(blocks) + "\n"
-
-
-def _markdown(diff: RunDiff, _: Screen) -> str:
-    blocks = [f"### {as_markdown(_verdict(diff))}\n"]
-    steps = [
-        "\n".join([*_caption(diff, at), *_step_lines(step)]) for at, step in enumerate(diff.steps)
-    ]
-    if steps:
-        blocks.append(fenced("\n\n".join(steps), "diff"))
-    if totals := _totals(diff):
-        blocks.append(f"{as_markdown(totals)}\n")
-    return "\n".join(blocks)
-
-
-def _caption(diff: RunDiff, at: int) -> list[str]:
-    captions = {0: ["First divergence:"], 1: ["Then:"]} if diff.baseline and diff.candidate else {}
-    return captions.get(at, [])
-
-
-def _verdict(diff: RunDiff) -> str:
-    name = _one_line(diff.name)
-    if not diff.baseline or not diff.candidate:
+def _headline(diff: RunDiff, gate: Gate) -> str:
+    name = one_line(diff.name)
+    if not diff.is_paired:
         return f"{name}: only in the {'baseline' if diff.baseline else 'candidate'}"
-    if not diff.steps:
-        return f"{name}: no changes"
     kinds = Counter(change.kind for change in diff.changes)
-    tally = ", ".join(f"{kind} {number}" for kind, number in kinds.items())
-    if diff.fails:
-        return f"{name}: behaviour differs ({tally})"
-    return f"{name}: same {', '.join(FAILING[:-1])} and {FAILING[-1]}; other changes ({tally})"
-
-
-def _summary(diffs: Sequence[RunDiff]) -> str:
-    failing = sum(diff.fails for diff in diffs)
-    unchanged = sum(not diff.steps for diff in diffs)
-    return (
-        f"{count(len(diffs), 'cassette')}: {failing} with different behaviour, "
-        f"{len(diffs) - failing - unchanged} with other changes, {unchanged} unchanged\n"
+    failing, others = (
+        ", ".join(f"{k} {kinds[k]:,}" for k in KINDS if kinds[k] and (k in gate.kinds) is wanted)
+        for wanted in (True, False)
     )
-
-
-def _step_lines(step: StepDiff) -> Iterator[str]:
-    """The first character of each line is a sign, as in a unified diff, or a space."""
-    seqs = dict.fromkeys(seq for seq in (step.baseline_seq, step.candidate_seq) if seq is not None)
-    title = _one_line(step.step) + (f", seq {' → '.join(map(str, seqs))}" if seqs else "")
-    first, *rest = step.changes
-    if first.action == "moved" and not first.where:
-        yield f"~ {title}: called in another order"
-    elif first.kind in ("tools", "prompts") and first.action != "changed" and not first.where:
-        value = first.after if first.action == "added" else first.before
-        yield f"{_SIGNS[first.action]} {title}" + ("" if value is None else f": {_shown(value)}")
+    if failing:
+        said = f"behaviour differs ({failing}{others and f'; also {others}'})"
     else:
-        yield f"~ {title}"
-        rest = step.changes
-    for change in rest:
-        yield from _change_lines(change)
+        said = f"no failing changes ({others})" if others else "no changes"
+    for verdict, words in (("fail", "over the limit"), ("inconclusive", "cannot check the limit")):
+        if limits := [each.limit for each in gate.findings(diff) if each.verdict == verdict]:
+            said += f"; {words} {', '.join(limits)}"
+    return f"{name}: {said}"
 
 
-def _change_lines(change: Change) -> Iterator[str]:
-    label = f"{change.kind}: {_one_line(change.where)}".removesuffix(": ")
-    before, after = change.before, change.after
-    if change.action == "moved":
-        yield f"~   {label} in another order"
-    elif change.action == "added":
-        yield f"+   {label}: {_shown(after)}"
-    elif change.action == "removed":
-        yield f"-   {label}: {_shown(before)}"
-    elif len(inline := f"{_shown(before)} → {_shown(after)}") <= _INLINE_WIDTH:
-        yield f"    {label}: {inline}"
-    else:
-        yield f"    {label}"
-        is_text = isinstance(before, str) and isinstance(after, str)
-        for old, new in excerpts(before, after) if is_text else [(before, after)]:
-            yield f"-     {_shown(old)}"
-            yield f"+     {_shown(new)}"
+def _change_lines(diff: RunDiff) -> Iterator[str]:
+    for at, step in enumerate(diff.steps if diff.is_paired else ()):
+        yield from {0: ["First divergence:"], 1: ["", "Then:"]}.get(at, [])
+        yield from step_lines(step)
 
 
-def _shown(value: Json) -> str:
-    text = as_json(value)
-    if len(text) <= _LONGEST_SHOWN:
-        return text
-    return f"{text[:_LONGEST_SHOWN]}… ({len(text) - _LONGEST_SHOWN:,} more characters)"
+def _totals_table(totals: _Totals, page: _Page) -> str:
+    def shown(name: str, total: Total) -> str:
+        if total.value is None:
+            return "unknown"
+        return ("≥ " if total.unknown else "") + MEASURES[name].shown(total.value)
+
+    def change(name: str, before: Total, after: Total) -> str:
+        if before.unknown or after.unknown or shown(name, before) == shown(name, after):
+            return ""
+        return growth(name, before.value or 0, after.value or 0)
+
+    values = [
+        (MEASURES[name].label, shown(name, before), shown(name, after), change(name, before, after))
+        for name, (before, after) in totals.items()
+        if (before.value, after.value) != (0, 0) or before.unknown or after.unknown
+    ]
+    columns = ("total", "baseline", "candidate", "change")
+    return page.table(Rows(columns, values, frozenset(columns[1:]))) if values else ""
 
 
-def _one_line(text: str) -> str:
-    return text.replace("\n", "\\n")
+def _gaps(totals: _Totals) -> Iterator[str]:
+    labels: dict[tuple[int, int], list[str]] = {}
+    for name, (before, after) in totals.items():
+        if before.unknown or after.unknown:
+            labels.setdefault((before.unknown, after.unknown), []).append(MEASURES[name].label)
+    for numbers, names in labels.items():
+        sides = zip(numbers, ("baseline", "candidate"), strict=True)
+        left_out = " and ".join(f"{count(n, 'call')} of the {side}" for n, side in sides if n)
+        yield f"Unknown {', '.join(names)}: totals leave out {left_out}."
 
 
-def _totals(diff: RunDiff) -> str:
-    def figure(name: str, before: float | None, after: float | None) -> str:
-        old, new = (as_text(with_unit(name, value), "unknown") for value in (before, after))
-        label = name.removesuffix("_usd").replace("_", " ")
-        return f"{label} {old}" if before == after else f"{label} {old} → {new}"
-
-    return ", ".join(figure(name, *sides) for name, sides in diff.totals.items() if any(sides))
+def _limit_lines(diff: RunDiff, gate: Gate) -> Iterator[str]:
+    leads = {"pass": "Within", "fail": "Over", "inconclusive": "Cannot check"}
+    for limit, verdict, note in gate.findings(diff):
+        yield f"{leads[verdict]} the limit {limit}: {note}."

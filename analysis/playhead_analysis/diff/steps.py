@@ -1,64 +1,118 @@
 """What a run did, as a list of steps: model calls, tool calls and other requests."""
 
 import re
-from collections.abc import Hashable
-from urllib.parse import parse_qsl
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from typing import Literal
 
 from msgspec import Struct
 
+from playhead_analysis.diff.blurring import Blur
 from playhead_analysis.run import Run, method_of
 from playhead_analysis.tool_calls import ToolCall
+from playhead_analysis.tool_requests import ToolRequest, tool_requests
 from playhead_core import jsonvalue, mcp
 from playhead_core.dialects import ModelCall
 from playhead_core.dialects.neutral import Message
 from playhead_core.dialects.shapes import mapping
-from playhead_core.exchange import Body, Exchange
+from playhead_core.equivalence import View
+from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json
 
+# Parameters that point to a history which the provider keeps.
+CONTINUATIONS = ("previous_response_id", "previous_interaction_id", "conversation")
 # A local server has another port in every run.
 _LOOPBACK_PORT = re.compile(r"^(\w+://(?:localhost|127\.[\d.]+|\[::1\])):\d+")
 
 
-class Step(Struct, eq=False):
+class Step(Struct, eq=False, kw_only=True):
     title: str
     seq: int
     subject: ModelCall | ToolCall | Exchange
-    # What to know it by in the other run, from the surest sign to the weakest.
-    signs: tuple[Hashable, Hashable, Hashable, Hashable]
-    # What the agent sent; None for a model call.
+    # Only steps of one family can be partners.
+    family: tuple[Literal["model", "tool", "request"], str]
+    # What to know it by in the other run, from the surest sign to the weakest. None says nothing.
+    signs: tuple[Hashable, ...]
+    # Where no sign helps, the partner is the step whose text is most alike.
+    text: str
+    # Of a model call and the tools that it asked for: their conversation's first question.
+    conversation: str | None = None
+    # What the agent sent, unless to a model.
     arguments: Json = None
+    # The request on the wire, unless to a model.
+    view: View | None = None
+    # Of a tool call: the model's request for it, and what the agent reported back.
+    request: ToolRequest | None = None
 
 
-def steps_of(run: Run) -> list[Step]:
-    steps = [_model_step(call) for call in run.model_calls.values()]
-    steps += [_tool_step(call) for call in run.tool_calls]
-    steps += [_other_step(run, each) for each in run.exchanges if _is_other_step(run, each)]
-    return sorted(steps, key=lambda step: step.seq)
+def steps_of(run: Run, blur: Blur, view: Callable[[Exchange], View]) -> list[Step]:
+    conversations = dict(_conversations(run, blur))
+    steps = [_model_step(call, conversations[seq], blur) for seq, call in run.model_calls.items()]
+    requests: dict[Hashable, deque[ToolRequest]] = defaultdict(deque)
+    for request in tool_requests(list(run.model_calls.values())):
+        requests[request.seq, request.use.name].append(request)
+    for call in run.tool_calls:
+        steps.append(step := _tool_step(call, blur))
+        if waiting := requests[call.model_seq, call.requested_as]:
+            step.request, step.conversation = waiting.popleft(), conversations[call.seq]
+        if call.mcp_seq is not None:
+            step.view = view(run.exchanges[call.mcp_seq])
+    others = (each for each in run.exchanges if _is_other_step(run, each))
+    steps += [_other_step(run, each, view(each), blur) for each in others]
+    # Calls that one reply asks for have no order, so they are given the same one in every run.
+    return sorted(steps, key=lambda step: (step.seq, step.family[0] != "model", step.text))
 
 
-def conversation(call: ModelCall) -> str:
-    """Tells a run's conversations apart, by their first question."""
-    return next((each.text for each in call.prompt.messages if each.role == "user"), "")
+def without_local_port(url: str) -> str:
+    return _LOOPBACK_PORT.sub(r"\1", url)
 
 
-def body_value(body: Body) -> Json:
-    return body.decode(errors="backslashreplace") if isinstance(body, bytes) else body
+def _conversations(run: Run, blur: Blur) -> Iterator[tuple[int, str]]:
+    latest = ""
+    for seq, call in run.model_calls.items():
+        question = next((each.text for each in call.prompt.messages if each.role == "user"), "")
+        continues = any(map(call.prompt.parameters.get, CONTINUATIONS))
+        if question and not (continues and latest):
+            latest = blur.heavily(question)
+        yield seq, latest
 
 
-def _model_step(call: ModelCall) -> Step:
+def _model_step(call: ModelCall, conversation: str, blur: Blur) -> Step:
     last = call.prompt.messages[-1] if call.prompt.messages else Message("user")
-    asked = (conversation(call), last.text, *(result.text for result in last.tool_results))
-    chose = tuple(sorted(use.name for use in call.reply.message.tool_uses))
-    failed = call.reply.error is not None
-    signs = (("model", asked, chose, failed), ("model", asked), ("model", chose), "model")
-    return Step(f"model {call.prompt.model or call.model or 'call'}", call.seq, call, signs)
+    asked = "\n".join([last.text, *sorted(result.text for result in last.tool_results)])
+    reply = call.reply.message
+    uses = "\n".join(sorted(f"{use.name} {_dumped(use.arguments)}" for use in reply.tool_uses))
+    said = uses or reply.text
+    rough_asked, rough_said = blur.heavily(asked), blur.heavily(said)
+    return Step(
+        title=f"model {call.prompt.model or call.model or 'call'}",
+        seq=call.seq,
+        subject=call,
+        family=("model", ""),
+        signs=(
+            (conversation, blur.lightly(asked), blur.lightly(said)),
+            (conversation, rough_asked, rough_said),
+            (conversation, rough_said) if uses else None,
+            (conversation, rough_asked, bool(uses), call.reply.error is None),
+            rough_said if uses else None,
+        ),
+        text=f"{rough_said[:500]}\n{rough_asked}",
+        conversation=conversation,
+    )
 
 
-def _tool_step(call: ToolCall) -> Step:
-    tool, arguments = ("tool", call.tool), jsonvalue.dump(call.arguments, sort_keys=True)
-    signs = ((tool, call.server, arguments), (tool, arguments), (tool, call.server), tool)
-    title = f"tool {call.tool}" + (f" ({call.server})" if call.server else "")
-    return Step(title, call.seq, call, signs, call.arguments)
+def _tool_step(call: ToolCall, blur: Blur) -> Step:
+    sent = _dumped(call.arguments)
+    rough = blur.heavily(sent)
+    return Step(
+        title=f"tool {call.tool}" + (f" ({call.server})" if call.server else ""),
+        seq=call.seq,
+        subject=call,
+        family=("tool", call.tool),
+        signs=((call.server, sent), (call.server, blur.lightly(sent)), (call.server, rough), rough),
+        text=f"{call.tool} {rough}",
+        arguments=call.arguments,
+    )
 
 
 def _is_other_step(run: Run, exchange: Exchange) -> bool:
@@ -71,24 +125,29 @@ def _is_other_step(run: Run, exchange: Exchange) -> bool:
     return run.source(exchange.seq) == "miss" or not mcp.is_housekeeping(exchange.request)
 
 
-def _other_step(run: Run, exchange: Exchange) -> Step:
-    request = exchange.request
+def _other_step(run: Run, exchange: Exchange, view: View, blur: Blur) -> Step:
+    fields = view.fields
     if exchange.channel == "mcp":
         title = f"{method_of(exchange) or 'response'} ({run.wire.servers[exchange.seq]})"
-        message = mapping(jsonvalue.dig(mcp.messages_in(request.body), 0))
+        message = mapping(jsonvalue.dig(mcp.messages_in(fields["body"]), 0))
         sent = mapping(message.get("params") or message.get("result") or message.get("error"))
         arguments = {key: value for key, value in sent.items() if key != "_meta"}
     else:
-        url, _, query = _LOOPBACK_PORT.sub(r"\1", request.url).partition("?")
-        title = f"{request.method} {url}"
-        arguments = {"query": _query(query), "body": body_value(request.body)}
-        arguments = {key: value for key, value in arguments.items() if value}
-    exact = (title, jsonvalue.dump(arguments, sort_keys=True))
-    return Step(title, exchange.seq, exchange, (exact, exact, title, title), arguments)
+        place = without_local_port(fields["upstream"]) + fields.get("path", "")
+        title = f"{fields['method']} {place}"
+        arguments = {key: fields.get(key) for key in ("path", "query", "headers", "body")}
+    exact = _dumped(arguments)
+    return Step(
+        title=title,
+        seq=exchange.seq,
+        subject=exchange,
+        family=("request", blur.heavily(title)),
+        signs=(exact, blur.lightly(exact), blur.heavily(exact)),
+        text=blur.heavily(exact),
+        arguments=arguments,
+        view=view,
+    )
 
 
-def _query(query: str) -> dict[str, Json]:
-    values: dict[str, list[str]] = {}
-    for name, value in parse_qsl(query, keep_blank_values=True):
-        values.setdefault(name, []).append(value)
-    return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+def _dumped(value: Json) -> str:
+    return jsonvalue.dump(value, sort_keys=True).decode()

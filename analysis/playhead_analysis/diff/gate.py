@@ -1,0 +1,104 @@
+"""Which changes fail a diff."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
+
+from playhead_analysis.diff.changes import Change, Kind, RunDiff
+from playhead_analysis.diff.totals import MEASURES, Total, added
+from playhead_core.errors import Exit, PlayheadError
+
+type Verdict = Literal["pass", "fail", "inconclusive"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
+# Two live runs never share their wording, so the other kinds are shown and do not fail a diff.
+DEFAULT_KINDS = ("tools", "arguments", "schemas", "errors")
+# Worst first.
+EXIT_CODES: dict[Verdict, Exit] = {
+    "fail": Exit.DIFFERS,
+    "inconclusive": Exit.INCONCLUSIVE,
+    "pass": Exit.PASS,
+}
+
+# What a limit may name, and the measures that add up to it.
+_LIMITED = {measure.label.replace(" ", "-"): (name,) for name, measure in MEASURES.items()} | {
+    "tokens": ("input_tokens", "output_tokens")
+}
+_UNITS = {"latency": {"ms": 1, "s": 1000}}
+_AMOUNT = re.compile(r"\$?(\d+(?:\.\d*)?|\.\d+) ?(%|[a-z]*)")
+
+
+class Limit(NamedTuple):
+    name: str
+    written: str
+    amount: float
+    is_percent: bool
+
+
+class Finding(NamedTuple):
+    """How one pair of runs stands against one limit."""
+
+    limit: str
+    verdict: Verdict
+    note: str
+
+
+class Gate:
+    def __init__(self, fail_on: Sequence[str] = (), max_increase: Sequence[str] = ()) -> None:
+        """Of two limits on one measure, the later holds."""
+        self.kinds = _kinds(fail_on or DEFAULT_KINDS)
+        self._limits = {limit.name: limit for limit in map(_limit, max_increase)}
+
+    def fails(self, diff: RunDiff, change: Change) -> bool:
+        # A cassette that is missing may hide a change of any kind.
+        return change.kind in self.kinds if diff.is_paired else bool(self.kinds)
+
+    def findings(self, diff: RunDiff) -> Iterator[Finding]:
+        for limit in self._limits.values() if diff.totals else ():
+            sides = zip(*(diff.totals[name] for name in _LIMITED[limit.name]), strict=True)
+            yield Finding(f"{limit.name}={limit.written}", *_judge(limit, *map(added, sides)))
+
+    def verdict(self, diffs: Iterable[RunDiff]) -> Verdict:
+        found: set[Verdict] = {"pass"}
+        for diff in diffs:
+            found.update(finding.verdict for finding in self.findings(diff))
+            if any(self.fails(diff, change) for change in diff.changes):
+                found.add("fail")
+        return next(verdict for verdict in EXIT_CODES if verdict in found)
+
+
+def growth(name: str, before: float, after: float) -> str:
+    """Such as `+120 (+10.0%)`."""
+    amount = ("+" if after >= before else "-") + MEASURES[name].shown(abs(after - before))
+    return f"{amount} ({after / before - 1:+.1%})" if before else amount
+
+
+def _judge(limit: Limit, before: Total, after: Total) -> tuple[Verdict, str]:
+    old, new = before.value or 0, after.value or 0
+    allowed = old * limit.amount / 100 if limit.is_percent else limit.amount
+    is_over = round(new - old - allowed, 10) > 0
+    # What is unknown can only add to a total, and so matters on one side at a time.
+    if before.unknown if is_over else after.unknown:
+        side = "baseline" if is_over else "candidate"
+        return "inconclusive", f"not known for every call of the {side}"
+    return "fail" if is_over else "pass", growth(_LIMITED[limit.name][0], old, new)
+
+
+def _kinds(names: Sequence[str]) -> tuple[Kind, ...]:
+    for name in names:
+        if name not in (*KINDS, "all", "none"):
+            raise PlayheadError(f"--fail-on takes {', '.join(KINDS)}, all or none, not {name!r}")
+    return tuple(kind for kind in KINDS if kind in names or "all" in names)
+
+
+def _limit(text: str) -> Limit:
+    name, _, written = (part.strip() for part in text.partition("="))
+    # The names in JSON and SQL work too.
+    name = next((key for key, names in _LIMITED.items() if names == (name,)), name)
+    if name not in _LIMITED:
+        raise PlayheadError(f"--max-increase limits {', '.join(_LIMITED)}, not {name!r}")
+    units = {"%": 1} | _UNITS.get(name, {"": 1})
+    if not (found := _AMOUNT.fullmatch(written)) or (found[2] not in units and written != "0"):
+        amount = {"latency": "500ms", "cost": "0.05"}.get(name, "2")
+        raise PlayheadError(f"--max-increase takes {name}=10% or {name}={amount}, not {text!r}")
+    return Limit(name, written, float(found[1]) * units.get(found[2], 1), found[2] == "%")

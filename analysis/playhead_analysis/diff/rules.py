@@ -1,0 +1,56 @@
+"""What the user has said may differ between runs."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import pruning
+from playhead_core.exchange import Exchange
+
+# Ids that a provider makes up for what it stores. They reach URLs, parameters and replies.
+PROVIDER_ID = (
+    r"\b(?:asst|batch|call|chatcmpl|cntr|conv|file|msg|msgbatch|resp|thread|toolu|vs)"
+    r"[_-](?=[a-z]*[A-Z\d])[A-Za-z\d]{20,}"
+)
+
+
+class Rules(Struct, frozen=True):
+    ignore: Sequence[str] = ()
+    volatile: Sequence[str] = ()
+    volatile_results: Sequence[str] = ()
+    match_headers: Sequence[str] = ()
+    exact: bool = False
+
+    def with_those_of(self, *cassettes: Cassette) -> "Rules":
+        def joined(name: str) -> list[str]:
+            sources = (self, *(cassette.opening.setup for cassette in cassettes))
+            return list(dict.fromkeys(rule for each in sources for rule in getattr(each, name)))
+
+        if self.exact:
+            return Rules(match_headers=joined("match_headers"), exact=True)
+        return Rules(
+            joined("ignore"),
+            joined("volatile"),
+            joined("volatile_results"),
+            joined("match_headers"),
+        )
+
+    def has_volatile_result(self, *names: str | None) -> bool:
+        """Of a tool, given the names that it goes by."""
+        patterns = [each for rule in self.volatile_results for each in (rule, f"*__{rule}")]
+        return any(fnmatchcase(name, pattern) for name in names if name for pattern in patterns)
+
+    def pruned(self, cassette: Cassette) -> Cassette:
+        """Without the places in its requests that are to be ignored."""
+        finders = [pruning.jsonpath_finder(query) for query in self.ignore]
+
+        def prune(exchange: Exchange) -> Exchange:
+            if isinstance(body := exchange.request.body, bytes):
+                return exchange
+            body = pruning.without(body, [path for find in finders for path in find(body)])
+            return replace(exchange, request=replace(exchange.request, body=body or {}))
+
+        return replace(cassette, exchanges=list(map(prune, cassette.exchanges)))

@@ -1,0 +1,91 @@
+"""Every verdict that a value changed is given here, by the equivalence that replay matches with."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from playhead_analysis.diff.changes import Change, Kind
+from playhead_analysis.diff.edits import Parting, edits
+from playhead_analysis.diff.rules import PROVIDER_ID, Rules
+from playhead_core import jsonvalue
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import MISSING, Comparison, Equivalence, View
+from playhead_core.jsonvalue import Json, JsonPath
+
+# Rules read this far back, for the label of an id or the start of a path.
+_LEAD = 256
+
+
+class Sameness:
+    def __init__(self, baseline: Cassette, candidate: Cassette, rules: Rules) -> None:
+        # What `--ignore` names has been taken out of both cassettes already.
+        setup = replace(
+            candidate.opening.setup,
+            ignore=[],
+            volatile_results=[],
+            volatile=[*rules.volatile, PROVIDER_ID],
+            match_headers=list(rules.match_headers),
+        )
+        opening = replace(candidate.opening, setup=setup)
+        self.equivalence = Equivalence(baseline, opening, exact=rules.exact)
+        # When the values being compared were sent: a time is the clock only near that moment.
+        self.at_ms = (0.0, 0.0)
+        # Whether any values have been paired, which may explain a difference that was met earlier.
+        self.has_learnt = False
+
+    def learn(self, old: View, new: View) -> None:
+        """Pair the ids and ports of two requests, since their replies may repeat them."""
+        self._accept(self.equivalence.compare(old, new, most=100))
+
+    def differences(self, kind: Kind, root: JsonPath, before: Json, after: Json) -> list[Change]:
+        """In the order of the document. The order of an object's keys is no change."""
+        return list(self._differences(kind, root, before, after, as_body=False))
+
+    def body_differences(self, kind: Kind, before: Json, after: Json) -> list[Change]:
+        """For fields at the top of a request's body, where the ids in metadata may vary."""
+        return list(self._differences(kind, (), before, after, as_body=True))
+
+    def _differences(
+        self, kind: Kind, root: JsonPath, before: Json, after: Json, *, as_body: bool
+    ) -> Iterator[Change]:
+        if as_body:
+            before, after = {"body": before}, {"body": after}
+        comparison = self.equivalence.compare_values(before, after, *self.at_ms)
+        self._accept(comparison)
+        for path, old, new, _ in comparison.differences:
+            where = jsonvalue.format_path((*root, *path[as_body:]))
+            if old is MISSING:
+                yield Change(kind, "added", where, after=new)
+            elif new is MISSING:
+                yield Change(kind, "removed", where, before=old)
+            elif not (isinstance(old, str) and isinstance(new, str)):
+                yield Change(kind, "changed", where, old, new)
+            elif found := edits(old, new, partial(self._walk, old, new)):
+                yield Change(kind, "changed", where, old, new, found)
+
+    def _walk(self, old: str, new: str, old_at: int, new_at: int) -> Parting | None:
+        lead = old[max(0, old_at - _LEAD) : old_at]
+        old, new = lead + old[old_at:], lead + new[new_at:]
+        comparison = self.equivalence.compare_values(old, new, *self.at_ms)
+        if not (gap := next((each.gap for each in comparison.differences), None)):
+            self._accept(comparison)
+            return None
+        # A comparison that fails keeps no pairs, so the part that agreed is compared by itself.
+        if gap.floor:
+            agreed = old[: gap.at], new[: gap.at + gap.shift]
+            self._accept(self.equivalence.compare_values(*agreed, *self.at_ms))
+        walked = gap.at - len(lead)
+        shared = gap.at - max(gap.floor, len(lead))
+        return Parting(old_at + walked, new_at + walked + gap.shift, max(shared, 0))
+
+    def _accept(self, comparison: Comparison) -> None:
+        self.equivalence.accept(comparison)
+        self.has_learnt |= any(pair.old != pair.new for pair in comparison.pairs)
+
+
+def structured(text: Json) -> Json:
+    """Text that holds JSON, parsed so that its changes have paths. Any other value as it is."""
+    parsed = jsonvalue.parse_container(text) if isinstance(text, str) else None
+    jsonvalue.check_depth(parsed)
+    return text if parsed is None else parsed

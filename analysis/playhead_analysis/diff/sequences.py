@@ -1,0 +1,73 @@
+"""Which items of two sequences correspond. The searches are rapidfuzz's, which are bit-parallel."""
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import LCSseq, Levenshtein
+
+# The exact search keeps one bit for each pair of items. Past this, one in linear space is used.
+_MOST_PAIRS = 400_000_000
+# How many pairs of texts are worth scoring, and how much of each text is read.
+_MOST_SCORED = 10_000
+_LONGEST_SCORED = 2_000
+
+
+def in_order(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The indexes of as many equal items as can keep their order."""
+    numbers: dict[Hashable, int] = {}
+    one, other = ([numbers.setdefault(item, len(numbers)) for item in s] for s in (old, new))
+    if len(old) * len(new) <= _MOST_PAIRS:
+        script = LCSseq.editops(one, other)
+    else:
+        script = Levenshtein.editops(one, other, score_hint=64)
+    return [(run.a + n, run.b + n) for run in script.as_matching_blocks() for n in range(run.size)]
+
+
+def equal_items(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
+    """The indexes of equal items: first those that keep their order, then any others."""
+    kept = dict(in_order(old, new))
+    yield from kept.items()
+    waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+    for i, item in enumerate(old):
+        if i not in kept:
+            waiting[item].append(i)
+    taken = set(kept.values())
+    for j, item in enumerate(new):
+        if j not in taken and waiting[item]:
+            yield waiting[item].popleft(), j
+
+
+def likeliest(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """Pairs the shorter list's texts in order, skipping those of the longer that fit least."""
+    if len(old) > len(new):
+        return [(i, j) for j, i in likeliest(new, old)]
+    spare = len(new) - len(old)
+    if not spare or len(old) * spare > _MOST_SCORED:
+        return list(enumerate(range(len(old))))
+    # For each number of texts skipped so far: the best score, and the partners that give it.
+    best: list[tuple[float, tuple[int, ...]]] = [(0, ())] * (spare + 1)
+    for i, text in enumerate(old):
+        for skipped, (score, partners) in enumerate(best):
+            likeness = fuzz.ratio(text[:_LONGEST_SCORED], new[i + skipped][:_LONGEST_SCORED])
+            best[skipped] = (score + likeness, (*partners, i + skipped))
+            if skipped and best[skipped - 1][0] >= best[skipped][0]:
+                best[skipped] = best[skipped - 1]
+    return list(enumerate(best[-1][1]))
+
+
+def longest_rising(values: Sequence[int]) -> list[int]:
+    """The indexes of a longest increasing subsequence."""
+    ends: list[int] = []
+    previous: list[int | None] = []
+    for at, value in enumerate(values):
+        length = bisect_left(ends, value, key=values.__getitem__)
+        previous.append(ends[length - 1] if length else None)
+        ends[length : length + 1] = [at]
+    found = []
+    link = ends[-1] if ends else None
+    while link is not None:
+        found.append(link)
+        link = previous[link]
+    return found[::-1]

@@ -1,0 +1,82 @@
+"""What a run adds up to: calls, tokens, cost and latency."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from playhead_analysis.run import Run
+from playhead_core.dialects import ModelCall
+
+
+class Total(NamedTuple):
+    # None if no call's share is known.
+    value: float | None
+    # How many calls it leaves out, since the wire does not give their share.
+    unknown: int = 0
+
+
+class Measure(NamedTuple):
+    # As reports and `--max-increase` name it.
+    label: str
+    # Each call's share.
+    shares: Callable[[Run], Iterable[float | None]]
+    shown: Callable[[float], str] = "{:,.0f}".format
+
+
+def totals(run: Run) -> dict[str, Total]:
+    def total(shares: list[float | None]) -> Total:
+        return added(Total(share, int(share is None)) for share in shares)
+
+    return {name: total(list(measure.shares(run))) for name, measure in MEASURES.items()}
+
+
+def added(parts: Iterable[Total]) -> Total:
+    parts = list(parts)
+    known = [part.value for part in parts if part.value is not None]
+    # Rounded, so that the order of the calls cannot make a total grow.
+    value = round(math.fsum(known), 12)
+    unknown = sum(part.unknown for part in parts)
+    return Total(
+        None if unknown and not known else int(value) if value % 1 == 0 else value, unknown
+    )
+
+
+def _billed(run: Run) -> list[ModelCall]:
+    """A request that was refused used nothing."""
+    return [call for seq, call in run.model_calls.items() if (run.exchanges[seq].status or 0) < 400]
+
+
+def _output_tokens(call: ModelCall) -> int | None:
+    reply, usage = call.reply, call.reply.usage
+    # Embeddings have none, and do not say so.
+    is_silent = reply.complete and not (reply.message.text or reply.message.tool_uses)
+    if usage.output_tokens is None and usage.input_tokens is not None and is_silent:
+        return 0
+    return usage.output_tokens
+
+
+def _waits(run: Run) -> list[float | None]:
+    """Not the run's own length, which in a replay says nothing."""
+    asked = (each for each in run.exchanges if each.channel != "mcp")
+    tools = (run.timing(call.duration_ms) for call in run.wire.calls)
+    return [*map(run.duration_ms, asked), *tools]
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 10 else f"${amount:.{6 if amount < 0.01 else 4}f}"
+
+
+def _time(milliseconds: float) -> str:
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.2f} s"
+
+
+MEASURES = {
+    "model_calls": Measure("model calls", lambda run: [len(run.model_calls)]),
+    "tool_calls": Measure("tool calls", lambda run: [len(run.tool_calls)]),
+    "input_tokens": Measure(
+        "input tokens", lambda run: (call.reply.usage.input_tokens for call in _billed(run))
+    ),
+    "output_tokens": Measure("output tokens", lambda run: map(_output_tokens, _billed(run))),
+    "cost_usd": Measure("cost", lambda run: map(run.cost_usd, _billed(run)), _dollars),
+    "latency_ms": Measure("latency", _waits, _time),
+}
