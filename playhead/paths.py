@@ -63,12 +63,12 @@ def to_read(given: str) -> Path:
 
 def find_all(given: Iterable[str]) -> list[Found]:
     """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
-    found: dict[Path, Found] = {}
+    found: dict[str, Found] = {}
     for each in list(given) or [f"{CASSETTES}{os.sep}"]:
         if not (matches := list(_find(each))):
             raise CassetteError(f"no cassettes in {each}")
         for match in matches:
-            found.setdefault(match.path.resolve(), match)
+            found.setdefault(os.path.realpath(match.path), match)
     return list(found.values())
 
 
@@ -95,9 +95,11 @@ def _find(given: str) -> Iterator[Found]:
 def _in_folder(folder: Path, root: Path) -> Iterator[Found]:
     for parent, folders, files in folder.walk():
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (parent / name for name in sorted(files)):
-            if _is_cassette(path):
-                yield Found(_name(path.relative_to(root)), path)
+        # Once for the folder, since `relative_to` is slow.
+        below = parent.relative_to(root)
+        for name in sorted(files):
+            if _is_cassette(path := parent / name):
+                yield Found(_name(below / name), path)
 
 
 def _is_cassette(path: Path) -> bool:

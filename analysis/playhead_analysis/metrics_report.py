@@ -1,6 +1,6 @@
 """Metrics for people: with units, in a few tables that each fit a terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from playhead_analysis.metrics import with_unit
@@ -9,17 +9,14 @@ from playhead_analysis.output.rows import Format, Rows, Screen
 
 # Each table's columns, and their headings.
 _RUN_SECTIONS: dict[str, dict[str, str]] = {
-    "Calls": {
+    "Runs": {
         "runs": "runs",
         "turns": "turns",
         "model_calls": "model calls",
         "tool_calls": "tool calls",
-        "tool_errors": "tool errors",
-        "repeated_calls": "repeated",
-        "tool_success_rate": "tool success",
+        "duration_ms": "time",
         "cassette_hit_rate": "cassette hits",
     },
-    "Expected tools": {"tool_hit_rate": "hit rate", "unnecessary_call_rate": "unnecessary calls"},
     "Tokens and cost": {
         "input_tokens": "input",
         "output_tokens": "output",
@@ -27,19 +24,25 @@ _RUN_SECTIONS: dict[str, dict[str, str]] = {
         "cost_usd": "cost",
         "spent_usd": "spent",
     },
-    "Time": {
-        "duration_ms": "run",
-        "model_ms": "in models",
-        "tool_ms": "in tools",
-        "latency_p50_ms": "call p50",
-        "latency_p95_ms": "call p95",
+    "Model latency": {
+        "model_ms": "total",
+        "latency_p50_ms": "p50",
+        "latency_p95_ms": "p95",
         "first_byte_p50_ms": "first byte p50",
         "first_byte_p95_ms": "first byte p95",
     },
+    "Tool calls": {
+        "tool_errors": "errors",
+        "repeated_calls": "repeated",
+        "tool_success_rate": "success",
+        "tool_ms": "time",
+        "tool_hit_rate": "hit rate",
+        "unnecessary_call_rate": "unnecessary",
+    },
     "Tools offered": {
         "offered_tools": "offered",
-        "schema_share": "share of prompt",
-        "unused_schema_share": "share unused",
+        "schema_share": "of prompt",
+        "unused_schema_share": "unused",
         "unused_tools": "never called",
     },
 }
@@ -78,10 +81,7 @@ def run_report(rows: Rows, total: Rows | None, format: Format, screen: Screen) -
     sections = []
     for title, headings in _RUN_SECTIONS.items():
         known = {name: heading for name, heading in headings.items() if name in rows.columns}
-        if title == "Tools offered":
-            shown = [line for line in lines if line["offered_tools"]]
-        else:
-            shown = [line for line in lines if any(line[name] is not None for name in known)]
+        shown = [line for line in lines if title == "Runs" or _has_news(line, known)]
         if shown:
             heading = f"### {title}\n" if format is Format.MARKDOWN else screen.paint(title, "bold")
             sections.append(f"{heading}\n{render(_table(shown, labels, known), format, screen)}")
@@ -91,6 +91,11 @@ def run_report(rows: Rows, total: Rows | None, format: Format, screen: Screen) -
 def tool_report(rows: Rows, format: Format, screen: Screen) -> str:
     labels = rows.columns[: rows.columns.index("calls")]
     return render(_table(rows.objects(), labels, _TOOL_HEADINGS), format, screen)
+
+
+def _has_news(line: _Row, names: Iterable[str]) -> bool:
+    """A row of zeros says nothing, unless one is that no expected tool was called."""
+    return any(line[name] or name == "tool_hit_rate" for name in names)
 
 
 def _table(lines: Sequence[_Row], labels: Sequence[str], headings: Mapping[str, str]) -> Rows:

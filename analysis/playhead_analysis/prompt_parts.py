@@ -6,6 +6,7 @@ An agent resends its history every turn, so both the work and the result here fo
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
+from itertools import groupby
 
 from msgspec import Struct, field
 
@@ -15,7 +16,11 @@ from playhead_analysis.tool_names import Fit, ToolNames
 from playhead_core import jsonvalue
 from playhead_core.dialects import ModelCall
 from playhead_core.dialects.neutral import Message, OfferedTool
+from playhead_core.dialects.shapes import joined
 from playhead_core.jsonvalue import Json, JsonObject
+
+# The dialects in which a reply is sent back as several items: its reasoning, its text, each call.
+_ITEMISED = ("openai-responses", "gemini-interactions")
 
 
 class MessageRow(Struct, kw_only=True):
@@ -70,7 +75,9 @@ def prompt_parts(calls: Iterable[ModelCall], wire: Wire, made: Sequence[ToolCall
     parts = PromptParts(messages.rows, history.spans, tools.rows, offers.spans)
     for call in calls:
         seq, prompt, said = call.seq, call.prompt, call.reply.message
-        parts.prompt_bytes[seq] = history.add(seq, prompt.messages) + offers.add(seq, prompt.tools)
+        regroup = messages.rejoin if call.dialect.name in _ITEMISED else list
+        size = history.add(seq, prompt.messages, regroup)
+        parts.prompt_bytes[seq] = size + offers.add(seq, prompt.tools)
         if said.text or said.reasoning or said.tool_uses or said.tool_results:
             parts.reply_ids[seq], _ = messages.add(seq, said)
     for span in offers.spans:
@@ -91,13 +98,16 @@ class _Lists[Item]:
         self._known: dict[int, tuple[int, int]] = {}
         self._last: tuple[list[Item], list[Span], int] = [], [], 0
 
-    def add(self, seq: int, items: list[Item]) -> int:
+    def add(
+        self, seq: int, items: list[Item], regroup: Callable[[list[Item]], list[Item]] = list
+    ) -> int:
         """Returns the size of the list."""
         earlier, spans, size = self._last
         if items[: len(earlier)] != earlier:
             earlier, spans, size = [], [], 0
         spans = [Span(seq, each.position, each.first_id, each.length) for each in spans]
-        for position, item in enumerate(items[len(earlier) :], len(earlier)):
+        start = spans[-1].position + spans[-1].length if spans else 0
+        for position, item in enumerate(regroup(items[len(earlier) :]), start):
             if id(item) not in self._known:
                 self._known[id(item)] = self._identify(seq, item)
             item_id, item_size = self._known[id(item)]
@@ -115,6 +125,19 @@ class _Messages:
     def __init__(self) -> None:
         self.rows: list[MessageRow] = []
         self._ids: dict[tuple[bytes, str], int] = {}
+        self._rejoined: dict[tuple[int, ...], Message] = {}
+
+    def rejoin(self, items: list[Message]) -> list[Message]:
+        """With each row of the assistant's items as the one reply that it was."""
+        messages: list[Message] = []
+        for is_reply, group in groupby(items, lambda item: item.role == "assistant"):
+            row = list(group)
+            if is_reply:
+                if (key := tuple(map(id, row))) not in self._rejoined:
+                    self._rejoined[key] = joined(row, "\n")
+                row = [self._rejoined[key]]
+            messages += row
+        return messages
 
     def add(self, seq: int, message: Message) -> tuple[int, int]:
         uses = [
@@ -179,8 +202,11 @@ class _Tools:
             if (server, name) not in offered:
                 self._append(tool, server=server)
         calls = Counter((call.server, call.tool) for call in made)
+        hosted = Counter((call.server, call.tool) for call in made if call.kind == "hosted")
         for row in self.rows:
-            row.calls = calls[row.server, row.tool]
+            row.calls = calls[row.server, row.tool] or sum(
+                number for key, number in hosted.items() if _stands_for(row, *key)
+            )
 
     def _append(
         self, tool: OfferedTool, *, server: str | None = None, offered_as: str | None = None
@@ -196,6 +222,17 @@ class _Tools:
         )
         self.rows.append(row)
         return row
+
+
+def _stands_for(offer: ToolRow, server: str | None, tool: str) -> bool:
+    """A provider's tool is not always called by the name that it was offered under.
+
+    It may be a whole MCP server, or `code_execution` for `bash_code_execution`, or
+    `web_search_preview` for `web_search`. Unlike the agent's own, it has no schema of arguments.
+    """
+    name = offer.tool
+    is_named = name == server or tool.endswith(f"_{name}") or name.startswith(f"{tool}_")
+    return is_named and jsonvalue.dig(offer.schema, "properties") is None
 
 
 def _digest(value: Json) -> bytes:

@@ -98,6 +98,12 @@ class Run:
         return round(milliseconds, 3)
 
 
+def last_heard_ms(exchange: Exchange) -> float:
+    """Its duration, or for an exchange that never ended, as much of that as was recorded."""
+    last = exchange.ending or (exchange.frames[-1] if exchange.frames else exchange.head)
+    return last.at_ms if last else 0
+
+
 def method_of(exchange: Exchange) -> str | None:
     """The JSON-RPC method for MCP, the same over either transport; otherwise the HTTP method."""
     request = exchange.request

@@ -79,6 +79,19 @@ def test_har_has_every_field_that_the_format_requires():
     assert (down["response"]["status"], down["response"]["_error"]) == (0, "connection refused")
 
 
+def test_import_reads_har_back():
+    def traffic(path):
+        return [
+            (each.channel, each.request.method, each.request.url, each.request.body, each.reply)
+            for each in load(Path(path)).exchanges
+        ]
+
+    export(to="har", out="har")
+    assert CliRunner().invoke(app, ["import", "har", "--out", "back"]).exit_code == 0
+    for name in ("refund", "more/odd"):
+        assert traffic(f"back/{name}.cassette") == traffic(f"cassettes/{name}.cassette")
+
+
 def test_parquet_holds_the_tables():
     export("refund", to="parquet", out="it's")
     export(to="parquet", out="it's")

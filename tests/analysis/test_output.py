@@ -57,3 +57,8 @@ def test_a_table_is_cropped_only_on_a_terminal():
 def test_a_table_too_wide_for_the_terminal_becomes_records():
     rows = Rows(["first_column", "second"], [(1, 2)])
     assert render(rows, Format.TABLE, Screen(width=15)) == "first_column  1\nsecond        2\n"
+
+
+def test_a_cropped_name_keeps_its_end():
+    rows = Rows(["name"], [("deep/" * 20 + "refund",)])
+    assert render(rows, Format.TABLE, Screen(width=22)).endswith("\n…deep/deep/deep/refund\n")

@@ -173,3 +173,26 @@ def test_tools_are_joined_to_their_servers_and_calls():
     ]
     offers = query("select seq, position, tool_id from prompt_tools order by all").values
     assert offers == [(1, 0, 0), (1, 1, 1), (3, 0, 2)]
+
+
+def test_a_reply_resent_as_items_is_one_message_and_a_hosted_tool_counts_as_used():
+    said = [
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hmm."}]},
+        {"type": "web_search_call", "id": "w", "status": "completed"},
+        {"type": "function_call", "call_id": "a", "name": "f", "arguments": "{}"},
+    ]
+    tools = [
+        {"type": "web_search_preview"},
+        {"type": "function", "name": "web_search_notes", "parameters": {"properties": {}}},
+    ]
+    agent, history = Agent(), [{"role": "user", "content": "Go."}]
+    for output in (said, [], []):
+        body = {"model": "gpt-5", "input": history, "tools": tools}
+        request = Request("POST", "https://api.openai.com/v1/responses", [], body)
+        agent.add(exchange(request, {"id": "r", "status": "completed", "output": output}))
+        history = [*history, *output, {"role": "user", "content": f"More {len(history)}."}]
+    found = database(agent)
+    sent = "select position, message_id from prompt_messages where seq = 2 order by position"
+    assert found.query(sent).values == [(0, 0), (1, 1), (2, 2), (3, 3)]
+    assert found.query("select count(*) from messages").values == [(4,)]
+    assert metrics(found).objects()[0]["unused_tools"] == ["web_search_notes"]

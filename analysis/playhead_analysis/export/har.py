@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from playhead_analysis.run import Run
+from playhead_analysis.run import Run, last_heard_ms
 from playhead_core import jsonvalue
 from playhead_core.exchange import Exchange, Headers, Request, body_bytes, header
 from playhead_core.files import replacing
@@ -46,9 +46,8 @@ def _page(run: Run) -> JsonObject:
 
 
 def _entry(run: Run, exchange: Exchange) -> JsonObject:
-    head, frames, ending = exchange.head, exchange.frames, exchange.ending
-    wait = head.at_ms if head else ending.at_ms if ending else 0
-    end = ending.at_ms if ending else frames[-1].at_ms if frames else wait
+    end = last_heard_ms(exchange)
+    wait = exchange.frames[0].at_ms if exchange.frames else end
     timings = {"send": 0, "wait": round(max(wait, 0), 3), "receive": round(max(end - wait, 0), 3)}
     return {
         "pageref": run.id,
@@ -116,4 +115,4 @@ def _pairs(pairs: Headers) -> list[JsonObject]:
 
 
 def _date(moment: datetime | None) -> str:
-    return (moment or _NO_DATE).isoformat(timespec="milliseconds")
+    return (moment or _NO_DATE).isoformat(timespec="microseconds")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from playhead_analysis.run import Run
+from playhead_analysis.run import Run, last_heard_ms
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core import jsonvalue, mcp, outcome
 from playhead_core.dialects import ModelCall
@@ -218,5 +218,4 @@ def _named(operation: str, target: object) -> str:
 
 
 def _end_ms(exchange: Exchange) -> float:
-    last = exchange.ending or (exchange.frames[-1] if exchange.frames else exchange.head)
-    return exchange.at_ms + (last.at_ms if last else 0)
+    return exchange.at_ms + last_heard_ms(exchange)

@@ -14,6 +14,8 @@ _GAP = "  "
 _NARROWEST_CROPPED = 20
 # One long value must not pad every row of a piped table to its length.
 _WIDEST_PADDED = 120
+# Columns whose values differ most at the end, and so are cropped at the start.
+_PATHS = ("name", "path")
 # What makes a spreadsheet read a cell as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -33,7 +35,7 @@ def _table(rows: Rows, screen: Screen) -> str:
 
     def laid_out(cells: Sequence[str]) -> str:
         if screen.width:
-            cells = list(map(_cropped, cells, widths))
+            cells = list(map(_cropped, cells, widths, rows.columns))
         return _GAP.join(map(_padded, cells, widths, figures)).rstrip()
 
     heading = screen.paint(laid_out(lines[0]), "bold")
@@ -69,8 +71,12 @@ def _one_line(value: object) -> str:
     return as_text(value).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _cropped(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+def _cropped(text: str, width: int, column: str) -> str:
+    if cell_len(text) <= width:
+        return text
+    if column in _PATHS:
+        return "…" + set_cell_size(text[::-1], width - 1)[::-1]
+    return set_cell_size(text, width - 1) + "…"
 
 
 def _padded(text: str, width: int, to_the_right: bool) -> str:

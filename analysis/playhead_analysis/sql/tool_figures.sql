@@ -18,6 +18,8 @@ FROM (
     FROM tool_calls
     UNION ALL BY NAME
     SELECT run_id, server, tool, bytes FROM tools
+    -- Not a provider's tool that was called under another name.
+    WHERE calls = 0 OR (run_id, tool) IN (SELECT run_id, tool FROM tool_calls)
 )
 JOIN members USING (run_id)
 GROUP BY grp, server, tool
