@@ -11,6 +11,7 @@ from playhead_core.cassette import Cassette
 from playhead_core.equivalence import text
 from playhead_core.equivalence.pairing import Gap, Kind, Pair
 from playhead_core.equivalence.rebinding import Rebinder
+from playhead_core.equivalence.redacted import RedactedUrls
 from playhead_core.equivalence.rules import Occasion, Rules
 from playhead_core.equivalence.view import View, Viewer
 from playhead_core.exchange import Channel, Exchange, Request
@@ -55,6 +56,8 @@ class Equivalence:
         # Other recorders filter headers, and an import is replayed to newer SDKs than made it.
         headers_known = "import" not in (recorded.opening.mode, live.mode)
         self._viewer = Viewer(live.setup, recorded.exchanges, headers_known=headers_known)
+        imported = recorded.exchanges if recorded.opening.mode == "import" else []
+        self._redacted = RedactedUrls(self._viewer, imported)
         self._rules = Rules(recorded, live, secrets, self._viewer.uuids, exact=exact)
         self._alike: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
@@ -68,6 +71,7 @@ class Equivalence:
 
     def compare(self, old: View, new: View, *, most: int = 1) -> Comparison:
         """Stops at `most` differences; with none, the requests mean the same."""
+        old = self._redacted.filled_in(old, new)
         when = Occasion(old.at_ms, new.at_ms, old.seq or 0)
         walk = _Walk(self._rules, self._alike, when, reads_json_text=old.channel == "model")
         differences = list(islice(walk.requests(old.fields, new.fields, thorough=most > 1), most))

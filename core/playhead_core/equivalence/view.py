@@ -46,6 +46,7 @@ class View(Struct, eq=False):
     at_ms: float
     # In the recording; None for a live request.
     seq: int | None = None
+    url: str = ""
 
 
 class Viewer:
@@ -83,9 +84,8 @@ class Viewer:
         self.uuids[seq is None].update(_uuids(serialised))
         fields["body"] = body
         shape = (channel, fields["method"], _shape(body))
-        return View(
-            fields, blake2b(serialised, digest_size=16).digest(), shape, channel, at_ms, seq
-        )
+        digest = blake2b(serialised, digest_size=16).digest()
+        return View(fields, digest, shape, channel, at_ms, seq, request.url)
 
     def _intern(self, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
         parts = [self._recorded_part(item) if recorded else self._part(item) for item in items]
