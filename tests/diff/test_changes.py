@@ -201,3 +201,18 @@ def test_a_value_of_any_type_anywhere_in_the_traffic_is_compared():
             odd.exchanges[seq].frames[0].data = json.dumps(odd_reply).encode()
             kinds.update(kind for _, kind, _, _ in changes(small(), odd))
     assert kinds == set(KINDS)
+
+
+def test_a_list_that_moves_along_is_two_changes():
+    def listing(ids):
+        return Agent().mcp("s", "f", {}, json.dumps([{"id": id} for id in ids]))
+
+    assert changes(listing(range(1, 50)), listing(range(49))) == [
+        ("tool f (s)", "results", "added", "result[0]"),
+        ("tool f (s)", "results", "removed", "result[48]"),
+    ]
+
+
+def test_structured_content_is_compared_where_the_text_is_the_same():
+    before, after = (Agent().mcp("s", "f", {}, structuredContent={"n": n}) for n in (1, 2))
+    assert changes(before, after) == [("tool f (s)", "results", "changed", "structuredContent.n")]

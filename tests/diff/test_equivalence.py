@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from playhead_analysis.diff.comparison import compare
@@ -109,7 +109,8 @@ TEXTS = st.lists(st.sampled_from(["a", "ab", "b", " ", "\n", ".", "/", "1", "語
 
 
 @given(TEXTS, TEXTS)
-@settings(max_examples=200, deadline=None, database=None)
+@example("a b " * 80, "a c " * 80)
+@settings(max_examples=100, deadline=None, database=None)
 def test_edits_turn_one_text_into_the_other(old, new):
     sameness = Sameness(Agent().cassette, Agent().cassette, Rules())
     text = new

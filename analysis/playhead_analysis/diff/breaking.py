@@ -5,6 +5,7 @@ from collections.abc import Callable
 from playhead_core.dialects.shapes import mapping
 from playhead_core.jsonvalue import Json, JsonObject
 
+_TYPES = ("string", "number", "integer", "boolean", "null", "array", "object")
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 # Whatever these become, something that met the old value may not meet the new.
@@ -31,7 +32,9 @@ def _alternatives(schema: JsonObject) -> list[JsonObject]:
 def _types(schema: JsonObject) -> list[str]:
     """`any` stands for no limit. Gemini writes the names in capitals."""
     listed = (members(each.get("type")) or ["any"] for each in _alternatives(schema))
-    return [str(name).lower() for names in listed for name in names]
+    names = (str(name).lower() for each in listed for name in each)
+    # A tool that the provider defines has a `type` too, which says nothing of its arguments.
+    return [name if name in _TYPES else "any" for name in names]
 
 
 def _type(_: str, old: JsonObject, new: JsonObject) -> str | None:

@@ -111,7 +111,7 @@ class _Comparison:
     def _answered(self, old: Step, new: Step) -> Iterator[Change]:
         was, now = replies.standing(self._baseline, old), replies.standing(self._candidate, new)
         if was.state != now.state:
-            note = now.why or was.why
+            note = now.why or (was.why and f"was: {was.why}")
             yield Change("errors", "changed", "outcome", was.state, now.state, note=note)
             return
         if isinstance(call := new.subject, ToolCall):
@@ -126,10 +126,18 @@ class _Comparison:
             return
         kind: Kind = "text" if _is_to_a_model(new) else "results"
         answers = replies.answer(old.subject), replies.answer(new.subject)
-        yield from self.sameness.differences(kind, (), *answers) or self._reported(old, new)
+        yield from self.sameness.differences(kind, (), *answers) or self._beyond_the_text(old, new)
 
-    def _reported(self, old: Step, new: Step) -> list[Change]:
-        """A server gave both runs the same result, but the agent may have passed on another."""
+    def _beyond_the_text(self, old: Step, new: Step) -> list[Change]:
+        """Where a result's text is the same: the data beside it, and what the model was told."""
+        data = (
+            replies.structured_content(self._baseline, old),
+            replies.structured_content(self._candidate, new),
+        )
+        if all(each is not None for each in data) and (
+            found := self.sameness.differences("results", ("structuredContent",), *data)
+        ):
+            return found
         was, now = (step.request and step.request.result for step in (old, new))
         if not (was and now and (old.view or new.view)):
             return []

@@ -7,10 +7,12 @@ words says where to set it going again, and what lies between is an edit.
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from playhead_analysis.diff.changes import Edit
 from playhead_analysis.diff.sequences import in_order
+from playhead_core.equivalence.text import common_length
 
 # Paths, ids and dates are one word each. Chinese and Japanese go by the character.
 _LETTERS = r"[^\W\u3040-\u9fff]+"
@@ -18,8 +20,8 @@ _WORD = re.compile(rf"{_LETTERS}(?:[./:@%+'-]+{_LETTERS})*|\S")
 # A date or a folder may follow a changed word directly. Asking is slow, so there must be a hint.
 _HINT_OF_NOISE = re.compile(r"[\d/]|day")
 _MOST_WORDS_OF_NOISE = 8
-# Past this the text has been rewritten, and the rest of it is one edit.
-_MOST_EDITS = 2_000
+# Past this many edits the text has been rewritten, and it is not worth asking what is noise.
+_MOST_CAREFUL_EDITS = 50
 
 
 class Parting(NamedTuple):
@@ -45,11 +47,18 @@ def edits(old: str, new: str, walk: Walk) -> list[Edit]:
         back = min(max(before.into_word(parting.old), after.into_word(parting.new)), parting.shared)
         i, j = parting.old - back, parting.new - back
         ahead = ((o, n) for o, n in anchors if o >= i and n >= j and (o, n) != (i, j))
-        ends = (len(old), len(new))
-        anchor = next(ahead, ends) if len(found) < _MOST_EDITS else ends
+        anchor = next(ahead, (len(old), len(new)))
+        if len(found) == _MOST_CAREFUL_EDITS:
+            walk = partial(_walk_literally, old, new)
         (old_stop, new_stop), parting = _resume(before, after, (i, j), anchor, walk)
         found.append(_trimmed(Edit(j, old[i:old_stop], new[j:new_stop])))
     return found
+
+
+def _walk_literally(old: str, new: str, old_at: int, new_at: int) -> Parting | None:
+    shared = common_length(old, new, old_at, new_at)
+    parting = Parting(old_at + shared, new_at + shared, shared)
+    return None if parting[:2] == (len(old), len(new)) else parting
 
 
 class _Words:
@@ -64,6 +73,9 @@ class _Words:
         index = bisect_left(self.starts, at) - 1
         inside = index >= 0 and at < self.starts[index] + len(self.words[index])
         return at - self.starts[index] if inside else 0
+
+    def may_be_noise(self, at: int) -> bool:
+        return _HINT_OF_NOISE.search(self.text, at, at + 16) is not None
 
     def last_starts(self, start: int, stop: int) -> list[int]:
         """Of the words between two places, the last first."""
@@ -86,7 +98,7 @@ def _resume(
         strict=False,
     )
     for old_at, new_at in reversed(list(tails)):
-        if (old_at, new_at) != start and _HINT_OF_NOISE.search(before.text, old_at, old_at + 16):
+        if (old_at, new_at) != start and before.may_be_noise(old_at) and after.may_be_noise(new_at):
             parting = walk(old_at, new_at)
             if parting is None or (parting.old >= anchor[0] and parting.new >= anchor[1]):
                 return (old_at, new_at), parting

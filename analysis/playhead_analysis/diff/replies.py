@@ -53,13 +53,23 @@ def answer(subject: ModelCall | ToolCall | Exchange) -> JsonObject:
     if isinstance(subject, ToolCall):
         return {"result": structured(subject.result)}
     if subject.channel == "mcp":
-        result = dig([response for _, response in mcp.calls(subject)], 0, "result")
-        jsonvalue.check_depth(result)
-        return {"result": _without(result, frozenset({"_meta"}))}
+        return {"result": _without(_mcp_result(subject), frozenset({"_meta"}))}
     body = _body(subject.reply)
     if subject.channel == "model":
         body = _without(body, _STAMPS)
     return {"status": subject.status, "reply": body}
+
+
+def structured_content(run: Run, step: Step) -> Json:
+    if isinstance(call := step.subject, ToolCall) and call.mcp_seq is not None:
+        return dig(_mcp_result(run.exchanges[call.mcp_seq]), "structuredContent")
+    return None
+
+
+def _mcp_result(exchange: Exchange) -> Json:
+    result = dig([response for _, response in mcp.calls(exchange)], 0, "result")
+    jsonvalue.check_depth(result)
+    return result
 
 
 def _miss(report: str | None) -> Standing:

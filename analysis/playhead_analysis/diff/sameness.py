@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from playhead_analysis.diff.changes import Change, Kind
 from playhead_analysis.diff.edits import Parting, edits
+from playhead_analysis.diff.lists import lined_up, original_path
 from playhead_analysis.diff.rules import PROVIDER_ID, Rules
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
@@ -51,9 +52,11 @@ class Sameness:
     ) -> Iterator[Change]:
         if as_body:
             before, after = {"body": before}, {"body": after}
+        before, after = lined_up(before, after)
         comparison = self.equivalence.compare_values(before, after, *self.at_ms)
         self._accept(comparison)
         for path, old, new, _ in comparison.differences:
+            path = original_path(before if new is MISSING else after, path)
             where = jsonvalue.format_path((*root, *path[as_body:]))
             if old is MISSING:
                 yield Change(kind, "added", where, after=new)
