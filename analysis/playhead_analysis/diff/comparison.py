@@ -84,8 +84,8 @@ class _Comparison:
                 # A turn that did no more than ask for a tool is told by that tool's line.
                 is_bare = step.family[0] == "model" and len(changes) == 1
                 if not (is_bare and (old is None, step.seq) in lone_tools):
-                    seqs = (None, step.seq) if new else (step.seq, None)
-                    yield StepDiff(step.title, *seqs, changes)
+                    old_seq, new_seq = (None, step.seq) if new else (step.seq, None)
+                    yield StepDiff(step.title, old_seq, new_seq, changes)
             in_step &= bool(old and new) and new not in self._moved
 
     def _sent(
