@@ -24,15 +24,15 @@ def tool_requests(calls: Sequence[ModelCall]) -> list[ToolRequest]:
     ledger = _Ledger()
     for call in calls:
         # Back through the history, as far as the first round that holds no news.
-        for reports in _rounds(call.prompt.messages):
-            news = [ledger.settle(call.seq, *report) for report in reports]
+        for age, reports in enumerate(_rounds(call.prompt.messages)):
+            news = [ledger.settle(call.seq, *report, may_be_old=age > 0) for report in reports]
             if not any(news):
                 break
         for use in call.reply.message.tool_uses:
             ledger.add(ToolRequest(call.seq, use))
         # A hosted tool's result is in a reply.
         for result in call.reply.message.tool_results:
-            ledger.settle(call.seq, None, result)
+            ledger.settle(call.seq, None, result, may_be_old=False)
     return ledger.requests
 
 
@@ -48,7 +48,9 @@ class _Ledger:
         self._open_by_id.setdefault(request.use.id, []).append(request)
         self._open_by_name[request.use.name].append(request)
 
-    def settle(self, seq: int, copy: ToolUse | None, result: ToolResult) -> bool:
+    def settle(
+        self, seq: int, copy: ToolUse | None, result: ToolResult, *, may_be_old: bool
+    ) -> bool:
         """Give a result to its request. False if it has been seen before."""
 
         def is_copied(request: ToolRequest) -> bool:
@@ -58,8 +60,14 @@ class _Ledger:
         # If no model gave this id, the agent made it up: for a call without one, or for its own.
         made_up = result.use_id not in self._open_by_id
         candidates = self._open_by_id.setdefault(result.use_id, [])
-        if made_up and copy:
+        # Some agents leave out the id that the model gave.
+        if copy and (made_up or (result.use_id is None and not candidates and not may_be_old)):
             candidates = list(filter(is_copied, self._open_by_name[copy.name]))
+        elif result.use_id is None:
+            name = result.name or (copy and copy.name)
+            candidates = [each for each in candidates if name in (None, each.use.name)]
+            # Without an id, an old result looks just like one for an unanswered call.
+            candidates = list(filter(is_copied, candidates)) if may_be_old else candidates
         if not candidates:
             return made_up
         request = max(candidates, key=lambda each: (is_copied(each), each.seq))
@@ -70,18 +78,31 @@ class _Ledger:
 
 
 def _rounds(messages: Sequence[Message]) -> Iterator[list[_Report]]:
-    """The results that follow each message with tool calls, the latest message first."""
+    """The results that follow each of the model's turns with tool calls, the latest turn first."""
     results: list[ToolResult] = []
+    uses: list[ToolUse] = []
     for message in reversed(messages):
-        results[:0] = message.tool_results
-        if message.tool_uses and results:
-            yield _with_copies(results, message.tool_uses)
-            results = []
-    yield _with_copies(results, [])
+        # In some APIs, each of a turn's parallel calls is a message of its own.
+        if uses and message.role != "assistant":
+            yield _with_copies(results, uses)
+            results, uses = [], []
+        # A hosted tool's result stands in the model's own message, and was settled with its reply.
+        if message.role != "assistant":
+            results[:0] = message.tool_results
+        if results:
+            uses[:0] = message.tool_uses
+    yield _with_copies(results, uses)
 
 
 def _with_copies(results: list[ToolResult], uses: list[ToolUse]) -> list[_Report]:
     copies: dict[str | None, list[ToolUse]] = defaultdict(list)
     for use in uses:
-        copies[use.id].append(use)
-    return [(same.pop(0) if (same := copies[each.use_id]) else None, each) for each in results]
+        if not use.hosted:
+            copies[use.id].append(use)
+
+    def take_copy(result: ToolResult) -> ToolUse | None:
+        same = copies[result.use_id]
+        named = (at for at, use in enumerate(same) if result.name in (None, use.name))
+        return None if (at := next(named, None)) is None else same.pop(at)
+
+    return [(take_copy(result), result) for result in results]

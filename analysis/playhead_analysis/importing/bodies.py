@@ -54,8 +54,8 @@ def decompressed(data: bytes, headers: Headers) -> bytes:
     return data
 
 
-def true_headers(headers: Headers, body: bytes, *, is_api: bool) -> Headers:
-    """For a body without its encoding. Only an API's content type is corrected, not a file's."""
+def true_headers(headers: Headers, body: bytes) -> Headers:
+    """For a body that has had its encoding removed."""
     kept = [
         (name, " ".join(value.split()) if not value.isprintable() else value)
         for name, value in headers
@@ -63,10 +63,16 @@ def true_headers(headers: Headers, body: bytes, *, is_api: bool) -> Headers:
     ]
     if header(headers, "content-length") is not None:
         kept.append(("content-length", str(len(body))))
-    stated = header(kept, "content-type") or ""
-    if (is_api or "/" not in stated) and (shown := _media_type(body)) and shown[1] not in stated:
-        kept = [each for each in kept if each[0] != "content-type"] + [("content-type", shown[0])]
     return kept
+
+
+def with_true_type(headers: Headers, body: bytes, *, is_api: bool) -> Headers:
+    """A file's stated type stands, since text that looks like JSON may be served as text."""
+    stated = header(headers, "content-type") or ""
+    if (is_api or "/" not in stated) and (shown := _media_type(body)) and shown[1] not in stated:
+        others = [each for each in headers if each[0] != "content-type"]
+        return [*others, ("content-type", shown[0])]
+    return headers
 
 
 def _is_readable(data: bytes) -> bool:
@@ -84,4 +90,6 @@ def _is_readable(data: bytes) -> bool:
 def _media_type(body: bytes) -> tuple[str, str] | None:
     if known := _MEDIA_TYPES.get(framing.sniff(body)):
         return known
-    return None if jsonvalue.parse_container(body) is None else ("application/json", "json")
+    return (
+        None if jsonvalue.parse_container(body.lstrip()) is None else ("application/json", "json")
+    )

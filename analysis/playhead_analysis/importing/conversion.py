@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from playhead_analysis.importing.bodies import decompressed, true_headers
+from playhead_analysis.importing.bodies import decompressed, true_headers, with_true_type
 from playhead_analysis.importing.traffic import Interaction, Timing, moment
 from playhead_core import dialects, providers
 from playhead_core.cassette import Cassette
@@ -70,7 +70,7 @@ def _exchange(
         each.method.upper(),
         # A fragment is never sent, though some clients show it to their recorder.
         each.url.partition("#")[0],
-        true_headers(each.request_headers, each.request_body, is_api=False),
+        true_headers(each.request_headers, each.request_body),
         parse_body(each.request_body),
     )
     channel, is_passed = classifier(request)
@@ -85,7 +85,8 @@ def _exchange(
         if channel == "http" and not address(each.url).host and dialects.dialect_of(exchange):
             exchange.channel = "model"
         is_api = exchange.channel != "http" and request.method == "POST"
-        exchange.head.headers = true_headers(each.reply_headers, each.reply_body, is_api=is_api)
+        headers = true_headers(each.reply_headers, each.reply_body)
+        exchange.head.headers = with_true_type(headers, each.reply_body, is_api=is_api)
     return exchange, is_passed
 
 

@@ -43,6 +43,9 @@ def load(text: str) -> Json:
                 raise
             return _Builder(text, yaml.BaseLoader).document()
     except yaml.MarkedYAMLError as error:
+        # Newer versions of libyaml have a limit of their own, and read ahead to it.
+        if "nesting depth" in str(error.problem):
+            raise too_deep() from None
         where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PlayheadError(f"it is not valid YAML{where}: {error.problem}") from None
     except yaml.YAMLError as error:

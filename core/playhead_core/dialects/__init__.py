@@ -56,15 +56,18 @@ def recognise(request: Request) -> Dialect | None:
 
 
 def dialect_of(exchange: Exchange) -> Dialect | None:
-    """Also where a gateway's path, or a redacted one, says nothing: then both shapes decide."""
+    """Where the path or the request's body says nothing, the other does, if the reply agrees.
+
+    Gateways have paths of their own, and other recorders redact URLs and filter bodies.
+    """
     request = exchange.request
     if dialect := recognise(request):
         return dialect
-    is_answered = bool(exchange.frames) and (exchange.status or 0) < 400
-    if request.method != "POST" or not isinstance(request.body, dict) or not is_answered:
+    if request.method != "POST" or not exchange.frames or (exchange.status or 0) >= 400:
         return None
+    path, body = bare_url(request.url), request.body
     for dialect in DIALECTS:
-        if dialect.is_request(request.body):
+        if dialect.paths.search(path) or (isinstance(body, dict) and dialect.is_request(body)):
             reply = read_reply(dialect, exchange)
             if not (reply.undecodable or reply.error):
                 return dialect

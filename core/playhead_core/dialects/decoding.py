@@ -46,7 +46,8 @@ def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
 
 
 def _read_plain(dialect: Dialect, raw: bytes) -> Reply:
-    parsed = jsonvalue.parse_container(raw.removeprefix(codecs.BOM_UTF8))
+    # OpenRouter keeps a slow call alive with any amount of white space.
+    parsed = jsonvalue.parse_container(raw.removeprefix(codecs.BOM_UTF8).lstrip())
     jsonvalue.check_depth(parsed)
     body = mapping(dig(parsed, 0) or parsed)
     reply = dialect.read_reply(body)

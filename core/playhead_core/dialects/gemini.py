@@ -33,6 +33,8 @@ _STATUS_NAMES = {
     503: "UNAVAILABLE",
     504: "DEADLINE_EXCEEDED",
 }
+# Google's older clients ask for enums as numbers. Past these, its two services number differently.
+_FINISH_REASONS = ("STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER")
 _SIGNATURE_KEYS = frozenset({"thought", "thoughtSignature", "thought_signature"})
 _PATH_STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,6})\]")
 
@@ -90,7 +92,7 @@ class Gemini(Dialect):
         return Reply(
             message,
             string(body.get("modelVersion")),
-            string(candidate.get("finishReason")) or blocked,
+            _finish_reason(candidate.get("finishReason")) or blocked,
             _usage(mapping(body.get("usageMetadata"))),
             error_text(body.get("error")) or (blocked and f"the prompt was blocked: {blocked}"),
         )
@@ -129,6 +131,12 @@ def _first_candidate(body: JsonObject) -> JsonObject:
     return next((each for each in objects(body.get("candidates")) if not each.get("index")), {})
 
 
+def _finish_reason(given: Json) -> str | None:
+    if type(given) is not int:
+        return string(given)
+    return _FINISH_REASONS[given - 1] if 0 < given <= len(_FINISH_REASONS) else str(given)
+
+
 def _read_part(part: JsonObject) -> Message:
     if isinstance(text := part.get("text", part.get("content")), str):
         return Message("", reasoning=text) if part.get("thought") else Message("", text)
@@ -162,7 +170,7 @@ def _tool_result(part: JsonObject) -> ToolResult | None:
             string(answer.get("id")), text, bool(dig(response, "error")), name or None
         )
     if run := mapping(_field(part, "codeExecutionResult")):
-        failed = run.get("outcome") not in (None, "OUTCOME_OK")
+        failed = run.get("outcome") not in (None, "OUTCOME_OK", 1)
         text = content_text(run.get("output"))
         return ToolResult(string(run.get("id")), text, failed, "code_execution")
     return None

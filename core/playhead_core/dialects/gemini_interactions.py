@@ -102,7 +102,8 @@ class GeminiInteractions(Dialect):
         ended = False
         for event in events:
             data = mapping(event.json)
-            if usage := dig(data, "metadata", "usage") or dig(data, "metadata", "total_usage"):
+            metadata = mapping(data.get("metadata"))
+            if usage := data.get("usage") or metadata.get("usage") or metadata.get("total_usage"):
                 body["usage"] = usage
             body |= mapping(data.get("interaction"))
             index = tally(data.get("index"))

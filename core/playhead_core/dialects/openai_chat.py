@@ -113,7 +113,7 @@ class _StreamedCalls:
 
     def add(self, fragment: JsonObject) -> None:
         index, call_id = tally(fragment.get("index")), string(fragment.get("id"))
-        kind = "custom" if fragment.get("custom") else "function"
+        kind = "custom" if _is_custom(fragment) else "function"
         name = string(dig(fragment, kind, "name"))
         call = self._by_index.get(index)
         # Some servers give every call the same index, or none. Then a new name begins a call,
@@ -162,9 +162,14 @@ def _calls_in(message: JsonObject) -> list[JsonObject]:
     return objects(message.get("tool_calls"))
 
 
+def _is_custom(call: JsonObject) -> bool:
+    return any(mapping(call.get("custom")).values())
+
+
 def _tool_use(call: JsonObject) -> ToolUse:
     call_id = string(call.get("id"))
-    if custom := mapping(call.get("custom")):
+    if _is_custom(call):
+        custom = call["custom"]
         return ToolUse(call_id, string(custom.get("name")) or "", custom.get("input"))
     function = mapping(call.get("function"))
     return ToolUse(

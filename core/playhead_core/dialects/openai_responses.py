@@ -62,10 +62,9 @@ class OpenAIResponses(Dialect):
         return "model" in body or isinstance(body.get("prompt"), dict)
 
     def is_reply(self, value: JsonObject) -> bool:
-        kind = string(value.get("type")) or string(value.get("object")) or ""
-        return kind.startswith("response") or (
-            isinstance(value.get("output"), list) and "id" in value
-        )
+        is_event = (string(value.get("type")) or "").startswith("response.")
+        has_output = isinstance(value.get("output"), list) and "id" in value
+        return is_event or has_output or value.get("object") == "response"
 
     def continues(self, body: JsonObject) -> str | None:
         conversation = dig(body, "conversation", "id") or body.get("conversation")
@@ -149,6 +148,11 @@ def _text(content: Json, between: str) -> str:
     return between.join(string(dig(part, "refusal")) or content_text(part) for part in parts)
 
 
+def _call_id(item: JsonObject) -> str | None:
+    # The two items of a hosted tool search have different ids, and no `call_id`.
+    return string(item.get("call_id")) or (None if "execution" in item else string(item.get("id")))
+
+
 def _call(kind: str, item: JsonObject) -> Message:
     if "input" in item:
         asked = item["input"]
@@ -156,14 +160,14 @@ def _call(kind: str, item: JsonObject) -> Message:
         asked = arguments(item["arguments"])
     else:
         asked = {key: item[key] for key in _ASKED if item.get(key) is not None}
-    call_id = string(item.get("call_id")) or string(item.get("id"))
+    call_id = _call_id(item)
     # xAI reports the searches that it ran as custom tool calls.
     hosted = (call_id or "").startswith("xs_call") or (
         kind not in _AGENT_CALLS and item.get("execution") != "client"
     )
     name = string(item.get("name")) or kind
     use = ToolUse(call_id, name, asked, hosted, string(item.get("server_label")))
-    # A search for tools, or a program, is answered by an item of its own.
+    # A search for tools is answered by an item of its own.
     has_result = hosted and item.get("status") not in _RUNNING and "execution" not in item
     return Message("assistant", "", "", [use], [_result(item)] if has_result else [])
 
@@ -173,9 +177,9 @@ def _result(item: JsonObject) -> ToolResult:
     came = next((item[key] for key in _CAME if item.get(key) is not None), None)
     if item.get("type") == "image_generation_call" and came:
         came = block_label("image", {"result": came})
-    call_id = string(item.get("call_id")) or string(item.get("id"))
+    name = "tool_search" if item.get("type") == "tool_search_output" else None
     failed = error is not None or item.get("status") == "failed"
-    return ToolResult(call_id, error or content_text(came), failed)
+    return ToolResult(_call_id(item), error or content_text(came), failed, name)
 
 
 def _usage(body: JsonObject) -> Usage:
