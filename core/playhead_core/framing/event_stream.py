@@ -13,6 +13,7 @@ _PRELUDE = struct.Struct(">III")
 _CHECKSUM_BYTES = 4
 # A header value's size by its type code. The codes left out, 6 and 7, give their own length.
 _VALUE_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
+_STRING_TYPE = 7
 
 
 def starts_event_stream(data: bytes) -> bool:
@@ -36,9 +37,24 @@ class EventStream:
 
     def with_data(self, event: Event, data: bytes) -> Event:
         headers = event.raw[_PRELUDE.size : -_CHECKSUM_BYTES - len(event.data)]
-        total = _PRELUDE.size + len(headers) + len(data) + _CHECKSUM_BYTES
-        prelude = _checksummed(struct.pack(">II", total, len(headers)))
-        return Event(_checksummed(prelude + headers + data), data, event.name)
+        return Event(_message(headers, data), data, event.name)
+
+
+def event_message(name: str, data: bytes) -> bytes:
+    """A new event that holds JSON."""
+    headers = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
+    return _message(b"".join(_string_header(*each) for each in headers.items()), data)
+
+
+def _string_header(name: str, value: str) -> bytes:
+    key, text = name.encode(), value.encode()
+    return bytes([len(key), *key, _STRING_TYPE]) + len(text).to_bytes(2) + text
+
+
+def _message(headers: bytes, data: bytes) -> bytes:
+    total = _PRELUDE.size + len(headers) + len(data) + _CHECKSUM_BYTES
+    prelude = _checksummed(struct.pack(">II", total, len(headers)))
+    return _checksummed(prelude + headers + data)
 
 
 def _checksummed(data: bytes) -> bytes:
