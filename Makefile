@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint cassettes constraints
+.PHONY: demo test lint interop cassettes constraints
 
 demo: .venv/has-demo
 	$(BIN)/playhead demo
@@ -13,6 +13,10 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Record and replay third-party software. ONLY='NAME...' chooses cases.
+interop: .venv/has-dev
+	$(BIN)/python -m interop $(ONLY)
 
 # Record the project's own cassettes again.
 cassettes: .venv/has-dev

@@ -1,0 +1,1 @@
+"""Playhead against software that nobody here wrote. See docs/interop.md."""

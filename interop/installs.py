@@ -1,0 +1,108 @@
+"""Installs what the files in `pins/` name, each into a folder of its own in the cache.
+
+`NAME.txt` holds Python requirements, and `NAME.npm` holds one `package@version` a line.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from tests.support.project import ROOT
+
+CACHE = ROOT / ".interop"
+PINS = Path(__file__).with_name("pins")
+
+_OLDEST_NODE = 22
+_CONDA_NODE = "nodejs=24"
+
+
+class CannotInstallError(Exception):
+    pass
+
+
+def install(name: str) -> None:
+    pins, folder = _pins_of(name), CACHE / name
+    if pins.suffix == ".npm":
+        _once(folder, pins.read_text(), lambda: _install_from_npm(folder, pins))
+    else:
+        _once(folder, pins.read_text(), lambda: _install_from_pypi(folder, pins))
+
+
+def program_folders(name: str) -> list[Path]:
+    """What goes on PATH to use an installed set."""
+    if _pins_of(name).suffix == ".npm":
+        return [CACHE / name / "node_modules" / ".bin", _node_folder()]
+    return [CACHE / name / "bin"]
+
+
+def pinned_version(package: str, names: list[str]) -> str:
+    pins = "\n".join(_pins_of(name).read_text() for name in names)
+    if not (found := re.search(rf"^{re.escape(package)}(?:==|@)(\S+)", pins, re.MULTILINE)):
+        raise CannotInstallError(f"{package} is not pinned in {' or '.join(names)}")
+    return found[1]
+
+
+def _pins_of(name: str) -> Path:
+    for pins in (PINS / f"{name}.txt", PINS / f"{name}.npm"):
+        if pins.exists():
+            return pins
+    raise CannotInstallError(f"There is no {name}.txt or {name}.npm in {PINS}")
+
+
+def _once(folder: Path, wanted: str, fill: Callable[[], None]) -> None:
+    CACHE.mkdir(exist_ok=True)
+    receipt = folder / "installed"
+    with (CACHE / f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not receipt.exists() or receipt.read_text() != wanted:
+            print(f"Installing {folder.name}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            fill()
+            receipt.write_text(wanted)
+
+
+def _install_from_pypi(folder: Path, pins: Path) -> None:
+    if pins.stem != "uv" and not shutil.which("uv"):
+        install("uv")
+    _run([ROOT / "scripts" / "setup", folder, "--requirement", pins], CACHE / "uv" / "bin")
+
+
+def _install_from_npm(folder: Path, pins: Path) -> None:
+    folder.mkdir()
+    packages = [line for line in pins.read_text().splitlines() if line and line[0] != "#"]
+    quiet = ["--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
+    _run(["npm", "install", "--prefix", folder, "--save-exact", *quiet, *packages], _node_folder())
+
+
+@cache
+def _node_folder() -> Path:
+    if node := shutil.which("node"):
+        version = subprocess.check_output([node, "--version"], text=True)
+        if int(version.lstrip("v").partition(".")[0]) >= _OLDEST_NODE:
+            return Path(node).parent
+    _once(CACHE / "node", _CONDA_NODE, _install_node)
+    return CACHE / "node" / "bin"
+
+
+def _install_node() -> None:
+    if not shutil.which("micromamba"):
+        raise CannotInstallError(
+            f"These cases need Node {_OLDEST_NODE} or later on PATH. Get it from nodejs.org or "
+            "with `nvm install 24`, or install micromamba and it will be fetched from conda-forge."
+        )
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    _run(["micromamba", "create", "-qy", "--prefix", CACHE / "node", *channel, _CONDA_NODE])
+
+
+def _run(command: list[str | Path], *first_on_path: Path) -> None:
+    path = os.pathsep.join([*map(str, first_on_path), os.environ["PATH"]])
+    environ = os.environ | {"PATH": path, "PYTHON": sys.executable}
+    done = subprocess.run(command, env=environ, capture_output=True, text=True)
+    if done.returncode:
+        raise CannotInstallError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")

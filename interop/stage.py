@@ -1,0 +1,142 @@
+"""Where a case plays: two users' machines in miniature, one to record on and one to replay on."""
+
+import difflib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from interop.model_apis import ModelApis, Script
+from playhead_core.words import count
+from tests.support.project import PROGRAMS, Project, stored_bytes
+from tests.support.upstream import OuterProxy
+
+FAKE_KEY = "interop-fake-key-0123456789"
+CASSETTE = "cassettes/run.cassette"
+
+
+class Desk(Project):
+    """A working folder, with a home and a temp folder of its own and a bare environment."""
+
+    def __init__(self, root: Path, name: str, path: Sequence[str]) -> None:
+        super().__init__(root / name)
+        self.home, self.temp = root / "home", root / "tmp"
+        self.home.mkdir()
+        self.temp.mkdir()
+        self.environ = {
+            "PATH": os.pathsep.join([*path, str(PROGRAMS), os.defpath]),
+            "HOME": str(self.home),
+            "TMPDIR": str(self.temp),
+            "LANG": "C.UTF-8",
+        }
+
+    @property
+    def summary(self) -> dict:
+        """What `--summary` wrote for the last run here."""
+        return json.loads(self._summary_file.read_text())
+
+    @property
+    def _summary_file(self) -> Path:
+        # Outside the working folder, which some agents describe to their model.
+        return self.folder.parent / "summary.json"
+
+    def record(self, command, *flags, **options) -> CompletedProcess:
+        return super().record(command, "--summary", self._summary_file, *flags, **options)
+
+    def replay(self, command, *flags, **options) -> CompletedProcess:
+        return super().replay(command, "--summary", self._summary_file, *flags, **options)
+
+
+class Stage:
+    def __init__(self, folder: Path, path: Sequence[str]) -> None:
+        self.folder = folder
+        self.recording = Desk(folder / "ada", "shop", path)
+        self.replaying = Desk(folder / "build-machine", "checkout", path)
+        self.desks = (self.recording, self.replaying)
+        self._path = path
+
+    def copy_in(self, *files: Path) -> None:
+        for desk in self.desks:
+            for file in files:
+                shutil.copy(file, desk.folder)
+
+    def link_node_modules(self) -> None:
+        """Let Node programs import from the first npm set that the case needs."""
+        modules = next(Path(each).parent for each in self._path if each.endswith("/.bin"))
+        for desk in self.desks:
+            (desk / "node_modules").symlink_to(modules)
+
+    @contextmanager
+    def upstream(self, script: Script) -> Iterator[ModelApis]:
+        """While it is open, every HTTPS host that a recording dials is the mock, by outer proxy."""
+        bare = self.recording.environ
+        with ModelApis(script, self.folder) as apis, OuterProxy(apis.tls_port) as outer:
+            self.recording.environ = bare | {
+                "HTTPS_PROXY": outer.url,
+                "NO_PROXY": "127.0.0.1,localhost",
+                "SSL_CERT_FILE": str(apis.ca_file),
+            }
+            try:
+                yield apis
+            finally:
+                self.recording.environ = bare
+
+    def replay(self, command: Sequence[str], *flags: str, **options) -> CompletedProcess:
+        """Replay the recording on the other desk, where nothing may go live."""
+        (self.replaying / CASSETTE).parent.mkdir(exist_ok=True)
+        shutil.copy(self.recording / CASSETTE, self.replaying / CASSETTE)
+        replayed = self.replaying.replay(command, *flags, **options)
+        summary = self.replaying.summary
+        assert summary["hits"], f"nothing came from the cassette: {summary}"
+        assert not summary["live"], f"the replay went live: {summary}"
+        return replayed
+
+    def check_calls(self, model_calls: int, tools: Sequence[str]) -> str:
+        """That the recording holds these calls, decoded and answered, and no key."""
+        # Naming the file spares the working folder an index.
+        cassette = self.recording / CASSETTE
+        models = self.recording.sql("select dialect, output_tokens from model_calls", cassette)
+        assert len(models) == model_calls, f"{model_calls} model calls expected, not {models}"
+        assert all(tokens for _, tokens in models), f"a model call has no usage: {models}"
+        called = self.recording.sql(
+            "select tool, outcome from tool_calls order by position", cassette
+        )
+        assert called == [(tool, "ok") for tool in tools], f"{tools} expected, not {called}"
+        assert FAKE_KEY.encode() not in stored_bytes(cassette), "the key is in the cassette"
+        return f"{count(model_calls, 'model call')}, {count(len(tools), 'tool call')}"
+
+    def round_trip(
+        self,
+        command: Sequence[str],
+        script: Script,
+        *,
+        says: str,
+        model_calls: int,
+        tools: Sequence[str],
+        keys: Sequence[str] = (),
+        base_urls: Mapping[str, str] = {},
+        flags: Sequence[str] = (),
+    ) -> str:
+        """Record, stop the mocks, replay, and check both. The replay gets no key, URL or flag.
+
+        `base_urls` gives, for each variable, the path to put after the mock's address.
+        """
+        with self.upstream(script) as self.apis:
+            env = dict.fromkeys(keys, FAKE_KEY)
+            env |= {name: self.apis.url + path for name, path in base_urls.items()}
+            recorded = self.recording.record(command, *flags, env=env)
+        assert says in recorded.stdout, f"{says!r} is not in the output:\n{recorded.stdout}"
+        if base_urls:
+            exchanges = self.recording.cassette().exchanges
+            urls = {each.request.url for each in exchanges if each.channel == "model"}
+            assert all(url.startswith(self.apis.url) for url in urls), f"not by base URL: {urls}"
+        check_same(recorded.stdout, self.replay(command).stdout)
+        return self.check_calls(model_calls, tools)
+
+
+def check_same(first: str, second: str, names: tuple[str, str] = ("recorded", "replayed")) -> None:
+    changes = difflib.unified_diff(first.splitlines(), second.splitlines(), *names, lineterm="")
+    assert first == second, "the output differs\n" + "\n".join(changes)
