@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
@@ -16,9 +15,6 @@ from playhead_analysis.tables.traffic import RUNS
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
 
-if TYPE_CHECKING:
-    from playhead_analysis.run import Run
-
 _QUOTED_QUERY = re.compile(r"\n\s*LINE \d+:.*", re.DOTALL)
 _SELECTED = {"run_id": "VARCHAR", "name": "VARCHAR", "path": "VARCHAR"}
 
@@ -28,37 +24,18 @@ class QueryError(PlayheadError):
 
 
 class Database:
-    def __init__(self, runs: Iterable["Run"] = (), *, store: Store | None = None) -> None:
-        """Keeps no run once its rows are made, so give it many through a generator."""
-        if store is None:
-            store = Store()
-            store.attach()
-        self._store = store
-        self._selected: set[str] = set()
-        self._newly_selected = bytearray()
-        store.connection.execute(
+    def __init__(self, store: Store, selected: Iterable[tuple[str, str, Path]]) -> None:
+        """Takes the id, name and path of each run. The last two depend on how it was asked for."""
+        self.connection = store.connection
+        self.connection.execute(
             "CREATE SCHEMA internal;"
             "CREATE TABLE internal.selected (run_id VARCHAR, name VARCHAR, path VARCHAR)"
         )
-        for run in runs:
-            self.add(run)
-
-    def add(self, run: "Run") -> None:
-        if run.id not in self._selected:
-            self._store.add(run)
-            self.select(run.id, run.name, run.path)
-
-    def select(self, run_id: str, name: str, path: Path) -> None:
-        """Let queries see a run that is in the store. Its name depends on how it was asked for."""
-        self._selected.add(run_id)
-        self._newly_selected += json_line({"run_id": run_id, "name": name, "path": str(path)})
-
-    @property
-    def connection(self) -> duckdb.DuckDBPyConnection:
-        self._store.flush()
-        self._store.insert("internal.selected", _SELECTED, self._newly_selected)
-        self._newly_selected.clear()
-        return self._with_views
+        rows = ({"run_id": run, "name": name, "path": str(path)} for run, name, path in selected)
+        store.insert("internal.selected", _SELECTED, b"".join(map(json_line, rows)))
+        views = [f"CREATE VIEW internal.{table.name} AS {_view(table)};" for table in INTERNAL]
+        views += [f"CREATE VIEW {table.name} AS {_view(table)};" for table in TABLES]
+        self.connection.execute("".join(views) + sql_file("macros"))
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> Rows:
         """The rows of the last statement, with JSON columns parsed."""
@@ -76,13 +53,6 @@ class Database:
         if any(is_json):
             fetched = [tuple(map(_parsed, row, is_json)) for row in fetched]
         return Rows([column[0] for column in described], fetched)
-
-    @cached_property
-    def _with_views(self) -> duckdb.DuckDBPyConnection:
-        views = [f"CREATE VIEW internal.{table.name} AS {_view(table)};" for table in INTERNAL]
-        views += [f"CREATE VIEW {table.name} AS {_view(table)};" for table in TABLES]
-        self._store.connection.execute("".join(views) + sql_file("macros"))
-        return self._store.connection
 
 
 def one_line(error: duckdb.Error) -> str:

@@ -1,8 +1,7 @@
 """Figures for each run, each tool, or each group of runs that share tags."""
 
 import json
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from playhead_analysis.database import Database
 from playhead_analysis.output.rows import Rows
@@ -11,13 +10,6 @@ from playhead_analysis.tables.figures import RUN_FIGURES, TOOL_FIGURES
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
-# By the end of a column's name.
-_UNITS: dict[str | tuple[str, ...], Callable[[Any], str]] = {
-    ("_rate", "_share"): lambda rate: f"{rate:.1%}",
-    "_usd": lambda usd: f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}",
-    ("_tokens", "_bytes"): lambda number: f"{number:,.0f}",
-    "_ms": lambda ms: f"{ms / 1000:,.2f}s" if ms >= 1000 else f"{ms:.{int(ms < 10)}f}ms",
-}
 # As text, so that the runs which lack a tag are a group like any other.
 _TAG_VALUES = "to_json(list_transform($tags::VARCHAR[], lambda tag: tags[tag]))::VARCHAR"
 
@@ -55,11 +47,6 @@ def tool_metrics(database: Database, tags: Sequence[str] = ()) -> Rows:
         " ORDER BY grp, calls DESC, server, tool"
     )
     return _by_tags(database, tags, query)
-
-
-def with_unit(column: str, value: object) -> object:
-    unit = next((unit for end, unit in _UNITS.items() if column.endswith(end)), None)
-    return unit(value) if unit and value is not None else value
 
 
 def caveat(rows: Rows) -> str | None:

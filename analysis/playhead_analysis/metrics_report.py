@@ -1,9 +1,8 @@
 """Metrics for people: with units, in a few tables that each fit a terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from playhead_analysis.metrics import with_unit
 from playhead_analysis.output.formats import render
 from playhead_analysis.output.rows import Format, Rows, Screen
 
@@ -57,6 +56,13 @@ _TOOL_HEADINGS = {
     "result_p50_bytes": "result bytes",
     "result_max_bytes": "largest",
     "schema_bytes": "schema bytes",
+}
+# By the end of a column's name.
+_UNITS: dict[str | tuple[str, ...], Callable[[Any], str]] = {
+    ("_rate", "_share"): lambda rate: f"{rate:.1%}",
+    "_usd": lambda usd: f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.6f}",
+    ("_tokens", "_bytes"): lambda number: f"{number:,.0f}",
+    "_ms": lambda ms: f"{ms / 1000:,.2f}s" if ms >= 1000 else f"{ms:.{int(ms < 10)}f}ms",
 }
 # For each sum, the column that counts the calls which it leaves out.
 _LEFT_OUT = {
@@ -120,4 +126,5 @@ def _cell(name: str, line: _Row) -> object:
         return ", ".join(value[:_MOST_NAMES]) + more
     # A replay spent nothing, whatever is unknown of its cost.
     is_floor = name in _LEFT_OUT and line[_LEFT_OUT[name]] and (value or name != "spent_usd")
-    return f"≥{with_unit(name, value)}" if is_floor else with_unit(name, value)
+    written = next((unit(value) for end, unit in _UNITS.items() if name.endswith(end)), value)
+    return f"≥{written}" if is_floor else written

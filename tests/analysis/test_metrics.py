@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from playhead import settings
 from playhead.cli import app
-from playhead_analysis.database import Database, QueryError
+from playhead_analysis.database import QueryError
 from playhead_analysis.metrics import group_metrics, metrics, tool_metrics
 from playhead_analysis.run import Run
 from playhead_core.errors import PlayheadError
@@ -23,7 +23,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def empty():
-    return Database()
+    return database()
 
 
 def run(*arguments):

@@ -4,16 +4,23 @@ from pathlib import Path
 import pytest
 
 from playhead_analysis.database import Database
+from playhead_analysis.index import open_database
 from playhead_analysis.metrics import metrics
 from playhead_analysis.run import Run
+from playhead_analysis.store import Store
 from playhead_analysis.tables.reference import page
-from playhead_core.cassette import load
 from playhead_core.exchange import Request
 from tests.analysis.traffic import MESSAGES_URL, USAGE, Agent, exchange, refund, rpc, rpc_result
 
 
 def database(*agents):
-    return Database(Run(str(at), Path(str(at)), each.cassette) for at, each in enumerate(agents))
+    store = Store()
+    store.attach()
+    runs = [Run(str(at), Path(str(at)), each.cassette) for at, each in enumerate(agents)]
+    for run in runs:
+        store.add(run)
+    store.flush()
+    return Database(store, [(run.id, run.name, run.path) for run in runs])
 
 
 def values(agent, sql):
@@ -114,7 +121,7 @@ def test_a_long_run_holds_each_message_and_tool_once(tmp_path):
     for turn in range(150):
         agent.turn("step", {"n": turn}, f"result {turn}")
     path = agent.model(text="Done.").save(tmp_path / "long.cassette")
-    query = Database([Run("long", path, load(path))]).query
+    query = open_database([("long", path)], None, {}).query
     assert query("select count(*), count(distinct message_id) from messages").values == [(303, 303)]
     assert query("select sum(bytes) < 70_000 from messages").values == [(True,)]
     assert query("select tool, server, prompts, calls from tools").values == [

@@ -1,5 +1,6 @@
 """OTLP JSON: a trace for each run, as the one request that a collector's `/v1/traces` takes."""
 
+import math
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
@@ -47,8 +48,8 @@ def _span(span: Span, trace: str, at: int, start_ns: int) -> JsonObject:
         "spanId": _span_id(trace, at),
         "name": span.name,
         "kind": _CLIENT if span.is_remote else _INTERNAL,
-        "startTimeUnixNano": str(max(start_ns + round(span.start_ms * 1e6), 0)),
-        "endTimeUnixNano": str(max(start_ns + round(span.end_ms * 1e6), 0)),
+        "startTimeUnixNano": _time(start_ns, span.start_ms),
+        "endTimeUnixNano": _time(start_ns, span.end_ms),
         "attributes": _attributes(span.attributes),
     }
     if at:
@@ -56,6 +57,12 @@ def _span(span: Span, trace: str, at: int, start_ns: int) -> JsonObject:
     if span.error:
         fields["status"] = {"code": _STATUS_ERROR, "message": span.error}
     return fields
+
+
+def _time(start_ns: int, after_ms: float) -> str:
+    """A cassette may say anything, and the field is an unsigned 64-bit integer."""
+    after_ns = round(after_ms * 1e6) if math.isfinite(after_ms * 1e6) else 0
+    return str(min(max(start_ns + after_ns, 0), 2**64 - 1))
 
 
 def _span_id(trace: str, at: int) -> str:

@@ -58,10 +58,7 @@ def open_database(
         store = Store()
         store.attach()
         _raise_first(read(store, wanted))
-    database = Database(store=store)
-    for each in wanted:
-        database.select(each.run_id, each.name, each.path)
-    return database
+    return Database(store, ((each.run_id, each.name, each.path) for each in wanted))
 
 
 def _indexed(wanted: Sequence[_Wanted], folder: IndexFolder, read: _Read) -> Store:
