@@ -30,6 +30,7 @@ BAD = {
     "Git LFS pointer": b"version https://git-lfs.example/spec/v1\n",
     "line 2 is not UTF-8": b"a: b\nc: \xff",
     "gzip compression is damaged": b"\x1f\x8b\x08" + b"\xff" * 20,
+    "cut short": gzip.compress(GOOD)[:-12],
     "mitmproxy cannot read it": b"900:4:type;",
 }
 

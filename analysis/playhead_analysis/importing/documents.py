@@ -1,14 +1,17 @@
 """From a file to the YAML or JSON value in it, however it was compressed or encoded."""
 
 import codecs
+import gzip
 import re
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from playhead_analysis.importing import plain_yaml
 from playhead_analysis.importing.bodies import evident_encoding
 from playhead_core import jsonvalue
 from playhead_core.cassette import binary
-from playhead_core.compression import Decompressor
+from playhead_core.compression import Decompressor, zstd
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json
 
@@ -17,6 +20,11 @@ _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
+}
+_WHOLE: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": gzip.decompress,
+    "deflate": zlib.decompress,
+    "zstd": zstd.decompress,
 }
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[)')
 _NOT_FOR_IMPORT = {
@@ -30,18 +38,22 @@ _NOT_FOR_IMPORT = {
 def file_bytes(path: Path) -> bytes:
     data = path.read_bytes()
     if encoding := evident_encoding(data):
-        try:
-            data = Decompressor(encoding).feed(data)
-        except ValueError:
-            # Text can begin as a zlib stream does.
-            if encoding != "deflate":
-                raise PlayheadError(f"its {encoding} compression is damaged") from None
+        data = _decompressed(data, encoding)
     if not data.strip():
         raise PlayheadError("it is empty")
     for start, reason in _NOT_FOR_IMPORT.items():
         if data.startswith(start):
             raise PlayheadError(reason)
     return data
+
+
+def _decompressed(data: bytes, encoding: str) -> bytes:
+    try:
+        # The first pass stops at the size limit; only the second notices a file that was cut.
+        Decompressor(encoding).feed(data)
+        return _WHOLE[encoding](data)
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError):
+        raise PlayheadError(f"its {encoding} compression is damaged or cut short") from None
 
 
 def parse_document(data: bytes) -> Json:
