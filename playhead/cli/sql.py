@@ -1,5 +1,8 @@
 """`playhead sql`."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -31,5 +34,18 @@ def sql(
         from playhead_analysis.tables.reference import listing
 
         emit(listing(format, screen()))
-    else:
-        emit(render(load_database(paths).query(query), format, screen()))
+        return
+    database = load_database(paths)
+    with _ending_on_ctrl_c():
+        rows = database.query(query)
+    emit(render(rows, format, screen()))
+
+
+@contextmanager
+def _ending_on_ctrl_c() -> Iterator[None]:
+    """DuckDB can go a long time without looking at Python's signals."""
+    earlier = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
