@@ -1,13 +1,12 @@
 """Finds and checks the settings files. Without one, neither TOML nor pydantic is loaded."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from playhead.settings import Settings
 from playhead_core.errors import PlayheadError
-from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
+from playhead_core.files import read_settings_text
 
 
 def read_settings() -> list[dict[str, Any]]:
@@ -15,14 +14,14 @@ def read_settings() -> list[dict[str, Any]]:
     for folder in (Path.cwd(), *Path.cwd().parents):
         own, shared = folder / "playhead.toml", folder / "pyproject.toml"
         if files := [path for path in (shared, own) if path.is_file()]:
-            return [_read(path) for path in files]
+            return [_read(path.relative_to(Path.cwd(), walk_up=True)) for path in files]
         if (folder / ".git").exists():
             break
     return []
 
 
 def _read(path: Path) -> dict[str, Any]:
-    text = _text_of(path)
+    text = read_settings_text(path)
     if path.name == "pyproject.toml" and not re.search(
         r"tool\W+playhead|^\s*playhead\s*[.=]", text, re.M
     ):
@@ -33,27 +32,15 @@ def _read(path: Path) -> dict[str, Any]:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = "; write a pattern in 'single quotes'" if "\\" in str(error) else ""
-        raise PlayheadError(f"{_shown(path)} is not valid TOML: {error}{hint}") from None
+        raise PlayheadError(f"{path} is not valid TOML: {error}{hint}") from None
     # A table copied from one file to the other works there too.
     tools = document.get("tool")
     table = tools.get("playhead", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
-        raise PlayheadError(f"{_shown(path)}: tool.playhead must be a table")
+        raise PlayheadError(f"{path}: tool.playhead must be a table")
     if path.name == "playhead.toml":
         table |= {key: value for key, value in document.items() if key != "tool"}
     return dict(_checked(key, value, path, text) for key, value in table.items())
-
-
-def _text_of(path: Path) -> str:
-    if path.stat().st_size > MAX_SETTINGS_BYTES:
-        raise PlayheadError(f"{_shown(path)} is over the limit of {MAX_SETTINGS_BYTES // MIB} MiB")
-    raw = path.read_bytes()
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return re.sub(r"\r\n?", "\n", raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise PlayheadError(f"{_shown(path)}, line {line}: save the file as UTF-8") from None
 
 
 def _checked(key: str, value: Any, path: Path, text: str) -> tuple[str, Any]:
@@ -61,7 +48,7 @@ def _checked(key: str, value: Any, path: Path, text: str) -> tuple[str, Any]:
 
     types = {name.rstrip("_"): (name, kind) for name, kind in get_type_hints(Settings).items()}
     found = re.search(rf"^[ \t\[]*(?:tool\.playhead\.)?{re.escape(key)}\b", text, re.MULTILINE)
-    where = _shown(path) + (f", line {text.count(chr(10), 0, found.start()) + 1}" if found else "")
+    where = str(path) + (f", line {text.count(chr(10), 0, found.start()) + 1}" if found else "")
     if (known := types.get(key.replace("-", "_"))) is None:
         import difflib
 
@@ -84,7 +71,3 @@ def _checked(key: str, value: Any, path: Path, text: str) -> tuple[str, Any]:
         problem = error.errors()[0]
         inside = "".join(f".{step}" for step in problem["loc"] if isinstance(step, str))
         raise PlayheadError(f"{where}: {key}{inside}: {problem['msg']}") from None
-
-
-def _shown(path: Path) -> str:
-    return str(path.relative_to(Path.cwd(), walk_up=True))

@@ -16,6 +16,9 @@ type Body = JsonObject | list[Json] | bytes
 
 # A message to a stdio server has this method, and `stdio:NAME` for its URL.
 STDIO = "STDIO"
+# A message on a WebSocket has this method. Its reply has this status, and an event a message.
+WEBSOCKET = "WEBSOCKET"
+SWITCHING_PROTOCOLS = 101
 
 
 def header(headers: Headers, name: str) -> str | None:

@@ -1,19 +1,37 @@
-"""Writing a file so that a reader sees the old one or the new one, never a part."""
+"""Reading files as people save them, and writing so that no reader ever sees a part."""
 
+import codecs
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from playhead_core.errors import PlayheadError
+from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
+
+
+def read_settings_text(path: Path) -> str:
+    """With or without a byte order mark, in UTF-8 or UTF-16, and with any line ends."""
+    if path.stat().st_size > MAX_SETTINGS_BYTES:
+        raise PlayheadError(f"{path} is over the limit of {MAX_SETTINGS_BYTES // MIB} MiB")
+    raw = path.read_bytes()
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return re.sub(r"\r\n?", "\n", raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise PlayheadError(f"{path}, line {line}: save the file as UTF-8") from None
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` if the block ends well. Makes its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".playhead-{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -35,7 +35,8 @@ def parse(text: bytes | str) -> Json:
 
 def parse_container(text: bytes | str) -> JsonObject | list[Json] | None:
     """The object or array that the text holds, or None if it holds anything else."""
-    if text[:64].lstrip()[:1] not in (b"{", b"[", "{", "["):
+    # OpenRouter keeps a slow call alive with any amount of white space.
+    if (text[:64].lstrip() or text.lstrip())[:1] not in (b"{", b"[", "{", "["):
         return None
     try:
         value: JsonObject | list[Json] = parse(text)

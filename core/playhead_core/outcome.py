@@ -31,7 +31,7 @@ def failure(exchange: Exchange) -> str | None:
 def judge(exchange: Exchange, reply: Reply | None = None) -> Outcome:
     """Give a model call's `reply` if it is decoded already."""
     ending, status = exchange.ending, exchange.status or 0
-    finished = ending is not None and ending.how == "finished" and not ending.error
+    finished = _is_finished(exchange)
     try:
         said = _judge_content(exchange, reply) or Outcome(finished, None)
         if status >= 400:
@@ -51,12 +51,18 @@ def response_failure(response: JsonObject | None) -> str | None:
     return None
 
 
+def _is_finished(exchange: Exchange) -> bool:
+    ending = exchange.ending
+    return ending is not None and ending.how == "finished" and not ending.error
+
+
 def _judge_content(exchange: Exchange, reply: Reply | None) -> Outcome | None:
     """None where the protocol has no end of its own."""
     if exchange.channel == "mcp":
         responses = [response for _, response in mcp.calls(exchange)]
-        # Over HTTP+SSE a request is only accepted here, and answered on another stream.
-        if not responses or exchange.status == _ACCEPTED:
+        # In an import of HTTP+SSE, a request is only accepted here and answered on another stream.
+        is_answered_elsewhere = exchange.status == _ACCEPTED and _is_finished(exchange)
+        if not responses or (is_answered_elsewhere and not any(responses)):
             return None
         failures = filter(None, map(response_failure, responses))
         return Outcome(None not in responses, next(failures, None))

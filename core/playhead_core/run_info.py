@@ -25,6 +25,9 @@ class Setup(Struct):
     base_urls: dict[str, str] = field(default_factory=dict)
     # The names of the provider key variables that were set.
     keys: list[str] = field(default_factory=list)
+    # MCP servers by name: the commands that stand-ins intercept, and the URLs in `.mcp.json`.
+    stdio: dict[str, list[str]] = field(default_factory=dict)
+    mcp_urls: dict[str, str] = field(default_factory=dict)
     # `HOST[:PORT][/PATH]` patterns.
     capture: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)

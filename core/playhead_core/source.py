@@ -19,6 +19,8 @@ class Call(Struct):
     # Exactly what the agent sent, for a source that sends it on.
     raw_body: bytes = b""
     raw_headers: Headers = field(default_factory=list)
+    # On a WebSocket, whether the message came as text.
+    is_text: bool = False
     started: float = field(default_factory=time.perf_counter)
 
     def elapsed_ms(self) -> float:

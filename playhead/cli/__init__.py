@@ -44,6 +44,7 @@ for command in (
     runs.replay,
     runs.doctor,
     runs.wrap,
+    runs.serve,
     show.show,
     sql.sql,
     metrics.metrics,

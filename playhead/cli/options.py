@@ -28,6 +28,13 @@ ViaOption = Annotated[
     Via | None,
     typer.Option(help="base-url sets every base-URL variable, and proxy touches none."),
 ]
+Stdio = Annotated[
+    _Repeated,
+    typer.Option(metavar="'NAME=COMMAND ARGS'", help="A stdio MCP server to intercept, unedited."),
+]
+McpConfig = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Where servers are declared, if not .mcp.json.")
+]
 Capture = Annotated[
     _Repeated, typer.Option(metavar=_HOSTS, help="Record this too, even on loopback.")
 ]
@@ -57,6 +64,16 @@ SummaryFile = Annotated[
     Path | None,
     typer.Option("--summary", metavar="FILE", help="Write both exit codes and the counts as JSON."),
 ]
+Out = Annotated[
+    str | None, typer.Option(metavar="CASSETTE", help="Keep this run here, and not as @last.")
+]
+AllowUnplayed = Annotated[
+    bool | None,
+    typer.Option("--allow-unplayed", help="Pass even if recorded calls go unasked."),
+]
+Pace = Annotated[
+    float | None, typer.Option(min=0, help="1 keeps the recorded timing; 0 answers at once.")
+]
 Isolate = Annotated[
     bool | None, typer.Option("--isolate", help="Run with no network at all (Linux).")
 ]
@@ -65,6 +82,8 @@ Isolate = Annotated[
 _SHARED = {
     "tag": Tag,
     "via": ViaOption,
+    "stdio": Stdio,
+    "mcp_config": McpConfig,
     "capture": Capture,
     "pass_": Pass,
     "drop": Drop,

@@ -1,6 +1,7 @@
-"""`record`, `replay`, `doctor` and `wrap`."""
+"""`record`, `replay`, `doctor`, `serve` and `wrap`."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -39,19 +40,12 @@ def replay(
     context: typer.Context,
     cassette: options.CassetteName,
     command: options.Command,
-    out: Annotated[
-        str | None, typer.Option(metavar="CASSETTE", help="Keep this run here, and not as @last.")
-    ] = None,
-    allow_unplayed: Annotated[
-        bool | None,
-        typer.Option("--allow-unplayed", help="Pass even if recorded calls go unasked."),
-    ] = None,
+    out: options.Out = None,
+    allow_unplayed: options.AllowUnplayed = None,
     exact: Annotated[
         bool | None, typer.Option("--exact", help="Let no folder, date or id differ.")
     ] = None,
-    pace: Annotated[
-        float | None, typer.Option(min=0, help="1 keeps the recorded timing; 0 answers at once.")
-    ] = None,
+    pace: options.Pace = None,
     isolate: options.Isolate = None,
     live: Annotated[
         list[str] | None,
@@ -93,17 +87,85 @@ def doctor(
     raise typer.Exit(doctor(paths.to_read(cassette), command, settings_of(context)))
 
 
+@options.with_shared
+def serve(
+    context: typer.Context,
+    cassette: options.CassetteName,
+    record: Annotated[bool, typer.Option("--record", help="Record, and do not replay.")] = False,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets containers in.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 0,
+    token: Annotated[
+        str | None, typer.Option(envvar="PLAYHEAD_TOKEN", help="Your own, for URLs that last.")
+    ] = None,
+    env_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the clients' variables here too.")
+    ] = None,
+    out: options.Out = None,
+    allow_unplayed: options.AllowUnplayed = None,
+    pace: options.Pace = None,
+    summary: options.SummaryFile = None,
+    **shared: Any,
+) -> None:
+    """Keep the doors open for an IDE, a container or a test runner.
+
+    Prints the variables that clients need, and ends on Ctrl-C or SIGTERM.
+    """
+    from playhead.run.record import record as record_run
+    from playhead.run.replay import Replay
+    from playhead.run.session import Serving
+    from playhead_recorder.site import Listening
+    from playhead_replayer.matching import Matcher
+
+    def run() -> "Summary":
+        if token is not None and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
+            raise PlayheadError("--token takes 16 or more letters, digits, hyphens and underscores")
+        serving, settings = Serving(Listening(host, port, token), env_file), settings_of(context)
+        if record:
+            return record_run(paths.to_write(cassette), serving, settings)
+        replay = Replay(paths.to_read(cassette), serving, settings, Matcher)
+        return replay.run(paths.to_write(out) if out else None)
+
+    conclude("record" if record else "replay", summary, run)
+
+
 def wrap(
+    context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="What cassettes call the server.")],
-    server: Annotated[list[str], typer.Argument(metavar="-- SERVER...", help="Its command.")],
+    server: Annotated[
+        list[str] | None, typer.Argument(metavar="-- SERVER...", help="Its command.")
+    ] = None,
+    record: Annotated[
+        str | None, typer.Option(metavar="CASSETTE", help="Record this server alone.")
+    ] = None,
+    replay: Annotated[
+        str | None, typer.Option(metavar="CASSETTE", help="Stand in for it from a cassette.")
+    ] = None,
+    allow_unplayed: options.AllowUnplayed = None,
 ) -> None:
     """Put a stdio MCP server on the timeline.
 
-    Use this as the server's command. Outside a run it just starts the server.
+    Use this as the server's command. Outside a run it just starts the server, or with --record
+    or --replay makes a run of its own.
     """
-    from playhead_recorder.wrapper import wrap
+    from playhead_recorder import discovery, wrapper
 
-    wrap(name, server)
+    if record and replay:
+        raise PlayheadError("give --record or --replay, not both")
+    if not (server or replay):
+        raise PlayheadError("give the server's command after --")
+    # A run around the wrapper has the say, so that its replay cannot be taken live from a config.
+    if not (record or replay) or discovery.named_run() or discovery.ancestral_run():
+        wrapper.wrap(name, server or ["false"])
+    from playhead.run.standalone import record_alone, replay_alone
+
+    words, settings = server or [], settings_of(context)
+    if record:
+        conclude(
+            "record", None, lambda: record_alone(paths.to_write(record), name, words, settings)
+        )
+    conclude(
+        "replay", None, lambda: replay_alone(paths.to_read(replay or ""), name, words, settings)
+    )
 
 
 def settings_of(context: typer.Context) -> "Settings":

@@ -1,10 +1,9 @@
 """`playhead record`: a live run, and whether it has earned the cassette's place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from playhead.run.process import find_program
-from playhead.run.session import Session
+from playhead.run.session import Occupant, Session
 from playhead.run.setup import setup_from
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
@@ -18,44 +17,49 @@ from playhead_recorder.pipeline import Live
 from playhead_recorder.routing import Aside, Router
 
 
-def record(path: Path, command: list[str], settings: Settings) -> Summary:
-    find_program(command)
+def agents_flaw(_cassette: Cassette, exit_code: int) -> str | None:
+    return f"The agent exited with {exit_code}" if exit_code else None
+
+
+def record(
+    path: Path,
+    occupant: Occupant,
+    settings: Settings,
+    judge: Callable[[Cassette, int], str | None] = agents_flaw,
+) -> Summary:
+    """`judge` says, from the exit code, why a run must not replace a cassette."""
     setup = setup_from(settings)
-    session = Session("record", command, settings, setup, Router(setup, replaying=False))
+    session = Session("record", occupant, settings, setup, Router(setup, replaying=False))
     growing = GrowingCassette(path, session.opening, session.secrets)
     ended = session.run(growing, Live())
     code = ended.agent_exit_code
     summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
-    summary.agent_exit_code, summary.exchanges, summary.live = (
-        code,
-        growing.next_seq,
-        growing.next_seq,
-    )
+    summary.agent_exit_code = code
+    summary.exchanges = summary.live = growing.next_seq
     if not growing.next_seq:
         growing.discard()
         summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
         summary.note_asides(session.router, session.secrets)
         headline = f"nothing was recorded, so {path} was not written."
-        session.say("\n".join([headline, *_why_nothing(session.router, code)]))
+        session.say(
+            "\n".join([headline, *ended.absent_servers, *_why_nothing(session.router, code)])
+        )
         return summary
     with session.noting_errors(summary):
         cassette = load(growing.partial, downloads=False)
-        flaw = flaw_of(cassette.exchanges, code, refused=ended.refused)
+        flaw = judge(cassette, code) or traffics_flaw(cassette.exchanges, refused=ended.refused)
         destination = failed_path(path) if flaw and path.exists() else path
         growing.seal(ended.closing, destination)
         summary.cassette = str(destination)
         lines = [f"recorded {_contents(cassette.exchanges)} in {destination}"]
         if flaw:
             lines.append(flaw + ("." if destination == path else f", so {path} is kept as it was."))
-        lines += _tool_lines(cassette) + summary.note_asides(session.router, session.secrets)
-        session.say("\n".join(lines))
+        lines += _tool_lines(cassette) + ended.absent_servers
+        session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
     return summary
 
 
-def flaw_of(exchanges: Sequence[Exchange], exit_code: int, *, refused: bool) -> str | None:
-    """Why a run must not replace a cassette."""
-    if exit_code:
-        return f"The agent exited with {exit_code}"
+def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None:
     if refused:
         return "Some traffic was refused"
     # A handshake that works says nothing of a key that does not.

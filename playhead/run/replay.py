@@ -9,14 +9,16 @@ from playhead import paths
 from playhead.console import say_cut_off
 from playhead.run import kept_runs
 from playhead.run.isolation import leave_network
-from playhead.run.process import find_program
-from playhead.run.record import flaw_of
-from playhead.run.session import Ended, Session
-from playhead.run.setup import dummy_keys, loosening, setup_from
+from playhead.run.record import agents_flaw, traffics_flaw
+from playhead.run.session import Ended, Occupant, Session
+from playhead.run.setup import dummy_keys, loosening, setup_from, surroundings
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
+from playhead_core import mcp
 from playhead_core.cassette import GrowingCassette, load, save
 from playhead_core.equivalence import Equivalence, Kind
+from playhead_core.equivalence.folders import Folders
+from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.words import count, shorten
 from playhead_recorder.routing import Router
@@ -24,6 +26,7 @@ from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
 from playhead_replayer.mixing import Mixer
 from playhead_replayer.playback import Playback
+from playhead_replayer.recordings import Recording
 from playhead_replayer.reports import Reporter
 
 _OFFLINE = LivePlan()
@@ -34,23 +37,28 @@ class Replay[Matching: Matcher]:
     def __init__(
         self,
         path: Path,
-        command: list[str],
+        occupant: Occupant,
         settings: Settings,
         matching: type[Matching],
         plan: LivePlan = _OFFLINE,
     ) -> None:
         self._path, self._settings, self._plan = path, settings, plan
         self.recorded = load(path)
-        find_program(command)
         if self.recorded.closing is None:
             say_cut_off(path)
         then = self.recorded.opening
         if "model" in plan.channels:
             then.setup.base_urls = {}
+        moved = Rebinder(Folders(then.surroundings, surroundings()).expected)
+        then.setup.stdio = {
+            name: [moved.rebind_text(word) for word in words]
+            for name, words in then.setup.stdio.items()
+        }
         setup = setup_from(settings, then.setup)
         router = Router(setup, replaying=True, passed_if_local=then.setup.passed)
+        router.mcp_may_go_live = plan.may_call_mcp
         tagged = replace(settings, tag=then.tags | settings.tag)
-        self.session = session = Session("replay", command, tagged, setup, router)
+        self.session = session = Session("replay", occupant, tagged, setup, router)
         session.secrets.last_number = self.recorded.last_placeholder
         equivalence = Equivalence(
             self.recorded, session.opening, session.secrets, exact=settings.exact
@@ -65,7 +73,9 @@ class Replay[Matching: Matcher]:
         cassettes_urls = {
             name: url for name, url in setup.base_urls.items() if not os.environ.get(name)
         }
-        self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls)
+        self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls, setup.mcp_urls)
+        # Whether a client that only probes the protocol, and then starts over, owes the rest.
+        self.excuses_probe = False
 
     def run(self, out: Path | None = None) -> Summary:
         session = self.session
@@ -87,15 +97,26 @@ class Replay[Matching: Matcher]:
                 summary.cassette = str(destination)
                 if self._plan.record_misses:
                     update = [self._update_from(destination, summary, ended)]
-        session.say("\n".join([self._headline(summary), *self._remarks(summary), *update]))
+        session.say(
+            "\n".join(
+                [self._headline(summary), *self._remarks(summary), *ended.absent_servers, *update]
+            )
+        )
         return summary
+
+    @property
+    def _unplayed(self) -> list[Recording]:
+        played = (each for each in self.matcher.recordings if each.is_played)
+        only_probed = {mcp.method_of(each.exchange.request) for each in played} <= {
+            "server/discover"
+        }
+        return [] if self.excuses_probe and only_probed else self._mixer.unplayed
 
     def _invocation(self) -> str:
         name = shlex.quote(paths.as_typed(self._path))
         command = shlex.join(self.session.secrets.scrub_command(self.session.opening.command))
-        return (
-            f"{name} -- {command if len(command) < 100 and command.isprintable() else 'COMMAND...'}"
-        )
+        is_readable = 0 < len(command) < 100 and command.isprintable()
+        return f"{name} -- {command if is_readable else 'COMMAND...'}"
 
     def _keys(self) -> dict[str, str]:
         if "model" in self._plan.channels:
@@ -104,7 +125,7 @@ class Replay[Matching: Matcher]:
         return dummy_keys(self.recorded, may_go_live=may_go_live)
 
     def _summary(self, ended: Ended, exchanges: int) -> Summary:
-        misses, unplayed = len(self.playback.misses), len(self._mixer.unplayed)
+        misses, unplayed = len(self.playback.misses), len(self._unplayed)
         code = ended.agent_exit_code
         if misses and "model" in self._plan.channels:
             # A new model may rightly ask what was never recorded. What would follow is unknown.
@@ -135,8 +156,9 @@ class Replay[Matching: Matcher]:
         went_live = [
             each for each in cassette.exchanges if not each.head or each.head.source == "live"
         ]
-        flaw = flaw_of(
-            went_live, ended.agent_exit_code, refused=ended.refused or summary.misses > 0
+        refused = ended.refused or summary.misses > 0
+        flaw = agents_flaw(cassette, ended.agent_exit_code) or traffics_flaw(
+            went_live, refused=refused
         )
         if flaw or not cassette.exchanges:
             return f"{flaw or 'Nothing was asked'}, so {self._path} is kept as it was."
@@ -160,7 +182,7 @@ class Replay[Matching: Matcher]:
             lines.append("The first is explained above; the others may only follow from it.")
         if summary.exit_code == Exit.INCONCLUSIVE and summary.misses:
             lines.append("Inconclusive: the live model led to a call that has no recording.")
-        if (unplayed := self._mixer.unplayed) and not causes:
+        if (unplayed := self._unplayed) and not causes:
             lines.append("Recorded but never asked for:")
             lines += [
                 f"  exchange {each.seq}: {each.title}" for each in unplayed[:_MOST_UNPLAYED_LISTED]

@@ -5,10 +5,12 @@ import resource
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from playhead.console import say
-from playhead.run.process import AgentProcess
+from playhead.run.process import AgentProcess, find_program
+from playhead.run.serve import UntilSignal
 from playhead.run.setup import open_now, secrets_for
 from playhead.run.summary import Summary
 from playhead.settings import Settings
@@ -16,10 +18,10 @@ from playhead_core.cassette import GrowingCassette
 from playhead_core.errors import CassetteError, Exit
 from playhead_core.run_info import Closing, Mode, Setup
 from playhead_core.source import Source
-from playhead_recorder import environment, trust
+from playhead_recorder import environment, stand_ins, trust
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
-from playhead_recorder.site import Site
+from playhead_recorder.site import Listening, Site
 
 
 class Ended(NamedTuple):
@@ -27,14 +29,31 @@ class Ended(NamedTuple):
     closing: Closing
     # Whether a door turned traffic away.
     refused: bool
+    # What to say of the declared stdio servers that never reached their wrapper.
+    absent_servers: list[str]
+
+
+class Serving(NamedTuple):
+    """For a run with no agent of its own."""
+
+    listening: Listening
+    env_file: Path | None
+
+
+# The agent's command, or else where to wait for clients.
+type Occupant = list[str] | Serving
 
 
 class Session:
     def __init__(
-        self, mode: Mode, command: list[str], settings: Settings, setup: Setup, router: Router
+        self, mode: Mode, occupant: Occupant, settings: Settings, setup: Setup, router: Router
     ) -> None:
         self.router = router
         self.secrets = secrets_for(settings, setup)
+        self._serving = occupant if isinstance(occupant, Serving) else None
+        command = occupant if isinstance(occupant, list) else []
+        if not self._serving:
+            find_program(command)
         self.opening = open_now(mode, command, settings.tag, setup)
         self.started = time.perf_counter()
 
@@ -47,10 +66,17 @@ class Session:
         """`keys` are variables to set for the agent."""
         setup, environ = self.opening.setup, dict(os.environ)
         try:
-            with closing(Site(environ)) as site:
+            with closing(
+                Site(environ, self._serving.listening if self._serving else Listening())
+            ) as site:
                 variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
                 variables |= keys or {}
-                agent = AgentProcess(self.opening.command, environ | variables, site.folder)
+                stand_ins.install(site, setup.stdio)
+                agent = (
+                    UntilSignal(site, variables, self._serving.env_file)
+                    if self._serving
+                    else AgentProcess(self.opening.command, environ | variables, site.folder)
+                )
                 try:
                     return self._serve(agent, site, variables, cassette, source)
                 finally:
@@ -71,7 +97,7 @@ class Session:
 
     def _serve(
         self,
-        agent: AgentProcess,
+        agent: AgentProcess | UntilSignal,
         site: Site,
         variables: Mapping[str, str],
         cassette: GrowingCassette,
@@ -92,7 +118,14 @@ class Session:
         pipeline = Pipeline(self.router, Tap(source, cassette, self.started), self.say)
         code = asyncio.run(until_exit())
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)
-        return Ended(code, Closing(duration_ms, code), pipeline.refused)
+        absent = [
+            f"The MCP server {name} never arrived. If the agent ran it, it ran for real: "
+            + ("" if stand_ins.can_stand_in(command) else "a path cannot be intercepted, so ")
+            + f"start it with `playhead wrap {name} --`."
+            for name, command in self.opening.setup.stdio.items()
+            if name not in pipeline.wrapped
+        ]
+        return Ended(code, Closing(duration_ms, code), pipeline.refused, absent)
 
 
 def _allow_many_connections() -> None:

@@ -2,29 +2,40 @@
 
 import os
 import re
+import shlex
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from playhead.settings import Settings
 from playhead_core import providers
 from playhead_core.cassette import Cassette
-from playhead_core.errors import compile_pattern
+from playhead_core.errors import PlayheadError, compile_pattern
 from playhead_core.hosts import address
 from playhead_core.run_info import Mode, Opening, Setup, Surroundings
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
+from playhead_recorder.mcp_config import read_mcp_config
 
 
 def setup_from(settings: Settings, earlier: Setup | None = None) -> Setup:
     """On top of the set-up of the recording, for a replay."""
     earlier = earlier or Setup()
     keys = (*providers.KEY_VARIABLES, *providers.CLOUD_KEY_VARIABLES)
+    if settings.mcp_config and not os.path.exists(settings.mcp_config):
+        raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
+    declared = read_mcp_config(Path(settings.mcp_config or ".mcp.json"), os.environ)
+    # A server that is wrapped already needs no stand-in.
+    commands = {name: words for name, words in declared.commands.items() if not _is_wrapped(words)}
     setup = Setup(
         via=settings.via or earlier.via,
         base_urls=base_urls_in(earlier.base_urls) | base_urls_in(os.environ),
         keys=[name for name in keys if os.environ.get(name) or name in earlier.keys],
+        stdio=earlier.stdio | commands | dict(map(_named_command, settings.stdio)),
+        mcp_urls=earlier.mcp_urls | declared.urls,
         capture=_union(earlier.capture, settings.capture),
         passed=settings.pass_,
         drop=_union(earlier.drop, settings.drop),
@@ -44,16 +55,19 @@ def secrets_for(settings: Settings, setup: Setup) -> Secrets:
     return Secrets(os.environ, _union(setup.secrets, settings.secret))
 
 
-def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> Opening:
+def surroundings() -> Surroundings:
     working = os.getcwd()
     as_typed = os.environ.get("PWD", "")
     is_same = os.path.isabs(as_typed) and os.path.realpath(as_typed) == working
-    surroundings = Surroundings(
+    return Surroundings(
         working=_spellings(as_typed if is_same else working)[::-1],
         home=_spellings(os.path.expanduser("~")),
         temp=_spellings(tempfile.gettempdir()),
     )
-    return Opening(mode, datetime.now().astimezone(), command, tags, surroundings, setup)
+
+
+def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> Opening:
+    return Opening(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
 
 
 def dummy_keys(recorded: Cassette, *, may_go_live: bool) -> dict[str, str]:
@@ -83,6 +97,20 @@ def loosening(setup: Setup) -> Iterator[str]:
             yield from (flag, value)
     if setup.in_turn:
         yield "--in-turn"
+
+
+def _named_command(given: str) -> tuple[str, list[str]]:
+    name, _, command = given.partition("=")
+    with suppress(ValueError):
+        if name.strip() and (words := shlex.split(command)):
+            return name.strip(), words
+    raise PlayheadError(f"--stdio takes 'NAME=COMMAND ARGS', not {given!r}")
+
+
+def _is_wrapped(command: list[str]) -> bool:
+    return any(
+        Path(word).name == "playhead" and after == "wrap" for word, after in pairwise(command)
+    )
 
 
 def _check_rules(setup: Setup) -> None:

@@ -39,7 +39,8 @@ class Summary(Struct, kw_only=True):
     def note_asides(self, router: Router, secrets: Secrets) -> list[str]:
         """Take the counts that every run has, and return the lines that tell them."""
         for (aside, host), number in router.asides.items():
-            (self.passed if aside is Aside.PASSED else self.dropped)[host] = number
+            hosts = self.passed if aside is Aside.PASSED else self.dropped
+            hosts[host] = hosts.get(host, 0) + number
         self.scrubbed = dict(secrets.removed)
         lines = [
             f"{aside.value.capitalize()}, not recorded: {tally(hosts)}"

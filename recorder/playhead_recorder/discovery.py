@@ -3,9 +3,11 @@
 import os
 
 RUN_VARIABLE = "PLAYHEAD_RUN"
+# Set for a server that a wrapper has started, so that no stand-in wraps it again.
+WRAPPED_VARIABLE = "PLAYHEAD_WRAPPED"
 # A run's private folder is this, the run's process id, a hyphen and a random part.
 FOLDER_PREFIX = "playhead-run-"
-# In that folder: the port and the token, with a space between.
+# In that folder: the host, the port and the token, with spaces between.
 DOOR_FILE = "door"
 # Not $TMPDIR, which MCP clients strip from a server's environment.
 SHARED_TEMP = "/tmp"

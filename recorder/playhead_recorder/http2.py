@@ -13,7 +13,7 @@ from mitmproxy.proxy.server import LiveConnectionHandler
 
 from playhead_core.hosts import Address
 from playhead_recorder.http_door import IDLE_SECONDS
-from playhead_recorder.site import LOOPBACK, Site
+from playhead_recorder.site import Site
 
 # Each stream takes a connection of its own to the door, and mitmproxy would allow five.
 _MOST_STREAMS = 1000
@@ -56,7 +56,7 @@ class _Connection(LiveConnectionHandler):
         self.client.alpn = b"h2"
         self.max_conns = defaultdict(lambda: asyncio.Semaphore(_MOST_STREAMS))
         context = self.layer.context
-        context.server.address = (LOOPBACK, site.port)
+        context.server.address = (site.host, site.port)
         self.layer = HttpLayer(context, HTTPMode.transparent)
 
     async def handle_hook(self, hook: commands.StartHook) -> None:

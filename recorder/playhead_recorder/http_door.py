@@ -3,22 +3,23 @@
 import base64
 import hmac
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
 from aiohttp import web
 
-from playhead_core import jsonvalue
 from playhead_core.compression import Decompressor
-from playhead_core.dialects.base import error_body
 from playhead_core.errors import LimitError
-from playhead_core.exchange import Ending, Frame, Head, Headers, Request, header, parse_body
-from playhead_core.hosts import address
+from playhead_core.exchange import Headers, Request, header, parse_body
+from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
+from playhead_recorder.http_reply import HttpReply, error_response
+from playhead_recorder.legacy_sse import SseSession
 from playhead_recorder.live_http import LONGEST_HEADER_BYTES, LiveHttp, end_to_end, lower_case
 from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.routing import wants_event_stream
 from playhead_recorder.site import Site
+from playhead_recorder.websocket_door import carry_websocket
 
 PROXY_CHALLENGE = 'Basic realm="playhead"'
 
@@ -39,6 +40,7 @@ class HttpDoor:
         self._site = site
         self._pipeline = pipeline
         self._live = live
+        self._sse_sessions: dict[Address, SseSession] = {}
         self._servers: dict[str | None, web.Server] = {}
 
     def server(self, tunnel_origin: str | None = None) -> web.Server:
@@ -69,43 +71,69 @@ class HttpDoor:
         elif not (
             tunnel_origin or has_token(incoming.headers.get("proxy-authorization"), self._site)
         ):
-            return _error(
+            return error_response(
                 407, "the proxy needs the run's token", [("Proxy-Authenticate", PROXY_CHALLENGE)]
             )
         # A client that has both a base URL and a proxy sends the one through the other.
         if by_base_url := self._is_own(url):
             if not (upstream := self._upstream_in(url)):
-                return _error(403, "the path must be /TOKEN/SCHEME/HOST/PATH, with the run's token")
+                return error_response(
+                    403, "the path must be /TOKEN/SCHEME/HOST/PATH, with the run's token"
+                )
             url = upstream
         if not address(url).host:
-            return _error(400, "the request names no host")
-        reply = _HttpReply(incoming, self._site.base_url if by_base_url else None, url)
+            return error_response(400, "the request names no host")
+        reply = HttpReply(incoming, self._site.base_url if by_base_url else None, url)
         try:
             await self._exchange(incoming, url, reply, keep_host=not by_base_url)
         except LimitError as error:
-            self._pipeline.refuse(f"refused {incoming.method} {url.partition('?')[0]}: {error}")
+            self._refuse(incoming.method, url, error)
             if not reply.response.prepared:
-                return _error(413, str(error))
+                return error_response(413, str(error))
             reply.break_off()
         except ConnectionError:
             reply.break_off()
         return reply.response
 
     async def _exchange(
-        self, incoming: web.BaseRequest, url: str, reply: "_HttpReply", *, keep_host: bool
+        self, incoming: web.BaseRequest, url: str, reply: HttpReply, *, keep_host: bool
     ) -> None:
         raw_body = await _read_body(incoming)
         raw_headers = end_to_end(incoming.raw_headers)
         if not keep_host:
             raw_headers = [pair for pair in raw_headers if pair[0].lower() != "host"]
         request = _stored_request(incoming.method, url, lower_case(raw_headers), raw_body)
+        on_limit = partial(self._refuse, incoming.method, url)
+        if session := self._sse_sessions.get(address(url)):
+            # It goes by the stream's URL, since the one that it is posted to is new each time.
+            request.url = session.url
         call, source = self._pipeline.call_for(request, self._live)
         call.raw_body, call.raw_headers = raw_body, raw_headers
-        await source.answer(call, reply)
+        if session:
+            call.live = session
+            await session.post(source, call, reply)
+        elif incoming.headers.get("upgrade", "").lower() == "websocket":
+            await carry_websocket(source, call, reply, self._live, on_limit)
+        elif (
+            wants_event_stream(request)
+            and call.channel != "model"
+            and source is self._pipeline.source
+        ):
+            call.live = session = SseSession(url, reply, self._live, self._sse_sessions, on_limit)
+            await session.listen(source, call)
+        else:
+            await source.answer(call, reply)
+
+    def _refuse(self, method: str, url: str, error: LimitError) -> None:
+        self._pipeline.refuse(f"refused {method} {url.partition('?')[0]}: {error}")
 
     def _is_own(self, url: str) -> bool:
         target = address(url)
-        return target.port == self._site.port and target.is_loopback
+        # From another machine, the door goes by a name that it cannot know.
+        is_here = target.is_loopback or target.host == self._site.host
+        return (target.port == self._site.port and is_here) or target.path.startswith(
+            f"/{self._site.token}/"
+        )
 
     def _upstream_in(self, own_url: str) -> str | None:
         found = _BASE_URL_PATH.fullmatch(own_url, own_url.find("/", len("https://")))
@@ -137,59 +165,3 @@ def _stored_request(method: str, url: str, headers: Headers, body: bytes) -> Req
             outdated.add("content-encoding")
     kept = [pair for pair in headers if pair[0] not in outdated]
     return Request(method, url, kept, parse_body(body))
-
-
-def _error(status: int, reason: str, headers: Headers | None = None) -> web.Response:
-    body = jsonvalue.dump(error_body("refused", f"playhead: {reason}"))
-    return web.Response(status=status, body=body, headers=headers, content_type="application/json")
-
-
-class _UnadornedResponse(web.StreamResponse):
-    """Without the headers that aiohttp would make up for an upstream that did not send them."""
-
-    async def _prepare_headers(self) -> None:
-        absent = [name for name in ("Content-Type", "Date", "Server") if name not in self.headers]
-        await super()._prepare_headers()
-        for name in absent:
-            self.headers.pop(name, None)
-
-
-class _HttpReply:
-    def __init__(self, incoming: web.BaseRequest, door_url: str | None, url: str) -> None:
-        self.response = _UnadornedResponse()
-        self._incoming = incoming
-        self._door_url = door_url
-        self._upstream = address(url)
-
-    async def start(self, head: Head) -> None:
-        # No status means that the recorded upstream never began to answer.
-        if head.status is not None:
-            self.response.set_status(head.status)
-            for name, value in head.headers:
-                self.response.headers.add(
-                    name, self._redirect(value) if name == "location" else value
-                )
-            await self.response.prepare(self._incoming)
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        if frames:
-            await self.response.write(b"".join([frame.data for frame in frames]))
-
-    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        if ending.how == "finished":
-            await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
-        else:
-            await self.send(last_frames)
-            self.break_off()
-
-    def break_off(self) -> None:
-        """Hang up without ending the body, so that the agent cannot take it for whole."""
-        if self._incoming.transport:
-            self._incoming.transport.close()
-
-    def _redirect(self, location: str) -> str:
-        """A redirect within the upstream must keep a base-URL client at the door."""
-        path = location.removeprefix(self._upstream.origin)
-        if not self._door_url or not path.startswith("/") or path.startswith("//"):
-            return location
-        return f"{self._door_url}/{self._upstream.scheme}/{self._upstream.authority}{path}"

@@ -4,12 +4,14 @@ import os
 import ssl
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from playhead_core.exchange import Ending, Frame, Head, Headers
+from playhead_core.exchange import Ending, Frame, Head, Headers, header
 from playhead_core.hosts import Address, address
+from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_recorder import outer_proxy, trust
@@ -66,23 +68,43 @@ class LiveHttp:
     async def open_tunnel(self, target: Address) -> outer_proxy.Streams:
         return await outer_proxy.open_tunnel(target, self._environ, lambda: self._tls)
 
-    async def answer(self, call: Call, reply: Reply) -> None:
+    async def open_websocket(self, handshake: Call) -> aiohttp.ClientWebSocketResponse:
+        offered = header(handshake.request.headers, "sec-websocket-protocol") or ""
+        socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
+            URL(handshake.request.url, encoded=True),
+            # The key and the extensions are each hop's own.
+            headers=[
+                pair for pair in handshake.raw_headers if "sec-websocket" not in pair[0].lower()
+            ],
+            protocols=offered.replace(",", " ").split(),
+            max_msg_size=MAX_BODY_BYTES,
+            timeout=aiohttp.ClientWSTimeout(ws_close=1),
+            **self._way_to(handshake),
+        )
+        return socket
+
+    async def refuse_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
+        reason = f"cannot reach {address(call.request.url).origin}: {describe(error)}"
+        self._warn(reason)
+        await refuse(call, reply, "live", 502, "upstream_unreachable", reason)
+
+    def _way_to(self, call: Call) -> dict[str, Any]:
         target = address(call.request.url)
+        proxy = outer_proxy.proxy_for(target, self._environ)
+        return {"proxy": proxy, "ssl": self._tls if target.scheme == "https" or proxy else True}
+
+    async def answer(self, call: Call, reply: Reply) -> None:
         try:
-            proxy = outer_proxy.proxy_for(target, self._environ)
             response = await self._session.request(
                 call.request.method,
                 URL(call.request.url, encoded=True),
                 headers=call.raw_headers,
                 data=call.raw_body or None,
                 allow_redirects=False,
-                proxy=proxy,
-                ssl=self._tls if target.scheme == "https" or proxy else True,
+                **self._way_to(call),
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            reason = f"cannot reach {target.origin}: {describe(error)}"
-            self._warn(reason)
-            await refuse(call, reply, "live", 502, "upstream_unreachable", reason)
+            await self.refuse_unreachable(call, reply, error)
             return
         async with response:
             headers = lower_case(end_to_end(response.raw_headers))

@@ -22,6 +22,17 @@ class _Dropped:
         await answer_at_once(call, reply, "mock", 200, None if is_protobuf else {})
 
 
+class _NoLogin:
+    """Declines, where a made-up token would take the place of the user's stored one."""
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        declined = {
+            "error": "temporarily_unavailable",
+            "error_description": "a replay needs no login",
+        }
+        await answer_at_once(call, reply, "mock", 400, declined)
+
+
 class Pipeline:
     def __init__(self, router: Router, source: Source, say: Callable[[str], None]) -> None:
         self.router = router
@@ -30,13 +41,20 @@ class Pipeline:
         self.warnings: list[str] = []
         # Whether traffic was turned away, so that the cassette cannot speak for the run.
         self.refused = False
+        # The stdio servers whose wrappers have connected.
+        self.wrapped: set[str] = set()
         self._say = say
 
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
         """The call that an HTTP request makes, and what answers it."""
         route = self.router.route(request)
         if isinstance(route, Aside):
-            return Call("http", request, live), live if route is Aside.PASSED else _Dropped()
+            sources: dict[Aside, Source] = {
+                Aside.PASSED: Live(),
+                Aside.DROPPED: _Dropped(),
+                Aside.DECLINED: _NoLogin(),
+            }
+            return Call("http", request, live), sources[route]
         return Call(route, request, live), self.source
 
     def warn(self, message: str) -> None:

@@ -9,6 +9,7 @@ from playhead_core import dialects, mcp, providers
 from playhead_core.exchange import Channel, Request, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.run_info import Setup
+from playhead_recorder.logins import Logins
 
 
 class Aside(Enum):
@@ -16,6 +17,7 @@ class Aside(Enum):
 
     PASSED = "passed on"
     DROPPED = "answered locally"
+    DECLINED = "login declined"
 
 
 _TELEMETRY = patterns(
@@ -51,6 +53,7 @@ _MODEL_SDK = re.compile(
     r"(?:Async)?(?:Azure)?(?:OpenAI|Anthropic|Groq)\w*/|google-genai-sdk|ollama-"
 )
 _MCP_METHOD = re.compile(r"initialize$|server/discover$|(?:tools|prompts|resources)/")
+_MCP_STREAM_PATH = re.compile(r"/sse/?$|/mcp\b")
 _MCP_HEADERS = frozenset({"mcp-session-id", "mcp-protocol-version", "mcp-method"})
 
 
@@ -70,7 +73,10 @@ class Router:
         self._model_apis = [
             HostPattern(url.host, str(url.port), url.path.rstrip("/") or None) for url in base_urls
         ]
-        self._mcp_endpoints: set[tuple[str, str]] = set()
+        self._mcp_endpoints = {_endpoint(address(url)) for url in setup.mcp_urls.values()}
+        self._logins = Logins()
+        # Whether an MCP server may be reached, and so its login too.
+        self.mcp_may_go_live = not replaying
 
     def route(self, request: Request) -> Channel | Aside:
         target = address(request.url)
@@ -96,6 +102,8 @@ class Router:
         captured = any_matches(self._capture, target)
         if not captured and _is_telemetry(request, target):
             return Aside.DROPPED if self.replaying else Aside.PASSED
+        if not captured and self._logins.recognise(request, target):
+            return Aside.PASSED if self.mcp_may_go_live else Aside.DECLINED
         if self._is_mcp(request, target):
             return "mcp"
         if self._is_model_api(request, target):
@@ -105,7 +113,7 @@ class Router:
         return "http"
 
     def _is_mcp(self, request: Request, target: Address) -> bool:
-        endpoint = (target.origin, target.path)
+        endpoint = _endpoint(target)
         if endpoint in self._mcp_endpoints:
             return True
         if mcp.messages_in(request.body):
@@ -114,7 +122,8 @@ class Router:
         elif request.method == "POST" or "/.well-known/" in target.path:
             return False
         else:
-            is_mcp = False
+            # All that shows the oldest transport before its first message is a customary path.
+            is_mcp = wants_event_stream(request) and bool(_MCP_STREAM_PATH.search(target.path))
         if is_mcp or any(name in _MCP_HEADERS for name, _ in request.headers):
             self._mcp_endpoints.add(endpoint)
         return endpoint in self._mcp_endpoints
@@ -127,6 +136,16 @@ class Router:
             or header(request.headers, "anthropic-version")
             or _MODEL_SDK.match(_client(request))
         )
+
+
+def wants_event_stream(request: Request) -> bool:
+    return request.method == "GET" and "text/event-stream" in (
+        header(request.headers, "accept") or ""
+    )
+
+
+def _endpoint(target: Address) -> tuple[str, str]:
+    return target.origin, target.path
 
 
 def _client(request: Request) -> str:

@@ -8,22 +8,42 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from playhead_core.errors import PlayheadError
 from playhead_recorder import discovery
 from playhead_recorder.authority import Authority
 from playhead_recorder.trust import trusted_certificates
 
-LOOPBACK = "127.0.0.1"
+PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
+
+
+class Listening(NamedTuple):
+    """Where the doors are. By default, any free port and a new token."""
+
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = None
 
 
 class Site:
     """Connections wait in the backlog until the doors open, so the agent can start first."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
+    def __init__(self, environ: Mapping[str, str], listening: Listening) -> None:
         self.trusted = trusted_certificates(environ)
-        self.token = os.urandom(16).hex()
-        self.listener = socket.create_server((LOOPBACK, 0), backlog=socket.SOMAXCONN)
-        self.port: int = self.listener.getsockname()[1]
+        self.token = listening.token or os.urandom(16).hex()
+        try:
+            self.listener = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
+        except OSError as error:
+            cause = (
+                os.strerror(error.errno) if error.errno and error.errno > 0 else "no such IPv4 host"
+            )
+            raise PlayheadError(
+                f"cannot listen on {listening.host}:{listening.port}: {cause}"
+            ) from None
+        host, port = self.listener.getsockname()
+        self.host: str = Listening().host if host == "0.0.0.0" else host
+        self.port: int = port
         parent = discovery.SHARED_TEMP if os.access(discovery.SHARED_TEMP, os.W_OK) else None
         prefix = f"{discovery.FOLDER_PREFIX}{os.getpid()}-"
         self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
@@ -34,9 +54,11 @@ class Site:
         self.authority = Authority(self.folder)
         try:
             self.bundle.write_bytes(self.authority.certificate_pem + self.trusted)
-            (self.folder / discovery.DOOR_FILE).write_text(f"{self.port} {self.token}\n")
+            (self.folder / discovery.DOOR_FILE).write_text(
+                f"{self.host} {self.port} {self.token}\n"
+            )
             self.programs.mkdir()
-            self.add_program("playhead", f'exec {shlex.quote(sys.executable)} -P -m playhead "$@"')
+            self.add_program("playhead", f'exec {PLAYHEAD} "$@"')
         except OSError:
             self.close()
             raise
@@ -44,11 +66,11 @@ class Site:
     @property
     def base_url(self) -> str:
         """Followed by `/SCHEME/HOST/PATH`, this reaches any upstream through the base-URL door."""
-        return f"http://{LOOPBACK}:{self.port}/{self.token}"
+        return f"http://{self.host}:{self.port}/{self.token}"
 
     @property
     def proxy_url(self) -> str:
-        return f"http://playhead:{self.token}@{LOOPBACK}:{self.port}"
+        return f"http://playhead:{self.token}@{self.host}:{self.port}"
 
     def add_program(self, name: str, script: str) -> None:
         (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")

@@ -6,12 +6,11 @@ import itertools
 import socket
 from collections.abc import Sequence
 
-from playhead_core import mcp
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
-from playhead_core.jsonvalue import Json, dig
 from playhead_core.source import Call
 from playhead_recorder import sockets
+from playhead_recorder.conversations import Conversation
 from playhead_recorder.live_stdio import LiveStdio, Overrides, lines
 from playhead_recorder.outer_proxy import Streams
 from playhead_recorder.pipeline import Pipeline
@@ -45,6 +44,7 @@ class StdioDoor:
         elif subject in self._unpaired:
             name, client = self._unpaired.pop(subject)
             writer.write(ACCEPTED + b"\n")
+            self._pipeline.wrapped.add(name)
             await _Session(name, self._pipeline, client, (reader, writer), self._overrides).run()
         writer.close()
 
@@ -60,8 +60,7 @@ class _Session:
         self._from_client, self._to_client = client
         self._from_server, self._to_server = server
         self._live = LiveStdio(self._to_server, self._to_client, overrides)
-        # The exchanges under way, each with the ids of its requests.
-        self._exchanges: dict[asyncio.Task[None], list[Json]] = {}
+        self._conversation = Conversation(self._refuse)
         self._client_finished = False
         self._over = asyncio.Event()
 
@@ -73,9 +72,10 @@ class _Session:
         try:
             await self._over.wait()
         finally:
-            for task in (tasks := [*sides, *self._exchanges]):
-                task.cancel()
-            await asyncio.wait(tasks)
+            for side in sides:
+                side.cancel()
+            await asyncio.wait(sides)
+            await self._conversation.end()
             self._to_client.close()
             self._to_server.close()
 
@@ -95,9 +95,8 @@ class _Session:
         try:
             async for line in lines(self._from_client):
                 request = Request.over_stdio(self._name, parse_body(line.raw))
-                self._begin(Call("mcp", request, self._live, line.raw))
-                # Let the exchange start, so that the server gets the lines in their order.
-                await asyncio.sleep(0)
+                call = Call("mcp", request, self._live, line.raw)
+                await self._conversation.begin(self._pipeline.source, call, self)
         except LimitError as error:
             self._refuse(error)
         self._client_finished = True
@@ -105,8 +104,7 @@ class _Session:
             if not self._to_server.is_closing():
                 self._to_server.write_eof()
             return
-        if self._exchanges:
-            await asyncio.wait(self._exchanges, timeout=_LINGER_SECONDS)
+        await self._conversation.end(_LINGER_SECONDS)
         self._over.set()
 
     async def _hear_server(self) -> None:
@@ -115,24 +113,8 @@ class _Session:
         except LimitError as error:
             self._refuse(error)
         if not self._client_finished:
-            await self._live.break_off()
+            await self._live.switchboard.break_off("the server exited")
         self._over.set()
-
-    def _begin(self, call: Call) -> None:
-        if mcp.method_of(call.request) == mcp.CANCELLED:
-            cancelled = dig(call.request.body, "params", "requestId")
-            for task, ids in self._exchanges.items():
-                if ids == [cancelled]:
-                    task.cancel()
-        task = asyncio.create_task(self._answer(call))
-        self._exchanges[task] = [each["id"] for each in mcp.requests_in(call.request.body)]
-        task.add_done_callback(self._exchanges.pop)
-
-    async def _answer(self, call: Call) -> None:
-        try:
-            await self._pipeline.source.answer(call, self)
-        except LimitError as error:
-            self._refuse(error)
 
     def _refuse(self, error: LimitError) -> None:
         self._pipeline.refuse(f"hung up on the MCP server {self._name}: {error}")

@@ -31,9 +31,9 @@ def wrap(name: str, command: list[str]) -> "NoReturn":
         _become(command)
     try:
         with open(os.path.join(folder, discovery.DOOR_FILE), "rb") as door:
-            port, token = door.read().split()
-        client_side, pair = _connect(int(port), token + b" client " + os.fsencode(name))
-        server_side, _ = _connect(int(port), token + b" server " + pair)
+            host, port, token = door.read().split()
+        client_side, pair = _connect((host, int(port)), token + b" client " + os.fsencode(name))
+        server_side, _ = _connect((host, int(port)), token + b" server " + pair)
     except (OSError, ValueError) as error:
         # Starting the server instead could make a replay go live.
         _fail(f"cannot reach the run that {name} was started under: {error}")
@@ -103,7 +103,7 @@ def _environment_without_run(order: bytes) -> dict[str, str]:
     """A server's own traffic is not the agent's: in a replay there is no server to send it."""
     import json
 
-    environ = dict(os.environ)
+    environ = {**os.environ, discovery.WRAPPED_VARIABLE: "1"}
     for name, (in_run, before) in json.loads(order).items():
         if before is not None and environ.get(name) == in_run:
             environ[name] = before
@@ -112,10 +112,10 @@ def _environment_without_run(order: bytes) -> dict[str, str]:
     return environ
 
 
-def _connect(port: int, greeting: bytes) -> tuple[_socket.socket, bytes]:
+def _connect(door: tuple[bytes, int], greeting: bytes) -> tuple[_socket.socket, bytes]:
     connection = _socket.socket()
     connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-    connection.connect((b"127.0.0.1", port))
+    connection.connect(door)
     connection.sendall(GREETING + greeting.replace(b"\n", b" ") + b"\n")
     if not (answer := _read_line(connection)).startswith(ACCEPTED):
         raise ValueError(answer.decode(errors="replace") or "it hung up")

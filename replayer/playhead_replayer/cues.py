@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
-from playhead_core import mcp
+from playhead_core import framing, mcp
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import dig
 from playhead_replayer.recordings import Recording
@@ -13,47 +13,61 @@ from playhead_replayer.recordings import Recording
 
 class Cues:
     def __init__(self, recordings: Sequence[Recording]) -> None:
-        # By server: the client's answers to the server's own requests, and the client's calls.
+        # By server: the client's answers to the server's own requests, its calls, its cancellings.
         self._answers: dict[str, list[Recording]] = defaultdict(list)
         self._calls: dict[str, list[Recording]] = defaultdict(list)
+        self._cancellings: dict[str, list[Recording]] = defaultdict(list)
         self._arrived: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
-        for recording in recordings:
-            if recording.exchange.channel == "mcp" and not recording.is_listing:
-                is_answer = mcp.method_of(recording.exchange.request) is None
-                (self._answers if is_answer else self._calls)[recording.server].append(recording)
+        # The answers that the client has been asked for, and has not given yet.
+        self._awaited: list[Recording] = []
+        for recording in (each for each in recordings if each.exchange.channel == "mcp"):
+            method = mcp.method_of(recording.exchange.request)
+            if method == mcp.CANCELLED:
+                self._cancellings[recording.server].append(recording)
+            elif not recording.is_listing:
+                (self._calls if method else self._answers)[recording.server].append(recording)
 
-    def for_frames(self, recording: Recording, frames: Sequence[Frame]) -> list[list[Recording]]:
-        """For each frame, of one event, the recordings that must be asked for before it is sent."""
-        cues: list[list[Recording]] = [[] for _ in range(len(frames) + 1)]
+    def before(self, recording: Recording, frame: Frame) -> list[Recording]:
+        """What the client must have sent before it hears this frame."""
         exchange = recording.exchange
-        if exchange.channel != "mcp":
-            return cues[:-1]
+        sent_at = exchange.at_ms + frame.at_ms
         if mcp.is_listening(exchange.request):
             # News on a standing stream follows from the call before it.
             calls = self._calls[recording.server]
-            for at, frame in enumerate(frames):
-                before = bisect_left(calls, exchange.at_ms + frame.at_ms, key=_start)
-                cues[at] += [call for call in calls[:before][-1:] if call.seq > recording.seq]
-        if answers := self._answers[recording.server]:
-            kind = mcp.reply_framing(exchange.request, exchange.reply)
-            later = [answer for answer in answers if answer.seq > recording.seq]
-            for at, frame in enumerate(frames):
-                for request in mcp.requests_in(kind.read(frame.data).json):
-                    cues[at + 1] += [each for each in later if _id(each) == request["id"]][:1]
-        for cue in (cue for frame_cues in cues for cue in frame_cues):
-            self._arrived.setdefault(cue.seq, asyncio.Event())
-        return cues[:-1]
+            latest = calls[: bisect_left(calls, sent_at, key=_start)][-1:]
+            return [call for call in latest if call.seq > recording.seq]
+        cancelling = self.cancelling_of(recording)
+        return [cancelling] if cancelling and _start(cancelling) < sent_at else []
+
+    def after(self, recording: Recording, frame: Frame, kind: framing.Framing) -> list[Recording]:
+        """The answers to the server's own requests in this frame, which holds one event."""
+        if not (answers := self._answers[recording.server]):
+            return []
+        found = []
+        for request in mcp.requests_in(kind.read(frame.data).json):
+            later = (each for each in answers if each.seq > recording.seq and not each.is_played)
+            found += [each for each in later if _id(each) == request["id"]][:1]
+        self._awaited += found
+        return found
+
+    def cancelling_of(self, recording: Recording) -> Recording | None:
+        """The notification that cancelled a call while it was under way."""
+        for other in self._cancellings[recording.server]:
+            names_it = dig(other.exchange.request.body, "params", "requestId") == _id(recording)
+            if names_it and other.seq > recording.seq and not recording.ended_before(other):
+                return other
+        return None
 
     def give(self, recording: Recording) -> None:
         if recording.exchange.channel == "mcp":
             self._arrived[recording.seq].set()
+            self._awaited = [each for each in self._awaited if each is not recording]
 
     def give_up_on(self, answer_id: object) -> None:
         """The client answered otherwise than recorded: whatever waits for that answer must end."""
-        for answers in self._answers.values():
-            for answer in answers:
-                if answer.seq in self._arrived and _id(answer) == answer_id:
-                    self._arrived[answer.seq].set()
+        for answer in self._awaited:
+            if _id(answer) == answer_id:
+                self._arrived[answer.seq].set()
 
     async def wait(self, cues: Sequence[Recording]) -> bool:
         """False if one of them will never come."""
@@ -66,5 +80,5 @@ def _start(recording: Recording) -> float:
     return recording.exchange.at_ms
 
 
-def _id(answer: Recording) -> object:
-    return dig(answer.exchange.request.body, "id")
+def _id(recording: Recording) -> object:
+    return dig(recording.exchange.request.body, "id")

@@ -26,5 +26,9 @@ class LivePlan(NamedTuple):
         return self == LivePlan()
 
     @property
+    def may_call_mcp(self) -> bool:
+        return self._replace(channels=self.channels & {"mcp"}) != LivePlan()
+
+    @property
     def may_call_model(self) -> bool:
         return "model" in self.channels or self.from_seq is not None or self.record_misses

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import Comparison, Equivalence, Kind, Pair, View
 from playhead_core.equivalence.ids import is_in_metadata
-from playhead_core.exchange import Channel, Request, body_bytes
+from playhead_core.exchange import Channel, Exchange, Request, body_bytes
 from playhead_replayer.misses import AlreadyPlayed, Ambiguous, Miss, OutOfOrder, Unmatched
 from playhead_replayer.order import Order
 from playhead_replayer.recordings import Recording
@@ -21,11 +21,8 @@ class Hit(NamedTuple):
 class Matcher:
     def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
         self.equivalence = equivalence
-        # A miss is no recording: it would otherwise replay as a success.
-        answered = (
-            each for each in cassette.exchanges if not each.head or each.head.source != "miss"
-        )
-        self.recordings = [Recording(each, equivalence.recorded_view(each)) for each in answered]
+        playable = _playable(cassette.exchanges)
+        self.recordings = [Recording(each, equivalence.recorded_view(each)) for each in playable]
         self._in_turn = in_turn
         self._order = Order(self.recordings)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
@@ -86,6 +83,18 @@ class Matcher:
     def _equals(self, hits: list[Hit]) -> list[Recording]:
         groups = [self._equal[hit.recording.view.digest] for hit in hits]
         return groups[0] if len(groups) == 1 else [each for group in groups for each in group]
+
+
+def _playable(exchanges: list[Exchange]) -> list[Exchange]:
+    """Less misses, which would replay as successes, and demands for a login that then worked."""
+    admitted = {each.request.url: each.seq for each in exchanges if 200 <= (each.status or 0) < 300}
+
+    def asks_for_login(exchange: Exchange) -> bool:
+        is_refused = exchange.channel == "mcp" and exchange.status in (401, 403)
+        return is_refused and admitted.get(exchange.request.url, -1) > exchange.seq
+
+    missed = {each.seq for each in exchanges if each.head and each.head.source == "miss"}
+    return [each for each in exchanges if each.seq not in missed and not asks_for_login(each)]
 
 
 def _seq(hit: Hit) -> int:

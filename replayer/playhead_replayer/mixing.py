@@ -6,7 +6,7 @@ from functools import partial
 
 from playhead_core import mcp
 from playhead_core.errors import PlayheadError
-from playhead_core.exchange import Exchange
+from playhead_core.exchange import Exchange, Request
 from playhead_core.hosts import HostPattern, address
 from playhead_core.refusals import refuse
 from playhead_core.source import Call, Reply
@@ -28,6 +28,7 @@ class Mixer:
         plan: LivePlan,
         say: Callable[[str], None],
         cassettes_urls: Mapping[str, str],
+        mcp_urls: Mapping[str, str],
     ) -> None:
         """`cassettes_urls` are base URLs that only the cassette names: no call goes live there."""
         self.live_calls = 0
@@ -39,11 +40,12 @@ class Mixer:
         self._handshakes = Handshakes()
         # The calls that each server has not seen, because the cassette answered them.
         self._unseen: Counter[str] = Counter()
-        self._live_servers = self._named_servers()
+        self._live_servers = self._named_servers(mcp_urls)
         recordings = playback.matcher.recordings
         self._before_switch = [each for each in recordings if each.seq < (plan.from_seq or 0)]
-        if plan.from_seq is not None and plan.from_seq > len(recordings):
-            last = count(len(recordings), "exchange")
+        recorded = recordings[-1].seq + 1 if recordings else 0
+        if plan.from_seq is not None and plan.from_seq > recorded:
+            last = count(recorded, "exchange")
             raise PlayheadError(f"--live-from {plan.from_seq} is past the cassette's {last}")
 
     @property
@@ -100,8 +102,8 @@ class Mixer:
         )
         return is_named_server or call.channel in self._plan.channels
 
-    def _named_servers(self) -> set[str]:
-        known: dict[str, set[str]] = {}
+    def _named_servers(self, mcp_urls: Mapping[str, str]) -> set[str]:
+        known = {name: {server_of("mcp", Request("POST", url))} for name, url in mcp_urls.items()}
         for recording in self._playback.matcher.recordings if self._plan.mcp_servers else ():
             if recording.exchange.channel == "mcp":
                 for name in _names(recording):

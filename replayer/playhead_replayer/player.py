@@ -1,6 +1,7 @@
 """Sends one recorded reply to the agent, rebound and readdressed."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 
 from playhead_core import framing, jsonvalue, mcp, outcome
@@ -10,12 +11,12 @@ from playhead_core.refusals import JSON_RPC_CODE
 from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
 from playhead_replayer.cues import Cues
-from playhead_replayer.readdressing import readdress
+from playhead_replayer.readdressing import Addresses
 from playhead_replayer.recordings import Recording
 
 # How much longer than in the recording an agent may wait for a reply that it gave up on then.
 _PATIENCE_SECONDS = 3
-_BODILESS_STATUSES = (204, 304)
+_BODILESS_STATUSES = (101, 204, 304)
 
 
 class Player:
@@ -23,43 +24,84 @@ class Player:
         self._cues = cues
         self._rebinder = rebinder
         self._pace = pace
+        self._addresses: dict[str, Addresses] = defaultdict(Addresses)
 
     async def play(self, recording: Recording, call: Call, reply: Reply) -> bool:
         """False, with the reply left unfinished, if the agent wants more than was recorded."""
         exchange = recording.exchange
-        frames = self._frames(exchange, call)
         ending = _ending(exchange)
-        cues = self._cues.for_frames(recording, frames)
+        if exchange.channel == "mcp":
+            self._addresses[recording.server].note(exchange, call.request)
         await self._until(call, exchange.head.at_ms if exchange.head else 0)
-        await reply.start(self._head(exchange, frames if ending and not any(cues) else None))
-        # With nothing to wait for, frames go out together, which is several times cheaper.
-        ready: list[Frame] = []
-        for frame, frame_cues in zip(frames, cues, strict=True):
-            if frame_cues or self._pace:
-                await reply.send(ready)
-                ready = []
-                if not await self._cues.wait(frame_cues):
-                    await reply.finish(Ending(call.elapsed_ms()), _wrong_answer(exchange, call))
-                    return True
-                await self._until(call, frame.at_ms)
-            ready.append(frame)
-        if ending:
-            await reply.finish(ending, ready)
+        try:
+            if exchange.channel == "mcp" and _is_stream(exchange):
+                await reply.start(self._head(exchange, None))
+                last_frames = await self._converse(recording, call, reply)
+            else:
+                last_frames = await self._send_plainly(
+                    recording, call, reply, is_whole=bool(ending)
+                )
+            if ending:
+                await reply.finish(ending, last_frames)
+                return True
+            await reply.send(last_frames)
+            await self._hold_open(recording)
+        except _WrongAnswerError:
+            await reply.finish(Ending(call.elapsed_ms()), _wrong_answer(exchange, call))
             return True
-        await reply.send(ready)
-        if exchange.channel == "mcp" and mcp.is_listening(exchange.request):
-            await asyncio.Event().wait()
-        if exchange.ending:
-            await asyncio.sleep(exchange.ending.at_ms / 1000 + _PATIENCE_SECONDS)
+        except TimeoutError:
+            pass
         return False
 
-    def _frames(self, exchange: Exchange, call: Call) -> Sequence[Frame]:
-        if exchange.channel != "mcp":
-            return self._rebinder.rebind(exchange.frames)
+    async def _send_plainly(
+        self, recording: Recording, call: Call, reply: Reply, *, is_whole: bool
+    ) -> Sequence[Frame]:
+        """Returns the frames that are left, to go out together: that is several times cheaper."""
+        exchange = recording.exchange
+        frames = self._rebinder.rebind(exchange.frames)
+        if exchange.channel == "mcp":
+            frames = self._addresses[recording.server].readdress(exchange, frames, framing.WHOLE)
+            await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
+        await reply.start(self._head(exchange, frames if is_whole else None))
+        if not self._pace:
+            return frames
+        for frame in frames:
+            await self._until(call, frame.at_ms)
+            await reply.send([frame])
+        return []
+
+    async def _converse(self, recording: Recording, call: Call, reply: Reply) -> Sequence[Frame]:
+        """Send an MCP stream event by event, waiting wherever the recorded server waited."""
+        exchange, addresses = recording.exchange, self._addresses[recording.server]
         kind = mcp.reply_framing(exchange.request, exchange.reply)
-        frames = self._rebinder.rebind(exchange.frames, kind)
-        # One event a frame, so that a wait can fall between any two.
-        return readdress(exchange, call.request, framing.align(frames, kind))
+        ready: list[Frame] = []
+        answers: list[Recording] = []
+        for frame in framing.align(exchange.frames, kind):
+            if (cues := answers + self._cues.before(recording, frame)) or self._pace:
+                await reply.send(ready)
+                ready = []
+                await self._wait(recording, cues)
+                await self._until(call, frame.at_ms)
+            # Only now, since the calls that it waited for may have paired more.
+            ready += addresses.readdress(exchange, self._rebinder.rebind([frame], kind), kind)
+            answers = self._cues.after(recording, frame, kind)
+        return ready
+
+    async def _wait(self, recording: Recording, cues: Sequence[Recording]) -> None:
+        is_cancelling = bool(cues) and self._cues.cancelling_of(recording) in cues
+        async with asyncio.timeout(_patience(recording.exchange) if is_cancelling else None):
+            if not await self._cues.wait(cues):
+                raise _WrongAnswerError
+
+    async def _hold_open(self, recording: Recording) -> None:
+        """Returns if the agent is still there well after it had left in the recording."""
+        exchange = recording.exchange
+        if cancelling := exchange.channel == "mcp" and self._cues.cancelling_of(recording):
+            await self._wait(recording, [cancelling])
+        if cancelling or _is_standing(exchange):
+            await asyncio.Event().wait()
+        if exchange.ending:
+            await asyncio.sleep(_patience(exchange))
 
     def _head(self, exchange: Exchange, whole_reply: Sequence[Frame] | None) -> Head:
         recorded = exchange.head or Head(0)
@@ -70,7 +112,8 @@ class Player:
         ]
         has_body = exchange.request.method != "HEAD" and recorded.status not in _BODILESS_STATUSES
         was_sized = header(recorded.headers, "content-length") is not None
-        if was_sized and has_body and whole_reply is not None and not _is_broken(exchange):
+        is_broken = exchange.ending is not None and exchange.ending.how == "broken"
+        if was_sized and has_body and whole_reply is not None and not is_broken:
             headers.append(("content-length", str(sum(len(frame.data) for frame in whole_reply))))
         return Head(recorded.at_ms, recorded.status, headers, "cassette", exchange.seq)
 
@@ -79,8 +122,26 @@ class Player:
             await asyncio.sleep((at_ms * self._pace - call.elapsed_ms()) / 1000)
 
 
-def _is_broken(exchange: Exchange) -> bool:
-    return exchange.ending is not None and exchange.ending.how == "broken"
+class _WrongAnswerError(Exception):
+    """The client answered the server's own request otherwise than in the recording."""
+
+
+def _is_stream(exchange: Exchange) -> bool:
+    return mcp.reply_framing(exchange.request, exchange.reply) is not framing.WHOLE
+
+
+def _is_standing(exchange: Exchange) -> bool:
+    """Whether it is a stream that only the client ever ends."""
+    if exchange.channel == "mcp":
+        return mcp.is_listening(exchange.request)
+    is_event_stream = (
+        exchange.request.method == "GET" and framing.sniff(exchange.reply) is framing.SSE
+    )
+    return exchange.channel == "http" and is_event_stream
+
+
+def _patience(exchange: Exchange) -> float:
+    return (exchange.ending.at_ms / 1000 if exchange.ending else 0) + _PATIENCE_SECONDS
 
 
 def _ending(exchange: Exchange) -> Ending | None:
@@ -97,8 +158,6 @@ def _ending(exchange: Exchange) -> Ending | None:
 def _wrong_answer(exchange: Exchange, call: Call) -> list[Frame]:
     text = "playhead: miss: the client did not answer the server as it did in the recording"
     around = b"%s\n" if exchange.request.method == STDIO else b"event: message\ndata: %s\n\n"
-    errors = (
-        mcp.error_response(each["id"], JSON_RPC_CODE, text)
-        for each in mcp.requests_in(call.request.body)
-    )
+    requests = mcp.requests_in(call.request.body)
+    errors = (mcp.error_response(each["id"], JSON_RPC_CODE, text) for each in requests)
     return [Frame(call.elapsed_ms(), around % jsonvalue.dump(error)) for error in errors]

@@ -2,10 +2,12 @@
 
 import socket
 import sys
+from typing import Annotated
 
 import uvicorn
 from mcp.server import MCPServer
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context, Elicit, Resolve
+from pydantic import BaseModel
 
 server = MCPServer("bank", log_level="WARNING")
 account = {"balance": 100}
@@ -25,10 +27,26 @@ async def refund(amount: int, context: Context) -> str:
     return f"refunded {amount}"
 
 
+class Consent(BaseModel):
+    sure: bool
+
+
+def ask_consent() -> Elicit[Consent]:
+    return Elicit("Close the account?", Consent)
+
+
+if "--close" in sys.argv:
+
+    @server.tool()
+    def close_account(consent: Annotated[Consent, Resolve(ask_consent)]) -> str:
+        """Asks first: by a request of its own in one era, and by a second round in the other."""
+        return "closed" if consent.sure else "kept"
+
+
 if "--http" in sys.argv:
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
-    app = server.streamable_http_app(json_response="--json" in sys.argv)
+    app = server.sse_app() if "--sse" in sys.argv else server.streamable_http_app()
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 else:
     server.run()

@@ -117,6 +117,14 @@ def test_json_inside_a_string_stays_json(old, new):
     assert json.loads(body)["args"] == reply(new)["args"]
 
 
+def test_a_reply_that_was_padded_to_keep_it_alive_is_rebound_as_json():
+    padded = [
+        b"\n " * 100,
+        json.dumps({"text": LAPTOP.working, "signature": LAPTOP.working}).encode(),
+    ]
+    assert json.loads(served(padded)) == {"text": CI.working, "signature": LAPTOP.working}
+
+
 def test_signed_and_encrypted_fields_stay_as_they_are():
     old = f"{LAPTOP.working}/a {A}"
     signed = [

@@ -17,7 +17,7 @@ BARE = ["python", "-m", "bare_server"]
 def bank_over_http(*flags):
     with subprocess.Popen([*BANK, "--http", *flags], stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield f"http://127.0.0.1:{server.stdout.readline().strip()}/mcp"
+            yield f"http://127.0.0.1:{server.stdout.readline().strip()}/{'sse' if '--sse' in flags else 'mcp'}"
         finally:
             server.kill()
 

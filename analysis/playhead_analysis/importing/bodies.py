@@ -90,6 +90,4 @@ def _is_readable(data: bytes) -> bool:
 def _media_type(body: bytes) -> tuple[str, str] | None:
     if known := _MEDIA_TYPES.get(framing.sniff(body)):
         return known
-    return (
-        None if jsonvalue.parse_container(body.lstrip()) is None else ("application/json", "json")
-    )
+    return None if jsonvalue.parse_container(body) is None else ("application/json", "json")

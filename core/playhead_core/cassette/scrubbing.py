@@ -65,10 +65,16 @@ class RecordScrubber:
 
     def _scrub_opening(self, opening: Opening) -> Opening:
         secrets = self._secrets
-        base_urls = {name: secrets.scrub_url(url) for name, url in opening.setup.base_urls.items()}
+        setup = opening.setup
+        setup = replace(
+            setup,
+            base_urls={name: secrets.scrub_url(url) for name, url in setup.base_urls.items()},
+            mcp_urls={name: secrets.scrub_url(url) for name, url in setup.mcp_urls.items()},
+            stdio={name: secrets.scrub_command(command) for name, command in setup.stdio.items()},
+        )
         return replace(
             opening,
-            setup=replace(opening.setup, base_urls=base_urls),
+            setup=setup,
             command=secrets.scrub_command(opening.command),
             tags={key: secrets.scrub_text(value) for key, value in opening.tags.items()},
         )

@@ -15,7 +15,8 @@ from playhead_core.dialects.gemini_interactions import GeminiInteractions
 from playhead_core.dialects.ollama import Ollama
 from playhead_core.dialects.openai_chat import OpenAIChat
 from playhead_core.dialects.openai_responses import OpenAIResponses
-from playhead_core.exchange import Exchange, Request
+from playhead_core.exchange import WEBSOCKET, Exchange, Request
+from playhead_core.jsonvalue import dig
 
 __all__ = [
     "DIALECTS",
@@ -49,7 +50,10 @@ _OTHER_INFERENCE = re.compile(
 
 def recognise(request: Request) -> Dialect | None:
     """The dialect of a call to a model, known by its path and shape on any host."""
-    if request.method != "POST" or not isinstance(request.body, dict):
+    is_call = request.method == "POST" or (
+        request.method == WEBSOCKET and dig(request.body, "type") == "response.create"
+    )
+    if not is_call or not isinstance(request.body, dict):
         return None
     path = bare_url(request.url)
     return next((each for each in DIALECTS if each.recognises(path, request.body)), None)

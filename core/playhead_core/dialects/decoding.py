@@ -46,8 +46,7 @@ def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
 
 
 def _read_plain(dialect: Dialect, raw: bytes) -> Reply:
-    # OpenRouter keeps a slow call alive with any amount of white space.
-    parsed = jsonvalue.parse_container(raw.removeprefix(codecs.BOM_UTF8).lstrip())
+    parsed = jsonvalue.parse_container(raw.removeprefix(codecs.BOM_UTF8))
     jsonvalue.check_depth(parsed)
     body = mapping(dig(parsed, 0) or parsed)
     reply = dialect.read_reply(body)

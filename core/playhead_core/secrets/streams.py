@@ -38,7 +38,8 @@ class ReplyScrubber:
         data = frame.data
         if self._framing is None:
             data = b"".join(held.data for held in self._held)
-            if len(data) < _TELLING_BYTES and not data.endswith(b"\n\n"):
+            start = data.lstrip()
+            if len(start) < _TELLING_BYTES and not start.endswith(b"\n\n"):
                 return []
             self._choose_framing(data)
         if self._framing is framing.WHOLE:

@@ -1,0 +1,67 @@
+"""The agent's end of an HTTP exchange."""
+
+from collections.abc import Sequence
+
+from aiohttp import web
+
+from playhead_core import jsonvalue
+from playhead_core.dialects.base import error_body
+from playhead_core.exchange import Ending, Frame, Head, Headers
+from playhead_core.hosts import address
+
+
+def error_response(status: int, reason: str, headers: Headers | None = None) -> web.Response:
+    body = jsonvalue.dump(error_body("refused", f"playhead: {reason}"))
+    return web.Response(status=status, body=body, headers=headers, content_type="application/json")
+
+
+class _UnadornedResponse(web.StreamResponse):
+    """Without the headers that aiohttp would make up for an upstream that did not send them."""
+
+    async def _prepare_headers(self) -> None:
+        absent = [name for name in ("Content-Type", "Date", "Server") if name not in self.headers]
+        await super()._prepare_headers()
+        for name in absent:
+            self.headers.pop(name, None)
+
+
+class HttpReply:
+    def __init__(self, incoming: web.BaseRequest, door_url: str | None, url: str) -> None:
+        """`door_url` is given for a request that came by base URL."""
+        self.incoming = incoming
+        self.response: web.StreamResponse = _UnadornedResponse()
+        self._door_url = door_url
+        self._upstream = address(url)
+
+    async def start(self, head: Head) -> None:
+        # No status means that the recorded upstream never began to answer.
+        if head.status is not None:
+            self.response.set_status(head.status)
+            for name, value in head.headers:
+                self.response.headers.add(
+                    name, self.at_door(value) if name == "location" else value
+                )
+            await self.response.prepare(self.incoming)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        if frames:
+            await self.response.write(b"".join([frame.data for frame in frames]))
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        if ending.how == "finished":
+            await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
+        else:
+            await self.send(last_frames)
+            self.break_off()
+
+    def break_off(self) -> None:
+        """Hang up without ending the body, so that the agent cannot take it for whole."""
+        if self.incoming.transport:
+            self.incoming.transport.close()
+
+    def at_door(self, link: str) -> str:
+        """A link within the upstream, changed so that a base-URL client stays at the door."""
+        path = link.removeprefix(self._upstream.origin)
+        if not self._door_url or not path.startswith("/") or path.startswith("//"):
+            return link
+        return f"{self._door_url}/{self._upstream.scheme}/{self._upstream.authority}{path}"
