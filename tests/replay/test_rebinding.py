@@ -120,9 +120,9 @@ def test_json_inside_a_string_stays_json(old, new):
 def test_a_reply_that_was_padded_to_keep_it_alive_is_rebound_as_json():
     padded = [
         b"\n " * 100,
-        json.dumps({"text": LAPTOP.working, "signature": LAPTOP.working}).encode(),
+        json.dumps({"path": LAPTOP.working, "signature": LAPTOP.working}).encode(),
     ]
-    assert json.loads(served(padded)) == {"text": CI.working, "signature": LAPTOP.working}
+    assert json.loads(served(padded)) == {"path": CI.working, "signature": LAPTOP.working}
 
 
 def test_signed_and_encrypted_fields_stay_as_they_are():
