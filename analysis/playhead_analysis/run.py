@@ -29,7 +29,7 @@ class Run:
 
     @cached_property
     def wire(self) -> mcp_wire.Wire:
-        return mcp_wire.read_wire(self.exchanges)
+        return mcp_wire.read_wire(self.cassette)
 
     @cached_property
     def tool_calls(self) -> list[tool_calls.ToolCall]:

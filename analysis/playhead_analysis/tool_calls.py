@@ -50,7 +50,7 @@ class ToolCall(Struct, kw_only=True):
 
 def tool_calls(cassette: Cassette) -> list[ToolCall]:
     exchanges = cassette.exchanges
-    return merge(model_calls(exchanges), read_wire(exchanges), timed=cassette.opening.timed)
+    return merge(model_calls(exchanges), read_wire(cassette), timed=cassette.opening.timed)
 
 
 def merge(calls: Sequence[ModelCall], wire: Wire, *, timed: bool) -> list[ToolCall]:

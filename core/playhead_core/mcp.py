@@ -11,7 +11,7 @@ TOOL_CALL = "tools/call"
 CANCELLED = "notifications/cancelled"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 # Fields of a result that are about the server or the connection, and not the answer.
-RESULT_NOISE = frozenset({"_meta", "requestState", "ttlMs", "cacheScope"})
+_RESULT_NOISE = frozenset({"_meta", "requestState", "resultType", "ttlMs", "cacheScope"})
 
 # Requests that set a connection up or describe a server. How often a client sends them is its
 # library's business, not the agent's behaviour.
@@ -108,6 +108,13 @@ def calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
         return next((found for found in responses if found.get("id") in wanted), None)
 
     return [(request, response_to(request)) for request in requests_in(exchange.request.body)]
+
+
+def answer_in(response: JsonObject | None) -> JsonObject:
+    """What a response tells its client, without what only carries it."""
+    if not isinstance(result := dig(response, "result"), dict):
+        return {"error": dig(response, "error")}
+    return {"result": {key: value for key, value in result.items() if key not in _RESULT_NOISE}}
 
 
 def announced_name(response: JsonObject | None) -> str | None:

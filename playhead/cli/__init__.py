@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli import demo, diff, export, hygiene, import_, metrics, runs, show, sql
+from playhead.cli import demo, diff, export, hygiene, import_, metrics, runs, show, sql, verify
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -49,6 +49,7 @@ for command in (
     sql.sql,
     metrics.metrics,
     diff.diff,
+    verify.verify,
     export.export,
     hygiene.lint,
     hygiene.scrub,

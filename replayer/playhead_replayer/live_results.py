@@ -13,18 +13,11 @@ from playhead_core.source import Call, Reply
 def result_of(exchange: Exchange) -> Json:
     """What a reply told the agent, without what only carried it."""
     if exchange.channel == "mcp":
-        results = [_without_envelope(response or {}) for _, response in mcp.calls(exchange)]
+        results = [mcp.answer_in(response) for _, response in mcp.calls(exchange)]
         return results[0] if len(results) == 1 else results
     body = jsonvalue.parse_container(exchange.reply)
     text = exchange.reply.decode(errors="backslashreplace") if body is None else body
     return {"status": exchange.status, "reply": text}
-
-
-def _without_envelope(response: Json) -> Json:
-    result = response.get("result")
-    if not isinstance(result, dict):
-        return {"error": response.get("error")}
-    return {"result": {key: value for key, value in result.items() if key not in mcp.RESULT_NOISE}}
 
 
 class Watched:

@@ -7,13 +7,14 @@ from typing import Annotated
 import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context, Elicit, Resolve
+from mcp.types import ToolAnnotations
 from pydantic import BaseModel
 
 server = MCPServer("bank", log_level="WARNING")
-account = {"balance": 100}
+account = {"balance": 70 if "--poorer" in sys.argv else 100}
 
 
-@server.tool()
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
 def balance() -> int:
     """What the account holds."""
     return account["balance"]

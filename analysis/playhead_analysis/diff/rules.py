@@ -45,7 +45,7 @@ class Rules(Struct, frozen=True):
 
     def pruned(self, cassette: Cassette) -> Cassette:
         """Without the places in its requests that are to be ignored."""
-        finders = [pruning.jsonpath_finder(query) for query in self.ignore]
+        finders = [pruning.jsonpath_finder(query) for query in self.ignore if query[:1] != "?"]
 
         def prune(exchange: Exchange) -> Exchange:
             if isinstance(body := exchange.request.body, bytes):

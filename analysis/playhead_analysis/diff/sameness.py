@@ -20,10 +20,10 @@ _LEAD = 256
 
 class Sameness:
     def __init__(self, baseline: Cassette, candidate: Cassette, rules: Rules) -> None:
-        # What `--ignore` names has been taken out of both cassettes already.
+        # What `--ignore` names in bodies has been taken out of both cassettes already.
         setup = replace(
             candidate.opening.setup,
-            ignore=[],
+            ignore=[query for query in rules.ignore if query[:1] == "?"],
             volatile_results=[],
             volatile=[*rules.volatile, PROVIDER_ID],
             match_headers=list(rules.match_headers),

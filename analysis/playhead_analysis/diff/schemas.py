@@ -9,7 +9,7 @@ from playhead_analysis.diff.breaking import members, narrowing
 from playhead_analysis.diff.changes import Change
 from playhead_analysis.diff.sameness import Sameness
 from playhead_analysis.run import Run
-from playhead_core import jsonvalue, mcp
+from playhead_core import jsonvalue
 from playhead_core.dialects.neutral import OfferedTool
 from playhead_core.dialects.shapes import mapping, objects
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
@@ -28,25 +28,24 @@ def definition(tool: OfferedTool) -> JsonObject:
     return {"description": tool.description, "schema": tool.schema}
 
 
+def listed_definition(tool: JsonObject) -> JsonObject:
+    """Of a tool as an MCP server lists it."""
+    said = {key: tool[key] for key in ("title", "annotations", _OUTPUT) if key in tool}
+    return {"description": tool.get("description"), "schema": tool.get("inputSchema"), **said}
+
+
 def listings(run: Run) -> dict[str, tuple[int | None, Definitions]]:
     """For each server that was asked for its tools: the exchange, and the tools."""
-    seqs: dict[str, int] = {}
-    extras: dict[tuple[str, Json], JsonObject] = {}
-    for seq, server in run.wire.servers.items():
-        exchange = run.exchanges[seq]
-        if mcp.method_of(exchange.request) == "tools/list" and not run.outcomes[seq].failure:
-            seqs.setdefault(server, seq)
-            for _, response in mcp.calls(exchange):
-                for tool in objects(jsonvalue.dig(response, "result", "tools")):
-                    said = {k: tool[k] for k in ("title", "annotations", _OUTPUT) if k in tool}
-                    extras[server, str(tool.get("name"))] = said
-    return {
-        server: (
-            seqs.get(server),
-            {name: definition(it) | extras.get((server, name), {}) for name, it in tools.items()},
-        )
-        for server, tools in run.wire.listed.items()
-    }
+    found: dict[str, tuple[int | None, dict[str, JsonObject]]] = {}
+    for operation in run.wire.operations:
+        if operation.method == "tools/list" and (
+            result := jsonvalue.dig(operation.response, "result")
+        ):
+            seq = operation.first.seq
+            _, tools = found.setdefault(run.wire.servers[seq], (seq, {}))
+            for tool in objects(jsonvalue.dig(result, "tools")):
+                tools[str(tool.get("name") or "")] = listed_definition(tool)
+    return dict(found)
 
 
 class SchemaComparison:

@@ -1,0 +1,59 @@
+"""`playhead verify`."""
+
+from typing import Annotated
+
+import typer
+
+from playhead import settings
+from playhead.cli import options
+from playhead.cli.data import comma_separated, emit, load_one
+from playhead_core.errors import PlayheadError
+from playhead_core.words import printable
+
+
+def verify(
+    cassette: options.CassetteName,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="-- SERVER...", help="A stdio server's command.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="A server over HTTP.")] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which of the cassette's servers it is.")
+    ] = None,
+    tool: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Call this too, read-only or not.")
+    ] = None,
+    all_tools: Annotated[bool, typer.Option("--all-tools", help="Call every tool.")] = False,
+    header: Annotated[
+        list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="Send this to --url.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for an answer.")] = 60,
+    volatile: options.Volatile = None,
+    volatile_result: options.VolatileResult = None,
+) -> None:
+    """Check a live MCP server against a cassette, with no agent.
+
+    Sends the recorded requests, and reports changed results and schemas. Only tools that the
+    server marks read-only are called, unless you name others.
+    """
+    from playhead.run.process import find_program
+    from playhead.verify.client import Target
+    from playhead.verify.command import verify_server
+    from playhead_analysis.diff.rules import Rules
+
+    if bool(url) == bool(command):
+        raise PlayheadError("give either --url, or the server's command after --")
+    if any(":" not in each for each in header or ()):
+        raise PlayheadError("--header takes 'NAME: VALUE'")
+    run = load_one(cassette)
+    if command:
+        find_program(command)
+    headers = {
+        name.strip(): value.strip() for name, _, value in (h.partition(":") for h in header or ())
+    }
+    chosen = settings.load({"volatile": volatile, "volatile_result": volatile_result})
+    rules = Rules(volatile=chosen.volatile, volatile_results=chosen.volatile_result)
+    target = Target(url, command or [], headers, timeout)
+    lines, code = verify_server(run, server, target, rules, comma_separated(tool or []), all_tools)
+    emit(printable("\n".join(lines)) + "\n")
+    raise typer.Exit(code)

@@ -1,0 +1,162 @@
+"""Asks a live server, through the official SDK, what the recorded client asked."""
+
+import os
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, NamedTuple
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from playhead_analysis.mcp_operations import Operation
+from playhead_core import mcp
+from playhead_core.dialects.shapes import mapping, objects
+from playhead_core.exchange import Exchange
+from playhead_core.jsonvalue import JsonObject, dig
+
+_RAW: TypeAdapter[Any] = TypeAdapter(JsonObject)
+_MOST_PAGES = 1000
+# The server's own requests, by the capability that allows each, and the SDK's name for its handler.
+_ASKING_BACK: dict[str, tuple[str, str, type[BaseModel]]] = {
+    "sampling": ("sampling/createMessage", "sampling_callback", types.CreateMessageResult),
+    "elicitation": ("elicitation/create", "elicitation_callback", types.ElicitResult),
+    "roots": ("roots/list", "list_roots_callback", types.ListRootsResult),
+}
+
+
+class Target(NamedTuple):
+    """The live server: a URL or a command."""
+
+    url: str | None
+    command: list[str]
+    headers: dict[str, str]
+    timeout_seconds: float
+
+
+class LiveServer:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def ask(
+        self, method: str, params: JsonObject, inputs: Sequence[JsonObject]
+    ) -> JsonObject:
+        """The final response. Where the server asks for input, it gets what was recorded."""
+        response = await self._send(method, params)
+        for given in inputs:
+            if dig(response, "result", "resultType") != "input_required":
+                break
+            # The state is this server's own: the recorded one would mean nothing to it.
+            state = {
+                key: value for key, value in response["result"].items() if key == "requestState"
+            }
+            response = await self._send(method, params | state | {"inputResponses": given})
+        return response
+
+    async def list_all(self, method: str) -> JsonObject:
+        """Every page, as one response."""
+        pages = [await self._send(method, {})]
+        while (cursor := dig(pages[-1], "result", "nextCursor")) is not None and len(
+            pages
+        ) < _MOST_PAGES:
+            pages.append(await self._send(method, {"cursor": cursor}))
+        if method == "tools/list" and "result" in pages[0]:
+            # The SDK learns from its own listing which arguments a call must mirror in headers.
+            await self._client.list_tools()
+        return joined(pages)
+
+    async def _send(self, method: str, params: JsonObject) -> JsonObject:
+        request = types.Request[JsonObject, str](method=method, params=params)
+        try:
+            return {"result": await self._client.session.send_request(request, _RAW)}
+        except (ConnectionClosedError, RequestTimeoutError) as error:
+            return {"error": {"message": f"no answer: {error.message}"}}
+        except MCPError as error:
+            return {"error": error.error.model_dump(exclude_none=True)}
+        except ValidationError as error:
+            return {
+                "error": {"message": f"the result breaks the protocol: {error.errors()[0]['msg']}"}
+            }
+
+
+def joined(pages: Sequence[JsonObject | None]) -> JsonObject:
+    """A listing's pages as one response, or the first error among them."""
+    items: dict[str, list[JsonObject]] = defaultdict(list)
+    for page in pages:
+        if dig(page, "result") is None:
+            return page or {}
+        for key, value in mapping(dig(page, "result")).items():
+            if isinstance(value, list):
+                items[key] += objects(value)
+    return {"result": dict(items)}
+
+
+@asynccontextmanager
+async def connect(
+    target: Target, exchanges: Sequence[Exchange], operations: Sequence[Operation]
+) -> AsyncIterator[LiveServer]:
+    """In the recording's era and with its capabilities, since a server may offer by them."""
+    is_legacy = any(operation.method == "initialize" for operation in operations)
+    async with AsyncExitStack() as stack:
+        server: Any
+        if not target.url:
+            program, *arguments = target.command
+            server = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
+        elif target.url.partition("?")[0].rstrip("/").endswith("/sse"):
+            server = sse_client(target.url, target.headers)
+        else:
+            http = httpx2.AsyncClient(headers=target.headers, timeout=target.timeout_seconds)
+            server = streamable_http_client(
+                target.url, http_client=await stack.enter_async_context(http)
+            )
+        client = Client(
+            server,
+            mode="legacy" if is_legacy else "auto",
+            read_timeout_seconds=target.timeout_seconds,
+            **_handlers(exchanges, operations),
+        )
+        yield LiveServer(await stack.enter_async_context(client))
+
+
+def _handlers(exchanges: Sequence[Exchange], operations: Sequence[Operation]) -> dict[str, Any]:
+    answers = _recorded_answers(exchanges)
+    declared = {
+        capability
+        for operation in operations
+        for capability in mapping(
+            operation.params.get("capabilities")
+            or dig(operation.params, "_meta", "io.modelcontextprotocol/clientCapabilities")
+        )
+    }
+
+    def handler(method: str, kind: type[BaseModel]) -> Any:
+        async def answer(*_: object) -> BaseModel:
+            if not answers[method]:
+                return types.ErrorData(code=types.INVALID_REQUEST, message="no answer was recorded")
+            given = answers[method].popleft() if len(answers[method]) > 1 else answers[method][0]
+            return kind.model_validate(given)
+
+        return answer
+
+    return {
+        keyword: handler(method, kind)
+        for capability, (method, keyword, kind) in _ASKING_BACK.items()
+        if capability in declared
+    }
+
+
+def _recorded_answers(exchanges: Sequence[Exchange]) -> dict[str, deque[JsonObject]]:
+    """What the client answered to each kind of the server's requests, in order."""
+    answers: dict[str, deque[JsonObject]] = defaultdict(deque)
+    asked: dict[str, str] = {}
+    for exchange in exchanges:
+        for message in filter(mcp.is_response, mcp.messages_in(exchange.request.body)):
+            if "result" in message and (method := asked.get(repr(message.get("id")))):
+                answers[method].append(message["result"])
+        for request in mcp.requests_in(mcp.server_messages(exchange)):
+            asked[repr(request["id"])] = str(request["method"])
+    return answers
