@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from interop.sigv4 import is_signed
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_recorder.authority import Authority
 from playhead_replayer import scripted
 from playhead_replayer.scripted import Spelled, Turn
 from tests.support.upstream import InThread, stream
+
+FAKE_KEY = "interop-fake-key-0123456789"
 
 _GEMINI = re.compile(r"/models/(?P<model>[^/:]+):(?P<stream>streamG|g)enerateContent$")
 _SPELLED_BY_ENDING = {
@@ -83,9 +86,30 @@ class ModelApis(InThread):
         self.seen.append(Seen(request, body))
         if handler := self.routes.get(request.path):
             return await handler(request, body)
+        if request.path.startswith("/model/") and not is_signed(request, body, FAKE_KEY):
+            refusal = {"x-amzn-ErrorType": "InvalidSignatureException"}
+            return web.json_response({"message": "Bad signature"}, status=403, headers=refusal)
+        if request.path.endswith("/responses") and "Upgrade" in request.headers:
+            return await self._respond_over_websocket(request)
         if request.method == "POST" and (reply := self._spell(request.path, body)):
             return await stream(request, reply.frames, reply.content_type)
         return web.json_response({"error": {"message": "The mock has no such path"}}, status=404)
+
+    async def _respond_over_websocket(self, request: web.BaseRequest) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        # By response id, since the client sends only what is new.
+        inputs: dict[str | None, list[Json]] = {None: []}
+        async for message in socket:
+            body = message.json()
+            body["input"] = inputs[body.get("previous_response_id")] + body["input"]
+            is_warm_up = body.get("generate") is False
+            turn = Turn() if is_warm_up else self.script(Asked(request.path, body))
+            events = scripted.response_events(turn, body, next(self._numbers))
+            inputs[events[0]["response"]["id"]] = body["input"]
+            for event in events:
+                await socket.send_json(event)
+        return socket
 
     def _spell(self, path: str, body: bytes) -> Spelled | None:
         ending = path.rpartition("/")[2]

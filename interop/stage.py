@@ -4,18 +4,22 @@ import difflib
 import json
 import os
 import shutil
+import socket
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from subprocess import CompletedProcess
+from subprocess import STDOUT, CompletedProcess
 
-from interop.model_apis import ModelApis, Script
+from interop.model_apis import FAKE_KEY, ModelApis, Script
 from playhead_core.words import count
-from tests.support.project import PROGRAMS, Project, stored_bytes
+from tests.support import project
+from tests.support.project import Project, stored_bytes, wait_until
 from tests.support.upstream import OuterProxy
 
-FAKE_KEY = "interop-fake-key-0123456789"
+PROGRAMS = Path(__file__).with_name("programs")
 CASSETTE = "cassettes/run.cassette"
+
+_NO_SERVER = nullcontext()
 
 
 class Desk(Project):
@@ -27,7 +31,7 @@ class Desk(Project):
         self.home.mkdir()
         self.temp.mkdir()
         self.environ = {
-            "PATH": os.pathsep.join([*path, str(PROGRAMS), os.defpath]),
+            "PATH": os.pathsep.join([*path, str(project.PROGRAMS), os.defpath]),
             "HOME": str(self.home),
             "TMPDIR": str(self.temp),
             "LANG": "C.UTF-8",
@@ -56,6 +60,9 @@ class Stage:
         self.recording = Desk(folder / "ada", "shop", path)
         self.replaying = Desk(folder / "build-machine", "checkout", path)
         self.desks = (self.recording, self.replaying)
+        self.cassette = self.recording / CASSETTE
+        # Handlers by path, for each mock that `upstream` starts.
+        self.routes = {}
         self._path = path
 
     def copy_in(self, *files: Path) -> None:
@@ -74,6 +81,7 @@ class Stage:
         """While it is open, every HTTPS host that a recording dials is the mock, by outer proxy."""
         bare = self.recording.environ
         with ModelApis(script, self.folder) as apis, OuterProxy(apis.tls_port) as outer:
+            apis.routes |= self.routes
             self.recording.environ = bare | {
                 "HTTPS_PROXY": outer.url,
                 "NO_PROXY": "127.0.0.1,localhost",
@@ -84,10 +92,25 @@ class Stage:
             finally:
                 self.recording.environ = bare
 
+    @contextmanager
+    def serving(self, command: Sequence[str], port: int) -> Iterator[None]:
+        """Run a server on the recording desk. The network is the case's own, so any port is free."""
+        log = self.folder / "server.log"
+        with log.open("a") as file:
+            options = {"env": {"PORT": str(port)}, "stdout": file, "stderr": STDOUT}
+            server = self.recording.start(*command[1:], program=command[0], **options)
+        try:
+            wait_until(lambda: server.poll() is not None or _is_open(port))
+            assert server.poll() is None, log.read_text()
+            yield
+        finally:
+            server.kill()
+            server.wait()
+
     def replay(self, command: Sequence[str], *flags: str, **options) -> CompletedProcess:
         """Replay the recording on the other desk, where nothing may go live."""
         (self.replaying / CASSETTE).parent.mkdir(exist_ok=True)
-        shutil.copy(self.recording / CASSETTE, self.replaying / CASSETTE)
+        shutil.copy(self.cassette, self.replaying / CASSETTE)
         replayed = self.replaying.replay(command, *flags, **options)
         summary = self.replaying.summary
         assert summary["hits"], f"nothing came from the cassette: {summary}"
@@ -96,8 +119,7 @@ class Stage:
 
     def check_calls(self, model_calls: int, tools: Sequence[str]) -> str:
         """That the recording holds these calls, decoded and answered, and no key."""
-        # Naming the file spares the working folder an index.
-        cassette = self.recording / CASSETTE
+        cassette = self.cassette
         models = self.recording.sql("select dialect, output_tokens from model_calls", cassette)
         assert len(models) == model_calls, f"{model_calls} model calls expected, not {models}"
         assert all(tokens for _, tokens in models), f"a model call has no usage: {models}"
@@ -119,12 +141,13 @@ class Stage:
         keys: Sequence[str] = (),
         base_urls: Mapping[str, str] = {},
         flags: Sequence[str] = (),
+        server: AbstractContextManager = _NO_SERVER,
     ) -> str:
         """Record, stop the mocks, replay, and check both. The replay gets no key, URL or flag.
 
         `base_urls` gives, for each variable, the path to put after the mock's address.
         """
-        with self.upstream(script) as self.apis:
+        with server, self.upstream(script) as self.apis:
             env = dict.fromkeys(keys, FAKE_KEY)
             env |= {name: self.apis.url + path for name, path in base_urls.items()}
             recorded = self.recording.record(command, *flags, env=env)
@@ -135,6 +158,11 @@ class Stage:
             assert all(url.startswith(self.apis.url) for url in urls), f"not by base URL: {urls}"
         check_same(recorded.stdout, self.replay(command).stdout)
         return self.check_calls(model_calls, tools)
+
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def check_same(first: str, second: str, names: tuple[str, str] = ("recorded", "replayed")) -> None:

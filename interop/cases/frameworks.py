@@ -1,26 +1,142 @@
 """Frameworks and SDKs, each running a short program that knows nothing of Playhead."""
 
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
+
+from aiohttp import web
 
 from interop.case import Case
-from interop.model_apis import calling
-from interop.stage import Stage
+from interop.model_apis import FAKE_KEY, calling
+from interop.stage import PROGRAMS, Stage
+from tests.support.project import ROOT
 
-PROGRAMS = Path(__file__).parents[1] / "programs"
+EXAMPLES = ROOT / "examples"
+
+LOOKUP = ("lookup_order", {"order_id": "A-1001"})
+STOCK = ("stock_level", {"item": "teapot"})
+SHIPPED, IN_STOCK = "A-1001 has shipped", "teapot: 7 in stock"
+
+OPENAI = {"OPENAI_BASE_URL": "/v1"}
+ANTHROPIC = {"ANTHROPIC_BASE_URL": ""}
+GEMINI = {"GOOGLE_GEMINI_BASE_URL": ""}
+MODEL_KEYS = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"]
+AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
+TRACES = "/v1/traces/ingest"
 
 
-def google_genai(stage: Stage) -> str:
-    stage.copy_in(PROGRAMS / "google_genai_agent.py")
+def converse(stage: Stage, command: list[str], times: int, calls=(LOOKUP,), **options) -> str:
+    """The program holds the same conversation several times: each call in turn, then an answer."""
     return stage.round_trip(
-        ["python", "google_genai_agent.py"],
-        calling(("lookup_order", {"order_id": "A-1001"})),
-        says="A-1001 has shipped",
-        model_calls=4,
-        tools=["lookup_order"] * 2,
-        keys=["GEMINI_API_KEY"],
+        command,
+        calling(*calls),
+        model_calls=times * (len(calls) + 1),
+        tools=[name for name, _ in calls] * times,
+        **{"says": SHIPPED, "keys": MODEL_KEYS} | options,
     )
 
 
+def openai_agents(stage: Stage, **door) -> str:
+    async def accept(*_):
+        return web.Response(status=204)
+
+    stage.routes[TRACES] = accept
+    stage.copy_in(EXAMPLES / "openai_agents_agent.py", EXAMPLES / "warehouse_server.py")
+    command = ["python", "openai_agents_agent.py"]
+    seen = converse(stage, command, 2, [LOOKUP, STOCK], says=IN_STOCK, **door)
+    assert any(each.request.path == TRACES for each in stage.apis.seen), "no trace was uploaded"
+    assert all(TRACES not in each.request.url for each in stage.recording.cassette().exchanges)
+    replay = stage.replaying.summary
+    assert "api.openai.com" in replay["dropped"], f"no trace was answered locally: {replay}"
+    return f"{seen}; traces passed on, then answered locally"
+
+
+def responses_websocket(stage: Stage, **door) -> str:
+    stage.copy_in(PROGRAMS / "websocket_agent.py")
+    seen = converse(stage, ["python", "websocket_agent.py"], 1, **door)
+    methods = [each.request.method for each in stage.apis.seen if each.request.path != TRACES]
+    assert methods == ["GET"], f"one WebSocket expected, not {methods}"
+    return seen
+
+
+def pydantic_ai(stage: Stage, **door) -> str:
+    stage.copy_in(PROGRAMS / "pydantic_ai_agent.py", EXAMPLES / "warehouse_server.py")
+    server = stage.serving(["python", "warehouse_server.py", "streamable-http"], 8000)
+    command = ["python", "pydantic_ai_agent.py"]
+    return converse(stage, command, 6, [LOOKUP, STOCK], says=IN_STOCK, server=server, **door)
+
+
+def langgraph(stage: Stage, **door) -> str:
+    stage.copy_in(EXAMPLES / "langgraph_agent.py")
+    return converse(stage, ["python", "langgraph_agent.py"], 2, **door)
+
+
+def litellm(stage: Stage, **door) -> str:
+    stage.copy_in(PROGRAMS / "litellm_agent.py")
+    models = ["openai/gpt-4.1-mini", "anthropic/claude-sonnet-4-5"]
+    if not door:
+        # LiteLLM has base-URL variables of its own for these.
+        models += ["gemini/gemini-2.5-flash", "bedrock/us.amazon.nova-pro-v1:0"]
+    command = ["python", "litellm_agent.py", *models]
+    return converse(stage, command, 2 * len(models), keys=MODEL_KEYS + AWS_KEYS, **door)
+
+
+def google_genai(stage: Stage, **door) -> str:
+    stage.copy_in(PROGRAMS / "google_genai_agent.py")
+    return converse(stage, ["python", "google_genai_agent.py"], 2, **door)
+
+
+def boto3(stage: Stage) -> str:
+    stage.copy_in(PROGRAMS / "boto3_agent.py")
+    command = ["python", "boto3_agent.py"]
+    with stage.upstream(calling(LOOKUP)):
+        wrong = dict(zip(AWS_KEYS, [FAKE_KEY, "another-secret"], strict=True))
+        refused = stage.recording.record(command, name="refused", env=wrong, code=1)
+    assert "InvalidSignature" in refused.stderr, "the mock takes any signature"
+    return converse(stage, command, 2, keys=AWS_KEYS) + "; signatures hold"
+
+
+def node_sdks(stage: Stage, **door) -> str:
+    stage.copy_in(EXAMPLES / "node_agent.mjs")
+    stage.link_node_modules()
+    calls = [("get-sum", {"a": 19, "b": 23})]
+    return converse(stage, ["node", "node_agent.mjs"], 2, calls, says="is 42", **door)
+
+
+def through_both_doors(
+    run: Callable[..., str], client: str, package: str, needs: list[str], base_urls: dict, also=""
+) -> list[Case]:
+    """Without base URLs, a program dials the provider's real host name."""
+    name = run.__name__.replace("_", "-")
+    return [
+        Case(name, client, package, needs, f"proxy{also}", run),
+        Case(name, client, package, needs, f"base URL{also}", partial(run, base_urls=base_urls)),
+    ]
+
+
 CASES = [
-    Case("google-genai", "google-genai", "google-genai", ["google-genai"], "proxy", google_genai)
+    *through_both_doors(
+        openai_agents, "OpenAI Agents SDK", "openai-agents", ["openai-agents"], OPENAI, ", stdio"
+    ),
+    *through_both_doors(
+        responses_websocket,
+        "OpenAI Agents SDK on a WebSocket",
+        "openai-agents",
+        ["openai-agents"],
+        OPENAI,
+    ),
+    *through_both_doors(
+        pydantic_ai, "Pydantic AI", "pydantic-ai-slim", ["pydantic-ai"], OPENAI | ANTHROPIC | GEMINI
+    ),
+    *through_both_doors(langgraph, "LangGraph", "langgraph", ["langgraph"], OPENAI | ANTHROPIC),
+    *through_both_doors(litellm, "LiteLLM", "litellm", ["litellm"], OPENAI | ANTHROPIC),
+    *through_both_doors(google_genai, "google-genai", "google-genai", ["google-genai"], GEMINI),
+    Case("boto3", "boto3", "boto3", ["boto3"], "proxy", boto3),
+    *through_both_doors(
+        node_sdks,
+        "Node `openai` and MCP client",
+        "openai",
+        ["node-sdks", "server-everything"],
+        OPENAI,
+        ", stdio",
+    ),
 ]
