@@ -1,4 +1,4 @@
-// The Node `openai` and MCP SDKs, with npm's server-everything over stdio.
+// The Node `openai` and MCP SDKs, with a stdio MCP server.
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import OpenAI from "openai";
@@ -7,14 +7,16 @@ const server = new Client({ name: "example", version: "1.0.0" });
 await server.connect(
   new StdioClientTransport({
     command: "playhead",
-    args: ["wrap", "everything", "--", "mcp-server-everything"],
+    args: ["wrap", "warehouse", "--", "python", "warehouse_server.py"],
   }),
 );
-const sum = (await server.listTools()).tools.find((tool) => tool.name === "get-sum");
-const tools = [{ type: "function", function: { name: sum.name, parameters: sum.inputSchema } }];
+const tools = (await server.listTools()).tools.map(({ name, description, inputSchema }) => ({
+  type: "function",
+  function: { name, description, parameters: inputSchema },
+}));
 
 async function converse(complete) {
-  const messages = [{ role: "user", content: "What is 19 + 23?" }];
+  const messages = [{ role: "user", content: "Can I have another teapot?" }];
   for (;;) {
     const { message } = (await complete({ model: "gpt-5-mini", messages, tools })).choices[0];
     if (!message.tool_calls?.length) return message.content;

@@ -64,9 +64,8 @@ def main() -> int:
 def _row(chosen: Chosen, keep: bool) -> Row:
     module, position, case = chosen
     version = installs.pinned_version(case.package, case.needs)
-    path = [folder for name in case.needs for folder in installs.program_folders(name)]
     folder = Path(tempfile.mkdtemp(prefix="interop-"))
-    works, text = run_sealed(module, position, folder, path)
+    works, text = run_sealed(module, position, folder)
     as_expected = works == (case.known_failure is None)
     if works:
         result = f"works: {text}" + ("" if as_expected else " (but is listed as not working)")

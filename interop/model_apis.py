@@ -144,6 +144,7 @@ def _result_in(part: JsonObject) -> Json:
             | {"type": "tool_result", "content": result}
             | {"type": "function_call_output" | "custom_tool_call_output", "output": result}
             | {"functionResponse": {"response": result}}
+            | {"function_response": {"response": result}}
             | {"toolResult": {"content": result}}
         ):
             return result

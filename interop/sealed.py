@@ -12,7 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from interop.case import cases_in
+from interop.installs import program_folders
 from interop.stage import Stage
 from playhead.run.isolation import leave_network
 from tests.support.project import ROOT
@@ -26,7 +29,9 @@ class Outcome(NamedTuple):
     text: str
 
 
-def run_sealed(module: str, index: int, folder: Path, path: list[Path]) -> Outcome:
+def run_sealed(module: str, index: int, folder: Path) -> Outcome:
+    needs = cases_in(module)[index].needs
+    path = [programs for name in needs for programs in program_folders(name)]
     command = [sys.executable, "-m", __name__, module, str(index), folder, *path]
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
@@ -57,11 +62,15 @@ def _play(module: str, index: str, folder: str, *path: str) -> int:
     leave_network()
     stage = Stage(Path(folder), path)
     try:
-        with stage.recording, stage.replaying:
-            Path(folder, "result").write_text(cases_in(module)[int(index)].run(stage))
+        Path(folder, "result").write_text(cases_in(module)[int(index)].run(stage))
     except Exception:
         traceback.print_exc(limit=-3)
         return 1
+    finally:
+        # Each run has a session of its own, which no signal to this process's group reaches.
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
     return 0
 
 

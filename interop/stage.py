@@ -17,6 +17,7 @@ from tests.support.project import Project, stored_bytes, wait_until
 from tests.support.upstream import OuterProxy
 
 PROGRAMS = Path(__file__).with_name("programs")
+RECORDING_FOLDER = "ada/shop"
 CASSETTE = "cassettes/run.cassette"
 
 _NO_SERVER = nullcontext()
@@ -25,9 +26,9 @@ _NO_SERVER = nullcontext()
 class Desk(Project):
     """A working folder, with a home and a temp folder of its own and a bare environment."""
 
-    def __init__(self, root: Path, name: str, path: Sequence[str]) -> None:
-        super().__init__(root / name)
-        self.home, self.temp = root / "home", root / "tmp"
+    def __init__(self, folder: Path, path: Sequence[str]) -> None:
+        super().__init__(folder)
+        self.home, self.temp = folder.parent / "home", folder.parent / "tmp"
         self.home.mkdir()
         self.temp.mkdir()
         self.environ = {
@@ -57,8 +58,8 @@ class Desk(Project):
 class Stage:
     def __init__(self, folder: Path, path: Sequence[str]) -> None:
         self.folder = folder
-        self.recording = Desk(folder / "ada", "shop", path)
-        self.replaying = Desk(folder / "build-machine", "checkout", path)
+        self.recording = Desk(folder / RECORDING_FOLDER, path)
+        self.replaying = Desk(folder / "build-machine" / "checkout", path)
         self.desks = (self.recording, self.replaying)
         self.cassette = self.recording / CASSETTE
         # Handlers by path, for each mock that `upstream` starts.
@@ -94,7 +95,7 @@ class Stage:
 
     @contextmanager
     def serving(self, command: Sequence[str], port: int) -> Iterator[None]:
-        """Run a server on the recording desk. The network is the case's own, so any port is free."""
+        """Run a server on the recording desk. In the case's own network any port is free."""
         log = self.folder / "server.log"
         with log.open("a") as file:
             options = {"env": {"PORT": str(port)}, "stdout": file, "stderr": STDOUT}

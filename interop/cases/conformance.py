@@ -14,17 +14,21 @@ PORT = 3000
 _STAMP = re.compile(r"-\d{4}-\d\d-\d\dT.*")
 
 
-def conformance(stage: Stage, options: list[str]) -> str:
+def conformance(stage: Stage, options: tuple[str, ...]) -> str:
     def suite(out: str) -> list[str]:
         url = f"http://127.0.0.1:{PORT}/mcp"
         return ["conformance", "server", "--url", url, *options, "-o", str(stage.folder / out)]
 
     server = [sys.executable, str(PROGRAMS / "conformance_server.py")]
     with stage.serving(server, PORT):
-        stage.recording.run(*suite("direct")[1:], program="conformance")
+        # Where our server fails a check, it must fail it all three times.
+        alone = stage.recording.start(*suite("direct")[1:], program="conformance")
+        alone.communicate()
     with stage.serving(server, PORT):
-        stage.recording.record(suite("recorded"))
-    stage.replay(suite("replayed"))
+        stage.recording.record(suite("recorded"), code=alone.returncode)
+    stage.replay(suite("replayed"), code=alone.returncode)
+    replay = stage.replaying.summary
+    assert not any(replay[complaint] for complaint in ("misses", "unplayed", "error")), replay
     direct, recorded, replayed = (
         _checks(stage.folder / out) for out in ("direct", "recorded", "replayed")
     )
@@ -46,13 +50,12 @@ def _checks(folder: Path) -> list[str]:
     )
 
 
+def _case(title: str, pins: str, *options: str) -> Case:
+    package, run = "@modelcontextprotocol/conformance", partial(conformance, options=options)
+    return Case("conformance", f"MCP conformance suite, {title}", package, [pins], "proxy", run)
+
+
 CASES = [
-    Case(
-        "conformance",
-        "MCP conformance suite",
-        "@modelcontextprotocol/conformance",
-        ["conformance"],
-        "proxy",
-        partial(conformance, options=["--suite", "all"]),
-    ),
+    _case("to 2025-11-25", "conformance", "--suite", "all"),
+    _case("2026-07-28", "conformance-next", "--requirements", "2026-07-28"),
 ]

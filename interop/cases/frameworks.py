@@ -96,10 +96,9 @@ def boto3(stage: Stage) -> str:
 
 
 def node_sdks(stage: Stage, **door) -> str:
-    stage.copy_in(EXAMPLES / "node_agent.mjs")
+    stage.copy_in(EXAMPLES / "node_agent.mjs", EXAMPLES / "warehouse_server.py")
     stage.link_node_modules()
-    calls = [("get-sum", {"a": 19, "b": 23})]
-    return converse(stage, ["node", "node_agent.mjs"], 2, calls, says="is 42", **door)
+    return converse(stage, ["node", "node_agent.mjs"], 2, [STOCK], says=IN_STOCK, **door)
 
 
 def through_both_doors(
@@ -135,7 +134,7 @@ CASES = [
         node_sdks,
         "Node `openai` and MCP client",
         "openai",
-        ["node-sdks", "server-everything"],
+        ["node-sdks"],
         OPENAI,
         ", stdio",
     ),

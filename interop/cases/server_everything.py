@@ -8,6 +8,7 @@ from interop.case import Case
 from interop.stage import PROGRAMS, Stage, check_same
 
 PORT = 3001
+CLIENT = ["node", "everything_client.mjs"]
 SERVER = "mcp-server-everything"
 # Each must be among what the client printed, so that three empty runs do not agree.
 EVIDENCE = [
@@ -32,29 +33,43 @@ _OF_ONE_SESSION = re.compile(
 )
 
 
-def over_stdio(stage: Stage) -> str:
-    wrapped = ["playhead", "wrap", "everything", "--", SERVER]
-    return _compare(stage, ["stdio", SERVER], ["stdio", *wrapped], nullcontext)
+def through_wrapper(stage: Stage) -> str:
+    wrapped = [*CLIENT, "stdio", "playhead", "wrap", "everything", "--", SERVER]
+    return _compare(stage, [*CLIENT, "stdio", SERVER], wrapped)
 
 
-def over_http(stage: Stage, client: str, mode: str, path: str) -> str:
-    arguments = [client, f"http://127.0.0.1:{PORT}{path}"]
-    return _compare(stage, arguments, arguments, lambda: stage.serving([SERVER, mode], PORT))
+def through_stand_in(stage: Stage) -> str:
+    unchanged = [*CLIENT, "stdio", SERVER]
+    return _compare(stage, unchanged, unchanged, flags=("--stdio", f"everything={SERVER}"))
 
 
-def _compare(stage: Stage, direct_arguments: list[str], arguments: list[str], server) -> str:
-    stage.copy_in(PROGRAMS / "everything_client.mjs")
+def over_http(stage: Stage, transport: str, by_base_url: bool = False) -> str:
+    mode, path = {"http": ("streamableHttp", "/mcp"), "sse": ("sse", "/sse")}[transport]
+    place = f"127.0.0.1:{PORT}{path}"
+    direct = [*CLIENT, transport, f"http://{place}"]
+    at_door = ["sh", "-c", f'exec {" ".join(CLIENT)} {transport} "$PLAYHEAD_URL/http/{place}"']
+    server = partial(stage.serving, [SERVER, mode], PORT)
+    return _compare(stage, direct, at_door if by_base_url else direct, server)
+
+
+def _compare(
+    stage: Stage, alone: list[str], command: list[str], server=nullcontext, flags=()
+) -> str:
+    stage.copy_in(PROGRAMS / CLIENT[1])
     stage.link_node_modules()
-    command = ["node", "everything_client.mjs", *arguments]
     with server():
-        direct = stage.recording.run(command[1], *direct_arguments, program="node").stdout
+        direct = stage.recording.run(*alone[1:], program=alone[0]).stdout
     with server():
-        recorded = stage.recording.record(command).stdout
+        recorded = stage.recording.record(command, *flags).stdout
     assert not (missing := [text for text in EVIDENCE if text not in recorded]), missing
     check_same(
         *(_OF_ONE_SESSION.sub("…", each) for each in (direct, recorded)), ("direct", "recorded")
     )
     check_same(recorded, stage.replay(command).stdout)
+    # A replay must hear the client's answer to the server's own request, and check it.
+    changed = stage.replaying.replay(command, env={"SAMPLING_MODEL": "another"}, code=1)
+    assert stage.replaying.summary["misses"], changed.stderr
+    assert "Sampled: Resource trigger-sampling" not in changed.stdout, "the old answer was served"
     outcomes = dict(stage.recording.sql("select tool, outcome from tool_calls", stage.cassette))
     expected = {
         "echo": "ok",
@@ -72,11 +87,10 @@ def _case(transport: str, door: str, run) -> Case:
 
 
 CASES = [
-    _case("stdio", "stdio", over_stdio),
-    _case(
-        "streamable HTTP",
-        "proxy",
-        partial(over_http, client="http", mode="streamableHttp", path="/mcp"),
-    ),
-    _case("HTTP+SSE", "proxy", partial(over_http, client="sse", mode="sse", path="/sse")),
+    _case("stdio", "stdio wrapper", through_wrapper),
+    _case("stdio", "stdio stand-in", through_stand_in),
+    _case("streamable HTTP", "proxy", partial(over_http, transport="http")),
+    _case("streamable HTTP", "base URL", partial(over_http, transport="http", by_base_url=True)),
+    _case("HTTP+SSE", "proxy", partial(over_http, transport="sse")),
+    _case("HTTP+SSE", "base URL", partial(over_http, transport="sse", by_base_url=True)),
 ]

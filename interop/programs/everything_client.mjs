@@ -19,7 +19,7 @@ const roots = [{ uri: "file:///srv/shop", name: "shop" }];
 client.setRequestHandler(types.ListRootsRequestSchema, () => ({ roots }));
 client.setRequestHandler(types.CreateMessageRequestSchema, ({ params }) => ({
   role: "assistant",
-  model: "interop",
+  model: process.env.SAMPLING_MODEL ?? "interop",
   content: { type: "text", text: `Sampled: ${params.messages[0].content.text}` },
 }));
 client.setRequestHandler(types.ElicitRequestSchema, ({ params }) => ({
