@@ -1,5 +1,6 @@
 """The `playhead` command."""
 
+import gc
 import sys
 
 
@@ -11,6 +12,8 @@ def main() -> None:
 
             wrap(name, server)
         case _:
+            # Imports make many objects and no garbage, so looking for it so often only slows them.
+            gc.set_threshold(50_000, 20, 20)
             from playhead.cli import main as run_command
 
             run_command()

@@ -22,7 +22,7 @@ def check_recording_and_replay(project, recorded, *flags):
     replayed = project.replay(SDK_AGENT, "--out", "today.cassette", *flags)
     assert replayed.stdout == recorded.stdout
     assert "16 hits, 0 misses" in replayed.stderr
-    project.run("diff", "run", "today.cassette")
+    project.run("diff", "run", "today.cassette", "--fail-on", "all")
     assert project.sql(
         "select dialect, streamed, count(input_tokens) from model_calls group by all order by all"
     ) == [(name, way, 4) for name in ("anthropic-messages", "openai-chat") for way in (False, True)]
@@ -111,7 +111,7 @@ def test_mcp_over_http_and_stdio_in_both_eras(project):
     # Another port too, as a server that a test suite starts would have.
     replayed = project.replay(sessions("http://localhost:1/mcp", gone), "--out", "today.cassette")
     assert replayed.stdout == recorded.stdout
-    project.run("diff", "run", "today.cassette")
+    project.run("diff", "run", "today.cassette", "--fail-on", "all")
     assert project.sql(
         "select server, tool, outcome, count(*) from tool_calls group by all order by all"
     ) == [

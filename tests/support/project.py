@@ -6,14 +6,22 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
+import pytest
+from typer.testing import CliRunner
+
+from playhead import cli
 from playhead_core.cassette import load
+from playhead_core.cassette.reading import read_records
 
 ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / "tests" / "agents"
 PROGRAMS = Path(sys.executable).parent
 DEADLINE_SECONDS = 120
+_ONLY_READ_CASSETTES = ("sql", "diff", "show", "metrics", "lint", "scrub")
 
 
 class Project:
@@ -59,7 +67,27 @@ class Project:
 
     def run(self, *arguments, code=0, stdin="", **options):
         """Run to the end, and check the exit code and that nothing crashed."""
+        if arguments[0] in _ONLY_READ_CASSETTES and not options:
+            return self._run_here(arguments, code)
         return finish(self.start(*arguments, **options), code, stdin)
+
+    def _run_here(self, arguments, code):
+        """Spares a second of imports, where no other process or socket has a part."""
+        command = ["playhead", *map(str, arguments)]
+        with (
+            chdir(self.folder),
+            mock.patch.dict(os.environ, self.environ, clear=True),
+            mock.patch.object(sys, "argv", command),
+            CliRunner().isolation() as (stdout, stderr, *_),
+            pytest.raises(SystemExit) as exited,
+        ):
+            try:
+                cli.main()
+            finally:
+                sys.stdout.flush()
+                output = stdout.getvalue().decode(), stderr.getvalue().decode()
+        assert (exited.value.code or 0) == code, "\n".join(output)
+        return subprocess.CompletedProcess(command, code, *output)
 
     def record(self, command, *flags, name="run", **options):
         return self.run("record", name, *flags, "--", *command, **options)
@@ -92,7 +120,5 @@ def wait_until(condition):
 
 def stored_bytes(path):
     """All that a cassette holds, decompressed, to search for what must not be there."""
-    from playhead_core.cassette.reading import read_records
-
     with path.open("rb") as file:
         return repr(list(read_records(file))).encode()
