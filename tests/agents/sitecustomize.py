@@ -1,0 +1,5 @@
+"""Loaded by every Python that the tests start. The SDKs import a third faster without collection."""
+
+import gc
+
+gc.disable()
