@@ -48,14 +48,12 @@ const send = (method, params, options) =>
   client.request({ method, params }, types.ResultSchema, { ...patient, ...options });
 
 async function ask(method, params, options) {
-  const result = await send(method, params, options).catch((error) => {
-    if (error.code === types.ErrorCode.RequestTimeout) throw error;
-    return { failed: error.message };
-  });
+  const result = await send(method, params, options);
   print(method, result);
   return result;
 }
 
+const askInVain = (method, params) => ask(method, params).catch((error) => print(method, error.message));
 const call = (name, args = {}, options) => ask("tools/call", { name, arguments: args }, options);
 
 async function useRoots() {
@@ -75,7 +73,7 @@ async function useTools() {
   await call("get-resource-links", { count: 2 });
   await call("get-sum", { a: "not a number" });
   await call("no-such-tool");
-  await ask("no/such-method");
+  await askInVain("no/such-method");
   const sums = [1, 2, 3].map((a) => send("tools/call", { name: "get-sum", arguments: { a, b: 10 } }));
   print("together", await Promise.all(sums));
   await call("trigger-long-running-operation", { duration: 0.3, steps: 3 }, { onprogress() {} });
@@ -88,7 +86,7 @@ async function useResources() {
   await ask("resources/templates/list");
   await ask("resources/read", { uri });
   await ask("resources/read", { uri: "demo://resource/dynamic/text/1" });
-  await ask("resources/read", { uri: "demo://nowhere" });
+  await askInVain("resources/read", { uri: "demo://nowhere" });
   await call("gzip-file-as-resource", { name: "tea.gz", data: "data:text/plain,tea" });
   await hearing("notifications/resources/list_changed");
   await ask("resources/list");

@@ -8,6 +8,7 @@ import litellm
 
 PARAMETERS = {"type": "object", "properties": {"order_id": {"type": "string"}}}
 TOOLS = [{"type": "function", "function": {"name": "lookup_order", "parameters": PARAMETERS}}]
+WITH_USAGE = {"include_usage": True}
 
 
 async def plain(**request):
@@ -15,7 +16,7 @@ async def plain(**request):
 
 
 async def streamed(**request):
-    chunks = await litellm.acompletion(**request, stream=True)
+    chunks = await litellm.acompletion(**request, stream=True, stream_options=WITH_USAGE)
     return litellm.stream_chunk_builder([chunk async for chunk in chunks])
 
 
