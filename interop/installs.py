@@ -9,10 +9,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from playhead.run.isolation import leave_network
 from tests.support.project import ROOT
 
 CACHE = ROOT / ".interop"
@@ -77,7 +79,23 @@ def _install_from_npm(folder: Path, pins: Path) -> None:
     folder.mkdir()
     packages = [line for line in pins.read_text().splitlines() if line and line[0] != "#"]
     quiet = ["--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
-    _run(["npm", "install", "--prefix", folder, "--save-exact", *quiet, *packages], _node_folder())
+    options = ["--prefix", folder, "--save-exact", "--ignore-scripts", *quiet]
+    _run(["npm", "install", *options, *packages], _node_folder())
+    _run_install_scripts(folder)
+
+
+def _run_install_scripts(folder: Path) -> None:
+    """Sealed as a case is, since some of them start the program that they install."""
+    with tempfile.TemporaryDirectory() as home:
+        done = subprocess.run(
+            ["npm", "rebuild", "--prefix", folder, "--offline"],
+            env={"PATH": f"{_node_folder()}{os.pathsep}{os.defpath}", "HOME": home},
+            preexec_fn=leave_network,
+            capture_output=True,
+            text=True,
+        )
+    if done.returncode:
+        raise CannotInstallError(f"npm rebuild failed:\n{done.stdout}{done.stderr}")
 
 
 @cache
