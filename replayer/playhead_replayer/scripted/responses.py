@@ -23,7 +23,7 @@ def openai_responses(turn: Turn, request: JsonObject, number: int) -> Spelled:
 def response_events(turn: Turn, request: JsonObject, number: int) -> list[JsonObject]:
     """The same events go over SSE and over a WebSocket."""
     response = _response(turn, request, number)
-    begun = response | {"status": "in_progress", "output": [], "usage": None}
+    begun: JsonObject = response | {"status": "in_progress", "output": [], "usage": None}
     events: list[JsonObject] = [{"type": "response.created", "response": begun}]
     for index, item in enumerate(response["output"]):
         events += [event | {"output_index": index} for event in _item_events(item)]
@@ -35,16 +35,7 @@ def _response(turn: Turn, request: JsonObject, number: int) -> JsonObject:
     part = {"type": "output_text", "text": turn.text, "annotations": []}
     message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": [part]}
     items: list[JsonObject] = [message] if turn.text else []
-    items += [
-        {
-            "type": "function_call",
-            "id": f"fc_{number}_{index}",
-            "call_id": f"call_{number}_{index}",
-            "name": name,
-            "arguments": jsonvalue.dump(arguments).decode(),
-        }
-        for index, (name, arguments) in enumerate(turn.calls)
-    ]
+    items += [_call(f"{number}_{index}", *call) for index, call in enumerate(turn.calls)]
     read, written = tokens(request), tokens(turn)
     return {
         "id": f"resp_{number}",
@@ -66,9 +57,20 @@ def _response(turn: Turn, request: JsonObject, number: int) -> JsonObject:
     }
 
 
+def _call(suffix: str, name: str, arguments: JsonObject | str) -> JsonObject:
+    """A name with a dot is a tool in a namespace, and a text is the input of a custom tool."""
+    namespace, _, name = name.rpartition(".")
+    call = {"call_id": f"call_{suffix}", "name": name}
+    call |= {"namespace": namespace} if namespace else {}
+    if isinstance(arguments, str):
+        return {"type": "custom_tool_call", "id": f"ctc_{suffix}", **call, "input": arguments}
+    text = jsonvalue.dump(arguments).decode()
+    return {"type": "function_call", "id": f"fc_{suffix}", **call, "arguments": text}
+
+
 def _item_events(item: JsonObject) -> Iterator[JsonObject]:
     is_message = item["type"] == "message"
-    empty: JsonObject = {"content": []} if is_message else {"arguments": ""}
+    empty: JsonObject = {"content": []} if is_message else {_input_key(item): ""}
     yield {"type": "response.output_item.added", "item": item | empty | {"status": "in_progress"}}
     for event in _text_events(item["content"][0]) if is_message else _argument_events(item):
         yield event | {"item_id": item["id"]}
@@ -85,7 +87,12 @@ def _text_events(part: JsonObject) -> Iterator[JsonObject]:
 
 
 def _argument_events(call: JsonObject) -> Iterator[JsonObject]:
-    for piece in pieces(call["arguments"]):
-        yield {"type": "response.function_call_arguments.delta", "delta": piece}
-    whole = {"name": call["name"], "arguments": call["arguments"]}
-    yield {"type": "response.function_call_arguments.done", **whole}
+    key = _input_key(call)
+    kind = f"response.{call['type']}_{key}"
+    for piece in pieces(call[key]):
+        yield {"type": f"{kind}.delta", "delta": piece}
+    yield {"type": f"{kind}.done", "name": call["name"], key: call[key]}
+
+
+def _input_key(call: JsonObject) -> str:
+    return "input" if "input" in call else "arguments"

@@ -13,8 +13,8 @@ _CHARACTERS_PER_TOKEN = 4
 
 class Turn(NamedTuple):
     text: str = ""
-    # Each a tool's name and its arguments.
-    calls: Sequence[tuple[str, JsonObject]] = ()
+    # Each a tool's name and its arguments, or a text for a tool that takes one.
+    calls: Sequence[tuple[str, JsonObject | str]] = ()
 
 
 class Spelled(NamedTuple):
