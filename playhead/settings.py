@@ -13,6 +13,8 @@ class Settings:
     """In a file, each has its flag's name: `allow-unplayed`, `pass`."""
 
     via: Via | None = None
+    agent: str | None = None
+    mcp: list[str] = field(default_factory=list)
     stdio: list[str] = field(default_factory=list)
     mcp_config: str | None = None
     capture: list[str] = field(default_factory=list)

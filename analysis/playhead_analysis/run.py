@@ -34,7 +34,7 @@ class Run:
     @cached_property
     def tool_calls(self) -> list[tool_calls.ToolCall]:
         calls = list(self.model_calls.values())
-        return tool_calls.merge(calls, self.wire, timed=self.cassette.opening.timed)
+        return tool_calls.merge(calls, self.wire, self.cassette.opening)
 
     @cached_property
     def outcomes(self) -> list[outcome.Outcome]:

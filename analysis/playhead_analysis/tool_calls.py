@@ -6,25 +6,17 @@ from typing import Literal
 from msgspec import Struct
 
 from playhead_analysis.mcp_wire import Wire, WireCall, read_wire
-from playhead_analysis.tool_names import Fit, ToolNames
+from playhead_analysis.tool_names import AgentsNames, Fit, ToolNames
 from playhead_analysis.tool_requests import ToolRequest, tool_requests
 from playhead_core.cassette import Cassette
 from playhead_core.dialects import ModelCall, model_calls
 from playhead_core.dialects.neutral import ToolResult, ToolUse
 from playhead_core.dialects.shapes import mapping
 from playhead_core.jsonvalue import Json
+from playhead_core.run_info import Opening
 
 type Kind = Literal["function", "mcp", "hosted", "skill", "subagent"]
 type ToolOutcome = Literal["ok", "error", "unanswered"]
-
-# Agents' own tools that stand for something more: the name, and an argument that it must have.
-_BUILT_IN: dict[tuple[str, str], Kind] = {
-    ("skill", "skill"): "skill",
-    ("skill", "name"): "skill",
-    ("activate_skill", "name"): "skill",
-    ("task", "subagent_type"): "subagent",
-    ("agent", "subagent_type"): "subagent",
-}
 
 
 class ToolCall(Struct, kw_only=True):
@@ -50,19 +42,20 @@ class ToolCall(Struct, kw_only=True):
 
 def tool_calls(cassette: Cassette) -> list[ToolCall]:
     exchanges = cassette.exchanges
-    return merge(model_calls(exchanges), read_wire(cassette), timed=cassette.opening.timed)
+    return merge(model_calls(exchanges), read_wire(cassette), cassette.opening)
 
 
-def merge(calls: Sequence[ModelCall], wire: Wire, *, timed: bool) -> list[ToolCall]:
+def merge(calls: Sequence[ModelCall], wire: Wire, opening: Opening) -> list[ToolCall]:
     """In the order in which they were asked for."""
     listed = [(server, tool) for server, tools in wire.listed.items() for tool in tools]
     names = ToolNames([*listed, *((call.server, call.tool) for call in wire.calls)])
+    own_names, timed = AgentsNames(opening.setup.agent), opening.timed
     requests = tool_requests(calls)
     carried_out = _pair(requests, wire.calls, names)
     rows = [
         _from_wire(wire.calls[carried_out[request]], request, timed)
         if request in carried_out
-        else _from_model(request, names)
+        else _from_model(request, names, own_names)
         for request in requests
     ]
     paired = set(carried_out.values())
@@ -150,8 +143,8 @@ def _from_wire(call: WireCall, request: ToolRequest | None, timed: bool) -> Tool
     )
 
 
-def _from_model(request: ToolRequest, names: ToolNames) -> ToolCall:
-    kind, server, tool = _identify(request.use, names)
+def _from_model(request: ToolRequest, names: ToolNames, own_names: AgentsNames) -> ToolCall:
+    kind, server, tool = _identify(request.use, names, own_names)
     return ToolCall(
         model_seq=request.seq,
         kind=kind,
@@ -164,7 +157,9 @@ def _from_model(request: ToolRequest, names: ToolNames) -> ToolCall:
     )
 
 
-def _identify(use: ToolUse, names: ToolNames) -> tuple[Kind, str | None, str]:
+def _identify(
+    use: ToolUse, names: ToolNames, own_names: AgentsNames
+) -> tuple[Kind, str | None, str]:
     if use.hosted:
         return "hosted", use.server, use.name
     # A server's tool, though this call to it was refused or never made.
@@ -172,8 +167,9 @@ def _identify(use: ToolUse, names: ToolNames) -> tuple[Kind, str | None, str]:
     if known:
         server, tool = known[0]
         return "mcp", server if len(known) == 1 else None, tool
-    kinds = (_BUILT_IN.get((use.name.lower(), key)) for key in mapping(use.arguments))
-    return next(filter(None, kinds), "function"), None, use.name
+    if spelt := own_names.mcp_tool(use.name):
+        return "mcp", *spelt
+    return own_names.kind_of(use) or "function", None, use.name
 
 
 def _outcome(result: ToolResult | None) -> ToolOutcome:

@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
+from typing import Literal
+
+from playhead_core import profiles
+from playhead_core.dialects.neutral import ToolUse
+from playhead_core.dialects.shapes import mapping
 
 # Model APIs allow 64 characters, so a name about that long may have been cut or hashed.
 _LONG_NAME = 60
@@ -40,6 +45,37 @@ class ToolNames:
             best = max(ranks.values(), default=None)
             self._fits[requested] = {key: rank[0] for key, rank in ranks.items() if rank == best}
         return self._fits[requested]
+
+
+class AgentsNames:
+    """What a coding agent's profile says of its tools' names."""
+
+    def __init__(self, agent: str | None) -> None:
+        self._agent = agent
+        self._tools = profiles.profile(agent).tools
+
+    def mcp_tool(self, requested: str) -> tuple[str, str] | None:
+        """The server and the tool, as far as the name alone tells."""
+        found = self._tools.mcp_name and re.fullmatch(self._tools.mcp_name, requested)
+        return (found["server"], found["tool"]) if found else None
+
+    def kind_of(self, use: ToolUse) -> Literal["skill", "subagent"] | None:
+        arguments = mapping(use.arguments)
+        for each in self._tools.built_in:
+            value = str(arguments.get(each.argument, ""))
+            if each.tool == use.name and re.search(each.pattern, value):
+                return each.kind
+        if self._agent:
+            return None
+        # An import names no profile, so there a tool is known by its name and an argument.
+        others = (profiles.profile(name).tools.built_in for name in profiles.names())
+        fitting = (
+            each.kind
+            for built_in in others
+            for each in built_in
+            if each.tool == use.name and each.argument in arguments and not each.pattern
+        )
+        return next(fitting, None)
 
 
 def _fit(requested: str, server: str, tool: str) -> tuple[Fit, bool]:

@@ -21,6 +21,8 @@ class Setup(Struct):
     """What shaped a recording, so that its replay needs no flags or variables repeated."""
 
     via: Via = "auto"
+    # The name of a coding agent's profile.
+    agent: str | None = None
     # Base-URL variables and their values.
     base_urls: dict[str, str] = field(default_factory=dict)
     # The names of the provider key variables that were set.
@@ -28,6 +30,8 @@ class Setup(Struct):
     # MCP servers by name: the commands that stand-ins intercept, and the URLs in `.mcp.json`.
     stdio: dict[str, list[str]] = field(default_factory=dict)
     mcp_urls: dict[str, str] = field(default_factory=dict)
+    # Stdio servers from the user's home or `--mcp`, which a replay elsewhere gives the agent.
+    personal_servers: list[str] = field(default_factory=list)
     # `HOST[:PORT][/PATH]` patterns.
     capture: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)

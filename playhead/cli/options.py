@@ -28,6 +28,14 @@ ViaOption = Annotated[
     Via | None,
     typer.Option(help="base-url sets every base-URL variable, and proxy touches none."),
 ]
+Agent = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A coding agent's profile, if not the command's; or none."),
+]
+Mcp = Annotated[
+    _Repeated,
+    typer.Option(metavar="'NAME=COMMAND ARGS'", help="A stdio MCP server to give a coding agent."),
+]
 Stdio = Annotated[
     _Repeated,
     typer.Option(metavar="'NAME=COMMAND ARGS'", help="A stdio MCP server to intercept, unedited."),
@@ -82,6 +90,8 @@ Isolate = Annotated[
 _SHARED = {
     "tag": Tag,
     "via": ViaOption,
+    "agent": Agent,
+    "mcp": Mcp,
     "stdio": Stdio,
     "mcp_config": McpConfig,
     "capture": Capture,

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from playhead.run.session import Occupant, Session
-from playhead.run.setup import setup_from
+from playhead.run.session import Occupant, Session, command_of
+from playhead.run.setup import prepare
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp, outcome
@@ -28,8 +28,9 @@ def record(
     judge: Callable[[Cassette, int], str | None] = agents_flaw,
 ) -> Summary:
     """`judge` says, from the exit code, why a run must not replace a cassette."""
-    setup = setup_from(settings)
-    session = Session("record", occupant, settings, setup, Router(setup, replaying=False))
+    prepared = prepare(settings, command_of(occupant))
+    router = Router(prepared.setup, replaying=False)
+    session = Session("record", occupant, settings, prepared, router)
     growing = GrowingCassette(path, session.opening, session.secrets)
     ended = session.run(growing, Live())
     code = ended.agent_exit_code

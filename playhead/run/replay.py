@@ -10,8 +10,8 @@ from playhead.console import say_cut_off
 from playhead.run import kept_runs
 from playhead.run.isolation import leave_network
 from playhead.run.record import agents_flaw, traffics_flaw
-from playhead.run.session import Ended, Occupant, Session
-from playhead.run.setup import dummy_keys, loosening, setup_from, surroundings
+from playhead.run.session import Ended, Occupant, Session, command_of
+from playhead.run.setup import dummy_keys, loosening, prepare, surroundings
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp
@@ -54,11 +54,12 @@ class Replay[Matching: Matcher]:
             name: [moved.rebind_text(word) for word in words]
             for name, words in then.setup.stdio.items()
         }
-        setup = setup_from(settings, then.setup)
+        prepared = prepare(settings, command_of(occupant), self.recorded)
+        setup = prepared.setup
         router = Router(setup, replaying=True, passed_if_local=then.setup.passed)
         router.mcp_may_go_live = plan.may_call_mcp
         tagged = replace(settings, tag=then.tags | settings.tag)
-        self.session = session = Session("replay", occupant, tagged, setup, router)
+        self.session = session = Session("replay", occupant, tagged, prepared, router)
         session.secrets.last_number = self.recorded.last_placeholder
         equivalence = Equivalence(
             self.recorded, session.opening, session.secrets, exact=settings.exact
@@ -122,7 +123,7 @@ class Replay[Matching: Matcher]:
         if "model" in self._plan.channels:
             return {}
         may_go_live = self._plan.may_call_model or bool(self._settings.pass_)
-        return dummy_keys(self.recorded, may_go_live=may_go_live)
+        return dummy_keys(self.recorded, self.session.opening.setup.agent, may_go_live=may_go_live)
 
     def _summary(self, ended: Ended, exchanges: int) -> Summary:
         misses, unplayed = len(self.playback.misses), len(self._unplayed)

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from playhead.console import say
 from playhead.run.process import AgentProcess, find_program
 from playhead.run.serve import UntilSignal
-from playhead.run.setup import open_now, secrets_for
+from playhead.run.setup import Prepared, open_now, secrets_for
 from playhead.run.summary import Summary
 from playhead.settings import Settings
+from playhead_core import profiles
 from playhead_core.cassette import GrowingCassette
 from playhead_core.errors import CassetteError, Exit
-from playhead_core.run_info import Closing, Mode, Setup
+from playhead_core.run_info import Closing, Mode
 from playhead_core.source import Source
 from playhead_recorder import environment, stand_ins, trust
 from playhead_recorder.pipeline import Pipeline
@@ -44,14 +45,20 @@ class Serving(NamedTuple):
 type Occupant = list[str] | Serving
 
 
+def command_of(occupant: Occupant) -> list[str]:
+    return occupant if isinstance(occupant, list) else []
+
+
 class Session:
     def __init__(
-        self, mode: Mode, occupant: Occupant, settings: Settings, setup: Setup, router: Router
+        self, mode: Mode, occupant: Occupant, settings: Settings, prepared: Prepared, router: Router
     ) -> None:
+        setup, self._launch = prepared
         self.router = router
+        self._is_exact = settings.exact
         self.secrets = secrets_for(settings, setup)
         self._serving = occupant if isinstance(occupant, Serving) else None
-        command = occupant if isinstance(occupant, list) else []
+        command = command_of(occupant)
         if not self._serving:
             find_program(command)
         self.opening = open_now(mode, command, settings.tag, setup)
@@ -65,17 +72,19 @@ class Session:
     ) -> Ended:
         """`keys` are variables to set for the agent."""
         setup, environ = self.opening.setup, dict(os.environ)
+        if setup.agent:
+            self.say(self._profile_line(setup.agent))
         try:
             with closing(
                 Site(environ, self._serving.listening if self._serving else Listening())
             ) as site:
                 variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
-                variables |= keys or {}
+                variables |= {**self._launch.variables, **(keys or {})}
                 stand_ins.install(site, setup.stdio)
                 agent = (
                     UntilSignal(site, variables, self._serving.env_file)
                     if self._serving
-                    else AgentProcess(self.opening.command, environ | variables, site.folder)
+                    else AgentProcess(self._launch.command, environ | variables, site.folder)
                 )
                 try:
                     return self._serve(agent, site, variables, cassette, source)
@@ -94,6 +103,12 @@ class Session:
         except CassetteError as error:
             self.say(str(error))
             summary.exit_code, summary.error = Exit.ERROR, str(error)
+
+    def _profile_line(self, agent: str) -> str:
+        if not (title := profiles.profile(agent).title):
+            return f"this version has no profile {agent!r}, which the cassette was recorded with"
+        but = ", less its rules of matching" if self._is_exact else ""
+        return f"using the profile for {title}{but}"
 
     def _serve(
         self,

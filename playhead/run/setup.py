@@ -2,40 +2,47 @@
 
 import os
 import re
-import shlex
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
+from playhead.agents.choice import choose
+from playhead.agents.launch import Launch, launch, login_variable
+from playhead.run.servers import find_servers
 from playhead.settings import Settings
 from playhead_core import providers
 from playhead_core.cassette import Cassette
-from playhead_core.errors import PlayheadError, compile_pattern
+from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.run_info import Mode, Opening, Setup, Surroundings
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
-from playhead_recorder.mcp_config import read_mcp_config
 
 
-def setup_from(settings: Settings, earlier: Setup | None = None) -> Setup:
+class Prepared(NamedTuple):
+    setup: Setup
+    launch: Launch
+
+
+def prepare(
+    settings: Settings, command: Sequence[str], recorded: Cassette | None = None
+) -> Prepared:
     """On top of the set-up of the recording, for a replay."""
-    earlier = earlier or Setup()
+    earlier = recorded.opening.setup if recorded else Setup()
+    agent = choose(settings.agent, command, earlier.agent)
+    servers = find_servers(settings, agent, command, recorded)
+    stdio = earlier.stdio | servers.intercepted
     keys = (*providers.KEY_VARIABLES, *providers.CLOUD_KEY_VARIABLES)
-    if settings.mcp_config and not os.path.exists(settings.mcp_config):
-        raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
-    declared = read_mcp_config(Path(settings.mcp_config or ".mcp.json"), os.environ)
-    # A server that is wrapped already needs no stand-in.
-    commands = {name: words for name, words in declared.commands.items() if not _is_wrapped(words)}
     setup = Setup(
         via=settings.via or earlier.via,
+        agent=agent,
         base_urls=base_urls_in(earlier.base_urls) | base_urls_in(os.environ),
         keys=[name for name in keys if os.environ.get(name) or name in earlier.keys],
-        stdio=earlier.stdio | commands | dict(map(_named_command, settings.stdio)),
-        mcp_urls=earlier.mcp_urls | declared.urls,
+        stdio={name: words for name, words in stdio.items() if name not in servers.added},
+        mcp_urls=earlier.mcp_urls | servers.urls,
+        personal_servers=servers.personal,
         capture=_union(earlier.capture, settings.capture),
         passed=settings.pass_,
         drop=_union(earlier.drop, settings.drop),
@@ -48,7 +55,7 @@ def setup_from(settings: Settings, earlier: Setup | None = None) -> Setup:
         setup.volatile_results = _union(earlier.volatile_results, settings.volatile_result)
         setup.in_turn = settings.in_turn or earlier.in_turn
     _check_rules(setup)
-    return setup
+    return Prepared(setup, launch(agent, command, servers.added, os.environ))
 
 
 def secrets_for(settings: Settings, setup: Setup) -> Secrets:
@@ -70,18 +77,24 @@ def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup)
     return Opening(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
 
 
-def dummy_keys(recorded: Cassette, *, may_go_live: bool) -> dict[str, str]:
+def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> dict[str, str]:
     """SDKs refuse to start without a key, and a real one has no business in an offline replay."""
     had = recorded.opening.setup.keys
     keys = [name for name in providers.KEY_VARIABLES if name in had]
     wanted = keys + [name for name in providers.CLOUD_KEY_VARIABLES if name in had]
-    # A key that came from a .env file is known only by where it was sent.
-    urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
-    for provider in filter(None, (providers.provider_at(address(url)) for url in urls)):
-        if not may_go_live and not set(provider.keys) & set(had):
-            wanted += provider.keys[:1]
+    if not may_go_live:
+        login = login_variable(agent, recorded)
+        wanted += [login] if login else _keys_from_files(recorded)
     missing = [name for name in wanted if not os.environ.get(name)]
     return dict.fromkeys(missing if may_go_live else keys + missing, DUMMY_KEY)
+
+
+def _keys_from_files(recorded: Cassette) -> list[str]:
+    """A key that came from a .env file is known only by where it was sent."""
+    urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
+    reached = filter(None, (providers.provider_at(address(url)) for url in urls))
+    had = set(recorded.opening.setup.keys)
+    return [name for each in reached if had.isdisjoint(each.keys) for name in each.keys[:1]]
 
 
 def loosening(setup: Setup) -> Iterator[str]:
@@ -97,20 +110,6 @@ def loosening(setup: Setup) -> Iterator[str]:
             yield from (flag, value)
     if setup.in_turn:
         yield "--in-turn"
-
-
-def _named_command(given: str) -> tuple[str, list[str]]:
-    name, _, command = given.partition("=")
-    with suppress(ValueError):
-        if name.strip() and (words := shlex.split(command)):
-            return name.strip(), words
-    raise PlayheadError(f"--stdio takes 'NAME=COMMAND ARGS', not {given!r}")
-
-
-def _is_wrapped(command: list[str]) -> bool:
-    return any(
-        Path(word).name == "playhead" and after == "wrap" for word, after in pairwise(command)
-    )
 
 
 def _check_rules(setup: Setup) -> None:

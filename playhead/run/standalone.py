@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from playhead.agents.choice import NO_PROFILE
 from playhead.run.record import record
 from playhead.run.replay import Replay
 from playhead.run.summary import Summary
@@ -54,7 +55,7 @@ def replay_alone(path: Path, name: str, server: list[str], settings: Settings) -
 
 def _alone(settings: Settings) -> Settings:
     """The project's other servers are not under this run."""
-    return dataclasses.replace(settings, stdio=[], mcp_config=os.devnull)
+    return dataclasses.replace(settings, stdio=[], mcp=[], mcp_config=os.devnull, agent=NO_PROFILE)
 
 
 def _wrapper(name: str, server: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from enum import Enum
 
-from playhead_core import dialects, mcp, providers
+from playhead_core import dialects, mcp, profiles, providers
 from playhead_core.exchange import Channel, Request, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.run_info import Setup
@@ -66,6 +66,10 @@ class Router:
         # How many requests to each host were set aside.
         self.asides: Counter[tuple[Aside, str]] = Counter()
         self._drop = patterns(*setup.drop)
+        launch = profiles.profile(setup.agent).launch
+        self._agents_drop = patterns(*launch.drop)
+        self._telemetry = _TELEMETRY + patterns(*launch.drop_in_replay)
+        self._downloads = _TOKENIZERS + patterns(*launch.downloads)
         self._capture = patterns(*setup.capture)
         self._passed = patterns(*setup.passed)
         self._passed_locally = self._passed + patterns(*passed_if_local)
@@ -100,7 +104,9 @@ class Router:
         if any_matches(self._passes(target), target):
             return Aside.PASSED
         captured = any_matches(self._capture, target)
-        if not captured and _is_telemetry(request, target):
+        if not captured and any_matches(self._agents_drop, target):
+            return Aside.DROPPED
+        if not captured and _is_telemetry(request, target, self._telemetry):
             return Aside.DROPPED if self.replaying else Aside.PASSED
         if not captured and self._logins.recognise(request, target):
             return Aside.PASSED if self.mcp_may_go_live else Aside.DECLINED
@@ -108,7 +114,7 @@ class Router:
             return "mcp"
         if self._is_model_api(request, target):
             return "model"
-        if not captured and (target.is_loopback or _is_download(request, target)):
+        if not captured and (target.is_loopback or _is_download(request, target, self._downloads)):
             return Aside.PASSED
         return "http"
 
@@ -152,8 +158,8 @@ def _client(request: Request) -> str:
     return header(request.headers, "user-agent") or ""
 
 
-def _is_telemetry(request: Request, target: Address) -> bool:
-    if any_matches(_TELEMETRY, target) or header(request.headers, "x-sentry-auth"):
+def _is_telemetry(request: Request, target: Address, known: list[HostPattern]) -> bool:
+    if any_matches(known, target) or header(request.headers, "x-sentry-auth"):
         return True
     return bool(_OTLP_PATH.search(target.path)) and (
         bool(_OTLP_CLIENT.search(_client(request)))
@@ -162,7 +168,7 @@ def _is_telemetry(request: Request, target: Address) -> bool:
     )
 
 
-def _is_download(request: Request, target: Address) -> bool:
+def _is_download(request: Request, target: Address, known: list[HostPattern]) -> bool:
     by_package_manager = bool(_PACKAGE_MANAGER.match(_client(request)))
     if request.method not in ("GET", "HEAD"):
         return by_package_manager and "/-/npm/v1/security/" in target.path
@@ -170,5 +176,5 @@ def _is_download(request: Request, target: Address) -> bool:
         by_package_manager
         or "vnd.npm.install" in (header(request.headers, "accept") or "")
         or bool(_PACKAGE_PATH.search(target.path))
-        or any_matches(_TOKENIZERS, target)
+        or any_matches(known, target)
     )

@@ -22,7 +22,14 @@ class Matcher:
     def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
         self.equivalence = equivalence
         playable = _playable(cassette.exchanges)
-        self.recordings = [Recording(each, equivalence.recorded_view(each)) for each in playable]
+        self.recordings = [
+            Recording(
+                each,
+                equivalence.recorded_view(each),
+                is_optional=equivalence.agents.is_optional(each.request),
+            )
+            for each in playable
+        ]
         self._in_turn = in_turn
         self._order = Order(self.recordings)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
@@ -107,7 +114,7 @@ def _identity(hit: Hit) -> set[tuple[Kind, str]]:
 
 
 def _may_shape_answer(pair: Pair) -> bool:
-    named = pair.kind in (Kind.ID, Kind.CREDENTIAL, Kind.VOLATILE)
+    named = pair.kind in (Kind.ID, Kind.AGENTS_ID, Kind.CREDENTIAL, Kind.VOLATILE)
     return named and not is_in_metadata(pair.path)
 
 

@@ -44,11 +44,12 @@ def title(channel: Channel, request: Request) -> str:
 
 
 class Recording:
-    def __init__(self, exchange: Exchange, view: View) -> None:
+    def __init__(self, exchange: Exchange, view: View, *, is_optional: bool = False) -> None:
         self.exchange = exchange
         self.view = view
         self.seq = exchange.seq
         self.is_listing = is_listing(exchange.channel, exchange.request)
+        self._is_optional = is_optional
         self.times_asked = 0
 
     @property
@@ -58,7 +59,8 @@ class Recording:
     @property
     def is_owed(self) -> bool:
         """Whether the run has changed if it ends without asking for this."""
-        return not (self.is_played or self.is_listing or self.exchange.ending is None)
+        is_excused = self.is_listing or self._is_optional or self.exchange.ending is None
+        return not (self.is_played or is_excused)
 
     @cached_property
     def server(self) -> str:

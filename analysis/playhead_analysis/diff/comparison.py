@@ -21,7 +21,7 @@ from playhead_core.exchange import Exchange
 def compare(baseline: Run, candidate: Run, rules: Rules) -> list[StepDiff]:
     """The steps that changed. The rules of both cassettes are added to those given."""
     rules = rules.with_those_of(baseline.cassette, candidate.cassette)
-    if rules.ignore:
+    if rules.ignore or rules.agent:
         baseline, candidate = (
             Run(run.name, run.path, rules.pruned(run.cassette)) for run in (baseline, candidate)
         )
@@ -41,6 +41,14 @@ class _Comparison:
             candidate,
             self._blur(candidate),
             lambda each: equivalence.live_view(each.channel, each.request, each.at_ms),
+        )
+        before, after = (
+            [
+                step
+                for step in steps
+                if not equivalence.agents.is_optional(run.exchanges[step.seq].request)
+            ]
+            for run, steps in ((baseline, before), (candidate, after))
         )
         self._authors = Author(baseline, before), Author(candidate, after)
         self._pairs = align(before, after)

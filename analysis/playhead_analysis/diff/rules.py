@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
+from playhead_core import profiles
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import pruning
 from playhead_core.exchange import Exchange
@@ -23,6 +24,8 @@ class Rules(Struct, frozen=True):
     volatile_results: Sequence[str] = ()
     match_headers: Sequence[str] = ()
     exact: bool = False
+    # The name of a coding agent's profile.
+    agent: str | None = None
 
     def with_those_of(self, *cassettes: Cassette) -> "Rules":
         def joined(name: str) -> list[str]:
@@ -36,6 +39,7 @@ class Rules(Struct, frozen=True):
             joined("volatile"),
             joined("volatile_results"),
             joined("match_headers"),
+            agent=next(filter(None, (each.opening.setup.agent for each in cassettes)), None),
         )
 
     def has_volatile_result(self, *names: str | None) -> bool:
@@ -46,6 +50,7 @@ class Rules(Struct, frozen=True):
     def pruned(self, cassette: Cassette) -> Cassette:
         """Without the places in its requests that are to be ignored."""
         finders = [pruning.jsonpath_finder(query) for query in self.ignore if query[:1] != "?"]
+        finders.append(pruning.dotted_finder(profiles.profile(self.agent).matching.ignore))
 
         def prune(exchange: Exchange) -> Exchange:
             if isinstance(body := exchange.request.body, bytes):

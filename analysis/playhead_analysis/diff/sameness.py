@@ -24,6 +24,7 @@ class Sameness:
         setup = replace(
             candidate.opening.setup,
             ignore=[query for query in rules.ignore if query[:1] == "?"],
+            agent=rules.agent,
             volatile_results=[],
             volatile=[*rules.volatile, PROVIDER_ID],
             match_headers=list(rules.match_headers),

@@ -24,6 +24,6 @@ def _code_digest() -> bytes:
         # Found and not imported: the list prices are slow to load.
         spec = find_spec(package)
         for folder in (spec and spec.submodule_search_locations) or ():
-            for source in sorted(Path(folder).rglob("*.py")):
+            for source in sorted([*Path(folder).rglob("*.py"), *Path(folder).rglob("*.toml")]):
                 digest.update(source.read_bytes())
     return digest.digest()

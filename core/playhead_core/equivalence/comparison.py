@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice, zip_longest
 from typing import Final, NamedTuple
 
-from playhead_core import jsonvalue
+from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import text
 from playhead_core.equivalence.pairing import Gap, Kind, Pair
@@ -55,10 +55,16 @@ class Equivalence:
         secrets = secrets or Secrets()
         # Other recorders filter headers, and an import is replayed to newer SDKs than made it.
         headers_known = "import" not in (recorded.opening.mode, live.mode)
-        self._viewer = Viewer(live.setup, recorded.exchanges, headers_known=headers_known)
+        # The rules of the agent's profile.
+        self.agents = profiles.profile(None if exact else live.setup.agent).matching
+        self._viewer = Viewer(
+            live.setup, recorded.exchanges, self.agents.ignore, headers_known=headers_known
+        )
         imported = recorded.exchanges if recorded.opening.mode == "import" else []
         self._redacted = RedactedUrls(self._viewer, imported)
-        self._rules = Rules(recorded, live, secrets, self._viewer.uuids, exact=exact)
+        self._rules = Rules(
+            recorded, live, secrets, self._viewer.uuids, self.agents.varies, exact=exact
+        )
         self._alike: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
         self.rebinder = Rebinder({} if exact else self._rules.folders.expected)

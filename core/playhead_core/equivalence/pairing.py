@@ -16,9 +16,14 @@ class Kind(StrEnum):
     CLOCK = "clock reading"
     ID = "id"
     VOLATILE = "volatile value"
+    # At the places that an agent's profile names.
+    AGENTS_ID = "agent's id"
+    AGENTS_FACT = "machine fact or timing"
 
 
-_ONE_TO_ONE = frozenset({Kind.CREDENTIAL, Kind.PORT, Kind.TEMP_NAME, Kind.ID})
+_ONE_TO_ONE = frozenset({Kind.CREDENTIAL, Kind.PORT, Kind.TEMP_NAME, Kind.ID, Kind.AGENTS_ID})
+# Once paired in their place, these may stand anywhere.
+RANDOM_NAMES = (Kind.TEMP_NAME, Kind.AGENTS_ID)
 
 
 class Pair(NamedTuple):

@@ -43,6 +43,12 @@ def places(value: Json, pattern: Sequence[str], lead: JsonPath = ()) -> Iterator
         yield from places(value[pattern[0]], pattern[1:], (*lead, pattern[0]))
 
 
+def dotted_finder(patterns: Sequence[str]) -> Callable[[Json], Iterable[JsonPath]]:
+    """For a profile's paths, such as `input.*.id`."""
+    split = [pattern.split(".") for pattern in patterns]
+    return lambda value: [path for steps in split for path in places(value, steps)]
+
+
 def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
     """For an RFC 9535 query, or a path as a miss prints it, without the `$.`."""
     import jsonpath_rfc9535

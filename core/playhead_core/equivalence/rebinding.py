@@ -8,7 +8,7 @@ from playhead_core import editing, framing, jsonvalue
 from playhead_core.editing import Edit
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
-from playhead_core.equivalence.pairing import Kind, Pair
+from playhead_core.equivalence.pairing import RANDOM_NAMES, Kind, Pair
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
@@ -33,7 +33,7 @@ class Rebinder:
     def add(self, pair: Pair) -> None:
         if pair.kind in _SHAPES and pair.old != pair.new:
             self._by_shape.setdefault(pair.kind, {})[pair.old] = pair.new
-        elif pair.kind in (Kind.FOLDER, Kind.TEMP_NAME):
+        elif pair.kind in (Kind.FOLDER, *RANDOM_NAMES):
             if pair.old in self._unproven or pair.old not in self._named:
                 self._named[pair.old] = pair
             self._unproven.discard(pair.old)

@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import clock, ids
+from playhead_core.equivalence import clock, ids, places
 from playhead_core.equivalence.folders import Folders
 from playhead_core.equivalence.given import Given
-from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair, Pairs
+from playhead_core.equivalence.pairing import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonPath
+from playhead_core.profiles.schema import Place
 from playhead_core.run_info import Opening
 from playhead_core.secrets import Secrets
 
@@ -32,6 +33,7 @@ class Rules:
         live: Opening,
         secrets: Secrets,
         uuids: tuple[set[str], set[str]],
+        varying: Sequence[Place],
         *,
         exact: bool,
     ) -> None:
@@ -41,6 +43,7 @@ class Rules:
         self._openings = (recorded.opening, live)
         self._secrets = secrets
         self._recorded_uuids, self._live_uuids = uuids
+        self._varying = varying
         self._given = Given(recorded.exchanges)
         self._volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
@@ -69,6 +72,7 @@ class Rules:
             found += self._id_bridges(gap, pending, when)
             found += self._clock_bridges(gap, when)
             found += ids.volatile_bridges(gap, self._volatile)
+            found += places.bridges(gap, self._varying)
         return [bridge for bridge in found if self.pairs.allows(bridge.pair, pending)]
 
     def may_be_explained_later(self, gap: Gap) -> bool:
@@ -82,12 +86,13 @@ class Rules:
                 yield bridge
 
     def _settled_name_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:
-        """A random name that has been paired in a path may also stand alone."""
-        for pair in (*self.pairs.of_kind(Kind.TEMP_NAME), *pending):
+        """A random name that has been paired in its place may also stand alone."""
+        settled = (pair for kind in RANDOM_NAMES for pair in self.pairs.of_kind(kind))
+        for pair in (*settled, *pending):
             reach = len(pair.old)
             start = gap.old.find(pair.old, max(gap.floor, gap.at - reach), gap.at + reach)
             fits = start >= 0 and gap.new.startswith(pair.new, start + gap.shift)
-            if fits and pair.kind is Kind.TEMP_NAME:
+            if fits and pair.kind in RANDOM_NAMES:
                 yield Bridge(start, pair)
 
     def _id_bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> Iterator[Bridge]:

@@ -52,13 +52,22 @@ class View(Struct, eq=False):
 class Viewer:
     """Views for both sides. An equal message is the very same object in all of them."""
 
-    def __init__(self, rules: Setup, recorded: Sequence[Exchange], *, headers_known: bool) -> None:
+    def __init__(
+        self,
+        rules: Setup,
+        recorded: Sequence[Exchange],
+        agents_noise: Sequence[str],
+        *,
+        headers_known: bool,
+    ) -> None:
         self._extra_headers = tuple(name.lower() for name in rules.match_headers)
         self._headers_known = headers_known
         self._finders: list[Callable[[Json], Iterable[JsonPath]]]
         self._finders = [
             pruning.jsonpath_finder(query) for query in rules.ignore if query[:1] != "?"
         ]
+        if agents_noise:
+            self._finders.append(pruning.dotted_finder(agents_noise))
         self._ignored_parameters = {query[1:] for query in rules.ignore if query[:1] == "?"}
         if rules.volatile_results:
             called = pruning.called_tools(recorded)

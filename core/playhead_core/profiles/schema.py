@@ -1,0 +1,122 @@
+"""What a profile's file may say."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct, field
+
+from playhead_core import jsonvalue
+from playhead_core.exchange import Request
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    pass
+
+
+class Task(_Table, frozen=True):
+    """How to run the agent on one prompt, with nobody at the keyboard."""
+
+    # Holds `{prompt}`.
+    command: tuple[str, ...] = ()
+    # Holds `{model}`, and goes before the prompt's own words.
+    model: tuple[str, ...] = ()
+
+    def command_for(self, prompt: str, model: str | None = None) -> list[str]:
+        chosen = [word.replace("{model}", model) for word in self.model] if model else []
+        words = [word.replace("{prompt}", prompt) for word in self.command]
+        at = next(at for at, word in enumerate(self.command) if word == "--" or "{prompt}" in word)
+        return [*words[:at], *chosen, *words[at:]]
+
+
+class Login(_Table, frozen=True):
+    """A variable that, set to a dummy, stands for the way that a recording was logged in."""
+
+    variable: str
+    # A pattern for the model requests that show this way, as `URL` and `name: value` lines.
+    shown_by: str = ""
+
+
+class Launch(_Table, frozen=True):
+    # For both recording and replay, unless the user has set them.
+    variables: dict[str, str] = field(default_factory=dict)
+    # Side requests, as `HOST[:PORT][/PATH]`. None is recorded. These are always answered locally,
+    drop: tuple[str, ...] = ()
+    # these only in a replay, as telemetry is,
+    drop_in_replay: tuple[str, ...] = ()
+    # and these are passed on, as packages are.
+    downloads: tuple[str, ...] = ()
+    # The first that fits is used.
+    logins: tuple[Login, ...] = ()
+
+
+class Servers(_Table, frozen=True):
+    """Where the agent's MCP servers are declared, and how to give it one more."""
+
+    # The key that holds them, in each of these JSON or TOML documents.
+    key: str = "mcpServers"
+    project_files: tuple[str, ...] = ()
+    # `${VARIABLE:-default}` and `~` are expanded.
+    home_files: tuple[str, ...] = ()
+    # Options of the agent's whose value is such a document, or its file.
+    options: tuple[str, ...] = ()
+    # A variable that holds such a document.
+    variable: str | None = None
+    # With `{name}`, and JSON lists for `{command}` (all words) and `{args}` (all but the first):
+    # arguments to add for each server, or a document to merge into the variable.
+    add_arguments: tuple[str, ...] = ()
+    add_document: str | None = None
+
+
+class Place(_Table, frozen=True):
+    """Text that the agent writes by itself, and that differs from run to run."""
+
+    what: str
+    # A pattern. If it has a group, only that may differ.
+    text: str
+    # A pattern for the passage that it must stand in.
+    within: str | None = None
+    # The strings in a request's body that may hold it: dotted paths, where `*` is any step.
+    at: tuple[str, ...] = ()
+    # An id is paired one to one, may then stand anywhere, and is rebound in replies.
+    is_id: bool = False
+
+
+class Matching(_Table, frozen=True):
+    # Dotted paths in requests' bodies that are not compared.
+    ignore: tuple[str, ...] = ()
+    varies: tuple[Place, ...] = ()
+    # Patterns for the bodies of model calls made on the side, which a run may end without.
+    optional: tuple[str, ...] = ()
+
+    def is_optional(self, request: Request) -> bool:
+        if not self.optional or isinstance(request.body, bytes):
+            return False
+        body = jsonvalue.dump(request.body).decode()
+        return any(re.search(pattern, body) for pattern in self.optional)
+
+
+class BuiltIn(_Table, frozen=True):
+    """A tool of the agent's own that stands for something more."""
+
+    kind: Literal["skill", "subagent"]
+    tool: str
+    # The argument that names the skill or the sub-agent, and a pattern that it must fit.
+    argument: str
+    pattern: str = ""
+
+
+class Tools(_Table, frozen=True):
+    # A pattern for what the model calls an MCP tool, with the groups `server` and `tool`.
+    mcp_name: str | None = None
+    built_in: tuple[BuiltIn, ...] = ()
+
+
+class Profile(_Table, frozen=True):
+    title: str = ""
+    # On npm, so that `npx PACKAGE` is recognised too.
+    package: str | None = None
+    task: Task = field(default_factory=Task)
+    launch: Launch = field(default_factory=Launch)
+    servers: Servers = field(default_factory=Servers)
+    matching: Matching = field(default_factory=Matching)
+    tools: Tools = field(default_factory=Tools)

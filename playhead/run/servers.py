@@ -1,0 +1,74 @@
+"""The MCP servers of a run: those to intercept, and those to give the agent."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.agents import declared
+from playhead.agents.launch import obstacle_to_adding
+from playhead.settings import Settings
+from playhead_core import profiles
+from playhead_core.cassette import Cassette
+from playhead_core.errors import PlayheadError
+from playhead_recorder.mcp_config import read_mcp_config
+
+# Agents put a server's name in keys and in tools' names, unquoted.
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]+")
+# A replay starts no server, and never runs a command that a cassette names.
+_NO_SERVER = ["false"]
+
+
+class Servers(NamedTuple):
+    """By name."""
+
+    intercepted: dict[str, list[str]]
+    urls: dict[str, str]
+    added: dict[str, list[str]]
+    # The stdio servers that a checkout of the project does not declare.
+    personal: list[str]
+
+
+def find_servers(
+    settings: Settings, agent: str | None, command: Sequence[str], recorded: Cassette | None
+) -> Servers:
+    if settings.mcp_config and not os.path.exists(settings.mcp_config):
+        raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
+    own = profiles.profile(agent).servers
+    home = declared.in_home(own, os.environ)
+    project = declared.in_project(own, command, os.environ)
+    common = read_mcp_config(Path(settings.mcp_config or ".mcp.json"), os.environ)
+    shared = common.commands | project.commands
+    commands = home.commands | shared
+    added = dict(_named_command("--mcp", each) for each in settings.mcp)
+    if unfit := [name for name in added if not _PLAIN_NAME.fullmatch(name)]:
+        raise PlayheadError(f"--mcp takes a name of letters, digits, - and _, not {unfit[0]!r}")
+    personal = [name for name in home.commands if name not in shared] + list(added)
+    if recorded and not obstacle_to_adding(agent, command):
+        arrived = {each.request.stdio_server for each in recorded.exchanges}
+        for name in recorded.opening.setup.personal_servers:
+            if name in arrived and name not in commands | added and _PLAIN_NAME.fullmatch(name):
+                added[name] = _NO_SERVER
+                personal.append(name)
+    # A server that is wrapped already needs no stand-in.
+    intercepted = {name: words for name, words in commands.items() if not _is_wrapped(words)}
+    intercepted |= dict(_named_command("--stdio", each) for each in settings.stdio)
+    return Servers(intercepted, home.urls | common.urls | project.urls, added, personal)
+
+
+def _named_command(flag: str, given: str) -> tuple[str, list[str]]:
+    name, _, command = given.partition("=")
+    with suppress(ValueError):
+        if name.strip() and (words := shlex.split(command)):
+            return name.strip(), words
+    raise PlayheadError(f"{flag} takes 'NAME=COMMAND ARGS', not {given!r}")
+
+
+def _is_wrapped(command: list[str]) -> bool:
+    return any(
+        Path(word).name == "playhead" and after == "wrap" for word, after in pairwise(command)
+    )
