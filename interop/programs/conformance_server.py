@@ -6,11 +6,12 @@ The suite's npm package describes them but holds no server. This one listens on 
 import base64
 import json
 import os
+import secrets
 import warnings
 
 import anyio
 import uvicorn
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.streamable_http import EventMessage, EventStore
 
@@ -84,6 +85,48 @@ PROMPTS = {
 }
 
 
+def asking(field, kind="string"):
+    form = {"type": "object", "properties": {field: {"type": kind}}, "required": [field]}
+    return {"method": "elicitation/create", "params": {"message": field, "requestedSchema": form}}
+
+
+SAMPLING = {
+    "method": "sampling/createMessage",
+    "params": {"messages": [{"role": "user", "content": text("Say hello")}], "maxTokens": 50},
+}
+ROOTS = {"method": "roots/list", "params": {}}
+# Since 2026-07-28 a tool asks for input in its result, and is then called again.
+ROUNDS = {
+    f"test_input_required_result_{name}": rounds
+    for name, rounds in {
+        "elicitation": [{"user_name": asking("name")}],
+        "sampling": [{"capital_question": SAMPLING}],
+        "list_roots": [{"client_roots": ROOTS}],
+        "capabilities": [{"greeting": SAMPLING}],
+        "request_state": [{"confirm": asking("ok", "boolean")}],
+        "tampered_state": [{"confirm": asking("ok", "boolean")}],
+        "multiple_inputs": [
+            {"user_name": asking("name"), "greeting": SAMPLING, "client_roots": ROOTS}
+        ],
+        "multi_round": [{"step1": asking("name")}, {"step2": asking("color")}],
+    }.items()
+}
+# States are random, as a real server's are, so that a replay must give back the recorded ones.
+round_by_state = {None: 0}
+
+
+def next_round(params):
+    if params.request_state not in round_by_state:
+        raise MCPError(types.INVALID_PARAMS, "That is not a state of ours")
+    rounds, at = ROUNDS[params.name], round_by_state[params.request_state]
+    if rounds[at].keys() <= (params.input_responses or {}).keys():
+        at += 1
+    if at == len(rounds):
+        return types.CallToolResult(content=[text(f"state-ok: {params.input_responses}")])
+    round_by_state[state := secrets.token_urlsafe()] = at
+    return types.InputRequiredResult(input_requests=rounds[at], request_state=state)
+
+
 async def log_thrice(context, _):
     for stage in ("started", "processing data", "completed"):
         await context.session.send_log_message("info", stage, related_request_id=context.request_id)
@@ -130,12 +173,14 @@ ACTIONS = {
 async def list_tools(*_):
     tools = [
         types.Tool(name=name, description=name, input_schema=SCHEMAS.get(name, {"type": "object"}))
-        for name in (*FIXED_CONTENT, *ACTIONS)
+        for name in (*FIXED_CONTENT, *ACTIONS, *ROUNDS)
     ]
     return types.ListToolsResult(tools=tools)
 
 
 async def call_tool(context, params):
+    if params.name in ROUNDS:
+        return next_round(params)
     content = FIXED_CONTENT.get(params.name) or [text(await ACTIONS[params.name](context, params))]
     return types.CallToolResult(content=content, is_error=params.name == "test_error_handling")
 
