@@ -38,16 +38,13 @@ def find_servers(
 ) -> Servers:
     if settings.mcp_config and not os.path.exists(settings.mcp_config):
         raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
-    own = profiles.profile(agent).servers
-    home = declared.in_home(own, os.environ)
-    project = declared.in_project(own, command, os.environ)
+    own, from_home = declared.find(profiles.profile(agent).servers, command, os.environ)
     common = read_mcp_config(Path(settings.mcp_config or ".mcp.json"), os.environ)
-    shared = common.commands | project.commands
-    commands = home.commands | shared
+    commands = common.commands | own.commands
     added = dict(_named_command("--mcp", each) for each in settings.mcp)
     if unfit := [name for name in added if not _PLAIN_NAME.fullmatch(name)]:
         raise PlayheadError(f"--mcp takes a name of letters, digits, - and _, not {unfit[0]!r}")
-    personal = [name for name in home.commands if name not in shared] + list(added)
+    personal = [name for name in from_home if name not in common.commands] + list(added)
     if recorded and not obstacle_to_adding(agent, command):
         arrived = {each.request.stdio_server for each in recorded.exchanges}
         for name in recorded.opening.setup.personal_servers:
@@ -57,7 +54,7 @@ def find_servers(
     # A server that is wrapped already needs no stand-in.
     intercepted = {name: words for name, words in commands.items() if not _is_wrapped(words)}
     intercepted |= dict(_named_command("--stdio", each) for each in settings.stdio)
-    return Servers(intercepted, home.urls | common.urls | project.urls, added, personal)
+    return Servers(intercepted, common.urls | own.urls, added, personal)
 
 
 def _named_command(flag: str, given: str) -> tuple[str, list[str]]:

@@ -57,6 +57,8 @@ class Servers(_Table, frozen=True):
     project_files: tuple[str, ...] = ()
     # `${VARIABLE:-default}` and `~` are expanded.
     home_files: tuple[str, ...] = ()
+    # The key under which a home file has one more such document for each project, by its folder.
+    projects_key: str | None = None
     # Options of the agent's whose value is such a document, or its file.
     options: tuple[str, ...] = ()
     # A variable that holds such a document.
