@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from playhead_core import jsonvalue
+from playhead_core.exchange import Channel
 from playhead_core.framing import Event, Framing
 from playhead_core.jsonvalue import Json, JsonObject
 
@@ -57,6 +58,11 @@ type Exempt = Callable[[JsonObject, str], bool]
 
 def is_opaque(parent: JsonObject, key: str) -> bool:
     return key in OPAQUE_KEYS or (key == "data" and parent.get("type") == "redacted_thinking")
+
+
+def exempt_on(channel: Channel) -> Exempt:
+    """Only a model's provider signs fields. Elsewhere a `signature` is a field like any other."""
+    return is_opaque if channel == "model" else lambda parent, key: False
 
 
 def edit_text(text: str, find: Finder) -> str:

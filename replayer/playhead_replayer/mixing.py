@@ -38,6 +38,7 @@ class Mixer:
         self._say = say
         self._cassettes_urls = cassettes_urls
         self._handshakes = Handshakes()
+        self._has_sent_placeholder = False
         # The calls that each server has not seen, because the cassette answered them.
         self._unseen: Counter[str] = Counter()
         self._live_servers = self._named_servers(mcp_urls)
@@ -122,6 +123,9 @@ class Mixer:
 
     async def _answer_live(self, call: Call, reply: Reply, hit: Hit | None) -> None:
         self.live_calls += 1
+        if b"__scrubbed_" in call.raw_body and not self._has_sent_placeholder:
+            self._has_sent_placeholder = True
+            self._say("a live call holds a placeholder where the cassette had a secret scrubbed.")
         if hit:
             self._playback.take(hit)
             if self._is_named(call, hit.recording) and _has_comparable_result(hit.recording):

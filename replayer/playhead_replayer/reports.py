@@ -75,7 +75,7 @@ class Reporter:
                 details = [
                     f"Exchange {recording.seq} came {then} {crossed.title} "
                     f"(exchange {crossed.seq}), and is now asked {now} it.",
-                    "Its reply depends on its place: the same request also got a different one.",
+                    "Its reply is true only on its own side of that call.",
                 ]
                 return Report(f"miss: {what} is out of order.", details, [record_again])
             case CutShort(_, recording):

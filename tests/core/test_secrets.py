@@ -96,7 +96,7 @@ def test_a_secret_split_across_deltas_never_reaches_the_disk(tmp_path, dialect, 
 
 
 @pytest.mark.parametrize(
-    "around", [b"log: %s\n", b'{"a": "%s"}', b"data: %s\n\n", b": %s\n\n", b"\xff\xfe %s\0"]
+    "around", [b"log: %s\n", b'{"a": "%s"}', b"data: %s\n\n", b": %s\n\n", b"\xff\xfe %s\1"]
 )
 def test_a_secret_split_across_network_chunks_never_reaches_the_disk(tmp_path, around):
     body, recorder = around % f"é sk-{BODY}".encode(), Recorder(tmp_path)
@@ -252,3 +252,56 @@ def test_a_scrubbed_cassette_replays_with_any_key_in_the_secrets_place(tmp_path,
 def test_one_dummy_may_stand_for_two_secrets_but_one_real_key_may_not(tmp_path):
     cassette = Recorder(tmp_path).add(chat(f"sk-{BODY} ghp_{BODY}")).seal()
     assert Replayer(cassette).played(chat(f"hf_{BODY} hf_{BODY}"), chat("dummy dummy")) == [None, 0]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["DB_USER_PASSWORD", "SLACK_USER_TOKEN", "NEXT_AUTH_SECRET", "CACHE_PASSWORD", "PAGE_ACCESS_TOKEN", "LLM_PROVIDER_API_KEY", "MYSQL_PWD", "SERVICE_API_KEYS", "X-User-Token", "user_key", "apiKey"],
+)  # fmt: skip
+def test_a_secrets_name_is_known_whatever_leads_up_to_it(name):
+    assert Secrets({name: BODY}).scrub_text(BODY) == "__scrubbed_1__"
+    assert BODY not in repr(Secrets().scrub_headers([(name.lower(), BODY)]))
+    assert BODY not in Secrets().scrub_url(f"https://a.example/?{name}={BODY}")
+
+
+def test_settings_and_code_that_are_only_named_like_secrets_stay_whole():
+    environ = {
+        "JIRA_PROJECT_KEY": "PLATFORM",
+        "PRIMARY_KEY": "customer_id",
+        "ROW_KEY": "customer_number",
+    }
+    environ |= {"SSH_KEY": "/home/ada/.ssh/id_rsa", "OAUTH_AUTH_FLOW": "client_credentials"}
+    code = ['"api_key": "YOUR_API_KEY_GOES_HERE"', '"api_key": "os.environ/AZURE_API_KEY"']
+    text = " ".join(
+        [*environ.values(), *code, "?api_key=settings.api_key", '"password": "hunter2222"']
+    )
+    assert Secrets(environ).scrub_text(text) == text
+
+
+def test_a_login_over_plain_http_is_scrubbed_and_its_cookie_keeps_its_name(tmp_path):
+    login = Request(
+        "POST", "https://shop.example/login", [], {"user": "ada", "password": BODY[:12]}
+    )
+    reply = json.dumps({"token": BODY[12:24], "signature": f"sk-{BODY}"}).encode()
+    cookie = [("set-cookie", f"csrf={BODY[24:]}; Path=/")]
+    recorder = Recorder(tmp_path).add(login, [reply], cookie, channel="http")
+    assert not [part for part in (BODY[:12], BODY[12:24], BODY[24:]) if part in recorder.on_disk()]
+    assert ("set-cookie", "csrf=__scrubbed__; Path=/") in Replayer(recorder.seal()).hear(
+        login
+    ).head.headers
+
+
+def test_a_presigned_url_from_a_reply_is_still_fetched_in_replay(tmp_path):
+    url = f"https://shop.example/file?X-Amz-Signature={BODY}"
+    asking = Request("GET", "https://shop.example/link")
+    recorder = Recorder(tmp_path).add(asking, [json.dumps([url]).encode()], channel="http")
+    replayer = Replayer(recorder.add(Request("GET", url), channel="http").seal())
+    (served,) = json.loads(replayer.hear(asking).body)
+    assert BODY not in served
+    assert replayer.played(Request("GET", served)) == [1]
+
+
+def test_binary_replies_keep_their_length_and_lose_only_sure_secrets(tmp_path):
+    archive = b"PK\0\0 postgres://app:postgres123@db sk-%s end"
+    (exchange,) = Recorder(tmp_path).add(chat("a"), [archive % BODY.encode()]).seal().exchanges
+    assert exchange.reply == archive.replace(b"sk-", b"___") % (b"_" * len(BODY))

@@ -88,8 +88,12 @@ def test_a_query_matches_in_any_order_and_with_any_credential():
 
 
 def test_a_key_that_is_a_question_gets_its_own_answer():
-    stored = [Request("GET", Secrets().scrub_url(get(f"key={key}").url)) for key in ("cat", "dog")]
-    assert Replayer(recording(*stored)).played(get("key=cow"), get("key=dog"), get("key=cat")) == [
+    stored = [
+        Request("GET", Secrets().scrub_url(get(f"key={key}").url)) for key in ("kitten", "puppy")
+    ]
+    assert Replayer(recording(*stored)).played(
+        get("key=piglet"), get("key=puppy"), get("key=kitten")
+    ) == [
         None,
         1,
         0,
@@ -182,7 +186,12 @@ def test_order_is_free_where_it_cannot_have_mattered():
     listed = {
         "id": 1,
         "jsonrpc": "2.0",
-        "result": {"tools": [{"name": "refund", "annotations": {"readOnlyHint": True}}]},
+        "result": {
+            "tools": [
+                {"name": name, "annotations": {"readOnlyHint": True}}
+                for name in ("balance", "refund")
+            ]
+        },
     }
     only_reads = recording(*BANKING, (listing, json.dumps(listed).encode()))
     assert Replayer(only_reads).played(*map(tool, ["balance", "balance", "refund"])) == [0, 2, 1]
@@ -255,3 +264,32 @@ def test_volatile_result_covers_that_tools_results_only():
     cassette = recording((chat("a"), reply), answering(top="busy", cat="text"))
     live = [answering(top="idle", cat="other"), answering(top="idle", cat="text")]
     assert Replayer(cassette, volatile_results=["top"]).played(*live) == [None, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("issueKey=SHOP-1001", "issueKey=SHOP-1002"), ("token=ETH", "token=BTC"), ("key=reports/q1.csv", "key=reports/q2.csv"), ("project_key=PLATFORM", "project_key=BILLING")],
+)  # fmt: skip
+def test_a_parameter_that_is_only_named_like_a_credential_is_compared(old, new):
+    stored = Request("GET", Secrets().scrub_url(get(old).url))
+    assert Replayer(recording(stored)).played(get(new), get(old)) == [None, 0]
+
+
+def test_a_lone_read_keeps_its_side_of_a_write_where_it_is_known_for_one():
+    listing = Request.over_stdio("bank", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    tools = [{"name": "balance", "annotations": {"readOnlyHint": True}}]
+    listed = json.dumps({"id": 1, "jsonrpc": "2.0", "result": {"tools": tools}}).encode()
+    marked = recording(*BANKING[:2], (listing, listed))
+    assert Replayer(marked).played(tool("refund"), tool("balance")) == [1, None]
+    assert Replayer(recording(*BANKING[:2])).played(tool("refund"), tool("balance")) == [1, 0]
+    for path, played in [("items/1/buy", None), ("search", 0)]:
+        post = Request("POST", f"https://shop.example/{path}")
+        assert Replayer(recording(get(""), post)).played(post, get("")) == [1, played]
+
+
+def test_an_escaped_slash_is_no_slash():
+    def at(path):
+        return Request("GET", f"https://shop.example/{path}")
+
+    assert hits(at("a%2fb%3Ac"), at("a%2Fb:c"))
+    assert not hits(at("a%2Fb"), at("a/b"))

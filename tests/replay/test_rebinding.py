@@ -173,3 +173,12 @@ def test_a_working_folder_that_did_not_move_stays_though_its_home_did():
         served(b"/Users/ada/My Shop/a /Users/ada/b", new=moved)
         == b"/Users/ada/My Shop/a /home/runner/b"
     )
+
+
+def test_a_folder_with_a_one_word_name_is_rebound_only_once_a_request_has_shown_it():
+    docker = replace(LAPTOP, working="/app", home="/root")
+    code = b"GET /app/x; '@/app/page' ${BASE}/app </root>"
+    assert served(code, docker) == code
+    cassette = recording((chat("in /app as /root"), code), place=docker)
+    heard = Replayer(cassette).hear(chat(f"in {CI.working} as {CI.home}"))
+    assert heard.body == code.replace(b"/app/x", f"{CI.working}/x".encode())

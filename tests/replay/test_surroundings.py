@@ -27,6 +27,7 @@ TIMES = [
     *("%A, %B %d, %Y at %I:%M %p", "%-m/%-d/%Y, %-I:%M:%S %p", "%H:%M on %A, %B %-d, %Y"),
     *("%Y%m%d_%H%M%S", "%Y-%m-%d_%H-%M-%S", "%a %b %d %Y %H:%M:%S GMT%z (Local Time)"),
 ]
+TIMES += ["%Y%m%d-%H%M", "%Y-%m-%d_%H-%M", "%d-%b-%y", "%H:%M (Europe/Paris)"]
 SPELLINGS = [
     *(lambda now, spelling=spelling: now.strftime(spelling) for spelling in DATES + TIMES),
     datetime.isoformat,
@@ -126,6 +127,14 @@ FOLDERS = [
     lambda at: json.dumps({"paths": f"a\n{at.working}/b", at.home: 1}),
     lambda at: f"{at.home}/.claude/projects/{slug(at.working)}/memory",
     lambda at: f"{at.home}/.gemini/tmp/{slug(at.working.rpartition('/')[2]).lower()}/chats",
+    lambda at: f"当前目录是{at.working}。在{at.home}里",
+    lambda at: f"\x1b[01;34m{at.working}\x1b[0m: cc -I{at.working}/include",
+    lambda at: "cd " + at.working.replace(" ", "\\ "),
+    lambda at: (
+        at.working.replace(at.home + "/", "~/", 1) + " $"
+        if at.working.startswith(at.home)
+        else at.working + " $"
+    ),
     lambda at: f"TMPDIR={at.temp} ({at.temp}/cache)",
 ]
 
@@ -145,11 +154,17 @@ def test_the_runs_folders_may_differ(say):
         ("/Users/adam", "/home/runnerm"),
         ("/mnt/Users/ada", "/mnt/home/runner"),
         ("the My Shop project", "the shop project"),
+        ("src/tmpl_header.html", "src/tmpl_footer.html"),
+        ("data/tmp_results.csv", "data/tmp_summary.csv"),
         *((f"/var/folders/x1/T/{old}", f"/tmp/{new}") for old, new in [
             ("report_v1", "report_v2"),
             ("data-customer", "data-invoices"),
             ("order-12345678", "order-87654321"),
             ("jan_2024", "feb_2025"),
+            ("export", "backup"),
+            ("export.csv", "backup.csv"),
+            ("q1_sales", "q2_costs"),
+            ("order-A1B2C3", "order-X9Y8Z7"),
             ("tmpa1b2c3d4/in.txt", "tmpz9y8x7w6/out.txt"),
         ]),
     ],
@@ -175,7 +190,7 @@ def test_one_folder_may_lie_inside_the_other():
     [
         (string.ascii_lowercase + string.digits + "_", 8, "tmp{}"),
         (string.ascii_lowercase + string.digits + "_", 8, "agent-{}"),
-        (string.ascii_lowercase + string.digits + "_", 8, "upload{}.json"),
+        (string.ascii_lowercase + string.digits + "_", 8, "tmp{}.json"),
         (string.ascii_letters + string.digits, 6, "node-{}"),
         (string.ascii_letters + string.digits, 10, "tmp.{}"),
     ],
@@ -206,7 +221,17 @@ def test_a_labelled_uuid_may_differ(label, dash):
 
 
 @pytest.mark.parametrize(
-    "label", ["{}", "order {}", "order_id: {}", "run {}", "refund request {}", "prune id {}"]
+    "label",
+    [
+        "{}",
+        "order {}",
+        "order_id: {}",
+        "run {}",
+        "refund request {}",
+        "prune id {}",
+        "refund request ID {}",
+        "payroll_run_id={}",
+    ],
 )
 def test_any_other_uuid_is_data(label):
     assert not hits(chat(label.format(A)), chat(label.format(B)))
@@ -215,7 +240,8 @@ def test_any_other_uuid_is_data(label):
 def test_uuids_in_fields_go_by_the_field():
     assert hits(chat("hi", metadata={"any": A}), chat("hi", metadata={"any": B}))
     assert hits(tool("log", session_id=A), tool("log", session_id=B))
-    assert not hits(tool("refund", order_id=A), tool("refund", order_id=B))
+    for key in ("order_id", "refund_request_id", "pullRequestId", "checkout_session_id"):
+        assert not hits(tool("refund", **{key: A}), tool("refund", **{key: B}))
     assert not hits(tool("refund", metadata={"order": A}), tool("refund", metadata={"order": B}))
 
 
@@ -334,3 +360,13 @@ def test_random_surroundings_always_hit_and_any_other_edit_always_misses(batch):
         assert Replayer(cassette, new).played(*requests_of(live))[turn:] == [None] * (3 - turn), (
             seed
         )
+
+
+def test_a_zones_name_may_change_only_with_the_zone():
+    assert hits(chat("at 09:07 PST"), chat("at 17:45 IST"))
+    assert not hits(chat("Book 09:05 PST"), chat("Book 09:05 EST"), place=LAPTOP)
+
+
+def test_a_tool_that_returns_today_does_not_freeze_the_prompts_today():
+    cassette = recording((tool("order"), result("2026-03-04")), chat("Today is 2026-03-04."))
+    assert Replayer(cassette).played(tool("order"), chat("Today is 2027-11-21.")) == [0, 1]

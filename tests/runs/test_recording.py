@@ -26,7 +26,7 @@ def test_credentials_in_headers_queries_and_cookies_never_reach_the_disk(project
     agent = project.agent("""
         w = env["WORD"]
         headers = {"Authorization": f"Bearer {w}1", "X-Api-Key": f"{w}2", "Cookie": f"c={w}3"}
-        url = env["OPENAI_BASE_URL"] + f"/private?page=2&key={w}4&api_key={w}8"
+        url = env["OPENAI_BASE_URL"] + f"/private?page=2&key={w}44&api_key={w}8"
         print(fetch(url, headers=headers), flush=True)
         sys.stdin.read()
     """)
@@ -37,7 +37,7 @@ def test_credentials_in_headers_queries_and_cookies_never_reach_the_disk(project
     stored = stored_bytes(project / "cassettes/run.cassette")
     assert b"hush" not in stored
     assert b"page=2" in stored
-    assert upstream.requests[0][0].query["key"] == "hush4"
+    assert upstream.requests[0][0].query["key"] == "hush44"
     assert project.replay(agent, env={"WORD": "other"}).stdout == "200 ok\n"
 
 

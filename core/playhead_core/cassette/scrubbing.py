@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
-from playhead_core.editing import edit_bytes
-from playhead_core.exchange import Frame, header
+from playhead_core.editing import edit_bytes, exempt_on
+from playhead_core.exchange import Channel, Frame, header
 from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import ReplyScrubber, Secrets
 
@@ -16,6 +17,8 @@ class RecordScrubber:
         self._secrets = secrets
         self._eager = eager
         self._replies: dict[int, ReplyScrubber] = {}
+        # Of the exchanges under way.
+        self._channels: dict[int, Channel] = {}
 
     def scrub(self, record: Record) -> list[Record]:
         """The records that are safe to write now. Frames may be held back for later ones."""
@@ -24,14 +27,17 @@ class RecordScrubber:
                 return _frame_records(seq, self._replies[seq].feed(Frame(at_ms, data)))
             case FrameRecord(seq, at_ms, data):
                 # A line that a stdio server volunteered after its response.
-                line = ReplyScrubber(self._secrets, by_line=True, eager=False)
+                line = ReplyScrubber(self._secrets, "mcp", by_line=True, eager=False)
                 return _frame_records(seq, [*line.feed(Frame(at_ms, data)), *line.close()])
             case HeadRecord(seq, head):
                 by_line = head.status is None or "ndjson" in (
                     header(head.headers, "content-type") or ""
                 )
                 self._replies[seq] = ReplyScrubber(
-                    self._secrets, by_line=by_line, eager=self._eager
+                    self._secrets,
+                    self._channels.get(seq, "http"),
+                    by_line=by_line,
+                    eager=self._eager,
                 )
                 headers = self._secrets.scrub_headers(head.headers)
                 return [HeadRecord(seq, replace(head, headers=headers))]
@@ -47,6 +53,7 @@ class RecordScrubber:
                 return [*held, replace(record, placeholders=self._secrets.last_number)]
 
     def _close(self, seq: int) -> list[Record]:
+        self._channels.pop(seq, None)
         reply = self._replies.pop(seq, None)
         return _frame_records(seq, reply.close()) if reply else []
 
@@ -55,12 +62,15 @@ class RecordScrubber:
 
     def _scrub_request(self, record: RequestRecord) -> RequestRecord:
         secrets = self._secrets
+        self._channels[record.seq] = record.channel
+        if record.json is not None and record.channel != "model":
+            secrets.learn_logins(jsonvalue.dump(record.json).decode(), record.channel)
         headers, url = secrets.scrub_headers(record.headers), secrets.scrub_url(record.url)
         record = replace(record, url=url, headers=headers)
         if record.json is None:
             record.data = edit_bytes(record.data, secrets.find)
         else:
-            record.json = secrets.scrub_json(record.json)
+            record.json = secrets.scrub_json(record.json, exempt_on(record.channel))
         return record
 
     def _scrub_opening(self, opening: Opening) -> Opening:

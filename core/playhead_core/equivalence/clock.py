@@ -26,14 +26,15 @@ _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?(?![\d:])", r"(?:19|20)\d\d"
 _DATE = (
     rf"{_YEAR}[-/._]\d\d?[-/._]\d\d?|{_YEAR}[01]\d[0-3]\d|\d\d?[-/.]\d\d?[-/.](?:{_YEAR}|\d\d)"
     rf"|{_YEAR}年\d\d?月\d\d?日|{_MONTH}\.? +{_DAY}(?:,? {_YEAR})?|{_MONTH},? {_YEAR}"
+    rf"|\d\d-{_MONTH}-\d\d(?!\d)|{_YEAR}-[01]\d(?![\w-])"
     rf"|(?:the )?{_DAY}\.?(?: of |[ /-]){_MONTH}(?:[.,]?[ /-]{_YEAR})?"
 )
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp]\.?[Mm]\b)?"
 # Only next to a date are these a time: 2026-12-25_05-03-45, 20261225T050345Z.
-_PACKED_TIME = r"(?<=[\dT_-])[0-2]\d(?:[0-5]\d[0-5]\d|-[0-5]\d-[0-5]\d)(?:[.-]\d{3,6})?"
+_PACKED_TIME = r"(?<=[\dT_-])[0-2]\d(?:(?:[0-5]\d){1,2}|(?:-[0-5]\d){1,2})(?:[.-]\d{3,6})?"
 _ZONE = (
     r"(?:(?: ?(?:UTC|GMT))? ?[+-]\d\d(?::?\d\d)?(?!\d)| ?UTC|Z| [A-Z]{1,3}T\b)"
-    r"(?: \([A-Z][\w +:-]+\))?"
+    r"(?: \([A-Z][\w +:/-]+\))?| \(?(?:[A-Z][a-z]+(?:/[A-Z][\w-]+)+|UTC)\)?"
 )
 _READING = re.compile(
     rf"(?<!\d)(?:(?<![A-Za-z])|(?<=\\[nt])|(?=\d))(?=\w)"
@@ -59,9 +60,23 @@ def bridges(gap: Gap, old_moments: Moments, new_moments: Moments) -> Iterator[Br
             if not old[0] or not old.start() <= gap.at <= old.end():
                 continue
             new = pattern.match(gap.new, old.start() + gap.shift)
+            if new and pattern is _READING and _renames_zone(old, new, old_moments, new_moments):
+                continue
             # Both must be the clock when read the same way: day first or month first, local or UTC.
             if new and new[0] and ways_to_read(old, old_moments) & ways_to_read(new, new_moments):
                 yield Bridge(old.start(), Pair(Kind.CLOCK, old[0], new[0], gap.path))
+
+
+def _renames_zone(old: re.Match[str], new: re.Match[str], *sides: Moments) -> bool:
+    """A zone's name is taken on trust as the local one, so it may change only where that did."""
+    offsets = {moments[0].utcoffset() for moments in sides if moments}
+    names = [re.sub(r"[^A-Z]", "", found["zone"] or "") for found in (old, new)]
+    return (
+        len(offsets) == 1
+        and names[0] != names[1]
+        and "UTC" not in names
+        and all(name.endswith("T") for name in names)
+    )
 
 
 def _ways_to_read_epoch(found: re.Match[str], moments: Moments) -> set[object]:
@@ -122,10 +137,12 @@ def _orders(text: str, day: date) -> set[str]:
         return {"ymd"} if text == f"{day:%Y%m%d}" else set()
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     fields = {"y": (day.year, day.year % 100), "m": (day.month,), "d": (day.day,)}
-    orders: tuple[str, ...] = ("ymd", "dmy", "mdy")
+    orders: tuple[str, ...] = ("ymd", "dmy", "mdy", "ym")
     if month := re.search(_MONTH, text):
         same_month = month[0][:3].title() == _MONTHS[day.month - 1][:3]
-        fields["y"], orders = (day.year,), ("dy", "d", "y") if same_month else ()
+        # Alone beside a month, a number under 100 is a day.
+        fields["y"] = fields["y"][: len(numbers)]
+        orders = ("dy", "d", "y") if same_month else ()
     return {
         order
         for order in orders

@@ -12,8 +12,14 @@ from playhead_core.equivalence.text import common_length
 from playhead_core.run_info import Surroundings
 
 # A path may follow an escape such as \n, or a file:// scheme, but not a word or another path.
-_STARTS_PATH = re.compile(r"(?<![\w.~-])|(?<=\\[nrt])|(?<=%20)")
-_ENDS_PATH = re.compile(r"(?![\w-]|\.\w)")
+# Chinese and Japanese put no space around a path, so their letters are no part of one.
+_LETTER = r"[^\W\u2e80-\U0010ffff]"
+_STARTS_PATH = re.compile(
+    rf"(?<!{_LETTER})(?<![.~<@}}*-])|(?<=\\[nrt])|(?<=%20)|(?<=\s-[A-Z])"
+    # After a colour, in a terminal's output.
+    r"|(?<=\[m)|(?<=\[\dm)|(?<=[\[;]\d\dm)"
+)
+_ENDS_PATH = re.compile(rf"(?!{_LETTER}|-|\.{_LETTER})")
 _HIDDEN_FOLDER = re.compile(r"/\.\w[\w-]*/(?:[\w-]+/)*\Z")
 _LONGEST_PATH = 512
 
@@ -21,6 +27,7 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
     lambda path: json.dumps(path)[1:-1],
     lambda path: json.dumps(path)[1:-1].replace("/", "\\/"),
+    lambda path: path.replace(" ", "\\ "),
     lambda path: quote(path, errors="replace"),
     lambda path: quote(path, safe="", errors="replace"),
 )
@@ -32,7 +39,7 @@ _SLUGS: tuple[Callable[[str], str], ...] = (
     lambda path: re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-"),
 )
 _NAME = re.compile(r"[\w.-]*\w")
-_CERTAINLY_RANDOM = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|\.tmp[A-Za-z0-9]{6}")
+_TEMP_NAME = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|\.tmp[A-Za-z0-9]{6}")
 _PYTEST = re.compile(r"pytest-of-[\w.-]+|pytest-\d+|popen-gw\d+")
 # What mkdtemp appends in Python, in Node and C, and in the mktemp command.
 _RANDOM_ENDS = {
@@ -41,7 +48,9 @@ _RANDOM_ENDS = {
     10: re.compile(r"[A-Za-z0-9]+"),
 }
 _WORDS_AND_NUMBERS = re.compile(r"(?:(?:[A-Z]?[a-z]+|[A-Z]+)(?:_?\d+)?|\d+)(?:_[a-z]+|_\d+)*")
-_UNPRONOUNCEABLE = re.compile(r"[^aeiouy\d_]{4}|q[^u]|[jvxz][^aeiouy\d_]", re.IGNORECASE)
+_UNPRONOUNCEABLE = re.compile(
+    r"[^aeiouy\d_]{5}|q[^u\d_]|[jv][^aeiouy\d_]|[a-z]\d+[a-z]", re.IGNORECASE
+)
 
 
 class Folders:
@@ -53,6 +62,8 @@ class Folders:
             for olds, news in ((old.home, new.home), (old.working, new.working))
             for index, folder in enumerate(olds if news else ())
             for old_text, new_text in _spellings(folder, news[min(index, len(news) - 1)])[::-1]
+            # As /app or /root, a folder is also a route, an alias or a tag: a request must show it.
+            if folder.count("/") > 1 or old_text == new_text
         }
         roles = zip(
             (old.working, old.home, old.temp), (new.working, new.home, new.temp), strict=True
@@ -64,6 +75,9 @@ class Folders:
             for pair in _spellings(*folders)
             if pair[0] != pair[1]
         }
+        for short in product(_from_home(old), _from_home(new)):
+            if short[0] != short[1] and "~" in short[0][0] + short[1][0]:
+                self._pairs[short] = short
         self._names = {
             (slug(basename(old_folder)), slug(basename(new_folder)))
             for old_folder, new_folder in product(old.working, new.working)
@@ -123,6 +137,16 @@ class Folders:
                     yield Bridge(lead.start(), pair)
 
 
+def _from_home(side: Surroundings) -> list[str]:
+    """The working folder as a shell's prompt shows it."""
+    inside = [
+        (folder, home)
+        for folder, home in product(side.working, side.home)
+        if folder.startswith(home + "/")
+    ]
+    return ["~" + folder.removeprefix(home) for folder, home in inside] or list(side.working)
+
+
 def _spellings(old: str, new: str) -> list[tuple[str, str]]:
     if min(len(old), len(new)) < 2:
         return []
@@ -158,31 +182,39 @@ def _below(text: str, at: int, folders: tuple[str, ...]) -> str | None:
 def _are_random(old: str, new: str, below_temp: str | None) -> bool:
     if old == new:
         return False
-    if (first := _CERTAINLY_RANDOM.match(old)) and (second := _CERTAINLY_RANDOM.match(new)):
-        return old[first.end() :] == new[second.end() :]
+    if (first := _TEMP_NAME.match(old)) and (second := _TEMP_NAME.match(new)):
+        # Elsewhere, tmpl_header.html and tmp_results.csv have this form too.
+        is_random = below_temp == "/" or not (
+            _is_chosen(first[0][3:]) and _is_chosen(second[0][3:])
+        )
+        return is_random and old[first.end() :] == new[second.end() :]
     if below_temp and _PYTEST.fullmatch(old) and _PYTEST.fullmatch(new):
         return True
-    if below_temp != "/" or len(old) != len(new):
+    # People give files in the temp folder names of their own, so only a folder's may end at random.
+    if below_temp != "/" or len(old) != len(new) or re.search(r"\.[a-z]\w{0,4}\Z", old):
         return False
-    # A prefix, the random part, and perhaps a suffix: try each place where that part may end.
-    first_differing = common_length(old, new)
-    last_differing = len(old) - common_length(old[::-1], new[::-1])
-    ends = [end for end in range(last_differing, len(old) + 1) if not old[end : end + 1].isalnum()]
+    same = common_length(old, new)
     return any(
-        _are_random_parts(old[end - size : end], new[end - size : end], alphabet)
-        for end in ends
+        _are_random_parts(old[-size:], new[-size:], alphabet)
         for size, alphabet in _RANDOM_ENDS.items()
-        if 0 <= end - size <= first_differing
+        if 0 <= len(old) - size <= same
     )
 
 
 def _are_random_parts(old: str, new: str, alphabet: re.Pattern[str]) -> bool:
-    def is_chosen(part: str) -> bool:
-        return bool(_WORDS_AND_NUMBERS.fullmatch(part)) and not _UNPRONOUNCEABLE.search(part)
-
     differing = sum(first != second for first, second in zip(old, new, strict=True))
     return (
         bool(alphabet.fullmatch(old) and alphabet.fullmatch(new))
         and differing > len(old) // 2
-        and not (is_chosen(old) and is_chosen(new))
+        and not (_is_chosen(old) and _is_chosen(new))
     )
+
+
+def _is_chosen(name: str) -> bool:
+    """Whether it reads as something that a person wrote."""
+    if re.fullmatch(r"[A-Z\d]+", name) and re.search(r"[A-Z]\d[A-Z]\d|\d{3}", name):
+        return True
+    letters = re.sub(r"[^a-z]", "", name.lower())
+    has_vowels = 5 * sum(letter in "aeiou" for letter in letters) >= len(letters)
+    is_words = _WORDS_AND_NUMBERS.fullmatch(name.strip("_.")) and not _UNPRONOUNCEABLE.search(name)
+    return has_vowels and bool(is_words)

@@ -13,6 +13,7 @@ _CONTEXT = 8
 _LARGEST_READ = 1 << 22
 # Text is compared by its letters and digits, since quoting changes as it is passed around.
 _PUNCTUATION = re.compile(r"\\[nrt]|[\W_]+")
+_NOW = re.compile(r"today|current|\bnow\b|date:|time:", re.IGNORECASE)
 
 
 class Given:
@@ -32,7 +33,8 @@ class Given:
         """A reply may mention today by chance, so the words beside the date must agree too."""
         self._read(before_seq)
         reading = text[start:stop]
-        if self._first_seen.get(reading, before_seq) < before_seq:
+        is_said_to_be_now = _NOW.search(text, max(0, start - 40), start)
+        if not is_said_to_be_now and self._first_seen.get(reading, before_seq) < before_seq:
             return True
         lead = _bare(text[max(0, start - 4 * _CONTEXT) : start])[-_CONTEXT:]
         trail = _bare(text[stop : stop + 4 * _CONTEXT])[:_CONTEXT]

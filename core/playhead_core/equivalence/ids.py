@@ -11,14 +11,22 @@ _HEX = "[0-9a-fA-F]"
 UUID = re.compile(rf"(?<!{_HEX}){_HEX}{{8}}(-?)(?:{_HEX}{{4}}\1){{3}}{_HEX}{{12}}(?!{_HEX})")
 LOOPBACK_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d{1,5}(?!\d)")
 
-_SUBJECT = r"(?:(?<![a-zA-Z])|(?<=\\n)|(?=[A-Z]))(?i:run|session|request|trace|thread|conversation)"
+_SUBJECT = r"(?i:run|session|request|trace|thread|conversation)"
 _ID_WORD = r"[\s_-]?(?i:uuid|identifier|id)"
+# Whose run it is. With any other word before it, as in `payroll_run_id`, it is the user's data.
+_OWNER = r"(?:(?i:x|parent|root|current|agent|client|chat|mcp|app|user)[_-]?)*"
+_OTHER_OWNER = re.compile(
+    r"\b(?:refund|pull|merge|payroll|checkout|payment|order|purchase|return|support|service|change"
+    r"|billing|leave|feature|access|email|mail|forum|slack|training|test|pipeline) \Z",
+    re.IGNORECASE,
+)
 # The label, then perhaps "is", punctuation, and a prefix of the id's own such as `run_`.
 _LABEL_BEFORE = re.compile(
-    rf"(?:{_SUBJECT}(?:{_ID_WORD}(?: is)?|(?=\\*[\"']? ?[:=>_-]))"
-    r"|(?<![a-zA-Z])(?i:session|trace|conversation))\W{0,8}(?:[a-z]{0,8}[_-])?\Z"
+    rf"(?:(?<![\w-])|(?<=\\n)|(?<=--)){_OWNER}"
+    rf"(?:{_SUBJECT}(?:{_ID_WORD}(?: is)?|(?=\\*[\"']? ?[:=>_-]))|(?i:session|trace|conversation))"
+    r"\W{0,8}(?:[a-z]{0,8}[_-])?\Z"
 )
-_LABEL_KEY = re.compile(rf"{_SUBJECT}(?:{_ID_WORD})?\Z")
+_LABEL_KEY = re.compile(rf"{_OWNER}{_SUBJECT}(?:{_ID_WORD})?")
 _METADATA_KEYS = frozenset({"metadata", "_meta", "client_metadata", "user", "safety_identifier"})
 _TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
 _WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
@@ -50,10 +58,10 @@ def is_in_metadata(path: JsonPath) -> bool:
 def is_labelled(gap: Gap, start: int) -> bool:
     key = next((step for step in reversed(gap.path) if isinstance(step, str)), "")
     fills_value = re.fullmatch(r"(?:[a-z]{1,12}[_-])?", gap.old[: min(start, 16)])
-    return bool(
-        (fills_value and _LABEL_KEY.search(key))
-        or _LABEL_BEFORE.search(gap.old, max(0, start - 48), start)
-    )
+    if fills_value and _LABEL_KEY.fullmatch(key):
+        return True
+    label = _LABEL_BEFORE.search(gap.old, max(0, start - 64), start)
+    return bool(label and not _OTHER_OWNER.search(gap.old, max(0, start - 96), label.start()))
 
 
 def credential_bridges(gap: Gap, secrets: Secrets) -> Iterator[Bridge]:

@@ -14,7 +14,7 @@ from playhead_core.exchange import Channel, Exchange, Request, header, parse_bod
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
 from playhead_core.run_info import Setup
-from playhead_core.secrets import BLANK, PLACEHOLDER, blank_url
+from playhead_core.secrets import BLANK, blank_url
 
 # The headers that change an answer.
 _MATCHED_HEADERS: dict[Channel, tuple[str, ...]] = {
@@ -127,14 +127,16 @@ class Viewer:
                 target._replace(host="localhost") if target.is_loopback else target
             ).origin,
             "method": request.method,
-            "path": unquote(target.path) or "/",
+            "path": unquote(re.sub("%2[fF]", "%252F", target.path)) or "/",
             "query": self._query(channel, target.query),
             "headers": {name: value for name, value in headers.items() if value not in ("", "*/*")},
         }
 
     def _query(self, channel: Channel, query: str) -> JsonObject:
+        fields = _form(query)
         # To a model API a `key` is only ever a credential, and one may take another's place.
-        fields = _form(PLACEHOLDER.sub(BLANK, query) if channel == "model" else query)
+        if channel == "model" and "key" in fields:
+            fields["key"] = BLANK
         return {
             name: value for name, value in fields.items() if name not in self._ignored_parameters
         }

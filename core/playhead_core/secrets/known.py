@@ -6,18 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from urllib.parse import quote, quote_plus, unquote, unquote_plus
-from zlib import crc32
+from urllib.parse import quote, quote_plus
 
 from playhead_core import jsonvalue
-from playhead_core.editing import Edit, edit_json, edit_text
+from playhead_core.editing import Edit, Exempt, edit_json, edit_text, is_opaque
 from playhead_core.errors import compile_pattern
-from playhead_core.exchange import Exchange, Headers, body_bytes
+from playhead_core.exchange import Channel, Exchange, Headers, body_bytes
 from playhead_core.jsonvalue import Json
-from playhead_core.secrets import rules
+from playhead_core.secrets import mentions, rules, shapes, urls
+from playhead_core.secrets.urls import BLANK
 
-# Stands for a header, cookie or query value, which replay does not compare.
-BLANK = "__scrubbed__"
 # What a replayed agent is given for a key.
 DUMMY_KEY = "playhead-dummy-key"
 # Stands for one secret wherever it appears in text. Unchanged by URL, JSON and shell quoting.
@@ -27,13 +25,11 @@ _HEAD = rules.SHORTEST_SECRET
 # Past this many, as when each reply sets a new cookie, values are looked up by their heads.
 _MOST_SEARCHED_ONE_BY_ONE = 64
 _LONG_WORD = re.compile(rf"\S{{{_HEAD},}}")
-_SHAPE_STARTS = tuple(start for shape in rules.SHAPES for start in shape.starts)
+_SHAPE_STARTS = tuple(start for shape in shapes.SHAPES for start in shape.starts)
 _SHAPE_BEGINNINGS = frozenset(
     start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
 )
 _SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
-_USER_INFO = re.compile(r"(?<=://)[^/?#]*@(?=[^/?#]+(?:[/?#]|$))")
-_QUERY_PAIR = re.compile(r"(?<=[?&#])([^=&#]+)=([^&#]+)")
 _RANDOM_LOOKING = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]")
 _COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
 
@@ -86,7 +82,12 @@ class Secrets:
         )
         if exchange.channel != "model":
             for data in (body_bytes(exchange.request.body), exchange.reply):
-                self._learn_named(data.decode(errors="replace"))
+                self.learn_logins(text := data.decode(errors="replace"), exchange.channel)
+                self._learn_named(text)
+
+    def learn_logins(self, text: str, channel: Channel) -> None:
+        for value in mentions.logins_in(text, channel):
+            self.learn(value, "named credential")
 
     def find(self, text: str) -> list[Edit]:
         """Each secret in the text, with its placeholder."""
@@ -98,6 +99,9 @@ class Secrets:
             elif stop > at:
                 edits[-1] = edits[-1]._replace(stop=stop)
             at = max(at, stop)
+        if "\0" in text:
+            # Binary formats have lengths and offsets inside, which must stay true.
+            return [Edit(start, stop, "_" * (stop - start)) for start, stop, _ in edits]
         return edits
 
     def length_at(self, text: str, start: int) -> int | None:
@@ -123,7 +127,7 @@ class Secrets:
         if len(text) <= 3:
             return False
         return (
-            text.count(rules.PRIVATE_KEY_START) > len(re.findall("-----END.*-----", text))
+            text.count(shapes.PRIVATE_KEY_START) > len(re.findall("-----END.*-----", text))
             or _SHAPE_IN_PROGRESS.search(text[-8192:]) is not None
             or any(_ends_inside(text, spelling) for spelling in self._candidates(text))
         )
@@ -131,9 +135,9 @@ class Secrets:
     def scrub_text(self, text: str) -> str:
         return edit_text(text, self.find)
 
-    def scrub_json(self, value: Json) -> Json:
+    def scrub_json(self, value: Json, exempt: Exempt = is_opaque) -> Json:
         suspect = self.may_be_in(jsonvalue.dump(value).decode())
-        return edit_json(value, self.find) if suspect else value
+        return edit_json(value, self.find, exempt) if suspect else value
 
     def scrub_headers(self, headers: Headers) -> Headers:
         blanked = [(name, self._blank_header(name, value)) for name, value in headers]
@@ -142,43 +146,29 @@ class Secrets:
         return [(name, self.scrub_text(value)) for name, value in blanked]
 
     def scrub_url(self, url: str) -> str:
-        if user_info := _USER_INFO.search(url):
-            self._note(unquote(user_info[0][:-1].rpartition(":")[2]), "URL credential")
-        for name, value in _QUERY_PAIR.findall(url):
-            if rules.is_secret_name(unquote_plus(name)):
-                self._note(unquote_plus(value), "URL credential")
-        return self.scrub_text(blank_url(url))
+        for value, is_sure in urls.credentials_of(url):
+            self._note(value, "URL credential", learn=is_sure)
+        return self.scrub_text(urls.blank_url(url))
 
     def scrub_command(self, command: list[str]) -> list[str]:
         for before, argument in zip(["", *command], command, strict=False):
             name, *value = re.split(r"=|: ", argument, maxsplit=1)
-            if value and " " not in name and rules.is_secret_name(name):
+            if value and " " not in name and rules.is_secret_under(name, value[0]):
                 self.learn(value[0].removeprefix("Bearer "), "command argument")
-            elif re.fullmatch(r"--[\w-]+", before) and rules.is_secret_name(before):
+            elif re.fullmatch(r"--[\w-]+", before) and rules.is_secret_under(before, argument):
                 self.learn(argument, "command argument")
         return [self.scrub_text(argument) for argument in command]
 
     def _learn_variable(self, name: str, value: str) -> None:
-        if rules.is_secret_name(name) and not re.fullmatch(r"[~.]?(/[\w.-]+)*/[\w-]*\.\w+", value):
-            self.learn(value.strip(), "environment value")
-        for password in rules.URL_PASSWORD.findall(value):
-            self.learn(unquote(password), "environment value")
+        if rules.is_secret_under(name, value := value.strip()):
+            for each in (value, *(value.split(",") if name.upper().endswith("S") else ())):
+                self.learn(each.strip(), "environment value")
+        for password in mentions.url_passwords(value):
+            self.learn(password, "environment value")
 
     def _learn_named(self, text: str) -> None:
-        """Learn values that the text itself calls credentials."""
-        values: list[str] = []
-        if "@" in text:
-            values += map(unquote, rules.URL_PASSWORD.findall(text))
-        if "Bearer " in text:
-            values += rules.BEARER.findall(text)
-        lowered = text.lower()
-        if any(f'{hint}"' in lowered or f"{hint}\\" in lowered for hint in rules.FIELD_HINTS):
-            values += [value.replace("\\/", "/") for value in rules.JSON_FIELD.findall(text)]
-        if "grant_type=" in text:
-            values += map(unquote_plus, rules.OAUTH_CODE.findall(text))
-        if "=" in text and any(f"{hint}=" in lowered for hint in (*rules.FIELD_HINTS, "password")):
-            values += map(unquote_plus, rules.FORM_FIELD.findall(text))
-        for value in values:
+        # What only looks like a credential is not worth a broken archive.
+        for value in mentions.credentials_in(text) if "\0" not in text else ():
             self.learn(value, "named credential")
 
     def _candidates(self, text: str) -> list[str]:
@@ -195,7 +185,7 @@ class Secrets:
             while at >= 0:
                 yield at, at + len(spelling), *self._spellings[spelling]
                 at = text.find(spelling, at + len(spelling))
-        for shape in rules.SHAPES:
+        for shape in shapes.SHAPES:
             for start in shape.starts:
                 at = text.find(start)
                 while at >= 0:
@@ -230,35 +220,20 @@ class Secrets:
                 # Cookies also hold preferences, which are not random and may recur as text.
                 if _RANDOM_LOOKING.search(found) or re.search("(?i)sess|auth|token", pairs):
                     self.learn(found, "cookie")
-            return BLANK
+            # An agent may look in its cookie jar, so a cookie that is set keeps its name.
+            return BLANK if name == "cookie" else re.sub(r"^([^=;]*=)?[^;]*", rf"\1{BLANK}", value)
         if name.startswith("mcp-param-"):
             # A copy of an argument in the body, perhaps in base64, where no secret would be seen.
             return BLANK
-        if not rules.is_secret_name(name):
+        if not rules.naming(name):
             return self.scrub_url(value) if name in ("location", "referer") else value
         scheme, _, credential = value.rpartition(" ")
-        self._note(credential, "header credential")
+        self._note(credential, "header credential", learn=rules.is_secret_under(name, credential))
         if scheme.lower() == "basic":
             with suppress(ValueError):
                 password = base64.b64decode(credential).decode().partition(":")[2]
                 self.learn(password, "header credential")
         return BLANK
-
-
-def blank_url(url: str) -> str:
-    """The URL without its user, its password and the parameters named as credentials."""
-    return _QUERY_PAIR.sub(_blank_parameter, _USER_INFO.sub("", url, count=1))
-
-
-def _blank_parameter(pair: re.Match[str]) -> str:
-    name, value = map(unquote_plus, pair.groups())
-    if not rules.is_secret_name(name) or "__scrubbed" in value:
-        return pair[0]
-    if name.lower() != "key":
-        return f"{pair[1]}={BLANK}"
-    # To Google a `key` is a credential, and to a store it is the question. Twelve bits of its
-    # hash let a replay tell one from another, and say next to nothing about a credential.
-    return f"{pair[1]}=__scrubbed_k{crc32(value.encode()) & 0xFFF:03x}__"
 
 
 def _ends_inside(text: str, secret: str) -> bool:

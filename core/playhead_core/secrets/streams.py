@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from playhead_core import editing, framing, jsonvalue
-from playhead_core.exchange import Frame
+from playhead_core.exchange import Channel, Frame
 from playhead_core.framing import Event
 from playhead_core.limits import MAX_JSON_DEPTH, MIB
 from playhead_core.secrets.known import Secrets
@@ -18,9 +18,10 @@ _LAST_EVENTS = frozenset(
 
 
 class ReplyScrubber:
-    def __init__(self, secrets: Secrets, *, by_line: bool, eager: bool) -> None:
+    def __init__(self, secrets: Secrets, channel: Channel, *, by_line: bool, eager: bool) -> None:
         """An `eager` scrubber gives frames up early, so that a crash loses few of them."""
         self._secrets = secrets
+        self._channel = channel
         # There is no telling what the beginning of a user's pattern looks like.
         self._eager = eager and not secrets.patterns
         self._framing: framing.Framing | None = framing.LINES if by_line else None
@@ -98,8 +99,13 @@ class ReplyScrubber:
             chunks = editing.edit_chunks([frame.data for frame in frames], self._secrets.find)
             return [Frame(old.at_ms, new) for old, new in zip(frames, chunks, strict=True) if new]
         raw = b"".join(event.raw for event in events).decode(errors="replace")
+        self._secrets.learn_logins(raw, self._channel)
         if not self._secrets.may_be_in("\n".join([raw, *lanes.values()])):
             return frames
         return framing.rewrite(
-            frames, kind, lambda found: editing.edit_events(found, kind, self._secrets.find)
+            frames,
+            kind,
+            lambda found: editing.edit_events(
+                found, kind, self._secrets.find, editing.exempt_on(self._channel)
+            ),
         )

@@ -1,0 +1,59 @@
+"""Values that the text around them calls credentials."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote, unquote_plus
+
+from playhead_core.exchange import Channel
+from playhead_core.secrets import rules
+
+# OAuth's fields, and those of MCP calls that a provider makes.
+_FIELDS = (
+    r"(?:access|refresh|id|session|authorization)_?token|client_?(?:secret|assertion)"
+    r"|code_verifier|secret_?access_?key|(?:x-)?api[_-]?key|authorization"
+)
+_HINTS = ("token", "secret", "assertion", "key", "authorization", "verifier", "password")
+
+
+def _json_field(names: str) -> re.Pattern[str]:
+    value = r'(?:(?:Bearer|Basic) )?((?:[^"\\\s]|\\/)+)'
+    return re.compile(rf'"(?:{names})\\*"\s*:\s*\\*"{value}\\*"', re.IGNORECASE)
+
+
+_JSON_FIELD = _json_field(_FIELDS)
+# A model writes these in code and test data all the time, so they count only in other traffic.
+_LOGIN_FIELDS: dict[Channel, re.Pattern[str]] = {
+    "http": _json_field(rf"{_FIELDS}|\w*(?:password|passwd|secret)|(?:auth|api)?_?token"),
+    "mcp": _json_field(r"\w*(?:password|passwd)"),
+}
+_FORM_FIELD = re.compile(rf"(?:^|[?&])(?:{_FIELDS}|password)=([\w.~%+/=-]+)", re.IGNORECASE)
+_OAUTH_CODE = re.compile(r"(?:^|&)(?:code|assertion|device_code)=([^&\s]+)")
+_URL_PASSWORD = re.compile(r"://[^\s/:@\"']*:([^\s/@\"'${}<>]+)@")
+_BEARER = re.compile(r"Bearer ((?=[\w.~+/-]*\d)[\w.~+/-]{15,}[\w~+/-]=*)")
+
+
+def url_passwords(text: str) -> Iterator[str]:
+    return map(unquote, _URL_PASSWORD.findall(text) if "@" in text else ())
+
+
+def credentials_in(text: str) -> Iterator[str]:
+    values = list(url_passwords(text))
+    if "Bearer " in text:
+        values += _BEARER.findall(text)
+    lowered = text.lower()
+    if any(f'{hint}"' in lowered or f"{hint}\\" in lowered for hint in _HINTS):
+        values += _values(_JSON_FIELD, text)
+    if "=" in text and any(f"{hint}=" in lowered for hint in _HINTS):
+        values += map(unquote_plus, _FORM_FIELD.findall(text))
+    yield from (value for value in values if not rules.is_code(value))
+    if "grant_type=" in text:
+        yield from map(unquote_plus, _OAUTH_CODE.findall(text) + _FORM_FIELD.findall(text))
+
+
+def logins_in(text: str, channel: Channel) -> list[str]:
+    found = _values(_LOGIN_FIELDS[channel], text) if channel in _LOGIN_FIELDS else []
+    return [value for value in found if channel == "http" or not rules.is_code(value)]
+
+
+def _values(field: re.Pattern[str], text: str) -> list[str]:
+    return [value.replace("\\/", "/") for value in field.findall(text)]

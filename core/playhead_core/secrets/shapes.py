@@ -1,0 +1,48 @@
+"""Keys and tokens that can be told by their shape alone."""
+
+import re
+from typing import NamedTuple
+
+
+class Shape(NamedTuple):
+    kind: str
+    # Every match starts with one of these, which are far quicker to look for than the pattern.
+    starts: tuple[str, ...]
+    pattern: re.Pattern[str]
+
+
+def _shape(kind: str, starts: str, rest: str) -> Shape:
+    heads = tuple(starts.split())
+    # Not in the middle of a word or of base64, though an escape such as \n or %20 may lead in.
+    edge = r"(?:(?<![A-Za-z0-9+_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+    either = "|".join(map(re.escape, heads))
+    return Shape(kind, heads, re.compile(f"{edge}(?:{either}){rest}", re.ASCII))
+
+
+PRIVATE_KEY_START = "-----BEGIN"
+_PEM_KIND = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+
+SHAPES = (
+    # Words joined by hyphens, as in sk-learn-style-estimators, are not a key.
+    _shape("API key", "sk-", r"(?=ant-|proj-|[\w-]*[A-Z\d])[\w-]{20,}"),
+    _shape("API key", "AIza", r"[\w-]{35,}"),
+    _shape("API key", "gsk_ xai- pplx- nvapi- tvly- lsv2_ r8_", r"(?=[\w-]*\d)[\w-]{28,}"),
+    _shape("API key", "sk_live_ sk_test_ rk_live_ whsec_", r"[A-Za-z0-9]{16,}"),
+    _shape("API key", "SG.", r"[\w-]{20,}\.[\w-]{30,}"),
+    _shape("AWS key", "AKIA ASIA", r"[A-Z0-9]{16}(?![A-Za-z0-9+/=])"),
+    _shape("token", "ghp_ gho_ ghu_ ghs_ ghr_ hf_ npm_", r"[A-Za-z0-9]{30,}"),
+    _shape("token", "github_pat_ glpat- pypi-AgE", r"[\w-]{20,}"),
+    _shape("token", "xoxb- xoxp- xoxa- xoxs- xapp-", r"\d[\w-]{10,}"),
+    _shape("token", "ya29. GOCSPX-", r"[\w.-]{19,}[\w-]"),
+    _shape("webhook", "hooks.slack.com/services/ discord.com/api/webhooks/", r"[\w/-]{30,}"),
+    _shape("token", "eyJ", r"[\w-]{8,}\.eyJ[\w-]{5,}\.[\w-]{8,}"),
+    Shape(
+        "private key",
+        (PRIVATE_KEY_START,),
+        # To its last line, or as far as its base64 goes if it was cut short.
+        re.compile(
+            rf"{PRIVATE_KEY_START}{_PEM_KIND}(?:(?:[\w\s+/=\\:,]|-(?!--)){{16,}}+-----END{_PEM_KIND}"
+            r"|(?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]{16,})+)"
+        ),
+    ),
+)
