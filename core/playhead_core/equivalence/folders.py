@@ -214,7 +214,7 @@ def _is_chosen(name: str) -> bool:
     """Whether it reads as something that a person wrote."""
     if re.fullmatch(r"[A-Z\d]+", name) and re.search(r"[A-Z]\d[A-Z]\d|\d{3}", name):
         return True
-    letters = re.sub(r"[^a-z]", "", name.lower())
+    letters = "".join(re.findall(r"[a-z]{2,}", name.lower()))
     has_vowels = 5 * sum(letter in "aeiou" for letter in letters) >= len(letters)
     is_words = _WORDS_AND_NUMBERS.fullmatch(name.strip("_.")) and not _UNPRONOUNCEABLE.search(name)
     return has_vowels and bool(is_words)
