@@ -22,6 +22,13 @@ class _Dropped:
         await answer_at_once(call, reply, "mock", 200, None if is_protobuf else {})
 
 
+class _NotFound:
+    """For an agent's settings and catalogues, where `{}` would be read as a broken one."""
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        await answer_at_once(call, reply, "mock", 404, {"error": "playhead answers this locally"})
+
+
 class _NoLogin:
     """Declines, where a made-up token would take the place of the user's stored one."""
 
@@ -53,6 +60,7 @@ class Pipeline:
                 Aside.PASSED: Live(),
                 Aside.DROPPED: _Dropped(),
                 Aside.DECLINED: _NoLogin(),
+                Aside.NOT_FOUND: _NotFound(),
             }
             return Call("http", request, live), sources[route]
         return Call(route, request, live), self.source

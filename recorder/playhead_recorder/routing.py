@@ -18,6 +18,7 @@ class Aside(Enum):
     PASSED = "passed on"
     DROPPED = "answered locally"
     DECLINED = "login declined"
+    NOT_FOUND = "answered as not found"
 
 
 _TELEMETRY = patterns(
@@ -67,7 +68,7 @@ class Router:
         self.asides: Counter[tuple[Aside, str]] = Counter()
         self._drop = patterns(*setup.drop)
         launch = profiles.profile(setup.agent).launch
-        self._agents_drop = patterns(*launch.drop)
+        self._agents_drop = patterns(*launch.drop, *(launch.drop_in_replay if replaying else ()))
         self._telemetry = _TELEMETRY + patterns(*launch.drop_in_replay)
         self._downloads = _TOKENIZERS + patterns(*launch.downloads)
         self._capture = patterns(*setup.capture)
@@ -98,16 +99,27 @@ class Router:
     def _passes(self, target: Address) -> list[HostPattern]:
         return self._passed_locally if target.is_loopback else self._passed
 
-    def _route(self, request: Request, target: Address) -> Channel | Aside:
+    def sets_aside(self, request: Request) -> bool:
+        """Whether a rule keeps such a request off the timeline, whatever was recorded of it."""
+        return self._by_rule(request, address(request.url)) is not None
+
+    def _by_rule(self, request: Request, target: Address) -> Aside | None:
         if any_matches(self._drop, target):
             return Aside.DROPPED
         if any_matches(self._passes(target), target):
             return Aside.PASSED
-        captured = any_matches(self._capture, target)
-        if not captured and any_matches(self._agents_drop, target):
-            return Aside.DROPPED
-        if not captured and _is_telemetry(request, target, self._telemetry):
+        if any_matches(self._capture, target):
+            return None
+        if any_matches(self._agents_drop, target):
+            return Aside.NOT_FOUND
+        if _is_telemetry(request, target, self._telemetry):
             return Aside.DROPPED if self.replaying else Aside.PASSED
+        return None
+
+    def _route(self, request: Request, target: Address) -> Channel | Aside:
+        if aside := self._by_rule(request, target):
+            return aside
+        captured = any_matches(self._capture, target)
         if not captured and self._logins.recognise(request, target):
             return Aside.PASSED if self.mcp_may_go_live else Aside.DECLINED
         if self._is_mcp(request, target):

@@ -150,8 +150,8 @@ def test_a_replay_logs_in_as_the_recording_did(agent, url, headers, variable):
 @pytest.mark.parametrize(
     ("agent", "url", "recording", "replaying"),
     [
-        ("claude", "api.anthropic.com/api/claude_code/settings", Aside.PASSED, Aside.DROPPED),
-        ("codex", "chatgpt.com/backend-api/codex/models", Aside.DROPPED, Aside.DROPPED),
+        ("claude", "api.anthropic.com/api/claude_code/settings", Aside.PASSED, Aside.NOT_FOUND),
+        ("codex", "chatgpt.com/backend-api/codex/models", Aside.NOT_FOUND, Aside.NOT_FOUND),
         ("opencode", "github.com/BurntSushi/ripgrep/releases/a.tgz", Aside.PASSED, Aside.PASSED),
         (None, "github.com/BurntSushi/ripgrep/releases/a.tgz", "http", "http"),
     ],

@@ -39,9 +39,9 @@ class Login(_Table, frozen=True):
 class Launch(_Table, frozen=True):
     # For both recording and replay, unless the user has set them.
     variables: dict[str, str] = field(default_factory=dict)
-    # Side requests, as `HOST[:PORT][/PATH]`. None is recorded. These are always answered locally,
+    # Side requests, as `HOST[:PORT][/PATH]`. None is recorded. These always get a local 404,
     drop: tuple[str, ...] = ()
-    # these only in a replay, as telemetry is,
+    # these only in a replay,
     drop_in_replay: tuple[str, ...] = ()
     # and these are passed on, as packages are.
     downloads: tuple[str, ...] = ()
