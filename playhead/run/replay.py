@@ -65,6 +65,9 @@ class Replay[Matching: Matcher]:
             self.recorded, session.opening, session.secrets, exact=settings.exact
         )
         self.matcher = matching(self.recorded, equivalence, in_turn=setup.in_turn)
+        for recording in self.matcher.recordings:
+            request = recording.exchange.request
+            recording.is_optional |= not request.stdio_server and router.sets_aside(request)
         reporter = Reporter(
             self.matcher, session.secrets, self._invocation(), then.setup.passed, plan
         )

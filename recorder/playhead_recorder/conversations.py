@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Callable
 
 from playhead_core import mcp
-from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.source import Call, Reply, Source
 
 
 class Conversation:
-    def __init__(self, on_limit: Callable[[LimitError], None]) -> None:
-        self._on_limit = on_limit
+    def __init__(self, on_failure: Callable[[Exception], None]) -> None:
+        self._on_failure = on_failure
         # Each with the ids of its MCP requests.
         self._exchanges: dict[asyncio.Task[None], list[Json]] = {}
 
@@ -38,7 +37,7 @@ class Conversation:
     async def _answer(self, source: Source, call: Call, reply: Reply) -> None:
         try:
             await source.answer(call, reply)
-        except LimitError as error:
-            self._on_limit(error)
         except ConnectionError:
             pass  # The client has gone, which its connection's own reader will notice.
+        except Exception as error:
+            self._on_failure(error)

@@ -86,12 +86,13 @@ class HttpDoor:
         reply = HttpReply(incoming, self._site.base_url if by_base_url else None, url)
         try:
             await self._exchange(incoming, url, reply, keep_host=not by_base_url)
-        except LimitError as error:
+        except ConnectionError:
+            reply.break_off()
+        except Exception as error:
+            # Whatever it was, the run must not pass as if this request had been answered.
             self._refuse(incoming.method, url, error)
             if not reply.response.prepared:
-                return error_response(413, str(error))
-            reply.break_off()
-        except ConnectionError:
+                return error_response(413 if isinstance(error, LimitError) else 500, str(error))
             reply.break_off()
         return reply.response
 
@@ -103,7 +104,7 @@ class HttpDoor:
         if not keep_host:
             raw_headers = [pair for pair in raw_headers if pair[0].lower() != "host"]
         request = _stored_request(incoming.method, url, lower_case(raw_headers), raw_body)
-        on_limit = partial(self._refuse, incoming.method, url)
+        on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):
             # It goes by the stream's URL, since the one that it is posted to is new each time.
             request.url = session.url
@@ -113,18 +114,18 @@ class HttpDoor:
             call.live = session
             await session.post(source, call, reply)
         elif incoming.headers.get("upgrade", "").lower() == "websocket":
-            await carry_websocket(source, call, reply, self._live, on_limit)
+            await carry_websocket(source, call, reply, self._live, on_failure)
         elif (
             wants_event_stream(request)
             and call.channel != "model"
             and source is self._pipeline.source
         ):
-            call.live = session = SseSession(url, reply, self._live, self._sse_sessions, on_limit)
+            call.live = session = SseSession(url, reply, self._live, self._sse_sessions, on_failure)
             await session.listen(source, call)
         else:
             await source.answer(call, reply)
 
-    def _refuse(self, method: str, url: str, error: LimitError) -> None:
+    def _refuse(self, method: str, url: str, error: Exception) -> None:
         self._pipeline.refuse(f"refused {method} {url.partition('?')[0]}: {error}")
 
     def _is_own(self, url: str) -> bool:

@@ -10,7 +10,6 @@ from urllib.parse import urljoin
 from msgspec.structs import replace
 
 from playhead_core import framing
-from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head
 from playhead_core.framing import Event
 from playhead_core.hosts import Address, address
@@ -33,14 +32,14 @@ class SseSession:
         client: HttpReply,
         live: Source,
         by_endpoint: dict[Address, "SseSession"],
-        on_limit: Callable[[LimitError], None],
+        on_failure: Callable[[Exception], None],
     ) -> None:
         self.url = url
         self._client = client
         self._live = live
         self._by_endpoint = by_endpoint
         self._endpoint: str | None = None
-        self._conversation = Conversation(on_limit)
+        self._conversation = Conversation(on_failure)
         self._switchboard: Switchboard | None = None
 
     async def listen(self, source: Source, call: Call) -> None:

@@ -116,6 +116,6 @@ class _Session:
             await self._live.switchboard.break_off("the server exited")
         self._over.set()
 
-    def _refuse(self, error: LimitError) -> None:
+    def _refuse(self, error: Exception) -> None:
         self._pipeline.refuse(f"hung up on the MCP server {self._name}: {error}")
         self._over.set()

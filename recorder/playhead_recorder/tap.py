@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from playhead_core.cassette import GrowingCassette
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record
 from playhead_core.compression import Decompressor, can_decompress
-from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head, header
 from playhead_core.limits import check_body_size
 from playhead_core.source import Call, Reply, Source
@@ -31,7 +30,7 @@ class Tap:
         except (asyncio.CancelledError, ConnectionError):
             tapped.cut_off(Ending(call.elapsed_ms(), "abandoned"))
             raise
-        except LimitError as error:
+        except Exception as error:
             tapped.cut_off(Ending(call.elapsed_ms(), "broken", str(error)))
             raise
 

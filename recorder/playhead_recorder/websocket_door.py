@@ -7,7 +7,6 @@ from aiohttp import WSMsgType, web
 from msgspec.structs import replace
 
 from playhead_core import framing, jsonvalue
-from playhead_core.errors import LimitError
 from playhead_core.exchange import (
     SWITCHING_PROTOCOLS,
     WEBSOCKET,
@@ -34,11 +33,11 @@ async def carry_websocket(
     handshake: Call,
     client: HttpReply,
     live_http: LiveHttp,
-    on_limit: Callable[[LimitError], None],
+    on_failure: Callable[[Exception], None],
 ) -> None:
     """Returns when the socket is closed, or was refused."""
     live = LiveWebSocket(handshake, live_http)
-    opening, conversation, closing = _Opening(client), Conversation(on_limit), Close()
+    opening, conversation, closing = _Opening(client), Conversation(on_failure), Close()
     try:
         exchange = await conversation.begin(source, replace(handshake, live=live), opening)
         exchange.add_done_callback(lambda _: opening.decided.set())

@@ -49,7 +49,7 @@ class Recording:
         self.view = view
         self.seq = exchange.seq
         self.is_listing = is_listing(exchange.channel, exchange.request)
-        self._is_optional = is_optional
+        self.is_optional = is_optional
         self.times_asked = 0
 
     @property
@@ -59,7 +59,7 @@ class Recording:
     @property
     def is_owed(self) -> bool:
         """Whether the run has changed if it ends without asking for this."""
-        is_excused = self.is_listing or self._is_optional or self.exchange.ending is None
+        is_excused = self.is_listing or self.is_optional or self.exchange.ending is None
         return not (self.is_played or is_excused)
 
     @cached_property

@@ -5,6 +5,9 @@ import pytest
 from aiohttp import web
 
 from playhead.run.kept_runs import MOST_KEPT
+from playhead_core.cassette import save
+from playhead_core.exchange import Request
+from tests.replay.bench import recording
 from tests.support.project import ROOT
 
 
@@ -131,3 +134,19 @@ def test_the_committed_cassettes_replay(project, name, agent, output):
     shutil.copy(agent, project / "agent.py")
     result = project.replay(["python", "agent.py"], name=ROOT / f"cassettes/{name}.cassette")
     assert output in result.stdout
+
+
+def test_what_is_now_dropped_is_not_owed_and_a_reply_that_cannot_be_sent_fails_the_run(project):
+    lookup, update = (Request("GET", f"http://shop.example/{path}") for path in ("item", "update"))
+    cassette = recording(lookup, update)
+    save(cassette, project / "cassettes/run.cassette")
+    agent = project.agent("""
+        try:
+            fetch("http://shop.example/item")
+        except Exception:
+            pass
+    """)
+    project.replay(agent, "--drop", "shop.example/update")
+    cassette.exchanges[0].head.headers = [("x-note", "one\r\nx-injected: two")]
+    save(cassette, project / "cassettes/run.cassette")
+    assert "refused GET" in project.replay(agent, "--allow-unplayed", code=1).stderr
