@@ -293,3 +293,11 @@ def test_an_escaped_slash_is_no_slash():
 
     assert hits(at("a%2fb%3Ac"), at("a%2Fb:c"))
     assert not hits(at("a%2Fb"), at("a/b"))
+
+
+def test_the_polls_of_a_background_response_go_in_turn_and_the_last_repeats():
+    poll = Request("GET", "https://api.openai.com/v1/responses/resp_1")
+    replayer = Replayer(recording(poll, poll, poll))
+    assert replayer.played(poll) == [0]
+    assert not replayer.playback.unplayed
+    assert replayer.played(poll, poll, poll) == [1, 2, 2]
