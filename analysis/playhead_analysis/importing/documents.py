@@ -7,9 +7,8 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from playhead_analysis.importing import plain_yaml
 from playhead_analysis.importing.bodies import evident_encoding
-from playhead_core import jsonvalue
+from playhead_core import jsonvalue, plain_yaml
 from playhead_core.cassette import binary
 from playhead_core.compression import Decompressor, zstd
 from playhead_core.errors import PlayheadError

@@ -36,12 +36,12 @@ _TYPED = {_CORE + name for name in ("null", "bool", "int", "float")}
 def load(text: str) -> Json:
     try:
         try:
-            return _Builder(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)).document()
+            return Builder(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)).document()
         except yaml.MarkedYAMLError as error:
             # Only the slower parser takes an escaped half of an emoji.
             if "Unicode character escape" not in str(error.problem):
                 raise
-            return _Builder(text, yaml.BaseLoader).document()
+            return Builder(text, yaml.BaseLoader).document()
     except yaml.MarkedYAMLError as error:
         # Newer versions of libyaml have a limit of their own, and read ahead to it.
         if "nesting depth" in str(error.problem):
@@ -58,33 +58,48 @@ class _Anchored(NamedTuple):
     depth: int
 
 
-class _Builder:
+class Builder:
+    """Reads YAML 1.1, as recorders write it."""
+
     def __init__(self, text: str, parser: type[yaml.BaseLoader]) -> None:
         self._events: Iterator[yaml.Event] = yaml.parse(text, parser)
         self._anchors: dict[str | None, _Anchored] = {}
+        # How far reading has come.
+        self.line = 1
         self._weight = 0
         self._deepest = 0
         self._allowance = _ALIAS_ALLOWANCE + _ALIAS_FACTOR * len(text)
 
     def document(self) -> Json:
         starts = (each for each in self._events if isinstance(each, yaml.NodeEvent))
-        documents = [value for start in starts if (value := self._node(start, 0)) is not None]
+        nodes = ((start, self._node(start, 0)) for start in starts)
+        documents = [(start, value) for start, value in nodes if value is not None]
         if len(documents) > 1:
-            raise PlayheadError("it holds several YAML documents, and a recording is one")
-        return documents[0] if documents else None
+            raise fault(documents[1][0], "it holds several YAML documents, and must be one")
+        return documents[0][1] if documents else None
+
+    def scalar(self, event: yaml.ScalarEvent) -> Json:
+        return _scalar(event)
+
+    def container(
+        self, start: yaml.CollectionStartEvent, items: list[Json], events: list[yaml.Event]
+    ) -> Json:
+        """Each item began with its event. A mapping's are its keys and values in turn."""
+        return _mapping(items) if isinstance(start, yaml.MappingStartEvent) else items
 
     def _node(self, event: yaml.Event, depth: int) -> Json:
+        self.line = line_of(event)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
         if event.tag and _CODE_TAG.search(event.tag) and not _WRAPPER_TAG.search(event.tag):
             tag = event.tag.replace(_CORE, "!!")
-            raise _fault(event, f"the tag {tag} names code, which Playhead never runs")
+            raise fault(event, f"the tag {tag} names code, which Playhead never runs")
         weight_before, deepest_before = self._weight, self._deepest
         self._weight, self._deepest = weight_before + _NODE_WEIGHT, depth
         if isinstance(event, yaml.ScalarEvent):
             self._weight += len(event.value)
-            value = _scalar(event)
+            value = self.scalar(event)
         else:
             value = self._collection(event, depth)
         if event.anchor:
@@ -96,15 +111,16 @@ class _Builder:
     def _collection(self, start: yaml.CollectionStartEvent, depth: int) -> Json:
         if depth > _MOST_DEPTH:
             raise too_deep()
-        items = []
+        items, events = [], []
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             items.append(self._node(event, depth + 1))
-        value = _mapping(items) if isinstance(start, yaml.MappingStartEvent) else items
+            events.append(event)
+        value = self.container(start, items, events)
         return _unwrapped(value) if start.tag and _WRAPPER_TAG.search(start.tag) else value
 
     def _alias(self, event: yaml.AliasEvent, depth: int) -> Json:
         if (anchored := self._anchors.get(event.anchor)) is None:
-            raise _fault(event, f"the alias *{event.anchor} names nothing that ends before it")
+            raise fault(event, f"the alias *{event.anchor} names nothing that ends before it")
         self._weight += anchored.weight
         self._allowance -= anchored.weight
         self._deepest = max(self._deepest, depth + anchored.depth)
@@ -127,7 +143,7 @@ def _scalar(event: yaml.ScalarEvent) -> Json:
             return event.value
         return _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, event.value))
     except (ValueError, LookupError):
-        raise _fault(event, f"a value is not valid as {str(tag).rpartition(':')[2]}") from None
+        raise fault(event, f"a value is not valid as {str(tag).rpartition(':')[2]}") from None
 
 
 def _mapping(items: list[Json]) -> Json:
@@ -150,7 +166,9 @@ def _unwrapped(value: Json) -> Json:
     return given[0] if isinstance(given, list) and given else None
 
 
-def _fault(event: yaml.Event, problem: str) -> PlayheadError:
-    return PlayheadError(
-        f"line {event.start_mark.line + 1}: {problem}" if event.start_mark else problem
-    )
+def fault(event: yaml.Event, problem: str) -> PlayheadError:
+    return PlayheadError(f"line {line_of(event)}: {problem}")
+
+
+def line_of(event: yaml.Event) -> int:
+    return event.start_mark.line + 1 if event.start_mark else 1
