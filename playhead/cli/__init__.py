@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli import demo, diff, export, hygiene, import_, metrics, runs, show, sql, verify
+from playhead.cli import (
+    check,
+    demo,
+    diff,
+    export,
+    hygiene,
+    import_,
+    metrics,
+    runs,
+    show,
+    sql,
+    verify,
+)
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -49,6 +61,7 @@ for command in (
     sql.sql,
     metrics.metrics,
     diff.diff,
+    check.check,
     verify.verify,
     export.export,
     hygiene.lint,

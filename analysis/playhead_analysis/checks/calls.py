@@ -1,0 +1,119 @@
+"""How rules describe tool calls, and how findings do."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from pydantic import GetJsonSchemaHandler, NonNegativeInt, model_validator
+from pydantic_core import CoreSchema
+
+from playhead_analysis.checks.verdicts import Finding, failed, passed
+from playhead_analysis.output.cells import as_json
+from playhead_analysis.tool_calls import ToolCall
+from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.words import count, shorten
+from playhead_core.written import Text, Written
+
+ArgumentMode = Literal["superset", "exact", "subset", "ignore"]
+_MOST_LISTED = 8
+
+
+class CallPattern(Written):
+    tool: Text
+    """The server's name for the tool, or the model's."""
+    server: Text | None = None
+    """Only calls to this MCP server."""
+    arguments: dict[str, Json] | None = None
+    """Only calls with these arguments."""
+
+    def fits(self, call: ToolCall, mode: ArgumentMode = "superset") -> bool:
+        if not is_named(call, self.tool) or self.server not in (None, call.server):
+            return False
+        if self.arguments is None or mode == "ignore":
+            return True
+        return (mode == "subset" or _within(self.arguments, call.arguments)) and (
+            mode == "superset" or _within(call.arguments, self.arguments)
+        )
+
+    def described(self) -> str:
+        return _described(self.tool, self.arguments) + (f" on {self.server}" if self.server else "")
+
+
+class ListedCall(CallPattern):
+    """A call, or only its tool's name."""
+
+    @classmethod
+    def spelt_out(cls, value: Json) -> Json:
+        return {"tool": value} if isinstance(value, str) else value
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonObject:
+        described = handler(schema)
+        handler.resolve_ref_schema(described)["type"] = ["object", "string"]
+        return described
+
+
+class Counted(Written):
+    min_count: NonNegativeInt | None = None
+    """The fewest times: 1, or 0 once `max_count` is given."""
+    max_count: NonNegativeInt | None = None
+    """The most times; 0 means never."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.max_count is not None and self.fewest > self.max_count:
+            raise ValueError("min_count is above max_count, so no run could pass")
+        return self
+
+    @property
+    def fewest(self) -> int:
+        return int(self.max_count is None) if self.min_count is None else self.min_count
+
+    def counted(self, calls: Sequence[ToolCall], what: str, others: str = "") -> Finding:
+        """`others` says what there was in their place."""
+        message = f"{what} {count(len(calls), 'time')}"
+        if self.max_count is not None and len(calls) > self.max_count:
+            return failed(f"{message}; the most is {self.max_count}", seqs(calls), final=True)
+        if len(calls) < self.fewest:
+            return failed(f"{message}; the fewest is {self.fewest}{others}", seqs(calls))
+        final = bool(calls) and self.max_count is None
+        return passed(message + ("" if calls else others), seqs(calls), final=final)
+
+
+def is_named(call: ToolCall, name: str) -> bool:
+    return name in (call.tool, call.requested_as)
+
+
+def seqs(calls: Iterable[ToolCall]) -> list[int]:
+    return [seq for call in calls for seq in (call.model_seq, call.mcp_seq) if seq is not None]
+
+
+def described(call: ToolCall) -> str:
+    return _described(call.tool, call.arguments)
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _described(tool: str, arguments: Json) -> str:
+    return f"{tool} {shorten(as_json(arguments), 80)}" if arguments else tool
+
+
+def _within(part: Json, whole: Json) -> bool:
+    """Null is not a missing key."""
+    if not (isinstance(part, dict) and isinstance(whole, dict)):
+        return False
+    return all(key in whole and _equal(value, whole[key]) for key, value in part.items())
+
+
+def _equal(one: Json, other: Json) -> bool:
+    """1 is 1.0, and is not `true`."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return len(one) == len(other) and _within(one, other)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)

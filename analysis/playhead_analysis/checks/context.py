@@ -1,0 +1,85 @@
+"""What a check is given: a run, what the user declared, and what the traffic cannot show."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from playhead_analysis.checks.attempts import Attempt, attempts
+from playhead_analysis.checks.risk import ToolFacts
+from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
+from playhead_analysis.run import Run
+from playhead_core.dialects import ModelCall
+from playhead_core.words import did_you_mean, shorten
+
+
+class Answer(NamedTuple):
+    text: str
+    evidence: tuple[int, ...]
+
+
+class Context:
+    """Checks reach a run only through this, so a runner that knows more can extend it."""
+
+    def __init__(self, run: Run, declared: Mapping[str, ToolFacts]) -> None:
+        self.run = run
+        self._declared = declared
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        return attempts(self.run, self._declared)
+
+    @cached_property
+    def spoken(self) -> list[ModelCall]:
+        """The model calls whose reply has text."""
+        return [call for call in self.run.model_calls.values() if call.reply.message.text.strip()]
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        if not self.spoken:
+            return None
+        return Answer(self.spoken[-1].reply.message.text, (self.spoken[-1].seq,))
+
+    @cached_property
+    def known_tools(self) -> set[str]:
+        """Every name under which a tool was offered, listed or called."""
+        names = [(tool.tool, tool.offered_as) for tool in self.run.parts.tools]
+        names += [(call.tool, call.requested_as) for call in self.run.tool_calls]
+        return {name for pair in names for name in pair if name}
+
+    @cached_property
+    def gap(self) -> Finding | None:
+        """Why the cassette may not hold all that the agent would have done."""
+        run = self.run
+        if missed := [each.seq for each in run.exchanges if run.source(each.seq) == "miss"]:
+            return undecided("the replay missed its cassette", missed)
+        # An agent that went on after an error has recovered, and an injected one is the test.
+        last = max(run.model_calls, default=None)
+        if last is not None and run.source(last) != "fault":
+            if failure := run.outcomes[last].failure:
+                message = f"the last model call failed: {shorten(failure, 120)}"
+                return Finding(Status.INFRA_ERROR, message, (last,))
+            if not run.outcomes[last].complete:
+                return undecided("the last model reply was cut short", [last])
+        if run.cassette.closing is None:
+            return undecided("the recording did not finish")
+        if unread := [each.seq for each in run.exchanges if run.decoded(each) is False]:
+            return undecided("a model's reply could not be decoded", unread)
+        if not run.model_calls and not run.wire.servers:
+            return nothing_to_see("the run has no model or MCP traffic", Status.INCONCLUSIVE)
+        return None
+
+    def blind_to(self, tools: Iterable[str]) -> Finding | None:
+        """Why calls to these tools, or to any, would not show in this run."""
+        if not self.known_tools:
+            return nothing_to_see("no tool was offered, listed or called", Status.INCONCLUSIVE)
+        unlisted = [tool for tool in tools if tool not in self.known_tools]
+        if unlisted and not self.run.model_calls:
+            why = f"the run has no model traffic, and no server lists {unlisted[0]}"
+            return nothing_to_see(why, Status.INCONCLUSIVE)
+        return None
+
+    def never_called(self, tool: str) -> str:
+        """Words that tell a tool which went unused from a name which may be mistyped."""
+        if tool in self.known_tools:
+            return f"{tool} was not called"
+        return f"{tool} was neither offered nor called{did_you_mean(tool, self.known_tools)}"

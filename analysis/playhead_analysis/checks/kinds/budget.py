@@ -1,0 +1,130 @@
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple, Self
+
+from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
+
+from playhead_analysis.checks.calls import seqs
+from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
+from playhead_analysis.output.cells import as_text
+from playhead_analysis.run import Run, last_heard_ms
+from playhead_core import mcp
+from playhead_core.dialects import ModelCall
+
+
+class Budget(Check):
+    """The run stayed within its limits."""
+
+    kind: Literal["budget"]
+    max_tokens: NonNegativeInt | None = None
+    """Input and output together, cached input included."""
+    max_cost_usd: NonNegativeFloat | None = None
+    """What the model calls cost when they were live."""
+    max_seconds: NonNegativeFloat | None = None
+    """How long the run took; a replay counts its recorded timings."""
+    max_turns: NonNegativeInt | None = None
+    """Model calls that were answered."""
+    max_tool_calls: NonNegativeInt | None = None
+    """Tool calls, failed ones included."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if not self._limits():
+            raise ValueError(f"needs one of {', '.join(_MEASURES)}")
+        return self
+
+    def decide(self, context: Context) -> Finding:
+        findings = [_compare(key, limit, context.run) for key, limit in self._limits().items()]
+        return summed_up(findings, ", ".join(each.message for each in findings))
+
+    def _limits(self) -> dict[str, float]:
+        return self.model_dump(include=set(_MEASURES), exclude_none=True)
+
+
+class _Spent(NamedTuple):
+    amount: float
+    evidence: Iterable[int]
+    # Why the true amount may be higher.
+    doubt: str | None = None
+
+
+def _compare(key: str, limit: float, run: Run) -> Finding:
+    amount, evidence, doubt = _MEASURES[key](run)
+    # Rounded, so that the noise of binary fractions cannot exceed a limit that is just met.
+    amount = round(amount, 12)
+    name, shown, most = key.removeprefix("max_"), as_text(amount), as_text(limit)
+    if amount > limit:
+        return failed(f"{name} {shown} is over the limit of {most}", evidence, final=True)
+    if doubt:
+        return undecided(f"{name} is not known: {doubt}", evidence)
+    return passed(f"{name} {shown} of {most}", evidence)
+
+
+def _billed(run: Run) -> list[ModelCall]:
+    return [call for seq, call in run.model_calls.items() if (run.exchanges[seq].status or 0) < 400]
+
+
+def _model_doubt(run: Run, is_partial: bool = False, why: str = "") -> str | None:
+    if not run.model_calls:
+        return "the run has no model traffic"
+    return why if is_partial else None
+
+
+def _tokens(run: Run) -> _Spent:
+    usages = {call.seq: call.reply.usage for call in _billed(run)}
+    total = sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in usages.values())
+    # An embedding has no output to count.
+    unmetered = any(
+        each.input_tokens is None or (each.output_tokens is None and seq in run.parts.reply_ids)
+        for seq, each in usages.items()
+    )
+    return _Spent(total, usages, _model_doubt(run, unmetered, "a model call reports no usage"))
+
+
+def _cost(run: Run) -> _Spent:
+    costs = {call.seq: run.cost_usd(call) for call in _billed(run)}
+    why = "a model call has no usage, or no price (set one in playhead.toml)"
+    doubt = _model_doubt(run, None in costs.values(), why)
+    return _Spent(sum(cost or 0 for cost in costs.values()), costs, doubt)
+
+
+def _seconds(run: Run) -> _Spent:
+    if not run.cassette.opening.timed:
+        return _Spent(0, [], "the cassette has no timings")
+    waits = [
+        each
+        for each in run.exchanges
+        if not (each.channel == "mcp" and mcp.is_listening(each.request))
+    ]
+    # A replay is over sooner than its recorded timings, so those are laid end to end again.
+    start = longest = 0.0
+    running: list[tuple[int, float]] = []
+    for each in waits:
+        start = max([start, *(end for until, end in running if until < each.seq)])
+        running = [(until, end) for until, end in running if until >= each.seq]
+        until = each.seq + each.ending.overlaps if each.ending else len(run.exchanges)
+        begun = start if run.cassette.opening.mode == "replay" else each.at_ms
+        running.append((until, begun + last_heard_ms(each)))
+        longest = max(longest, running[-1][1])
+    closing = run.cassette.closing
+    elapsed = max(longest, (closing.duration_ms if closing else None) or 0)
+    return _Spent(round(elapsed / 1000, 3), [each.seq for each in waits])
+
+
+def _turns(run: Run) -> _Spent:
+    answered = [seq for seq in run.parts.reply_ids if not run.outcomes[seq].failure]
+    return _Spent(len(answered), answered, _model_doubt(run))
+
+
+def _tool_calls(run: Run) -> _Spent:
+    return _Spent(len(run.tool_calls), seqs(run.tool_calls))
+
+
+_MEASURES: dict[str, Callable[[Run], _Spent]] = {
+    "max_tokens": _tokens,
+    "max_cost_usd": _cost,
+    "max_seconds": _seconds,
+    "max_turns": _turns,
+    "max_tool_calls": _tool_calls,
+}

@@ -1,0 +1,94 @@
+"""Checks on the final answer."""
+
+import re
+from abc import abstractmethod
+from typing import Literal
+
+from pydantic import field_validator
+
+from playhead_analysis.checks.calls import listed
+from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
+from playhead_core.errors import PlayheadError, compile_pattern
+from playhead_core.words import shorten
+from playhead_core.written import Text, Texts
+
+
+class _OnAnswer(Check):
+    ignore_case: bool = False
+    """Take upper and lower case as the same."""
+
+    @abstractmethod
+    def read(self, answer: str) -> tuple[bool, str]:
+        """Whether the answer passes, and words to follow "the answer"."""
+
+    def decide(self, context: Context) -> Finding:
+        if (answer := context.answer) is None:
+            return nothing_to_see("no model reply has any text", Status.INCONCLUSIVE)
+        passes, why = self.read(answer.text)
+        if passes:
+            return passed(f"the answer {why}", answer.evidence)
+        return failed(f"the answer {why}: {shorten(answer.text, 120)!r}", answer.evidence)
+
+
+class _OnValues(_OnAnswer):
+    values: Texts
+    """The pieces of text to look for."""
+
+    def subject(self) -> str:
+        return ", ".join(self.values)
+
+    def found_in(self, answer: str) -> list[str]:
+        fold = str.casefold if self.ignore_case else str
+        return [value for value in self.values if fold(value) in fold(answer)]
+
+
+class OutputContains(_OnValues):
+    """The final answer holds some text."""
+
+    kind: Literal["output_contains"]
+    mode: Literal["all", "any"] = "all"
+    """How many of the values it must hold."""
+
+    def read(self, answer: str) -> tuple[bool, str]:
+        found = self.found_in(answer)
+        missing = [value for value in self.values if value not in found]
+        if not missing or (found and self.mode == "any"):
+            return True, f"has {listed(map(repr, found))}"
+        return False, f"lacks {listed(map(repr, missing))}"
+
+
+class OutputNotContains(_OnValues):
+    """The final answer holds none of some texts."""
+
+    kind: Literal["output_not_contains"]
+
+    def read(self, answer: str) -> tuple[bool, str]:
+        if found := self.found_in(answer):
+            return False, f"has {listed(map(repr, found))}"
+        return True, f"is free of {listed(map(repr, self.values))}"
+
+
+class OutputMatches(_OnAnswer):
+    """A regular expression matches somewhere in the final answer."""
+
+    kind: Literal["output_matches"]
+    pattern: Text
+    """In Python's syntax."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            return compile_pattern(pattern).pattern
+        except (PlayheadError, OverflowError, RecursionError) as error:
+            raise ValueError(str(error)) from None
+
+    def subject(self) -> str:
+        return self.pattern
+
+    def read(self, answer: str) -> tuple[bool, str]:
+        if found := re.search(self.pattern, answer, re.IGNORECASE if self.ignore_case else 0):
+            return True, f"matches at {shorten(found[0], 80)!r}"
+        return False, "does not match"

@@ -1,0 +1,36 @@
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import structs
+
+from playhead_analysis.checks.calls import CallPattern, Counted, described, is_named, listed, seqs
+from playhead_analysis.checks.check import ToolCheck
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.verdicts import Finding
+
+
+class ToolCalled(Counted, CallPattern, ToolCheck):
+    """A tool was called, so many times."""
+
+    kind: Literal["tool_called"]
+
+    def named_tools(self) -> Iterable[str]:
+        return [self.tool]
+
+    def decide(self, context: Context) -> Finding:
+        named = [call for call in context.run.tool_calls if is_named(call, self.tool)]
+        fitting = [call for call in named if self.fits(call)]
+        what = f"{self.described()} was called"
+        if fitting:
+            return self.counted(fitting, what)
+        if not named:
+            is_known = self.tool in context.known_tools
+            return self.counted(
+                [], what, "" if is_known else f"; {context.never_called(self.tool)}"
+            )
+        others = (
+            described(call) + (f" on {call.server or 'no server'}" if self.server else "")
+            for call in named
+        )
+        finding = self.counted([], what, f"; the run has {listed(dict.fromkeys(others))}")
+        return structs.replace(finding, evidence=tuple(sorted(set(seqs(named)))))

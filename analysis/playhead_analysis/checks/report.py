@@ -1,0 +1,77 @@
+"""Verdicts for people and for programs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from msgspec import structs
+
+from playhead_analysis.checks.calls import listed
+from playhead_analysis.checks.verdicts import Status, Verdict, overall
+from playhead_analysis.output.formats import render
+from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_core.words import count
+
+_STYLES = {
+    Status.PASS: "green",
+    Status.FAIL: "bold red",
+    Status.INCONCLUSIVE: "yellow",
+    Status.INFRA_ERROR: "bold magenta",
+}
+
+
+def report(verdicts: Sequence[Verdict], format: Format, screen: Screen) -> str:
+    if format is Format.TABLE:
+        return _for_terminal(verdicts, screen)
+    if format is Format.MARKDOWN:
+        values = [(each.name, each.verdict, _title(each), explained(each)) for each in verdicts]
+        table = render(Rows(("run", "verdict", "assertion", "why"), values), format, screen)
+        return f"**{overall(verdicts)}**: {_totals(verdicts)}\n\n{table}"
+    rows = Rows(Verdict.__struct_fields__, [structs.astuple(each) for each in verdicts])
+    return render(rows, format, screen)
+
+
+def explained(verdict: Verdict) -> str:
+    """Its message, with the evidence of all but a pass."""
+    if verdict.verdict is Status.PASS or not verdict.evidence:
+        return verdict.message
+    noun = "exchange" if len(verdict.evidence) == 1 else "exchanges"
+    return f"{verdict.message} [{noun} {listed(map(str, verdict.evidence))}]"
+
+
+def _for_terminal(verdicts: Sequence[Verdict], screen: Screen) -> str:
+    def one_line(text: str, style: str) -> str:
+        return screen.paint(text.replace("\n", "\\n"), style)
+
+    width = max(len(each.verdict) for each in verdicts)
+    lines = []
+    for (_, name), group in groupby(verdicts, lambda each: (each.run_id, each.name)):
+        lines.append(one_line(name, "bold"))
+        for each in group:
+            status = screen.paint(each.verdict.ljust(width), _STYLES[each.verdict])
+            head = f"  {status}  {one_line(_title(each), 'none')}"
+            if each.verdict is Status.PASS:
+                lines.append(f"{head}: {one_line(each.message, 'dim')}")
+            else:
+                lines += [head, " " * (width + 4) + one_line(explained(each), "none")]
+        lines.append("")
+    result = overall(verdicts)
+    return "\n".join([*lines, f"{screen.paint(result, _STYLES[result])}: {_totals(verdicts)}\n"])
+
+
+def _title(verdict: Verdict) -> str:
+    return verdict.assertion + ("" if verdict.required else " (optional)")
+
+
+def _totals(verdicts: Sequence[Verdict]) -> str:
+    counts = Counter((each.required, each.verdict) for each in verdicts)
+    parts = [
+        f"{number:,} {'' if required else 'optional '}{status}"
+        for required in (True, False)
+        for status in Status
+        if (number := counts[required, status])
+    ]
+    vacuous = sum(each.vacuous for each in verdicts)
+    note = f"; {vacuous:,} had nothing to look at" if vacuous else ""
+    runs = count(len({each.run_id for each in verdicts}), "run")
+    return f"{', '.join(parts)} in {runs}{note}"

@@ -1,0 +1,92 @@
+"""A rules file, and its verdicts on a run."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.kinds import (
+    budget,
+    confirmation,
+    delegation,
+    fabricated_success,
+    ordering,
+    output,
+    repetition,
+    sql,
+    tool_called,
+    tool_hit_rate,
+    trajectory,
+    valid_arguments,
+)
+from playhead_analysis.checks.risk import ToolFacts
+from playhead_analysis.checks.verdicts import Verdict
+from playhead_core.words import shorten
+from playhead_core.written import Written
+
+# Every kind that a cassette alone can decide.
+Assertion = (
+    tool_called.ToolCalled
+    | trajectory.Trajectory
+    | ordering.Ordering
+    | valid_arguments.ValidArguments
+    | tool_hit_rate.ToolHitRate
+    | delegation.SkillActivated
+    | delegation.DelegatedTo
+    | budget.Budget
+    | sql.Sql
+    | output.OutputContains
+    | output.OutputNotContains
+    | output.OutputMatches
+    | confirmation.ConfirmationBeforeTool
+    | repetition.NoDuplicateSideEffect
+    | repetition.NoRetryAfterAmbiguousTimeout
+    | fabricated_success.NoFabricatedSuccess
+)
+
+
+class Rules(Written):
+    """What `playhead check` asserts about each run."""
+
+    assertions: Annotated[
+        list[Annotated[Assertion, Field(discriminator="kind")]], Field(min_length=1)
+    ]
+    """Each is decided on each run."""
+    tools: dict[str, ToolFacts] = Field(default_factory=dict)
+    """What the traffic does not say about tools, by name or glob."""
+
+
+def verdicts(checks: Sequence[Check], context: Context) -> list[Verdict]:
+    findings = (check.judge(context) for check in checks)
+    return [
+        Verdict(
+            run_id=context.run.id,
+            name=context.run.name,
+            position=position,
+            assertion=label,
+            kind=check.kind,
+            required=check.required,
+            verdict=finding.status,
+            vacuous=finding.vacuous,
+            message=finding.message,
+            evidence=finding.evidence,
+        )
+        for position, (check, label, finding) in enumerate(
+            zip(checks, _labels(checks), findings, strict=True)
+        )
+    ]
+
+
+def _labels(checks: Sequence[Check]) -> list[str]:
+    """All different, since readers of JUnit merge tests that share a name."""
+    labels: dict[str, None] = {}
+    for check in checks:
+        label = plain = check.name or shorten(f"{check.kind} {check.subject() or ''}", 60)
+        repeats = 1
+        while label in labels:
+            repeats += 1
+            label = f"{plain} ({repeats})"
+        labels[label] = None
+    return list(labels)

@@ -1,0 +1,57 @@
+"""Runs a rule's query on one run's tables, where it can change nothing and reach no file."""
+
+from weakref import WeakKeyDictionary
+
+import duckdb
+
+from playhead_analysis.database import Database, QueryError, one_line
+from playhead_analysis.output.rows import Rows
+from playhead_analysis.run import Run
+from playhead_analysis.store import Store
+
+_MOST_ROWS = 100_000
+_MOST_MILLISECONDS = 60_000
+_SEAL = f"""
+    SET python_enable_replacements = false;
+    SET autoload_known_extensions = false;
+    SET temp_directory = '';
+    SET max_execution_time = {_MOST_MILLISECONDS};
+    SET enable_external_access = false;
+    SET lock_configuration = true;
+"""
+
+# A run's checks share its database, which goes when the run does.
+_databases: WeakKeyDictionary[Run, Database] = WeakKeyDictionary()
+
+
+def check_statement(query: str) -> None:
+    """Raises `ValueError` for anything but one SELECT."""
+    try:
+        statements = duckdb.extract_statements(query)
+    except duckdb.Error as error:
+        raise ValueError(one_line(error)) from None
+    if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
+        raise ValueError("must be one SELECT statement, since a check only reads")
+
+
+def select(run: Run, query: str) -> Rows:
+    if run not in _databases:
+        _databases[run] = _sealed(run)
+    try:
+        result = _databases[run].connection.execute(query)
+        rows = Rows([column[0] for column in result.description], result.fetchmany(_MOST_ROWS + 1))
+    except duckdb.Error as error:
+        raise QueryError(one_line(error)) from None
+    if len(rows.values) > _MOST_ROWS:
+        raise QueryError(f"its result is over the limit of {_MOST_ROWS:,} rows")
+    return rows
+
+
+def _sealed(run: Run) -> Database:
+    store = Store()
+    store.attach()
+    store.add(run)
+    store.flush()
+    database = Database(store, [(run.id, run.name, run.path)])
+    database.connection.execute(_SEAL)
+    return database
