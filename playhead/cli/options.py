@@ -23,7 +23,7 @@ _Repeated = list[str] | None
 CassetteName = Annotated[
     str, typer.Argument(metavar="CASSETTE", help="A file, or NAME for cassettes/NAME.cassette.")
 ]
-Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The agent.")]
+Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="The agent.")]
 ViaOption = Annotated[
     Via | None,
     typer.Option(help="base-url sets every base-URL variable, and proxy touches none."),

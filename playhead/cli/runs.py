@@ -132,7 +132,7 @@ def wrap(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="What cassettes call the server.")],
     server: Annotated[
-        list[str] | None, typer.Argument(metavar="-- SERVER...", help="Its command.")
+        list[str] | None, typer.Argument(metavar="-- SERVER", help="Its command.")
     ] = None,
     record: Annotated[
         str | None, typer.Option(metavar="CASSETTE", help="Record this server alone.")

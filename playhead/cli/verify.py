@@ -14,7 +14,7 @@ from playhead_core.words import printable
 def verify(
     cassette: options.CassetteName,
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="-- SERVER...", help="A stdio server's command.")
+        list[str] | None, typer.Argument(metavar="-- SERVER", help="A stdio server's command.")
     ] = None,
     url: Annotated[str | None, typer.Option(help="A server over HTTP.")] = None,
     server: Annotated[

@@ -47,8 +47,8 @@ def _objects(file: BinaryIO) -> Iterator[tuple[int, JsonObject]]:
 def _records(lines: Iterator[tuple[int, JsonObject]]) -> Iterator[Record]:
     for number, fields in lines:
         try:
-            if "text" in fields:
-                fields["data"] = str.encode(fields.pop("text"))
+            if isinstance(fields.get("text"), str):
+                fields["data"] = fields.pop("text").encode()
             elif "base64" in fields:
                 fields["data"] = base64.b64decode(fields.pop("base64"), validate=True)
             yield records.from_fields(fields)
