@@ -75,17 +75,19 @@ CODEX_IN_CODE_MODE = replace(
     steps=[Step("exec", f"text(await {script})") for script in _SCRIPTS],
     rows=[("function", "exec"), ("mcp", "stock_level"), ("function", "exec"), ("function", "exec")],
 )
-_GEMINI_STEPS = [
-    Step("mcp_warehouse_stock_level", ITEM, "mcp"),
-    Step("read_file", {"file_path": NOTES}),
-    Step("run_shell_command", FORECAST),
-    Step("activate_skill", {"name": "packing"}, "skill"),
-]
 GEMINI = Trial(
     "gemini",
-    _GEMINI_STEPS,
+    [
+        Step("mcp_warehouse_stock_level", ITEM, "mcp"),
+        Step("read_file", {"file_path": NOTES}),
+        Step("run_shell_command", FORECAST),
+        Step("activate_skill", {"name": "packing"}, "skill"),
+        Step("invoke_agent", {"agent_name": "generalist", "prompt": ERRAND}, "subagent"),
+    ],
     "GEMINI.md",
-    model="gemini-2.5-flash",
+    # With no model named, a call of its own chooses one.
+    side_answer=json.dumps({"complexity_reasoning": "Easy.", "complexity_score": 1}),
+    report=("complete_task", {"result": {"response": "Twelve crates."}}),
     flags=["--approval-mode", "yolo"],
     keys=["GEMINI_API_KEY"],
     variables={"GEMINI_CLI_TRUST_WORKSPACE": "true"},

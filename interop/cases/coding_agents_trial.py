@@ -50,6 +50,10 @@ class Trial:
     variables: Mapping[str, str] = field(default_factory=dict)
     # In the project, or in the recording's home if they begin with `~/`.
     files: Mapping[str, str] = field(default_factory=dict)
+    # To a call that offers no tools, such as the one for a title.
+    side_answer: str = "Shipping a teapot"
+    # The call that a sub-agent ends with, where it may not just answer.
+    report: tuple[str, JsonObject] | None = None
     # For an agent that would download it. Codex's package has one.
     borrows_ripgrep: bool = False
     # The rows of `tool_calls`, where they are not one for each step.
@@ -63,6 +67,9 @@ class Trial:
         assert ANSWER in recorded.stdout, recorded.stdout + recorded.stderr
         assert FAKE_KEY.encode() not in stored_bytes(stage.cassette), "the key is in the cassette"
         seen = self._check_rows(stage)
+
+        # First where it was recorded, in a home that the agent has now used.
+        stage.recording.replay(self._command(PROMPT))
 
         # These two zones are 26 hours apart, so it is never the same day in both.
         self._furnish(stage.replaying, "Robot", "Etc/GMT+12", "/bin/sh")
@@ -105,10 +112,10 @@ class Trial:
 
     def _answer(self, asked: Asked, desk: Desk) -> Turn:
         said, done = json.dumps(asked.body), len(asked.results)
-        if ERRAND in said and not done:
-            return Turn("Twelve crates.")
         if not asked.tools and "additional_tools" not in said:
-            return Turn("Shipping a teapot")
+            return Turn(self.side_answer)
+        if ERRAND in said and not done:
+            return Turn(calls=[self.report]) if self.report else Turn("Twelve crates.")
         if done >= len(self.steps):
             return Turn(ANSWER)
         name, arguments, _ = self.steps[done]
@@ -118,6 +125,7 @@ class Trial:
     def _check_rows(self, stage: Stage) -> str:
         query = "select kind, tool, outcome, result, server from tool_calls order by position"
         rows = stage.recording.sql(query, stage.cassette)
+        rows = [row for row in rows if not self.report or row[1] != self.report[0]]
         wanted = self.rows or [
             (kind, "stock_level" if kind == "mcp" else name) for name, _, kind in self.steps
         ]
