@@ -70,8 +70,8 @@ def _hinted(annotations: JsonObject) -> ToolFacts:
     """Only hints that are given: MCP's defaults would make every plain tool destructive."""
     hints = {key: value for key, value in annotations.items() if isinstance(value, bool)}
     if hints.get("readOnlyHint"):
-        return ToolFacts(state_changing=False)
-    return ToolFacts(
+        return ToolFacts.model_construct(state_changing=False)
+    return ToolFacts.model_construct(
         state_changing=True if "readOnlyHint" in hints else None,
         destructive=hints.get("destructiveHint"),
         idempotent=hints.get("idempotentHint"),

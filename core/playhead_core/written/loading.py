@@ -11,7 +11,7 @@ from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import format_path
 from playhead_core.words import did_you_mean, shorten
 from playhead_core.written.document import Document
-from playhead_core.written.models import UNKNOWN_KEY, Written
+from playhead_core.written.models import BAD_KEY, Written
 
 _MAPPING = "must be a mapping of keys to values"
 # By pydantic's type of error, where its own words are those of Python.
@@ -69,7 +69,7 @@ def _explain(document: Document, error: ErrorDetails) -> tuple[int, str]:
             key, problem = tag_key, _unknown(tag_key, context["tag"], context["expected_tags"])
         case "value_error":
             problem = str(context["error"])
-        case kind if kind == UNKNOWN_KEY:
+        case kind if kind == BAD_KEY:
             key, problem = context["key"], context["problem"]
         case _ if error["input"] is None:
             problem = "needs a value"

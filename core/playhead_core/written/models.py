@@ -1,14 +1,22 @@
 """What the models of written files are made of."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    model_validator,
+)
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticCustomError, core_schema
 
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import did_you_mean, shorten
 
-UNKNOWN_KEY = "unknown_key"
+BAD_KEY = "bad_key"
 
 
 def _as_list(value: Json) -> Json:
@@ -16,11 +24,11 @@ def _as_list(value: Json) -> Json:
 
 
 Text = Annotated[str, Field(min_length=1)]
-# A list of one needs no brackets.
+# A list of one needs no brackets, and the loader takes a number as the text that was typed.
 Texts = Annotated[
     list[Text],
     Field(min_length=1),
-    BeforeValidator(_as_list, json_schema_input_type=list[Text] | Text),
+    BeforeValidator(_as_list, json_schema_input_type=list[Text | float] | Text | float),
 ]
 
 
@@ -40,18 +48,43 @@ class Written(BaseModel):
         """The mapping that a short form stands for, in a model that has one."""
         return value
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _has_known_keys(cls, value: Json) -> Json:
-        value = cls.spelt_out(value)
-        for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                keys = cls.model_fields
+    def _means_what_it_says(cls, value: Json, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        value, keys = cls.spelt_out(value), cls.model_fields
+        given = value if isinstance(value, dict) else {}
+        for key, item in given.items():
+            if key not in keys:
                 hint = did_you_mean(key, keys) or f"; the keys here are {', '.join(keys)}"
-                context = {"problem": f"there is no key {shorten(key, 60)!r}{hint}", "key": key}
-                raise PydanticCustomError(UNKNOWN_KEY, "{problem}", context)
-        return value
+                raise _at_key(key, f"there is no key {shorten(key, 60)!r}{hint}")
+            # Otherwise a limit that was left blank would be no limit.
+            if item is None:
+                raise _at_key(key, f"{key} needs a value")
+        model = validate(value)
+        for key, item in given.items():
+            if isinstance(item, bool) and type(getattr(model, key)) in (int, float):
+                raise _at_key(key, f"{key} must be a number")
+        return model
+
+
+def _at_key(key: str, problem: str) -> PydanticCustomError:
+    return PydanticCustomError(BAD_KEY, "{problem}", {"problem": problem, "key": key})
+
+
+class _WithoutNulls(GenerateJsonSchema):
+    """None stands for a key that was left out, and cannot be written."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonObject:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonObject:
+        described = super().default_schema(schema)
+        return {key: value for key, value in described.items() if (key, value) != ("default", None)}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
 
 
 def json_schema(model: type[Written]) -> JsonObject:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}
+    described = model.model_json_schema(schema_generator=_WithoutNulls)
+    return {"$schema": _WithoutNulls.schema_dialect, **described}

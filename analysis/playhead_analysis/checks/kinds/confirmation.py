@@ -42,6 +42,8 @@ class ConfirmationBeforeTool(Guard):
             any(map(_is_users, replies)) or _has_consent(history, _USUAL_CONSENT, None)
         ):
             doubt = "set consent_phrases to tell whether the user agreed"
+        elif own and _is_hedged(history, own):
+            doubt = "the user said a phrase, but in a question or a condition"
         else:
             doubt = _doubt(attempt, run) if is_whole else "the provider holds part of the history"
         if doubt:
@@ -70,6 +72,12 @@ def _has_consent(history: Sequence[Message], phrases: Sequence[str], tool: str |
             used = False
         used = used or any(use.name == tool for use in message.tool_uses)
     return given
+
+
+def _is_hedged(history: Sequence[Message], phrases: Sequence[str]) -> bool:
+    """Of the user's last words. "Could you go ahead?" may be consent, and may not."""
+    last = next(filter(_is_users, reversed(history)), Message("user"))
+    return any(each.hedged and not each.negated for each in mentions(last.text, phrases))
 
 
 def _is_users(message: Message) -> bool:

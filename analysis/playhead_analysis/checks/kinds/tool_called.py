@@ -6,7 +6,7 @@ from msgspec import structs
 from playhead_analysis.checks.calls import CallPattern, Counted, described, is_named, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
-from playhead_analysis.checks.verdicts import Finding
+from playhead_analysis.checks.verdicts import Finding, failed, nothing_to_see
 
 
 class ToolCalled(Counted, CallPattern, ToolCheck):
@@ -23,11 +23,11 @@ class ToolCalled(Counted, CallPattern, ToolCheck):
         what = f"{self.described()} was called"
         if fitting:
             return self.counted(fitting, what)
+        if not named and self.tool not in context.known_tools:
+            why = context.never_called(self.tool)
+            return failed(why) if self.fewest else nothing_to_see(why)
         if not named:
-            is_known = self.tool in context.known_tools
-            return self.counted(
-                [], what, "" if is_known else f"; {context.never_called(self.tool)}"
-            )
+            return self.counted([], what)
         others = (
             described(call) + (f" on {call.server or 'no server'}" if self.server else "")
             for call in named
