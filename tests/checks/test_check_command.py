@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-import yaml
 from typer.testing import CliRunner
 
 from playhead.cli import app
@@ -17,6 +16,7 @@ from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.rules import Assertion, Rules
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_core.written import json_schema
+from playhead_core.written.document import Document
 from tests.analysis.traffic import refund
 from tests.checks.write_schema import SCHEMA
 
@@ -135,7 +135,7 @@ def test_the_guides_examples_pass_and_suit_editors(tmp_path):
     text = f"{tools}assertions:\n{''.join(assertions)}"
     (tmp_path / "rules.yaml").write_text(text)
     editor = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text()))
-    editor.validate(yaml.safe_load(text))
+    editor.validate(Document(text).value)
     assert not editor.is_valid({"assertions": [PASSES | {"tol": "x"}]})
     result = CliRunner().invoke(
         app, ["check", str(tmp_path / "rules.yaml"), str(ROOT / "cassettes/refund.cassette")]
