@@ -80,6 +80,8 @@ def test_anchors_and_merges(load):
         (CALLED + "  - kind: tool_called\n", 4, "assertions[1]: needs the key 'tool'"),
         (CALLED + "    tool: other\n", 4, "'tool' is already set on line 3"),
         (CALLED + "\tmin_count: 2\n", 4, "indent with spaces"),
+        (CALLED.replace(": ", ":\xa0", 1), 2, "no-break space"),
+        (f"```yaml\n{CALLED}```\n", 1, "Markdown fence"),
         (CALLED + "    min_count: few\n", 4, "min_count: must be a valid integer"),
         (CALLED + "    min_count: true\n", 4, "must be a number"),
         (CALLED + "    max_count:\n", 4, "needs a value"),

@@ -17,6 +17,12 @@ from playhead_core.words import shorten
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]{0,400}")
 _MERGE = "<<"
+# What typing and pasting leave at the start of a line.
+_SLIPS = {
+    r"[ -]*\t": "indent with spaces, since YAML allows no tabs there",
+    r"[ -]*(?:\w+:)?\xa0": "there is a no-break space where YAML needs a plain one",
+    r"```": "remove the Markdown fence around the YAML",
+}
 
 
 class Place(NamedTuple):
@@ -107,8 +113,11 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     is_left_open = re.search("quoted scalar|flow (seq|map)|simple key", error.context or "")
     mark = error.context_mark if is_left_open else error.problem_mark
     at = min(mark.line if mark else 0, len(lines) - 1)
-    if re.match(r"[ -]*\t", lines[at]):
-        return f"line {at + 1}: indent with spaces, since YAML allows no tabs there"
+    for slip, cause in _SLIPS.items():
+        # The parser may stumble only on the next line.
+        for near in (at, max(at - 1, 0)):
+            if re.match(slip, lines[near]):
+                return f"line {near + 1}: {cause}"
     if "escape" in problem:
         problem += "; put text with a backslash in 'single quotes'"
     elif "mapping values are not allowed" in problem:
