@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 
 from playhead_core import editing, framing, jsonvalue
 from playhead_core.editing import Edit
@@ -79,10 +80,29 @@ class Rebinder:
         # Bytes that are not text have lengths and offsets inside, which an edit would break.
         if stream is not framing.EVENT_STREAM and b"\0" in body:
             return frames
+        if not self._may_be_in(body, stream):
+            return frames
         return framing.rewrite(
             frames,
             stream,
             lambda events: editing.edit_events(events, stream, self.find, _is_signed),
+        )
+
+    def _may_be_in(self, body: bytes, stream: framing.Framing) -> bool:
+        """A quick look, since most replies hold nothing to rebind and editing one is slow."""
+        if stream is framing.EVENT_STREAM or b"\\u" in body or b"\\/" in body:
+            return True
+        lanes: dict[Hashable, str] = defaultdict(str)
+        for event in framing.events(body, stream):
+            if (value := event.json) is None:
+                lanes[None] += event.data.decode(errors="replace")
+            for lane, parent, key in editing.deltas(value):
+                lanes[lane] += parent[key]
+        text = "\n".join([body.decode(errors="replace"), *lanes.values()])
+        return any(old in text for old in self._named) or any(
+            found[0] in new_for
+            for kind, new_for in self._by_shape.items()
+            for found in _SHAPES[kind].finditer(text)
         )
 
     def _is_idle(self) -> bool:
