@@ -1,0 +1,50 @@
+"""A fresh install must get all that the source imports, in versions that it can work with."""
+
+import ast
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.project import ROOT
+
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+PROJECT = PYPROJECT["project"]
+REQUIRED = [
+    Requirement(each) for each in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["demo"]
+]
+
+
+def test_every_dependency_is_bounded_and_pinned_within_its_bounds():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    pins = {
+        canonicalize_name(name): version for name, version in (line.split("==") for line in lines)
+    }
+    for requirement in REQUIRED:
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier
+        # Its versions are dates, and holding it back would only keep old authorities trusted.
+        assert requirement.name == "certifi" or "<" in str(requirement.specifier)
+
+
+def test_everything_that_the_source_imports_is_declared():
+    imported = set()
+    for package in PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
+        for file in (ROOT / package).rglob("*.py"):
+            for node in ast.walk(ast.parse(file.read_text())):
+                if isinstance(node, ast.Import):
+                    imported.update(alias.name.partition(".")[0] for alias in node.names)
+                elif isinstance(node, ast.ImportFrom):
+                    imported.add(node.module.partition(".")[0])
+    declared = {canonicalize_name(requirement.name) for requirement in REQUIRED}
+    # pydantic pins its own core exactly.
+    declared.add("pydantic-core")
+    owners = packages_distributions()
+    undeclared = {
+        name
+        for name in (imported - sys.stdlib_module_names) & owners.keys()
+        if not name.startswith("playhead")
+        and declared.isdisjoint(map(canonicalize_name, owners[name]))
+    }
+    assert not undeclared
