@@ -79,13 +79,11 @@ class Project:
             mock.patch.dict(os.environ, self.environ, clear=True),
             mock.patch.object(sys, "argv", command),
             CliRunner().isolation() as (stdout, stderr, *_),
-            pytest.raises(SystemExit) as exited,
         ):
-            try:
+            with pytest.raises(SystemExit) as exited:
                 cli.main()
-            finally:
-                sys.stdout.flush()
-                output = stdout.getvalue().decode(), stderr.getvalue().decode()
+            sys.stdout.flush()
+            output = stdout.getvalue().decode(), stderr.getvalue().decode()
         assert (exited.value.code or 0) == code, "\n".join(output)
         return subprocess.CompletedProcess(command, code, *output)
 
