@@ -118,8 +118,7 @@ def _check_rules(setup: Setup) -> None:
         from playhead_core.equivalence.pruning import jsonpath_finder
 
         for query in setup.ignore:
-            if not query.startswith("?"):
-                jsonpath_finder(query)
+            jsonpath_finder(query)
     for pattern in setup.volatile:
         compile_pattern(pattern)
 

@@ -1,7 +1,6 @@
 """What the user has said may differ between runs."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -44,12 +43,11 @@ class Rules(Struct, frozen=True):
 
     def has_volatile_result(self, *names: str | None) -> bool:
         """Of a tool, given the names that it goes by."""
-        patterns = [each for rule in self.volatile_results for each in (rule, f"*__{rule}")]
-        return any(fnmatchcase(name, pattern) for name in names if name for pattern in patterns)
+        return any(pruning.is_among(name, self.volatile_results) for name in names if name)
 
     def pruned(self, cassette: Cassette) -> Cassette:
         """Without the places in its requests that are to be ignored."""
-        finders = [pruning.jsonpath_finder(query) for query in self.ignore if query[:1] != "?"]
+        finders = [pruning.jsonpath_finder(query) for query in self.ignore]
         finders.append(pruning.dotted_finder(profiles.profile(self.agent).matching.ignore))
 
         def prune(exchange: Exchange) -> Exchange:

@@ -11,7 +11,7 @@ from playhead_analysis.diff.lists import lined_up, original_path
 from playhead_analysis.diff.rules import PROVIDER_ID, Rules
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import MISSING, Comparison, Equivalence, View
+from playhead_core.equivalence import MISSING, Comparison, Equivalence, View, pruning
 from playhead_core.jsonvalue import Json, JsonPath
 
 # Rules read this far back, for the label of an id or the start of a path.
@@ -23,7 +23,7 @@ class Sameness:
         # What `--ignore` names in bodies has been taken out of both cassettes already.
         setup = replace(
             candidate.opening.setup,
-            ignore=[query for query in rules.ignore if query[:1] == "?"],
+            ignore=[f"?{name}" for name in pruning.ignored_parameters(rules.ignore)],
             agent=rules.agent,
             volatile_results=[],
             volatile=[*rules.volatile, PROVIDER_ID],

@@ -49,8 +49,15 @@ def dotted_finder(patterns: Sequence[str]) -> Callable[[Json], Iterable[JsonPath
     return lambda value: [path for steps in split for path in places(value, steps)]
 
 
+def ignored_parameters(queries: Iterable[str]) -> set[str]:
+    """`?name` is a query parameter, and no place in a body."""
+    return {query[1:] for query in queries if query.startswith("?")}
+
+
 def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
     """For an RFC 9535 query, or a path as a miss prints it, without the `$.`."""
+    if ignored_parameters([query]):
+        return lambda value: ()
     import jsonpath_rfc9535
 
     rooted = query if query.startswith("$") else f"${'' if query[:1] in '.[' else '.'}{query}"
@@ -77,7 +84,7 @@ class ToolResults:
 
     def __init__(self, names: Sequence[str], called: Mapping[str, str]) -> None:
         self._names = names
-        self._call_ids = {call_id for call_id, tool in called.items() if self._is_named(tool)}
+        self._call_ids = {call_id for call_id, tool in called.items() if is_among(tool, names)}
 
     def __call__(self, body: Json) -> Iterator[JsonPath]:
         waiting: list[tuple[JsonPath, Json]] = [((), body)]
@@ -92,10 +99,12 @@ class ToolResults:
     def _is_result(self, path: JsonPath, value: JsonObject) -> bool:
         if path[-1:] == ("functionResponse",) or value.get("role") in ("tool", "function"):
             name = value.get("name") or value.get("tool_name")
-            if isinstance(name, str) and self._is_named(name):
+            if isinstance(name, str) and is_among(name, self._names):
                 return True
         ids = (dig(value, key) for key in _CALL_ID_KEYS)
         return any(isinstance(each, str) and each in self._call_ids for each in ids)
 
-    def _is_named(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, name) or tool.endswith(f"__{name}") for name in self._names)
+
+def is_among(tool: str, names: Sequence[str]) -> bool:
+    """By a name or a glob, with or without the prefix that an agent gives a server's tools."""
+    return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"*__{name}") for name in names)

@@ -63,12 +63,10 @@ class Viewer:
         self._extra_headers = tuple(name.lower() for name in rules.match_headers)
         self._headers_known = headers_known
         self._finders: list[Callable[[Json], Iterable[JsonPath]]]
-        self._finders = [
-            pruning.jsonpath_finder(query) for query in rules.ignore if query[:1] != "?"
-        ]
+        self._finders = [pruning.jsonpath_finder(query) for query in rules.ignore]
         if agents_noise:
             self._finders.append(pruning.dotted_finder(agents_noise))
-        self._ignored_parameters = {query[1:] for query in rules.ignore if query[:1] == "?"}
+        self._ignored_parameters = pruning.ignored_parameters(rules.ignore)
         if rules.volatile_results:
             called = pruning.called_tools(recorded)
             self._finders.append(pruning.ToolResults(rules.volatile_results, called))
