@@ -162,6 +162,7 @@ def test_the_runs_folders_may_differ(say):
             ("order-12345678", "order-87654321"),
             ("jan_2024", "feb_2025"),
             ("export", "backup"),
+            ("python", "nodejs"),
             ("export.csv", "backup.csv"),
             ("q1_sales", "q2_costs"),
             ("order-A1B2C3", "order-X9Y8Z7"),

@@ -49,7 +49,7 @@ _RANDOM_ENDS = {
 }
 _WORDS_AND_NUMBERS = re.compile(r"(?:(?:[A-Z]?[a-z]+|[A-Z]+)(?:_?\d+)?|\d+)(?:_[a-z]+|_\d+)*")
 _UNPRONOUNCEABLE = re.compile(
-    r"[^aeiouy\d_]{5}|q[^u\d_]|[jv][^aeiouy\d_]|[a-z]\d+[a-z]", re.IGNORECASE
+    r"[^aeiouy\d_]{5}|q[^u\d_]|[jv][^aeiouys\d_]|[a-z]\d+[a-z]", re.IGNORECASE
 )
 
 
@@ -215,6 +215,6 @@ def _is_chosen(name: str) -> bool:
     if re.fullmatch(r"[A-Z\d]+", name) and re.search(r"[A-Z]\d[A-Z]\d|\d{3}", name):
         return True
     letters = "".join(re.findall(r"[a-z]{2,}", name.lower()))
-    has_vowels = 5 * sum(letter in "aeiou" for letter in letters) >= len(letters)
+    has_vowels = 5 * sum(letter in "aeiouy" for letter in letters) >= len(letters)
     is_words = _WORDS_AND_NUMBERS.fullmatch(name.strip("_.")) and not _UNPRONOUNCEABLE.search(name)
     return has_vowels and bool(is_words)
