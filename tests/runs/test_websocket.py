@@ -8,18 +8,20 @@ from tests.core.test_secrets import BODY
 from tests.support.project import stored_bytes
 from tests.support.upstream import Upstream, private_ca
 
+# Async, since the threaded client of `websockets` now and then stalls on a TLS 1.3 connection.
 RESPONSES = """
-    import openai
-    with openai.OpenAI().responses.connect() as socket:
-        for prompt in sys.argv[1:]:
-            socket.response.create(model="scripted", input=f"{prompt} in {os.getcwd()}")
-            for event in socket:
+    import asyncio, openai
+    async def main():
+        async with openai.AsyncOpenAI().responses.connect() as socket:
+            for prompt in sys.argv[1:]:
+                await socket.response.create(model="scripted", input=f"{prompt} in {os.getcwd()}")
+                while (event := await socket.recv()).type not in ("error", "response.completed"):
+                    pass
                 if event.type == "error":
                     print(event.to_json(indent=None, warnings=False))
-                if event.type == "response.completed":
+                else:
                     print(event.response.output_text.replace(os.getcwd(), "here"))
-                if event.type in ("error", "response.completed"):
-                    break
+    asyncio.run(main())
 """
 
 
