@@ -47,24 +47,20 @@ def operations(exchanges: Sequence[Exchange]) -> list[Operation]:
         operation = Operation(exchange, method, params, exchange)
         key = jsonvalue.dump([exchange.request.url, method, operation.question], sort_keys=True)
         earlier = to_be_repeated.get(key)
-        if earlier and (params.keys() & set(_ROUND_FIELDS[1:]) or _asks_for_login(earlier.last)):
+        if earlier and (params.keys() & set(_ROUND_FIELDS[1:]) or mcp.asks_for_login(earlier.last)):
             operation = to_be_repeated.pop(key)
-            if not _asks_for_login(operation.last):
+            if not mcp.asks_for_login(operation.last):
                 operation.inputs.append(mapping(params.get("inputResponses")))
         else:
             found.append(operation)
         operation.last, result = exchange, dig(response, "result")
-        if dig(result, "resultType") == "input_required" or _asks_for_login(exchange):
+        if dig(result, "resultType") == "input_required" or mcp.asks_for_login(exchange):
             to_be_repeated[key] = operation
         elif task_id := _task_begun(result):
             operation.is_task, tasks[exchange.request.url, task_id] = True, operation
         else:
             operation.response = response
     return found
-
-
-def _asks_for_login(exchange: Exchange) -> bool:
-    return exchange.status in (401, 403)
 
 
 def _task_begun(result: jsonvalue.Json) -> str | None:

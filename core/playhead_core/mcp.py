@@ -110,6 +110,10 @@ def calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
     return [(request, response_to(request)) for request in requests_in(exchange.request.body)]
 
 
+def asks_for_login(exchange: Exchange) -> bool:
+    return exchange.channel == "mcp" and exchange.status in (401, 403)
+
+
 def answer_in(response: JsonObject | None) -> JsonObject:
     """What a response tells its client, without what only carries it."""
     if not isinstance(result := dig(response, "result"), dict):

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from playhead_core import mcp
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import Comparison, Equivalence, Kind, Pair, View
 from playhead_core.equivalence.ids import is_in_metadata
@@ -96,12 +97,12 @@ def _playable(exchanges: list[Exchange]) -> list[Exchange]:
     """Less misses, which would replay as successes, and demands for a login that then worked."""
     admitted = {each.request.url: each.seq for each in exchanges if 200 <= (each.status or 0) < 300}
 
-    def asks_for_login(exchange: Exchange) -> bool:
-        is_refused = exchange.channel == "mcp" and exchange.status in (401, 403)
-        return is_refused and admitted.get(exchange.request.url, -1) > exchange.seq
+    def led_to_login(exchange: Exchange) -> bool:
+        was_admitted_later = admitted.get(exchange.request.url, -1) > exchange.seq
+        return mcp.asks_for_login(exchange) and was_admitted_later
 
     missed = {each.seq for each in exchanges if each.head and each.head.source == "miss"}
-    return [each for each in exchanges if each.seq not in missed and not asks_for_login(each)]
+    return [each for each in exchanges if each.seq not in missed and not led_to_login(each)]
 
 
 def _seq(hit: Hit) -> int:
