@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from playhead_core.trial import MockState, Trial
+
 type Mode = Literal["record", "replay", "import"]
 type Via = Literal["auto", "base-url", "proxy"]
 
@@ -67,3 +69,6 @@ class Closing(Struct, tag="closing"):
     exit_code: int | None = None
     # The highest number that a placeholder for a secret has.
     placeholders: int = 0
+    # By server.
+    mocks: dict[str, MockState] = field(default_factory=dict)
+    trial: Trial | None = None

@@ -1,19 +1,11 @@
 """What a check finds, and what findings add up to."""
 
 from collections.abc import Iterable
-from enum import StrEnum
 
 from msgspec import Struct, structs
 
 from playhead_core.errors import Exit
-
-
-class Status(StrEnum):
-    PASS = "PASS"
-    FAIL = "FAIL"
-    INCONCLUSIVE = "INCONCLUSIVE"
-    INFRA_ERROR = "INFRA_ERROR"
-
+from playhead_core.trial import Status as Status
 
 # Worst first: a broken harness says nothing about the agent.
 EXIT_CODES = {

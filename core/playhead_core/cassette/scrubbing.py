@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from playhead_core import jsonvalue
@@ -50,7 +51,7 @@ class RecordScrubber:
                 return [self._scrub_opening(record)]
             case Closing():
                 held = self._close_all()
-                return [*held, replace(record, placeholders=self._secrets.last_number)]
+                return [*held, self._scrub_closing(record)]
 
     def _close(self, seq: int) -> list[Record]:
         self._channels.pop(seq, None)
@@ -72,6 +73,12 @@ class RecordScrubber:
         else:
             record.json = secrets.scrub_json(record.json, exempt_on(record.channel))
         return record
+
+    def _scrub_closing(self, closing: Closing) -> Closing:
+        if closing.mocks or closing.trial:
+            fields = self._secrets.scrub_json(msgspec.to_builtins(closing), exempt_on("mcp"))
+            closing = msgspec.convert(fields, Closing)
+        return replace(closing, placeholders=self._secrets.last_number)
 
     def _scrub_opening(self, opening: Opening) -> Opening:
         secrets = self._secrets
