@@ -12,9 +12,8 @@ from tests.support.project import ROOT
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PROJECT = PYPROJECT["project"]
-REQUIRED = [
-    Requirement(each) for each in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["demo"]
-]
+EXTRAS = [needs for extra, needs in PROJECT["optional-dependencies"].items() if extra != "dev"]
+REQUIRED = [Requirement(each) for needs in (PROJECT["dependencies"], *EXTRAS) for each in needs]
 
 
 def test_every_dependency_is_bounded_and_pinned_within_its_bounds():

@@ -2,33 +2,44 @@
 
 import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from playhead.cli import (
-    check,
-    demo,
-    diff,
-    export,
-    hygiene,
-    import_,
-    metrics,
-    runs,
-    show,
-    sql,
-    verify,
-)
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+# Each is a function or a group of commands, as `MODULE.NAME` in this package.
+COMMANDS = {
+    "record": "runs.record",
+    "replay": "runs.replay",
+    "doctor": "runs.doctor",
+    "wrap": "runs.wrap",
+    "serve": "runs.serve",
+    "show": "show.show",
+    "sql": "sql.sql",
+    "metrics": "metrics.metrics",
+    "diff": "diff.diff",
+    "check": "check.check",
+    "report": "report.report",
+    "init": "init.init",
+    "test": "suite.test",
+    "results": "results.results",
+    "baseline": "baseline.baseline",
+    "mock": "mock.mock",
+    "verify": "verify.verify",
+    "import": "import_.import_",
+    "export": "export.export",
+    "lint": "hygiene.lint",
+    "scrub": "hygiene.scrub",
+    "hook": "hook.hook",
+    "schema": "schema.schema",
+    "mcp-server": "mcp_server.mcp_server",
+    "demo": "demo.demo",
+}
 
 
 def _print_version(asked: bool) -> None:
@@ -39,7 +50,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def playhead(
     version: Annotated[
         bool,
@@ -51,30 +61,31 @@ def playhead(
     """Record an AI agent's model and MCP traffic, replay it in CI, and query it in SQL."""
 
 
-for command in (
-    runs.record,
-    runs.replay,
-    runs.doctor,
-    runs.wrap,
-    runs.serve,
-    show.show,
-    sql.sql,
-    metrics.metrics,
-    diff.diff,
-    check.check,
-    verify.verify,
-    export.export,
-    hygiene.lint,
-    hygiene.scrub,
-    demo.demo,
-):
-    app.command()(command)
-app.command("import")(import_.import_)
+def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=playhead,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in names:
+        module, _, attribute = COMMANDS[name].partition(".")
+        if not find_spec(f"{__name__}.{module}"):
+            continue
+        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        app(prog_name="playhead")
+        application(asked or COMMANDS)(prog_name="playhead")
     except PlayheadError as error:
         say(str(error))
         sys.exit(Exit.ERROR)

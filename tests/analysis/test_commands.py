@@ -5,12 +5,12 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_analysis.output.rows import Format, Screen
 from playhead_analysis.run import Run
 from playhead_analysis.show import timeline
 from playhead_analysis.tables import TABLES
 from tests.analysis.traffic import Agent, playhead, refund, with_one_value_replaced
+from tests.support.cli import app
 
 
 @pytest.fixture(autouse=True)

@@ -9,12 +9,12 @@ import pytest
 from typer.testing import CliRunner
 
 import playhead
-from playhead.cli import app
 from playhead_analysis.tables import TABLES
 from playhead_core.cassette import load
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Ending, Exchange, Request
 from tests.analysis.traffic import Agent, exchange, refund, rpc
+from tests.support.cli import app
 
 BINARY = b"\x89\xff\x00"
 

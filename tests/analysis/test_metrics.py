@@ -5,7 +5,6 @@ import pytest
 from typer.testing import CliRunner
 
 from playhead import settings
-from playhead.cli import app
 from playhead_analysis.database import QueryError
 from playhead_analysis.metrics import group_metrics, metrics, tool_metrics
 from playhead_analysis.run import Run
@@ -13,6 +12,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
 from tests.analysis.test_tables import database
 from tests.analysis.traffic import USAGE, Agent, exchange, refund
+from tests.support.cli import app
 
 
 @pytest.fixture(autouse=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_analysis.tables import TABLES
 from tests.analysis.test_tables import database
 from tests.analysis.traffic import USAGE, Agent, refund
+from tests.support.cli import app
 
 PAGE = (Path(__file__).parents[2] / "docs/queries.md").read_text()
 QUERIES = dict(re.findall(r"^### (.+?)\n.*?```sql\n(.+?)```", PAGE, re.DOTALL | re.MULTILINE))

@@ -11,7 +11,6 @@ import jsonschema
 import pytest
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.rules import Assertion, Rules
 from playhead_analysis.checks.verdicts import Verdict
@@ -19,6 +18,7 @@ from playhead_core.written import json_schema
 from playhead_core.written.document import Document
 from tests.analysis.traffic import refund
 from tests.checks.write_schema import SCHEMA
+from tests.support.cli import app
 
 ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "docs" / "checks.md").read_text()

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_core.errors import PlayheadError
 from tests.analysis.traffic import Agent, refund
+from tests.support.cli import app
 
 MANUAL = (Path(__file__).parents[2] / "docs/diff.md").read_text()
 

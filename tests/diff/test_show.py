@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_core.errors import PlayheadError
 from playhead_core.run_info import Surroundings
 from tests.analysis.traffic import Agent, refund
+from tests.support.cli import app
 
 MANUAL = (Path(__file__).parents[2] / "docs/diff.md").read_text()
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import yaml
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_core.cassette import load
 from tests.analysis.traffic import CHAT_URL
+from tests.support.cli import app
 
 ASKED = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Café?"}]}
 ANSWER = {

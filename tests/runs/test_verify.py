@@ -1,11 +1,11 @@
 import pytest
 from typer.testing import CliRunner
 
-from playhead.cli import app
 from playhead_core.cassette import save
 from playhead_core.errors import PlayheadError
 from tests.replay.bench import chat, recording, tool
 from tests.runs.test_official_sdks import BANKING, mcp_agent
+from tests.support.cli import app
 from tests.support.mcp_servers import BANK, bank_over_http
 
 
