@@ -1,0 +1,139 @@
+"""The part of Jinja that a mock may use: it sees only data, changes nothing, and always ends."""
+
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import ChainableUndefined, TemplateSyntaxError, Undefined, filters, nodes
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import SandboxedEnvironment, safe_range
+from jinja2.visitor import NodeTransformer
+
+from playhead_core.jsonvalue import Json
+from playhead_core.words import did_you_mean
+from playhead_replayer.mocks import budget
+
+_FILTERS = """abs capitalize count d default dictsort first float groupby int items last length list
+    lower map max min reject rejectattr reverse select selectattr sort string sum title trim
+    truncate unique upper urlencode wordcount""".split()  # noqa: SIM905
+_METHODS = """capitalize count endswith get index items join keys lower lstrip replace rstrip split
+    splitlines startswith strip title upper values""".split()  # noqa: SIM905
+_STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
+_MAKERS = (nodes.Filter, nodes.Call, nodes.BinExpr, nodes.Concat, nodes.List, nodes.Dict)
+# No template can spell these names.
+_COUNTED, _METHOD = "<counted>", "<method>"
+
+
+class Sandbox(SandboxedEnvironment):
+    intercepted_binops = frozenset({"*", "**", "%"})
+
+    def __init__(self) -> None:
+        # The optimiser would run expressions as it compiles them, outside any budget.
+        super().__init__(undefined=ChainableUndefined, keep_trailing_newline=True, optimized=False)
+        self.globals = {"range": safe_range, "dict": dict}
+        self.filters = {name: self.filters[name] for name in _FILTERS} | {
+            "format": _foreseen("format", filters.do_format),
+            "round": _foreseen("round", filters.do_round),
+            "replace": _foreseen("replace", _replace),
+            "join": _foreseen("join", self._join),
+            "tojson": lambda value: json.dumps(budget.counted(value, 1), ensure_ascii=False),
+            _COUNTED: budget.counted,
+            _METHOD: _call_method,
+        }
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Keys only, so that `state.items` is the state's and not a method."""
+        if isinstance(obj, LoopContext):
+            return super().getattr(obj, attribute)
+        return self.getitem(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        try:
+            return obj[argument]
+        except (TypeError, LookupError):
+            return self.undefined(obj=obj, name=argument)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator != "%" or isinstance(left, str):
+            budget.foresee(operator, left, right)
+        # Counting has made each tuple a list.
+        if operator == "%" and isinstance(right, list):
+            right = tuple(right)
+        return super().call_binop(context, operator, left, right)
+
+    def guarded(self, tree: nodes.Template) -> nodes.Template:
+        """The tree with its work counted. Raises `TemplateSyntaxError` for what is not allowed."""
+        for statement in tree.find_all(nodes.Stmt):
+            if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
+                raise _refusal(statement, "only if, for and set NAME = VALUE can be used in {% %}")
+        for use in tree.find_all((nodes.Filter, nodes.Test)):
+            assert isinstance(use, nodes.Filter | nodes.Test)
+            is_filter = isinstance(use, nodes.Filter)
+            noun, known = ("filter", self.filters) if is_filter else ("test", self.tests)
+            if use.name not in known:
+                hint = did_you_mean(use.name, known)
+                raise _refusal(use, f"there is no {noun} {use.name!r}{hint}")
+        _Counting().visit(tree).set_environment(self)
+        return tree
+
+    def _join(self, value: Json, d: str = "", attribute: str | int | None = None) -> str:
+        pick = filters.make_attrgetter(self, attribute)
+        return str(d).join(str(pick(item)) for item in value)
+
+
+class _Counting(NodeTransformer):
+    """Passes each value that is made, looped over or searched through the budget."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
+            if (name := node.node.attr) not in _METHODS:
+                raise _refusal(node, f"there is no method {name!r}{did_you_mean(name, _METHODS)}")
+            given = [nodes.Const(name), *node.args]
+            node = nodes.Filter(node.node.node, _METHOD, given, node.kwargs, None, None)
+        if isinstance(node, nodes.For):
+            node.iter = _counted(node.iter)
+        elif isinstance(node, nodes.Operand):
+            node.expr = _counted(node.expr)
+        elif isinstance(node, nodes.Filter) and node.node and node.name not in ("length", "count"):
+            node.node = _counted(node.node)
+        is_made = isinstance(node, nodes.Tuple) and node.ctx == "load"
+        return _counted(node) if is_made or isinstance(node, _MAKERS) else node
+
+
+def _counted(node: nodes.Node) -> nodes.Filter:
+    if isinstance(node, nodes.Filter) and node.name == _COUNTED:
+        return node
+    return nodes.Filter(node, _COUNTED, [], [], None, None, lineno=1)
+
+
+def _refusal(node: nodes.Node, problem: str) -> TemplateSyntaxError:
+    return TemplateSyntaxError(problem, node.lineno)
+
+
+def _foreseen(name: str, function: Callable[..., Json]) -> Callable[..., Json]:
+    signature = inspect.signature(function)
+
+    def call(*args: Json, **kwargs: Json) -> Json:
+        bound = signature.bind(*args, **kwargs)
+        budget.foresee(name, *bound.args, *bound.kwargs.values())
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _replace(text: Json, old: Json, new: Json, count: int = -1) -> str:
+    return str(text).replace(str(old), str(new), count)
+
+
+def _call_method(subject: Json, name: str, *args: Json, **kwargs: Json) -> Json:
+    if isinstance(subject, Undefined):
+        return subject
+    if name == "join":
+        budget.foresee(name, *args, subject)
+    elif name in ("startswith", "endswith"):
+        args = tuple(tuple(each) if isinstance(each, list) else each for each in args)
+    else:
+        budget.foresee(name, subject, *args)
+    return getattr(subject, name)(*args, **kwargs)
