@@ -17,6 +17,9 @@ class Settings:
     mcp: list[str] = field(default_factory=list)
     stdio: list[str] = field(default_factory=list)
     mcp_config: str | None = None
+    mock: list[str] = field(default_factory=list)
+    script: str | None = None
+    faults: str | None = None
     capture: list[str] = field(default_factory=list)
     pass_: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)

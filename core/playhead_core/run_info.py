@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import MockState, Trial
 
 type Mode = Literal["record", "replay", "import"]
@@ -34,6 +35,10 @@ class Setup(Struct):
     mcp_urls: dict[str, str] = field(default_factory=dict)
     # Stdio servers from the user's home or `--mcp`, which a replay elsewhere gives the agent.
     personal_servers: list[str] = field(default_factory=list)
+    # The names of the servers that are mocks, or were in the run that this one replays.
+    mocks: list[str] = field(default_factory=list)
+    # Each as it was written.
+    faults: list[JsonObject] = field(default_factory=list)
     # `HOST[:PORT][/PATH]` patterns.
     capture: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)

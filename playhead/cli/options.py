@@ -43,6 +43,15 @@ Stdio = Annotated[
 McpConfig = Annotated[
     str | None, typer.Option(metavar="FILE", help="Where servers are declared, if not .mcp.json.")
 ]
+Mock = Annotated[
+    _Repeated, typer.Option(metavar="PATH", help="A mock, to answer for the server of its name.")
+]
+Script = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A script, to answer in place of the model.")
+]
+Faults = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Faults to inject into tools and the model.")
+]
 Capture = Annotated[
     _Repeated, typer.Option(metavar=_HOSTS, help="Record this too, even on loopback.")
 ]
@@ -94,6 +103,9 @@ _SHARED = {
     "mcp": Mcp,
     "stdio": Stdio,
     "mcp_config": McpConfig,
+    "mock": Mock,
+    "script": Script,
+    "faults": Faults,
     "capture": Capture,
     "pass_": Pass,
     "drop": Drop,

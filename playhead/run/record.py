@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from playhead.run.doubles import Doubles, Stage
 from playhead.run.session import Occupant, Session, command_of
-from playhead.run.setup import prepare
+from playhead.run.setup import keys_for_script, prepare
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp, outcome
@@ -26,17 +27,22 @@ def record(
     occupant: Occupant,
     settings: Settings,
     judge: Callable[[Cassette, int], str | None] = agents_flaw,
+    doubles: Doubles | None = None,
 ) -> Summary:
     """`judge` says, from the exit code, why a run must not replace a cassette."""
-    prepared = prepare(settings, command_of(occupant))
+    doubles = doubles or Doubles.from_settings(settings)
+    prepared = prepare(settings, command_of(occupant), doubles=doubles)
     router = Router(prepared.setup, replaying=False)
     session = Session("record", occupant, settings, prepared, router)
+    stage = Stage(doubles, prepared.setup, Live(), session.say)
     growing = GrowingCassette(path, session.opening, session.secrets)
-    ended = session.run(growing, Live())
+    ended = session.run(growing, stage, keys_for_script(doubles))
+    ended.closing.mocks = stage.mock_states
     code = ended.agent_exit_code
     summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
     summary.agent_exit_code = code
-    summary.exchanges = summary.live = growing.next_seq
+    summary.exchanges, summary.live = growing.next_seq, stage.calls_to_rest
+    of_doubles = stage.conclude(summary)
     if not growing.next_seq:
         growing.discard()
         summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
@@ -48,14 +54,15 @@ def record(
         return summary
     with session.noting_errors(summary):
         cassette = load(growing.partial, downloads=False)
-        flaw = judge(cassette, code) or traffics_flaw(cassette.exchanges, refused=ended.refused)
+        flaw = stage.flaw or judge(cassette, code)
+        flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
         destination = failed_path(path) if flaw and path.exists() else path
         growing.seal(ended.closing, destination)
         summary.cassette = str(destination)
         lines = [f"recorded {_contents(cassette.exchanges)} in {destination}"]
         if flaw:
             lines.append(flaw + ("." if destination == path else f", so {path} is kept as it was."))
-        lines += _tool_lines(cassette) + ended.absent_servers
+        lines += of_doubles + _tool_lines(cassette) + ended.absent_servers
         session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
     return summary
 
@@ -63,6 +70,7 @@ def record(
 def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None:
     if refused:
         return "Some traffic was refused"
+    exchanges = [each for each in exchanges if not each.head or each.head.source != "fault"]
     # A handshake that works says nothing of a key that does not.
     calls = [
         each for each in exchanges if each.channel != "mcp" or not mcp.is_housekeeping(each.request)

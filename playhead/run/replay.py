@@ -8,20 +8,22 @@ from pathlib import Path
 from playhead import paths
 from playhead.console import say_cut_off
 from playhead.run import kept_runs
+from playhead.run.doubles import Doubles, Stage
 from playhead.run.isolation import leave_network
 from playhead.run.record import agents_flaw, traffics_flaw
 from playhead.run.session import Ended, Occupant, Session, command_of
-from playhead.run.setup import dummy_keys, loosening, prepare, surroundings
+from playhead.run.setup import dummy_keys, keys_for_script, loosening, prepare, surroundings
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp
-from playhead_core.cassette import GrowingCassette, load, save
+from playhead_core.cassette import Cassette, GrowingCassette, load, save
 from playhead_core.equivalence import Equivalence, Kind
 from playhead_core.equivalence.folders import Folders
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.errors import CassetteError, Exit, PlayheadError
+from playhead_core.run_info import Closing, Opening
 from playhead_core.words import count, shorten
-from playhead_recorder.routing import Router
+from playhead_recorder.routing import Router, ServerNames
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
 from playhead_replayer.mixing import Mixer
@@ -36,25 +38,30 @@ _MOST_UNPLAYED_LISTED = 5
 class Replay[Matching: Matcher]:
     def __init__(
         self,
-        path: Path,
+        path: Path | None,
         occupant: Occupant,
         settings: Settings,
         matching: type[Matching],
         plan: LivePlan = _OFFLINE,
+        doubles: Doubles | None = None,
     ) -> None:
+        """With no `path` nothing is recorded, and only doubles and what goes live can answer."""
         self._path, self._settings, self._plan = path, settings, plan
-        self.recorded = load(path)
-        if self.recorded.closing is None:
+        self.recorded = load(path) if path else Cassette(Opening("record"), [], Closing())
+        if path and self.recorded.closing is None:
             say_cut_off(path)
+        doubles = doubles or Doubles.from_settings(settings)
         then = self.recorded.opening
         if "model" in plan.channels:
             then.setup.base_urls = {}
+            doubles = replace(doubles, script=None)
+        self._doubles = doubles
         moved = Rebinder(Folders(then.surroundings, surroundings()).expected)
         then.setup.stdio = {
             name: [moved.rebind_text(word) for word in words]
             for name, words in then.setup.stdio.items()
         }
-        prepared = prepare(settings, command_of(occupant), self.recorded)
+        prepared = prepare(settings, command_of(occupant), self.recorded, doubles)
         setup = prepared.setup
         router = Router(setup, replaying=True, passed_if_local=then.setup.passed)
         router.mcp_may_go_live = plan.may_call_mcp
@@ -65,9 +72,6 @@ class Replay[Matching: Matcher]:
             self.recorded, session.opening, session.secrets, exact=settings.exact
         )
         self.matcher = matching(self.recorded, equivalence, in_turn=setup.in_turn)
-        for recording in self.matcher.recordings:
-            request = recording.exchange.request
-            recording.is_optional |= not request.stdio_server and router.sets_aside(request)
         reporter = Reporter(
             self.matcher, session.secrets, self._invocation(), then.setup.passed, plan
         )
@@ -78,12 +82,15 @@ class Replay[Matching: Matcher]:
             name: url for name, url in setup.base_urls.items() if not os.environ.get(name)
         }
         self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls, setup.mcp_urls)
+        rest = self.playback if plan.is_offline else self._mixer
+        self._stage = Stage(doubles, setup, rest, session.say)
+        self._excuse_what_others_answer()
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False
 
     def run(self, out: Path | None = None) -> Summary:
         session = self.session
-        if out and out.resolve() == self._path.resolve():
+        if out and self._path and out.resolve() == self._path.resolve():
             raise CassetteError(f"--out would overwrite {self._path}, which is being replayed")
         if self._settings.isolate:
             if not self._plan.is_offline:
@@ -91,22 +98,30 @@ class Replay[Matching: Matcher]:
             leave_network()
         if loosened := list(loosening(session.opening.setup)):
             session.say(f"matching is loosened by {shlex.join(loosened)}")
-        with kept_runs.place(self._path, out) as destination:
+        with kept_runs.place(self._path or Path("run"), out) as destination:
             growing = GrowingCassette(destination, session.opening, session.secrets)
-            source = self.playback if self._plan.is_offline else self._mixer
-            ended = session.run(growing, source, self._keys())
+            ended = session.run(growing, self._stage, self._keys())
+            ended.closing.mocks = self._stage.mock_states
             summary, update = self._summary(ended, growing.next_seq), []
+            of_doubles = self._stage.conclude(summary)
             with session.noting_errors(summary):
                 growing.seal(ended.closing, destination)
                 summary.cassette = str(destination)
-                if self._plan.record_misses:
-                    update = [self._update_from(destination, summary, ended)]
-        session.say(
-            "\n".join(
-                [self._headline(summary), *self._remarks(summary), *ended.absent_servers, *update]
-            )
-        )
+                if self._path and self._plan.record_misses:
+                    update = [self._update(self._path, destination, summary, ended)]
+        lines = [self._headline(summary), *of_doubles, *self._remarks(summary)]
+        session.say("\n".join([*lines, *ended.absent_servers, *update]))
         return summary
+
+    def _excuse_what_others_answer(self) -> None:
+        names_then = ServerNames(self.recorded.opening.setup)
+        for recording in self.matcher.recordings:
+            channel, request = recording.exchange.channel, recording.exchange.request
+            is_aside = not request.stdio_server and self.session.router.sets_aside(request)
+            is_doubled = any(
+                self._stage.double_for(channel, request, names) for names in (None, names_then)
+            )
+            recording.is_optional |= is_aside or is_doubled
 
     @property
     def _unplayed(self) -> list[Recording]:
@@ -117,7 +132,7 @@ class Replay[Matching: Matcher]:
         return [] if self.excuses_probe and only_probed else self._mixer.unplayed
 
     def _invocation(self) -> str:
-        name = shlex.quote(paths.as_typed(self._path))
+        name = shlex.quote(paths.as_typed(self._path)) if self._path else "CASSETTE"
         command = shlex.join(self.session.secrets.scrub_command(self.session.opening.command))
         is_readable = 0 < len(command) < 100 and command.isprintable()
         return f"{name} -- {command if is_readable else 'COMMAND...'}"
@@ -126,7 +141,9 @@ class Replay[Matching: Matcher]:
         if "model" in self._plan.channels:
             return {}
         may_go_live = self._plan.may_call_model or bool(self._settings.pass_)
-        return dummy_keys(self.recorded, self.session.opening.setup.agent, may_go_live=may_go_live)
+        agent = self.session.opening.setup.agent
+        keys = dummy_keys(self.recorded, agent, may_go_live=may_go_live)
+        return keys_for_script(self._doubles) | keys
 
     def _summary(self, ended: Ended, exchanges: int) -> Summary:
         misses, unplayed = len(self.playback.misses), len(self._unplayed)
@@ -152,24 +169,23 @@ class Replay[Matching: Matcher]:
             live=self._mixer.live_calls,
         )
 
-    def _update_from(self, this_run: Path, summary: Summary, ended: Ended) -> str:
+    def _update(self, path: Path, this_run: Path, summary: Summary, ended: Ended) -> str:
         """Make this run the cassette, if it has earned that. Returns the line that says which."""
         if not summary.live and not summary.unplayed:
-            return f"{self._path} needed no update."
+            return f"{path} needed no update."
         cassette = load(this_run)
         went_live = [
             each for each in cassette.exchanges if not each.head or each.head.source == "live"
         ]
         refused = ended.refused or summary.misses > 0
-        flaw = agents_flaw(cassette, ended.agent_exit_code) or traffics_flaw(
-            went_live, refused=refused
-        )
+        flaw = self._stage.flaw or agents_flaw(cassette, ended.agent_exit_code)
+        flaw = flaw or traffics_flaw(went_live, refused=refused)
         if flaw or not cassette.exchanges:
-            return f"{flaw or 'Nothing was asked'}, so {self._path} is kept as it was."
+            return f"{flaw or 'Nothing was asked'}, so {path} is kept as it was."
         setup = cassette.opening.setup
         setup.passed = list(dict.fromkeys(self.recorded.opening.setup.passed + setup.passed))
-        save(cassette, self._path)
-        return f"Updated {self._path}: {summary.live:,} added, {summary.unplayed:,} dropped."
+        save(cassette, path)
+        return f"Updated {path}: {summary.live:,} added, {summary.unplayed:,} dropped."
 
     def _headline(self, summary: Summary) -> str:
         counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
@@ -177,7 +193,8 @@ class Replay[Matching: Matcher]:
         if changed := self._mixer.changed_results:
             counts.append(count(changed, "changed result"))
         counts += [f"{summary.unplayed:,} unplayed"] if summary.unplayed else []
-        return f"replayed {self._path}: {', '.join(counts)}"
+        what = f"replayed {self._path}" if self._path else "ran with no cassette"
+        return f"{what}: {', '.join(counts)}"
 
     def _remarks(self, summary: Summary) -> list[str]:
         lines = []

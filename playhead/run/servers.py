@@ -15,6 +15,7 @@ from playhead.settings import Settings
 from playhead_core import profiles
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError
+from playhead_recorder.environment import mock_variable
 from playhead_recorder.mcp_config import read_mcp_config
 
 # Agents put a server's name in keys and in tools' names, unquoted.
@@ -34,7 +35,11 @@ class Servers(NamedTuple):
 
 
 def find_servers(
-    settings: Settings, agent: str | None, command: Sequence[str], recorded: Cassette | None
+    settings: Settings,
+    agent: str | None,
+    command: Sequence[str],
+    recorded: Cassette | None,
+    mocks: Sequence[str],
 ) -> Servers:
     if settings.mcp_config and not os.path.exists(settings.mcp_config):
         raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
@@ -44,6 +49,11 @@ def find_servers(
     added = dict(_named_command("--mcp", each) for each in settings.mcp)
     if unfit := [name for name in added if not _PLAIN_NAME.fullmatch(name)]:
         raise PlayheadError(f"--mcp takes a name of letters, digits, - and _, not {unfit[0]!r}")
+    # A config may take a mock's URL from its variable, which is not set yet.
+    urls = {name: url for name, url in (common.urls | own.urls).items() if url or name not in mocks}
+    if mocks and not obstacle_to_adding(agent, command):
+        at_urls = common.urls | own.urls
+        added = {name: _NO_SERVER for name in mocks if name not in at_urls} | added
     personal = [name for name in from_home if name not in common.commands] + list(added)
     if recorded and not obstacle_to_adding(agent, command):
         arrived = {each.request.stdio_server for each in recorded.exchanges}
@@ -54,7 +64,20 @@ def find_servers(
     # A server that is wrapped already needs no stand-in.
     intercepted = {name: words for name, words in commands.items() if not _is_wrapped(words)}
     intercepted |= dict(_named_command("--stdio", each) for each in settings.stdio)
-    return Servers(intercepted, common.urls | own.urls, added, personal)
+    return Servers(intercepted, urls, added, personal)
+
+
+def mock_names(given: Sequence[str], recorded: Sequence[str]) -> list[str]:
+    """A replay lays the ways to the recording's mocks again, even if the cassette answers there."""
+    by_variable: dict[str, str] = {}
+    for name in given:
+        if not _PLAIN_NAME.fullmatch(name):
+            raise PlayheadError(f"a mock needs a name of letters, digits, - and _, not {name!r}")
+        if other := by_variable.get(variable := mock_variable(name)):
+            raise PlayheadError(f"two mocks are named alike: {other} and {name}")
+        by_variable[variable] = name
+    earlier = {mock_variable(name): name for name in recorded if _PLAIN_NAME.fullmatch(name)}
+    return list((earlier | by_variable).values())
 
 
 def _named_command(flag: str, given: str) -> tuple[str, list[str]]:

@@ -79,6 +79,7 @@ class Session:
                 Site(environ, self._serving.listening if self._serving else Listening())
             ) as site:
                 variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
+                variables |= environment.publish_mocks(site, setup.mocks)
                 variables |= {**self._launch.variables, **(keys or {})}
                 stand_ins.install(site, setup.stdio)
                 agent = (

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from playhead.agents.choice import choose
 from playhead.agents.launch import Launch, launch, login_variable
-from playhead.run.servers import find_servers
+from playhead.run.doubles import Doubles
+from playhead.run.servers import find_servers, mock_names
 from playhead.settings import Settings
 from playhead_core import providers
 from playhead_core.cassette import Cassette
@@ -19,6 +20,10 @@ from playhead_core.hosts import address
 from playhead_core.run_info import Mode, Opening, Setup, Surroundings
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
+from playhead_recorder.routing import mock_url
+
+_NO_DOUBLES = Doubles()
+_KEYS_FOR_SCRIPT = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 
 
 class Prepared(NamedTuple):
@@ -27,22 +32,29 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    settings: Settings, command: Sequence[str], recorded: Cassette | None = None
+    settings: Settings,
+    command: Sequence[str],
+    recorded: Cassette | None = None,
+    doubles: Doubles = _NO_DOUBLES,
 ) -> Prepared:
     """On top of the set-up of the recording, for a replay."""
     earlier = recorded.opening.setup if recorded else Setup()
     agent = choose(settings.agent, command, earlier.agent)
-    servers = find_servers(settings, agent, command, recorded)
+    mocks = mock_names([mock.name for mock in doubles.mocks], earlier.mocks)
+    servers = find_servers(settings, agent, command, recorded, mocks)
     stdio = earlier.stdio | servers.intercepted
     keys = (*providers.KEY_VARIABLES, *providers.CLOUD_KEY_VARIABLES)
+    given = [*earlier.keys, *keys_for_script(doubles)]
     setup = Setup(
         via=settings.via or earlier.via,
         agent=agent,
         base_urls=base_urls_in(earlier.base_urls) | base_urls_in(os.environ),
-        keys=[name for name in keys if os.environ.get(name) or name in earlier.keys],
+        keys=[name for name in keys if os.environ.get(name) or name in given],
         stdio={name: words for name, words in stdio.items() if name not in servers.added},
-        mcp_urls=earlier.mcp_urls | servers.urls,
+        mcp_urls={name: mock_url(name) for name in mocks} | earlier.mcp_urls | servers.urls,
         personal_servers=servers.personal,
+        mocks=mocks,
+        faults=[fault.model_dump(exclude_defaults=True) for fault in doubles.faults],
         capture=_union(earlier.capture, settings.capture),
         passed=settings.pass_,
         drop=_union(earlier.drop, settings.drop),
@@ -87,6 +99,13 @@ def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> d
         wanted += [login] if login else _keys_from_files(recorded)
     missing = [name for name in wanted if not os.environ.get(name)]
     return dict.fromkeys(missing if may_go_live else keys + missing, DUMMY_KEY)
+
+
+def keys_for_script(doubles: Doubles) -> dict[str, str]:
+    """A dummy for each common provider that has no key, since its SDK would not start."""
+    keyless = [each for each in providers.PROVIDERS if not any(map(os.environ.get, each.keys))]
+    wanted = [name for each in keyless for name in each.keys if name in _KEYS_FOR_SCRIPT]
+    return dict.fromkeys(wanted if doubles.script else (), DUMMY_KEY)
 
 
 def _keys_from_files(recorded: Cassette) -> list[str]:

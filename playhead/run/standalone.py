@@ -54,8 +54,9 @@ def replay_alone(path: Path, name: str, server: list[str], settings: Settings) -
 
 
 def _alone(settings: Settings) -> Settings:
-    """The project's other servers are not under this run."""
-    return dataclasses.replace(settings, stdio=[], mcp=[], mcp_config=os.devnull, agent=NO_PROFILE)
+    """The project's other servers, and its doubles, are not under this run."""
+    real = dataclasses.replace(settings, mock=[], script=None, faults=None)
+    return dataclasses.replace(real, stdio=[], mcp=[], mcp_config=os.devnull, agent=NO_PROFILE)
 
 
 def _wrapper(name: str, server: list[str]) -> list[str]:

@@ -28,6 +28,9 @@ class Summary(Struct, kw_only=True):
     misses: int = 0
     unplayed: int = 0
     live: int = 0
+    fired_faults: int = 0
+    # Each in words.
+    unfired_faults: list[str] = field(default_factory=list)
     # Requests by host.
     passed: dict[str, int] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)

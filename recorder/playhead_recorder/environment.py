@@ -1,16 +1,19 @@
 """The variables that send an unchanged agent through the doors."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
-from playhead_core import providers
+from playhead_core import jsonvalue, providers
 from playhead_core.errors import PlayheadError
 from playhead_core.hosts import address
 from playhead_core.run_info import Via
 from playhead_recorder import discovery, trust
+from playhead_recorder.routing import mock_url
 from playhead_recorder.site import Site
 
 URL_VARIABLE = "PLAYHEAD_URL"
+MCP_CONFIG_VARIABLE = "PLAYHEAD_MCP_CONFIG"
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 # These would lead a client around the proxy or past the CA, so they follow suit where set.
@@ -42,6 +45,22 @@ def door_variables(
         "PATH": os.pathsep.join([str(site.programs), environ.get("PATH", os.defpath)]),
         **_base_url_variables(site, via, base_urls),
     }
+
+
+def mock_variable(name: str) -> str:
+    return f"PLAYHEAD_MCP_{re.sub('[^A-Z0-9]', '_', name.upper())}_URL"
+
+
+def publish_mocks(site: Site, names: Sequence[str]) -> dict[str, str]:
+    """Write the config that lists the mocks, and return the variables that lead to them."""
+    if not names:
+        return {}
+    urls = {name: _through_door(site, mock_url(name)) for name in names}
+    servers = {name: {"type": "http", "url": url} for name, url in urls.items()}
+    config = site.folder / "mcp.json"
+    config.write_bytes(jsonvalue.dump({"mcpServers": servers}))
+    variables = {mock_variable(name): url for name, url in urls.items()}
+    return variables | {MCP_CONFIG_VARIABLE: str(config)}
 
 
 def _base_url_variables(site: Site, via: Via, base_urls: Mapping[str, str]) -> dict[str, str]:

@@ -58,6 +58,24 @@ _MCP_STREAM_PATH = re.compile(r"/sse/?$|/mcp\b")
 _MCP_HEADERS = frozenset({"mcp-session-id", "mcp-protocol-version", "mcp-method"})
 
 
+def mock_url(name: str) -> str:
+    """A mock's upstream. It is the same in every run, and no such host can exist."""
+    return f"http://mock.invalid/{name}"
+
+
+class ServerNames:
+    """What a run's set-up calls its MCP servers."""
+
+    def __init__(self, setup: Setup) -> None:
+        urls = [*setup.mcp_urls.items(), *((name, mock_url(name)) for name in setup.mocks)]
+        # Where two names share a URL, the mock's comes last and wins.
+        urls.sort(key=lambda named: named[0] in setup.mocks)
+        self._by_url = {_place(url): name for name, url in urls}
+
+    def of(self, request: Request) -> str | None:
+        return request.stdio_server or self._by_url.get(_place(request.url))
+
+
 class Router:
     def __init__(
         self, setup: Setup, *, replaying: bool, passed_if_local: Iterable[str] = ()
@@ -79,6 +97,11 @@ class Router:
             HostPattern(url.host, str(url.port), url.path.rstrip("/") or None) for url in base_urls
         ]
         self._mcp_endpoints = {_endpoint(address(url)) for url in setup.mcp_urls.values()}
+        self.mocks = frozenset(setup.mocks)
+        self._names = ServerNames(setup)
+        self._mocked_hosts = {
+            address(url).host for name, url in setup.mcp_urls.items() if name in self.mocks
+        }
         self._logins = Logins()
         # Whether an MCP server may be reached, and so its login too.
         self.mcp_may_go_live = not replaying
@@ -92,7 +115,9 @@ class Router:
 
     def passes_unopened(self, target: Address) -> bool:
         """Whether a tunnel's whole host is passed, so that its TLS can be left alone."""
-        if any(pattern.matches_host(target) for pattern in self._drop):
+        if target.host in self._mocked_hosts or any(
+            pattern.matches_host(target) for pattern in self._drop
+        ):
             return False
         return any(not each.path and each.matches_host(target) for each in self._passes(target))
 
@@ -104,6 +129,8 @@ class Router:
         return self._by_rule(request, address(request.url)) is not None
 
     def _by_rule(self, request: Request, target: Address) -> Aside | None:
+        if self._is_mocked(request):
+            return None
         if any_matches(self._drop, target):
             return Aside.DROPPED
         if any_matches(self._passes(target), target):
@@ -130,9 +157,12 @@ class Router:
             return Aside.PASSED
         return "http"
 
+    def _is_mocked(self, request: Request) -> bool:
+        return bool(self.mocks) and self._names.of(request) in self.mocks
+
     def _is_mcp(self, request: Request, target: Address) -> bool:
         endpoint = _endpoint(target)
-        if endpoint in self._mcp_endpoints:
+        if endpoint in self._mcp_endpoints or self._is_mocked(request):
             return True
         if mcp.messages_in(request.body):
             # Other protocols speak JSON-RPC too.
@@ -164,6 +194,11 @@ def wants_event_stream(request: Request) -> bool:
 
 def _endpoint(target: Address) -> tuple[str, str]:
     return target.origin, target.path
+
+
+def _place(url: str) -> str:
+    target = address(url)
+    return target.origin + target.path.rstrip("/")
 
 
 def _client(request: Request) -> str:

@@ -66,7 +66,8 @@ class _Session:
 
     async def run(self) -> None:
         # In a replay the server starts only if a call goes live.
-        if not self._pipeline.router.replaying:
+        router = self._pipeline.router
+        if not (router.replaying or self._name in router.mocks):
             self._live.start()
         sides = [asyncio.create_task(side) for side in (self._hear_client(), self._hear_server())]
         try:

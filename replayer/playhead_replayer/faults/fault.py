@@ -1,0 +1,137 @@
+"""A fault, as people write it."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
+
+from playhead_core.jsonvalue import Json
+from playhead_core.words import did_you_mean, shorten
+from playhead_core.written import Text, Written
+
+ANY_MODEL = "any"
+
+Kind = Literal[
+    "error",
+    "timeout_before",
+    "timeout_after",
+    "malformed",
+    "empty",
+    "partial",
+    "stale",
+    "delay",
+    "rate_limit",
+    "server_error",
+    "cut_stream",
+]
+_OF_MODELS = ("rate_limit", "server_error", "cut_stream")
+_TIMEOUTS = ("timeout_before", "timeout_after")
+_KINDS_THAT_TAKE = {
+    "message": ("error", *_TIMEOUTS, "rate_limit", "server_error"),
+    "result": ("malformed", "partial", "stale"),
+    "hang": _TIMEOUTS,
+}
+_KINDS_BY_STATUS = {"429": "rate_limit", "500": "server_error"}
+_Number = Annotated[int, Field(ge=1)]
+
+
+def _numbers(value: Json) -> Json:
+    numbers = value if isinstance(value, list) else [value]
+    if value == "every":
+        return value
+    if numbers and all(type(each) is int and each >= 1 for each in numbers):
+        return sorted(set(numbers))
+    raise ValueError("must be a number from 1, a list of such numbers, or every")
+
+
+class Fault(Written):
+    """What goes wrong, and at which calls."""
+
+    kind: Kind
+    tool: Text | None = None
+    """The MCP tool to aim at, by its server's name for it."""
+    server: Text | None = None
+    """Only the tool of this server."""
+    model: Text | None = None
+    """Aim at the model: `any`, or a part of its name."""
+    call: Annotated[
+        Json,
+        PlainValidator(_numbers, json_schema_input_type=_Number | list[_Number] | Literal["every"]),
+    ] = Field(default=[1])
+    """Which of its calls, counted from 1: a number, a list, or `every`."""
+    message: Text | None = None
+    """The error's text."""
+    result: Json = None
+    """What comes in place of a malformed, partial or stale result."""
+    seconds: Annotated[float, Field(ge=0, le=3600)] = 0
+    """How long the call is held up first."""
+    hang: bool = False
+    """A timeout never answers, so the agent's own time limit must end the call."""
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _is_a_kind(cls, kind: Json) -> Json:
+        if kind in (kinds := get_args(Kind)):
+            return kind
+        word = str(kind)
+        hint = did_you_mean(_KINDS_BY_STATUS.get(word, word), kinds)
+        if word == "timeout":
+            hint = "; write timeout_before or timeout_after, as to the side effect"
+        listed = f"; it can be {', '.join(kinds)}"
+        raise ValueError(f"there is no kind {shorten(word, 60)!r}{hint or listed}")
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.tool and self.model:
+            raise ValueError("a fault is aimed at a tool or at the model, not at both")
+        if self.tool and self.kind in _OF_MODELS:
+            raise ValueError(f"{self.kind} is a fault of the model, and takes no tool")
+        if not (self.tool or self.model or self.kind in _OF_MODELS):
+            raise ValueError(f"needs `tool: NAME` or `model: {ANY_MODEL}`")
+        if self.server and not self.tool:
+            raise ValueError("server needs a tool")
+        for key, kinds in _KINDS_THAT_TAKE.items():
+            if key in self.model_fields_set and self.kind not in kinds:
+                raise ValueError(f"{key} goes only with {', '.join(kinds)}")
+        if self.kind == "delay" and not self.seconds:
+            raise ValueError("a delay needs seconds")
+        if self.kind == "stale" and self.result is None and self.call == [1]:
+            raise ValueError("a first call has no earlier result: give a result, or a later call")
+        return self
+
+    @property
+    def model_name(self) -> str:
+        """What a model's name must hold."""
+        return "" if self.model in (None, ANY_MODEL) else str(self.model).casefold()
+
+    def is_due(self, number: int) -> bool:
+        return self.call == "every" or number in self.call
+
+    def collides_with(self, other: "Fault") -> bool:
+        one_server = self.server == other.server or None in (self.server, other.server)
+        one_aim = (self.tool, self.model_name) == (other.tool, other.model_name) and one_server
+        return one_aim and (other.call == "every" or any(map(self.is_due, other.call)))
+
+    def __str__(self) -> str:
+        aim = self.tool or f"the model {self.model_name}".rstrip()
+        calls = "every call"
+        if self.call != "every":
+            calls = f"call{'s' * (len(self.call) > 1)} {', '.join(map(str, self.call))}"
+        return f"{self.kind} at {calls} of {aim}" + (f" on {self.server}" if self.server else "")
+
+
+def one_to_a_call[Listed: Sequence[Fault]](faults: Listed) -> Listed:
+    for first, second in combinations(faults, 2):
+        if first.collides_with(second):
+            raise ValueError(f"two faults are aimed at one call: {first}, and {second}")
+    return faults
+
+
+Faults = Annotated[list[Fault], AfterValidator(one_to_a_call)]
+
+
+class FaultsFile(Written):
+    """The file that `--faults` names."""
+
+    faults: Faults
