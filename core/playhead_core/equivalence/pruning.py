@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from playhead_core import dialects
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathQuery
 
 # Where each dialect's tool results name their call, and the fields that hold the result itself.
 _CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
@@ -55,18 +59,22 @@ def ignored_parameters(queries: Iterable[str]) -> set[str]:
 
 
 def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
-    """For an RFC 9535 query, or a path as a miss prints it, without the `$.`."""
     if ignored_parameters([query]):
         return lambda value: ()
+    compiled = compile_jsonpath(query)
+    return lambda value: [node.location for node in compiled.finditer(value)]
+
+
+def compile_jsonpath(query: str) -> "JSONPathQuery":
+    """An RFC 9535 query, or a path as a miss prints it, without the `$.`."""
     import jsonpath_rfc9535
 
     rooted = query if query.startswith("$") else f"${'' if query[:1] in '.[' else '.'}{query}"
     try:
-        compiled = jsonpath_rfc9535.compile(rooted)
+        return jsonpath_rfc9535.compile(rooted)
     except jsonpath_rfc9535.JSONPathError as error:
         cause = str(error).partition("\n")[0]
         raise PlayheadError(f"{query!r} is not a JSONPath: {cause}") from None
-    return lambda value: [node.location for node in compiled.finditer(value)]
 
 
 def called_tools(recorded: Sequence[Exchange]) -> dict[str, str]:

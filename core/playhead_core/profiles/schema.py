@@ -1,6 +1,7 @@
 """What a profile's file may say."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, field
@@ -20,12 +21,16 @@ class Task(_Table, frozen=True):
     command: tuple[str, ...] = ()
     # Holds `{model}`, and goes before the prompt's own words.
     model: tuple[str, ...] = ()
+    # Holds `{name}`, and lets the agent use that MCP server unasked.
+    allow_server: tuple[str, ...] = ()
 
-    def command_for(self, prompt: str, model: str | None = None) -> list[str]:
+    def command_for(
+        self, prompt: str, model: str | None = None, more: Sequence[str] = ()
+    ) -> list[str]:
         chosen = [word.replace("{model}", model) for word in self.model] if model else []
         words = [word.replace("{prompt}", prompt) for word in self.command]
         at = next(at for at, word in enumerate(self.command) if word == "--" or "{prompt}" in word)
-        return [*words[:at], *chosen, *words[at:]]
+        return [*words[:at], *chosen, *more, *words[at:]]
 
 
 class Login(_Table, frozen=True):

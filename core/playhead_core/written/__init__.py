@@ -3,7 +3,17 @@
 This loads pydantic and PyYAML, so import it only where such a file is read.
 """
 
-from playhead_core.written.loading import load
-from playhead_core.written.models import Text, Texts, Written, json_schema
+from playhead_core.written.loading import load, mistake, yaml_file
+from playhead_core.written.models import OrText, Text, Texts, Written, as_list, json_schema
 
-__all__ = ["Text", "Texts", "Written", "json_schema", "load"]
+__all__ = [
+    "OrText",
+    "Text",
+    "Texts",
+    "Written",
+    "as_list",
+    "json_schema",
+    "load",
+    "mistake",
+    "yaml_file",
+]

@@ -1,6 +1,7 @@
 """From a file to its model, or to the first thing that is wrong with it."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -42,6 +43,18 @@ def load[Model: Written](path: Path, model: type[Model]) -> Model:
         if not sum(_respell(document, each) for each in errors):
             line, problem = min(_explain(document, each) for each in errors)
             raise PlayheadError(f"{path}, line {line}: {problem}")
+
+
+def yaml_file(folder: Path, stem: str) -> Path | None:
+    """Under either extension."""
+    spellings = (folder / f"{stem}{suffix}" for suffix in (".yaml", ".yml"))
+    return next((path for path in spellings if path.is_file()), None)
+
+
+def mistake(path: Path, keys: Sequence[str | int], problem: str) -> PlayheadError:
+    """For what is wrong with a value in a file that has loaded, such as a name that nothing has."""
+    places = Document(read_settings_text(path)).places(keys)
+    return PlayheadError(f"{path}, line {places[-1].line if places else 1}: {problem}")
 
 
 def _respell(document: Document, error: ErrorDetails) -> bool:

@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     ModelWrapValidatorHandler,
     model_validator,
 )
@@ -19,7 +20,7 @@ from playhead_core.words import did_you_mean, shorten
 BAD_KEY = "bad_key"
 
 
-def _as_list(value: Json) -> Json:
+def as_list(value: Json) -> Json:
     return value if isinstance(value, list) else [value]
 
 
@@ -28,7 +29,7 @@ Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[
     list[Text],
     Field(min_length=1),
-    BeforeValidator(_as_list, json_schema_input_type=list[Text | float] | Text | float),
+    BeforeValidator(as_list, json_schema_input_type=list[Text | float] | Text | float),
 ]
 
 
@@ -65,6 +66,18 @@ class Written(BaseModel):
             if isinstance(item, bool) and type(getattr(model, key)) in (int, float):
                 raise _at_key(key, f"{key} must be a number")
         return model
+
+
+class OrText(Written):
+    """A mapping whose short form is text."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonObject:
+        described = handler(schema)
+        handler.resolve_ref_schema(described)["type"] = ["object", "string"]
+        return described
 
 
 def _at_key(key: str, problem: str) -> PydanticCustomError:
