@@ -1,8 +1,10 @@
-"""From what users type (a name, a file, a folder, a glob, `@last`) to cassette files."""
+"""From what users type (a name, a file, a folder, a glob, `@last`, `@results`) to cassettes."""
 
 import glob
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,10 @@ CASSETTES = Path("cassettes")
 STATE = Path(".playhead")
 RUNS = STATE / "runs"
 INDEX = STATE / "index"
+RESULTS = STATE / "results"
 LAST = "@last"
+LAST_RESULTS = "@results"
+MOST_RESULTS_KEPT = 20
 
 _EXTENSIONS = (".cassette", ".jsonl")
 # What a recording is called while it grows, and when it did not earn its cassette's place.
@@ -33,9 +38,38 @@ def state_folder() -> Path:
     return STATE
 
 
+def new_results_folder() -> Path:
+    """An empty folder for one run of a suite, which `@results` then names."""
+    import shutil
+    import tempfile
+
+    try:
+        state_folder()
+        RESULTS.mkdir(exist_ok=True)
+        earlier = _results_folders()
+        folder = _folder_named_by_time(RESULTS)
+    except OSError:
+        # A read-only checkout can still be tested.
+        return Path(tempfile.mkdtemp(prefix="playhead-results-"))
+    for old in earlier[: 1 - MOST_RESULTS_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    return folder
+
+
+def spelt_out(given: str) -> str:
+    """With the newest results folder in place of a leading `@results`."""
+    if not _is_in_results(given):
+        return given
+    if not (folders := _results_folders()):
+        raise CassetteError(
+            f"there is no {LAST_RESULTS}: `playhead test` has left none in {RESULTS}"
+        )
+    return f"{folders[-1]}{given.removeprefix(LAST_RESULTS)}"
+
+
 def to_write(given: str) -> Path:
     path = Path(given)
-    if given == LAST or not path.name or given.endswith(os.sep):
+    if given == LAST or _is_in_results(given) or not path.name or given.endswith(os.sep):
         raise CassetteError(f"{given!r} cannot name a new cassette: give a name or a file path")
     if path.suffix not in _EXTENSIONS:
         path = (path if os.sep in given else CASSETTES / path).with_name(path.name + ".cassette")
@@ -54,6 +88,7 @@ def to_read(given: str) -> Path:
     """One cassette. Where only a crashed recording's partial file is there, that file."""
     if given == LAST:
         return _last_run()
+    given = spelt_out(given)
     if found := _existing_file(given):
         return found
     if os.path.isdir(given):
@@ -64,7 +99,7 @@ def to_read(given: str) -> Path:
 def find_all(given: Iterable[str]) -> list[Found]:
     """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
     found: dict[str, Found] = {}
-    for each in list(given) or [f"{CASSETTES}{os.sep}"]:
+    for each in [*map(spelt_out, given)] or [f"{CASSETTES}{os.sep}"]:
         if not (matches := list(_find(each))):
             raise CassetteError(f"no cassettes in {each}")
         for match in matches:
@@ -73,6 +108,7 @@ def find_all(given: Iterable[str]) -> list[Found]:
 
 
 def is_folder(given: str) -> bool:
+    given = spelt_out(given)
     return os.path.isdir(given) and not _existing_file(given)
 
 
@@ -137,6 +173,22 @@ def _not_found(given: str) -> str:
     neighbours = [near.name for near in path.parent.glob("*") if near.suffix in _EXTENSIONS]
     close = difflib.get_close_matches(path.stem, [_name(Path(name)) for name in neighbours], n=1)
     return f"no cassette at {path}" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def _is_in_results(given: str) -> bool:
+    return given.partition(os.sep)[0] == LAST_RESULTS
+
+
+def _results_folders() -> list[Path]:
+    """Oldest first. A folder that a user put there is not among them."""
+    return sorted(RESULTS.glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}/"))
+
+
+def _folder_named_by_time(parent: Path) -> Path:
+    while True:
+        with suppress(FileExistsError):
+            (folder := parent / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}").mkdir()
+            return folder
 
 
 def _last_run() -> Path:

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 from xml.etree import ElementTree
 
-from playhead_analysis.checks.report import explained
+from playhead_analysis.checks.report import Decided, explained
 from playhead_analysis.checks.verdicts import Status, Verdict
 from playhead_core.words import printable
 
@@ -16,12 +17,27 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_XML = re.compile(r"[\ufffe\uffff]")
 
 
+class Suite(NamedTuple):
+    name: str
+    checks: Sequence[Decided]
+    duration_ms: float | None = None
+    # What to add to a check that did not pass.
+    advice: str = ""
+
+
 def junit(verdicts: Sequence[Verdict]) -> bytes:
-    root = ElementTree.Element("testsuites", _counts(verdicts), name="playhead check")
-    for (_, name), group in groupby(verdicts, lambda each: (each.run_id, each.name)):
-        of_run = list(group)
-        suite = ElementTree.SubElement(root, "testsuite", _counts(of_run), name=_text(name))
-        for each in of_run:
+    runs = groupby(verdicts, lambda each: (each.run_id, each.name))
+    return document("playhead check", [Suite(name, list(group)) for (_, name), group in runs])
+
+
+def document(title: str, suites: Sequence[Suite]) -> bytes:
+    everything = [each for suite in suites for each in suite.checks]
+    root = ElementTree.Element("testsuites", _counts(everything), name=title)
+    for name, checks, duration_ms, advice in suites:
+        suite = ElementTree.SubElement(root, "testsuite", _counts(checks), name=_text(name))
+        if duration_ms is not None:
+            suite.set("time", f"{duration_ms / 1000:.3f}")
+        for each in checks:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=_text(name), name=_text(each.assertion)
             )
@@ -29,16 +45,17 @@ def junit(verdicts: Sequence[Verdict]) -> bytes:
             detail.text = _text(f"{each.verdict}: {explained(each)}")
             if _element(each):
                 detail.set("message", detail.text)
+                detail.text += _text(f"\n{advice}".rstrip())
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True).encode() + b"\n"
 
 
-def _element(verdict: Verdict) -> str | None:
+def _element(verdict: Decided) -> str | None:
     element = _ELEMENTS.get(verdict.verdict)
     return "skipped" if element and not verdict.required else element
 
 
-def _counts(verdicts: Sequence[Verdict]) -> dict[str, str]:
+def _counts(verdicts: Sequence[Decided]) -> dict[str, str]:
     found = Counter(map(_element, verdicts))
     return {"tests": str(len(verdicts))} | {key: str(found[tag]) for key, tag in _COUNTS.items()}
 

@@ -10,9 +10,13 @@ from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.verdicts import Status, Verdict, overall
 from playhead_analysis.output.formats import render
 from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_core.trial import Checked
 from playhead_core.words import count
 
-_STYLES = {
+# One assertion on one run, from `playhead check` or from a scenario.
+type Decided = Verdict | Checked
+
+STYLES = {
     Status.PASS: "green",
     Status.FAIL: "bold red",
     Status.INCONCLUSIVE: "yellow",
@@ -24,14 +28,14 @@ def report(verdicts: Sequence[Verdict], format: Format, screen: Screen) -> str:
     if format is Format.TABLE:
         return _for_terminal(verdicts, screen)
     if format is Format.MARKDOWN:
-        values = [(each.name, each.verdict, _title(each), explained(each)) for each in verdicts]
+        values = [(each.name, each.verdict, title(each), explained(each)) for each in verdicts]
         table = render(Rows(("run", "verdict", "assertion", "why"), values), format, screen)
         return f"**{overall(verdicts)}**: {_totals(verdicts)}\n\n{table}"
     rows = Rows(Verdict.__struct_fields__, [structs.astuple(each) for each in verdicts])
     return render(rows, format, screen)
 
 
-def explained(verdict: Verdict) -> str:
+def explained(verdict: Decided) -> str:
     """Its message, with the evidence of all but a pass."""
     if verdict.verdict is Status.PASS or not verdict.evidence:
         return verdict.message
@@ -40,26 +44,23 @@ def explained(verdict: Verdict) -> str:
 
 
 def _for_terminal(verdicts: Sequence[Verdict], screen: Screen) -> str:
-    def one_line(text: str, style: str) -> str:
-        return screen.paint(text.replace("\n", "\\n"), style)
-
     width = max(len(each.verdict) for each in verdicts)
     lines = []
     for (_, name), group in groupby(verdicts, lambda each: (each.run_id, each.name)):
-        lines.append(one_line(name, "bold"))
+        lines.append(screen.line(name, "bold"))
         for each in group:
-            status = screen.paint(each.verdict.ljust(width), _STYLES[each.verdict])
-            head = f"  {status}  {one_line(_title(each), 'none')}"
+            status = screen.paint(each.verdict.ljust(width), STYLES[each.verdict])
+            head = f"  {status}  {screen.line(title(each))}"
             if each.verdict is Status.PASS:
-                lines.append(f"{head}: {one_line(each.message, 'dim')}")
+                lines.append(f"{head}: {screen.line(each.message, 'dim')}")
             else:
-                lines += [head, " " * (width + 4) + one_line(explained(each), "none")]
+                lines += [head, " " * (width + 4) + screen.line(explained(each))]
         lines.append("")
     result = overall(verdicts)
-    return "\n".join([*lines, f"{screen.paint(result, _STYLES[result])}: {_totals(verdicts)}\n"])
+    return "\n".join([*lines, f"{screen.paint(result, STYLES[result])}: {_totals(verdicts)}\n"])
 
 
-def _title(verdict: Verdict) -> str:
+def title(verdict: Decided) -> str:
     return verdict.assertion + ("" if verdict.required else " (optional)")
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from rich.cells import cell_len, set_cell_size
 
 from playhead_analysis.output.cells import as_json, as_markdown, as_text
-from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_analysis.output.rows import Format, Rows, Screen, Styled
 
 _GAP = "  "
 _NARROWEST_CROPPED = 20
@@ -33,14 +33,17 @@ def _table(rows: Rows, screen: Screen) -> str:
     elif not _shrink(widths, lines[0], figures, screen.width) and rows.values:
         return _records(lines, screen)
 
-    def laid_out(cells: Sequence[str]) -> str:
+    def painted(cell: str, value: object) -> str:
+        return screen.paint(cell, value.style) if isinstance(value, Styled) else cell
+
+    def laid_out(cells: Sequence[str], values: Sequence[object]) -> str:
         if screen.width:
             cells = list(map(_cropped, cells, widths, rows.columns))
-        return _GAP.join(map(_padded, cells, widths, figures)).rstrip()
+        return _GAP.join(map(_padded, cells, widths, figures, map(painted, cells, values))).rstrip()
 
-    heading = screen.paint(laid_out(lines[0]), "bold")
+    heading = screen.paint(laid_out(lines[0], rows.columns), "bold")
     rule = screen.paint(_GAP.join("─" * width for width in widths), "dim")
-    return "\n".join([heading, rule, *map(laid_out, lines[1:])]) + "\n"
+    return "\n".join([heading, rule, *map(laid_out, lines[1:], rows.values)]) + "\n"
 
 
 def _shrink(widths: list[int], names: Sequence[str], figures: Sequence[bool], room: int) -> bool:
@@ -60,7 +63,7 @@ def _shrink(widths: list[int], names: Sequence[str], figures: Sequence[bool], ro
 def _records(lines: Sequence[Sequence[str]], screen: Screen) -> str:
     """A block for each row, for a table too wide for the terminal."""
     width = max(map(cell_len, lines[0]))
-    names = [screen.paint(_padded(name, width, False), "bold") for name in lines[0]]
+    names = [screen.paint(_padded(name, width, False, name), "bold") for name in lines[0]]
     return "\n".join(
         "".join(f"{name}{_GAP}{cell}\n" for name, cell in zip(names, row, strict=True))
         for row in lines[1:]
@@ -79,9 +82,9 @@ def _cropped(text: str, width: int, column: str) -> str:
     return set_cell_size(text, width - 1) + "…"
 
 
-def _padded(text: str, width: int, to_the_right: bool) -> str:
+def _padded(text: str, width: int, to_the_right: bool, shown: str) -> str:
     padding = " " * (width - cell_len(text))
-    return padding + text if to_the_right else text + padding
+    return padding + shown if to_the_right else shown + padding
 
 
 def _figure_columns(rows: Rows) -> list[bool]:

@@ -16,6 +16,17 @@ class Format(StrEnum):
 
 
 @dataclass(frozen=True)
+class Styled:
+    """A cell that has a rich style on a terminal, and is its text everywhere else."""
+
+    text: str
+    style: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class Rows:
     columns: Sequence[str]
     values: Sequence[Sequence[Any]]
@@ -47,3 +58,7 @@ class Screen:
         from rich.style import Style
 
         return Style.parse(style).render(printable(text))
+
+    def line(self, text: str, style: str = "none") -> str:
+        """The same on one line, so that a name cannot pose as a line of the report."""
+        return self.paint(text.replace("\n", "\\n"), style)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from playhead_analysis.schema import Table
-from playhead_analysis.tables import figures, prompts, traffic
+from playhead_analysis.tables import figures, prompts, traffic, trials
 
 # What users query. A view comes after what it reads.
 TABLES: tuple[Table[Any], ...] = (
@@ -15,6 +15,8 @@ TABLES: tuple[Table[Any], ...] = (
     prompts.TOOLS,
     prompts.PROMPT_MESSAGES,
     prompts.PROMPT_TOOLS,
+    trials.TRIALS,
+    trials.VERDICTS,
     figures.RUN_METRICS,
     figures.TOOL_METRICS,
 )

@@ -1,0 +1,95 @@
+"""Results in each format."""
+
+from pathlib import Path
+
+import msgspec
+
+from playhead_analysis.checks.junit import Suite, document
+from playhead_analysis.checks.report import explained
+from playhead_analysis.checks.verdicts import worst
+from playhead_analysis.output import formats
+from playhead_analysis.output.cells import as_json
+from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_analysis.results.outcome import Outcome
+from playhead_analysis.results.pages import as_page, for_terminal
+from playhead_analysis.results.problems import RECORD_STALE, causes, show_command
+from playhead_analysis.results.tally import Results, passes
+from playhead_core.files import replacing
+from playhead_core.trial import Checked, Status
+
+_FILES = {"results.json": Format.JSON, "results.md": Format.MARKDOWN, "results.csv": Format.CSV}
+
+
+def render(results: Results, format: Format, screen: Screen) -> str:
+    match format:
+        case Format.TABLE:
+            return for_terminal(results, screen)
+        case Format.MARKDOWN:
+            return as_page(results)
+        case Format.JSON:
+            return as_json(msgspec.to_builtins(_data(results), enc_hook=str), indent=2) + "\n"
+        case Format.CSV:
+            return formats.render(_rows(results), format, screen)
+
+
+def junit(results: Results) -> bytes:
+    suites = [
+        Suite(
+            results.label(each),
+            _accounting_for_verdict(each),
+            each.duration_ms,
+            RECORD_STALE if each.is_stale else show_command(each),
+        )
+        for each in results.outcomes
+    ]
+    return document("playhead test", suites)
+
+
+def write_all(results: Results, folder: Path) -> None:
+    contents = {name: render(results, format, Screen()).encode() for name, format in _FILES.items()}
+    for name, content in (contents | {"results.xml": junit(results)}).items():
+        with replacing(folder / name) as file:
+            file.write(content)
+
+
+def _data(results: Results) -> dict[str, object]:
+    return {
+        "verdict": results.verdict,
+        "exit_code": results.exit_code,
+        "counts": {status: results.counts[status] for status in Status},
+        "pass_rate": results.pass_rate,
+        "min_pass_rate": results.min_pass_rate,
+        "matrix": [
+            {"agent": agent, "model": model or None, "trials": len(some), "passed": passes(some)}
+            for (agent, model), some in results.matrix.items()
+        ],
+        "statistics": results.rates,
+        "trials": results.outcomes,
+    }
+
+
+def _rows(results: Results) -> Rows:
+    plain = [name for name in Outcome.__struct_fields__ if name != "checks"]
+    values = [
+        (
+            *(getattr(each, name) for name in plain),
+            "; ".join(f"{check.assertion}: {explained(check)}" for check in causes(each)),
+        )
+        for each in results.outcomes
+    ]
+    return Rows([*plain, "why"], values)
+
+
+def _accounting_for_verdict(outcome: Outcome) -> tuple[Checked, ...]:
+    """Readers of JUnit see only checks, and would take a trial without any for no trial."""
+    shown = worst(each.verdict for each in outcome.checks if each.required)
+    if outcome.checks and shown is outcome.verdict:
+        return outcome.checks
+    whole = Checked(
+        assertion="(the trial)",
+        kind="run",
+        required=True,
+        verdict=outcome.verdict,
+        message="no check says more",
+    )
+    return (*outcome.checks, whole)

@@ -1,0 +1,106 @@
+"""What reports need of one run of a scenario, so that its cassette need not stay in memory."""
+
+from collections.abc import Callable, Hashable, Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from msgspec import Struct, structs
+
+from playhead_analysis.run import Run
+from playhead_core.trial import Checked, Status, Trial
+
+_NO_VERDICT = "its cassette holds no verdicts, so the run was cut off or was not a scenario's"
+
+
+class Case(NamedTuple):
+    """What is repeated: a scenario, by one agent with one model."""
+
+    scenario: str
+    agent: str
+    # Empty where the agent chose, so that cases sort.
+    model: str
+
+    @property
+    def subject(self) -> str:
+        return f"{self.agent}, {self.model}" if self.model else self.agent
+
+    def __str__(self) -> str:
+        return f"{self.scenario} [{self.subject}]"
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """The fields of `Trial` but for the agent's output, and the run's figures."""
+
+    scenario: str
+    agent: str
+    model: str | None = None
+    repeat: int = 1
+    fingerprint: str = ""
+    verdict: Status
+    is_live: bool = False
+    is_stale: bool = False
+    path: Path
+    started_at: datetime | None = None
+    duration_ms: float | None = None
+    exchanges: int = 0
+    # Sums over the model calls that report them, as in `run_metrics`.
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    checks: tuple[Checked, ...] = ()
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """A cassette without a trial is an infrastructure error, never a case that vanishes."""
+        closing = run.cassette.closing
+        trial = closing.trial if closing and closing.trial else _unjudged(run.path)
+        fields = structs.asdict(trial) | {"checks": tuple(trial.checks)}
+        del fields["stdout"], fields["stderr"]
+        calls = run.model_calls.values()
+        return cls(
+            **fields,
+            path=run.path,
+            started_at=run.started_at(),
+            duration_ms=run.timing(closing.duration_ms) if closing else None,
+            exchanges=len(run.exchanges),
+            input_tokens=total(call.reply.usage.input_tokens for call in calls),
+            output_tokens=total(call.reply.usage.output_tokens for call in calls),
+            cost_usd=total(map(run.cost_usd, calls)),
+        )
+
+    @property
+    def case(self) -> Case:
+        return Case(self.scenario, self.agent, self.model or "")
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it says something new about how often the agent passes."""
+        return self.is_live and self.verdict is not Status.INFRA_ERROR
+
+    @property
+    def objections(self) -> list[Checked]:
+        """The checks that did not pass, optional ones too."""
+        return [each for each in self.checks if each.verdict is not Status.PASS]
+
+
+def total[Number: (int, float)](values: Iterable[Number | None]) -> Number | None:
+    """None if none is known. Rounded, to hide the noise of binary fractions."""
+    known = [value for value in values if value is not None]
+    return round(sum(known), 12) if known else None
+
+
+def grouped[Key: Hashable](
+    outcomes: Iterable[Outcome], key: Callable[[Outcome], Key]
+) -> dict[Key, list[Outcome]]:
+    groups: dict[Key, list[Outcome]] = {}
+    for each in outcomes:
+        groups.setdefault(key(each), []).append(each)
+    return groups
+
+
+def _unjudged(path: Path) -> Trial:
+    broken = Status.INFRA_ERROR
+    check = Checked(assertion="run", kind="run", required=True, verdict=broken, message=_NO_VERDICT)
+    agent = Path(path.name.removesuffix(".partial")).stem
+    return Trial(scenario=path.absolute().parent.name, agent=agent, verdict=broken, checks=[check])

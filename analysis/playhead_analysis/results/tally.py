@@ -1,0 +1,122 @@
+"""A suite's verdict, and its pass rates."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import Self
+
+from msgspec import Struct
+
+from playhead_analysis.checks.verdicts import EXIT_CODES, worst
+from playhead_analysis.results.outcome import Outcome, grouped
+from playhead_analysis.results.statistics import pass_at_k, pass_hat_k, wilson
+from playhead_core.errors import Exit, PlayheadError
+from playhead_core.trial import Status
+
+_USUAL_K = 3
+
+
+class Rates(Struct, kw_only=True):
+    """Of the live trials of one agent and model."""
+
+    # None for all of them together.
+    scenario: str | None
+    agent: str
+    model: str | None
+    trials: int
+    passed: int
+    wilson_low: float
+    wilson_high: float
+    # By k: the mean of each scenario's estimate, or None if one has fewer than k trials.
+    pass_at_k: dict[int, float | None]
+    pass_hat_k: dict[int, float | None]
+
+    @classmethod
+    def of(cls, scenario: str | None, samples: Sequence[Outcome], ks: Sequence[int]) -> Self:
+        scenarios = grouped(samples, lambda each: each.scenario).values()
+        counts = [(len(trials), passes(trials)) for trials in scenarios]
+        low, high = wilson(len(samples), passes(samples))
+        return cls(
+            scenario=scenario,
+            agent=samples[0].agent,
+            model=samples[0].model,
+            trials=len(samples),
+            passed=passes(samples),
+            wilson_low=low,
+            wilson_high=high,
+            pass_at_k={k: _mean([pass_at_k(n, c, k) for n, c in counts]) for k in ks},
+            pass_hat_k={k: _mean([pass_hat_k(n, c, k) for n, c in counts]) for k in ks},
+        )
+
+
+class Results:
+    def __init__(self, outcomes: Iterable[Outcome], min_pass_rate: float | None = None) -> None:
+        self.outcomes = sorted(outcomes, key=lambda each: (each.case, each.repeat))
+        if not self.outcomes:
+            raise PlayheadError("there are no results, since no scenario ran")
+        self.min_pass_rate = min_pass_rate
+        self.counts = Counter(each.verdict for each in self.outcomes)
+        self.cases = grouped(self.outcomes, lambda each: each.case)
+        self.stale = [each for each in self.outcomes if each.is_stale]
+
+    @property
+    def pass_rate(self) -> float | None:
+        """Of the trials that ran; None if all were infrastructure errors."""
+        return self._share(Status.PASS)
+
+    @cached_property
+    def verdict(self) -> Status:
+        if self.min_pass_rate is None or self.counts[Status.INFRA_ERROR]:
+            return worst(self.counts)
+        if (self._share(Status.PASS) or 0) >= self.min_pass_rate:
+            # A recording that no longer fits is not the model's bad luck.
+            return worst(each.verdict for each in self.stale)
+        could_reach = (self._share(Status.PASS, Status.INCONCLUSIVE) or 0) >= self.min_pass_rate
+        by_rate = Status.INCONCLUSIVE if could_reach else Status.FAIL
+        return worst([by_rate, *(each.verdict for each in self.stale)])
+
+    @property
+    def exit_code(self) -> Exit:
+        return EXIT_CODES[self.verdict]
+
+    @cached_property
+    def matrix(self) -> dict[tuple[str, str], list[Outcome]]:
+        """By agent and model."""
+        return dict(sorted(grouped(self.outcomes, lambda each: each.case[1:]).items()))
+
+    @cached_property
+    def ks(self) -> list[int]:
+        """1, the usual k, and the most live repeats that a case has."""
+        most = max(sum(each.is_sample for each in trials) for trials in self.cases.values())
+        return sorted({1, min(_USUAL_K, most), most} - {0})
+
+    @cached_property
+    def rates(self) -> list[Rates]:
+        """For each agent and model that ran live: each scenario's, and then those of all."""
+        found = []
+        for trials in self.matrix.values():
+            if samples := [each for each in trials if each.is_sample]:
+                scenarios = grouped(samples, lambda each: each.scenario)
+                found += [Rates.of(name, some, self.ks) for name, some in scenarios.items()]
+                found.append(Rates.of(None, samples, self.ks))
+        return found
+
+    def label(self, outcome: Outcome) -> str:
+        """Distinct among these results."""
+        is_repeated = outcome.repeat > 1 or len(self.cases[outcome.case]) > 1
+        return f"{outcome.case} #{outcome.repeat}" if is_repeated else str(outcome.case)
+
+    def _share(self, *statuses: Status) -> float | None:
+        ran = len(self.outcomes) - self.counts[Status.INFRA_ERROR]
+        return sum(self.counts[status] for status in statuses) / ran if ran else None
+
+
+def passes(outcomes: Iterable[Outcome]) -> int:
+    return sum(each.verdict is Status.PASS for each in outcomes)
+
+
+def _mean(estimates: Sequence[float | None]) -> float | None:
+    # Leaving a scenario out would flatter an agent whose worst one had too few trials.
+    known = [each for each in estimates if each is not None]
+    return fmean(known) if len(known) == len(estimates) else None

@@ -1,0 +1,93 @@
+"""`playhead baseline`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from playhead.cli.data import FormatOption, emit, screen
+from playhead.cli.results import ResultsArgument, load_outcomes
+from playhead_analysis.output.rows import Format
+from playhead_core.errors import Exit, PlayheadError
+
+if TYPE_CHECKING:
+    from playhead_analysis.baseline.comparison import LeftOut
+
+BASELINE = Path("baseline.yaml")
+
+baseline = typer.Typer(
+    help="Keep a reviewed list of known failures, and block only on others.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+FileOption = Annotated[Path, typer.Option("--file", metavar="FILE", help="The baseline.")]
+PartialOption = Annotated[
+    bool,
+    typer.Option(
+        "--partial", help="The run was filtered or one shard, so what it lacks was not removed."
+    ),
+]
+
+
+@baseline.command()
+def create(
+    given: ResultsArgument = None,
+    file: FileOption = BASELINE,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SCENARIO", help="Take the changes to this scenario. Repeatable."),
+    ] = None,
+    accept_all: Annotated[bool, typer.Option("--accept-all", help="Take every change.")] = False,
+    partial: PartialOption = False,
+) -> None:
+    """Write the verdicts of a run as the baseline.
+
+    Where there is one already, this only shows what would change, and exits 1 if anything would,
+    until you accept it.
+    """
+    from playhead_analysis.baseline import accepting, comparison, report
+    from playhead_analysis.baseline.file import read
+    from playhead_core.files import replacing
+
+    if accept and accept_all:
+        raise PlayheadError("give either --accept or --accept-all")
+    is_new = not file.exists()
+    entries = [] if is_new else read(file)
+    changes = comparison.compare(load_outcomes(given), entries, _left_out(partial))
+    text, taken = accepting.accept(changes, accept or None)
+    if not taken:
+        emit(f"Nothing to change in {file}\n")
+        return
+    listed = [each for each in taken if not is_new or each.category != comparison.Category.ADDED]
+    shown = report.listing(listed, screen()) + ("\n" if listed else "")
+    if not (is_new or accept or accept_all):
+        emit(f"{shown}{file} is unchanged. To change it, add --accept SCENARIO or --accept-all\n")
+        raise typer.Exit(Exit.DIFFERS)
+    # Through a link, to the file that it names.
+    with replacing(file.resolve()) as written:
+        written.write(text.encode())
+    emit(f"{shown}Wrote {file}, accepting {report.totals(taken)}\n")
+
+
+@baseline.command()
+def check(
+    given: ResultsArgument = None,
+    file: FileOption = BASELINE,
+    partial: PartialOption = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Compare a run with the baseline.
+
+    Exits 1 for a new or changed failure, a removed scenario or a stale cassette, 2 for an
+    infrastructure error, 3 for what is newly inconclusive, and otherwise 0.
+    """
+    from playhead_analysis.baseline import gate, render
+
+    found = gate(load_outcomes(given), file, _left_out(partial))
+    emit(render(found, format, screen()))
+    raise typer.Exit(found.exit_code)
+
+
+def _left_out(partial: bool) -> "LeftOut":
+    return lambda _: partial

@@ -1,0 +1,96 @@
+"""`playhead results`, and what the other commands on a suite's results share."""
+
+from decimal import Decimal, DecimalException
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from playhead import paths
+from playhead.cli.data import FormatOption, emit, load_run, progress, screen
+from playhead.console import say
+from playhead_analysis.output.rows import Format
+from playhead_core.errors import PlayheadError
+from playhead_core.words import count
+
+if TYPE_CHECKING:
+    from playhead_analysis.results import Outcome
+
+
+def parse_pass_rate(given: str) -> float:
+    text = given.strip()
+    try:
+        rate = Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= rate <= 1:
+            return float(rate)
+    except DecimalException:
+        pass
+    raise typer.BadParameter(f"{given!r} is not a rate from 0 to 1, such as 0.95 or 95%")
+
+
+MinPassRate = Annotated[
+    float | None,
+    typer.Option(
+        "--min-pass-rate",
+        metavar="RATE",
+        parser=parse_pass_rate,
+        help="Tolerate failures while this share of trials passes: 0.95 or 95%.",
+    ),
+]
+ResultsArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="PATH",
+        help="Folders that `playhead test` wrote. The default is the newest, @results.",
+        show_default=False,
+    ),
+]
+
+
+def results(
+    given: ResultsArgument = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
+    ] = None,
+    min_pass_rate: MinPassRate = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Report a suite's saved results, merging the folders of several shards or runs.
+
+    Exits as `playhead test` does: 0 for a pass, 1 for a failure, 2 for an infrastructure error
+    and 3 if inconclusive.
+    """
+    from playhead_analysis import results as reports
+    from playhead_core.files import replacing
+
+    if junit and (junit.is_dir() or junit.suffix in (".yaml", ".yml", ".cassette", ".jsonl")):
+        raise PlayheadError(f"--junit would overwrite {junit}: give it a file such as results.xml")
+    found = reports.Results(load_outcomes(given), min_pass_rate)
+    emit(reports.render(found, format, screen()))
+    if junit:
+        with replacing(junit) as file:
+            file.write(reports.junit(found))
+    raise typer.Exit(found.exit_code)
+
+
+def load_outcomes(given: list[str] | None) -> list["Outcome"]:
+    """One cassette at a time, so that memory does not follow the size of the suite."""
+    from playhead_analysis.results import Outcome, merged
+
+    if not given:
+        given = [paths.spelt_out(paths.LAST_RESULTS)]
+        # A run with `--out` leaves an older one as the newest here.
+        say(f"reading {given[0]}")
+    outcomes, any_trial = [], False
+    for name, path in progress(paths.find_all(given)):
+        run = load_run(name, path)
+        any_trial |= bool(run.cassette.closing and run.cassette.closing.trial)
+        outcomes.append(Outcome.of(run))
+    if not any_trial:
+        raise PlayheadError(
+            f"no verdicts in {', '.join(given)}: give a folder that `playhead test` wrote"
+        )
+    kept = merged(outcomes)
+    if dropped := len(outcomes) - len(kept):
+        say(f"left out {count(dropped, 'trial')} that a later run or a copy replaces")
+    return kept
