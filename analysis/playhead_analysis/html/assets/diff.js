@@ -1,0 +1,118 @@
+// A run beside its baseline.
+
+// Characters kept on either side of changed words, and unchanged steps kept before a change.
+const CONTEXT_CHARACTERS = 120;
+const CONTEXT_STEPS = 2;
+const TOTAL_FORMATS = { cost_usd: dollars, latency_ms: duration };
+const LIMIT_WORDS = { pass: "Within", fail: "Over", inconclusive: "Cannot check" };
+
+function diffView(run) {
+  const { steps, baseline, limits } = run.diff;
+  const titles = h(
+    "div.sides.titles",
+    h("div", "Baseline", h("span.note", baseline)),
+    h("div", "This run", h("span.note", run.path)),
+  );
+  const rows = steps.map((step, index) => [sameSteps(run, step.same_before), changedStep(run, step, index)]);
+  const limit = ({ limit, verdict, note }) =>
+    h("li", verdictSign(verdict.toUpperCase()), `${LIMIT_WORDS[verdict]} the limit ${limit}: ${note}`);
+  const element = h(
+    "div.stack",
+    h("section.card.diff", titles, steps.length ? rows : h("p.empty", "The run did the same as its baseline.")),
+    card("Totals", diffTotals(run.diff), limits.length > 0 && h("ul.limits", limits.map(limit))),
+  );
+  return { element, opensAt: "0" };
+}
+
+function diffTotals({ totals }) {
+  const format = (total) => TOTAL_FORMATS[total.name] ?? whole;
+  const side = (name) => (total) => figure(total[name].value, format(total), total[name].unknown);
+
+  function growth(total) {
+    const { before, after } = total;
+    if (before.unknown || after.unknown) return figure(null);
+    const amount = after.value - before.value;
+    if (!amount) return notApplicable();
+    const sign = amount > 0 ? "+" : "−";
+    const share = before.value ? ` (${sign}${percent(Math.abs(amount) / before.value)})` : "";
+    return sign + format(total)(Math.abs(amount)) + share;
+  }
+
+  const columns = [
+    { label: "Total", cell: (total) => capitalised(total.label) },
+    { label: "Baseline", isNumber: true, cell: side("before") },
+    { label: "This run", isNumber: true, cell: side("after") },
+    { label: "Change", isNumber: true, cell: growth },
+  ];
+  return table("Totals", columns, totals);
+}
+
+function sameSteps(run, seqs) {
+  function row(seq) {
+    const step = stepAt(run, seq);
+    const label = () => [h("b", stepName(run, step)), h("span", gist(run, step))];
+    const href = runAddress(run, "timeline", step.id);
+    return h("div.sides.same", h("div", label()), h("div", h("a", { href }, label())));
+  }
+
+  const far = seqs.length > CONTEXT_STEPS + 1 ? seqs.slice(0, -CONTEXT_STEPS) : [];
+  return [
+    far.length > 0 && folded(count(far.length, "unchanged step"), () => far.map(row)),
+    seqs.slice(far.length).map(row),
+  ];
+}
+
+function changedStep(run, { title, baseline_seq: oldSeq, seq, changes }, index) {
+  const oldPlace = oldSeq != null && `baseline seq ${oldSeq}`;
+  const place = seq != null && h("a", { href: runAddress(run, "timeline", seq) }, `seq ${seq}`);
+  return h(
+    "section.step",
+    { "data-anchor": index, "data-item": "", tabindex: -1 },
+    h(
+      "header",
+      h("h2", title),
+      index === 0 && badge("First divergence", "accent"),
+      h("span.note.last", joined(oldPlace, place)),
+    ),
+    changes.map(changeRow),
+  );
+}
+
+function changeRow(change) {
+  const { kind, action, where, note, fails } = change;
+  const label = h(
+    "p.what",
+    badge(kind, fails ? "bad" : "quiet"),
+    where && h("code", where),
+    h("span.note", action),
+    change.is_breaking && badge("breaks callers", "bad"),
+    note != null && h("span.note", textOf(note)),
+  );
+  if (change.pieces) return [label, editedSides(change.pieces.map(textOf))];
+  if (change.before == null && change.after == null) return label;
+  const side = (number, selector) => (number == null ? h("div.absent") : passage(number, selector));
+  return [label, h("div.sides", side(change.before, "del.lines"), side(change.after, "ins.lines"))];
+}
+
+/** `pieces` are shared text, the baseline's words, this run's words, and so on. */
+function editedSides(pieces) {
+  const isLong = (text) => text.length > 3 * CONTEXT_CHARACTERS;
+
+  function shared(text, at) {
+    const head = at > 0 ? text.slice(0, CONTEXT_CHARACTERS) : "";
+    const tail = at < pieces.length - 1 ? text.slice(-CONTEXT_CHARACTERS) : "";
+    return [head, h("span.note", " … "), tail];
+  }
+
+  function draw(isWhole) {
+    const side = (own, tag) =>
+      pieces.map((text, at) => {
+        if (at % 3) return at % 3 === own && text !== "" && h(tag, text);
+        return isWhole || !isLong(text) ? text : shared(text, at);
+      });
+    return h("div.sides", h("div.lines.old", side(1, "del")), h("div.lines.new", side(2, "ins")));
+  }
+
+  const isCut = pieces.some((text, at) => at % 3 === 0 && isLong(text));
+  return [draw(false), isCut && folded("The whole text", () => draw(true))];
+}

@@ -1,0 +1,48 @@
+// Numbers in words. What the wire does not say is unknown, and never 0.
+
+const inEnglish = (options) => new Intl.NumberFormat("en", options).format;
+const whole = inEnglish({ maximumFractionDigits: 0 });
+const compact = inEnglish({ notation: "compact", maximumSignificantDigits: 3 });
+const cents = inEnglish({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const twoDigits = inEnglish({ maximumSignificantDigits: 2 });
+
+const count = (number, noun, plural = `${noun}s`) =>
+  `${whole(number)} ${number === 1 ? noun : plural}`;
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number), 0);
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
+function dollars(amount) {
+  if (amount === 0 || amount >= 1) return `$${cents(amount)}`;
+  return `$${amount < 0.001 ? twoDigits(amount) : amount.toFixed(4)}`;
+}
+
+/** Only all is 100%, and only none is 0%. */
+function percent(rate) {
+  if (rate > 0 && rate < 0.005) return "<1%";
+  return rate < 1 && rate >= 0.995 ? ">99%" : `${Math.round(rate * 100)}%`;
+}
+
+function duration(ms) {
+  if (ms < 999.5) return `${ms < 10 ? twoDigits(ms) : whole(ms)} ms`;
+  if (ms < 59_995) return `${cents(ms / 1000)} s`;
+  const seconds = Math.round(ms / 1000);
+  return `${whole(Math.floor(seconds / 60))} min ${seconds % 60} s`;
+}
+
+/** `leftOut` is the number of calls whose share of a total is not known. */
+function figure(value, format = whole, leftOut = 0) {
+  if (value == null) return h("span.unknown", "unknown");
+  if (!leftOut) return format(value);
+  return h("span", { title: `Leaves out ${count(leftOut, "call")}` }, `≥ ${format(value)}`);
+}
+
+/** A sum over model calls. Where there were none, it is not unknown but does not apply. */
+function modelTotal(metrics, name) {
+  if (!metrics.model_calls && !metrics.undecoded_exchanges) return notApplicable();
+  const isCost = name.endsWith("_usd");
+  const leftOut = isCost ? metrics.unpriced_calls : metrics.unmetered_calls;
+  return figure(metrics[name], isCost ? dollars : whole, leftOut + metrics.undecoded_exchanges);
+}
+
+const notApplicable = () => h("span.unknown", { role: "img", "aria-label": "none" }, "–");

@@ -1,0 +1,156 @@
+// All the runs at once: how they stand, and where to look first.
+
+function overviewView() {
+  const element = h(
+    "div.stack",
+    h("header.heading", h("h1", headline()), h("p.note", joined(...standings()))),
+    verdictBar(),
+    warnings(report.runs),
+    tiles(report.metrics),
+    attention(),
+    report.matrix && matrixCards(report.matrix),
+    charts(report.runs, report.metrics),
+    card("Runs", runsTable()),
+    report.tools.length > 0 && card("Tools", toolsTable()),
+  );
+  return { element, title: "Overview" };
+}
+
+const trials = report.runs.filter((run) => run.trial);
+const withVerdict = (verdict) => trials.filter((run) => run.trial.verdict === verdict).length;
+const differing = report.runs.filter((run) => run.diff?.verdict === "fail");
+
+function headline() {
+  const worst = Object.keys(VERDICTS).find(withVerdict);
+  const all = count(trials.length, "run");
+  if (worst === "PASS") return trials.length > 1 ? `All ${all} passed` : "The run passed";
+  if (worst) return `${whole(withVerdict(worst))} of ${all} ${VERDICTS[worst].tally}`;
+  const runs = count(report.runs.length, "run");
+  if (!differing.length) return runs;
+  const verb = differing.length === 1 ? "differs" : "differ";
+  return `${whole(differing.length)} of ${runs} ${verb} from the baseline`;
+}
+
+function standings() {
+  const unjudged = report.runs.length - trials.length;
+  const paired = report.runs.filter((run) => run.diff);
+  const same = paired.filter((run) => !run.diff.changes).length;
+  return [
+    h("code", report.paths.join(" ")),
+    trials.length > 0 && unjudged > 0 && `${count(unjudged, "run")} without a verdict`,
+    report.baseline && ["compared with ", h("code", report.baseline)],
+    report.baseline && `${whole(same)} of ${whole(paired.length)} unchanged`,
+  ];
+}
+
+function verdictBar() {
+  const present = Object.keys(VERDICTS).filter(withVerdict).reverse();
+  const segment = (verdict) => h(`span.${VERDICTS[verdict].tone}`, { "--share": withVerdict(verdict) });
+  const key = (verdict) =>
+    h("li", verdictSign(verdict), h("b", whole(withVerdict(verdict))), VERDICTS[verdict].tally);
+  return present.length > 0 && h("div.verdicts", h("div", present.map(segment)), h("ul", present.map(key)));
+}
+
+/** What the figures leave out. */
+function warnings(runs) {
+  const cut = runs.filter((run) => run.is_cut_off).length;
+  const undecoded = sum(runs.map((run) => run.metrics.undecoded_exchanges));
+  return [
+    cut > 0 && h("p.warning", `${count(cut, "recording")} did not finish. This is what was written.`),
+    undecoded > 0 &&
+      h("p.warning", `Figures leave out ${count(undecoded, "exchange")} with a model API that could not be decoded.`),
+  ];
+}
+
+/** A trial goes by its scenario, and then by whatever tells it from the scenario's other trials. */
+function runLabel(run) {
+  if (!run.trial) return [run.name];
+  const { scenario, agent, model, repeat } = run.trial;
+  const apart = [varies.agent && agent, varies.model && model, varies.repeat && `#${repeat}`];
+  return [scenario, apart.filter(Boolean).join(" · ")];
+}
+
+const varies = Object.fromEntries(
+  ["agent", "model", "repeat"].map((it) => [it, new Set(trials.map((run) => run.trial[it])).size > 1]),
+);
+
+function runTitle(run) {
+  const [name, apart] = runLabel(run);
+  return [h("b", name), apart && h("span.note", apart)];
+}
+
+function attention() {
+  const row = (verdict, href, title, what, why) => ({ verdict, href, title, what, why });
+  const failed = trials.flatMap((run) =>
+    problemsOf(run)
+      .filter((check) => check.required)
+      .map((check) => {
+        const href = runAddress(run, "checks", run.checks.indexOf(check));
+        return row(check.verdict, href, runTitle(run), check.assertion, oneLine(check.message));
+      }),
+  );
+  const changed = differing.map((run) => {
+    const [step] = run.diff.steps;
+    const why = step ? `First at ${step.title}` : "A total is over its limit";
+    return row("FAIL", runAddress(run, "diff"), runTitle(run), "Differs from the baseline", why);
+  });
+  const missing = report.missing.map((name) =>
+    row("FAIL", null, h("b", name), "Only in the baseline", "There is no run of this name"),
+  );
+  const rows = [...failed, ...changed, ...missing].sort((a, b) => severity(a.verdict) - severity(b.verdict));
+  const draw = ({ verdict, href, title, what, why }) =>
+    h(
+      "li",
+      h(
+        href ? "a" : "div",
+        { href, "data-item": href && "" },
+        verdictSign(verdict),
+        h("span.named", title),
+        h("span.named", h("span", what), h("span.note", why)),
+      ),
+    );
+  return rows.length > 0 && card("Needs attention", firstOf(rows, 6, draw, h("ul.attention")));
+}
+
+function runsTable() {
+  const metric = (label, name, cell = (metrics) => whole(metrics[name])) => ({
+    label,
+    isNumber: true,
+    key: (run) => run.metrics[name],
+    cell: (run) => cell(run.metrics, name),
+  });
+  const link = (run) =>
+    h("a.named", { href: runAddress(run), "data-item": "" }, run.trial && verdictSign(run.trial.verdict), runTitle(run));
+  const columns = [
+    { label: "Run", key: (run) => run.name, cell: link },
+    report.baseline && { label: "Baseline", key: (run) => -(run.diff?.changes ?? 0), cell: diffBadge },
+    metric("Model calls", "model_calls"),
+    metric("Tool calls", "tool_calls"),
+    metric("Input", "input_tokens", modelTotal),
+    metric("Output", "output_tokens", modelTotal),
+    metric("Cost", "cost_usd", modelTotal),
+    metric("Run time", "duration_ms", (metrics) => figure(metrics.duration_ms, duration)),
+  ];
+  return table("Runs", columns, report.runs);
+}
+
+function toolsTable() {
+  const metric = (label, name, format) => ({
+    label,
+    isNumber: true,
+    key: (tool) => tool[name],
+    cell: (tool) => (tool.calls || name === "calls" ? figure(tool[name], format) : notApplicable()),
+  });
+  const name = ({ tool, server }) =>
+    h("a.named", { href: address("search", tool) }, h("b", tool), h("span.note", server));
+  const columns = [
+    { label: "Tool", key: (tool) => tool.tool, cell: name },
+    metric("Calls", "calls"),
+    metric("Errors", "errors"),
+    metric("Repeated", "repeated_calls"),
+    metric("Success", "success_rate", percent),
+    metric("Median time", "latency_p50_ms", duration),
+    metric("p95 time", "latency_p95_ms", duration),
+  ];
+  return table("Tools", columns, report.tools);
+}

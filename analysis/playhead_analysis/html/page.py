@@ -1,0 +1,53 @@
+"""Puts the data, the styles and the scripts in one file."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from string import Template
+
+from playhead_core import jsonvalue
+from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.words import printable
+
+_STYLES = ("theme", "frame", "parts", "charts", "run")
+# They become one module, in which each may use what those before it declare.
+_SCRIPTS = (
+    *("data", "elements", "figures", "parts", "charts", "matrix", "overview"),
+    *("conversation", "timeline", "checks", "diff", "run", "search", "app"),
+)
+
+
+def page(document: JsonObject) -> str:
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    # Only this style and this script apply, nothing is fetched, and no string can become markup.
+    policy = (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:;"
+        " base-uri 'none'; form-action 'none'; require-trusted-types-for 'script';"
+        " trusted-types 'none'"
+    )
+    # Without a `<`, nothing in the data can end its element or open a comment.
+    data = jsonvalue.dump(_displayable(document)).decode().replace("<", "\\u003c")
+    return Template(_asset("page.html")).substitute(
+        policy=policy, style=style, script=script, data=data
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _displayable(value: Json) -> Json:
+    """With characters that hide or reorder text spelt out, and without null or false fields."""
+    match value:
+        case str():
+            return printable(value.replace("\r\n", "\n"))
+        case dict():
+            return {k: _displayable(v) for k, v in value.items() if not (v is None or v is False)}
+        case list() | tuple():
+            return [_displayable(item) for item in value]
+    return value

@@ -1,0 +1,69 @@
+"""`playhead report`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from playhead import paths, settings
+from playhead.cli.data import PathsArgument, comma_separated, load_run, progress
+from playhead.console import say
+from playhead_core.errors import PlayheadError
+from playhead_core.words import count
+
+
+def report(
+    given: PathsArgument = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="A cassette to compare each run with, or a folder of them, paired by name.",
+        ),
+    ] = None,
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write.")] = "report.html",
+) -> None:
+    """Write one HTML file that shows runs, their verdicts and what changed, and works offline."""
+    from playhead_analysis.diff.gate import Gate
+    from playhead_analysis.diff.rules import Rules
+    from playhead_analysis.html.document import Document
+    from playhead_analysis.html.page import page
+    from playhead_core.files import replacing
+
+    file = _destination(out)
+    found = paths.find_all(given or [])
+    partners = {} if baseline is None else _partners(baseline, found)
+    chosen = settings.load()
+    gate = Gate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
+    rules = Rules(
+        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
+    )
+    document = Document(given or [f"{paths.CASSETTES}/"], baseline, rules, gate)
+    names = Counter(name for name, _ in found)
+    for name, path in progress(found):
+        old = load_run(name, partners[name]) if name in partners else None
+        document.add(load_run(name if names[name] == 1 else str(path), path), old)
+    # Someone who picks out a few cassettes has not lost the others.
+    is_whole = all(map(paths.is_folder, given or []))
+    missing = sorted(partners.keys() - names.keys()) if is_whole else []
+    with replacing(file) as stream:
+        stream.write(page(document.finish(missing)).encode())
+    say(f"wrote a report of {count(len(found), 'run')} to {file}")
+
+
+def _destination(out: str) -> Path:
+    # The extension also keeps a slip from overwriting a cassette.
+    if (file := Path(out)).suffix.lower() not in (".html", ".htm") or out.endswith("/"):
+        raise PlayheadError(f"--out must end in .html: {out!r}")
+    if file.exists() and not file.is_file():
+        raise PlayheadError(f"{file} is in the way, and is not a file: choose another --out")
+    return file
+
+
+def _partners(baseline: str, found: list[paths.Found]) -> dict[str, Path]:
+    from playhead.cli.diff import _by_name
+
+    if paths.is_folder(baseline):
+        return _by_name(baseline)
+    return dict.fromkeys((name for name, _ in found), paths.to_read(baseline))
