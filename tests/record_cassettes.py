@@ -4,23 +4,24 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from playhead.demo.model import scripted_model
 from tests.support.project import AGENTS, ROOT, Project
 from tests.support.upstream import Upstream
 
+DEMO = ROOT / "playhead/demo"
 KEYS = {"OPENAI_API_KEY": "dummy", "ANTHROPIC_API_KEY": "dummy"}
 
 with (
     tempfile.TemporaryDirectory(dir="/tmp") as scratch,
     Project(Path(scratch, "work")) as project,
     Upstream() as upstream,
-    scripted_model() as demo_url,
 ):
-    shutil.copy(ROOT / "playhead/demo/orders_server.py", project.folder)
-    for name, agent, env in [
-        ("refund", ROOT / "playhead/demo/agent.py", {"OPENAI_BASE_URL": demo_url}),
-        ("sdks", AGENTS / "sdk_agent.py", upstream.env),
+    shutil.copy(DEMO / "orders_server.py", project.folder)
+    for name, agent, flags, env in [
+        ("refund", DEMO / "agent.py", ["--script", DEMO / "script.yaml"], {}),
+        ("sdks", AGENTS / "sdk_agent.py", [], upstream.env | KEYS),
     ]:
         shutil.copy(agent, project / "agent.py")
-        project.record(["python", "agent.py"], "--tag", "model=scripted", name=name, env=env | KEYS)
+        project.record(
+            ["python", "agent.py"], "--tag", "model=scripted", *flags, name=name, env=env
+        )
     shutil.copytree(project / "cassettes", ROOT / "cassettes", dirs_exist_ok=True)

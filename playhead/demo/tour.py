@@ -9,7 +9,6 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from playhead.demo.model import scripted_model
 from playhead_core.errors import PlayheadError
 from playhead_core.providers import BASE_URL_VARIABLES, KEY_VARIABLES
 
@@ -27,17 +26,16 @@ def run_tour() -> None:
     (folder / "agent.py").write_text(agent)
     (folder / "agent_changed.py").write_text(agent.replace(_CAREFUL, _ROUNDING))
     (folder / "orders_server.py").write_text(server)
+    (folder / "script.yaml").write_text(files("playhead.demo").joinpath("script.yaml").read_text())
     # Its own settings file, so that those of a project around it do not apply.
     (folder / "playhead.toml").write_text("# Settings go here, under the names of their flags.\n")
 
-    _heading("1. Record: the OpenAI SDK, a real MCP server, and a local script in place of a model")
-    with scripted_model() as url:
-        provider = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "dummy"}
-        _run(folder, "record refund --tag model=scripted -- python agent.py", 0, provider)
+    _heading("1. Record: the OpenAI SDK, a real MCP server, and a script in place of a model")
+    _run(folder, "record refund --script script.yaml --tag model=scripted -- python agent.py", 0)
 
     (folder / "orders_server.py").unlink()
     try:
-        _heading("2. Replay: the model is stopped, the server is deleted, and there is no key")
+        _heading("2. Replay: the server is deleted, and there is no script and no key")
         _run(folder, "replay refund -- python agent.py", 0)
         _heading("3. Query: a tool call seen on both wires is one row")
         _run(folder, f'sql "{QUERY}"', 0)
@@ -61,9 +59,7 @@ def _heading(text: str) -> None:
     print(f"\n\033[1m{text}\033[0m" if bold else f"\n{text}", flush=True)
 
 
-def _run(
-    folder: Path, arguments: str, expected: int, provider: dict[str, str] | None = None
-) -> None:
+def _run(folder: Path, arguments: str, expected: int) -> None:
     print(f"$ playhead {arguments}", flush=True)
     # The user's keys and proxies have no part in this, and `python` must be the one with the SDKs.
     environ = {
@@ -77,7 +73,7 @@ def _run(
     if not (programs / "python").exists():
         words = [sys.executable if word == "python" else word for word in words]
     command = [sys.executable, "-P", "-m", "playhead", *words]
-    code = subprocess.run(command, cwd=folder, env=environ | (provider or {})).returncode
+    code = subprocess.run(command, cwd=folder, env=environ).returncode
     if code != expected:
         raise PlayheadError(f"the demo stops here: that command exited with {code}, not {expected}")
     if code:

@@ -1,24 +1,18 @@
 """What stands in for the real thing in a run: mocks, a scripted model, and faults."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playhead.run.summary import Summary
 from playhead.settings import Settings
-from playhead_core.errors import Exit
-from playhead_core.exchange import Channel, Request
+from playhead_core.errors import PlayheadError
 from playhead_core.run_info import Setup
-from playhead_core.source import Call, Reply, Source
-from playhead_core.trial import MockState
-from playhead_recorder.routing import ServerNames
 
 # These load pydantic, Jinja and PyYAML, which a run without doubles is spared.
 if TYPE_CHECKING:
     from playhead_replayer.faults import Fault
     from playhead_replayer.mocks import MockServer
-    from playhead_replayer.scripted.model import ScriptedModel
     from playhead_replayer.scripted.script import Script
 
 
@@ -30,6 +24,15 @@ class Doubles:
     script: "Script | None" = None
     faults: Sequence["Fault"] = ()
 
+    def __post_init__(self) -> None:
+        if self.faults:
+            from playhead_replayer.faults.fault import one_to_a_call
+
+            try:
+                one_to_a_call(self.faults)
+            except ValueError as error:
+                raise PlayheadError(str(error)) from None
+
     @classmethod
     def from_settings(cls, settings: Settings) -> "Doubles":
         return cls(
@@ -38,62 +41,12 @@ class Doubles:
             _faults(Path(settings.faults)) if settings.faults else (),
         )
 
+    def with_faults_of(self, recorded: Setup) -> "Doubles":
+        if not recorded.faults:
+            return self
+        from playhead_replayer.faults.recorded import with_recorded
 
-class Stage:
-    """The source of a run: a double answers what is its own, and `rest` all else."""
-
-    def __init__(
-        self, doubles: Doubles, setup: Setup, rest: Source, say: Callable[[str], None]
-    ) -> None:
-        self.calls_to_rest = 0
-        self._rest = rest
-        self._names = ServerNames(setup)
-        self._mocks = {mock.name: mock for mock in doubles.mocks}
-        self._model: ScriptedModel | None = None
-        if doubles.script:
-            from playhead_replayer.scripted import model
-
-            self._model = model.ScriptedModel(doubles.script, say)
-
-    @property
-    def mock_states(self) -> dict[str, MockState]:
-        return {name: mock.snapshot() for name, mock in self._mocks.items()}
-
-    def double_for(
-        self, channel: Channel, request: Request, names: ServerNames | None = None
-    ) -> Source | None:
-        """`names` are those of another run, for a request of that run."""
-        if channel == "mcp":
-            return self._mocks.get((names or self._names).of(request) or "")
-        if channel == "model" and self._model and self._model.takes(request):
-            return self._model
-        return None
-
-    async def answer(self, call: Call, reply: Reply) -> None:
-        double = self.double_for(call.channel, call.request)
-        self.calls_to_rest += double is None
-        await (double or self._rest).answer(call, reply)
-
-    @property
-    def flaw(self) -> str | None:
-        """Why the run cannot stand as a recording."""
-        if any(mock.faults for mock in self._mocks.values()):
-            return "A mock failed"
-        return "The script had no answer" if self._model and self._model.refusals else None
-
-    def conclude(self, summary: Summary) -> list[str]:
-        """Add what the doubles know to the summary, and return the lines that tell it."""
-        if self._model and self._model.refusals:
-            summary.misses += self._model.refusals
-            summary.exit_code = Exit.DIFFERS
-        lines = [
-            f"The mock {name} failed: {failure}"
-            for name, mock in self._mocks.items()
-            for failure in dict.fromkeys(mock.faults)
-        ]
-        if lines:
-            summary.exit_code, summary.error = Exit.ERROR, lines[0]
-        return lines
+        return replace(self, faults=with_recorded(self.faults, recorded.faults))
 
 
 def _mock(path: Path) -> "MockServer":

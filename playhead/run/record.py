@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from playhead.run.doubles import Doubles, Stage
+from playhead.run.doubles import Doubles
 from playhead.run.session import Occupant, Session, command_of
 from playhead.run.setup import keys_for_script, prepare
+from playhead.run.stage import Stage
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp, outcome
@@ -36,7 +37,7 @@ def record(
     session = Session("record", occupant, settings, prepared, router)
     stage = Stage(doubles, prepared.setup, Live(), session.say)
     growing = GrowingCassette(path, session.opening, session.secrets)
-    ended = session.run(growing, stage, keys_for_script(doubles))
+    ended = session.run(growing, stage.source, keys_for_script(doubles))
     ended.closing.mocks = stage.mock_states
     code = ended.agent_exit_code
     summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)

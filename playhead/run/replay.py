@@ -8,11 +8,13 @@ from pathlib import Path
 from playhead import paths
 from playhead.console import say_cut_off
 from playhead.run import kept_runs
-from playhead.run.doubles import Doubles, Stage
+from playhead.run.detours import Detours
+from playhead.run.doubles import Doubles
 from playhead.run.isolation import leave_network
 from playhead.run.record import agents_flaw, traffics_flaw
 from playhead.run.session import Ended, Occupant, Session, command_of
 from playhead.run.setup import dummy_keys, keys_for_script, loosening, prepare, surroundings
+from playhead.run.stage import Stage
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp
@@ -50,8 +52,8 @@ class Replay[Matching: Matcher]:
         self.recorded = load(path) if path else Cassette(Opening("record"), [], Closing())
         if path and self.recorded.closing is None:
             say_cut_off(path)
-        doubles = doubles or Doubles.from_settings(settings)
         then = self.recorded.opening
+        doubles = (doubles or Doubles.from_settings(settings)).with_faults_of(then.setup)
         if "model" in plan.channels:
             then.setup.base_urls = {}
             doubles = replace(doubles, script=None)
@@ -83,7 +85,8 @@ class Replay[Matching: Matcher]:
         }
         self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls, setup.mcp_urls)
         rest = self.playback if plan.is_offline else self._mixer
-        self._stage = Stage(doubles, setup, rest, session.say)
+        self._detours = Detours(then.setup.faults, self.playback, self._mixer)
+        self._stage = Stage(doubles, setup, rest, session.say, self._detours)
         self._excuse_what_others_answer()
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False
@@ -100,7 +103,7 @@ class Replay[Matching: Matcher]:
             session.say(f"matching is loosened by {shlex.join(loosened)}")
         with kept_runs.place(self._path or Path("run"), out) as destination:
             growing = GrowingCassette(destination, session.opening, session.secrets)
-            ended = session.run(growing, self._stage, self._keys())
+            ended = session.run(growing, self._stage.source, self._keys())
             ended.closing.mocks = self._stage.mock_states
             summary, update = self._summary(ended, growing.next_seq), []
             of_doubles = self._stage.conclude(summary)
@@ -129,7 +132,20 @@ class Replay[Matching: Matcher]:
         only_probed = {mcp.method_of(each.exchange.request) for each in played} <= {
             "server/discover"
         }
-        return [] if self.excuses_probe and only_probed else self._mixer.unplayed
+        is_excused = (self.excuses_probe and only_probed) or self._detours.excuses_unplayed
+        return [] if is_excused else self._mixer.unplayed
+
+    @property
+    def _why_inconclusive(self) -> str:
+        is_model_live = "model" in self._plan.channels
+        if why := self._detours.why_inconclusive(
+            is_model_recorded=not (is_model_live or self._doubles.script)
+        ):
+            return why
+        # A new model may rightly ask what was never recorded. What would follow is unknown.
+        if is_model_live and self.playback.misses:
+            return "Inconclusive: the live model led to a call that has no recording."
+        return ""
 
     def _invocation(self) -> str:
         name = shlex.quote(paths.as_typed(self._path)) if self._path else "CASSETTE"
@@ -148,8 +164,7 @@ class Replay[Matching: Matcher]:
     def _summary(self, ended: Ended, exchanges: int) -> Summary:
         misses, unplayed = len(self.playback.misses), len(self._unplayed)
         code = ended.agent_exit_code
-        if misses and "model" in self._plan.channels:
-            # A new model may rightly ask what was never recorded. What would follow is unknown.
+        if self._why_inconclusive:
             code = Exit.INCONCLUSIVE
         elif (
             misses
@@ -189,6 +204,7 @@ class Replay[Matching: Matcher]:
 
     def _headline(self, summary: Summary) -> str:
         counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
+        counts += [f"{mocked:,} mocked"] if (mocked := self._stage.mocked_calls) else []
         counts += [f"{summary.live:,} live"] if not self._plan.is_offline else []
         if changed := self._mixer.changed_results:
             counts.append(count(changed, "changed result"))
@@ -201,8 +217,8 @@ class Replay[Matching: Matcher]:
         causes = summary.misses + self._mixer.changed_results
         if causes > 1:
             lines.append("The first is explained above; the others may only follow from it.")
-        if summary.exit_code == Exit.INCONCLUSIVE and summary.misses:
-            lines.append("Inconclusive: the live model led to a call that has no recording.")
+        if summary.exit_code == Exit.INCONCLUSIVE and (why := self._why_inconclusive):
+            lines.append(why)
         if (unplayed := self._unplayed) and not causes:
             lines.append("Recorded but never asked for:")
             lines += [

@@ -57,6 +57,17 @@ class Mixer:
         owed = self._playback.unplayed if self._plan.from_seq is None else self._before_switch
         return [recording for recording in owed if recording.is_owed]
 
+    def foresee(self, call: Call) -> Hit | Miss | None:
+        """What the cassette has for a call, with nothing used up. None if the call goes live."""
+        found = self._playback.matcher.find(self._playback.view(call))
+        return None if self._goes_live(call, found) else found
+
+    def pass_over_fault(self, call: Call) -> None:
+        """A recorded fault was made again, so its recording is not left for the retry."""
+        found = self._playback.matcher.find(self._playback.view(call))
+        if isinstance(found, Hit) and found.recording.is_fault:
+            self._playback.take(found)
+
     async def answer(self, call: Call, reply: Reply) -> None:
         live = self._playback.view(call)
         found = self._playback.matcher.find(live)
@@ -168,6 +179,8 @@ def _names(recording: Recording) -> set[str]:
 
 def _has_comparable_result(recording: Recording) -> bool:
     request = recording.exchange.request
+    if recording.is_fault:
+        return False
     if recording.exchange.channel != "mcp":
         return recording.exchange.channel == "http"
     is_handshake = mcp.method_of(request) in ("initialize", "server/discover")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from playhead_core import framing, jsonvalue, mcp, outcome
 from playhead_core.equivalence.rebinding import Rebinder
-from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Headers, header
+from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Headers, SourceName, header
 from playhead_core.refusals import JSON_RPC_CODE
 from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
@@ -115,7 +115,8 @@ class Player:
         is_broken = exchange.ending is not None and exchange.ending.how == "broken"
         if was_sized and has_body and whole_reply is not None and not is_broken:
             headers.append(("content-length", str(sum(len(frame.data) for frame in whole_reply))))
-        return Head(recorded.at_ms, recorded.status, headers, "cassette", exchange.seq)
+        source: SourceName = "fault" if recorded.source == "fault" else "cassette"
+        return Head(recorded.at_ms, recorded.status, headers, source, exchange.seq)
 
     async def _until(self, call: Call, at_ms: float) -> None:
         if self._pace:

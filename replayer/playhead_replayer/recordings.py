@@ -62,6 +62,10 @@ class Recording:
         is_excused = self.is_listing or self.is_optional or self.exchange.ending is None
         return not (self.is_played or is_excused)
 
+    @property
+    def is_fault(self) -> bool:
+        return self.exchange.head is not None and self.exchange.head.source == "fault"
+
     @cached_property
     def server(self) -> str:
         return server_of(self.exchange.channel, self.exchange.request)

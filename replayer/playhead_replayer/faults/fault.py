@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
-from playhead_core.jsonvalue import Json
+from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import did_you_mean, shorten
 from playhead_core.written import Text, Written
 
@@ -104,6 +104,14 @@ class Fault(Written):
     def model_name(self) -> str:
         """What a model's name must hold."""
         return "" if self.model in (None, ANY_MODEL) else str(self.model).casefold()
+
+    @property
+    def reaches_the_server(self) -> bool:
+        """Whether the call takes effect, and in a replay uses its recording up."""
+        return self.kind not in ("error", "timeout_before") if self.tool else self.kind == "delay"
+
+    def as_written(self) -> JsonObject:
+        return self.model_dump(exclude_defaults=True)
 
     def is_due(self, number: int) -> bool:
         return self.call == "every" or number in self.call

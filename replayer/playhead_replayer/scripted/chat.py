@@ -19,7 +19,7 @@ def openai_chat(turn: Turn, request: JsonObject, number: int) -> Spelled:
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens}
     usage["total_tokens"] = prompt_tokens + completion_tokens
     envelope = {"id": f"chatcmpl-{number}", "created": 0, "model": request.get("model")}
-    finish_reason = "tool_calls" if turn.calls else "stop"
+    finish_reason = turn.finish_reason("stop", "tool_calls", "length")
     calls: list[JsonObject] = [
         {
             "id": f"call_{number}_{index}",

@@ -21,7 +21,7 @@ def bedrock_converse(turn: Turn, request: JsonObject, number: int, *, streamed: 
         for index, (name, arguments) in enumerate(turn.calls)
     ]
     read, written = tokens(request), tokens(turn)
-    stop = {"stopReason": "tool_use" if turn.calls else "end_turn"}
+    stop = {"stopReason": turn.finish_reason("end_turn", "tool_use", "max_tokens")}
     metadata = {
         "usage": {"inputTokens": read, "outputTokens": written, "totalTokens": read + written},
         "metrics": {"latencyMs": 0},

@@ -4,7 +4,7 @@ import re
 
 from playhead_core.dialects.base import bare_url
 from playhead_core.exchange import Request
-from playhead_core.jsonvalue import JsonObject
+from playhead_core.jsonvalue import JsonObject, dig
 from playhead_replayer.scripted.spelling import tokens
 
 _LISTED_MODEL = "scripted"
@@ -34,6 +34,11 @@ def errand(request: Request) -> JsonObject | None:
     return {"object": "list", "data": [model], "has_more": False, **ends} | (
         {"models": [model]} if is_googles else {}
     )
+
+
+def only_warms_up(request: Request) -> bool:
+    """On a Responses WebSocket, a client may send its prompt ahead and ask for no answer."""
+    return dig(request.body, "generate") is False
 
 
 def _described(name: str) -> JsonObject:

@@ -21,7 +21,7 @@ def gemini(turn: Turn, request: JsonObject, number: int, *, model: str, streamed
         for group in groups
     ]
     read, written = tokens(request), tokens(turn)
-    chunks[-1]["candidates"][0]["finishReason"] = "STOP"
+    chunks[-1]["candidates"][0]["finishReason"] = turn.finish_reason("STOP", "STOP", "MAX_TOKENS")
     chunks[-1]["usageMetadata"] = {
         "promptTokenCount": read,
         "candidatesTokenCount": written,

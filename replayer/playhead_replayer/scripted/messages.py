@@ -20,7 +20,8 @@ def anthropic_messages(turn: Turn, request: JsonObject, number: int) -> Spelled:
         {"type": "tool_use", "id": f"toolu_{number}_{index}", "name": name, "input": arguments}
         for index, (name, arguments) in enumerate(turn.calls)
     ]
-    ending = {"stop_reason": "tool_use" if turn.calls else "end_turn", "stop_sequence": None}
+    stop_reason = turn.finish_reason("end_turn", "tool_use", "max_tokens")
+    ending = {"stop_reason": stop_reason, "stop_sequence": None}
     usage = {"input_tokens": tokens(request), "output_tokens": tokens(turn)}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant"}
     message["model"] = str(request.get("model"))

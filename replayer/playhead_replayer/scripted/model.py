@@ -15,7 +15,7 @@ from playhead_core.source import Call, Reply
 from playhead_core.words import count, shorten
 from playhead_replayer.scripted.answering import send, spell
 from playhead_replayer.scripted.choosing import Conversation, offered_as
-from playhead_replayer.scripted.errands import errand
+from playhead_replayer.scripted.errands import errand, only_warms_up
 from playhead_replayer.scripted.script import Script
 from playhead_replayer.scripted.spelling import Spelled, Turn
 
@@ -57,8 +57,7 @@ class ScriptedModel:
     def _spelled(self, dialect: Dialect, request: Request) -> Spelled:
         prompt = PromptReader(dialect).read(request)
         prompt.messages[:0] = self._histories.get(prompt.continues or "", [])
-        # With this, a client only warms its connection up.
-        turn = Turn() if dig(request.body, "generate") is False else self._turn(prompt, request)
+        turn = Turn() if only_warms_up(request) else self._turn(prompt, request)
         self._answers += 1
         if not (spelled := spell(turn, dialect, request, self._answers)):
             raise _NoAnswerError(f"a script cannot answer in the dialect {dialect.name}")

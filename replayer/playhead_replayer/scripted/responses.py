@@ -27,7 +27,7 @@ def response_events(turn: Turn, request: JsonObject, number: int) -> list[JsonOb
     events: list[JsonObject] = [{"type": "response.created", "response": begun}]
     for index, item in enumerate(response["output"]):
         events += [event | {"output_index": index} for event in _item_events(item)]
-    events.append({"type": "response.completed", "response": response})
+    events.append({"type": f"response.{response['status']}", "response": response})
     return [event | {"sequence_number": at} for at, event in enumerate(events)]
 
 
@@ -41,7 +41,8 @@ def _response(turn: Turn, request: JsonObject, number: int) -> JsonObject:
         "id": f"resp_{number}",
         "object": "response",
         "created_at": 0,
-        "status": "completed",
+        "status": "incomplete" if turn.is_cut_short else "completed",
+        **({"incomplete_details": {"reason": "max_output_tokens"}} if turn.is_cut_short else {}),
         "model": request.get("model"),
         "output": [item | {"status": "completed"} for item in items],
         "parallel_tool_calls": True,

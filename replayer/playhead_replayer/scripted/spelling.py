@@ -15,6 +15,11 @@ class Turn(NamedTuple):
     text: str = ""
     # Each a tool's name and its arguments, or a text for a tool that takes one.
     calls: Sequence[tuple[str, JsonObject | str]] = ()
+    # It ran into the limit on tokens.
+    is_cut_short: bool = False
+
+    def finish_reason(self, spoken: str, called: str, cut_short: str) -> str:
+        return cut_short if self.is_cut_short else called if self.calls else spoken
 
 
 class Spelled(NamedTuple):
@@ -45,4 +50,7 @@ def pieces(text: str) -> list[str]:
 
 def tokens(value: object) -> int:
     """An estimate: no tokenizer stands behind a script."""
-    return len(jsonvalue.dump(value)) // _CHARACTERS_PER_TOKEN
+    return (
+        len(jsonvalue.dump(value[:2] if isinstance(value, Turn) else value))
+        // _CHARACTERS_PER_TOKEN
+    )

@@ -1,0 +1,114 @@
+"""The source of a run: each double answers what is its own, and faults lie over all of it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from playhead.run.doubles import Doubles
+from playhead.run.summary import Summary, listing
+from playhead_core.errors import Exit
+from playhead_core.exchange import Channel, Request
+from playhead_core.run_info import Setup
+from playhead_core.source import Call, Reply, Source
+from playhead_core.trial import MockState
+from playhead_recorder.routing import ServerNames
+
+if TYPE_CHECKING:
+    from playhead.run.detours import Detours
+    from playhead_replayer.faults.injector import Aimed
+    from playhead_replayer.scripted.model import ScriptedModel
+
+
+class Stage:
+    def __init__(
+        self,
+        doubles: Doubles,
+        setup: Setup,
+        rest: Source,
+        say: Callable[[str], None],
+        detours: "Detours | None" = None,
+    ) -> None:
+        """`rest` answers what no double does. Only a replay has `detours`."""
+        self.calls_to_rest = 0
+        self._calls_to_doubles = 0
+        self._rest = rest
+        self._names = ServerNames(setup)
+        self._mocks = {mock.name: mock for mock in doubles.mocks}
+        self._model: ScriptedModel | None = None
+        if doubles.script:
+            from playhead_replayer.scripted import model
+
+            self._model = model.ScriptedModel(doubles.script, say)
+        self._faults: list[Aimed] = []
+        self.source = self._with_faults(doubles, detours) if doubles.faults else self
+
+    def _with_faults(self, doubles: Doubles, detours: "Detours | None") -> Source:
+        from playhead_replayer.faults.injector import Aimed, Injector
+
+        recorded = detours.recorded_faults if detours else ()
+        self._faults = [Aimed(each, each.as_written() in recorded) for each in doubles.faults]
+        if not detours:
+            return Injector(self._faults, self, self._names.of)
+        return Injector(
+            self._faults,
+            self,
+            self._names.of,
+            lambda call: (
+                None if self.double_for(call.channel, call.request) else detours.foresee(call)
+            ),
+            detours.note_firing,
+        )
+
+    def double_for(
+        self, channel: Channel, request: Request, names: ServerNames | None = None
+    ) -> Source | None:
+        """`names` are those of another run, for a request of that run."""
+        if channel == "mcp" and self._mocks:
+            return self._mocks.get((names or self._names).of(request) or "")
+        if channel == "model" and self._model and self._model.takes(request):
+            return self._model
+        return None
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        if double := self.double_for(call.channel, call.request):
+            self._calls_to_doubles += 1
+        else:
+            self.calls_to_rest += 1
+        await (double or self._rest).answer(call, reply)
+
+    @property
+    def mocked_calls(self) -> int:
+        return self._calls_to_doubles - self._refusals
+
+    @property
+    def mock_states(self) -> dict[str, MockState]:
+        return {name: mock.snapshot() for name, mock in self._mocks.items()}
+
+    @property
+    def flaw(self) -> str | None:
+        """Why the run cannot stand as a recording."""
+        if any(mock.faults for mock in self._mocks.values()):
+            return "A mock failed"
+        return "The script had no answer" if self._refusals else None
+
+    @property
+    def _refusals(self) -> int:
+        return self._model.refusals if self._model else 0
+
+    def conclude(self, summary: Summary) -> list[str]:
+        """Add what the doubles know to the summary, and return the lines that tell it."""
+        if self._refusals:
+            summary.misses += self._refusals
+            if not summary.error:
+                summary.exit_code = Exit.DIFFERS
+        lines = [
+            f"The mock {name} failed: {failure}"
+            for name, mock in self._mocks.items()
+            for failure in dict.fromkeys(mock.faults)
+        ]
+        if lines:
+            summary.exit_code, summary.error = Exit.ERROR, lines[0]
+        fired = [str(each.fault) for each in self._faults if each.has_fired]
+        summary.fired_faults = len(fired)
+        summary.unfired_faults = [each.shortfall for each in self._faults if not each.has_fired]
+        lines += [f"Faults that fired: {listing(fired)}"] if fired else []
+        return lines + [f"A fault never fired: {each}" for each in summary.unfired_faults]

@@ -1,0 +1,134 @@
+"""A source that answers as another does, except at the calls that faults are aimed at."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from playhead_core import dialects, mcp
+from playhead_core.exchange import Exchange, Head, Request
+from playhead_core.hosts import address
+from playhead_core.source import Call, Reply, Source
+from playhead_core.words import count
+from playhead_replayer.faults.fault import Fault
+from playhead_replayer.faults.of_models import ModelFaults
+from playhead_replayer.faults.of_tools import ToolFaults, is_resumed
+from playhead_replayer.faults.replies import Forwarded
+from playhead_replayer.live_results import Watched
+from playhead_replayer.matching import Hit
+from playhead_replayer.misses import Miss
+from playhead_replayer.recordings import tool_of
+from playhead_replayer.scripted.errands import only_warms_up
+
+# What a cassette has for a call, with nothing used up. None if it is another's to answer.
+type Foresight = Callable[[Call], Hit | Miss | None]
+
+
+@dataclass(eq=False)
+class Aimed:
+    """A fault in a run."""
+
+    fault: Fault
+    # Whether the cassette that is being replayed was recorded with it.
+    is_recorded: bool = False
+    calls: int = 0
+    has_fired: bool = False
+
+    @property
+    def shortfall(self) -> str:
+        """The fault, and why it never fired."""
+        if any(map(self.fault.is_due, range(1, self.calls + 1))):
+            return f"{self.fault} (another fault came first, or there was no result to change)"
+        noun = "such MCP call" if self.fault.tool else "such call"
+        return f"{self.fault} (the run made {count(self.calls, noun)})"
+
+
+class Injector:
+    def __init__(
+        self,
+        faults: Sequence[Aimed],
+        source: Source,
+        name_of_server: Callable[[Request], str | None],
+        foresee: Foresight = lambda _: None,
+        on_firing: Callable[[Aimed, Call], None] = lambda *_: None,
+    ) -> None:
+        """`on_firing` is not called for a fault that the cassette plays."""
+        # Of two that meet at a call, the new one fires.
+        self._faults = sorted(faults, key=lambda each: each.is_recorded)
+        self._source = source
+        self._name_of_server = name_of_server
+        self._foresee = foresee
+        self._on_firing = on_firing
+        self._of_tools, self._of_models = ToolFaults(source), ModelFaults(source)
+        # What servers call themselves, by their URLs.
+        self._announced: dict[str, str] = {}
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        aimed = [each for each in self._faults if self._is_aimed_at(each.fault, call)]
+        if any(each.fault.kind == "stale" for each in aimed):
+            maker = self._of_tools if call.channel == "mcp" else self._of_models
+            reply = maker.remembering(call, reply)
+        elif mcp.method_of(call.request) in ("initialize", "server/discover"):
+            reply = Watched(call, reply, self._note_name)
+        if not (due := self._due(aimed, call)):
+            await self._source.answer(call, reply)
+            return
+        found = self._foresee(call)
+        recorded = found.recording.exchange if isinstance(found, Hit) else None
+        if found is not None and due.is_recorded:
+            due.has_fired |= isinstance(found, Hit) and found.recording.is_fault
+            await self._source.answer(call, reply)
+            return
+        if found is not None and not due.fault.reaches_the_server:
+            # The recording's own calls, by which its faults were aimed, are still to come.
+            for each in aimed:
+                each.calls -= each.is_recorded
+        await self._inject(due, call, reply, recorded)
+
+    def _due(self, aimed: list[Aimed], call: Call) -> Aimed | None:
+        if call.channel == "mcp" and is_resumed(call.request):
+            waiting = self._of_tools.waiting_for(call.request)
+            return next((each for each in aimed if each.fault is waiting), None)
+        for each in aimed:
+            each.calls += 1
+        return next((each for each in aimed if each.fault.is_due(each.calls)), None)
+
+    async def _inject(
+        self, due: Aimed, call: Call, agent: Reply, recorded: Exchange | None
+    ) -> None:
+        def note_firing() -> None:
+            due.has_fired = True
+            self._on_firing(due, call)
+
+        fault, reply = due.fault, Forwarded(agent, note_firing)
+        try:
+            if fault.seconds:
+                reply.fire()
+                await asyncio.sleep(fault.seconds)
+            if fault.kind == "delay":
+                await self._source.answer(call, reply)
+            elif fault.tool:
+                await self._of_tools.inject(fault, call, reply)
+            else:
+                await self._of_models.inject(fault, call, reply, recorded)
+        except asyncio.CancelledError:
+            # The agent gave up waiting. A head with no status reaches only the cassette.
+            if reply.has_fired and not reply.has_started:
+                await reply.start(Head(call.elapsed_ms()))
+            raise
+
+    def _is_aimed_at(self, fault: Fault, call: Call) -> bool:
+        request = call.request
+        if not fault.tool:
+            dialect = dialects.recognise(request) if call.channel == "model" else None
+            if not dialect or dialect.name == "embeddings" or only_warms_up(request):
+                return False
+            return fault.model_name in (dialect.requested_model(request) or "").casefold()
+        if call.channel != "mcp" or tool_of(request) != fault.tool:
+            return False
+        name = self._name_of_server(request) or self._announced.get(request.url)
+        return fault.server in (None, name or address(request.url).authority)
+
+    def _note_name(self, exchange: Exchange) -> None:
+        for _, response in mcp.calls(exchange):
+            if name := mcp.announced_name(response):
+                self._announced[exchange.request.url] = name

@@ -1,0 +1,152 @@
+"""Faults at calls to a model, each as its provider would show it."""
+
+import itertools
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from playhead_core import dialects, framing, outcome
+from playhead_core.dialects import Dialect
+from playhead_core.exchange import Ending, Exchange, Frame, Head
+from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.refusals import answer_at_once
+from playhead_core.source import Call, Reply, Source
+from playhead_replayer.faults.fault import Fault
+from playhead_replayer.faults.replies import (
+    TIMED_OUT,
+    Forwarded,
+    as_text,
+    hang,
+    uncompressed,
+    unsized,
+)
+from playhead_replayer.live_results import Watched
+from playhead_replayer.scripted.answering import send, spell
+from playhead_replayer.scripted.spelling import Spelled, Turn, plain
+
+_TIMEOUT = (504, "timeout", "timeout_error", TIMED_OUT)
+# The status, OpenAI's code, Anthropic's type, and the message.
+_ERRORS = {
+    "error": (400, "invalid_request", "invalid_request_error", "The request was refused."),
+    "rate_limit": (429, "rate_limit_exceeded", "rate_limit_error", "Rate limit reached."),
+    "server_error": (500, "server_error", "api_error", "The server had an error."),
+    "timeout_before": _TIMEOUT,
+    "timeout_after": _TIMEOUT,
+}
+_NEED_THE_ANSWER = ("timeout_after", "partial", "cut_stream")
+# Clear of the numbers in a script's ids.
+_FIRST_NUMBER = 1_000_001
+
+
+class ModelFaults:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._numbers = itertools.count(_FIRST_NUMBER)
+        self._latest: Turn | None = None
+
+    def remembering(self, call: Call, reply: Reply) -> Reply:
+        """So that a later call can get this one's answer, stale."""
+        return Watched(call, reply, self._remember)
+
+    async def inject(
+        self, fault: Fault, call: Call, reply: Forwarded, recorded: Exchange | None
+    ) -> None:
+        """`recorded` is the answer in a cassette, which is left there for the retry."""
+        dialect, answer = dialects.recognise(call.request), recorded
+        assert dialect
+        if fault.kind in _NEED_THE_ANSWER and fault.result is None:
+            answer = answer or await self._fetch(call)
+            if outcome.failure(answer):
+                await _relay(answer, reply)
+                return
+        if fault.kind in _ERRORS:
+            reply.fire()
+            await (hang() if fault.hang else _fail(fault, dialect, call, reply))
+        elif fault.kind == "cut_stream" and answer:
+            reply.fire()
+            await _relay(_cut(answer), reply)
+        elif spelled := self._spelled(fault, dialect, call, answer):
+            reply.fire()
+            await send(spelled, call, reply, "fault")
+        elif answer and not recorded:
+            await _relay(answer, reply)
+        else:
+            await self._source.answer(call, reply)
+
+    async def _fetch(self, call: Call) -> Exchange:
+        kept = _Kept(Exchange(0, 0, call.channel, call.request))
+        await self._source.answer(uncompressed(call), kept)
+        return kept.exchange
+
+    def _remember(self, exchange: Exchange) -> None:
+        if not outcome.failure(exchange):
+            self._latest = _turn_in(exchange)
+
+    def _spelled(
+        self, fault: Fault, dialect: Dialect, call: Call, answer: Exchange | None
+    ) -> Spelled | None:
+        given = None if fault.result is None else as_text(fault.result)
+        turn: Turn | None = Turn()
+        if fault.kind == "stale":
+            turn = self._latest if given is None else Turn(given)
+        elif fault.kind == "partial":
+            whole = _turn_in(answer).text if answer else ""
+            turn = Turn(whole[: len(whole) // 2] if given is None else given, is_cut_short=True)
+        spelled = spell(turn, dialect, call.request, next(self._numbers)) if turn else None
+        if fault.kind == "malformed":
+            return _garbled(spelled or plain({"model": ""}), given)
+        return spelled
+
+
+class _Kept:
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+
+    async def start(self, head: Head) -> None:
+        self.exchange.head = head
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        self.exchange.frames += frames
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        self.exchange.frames += last_frames
+        self.exchange.ending = ending
+
+
+async def _relay(answer: Exchange, reply: Reply) -> None:
+    await reply.start(unsized(answer.head or Head(0)))
+    await reply.finish(answer.ending or Ending(0, "broken"), answer.frames)
+
+
+async def _fail(fault: Fault, dialect: Dialect, call: Call, reply: Reply) -> None:
+    status, code, kind, message = _ERRORS[fault.kind]
+    body: JsonObject = dialect.error_body(status, code, fault.message or message)
+    if dig(body, "error", "type"):
+        is_anthropics = dialect.name == "anthropic-messages"
+        body["error"]["type"] = kind if is_anthropics or status < 500 else "server_error"
+    await answer_at_once(call, reply, "fault", status, body)
+
+
+def _turn_in(exchange: Exchange) -> Turn:
+    dialect = dialects.recognise(exchange.request)
+    assert dialect
+    said = dialects.read_reply(dialect, exchange).message
+    return Turn(said.text, [(use.name, use.arguments) for use in said.tool_uses if not use.hosted])
+
+
+def _cut(answer: Exchange) -> Exchange:
+    """Half of the events, or of the bytes where there is only one."""
+    whole = answer.reply
+    events = [event.raw for event in framing.events(whole)]
+    half = b"".join(events[: len(events) // 2]) or whole[: len(whole) // 2]
+    at_ms = answer.frames[len(answer.frames) // 2].at_ms if answer.frames else 0
+    ending = Ending(at_ms, "broken", "the connection was lost")
+    return replace(answer, frames=[Frame(at_ms, half)], ending=ending)
+
+
+def _garbled(spelled: Spelled, given: str | None) -> Spelled:
+    """Its first event is no JSON. A stream keeps its framing, so that the client gets that far."""
+    kind = framing.sniff(spelled.frames[0])
+    first = kind.read(spelled.frames[0])
+    data = first.data[: len(first.data) // 2] if given is None else given.encode()
+    return Spelled(spelled.content_type, [kind.with_data(first, data).raw, *spelled.frames[1:]])

@@ -1,0 +1,150 @@
+"""Faults at MCP tool calls."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from playhead_core import framing, jsonvalue, mcp, outcome
+from playhead_core.dialects.shapes import mapping
+from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Request, header
+from playhead_core.framing import Event
+from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.refusals import answer_at_once
+from playhead_core.source import Call, Reply, Source
+from playhead_replayer.faults import results
+from playhead_replayer.faults.fault import Fault
+from playhead_replayer.faults.replies import TIMED_OUT, Forwarded, hang, uncompressed, unsized
+from playhead_replayer.live_results import Watched
+
+_FAILED = "The tool failed with an internal error."
+_MODERN_VERSION = ("params", "_meta", "io.modelcontextprotocol/protocolVersion")
+_SPOILERS = {"malformed": results.malformed, "empty": results.emptied, "partial": results.partial}
+
+
+class ToolFaults:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        # The latest good result of each call.
+        self._results: dict[Hashable, JsonObject] = {}
+        # Faults that wait for the result of a call whose server has asked its client for input.
+        self._waiting: dict[Hashable, Fault] = {}
+
+    def remembering(self, call: Call, reply: Reply) -> Reply:
+        """So that a later call can get this one's result, stale."""
+        return Watched(call, reply, self._remember)
+
+    def waiting_for(self, request: Request) -> Fault | None:
+        return self._waiting.pop(_identity(request), None) if is_resumed(request) else None
+
+    async def inject(self, fault: Fault, call: Call, reply: Forwarded) -> None:
+        if not fault.reaches_the_server:
+            reply.fire()
+            if not fault.hang:
+                await answer_at_once(call, reply, "fault", 200, _failure(fault, call.request))
+        else:
+            edit = partial(self._edited, fault, call.request)
+            await self._source.answer(uncompressed(call), _Edited(call, reply, edit))
+        if fault.hang and reply.has_fired:
+            await hang()
+
+    def _remember(self, exchange: Exchange) -> None:
+        for _, response in mcp.calls(exchange):
+            if not (outcome.response_failure(response) or _asks_for_input(response)):
+                self._results[_identity(exchange.request)] = mapping(dig(response, "result"))
+
+    def _edited(self, fault: Fault, request: Request, response: JsonObject) -> JsonObject | None:
+        """None withholds the response, and the response itself leaves the fault unfired."""
+        if _asks_for_input(response):
+            self._waiting[_identity(request)] = fault
+            return response
+        if fault.kind == "timeout_after":
+            return None if fault.hang else _failure(fault, request)
+        if outcome.response_failure(response):
+            return response
+        result = mapping(response.get("result"))
+        if fault.result is not None:
+            return response | {"result": results.holding(result, fault.result)}
+        if fault.kind != "stale":
+            return response | {"result": _SPOILERS[fault.kind](result)}
+        earlier = self._results.get(_identity(request))
+        return response | {"result": earlier} if earlier else response
+
+
+def is_resumed(request: Request) -> bool:
+    """Whether it only brings the input that the server asked for, and so is no new call."""
+    return not {"inputResponses", "requestState"}.isdisjoint(mapping(dig(request.body, "params")))
+
+
+def _asks_for_input(response: JsonObject | None) -> bool:
+    return bool(dig(response, "result", "resultType") == "input_required")
+
+
+def _identity(request: Request) -> Hashable:
+    asked = [dig(request.body, "params", key) for key in ("name", "arguments")]
+    return request.url, jsonvalue.dump(asked, sort_keys=True)
+
+
+def _failure(fault: Fault, request: Request) -> JsonObject:
+    """As a tool's own error, which clients hand on to the model."""
+    text = fault.message or _FAILED
+    if fault.kind != "error":
+        # Checks know a timeout by its words.
+        text = f"{TIMED_OUT} {fault.message or ''}".rstrip()
+    result: JsonObject = {"content": [{"type": "text", "text": text}], "isError": True}
+    result |= {"resultType": "complete"} if dig(request.body, *_MODERN_VERSION) else {}
+    return {"jsonrpc": "2.0", "id": dig(request.body, "id"), "result": result}
+
+
+class _Edited:
+    """Edits the response alone. The server's own requests go on, since it waits for answers."""
+
+    def __init__(
+        self, call: Call, agent: Forwarded, edit: Callable[[JsonObject], JsonObject | None]
+    ) -> None:
+        self._call, self._agent, self._edit = call, agent, edit
+        self._head = Head(0)
+        self._framing: framing.Framing = framing.LINES
+        self._splitter = framing.Splitter(self._framing)
+        # Kept back, with the head, until there is a message and so more is known of the fault.
+        self._held: list[Event] = []
+        self._is_withheld = False
+
+    async def start(self, head: Head) -> None:
+        self._head = unsized(head)
+        if self._call.request.method != STDIO:
+            is_plain = "json" in (header(head.headers, "content-type") or "")
+            self._framing = framing.WHOLE if is_plain else framing.SSE
+            self._splitter = framing.Splitter(self._framing)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        self._take([event for frame in frames for event in self._splitter.feed(frame.data)])
+        if any(event.data for event in self._held):
+            await self._agent.send(await self._release())
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        events = [event for frame in last_frames for event in self._splitter.feed(frame.data)]
+        self._take(events + self._splitter.close())
+        if not self._is_withheld:
+            await self._agent.finish(ending, await self._release())
+
+    def _take(self, events: list[Event]) -> None:
+        for event in events:
+            message = mapping(event.json)
+            is_ours = mcp.is_response(message) and self._head.source != "miss"
+            if not is_ours or (edited := self._edit(message)) is message:
+                self._held.append(event)
+                continue
+            self._agent.fire()
+            self._is_withheld = edited is None
+            if edited:
+                self._held.append(self._framing.with_data(event, jsonvalue.dump(edited)))
+
+    async def _release(self) -> list[Frame]:
+        if not self._agent.has_started:
+            messages = [each for event in self._held for each in mcp.messages_in(event.json)]
+            # With the response still to come, the fault is taken to be coming too.
+            is_early = bool(messages) and not any(map(mcp.is_response, messages))
+            await self._agent.start(replace(self._head, source="fault") if is_early else self._head)
+        held, self._held = self._held, []
+        return [Frame(self._call.elapsed_ms(), event.raw) for event in held]
