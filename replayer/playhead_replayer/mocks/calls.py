@@ -24,7 +24,7 @@ INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
 MAX_SECONDS = 60
 # What differs between two runs of one agent: its folders, and readings of its clock.
 _UNSTEADY = re.compile(
-    rb"(?<![\w.])(?:/[\w.@+-]+)+?(?=/[\w-]+\.\w+(?![\w./-])|(?![\w./@+-]))"
+    rb"(?<![\w.@+-])(?:/[\w.@+-]+)+?(?=/[\w-]+\.\w+(?![\w./-])|(?![\w./@+-]))"
     rb"|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?"
 )
 
@@ -56,7 +56,8 @@ class Calls:
         self._file = file
         self._answerers = answerers
         self._explain = explain
-        self._state = file.seed
+        # A copy, in which no two places are one because of a YAML alias.
+        self._state: JsonObject = as_json(file.seed)
         self._log: list[JsonObject] = []
         self._repeats: Counter[bytes] = Counter()
         self._turn = asyncio.Lock()
@@ -69,6 +70,11 @@ class Calls:
     async def take(self, name: Json, arguments: Json) -> JsonObject:
         entry = {"tool": name, "arguments": arguments, "error": "the call has not finished"}
         self._log.append(entry)
+        try:
+            jsonvalue.check_depth(arguments)
+        except LimitError as error:
+            entry.update(arguments=None, error=str(error))
+            raise RefusedError(INVALID_PARAMS, str(error)) from None
         task = asyncio.create_task(self._logged(entry))
         self._under_way.add(task)
         task.add_done_callback(self._under_way.discard)
@@ -91,10 +97,6 @@ class Calls:
             raise RefusedError(INVALID_PARAMS, f"Unknown tool: {shorten(str(name), 100)}")
         if not isinstance(arguments, dict):
             raise RefusedError(INVALID_PARAMS, "The arguments must be an object")
-        try:
-            jsonvalue.check_depth(arguments)
-        except LimitError as error:
-            raise RefusedError(INVALID_PARAMS, str(error)) from None
         async with self._turn:
             scope = Scope(arguments, self._state, self._file.now, self._uuid(name, arguments))
             try:
@@ -110,6 +112,9 @@ class Calls:
         if problem := tool.violation("inputSchema", scope.args):
             return as_error(f"Invalid arguments: {problem}"), scope.state
         value, state = self._answerers[name](scope)
+        if state is not scope.state:
+            # A state that no snapshot could hold is this call's fault.
+            as_json(state)
         return tool.result(value), state
 
     def _uuid(self, name: str, arguments: JsonObject) -> str:

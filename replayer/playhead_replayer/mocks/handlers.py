@@ -60,8 +60,6 @@ class Handler:
             value = self.function(deepcopy(scope.args), context)
             if inspect.iscoroutine(value):
                 value = asyncio.run(value)
-            # A state that no snapshot could hold is this call's fault.
-            as_json(state.data)
             return {"ok": True} if value is None else as_json(value), deepcopy(state.data)
 
 

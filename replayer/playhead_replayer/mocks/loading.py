@@ -12,7 +12,7 @@ from playhead_core.written.document import Document
 from playhead_replayer.mocks.calls import Answerer, Calls
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import Handler, load_handlers
-from playhead_replayer.mocks.mistakes import MockError
+from playhead_replayer.mocks.mistakes import MockError, slip
 from playhead_replayer.mocks.rules import Rules
 from playhead_replayer.mocks.server import MockServer
 from playhead_replayer.mocks.tools import Tool
@@ -89,7 +89,8 @@ def _answerers(
 ) -> dict[str, Answerer]:
     for tool in file.responses:
         if tool not in tools:
-            raise MockError(_no_tool(tool, tools), ("responses", tool))
+            problem = f"there is no such tool{did_you_mean(tool, tools)}"
+            raise MockError(problem, ("responses", tool))
     rules = {key: Rules(name, tool, file.responses.get(key, [])) for key, tool in tools.items()}
     return {**rules, **_handlers(file, folder, name, tools)}
 
@@ -103,11 +104,8 @@ def _handlers(
             raise MockError(f"there is no file {path}", ("handler",))
         return {}
     handlers = load_handlers(path, name)
+    # Any other function with such a name may be a helper.
     for tool in handlers:
-        if tool not in tools:
-            raise PlayheadError(f"{path} has a handler, but {_no_tool(str(tool), tools)}")
+        if tool not in tools and (hint := slip(str(tool), tools.keys() - handlers.keys())):
+            raise PlayheadError(f"{path} has a handler for {tool!r}, which is no tool{hint}")
     return handlers
-
-
-def _no_tool(name: str, tools: dict[str, Tool]) -> str:
-    return f"there is no tool {name!r}{did_you_mean(name, tools)}"

@@ -82,7 +82,7 @@ class Change:
                     del each.parent[each.key]
 
     def _find(self, scope: Scope) -> _Slot | None:
-        """Makes the mappings on the way, except to update or delete: then there is nothing to do."""
+        """Makes the mappings on the way. None if there is nothing to update or delete."""
         creates = self._operation not in ("update", "delete")
         slot = _Slot({"": scope.state}, "")
         for step in (render(scope) for render in self._steps):

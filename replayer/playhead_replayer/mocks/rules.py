@@ -12,6 +12,8 @@ from playhead_replayer.mocks.tools import Tool, as_error
 class _Rule:
     def __init__(self, rule: Rule, templates: Templates, place: JsonPath) -> None:
         self._match = rule.match
+        for name in rule.match:
+            templates.check_argument(name, (*place, "match", name))
         self._when = rule.when and templates.condition(rule.when, (*place, "when"))
         self._times = rule.times
         self._uses = 0

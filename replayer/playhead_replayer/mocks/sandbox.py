@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from jinja2 import ChainableUndefined, TemplateSyntaxError, Undefined, filters, nodes
@@ -15,7 +16,7 @@ from playhead_core.words import did_you_mean
 from playhead_replayer.mocks import budget
 
 _FILTERS = """abs capitalize count d default dictsort first float groupby int items last length list
-    lower map max min reject rejectattr reverse select selectattr sort string sum title trim
+    lower map max min reject rejectattr reverse select selectattr sort string title trim
     truncate unique upper urlencode wordcount""".split()  # noqa: SIM905
 _METHODS = """capitalize count endswith get index items join keys lower lstrip replace rstrip split
     splitlines startswith strip title upper values""".split()  # noqa: SIM905
@@ -37,10 +38,12 @@ class Sandbox(SandboxedEnvironment):
             "round": _foreseen("round", filters.do_round),
             "replace": _foreseen("replace", _replace),
             "join": _foreseen("join", self._join),
+            "sum": self._sum,
             "tojson": lambda value: json.dumps(budget.counted(value, 1), ensure_ascii=False),
             _COUNTED: budget.counted,
             _METHOD: _call_method,
         }
+        self.tests["in"] = lambda value, items: value in budget.counted(items)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         """Keys only, so that `state.items` is the state's and not a method."""
@@ -49,10 +52,10 @@ class Sandbox(SandboxedEnvironment):
         return self.getitem(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        try:
-            return obj[argument]
-        except (TypeError, LookupError):
-            return self.undefined(obj=obj, name=argument)
+        if isinstance(obj, dict | list | tuple | str):
+            with suppress(TypeError, LookupError):
+                return obj[argument]
+        return self.undefined(obj=obj, name=argument)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator != "%" or isinstance(left, str):
@@ -76,6 +79,10 @@ class Sandbox(SandboxedEnvironment):
                 raise _refusal(use, f"there is no {noun} {use.name!r}{hint}")
         _Counting().visit(tree).set_environment(self)
         return tree
+
+    def _sum(self, value: Json, attribute: str | int | None = None) -> Json:
+        """Of numbers only: to add up lists takes quadratic time."""
+        return sum(map(filters.make_attrgetter(self, attribute), value))
 
     def _join(self, value: Json, d: str = "", attribute: str | int | None = None) -> str:
         pick = filters.make_attrgetter(self, attribute)

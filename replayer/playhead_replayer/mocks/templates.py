@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from jinja2 import Template, TemplateSyntaxError, meta, nodes
+from jinja2 import Template, TemplateSyntaxError, nodes
 
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
@@ -86,20 +86,22 @@ def as_literal(value: Json) -> Json:
         return list(map(as_literal, value))
     if not isinstance(value, str) or not _OPENER.search(value):
         return value
-    # Jinja would turn a carriage return into a line feed.
-    return re.sub(r"\{+[{%#]|\r", lambda found: f"{{{{ {found[0]!r} }}}}", value)
+    # A raw block would end early, or turn a carriage return into a line feed.
+    if "endraw" in value or "\r" in value:
+        return "{{ " + repr(value) + " }}"
+    return "{% raw %}" + value + "{% endraw %}"
 
 
 @lru_cache(maxsize=1024)
 def _compile(text: str) -> _Compiled:
     tree = _SANDBOX.parse(text)
-    expression = _lone_expression(tree)
-    if expression:
+    names = list(tree.find_all(nodes.Name))
+    unknown = {each.name for each in names} - {each.name for each in names if each.ctx == "store"}
+    if expression := _lone_expression(tree):
         tree = nodes.Template([nodes.Assign(nodes.Name("value", "store"), expression, lineno=1)])
+    # First, since it turns `args.get()` into something that is no argument.
     tree = _SANDBOX.guarded(tree)
-    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
-    unknown = meta.find_undeclared_variables(tree) - {*_NAMES, *(() if expression else assigned)}
-    if name := min(unknown, default=None):
+    if name := min(unknown - {*_NAMES, *_SANDBOX.globals, "loop"}, default=None):
         hint = did_you_mean(name, _NAMES) or f"; there are {', '.join(_NAMES)}"
         raise TemplateSyntaxError(f"there is no name {name!r}{hint}", 1)
     used = [

@@ -11,9 +11,10 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, format_path
-from playhead_core.words import did_you_mean, shorten
-from playhead_replayer.mocks.mistakes import MockError
+from playhead_core.words import shorten
+from playhead_replayer.mocks.mistakes import MockError, slip
 
+RESULT_KEYS = {"content", "structuredContent", "isError", "_meta"}
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 _OF_AN_OBJECT = {"type": "object", "properties": {"type": {"const": "object"}}}
 DEFINITION_SCHEMA: JsonObject = {
@@ -86,7 +87,7 @@ class Tool:
 
 def as_result(value: Json, *, is_structured: bool = False) -> JsonObject:
     blocks = dig(value, "content")
-    if isinstance(blocks, list) and all(map(_is_content, blocks)):
+    if isinstance(blocks, list) and all(map(_is_content, blocks)) and value.keys() <= RESULT_KEYS:
         return dict(value)
     text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
     result = {"content": [{"type": "text", "text": text}]}
@@ -110,14 +111,8 @@ def _check_definition(definition: Json, place: JsonPath) -> None:
         (definition.get("annotations") or {}, _HINTS, (*place, "annotations")),
     ]:
         for key in given:
-            if key not in known and (hint := _slip(key, list(known))):
+            if key not in known and (hint := slip(key, known)):
                 raise MockError(f"there is no such key{hint}", (*at, key))
-
-
-def _slip(key: str, known: list[str]) -> str:
-    from rapidfuzz.distance import OSA
-
-    return did_you_mean(key, [each for each in known if OSA.distance(key, each) <= len(each) // 4])
 
 
 def _validator(schema: JsonObject, place: JsonPath) -> Validator:

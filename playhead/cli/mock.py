@@ -1,0 +1,58 @@
+"""`playhead mock serve` and `playhead mock draft`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from playhead.cli import options
+from playhead.console import say
+from playhead_core.errors import PlayheadError
+
+mock = typer.Typer(
+    help="Serve a stateful MCP mock, or draft one from a cassette.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+@mock.command()
+def serve(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A mock's file, or its folder.")],
+    http: Annotated[
+        bool, typer.Option("--http", help="Listen on loopback, and print the URL.")
+    ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Implies --http. The default is any free port."),
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(envvar="PLAYHEAD_TOKEN", help="Your own, for a URL that lasts.")
+    ] = None,
+) -> None:
+    """Be the MCP server that a mock describes, over stdio or HTTP."""
+    from playhead.mocking import serving
+
+    if token is not None and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
+        raise PlayheadError("--token takes 16 or more letters, digits, hyphens and underscores")
+    raise typer.Exit(serving.serve(path, (port or 0) if http else port, token))
+
+
+@mock.command()
+def draft(
+    cassette: options.CassetteName,
+    server: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this one of the cassette's servers.")
+    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Write DIR/NAME/mock.yaml for each server.")
+    ] = Path("mocks"),
+    force: Annotated[bool, typer.Option("--force", help="Replace mocks that exist.")] = False,
+) -> None:
+    """Write a mock with a server's real schemas, and a rule for each recorded call."""
+    from playhead.cli.data import load_one
+    from playhead.mocking.drafting import write_drafts
+
+    for path in write_drafts(load_one(cassette), server, out, force=force):
+        say(f"wrote {path}")

@@ -1,0 +1,1 @@
+"""Mocks outside a run: serving one alone, and drafting one from a cassette."""
