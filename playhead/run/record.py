@@ -31,41 +31,54 @@ def record(
     doubles: Doubles | None = None,
 ) -> Summary:
     """`judge` says, from the exit code, why a run must not replace a cassette."""
-    doubles = doubles or Doubles.from_settings(settings)
-    prepared = prepare(settings, command_of(occupant), doubles=doubles)
-    router = Router(prepared.setup, replaying=False)
-    session = Session("record", occupant, settings, prepared, router)
-    stage = Stage(doubles, prepared.setup, Live(), session.say)
-    growing = GrowingCassette(path, session.opening, session.secrets)
-    ended = session.run(growing, stage.source, keys_for_script(doubles))
-    ended.closing.mocks = stage.mock_states
-    code = ended.agent_exit_code
-    summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
-    summary.agent_exit_code = code
-    summary.exchanges, summary.live = growing.next_seq, stage.calls_to_rest
-    of_doubles = stage.conclude(summary)
-    if not growing.next_seq:
-        growing.discard()
-        summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
-        summary.note_asides(session.router, session.secrets)
-        headline = f"nothing was recorded, so {path} was not written."
-        session.say(
-            "\n".join([headline, *ended.absent_servers, *_why_nothing(session.router, code)])
-        )
+    return Record(path, occupant, settings, doubles).run(judge)
+
+
+class Record:
+    def __init__(
+        self, path: Path, occupant: Occupant, settings: Settings, doubles: Doubles | None = None
+    ) -> None:
+        self._path = path
+        self._doubles = doubles = doubles or Doubles.from_settings(settings)
+        prepared = prepare(settings, command_of(occupant), doubles=doubles)
+        router = Router(prepared.setup, replaying=False)
+        self.session = Session("record", occupant, settings, prepared, router)
+        self._stage = Stage(doubles, prepared.setup, Live(), self.session.say)
+
+    def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
+        path, session, stage = self._path, self.session, self._stage
+        growing = GrowingCassette(path, session.opening, session.secrets)
+        ended = session.run(growing, stage.source, keys_for_script(self._doubles))
+        ended.closing.mocks = stage.mock_states
+        code = ended.agent_exit_code
+        summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
+        summary.agent_exit_code = code
+        summary.exchanges, summary.live = growing.next_seq, stage.calls_to_rest
+        of_doubles = stage.conclude(summary)
+        if not growing.next_seq:
+            growing.discard()
+            summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
+            summary.note_asides(session.router, session.secrets)
+            headline = f"nothing was recorded, so {path} was not written."
+            session.say(
+                "\n".join([headline, *ended.absent_servers, *_why_nothing(session.router, code)])
+            )
+            return summary
+        with session.noting_errors(summary):
+            cassette = load(growing.partial, downloads=False)
+            flaw = stage.flaw or judge(cassette, code)
+            flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
+            destination = failed_path(path) if flaw and path.exists() else path
+            growing.seal(ended.closing, destination)
+            summary.cassette = str(destination)
+            lines = [f"recorded {_contents(cassette.exchanges)} in {destination}"]
+            if flaw:
+                lines.append(
+                    flaw + ("." if destination == path else f", so {path} is kept as it was.")
+                )
+            lines += of_doubles + _tool_lines(cassette) + ended.absent_servers
+            session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
         return summary
-    with session.noting_errors(summary):
-        cassette = load(growing.partial, downloads=False)
-        flaw = stage.flaw or judge(cassette, code)
-        flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
-        destination = failed_path(path) if flaw and path.exists() else path
-        growing.seal(ended.closing, destination)
-        summary.cassette = str(destination)
-        lines = [f"recorded {_contents(cassette.exchanges)} in {destination}"]
-        if flaw:
-            lines.append(flaw + ("." if destination == path else f", so {path} is kept as it was."))
-        lines += of_doubles + _tool_lines(cassette) + ended.absent_servers
-        session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
-    return summary
 
 
 def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None:

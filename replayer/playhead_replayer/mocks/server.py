@@ -27,6 +27,10 @@ class MockServer:
             {"instructions": instructions} if instructions else {}
         )
 
+    @property
+    def tool_names(self) -> list[str]:
+        return list(self._calls.tools)
+
     def snapshot(self) -> MockState:
         return self._calls.snapshot()
 
