@@ -50,7 +50,7 @@ def draft(
     ] = Path("mocks"),
     force: Annotated[bool, typer.Option("--force", help="Replace mocks that exist.")] = False,
 ) -> None:
-    """Write a mock with a server's real schemas, and a rule for each recorded call."""
+    """Write a mock of a cassette's server, with its real schemas."""
     from playhead.cli.data import load_one
     from playhead.mocking.drafting import write_drafts
 

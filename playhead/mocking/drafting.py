@@ -16,6 +16,7 @@ from playhead_core.files import replacing
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
 from playhead_core.words import count
+from playhead_core.written import yaml_file
 from playhead_replayer.mocks.templates import as_literal
 from playhead_replayer.mocks.tools import RESULT_KEYS, as_result
 
@@ -40,11 +41,10 @@ def write_drafts(run: Run, server: str | None, folder: Path, *, force: bool) -> 
         raise PlayheadError(f"{run.path} has no server named {server}; it has {', '.join(names)}")
     texts: dict[Path, str] = {}
     for name in [server] if server else names:
-        path = folder / folder_name(name) / "mock.yaml"
+        home = folder / folder_name(name)
+        path = yaml_file(home, "mock") or home / "mock.yaml"
         if path in texts:
             raise PlayheadError(f"two servers would share {path}; draft each with --server")
-        if path.with_suffix(".yml").exists():
-            path = path.with_suffix(".yml")
         if path.exists() and not force:
             raise PlayheadError(f"{path} exists; --force replaces it")
         texts[path] = draft(run, name)

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.written import Text, Written
+from playhead_core.written import Text, Written, as_list
 from playhead_replayer.mocks.tools import DEFINITION_SCHEMA
 
 
@@ -64,10 +64,6 @@ class Mutation(Written):
         return self
 
 
-def _listed(value: Json) -> Json:
-    return value if isinstance(value, list) else [value]
-
-
 class Rule(Written):
     """How to answer some calls of a tool."""
 
@@ -78,7 +74,7 @@ class Rule(Written):
     times: Annotated[int, Field(ge=1)] | None = None
     """Applies to this many calls, and then leaves them to the next rule."""
     mutate: Annotated[
-        list[Mutation], BeforeValidator(_listed, json_schema_input_type=list[Mutation] | Mutation)
+        list[Mutation], BeforeValidator(as_list, json_schema_input_type=list[Mutation] | Mutation)
     ] = Field(default_factory=list)
     """Changes to the state, made in order before the result."""
     error: Json = None
@@ -99,7 +95,7 @@ def _a_time(text: str) -> str:
     return text
 
 
-_Rules = Annotated[list[Rule], BeforeValidator(_listed, json_schema_input_type=list[Rule] | Rule)]
+_Rules = Annotated[list[Rule], BeforeValidator(as_list, json_schema_input_type=list[Rule] | Rule)]
 
 with warnings.catch_warnings():
     # pydantic has a deprecated method of this name.

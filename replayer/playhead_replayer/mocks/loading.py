@@ -1,6 +1,7 @@
 """From a mock's files to its server, or to the first thing that is wrong with them."""
 
 import json
+import os
 from pathlib import Path
 
 from playhead_core import written
@@ -28,7 +29,7 @@ def load(path: Path) -> MockServer:
             return _explain(error, path, text)
 
         try:
-            name = file.name or path.resolve().parent.name
+            name = file.name or Path(os.path.abspath(path)).parent.name
             tools = _tools(file, path.parent)
             answerers = _answerers(file, path.parent, name, tools)
         except MockError as error:
