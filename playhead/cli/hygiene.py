@@ -1,76 +1,117 @@
-"""`lint` and `scrub`: secrets in cassettes that exist already."""
+"""`lint` and `scrub`: what is wrong with cassettes, and with an agent's own files."""
 
-import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from playhead import paths
 from playhead.cli import options
-from playhead.cli.data import PathsArgument
+from playhead.cli.data import FormatOption, PathsArgument, comma_separated, emit, screen
 from playhead.console import say
+from playhead.lint.rules import Finding, SkillProfile
+from playhead_analysis.output.rows import Format, Rows, Screen
 from playhead_core.errors import Exit, PlayheadError
-from playhead_core.words import count, printable
+from playhead_core.words import count
 
 if TYPE_CHECKING:
-    from playhead_core.cassette import Cassette
-    from playhead_core.cassette.audit import Leak
-    from playhead_core.secrets import Secrets
+    from playhead.lint.linting import Linted
 
-type _Remedy = Callable[[Path, "Cassette", "Secrets", list["Leak"]], None]
+_STYLES = {"error": "bold red", "warning": "yellow"}
 
 
-def lint(path: PathsArgument = None, secret: options.Secret = None) -> None:
-    """Find secrets in cassettes. Exits 1 if there are any."""
+def lint(
+    path: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PATH",
+            help="Files, cassettes, folders or globs. The default is the project's usual places.",
+            show_default=False,
+        ),
+    ] = None,
+    skill_profile: Annotated[
+        SkillProfile | None,
+        typer.Option(help="Whose rules SKILL.md is held to. The default goes by where it is."),
+    ] = None,
+    allow_tools: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL,...", help="The only tools that a sub-agent may have."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="RULE,...", help="Do not report these.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    secret: options.Secret = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Find secrets in cassettes, and faults in .mcp.json, tools, skills, sub-agents and hooks.
 
-    def report(file: Path, _cassette: "Cassette", _secrets: "Secrets", found: list["Leak"]) -> None:
-        for leak in found:
-            print(printable(f"{file}: {leak.kind} in {leak.place}"), flush=True)
+    Exits 1 if there is an error.
+    """
+    from playhead import settings
+    from playhead.lint import linting
+    from playhead.lint.tool_lists import split_tools
+    from playhead_analysis.output.formats import render
 
-    leaking, code = _audit(path, secret, report)
+    linted = linting.lint(
+        path or (),
+        skill_profile=skill_profile,
+        allowed_tools=split_tools(",".join(allow_tools)) if allow_tools else None,
+        ignored=(ignored := comma_separated(ignore)),
+        secret_patterns=settings.load({"secret": secret}).secret,
+    )
+    if format is Format.TABLE:
+        emit("".join(_line(finding, screen()) for finding in linted.findings))
+    else:
+        emit(render(Rows(Finding._fields, linted.findings), format, screen()))
+    _sum_up(linted, sought_secrets="secret" not in ignored)
+    fails = any(strict or finding.severity == "error" for finding in linted.findings)
+    raise typer.Exit(Exit.ERROR if linted.failures else Exit.DIFFERS if fails else Exit.PASS)
+
+
+def _line(finding: Finding, screen: Screen) -> str:
+    """In the form that editors and CI logs turn into a link."""
+    file, line, severity, rule, message = finding
+    parts = {f"{file}:{line}:" if line else f"{file}:": "bold", f"{severity}:": _STYLES[severity]}
+    parts |= {message: "none", f"[{rule}]": "dim"}
+    return " ".join(screen.paint(text.replace("\n", "\\n"), parts[text]) for text in parts) + "\n"
+
+
+def _sum_up(linted: "Linted", sought_secrets: bool) -> None:
+    for failure in linted.failures:
+        say(failure)
+    cassettes = {str(path) for path, kind in linted.files.items() if kind == "cassette"}
+    leaking = {each.file for each in linted.findings if each.rule == "secret"} & cassettes
     if leaking:
-        say(f"secrets in {count(leaking, 'cassette')}: `playhead scrub` removes them")
-    raise typer.Exit(code or (Exit.DIFFERS if leaking else Exit.PASS))
+        say(f"secrets in {count(len(leaking), 'cassette')}: `playhead scrub` removes them")
+    elif cassettes and sought_secrets and not linted.failures:
+        say(f"no secrets found in {count(len(cassettes), 'cassette')}")
+    severities: list[str] = [each.severity for each in linted.findings]
+    counts = " and ".join(count(severities.count(each), each) for each in _STYLES)
+    if severities or not linted.failures:
+        say(f"{counts if severities else 'no problems'} in {count(len(linted.files), 'file')}")
 
 
 def scrub(path: PathsArgument = None, secret: options.Secret = None) -> None:
     """Remove secrets from cassettes, in place. They still replay."""
-    from playhead_core.cassette import save
-
-    def rewrite(file: Path, cassette: "Cassette", secrets: "Secrets", found: list["Leak"]) -> None:
-        save(cassette, file.resolve(), secrets)
-        say(f"scrubbed {count(len(found), 'secret')} from {file}")
-
-    leaking, code = _audit(path, secret, rewrite)
-    if leaking:
-        say("a secret that was ever committed is still in git's history: revoke it")
-    raise typer.Exit(code)
-
-
-def _audit(
-    given: list[str] | None, patterns: list[str] | None, remedy: _Remedy
-) -> tuple[int, Exit]:
-    """How many cassettes leaked, and the exit code so far. A bad one does not stop the rest."""
     from playhead import settings
-    from playhead_core.cassette import load
+    from playhead.lint.linting import secrets_for
+    from playhead_core.cassette import load, save
     from playhead_core.cassette.audit import leaks
-    from playhead_core.secrets import Secrets
 
-    own = settings.load({"secret": patterns}).secret
-    files, leaking, code = [found.path for found in paths.find_all(given or [])], 0, Exit.PASS
+    own = settings.load({"secret": secret}).secret
+    files, leaked, code = [found.path for found in paths.find_all(path or [])], False, Exit.PASS
     for file in files:
         try:
-            cassette = load(file)
-            secrets = Secrets(os.environ, [*cassette.opening.setup.secrets, *own])
-            secrets.last_number = cassette.last_placeholder
+            secrets = secrets_for(cassette := load(file), own)
             if found := leaks(cassette, secrets):
-                remedy(file, cassette, secrets, found)
-                leaking += 1
+                save(cassette, file.resolve(), secrets)
+                say(f"scrubbed {count(len(found), 'secret')} from {file}")
+                leaked = True
         except PlayheadError as error:
             say(str(error))
             code = Exit.ERROR
-    if not leaking and not code:
+    if leaked:
+        say("a secret that was ever committed is still in git's history: revoke it")
+    elif not code:
         say(f"no secrets found in {count(len(files), 'cassette')}")
-    return leaking, code
+    raise typer.Exit(code)

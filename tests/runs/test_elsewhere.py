@@ -99,9 +99,9 @@ def test_lint_finds_secrets_and_scrub_removes_them(project, name):
     (project / "bad.cassette").write_text("not one")
     found = project.run("lint", "bad.cassette", name, code=2)
     assert found.stdout.splitlines() == [
-        f"{name}: header credential in the request of exchange 1",
-        f"{name}: API key in the request of exchange 1",
-        f"{name}: token in the reply of exchange 1",
+        f"{name}: error: header credential in the request of exchange 1 [secret]",
+        f"{name}: error: API key in the request of exchange 1 [secret]",
+        f"{name}: error: token in the reply of exchange 1 [secret]",
     ]
     assert "bad.cassette is not a Playhead cassette" in found.stderr
     project.run("lint", name, code=1)
