@@ -113,7 +113,7 @@ def is_folder(given: str) -> bool:
 
 
 def _find(given: str) -> Iterator[Found]:
-    if is_folder(given) or given.endswith(os.sep):
+    if is_folder(given) or (given.endswith(os.sep) and not glob.has_magic(given)):
         yield from _in_folder(Path(given), Path(given))
     elif glob.has_magic(given) and not _existing_file(given):
         parts = Path(given).parts

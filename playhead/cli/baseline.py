@@ -21,7 +21,10 @@ baseline = typer.Typer(
     rich_markup_mode=None,
 )
 
-FileOption = Annotated[Path, typer.Option("--file", metavar="FILE", help="The baseline.")]
+FileOption = Annotated[
+    Path | None,
+    typer.Option("--file", metavar="FILE", dir_okay=False, help=f"The default is {BASELINE}."),
+]
 PartialOption = Annotated[
     bool,
     typer.Option(
@@ -33,7 +36,7 @@ PartialOption = Annotated[
 @baseline.command()
 def create(
     given: ResultsArgument = None,
-    file: FileOption = BASELINE,
+    file: FileOption = None,
     accept: Annotated[
         list[str] | None,
         typer.Option(metavar="SCENARIO", help="Take the changes to this scenario. Repeatable."),
@@ -52,6 +55,7 @@ def create(
 
     if accept and accept_all:
         raise PlayheadError("give either --accept or --accept-all")
+    file = file or _usual_file()
     is_new = not file.exists()
     entries = [] if is_new else read(file)
     changes = comparison.compare(load_outcomes(given), entries, _left_out(partial))
@@ -73,7 +77,7 @@ def create(
 @baseline.command()
 def check(
     given: ResultsArgument = None,
-    file: FileOption = BASELINE,
+    file: FileOption = None,
     partial: PartialOption = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -84,9 +88,13 @@ def check(
     """
     from playhead_analysis.baseline import gate, render
 
-    found = gate(load_outcomes(given), file, _left_out(partial))
+    found = gate(load_outcomes(given), file or _usual_file(), _left_out(partial))
     emit(render(found, format, screen()))
     raise typer.Exit(found.exit_code)
+
+
+def _usual_file() -> Path:
+    return next(filter(Path.exists, (BASELINE, BASELINE.with_suffix(".yml"))), BASELINE)
 
 
 def _left_out(partial: bool) -> "LeftOut":

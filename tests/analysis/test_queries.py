@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from playhead_analysis.tables import TABLES
 from tests.analysis.test_tables import database
 from tests.analysis.traffic import USAGE, Agent, refund
+from tests.results.trials import PASS, trial
 from tests.support.cli import app
 
 PAGE = (Path(__file__).parents[2] / "docs/queries.md").read_text()
@@ -35,6 +36,8 @@ ANSWERS = {
     "Failures and misses": ("3", 2, "mcp", "live", "Declined."),
     "Pass rates with their uncertainty": ("shop", 4, 3, 1, 0.25, 0.3, 0.95),
     "pass@k over a suite": (1, 0.25),
+    "The assertions that fail most": ("stays calm", 1, 1, "it did not"),
+    "What a pass costs, by model": ("support", None, 4, 3),
 }
 
 
@@ -55,6 +58,7 @@ def runs():
     stuck.closing.exit_code = 1
     for agent in (*agents, stuck):
         agent.opening.tags["scenario"] = "shop"
+        agent.closing.trial = trial("shop", "stays calm" if agent is stuck else PASS, is_live=True)
     return database(*agents, stuck)
 
 

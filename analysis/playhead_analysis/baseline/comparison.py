@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from playhead_analysis.baseline.file import Entry, read
 from playhead_analysis.checks.verdicts import EXIT_CODES, worst
-from playhead_analysis.results.outcome import Case, Outcome
-from playhead_analysis.results.tally import Results
+from playhead_analysis.results.outcome import Case, Outcome, grouped
 from playhead_core.errors import Exit
 from playhead_core.trial import Status
 
@@ -37,7 +36,6 @@ class Category(StrEnum):
 _BLOCKING = {
     Category.INFRA_ERROR: Status.INFRA_ERROR,
     Category.UNEXPLAINED_FAILURE: Status.INFRA_ERROR,
-    Category.STALE: Status.FAIL,
     Category.NEW_FAILURE: Status.FAIL,
     Category.CHANGED_FAILURE: Status.FAIL,
     Category.REMOVED: Status.FAIL,
@@ -56,23 +54,32 @@ class Change(NamedTuple):
     @property
     def status(self) -> Status:
         """What it does to the gate."""
+        if self.category is Category.STALE:
+            return worst([Status.INCONCLUSIVE, *(each.verdict for each in self.trials)])
         return _BLOCKING.get(self.category, Status.PASS)
 
 
 class Gate(NamedTuple):
     changes: list[Change]
-    exit_code: Exit
+    verdict: Status
+
+    @property
+    def exit_code(self) -> Exit:
+        return EXIT_CODES[self.verdict]
 
 
 def gate(outcomes: Iterable[Outcome], path: Path, left_out: LeftOut | None = None) -> Gate:
     changes = compare(outcomes, read(path), left_out)
-    return Gate(changes, EXIT_CODES[worst(each.status for each in changes)])
+    if not any(each.trials for each in changes):
+        return Gate(changes, Status.INFRA_ERROR)
+    return Gate(changes, worst(each.status for each in changes))
 
 
 def compare(
     outcomes: Iterable[Outcome], entries: Sequence[Entry], left_out: LeftOut | None = None
 ) -> list[Change]:
-    cases = Results(outcomes).cases
+    in_order = sorted(outcomes, key=lambda each: (each.case, each.repeat))
+    cases = grouped(in_order, lambda each: each.case)
     pairs = _paired({case: trials[0].fingerprint for case, trials in cases.items()}, entries)
     changes = [_change(case, pairs.get(case), trials) for case, trials in cases.items()]
     claimed = {each.case for each in pairs.values()}
@@ -124,7 +131,7 @@ def _change(case: Case, before: Entry | None, trials: Sequence[Outcome]) -> Chan
 
 def _assertions(trials: Sequence[Outcome], status: Status) -> list[str]:
     checks = (check for each in trials for check in each.checks)
-    return sorted({each.assertion for each in checks if each.required and each.verdict is status})
+    return [each.assertion for each in checks if each.required and each.verdict is status]
 
 
 def _category(before: Entry | None, after: Entry) -> Category:
@@ -134,7 +141,7 @@ def _category(before: Entry | None, after: Entry) -> Category:
         return Category.PASSING if before.verdict == "PASS" else Category.FIXED
     if after.failed and not (before and before.failed):
         return Category.NEW_FAILURE
-    if before and after.failed and set(after.failed) != set(before.failed or ()):
+    if before and after.failed and after.failed != before.failed:
         return Category.CHANGED_FAILURE
     if before is None or before.verdict != after.verdict:
         return Category.NEWLY_INCONCLUSIVE

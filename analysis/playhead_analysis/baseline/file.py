@@ -40,6 +40,11 @@ class Entry(Written):
     note: Text | None = None
     """Why this is accepted."""
 
+    @field_validator("failed", "inconclusive")
+    @classmethod
+    def _in_order(cls, names: list[str]) -> list[str]:
+        return sorted(set(names))
+
     @model_validator(mode="after")
     def _names_its_failures(self) -> Self:
         if (self.verdict == "FAIL") != bool(self.failed):

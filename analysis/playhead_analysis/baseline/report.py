@@ -20,11 +20,12 @@ _NOUNS = {
     Category.NEW_FAILURE: "new failure",
     Category.CHANGED_FAILURE: "changed failure",
     Category.KNOWN_FAILURE: "known failure",
+    Category.ADDED: "new case",
 }
 
 
 def render(gate: Gate, format: Format, screen: Screen) -> str:
-    verdict = worst(each.status for each in gate.changes)
+    verdict = gate.verdict
     notable = [each for each in gate.changes if each.category not in _QUIET or _is_renamed(each)]
     summary = f"{totals(gate.changes)}, against the baseline"
     if format is Format.TABLE:
@@ -102,6 +103,8 @@ def _advice(gate: Gate, screen: Screen) -> str:
         each.after and each.status is not Status.PASS for each in gate.changes
     ):
         lines.append(("To accept a change", "playhead baseline create --accept SCENARIO"))
+    if Category.REMOVED in categories:
+        lines.append(("If the run was filtered or one shard", "playhead baseline check --partial"))
     return "".join(f"{purpose}: {screen.line(command, 'cyan')}\n" for purpose, command in lines)
 
 

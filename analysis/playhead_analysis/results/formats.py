@@ -69,15 +69,16 @@ def _data(results: Results) -> dict[str, object]:
 
 
 def _rows(results: Results) -> Rows:
-    plain = [name for name in Outcome.__struct_fields__ if name != "checks"]
+    plain = [name for name in Outcome.__struct_fields__ if name not in ("checks", "path")]
     values = [
         (
             *(getattr(each, name) for name in plain),
             "; ".join(f"{check.assertion}: {explained(check)}" for check in causes(each)),
+            str(each.path),
         )
         for each in results.outcomes
     ]
-    return Rows([*plain, "why"], values)
+    return Rows([*plain, "why", "path"], values)
 
 
 def _accounting_for_verdict(outcome: Outcome) -> tuple[Checked, ...]:

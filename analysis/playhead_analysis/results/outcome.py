@@ -55,7 +55,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
         """A cassette without a trial is an infrastructure error, never a case that vanishes."""
         closing = run.cassette.closing
         trial = closing.trial if closing and closing.trial else _unjudged(run.path)
-        fields = structs.asdict(trial) | {"checks": tuple(trial.checks)}
+        fields = structs.asdict(trial)
+        fields["checks"] = tuple(trial.checks)
         del fields["stdout"], fields["stderr"]
         calls = run.model_calls.values()
         return cls(

@@ -1,6 +1,6 @@
 """Results for people: on a terminal, and as Markdown."""
 
-from textwrap import indent
+from textwrap import wrap
 
 from playhead_analysis.checks.report import STYLES, explained, title
 from playhead_analysis.output.cells import as_markdown, fenced
@@ -9,6 +9,9 @@ from playhead_analysis.output.rows import Format, Screen
 from playhead_analysis.results.problems import RECORD_STALE, Problem, problems
 from playhead_analysis.results.sections import sections, stale, totals
 from playhead_analysis.results.tally import Results
+from playhead_core.words import printable
+
+_INDENT = " " * 4
 
 
 def for_terminal(results: Results, screen: Screen) -> str:
@@ -48,7 +51,19 @@ def _explained(problem: Problem, screen: Screen) -> str:
         # The heading has given the verdict of most.
         differs = "" if each.verdict is problem.verdict else f": {each.verdict}"
         lines.append(f"  {screen.line(title(each) + differs, STYLES[each.verdict])}")
-        lines.append(indent(screen.paint(explained(each), "none"), "    "))
+        lines += _indented(printable(explained(each)), screen)
     if problem.command:
         lines.append(f"  {screen.line(f'$ {problem.command}', 'cyan')}")
     return "\n".join(lines) + "\n"
+
+
+def _indented(message: str, screen: Screen) -> list[str]:
+    lines = message.split("\n")
+    if screen.width:
+        room = max(screen.width - len(_INDENT), 20)
+        # Paths and commands stay whole, to be copied.
+        wrapped = (
+            wrap(line, room, break_long_words=False, break_on_hyphens=False) for line in lines
+        )
+        lines = [part for parts in wrapped for part in parts]
+    return [_INDENT + line for line in lines]

@@ -40,9 +40,11 @@ def problems(results: Results) -> list[Problem]:
 
 
 def causes(outcome: Outcome) -> list[Checked]:
-    """Required checks first. After a miss the agent is off its script, so the rest is noise."""
+    """Required checks first, and without those that a miss has left undecided."""
     found = sorted(outcome.objections, key=lambda each: not each.required)
-    return [each for each in found if outcome.is_stale and each.kind == "replay"] or found
+    if any(each.kind == "replay" for each in found):
+        return [c for c in found if c.kind == "replay" or c.verdict is not Status.INCONCLUSIVE]
+    return found
 
 
 def show_command(outcome: Outcome) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
@@ -30,7 +31,6 @@ def sections(results: Results) -> list[Section]:
 
 
 def stale(results: Results) -> str:
-    """Empty if nothing is."""
     names = listed(map(results.label, results.stale))
     return f"{count(len(results.stale), 'cassette is', 'cassettes are')} missing or stale: {names}"
 
@@ -45,6 +45,8 @@ def totals(results: Results) -> str:
         shown = math.floor(round(rate * 1000, 6)) / 10
         minimum = results.min_pass_rate * 100
         clauses.append(f"the pass rate of {shown:g}% {relation} the minimum of {minimum:g}%")
+    if results.stale:
+        clauses.append(f"{len(results.stale):,} stale")
     if vacuous := sum(check.vacuous for each in results.outcomes for check in each.checks):
         clauses.append(f"{count(vacuous, 'check')} had nothing to look at")
     if live := [each for each in results.outcomes if each.is_live]:
@@ -95,16 +97,13 @@ def _rates(results: Results) -> Iterator[Section]:
         interval = f"{rates.wilson_low:.2f} to {rates.wilson_high:.2f}"
         return name, f"{rates.passed}/{rates.trials}", interval, *map(_fraction, estimates)
 
-    values = []
-    for each in results.rates:
-        if each.scenario in names:
-            values.append(row(each.scenario, each))
-        elif each.scenario is None:
-            if len(values) != 1 or len(names) != 1 or len(results.cases) > len(results.matrix):
-                values.append(row("(all)", each))
-            title = f"Live trials of {Case('', each.agent, each.model or '').subject}"
-            yield Section(title, Rows(["scenario", *figures], values, frozenset(figures)))
-            values = []
+    for _, group in groupby(results.rates, lambda each: (each.agent, each.model)):
+        *scenarios, whole = group
+        values = [row(each.scenario, each) for each in scenarios if each.scenario in names]
+        if len(scenarios) > 1 or not values:
+            values.append(row("(all)", whole))
+        title = f"Live trials of {Case('', whole.agent, whole.model or '').subject}"
+        yield Section(title, Rows(["scenario", *figures], values, frozenset(figures)))
 
 
 def _scores(results: Results) -> Section:
@@ -114,7 +113,7 @@ def _scores(results: Results) -> Section:
             if check.score is not None:
                 key = str(each.case), check.assertion, check.labelled_by or _NOTHING
                 scores.setdefault(key, []).append(check.score)
-    values = [(*key, _fraction(fmean(found))) for key, found in scores.items()]
+    values = [(*key, f"{fmean(found):.2f}") for key, found in scores.items()]
     rows = Rows(["case", "assertion", "judge", "mean score"], values, frozenset({"mean score"}))
     return Section("Judge scores (model-labelled)", rows)
 
@@ -135,4 +134,4 @@ def _share(trials: Sequence[Outcome] | None) -> Styled | str:
 
 
 def _fraction(value: float | None) -> str:
-    return _NOTHING if value is None else f"{value:.2f}"
+    return _NOTHING if value is None else f"{value:.3f}"

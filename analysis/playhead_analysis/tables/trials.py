@@ -38,10 +38,10 @@ TRIALS: "Table[Trial]" = Table(
     _trials,
     (
         *_CASE,
-        Column("verdict", "VARCHAR", "The worst of its required `verdicts`."),
-        Column("fingerprint", "VARCHAR", "A digest of what the scenario asks and asserts."),
-        Column("stdout", "VARCHAR", "The end of what the agent printed."),
-        Column("stderr", "VARCHAR", "The same for its stderr."),
+        _of_trial("verdict", "VARCHAR", "The worst of its required `verdicts`."),
+        _of_trial("fingerprint", "VARCHAR", "A digest of what the scenario asks and asserts."),
+        _of_trial("stdout", "VARCHAR", "The end of what the agent printed."),
+        _of_trial("stderr", "VARCHAR", "The same for its stderr."),
     ),
 )
 
