@@ -1,13 +1,20 @@
 """`playhead results`, and what the other commands on a suite's results share."""
 
 from decimal import Decimal, DecimalException
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from playhead import paths
-from playhead.cli.data import FormatOption, emit, load_run, progress, screen
+from playhead.cli.data import (
+    FormatOption,
+    JunitOption,
+    emit,
+    load_run,
+    progress,
+    screen,
+    write_junit,
+)
 from playhead.console import say
 from playhead_analysis.output.rows import Format
 from playhead_core.errors import PlayheadError
@@ -49,9 +56,7 @@ ResultsArgument = Annotated[
 
 def results(
     given: ResultsArgument = None,
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
-    ] = None,
+    junit: JunitOption = None,
     min_pass_rate: MinPassRate = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -61,15 +66,10 @@ def results(
     and 3 if inconclusive.
     """
     from playhead_analysis import results as reports
-    from playhead_core.files import replacing
 
-    if junit and (junit.is_dir() or junit.suffix in (".yaml", ".yml", ".cassette", ".jsonl")):
-        raise PlayheadError(f"--junit would overwrite {junit}: give it a file such as results.xml")
     found = reports.Results(load_outcomes(given), min_pass_rate)
     emit(reports.render(found, format, screen()))
-    if junit:
-        with replacing(junit) as file:
-            file.write(reports.junit(found))
+    write_junit(junit, reports.junit(found))
     raise typer.Exit(found.exit_code)
 
 
