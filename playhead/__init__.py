@@ -1,16 +1,44 @@
-"""Record an AI agent's model and MCP traffic, replay it in CI, and query it in SQL."""
+"""Record an AI agent's model and MCP traffic, replay it in CI, and query it in SQL.
+
+PYTEST_DONT_REWRITE
+"""
 
 # Import nothing here: the stdio wrapper starts through this package, and must start at once.
 # Type checkers take this name for true wherever it comes from, so `typing` need not load.
 TYPE_CHECKING = False
 
-__all__ = ["PlayheadError", "connect"]
+__all__ = [
+    "MismatchError",
+    "ModelCall",
+    "PlayheadError",
+    "Run",
+    "ToolCall",
+    "Verdict",
+    "connect",
+    "load",
+    "use_cassette",
+]
 
 if TYPE_CHECKING:
     from playhead.api import connect
+    from playhead.embedded.errors import MismatchError
+    from playhead.embedded.run import ModelCall, Run, load
+    from playhead.embedded.use import use_cassette
+    from playhead_analysis.checks.verdicts import Verdict
+    from playhead_analysis.tool_calls import ToolCall
     from playhead_core.errors import PlayheadError
 else:
-    _HOMES = {"PlayheadError": "playhead_core.errors", "connect": "playhead.api"}
+    _HOMES = {
+        "MismatchError": "playhead.embedded.errors",
+        "ModelCall": "playhead.embedded.run",
+        "PlayheadError": "playhead_core.errors",
+        "Run": "playhead.embedded.run",
+        "ToolCall": "playhead_analysis.tool_calls",
+        "Verdict": "playhead_analysis.checks.verdicts",
+        "connect": "playhead.api",
+        "load": "playhead.embedded.run",
+        "use_cassette": "playhead.embedded.use",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -3,6 +3,7 @@
 import os
 import resource
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from playhead.settings import Settings
 from playhead_core import profiles
 from playhead_core.cassette import GrowingCassette
 from playhead_core.errors import CassetteError, Exit
-from playhead_core.run_info import Closing, Mode
+from playhead_core.run_info import Closing, Mode, Setup
 from playhead_core.source import Source
 from playhead_recorder import environment, stand_ins, trust
 from playhead_recorder.pipeline import Pipeline
@@ -41,12 +42,40 @@ class Serving(NamedTuple):
     env_file: Path | None
 
 
-# The agent's command, or else where to wait for clients.
-type Occupant = list[str] | Serving
+class Handover(NamedTuple):
+    """A run that lacks only its doors."""
+
+    pipeline: Pipeline
+    cassette: GrowingCassette
+    setup: Setup
+    # For the agent, on top of those that lead to the doors.
+    variables: dict[str, str]
+
+
+class Embedded(ABC):
+    """For a run inside the agent's own process, which has the doors and hears what is said."""
+
+    @abstractmethod
+    def say(self, message: str) -> None: ...
+
+    @abstractmethod
+    def occupy(self, handover: Handover) -> int:
+        """Return the agent's exit code, once it is done."""
+
+
+# The agent's command, or where to wait for clients, or the process that the run is inside.
+type Occupant = list[str] | Serving | Embedded
 
 
 def command_of(occupant: Occupant) -> list[str]:
     return occupant if isinstance(occupant, list) else []
+
+
+def lead_to(site: Site, setup: Setup, environ: Mapping[str, str]) -> dict[str, str]:
+    """Put the set-up's stand-ins and mocks in place, and return the agent's variables."""
+    stand_ins.install(site, setup.stdio)
+    variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
+    return variables | environment.publish_mocks(site, setup.mocks)
 
 
 class Session:
@@ -58,14 +87,15 @@ class Session:
         self._is_exact = settings.exact
         self.secrets = secrets_for(settings, setup)
         self._serving = occupant if isinstance(occupant, Serving) else None
+        self._embedded = occupant if isinstance(occupant, Embedded) else None
         command = command_of(occupant)
-        if not self._serving:
+        if isinstance(occupant, list):
             find_program(command)
         self.opening = open_now(mode, command, settings.tag, setup)
         self.started = time.perf_counter()
 
     def say(self, message: str) -> None:
-        say(self.secrets.scrub_text(message))
+        (self._embedded.say if self._embedded else say)(self.secrets.scrub_text(message))
 
     def run(
         self, cassette: GrowingCassette, source: Source, keys: Mapping[str, str] | None = None
@@ -74,14 +104,16 @@ class Session:
         setup, environ = self.opening.setup, dict(os.environ)
         if setup.agent:
             self.say(self._profile_line(setup.agent))
+        extra = {**self._launch.variables, **(keys or {})}
         try:
+            if self._embedded:
+                pipeline = self._pipeline(cassette, source)
+                handover = Handover(pipeline, cassette, setup, extra)
+                return self._ended(pipeline, self._embedded.occupy(handover))
             with closing(
                 Site(environ, self._serving.listening if self._serving else Listening())
             ) as site:
-                variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
-                variables |= environment.publish_mocks(site, setup.mocks)
-                variables |= {**self._launch.variables, **(keys or {})}
-                stand_ins.install(site, setup.stdio)
+                variables = lead_to(site, setup, environ) | extra
                 agent = (
                     UntilSignal(site, variables, self._serving.env_file)
                     if self._serving
@@ -124,15 +156,21 @@ class Session:
 
         with trust.without_default_authorities():
             from playhead_recorder.doors import open_doors
-        from playhead_recorder.tap import Tap
 
         async def until_exit() -> int:
             async with open_doors(site, pipeline, os.environ, variables):
                 return await asyncio.wrap_future(agent.exit_code)
 
         _allow_many_connections()
-        pipeline = Pipeline(self.router, Tap(source, cassette, self.started), self.say)
-        code = asyncio.run(until_exit())
+        pipeline = self._pipeline(cassette, source)
+        return self._ended(pipeline, asyncio.run(until_exit()))
+
+    def _pipeline(self, cassette: GrowingCassette, source: Source) -> Pipeline:
+        from playhead_recorder.tap import Tap
+
+        return Pipeline(self.router, Tap(source, cassette, self.started), self.say)
+
+    def _ended(self, pipeline: Pipeline, code: int) -> Ended:
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)
         absent = [
             f"The MCP server {name} never arrived. If the agent ran it, it ran for real: "

@@ -1,12 +1,9 @@
 """One port for all three doors: a connection's first bytes say which it wants."""
 
 import asyncio
-import logging
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-
-from aiohttp.http import HttpProcessingError
 
 from playhead_recorder import proxy_door, sockets, wrapper
 from playhead_recorder.http_door import HttpDoor
@@ -24,8 +21,6 @@ async def open_doors(
     site: Site, pipeline: Pipeline, environ: Mapping[str, str], variables: Mapping[str, str]
 ) -> AsyncIterator[None]:
     """`environ` is the user's own, and `variables` are what the run sets on top of it."""
-    # A client's malformed request is answered with a 400; a traceback would tell nobody more.
-    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     live = LiveHttp(environ, site.trusted, pipeline.warn)
     http = HttpDoor(site, pipeline, live)
     proxy = ProxyDoor(site, pipeline, live, http)
@@ -68,7 +63,3 @@ async def open_doors(
         await asyncio.wait(tasks)
         await http.close()
         await live.close()
-
-
-def _is_our_fault(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

@@ -1,12 +1,13 @@
 """HTTP requests, however they came: by base URL, in a proxy's absolute form, or in a tunnel."""
 
 import base64
-import hmac
+import logging
 import re
 from contextlib import suppress
 from functools import partial
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from playhead_core.compression import Decompressor
 from playhead_core.errors import LimitError
@@ -28,10 +29,19 @@ _BASE_URL_PATH = re.compile(r"/([^/]+)/(https?)/([^/?@]+)(.*)")
 IDLE_SECONDS = 24 * 3600
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+_LOG = logging.getLogger(__name__)
+# A client's malformed request is answered with a 400; a traceback would tell nobody more.
+_LOG.addFilter(_is_our_fault)
+
+
 def has_token(proxy_authorization: str | None, site: Site) -> bool:
     with suppress(ValueError):
         credentials = base64.b64decode((proxy_authorization or "").partition(" ")[2])
-        return hmac.compare_digest(credentials.partition(b":")[2], site.token.encode())
+        return site.admits(credentials.partition(b":")[2])
     return False
 
 
@@ -51,6 +61,7 @@ class HttpDoor:
                 handler_cancellation=True,
                 auto_decompress=False,
                 access_log=None,
+                logger=_LOG,
                 keepalive_timeout=IDLE_SECONDS,
                 max_line_size=LONGEST_HEADER_BYTES,
                 max_field_size=LONGEST_HEADER_BYTES,
@@ -138,9 +149,7 @@ class HttpDoor:
 
     def _upstream_in(self, own_url: str) -> str | None:
         found = _BASE_URL_PATH.fullmatch(own_url, own_url.find("/", len("https://")))
-        if not found or not hmac.compare_digest(
-            found[1].encode(errors="replace"), self._site.token.encode()
-        ):
+        if not found or not self._site.admits(found[1].encode(errors="replace")):
             return None
         _, scheme, host, rest = found.groups()
         return f"{scheme}://{host}{rest if rest.startswith('/') else '/' + rest}"

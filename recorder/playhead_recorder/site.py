@@ -1,12 +1,15 @@
 """What must exist before an agent starts: the port, the token, the CA and a private folder."""
 
+import copy
+import hmac
 import os
 import shlex
 import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +19,8 @@ from playhead_recorder.authority import Authority
 from playhead_recorder.trust import trusted_certificates
 
 PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
+
+_LASTING_PREFIX = "playhead-site-"
 
 
 class Listening(NamedTuple):
@@ -29,7 +34,10 @@ class Listening(NamedTuple):
 class Site:
     """Connections wait in the backlog until the doors open, so the agent can start first."""
 
-    def __init__(self, environ: Mapping[str, str], listening: Listening) -> None:
+    def __init__(
+        self, environ: Mapping[str, str], listening: Listening, *, is_run: bool = True
+    ) -> None:
+        """A site that is no run's is there to be `lent`, and wrappers do not find it."""
         self.trusted = trusted_certificates(environ)
         self.token = listening.token or os.urandom(16).hex()
         try:
@@ -44,24 +52,42 @@ class Site:
         host, port = self.listener.getsockname()
         self.host: str = Listening().host if host == "0.0.0.0" else host
         self.port: int = port
-        parent = discovery.SHARED_TEMP if os.access(discovery.SHARED_TEMP, os.W_OK) else None
-        prefix = f"{discovery.FOLDER_PREFIX}{os.getpid()}-"
-        self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
-        # First on the agent's PATH, where it also marks the run for wrappers.
-        self.programs = self.folder / "bin"
+        self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
         # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
         self.bundle = self.folder / "bundle.pem"
         self.authority = Authority(self.folder)
         try:
-            self.bundle.write_bytes(self.authority.certificate_pem + self.trusted)
-            (self.folder / discovery.DOOR_FILE).write_text(
-                f"{self.host} {self.port} {self.token}\n"
-            )
-            self.programs.mkdir()
-            self.add_program("playhead", f'exec {PLAYHEAD} "$@"')
+            self.trust(self.trusted)
+            self._furnish()
         except OSError:
             self.close()
             raise
+
+    @contextmanager
+    def lent(self) -> Iterator["Site"]:
+        """The same port and CA for one run of many, under a token and a folder of its own."""
+        site = copy.copy(self)
+        site.token = f"{self.token}.{os.urandom(4).hex()}"
+        site.folder = _private_folder(discovery.FOLDER_PREFIX)
+        try:
+            site._furnish()
+            yield site
+        finally:
+            shutil.rmtree(site.folder, ignore_errors=True)
+
+    def admits(self, token: bytes) -> bool:
+        """Its own token, and those that it was lent under."""
+        own = self.token.encode()
+        return any(hmac.compare_digest(each, own) for each in (token, token.partition(b".")[0]))
+
+    def trust(self, certificates: bytes) -> None:
+        self.trusted = certificates
+        self.bundle.write_bytes(self.authority.certificate_pem + certificates)
+
+    @property
+    def programs(self) -> Path:
+        """First on the agent's PATH, where it also marks the run for wrappers."""
+        return self.folder / "bin"
 
     @property
     def base_url(self) -> str:
@@ -79,3 +105,13 @@ class Site:
     def close(self) -> None:
         self.listener.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _furnish(self) -> None:
+        (self.folder / discovery.DOOR_FILE).write_text(f"{self.host} {self.port} {self.token}\n")
+        self.programs.mkdir()
+        self.add_program("playhead", f'exec {PLAYHEAD} "$@"')
+
+
+def _private_folder(prefix: str) -> Path:
+    parent = discovery.SHARED_TEMP if os.access(discovery.SHARED_TEMP, os.W_OK) else None
+    return Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir=parent))

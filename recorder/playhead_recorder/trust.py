@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from playhead_core.errors import PlayheadError
@@ -13,6 +14,8 @@ from playhead_core.errors import PlayheadError
 REPLACING_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE")
 # This one adds to them.
 ADDING_VARIABLE = "NODE_EXTRA_CA_CERTS"
+# All that `trusted_certificates` reads.
+VARIABLES = (*REPLACING_VARIABLES, ADDING_VARIABLE, "SSL_CERT_DIR")
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
@@ -37,6 +40,7 @@ def trusted_certificates(environ: Mapping[str, str]) -> bytes:
     return b"".join(certificate + b"\n" for certificate in distinct)
 
 
+@lru_cache(maxsize=4)
 def verifying_context(trusted: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["http/1.1"])

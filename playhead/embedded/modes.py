@@ -1,0 +1,22 @@
+"""VCR's names for when to record. The pytest plug-in loads this, so it imports next to nothing."""
+
+import os
+from typing import Literal
+
+type Mode = Literal["none", "once", "new_episodes", "all"]
+
+MODES: tuple[Mode, ...] = ("none", "once", "new_episodes", "all")
+VARIABLE = "PLAYHEAD_MODE"
+
+
+class Default:
+    """The mode of a block that names none, and how its user would choose another."""
+
+    # A test runner sets these.
+    from_flag: str | None = None
+    from_file: str | None = None
+    spelling = VARIABLE + "={}"
+
+    @classmethod
+    def mode(cls) -> str:
+        return cls.from_flag or os.environ.get(VARIABLE) or cls.from_file or "none"

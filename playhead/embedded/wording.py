@@ -1,0 +1,36 @@
+"""A run's messages name flags and commands. These are their equivalents in Python."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from playhead.embedded.modes import Default
+from playhead_core.words import printable
+
+
+def for_python(messages: Iterable[str]) -> str:
+    text = "\n".join("playhead: " + printable(each).replace("\n", "\n  ") for each in messages)
+    for flag, equivalent in (
+        (r"\n *If it varies by itself: playhead doctor .*", ""),
+        (r": playhead record .* -- COMMAND\.\.\.", f" with {Default.spelling.format('all')}"),
+        (r"(?<=with )--record-misses", Default.spelling.format("new_episodes")),
+        (r"(?<=use )--(allow-unplayed|in-turn)", lambda found: f"{_keyword(found[1])}=True"),
+        (r"(?<=needs )--via base-url", "via='base-url'"),
+        (
+            r"(?<=use |ive )--(drop|pass) (\S+)",
+            lambda found: f"{_keyword(found[1])}=[{found[2]!r}]",
+        ),
+        (r"--capture HOST", "capture=[HOST]"),
+        (r"The agent exited with 1\b", "The test failed"),
+    ):
+        text = re.sub(flag, equivalent, text)
+    return text
+
+
+def shown(path: os.PathLike[str]) -> str:
+    """From the working folder, where it lies below that."""
+    return os.fspath(path).removeprefix(os.getcwd() + os.sep)
+
+
+def _keyword(flag: str) -> str:
+    return "pass_" if flag == "pass" else flag.replace("-", "_")

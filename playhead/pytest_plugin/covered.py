@@ -1,0 +1,60 @@
+"""A test with a cassette, which covers it from its first fixture to its last teardown."""
+
+from typing import NoReturn
+
+import pytest
+
+from playhead.embedded.block import Block
+from playhead.embedded.choices import choose
+from playhead.pytest_plugin import names
+from playhead.pytest_plugin.closing import SECTION, ClosingLines
+from playhead_core.errors import PlayheadError
+from playhead_core.words import shorten
+
+
+class CoveredTest:
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+        self._was_called = self._has_failed = self._has_complained = False
+        ClosingLines.of(item.config).orphans.spare(item)
+        # From the module's mark to the test's own, so that the nearest has the last word.
+        marks = list(item.iter_markers("playhead"))[::-1]
+        options = {key: value for mark in marks for key, value in mark.kwargs.items()}
+        options.pop("name", None)
+        name = names.given_name(item) or names.own_path(item)
+        try:
+            if any(len(mark.args) > 1 for mark in marks):
+                raise PlayheadError("the playhead mark takes one name, and then only keywords")
+            self._block = Block(choose(name, item.config.rootpath, options))
+        except PlayheadError as error:
+            _fail(f"playhead: {error}")
+        self.run = self._block.run
+
+    def end_call(self, error: BaseException | None) -> None:
+        """Fails the call itself, since an error in teardown leaves the test counted as passed."""
+        block = self._block
+        self._was_called = True
+        block.begin_teardown()
+        if block.has_missed:
+            effect = f"\nThe test then raised {type(error).__name__}: {shorten(str(error), 100)}"
+            self._has_complained = True
+            _fail(block.report + (effect if error else ""))
+        # unittest keeps its failures and skips for the report, and they explain what is unplayed.
+        has_ended_early = error or getattr(self._item, "_excinfo", None)
+        if not has_ended_early and (unplayed := block.unplayed_report()):
+            self._has_complained = True
+            _fail(unplayed)
+
+    def note(self, report: pytest.TestReport) -> None:
+        self._has_failed |= not report.passed
+
+    def close(self) -> None:
+        complaint = self._block.close(failed=self._has_failed or not self._was_called)
+        if complaint and not self._has_complained:
+            _fail(self._block.report)
+        if self._block.may_write:
+            self._item.add_report_section("teardown", SECTION, self._block.report)
+
+
+def _fail(message: str) -> NoReturn:
+    raise pytest.fail.Exception(message, pytrace=False) from None

@@ -1,0 +1,76 @@
+"""Finds the cassettes that are named after a test which is no longer there."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+
+from playhead.pytest_plugin import names
+
+# Each of these options leaves tests out, or may.
+_SELECTING = (
+    *("keyword", "markexpr", "deselect", "lf", "stepwise", "stepwise_skip", "maxfail"),
+    *("collectonly", "setuponly", "setupplan", "pyargs"),
+)
+
+
+class Orphans:
+    """It hears from the process that collects: under xdist, each worker."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._folders: set[Path] = set()
+        self._modules: set[Path] = set()
+        self._collecting: dict[str, Path] = {}
+        # The modules that were skipped, wholly or in part, before their tests were known.
+        self._unknown: set[Path] = set()
+        self._spared: set[Path] = set()
+        self._is_partial = False
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self._collecting[collector.nodeid] = collector.path
+        if isinstance(collector, pytest.Directory):
+            self._folders.add(collector.path)
+        elif isinstance(collector, pytest.File):
+            self._modules.add(collector.path)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._is_partial |= report.failed
+        if report.skipped and (path := self._collecting.get(report.nodeid)):
+            self._unknown.add(path)
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self._is_partial |= bool(items)
+
+    def spare(self, item: pytest.Item) -> None:
+        if name := names.given_name(item):
+            self._spared.add((self._config.rootpath / name).with_suffix(""))
+        else:
+            self._spared.add(names.own_path(item).with_suffix(""))
+
+    def find(self, session: pytest.Session) -> set[str]:
+        """Nothing, unless this process knows of every test below the folders that it was given."""
+        config = self._config
+        if self._is_partial or any(config.getoption(name, None) for name in _SELECTING):
+            return set()
+        roots = [(config.invocation_params.dir / each).resolve() for each in config.args]
+        whole = [each for each in self._folders if any(map(each.resolve().is_relative_to, roots))]
+        if not (stored := [path for folder in whole for path in self._stored_in(folder)]):
+            return set()
+        for item in session.items:
+            if item.get_closest_marker("playhead") or "cassette" in getattr(
+                item, "fixturenames", ()
+            ):
+                self.spare(item)
+        return {str(path) for path in stored if path.with_suffix("") not in self._spared}
+
+    def _stored_in(self, folder: Path) -> Iterator[Path]:
+        patterns = [Path(each).name for each in self._config.getini("python_files")]
+        for kept in (folder / names.FOLDER).glob("*/"):
+            module = folder / f"{kept.name}.py"
+            is_deleted = not module.exists() and any(
+                fnmatch(module.name, each) for each in patterns
+            )
+            if is_deleted or (module in self._modules and module not in self._unknown):
+                yield from kept.glob("*.cassette")

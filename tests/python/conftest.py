@@ -1,0 +1,14 @@
+import os
+from contextlib import chdir
+from unittest import mock
+
+import pytest
+
+
+@pytest.fixture
+def here(project):
+    """This process, in a user's folder and with a bare environment."""
+    with chdir(project.folder), mock.patch.dict(os.environ, project.environ, clear=True):
+        # pytest takes this away after each test, and minds if it is gone.
+        os.environ["PYTEST_CURRENT_TEST"] = ""
+        yield project

@@ -1,0 +1,227 @@
+import os
+import re
+import shlex
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import playhead
+
+# pytester forgets the modules that a run imports, and the engine should load only once.
+import playhead.embedded.checking
+import playhead.pytest_plugin.covered
+from playhead.pytest_plugin.names import file_name
+from playhead_replayer.scripted import Turn
+from tests.support.project import AGENTS, ROOT, Project
+
+pytest_plugins = ["pytester"]
+
+HEAD = "import os, unittest, playhead, pytest\nfrom kit import ask\n"
+ORPHANS = "No test uses these cassettes:"
+
+
+@pytest.fixture(autouse=True)
+def _environment(pytester, upstream, monkeypatch):
+    bare = Project(pytester.path).environ | upstream.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    for name in os.environ.keys() - {"PYTEST_CURRENT_TEST", "PYTEST_DEBUG_TEMPROOT"}:
+        monkeypatch.delenv(name)
+    for name, value in (bare | {"PYTEST_PLUGINS": "playhead.pytest_plugin"}).items():
+        monkeypatch.setenv(name, value)
+    pytester.syspathinsert(AGENTS)
+
+
+@pytest.fixture
+def write(pytester):
+    def write(code, name="test_it"):
+        pytester.makepyfile(**{name: HEAD + textwrap.dedent(code)})
+
+    return write
+
+
+@pytest.fixture
+def run(pytester):
+    def run(*flags, **outcomes):
+        result = pytester.runpytest("--assert=plain", "--strict-markers", *flags)
+        result.assert_outcomes(**outcomes)
+        return result.stdout.str()
+
+    return run
+
+
+def test_it_only_replays_unless_asked(write, run, upstream, pytester):
+    write("""
+        @pytest.mark.playhead
+        def test_marked(): ask("one")
+        def test_fixture(cassette): assert ask("two") == cassette.answer
+        def test_block():
+            with playhead.use_cassette("named"): ask("three")
+        def test_plain(): assert "HTTPS_PROXY" not in os.environ
+    """)
+    output = run(errors=2, failed=1, passed=1)
+    assert (
+        "no cassette at cassettes/test_it/test_marked.cassette; record it with --playhead-mode=once"
+        in output
+    )
+    pytester.makeini("[pytest]\nplayhead_mode = once")
+    run("--playhead-mode=none", errors=2, failed=1, passed=1)
+    assert not upstream.requests
+    assert "recorded 1 exchange (1 model call) in cassettes/test_it/test_fixture.cassette" in run(
+        passed=4
+    )
+    assert " playhead ==" not in run(passed=4)
+    assert len(upstream.requests) == 3
+
+
+def test_a_bad_mode_in_the_ini_file_is_a_usage_error(pytester):
+    pytester.makeini("[pytest]\nplayhead_mode = rewrite")
+    assert "playhead_mode can be none, once, new_episodes, all" in pytester.runpytest().stderr.str()
+
+
+def test_a_difference_fails_the_call_itself(write, run, monkeypatch):
+    write("""
+        pytestmark = pytest.mark.playhead
+        word = os.environ["WORD"]
+        def test_swallowed(): ask(word)
+        def test_raised(): assert ask(word) == "You said: old"
+        def test_skipped():
+            if ask(word) != "You said: old": pytest.skip("the model is away")
+        def test_unplayed(): word == "new" or ask(word)
+        def test_own_failure():
+            assert word == "old", "its own reason"
+            ask(word)
+        class TestOldStyle(unittest.TestCase):
+            def test_it(self): ask(word)
+    """)
+    monkeypatch.setenv("WORD", "old")
+    run("--playhead-mode=all", passed=6)
+    monkeypatch.setenv("WORD", "new")
+    failures = run(failed=6).partition("short test summary")[0]
+    assert failures.count("differs at messages[0].content") == 4
+    assert failures.count("Recorded but never asked for") == 1
+    assert "AssertionError: its own reason" in failures
+    output = run("--playhead-mode=all", failed=2, errors=1, skipped=1, passed=3)
+    assert "The test failed, so cassettes/test_it/test_raised.cassette is kept as it was" in output
+    for name in ("raised", "skipped"):
+        assert playhead.load(f"test_it/test_{name}").answer == "You said: old"
+
+
+def test_the_cassette_covers_the_tests_own_fixtures(write, run, upstream, monkeypatch):
+    write("""
+        @pytest.fixture(scope="module")
+        def wider(): assert "HTTPS_PROXY" not in os.environ
+        @pytest.fixture
+        def thread(monkeypatch):
+            monkeypatch.setenv("OPENAI_BASE_URL", os.environ["OPENAI_BASE_URL"] + "")
+            ask("open")
+            yield
+            ask("close")
+        @pytest.mark.playhead
+        def test_it(thread, wider): os.environ.get("QUIET") or ask("talk")
+    """)
+    run("--playhead-mode=once", passed=1)
+    run(passed=1)
+    assert os.environ["OPENAI_BASE_URL"] == upstream.env["OPENAI_BASE_URL"]
+    monkeypatch.setenv("QUIET", "1")
+    assert "exchange 1" in run(failed=1)
+    run("--playhead-mode=new_episodes", passed=1)
+    run(passed=1)
+    assert len(upstream.requests) == 3
+
+
+def test_marks_add_up_and_the_nearest_wins(write, run):
+    write("""
+        pytestmark = pytest.mark.playhead("shared", mode="once", allow_unplayed=True)
+        def test_first(): ask("one"), ask("two")
+        def test_lenient(): ask("one")
+        @pytest.mark.playhead(allow_unplayed=False)
+        def test_strict(): ask("one")
+        def test_nested():
+            with pytest.raises(playhead.PlayheadError, match="neither nest"):
+                playhead.use_cassette("shared").__enter__()
+    """)
+    assert "FAILED test_it.py::test_strict" in run(passed=3, failed=1)
+    assert len(playhead.load("shared").model_calls) == 2
+
+
+def test_any_id_makes_a_valid_distinct_and_stable_name():
+    ids = [
+        "a/b",
+        "a_b",
+        "a-b",
+        "A_b",
+        "../..",
+        "é",
+        "e\u0301",
+        "日本",
+        "中国",
+        "\ud800",
+        "\0",
+        "a b.",
+    ]
+    ids += ["x" * 300 + "1", "x" * 300 + "2"]
+    names = [file_name(f"test_it[{each}]") for each in ids] + [*map(file_name, ids)]
+    assert len({name.lower() for name in names}) == len(names)
+    assert all(re.fullmatch(r"\w[\w-]{0,90}", name, re.ASCII) for name in names)
+    assert file_name("test_refund") == "test_refund"
+    assert file_name("TestShop::test_refund[EU/€5]") == "TestShop-test_refund-EU-5-f8c6f648f7"
+
+
+def test_orphans_are_listed_after_a_full_run_only(write, run, pytester):
+    marked = "@pytest.mark.playhead\ndef test_{}(): ask('x')\n".format
+    write(marked("kept") + marked("skipped") + marked("deleted") + marked("unmarked"))
+    write(marked("it"), "test_removed")
+    write(marked("it"), "test_optional")
+    run("--playhead-mode=once", passed=6)
+    write(marked("kept") + "@pytest.mark.skip\n" + marked("skipped") + "def test_unmarked(): pass")
+    write("pytest.importorskip('absent')\n" + marked("it"), "test_optional")
+    (pytester.path / "test_removed.py").unlink()
+    listed = run(passed=2, skipped=2).partition(ORPHANS)[2]
+    assert re.findall(r"cassettes/(\S+)\.cassette", listed) == [
+        "test_it/test_deleted",
+        "test_it/test_unmarked",
+        "test_removed/test_it",
+    ]
+    for flags in ("-k test", "-x", "--deselect=test_it.py::test_kept", "test_it.py::test_kept"):
+        assert ORPHANS not in pytester.runpytest(*flags.split()).stdout.str()
+    write("import absent", "test_broken")
+    assert ORPHANS not in run("--continue-on-collection-errors", passed=2, skipped=2, errors=1)
+
+
+def test_under_xdist_with_the_installed_plugin(write, pytester, upstream, monkeypatch):
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    write("""
+        @pytest.mark.playhead
+        @pytest.mark.parametrize("word", ["a", "A", "a/b", "x" * 300 + "1", "x" * 300 + "2", "é"])
+        def test_it(word, cassette):
+            ask(word + os.environ.get("MORE", "") * (word == "A"))
+            print(os.environ["SSL_CERT_FILE"], file=open("bundles", "a"), flush=True)
+    """)
+    flags = ("-p", "playhead", "-p", "xdist", "-n2")
+    result = pytester.runpytest_subprocess(*flags, "--playhead-mode=once")
+    result.assert_outcomes(passed=6)
+    assert result.stdout.str().count("recorded 1 exchange") == 6
+    bundles = set(Path("bundles").read_text().split())
+    assert len(bundles) == 2
+    assert not any(map(os.path.exists, bundles))
+    Path("cassettes/test_it/test_gone.cassette").touch()
+    monkeypatch.setenv("MORE", "!")
+    result = pytester.runpytest_subprocess(*flags)
+    result.assert_outcomes(passed=5, failed=1)
+    assert f"{ORPHANS}\n  cassettes/test_it/test_gone.cassette\n=" in result.stdout.str()
+    assert len(upstream.requests) == 6
+
+
+def test_the_examples_in_the_manual(pytester, upstream, run):
+    page = (ROOT / "docs/python.md").read_text()
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        Path(name).write_text(code)
+    Path("agent.py").write_text("from kit import ask as handle")
+    upstream.script = lambda _: Turn("Refunding.", calls=[("refund", {"amount": 24.99})])
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        if line.startswith("pytest"):
+            run(*shlex.split(line, comments=True)[1:], passed=1)
+        else:
+            assert subprocess.check_output(line, shell=True, text=True) == "Refunding.\n"
+    assert len(upstream.requests) == 2
