@@ -43,7 +43,7 @@ class Record:
         prepared = prepare(settings, command_of(occupant), doubles=doubles)
         router = Router(prepared.setup, replaying=False)
         self.session = Session("record", occupant, settings, prepared, router)
-        self._stage = Stage(doubles, prepared.setup, Live(), self.session.say)
+        self._stage = Stage(doubles, self.session, Live())
 
     def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
         path, session, stage = self._path, self.session, self._stage

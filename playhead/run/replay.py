@@ -86,7 +86,7 @@ class Replay[Matching: Matcher]:
         self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls, setup.mcp_urls)
         rest = self.playback if plan.is_offline else self._mixer
         self._detours = Detours(then.setup.faults, self.playback, self._mixer)
-        self._stage = Stage(doubles, setup, rest, session.say, self._detours)
+        self._stage = Stage(doubles, session, rest, self._detours)
         self._excuse_what_others_answer()
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False

@@ -54,7 +54,6 @@ def prepare(
         mcp_urls={name: mock_url(name) for name in mocks} | earlier.mcp_urls | servers.urls,
         personal_servers=servers.personal,
         mocks=mocks,
-        faults=[fault.as_written() for fault in doubles.faults],
         capture=_union(earlier.capture, settings.capture),
         passed=settings.pass_,
         drop=_union(earlier.drop, settings.drop),

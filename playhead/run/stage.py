@@ -1,13 +1,12 @@
 """The source of a run: each double answers what is its own, and faults lie over all of it."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from playhead.run.doubles import Doubles
+from playhead.run.session import Session
 from playhead.run.summary import Summary, listing
 from playhead_core.errors import Exit
 from playhead_core.exchange import Channel, Request
-from playhead_core.run_info import Setup
 from playhead_core.source import Call, Reply, Source
 from playhead_core.trial import MockState
 from playhead_recorder.routing import ServerNames
@@ -22,12 +21,13 @@ class Stage:
     def __init__(
         self,
         doubles: Doubles,
-        setup: Setup,
+        session: Session,
         rest: Source,
-        say: Callable[[str], None],
         detours: "Detours | None" = None,
     ) -> None:
-        """`rest` answers what no double does. Only a replay has `detours`."""
+        """Notes the faults in the session's set-up. `rest` answers what no double does."""
+        setup = session.opening.setup
+        setup.faults = session.secrets.scrub_json([each.as_written() for each in doubles.faults])
         self.calls_to_rest = 0
         self._calls_to_doubles = 0
         self._rest = rest
@@ -37,15 +37,16 @@ class Stage:
         if doubles.script:
             from playhead_replayer.scripted import model
 
-            self._model = model.ScriptedModel(doubles.script, say)
+            self._model = model.ScriptedModel(doubles.script, session.say)
         self._faults: list[Aimed] = []
         self.source = self._with_faults(doubles, detours) if doubles.faults else self
 
     def _with_faults(self, doubles: Doubles, detours: "Detours | None") -> Source:
         from playhead_replayer.faults.injector import Aimed, Injector
+        from playhead_replayer.faults.recorded import is_among
 
         recorded = detours.recorded_faults if detours else ()
-        self._faults = [Aimed(each, each.as_written() in recorded) for each in doubles.faults]
+        self._faults = [Aimed(each, is_among(each, recorded)) for each in doubles.faults]
         if not detours:
             return Injector(self._faults, self, self._names.of)
         return Injector(

@@ -1,7 +1,7 @@
 """A source that answers as another does, except at the calls that faults are aimed at."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from playhead_core import dialects, mcp
@@ -11,7 +11,7 @@ from playhead_core.source import Call, Reply, Source
 from playhead_core.words import count
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.of_models import ModelFaults
-from playhead_replayer.faults.of_tools import ToolFaults, is_resumed
+from playhead_replayer.faults.of_tools import ToolFaults, identity, is_resumed
 from playhead_replayer.faults.replies import Forwarded
 from playhead_replayer.live_results import Watched
 from playhead_replayer.matching import Hit
@@ -59,6 +59,8 @@ class Injector:
         self._foresee = foresee
         self._on_firing = on_firing
         self._of_tools, self._of_models = ToolFaults(source), ModelFaults(source)
+        # A tool call takes a second round if its server asks for input, and its fault goes along.
+        self._due_at: dict[Hashable, Aimed | None] = {}
         # What servers call themselves, by their URLs.
         self._announced: dict[str, str] = {}
 
@@ -85,12 +87,14 @@ class Injector:
         await self._inject(due, call, reply, recorded)
 
     def _due(self, aimed: list[Aimed], call: Call) -> Aimed | None:
-        if call.channel == "mcp" and is_resumed(call.request):
-            waiting = self._of_tools.waiting_for(call.request)
-            return next((each for each in aimed if each.fault is waiting), None)
+        if aimed and is_resumed(call.request):
+            return self._due_at.get(identity(call.request))
         for each in aimed:
             each.calls += 1
-        return next((each for each in aimed if each.fault.is_due(each.calls)), None)
+        due = next((each for each in aimed if each.fault.is_due(each.calls)), None)
+        if aimed and call.channel == "mcp":
+            self._due_at[identity(call.request)] = due
+        return due
 
     async def _inject(
         self, due: Aimed, call: Call, agent: Reply, recorded: Exchange | None
@@ -101,7 +105,7 @@ class Injector:
 
         fault, reply = due.fault, Forwarded(agent, note_firing)
         try:
-            if fault.seconds:
+            if fault.seconds and not is_resumed(call.request):
                 reply.fire()
                 await asyncio.sleep(fault.seconds)
             if fault.kind == "delay":

@@ -27,15 +27,10 @@ class ToolFaults:
         self._source = source
         # The latest good result of each call.
         self._results: dict[Hashable, JsonObject] = {}
-        # Faults that wait for the result of a call whose server has asked its client for input.
-        self._waiting: dict[Hashable, Fault] = {}
 
     def remembering(self, call: Call, reply: Reply) -> Reply:
         """So that a later call can get this one's result, stale."""
         return Watched(call, reply, self._remember)
-
-    def waiting_for(self, request: Request) -> Fault | None:
-        return self._waiting.pop(_identity(request), None) if is_resumed(request) else None
 
     async def inject(self, fault: Fault, call: Call, reply: Forwarded) -> None:
         if not fault.reaches_the_server:
@@ -51,12 +46,11 @@ class ToolFaults:
     def _remember(self, exchange: Exchange) -> None:
         for _, response in mcp.calls(exchange):
             if not (outcome.response_failure(response) or _asks_for_input(response)):
-                self._results[_identity(exchange.request)] = mapping(dig(response, "result"))
+                self._results[identity(exchange.request)] = mapping(dig(response, "result"))
 
     def _edited(self, fault: Fault, request: Request, response: JsonObject) -> JsonObject | None:
         """None withholds the response, and the response itself leaves the fault unfired."""
         if _asks_for_input(response):
-            self._waiting[_identity(request)] = fault
             return response
         if fault.kind == "timeout_after":
             return None if fault.hang else _failure(fault, request)
@@ -67,7 +61,7 @@ class ToolFaults:
             return response | {"result": results.holding(result, fault.result)}
         if fault.kind != "stale":
             return response | {"result": _SPOILERS[fault.kind](result)}
-        earlier = self._results.get(_identity(request))
+        earlier = self._results.get(identity(request))
         return response | {"result": earlier} if earlier else response
 
 
@@ -80,7 +74,8 @@ def _asks_for_input(response: JsonObject | None) -> bool:
     return bool(dig(response, "result", "resultType") == "input_required")
 
 
-def _identity(request: Request) -> Hashable:
+def identity(request: Request) -> Hashable:
+    """Equal for calls of one tool with the same arguments."""
     asked = [dig(request.body, "params", key) for key in ("name", "arguments")]
     return request.url, jsonvalue.dump(asked, sort_keys=True)
 

@@ -6,7 +6,20 @@ from pydantic import ValidationError
 
 from playhead_core.errors import CassetteError
 from playhead_core.jsonvalue import JsonObject
+from playhead_core.secrets import PLACEHOLDER
 from playhead_replayer.faults.fault import Fault
+
+
+def is_among(fault: Fault, recorded: Sequence[JsonObject]) -> bool:
+    """A value that has had a secret scrubbed out of it can no longer be compared."""
+    written = fault.as_written()
+    return any(
+        each.keys() == written.keys()
+        and all(
+            value == written[key] or PLACEHOLDER.search(str(value)) for key, value in each.items()
+        )
+        for each in recorded
+    )
 
 
 def with_recorded(given: Sequence[Fault], recorded: Sequence[JsonObject]) -> list[Fault]:

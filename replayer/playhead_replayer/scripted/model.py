@@ -1,5 +1,6 @@
 """A script as a source: it answers in place of any model."""
 
+import re
 from collections.abc import Callable
 
 from playhead_core import dialects
@@ -18,6 +19,9 @@ from playhead_replayer.scripted.choosing import Conversation, offered_as
 from playhead_replayer.scripted.errands import errand, only_warms_up
 from playhead_replayer.scripted.script import Script
 from playhead_replayer.scripted.spelling import Spelled, Turn
+
+# Claude Code offers MCP tools only once they are searched for, and until then lists their names.
+_DEFERRED_TOOL = re.compile(r"^mcp__[\w-]+$", re.MULTILINE)
 
 
 class _NoAnswerError(Exception):
@@ -100,7 +104,8 @@ def _offered_names(prompt: Prompt, request: Request) -> list[str]:
     ]
     inner = {name for _, name in grouped}
     plain = [tool.name for tool in prompt.tools if tool.name not in inner]
-    return plain + [f"{group}.{name}" for group, name in grouped]
+    deferred = [name for each in prompt.messages for name in _DEFERRED_TOOL.findall(each.text)]
+    return list(dict.fromkeys(plain + [f"{group}.{name}" for group, name in grouped] + deferred))
 
 
 def _name(tool: str, offered: list[str]) -> str:
