@@ -64,6 +64,8 @@ def _destination(out: str) -> Path:
 def _partners(baseline: str, found: list[paths.Found]) -> dict[str, Path]:
     from playhead.cli.diff import _by_name
 
-    if paths.is_folder(baseline):
-        return _by_name(baseline)
-    return dict.fromkeys((name for name, _ in found), paths.to_read(baseline))
+    if not paths.is_folder(baseline):
+        return dict.fromkeys((name for name, _ in found), paths.to_read(baseline))
+    if not (named := _by_name(baseline)):
+        raise PlayheadError(f"no cassettes in {baseline}")
+    return named

@@ -9,11 +9,12 @@ from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import printable
 
-_STYLES = ("theme", "frame", "parts", "charts", "run")
+_STYLES = ("theme", "frame", "parts", "charts", "overview", "run", "timeline", "sides")
 # They become one module, in which each may use what those before it declare.
 _SCRIPTS = (
-    *("data", "elements", "figures", "parts", "charts", "matrix", "overview"),
-    *("conversation", "timeline", "checks", "diff", "run", "search", "app"),
+    *("data", "elements", "figures", "parts", "passages", "table", "charts", "standing"),
+    *("matrix", "overview", "conversation", "detail", "timeline", "mocks", "checks", "diff"),
+    *("run", "search", "routing", "app"),
 )
 
 

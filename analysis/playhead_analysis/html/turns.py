@@ -1,11 +1,12 @@
 """A run's model calls, each with only the messages that it added to the conversation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from playhead_analysis.html.texts import Texts
 from playhead_analysis.prompt_parts import MessageRow, PromptParts
 from playhead_analysis.run import Run
+from playhead_core import jsonvalue
 from playhead_core.jsonvalue import JsonObject
 
 
@@ -15,7 +16,7 @@ def turns(run: Run, texts: Texts) -> list[JsonObject]:
     for span in parts.tool_spans:
         offered[span.seq] += span.length
     found = []
-    for seq, new, resent in _news(run.parts, list(run.model_calls)):
+    for seq, new, resent in _news(parts, list(run.model_calls)):
         call, reply_id = run.model_calls[seq], parts.reply_ids.get(seq)
         usage = call.reply.usage
         found.append(
@@ -43,11 +44,13 @@ def _news(parts: PromptParts, seqs: list[int]) -> Iterator[tuple[int, list[int],
     """
     prompts = defaultdict(list)
     for span in parts.message_spans:
-        prompts[span.seq].append(range(span.first_id, span.first_id + span.length))
+        prompts[span.seq].append(slice(span.first_id, span.first_id + span.length))
+    firsts: dict[Hashable, int] = {}
+    originals = [firsts.setdefault(_identity(each), each.message_id) for each in parts.messages]
     told, copies = Counter[int](), Counter[int]()
     last: list[int] = []
     for seq in seqs:
-        prompt = [each for ids in prompts[seq] for each in ids]
+        prompt = [each for ids in prompts[seq] for each in originals[ids]]
         if prompt[: len(last)] != last:
             last, copies = [], Counter()
         new = []
@@ -58,8 +61,16 @@ def _news(parts: PromptParts, seqs: list[int]) -> Iterator[tuple[int, list[int],
                 new.append(each)
         yield seq, new, len(prompt) - len(new)
         if seq in parts.reply_ids:
-            told[parts.reply_ids[seq]] += 1
+            told[originals[parts.reply_ids[seq]]] += 1
         last = prompt
+
+
+def _identity(message: MessageRow) -> Hashable:
+    """Agents resend a reply trimmed, or with ids of their own for its calls."""
+    if message.role != "assistant":
+        return message.message_id
+    calls = [[call["name"], call["arguments"]] for call in message.tool_calls or []]
+    return (message.text or "").strip(), jsonvalue.dump(calls, sort_keys=True)
 
 
 class _Messages:

@@ -52,10 +52,10 @@ function meansByTurn(runs, measure) {
   });
 }
 
-/** The first of 1, 2, 4, 6, 8 or 10 times a power of ten that is no less. Each halves evenly. */
-function roundUp(number) {
+/** The least that is no less, of the steps times a power of ten. */
+function roundUp(number, steps) {
   const power = 10 ** Math.floor(Math.log10(number || 1));
-  return [1, 2, 4, 6, 8, 10].map((each) => each * power).find((each) => each >= number);
+  return [...steps, 10].map((each) => each * power).find((each) => each >= number);
 }
 
 function turnChart(runs, measure) {
@@ -64,7 +64,7 @@ function turnChart(runs, measure) {
     const why = measure === COST ? "no call has a price" : "no reply gives its usage";
     return card(measure.title, h("p.empty", turns.length ? `Unknown: ${why}` : "No model calls"));
   }
-  const top = roundUp(largest(turns.map((turn) => turn.total)));
+  const top = roundUp(largest(turns.map((turn) => turn.total)), [1, 1.2, 1.6, 2, 3, 4, 6, 8]);
   const used = measure.series.map((_, at) => turns.some((turn) => turn.values[at] > 0));
   const key = (name, at) => used[at] && h("span", { class: seriesClass(measure, at) }, name);
   const legend = h(
@@ -89,7 +89,7 @@ function turnChart(runs, measure) {
 const seriesClass = (measure, at) => (measure.series.length > 1 ? `series-${at}` : "series-1");
 
 function turnAxis(length) {
-  const every = length <= 12 ? 1 : roundUp(length / 6);
+  const every = length <= 12 ? 1 : roundUp(length / 6, [1, 2, 5]);
   const numbers = Array.from({ length: Math.floor(length / every) }, (_, at) => (at + 1) * every);
   const tick = (number) => h("span", { "--at": (number - 0.5) / length }, whole(number));
   return h("div.turns", { "aria-hidden": "true" }, numbers.map(tick));
@@ -114,7 +114,8 @@ function reading(runs, measure, { values, known, reached }, index) {
   const part = (name, at) =>
     (values[at] !== 0 || values.length === 1) &&
     `${name}: ${values[at] == null ? "unknown" : measure.format(values[at])}`;
-  const over = known < reached ? `${whole(known)} of ${count(reached, "run")}` : count(known, "run");
+  const over =
+    known < reached ? `${whole(known)} of ${count(reached, "run")}` : count(known, "run");
   const lines = known ? measure.series.map(part).filter(Boolean) : ["Unknown"];
   return [`Turn ${index + 1}${runs.length > 1 ? `, ${over}` : ""}`, ...lines];
 }

@@ -1,7 +1,12 @@
 // What was said, turn by turn. A turn shows only the messages that it added.
 
 function conversationView(run) {
-  return { element: h("div.conversation", run.turns.map((turn) => turnCard(run, turn))) };
+  return {
+    element: h(
+      "div.conversation",
+      run.turns.map((turn) => turnCard(run, turn)),
+    ),
+  };
 }
 
 function turnCard(run, turn) {
@@ -18,7 +23,10 @@ function turnCard(run, turn) {
     { "data-anchor": turn.seq },
     h(
       "header",
-      h("h2", h("a", { href, "data-item": "", title: "Show in the timeline" }, `Turn ${turn.number}`)),
+      h(
+        "h2",
+        h("a", { href, "data-item": "", title: "Show in the timeline" }, `Turn ${turn.number}`),
+      ),
       h("span.note", step.title),
       stepBadges(step),
       h("span.note.last", usage),

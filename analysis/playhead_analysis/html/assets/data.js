@@ -16,6 +16,9 @@ for (const run of report.runs) {
 /** Recorded text is kept once, and the rest of the data gives its number. */
 const textOf = (number) => report.texts[number] ?? "";
 const stepAt = (run, seq) => run.stepsById.get(String(seq));
+/** Playhead made its reply up, to fail it. */
+const isInjected = (step) => step.source === "miss" || step.source === "fault";
+const missesOf = (run) => run.steps.filter((step) => step.source === "miss");
 const problemsOf = (run) => run.checks.filter((check) => check.verdict !== "PASS");
 
 const address = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;

@@ -13,12 +13,23 @@ function diffView(run) {
     h("div", "Baseline", h("span.note", baseline)),
     h("div", "This run", h("span.note", run.path)),
   );
-  const rows = steps.map((step, index) => [sameSteps(run, step.same_before), changedStep(run, step, index)]);
+  const rows = steps.map((step, index) => [
+    sameSteps(run, step.same_before),
+    changedStep(run, step, index),
+  ]);
   const limit = ({ limit, verdict, note }) =>
-    h("li", verdictSign(verdict.toUpperCase()), `${LIMIT_WORDS[verdict]} the limit ${limit}: ${note}`);
+    h(
+      "li",
+      verdictSign(verdict.toUpperCase()),
+      `${LIMIT_WORDS[verdict]} the limit ${limit}: ${note}`,
+    );
   const element = h(
     "div.stack",
-    h("section.card.diff", titles, steps.length ? rows : h("p.empty", "The run did the same as its baseline.")),
+    h(
+      "section.card.diff",
+      titles,
+      steps.length ? rows : h("p.empty", "The run did the same as its baseline."),
+    ),
     card("Totals", diffTotals(run.diff), limits.length > 0 && h("ul.limits", limits.map(limit))),
   );
   return { element, opensAt: "0" };
@@ -63,14 +74,20 @@ function sameSteps(run, seqs) {
 }
 
 function changedStep(run, { title, baseline_seq: oldSeq, seq, changes }, index) {
+  const turn = run.turnsBySeq.get(seq);
+  // A diff places a tool at the turn that asked for it, and a timeline gives it a row.
+  const tools = run.toolsBySeq
+    .get(seq)
+    ?.filter((it) => `${title} `.startsWith(`tool ${it.title} `));
+  const href = runAddress(run, "timeline", tools?.length === 1 ? tools[0].id : seq);
   const oldPlace = oldSeq != null && `baseline seq ${oldSeq}`;
-  const place = seq != null && h("a", { href: runAddress(run, "timeline", seq) }, `seq ${seq}`);
+  const place = seq != null && h("a", { href }, `seq ${seq}`);
   return h(
     "section.step",
     { "data-anchor": index, "data-item": "", tabindex: -1 },
     h(
       "header",
-      h("h2", title),
+      h("h2", turn && `Turn ${turn.number}: `, title),
       index === 0 && badge("First divergence", "accent"),
       h("span.note.last", joined(oldPlace, place)),
     ),

@@ -12,10 +12,15 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number), 0);
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
-function dollars(amount) {
-  if (amount === 0 || amount >= 1) return `$${cents(amount)}`;
-  return `$${amount < 0.001 ? twoDigits(amount) : amount.toFixed(4)}`;
+/** A format with the places that the least of the amounts needs, so that a column lines up. */
+function dollarsLike(amounts) {
+  const least = amounts.reduce((low, amount) => (amount > 0 ? Math.min(low, amount) : low), 1);
+  const places = least >= 1 ? 2 : least >= 0.001 ? 4 : 6;
+  const written = (amount) => `$${places === 2 ? cents(amount) : amount.toFixed(places)}`;
+  return (amount) => (amount > 0 && amount < 1e-6 ? `<${written(1e-6)}` : written(amount));
 }
+
+const dollars = (amount) => dollarsLike([amount])(amount);
 
 /** Only all is 100%, and only none is 0%. */
 function percent(rate) {
@@ -30,19 +35,18 @@ function duration(ms) {
   return `${whole(Math.floor(seconds / 60))} min ${seconds % 60} s`;
 }
 
-/** `leftOut` is the number of calls whose share of a total is not known. */
-function figure(value, format = whole, leftOut = 0) {
+/** `leftOut` counts the parts of a total that are not known. */
+function figure(value, format = whole, leftOut = 0, noun = "call") {
   if (value == null) return h("span.unknown", "unknown");
   if (!leftOut) return format(value);
-  return h("span", { title: `Leaves out ${count(leftOut, "call")}` }, `≥ ${format(value)}`);
+  return h("span", { title: `Leaves out ${count(leftOut, noun)}` }, `≥ ${format(value)}`);
 }
 
 /** A sum over model calls. Where there were none, it is not unknown but does not apply. */
-function modelTotal(metrics, name) {
+function modelTotal(metrics, name, format = whole) {
   if (!metrics.model_calls && !metrics.undecoded_exchanges) return notApplicable();
-  const isCost = name.endsWith("_usd");
-  const leftOut = isCost ? metrics.unpriced_calls : metrics.unmetered_calls;
-  return figure(metrics[name], isCost ? dollars : whole, leftOut + metrics.undecoded_exchanges);
+  const leftOut = name === "cost_usd" ? metrics.unpriced_calls : metrics.unmetered_calls;
+  return figure(metrics[name], format, leftOut + metrics.undecoded_exchanges);
 }
 
 const notApplicable = () => h("span.unknown", { role: "img", "aria-label": "none" }, "–");

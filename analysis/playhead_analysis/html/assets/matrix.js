@@ -6,7 +6,9 @@ function matrixCards(matrix) {
   const distinct = (name) => [...new Set(matrix.columns.map((column) => column[name]))];
   const [agents, models] = [distinct("agent"), distinct("model")];
   return [
-    agents.length > 1 && models.length > 1 && card("Agents and models", agentsGrid(matrix, agents, models)),
+    agents.length > 1 &&
+      models.length > 1 &&
+      card("Agents and models", agentsGrid(matrix, agents, models)),
     card("Scenarios", scenariosGrid(matrix)),
   ];
 }
@@ -30,22 +32,39 @@ function resultCell(result) {
 
 function agentsGrid({ columns }, agents, models) {
   const result = (agent, model) => columns.find((it) => it.agent === agent && it.model === model);
-  const row = (agent) => gridRow(agent, models.map((model) => resultCell(result(agent, model))));
+  const row = (agent) =>
+    gridRow(
+      agent,
+      models.map((model) => resultCell(result(agent, model))),
+    );
   const headings = models.map((model) => h("b", modelName(model)));
   return grid("Agents and models", "Agent", headings, h("tbody", agents.map(row)));
 }
 
 function scenariosGrid({ columns, rows, ks }) {
   const row = ({ scenario, cells }) => gridRow(scenario, cells.map(resultCell));
-  const total = (label, cell) => gridRow(label, columns.map((column) => h("td", cell(column))));
-  const live = (label, cell) => total(label, ({ rates }) => (rates ? cell(rates) : notApplicable()));
-  const share = ({ passed, trials }) => [percent(passed / trials), h("small", `${passed} of ${trials}`)];
+  const total = (label, cell) =>
+    gridRow(
+      label,
+      columns.map((column) => h("td", cell(column))),
+    );
+  const live = (label, cell) =>
+    total(label, ({ rates }) => (rates ? cell(rates) : notApplicable()));
+  const share = ({ passed, trials }) => [
+    percent(passed / trials),
+    h("small", `${passed} of ${trials}`),
+  ];
   const estimates = (k) =>
-    live(`pass@${k}, pass^${k}`, (rates) => [figure(rates.pass_at_k[k], cents), ", ", figure(rates.pass_hat_k[k], cents)]);
+    live(`pass@${k}, pass^${k}`, (rates) => [
+      figure(rates.pass_at_k[k], cents),
+      ", ",
+      figure(rates.pass_hat_k[k], cents),
+    ]);
   const footer = h(
     "tfoot",
     total("Passed", share),
-    ks.length > 0 && live("95% interval, live trials", (rates) => rates.interval.map(percent).join(" to ")),
+    ks.length > 0 &&
+      live("95% interval, live trials", (rates) => rates.interval.map(percent).join(" to ")),
     ks.slice(1).map(estimates),
   );
   const headings = columns.map(({ agent, model }) => [h("b", agent), model]);

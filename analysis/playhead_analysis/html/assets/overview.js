@@ -6,7 +6,7 @@ function overviewView() {
     h("header.heading", h("h1", headline()), h("p.note", joined(...standings()))),
     verdictBar(),
     warnings(report.runs),
-    tiles(report.metrics),
+    tiles(report.runs, report.metrics),
     attention(),
     report.matrix && matrixCards(report.matrix),
     charts(report.runs, report.metrics),
@@ -16,16 +16,13 @@ function overviewView() {
   return { element, title: "Overview" };
 }
 
-const trials = report.runs.filter((run) => run.trial);
-const withVerdict = (verdict) => trials.filter((run) => run.trial.verdict === verdict).length;
-const differing = report.runs.filter((run) => run.diff?.verdict === "fail");
-
 function headline() {
   const worst = Object.keys(VERDICTS).find(withVerdict);
   const all = count(trials.length, "run");
   if (worst === "PASS") return trials.length > 1 ? `All ${all} passed` : "The run passed";
   if (worst) return `${whole(withVerdict(worst))} of ${all} ${VERDICTS[worst].tally}`;
   const runs = count(report.runs.length, "run");
+  if (withMisses.length) return `${whole(withMisses.length)} of ${runs} had a miss`;
   if (!differing.length) return runs;
   const verb = differing.length === 1 ? "differs" : "differ";
   return `${whole(differing.length)} of ${runs} ${verb} from the baseline`;
@@ -45,38 +42,14 @@ function standings() {
 
 function verdictBar() {
   const present = Object.keys(VERDICTS).filter(withVerdict).reverse();
-  const segment = (verdict) => h(`span.${VERDICTS[verdict].tone}`, { "--share": withVerdict(verdict) });
+  const segment = (verdict) =>
+    h(`span.${VERDICTS[verdict].tone}`, { "--share": withVerdict(verdict) });
   const key = (verdict) =>
     h("li", verdictSign(verdict), h("b", whole(withVerdict(verdict))), VERDICTS[verdict].tally);
-  return present.length > 0 && h("div.verdicts", h("div", present.map(segment)), h("ul", present.map(key)));
-}
-
-/** What the figures leave out. */
-function warnings(runs) {
-  const cut = runs.filter((run) => run.is_cut_off).length;
-  const undecoded = sum(runs.map((run) => run.metrics.undecoded_exchanges));
-  return [
-    cut > 0 && h("p.warning", `${count(cut, "recording")} did not finish. This is what was written.`),
-    undecoded > 0 &&
-      h("p.warning", `Figures leave out ${count(undecoded, "exchange")} with a model API that could not be decoded.`),
-  ];
-}
-
-/** A trial goes by its scenario, and then by whatever tells it from the scenario's other trials. */
-function runLabel(run) {
-  if (!run.trial) return [run.name];
-  const { scenario, agent, model, repeat } = run.trial;
-  const apart = [varies.agent && agent, varies.model && model, varies.repeat && `#${repeat}`];
-  return [scenario, apart.filter(Boolean).join(" · ")];
-}
-
-const varies = Object.fromEntries(
-  ["agent", "model", "repeat"].map((it) => [it, new Set(trials.map((run) => run.trial[it])).size > 1]),
-);
-
-function runTitle(run) {
-  const [name, apart] = runLabel(run);
-  return [h("b", name), apart && h("span.note", apart)];
+  return (
+    present.length > 0 &&
+    h("div.verdicts", h("div", present.map(segment)), h("ul", present.map(key)))
+  );
 }
 
 function attention() {
@@ -94,10 +67,17 @@ function attention() {
     const why = step ? `First at ${step.title}` : "A total is over its limit";
     return row("FAIL", runAddress(run, "diff"), runTitle(run), "Differs from the baseline", why);
   });
-  const missing = report.missing.map((name) =>
+  const missed = withMisses.map((run) => {
+    const misses = missesOf(run);
+    const [what, why] = [count(misses.length, "miss", "misses"), oneLine(misses[0].error)];
+    return row("FAIL", runAddress(run, "timeline", misses[0].id), runTitle(run), what, why);
+  });
+  const lost = report.missing.map((name) =>
     row("FAIL", null, h("b", name), "Only in the baseline", "There is no run of this name"),
   );
-  const rows = [...failed, ...changed, ...missing].sort((a, b) => severity(a.verdict) - severity(b.verdict));
+  const rows = [...failed, ...missed, ...changed, ...lost].sort(
+    (a, b) => severity(a.verdict) - severity(b.verdict),
+  );
   const draw = ({ verdict, href, title, what, why }) =>
     h(
       "li",
@@ -119,16 +99,26 @@ function runsTable() {
     key: (run) => run.metrics[name],
     cell: (run) => cell(run.metrics, name),
   });
+  const cost = dollarsLike(report.runs.map((run) => run.metrics.cost_usd));
   const link = (run) =>
-    h("a.named", { href: runAddress(run), "data-item": "" }, run.trial && verdictSign(run.trial.verdict), runTitle(run));
+    h(
+      "a.named",
+      { href: runAddress(run), title: run.name, "data-item": "" },
+      run.trial && verdictSign(run.trial.verdict),
+      runTitle(run),
+    );
   const columns = [
     { label: "Run", key: (run) => run.name, cell: link },
-    report.baseline && { label: "Baseline", key: (run) => -(run.diff?.changes ?? 0), cell: diffBadge },
+    report.baseline && {
+      label: "Baseline",
+      key: (run) => -(run.diff?.changes ?? 0),
+      cell: diffBadge,
+    },
     metric("Model calls", "model_calls"),
     metric("Tool calls", "tool_calls"),
     metric("Input", "input_tokens", modelTotal),
     metric("Output", "output_tokens", modelTotal),
-    metric("Cost", "cost_usd", modelTotal),
+    metric("Cost", "cost_usd", (metrics, name) => modelTotal(metrics, name, cost)),
     metric("Run time", "duration_ms", (metrics) => figure(metrics.duration_ms, duration)),
   ];
   return table("Runs", columns, report.runs);

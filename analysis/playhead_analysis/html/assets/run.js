@@ -9,11 +9,17 @@ const TABS = {
   diff: { label: "Diff", view: diffView, has: (run) => run.diff, tally: diffTally },
   usage: { label: "Usage", view: usageView, has: (run) => run.steps.length },
 };
-const MODES = { record: "Recorded", replay: "Replayed", import: "Imported" };
+const MODES = { record: "recording", replay: "replay", import: "import" };
 
 function checksTally(run) {
   const problems = problemsOf(run);
-  return problems.length > 0 && badge(problems.length, run.trial.verdict === "PASS" ? "quiet" : VERDICTS[run.trial.verdict].tone);
+  return (
+    problems.length > 0 &&
+    badge(
+      problems.length,
+      run.trial.verdict === "PASS" ? "quiet" : VERDICTS[run.trial.verdict].tone,
+    )
+  );
 }
 
 function diffTally({ diff }) {
@@ -33,7 +39,9 @@ function firstTab(run) {
 function runView(run, asked) {
   const names = Object.keys(TABS).filter((name) => TABS[name].has(run));
   const current = [asked, firstTab(run), names[0]].find((name) => names.includes(name));
-  const view = current ? TABS[current].view(run) : { element: h("p.empty", "This run has no traffic.") };
+  const view = current
+    ? TABS[current].view(run)
+    : { element: h("p.empty", "This run has no traffic.") };
   const tab = (name) =>
     h(
       "a",
@@ -45,7 +53,7 @@ function runView(run, asked) {
     "div.stack",
     runHeading(run),
     warnings([run]),
-    tiles(run.metrics),
+    tiles([run], run.metrics),
     h("nav.tabs", { "aria-label": "Views of this run" }, names.map(tab)),
     view.element,
   );
@@ -54,13 +62,11 @@ function runView(run, asked) {
 
 function runHeading(run) {
   const { trial } = run;
-  const isRepeated = trial && report.runs.some((other) => other.trial?.repeat > 1);
-  const when = run.started_at ? ` ${run.started_at}` : "";
   return h(
     "header.heading",
     h(
       "div",
-      h("h1", trial?.scenario ?? run.name),
+      h("h1", runLabel(run)[0]),
       trial && verdictBadge(trial.verdict),
       trial?.is_stale && badge("stale cassette", "warn"),
       report.baseline && !run.diff && diffBadge(run),
@@ -70,8 +76,9 @@ function runHeading(run) {
       joined(
         trial?.agent,
         trial?.model,
-        isRepeated && `repeat ${trial.repeat}`,
-        MODES[run.mode] + when,
+        trial && varies.repeat && `repeat ${trial.repeat}`,
+        MODES[run.mode],
+        run.started_at,
         run.exit_code != null && `exit ${run.exit_code}`,
         ...(trial ? [] : run.tags),
         h("code", run.path),

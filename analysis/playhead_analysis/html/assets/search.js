@@ -5,7 +5,7 @@ const MOST_HITS = 1000;
 
 /** Each place in a run: its label, the parts of its address, and its texts or their numbers. */
 function* places(run) {
-  yield ["Run", [], [run.name, ...run.tags]];
+  yield ["Run", [], [run.name, ...runLabel(run), ...run.tags]];
   for (const [index, check] of run.checks.entries()) {
     yield [`Check ${check.assertion}`, ["checks", index], [check.message, check.assertion]];
   }
@@ -53,16 +53,28 @@ function searchView(words) {
     const start = Math.max(0, at - 50);
     const excerpt = (start ? "…" : "") + text.slice(start, at + words.length + 200);
     const href = `${runAddress(run, ...parts)}?${encodeURIComponent(words)}`;
-    const where = h("span.named", h("b", label), h("span.note", runLabel(run).filter(Boolean).join(" · ")));
-    return h("li", h("a", { href, "data-item": "" }, where, h("span.excerpt", marked(excerpt, pattern))));
+    const where = h(
+      "span.named",
+      h("b", label),
+      h("span.note", runLabel(run).filter(Boolean).join(" · ")),
+    );
+    return h(
+      "li",
+      h("a", { href, "data-item": "" }, where, h("span.excerpt", marked(excerpt, pattern))),
+    );
   }
 
   const title = `${found.length ? count(found.length, "match", "matches") : "No matches"} for “${words}”`;
   const isCut = found.length > MOST_HITS;
   const element = h(
     "div.stack",
-    h("header.heading", h("h1", title), isCut && h("p.note", `The first ${whole(MOST_HITS)} are listed.`)),
-    found.length > 0 && h("div.card", firstOf(found.slice(0, MOST_HITS), SHOWN_HITS, draw, h("ul.hits"))),
+    h(
+      "header.heading",
+      h("h1", title),
+      isCut && h("p.note", `The first ${whole(MOST_HITS)} are listed.`),
+    ),
+    found.length > 0 &&
+      h("div.card", firstOf(found.slice(0, MOST_HITS), SHOWN_HITS, draw, h("ul.hits"))),
   );
   return { element, title };
 }

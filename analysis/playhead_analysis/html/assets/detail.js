@@ -1,0 +1,73 @@
+// One call in full.
+
+const UNWIRED = {
+  hosted: "The provider ran this tool, so the wire does not say how long it took.",
+  other: "This call did not cross the MCP wire, so it has no timing of its own.",
+};
+
+function stepDetail(run, step) {
+  const turn = step.kind === "model" && run.turnsBySeq.get(step.seq);
+  const seq = turn ? step.seq : step.model_seq;
+  const told =
+    seq != null && h("a.last", { href: runAddress(run, "conversation", seq) }, "Conversation");
+  const isCited = (check) => check.evidence.includes(step.seq);
+  const citation = (check) =>
+    h(
+      `a.citation.${VERDICTS[check.verdict].tone}`,
+      { href: runAddress(run, "checks", run.checks.indexOf(check)) },
+      verdictSign(check.verdict),
+      h("span", h("b", check.assertion), h("span", textOf(check.message))),
+    );
+  const isUnwired = step.kind === "tool" && !step.is_on_wire;
+  return h(
+    "div",
+    h(
+      "header",
+      h("h2", stepName(run, step)),
+      stepBadges(step),
+      step.is_repeated && badge("repeated"),
+      told,
+    ),
+    problemsOf(run).filter(isCited).map(citation),
+    facts("dl.facts", turn ? turnFacts(step, turn) : callFacts(step)),
+    isUnwired && h("p.note", UNWIRED[step.tool_kind] ?? UNWIRED.other),
+    turn ? turnMessages(run, turn) : callBodies(step),
+  );
+}
+
+const wireFacts = (step) => [
+  step.source && ["Source", step.source],
+  ["Took", figure(step.duration_ms, duration)],
+  step.http_status >= 300 && ["Status", `HTTP ${step.http_status}`],
+];
+
+function turnFacts(step, turn) {
+  const share = (tokens, name) => tokens > 0 && h("small", `${whole(tokens)} ${name}`);
+  return [
+    ["Model", step.title],
+    ...wireFacts(step),
+    ["First byte", figure(step.first_byte_ms, duration)],
+    ["Input tokens", figure(turn.input_tokens), share(turn.cache_read_tokens, "cached")],
+    ["Output tokens", figure(turn.output_tokens), share(turn.reasoning_tokens, "reasoning")],
+    ["Cost", figure(turn.cost_usd, dollars)],
+    turn.finish_reason && ["Finish reason", turn.finish_reason],
+    turn.resent > 0 && ["Resent", count(turn.resent, "message")],
+    turn.offered > 0 && ["Offered", count(turn.offered, "tool")],
+  ];
+}
+
+const callFacts = (step) => [
+  step.target ? ["Server", step.target] : ["Kind", step.tool_kind],
+  ...wireFacts(step),
+  step.requested_as && step.requested_as !== step.title && ["Requested as", step.requested_as],
+];
+
+function callBodies({ kind, sent, received, error }) {
+  const [asked, answered] = kind === "tool" ? ["Arguments", "Result"] : ["Request", "Reply"];
+  return h(
+    "div.messages",
+    sent != null && message(asked, code(sent)),
+    received != null && message(answered, code(received)),
+    error != null && message("error", passage(error, "div.code.bad")),
+  );
+}
