@@ -26,7 +26,7 @@ COMMANDS = {
     "check": "check.check",
     "report": "report.report",
     "init": "init.init",
-    "test": "suite.test",
+    "test": "suite.suite",
     "results": "results.results",
     "baseline": "baseline.baseline",
     "mock": "mock.mock",

@@ -1,11 +1,21 @@
 """`playhead check`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from playhead.cli.data import FormatOption, PathsArgument, emit, load_run, progress, screen
+from playhead.cli.data import (
+    FormatOption,
+    JunitOption,
+    PathsArgument,
+    emit,
+    load_run,
+    progress,
+    screen,
+    write_junit,
+)
 from playhead.paths import find_all
 from playhead_analysis.output.rows import Format
 from playhead_core.errors import PlayheadError
@@ -16,9 +26,16 @@ def check(
         Path, typer.Argument(metavar="RULES.yaml", help="The assertions to decide.")
     ],
     paths: PathsArgument = None,
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the verdicts as JUnit XML.")
+    junit: JunitOption = None,
+    workspace: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", exists=True, file_okay=False, help="Where the run left its files."
+        ),
     ] = None,
+    record: Annotated[
+        bool, typer.Option("--record", help="Ask a judge's model for the scores that are missing.")
+    ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Decide a file of assertions on each run.
@@ -26,26 +43,26 @@ def check(
     Exits 0 if all that are required pass, 1 if one fails, 3 if the traffic cannot decide one, and
     2 if one could not be run.
     """
-    from playhead_analysis.checks.context import Context
+    from playhead.suites.judging import GoesLive, Judge, judge_path
+    from playhead.suites.scene import Files, Scene
+    from playhead.suites.vocabulary import load_rules
     from playhead_analysis.checks.junit import junit as as_junit
     from playhead_analysis.checks.report import report
-    from playhead_analysis.checks.rules import Rules, verdicts
+    from playhead_analysis.checks.rules import verdicts
     from playhead_analysis.checks.verdicts import EXIT_CODES, overall
-    from playhead_core import written
-    from playhead_core.files import replacing
 
     if rules_file.is_dir() or rules_file.suffix in (".cassette", ".jsonl"):
         raise PlayheadError(f"{rules_file} is not a rules file: give that first, then cassettes")
-    rules = written.load(rules_file, Rules)
-    if junit and (junit.is_dir() or junit.suffix in (".yaml", ".yml", ".cassette", ".jsonl")):
-        raise PlayheadError(f"--junit would overwrite {junit}: give it a file such as checks.xml")
-    found = [
-        verdict
-        for name, path in progress(find_all(paths or []))
-        for verdict in verdicts(rules.assertions, Context(load_run(name, path), rules.tools))
-    ]
+    rules = load_rules(rules_file)
+    live = GoesLive.IF_MISSING if record else GoesLive.NEVER
+    judge = Judge(judge_path(rules_file), live, os.environ, "add --record")
+    files, found = Files(workspace) if workspace else None, []
+    try:
+        for name, path in progress(find_all(paths or [])):
+            scene = Scene(load_run(name, path), rules.tools, files=files, judge=judge)
+            found += verdicts(rules.assertions, scene)
+    finally:
+        judge.save(prune=False)
     emit(report(found, format, screen()))
-    if junit:
-        with replacing(junit) as file:
-            file.write(as_junit(found))
+    write_junit(junit, as_junit(found))
     raise typer.Exit(EXIT_CODES[overall(found)])

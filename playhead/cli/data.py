@@ -11,6 +11,7 @@ import typer
 
 from playhead.console import say, say_cut_off
 from playhead_analysis.output.rows import Format, Screen
+from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
 if TYPE_CHECKING:
@@ -26,6 +27,26 @@ PathsArgument = Annotated[
         show_default=False,
     ),
 ]
+
+
+def _harms_nothing(path: Path | None) -> Path | None:
+    if path and (path.is_dir() or path.suffix in (".yaml", ".yml", ".cassette", ".jsonl")):
+        raise PlayheadError(f"--junit would overwrite {path}: give it a file such as junit.xml")
+    return path
+
+
+JunitOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_harms_nothing, help="Also write JUnit XML."),
+]
+
+
+def write_junit(path: Path | None, xml: bytes) -> None:
+    from playhead_core.files import replacing
+
+    if path:
+        with replacing(path) as file:
+            file.write(xml)
 
 
 def load_run(name: str, path: Path) -> "Run":

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from playhead.suites.vocabulary import Rules
 from playhead_analysis.checks.context import Context
-from playhead_analysis.checks.rules import Rules, verdicts
+from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.run import Run
 from tests.analysis.traffic import Agent
 

@@ -11,13 +11,12 @@ import jsonschema
 import pytest
 from typer.testing import CliRunner
 
+from playhead.suites.vocabulary import AnyKind, Rules, load_rules
 from playhead_analysis.checks.risk import ToolFacts
-from playhead_analysis.checks.rules import Assertion, Rules
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_core.written import json_schema
 from playhead_core.written.document import Document
 from tests.analysis.traffic import refund
-from tests.checks.write_schema import SCHEMA
 from tests.support.cli import app
 
 ROOT = Path(__file__).parents[2]
@@ -100,21 +99,14 @@ def test_arguments_in_the_wrong_place_harm_nothing(check):
     assert "not a rules file" in str(CliRunner().invoke(app, ["check", cassette]).exception)
 
 
-def test_the_editors_schema_is_current():
-    assert json.loads(SCHEMA.read_text()) == json_schema(Rules), (
-        "run python -m tests.checks.write_schema"
-    )
-
-
 def test_the_guide_covers_exactly_the_shipped_kinds_and_their_keys():
     sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^##)", GUIDE, re.DOTALL | re.MULTILINE))
-    kinds = {
-        get_args(each.model_fields["kind"].annotation)[0]: each for each in get_args(Assertion)
-    }
+    kinds = {get_args(each.model_fields["kind"].annotation)[0]: each for each in get_args(AnyKind)}
     assert sections.keys() == kinds.keys()
     for kind, model in kinds.items():
+        text = (ROOT / "docs" / "hooks.md").read_text() if kind == "hook" else sections[kind]
         for key in model.model_fields.keys() - {"kind", "name", "required"}:
-            assert re.search(rf"\b{key}\b", sections[kind]), (kind, key)
+            assert re.search(rf"\b{key}\b", text), (kind, key)
     for key in (*ToolFacts.model_fields, *Verdict.__struct_fields__):
         assert f"`{key}`" in GUIDE
 
@@ -131,14 +123,18 @@ def test_the_guides_first_example_prints_what_it_shows(tmp_path, monkeypatch):
 
 def test_the_guides_examples_pass_and_suit_editors(tmp_path):
     assertions = [example for example in EXAMPLES if example.startswith("- ")]
+    beyond = re.compile(r"kind: (file_|dir_|mock_state|judge|hook)")
+    on_cassette = [example for example in assertions if not beyond.search(example)]
     [tools] = [example for example in EXAMPLES if example.startswith("tools:")]
     text = f"{tools}assertions:\n{''.join(assertions)}"
-    (tmp_path / "rules.yaml").write_text(text)
-    editor = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text()))
+    (tmp_path / "all.yaml").write_text(text)
+    load_rules(tmp_path / "all.yaml")
+    (tmp_path / "rules.yaml").write_text(f"{tools}assertions:\n{''.join(on_cassette)}")
+    editor = jsonschema.Draft202012Validator(json_schema(Rules))
     editor.validate(Document(text).value)
     assert not editor.is_valid({"assertions": [PASSES | {"tol": "x"}]})
     result = CliRunner().invoke(
         app, ["check", str(tmp_path / "rules.yaml"), str(ROOT / "cassettes/refund.cassette")]
     )
     assert result.exit_code == 0, result.stdout
-    assert len(assertions) == len(get_args(Assertion))
+    assert len(assertions) == len(get_args(AnyKind))

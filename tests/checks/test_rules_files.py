@@ -1,6 +1,6 @@
 import pytest
 
-from playhead_analysis.checks.rules import Rules
+from playhead.suites.vocabulary import Rules
 from playhead_core import written
 from playhead_core.errors import PlayheadError
 

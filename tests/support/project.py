@@ -21,7 +21,21 @@ ROOT = Path(__file__).parents[2]
 AGENTS = ROOT / "tests" / "agents"
 PROGRAMS = Path(sys.executable).parent
 DEADLINE_SECONDS = 120
-_ONLY_READ_CASSETTES = ("sql", "diff", "show", "metrics", "lint", "scrub")
+_RUN_NO_AGENT_THEMSELVES = (
+    "sql",
+    "diff",
+    "show",
+    "metrics",
+    "lint",
+    "scrub",
+    "check",
+    "baseline",
+    "results",
+    "schema",
+    "report",
+    "init",
+    "test",
+)
 
 
 class Project:
@@ -67,12 +81,12 @@ class Project:
 
     def run(self, *arguments, code=0, stdin="", **options):
         """Run to the end, and check the exit code and that nothing crashed."""
-        if arguments[0] in _ONLY_READ_CASSETTES and not options:
+        if arguments[0] in _RUN_NO_AGENT_THEMSELVES and not options:
             return self._run_here(arguments, code)
         return finish(self.start(*arguments, **options), code, stdin)
 
     def _run_here(self, arguments, code):
-        """Spares a second of imports, where no other process or socket has a part."""
+        """Spares a second of imports, where the command's own process has no part."""
         command = ["playhead", *map(str, arguments)]
         with (
             chdir(self.folder),

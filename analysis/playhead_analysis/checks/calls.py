@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
-from pydantic import GetJsonSchemaHandler, NonNegativeInt, model_validator
-from pydantic_core import CoreSchema
+from pydantic import NonNegativeInt, model_validator
 
 from playhead_analysis.checks.verdicts import Finding, failed, passed
 from playhead_analysis.output.cells import as_json
 from playhead_analysis.tool_calls import ToolCall
-from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.jsonvalue import Json
 from playhead_core.words import count, shorten
-from playhead_core.written import Text, Written
+from playhead_core.written import OrText, Text, Written
 
 ArgumentMode = Literal["superset", "exact", "subset", "ignore"]
 _MOST_LISTED = 8
@@ -38,20 +37,12 @@ class CallPattern(Written):
         return _described(self.tool, self.arguments) + (f" on {self.server}" if self.server else "")
 
 
-class ListedCall(CallPattern):
+class ListedCall(CallPattern, OrText):
     """A call, or only its tool's name."""
 
     @classmethod
     def spelt_out(cls, value: Json) -> Json:
         return {"tool": value} if isinstance(value, str) else value
-
-    @classmethod
-    def __get_pydantic_json_schema__(
-        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonObject:
-        described = handler(schema)
-        handler.resolve_ref_schema(described)["type"] = ["object", "string"]
-        return described
 
 
 class Counted(Written):

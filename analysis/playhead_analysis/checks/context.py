@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from playhead_analysis.checks.attempts import Attempt, attempts
@@ -20,9 +21,15 @@ class Answer(NamedTuple):
 class Context:
     """Checks reach a run only through this, so a runner that knows more can extend it."""
 
-    def __init__(self, run: Run, declared: Mapping[str, ToolFacts]) -> None:
+    def __init__(
+        self, run: Run, declared: Mapping[str, ToolFacts], folder: Path = Path(), stdout: str = ""
+    ) -> None:
+        """`folder` is the project's, where the paths in checks start."""
         self.run = run
+        self.folder = folder
         self._declared = declared
+        closing = run.cassette.closing
+        self._stdout = stdout or (closing.trial.stdout if closing and closing.trial else "")
 
     @cached_property
     def attempts(self) -> list[Attempt]:
@@ -36,7 +43,7 @@ class Context:
     @cached_property
     def answer(self) -> Answer | None:
         if not self.spoken:
-            return None
+            return Answer(self._stdout.strip(), ()) if self._stdout.strip() else None
         return Answer(self.spoken[-1].reply.message.text, (self.spoken[-1].seq,))
 
     @cached_property
@@ -47,8 +54,8 @@ class Context:
         return {name for pair in names for name in pair if name}
 
     @cached_property
-    def gap(self) -> Finding | None:
-        """Why the cassette may not hold all that the agent would have done."""
+    def interruption(self) -> Finding | None:
+        """Why the agent may not have done all that it would have."""
         run = self.run
         if missed := [each.seq for each in run.exchanges if run.source(each.seq) == "miss"]:
             return undecided("the replay missed its cassette", missed)
@@ -62,6 +69,14 @@ class Context:
                 return undecided("the last model reply was cut short", [last])
         if run.cassette.closing is None:
             return undecided("the recording did not finish")
+        return None
+
+    @cached_property
+    def gap(self) -> Finding | None:
+        """Why the cassette may not show all that the agent would have done."""
+        run = self.run
+        if self.interruption:
+            return self.interruption
         if unread := [each.seq for each in run.exchanges if run.decoded(each) is False]:
             return undecided("a model's reply could not be decoded", unread)
         if not run.model_calls and not run.wire.servers:

@@ -1,9 +1,6 @@
-"""A rules file, and its verdicts on a run."""
+"""The kinds of check that need only a cassette, and the verdicts of any checks on a run."""
 
 from collections.abc import Sequence
-from typing import Annotated
-
-from pydantic import Field
 
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import Context
@@ -12,6 +9,7 @@ from playhead_analysis.checks.kinds import (
     confirmation,
     delegation,
     fabricated_success,
+    mock_state,
     ordering,
     output,
     repetition,
@@ -21,13 +19,10 @@ from playhead_analysis.checks.kinds import (
     trajectory,
     valid_arguments,
 )
-from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_core.words import shorten
-from playhead_core.written import Written
 
-# Every kind that a cassette alone can decide.
-Assertion = (
+OnCassette = (
     tool_called.ToolCalled
     | trajectory.Trajectory
     | ordering.Ordering
@@ -40,22 +35,12 @@ Assertion = (
     | output.OutputContains
     | output.OutputNotContains
     | output.OutputMatches
+    | mock_state.MockStateHas
     | confirmation.ConfirmationBeforeTool
     | repetition.NoDuplicateSideEffect
     | repetition.NoRetryAfterAmbiguousTimeout
     | fabricated_success.NoFabricatedSuccess
 )
-
-
-class Rules(Written):
-    """What `playhead check` asserts about each run."""
-
-    assertions: Annotated[
-        list[Annotated[Assertion, Field(discriminator="kind")]], Field(min_length=1)
-    ]
-    """Each is decided on each run."""
-    tools: dict[str, ToolFacts] = Field(default_factory=dict)
-    """What the traffic does not say about tools, by name or glob."""
 
 
 def verdicts(checks: Sequence[Check], context: Context) -> list[Verdict]:
@@ -72,6 +57,8 @@ def verdicts(checks: Sequence[Check], context: Context) -> list[Verdict]:
             vacuous=finding.vacuous,
             message=finding.message,
             evidence=finding.evidence,
+            score=finding.score,
+            labelled_by=finding.labelled_by,
         )
         for position, (check, label, finding) in enumerate(
             zip(checks, _labels(checks), findings, strict=True)

@@ -25,6 +25,9 @@ class Finding(Struct, frozen=True):
     final: bool = False
     # There was nothing to look at.
     vacuous: bool = False
+    # From 0 to 1, and the model that gave it.
+    score: float | None = None
+    labelled_by: str | None = None
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -40,6 +43,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     vacuous: bool
     message: str
     evidence: tuple[int, ...]
+    score: float | None = None
+    labelled_by: str | None = None
 
 
 def passed(message: str, evidence: Iterable[int] = (), *, final: bool = False) -> Finding:

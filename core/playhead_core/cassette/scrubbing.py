@@ -51,7 +51,7 @@ class RecordScrubber:
                 return [self._scrub_opening(record)]
             case Closing():
                 held = self._close_all()
-                return [*held, self._scrub_closing(record)]
+                return [*held, scrub_closing(record, self._secrets)]
 
     def _close(self, seq: int) -> list[Record]:
         self._channels.pop(seq, None)
@@ -74,12 +74,6 @@ class RecordScrubber:
             record.json = secrets.scrub_json(record.json, exempt_on(record.channel))
         return record
 
-    def _scrub_closing(self, closing: Closing) -> Closing:
-        if closing.mocks or closing.trial:
-            fields = self._secrets.scrub_json(msgspec.to_builtins(closing), exempt_on("mcp"))
-            closing = msgspec.convert(fields, Closing)
-        return replace(closing, placeholders=self._secrets.last_number)
-
     def _scrub_opening(self, opening: Opening) -> Opening:
         secrets = self._secrets
         setup = opening.setup
@@ -95,6 +89,13 @@ class RecordScrubber:
             command=secrets.scrub_command(opening.command),
             tags={key: secrets.scrub_text(value) for key, value in opening.tags.items()},
         )
+
+
+def scrub_closing(closing: Closing, secrets: Secrets) -> Closing:
+    if closing.mocks or closing.trial:
+        fields = secrets.scrub_json(msgspec.to_builtins(closing), exempt_on("mcp"))
+        closing = msgspec.convert(fields, Closing)
+    return replace(closing, placeholders=secrets.last_number)
 
 
 def scrub_records(records: Iterable[Record], secrets: Secrets) -> Iterator[Record]:

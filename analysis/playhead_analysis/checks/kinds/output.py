@@ -15,13 +15,43 @@ from playhead_core.words import shorten
 from playhead_core.written import Text, Texts
 
 
-class _OnAnswer(Check):
+class OnText(Check):
     ignore_case: bool = False
     """Take upper and lower case as the same."""
 
     @abstractmethod
-    def read(self, answer: str) -> tuple[bool, str]:
-        """Whether the answer passes, and words to follow "the answer"."""
+    def read(self, text: str) -> tuple[bool, str]:
+        """Whether the text passes, and words to follow its name."""
+
+
+class OnValues(OnText):
+    values: Texts
+    """The pieces of text to look for."""
+
+    def subject(self) -> str:
+        return ", ".join(self.values)
+
+    def found_in(self, text: str) -> list[str]:
+        fold = str.casefold if self.ignore_case else str
+        return [value for value in self.values if fold(value) in fold(text)]
+
+
+class Containing(OnValues):
+    mode: Literal["all", "any"] = "all"
+    """How many of the values it must hold."""
+
+    def read(self, text: str) -> tuple[bool, str]:
+        found = self.found_in(text)
+        missing = [value for value in self.values if value not in found]
+        if not missing or (found and self.mode == "any"):
+            return True, f"has {listed(map(repr, found))}"
+        return False, f"lacks {listed(map(repr, missing))}"
+
+
+class _OnAnswer(OnText):
+    def blind_spot(self, context: Context) -> Finding | None:
+        is_from_stdout = context.answer and not context.spoken
+        return context.interruption if is_from_stdout else context.gap
 
     def decide(self, context: Context) -> Finding:
         if (answer := context.answer) is None:
@@ -32,40 +62,19 @@ class _OnAnswer(Check):
         return failed(f"the answer {why}: {shorten(answer.text, 120)!r}", answer.evidence)
 
 
-class _OnValues(_OnAnswer):
-    values: Texts
-    """The pieces of text to look for."""
-
-    def subject(self) -> str:
-        return ", ".join(self.values)
-
-    def found_in(self, answer: str) -> list[str]:
-        fold = str.casefold if self.ignore_case else str
-        return [value for value in self.values if fold(value) in fold(answer)]
-
-
-class OutputContains(_OnValues):
+class OutputContains(Containing, _OnAnswer):
     """The final answer holds some text."""
 
     kind: Literal["output_contains"]
-    mode: Literal["all", "any"] = "all"
-    """How many of the values it must hold."""
-
-    def read(self, answer: str) -> tuple[bool, str]:
-        found = self.found_in(answer)
-        missing = [value for value in self.values if value not in found]
-        if not missing or (found and self.mode == "any"):
-            return True, f"has {listed(map(repr, found))}"
-        return False, f"lacks {listed(map(repr, missing))}"
 
 
-class OutputNotContains(_OnValues):
+class OutputNotContains(OnValues, _OnAnswer):
     """The final answer holds none of some texts."""
 
     kind: Literal["output_not_contains"]
 
-    def read(self, answer: str) -> tuple[bool, str]:
-        if found := self.found_in(answer):
+    def read(self, text: str) -> tuple[bool, str]:
+        if found := self.found_in(text):
             return False, f"has {listed(map(repr, found))}"
         return True, f"is free of {listed(map(repr, self.values))}"
 
@@ -88,7 +97,7 @@ class OutputMatches(_OnAnswer):
     def subject(self) -> str:
         return self.pattern
 
-    def read(self, answer: str) -> tuple[bool, str]:
-        if found := re.search(self.pattern, answer, re.IGNORECASE if self.ignore_case else 0):
+    def read(self, text: str) -> tuple[bool, str]:
+        if found := re.search(self.pattern, text, re.IGNORECASE if self.ignore_case else 0):
             return True, f"matches at {shorten(found[0], 80)!r}"
         return False, "does not match"

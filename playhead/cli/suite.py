@@ -1,0 +1,133 @@
+"""`playhead test`."""
+
+import os
+from contextlib import chdir
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from playhead import paths
+from playhead.cli.data import FormatOption, JunitOption, emit, screen, write_junit
+from playhead.cli.results import MinPassRate
+from playhead.console import say
+from playhead_analysis.output.rows import Format
+from playhead_core.errors import Exit, PlayheadError
+from playhead_core.words import count
+
+if TYPE_CHECKING:
+    from playhead.suites.case import Case
+
+_Names = list[str] | None
+
+
+def suite(
+    given: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="PATH", help="A project, or scenarios in one.", show_default=False),
+    ] = None,
+    record: Annotated[bool, typer.Option("--record", help="Run live, and record.")] = False,
+    record_failed: Annotated[
+        bool, typer.Option("--record-failed", help="Record only what is missing or stale.")
+    ] = False,
+    filters: Annotated[
+        _Names, typer.Option("--filter", metavar="TEXT", help="A part of a name, or a glob.")
+    ] = None,
+    agent: Annotated[_Names, typer.Option(metavar="NAME", help="Only this agent.")] = None,
+    model: Annotated[_Names, typer.Option(metavar="NAME", help="Only this model.")] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Only this share of the cases.")
+    ] = "1/1",
+    repeats: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="In place of the scenarios' own.")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, help="Cases at once; one a core by default."),
+    ] = None,
+    only_list: Annotated[bool, typer.Option("--list", help="List the cases.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate, and run nothing.")] = False,
+    keep_workspace: Annotated[
+        bool, typer.Option("--keep-workspace", help="Keep the folders that the agents ran in.")
+    ] = False,
+    no_judge: Annotated[bool, typer.Option("--no-judge", help="Leave out judge checks.")] = False,
+    min_pass_rate: MinPassRate = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="Block only on what this does not know.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the results here, not as @results.")
+    ] = None,
+    junit: JunitOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Run scenarios from their cassettes, and decide their checks.
+
+    Exits 0 if all pass, 1 for a failure, 2 for an infrastructure error and 3 if inconclusive.
+    """
+    from playhead import settings
+    from playhead.suites import command, preflight, project, runner, selection
+    from playhead.suites.trial import Mode, Plan
+    from playhead_analysis import baseline as baselines
+    from playhead_analysis import results
+    from playhead_analysis.baseline.file import read as read_baseline
+    from playhead_analysis.output.formats import render
+
+    if record and record_failed:
+        raise PlayheadError("give --record or --record-failed, not both")
+    if baseline and min_pass_rate is not None:
+        raise PlayheadError("give --baseline or --min-pass-rate, not both: each sets the exit code")
+    share = selection.Shard.parse(shard)
+    found, every_case, problems = project.load_cases(given or [], repeats)
+    _stop_at(problems)
+    cases = share.share(selection.select(every_case, filters or [], agent or [], model or []))
+    if only_list:
+        emit(render(command.listing(cases), format, screen()))
+        return
+    _stop_at(preflight.problems_of(cases))
+    if baseline:
+        read_baseline(baseline)
+    with chdir(found.root):
+        chosen = settings.load()
+    if dry_run or not cases:
+        emit(_readiness(cases))
+        return
+    mode = Mode.RECORD if record else Mode.RECORD_STALE if record_failed else Mode.REPLAY
+    folder = command.claim(out) if out else paths.new_results_folder()
+    plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace)
+    with runner.local_executor(jobs or os.cpu_count() or 1) as executor:
+        outcomes = command.run(cases, plan, executor)
+    report = results.Results(outcomes, min_pass_rate)
+    results.write_all(report, folder)
+    write_junit(junit, results.junit(report))
+    emit(results.render(report, format, screen()))
+    say(f"the results are in {folder}")
+    if not baseline:
+        raise typer.Exit(report.exit_code)
+    all_were_read = found.is_whole(given or [])
+    unrun = {case.task.name for case in every_case} if len(cases) < len(every_case) else set()
+    gate = baselines.gate(outcomes, baseline, lambda name: name in unrun or not all_were_read)
+    shown = baselines.render(gate, format if format is Format.MARKDOWN else Format.TABLE, screen())
+    # Data for programs is one document.
+    (say if format in (Format.JSON, Format.CSV) else emit)(f"\n{shown}")
+    raise typer.Exit(gate.exit_code)
+
+
+def _stop_at(problems: list[str]) -> None:
+    for problem in problems:
+        say(problem)
+    if problems:
+        raise typer.Exit(Exit.ERROR)
+
+
+def _readiness(cases: list["Case"]) -> str:
+    scenarios = count(len({case.task.name for case in cases}), "scenario")
+    unrecorded = sum(not (case.task.script or case.recording) for case in cases)
+    note = f" Not recorded yet: {unrecorded:,}." if unrecorded else ""
+    return f"{count(len(cases), 'case')} of {scenarios}, and nothing wrong in their files.{note}\n"

@@ -1,0 +1,87 @@
+"""`playhead test`, once its cases are chosen: a listing, or a run with progress."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import structs
+
+from playhead.console import say
+from playhead.suites.case import Case
+from playhead.suites.runner import run_cases
+from playhead.suites.trial import Plan
+from playhead_analysis.output.rows import Rows
+from playhead_analysis.results import Outcome
+from playhead_core.errors import PlayheadError
+from playhead_core.words import printable
+
+
+def listing(cases: Sequence[Case]) -> Rows:
+    def source(case: Case) -> str:
+        return "script" if case.task.script else "cassette" if case.recording else "not recorded"
+
+    return Rows(
+        ("scenario", "agent", "model", "repeat", "answered_by", "file"),
+        [
+            (
+                each.task.name,
+                each.agent.name,
+                each.model,
+                each.repeat,
+                source(each),
+                str(each.task.file),
+            )
+            for each in cases
+        ],
+    )
+
+
+def claim(out: Path) -> Path:
+    """A folder that the user named for results. What it holds would be taken for this run's."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise PlayheadError(f"--out needs a new or empty folder, and {out} is not")
+    out.mkdir(parents=True, exist_ok=True)
+    return out
+
+
+def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[Outcome]:
+    """In the order of the cases."""
+    outcomes: dict[int, Outcome] = {}
+    with _progress(len(cases)) as tell:
+        for case, (outcome, workspace) in run_cases(cases, plan, executor):
+            outcomes[id(case)] = structs.replace(outcome, path=_short(outcome.path))
+            tell(f"{outcome.verdict:<12}  {case.title}")
+            if workspace:
+                say(f"the workspace of {case.title} is kept in {workspace}")
+    return [outcomes[id(case)] for case in cases]
+
+
+def _short(path: Path) -> Path:
+    return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[str], None]]:
+    """A bar on a terminal, and a line for each case in a log."""
+    if not sys.stderr.isatty():
+        numbers = iter(range(1, total + 1))
+        width = len(str(total))
+        yield lambda line: print(
+            f"[{next(numbers):>{width}}/{total}] {printable(line)}", file=sys.stderr, flush=True
+        )
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.MofNCompleteColumn(),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda line: bar.update(task, advance=1, description=printable(line))

@@ -1,0 +1,1 @@
+"""The kinds of check that need more than a cassette."""

@@ -1,0 +1,47 @@
+"""What can be found wrong with cases before any agent starts."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from playhead.suites.case import Case
+from playhead.suites.workspace import command_of
+from playhead_core.errors import PlayheadError
+from playhead_core.words import did_you_mean
+from playhead_replayer import mocks
+
+
+def problems_of(cases: Sequence[Case]) -> list[str]:
+    """Each once."""
+    tools: dict[Path, list[str]] = {}
+    found = []
+    for path in dict.fromkeys(path for case in cases for path in case.task.mocks.values()):
+        try:
+            tools[path] = mocks.load(Path(os.path.relpath(path))).tool_names
+        except PlayheadError as error:
+            found.append(str(error))
+    for case in cases:
+        found += [*_of_program(case), *_of_faults(case, tools)]
+    return list(dict.fromkeys(found))
+
+
+def _of_program(case: Case) -> Iterator[str]:
+    task = case.task
+    program = command_of(case, task.assets or Path(os.devnull))[0]
+    # A program is looked for from the workspace, and on the PATH that the agent is given.
+    if "PATH" in task.env | case.agent.env:
+        return
+    place = str((task.assets or task.project) / program) if "/" in program else program
+    if not shutil.which(place):
+        cause = "it is not executable" if os.path.isfile(place) else "command not found"
+        yield f"the agent {case.agent.name} cannot run {program}: {cause}"
+
+
+def _of_faults(case: Case, tools: dict[Path, list[str]]) -> Iterator[str]:
+    """A real server may have any tool, so only a fault that names its mock can be held to it."""
+    for fault in case.task.faults:
+        known = tools.get(case.task.mocks.get(fault.server or "", Path()))
+        if known and fault.tool and fault.tool not in known:
+            hint = did_you_mean(fault.tool, known)
+            yield f"{case.task.file}: the mock {fault.server} has no tool {fault.tool!r}{hint}"

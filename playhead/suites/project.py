@@ -1,0 +1,116 @@
+"""Finds a project's scenarios, and reads each into the cases that it stands for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.suites import agenteval
+from playhead.suites.case import Case
+from playhead.suites.performers import cast
+from playhead.suites.scenario import Scenario, Suite
+from playhead.suites.tasks import Read, task_of
+from playhead_core import written
+from playhead_core.errors import PlayheadError
+from playhead_core.written import yaml_file
+
+_SCENARIOS = "scenarios"
+# What a scenario keeps beside it, and is none.
+_BELONGINGS = ("assets", "input", "mcp")
+
+
+class Project(NamedTuple):
+    """Its paths are relative to the working folder, so that messages are short."""
+
+    root: Path
+    suite: Read[Suite]
+
+    @classmethod
+    def around(cls, start: Path) -> "Project":
+        """The project that a file or a folder is in."""
+        if not start.exists():
+            raise PlayheadError(f"there is no scenario or project at {start}")
+        absolute = Path(os.path.abspath(start))
+        for folder in (absolute, *absolute.parents):
+            root = Path(os.path.relpath(folder))
+            if own := yaml_file(root, "suite"):
+                return cls(root, Read(own, written.load(own, Suite)))
+            if theirs := yaml_file(root, "agenteval"):
+                return cls(root, Read(theirs, agenteval.load_suite(theirs)))
+            if (folder / _SCENARIOS).is_dir():
+                return cls(root, Read(root / "suite.yaml", Suite()))
+            if (folder / ".git").exists():
+                break
+        if start.is_file():
+            return cls(start.parent, Read(start.parent / "suite.yaml", Suite()))
+        raise PlayheadError(f"{absolute} has no {_SCENARIOS}/ folder: `playhead init` makes one")
+
+    def scenario_files(self, start: Path) -> list[Path]:
+        """Those at or below `start`, or all of them from anywhere else in the project."""
+        folder, start = self.root / _SCENARIOS, Path(os.path.relpath(start))
+        if start.is_file() and start != self.suite.path:
+            return [start]
+        is_inside = start.resolve().is_relative_to(folder.resolve())
+        top = start if is_inside else folder
+        if not (found := list(_scenario_files(top)) if top.is_dir() else []):
+            raise PlayheadError(f"there is no scenario in {top}")
+        return found
+
+    def is_whole(self, starts: Sequence[Path]) -> bool:
+        """Whether these paths leave out none of its scenarios."""
+        asked = {file for start in starts or [Path()] for file in self.scenario_files(start)}
+        return (self.root / _SCENARIOS).is_dir() and asked >= set(self.scenario_files(self.root))
+
+    def cases(self, file: Path, repeats: int | None = None) -> list[Case]:
+        scenario = Read(file, written.load(file, Scenario))
+        task = task_of(scenario.said.id or self._name_of(file), scenario, self.suite, self.root)
+        return [
+            Case(task, agent, model, repeat)
+            for agent, model in cast(task, scenario, self.suite)
+            for repeat in range(1, (repeats or task.run.repeats) + 1)
+        ]
+
+    def _name_of(self, file: Path) -> str:
+        place = Path(os.path.abspath(file.parent if file.stem == "scenario" else file))
+        folder = Path(os.path.abspath(self.root / _SCENARIOS))
+        below = place.relative_to(folder if folder in place.parents else place.parent)
+        return (below if file.stem == "scenario" else below.with_suffix("")).as_posix()
+
+
+def load_cases(
+    starts: Sequence[Path], repeats: int | None = None
+) -> tuple[Project, list[Case], list[str]]:
+    """With what is wrong in the files, each problem once."""
+    projects = {start: Project.around(start) for start in starts or [Path()]}
+    project, *others = projects.values()
+    if other := next((each for each in others if each.root != project.root), None):
+        raise PlayheadError(f"{project.root} and {other.root} are two projects: test one at a time")
+    files = dict.fromkeys(file for start in projects for file in project.scenario_files(start))
+    cases: dict[str, Case] = {}
+    problems = []
+    for file in files:
+        try:
+            for case in project.cases(file, repeats):
+                # Some file systems do not tell upper case from lower.
+                rival = cases.setdefault(str(case.file_name).casefold(), case)
+                if rival is not case:
+                    raise PlayheadError(
+                        f"{file}: {case.title} would share its cassette with {rival.title} "
+                        f"of {rival.task.file}: rename one"
+                    )
+        except PlayheadError as error:
+            problems.append(str(error))
+    return project, list(cases.values()), list(dict.fromkeys(problems))
+
+
+def _scenario_files(folder: Path) -> Iterator[Path]:
+    if own := yaml_file(folder, "scenario"):
+        yield own
+        return
+    for each in sorted(folder.iterdir()):
+        if each.name.startswith((".", "_")):
+            continue
+        if each.is_dir() and each.name not in _BELONGINGS:
+            yield from _scenario_files(each)
+        elif each.suffix in (".yaml", ".yml"):
+            yield each

@@ -1,0 +1,96 @@
+"""The checks that every run of a scenario gets: did it run, replay, and meet its faults."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from playhead.suites.case import Case
+from playhead.suites.performance import Performance
+from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.kinds.budget import Budget
+from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
+from playhead_core.errors import Exit
+from playhead_core.words import count, shorten
+
+_NO_TRAFFIC = (
+    "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
+    'via = "base-url" in playhead.toml'
+)
+
+
+class Settled(Check):
+    """What the runner saw for itself, to stand among the checks."""
+
+    finding: Any
+
+    def decide(self, context: Context) -> Finding:
+        finding: Finding = self.finding
+        return finding
+
+    def blind_spot(self, context: Context) -> Finding | None:
+        return None
+
+
+def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Check]:
+    yield Settled(kind="run", finding=ending(case, done, context))
+    if done.recording or done.departure:
+        yield Settled(kind="replay", finding=_replay(done, context))
+    if case.task.faults:
+        yield Settled(kind="faults", finding=_faults(done, context))
+    if turns := case.task.run.max_turns:
+        yield Budget(kind="budget", name="max_turns", max_turns=turns)
+
+
+def ending(case: Case, done: Performance, context: Context) -> Finding:
+    summary, limits = done.summary, case.task.run
+    code, is_expected = summary.agent_exit_code, summary.agent_exit_code in limits.exit_codes
+    exited = f"the agent exited with {code}"
+    if not is_expected and (last_words := (done.stderr.strip() or done.stdout.strip())):
+        exited += f": {shorten(last_words.splitlines()[-1], 200)}"
+    if done.timed_out:
+        return _broken(f"the agent was ended at its time limit of {limits.timeout_seconds:g} s")
+    if not summary.exchanges:
+        return _broken(_NO_TRAFFIC if is_expected else f"before its first call, {exited}")
+    if summary.error:
+        return _broken(summary.error)
+    if done.departure:
+        return passed(exited) if is_expected else undecided(f"after leaving its cassette, {exited}")
+    if summary.misses:
+        # With no departure from a cassette, it is the script that had no answer.
+        return failed(_remark(done, "script"), _missed(context))
+    if context.interruption and context.interruption.status is Status.INFRA_ERROR:
+        return context.interruption
+    if summary.exit_code != code:
+        return _broken(_remark(done, "refused", "hung up"))
+    return passed(exited) if is_expected else failed(exited)
+
+
+def _replay(done: Performance, context: Context) -> Finding:
+    if not done.departure:
+        return passed(f"{count(done.summary.hits, 'call')} came from the cassette")
+    if done.summary.exit_code == Exit.INCONCLUSIVE and done.summary.misses:
+        why = "a fault that was not recorded has changed what the model is asked"
+        return undecided(why, _missed(context))
+    return failed(done.departure, _missed(context))
+
+
+def _faults(done: Performance, context: Context) -> Finding:
+    run = context.run
+    fired = [each.seq for each in run.exchanges if run.source(each.seq) == "fault"]
+    if unfired := done.summary.unfired_faults:
+        return undecided(f"never fired: {'; '.join(unfired)}", fired)
+    return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
+
+
+def _missed(context: Context) -> list[int]:
+    return [each.seq for each in context.run.exchanges if context.run.source(each.seq) == "miss"]
+
+
+def _remark(done: Performance, *about: str) -> str:
+    """The first thing that Playhead said of it."""
+    fitting = (each for each in done.remarks if any(word in each for word in about))
+    return next(fitting, done.remarks[-1]).strip()
+
+
+def _broken(message: str) -> Finding:
+    return Finding(Status.INFRA_ERROR, message)

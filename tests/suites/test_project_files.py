@@ -1,0 +1,211 @@
+"""Reading a project, which starts no agent."""
+
+import json
+import re
+from contextlib import chdir
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from playhead.cli.schema import Kind
+from playhead.suites.project import load_cases
+from playhead.suites.schemas import MODELS, schema_of
+from playhead.suites.workspace import Workspace, command_of
+from playhead_core.written.document import Document
+from tests.suites.projects import BANK, lay_out, write
+from tests.support.project import ROOT
+
+GUIDE = (ROOT / "docs" / "scenarios.md").read_text()
+
+
+def listed(project, *flags):
+    rows = json.loads(project.run("test", "--list", "--format", "json", *flags).stdout)
+    return [(row["scenario"], row["agent"], row["model"]) for row in rows]
+
+
+def cases_of(project):
+    with chdir(project.folder):
+        _, cases, problems = load_cases([])
+    assert problems == []
+    return cases
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("prompt: x\nfolow_ups: [a]", 2, "did you mean follow_ups?"),
+        (
+            "prompt: x\nassertions:\n  - kind: file_exist\n    path: a",
+            3,
+            "did you mean file_exists?",
+        ),
+        ("prompt: x\nassertions:\n  - {kind: file_exists, path: ../a}", 3, "inside the workspace"),
+        ("prompt: x\nassertions:\n  - {kind: mock_state, jsonpath: '$.['}", 3, "not a JSONPath"),
+        (
+            "prompt: x\nmcp: bank\nassertions:\n  - {kind: mock_state, server: banc, jsonpath: a}",
+            4,
+            "did you mean bank?",
+        ),
+        ("prompt: x\nassertions:\n  - {kind: judge, rubric: Kind.}", 3, "a judge needs a model"),
+        ("prompt: x\njudge: {model: m, rubric_file: gone.md}", 2, "no rubric at scenarios/gone.md"),
+        ("prompt: x\nmcp:\n  - bank\n  - bnak", 4, "did you mean bank?"),
+        ("prompt: x\nagent:\n  - bot\n  - bott", 4, "did you mean bot?"),
+        ("prompt: x\nagent: [python, agent.py]", 2, "write {command:"),
+        ("prompt: x\nagent: {profile: cloud}", 2, "there is no profile 'cloud'"),
+        ("prompt: x\nagent: python 'agent.py", 2, "No closing quotation"),
+        ("description: none\nagent: bot", 2, "needs the key 'prompt'"),
+        ("description: x\nprompt_file: gone.md", 2, "nothing at scenarios/gone.md"),
+        ("prompt: x\nassets: ../agent.py", 2, "must be a folder"),
+        ("prompt: x\nagent: python a.py {model}", 2, "list models under run"),
+        ("prompt: x\nagent: bot\nrun: {models: [a, b]}", 2, "no agent has {model}"),
+        ("prompt: x\nagent: claude\nfollow_ups: more", 2, "follow_ups need a command"),
+        ('prompt: x\nfollow_ups: ["a\\nb"]', 2, "must be one line"),
+        ('prompt: "a\\nb"\nagent: python a.py\nfollow_ups: c', 2, "pass for follow-ups"),
+        ("prompt: x\nrun:\n  repeats: 0", 3, "greater than or equal to 1"),
+        ("prompt: x\nfaults:\n  - {tool: pay, kind: eror}", 3, "did you mean error?"),
+    ],
+)
+def test_a_mistake_gets_its_file_line_and_cause(project, text, line, words):
+    lay_out(project, {"bad": text})
+    said = project.run("test", "--dry-run", code=2).stderr
+    assert f"scenarios/bad.yaml, line {line}: " in said
+    assert words in said
+
+
+def test_a_dry_run_tells_every_problem_once(project):
+    lay_out(project, {"a": "promt: x", "b": "prompt: x\nid: C", "c": "prompt: x"})
+    said = project.run("test", "--dry-run", code=2).stderr.splitlines()
+    assert len(said) == 2
+    assert "would share its cassette" in said[1]
+    gone = "prompt: x\nagent: no-such-program {prompt}"
+    lay_out(
+        project,
+        {
+            "a": gone,
+            "b": gone,
+            "c": "prompt: x\nmcp: bank\nfaults: [{server: bank, tool: pey, kind: error}]",
+        },
+    )
+    said = project.run("test", "--dry-run", code=2).stderr.splitlines()
+    assert len(said) == 2
+    assert "command not found" in said[0]
+    assert "did you mean pay?" in said[1]
+    assert not (project / ".playhead").exists()
+
+
+def test_files_load_as_people_save_them(project):
+    lay_out(project, {})
+    text = "id: 2026-01-05\r\nprompt: no\r\nfollow_ups: [yes, 12.50]\r\nenv: {PORT: 8080, DEBUG: true}\r\n"
+    (project / "scenarios/deep/one").mkdir(parents=True)
+    (project / "scenarios/deep/one/scenario.yml").write_bytes(text.encode("utf-8-sig"))
+    write(project, {"scenarios/deep/one/assets/data.yaml": "not: a scenario"})
+    write(
+        project,
+        {"scenarios/deep/two/scenario.yaml": "{}", "scenarios/deep/two/input/prompt.md": "Hi.\n"},
+    )
+    one, two = (case.task for case in cases_of(project))
+    assert (one.name, one.prompt, one.follow_ups) == ("2026-01-05", "no", ["yes", "12.50"])
+    assert one.env == {"PORT": "8080", "DEBUG": "true"}
+    assert one.assets == project / "scenarios/deep/one/assets"
+    assert (two.name, two.prompt) == ("deep/two", "Hi.")
+
+
+def test_shards_share_out_every_case_once_and_slips_are_errors(project):
+    suite = "agents: {a: 'python agent.py {prompt} {model}', b: {profile: claude, models: opus}}\nrun: {models: [x, y]}"
+    lay_out(project, dict.fromkeys(("refund", "refund-late", "close"), "prompt: x"), suite)
+    whole = listed(project)
+    assert whole[:3] == [("close", "a", "x"), ("close", "a", "y"), ("close", "b", "opus")]
+    shards = [listed(project, "--shard", f"{at}/4") for at in (1, 2, 3, 4)]
+    assert sorted(case for shard in shards for case in shard) == sorted(whole)
+    assert {len(shard) for shard in shards} == {2, 3}
+    assert listed(project, "--filter", "*late", "--agent", "a", "--model", "y") == [
+        ("refund-late", "a", "y")
+    ]
+    assert "did you mean refund?" in project.run("test", "--filter", "refnud", code=2).stderr
+    assert "i from 1 to n" in project.run("test", "--shard", "0/2", code=2).stderr
+    assert "has the agent 'c'" in project.run("test", "--agent", "c", code=2).stderr
+
+
+def test_a_fingerprint_survives_a_rename_and_not_a_new_question(project):
+    lay_out(project, {"a": "prompt: x", "b": "description: Renamed.\nprompt: x", "c": "prompt: y"})
+    a, b, c = (case.task.fingerprint for case in cases_of(project))
+    assert a == b != c
+
+
+def test_an_agenteval_project_maps_onto_claude_code(project, tmp_path):
+    capabilities = """
+        providers: [claude-code]
+        options: {toolExposure: expose-all}
+        servers: [{id: bank, type: mcp, def: {url: "http://127.0.0.1:0/mcp"}}]
+        tools: [{id: pay, type: mcp, def: {server: "@bank", tool: pay}}]
+        skills:
+          - {id: manners, type: inline, def: {description: Be polite., content: Say please.}}
+          - {id: sums, type: local, def: {path: sums}}
+        agents: {base: {type: local, path: base.md}, additional: [{type: inline, id: x, content: Be brief.}]}
+    """
+    scenario = """
+        agent: teller
+        prompt_file: input/prompt.md
+        mcp: [bank]
+        run: {repeats: 1}
+        assertions: [{kind: tool_called, server: bank, tool: pay, min_count: 1}]
+        judge: {rubric_file: rubric.md}
+    """
+    config = "provider: claude\nmodels: [opus]\njudge: {enabled: true, model: sonnet, min_score: 0.6}\nreport: {dir: reports}"
+    write(project, {"agenteval.yaml": config, "agents/teller/capabilities.yaml": capabilities})
+    write(
+        project,
+        {"agents/teller/base.md": "You are a teller.", "agents/teller/sums/SKILL.md": "Add."},
+    )
+    write(project, {"scenarios/pay/scenario.yaml": scenario, "scenarios/pay/rubric.md": "Paid?"})
+    write(
+        project,
+        {
+            "scenarios/pay/input/prompt.md": "-Pay A.",
+            "scenarios/pay/mcp/bank/mock.yaml": BANK.replace("[{name", "[{name: close}, {name"),
+        },
+    )
+    [case] = cases_of(project)
+    command = command_of(case, Path("workspace"))
+    assert command[:4] == ["claude", "--print", "--model", "opus"]
+    assert command[-2:] == ["--", "-Pay A."]
+    assert {
+        "--allowedTools=mcp__bank",
+        "--disallowedTools=mcp__bank__close",
+        "--max-turns=25",
+    } < set(command)
+    judge = case.task.checks[-1]
+    assert (judge.rubric, judge.model, judge.min_score) == ("Paid?", "sonnet", 0.6)
+    (tmp_path / "root").mkdir()
+    folder = Workspace(case, tmp_path / "root").folder
+    assert (folder / "CLAUDE.md").read_text() == "You are a teller.\n\nBe brief.\n"
+    assert 'description: "Be polite."' in (folder / ".claude/skills/manners/SKILL.md").read_text()
+    assert (folder / ".claude/skills/sums/SKILL.md").read_text() == "Add."
+    write(
+        project,
+        {"agents/teller/capabilities.yaml": "skills:\n  - {id: x, type: github, def: {repo: a/b}}"},
+    )
+    assert "capabilities.yaml, line 2: " in project.run("test", "--list", code=2).stderr
+
+
+def test_editors_schemas_take_the_shipped_files_and_refuse_a_slip(project):
+    assert set(MODELS) == set(Kind)
+    for folder in (ROOT / "examples/support", ROOT / "playhead/suites/starter"):
+        for path in (each for each in folder.rglob("*.yaml") if ".playhead" not in each.parts):
+            kind = "scenario" if path.parent.name == "scenarios" else path.stem
+            jsonschema.Draft202012Validator(schema_of(kind)).validate(
+                Document(path.read_text()).value
+            )
+    editor = jsonschema.Draft202012Validator(json.loads(project.run("schema", "scenario").stdout))
+    assert not editor.is_valid({"promt": "x"})
+
+
+def test_the_guides_examples_load_and_it_has_every_key(project):
+    files = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", GUIDE, re.DOTALL))
+    write(project, files | {"mocks/orders.yaml": BANK})
+    assert len(cases_of(project)) == 6
+    schemas = schema_of("scenario"), schema_of("suite")
+    tables = [*schemas, *(schemas[0]["$defs"][name] for name in ("Agent", "Running", "Judging"))]
+    for key in {key for table in tables for key in table["properties"]} - {"provider"}:
+        assert f"`{key}`" in GUIDE
