@@ -66,7 +66,7 @@ def _send_by_httpcore(
     asked = request.url
     origin = Address(asked.scheme.decode(), asked.host.decode(), asked.origin.port).origin
     url = origin + asked.target.decode("latin-1")
-    if pool._uds or not detour.takes(url):
+    if pool._uds or not detour.takes(url, getattr(pool, "_proxy_headers", ())):
         return original(pool, request)
     target = detour.renewed(url.replace("ws", "http", 1) if url.startswith("ws") else url)
     is_upgrade = any(name.lower() == b"upgrade" for name, _ in request.headers)
@@ -163,7 +163,7 @@ class _HttpClient:
         own = [each for each in type(connection).__mro__ if each not in self._classes]
         if any({"connect", "_new_conn"} & vars(each).keys() for each in own):
             return False
-        return self._detour.takes(_origin(connection))
+        return self._detour.takes(_origin(connection), connection._tunnel_headers.values())
 
 
 def _origin(connection: Any) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 from unittest import mock
@@ -11,6 +11,9 @@ from playhead.embedded.own_traffic import is_playheads_own
 from playhead_core.hosts import Address, address
 from playhead_recorder.routing import Router
 from playhead_recorder.site import Site
+
+# How the credentials of every run begin: the user name, in base64.
+_OF_ANY_RUN = "Basic " + base64.b64encode(b"playhead:").decode()
 
 
 class Detour:
@@ -21,12 +24,18 @@ class Detour:
         lasting_part = re.escape(site.base_url.rpartition(".")[0])
         self._any_base_url = re.compile(rf"\A{lasting_part}\.\w+")
 
-    def takes(self, url: str) -> bool:
-        """A host that is passed whole is left to the client, with its own TLS settings."""
+    def takes(self, url: str, proxy_headers: Iterable[object] = ()) -> bool:
+        """A host that is passed whole is left to the client, with its own TLS settings.
+
+        Not so if the values of its `proxy_headers` show that its proxy is an earlier run's.
+        """
         target = address(url)
         if is_playheads_own() or target.scheme not in ("http", "https", "ws", "wss"):
             return False
-        return self.is_door(target) or not self._router.passes_unopened(target)
+        if self.is_door(target) or not self._router.passes_unopened(target):
+            return True
+        given = " ".join(map(str, proxy_headers))
+        return _OF_ANY_RUN in given and self.credentials not in given
 
     def is_door(self, target: Address) -> bool:
         return (target.host, target.port) == (self.site.host, self.site.port)

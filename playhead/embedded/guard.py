@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from weakref import WeakSet
 
 from playhead.embedded.detour import Detour, wrapping
 from playhead.embedded.own_traffic import is_playheads_own
@@ -26,11 +27,14 @@ class Guard:
         self._local_ports = {each.port for each in map(address, upstreams) if each.is_loopback}
         # By IP address, since users name hosts and sockets do not.
         self._names: dict[str, str] = {}
+        # The sockets whose sending needs no look: they were checked, or a server accepted them.
+        self._cleared: WeakSet[socket.socket] = WeakSet()
 
     @contextmanager
     def on_sockets(self) -> Iterator[None]:
         with ExitStack() as patches:
             patches.enter_context(wrapping(socket, "getaddrinfo", self._look_up))
+            patches.enter_context(wrapping(socket.socket, "accept", self._accept))
             for name in ("connect", "connect_ex"):
                 patches.enter_context(wrapping(socket.socket, name, self._connect))
             for name in ("send", "sendall", "sendmsg"):
@@ -51,7 +55,8 @@ class Guard:
             return
         router, where = self._pipeline.router, f"{target.host}:{port}"
         if router.passes_unopened(target):
-            router.asides[Aside.PASSED, where] += is_new
+            if is_new:
+                router.asides[Aside.PASSED, where] += 1
         elif router.replaying:
             message = (
                 f"stopped a connection to {where} that went around the cassette. If its client "
@@ -73,6 +78,11 @@ class Guard:
             self._names.update((peer[0], name) for *_, peer in found if peer[0] != name)
         return found
 
+    def _accept(self, original: _Original, listener: socket.socket) -> Any:
+        connection, peer = original(listener)
+        self._cleared.add(connection)
+        return connection, peer
+
     def _connect(self, original: _Original, connection: socket.socket, peer: Any) -> Any:
         if _is_tcp(connection):
             self.check(*peer[:2], is_new=True)
@@ -81,8 +91,9 @@ class Guard:
     def _send(
         self, original: _Original, connection: socket.socket, *rest: Any, **options: Any
     ) -> Any:
-        if not is_playheads_own() and _is_tcp(connection) and (peer := _peer_of(connection)):
+        if connection not in self._cleared and (peer := _peer_of(connection)):
             self.check(*peer[:2], is_new=False)
+            self._cleared.add(connection)
         return original(connection, *rest, **options)
 
 
@@ -93,6 +104,6 @@ def _is_tcp(connection: socket.socket) -> bool:
 
 def _peer_of(connection: socket.socket) -> Any:
     try:
-        return connection.getpeername()
+        return connection.getpeername() if _is_tcp(connection) else None
     except OSError:
         return None

@@ -7,6 +7,7 @@ import pytest
 
 from playhead.embedded.modes import MODES, Default
 from playhead.pytest_plugin.closing import ClosingLines
+from playhead.pytest_plugin.names import RUN_FIXTURE, has_cassette
 
 if TYPE_CHECKING:
     from playhead.embedded.run import Run
@@ -46,10 +47,10 @@ def cassette(_playhead_run: "Run") -> "Run":
 
 
 @pytest.fixture(autouse=True)
-def _playhead_marker(request: pytest.FixtureRequest) -> None:
+def _playhead_first(request: pytest.FixtureRequest) -> None:
     """Before the test's other fixtures, so that the cassette covers them too."""
-    if request.node.get_closest_marker("playhead"):
-        request.getfixturevalue("_playhead_run")
+    if has_cassette(request.node):
+        request.getfixturevalue(RUN_FIXTURE)
 
 
 @pytest.fixture

@@ -34,9 +34,9 @@ class ClosingLines:
         if exitstatus not in _COMPLETE or session.shouldstop or session.shouldfail:
             self._suspected.append(set())
         elif (output := getattr(self._config, "workeroutput", None)) is not None:
-            output[_FROM_WORKER] = list(self.orphans.find(session))
+            output[_FROM_WORKER] = list(self.orphans.find())
         elif not self._suspected:
-            self._suspected.append(self.orphans.find(session))
+            self._suspected.append(self.orphans.find())
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

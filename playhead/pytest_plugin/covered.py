@@ -1,5 +1,6 @@
 """A test with a cassette, which covers it from its first fixture to its last teardown."""
 
+from os import PathLike
 from typing import NoReturn
 
 import pytest
@@ -23,7 +24,7 @@ class CoveredTest:
         options.pop("name", None)
         name = names.given_name(item) or names.own_path(item)
         try:
-            if any(len(mark.args) > 1 for mark in marks):
+            if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
                 raise PlayheadError("the playhead mark takes one name, and then only keywords")
             self._block = Block(choose(name, item.config.rootpath, options))
         except PlayheadError as error:

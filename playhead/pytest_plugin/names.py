@@ -1,4 +1,4 @@
-"""Where a test's cassette is."""
+"""Whether a test has a cassette, and where."""
 
 import re
 import unicodedata
@@ -7,8 +7,15 @@ from pathlib import Path
 import pytest
 
 FOLDER = "cassettes"
+# Behind the `cassette` fixture, a name that a project may have given to one of its own.
+RUN_FIXTURE = "_playhead_run"
 
 _LONGEST_READABLE_PART = 80
+
+
+def has_cassette(item: pytest.Item) -> bool:
+    is_marked = item.get_closest_marker("playhead") is not None
+    return is_marked or RUN_FIXTURE in getattr(item, "fixturenames", ())
 
 
 def given_name(item: pytest.Item) -> str | Path | None:

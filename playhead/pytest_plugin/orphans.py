@@ -25,6 +25,8 @@ class Orphans:
         self._collecting: dict[str, Path] = {}
         # The modules that were skipped, wholly or in part, before their tests were known.
         self._unknown: set[Path] = set()
+        # Not the session's list, from which a plug-in may take tests without a word.
+        self._items: list[pytest.Item] = []
         self._spared: set[Path] = set()
         self._is_partial = False
 
@@ -37,6 +39,7 @@ class Orphans:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._is_partial |= report.failed
+        self._items += [each for each in report.result or () if isinstance(each, pytest.Item)]
         if report.skipped and (path := self._collecting.get(report.nodeid)):
             self._unknown.add(path)
 
@@ -44,12 +47,10 @@ class Orphans:
         self._is_partial |= bool(items)
 
     def spare(self, item: pytest.Item) -> None:
-        if name := names.given_name(item):
-            self._spared.add((self._config.rootpath / name).with_suffix(""))
-        else:
-            self._spared.add(names.own_path(item).with_suffix(""))
+        path = self._config.rootpath / str(names.given_name(item) or names.own_path(item))
+        self._spared |= {path, Path(f"{path}.cassette")}
 
-    def find(self, session: pytest.Session) -> set[str]:
+    def find(self) -> set[str]:
         """Nothing, unless this process knows of every test below the folders that it was given."""
         config = self._config
         if self._is_partial or any(config.getoption(name, None) for name in _SELECTING):
@@ -58,12 +59,9 @@ class Orphans:
         whole = [each for each in self._folders if any(map(each.resolve().is_relative_to, roots))]
         if not (stored := [path for folder in whole for path in self._stored_in(folder)]):
             return set()
-        for item in session.items:
-            if item.get_closest_marker("playhead") or "cassette" in getattr(
-                item, "fixturenames", ()
-            ):
-                self.spare(item)
-        return {str(path) for path in stored if path.with_suffix("") not in self._spared}
+        for item in filter(names.has_cassette, self._items):
+            self.spare(item)
+        return {str(path) for path in stored if path not in self._spared}
 
     def _stored_in(self, folder: Path) -> Iterator[Path]:
         patterns = [Path(each).name for each in self._config.getini("python_files")]

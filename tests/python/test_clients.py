@@ -142,6 +142,7 @@ def test_an_older_client_with_an_open_connection_is_covered_and_then_let_go(
     assert KEY.encode() not in stored_bytes(run.path)
 
 
+@pytest.mark.parametrize("model", ["https"], indirect=True)
 def test_a_client_made_in_one_block_works_in_the_next(model, make_client):
     with use_cassette("run", mode="all"):
         ask = make_client(model.url)
@@ -173,6 +174,16 @@ def test_a_host_that_is_passed_whole_keeps_the_clients_own_tls(here, upstream):
             with use_cassette("run", mode=mode, pass_=[app.host]):
                 client.post(upstream.url + PATH, json=asking("one"))
                 assert client.get(app.url).status_code == 200
+
+
+@pytest.mark.parametrize("model", ["https"], indirect=True)
+def test_a_client_of_an_earlier_block_reaches_a_host_that_is_passed(model, make_client, upstream):
+    ask = None
+    for name in ("first", "second"):
+        with use_cassette(name, mode="all", pass_=[model.host]):
+            ask = ask or make_client(model.url)
+            assert ask("passed") == "You said: passed"
+            by_urllib(upstream.url, None, None)("recorded")
 
 
 @pytest.mark.parametrize("is_older", [False, True])

@@ -113,12 +113,11 @@ def test_the_cassette_covers_the_tests_own_fixtures(write, run, upstream, monkey
         def wider(): assert "HTTPS_PROXY" not in os.environ
         @pytest.fixture
         def thread(monkeypatch):
-            monkeypatch.setenv("OPENAI_BASE_URL", os.environ["OPENAI_BASE_URL"] + "")
+            monkeypatch.setenv("OPENAI_BASE_URL", os.environ["OPENAI_BASE_URL"])
             ask("open")
             yield
             ask("close")
-        @pytest.mark.playhead
-        def test_it(thread, wider): os.environ.get("QUIET") or ask("talk")
+        def test_it(thread, wider, cassette): os.environ.get("QUIET") or ask("talk")
     """)
     run("--playhead-mode=once", passed=1)
     run(passed=1)
@@ -185,8 +184,10 @@ def test_orphans_are_listed_after_a_full_run_only(write, run, pytester):
     ]
     for flags in ("-k test", "-x", "--deselect=test_it.py::test_kept", "test_it.py::test_kept"):
         assert ORPHANS not in pytester.runpytest(*flags.split()).stdout.str()
+    pytester.makeconftest("def pytest_collection_modifyitems(items): del items[0]")
+    assert "test_kept.cassette" not in run(passed=1, skipped=2).partition(ORPHANS)[2]
     write("import absent", "test_broken")
-    assert ORPHANS not in run("--continue-on-collection-errors", passed=2, skipped=2, errors=1)
+    assert ORPHANS not in run("--continue-on-collection-errors", passed=1, skipped=2, errors=1)
 
 
 def test_under_xdist_with_the_installed_plugin(write, pytester, upstream, monkeypatch):

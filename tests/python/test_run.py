@@ -1,5 +1,7 @@
+import asyncio
 import os
 
+import mcp
 import pytest
 
 import playhead
@@ -78,3 +80,22 @@ def test_a_judges_calls_are_recorded_apart_from_the_agents(here, upstream):
             ask("hello")
             run.check({"kind": "judge", "rubric": "Is polite.", "model": "gpt-4o"})
         assert (len(run.model_calls), len(upstream.requests)) == (1, 2)
+
+
+def test_the_mcp_sdk_reaches_a_mock_whose_state_can_be_checked_inside_the_block(here):
+    (here / "desk").mkdir()
+    (here / "desk/mock.yaml").write_text(
+        "seed: {closed: []}\ntools: [{name: close}]\n"
+        "responses: {close: [{mutate: [{append: {path: closed, value: 1}}]}]}\n"
+    )
+
+    async def agent(mode, **settings):
+        async with use_cassette("run", mode=mode, **settings) as run:
+            async with mcp.Client(os.environ["PLAYHEAD_MCP_DESK_URL"]) as client:
+                await client.call_tool("close", {})
+            if settings:
+                run.check({"kind": "mock_state", "jsonpath": "$.closed"})
+        return [(call.server, call.tool, call.outcome) for call in run.tool_calls]
+
+    recorded = asyncio.run(agent("all", mock=[here / "desk"]))
+    assert recorded == asyncio.run(agent("none")) == [("desk", "close", "ok")]
