@@ -29,6 +29,7 @@ class Detours:
             self._mixer.pass_over_fault(call)
         elif not (aimed.is_recorded or aimed.fault.kind == "delay" or self._playback.misses):
             self._causes.append(aimed.fault)
+            self._playback.reporter.suggests_doctor = False
 
     @property
     def excuses_unplayed(self) -> bool:

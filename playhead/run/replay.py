@@ -25,7 +25,8 @@ from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.run_info import Closing, Opening
 from playhead_core.words import count, shorten
-from playhead_recorder.routing import Router, ServerNames
+from playhead_recorder.routing import Router
+from playhead_recorder.server_names import ServerNames
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
 from playhead_replayer.mixing import Mixer

@@ -20,7 +20,7 @@ from playhead_core.hosts import address
 from playhead_core.run_info import Mode, Opening, Setup, Surroundings
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
-from playhead_recorder.routing import mock_url
+from playhead_recorder.server_names import mock_url
 
 _NO_DOUBLES = Doubles()
 _KEYS_FOR_SCRIPT = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")

@@ -9,7 +9,7 @@ from playhead_core.errors import Exit
 from playhead_core.exchange import Channel, Request
 from playhead_core.source import Call, Reply, Source
 from playhead_core.trial import MockState
-from playhead_recorder.routing import ServerNames
+from playhead_recorder.server_names import ServerNames
 
 if TYPE_CHECKING:
     from playhead.run.detours import Detours

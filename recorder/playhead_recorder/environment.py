@@ -9,7 +9,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.hosts import address
 from playhead_core.run_info import Via
 from playhead_recorder import discovery, trust
-from playhead_recorder.routing import mock_url
+from playhead_recorder.server_names import mock_url
 from playhead_recorder.site import Site
 
 URL_VARIABLE = "PLAYHEAD_URL"

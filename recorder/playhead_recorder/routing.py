@@ -10,6 +10,7 @@ from playhead_core.exchange import Channel, Request, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.run_info import Setup
 from playhead_recorder.logins import Logins
+from playhead_recorder.server_names import ServerNames
 
 
 class Aside(Enum):
@@ -56,24 +57,6 @@ _MODEL_SDK = re.compile(
 _MCP_METHOD = re.compile(r"initialize$|server/discover$|(?:tools|prompts|resources)/")
 _MCP_STREAM_PATH = re.compile(r"/sse/?$|/mcp\b")
 _MCP_HEADERS = frozenset({"mcp-session-id", "mcp-protocol-version", "mcp-method"})
-
-
-def mock_url(name: str) -> str:
-    """A mock's upstream. It is the same in every run, and no such host can exist."""
-    return f"http://mock.invalid/{name}"
-
-
-class ServerNames:
-    """What a run's set-up calls its MCP servers."""
-
-    def __init__(self, setup: Setup) -> None:
-        urls = [*setup.mcp_urls.items(), *((name, mock_url(name)) for name in setup.mocks)]
-        # Where two names share a URL, the mock's comes last and wins.
-        urls.sort(key=lambda named: named[0] in setup.mocks)
-        self._by_url = {_place(url): name for name, url in urls}
-
-    def of(self, request: Request) -> str | None:
-        return request.stdio_server or self._by_url.get(_place(request.url))
 
 
 class Router:
@@ -194,11 +177,6 @@ def wants_event_stream(request: Request) -> bool:
 
 def _endpoint(target: Address) -> tuple[str, str]:
     return target.origin, target.path
-
-
-def _place(url: str) -> str:
-    target = address(url)
-    return target.origin + target.path.rstrip("/")
 
 
 def _client(request: Request) -> str:

@@ -50,7 +50,7 @@ def test_a_mistake_in_a_fault_is_named_with_its_line(tmp_path, fault, problem):
 @pytest.mark.parametrize(
     ("other", "collides"),
     [
-        ({"tool": "a", "call": [2, 3]}, True),
+        ({"tool": "a", "call": ["2", 3]}, True),
         ({"tool": "a", "call": "every", "server": "s"}, True),
         ({"tool": "a", "call": 2, "server": "t"}, False),
         ({"tool": "a"}, False),

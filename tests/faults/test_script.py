@@ -44,7 +44,7 @@ BRANCHES = [
     {"when": {"model": "haiku"}, "say": "A title", "repeat": True},
     {"when": {"system": "critic", "user": ["teapot", "kettle"]}, "say": "Too dear"},
     {"call": "pay"},
-    {"when": "Timed out", "call": "pay"},
+    {"when": "Timed\N{NO-BREAK SPACE}out", "call": "pay"},
     {"when": "timed out", "say": "Unsure"},
     {"say": "Paid"},
 ]

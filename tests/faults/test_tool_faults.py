@@ -140,6 +140,7 @@ def test_a_new_fault_needs_a_model_that_can_react(runs):
     stuck = runs.replay(reporting, faults=faults, code=3)
     assert "a new fault (error at call 1 of pay) led" in stuck.said
     assert "Use --live model or a script." in stuck.said
+    assert "doctor" not in stuck.said
     runs.replay(calling(till, PAY), faults=faults, code=3)
     assert runs.replay(reporting, faults=faults, turns=REPORTS).returned == "Sorry"
     retrying = runs.replay(calling(till, PAY, PAY), faults=at_pay("empty"), turns=REPORTS, code=3)

@@ -1,5 +1,6 @@
 """A fault, as people write it."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Annotated, Literal, Self, get_args
@@ -37,11 +38,11 @@ _Number = Annotated[int, Field(ge=1)]
 
 
 def _numbers(value: Json) -> Json:
-    numbers = value if isinstance(value, list) else [value]
+    numbers = [str(each) for each in (value if isinstance(value, list) else [value])]
     if value == "every":
         return value
-    if numbers and all(type(each) is int and each >= 1 for each in numbers):
-        return sorted(set(numbers))
+    if numbers and all(re.fullmatch("[1-9][0-9]{0,8}", each) for each in numbers):
+        return sorted(set(map(int, numbers)))
     raise ValueError("must be a number from 1, a list of such numbers, or every")
 
 

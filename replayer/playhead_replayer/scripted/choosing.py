@@ -62,7 +62,7 @@ class Conversation:
             (when.model, self._model),
         )
         return all(
-            any(word.casefold() in text.casefold() for word in words for text in texts)
+            any(_plain(word) in text for text in map(_plain, texts) for word in words)
             for words, texts in conditions
             if words
         )
@@ -74,6 +74,10 @@ def offered_as(tool: str, offered: Collection[str]) -> list[str]:
         return [tool]
     prefixed = ([name for name in offered if name.endswith(each + tool)] for each in _SEPARATORS)
     return next(filter(None, prefixed), [])
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _is_like(turn: ScriptedTurn, text: str, tools: list[str]) -> bool:
