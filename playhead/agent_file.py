@@ -39,11 +39,12 @@ class AgentFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_markdown = path.suffix.lower() == ".md"
         self.problems: list[Problem] = []
         self._line_of: Callable[[Steps], int] = lambda _: 1
         text = read_settings_text(path)
         # None where there is no front matter, or nothing but white space.
-        self.value = self._front_matter(text) if path.suffix == ".md" else self._json(text)
+        self.value = (self._front_matter if self.is_markdown else self._json)(text)
 
     def at(self, steps: Steps) -> Json:
         return jsonvalue.dig(self.value, *steps)
@@ -126,19 +127,27 @@ class AgentFile:
 
 def owner(path: Path) -> Path | None:
     """The project whose `.claude` folder holds a file. The home folder is no project."""
-    holders = (each.parent for each in path.absolute().parents if each.name == ".claude")
-    return next((each for each in holders if not is_home(each)), None)
+    for folder in path.absolute().parents:
+        if folder.parts[-3:-1] == (".claude", "worktrees"):
+            return None
+        if folder.name == ".claude":
+            return None if is_home(folder.parent) else folder.parent
+    return None
 
 
 def plugin_root(path: Path) -> Path | None:
     path = path.absolute()
+    # A plug-in needs no manifest, and then only its layout tells where it starts.
+    parts = (each for each in path.parents if each.name in ("hooks", "skills", "agents"))
+    by_layout = next(parts, path).parent
     for folder in path.parents:
         if folder.name == ".claude":
             return None
-        if (folder / ".claude-plugin").is_dir():
+        if (folder / ".claude-plugin" / "plugin.json").is_file():
             return folder
-    # A plug-in needs no manifest.
-    return path.parents[1] if path.parts[-2:] == ("hooks", "hooks.json") else None
+        if (folder / ".claude-plugin").is_dir():
+            return by_layout if by_layout.is_relative_to(folder) else folder
+    return by_layout if path.parts[-2:] == ("hooks", "hooks.json") else None
 
 
 def is_home(folder: Path) -> bool:

@@ -87,8 +87,8 @@ def hook(
     if name not in events.EVENTS:
         raise PlayheadError(events.no_such_event(name))
     given, hooks = _object(input), config.load(Path(), settings or ())
-    if hooks.disabled:
-        say("disableAllHooks is set, so no hook runs")
+    for warning in hooks.warnings:
+        say(warning)
     if paths:
         to_fire = list(_recorded(paths, name, hooks.project, tool, given))
     else:

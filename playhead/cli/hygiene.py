@@ -71,9 +71,9 @@ def lint(
 def _line(finding: Finding, screen: Screen) -> str:
     """In the form that editors and CI logs turn into a link."""
     file, line, severity, rule, message = finding
-    parts = {f"{file}:{line}:" if line else f"{file}:": "bold", f"{severity}:": _STYLES[severity]}
-    parts |= {message: "none", f"[{rule}]": "dim"}
-    return " ".join(screen.paint(text.replace("\n", "\\n"), parts[text]) for text in parts) + "\n"
+    texts = (f"{file}:{line}:" if line else f"{file}:", f"{severity}:", message, f"[{rule}]")
+    escaped = (text.replace("\n", "\\n") for text in texts)
+    return " ".join(map(screen.paint, escaped, ("bold", _STYLES[severity], "none", "dim"))) + "\n"
 
 
 def _sum_up(linted: "Linted", sought_secrets: bool) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from playhead.hooks.shell import commands_in
-from playhead.hooks.tool_names import covers, fits_glob, parse_rule
+from playhead.hooks.tool_names import fits_glob, parse_rule, spellings
 from playhead_core.jsonvalue import JsonObject
 
 _PATH_KEYS = {
@@ -28,11 +28,11 @@ def holds(condition: str, event: JsonObject, project: Path) -> bool | None:
     if not isinstance(tool, str) or not (rule := parse_rule(condition)):
         return False
     named, pattern = rule
-    if not covers(named, tool):
+    # Unlike in permissions, a glob or a whole server's name takes in no tool.
+    if named not in spellings(tool):
         return False
-    if pattern in (None, "", "*"):
+    if not pattern or pattern == "*":
         return True
-    assert pattern is not None
     arguments = arguments if isinstance(arguments, dict) else {}
     if tool == "Bash":
         return _fits_command(pattern, str(arguments.get("command", "")))
@@ -48,8 +48,9 @@ def holds(condition: str, event: JsonObject, project: Path) -> bool | None:
 def _fits_command(pattern: str, line: str) -> bool:
     pattern = re.sub(r":\*$", " *", pattern)
     # Claude Code runs the hook where it cannot know what the command will be.
-    is_open = bool(re.search(r"\$[({\w]|`", re.sub(r"'[^']*'", "", line)))
-    if (commands := commands_in(line)) is None or (is_open and " " in pattern.removesuffix(" *")):
+    is_open = re.search(r"\$(?!HOME\b)[({\w]|`", re.sub(r"'[^']*'", "", line))
+    names_only_a_program = re.fullmatch(r"[^\s*]+ ?\*", pattern)
+    if (commands := commands_in(line)) is None or (is_open and not names_only_a_program):
         return True
     texts = [" ".join(words) for words in commands]
     texts += [text[lead.end() :] for text in texts if (lead := _LEAD_IN.match(text))]

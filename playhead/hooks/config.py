@@ -23,7 +23,7 @@ NEEDED_KEYS = {
     "agent": ("prompt",),
 }
 # Claude Code loads a file that has these.
-_HARMLESS = ("duplicate-key", "loose-yaml")
+_HARMLESS = ("duplicate-key", "loose-yaml", "unknown-event")
 
 
 class Hook(NamedTuple):
@@ -49,7 +49,8 @@ class Hooks(NamedTuple):
     hooks: list[Hook]
     # What the settings add to the environment.
     env: dict[str, str]
-    disabled: bool
+    # What is amiss, though the hooks can be used.
+    warnings: list[str]
 
 
 def load(folder: Path, settings: Sequence[Path] = ()) -> Hooks:
@@ -57,18 +58,23 @@ def load(folder: Path, settings: Sequence[Path] = ()) -> Hooks:
     paths = [folder / path for path in settings] or _project_settings(folder)
     hooks: list[Hook] = []
     env: dict[str, str] = {}
+    warnings: list[str] = []
     disabled = False
     for path in paths:
         if not path.is_file():
             raise PlayheadError(f"there is no settings file {path}")
         file = AgentFile(path)
         hooks += hooks_in(file)
-        if faults := [each for each in file.problems if each.rule not in _HARMLESS]:
-            raise PlayheadError(f"{path}, line {faults[0].line}: {faults[0].message}")
+        for line, rule, message in file.problems:
+            warnings.append(f"{path}, line {line}: {message}")
+            if rule not in _HARMLESS:
+                raise PlayheadError(warnings[-1])
         env |= {name: str(value) for name, value in (file.typed(("env",), dict) or {}).items()}
         if isinstance(switch := file.at(("disableAllHooks",)), bool):
             disabled = switch
-    return Hooks((owner(paths[0]) or folder).resolve(), hooks, env, disabled)
+    if disabled:
+        hooks, warnings = [], [*warnings, "disableAllHooks is set, so no hook runs"]
+    return Hooks((owner(paths[0]) or folder).resolve(), hooks, env, warnings)
 
 
 def _project_settings(folder: Path) -> list[Path]:
@@ -106,7 +112,7 @@ def _group(file: AgentFile, steps: Steps, event: str) -> Iterator[Hook]:
                 file.report((*steps, "matcher"), "invalid-matcher", fault)
         except matchers.UnsupportedError:
             pass
-    is_sub_agent = file.path.suffix == ".md" and file.path.name != "SKILL.md"
+    is_sub_agent = file.is_markdown and file.path.name != "SKILL.md"
     fired_as = "SubagentStop" if is_sub_agent and event == "Stop" else event
     for at, handler in enumerate(file.typed((*steps, "hooks"), list, required=True) or ()):
         known = len(file.problems)

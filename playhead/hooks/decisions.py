@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from playhead.hooks.events import EVENTS
 from playhead.hooks.processes import Ended
-from playhead_core.jsonvalue import JsonObject, dig, parse_container
+from playhead_core.jsonvalue import JsonObject, dig, dump, parse_container
+from playhead_core.words import shorten
 
 
 class Decision(StrEnum):
@@ -32,6 +33,12 @@ _PERMISSIONS = {
     "defer": Decision.DEFER,
     "deny": Decision.BLOCK,
 }
+_TYPES: dict[str, type] = {
+    **dict.fromkeys(("reason", "stopReason", "systemMessage", "additionalContext"), str),
+    **dict.fromkeys(("continue", "suppressOutput"), bool),
+    "permissionDecisionReason": str,
+    "updatedInput": dict,
+}
 # Python, sh and uv exit with 2 over a script that they cannot run, and that blocks.
 _NO_SCRIPT = re.compile(
     r"^\S+: (?:can't open file|Failed to spawn|\d+: (?:cannot open|Can't open|Syntax error))", re.M
@@ -52,8 +59,10 @@ def read(ended: Ended, event: JsonObject, *, blocks_on_failure: bool) -> Reading
         return said
     if ended.code == 0 and not fault:
         return Reading()
-    if ended.code is not None:
-        stderr = fault or f"exit {ended.code}: {stderr.rpartition('\n')[2]}".rstrip(": ")
+    if fault:
+        stderr = f"its JSON is ignored: {fault}"
+    elif ended.code is not None:
+        stderr = f"exit {ended.code}: {stderr.rpartition('\n')[2]}".removesuffix(": ")
     blocks = can_block and (blocks_on_failure or name == "WorktreeCreate")
     return Reading(
         Decision.BLOCK if blocks else Decision.NONE, stderr, ended.code in (None, 126, 127)
@@ -61,37 +70,37 @@ def read(ended: Ended, event: JsonObject, *, blocks_on_failure: bool) -> Reading
 
 
 def _fault(output: JsonObject, name: str) -> str | None:
-    """Why Claude Code would throw this output away."""
-    specific = output.get("hookSpecificOutput")
-    if output.get("decision") not in (None, "approve", "block"):
-        return 'its JSON is ignored: decision must be "block" or "approve"'
-    if specific is not None and dig(specific, "hookEventName") != name:
-        return f'its JSON is ignored: hookSpecificOutput needs "hookEventName": "{name}"'
-    if dig(specific, "permissionDecision") not in (None, *_PERMISSIONS):
-        return f"its JSON is ignored: permissionDecision must be one of {', '.join(_PERMISSIONS)}"
+    """Why Claude Code would throw all of this output away."""
+    specific = output.get("hookSpecificOutput", {"hookEventName": name})
+    if dig(specific, "hookEventName") != name:
+        return f'hookSpecificOutput needs "hookEventName": "{name}"'
+    if output.get("decision", "block") not in ("approve", "block"):
+        return 'decision must be "block" or "approve"'
+    if specific.get("permissionDecision", "deny") not in tuple(_PERMISSIONS):
+        return f"permissionDecision must be one of {', '.join(_PERMISSIONS)}"
+    for key, value in (*output.items(), *specific.items()):
+        if not isinstance(value, _TYPES.get(key, object)):
+            return f"{key} cannot be {shorten(dump(value).decode(), 40)}"
     return None
 
 
 def _said(output: JsonObject, name: str, can_block: bool) -> Reading:
-    def because(decision: Decision, reason: object) -> Reading:
-        return Reading(decision, str(reason or ""))
-
-    specific = output.get("hookSpecificOutput") or {}
-    # On these, to stop is what would have happened, and to block is to go on.
-    is_ending = name in ("Stop", "SubagentStop", "TeammateIdle", "TaskCompleted")
-    if output.get("continue") is False and can_block and name not in ("TaskCreated", "PreCompact"):
-        return because(Decision.NONE if is_ending else Decision.BLOCK, output.get("stopReason"))
+    specific = output.get("hookSpecificOutput", {})
+    if output.get("decision") == "block" and can_block and EVENTS[name].json_blocks:
+        return Reading(Decision.BLOCK, output.get("reason", ""))
     if name in ("PreToolUse", "PreModelSwitch") and (word := specific.get("permissionDecision")):
-        return because(_PERMISSIONS[word], specific.get("permissionDecisionReason"))
+        return Reading(_PERMISSIONS[word], specific.get("permissionDecisionReason", ""))
     behavior = dig(specific, "decision", "behavior")
     if name == "PermissionRequest" and behavior in ("allow", "deny"):
-        return because(_PERMISSIONS[behavior], dig(specific, "decision", "message"))
+        return Reading(_PERMISSIONS[behavior], str(specific["decision"].get("message", "")))
     if name.startswith("Elicitation") and specific.get("action") in ("accept", "decline", "cancel"):
         return Reading(Decision.ALLOW if specific["action"] == "accept" else Decision.BLOCK)
-    if output.get("decision") == "block" and can_block and EVENTS[name].json_blocks:
-        return because(Decision.BLOCK, output.get("reason"))
     if output.get("decision") == "approve" and name == "PreToolUse":
-        return because(Decision.ALLOW, output.get("reason"))
+        return Reading(Decision.ALLOW, output.get("reason", ""))
+    if output.get("continue") is False:
+        if name.startswith("UserPrompt"):
+            return Reading(Decision.BLOCK, output.get("stopReason", ""))
+        return Reading(reason="continue: false ends the turn, but holds back no tool")
     if "permissionDecision" in output:
         return Reading(reason="permissionDecision is ignored outside hookSpecificOutput")
     return Reading()

@@ -59,7 +59,7 @@ def fire(hooks: Hooks, event: JsonObject) -> Firing:
     """The event reaches a hook only as JSON on stdin."""
     answers: list[Answer] = []
     to_run: dict[bytes, Hook] = {}
-    for hook in [] if hooks.disabled else hooks.hooks:
+    for hook in hooks.hooks:
         applies = hook.event == event["hook_event_name"] and _applies(hook, event, hooks.project)
         if applies is False:
             continue

@@ -11,7 +11,7 @@ from playhead_analysis.run import Run
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core.dialects.shapes import mapping
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.jsonvalue import Json, JsonObject, dig, dump
 
 _OUTCOMES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 
@@ -39,6 +39,9 @@ def events_of(
         is_text = folders and isinstance(value, str)
         return recorded.sub(lambda _: str(project), value) if is_text else value
 
+    answers: dict[int | None, Json] = {
+        each.first.seq: each.response for each in run.wire.operations
+    }
     for call in run.tool_calls:
         # The provider runs a hosted tool, so no hook sees it.
         if call.kind == "hosted" or call.outcome != _OUTCOMES.get(name, call.outcome):
@@ -46,7 +49,11 @@ def events_of(
         called = claude_name(call)
         pattern = CallPattern.model_construct(tool=call.tool, server=server, arguments=arguments)
         if (not tool or tool == called or is_named(call, tool)) and pattern.fits(call):
-            result = moved(_result(call, name)) if name in RESULT_FIELDS else None
+            result = (
+                moved(_result(call, name, answers.get(call.mcp_seq)))
+                if name in RESULT_FIELDS
+                else None
+            )
             given = moved(mapping(call.arguments))
             event = made_up(name, tool=called or "unnamed", input=given, result=result)
             yield call, event | {"tool_use_id": f"toolu_playhead_{call.position}"}
@@ -59,10 +66,17 @@ def claude_name(call: ToolCall) -> str:
     return f"mcp__{in_a_name(call.server)}__{in_a_name(call.tool)}"
 
 
-def _result(call: ToolCall, name: str) -> Json:
+def _result(call: ToolCall, name: str, response: Json) -> Json:
+    """In Claude Code's shape, as far as the traffic tells it."""
     text = call.result or ""
     if name == "PostToolUseFailure":
         return text
     if call.kind == "mcp":
-        return [{"type": "text", "text": text}]
+        if (structured := dig(response, "result", "structuredContent")) is not None:
+            return dump(structured).decode()
+        return dig(response, "result", "content") or [{"type": "text", "text": text}]
+    if call.tool == "Read":
+        content = re.sub(r"(?m)^ *\d+[\t→]", "", text)
+        file = {"filePath": dig(call.arguments, "file_path"), "content": content}
+        return {"type": "text", "file": file}
     return {"stdout": text, "stderr": "", "interrupted": False} if call.tool == "Bash" else text

@@ -37,14 +37,15 @@ def find(given: Sequence[str], folder: Path) -> dict[Path, Kind]:
         found.update(_cassettes(f"{folder / paths.CASSETTES}{os.sep}"))
     if not found:
         raise PlayheadError("there is nothing to lint here: no cassettes, and no agent's files")
-    # A link and what it leads to are one file.
-    distinct = {os.path.realpath(path): path for path in reversed(found)}
-    return {path: found[path] for path in reversed(distinct.values())}
+    # A link and what it leads to are one file, known by its shortest path.
+    longest_first = sorted(reversed(found), key=lambda path: -len(path.parts))
+    kept = set({os.path.realpath(path): path for path in longest_first}.values())
+    return {path: kind for path, kind in found.items() if path in kept}
 
 
 def _named(given: str) -> Iterator[tuple[Path, Kind]]:
     path = Path(given)
-    if path.is_file() and path.suffix in (".json", ".md"):
+    if path.is_file() and path.suffix.lower() in (".json", ".md"):
         yield path, _by_place(path) or _by_content(path)
     elif paths.is_folder(given):
         yield from _at(path)
@@ -53,7 +54,7 @@ def _named(given: str) -> Iterator[tuple[Path, Kind]]:
         for match in sorted(glob.glob(given, recursive=True)):
             yield from _at(Path(match))
         yield from _cassettes(given)
-    elif path.suffix in (".json", ".md") and not path.exists():
+    elif path.suffix.lower() in (".json", ".md") and not path.exists():
         raise PlayheadError(f"there is no file {path}")
     else:
         yield from ((each.path, "cassette") for each in paths.find_all([given]))
@@ -116,7 +117,7 @@ def _is_another_agents(root: Path) -> bool:
 
 
 def _by_content(path: Path) -> Kind:
-    if path.suffix == ".md":
+    if path.suffix.lower() == ".md":
         return "sub-agent"
     try:
         document = AgentFile(path).value

@@ -36,6 +36,9 @@ _MATCHED_VALUES = {
     "PreCompact": _COMPACTIONS,
     "PostCompact": _COMPACTIONS,
 }
+_SERVER = re.compile(r"mcp__(?:(?!__).)*(?:__)?")
+# As `Bash(git *)` or `Edit(*.ts)`, and not a regex such as `Edit(.*)` or `Task(Get|List)`.
+_PERMISSION_RULE = re.compile(r"(\w+)\((?!\.\*\)|\\w)[^|?]*[ :*/][^|?]*\)")
 # From here on, it was probably meant in milliseconds.
 _LONG_TIMEOUT = 5000
 
@@ -64,15 +67,11 @@ def _check_matcher(hook: Hook, project: Project) -> None:
     if EVENTS[hook.event].matched is None:
         file.report(steps, "no-effect", f"{hook.event} takes no matcher, and always fires")
     elif hook.event in TOOL_EVENTS:
-        if (
-            (rule := re.fullmatch(r"(\w+)\(([^|?]*[ :*/][^|?]*)\)", matcher))
-            and rule[1] in BUILT_IN
-            and rule[2] != ".*"
-        ):
+        if (rule := _PERMISSION_RULE.fullmatch(matcher)) and rule[1] in BUILT_IN:
             message = f"a matcher sees only the tool's name: match {rule[1]}, and put this in if"
             file.report(steps, "never-runs", message)
         for name in names:
-            if re.fullmatch(r"mcp__(?:(?!__).)*(?:__)?", name):
+            if _SERVER.fullmatch(name):
                 whole = f"{name.removesuffix('__')}__.*"
                 file.report(steps, "never-runs", f"{name} is no tool's whole name: write {whole}")
             # A file that other agents read too has their spellings beside Claude Code's.
@@ -92,8 +91,12 @@ def _check_condition(hook: Hook, project: Project) -> None:
         file.report(steps, "never-runs", f"{hook.event} has no tool, so a hook with if never runs")
     elif not parse_rule(condition) or re.search(r"\)\s*(?:&&|\|\|?|,)\s*[A-Z]\w+\(", condition):
         file.report(steps, "never-runs", "if takes one permission rule, such as Bash(git *)")
+    elif "*" in (tool := condition.strip().partition("(")[0]) or _SERVER.fullmatch(tool):
+        file.report(
+            steps, "never-runs", "if takes one tool's whole name: use a matcher for several"
+        )
     else:
-        check_tool(file, steps, condition.strip().partition("(")[0], project.servers)
+        check_tool(file, steps, tool, project.servers)
 
 
 def _check_handler(hook: Hook, project: Project) -> None:

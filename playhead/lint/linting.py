@@ -1,6 +1,7 @@
 """Applies the rules to each file."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -83,7 +84,9 @@ def _check(
     profile: SkillProfile | None,
     allowed_tools: Sequence[str] | None,
 ) -> None:
-    is_claude_codes = project.plugin or ".claude" in file.path.absolute().parts
+    is_claude_codes = project.plugin or re.search(
+        r"/\.claude/(?!worktrees/)", str(file.path.absolute())
+    )
     match kind:
         case "servers":
             servers.check_mcp_config(file, project)

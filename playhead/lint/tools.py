@@ -40,6 +40,8 @@ def _is_tool(value: Json) -> bool:
 
 
 def check_tool_file(file: AgentFile) -> None:
+    if not tool_places(file.value) and [] not in (file.value, file.at(("tools",))):
+        file.report(("tools",), "shape", "the file must hold a list of tools, or one tool")
     lines: dict[str, int] = {}
     for steps in tool_places(file.value):
         if (tool := file.typed(steps, dict, required=True)) is None:
