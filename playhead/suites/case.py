@@ -23,7 +23,7 @@ class Task:
     fingerprint: str
     prompt: str | None
     follow_ups: list[str]
-    assets: Path | None
+    assets: list[Path]
     mocks: dict[str, Path]
     script: Script | None
     faults: list[Fault]

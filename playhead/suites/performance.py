@@ -76,7 +76,10 @@ def perform(
     done = Performance(summary, secrets, expired.is_set(), stdout, stderr, remarks)
     if isinstance(run, Replay):
         done.recording = run.recorded if case.recording else None
-        if misses := run.playback.misses:
+        written = secrets.scrub_json([fault.as_written() for fault in case.task.faults])
+        if any(fault not in written for fault in run.recorded.opening.setup.faults):
+            done.departure = "it was recorded with a fault that the scenario no longer has"
+        elif misses := run.playback.misses:
             done.departure = "\n".join([misses[0].headline, *misses[0].details])
         elif (unplayed := run.playback.unplayed) and not settings.allow_unplayed:
             titles = (f"exchange {each.seq} ({each.title})" for each in unplayed)

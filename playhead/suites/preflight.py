@@ -28,13 +28,15 @@ def problems_of(cases: Sequence[Case]) -> list[str]:
 
 def _of_program(case: Case) -> Iterator[str]:
     task = case.task
-    program = command_of(case, task.assets or Path(os.devnull))[0]
+    program = command_of(case, Path())[0]
     # A program is looked for from the workspace, and on the PATH that the agent is given.
     if "PATH" in task.env | case.agent.env:
         return
-    place = str((task.assets or task.project) / program) if "/" in program else program
-    if not shutil.which(place):
-        cause = "it is not executable" if os.path.isfile(place) else "command not found"
+    folders = task.assets or [task.project]
+    places = [str(each / program) for each in folders] if "/" in program else [program]
+    if not any(map(shutil.which, places)):
+        is_there = "/" in program and any(map(os.path.isfile, places))
+        cause = "it is not executable" if is_there else "command not found"
         yield f"the agent {case.agent.name} cannot run {program}: {cause}"
 
 

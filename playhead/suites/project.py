@@ -1,7 +1,9 @@
 """Finds a project's scenarios, and reads each into the cases that it stands for."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,13 +64,16 @@ class Project(NamedTuple):
         return (self.root / _SCENARIOS).is_dir() and asked >= set(self.scenario_files(self.root))
 
     def cases(self, file: Path, repeats: int | None = None) -> list[Case]:
-        scenario = Read(file, written.load(file, Scenario))
-        task = task_of(scenario.said.id or self._name_of(file), scenario, self.suite, self.root)
-        return [
-            Case(task, agent, model, repeat)
-            for agent, model in cast(task, scenario, self.suite)
-            for repeat in range(1, (repeats or task.run.repeats) + 1)
-        ]
+        said, cases = written.load(file, Scenario), []
+        for name, asked in _each_prompt(said.id or self._name_of(file), said):
+            scenario = Read(file, asked)
+            task = task_of(name, scenario, self.suite, self.root)
+            cases += [
+                Case(task, agent, model, repeat)
+                for agent, model in cast(task, scenario, self.suite)
+                for repeat in range(1, (repeats or task.run.repeats) + 1)
+            ]
+        return cases
 
     def _name_of(self, file: Path) -> str:
         place = Path(os.path.abspath(file.parent if file.stem == "scenario" else file))
@@ -101,6 +106,16 @@ def load_cases(
         except PlayheadError as error:
             problems.append(str(error))
     return project, list(cases.values()), list(dict.fromkeys(problems))
+
+
+def _each_prompt(name: str, scenario: Scenario) -> Iterator[tuple[str, Scenario]]:
+    """Named by their words and not their places, so that a new one moves no cassette."""
+    if not scenario.prompts:
+        yield name, scenario
+    for prompt in scenario.prompts or ():
+        words = "-".join(re.findall(r"\w+", prompt.lower())[:5])[:40]
+        digest = sha256(prompt.strip().encode(errors="replace")).hexdigest()[:6]
+        yield f"{name}/{words}-{digest}", scenario.model_copy(update={"prompt": prompt})
 
 
 def _scenario_files(folder: Path) -> Iterator[Path]:

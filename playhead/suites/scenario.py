@@ -119,6 +119,8 @@ class Shared(Written):
         list[Text], BeforeValidator(as_list, json_schema_input_type=list[Text] | Text)
     ] = Field(default_factory=list)
     """Mocks, by name: `mcp/NAME/` beside the scenario, or else `mocks/NAME/` in the project."""
+    assets: Text | None = None
+    """A folder to copy into the workspace. Without it, `assets/` beside the scenario, if any."""
     script: Script | None = None
     """A scripted model, which answers in place of a live or recorded one."""
     script_file: Text | None = None
@@ -168,6 +170,8 @@ class Scenario(Shared):
     """For files from agenteval. It changes nothing."""
     prompt: _Word | None = None
     """What `{prompt}` stands for. A command without that gets it on stdin."""
+    prompts: Annotated[list[_Word], Field(min_length=1)] | None = None
+    """Several ways to ask. Each makes a scenario of its own, named by its first words."""
     prompt_file: Text | None = None
     """A file that holds the prompt. Without either, `input/prompt.md`, if it is there."""
     follow_ups: Annotated[
@@ -175,7 +179,11 @@ class Scenario(Shared):
         BeforeValidator(as_list, json_schema_input_type=list[Text] | Text),
     ] = Field(default_factory=list)
     """What the user says next: each is a line on the agent's stdin."""
-    assets: Text | None = None
-    """A folder to copy into the workspace. Without it, `assets/`, if it is there."""
     faults: Faults = Field(default_factory=list)
     """What goes wrong, and at which call."""
+
+    @model_validator(mode="after")
+    def _asks_in_one_way(self) -> Self:
+        if self.prompts and (self.prompt is not None or self.prompt_file):
+            raise ValueError("give prompts, or one prompt, and not both")
+        return self

@@ -38,9 +38,6 @@ def task_of(name: str, scenario: Read[Scenario], suite: Read[Suite], project: Pa
     mocks = _mocks(suite, scenario.path.parent, project)
     mocks |= _mocks(scenario, scenario.path.parent, project)
     _check_mock_names(scenario, list(mocks))
-    assets = scenario.named("assets", own.assets) if own.assets else scenario.path.parent / "assets"
-    if own.assets and not assets.is_dir():
-        raise scenario.mistake(f"assets: {assets} must be a folder", "assets")
     prompt = _prompt(scenario)
     return Task(
         name=name,
@@ -50,7 +47,7 @@ def task_of(name: str, scenario: Read[Scenario], suite: Read[Suite], project: Pa
         fingerprint=_fingerprint(own, prompt),
         prompt=prompt,
         follow_ups=own.follow_ups,
-        assets=assets.absolute() if assets.is_dir() else None,
+        assets=[*_assets(suite, None), *_assets(scenario, scenario.path.parent / "assets")],
         mocks=mocks,
         script=_script(scenario) or _script(suite),
         faults=own.faults,
@@ -73,6 +70,14 @@ def _prompt(scenario: Read[Scenario]) -> str | None:
     usual = scenario.path.parent / "input" / "prompt.md"
     file = scenario.named("prompt_file", own.prompt_file) if own.prompt_file else usual
     return read_settings_text(file).strip() if own.prompt_file or usual.is_file() else None
+
+
+def _assets[Model: Shared](file: Read[Model], usual: Path | None) -> list[Path]:
+    if not (name := file.said.assets):
+        return [usual.absolute()] if usual and usual.is_dir() else []
+    if not (folder := file.named("assets", name)).is_dir():
+        raise file.mistake(f"assets: {folder} must be a folder", "assets")
+    return [folder.absolute()]
 
 
 def _script[Model: Shared](file: Read[Model]) -> Script | None:

@@ -62,11 +62,10 @@ class Workspace:
         for folder in (self.folder, self.home, self.temp):
             folder.mkdir()
         task = case.task
-        for name, content in [
-            *case.agent.files.items(),
-            *([("", task.assets)] * bool(task.assets)),
-        ]:
-            _place(content or "", self.folder / name)
+        for name, content in case.agent.files.items():
+            _place(content, self.folder / name)
+        for assets in task.assets:
+            _place(assets, self.folder)
         lines = [] if task.prompt is None or case.agent.takes("prompt", task) else [task.prompt]
         self.stdin.write_text("".join(f"{line}\n" for line in lines + task.follow_ups), "utf-8")
 
@@ -103,7 +102,7 @@ def _expanded(text: str, case: Case, workspace: Path) -> str:
 
 def _located(word: str, case: Case) -> str:
     task = case.task
-    if task.assets and os.path.isfile(task.assets / word):
+    if any(os.path.isfile(assets / word) for assets in task.assets):
         return word
     places = (folder / word for folder in (task.folder, task.project))
     return next((os.path.normpath(each) for each in places if os.path.isfile(each)), word)

@@ -107,7 +107,7 @@ def test_files_load_as_people_save_them(project):
     one, two = (case.task for case in cases_of(project))
     assert (one.name, one.prompt, one.follow_ups) == ("2026-01-05", "no", ["yes", "12.50"])
     assert one.env == {"PORT": "8080", "DEBUG": "true"}
-    assert one.assets == project / "scenarios/deep/one/assets"
+    assert one.assets == [project / "scenarios/deep/one/assets"]
     assert (two.name, two.prompt) == ("deep/two", "Hi.")
 
 
@@ -131,6 +131,14 @@ def test_a_fingerprint_survives_a_rename_and_not_a_new_question(project):
     lay_out(project, {"a": "prompt: x", "b": "description: Renamed.\nprompt: x", "c": "prompt: y"})
     a, b, c = (case.task.fingerprint for case in cases_of(project))
     assert a == b != c
+
+
+def test_each_of_several_prompts_keeps_its_name_when_another_is_added(project):
+    lay_out(project, {"ask": {"prompts": ["Is it in stock?", "Is it in stock!"]}})
+    before = {case.task.name: case.task.prompt for case in cases_of(project)}
+    assert [name.rpartition("-")[0] for name in before] == ["ask/is-it-in-stock"] * 2
+    lay_out(project, {"ask": {"prompts": ["New.", *before.values()]}})
+    assert {case.task.name: case.task.prompt for case in cases_of(project)}.items() > before.items()
 
 
 def test_an_agenteval_project_maps_onto_claude_code(project, tmp_path):
@@ -191,9 +199,15 @@ def test_an_agenteval_project_maps_onto_claude_code(project, tmp_path):
 
 def test_editors_schemas_take_the_shipped_files_and_refuse_a_slip(project):
     assert set(MODELS) == set(Kind)
-    for folder in (ROOT / "examples/support", ROOT / "playhead/suites/starter"):
+    for folder in (
+        ROOT / "examples/support",
+        ROOT / "examples/routing",
+        ROOT / "playhead/suites/starter",
+    ):
         for path in (each for each in folder.rglob("*.yaml") if ".playhead" not in each.parts):
-            kind = "scenario" if path.parent.name == "scenarios" else path.stem
+            kind = next(
+                (each[:-1] for each in ("scenarios", "mocks") if each in path.parts), path.stem
+            )
             jsonschema.Draft202012Validator(schema_of(kind)).validate(
                 Document(path.read_text()).value
             )

@@ -50,6 +50,9 @@ def test_a_draft_replays_at_once_and_its_faults_can_be_recorded(project, upstrea
     }
     project.run("test", "--record-failed", code=3, env=upstream.env)
     assert verdicts(trials(project)["tea-pay-times-out/agent"])["faults"] == "PASS"
+    faulty = project / "scenarios/tea-pay-fails.yaml"
+    write(project, {faulty: yaml.safe_load(faulty.read_text()) | {"faults": []}})
+    assert "no longer has" in project.run("test", faulty, code=1).stdout
     assert "would replace" in project.run("init", "--from", "tea", code=2).stderr
 
 

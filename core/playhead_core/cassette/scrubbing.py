@@ -81,6 +81,7 @@ class RecordScrubber:
             setup,
             base_urls={name: secrets.scrub_url(url) for name, url in setup.base_urls.items()},
             mcp_urls={name: secrets.scrub_url(url) for name, url in setup.mcp_urls.items()},
+            faults=secrets.scrub_json(setup.faults),
             stdio={name: secrets.scrub_command(command) for name, command in setup.stdio.items()},
         )
         return replace(
