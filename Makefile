@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint interop cassettes constraints
+.PHONY: demo test lint bench interop cassettes constraints
 
 demo: .venv/has-demo
 	$(BIN)/playhead demo
@@ -17,6 +17,14 @@ lint: .venv/has-dev
 # Record and replay third-party software. ONLY='NAME...' chooses cases.
 interop: .venv/has-dev
 	$(BIN)/python -m interop $(ONLY)
+
+# Measure beside the peers. ONLY='NAME...' chooses groups.
+bench: .venv/has-dev .bench/has-peers
+	$(BIN)/python -m benchmarks $(ONLY)
+
+.bench/has-peers: benchmarks/peers.txt | .venv/has-dev
+	@PYTHON=$(BIN)/python scripts/setup .bench --constraint constraints.txt --requirement $<
+	@touch $@
 
 # Record the project's own cassettes again.
 cassettes: .venv/has-dev
