@@ -137,17 +137,16 @@ def owner(path: Path) -> Path | None:
 
 def plugin_root(path: Path) -> Path | None:
     path = path.absolute()
-    # A plug-in needs no manifest, and then only its layout tells where it starts.
-    parts = (each for each in path.parents if each.name in ("hooks", "skills", "agents"))
-    by_layout = next(parts, path).parent
+    # A marketplace's plug-in needs no manifest, and then only its layout tells where it starts.
+    by_layout = None
     for folder in path.parents:
         if folder.name == ".claude":
             return None
-        if (folder / ".claude-plugin" / "plugin.json").is_file():
-            return folder
-        if (folder / ".claude-plugin").is_dir():
-            return by_layout if by_layout.is_relative_to(folder) else folder
-    return by_layout if path.parts[-2:] == ("hooks", "hooks.json") else None
+        if (marks := folder / ".claude-plugin").is_dir():
+            return folder if (marks / "plugin.json").is_file() else by_layout or folder
+        if folder.name in ("hooks", "skills", "agents"):
+            by_layout = folder.parent
+    return path.parents[1] if path.parts[-2:] == ("hooks", "hooks.json") else None
 
 
 def is_home(folder: Path) -> bool:

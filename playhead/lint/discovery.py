@@ -38,7 +38,7 @@ def find(given: Sequence[str], folder: Path) -> dict[Path, Kind]:
     if not found:
         raise PlayheadError("there is nothing to lint here: no cassettes, and no agent's files")
     # A link and what it leads to are one file, known by its shortest path.
-    longest_first = sorted(reversed(found), key=lambda path: -len(path.parts))
+    longest_first = sorted(found, key=lambda path: len(path.parts))[::-1]
     kept = set({os.path.realpath(path): path for path in longest_first}.values())
     return {path: kind for path, kind in found.items() if path in kept}
 

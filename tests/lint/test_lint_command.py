@@ -151,3 +151,10 @@ def test_a_worktree_is_a_project_of_its_own():
 def test_a_named_file_of_tools_that_holds_none():
     write("tools.json", {"tools": {"pay": {}}})
     assert "must hold a list of tools" in playhead("lint", "tools.json").stdout
+
+
+def test_a_marketplaces_plugins_are_known_by_their_layout():
+    write(".claude-plugin/marketplace.json", {})
+    agent = write("plugins/a/agents/b.md", "---\nname: b\n---\n")
+    write("plugins/a/skills/c/agents/notes.md", "A skill's own.")
+    assert lint().files == {agent: "sub-agent"}
