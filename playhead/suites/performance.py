@@ -24,6 +24,7 @@ from playhead_core.cassette import Cassette
 from playhead_core.limits import MIB
 from playhead_core.secrets import Secrets
 from playhead_replayer import mocks
+from playhead_replayer.faults.recorded import is_among
 from playhead_replayer.matching import Matcher
 
 _KILL_EVERY_SECONDS = 0.1
@@ -76,8 +77,8 @@ def perform(
     done = Performance(summary, secrets, expired.is_set(), stdout, stderr, remarks)
     if isinstance(run, Replay):
         done.recording = run.recorded if case.recording else None
-        written = secrets.scrub_json([fault.as_written() for fault in case.task.faults])
-        if any(fault not in written for fault in run.recorded.opening.setup.faults):
+        then = run.recorded.opening.setup.faults
+        if sum(is_among(fault, then) for fault in case.task.faults) < len(then):
             done.departure = "it was recorded with a fault that the scenario no longer has"
         elif misses := run.playback.misses:
             done.departure = "\n".join([misses[0].headline, *misses[0].details])
