@@ -8,6 +8,7 @@ from playhead_core.trial import MockState
 from tests.analysis.traffic import Agent, exchange, refund
 from tests.report.browser import chromium, launch
 from tests.report.suite import check, judged, save_suite, troubled
+from tests.support.project import DEADLINE_SECONDS
 
 pytestmark = pytest.mark.skipif(not chromium(), reason="Chromium is not on PATH")
 
@@ -21,6 +22,7 @@ ODD_NAME = "<b> #1?%20&'\"é"
 
 @pytest.fixture(scope="module")
 def tab():
+    expect.set_options(timeout=DEADLINE_SECONDS * 1000)
     with sync_playwright() as playwright, launch(playwright) as browser:
         yield browser.new_page()
 
@@ -190,6 +192,7 @@ def test_search_finds_text_and_shows_it_in_place(visit, suite):
     expect(page.get_by_role("searchbox")).to_have_value("DED $200")
     page.go_back()
     expect(page).to_have_url(f"{suite.as_uri()}{FAILED}/usage")
+    expect(page.locator(".charts")).to_be_visible()
     press(page, "/", "x", "Backspace", "[")
     expect(page.locator(".hits")).to_be_visible()
     press(page, "Escape")
@@ -199,7 +202,8 @@ def test_search_finds_text_and_shows_it_in_place(visit, suite):
 def test_faults_misses_and_mocks_each_look_their_own(visit, suite):
     look = "(bars) => bars.map(getComputedStyle).map((it) => it.backgroundImage + it.maskImage)"
     page = visit(suite, "#/run/outage%2Fgpt-4o/timeline")
-    expect(page.locator("a.row .badge")).to_have_text(["fault", "miss", "evidence"])
+    expect(page.locator("a.row .badge")).to_have_text(["fault", "miss"])
+    expect(page.locator(".cited")).to_have_text("2")
     looks = page.locator(".bar").evaluate_all(look)
     page = visit(suite, f"{FAILED}/timeline/0")
     expect(page.get_by_role("checkbox", name="1 protocol call")).to_be_checked()

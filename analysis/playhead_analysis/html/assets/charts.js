@@ -13,7 +13,7 @@ const COST = {
   title: "Cost by turn",
   series: ["Cost"],
   format: dollars,
-  tick: (amount) => `$${twoDigits(amount)}`,
+  tick: (amount) => `$${amount >= 0.1 ? cents(amount) : twoDigits(amount)}`,
   segments: (turn) => (turn.cost_usd == null ? null : [turn.cost_usd]),
 };
 
@@ -96,18 +96,19 @@ function turnAxis(length) {
 }
 
 function bars(measure, turns, top) {
-  const width = turns.length > 80 ? 1 : Math.min(0.7, turns.length / 9);
+  // In a long run bars overlap, since a spike that is thinner than a pixel would not show.
+  const width =
+    turns.length > 80 ? Math.max(1, turns.length / 200) : Math.min(0.7, turns.length / 9);
   const rect = (index, y, height, name) =>
     svg("rect", { x: index + (1 - width) / 2, y: 1 - y - height, width, height, class: name });
-  const stack = ({ values, known }, index) =>
-    known
-      ? values.map((value, at) => {
-          const below = sum(values.slice(0, at));
-          return value > 0 && rect(index, below / top, value / top, seriesClass(measure, at));
-        })
-      : rect(index, 0, 1, "gap");
+  const gaps = turns.map(({ known }, index) => !known && rect(index, 0, 1, "gap"));
+  const layer = (_, at) =>
+    turns.map(({ values }, index) => {
+      const below = sum(values.slice(0, at));
+      return values[at] > 0 && rect(index, below / top, values[at] / top, seriesClass(measure, at));
+    });
   const box = { viewBox: `0 0 ${turns.length} 1`, preserveAspectRatio: "none" };
-  return svg("svg", { ...box, "aria-hidden": "true" }, turns.map(stack));
+  return svg("svg", { ...box, "aria-hidden": "true" }, gaps, measure.series.map(layer));
 }
 
 function reading(runs, measure, { values, known, reached }, index) {

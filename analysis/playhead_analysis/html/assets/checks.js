@@ -1,26 +1,39 @@
-// A run's checks with their evidence.
+// A run's checks with their evidence, beside what it did to its mocks.
 
 function checksView(run) {
-  const worstFirst = run.checks.toSorted((a, b) => severity(a.verdict) - severity(b.verdict));
-  const { stdout, stderr } = run;
-  const output = [
-    stdout != null && message("stdout", code(stdout)),
-    stderr != null && message("stderr", code(stderr)),
-  ];
+  const rows = worstFirst(run.checks).map((check) => checkRow(run, check));
+  const states = run.mocks.map((mock) => card(mockTitle(mock), mockState(mock)));
   const element = h(
-    "div.stack",
-    h(
-      "ul.card.checks",
-      worstFirst.map((check) => checkRow(run, check)),
-    ),
-    run.mocks.map((mock) => card(mockTitle(mock), mockState(mock))),
-    output.some(Boolean) &&
-      card(
-        "The agent’s output",
-        h("div.messages", { "data-anchor": "output", tabindex: -1 }, output),
-      ),
+    states.length ? "div.stack.with-state" : "div.stack",
+    rows.length ? h("ul.card.checks", rows) : h("p.empty", "This run has no checks."),
+    h("div.stack", states, agentsOutput(run)),
   );
   return { element };
+}
+
+function agentsOutput(run) {
+  const streams = ["stdout", "stderr"].filter((name) => run[name] != null);
+  const written = streams.map((name) => message(name, code(run[name])));
+  const body = h("div.messages", { "data-anchor": "output", tabindex: -1 }, written);
+  return streams.length > 0 && card("The agent’s output", body);
+}
+
+function checkRow(run, check) {
+  const hasPassed = check.verdict === "PASS";
+  const title = h(
+    "header",
+    h("h2", check.assertion),
+    checkBadges(check),
+    check.kind !== check.assertion && h("span.note.last", check.kind),
+  );
+  const said =
+    check.message != null && passage(check.message, hasPassed ? "div.prose.note" : "div.prose");
+  return h(
+    "li",
+    { "data-anchor": run.checks.indexOf(check), "data-item": "", tabindex: -1 },
+    verdictSign(check.verdict),
+    h("div", title, said, evidence(run, check.evidence, hasPassed)),
+  );
 }
 
 function checkBadges(check) {
@@ -28,39 +41,19 @@ function checkBadges(check) {
   const labelled = check.labelled_by && `model-labelled by ${check.labelled_by}`;
   return [
     !check.required && badge("optional"),
-    check.vacuous && badge("nothing to check"),
+    check.vacuous && badge("vacuous"),
     (score || labelled) && badge([score, labelled].filter(Boolean).join(", ")),
   ];
 }
 
-function checkRow(run, check) {
-  const hasPassed = check.verdict === "PASS";
-  const steps = check.evidence.map((seq) => stepAt(run, seq)).filter(Boolean);
-  const item = (step) =>
-    h(
-      "li",
-      stepLink(
-        run,
-        step,
-        h("b", stepName(run, step)),
-        !hasPassed && [h("span.note", gist(run, step)), stepBadges(step)],
-      ),
-    );
-  const evidence = h(hasPassed ? "ul.evidence.brief" : "ul.evidence", { "aria-label": "Evidence" });
-  return h(
-    "li",
-    { "data-anchor": run.checks.indexOf(check), "data-item": "", tabindex: -1 },
-    verdictSign(check.verdict),
-    h(
-      "div",
-      h(
-        "header",
-        h("h2", check.assertion),
-        checkBadges(check),
-        check.kind !== check.assertion && h("span.note.last", check.kind),
-      ),
-      check.message != null && passage(check.message, hasPassed ? "div.prose.note" : "div.prose"),
-      steps.length > 0 && firstOf(steps, 6, item, evidence),
-    ),
-  );
+function evidence(run, seqs, isBrief) {
+  function item(step) {
+    const name = [h("span.seq", step.seq), h("b", stepName(run, step))];
+    const more = !isBrief && [h("span.note", gist(run, step)), troubleBadge(step)];
+    return h("li", h("a.chip", { href: runAddress(run, "timeline", step.id) }, name, more));
+  }
+
+  const steps = seqs.map((seq) => stepAt(run, seq)).filter(Boolean);
+  const list = h(isBrief ? "ul.evidence.brief" : "ul.evidence", { "aria-label": "Evidence" });
+  return steps.length > 0 && firstOf(steps, 6, item, list);
 }

@@ -28,7 +28,8 @@ function turnCard(run, turn) {
         h("a", { href, "data-item": "", title: "Show in the timeline" }, `Turn ${turn.number}`),
       ),
       h("span.note", step.title),
-      stepBadges(step),
+      step.source === "mock" && badge("mock"),
+      troubleBadge(step),
       h("span.note.last", usage),
     ),
     turnMessages(run, turn),
@@ -68,7 +69,11 @@ function recordedMessage(run, { role, text, reasoning, calls, results }, steps =
 
 function toolUse(run, { tool, arguments: sent }, step) {
   const name = step ? h("a", { href: runAddress(run, "timeline", step.id) }, tool) : h("b", tool);
-  return h("div.tool", h("p", h("span.note", "calls"), name, step && stepBadges(step)), code(sent));
+  return h(
+    "div.tool",
+    h("p", h("span.note", "calls"), name, step && troubleBadge(step)),
+    code(sent),
+  );
 }
 
 function toolResult({ tool, text, is_error: isError }) {

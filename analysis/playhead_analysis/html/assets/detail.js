@@ -24,11 +24,11 @@ function stepDetail(run, step) {
     h(
       "header",
       h("h2", stepName(run, step)),
-      stepBadges(step),
+      troubleBadge(step),
       step.is_repeated && badge("repeated"),
       told,
     ),
-    problemsOf(run).filter(isCited).map(citation),
+    worstFirst(problemsOf(run)).filter(isCited).map(citation),
     facts("dl.facts", turn ? turnFacts(step, turn) : callFacts(step)),
     isUnwired && h("p.note", UNWIRED[step.tool_kind] ?? UNWIRED.other),
     turn ? turnMessages(run, turn) : callBodies(step),

@@ -39,10 +39,10 @@ function folded(summary, content, isOpen = false) {
 
 /** The first of many items, and a button for the rest. */
 function firstOf(items, most, draw, container) {
+  if (items.length <= most + 2) return fill(container, [items.map(draw)]);
   fill(container, [items.slice(0, most).map(draw)]);
-  if (items.length <= most) return container;
   const onclick = (event) => {
-    fill(container, [items.slice(most).map((item, index) => draw(item, most + index))]);
+    fill(container, [items.slice(most).map(draw)]);
     container.children[most].querySelector("a")?.focus();
     event.currentTarget.remove();
   };

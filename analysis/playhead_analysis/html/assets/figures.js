@@ -29,7 +29,8 @@ function percent(rate) {
 }
 
 function duration(ms) {
-  if (ms < 999.5) return `${ms < 10 ? twoDigits(ms) : whole(ms)} ms`;
+  if (ms < 0.05) return "<0.1 ms";
+  if (ms < 999.5) return `${ms.toFixed(ms < 9.95 ? 1 : 0)} ms`;
   if (ms < 59_995) return `${cents(ms / 1000)} s`;
   const seconds = Math.round(ms / 1000);
   return `${whole(Math.floor(seconds / 60))} min ${seconds % 60} s`;

@@ -63,7 +63,7 @@ function scenariosGrid({ columns, rows, ks }) {
   const footer = h(
     "tfoot",
     total("Passed", share),
-    ks.length > 0 &&
+    columns.some((column) => column.rates) &&
       live("95% interval, live trials", (rates) => rates.interval.map(percent).join(" to ")),
     ks.slice(1).map(estimates),
   );

@@ -30,7 +30,7 @@ function mockTitle({ server, blocks, calls }) {
   const state = blocks.some((block) => block.is_changed) ? "state changed" : "state unchanged";
   return [
     h("h2", server),
-    sourceBadge("mock"),
+    badge("mock"),
     h("span.note.last", joined(count(calls.length, "call"), state)),
   ];
 }

@@ -75,9 +75,7 @@ function attention() {
   const lost = report.missing.map((name) =>
     row("FAIL", null, h("b", name), "Only in the baseline", "There is no run of this name"),
   );
-  const rows = [...failed, ...missed, ...changed, ...lost].sort(
-    (a, b) => severity(a.verdict) - severity(b.verdict),
-  );
+  const rows = worstFirst([...failed, ...missed, ...changed, ...lost]);
   const draw = ({ verdict, href, title, what, why }) =>
     h(
       "li",

@@ -7,12 +7,10 @@ const VERDICTS = {
   INCONCLUSIVE: { tone: "warn", label: "Inconclusive", tally: "inconclusive", sign: "M4.5 8h7" },
   PASS: { tone: "good", label: "Pass", tally: "passed", sign: "M4.5 8.5l2.5 2.5 4.5-5.5" },
 };
-// The sources of a reply that are worth pointing out.
-const SOURCE_TONES = { miss: "bad", fault: "warn", mock: "quiet" };
 
 const badge = (label, tone = "quiet") => h(`span.badge.${tone}`, label);
-const sourceBadge = (source) => source in SOURCE_TONES && badge(source, SOURCE_TONES[source]);
-const severity = (verdict) => (verdict ? Object.keys(VERDICTS).indexOf(verdict) : 4);
+const severity = ({ verdict }) => Object.keys(VERDICTS).indexOf(verdict);
+const worstFirst = (items) => items.toSorted((a, b) => severity(a) - severity(b));
 const joined = (...parts) =>
   h(
     "span.joined",
@@ -55,19 +53,18 @@ function facts(selector, rows) {
 }
 
 function tiles(runs, metrics) {
+  const { tool_errors: errors, spent_usd: spent } = metrics;
   const untimed = runs.filter((run) => run.metrics.duration_ms == null).length;
-  const isSpentKnown = metrics.spent_usd != null && !(metrics.spent_usd && metrics.unpriced_calls);
-  const spent = isSpentKnown && metrics.cost_usd > metrics.spent_usd;
-  const errors = metrics.tool_errors > 0 && h("small", `(${whole(metrics.tool_errors)} failed)`);
+  // Calls without a price may have been live, unless none was.
+  const hasSaved = metrics.cost_usd > spent && !(spent && metrics.unpriced_calls);
   return facts("dl.tiles", [
     ["Model calls", whole(metrics.model_calls)],
-    ["Tool calls", whole(metrics.tool_calls), errors],
+    [joined("Tool calls", errors && `${whole(errors)} failed`), whole(metrics.tool_calls)],
     ["Input tokens", modelTotal(metrics, "input_tokens")],
     ["Output tokens", modelTotal(metrics, "output_tokens")],
     [
-      "Cost",
+      joined("Cost", hasSaved && `${dollars(spent)} spent`),
       modelTotal(metrics, "cost_usd", dollars),
-      spent && h("small", `(${dollars(metrics.spent_usd)} spent)`),
     ],
     ["Run time", figure(metrics.duration_ms, duration, untimed, "run")],
   ]);
@@ -88,23 +85,8 @@ function gist(run, step) {
   return `calls ${reply.calls.map((call) => call.tool).join(", ")}`;
 }
 
-/** What is out of the ordinary in a step. */
-function stepBadges(step) {
-  const hasFailed = step.error != null;
-  const unfinished = step.kind === "tool" ? "unanswered" : "incomplete";
-  return [
-    sourceBadge(step.source),
-    hasFailed && !isInjected(step) && badge("error", "bad"),
-    !hasFailed && step.is_incomplete && badge(unfinished),
-  ];
-}
-
-function stepLink(run, step, ...content) {
-  const href = runAddress(run, "timeline", step.id);
-  return h(
-    "a.chip",
-    { href },
-    h("span.seq", step.seq),
-    content.length ? content : stepName(run, step),
-  );
+function troubleBadge(step) {
+  if (isInjected(step)) return badge(step.source, step.source === "miss" ? "bad" : "warn");
+  if (step.error != null) return badge("error", "bad");
+  return step.is_incomplete && badge(step.kind === "tool" ? "unanswered" : "incomplete");
 }

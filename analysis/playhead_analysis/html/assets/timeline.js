@@ -52,7 +52,7 @@ function timelineView(run) {
 
   draw();
   const legend = timeScale(run.steps)
-    ? waterfallLegend(run)
+    ? waterfallLegend(run, cited)
     : h("p.note", "No timings were recorded");
   const option = routine.length > 0 && h("label", toggle, count(routine.length, "protocol call"));
   const element = h("div.timeline", card([legend, option], list), detail);
@@ -79,10 +79,14 @@ function timeAxis(scale) {
   return h("div.row.axis", h("span.seq", "seq"), h("span", "Call"), timings);
 }
 
-function waterfallLegend(run) {
+function waterfallLegend(run, cited) {
   const used = new Set(run.steps.flatMap((step) => [!isInjected(step) && step.kind, step.source]));
   const key = ([name, label]) => used.has(name) && h("span", { class: `is-${name}` }, label);
-  return h("p.legend", Object.entries(LEGEND).map(key));
+  return h(
+    "p.legend",
+    Object.entries(LEGEND).map(key),
+    cited.size > 0 && h("span.is-cited", "Evidence"),
+  );
 }
 
 function waterfallRow(run, step, scale, cited) {
@@ -93,16 +97,17 @@ function waterfallRow(run, step, scale, cited) {
     "data-item": "follows",
   };
   const isExchange = step.id === String(step.seq);
+  const asEvidence = { role: "img", "aria-label": `${step.seq}, evidence` };
+  const seq = cited.has(step.seq) ? h("span.cited", asEvidence, step.seq) : String(step.seq);
   return h(
     "a",
     attributes,
-    h("span.seq", isExchange && step.seq),
+    h("span.seq", isExchange && seq),
     h(
       "span.call",
       h("b", stepName(run, step)),
       h("span.note", gist(run, step)),
-      stepBadges(step),
-      isExchange && cited.has(step.seq) && badge("evidence", "bad"),
+      troubleBadge(step),
     ),
     scale && h("span.track", bar(run, step, scale)),
     scale && h("span.took", figure(step.duration_ms, duration)),
@@ -118,5 +123,7 @@ function bar(run, step, { origin, length }) {
   const place = { "--from": (start - origin) / length, "--length": (took ?? 0) / length };
   // A streamed reply is paler until its first byte.
   const waiting = step.kind === "model" && took && wait < took * 0.9 ? wait / took : 0;
-  return h(took == null ? "span.bar.untimed" : "span.bar", { ...place, "--waiting": waiting });
+  const stripes = step.source === "mock" && { role: "img", "aria-label": "mock" };
+  const selector = took == null ? "span.bar.untimed" : "span.bar";
+  return h(selector, { ...place, ...stripes, "--waiting": waiting });
 }
