@@ -1,6 +1,7 @@
 """`playhead diff`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,8 @@ from playhead_analysis.output.rows import Format
 from playhead_core.errors import CassetteError, PlayheadError
 
 if TYPE_CHECKING:
+    from playhead_analysis.diff.gate import Gate
+    from playhead_analysis.diff.rules import Rules
     from playhead_analysis.run import Run
 
 FailOn = Annotated[
@@ -60,21 +63,28 @@ def diff(
     Every change is shown, the first divergence first. What replay would match is no change. Two
     folders are compared cassette by cassette, paired by name.
     """
-    from playhead_analysis.diff.gate import EXIT_CODES, Gate
+    from playhead_analysis.diff.gate import EXIT_CODES
     from playhead_analysis.diff.report import report
-    from playhead_analysis.diff.rules import Rules
     from playhead_analysis.diff.runs import diff_runs
 
     flags = {"ignore": ignore, "volatile": volatile, "volatile_result": volatile_result}
     chosen = settings.load(flags | {"exact": exact, "max_increase": max_increase})
     # The flag replaces the setting, or nothing could make a diff more lenient.
-    gate = Gate(comma_separated(fail_on or chosen.fail_on), comma_separated(chosen.max_increase))
-    rules = Rules(
-        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
-    )
+    rules, gate = terms_of(replace(chosen, fail_on=fail_on or chosen.fail_on))
     diffs = [diff_runs(name, old, new, rules) for name, old, new in _pairs(baseline, candidate)]
     emit(report(diffs, gate, format, screen()))
     raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
+
+
+def terms_of(chosen: settings.Settings) -> tuple["Rules", "Gate"]:
+    """What counts as a change, and which changes fail."""
+    from playhead_analysis.diff.gate import Gate
+    from playhead_analysis.diff.rules import Rules
+
+    rules = Rules(
+        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
+    )
+    return rules, Gate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
 
 
 def _pairs(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "Run | None"]]:
@@ -82,7 +92,7 @@ def _pairs(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "
         run = load_one(baseline)
         yield run.name, run, load_one(candidate)
         return
-    old, new = _by_name(baseline), _by_name(candidate)
+    old, new = by_name(baseline), by_name(candidate)
     if not (old or new):
         raise PlayheadError(f"no cassettes in {baseline} or in {candidate}")
     for name in progress(sorted(old | new)):
@@ -92,7 +102,7 @@ def _pairs(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "
         yield name, before, after
 
 
-def _by_name(folder: str) -> dict[str, Path]:
+def by_name(folder: str) -> dict[str, Path]:
     if not paths.is_folder(folder):
         raise PlayheadError(f"{folder} is not a folder: give two cassettes or two folders")
     try:

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from playhead import paths, settings
-from playhead.cli.data import PathsArgument, comma_separated, load_run, progress
+from playhead.cli.data import PathsArgument, load_run, progress
+from playhead.cli.diff import by_name, terms_of
 from playhead.console import say
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
@@ -25,8 +26,6 @@ def report(
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write.")] = "report.html",
 ) -> None:
     """Write one HTML file that shows runs, their verdicts and what changed, and works offline."""
-    from playhead_analysis.diff.gate import Gate
-    from playhead_analysis.diff.rules import Rules
     from playhead_analysis.html.document import Document
     from playhead_analysis.html.page import page
     from playhead_core.files import replacing
@@ -34,11 +33,7 @@ def report(
     file = _destination(out)
     found = paths.find_all(given or [])
     partners = {} if baseline is None else _partners(baseline, found)
-    chosen = settings.load()
-    gate = Gate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
-    rules = Rules(
-        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
-    )
+    rules, gate = terms_of(settings.load())
     document = Document(given or [f"{paths.CASSETTES}/"], baseline, rules, gate)
     names = Counter(name for name, _ in found)
     for name, path in progress(found):
@@ -62,10 +57,8 @@ def _destination(out: str) -> Path:
 
 
 def _partners(baseline: str, found: list[paths.Found]) -> dict[str, Path]:
-    from playhead.cli.diff import _by_name
-
     if not paths.is_folder(baseline):
         return dict.fromkeys((name for name, _ in found), paths.to_read(baseline))
-    if not (named := _by_name(baseline)):
+    if not (named := by_name(baseline)):
         raise PlayheadError(f"no cassettes in {baseline}")
     return named
