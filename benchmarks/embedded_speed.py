@@ -1,8 +1,7 @@
-"""What a block and the pytest plug-in cost. Run with `python -m benchmarks.embedded_speed`."""
+"""Processor time of a block and of the plug-in: `python -m benchmarks.embedded_speed`."""
 
 import contextlib
 import io
-import os
 import resource
 import statistics
 import subprocess
@@ -17,18 +16,18 @@ import playhead
 from tests.support.upstream import Upstream
 
 BLOCKS = 200
-PYTEST_RUNS = 7
+PYTEST_RUNS = 5
 
 
 def blocks() -> None:
     client = httpx2.Client()
 
     def block(mode: str) -> float:
-        started = time.perf_counter()
+        started = time.process_time()
         with contextlib.redirect_stderr(io.StringIO()), playhead.use_cassette("run", mode=mode):
             body = {"model": "m", "messages": [{"role": "user", "content": "hello"}]}
             client.post(f"{upstream.url}/v1/chat/completions", json=body).raise_for_status()
-        return (time.perf_counter() - started) * 1000
+        return (time.process_time() - started) * 1000
 
     with Upstream() as upstream:
         print(f"the first block, with imports: {block('all'):.0f} ms")
@@ -57,6 +56,5 @@ def idle_plugin() -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         blocks()
         idle_plugin()

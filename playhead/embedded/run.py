@@ -16,6 +16,7 @@ from playhead_analysis.checks.verdicts import Status, Verdict, overall
 from playhead_analysis.tables.traffic import MODEL_CALLS
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core import cassette
+from playhead_core.errors import PlayheadError
 
 # DuckDB and the checks load only for a test that asks for them.
 if TYPE_CHECKING:
@@ -103,9 +104,14 @@ class Run:
 
         `workspace` is the folder that the checks of files look in.
         """
+        __tracebackhide__ = True
         from playhead.embedded.checking import decide
 
-        return decide(rules, self._current(), workspace, self._mode, self._environ)
+        try:
+            return decide(rules, self._current(), workspace, self._mode, self._environ)
+        except PlayheadError as error:
+            # The mistake is the caller's, and Playhead's own frames would only bury it.
+            raise error.with_traceback(None) from None
 
     def check(self, rules: Rules, *, workspace: _Path | None = None) -> None:
         """As `verdicts`, but raises `AssertionError` unless all that are required pass."""

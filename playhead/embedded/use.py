@@ -39,7 +39,11 @@ class CassetteUse:
         self._options = options
 
     def __enter__(self) -> Run:
-        self._block = Block(choose(self._name, Path.cwd(), self._options))
+        __tracebackhide__ = True
+        try:
+            self._block = Block(choose(self._name, Path.cwd(), self._options))
+        except PlayheadError as error:
+            raise error.with_traceback(None) from None
         return self._block.run
 
     def __exit__(

@@ -1,7 +1,7 @@
 """The pytest plug-in. Every pytest run loads it, so the engine loads only for a test that asks."""
 
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -11,9 +11,6 @@ from playhead.pytest_plugin.names import RUN_FIXTURE, has_cassette
 
 if TYPE_CHECKING:
     from playhead.embedded.run import Run
-    from playhead.pytest_plugin.covered import CoveredTest
-
-_COVERED: "pytest.StashKey[CoveredTest]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,49 +37,38 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(ClosingLines(config), ClosingLines.NAME)
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Not by an automatic fixture, which would slow every other test."""
+    for item in filter(has_cassette, session.items):
+        _put_run_first(item)
+
+
 @pytest.fixture
 def cassette(_playhead_run: "Run") -> "Run":
     """The test's Playhead run: its tool calls, model calls, metrics, checks and SQL."""
     return _playhead_run
 
 
-@pytest.fixture(autouse=True)
-def _playhead_first(request: pytest.FixtureRequest) -> None:
-    """Before the test's other fixtures, so that the cassette covers them too."""
-    if has_cassette(request.node):
-        request.getfixturevalue(RUN_FIXTURE)
-
-
 @pytest.fixture
 def _playhead_run(request: pytest.FixtureRequest) -> Iterator["Run"]:
     from playhead.pytest_plugin.covered import CoveredTest
 
-    covered = request.node.stash[_COVERED] = CoveredTest(request.node)
+    covered = CoveredTest(request.node)
+    # Its hooks are there for this test alone.
+    request.config.pluginmanager.register(covered)
     yield covered.run
-    # pytest keeps its items to the end, and would keep every cassette with them.
-    del request.node.stash[_COVERED]
+    request.config.pluginmanager.unregister(covered)
     covered.close()
 
 
-@pytest.hookimpl(wrapper=True, trylast=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    __tracebackhide__ = True
-    try:
-        result = yield
-    except (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception) as error:
-        if covered := item.stash.get(_COVERED, None):
-            covered.end_call(error)
-        raise
-    if covered := item.stash.get(_COVERED, None):
-        covered.end_call(None)
-    return result
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if covered := item.stash.get(_COVERED, None):
-        covered.note(report)
-    return report
+def _put_run_first(item: Any) -> None:
+    """Among the test's own fixtures, so that it covers them, but after those of a wider scope."""
+    if not hasattr(item, "fixturenames"):
+        raise pytest.UsageError(f"{item.nodeid} takes no fixtures, and so no playhead mark")
+    defined = item._fixtureinfo.name2fixturedefs
+    wider = [
+        name
+        for name in item.fixturenames
+        if defined.get(name) and defined[name][-1].scope != "function"
+    ]
+    item.fixturenames = list(dict.fromkeys([*wider, RUN_FIXTURE, *item.fixturenames]))

@@ -1,5 +1,6 @@
 """A test with a cassette, which covers it from its first fixture to its last teardown."""
 
+from collections.abc import Generator
 from os import PathLike
 from typing import NoReturn
 
@@ -31,10 +32,29 @@ class CoveredTest:
             _fail(f"playhead: {error}")
         self.run = self._block.run
 
-    def end_call(self, error: BaseException | None) -> None:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        try:
+            result = yield
+        except (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception) as error:
+            self._end_call(error)
+            raise
+        self._end_call(None)
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        self._was_called |= report.when == "call"
+        self._has_failed |= not report.passed
+        return report
+
+    def _end_call(self, error: BaseException | None) -> None:
         """Fails the call itself, since an error in teardown leaves the test counted as passed."""
         block = self._block
-        self._was_called = True
+        # `pytest.exit` leaves no report to say so.
+        self._has_failed |= error is not None
         block.begin_teardown()
         if block.has_missed:
             effect = f"\nThe test then raised {type(error).__name__}: {shorten(str(error), 100)}"
@@ -46,15 +66,15 @@ class CoveredTest:
             self._has_complained = True
             _fail(unplayed)
 
-    def note(self, report: pytest.TestReport) -> None:
-        self._has_failed |= not report.passed
-
     def close(self) -> None:
-        complaint = self._block.close(failed=self._has_failed or not self._was_called)
+        block = self._block
+        # pytest remembers every plug-in that it has had, and would keep each cassette in memory.
+        del self._block, self.run
+        complaint = block.close(failed=self._has_failed or not self._was_called)
         if complaint and not self._has_complained:
-            _fail(self._block.report)
-        if self._block.may_write:
-            self._item.add_report_section("teardown", SECTION, self._block.report)
+            _fail(block.report)
+        if block.may_write:
+            self._item.add_report_section("teardown", SECTION, block.report)
 
 
 def _fail(message: str) -> NoReturn:

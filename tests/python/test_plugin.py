@@ -107,6 +107,18 @@ def test_a_difference_fails_the_call_itself(write, run, monkeypatch):
         assert playhead.load(f"test_it/test_{name}").answer == "You said: old"
 
 
+@pytest.mark.parametrize(
+    "ending", ["pytest.exit('enough')", "raise KeyboardInterrupt", "with subtests.test(): 1 / 0"]
+)
+def test_no_way_of_ending_badly_replaces_a_cassette(write, run, pytester, ending):
+    write("def test_it(cassette): ask('good')")
+    run("--playhead-mode=all", passed=1)
+    write(f"def test_it(cassette, subtests):\n    ask('bad')\n    {ending}")
+    pytester.inline_run("--playhead-mode=all", no_reraise_ctrlc=True)
+    assert playhead.load("test_it/test_it").answer == "You said: good"
+    assert playhead.load("cassettes/test_it/test_it.cassette.failed").answer == "You said: bad"
+
+
 def test_the_cassette_covers_the_tests_own_fixtures(write, run, upstream, monkeypatch):
     write("""
         @pytest.fixture(scope="module")
@@ -190,8 +202,7 @@ def test_orphans_are_listed_after_a_full_run_only(write, run, pytester):
     assert ORPHANS not in run("--continue-on-collection-errors", passed=1, skipped=2, errors=1)
 
 
-def test_under_xdist_with_the_installed_plugin(write, pytester, upstream, monkeypatch):
-    monkeypatch.delenv("PYTEST_PLUGINS")
+def test_under_xdist_with_the_installed_plugin(write, run, pytester, upstream, monkeypatch):
     write("""
         @pytest.mark.playhead
         @pytest.mark.parametrize("word", ["a", "A", "a/b", "x" * 300 + "1", "x" * 300 + "2", "é"])
@@ -199,19 +210,22 @@ def test_under_xdist_with_the_installed_plugin(write, pytester, upstream, monkey
             ask(word + os.environ.get("MORE", "") * (word == "A"))
             print(os.environ["SSL_CERT_FILE"], file=open("bundles", "a"), flush=True)
     """)
-    flags = ("-p", "playhead", "-p", "xdist", "-n2")
-    result = pytester.runpytest_subprocess(*flags, "--playhead-mode=once")
-    result.assert_outcomes(passed=6)
-    assert result.stdout.str().count("recorded 1 exchange") == 6
+    run("--playhead-mode=once", "test_it.py::test_it[a]", "test_it.py::test_it[A]", passed=2)
+    Path("bundles").unlink()
+    Path("cassettes/test_it/test_gone.cassette").touch()
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    monkeypatch.setenv("MORE", "!")
+    flags = ("-p", "playhead", "-p", "xdist", "-n2", "--playhead-mode=once")
+    result = pytester.runpytest_subprocess(*flags)
+    result.assert_outcomes(passed=5, failed=1)
+    output = result.stdout.str()
+    assert "differs at messages[0].content" in output
+    assert output.count("recorded 1 exchange") == 4
+    assert f"{ORPHANS}\n  cassettes/test_it/test_gone.cassette\n=" in output
+    assert len(upstream.requests) == 6
     bundles = set(Path("bundles").read_text().split())
     assert len(bundles) == 2
     assert not any(map(os.path.exists, bundles))
-    Path("cassettes/test_it/test_gone.cassette").touch()
-    monkeypatch.setenv("MORE", "!")
-    result = pytester.runpytest_subprocess(*flags)
-    result.assert_outcomes(passed=5, failed=1)
-    assert f"{ORPHANS}\n  cassettes/test_it/test_gone.cassette\n=" in result.stdout.str()
-    assert len(upstream.requests) == 6
 
 
 def test_the_examples_in_the_manual(pytester, upstream, run):
