@@ -1,7 +1,6 @@
 """`playhead test`."""
 
 import os
-from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,8 +70,8 @@ def suite(
 
     Exits 0 if all pass, 1 for a failure, 2 for an infrastructure error and 3 if inconclusive.
     """
-    from playhead import settings
     from playhead.suites import command, preflight, project, runner, selection
+    from playhead.suites.configured import configured
     from playhead.suites.trial import Mode, Plan
     from playhead_analysis import baseline as baselines
     from playhead_analysis import results
@@ -86,6 +85,7 @@ def suite(
     share = selection.Shard.parse(shard)
     found, every_case, problems = project.load_cases(given or [], repeats)
     _stop_at(problems)
+    every_case, chosen = configured(every_case, found.root)
     cases = share.share(selection.select(every_case, filters or [], agent or [], model or []))
     if only_list:
         emit(render(command.listing(cases), format, screen()))
@@ -93,11 +93,16 @@ def suite(
     _stop_at(preflight.problems_of(cases))
     if baseline:
         read_baseline(baseline)
-    with chdir(found.root):
-        chosen = settings.load()
-    if dry_run or not cases:
+    if not cases:
+        say(f"shard {shard} is empty, since there are fewer cases than shards")
+        return
+    if record or record_failed:
+        _stop_at(preflight.problems_of_recording(cases))
+    if dry_run:
         emit(_readiness(cases))
         return
+    if record and (scripted := sum(bool(case.task.script) for case in cases)):
+        say(f"a script answers in {count(scripted, 'case')}, where no live model is asked")
     mode = Mode.RECORD if record else Mode.RECORD_STALE if record_failed else Mode.REPLAY
     folder = command.claim(out) if out else paths.new_results_folder()
     plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace)
@@ -105,9 +110,9 @@ def suite(
         outcomes = command.run(cases, plan, executor)
     report = results.Results(outcomes, min_pass_rate)
     results.write_all(report, folder)
-    write_junit(junit, results.junit(report))
     emit(results.render(report, format, screen()))
     say(f"the results are in {folder}")
+    write_junit(junit, results.junit(report))
     if not baseline:
         raise typer.Exit(report.exit_code)
     all_were_read = found.is_whole(given or [])

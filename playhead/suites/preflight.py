@@ -26,6 +26,17 @@ def problems_of(cases: Sequence[Case]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def problems_of_recording(cases: Sequence[Case]) -> list[str]:
+    """A live run costs money, so it does not start where its cassette could not be kept."""
+    wanted = (case.cassette for case in cases if not case.task.script)
+    homes = dict.fromkeys(next(filter(os.path.lexists, each.parents)) for each in wanted)
+    return [
+        f"cannot record, since {os.path.relpath(home)} is not a folder that can be written"
+        for home in homes
+        if not (home.is_dir() and os.access(home, os.W_OK))
+    ]
+
+
 def _of_program(case: Case) -> Iterator[str]:
     task = case.task
     program = command_of(case, Path())[0]

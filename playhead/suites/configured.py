@@ -1,0 +1,29 @@
+"""What the project's `playhead.toml` adds to its scenarios."""
+
+from collections.abc import Sequence
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+
+from playhead import settings
+from playhead.run.doubles import Doubles
+from playhead.settings import Settings
+from playhead.suites.case import Case
+
+
+def configured(cases: Sequence[Case], root: Path) -> tuple[list[Case], Settings]:
+    """Its mocks, script and faults lie under a scenario's own: left out, calls would go live."""
+    with chdir(root):
+        chosen = settings.load()
+        doubles = Doubles.from_settings(chosen)
+        paths = [Path(each).absolute() for each in chosen.mock]
+    mocks = {mock.name: path for mock, path in zip(doubles.mocks, paths, strict=True)}
+
+    def with_doubles(case: Case) -> Case:
+        own = case.task
+        script, faults = own.script or doubles.script, own.faults or list(doubles.faults)
+        return replace(
+            case, task=replace(own, mocks=mocks | own.mocks, script=script, faults=faults)
+        )
+
+    return list(map(with_doubles, cases)), chosen
