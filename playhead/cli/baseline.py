@@ -94,7 +94,12 @@ def check(
 
 
 def _usual_file() -> Path:
-    return next(filter(Path.exists, (BASELINE, BASELINE.with_suffix(".yml"))), BASELINE)
+    """From a subfolder, the project's own."""
+    from playhead.suites.places import root_around
+    from playhead_core.written import yaml_file
+
+    root = root_around(Path()) or Path()
+    return yaml_file(Path(), BASELINE.stem) or yaml_file(root, BASELINE.stem) or root / BASELINE
 
 
 def _left_out(partial: bool) -> "LeftOut":

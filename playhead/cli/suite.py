@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playhead import paths
-from playhead.cli.data import FormatOption, JunitOption, emit, screen, write_junit
+from playhead.cli.data import ClusterOption, FormatOption, JunitOption, emit, screen, write_junit
 from playhead.cli.results import MinPassRate
 from playhead.console import say
 from playhead_analysis.output.rows import Format
@@ -44,6 +44,7 @@ def suite(
         int | None,
         typer.Option("--jobs", "-j", min=1, help="Cases at once; one a core by default."),
     ] = None,
+    cluster: ClusterOption = None,
     only_list: Annotated[bool, typer.Option("--list", help="List the cases.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate, and run nothing.")] = False,
     keep_workspace: Annotated[
@@ -82,6 +83,8 @@ def suite(
         raise PlayheadError("give --record or --record-failed, not both")
     if baseline and min_pass_rate is not None:
         raise PlayheadError("give --baseline or --min-pass-rate, not both: each sets the exit code")
+    if jobs and cluster is not None:
+        raise PlayheadError("give --jobs or --cluster, not both: each worker's thread runs a case")
     share = selection.Shard.parse(shard)
     found, every_case, problems = project.load_cases(given or [], repeats)
     _stop_at(problems)
@@ -105,10 +108,15 @@ def suite(
         say(f"a script answers in {count(scripted, 'case')}, where no live model is asked")
     mode = Mode.RECORD if record else Mode.RECORD_STALE if record_failed else Mode.REPLAY
     folder = command.claim(out) if out else paths.new_results_folder()
-    plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace)
-    with runner.local_executor(jobs or os.cpu_count() or 1) as executor:
+    remedy = command.remedy(given or [], filter=filters, agent=agent, model=model)
+    plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace, remedy)
+    with (
+        runner.local_executor(jobs or os.cpu_count() or 1)
+        if cluster is None
+        else runner.cluster_executor(cluster, plan, found.root)
+    ) as executor:
         outcomes = command.run(cases, plan, executor)
-    report = results.Results(outcomes, min_pass_rate)
+    report = results.Results(outcomes, min_pass_rate, remedy)
     results.write_all(report, folder)
     emit(results.render(report, format, screen()))
     say(f"the results are in {folder}")

@@ -1,6 +1,7 @@
 """`playhead test`, once its cases are chosen: a listing, or a run with progress."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -15,6 +16,7 @@ from playhead.suites.runner import run_cases
 from playhead.suites.trial import Plan
 from playhead_analysis.output.rows import Rows
 from playhead_analysis.results import Outcome
+from playhead_analysis.results.tally import RECORD_STALE
 from playhead_core.errors import PlayheadError
 from playhead_core.words import printable
 
@@ -37,6 +39,12 @@ def listing(cases: Sequence[Case]) -> Rows:
             for each in cases
         ],
     )
+
+
+def remedy(paths: Sequence[Path], **flags: Sequence[str] | None) -> str:
+    """The command that records what is stale among these cases, and pays for no others."""
+    chosen = [f"--{flag}={value}" for flag, values in flags.items() for value in values or ()]
+    return f"{RECORD_STALE} {shlex.join([*chosen, *map(str, paths)])}".strip()
 
 
 def claim(out: Path) -> Path:

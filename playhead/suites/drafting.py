@@ -1,6 +1,7 @@
 """`playhead init --from`: a scenario that says what a run did, and others that make it go wrong."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from playhead.mocking import drafting as mock_drafting
@@ -8,6 +9,7 @@ from playhead.mocking.yaml_text import yaml_text
 from playhead.suites.case import file_name_of, plain_name
 from playhead.suites.performers import name_in
 from playhead.suites.vocabulary import Rules
+from playhead.suites.workspace import script_in
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.risk import Risks
 from playhead_analysis.results.outcome import total
@@ -36,9 +38,10 @@ _FAULT_HEADING = """\
 def draft(run: Run, project: Path) -> dict[Path, bytes]:
     """The files to write, by their paths. Mocks that the project has are used as they are."""
     name, scenarios = plain_name(run.name), project / "scenarios"
-    agent, start = _beginning(run)
+    agent, start = _beginning(run, project)
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
-    texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | checked)}
+    had = {"faults": faults} if (faults := run.cassette.opening.setup.faults) else {}
+    texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | had | checked)}
     mocked = _mockable(run)
     for call, is_known in _changing(run):
         for ending, fault in _FAULTS.items():
@@ -54,7 +57,7 @@ def draft(run: Run, project: Path) -> dict[Path, bytes]:
     return files | {project / "cassettes" / file_name_of(name, agent): run.path.read_bytes()}
 
 
-def _beginning(run: Run) -> tuple[str, JsonObject]:
+def _beginning(run: Run, project: Path) -> tuple[str, JsonObject]:
     """The agent's name, and the keys that say who is asked what."""
     opening = run.cassette.opening
     said = [row.text for row in run.parts.messages if row.role == "user" and row.text]
@@ -65,14 +68,25 @@ def _beginning(run: Run) -> tuple[str, JsonObject]:
     )
     prompt = max(given, key=len, default=None)
     command = ["{prompt}" if word == prompt else word for word in opening.command]
-    for folder in opening.surroundings.working:
-        command = [word.replace(f"{folder}/", "{project}/") for word in command]
+    command = _from_project(command, opening.surroundings.working, project)
     name = opening.setup.agent or name_in(command or ["agent"])
     start: JsonObject = {"agent": {"name": name, "command": command or ["YOUR-AGENT", "{prompt}"]}}
     start |= {"prompt": prompt or asked} if prompt or asked else {}
     # A coding agent also speaks as the user, to its sub-agents.
     lines = not opening.setup.agent and not any("\n" in each for each in said)
     return name, start | ({"follow_ups": said[1:]} if lines and said[1:] else {})
+
+
+def _from_project(command: list[str], working: Sequence[str], project: Path) -> list[str]:
+    """The run's folder is taken to be this one, which need not be the project's."""
+    way_back = os.path.relpath(Path.cwd(), project)
+    here = "{project}/" if way_back == os.curdir else f"{{project}}/{way_back}/"
+    for folder in working:
+        command = [word.replace(f"{folder}/", here) for word in command]
+    for at in {0, script_in(command) or 0} if command and way_back != os.curdir else ():
+        if os.path.isfile(word := command[at]) and not os.path.isabs(word):
+            command[at] = here + word
+    return command
 
 
 def _assertions(run: Run) -> Iterator[JsonObject]:

@@ -14,6 +14,7 @@ import psutil
 
 from playhead.agents.choice import NO_PROFILE
 from playhead.run.doubles import Doubles
+from playhead.run.isolation import leave_network
 from playhead.run.record import Record
 from playhead.run.replay import Replay
 from playhead.run.summary import Summary, listing
@@ -43,19 +44,33 @@ class Performance:
     recording: Cassette | None = None
     departure: str | None = None
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether recording again would help, as it would not with a broken agent or mock."""
+        summary = self.summary
+        is_broken = (
+            summary.error or not summary.exchanges or (self.timed_out and not summary.misses)
+        )
+        return bool(self.departure) and not is_broken
+
 
 def perform(
     case: Case,
     workspace: Workspace,
     settings: Settings,
-    variables: Mapping[str, str],
+    users: Mapping[str, str],
     out: Path,
     *,
     recording: bool,
 ) -> Performance:
+    """`users` are all the user's variables, of which the agent gets only some."""
     command, doubles = command_of(case, workspace.folder), doubles_of(case)
     settings = _settings_for(case, workspace, settings)
-    _move_into(workspace, variables)
+    _move_into(workspace, workspace.variables(users, recording=recording))
+    if settings.isolate and not recording:
+        # Without root that works only before the time limit's thread starts.
+        leave_network()
+        settings = replace(settings, isolate=False)
     with (
         redirect_stderr(io.StringIO()) as said,
         _time_limit(case.task.run.timeout_seconds) as expired,
@@ -63,9 +78,11 @@ def perform(
         run: Record | Replay[Matcher]
         if recording:
             run = Record(out, command, settings, doubles=doubles)
+            _teach(run.session.secrets, users)
             summary = run.run()
         else:
             run = Replay(case.recording, command, settings, Matcher, doubles=doubles)
+            _teach(run.session.secrets, users)
             summary = run.run(out)
     # The agent's signals were blocked, and a hook that a check starts would inherit that.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
@@ -96,15 +113,22 @@ def doubles_of(case: Case) -> Doubles:
     return Doubles(servers, case.task.script, case.task.faults)
 
 
+def _teach(secrets: Secrets, users: Mapping[str, str]) -> None:
+    """An agent can come by a secret that it was not given, as by loading `.env` itself."""
+    values = "\n".join(users.values())
+    for found in Secrets(users).find(values):
+        secrets.learn(values[found.start : found.stop], "environment value")
+
+
 def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Settings:
     """The project's declared servers are intercepted, unless the workspace declares its own."""
     config = case.task.project / (settings.mcp_config or ".mcp.json")
-    applies = settings.mcp_config or not (workspace.folder / ".mcp.json").exists()
+    is_usual = config.exists() and not (workspace.folder / ".mcp.json").exists()
     labels = {"scenario": case.task.name, "agent": case.agent.name, "model": case.model}
     return replace(
         settings,
         agent=case.agent.profile or settings.agent or NO_PROFILE,
-        mcp_config=str(config) if applies and config.exists() else None,
+        mcp_config=str(config) if settings.mcp_config or is_usual else None,
         tag=settings.tag | {key: value for key, value in labels.items() if value},
     )
 

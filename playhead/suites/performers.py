@@ -10,6 +10,7 @@ from playhead.suites import agenteval
 from playhead.suites.case import Performer, Task
 from playhead.suites.scenario import Agent, Scenario, Suite
 from playhead.suites.tasks import Read
+from playhead.suites.workspace import script_in
 from playhead_core import profiles
 from playhead_core.errors import PlayheadError
 from playhead_core.words import did_you_mean
@@ -23,7 +24,10 @@ def cast(
     if not agents:
         raise scenario.mistake(f"the file: needs the key 'agent', or agents in {suite.path}")
     performers = [_performer(agent, at, task, scenario, suite) for at, agent in enumerate(agents)]
-    if len(task.run.models or ()) > 1 and not any(each.takes("model", task) for each in performers):
+    # The suite's models are for the suite's agents, and not for one that a scenario brings.
+    is_meant = scenario.said.run.models or not scenario.said.agent
+    takes_none = not any(each.takes("model", task) for each in performers)
+    if is_meant and takes_none and len(task.run.models or ()) > 1:
         raise scenario.mistake("there are several models, and no agent has {model}", "agent")
     for performer in performers:
         models = performer.models or task.run.models or []
@@ -86,8 +90,8 @@ def _with_extras(base: Performer, agent: Agent) -> Performer:
 
 def name_in(command: list[str]) -> str:
     """`agent` for `python agent.py`."""
-    scripts = (word for word in command if word.endswith((".py", ".js", ".mjs", ".ts", ".sh")))
-    return Path(next(scripts, "")).stem or basename(command[0]) or "agent"
+    at = script_in(command)
+    return (basename(command[0]) if at is None else Path(command[at]).stem) or "agent"
 
 
 def _misfit(performer: Performer, task: Task, models: list[str]) -> str | None:

@@ -1,12 +1,13 @@
 """What can be found wrong with cases before any agent starts."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from playhead.suites.case import Case
-from playhead.suites.workspace import command_of
+from playhead.suites.workspace import command_of, script_in
 from playhead_core.errors import PlayheadError
 from playhead_core.words import did_you_mean
 from playhead_replayer import mocks
@@ -22,7 +23,7 @@ def problems_of(cases: Sequence[Case]) -> list[str]:
         except PlayheadError as error:
             found.append(str(error))
     for case in cases:
-        found += [*_of_program(case), *_of_faults(case, tools)]
+        found += [*_of_program(case), *_of_script(case), *_of_faults(case, tools)]
     return list(dict.fromkeys(found))
 
 
@@ -49,6 +50,17 @@ def _of_program(case: Case) -> Iterator[str]:
         is_there = "/" in program and any(map(os.path.isfile, places))
         cause = "it is not executable" if is_there else "command not found"
         yield f"the agent {case.agent.name} cannot run {program}: {cause}"
+
+
+def _of_script(case: Case) -> Iterator[str]:
+    """Only after an interpreter is a word surely a file that must be there."""
+    task, given = case.task, case.agent.command
+    if script_in(given) != 1 or "{workspace}" in given[1]:
+        return
+    program, script, *_ = command_of(case, Path())
+    is_there = any(os.path.exists(each / script) for each in (*task.assets, task.project))
+    if not is_there and re.fullmatch(r"python[\d.]*|node", Path(program).name):
+        yield f"the agent {case.agent.name} cannot run {script}: there is no such file"
 
 
 def _of_faults(case: Case, tools: dict[Path, list[str]]) -> Iterator[str]:

@@ -10,15 +10,12 @@ from typing import NamedTuple
 from playhead.suites import agenteval
 from playhead.suites.case import Case
 from playhead.suites.performers import cast
+from playhead.suites.places import SCENARIOS, root_around, scenarios_in
 from playhead.suites.scenario import Scenario, Suite
 from playhead.suites.tasks import Read, task_of
 from playhead_core import written
 from playhead_core.errors import PlayheadError
 from playhead_core.written import yaml_file
-
-_SCENARIOS = "scenarios"
-# What a scenario keeps beside it, and is none.
-_BELONGINGS = ("assets", "input", "mcp")
 
 
 class Project(NamedTuple):
@@ -31,37 +28,35 @@ class Project(NamedTuple):
     def around(cls, start: Path) -> "Project":
         """The project that a file or a folder is in."""
         if not start.exists():
-            raise PlayheadError(f"there is no scenario or project at {start}")
-        absolute = Path(os.path.abspath(start))
-        for folder in (absolute, *absolute.parents):
-            root = Path(os.path.relpath(folder))
+            hint = "" if start.suffix else f"; for a scenario's name, write --filter {start}"
+            raise PlayheadError(f"there is no scenario or project at {start}{hint}")
+        if root := root_around(start):
             if own := yaml_file(root, "suite"):
                 return cls(root, Read(own, written.load(own, Suite)))
             if theirs := yaml_file(root, "agenteval"):
                 return cls(root, Read(theirs, agenteval.load_suite(theirs)))
-            if (folder / _SCENARIOS).is_dir():
-                return cls(root, Read(root / "suite.yaml", Suite()))
-            if (folder / ".git").exists():
-                break
+            return cls(root, Read(root / "suite.yaml", Suite()))
         if start.is_file():
             return cls(start.parent, Read(start.parent / "suite.yaml", Suite()))
-        raise PlayheadError(f"{absolute} has no {_SCENARIOS}/ folder: `playhead init` makes one")
+        absolute = os.path.abspath(start)
+        raise PlayheadError(f"{absolute} has no {SCENARIOS}/ folder: `playhead init` makes one")
 
     def scenario_files(self, start: Path) -> list[Path]:
-        """Those at or below `start`, or all of them from anywhere else in the project."""
-        folder, start = self.root / _SCENARIOS, Path(os.path.relpath(start))
+        """Those at or below `start`, or all of them from a working folder outside `scenarios/`."""
+        folder, start = self.root / SCENARIOS, Path(os.path.relpath(start))
         if start.is_file() and start != self.suite.path:
             return [start]
         is_inside = start.resolve().is_relative_to(folder.resolve())
-        top = start if is_inside else folder
-        if not (found := list(_scenario_files(top)) if top.is_dir() else []):
+        means_all = start in (self.root, self.suite.path) or (start == Path() and not is_inside)
+        top = folder if means_all else start
+        if not (found := list(scenarios_in(top)) if top.is_dir() else []):
             raise PlayheadError(f"there is no scenario in {top}")
         return found
 
     def is_whole(self, starts: Sequence[Path]) -> bool:
         """Whether these paths leave out none of its scenarios."""
         asked = {file for start in starts or [Path()] for file in self.scenario_files(start)}
-        return (self.root / _SCENARIOS).is_dir() and asked >= set(self.scenario_files(self.root))
+        return (self.root / SCENARIOS).is_dir() and asked >= set(self.scenario_files(self.root))
 
     def cases(self, file: Path, repeats: int | None = None) -> list[Case]:
         said, cases = written.load(file, Scenario), []
@@ -77,7 +72,7 @@ class Project(NamedTuple):
 
     def _name_of(self, file: Path) -> str:
         place = Path(os.path.abspath(file.parent if file.stem == "scenario" else file))
-        folder = Path(os.path.abspath(self.root / _SCENARIOS))
+        folder = Path(os.path.abspath(self.root / SCENARIOS))
         below = place.relative_to(folder if folder in place.parents else place.parent)
         return (below if file.stem == "scenario" else below.with_suffix("")).as_posix()
 
@@ -116,16 +111,3 @@ def _each_prompt(name: str, scenario: Scenario) -> Iterator[tuple[str, Scenario]
         words = "-".join(re.findall(r"\w+", prompt.lower())[:5])[:40]
         digest = sha256(prompt.strip().encode(errors="replace")).hexdigest()[:6]
         yield f"{name}/{words}-{digest}", scenario.model_copy(update={"prompt": prompt})
-
-
-def _scenario_files(folder: Path) -> Iterator[Path]:
-    if own := yaml_file(folder, "scenario"):
-        yield own
-        return
-    for each in sorted(folder.iterdir()):
-        if each.name.startswith((".", "_")):
-            continue
-        if each.is_dir() and each.name not in _BELONGINGS:
-            yield from _scenario_files(each)
-        elif each.suffix in (".yaml", ".yml"):
-            yield each

@@ -11,6 +11,7 @@ from playhead_analysis.checks.kinds.budget import Budget
 from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
 from playhead_core.errors import Exit
 from playhead_core.words import count, shorten
+from playhead_recorder.stand_ins import can_stand_in
 
 _NO_TRAFFIC = (
     "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
@@ -33,10 +34,15 @@ class Settled(Check):
 
 def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Check]:
     yield Settled(kind="run", finding=ending(case, done, context))
-    if done.recording or done.departure:
+    # A run that broke says nothing of whether its cassette still fits.
+    if done.is_stale or (done.recording and not done.departure):
         yield Settled(kind="replay", finding=_replay(done, context))
     if case.task.faults:
         yield Settled(kind="faults", finding=_faults(done, context))
+    if unseen := _unseen_servers(context):
+        why = f"started by a path, and so for real if at all: {', '.join(unseen)}"
+        finding = undecided(f"{why}. Start each with `playhead wrap NAME --`")
+        yield Settled(kind="servers", finding=finding, required=False)
     if turns := case.task.run.max_turns:
         yield Budget(kind="budget", name="max_turns", max_turns=turns)
 
@@ -57,11 +63,15 @@ def ending(case: Case, done: Performance, context: Context) -> Finding:
         return passed(exited) if is_expected else undecided(f"after leaving its cassette, {exited}")
     if summary.misses:
         # With no departure from a cassette, it is the script that had no answer.
-        return failed(_remark(done, "script"), _missed(context))
+        missed = _missed(context)
+        endings = (each.ending for each in context.run.exchanges if each.seq in missed)
+        reasons = (each.error for each in endings if each and each.error)
+        return failed(next(reasons, "the script had no answer"), missed)
     if context.interruption and context.interruption.status is Status.INFRA_ERROR:
         return context.interruption
     if summary.exit_code != code:
-        return _broken(_remark(done, "refused", "hung up"))
+        # A door says why at once, before the run's closing lines.
+        return _broken("\n".join(["some traffic was refused", *map(str.strip, done.remarks[:-1])]))
     return passed(exited) if is_expected else failed(exited)
 
 
@@ -82,14 +92,14 @@ def _faults(done: Performance, context: Context) -> Finding:
     return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
 
 
+def _unseen_servers(context: Context) -> list[str]:
+    """The declared ones that nothing could stand in for, and that never reached a wrapper."""
+    declared, arrived = context.run.cassette.opening.setup.stdio, context.run.wire.servers.values()
+    return [name for name in declared if not (can_stand_in(declared[name]) or name in arrived)]
+
+
 def _missed(context: Context) -> list[int]:
     return [each.seq for each in context.run.exchanges if context.run.source(each.seq) == "miss"]
-
-
-def _remark(done: Performance, *about: str) -> str:
-    """The first thing that Playhead said of it."""
-    fitting = (each for each in done.remarks if any(word in each for word in about))
-    return next(fitting, done.remarks[-1]).strip()
 
 
 def _broken(message: str) -> Finding:

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from typing import Annotated, Literal, Self
+from difflib import get_close_matches
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,9 +22,41 @@ from playhead_core.written import OrText, Text, Texts, Written, as_list
 from playhead_replayer.faults import Faults
 from playhead_replayer.scripted.script import Script
 
+PLACEHOLDERS = ("{prompt}", "{model}", "{project}", "{workspace}")
+_OF_A_SHELL = ("|", "||", "&&", "<", ">", ">>", "2>", "2>&1")
+
 
 def _split(value: Json) -> Json:
-    return shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    words = shlex.split(value)
+    if words and re.match(r"\w+=", words[0]):
+        raise ValueError(f"no shell runs it, so set {words[0].partition('=')[0]} under env")
+    if operator := next(
+        (each for each in value.split() if each in _OF_A_SHELL and each in words), None
+    ):
+        raise ValueError(f"no shell runs it, so {operator} would be an argument: use a script")
+    return words
+
+
+def _has_no_slip(word: str) -> str:
+    """The agent would be paid to answer the slip itself."""
+    found = re.fullmatch(r"(?:[\w-]+=)?(\{+ ?\w+ ?\}+|\$\{\w+\})", word)
+    if not found or found[1] in PLACEHOLDERS:
+        return word
+    if found[1].startswith("$"):
+        raise ValueError(f"{found[1]} is not expanded: pass_env lets your own variables through")
+    # A program may have placeholders of its own, so only a near one is refused.
+    bare = f"{{{found[1].strip('{ }').lower()}}}"
+    if near := get_close_matches(bare, PLACEHOLDERS, n=1, cutoff=0.85):
+        raise ValueError(f"{found[1]} is not expanded; did you mean {near[0]}?")
+    return word
+
+
+def _is_no_path(script: Json) -> Json:
+    if isinstance(script, str):
+        raise ValueError("holds the turns themselves: a file is named by script_file")
+    return script
 
 
 def _fits_a_process(text: str) -> str:
@@ -39,12 +72,13 @@ def _is_one_line(text: str) -> str:
 
 
 _Word = Annotated[str, AfterValidator(_fits_a_process)]
+_Expanded = Annotated[_Word, AfterValidator(_has_no_slip)]
 _Words = Annotated[
-    list[_Word],
+    list[_Expanded],
     Field(min_length=1),
     BeforeValidator(_split, json_schema_input_type=list[str | float] | str),
 ]
-_Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], _Word]
+_Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], _Expanded]
 
 
 class Agent(OrText):
@@ -115,13 +149,20 @@ class Judging(Written):
 class Shared(Written):
     """A scenario adds to the suite's lists and mappings, and replaces the rest."""
 
+    guesses: ClassVar = {
+        "mocks": "mcp",
+        "checks": "assertions",
+        "timeout": "timeout_seconds under run",
+        "model": "models under run",
+    } | {key: f"{key} under run" for key in Running.model_fields}
+
     mcp: Annotated[
         list[Text], BeforeValidator(as_list, json_schema_input_type=list[Text] | Text)
     ] = Field(default_factory=list)
     """Mocks, by name: `mcp/NAME/` beside the scenario, or else `mocks/NAME/` in the project."""
     assets: Text | None = None
     """A folder to copy into the workspace. Without it, `assets/` beside the scenario, if any."""
-    script: Script | None = None
+    script: Annotated[Script, BeforeValidator(_is_no_path)] | None = None
     """A scripted model, which answers in place of a live or recorded one."""
     script_file: Text | None = None
     """A file that holds the script, from this file's folder."""
@@ -152,6 +193,8 @@ class Suite(Shared):
 
 class Scenario(Shared):
     """One task for an agent, and what must be true once it is done."""
+
+    guesses: ClassVar = Shared.guesses | {"name": "id", "command": "agent", "turns": "follow_ups"}
 
     id: Text | None = None
     """Its name. Without it, its path below `scenarios/`."""

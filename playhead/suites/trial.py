@@ -21,14 +21,15 @@ from playhead.suites.scene import Files, Scene
 from playhead.suites.workspace import Workspace, users_variables
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.checks.verdicts import Status, undecided, worst
+from playhead_analysis.results.tally import RECORD_STALE
 from playhead_analysis.run import Run
 from playhead_core.cassette import Cassette, load, partial_path, save
 from playhead_core.cassette.scrubbing import scrub_closing
 from playhead_core.errors import CassetteError
 from playhead_core.run_info import Closing, Opening
+from playhead_core.secrets import Secrets
 from playhead_core.trial import Checked, Trial
 
-_RECORD = "playhead test --record-failed"
 _NOT_KEPT = "It was not kept as the recording"
 _KEPT_CHARACTERS = 64_000
 # Beyond the agent's own limit, for all else. It ends a check that never would, such as a pattern.
@@ -50,6 +51,8 @@ class Plan:
     settings: Settings
     judges: bool = True
     keep_workspace: bool = False
+    # The command that records what is missing.
+    remedy: str = RECORD_STALE
 
     def result_of(self, case: Case) -> Path:
         return self.results / case.file_name
@@ -62,17 +65,16 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
         where = Path("cassettes", case.file_name)
         # No other run's recording could say what the model makes of a fault.
         status = Status.INCONCLUSIVE if task.faults else Status.INFRA_ERROR
-        give_up(case, plan, f"there is no {where}: {_RECORD}", status, is_stale=True)
+        give_up(case, plan, f"there is no {where}: {plan.remedy}", status, is_stale=True)
         return
     signal.alarm(ceil(task.run.timeout_seconds) + SPARE_SECONDS)
     users = users_variables(task.project, os.environ)
     workspace = Workspace(case, root)
     files = Files(workspace.folder, workspace.contents())
-    variables = workspace.variables(users, recording=recording)
-    done = perform(case, workspace, plan.settings, variables, out, recording=recording)
+    done = perform(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
     run = Run(task.name, out, cassette, plan.settings.prices)
-    judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, _RECORD)
+    judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, plan.remedy)
     scene = Scene(run, task.tools, task.project, done.stdout, files=files, judge=judge)
     end = ending(case, done, scene)
     if done.recording and not (done.departure or task.script):
@@ -89,7 +91,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     if is_rejected:
         checked[0] = structs.replace(checked[0], message=f"{end.message}. {_NOT_KEPT}")
     judge.save(prune=not is_rejected)
-    trial = _trial(case, checked, is_stale=bool(done.departure) or judge.has_missed)
+    trial = _trial(case, checked, is_stale=done.is_stale or judge.has_missed)
     trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)
     trial.stdout = done.stdout[-_KEPT_CHARACTERS:]
     trial.stderr = "playhead: ".join([done.stderr[-_KEPT_CHARACTERS:], *done.remarks])
@@ -111,7 +113,7 @@ def give_up(
     check = Checked(assertion="run", kind="run", required=True, verdict=status, message=why)
     trial = _trial(case, [check], is_stale=is_stale)
     cassette.closing = structs.replace(cassette.closing or Closing(), trial=trial)
-    save(cassette, out)
+    save(cassette, out, Secrets(os.environ))
     partial_path(out).unlink(missing_ok=True)
 
 

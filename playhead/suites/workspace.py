@@ -3,13 +3,17 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+import site
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 
 from dotenv import dotenv_values
 
+from playhead.paths import STATE
 from playhead.suites.case import Case
+from playhead.suites.scenario import PLACEHOLDERS
 from playhead_core import profiles, providers
 from playhead_core.errors import PlayheadError
 from playhead_recorder import trust
@@ -25,7 +29,23 @@ _PASSED_TO_RECORD = (
     *providers.BASE_URL_VARIABLES,
     "CLAUDE_CODE_OAUTH_TOKEN",
 )
-_PLACEHOLDER = re.compile(r"\{(prompt|model|project|workspace)\}")
+# Other cases are writing their results there.
+_NOT_COPIED = shutil.ignore_patterns(STATE.name)
+_PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
+_SOURCES = (
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".mts",
+    ".sh",
+    ".rb",
+    ".php",
+    ".go",
+    ".jar",
+    ".dll",
+)
 
 
 def users_variables(project: Path, environ: Mapping[str, str]) -> dict[str, str]:
@@ -46,11 +66,15 @@ def command_of(case: Case, workspace: Path) -> list[str]:
         return own.command_for(task.prompt or "", case.model, more)
     words = [_expanded(word, case, workspace) for word in agent.command]
     # The agent runs elsewhere, so its program, and the script that this runs, are looked for.
-    script = next((at for at, word in enumerate(agent.command) if "." in word or "/" in word), 0)
-    for at in {0, script}:
+    for at in {0, script_in(agent.command) or 0}:
         if (at or "/" in words[0]) and words[at] == agent.command[at]:
             words[at] = _located(words[at], case)
     return words
+
+
+def script_in(command: Sequence[str]) -> int | None:
+    """The place of the first word that names a file of code."""
+    return next((at for at, word in enumerate(command) if word.endswith(_SOURCES)), None)
 
 
 class Workspace:
@@ -81,12 +105,17 @@ class Workspace:
             for name, value in users.items()
             if any(fnmatchcase(name, pattern) for pattern in allowed)
         }
-        own = {"HOME": self.home, "TMPDIR": self.temp}
+        own = {"HOME": str(self.home), "TMPDIR": str(self.temp)}
+        # What `pip install --user` installed is found through HOME, which is now another.
+        if os.path.isdir(user_base := site.getuserbase()):
+            own["PYTHONUSERBASE"] = user_base
+        if home := _home_of_module(case):
+            passed["PYTHONPATH"] = os.pathsep.join(filter(None, (home, passed.get("PYTHONPATH"))))
         given = {
             name: _expanded(value, case, self.folder)
             for name, value in (task.env | case.agent.env).items()
         }
-        return {name: str(path) for name, path in own.items()} | passed | given
+        return own | passed | given
 
 
 def _expanded(text: str, case: Case, workspace: Path) -> str:
@@ -97,7 +126,7 @@ def _expanded(text: str, case: Case, workspace: Path) -> str:
         "project": os.path.normpath(case.task.project),
         "workspace": str(workspace),
     }
-    return _PLACEHOLDER.sub(lambda found: values[found[1]], text)
+    return _PLACEHOLDER.sub(lambda found: values[found[0].strip("{}")], text)
 
 
 def _located(word: str, case: Case) -> str:
@@ -108,6 +137,18 @@ def _located(word: str, case: Case) -> str:
     return next((os.path.normpath(each) for each in places if os.path.isfile(each)), word)
 
 
+def _home_of_module(case: Case) -> str | None:
+    """The folder from which `python -m NAME` would find the user's own code."""
+    modules = [name for flag, name in pairwise(case.agent.command) if flag == "-m"]
+    for top in (each.partition(".")[0] for each in modules[:1]):
+        for folder in (case.task.folder, case.task.project):
+            if top.isidentifier() and any(
+                map(os.path.exists, (folder / top, folder / f"{top}.py"))
+            ):
+                return os.path.normpath(folder)
+    return None
+
+
 def _place(content: str | Path, target: Path) -> None:
     if isinstance(content, str):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +156,7 @@ def _place(content: str | Path, target: Path) -> None:
         return
     try:
         # What a link leads to is copied, so that nothing in the project can be written through it.
-        shutil.copytree(content, target, dirs_exist_ok=True)
+        shutil.copytree(content, target, ignore=_NOT_COPIED, dirs_exist_ok=True)
     except shutil.Error as error:
         source, _, cause = error.args[0][0]
         raise PlayheadError(f"cannot copy {source}: {cause}") from None

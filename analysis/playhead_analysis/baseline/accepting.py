@@ -7,7 +7,7 @@ from playhead_analysis.baseline.comparison import Category, Change, compare
 from playhead_analysis.baseline.file import Entry, as_text
 from playhead_analysis.checks.calls import listed
 from playhead_analysis.results.outcome import Outcome
-from playhead_analysis.results.problems import RECORD_STALE
+from playhead_analysis.results.tally import RECORD_STALE
 from playhead_core.errors import PlayheadError
 from playhead_core.words import did_you_mean
 

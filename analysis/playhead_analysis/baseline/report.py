@@ -8,7 +8,8 @@ from playhead_analysis.checks.report import STYLES, explained
 from playhead_analysis.checks.verdicts import worst
 from playhead_analysis.output import formats
 from playhead_analysis.output.rows import Format, Rows, Screen
-from playhead_analysis.results.problems import RECORD_STALE, causes, show_command
+from playhead_analysis.results.problems import causes, show_command
+from playhead_analysis.results.tally import RECORD_STALE
 from playhead_core.trial import Status
 
 # Counted, and not listed.

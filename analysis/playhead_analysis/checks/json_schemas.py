@@ -3,14 +3,13 @@
 import re
 from functools import lru_cache
 
-from jsonschema import Draft7Validator, Draft202012Validator, SchemaError
+from jsonschema import SchemaError
 from jsonschema.exceptions import UnknownType, best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
-from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from playhead_core import jsonvalue
+from playhead_core.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json
 from playhead_core.words import shorten
 
@@ -52,17 +51,7 @@ def violation(schema: Json, arguments: Json) -> str | None:
 
 @lru_cache(maxsize=256)
 def _validator(text: bytes) -> Validator:
-    schema = _standard(jsonvalue.parse(text))
-    is_named = isinstance(schema.get("$schema"), str)
-    draft = validator_for(schema, Draft202012Validator) if is_named else Draft202012Validator
-    try:
-        draft.check_schema(schema)
-    except SchemaError:
-        # Many that name no draft are written in this one.
-        draft = Draft7Validator
-        draft.check_schema(schema)
-    # A registry of its own has no way to retrieve; the default one would go to the network.
-    return draft(schema, registry=Registry())
+    return offline_validator(_standard(jsonvalue.parse(text)))
 
 
 def _standard(schema: Json) -> Json:

@@ -12,7 +12,7 @@ from playhead_analysis.output.cells import as_json
 from playhead_analysis.output.rows import Format, Rows, Screen
 from playhead_analysis.results.outcome import Outcome
 from playhead_analysis.results.pages import as_page, for_terminal
-from playhead_analysis.results.problems import RECORD_STALE, causes, show_command
+from playhead_analysis.results.problems import causes, show_command
 from playhead_analysis.results.tally import Results, passes
 from playhead_core.files import replacing
 from playhead_core.trial import Checked, Status
@@ -38,7 +38,7 @@ def junit(results: Results) -> bytes:
             results.label(each),
             _accounting_for_verdict(each),
             each.duration_ms,
-            RECORD_STALE if each.is_stale else show_command(each),
+            results.remedy if each.is_stale else show_command(each),
         )
         for each in results.outcomes
     ]

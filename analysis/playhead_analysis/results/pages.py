@@ -6,7 +6,7 @@ from playhead_analysis.checks.report import STYLES, explained, title
 from playhead_analysis.output.cells import as_markdown, fenced
 from playhead_analysis.output.formats import render
 from playhead_analysis.output.rows import Format, Screen
-from playhead_analysis.results.problems import RECORD_STALE, Problem, problems
+from playhead_analysis.results.problems import Problem, problems
 from playhead_analysis.results.sections import sections, stale, totals
 from playhead_analysis.results.tally import Results
 from playhead_core.words import printable
@@ -22,7 +22,7 @@ def for_terminal(results: Results, screen: Screen) -> str:
         for each in sections(results)
     ]
     if results.stale:
-        advice = f"To record again: {screen.line(RECORD_STALE, 'cyan')}"
+        advice = f"To record again: {screen.line(results.remedy, 'cyan')}"
         blocks.append(f"{screen.line(stale(results), 'yellow')}\n{advice}\n")
     verdict = screen.line(results.verdict, STYLES[results.verdict])
     return "\n".join([*blocks, f"{verdict}: {totals(results)}\n"])
@@ -31,7 +31,10 @@ def for_terminal(results: Results, screen: Screen) -> str:
 def as_page(results: Results) -> str:
     blocks = [f"**{results.verdict}**: {totals(results)}\n"]
     if results.stale:
-        blocks.append(f"{as_markdown(stale(results))}. To record again: `{RECORD_STALE}`\n")
+        blocks += [
+            f"{as_markdown(stale(results))}. To record again:\n",
+            fenced(results.remedy, "sh"),
+        ]
     for problem in problems(results):
         blocks.append(f"### {problem.verdict}: {as_markdown(problem.heading)}\n")
         items = [

@@ -10,8 +10,6 @@ from playhead_analysis.results.outcome import Outcome, grouped
 from playhead_analysis.results.tally import Results
 from playhead_core.trial import Checked, Status
 
-RECORD_STALE = "playhead test --record-failed"
-
 
 class Problem(NamedTuple):
     """The repeats of a case that went wrong in the same way, as the first of them shows it."""

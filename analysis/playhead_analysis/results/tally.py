@@ -14,6 +14,7 @@ from playhead_analysis.results.statistics import pass_at_k, pass_hat_k, wilson
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.trial import Status
 
+RECORD_STALE = "playhead test --record-failed"
 _USUAL_K = 3
 
 
@@ -51,7 +52,14 @@ class Rates(Struct, kw_only=True):
 
 
 class Results:
-    def __init__(self, outcomes: Iterable[Outcome], min_pass_rate: float | None = None) -> None:
+    def __init__(
+        self,
+        outcomes: Iterable[Outcome],
+        min_pass_rate: float | None = None,
+        remedy: str = RECORD_STALE,
+    ) -> None:
+        """`remedy` is the command that records what is stale."""
+        self.remedy = remedy
         self.outcomes = sorted(outcomes, key=lambda each: (each.case, each.repeat))
         if not self.outcomes:
             raise PlayheadError("there are no results, since no scenario ran")

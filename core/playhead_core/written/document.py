@@ -12,6 +12,7 @@ from playhead_core.errors import LimitError, PlayheadError
 from playhead_core.jsonvalue import Json
 from playhead_core.plain_yaml import Builder, fault, line_of
 from playhead_core.words import shorten
+from playhead_core.written.models import as_list
 
 # Only what JSON would take has a type, so `no`, `007`, `12:30` and dates stay text.
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -78,23 +79,24 @@ class Document(Builder):
                 self._places[id(items), at] = Place(items, at, line_of(event), _spelling(event))
             return items
         mapping: dict[str, Json] = {}
+        merged: list[Json] = []
         for key_event, event, value in zip(events[::2], events[1::2], items[1::2], strict=True):
             if not isinstance(key_event, yaml.ScalarEvent):
                 raise fault(key_event, "a key must be text; put what starts with { or [ in quotes")
             key = key_event.value
+            if key == _MERGE and key_event.implicit[0]:
+                merged += as_list(value)
+                continue
             if first := self._places.get((id(mapping), key)):
                 raise fault(key_event, f"{shorten(key, 60)!r} is already set on line {first.line}")
             mapping[key] = value
             place = Place(mapping, key, line_of(key_event), _spelling(event))
             self._places[id(mapping), key] = place
-        if _MERGE in mapping:
-            self._merge(start, mapping)
+        self._merge(start, mapping, merged)
         return mapping
 
-    def _merge(self, start: yaml.Event, mapping: dict[str, Json]) -> None:
-        merged = mapping.pop(_MERGE)
-        del self._places[id(mapping), _MERGE]
-        for other in merged if isinstance(merged, list) else [merged]:
+    def _merge(self, start: yaml.Event, mapping: dict[str, Json], merged: list[Json]) -> None:
+        for other in merged:
             if not isinstance(other, dict):
                 raise fault(start, f"{_MERGE} takes a mapping, or a list of them")
             for key in [key for key in other if key not in mapping]:

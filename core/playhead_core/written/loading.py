@@ -86,6 +86,8 @@ def _explain(document: Document, error: ErrorDetails) -> tuple[int, str]:
             key, problem = context["key"], context["problem"]
         case _ if error["input"] is None:
             problem = "needs a value"
+        case "string_type" if isinstance(error["input"], list):
+            problem = "must be one text, and not a list; put text that starts with [ in quotes"
         case kind:
             problem = _PROBLEMS.get(kind) or error["msg"].replace("Input should", "must")
     where = format_path([place.key for place in document.places(path)])

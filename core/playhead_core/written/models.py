@@ -1,6 +1,6 @@
 """What the models of written files are made of."""
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -43,6 +43,8 @@ class Written(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+    # Keys that people guess, and what to write for each, where the spelling is no help.
+    guesses: ClassVar[dict[str, str]] = {}
 
     @classmethod
     def spelt_out(cls, value: Json) -> Json:
@@ -56,7 +58,8 @@ class Written(BaseModel):
         given = value if isinstance(value, dict) else {}
         for key, item in given.items():
             if key not in keys:
-                hint = did_you_mean(key, keys) or f"; the keys here are {', '.join(keys)}"
+                hint = f"; did you mean {cls.guesses[key]}?" if key in cls.guesses else ""
+                hint = hint or did_you_mean(key, keys) or f"; the keys here are {', '.join(keys)}"
                 raise _at_key(key, f"there is no key {shorten(key, 60)!r}{hint}")
             # Otherwise a limit that was left blank would be no limit.
             if item is None:

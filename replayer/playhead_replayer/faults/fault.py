@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import did_you_mean, shorten
-from playhead_core.written import Text, Written
+from playhead_core.written import Text, Written, as_list
 
 ANY_MODEL = "any"
 
@@ -38,7 +38,7 @@ _Number = Annotated[int, Field(ge=1)]
 
 
 def _numbers(value: Json) -> Json:
-    numbers = [str(each) for each in (value if isinstance(value, list) else [value])]
+    numbers = [str(each) for each in as_list(value)]
     if value == "every":
         return value
     if numbers and all(re.fullmatch("[1-9][0-9]{0,8}", each) for each in numbers):
@@ -48,6 +48,14 @@ def _numbers(value: Json) -> Json:
 
 class Fault(Written):
     """What goes wrong, and at which calls."""
+
+    guesses: ClassVar = {
+        "nth": "call",
+        "n": "call",
+        "at": "call",
+        "type": "kind",
+        "delay": "seconds",
+    }
 
     kind: Kind
     tool: Text | None = None

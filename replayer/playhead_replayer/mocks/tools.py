@@ -3,13 +3,12 @@
 import json
 import re
 
-from jsonschema import Draft7Validator, Draft202012Validator
+from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
-from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from playhead_core.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, format_path
 from playhead_core.words import shorten
 from playhead_replayer.mocks.mistakes import MockError, slip
@@ -116,14 +115,7 @@ def _check_definition(definition: Json, place: JsonPath) -> None:
 
 
 def _validator(schema: JsonObject, place: JsonPath) -> Validator:
-    is_named = isinstance(schema.get("$schema"), str)
-    named = validator_for(schema, Draft202012Validator) if is_named else Draft202012Validator
-    errors = []
-    # Many that name no draft are written in the seventh.
-    for draft in (named, Draft7Validator):
-        checker = draft(draft.META_SCHEMA)
-        if not (error := best_match(checker.iter_errors(schema))):
-            # The default registry would fetch what `$ref` names.
-            return draft(schema, registry=Registry())
-        errors.append(error)
-    raise MockError(shorten(errors[0].message, 200), (*place, *errors[0].absolute_path))
+    try:
+        return offline_validator(schema)
+    except SchemaError as error:
+        raise MockError(shorten(error.message, 200), (*place, *error.absolute_path)) from None

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.written import Text, Texts, Written
+from playhead_core.written import Text, Texts, Written, as_list
 
 
 class ScriptedCall(Written):
@@ -37,10 +37,6 @@ class When(Written):
         return value if isinstance(value, dict | When) else {"last": value}
 
 
-def _as_list(value: Json) -> Json:
-    return value if isinstance(value, list) else [value]
-
-
 _Call = ScriptedCall | Text
 
 
@@ -49,7 +45,7 @@ class ScriptedTurn(Written):
 
     when: Annotated[When, BeforeValidator(When.spelt_out, When | Texts)] = When()
     say: str = ""
-    call: Annotated[list[ScriptedCall], BeforeValidator(_as_list, list[_Call] | _Call)] = Field(
+    call: Annotated[list[ScriptedCall], BeforeValidator(as_list, list[_Call] | _Call)] = Field(
         default=[]
     )
     """A tool to call, or a list of them."""

@@ -55,6 +55,9 @@ class MockStateHas(Counted, Check):
             return failed(f"{message}; the most is {self.max_count}", evidence)
         if found < self.fewest:
             return failed(f"{message}; the fewest is {self.fewest}", evidence)
+        if not found and context.run.tool_calls and server not in context.run.wire.servers.values():
+            why = f"the agent called tools, and never connected to the mock {server}"
+            return nothing_to_see(why, Status.INCONCLUSIVE)
         if not found and (key := self._absent_key(mocks[server].before, state)):
             return nothing_to_see(f"the state of {server} has no {key}{did_you_mean(key, state)}")
         return passed(message, evidence)
