@@ -2,15 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from playhead import settings
-from playhead.paths import INDEX, find_all, state_folder
+from playhead.paths import INDEX, Found, find_all, state_folder
 from playhead_analysis import gaps, index
 from playhead_analysis.database import Database
+from playhead_analysis.parquet.manifest import is_export
+from playhead_analysis.parquet.reading import open_export
+from playhead_core.errors import PlayheadError
 
 type _Path = str | os.PathLike[str]
 
@@ -18,9 +21,9 @@ type _Path = str | os.PathLike[str]
 def connect(paths: _Path | Iterable[_Path] | None = None) -> DuckDBPyConnection:
     """A DuckDB connection with the tables and macros of `playhead sql`.
 
-    Each path is a cassette, a folder or a glob; the default is `cassettes/`. The tables are
-    read-only, and show the cassettes as they are now. Raises `PlayheadError` if one is missing or
-    damaged, and warns of what the tables leave out.
+    Each path is a cassette, a folder or a glob; the default is `cassettes/`. A lone path may be a
+    Parquet export. The tables are read-only, and show the cassettes as they are now. Raises
+    `PlayheadError` if one is missing or damaged, and warns of what the tables leave out.
     """
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
@@ -30,8 +33,16 @@ def connect(paths: _Path | Iterable[_Path] | None = None) -> DuckDBPyConnection:
     return database.connection
 
 
-def open_database(given: Iterable[str], progress: index.Progress | None = None) -> Database:
-    return index.open_database(find_all(given), _index_folder(), settings.load().prices, progress)
+def open_database(given: Sequence[str], progress: index.Progress | None = None) -> Database:
+    for path in filter(is_export, given):
+        if len(given) > 1:
+            raise PlayheadError(f"{path} is a Parquet export, and must be the only PATH")
+        return open_export(Path(path))
+    return open_cassettes(find_all(given), progress)
+
+
+def open_cassettes(found: Iterable[Found], progress: index.Progress | None = None) -> Database:
+    return index.open_database(found, _index_folder(), settings.load().prices, progress)
 
 
 def _index_folder() -> Path | None:

@@ -27,6 +27,10 @@ PathsArgument = Annotated[
         show_default=False,
     ),
 ]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+]
 
 
 def _harms_nothing(path: Path | None) -> Path | None:

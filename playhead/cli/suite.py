@@ -83,8 +83,7 @@ def suite(
         raise PlayheadError("give --record or --record-failed, not both")
     if baseline and min_pass_rate is not None:
         raise PlayheadError("give --baseline or --min-pass-rate, not both: each sets the exit code")
-    if jobs and cluster is not None:
-        raise PlayheadError("give --jobs or --cluster, not both: each worker's thread runs a case")
+    _check_place(jobs, cluster)
     share = selection.Shard.parse(shard)
     found, every_case, problems = project.load_cases(given or [], repeats)
     _stop_at(problems)
@@ -130,6 +129,11 @@ def suite(
     # Data for programs is one document.
     (say if format in (Format.JSON, Format.CSV) else emit)(f"\n{shown}")
     raise typer.Exit(gate.exit_code)
+
+
+def _check_place(jobs: int | None, cluster: str | None) -> None:
+    if jobs and cluster is not None:
+        raise PlayheadError("give --jobs or --cluster, not both: each worker's thread runs a case")
 
 
 def _stop_at(problems: list[str]) -> None:

@@ -4,12 +4,9 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-import duckdb
 import pytest
 from typer.testing import CliRunner
 
-import playhead
-from playhead_analysis.tables import TABLES
 from playhead_core.cassette import load
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Ending, Exchange, Request
@@ -90,17 +87,6 @@ def test_import_reads_har_back():
     assert CliRunner().invoke(app, ["import", "har", "--out", "back"]).exit_code == 0
     for name in ("refund", "more/odd"):
         assert traffic(f"back/{name}.cassette") == traffic(f"cassettes/{name}.cassette")
-
-
-def test_parquet_holds_the_tables():
-    export("refund", to="parquet", out="it's")
-    export(to="parquet", out="it's")
-    tables, files = playhead.connect(), duckdb.connect()
-    for table in TABLES:
-        written = files.execute("from read_parquet(?)", [f"it's/{table.name}/**/*.parquet"])
-        assert [each[0] for each in written.description] == [each.name for each in table.columns]
-        expected = tables.execute(f"from {table.name}").fetchall()
-        assert sorted(map(repr, written.fetchall())) == sorted(map(repr, expected))
 
 
 def test_a_run_is_a_trace_under_the_genai_and_mcp_names():

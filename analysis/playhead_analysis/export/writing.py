@@ -45,14 +45,14 @@ def plan(cassettes: Sequence[Named], writer: Writer, out: str) -> dict[Path, lis
         raise PlayheadError(f"--out must end in {writer.extension}, or in / for a folder: {out}")
     else:
         files = {path: list(cassettes)}
-    check_destinations(files, cassettes)
+    _check_destinations(files, cassettes)
     for file in () if writer.is_cassette else files:
         if file.suffix == ".cassette":
             raise PlayheadError(f"{file} would not be a cassette: end it in {writer.extension}")
     return files
 
 
-def check_destinations(files: Iterable[Path], cassettes: Sequence[Named]) -> None:
+def _check_destinations(files: Iterable[Path], cassettes: Sequence[Named]) -> None:
     # By inode, to see through links and file systems that ignore case.
     inputs = {_identity(path) for _, path in cassettes}
     for file in filter(Path.exists, files):

@@ -1,0 +1,56 @@
+"""The tables of an export, read where they lie."""
+
+import glob
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import duckdb
+
+from playhead_analysis.database import Database, one_line
+from playhead_analysis.parquet import manifest
+from playhead_analysis.schema import quoted, sql_file, typed
+from playhead_analysis.store import Store
+from playhead_analysis.tables import TABLES
+from playhead_analysis.tables.traffic import RUNS
+from playhead_core.errors import PlayheadError
+
+
+class ParquetDatabase(Database):
+    def __init__(self, files: Mapping[str, Sequence[Path]]) -> None:
+        """Takes each table's files. A view that has none is computed."""
+        self.connection = Store().connection
+        statements = ["CREATE SCHEMA internal"]
+        for table in TABLES:
+            if table.name in files:
+                source = scan(files[table.name])
+            elif table.query:
+                source = f"({table.query})"
+            else:
+                raise PlayheadError(f"it has no table {table.name}")
+            select = f"SELECT {typed(table.columns)} FROM {source}"
+            order = " ORDER BY name" if table is RUNS else ""
+            statements.append(f"CREATE VIEW {table.name} AS {select}{order}")
+        self.connection.execute(";".join([*statements, sql_file("macros")]))
+
+
+def open_export(folder: Path) -> Database:
+    """Only the parts in its manifest, and only if all are there."""
+    listed = manifest.read(folder)
+    files: dict[str, list[Path]] = {}
+    try:
+        if not listed.complete:
+            raise PlayheadError("it is being replaced, or that was cut off")
+        for name, size in listed.parts.items():
+            if not (part := folder / name).is_file() or part.stat().st_size != size:
+                raise PlayheadError(f"{name} is missing or has changed")
+            files.setdefault(name.partition("/")[0], []).append(part)
+        return ParquetDatabase(files)
+    except (PlayheadError, duckdb.Error) as error:
+        cause = one_line(error) if isinstance(error, duckdb.Error) else error
+        raise PlayheadError(f"cannot read the export in {folder}: {cause}; export again") from None
+
+
+def scan(files: Iterable[Path]) -> str:
+    # Absolute and escaped, so that DuckDB sees no `~`, `s3:` or pattern of its own in a name.
+    names = ", ".join(quoted(glob.escape(str(file.absolute()))) for file in files)
+    return f"read_parquet([{names}], hive_partitioning = false)"

@@ -1,0 +1,169 @@
+"""An executor on a Dask cluster, which runs a lost worker's tasks again."""
+
+import logging
+import os
+import pickle
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from playhead.console import say
+from playhead.executors import LostWorkerError, errand
+from playhead_core.errors import PlayheadError
+
+try:
+    from distributed import Client, KilledWorker
+except ImportError:
+    raise PlayheadError("--cluster needs Dask: pip install 'playhead[cluster]'") from None
+
+CONNECT_SECONDS = 10.0
+# Long enough for a cluster that scales on demand, or restarts its workers.
+WORKERLESS_SECONDS = 60.0
+_LOOK_EVERY_SECONDS = 0.5
+
+
+@contextmanager
+def cluster(address: str, reads: Iterable[Path], writes: Iterable[Path]) -> Iterator[Executor]:
+    """For tasks that use these paths. Leaving the block cancels those that are outstanding."""
+    with ExitStack() as stack:
+        markers = [stack.enter_context(_marker_in(folder)) for folder in writes]
+        needs = errand.Needs([path.absolute() for path in reads], markers)
+        executor = _Cluster(stack.enter_context(_connect(address)), address, needs)
+        executor.check_workers()
+        stack.callback(executor.shutdown)
+        threading.Thread(target=executor.watch, daemon=True).start()
+        yield executor
+
+
+class _Cluster(Executor):
+    def __init__(self, client: Any, address: str, needs: errand.Needs) -> None:
+        self._client, self._address, self._needs = client, address, needs
+        # Not pure, or Dask would answer a task with the result of an equal one.
+        self._dask = client.get_executor(pure=False)
+        self._call = _standalone_call()
+        # Dask keeps a result, and makes it again if its worker dies, as long as its future is here.
+        self._outstanding: dict[Future[Any], Future[bytes | str]] = {}
+        self._is_over = threading.Event()
+        self._failure: PlayheadError | None = None
+
+    def submit[**P, T](
+        self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Future[T]:
+        if self._failure or self._client.status != "running":
+            raise self._failure or self._lost_scheduler()
+        future = Future[T]()
+        whole = partial(errand.interruptible, partial(task, *args, **kwargs))
+        self._outstanding[future] = sent = self._dask.submit(self._call, self._packed(whole))
+        sent.add_done_callback(partial(self._settle, future))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._is_over.set()
+
+    def check_workers(self) -> None:
+        self._wait_for_a_worker()
+        answers = self._client.run(self._call, self._packed(bool), on_error="return")
+        for worker, answer in sorted(answers.items()):
+            # One that has just died will get no task.
+            if not isinstance(answer, bytes | OSError):
+                raise PlayheadError(f"the worker at {worker} {_flaw(answer)}")
+
+    def watch(self) -> None:
+        """Dask itself would wait for ever for workers that are gone."""
+        try:
+            while not self._is_over.wait(_LOOK_EVERY_SECONDS):
+                self._wait_for_a_worker()
+        except PlayheadError as error:
+            self._failure = error
+            for future in list(self._outstanding):
+                with suppress(InvalidStateError):
+                    future.set_exception(error)
+
+    def _wait_for_a_worker(self) -> None:
+        if self._has_workers():
+            return
+        say(f"waiting up to {WORKERLESS_SECONDS:g} s for a worker to join {self._address}")
+        deadline = time.monotonic() + WORKERLESS_SECONDS
+        while not (self._is_over.wait(_LOOK_EVERY_SECONDS) or self._has_workers()):
+            if time.monotonic() > deadline:
+                raise PlayheadError(
+                    f"the cluster has no workers: start some with `dask worker {self._address}`"
+                )
+
+    def _has_workers(self) -> bool:
+        try:
+            return bool(self._client.nthreads())
+        except Exception:
+            # What Dask raises depends on how far it is with closing or reconnecting.
+            raise self._lost_scheduler() from None
+
+    def _packed(self, task: Callable[[], object]) -> bytes:
+        """As bytes, so that the scheduler needs no Playhead."""
+        return pickle.dumps(partial(errand.run, errand.VERSION, pickle.dumps((self._needs, task))))
+
+    def _settle(self, future: Future[Any], sent: Future[bytes | str]) -> None:
+        del self._outstanding[future]
+        with suppress(InvalidStateError):
+            try:
+                future.set_result(self._unpacked(sent))
+            except Exception as error:
+                future.set_exception(error)
+
+    def _unpacked(self, sent: Future[bytes | str]) -> object:
+        if sent.cancelled():
+            raise self._lost_scheduler()
+        if isinstance(death := sent.exception(), KilledWorker):
+            raise LostWorkerError(f"{death.allowed_failures + 1} workers in turn died at one task")
+        if isinstance(answer := sent.result(), str):
+            raise PlayheadError(f"a worker {answer}")
+        result, error = pickle.loads(answer)
+        if error:
+            raise error
+        return result
+
+    def _lost_scheduler(self) -> PlayheadError:
+        return PlayheadError(f"the scheduler at {self._address} is gone, or dropped its tasks")
+
+
+def _standalone_call() -> Callable[[bytes], bytes | str]:
+    """Dask sends an inner function's own code, so it runs where Playhead is missing too."""
+
+    def playhead(packed: bytes) -> bytes | str:
+        try:
+            call: Callable[[], bytes | str] = pickle.loads(packed)
+        except ImportError as error:
+            return f"cannot import Playhead ({error}): pip install 'playhead[cluster]' there"
+        return call()
+
+    return playhead
+
+
+def _flaw(answer: object) -> str:
+    return answer if isinstance(answer, str) else f"cannot run Playhead: {answer!r}"
+
+
+def _connect(address: str) -> Any:
+    # Without an address, Dask would start a cluster of its own.
+    if not address.strip():
+        raise PlayheadError("--cluster is empty: give a scheduler's address, as tcp://HOST:8786")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise PlayheadError(f"cannot reach a Dask scheduler at {address}: {cause}") from None
+
+
+@contextmanager
+def _marker_in(folder: Path) -> Iterator[Path]:
+    marker = folder.absolute() / f".playhead-shared-{os.urandom(6).hex()}"
+    marker.touch()
+    try:
+        yield marker
+    finally:
+        marker.unlink(missing_ok=True)

@@ -1,0 +1,71 @@
+"""Executors on this machine, for tasks that compute."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+
+from playhead.executors import LostWorkerError
+
+_SAFE_PATH = "PYTHONSAFEPATH"
+
+
+class Inline(Executor):
+    """For work that would be over before a process had started. `submit` raises a task's error."""
+
+    def submit[**P, T](
+        self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Future[T]:
+        future = Future[T]()
+        future.set_result(task(*args, **kwargs))
+        return future
+
+
+@contextmanager
+def processes() -> Iterator[Executor]:
+    """One for each core. They end with the block, or with this process, whatever they are doing."""
+    # Not forked, since DuckDB has threads.
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    with lifeline, held, _Pool(None, context, _live_by, (lifeline,)) as pool:
+        try:
+            yield pool
+        except BaseException as error:
+            held.close()
+            if isinstance(error, BrokenExecutor):
+                raise LostWorkerError("a worker process died, perhaps for want of memory") from None
+            raise
+
+
+class _Pool(ProcessPoolExecutor):
+    def submit[**P, T](
+        self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Future[T]:
+        with _as_workers_start():
+            return super().submit(task, *args, **kwargs)
+
+
+@contextmanager
+def _as_workers_start() -> Iterator[None]:
+    """What they inherit: Ctrl-C is not theirs, and a project's `random.py` is not Python's."""
+    was_safe = _SAFE_PATH in os.environ
+    os.environ.setdefault(_SAFE_PATH, "1")
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        if not was_safe:
+            del os.environ[_SAFE_PATH]
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _live_by(lifeline: "Connection[object, object]") -> None:
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
