@@ -1,7 +1,14 @@
 import pytest
 
+from tests.support import preloaded
 from tests.support.project import Project
 from tests.support.upstream import Upstream
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _preloaded_servers():
+    with preloaded.serving():
+        yield
 
 
 @pytest.fixture

@@ -1,5 +1,11 @@
 """An MCP server on the official SDK: over stdio, or with --http on a port that it prints."""
 
+# An MCP client strips the variable that leads to `sitecustomize`.
+# ruff: noqa: E402
+import forking
+
+forking.hand_over()
+
 import socket
 import sys
 from typing import Annotated

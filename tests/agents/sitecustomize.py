@@ -2,4 +2,7 @@
 
 import gc
 
+import forking
+
 gc.disable()
+forking.hand_over()

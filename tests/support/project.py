@@ -1,4 +1,8 @@
-"""A user's folder, in which `playhead` runs as a real process with a bare environment."""
+"""A user's folder, in which `playhead` runs as a real process with a bare environment.
+
+Under `run`, Playhead and scripts on the SDKs are forks of a preloaded server. Under `start` each
+process is executed as a user's is: use that for a test of processes, imports, memory or time.
+"""
 
 import json
 import os
@@ -16,9 +20,9 @@ from typer.testing import CliRunner
 from playhead import cli
 from playhead_core.cassette import load
 from playhead_core.cassette.reading import read_records
+from tests.support.preloaded import AGENTS, with_forks
 
 ROOT = Path(__file__).parents[2]
-AGENTS = ROOT / "tests" / "agents"
 PROGRAMS = Path(sys.executable).parent
 DEADLINE_SECONDS = 120
 _RUN_NO_AGENT_THEMSELVES = (
@@ -83,6 +87,7 @@ class Project:
         """Run to the end, and check the exit code and that nothing crashed."""
         if arguments[0] in _RUN_NO_AGENT_THEMSELVES and not options:
             return self._run_here(arguments, code)
+        options["env"] = with_forks(self.environ | (options.get("env") or {}))
         return finish(self.start(*arguments, **options), code, stdin)
 
     def _run_here(self, arguments, code):
@@ -90,7 +95,7 @@ class Project:
         command = ["playhead", *map(str, arguments)]
         with (
             chdir(self.folder),
-            mock.patch.dict(os.environ, self.environ, clear=True),
+            mock.patch.dict(os.environ, with_forks(self.environ), clear=True),
             mock.patch.object(sys, "argv", command),
             CliRunner().isolation() as (stdout, stderr, *_),
         ):

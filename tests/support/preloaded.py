@@ -1,0 +1,48 @@
+"""Servers that import Playhead or the SDKs once, and fork for each process that asks.
+
+Imports are most of what a test's process costs. `tests/agents/forking.py` is the asking side.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+AGENTS = Path(__file__).parents[1] / "agents"
+
+# The servers' folder, while they are there. Outside pytest they never are.
+_folders = []
+
+
+@contextmanager
+def serving():
+    """Each server imports nothing until it is first asked."""
+    with ExitStack() as stack:
+        # Not under $TMPDIR, which can be too long for a socket's name.
+        temporary = tempfile.TemporaryDirectory(prefix="playhead-preloaded-", dir="/tmp")
+        folder = stack.enter_context(temporary)
+        for name in ("playhead", "sdks"):
+            with socket.create_server(f"{folder}/{name}", family=socket.AF_UNIX) as listener:
+                server = subprocess.Popen(
+                    [sys.executable, AGENTS / "fork_server.py", name, str(listener.fileno())],
+                    cwd=folder,
+                    env={"LANG": "C.UTF-8", "PYTHONPATH": str(AGENTS)},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    pass_fds=[listener.fileno()],
+                    start_new_session=True,
+                )
+            stack.enter_context(server)
+            stack.callback(server.terminate)
+        _folders.append(folder)
+        stack.callback(_folders.clear)
+        yield
+
+
+def with_forks(environ):
+    """These variables, and the way to the servers."""
+    return environ | {"PATH": os.pathsep.join([environ.get("PATH", os.defpath), *_folders])}
