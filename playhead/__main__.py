@@ -11,11 +11,14 @@ def main() -> None:
             from playhead_recorder.wrapper import wrap
 
             wrap(name, server)
-        case _:
+        case arguments:
             # Imports make many objects and no garbage, so looking for it so often only slows them.
             gc.set_threshold(50_000, 20, 20)
+            if arguments[:1] in (["record"], ["replay"]):
+                gc.disable()  # The run turns it on again, once it has loaded all that it needs.
             from playhead.cli import main as run_command
 
+            gc.freeze()
             run_command()
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from playhead.cli import plain_values
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -63,6 +64,7 @@ def playhead(
 
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        cls=plain_values.Group,
         callback=playhead,
         add_completion=False,
         no_args_is_help=True,
@@ -78,7 +80,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=plain_values.Command)(command)
     return app
 
 

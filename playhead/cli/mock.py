@@ -1,6 +1,5 @@
 """`playhead mock serve` and `playhead mock draft`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 
 from playhead.cli import options
 from playhead.console import say
-from playhead_core.errors import PlayheadError
 
 mock = typer.Typer(
     help="Serve a stateful MCP mock, or draft one from a cassette.",
@@ -27,15 +25,11 @@ def serve(
         int | None,
         typer.Option(min=0, max=65535, help="Implies --http. The default is any free port."),
     ] = None,
-    token: Annotated[
-        str | None, typer.Option(envvar="PLAYHEAD_TOKEN", help="Your own, for a URL that lasts.")
-    ] = None,
+    token: options.Token = None,
 ) -> None:
     """Be the MCP server that a mock describes, over stdio or HTTP."""
     from playhead.mocking import serving
 
-    if token is not None and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
-        raise PlayheadError("--token takes 16 or more letters, digits, hyphens and underscores")
     raise typer.Exit(serving.serve(path, (port or 0) if http else port, token))
 
 

@@ -1,6 +1,7 @@
 """The arguments and options that the commands which run an agent share."""
 
 import inspect
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -95,8 +96,22 @@ Isolate = Annotated[
     bool | None, typer.Option("--isolate", help="Run with no network at all (Linux).")
 ]
 
+
+def _hard_to_guess(token: str | None) -> str | None:
+    if token is not None and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
+        raise PlayheadError("--token takes 16 or more letters, digits, hyphens and underscores")
+    return token
+
+
+Token = Annotated[
+    str | None,
+    typer.Option(
+        envvar="PLAYHEAD_TOKEN", callback=_hard_to_guess, help="Your own, for URLs that last."
+    ),
+]
+
 # By the names of their settings.
-_SHARED = {
+SHARED = {
     "tag": Tag,
     "via": ViaOption,
     "agent": Agent,
@@ -123,7 +138,7 @@ def with_shared[Function: Callable[..., None]](command: Function) -> Function:
     signature = inspect.signature(command)
     shared = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in _SHARED.items()
+        for name, option in SHARED.items()
     ]
     *own, _ = signature.parameters.values()
     vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])

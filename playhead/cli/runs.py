@@ -1,7 +1,6 @@
 """`record`, `replay`, `doctor`, `serve` and `wrap`."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -61,13 +60,12 @@ def replay(
     **shared: Any,
 ) -> None:
     """Run an agent against a cassette, with no upstream."""
-    from playhead.run.replay import Replay
+    from playhead.run.replay import Replay, strictly
     from playhead_replayer.live_plan import LivePlan
-    from playhead_replayer.matching import Matcher
 
     def run() -> "Summary":
         plan = LivePlan.parse(live or (), live_from, record_misses)
-        replay = Replay(paths.to_read(cassette), command, settings_of(context), Matcher, plan)
+        replay = Replay(paths.to_read(cassette), command, settings_of(context), strictly, plan)
         return replay.run(paths.to_write(out) if out else None)
 
     conclude("replay", summary, run)
@@ -94,9 +92,7 @@ def serve(
     record: Annotated[bool, typer.Option("--record", help="Record, and do not replay.")] = False,
     host: Annotated[str, typer.Option(help="0.0.0.0 lets containers in.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 0,
-    token: Annotated[
-        str | None, typer.Option(envvar="PLAYHEAD_TOKEN", help="Your own, for URLs that last.")
-    ] = None,
+    token: options.Token = None,
     env_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the clients' variables here too.")
     ] = None,
@@ -111,18 +107,15 @@ def serve(
     Prints the variables that clients need, and ends on Ctrl-C or SIGTERM.
     """
     from playhead.run.record import record as record_run
-    from playhead.run.replay import Replay
+    from playhead.run.replay import Replay, strictly
     from playhead.run.session import Serving
     from playhead_recorder.site import Listening
-    from playhead_replayer.matching import Matcher
 
     def run() -> "Summary":
-        if token is not None and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
-            raise PlayheadError("--token takes 16 or more letters, digits, hyphens and underscores")
         serving, settings = Serving(Listening(host, port, token), env_file), settings_of(context)
         if record:
             return record_run(paths.to_write(cassette), serving, settings)
-        replay = Replay(paths.to_read(cassette), serving, settings, Matcher)
+        replay = Replay(paths.to_read(cassette), serving, settings, strictly)
         return replay.run(paths.to_write(out) if out else None)
 
     conclude("record" if record else "replay", summary, run)

@@ -43,12 +43,12 @@ class Record:
         prepared = prepare(settings, command_of(occupant), doubles=doubles)
         router = Router(prepared.setup, replaying=False)
         self.session = Session("record", occupant, settings, prepared, router)
-        self._stage = Stage(doubles, self.session, Live())
+        self._stage = Stage(doubles, self.session)
 
     def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
         path, session, stage = self._path, self.session, self._stage
         growing = GrowingCassette(path, session.opening, session.secrets)
-        ended = session.run(growing, stage.source, keys_for_script(self._doubles))
+        ended = session.run(growing, lambda: stage.over(Live()), keys_for_script(self._doubles))
         ended.closing.mocks = stage.mock_states
         code = ended.agent_exit_code
         summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)

@@ -1,55 +1,62 @@
 """`playhead replay`: a run answered from a cassette, and its verdict."""
 
-import os
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from playhead import paths
 from playhead.console import say_cut_off
 from playhead.run import kept_runs
-from playhead.run.detours import Detours
 from playhead.run.doubles import Doubles
 from playhead.run.isolation import leave_network
 from playhead.run.record import agents_flaw, traffics_flaw
 from playhead.run.session import Ended, Occupant, Session, command_of
-from playhead.run.setup import dummy_keys, keys_for_script, loosening, prepare, surroundings
+from playhead.run.setup import dummy_keys, keys_for_script, loosening, moved_here, prepare
 from playhead.run.stage import Stage
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp
 from playhead_core.cassette import Cassette, GrowingCassette, load, save
-from playhead_core.equivalence import Equivalence, Kind
-from playhead_core.equivalence.folders import Folders
-from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.run_info import Closing, Opening
-from playhead_core.words import count, shorten
+from playhead_core.words import count
 from playhead_recorder.routing import Router
-from playhead_recorder.server_names import ServerNames
 from playhead_replayer.live_plan import LivePlan
-from playhead_replayer.matching import Matcher
-from playhead_replayer.mixing import Mixer
-from playhead_replayer.playback import Playback
-from playhead_replayer.recordings import Recording
-from playhead_replayer.reports import Reporter
+
+# The agent starts before any of these is loaded.
+if TYPE_CHECKING:
+    from playhead.run.deck import Deck
+    from playhead_core.equivalence import Equivalence
+    from playhead_replayer.matching import Matcher
+    from playhead_replayer.playback import Playback
+    from playhead_replayer.recordings import Recording
 
 _OFFLINE = LivePlan()
 _MOST_UNPLAYED_LISTED = 5
 
 
-class Replay[Matching: Matcher]:
+def strictly(recorded: Cassette, equivalence: "Equivalence", *, in_turn: bool) -> "Matcher":
+    """`Matcher`, for a caller that would not wait for its import."""
+    from playhead_replayer.matching import Matcher
+
+    return Matcher(recorded, equivalence, in_turn=in_turn)
+
+
+class Replay[Matching: "Matcher"]:
     def __init__(
         self,
         path: Path | None,
         occupant: Occupant,
         settings: Settings,
-        matching: type[Matching],
+        matching: Callable[..., Matching],
         plan: LivePlan = _OFFLINE,
         doubles: Doubles | None = None,
     ) -> None:
         """With no `path` nothing is recorded, and only doubles and what goes live can answer."""
         self._path, self._settings, self._plan = path, settings, plan
+        self._matching = matching
         self.recorded = load(path) if path else Cassette(Opening("record"), [], Closing())
         if path and self.recorded.closing is None:
             say_cut_off(path)
@@ -59,38 +66,38 @@ class Replay[Matching: Matcher]:
             then.setup.base_urls = {}
             doubles = replace(doubles, script=None)
         self._doubles = doubles
-        moved = Rebinder(Folders(then.surroundings, surroundings()).expected)
-        then.setup.stdio = {
-            name: [moved.rebind_text(word) for word in words]
-            for name, words in then.setup.stdio.items()
-        }
+        then.setup.stdio = moved_here(then.setup.stdio, then.surroundings)
         prepared = prepare(settings, command_of(occupant), self.recorded, doubles)
-        setup = prepared.setup
-        router = Router(setup, replaying=True, passed_if_local=then.setup.passed)
+        router = Router(prepared.setup, replaying=True, passed_if_local=then.setup.passed)
         router.mcp_may_go_live = plan.may_call_mcp
         tagged = replace(settings, tag=then.tags | settings.tag)
         self.session = session = Session("replay", occupant, tagged, prepared, router)
         session.secrets.last_number = self.recorded.last_placeholder
-        equivalence = Equivalence(
-            self.recorded, session.opening, session.secrets, exact=settings.exact
-        )
-        self.matcher = matching(self.recorded, equivalence, in_turn=setup.in_turn)
-        reporter = Reporter(
-            self.matcher, session.secrets, self._invocation(), then.setup.passed, plan
-        )
-        self.playback = Playback(
-            self.matcher, reporter, session.say, session.started, settings.pace
-        )
-        cassettes_urls = {
-            name: url for name, url in setup.base_urls.items() if not os.environ.get(name)
-        }
-        self._mixer = Mixer(self.playback, plan, session.say, cassettes_urls, setup.mcp_urls)
-        rest = self.playback if plan.is_offline else self._mixer
-        self._detours = Detours(then.setup.faults, self.playback, self._mixer)
-        self._stage = Stage(doubles, session, rest, self._detours)
-        self._excuse_what_others_answer()
+        self._stage = Stage(doubles, session)
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False
+
+    @cached_property
+    def _deck(self) -> "Deck[Matching]":
+        from playhead.run.deck import Deck
+
+        return Deck(
+            self._path,
+            self.recorded,
+            self.session,
+            self._stage,
+            self._settings,
+            self._matching,
+            self._plan,
+        )
+
+    @property
+    def matcher(self) -> Matching:
+        return self._deck.matcher
+
+    @property
+    def playback(self) -> "Playback":
+        return self._deck.playback
 
     def run(self, out: Path | None = None) -> Summary:
         session = self.session
@@ -104,7 +111,7 @@ class Replay[Matching: Matcher]:
             session.say(f"matching is loosened by {shlex.join(loosened)}")
         with kept_runs.place(self._path or Path("run"), out) as destination:
             growing = GrowingCassette(destination, session.opening, session.secrets)
-            ended = session.run(growing, self._stage.source, self._keys())
+            ended = session.run(growing, lambda: self._deck.source, self._keys())
             ended.closing.mocks = self._stage.mock_states
             summary, update = self._summary(ended, growing.next_seq), []
             of_doubles = self._stage.conclude(summary)
@@ -117,29 +124,19 @@ class Replay[Matching: Matcher]:
         session.say("\n".join([*lines, *ended.absent_servers, *update]))
         return summary
 
-    def _excuse_what_others_answer(self) -> None:
-        names_then = ServerNames(self.recorded.opening.setup)
-        for recording in self.matcher.recordings:
-            channel, request = recording.exchange.channel, recording.exchange.request
-            is_aside = not request.stdio_server and self.session.router.sets_aside(request)
-            is_doubled = any(
-                self._stage.double_for(channel, request, names) for names in (None, names_then)
-            )
-            recording.is_optional |= is_aside or is_doubled
-
     @property
-    def _unplayed(self) -> list[Recording]:
+    def _unplayed(self) -> list["Recording"]:
         played = (each for each in self.matcher.recordings if each.is_played)
         only_probed = {mcp.method_of(each.exchange.request) for each in played} <= {
             "server/discover"
         }
-        is_excused = (self.excuses_probe and only_probed) or self._detours.excuses_unplayed
-        return [] if is_excused else self._mixer.unplayed
+        is_excused = (self.excuses_probe and only_probed) or self._deck.detours.excuses_unplayed
+        return [] if is_excused else self._deck.mixer.unplayed
 
     @property
     def _why_inconclusive(self) -> str:
         is_model_live = "model" in self._plan.channels
-        if why := self._detours.why_inconclusive(
+        if why := self._deck.detours.why_inconclusive(
             is_model_recorded=not (is_model_live or self._doubles.script)
         ):
             return why
@@ -147,12 +144,6 @@ class Replay[Matching: Matcher]:
         if is_model_live and self.playback.misses:
             return "Inconclusive: the live model led to a call that has no recording."
         return ""
-
-    def _invocation(self) -> str:
-        name = shlex.quote(paths.as_typed(self._path)) if self._path else "CASSETTE"
-        command = shlex.join(self.session.secrets.scrub_command(self.session.opening.command))
-        is_readable = 0 < len(command) < 100 and command.isprintable()
-        return f"{name} -- {command if is_readable else 'COMMAND...'}"
 
     def _keys(self) -> dict[str, str]:
         if "model" in self._plan.channels:
@@ -170,7 +161,7 @@ class Replay[Matching: Matcher]:
         elif (
             misses
             or ended.refused
-            or self._mixer.changed_results
+            or self._deck.mixer.changed_results
             or (unplayed and not self._settings.allow_unplayed)
         ):
             code = Exit.DIFFERS
@@ -182,7 +173,7 @@ class Replay[Matching: Matcher]:
             hits=self.playback.hits,
             misses=misses,
             unplayed=len(self.playback.unplayed),
-            live=self._mixer.live_calls,
+            live=self._deck.mixer.live_calls,
         )
 
     def _update(self, path: Path, this_run: Path, summary: Summary, ended: Ended) -> str:
@@ -207,7 +198,7 @@ class Replay[Matching: Matcher]:
         counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
         counts += [f"{mocked:,} mocked"] if (mocked := self._stage.mocked_calls) else []
         counts += [f"{summary.live:,} live"] if not self._plan.is_offline else []
-        if changed := self._mixer.changed_results:
+        if changed := self._deck.mixer.changed_results:
             counts.append(count(changed, "changed result"))
         counts += [f"{summary.unplayed:,} unplayed"] if summary.unplayed else []
         what = f"replayed {self._path}" if self._path else "ran with no cassette"
@@ -215,7 +206,7 @@ class Replay[Matching: Matcher]:
 
     def _remarks(self, summary: Summary) -> list[str]:
         lines = []
-        causes = summary.misses + self._mixer.changed_results
+        causes = summary.misses + self._deck.mixer.changed_results
         if causes > 1:
             lines.append("The first is explained above; the others may only follow from it.")
         if summary.exit_code == Exit.INCONCLUSIVE and (why := self._why_inconclusive):
@@ -231,12 +222,6 @@ class Replay[Matching: Matcher]:
                 lines.append("If that is meant, record again or use --allow-unplayed.")
         if not summary.exchanges:
             lines.append("No request reached Playhead: the agent ended early, or went around it.")
-        if rebound := self.matcher.equivalence.rebinder.used.values():
-            pairs = (
-                "a credential"
-                if pair.kind is Kind.CREDENTIAL
-                else f"{pair.old} → {shorten(pair.new, 200)}"
-                for pair in rebound
-            )
-            lines.append(f"Rebound in replies: {listing(pairs)}")
+        if rebound := self._deck.rebound:
+            lines.append(f"Rebound in replies: {listing(rebound)}")
         return lines + summary.note_asides(self.session.router, self.session.secrets)

@@ -1,10 +1,11 @@
 """Runs an agent between the doors, and keeps what passes in a cassette."""
 
+import gc
 import os
 import resource
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -98,21 +99,23 @@ class Session:
         (self._embedded.say if self._embedded else say)(self.secrets.scrub_text(message))
 
     def run(
-        self, cassette: GrowingCassette, source: Source, keys: Mapping[str, str] | None = None
+        self,
+        cassette: GrowingCassette,
+        source: Callable[[], Source],
+        keys: Mapping[str, str] | None = None,
     ) -> Ended:
-        """`keys` are variables to set for the agent."""
+        """`source` is called once the agent has started. `keys` are variables to set for it."""
         setup, environ = self.opening.setup, dict(os.environ)
         if setup.agent:
             self.say(self._profile_line(setup.agent))
         extra = {**self._launch.variables, **(keys or {})}
         try:
             if self._embedded:
-                pipeline = self._pipeline(cassette, source)
+                pipeline = self._pipeline(cassette, source())
                 handover = Handover(pipeline, cassette, setup, extra)
                 return self._ended(pipeline, self._embedded.occupy(handover))
-            with closing(
-                Site(environ, self._serving.listening if self._serving else Listening())
-            ) as site:
+            listening = self._serving.listening if self._serving else Listening()
+            with closing(Site(environ, listening, in_haste=not self._serving)) as site:
                 variables = lead_to(site, setup, environ) | extra
                 agent = (
                     UntilSignal(site, variables, self._serving.env_file)
@@ -149,9 +152,10 @@ class Session:
         site: Site,
         variables: Mapping[str, str],
         cassette: GrowingCassette,
-        source: Source,
+        source: Callable[[], Source],
     ) -> Ended:
-        # These load while the agent boots.
+        # All this is done while the agent boots.
+        site.finish()
         import asyncio
 
         with trust.without_default_authorities():
@@ -162,7 +166,10 @@ class Session:
                 return await asyncio.wrap_future(agent.exit_code)
 
         _allow_many_connections()
-        pipeline = self._pipeline(cassette, source)
+        pipeline = self._pipeline(cassette, source())
+        # What is loaded by now stays to the end, and no collection need pause to look through it.
+        gc.freeze()
+        gc.enable()
         return self._ended(pipeline, asyncio.run(until_exit()))
 
     def _pipeline(self, cassette: GrowingCassette, source: Source) -> Pipeline:

@@ -84,6 +84,17 @@ def surroundings() -> Surroundings:
     )
 
 
+def moved_here(commands: dict[str, list[str]], then: Surroundings) -> dict[str, list[str]]:
+    """A recording's commands, with this run's folders in place of its own."""
+    if not commands:
+        return {}
+    from playhead_core.equivalence.folders import Folders
+    from playhead_core.equivalence.rebinding import Rebinder
+
+    moved = Rebinder(Folders(then, surroundings()).expected)
+    return {name: [moved.rebind_text(word) for word in words] for name, words in commands.items()}
+
+
 def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> Opening:
     return Opening(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
 

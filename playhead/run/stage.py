@@ -18,19 +18,15 @@ if TYPE_CHECKING:
 
 
 class Stage:
-    def __init__(
-        self,
-        doubles: Doubles,
-        session: Session,
-        rest: Source,
-        detours: "Detours | None" = None,
-    ) -> None:
-        """Notes the faults in the session's set-up. `rest` answers what no double does."""
+    _rest: Source
+
+    def __init__(self, doubles: Doubles, session: Session) -> None:
+        """Notes the faults in the session's set-up."""
         setup = session.opening.setup
         setup.faults = session.secrets.scrub_json([each.as_written() for each in doubles.faults])
         self.calls_to_rest = 0
         self._calls_to_doubles = 0
-        self._rest = rest
+        self._doubles = doubles
         self._names = ServerNames(setup)
         self._mocks = {mock.name: mock for mock in doubles.mocks}
         self._model: ScriptedModel | None = None
@@ -39,14 +35,18 @@ class Stage:
 
             self._model = model.ScriptedModel(doubles.script, session.say)
         self._faults: list[Aimed] = []
-        self.source = self._with_faults(doubles, detours) if doubles.faults else self
 
-    def _with_faults(self, doubles: Doubles, detours: "Detours | None") -> Source:
+    def over(self, rest: Source, detours: "Detours | None" = None) -> Source:
+        """The run's source, in which `rest` answers what no double does."""
+        self._rest = rest
+        return self._with_faults(detours) if self._doubles.faults else self
+
+    def _with_faults(self, detours: "Detours | None") -> Source:
         from playhead_replayer.faults.injector import Aimed, Injector
         from playhead_replayer.faults.recorded import is_among
 
         recorded = detours.recorded_faults if detours else ()
-        self._faults = [Aimed(each, is_among(each, recorded)) for each in doubles.faults]
+        self._faults = [Aimed(each, is_among(each, recorded)) for each in self._doubles.faults]
         if not detours:
             return Injector(self._faults, self, self._names.of)
         return Injector(

@@ -10,13 +10,16 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playhead_core.errors import PlayheadError
-from playhead_recorder import discovery
-from playhead_recorder.authority import Authority
+from playhead_recorder import discovery, held_file
 from playhead_recorder.trust import trusted_certificates
+
+if TYPE_CHECKING:
+    from playhead_recorder.authority import Authority
 
 PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
 
@@ -35,9 +38,17 @@ class Site:
     """Connections wait in the backlog until the doors open, so the agent can start first."""
 
     def __init__(
-        self, environ: Mapping[str, str], listening: Listening, *, is_run: bool = True
+        self,
+        environ: Mapping[str, str],
+        listening: Listening,
+        *,
+        is_run: bool = True,
+        in_haste: bool = False,
     ) -> None:
-        """A site that is no run's is there to be `lent`, and wrappers do not find it."""
+        """A site that is no run's is there to be `lent`, and wrappers do not find it.
+
+        In haste, the CA is left for `finish`, and whoever opens the bundle until then waits.
+        """
         self.trusted = trusted_certificates(environ)
         self.token = listening.token or os.urandom(16).hex()
         try:
@@ -55,13 +66,27 @@ class Site:
         self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
         # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
         self.bundle = self.folder / "bundle.pem"
-        self.authority = Authority(self.folder)
+        self._held_bundle = None
         try:
-            self.trust(self.trusted)
+            if in_haste:
+                self._held_bundle = held_file.hold(self.bundle)
+            if not self._held_bundle:
+                self.trust(self.trusted)
             self._furnish()
         except OSError:
             self.close()
             raise
+
+    @cached_property
+    def authority(self) -> "Authority":
+        from playhead_recorder.authority import Authority
+
+        return Authority(self.folder)
+
+    def finish(self) -> None:
+        if self._held_bundle:
+            with self._held_bundle as file:
+                file.write(self.authority.certificate_pem + self.trusted)
 
     @contextmanager
     def lent(self) -> Iterator["Site"]:
@@ -104,6 +129,8 @@ class Site:
 
     def close(self) -> None:
         self.listener.close()
+        if self._held_bundle:
+            self._held_bundle.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _furnish(self) -> None:
