@@ -1,0 +1,180 @@
+"""The tools that list, show and compare cassettes."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from playhead import paths as places
+from playhead import settings
+from playhead.cli.data import comma_separated, load_run
+from playhead.cli.diff import _pairs
+from playhead.mcp_server import bounds
+from playhead.mcp_server.boundary import cassette_at, cassettes_in, checked
+from playhead.mcp_server.bounds import Offset, Page, Result
+from playhead_analysis import show
+from playhead_analysis.diff import data
+from playhead_analysis.diff.gate import KINDS, Gate
+from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.runs import diff_runs
+from playhead_analysis.output.rows import Format, Screen
+from playhead_analysis.run import Run
+from playhead_core.errors import PlayheadError
+from playhead_core.jsonvalue import Json
+from playhead_core.words import did_you_mean
+
+type Row = dict[str, Any]
+
+Cassette = Annotated[str, Field(description="A name in cassettes/, a file, or @results/NAME.")]
+Paths = Annotated[
+    tuple[str, ...],
+    Field(description="Cassettes, folders, globs or @results. The default is cassettes/."),
+]
+
+
+class Listed(BaseModel):
+    name: str
+    path: str
+    mode: str | None = None
+    started_at: str | None = None
+    model_calls: int | None = None
+    tool_calls: int | None = None
+    exit_code: int | None = None
+    tags: dict[str, str] = {}
+    problem: str | None = None
+
+
+class Exchange(Result):
+    value: Any
+    next_offset: int | None = None
+
+
+class Diff(Page[Row]):
+    verdict: str = Field(description="pass, fail or inconclusive.")
+    runs: int = Field(description="How many pairs were compared.")
+    totals: Row | None = Field(description="Calls, tokens, cost and latency, for a single pair.")
+
+
+def list_cassettes(paths: Paths = (), offset: Offset = 0) -> Page[Listed]:
+    """List recorded runs of an agent, with how many model and tool calls each made."""
+    if not (paths or places.CASSETTES.exists()):
+        note = "There is no cassettes/ folder. Give paths, such as '.' for the whole workspace."
+        return Page[Listed].of([], 0, notes=[note])
+    found = cassettes_in(paths)
+    return Page[Listed].starting(map(_listed, found[offset:]), offset, len(found))
+
+
+def show_timeline(cassette: Cassette, offset: Offset = 0) -> Page[Row]:
+    """Show one run as a row for each exchange: its seq, target, timing and a line of summary."""
+    run = load_run(*cassette_at(cassette))
+    rows = json.loads(show.timeline(run, Format.JSON, Screen()))
+    notes = [problem] if (problem := _problem(run)) else []
+    return Page[Row].of(rows, offset, "show_exchange has the whole.", notes=notes)
+
+
+def show_exchange(
+    cassette: Cassette,
+    seq: Annotated[int, Field(description="From show_timeline, or a check's evidence.")],
+    part: Annotated[
+        str, Field(description="A JSON pointer, such as /answer or /request/body/messages/2.")
+    ] = "",
+    offset: Offset = 0,
+) -> Exchange:
+    """Show one exchange: the request, the reply, and a model's assembled answer.
+
+    A large one is cut to fit. Then ask for a `part`: a text or a list comes in pages.
+    """
+    run = load_run(*cassette_at(cassette))
+    value = _part_of(json.loads(show.one_exchange(run, seq, Format.JSON, Screen())), part)
+    narrower = "Ask for one of them as `part`."
+    if isinstance(value, list):
+        page = Page[Any].of(value, offset, narrower)
+        return Exchange(value=page.items, next_offset=page.next_offset, notes=page.notes)
+    if isinstance(value, str):
+        return _page_of_text(value, offset)
+    shown, is_cut = bounds.fitted(value, bounds.PAGE_BYTES)
+    return Exchange(value=shown, notes=[f"Long values are cut where marked. {narrower}"] * is_cut)
+
+
+def diff(
+    baseline: Annotated[str, Field(description="A cassette, or a folder of them.")],
+    candidate: Annotated[str, Field(description="Another of the same. Folders pair by name.")],
+    fail_on: Annotated[
+        tuple[str, ...],
+        Field(description=f"The kinds of change that fail: {', '.join(KINDS)}, all or none."),
+    ] = (),
+    offset: Offset = 0,
+) -> Diff:
+    """List how one run differs from another, the first divergence first.
+
+    What a replay would match, such as another date or folder, is no change. By default, changes to
+    tools, arguments, schemas and errors fail.
+    """
+    chosen = settings.load()
+    gate = Gate(comma_separated([*fail_on] or chosen.fail_on), comma_separated(chosen.max_increase))
+    rules = Rules(
+        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
+    )
+    pairs = _pairs(checked(baseline), checked(candidate))
+    found = data.document([diff_runs(*pair, rules) for pair in pairs], gate)
+    runs = found["runs"]
+    changes = [{"name": run["name"]} | change for run in runs for change in run["changes"]]
+    limits = [f"{run['name']}: {each['note']}" for run in runs for each in run["limits"]]
+    return Diff.of(
+        changes,
+        offset,
+        "show_exchange has the whole, at baseline_seq and candidate_seq.",
+        verdict=found["verdict"],
+        runs=len(runs),
+        totals=runs[0]["totals"] if len(runs) == 1 else None,
+        notes=bounds.few(limits),
+    )
+
+
+def _listed(found: places.Found) -> Listed:
+    name, path = found.name, str(found.path)
+    try:
+        run = load_run(*found)
+    except PlayheadError as error:
+        return Listed(name=name, path=path, problem=str(error))
+    opening, closing, started = run.cassette.opening, run.cassette.closing, run.started_at()
+    return Listed(
+        name=name,
+        path=path,
+        mode=opening.mode,
+        started_at=started.isoformat(timespec="seconds") if started else None,
+        model_calls=len(run.model_calls),
+        tool_calls=len(run.tool_calls),
+        exit_code=closing.exit_code if closing else None,
+        tags=opening.tags,
+        problem=_problem(run),
+    )
+
+
+def _problem(run: Run) -> str | None:
+    return None if run.cassette.closing else "The recording did not finish."
+
+
+def _part_of(value: Json, pointer: str) -> Json:
+    for step in pointer.removeprefix("/").split("/") if pointer.strip("/") else ():
+        key = step.replace("~1", "/").replace("~0", "~")
+        if isinstance(value, list):
+            value = {str(at): each for at, each in enumerate(value)}
+        if not isinstance(value, dict) or key not in value:
+            known = list(value) if isinstance(value, dict) else []
+            hint = (
+                did_you_mean(key, known) or f"; there is {', '.join(bounds.few(known)) or 'none'}"
+            )
+            raise PlayheadError(f"the exchange has no {key!r} in {pointer}{hint}")
+        value = value[key]
+    return value
+
+
+def _page_of_text(text: str, offset: int) -> Exchange:
+    shown = text[offset : offset + bounds.PAGE_BYTES].encode(errors="replace").decode()
+    while bounds.size(shown) > bounds.PAGE_BYTES:
+        shown = shown[: len(shown) * 3 // 4]
+    if (end := offset + len(shown)) >= len(text):
+        return Exchange(value=shown)
+    note = f"It has {len(text):,} characters: ask again with offset={end}."
+    return Exchange(value=shown, next_offset=end, notes=[note])

@@ -1,0 +1,108 @@
+"""The tool that reads a suite's results, and the folder that a run is given for them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from pydantic import BaseModel, Field
+
+from playhead import paths
+from playhead.cli.results import load_outcomes
+from playhead.mcp_server import bounds
+from playhead.mcp_server.boundary import OutsideError, checked, inside
+from playhead.mcp_server.bounds import Offset, Page
+from playhead_analysis.checks.verdicts import EXIT_CODES
+from playhead_analysis.results import Outcome, Results
+from playhead_analysis.results.problems import causes
+from playhead_core.cassette import load
+from playhead_core.errors import PlayheadError
+from playhead_core.trial import Status
+
+_OUTPUT_CHARACTERS = 800
+_STALE = (
+    "A stale trial has no recording, or one that no longer fits the agent. If that is meant, "
+    "record it: run_scenarios with record='stale', or the user's `playhead test --record-failed`."
+)
+
+
+class Objection(BaseModel):
+    assertion: str
+    verdict: Status
+    required: bool
+    message: str
+    evidence: list[int] = Field(description="Each is a `seq` for show_exchange.")
+
+
+class Trial(BaseModel):
+    scenario: str
+    agent: str
+    model: str | None
+    repeat: int
+    verdict: Status
+    is_live: bool
+    is_stale: bool
+    cassette: str
+    objections: list[Objection] = Field(description="The first checks that did not pass.")
+    stdout: str | None = Field(None, description="The end of the agent's, unless it passed.")
+    stderr: str | None = None
+
+
+class Trials(Page[Trial]):
+    folder: str = Field(description="Give it to read_results, sql, metrics or diff.")
+    verdict: Status
+    counts: dict[str, int]
+    pass_rate: float | None
+    statistics: list[dict[str, Any]] = Field(description="pass@k and pass^k, of live trials.")
+
+
+def read_results(
+    folder: Annotated[str, Field(description="Of a run. @results is the newest.")] = "@results",
+    offset: Offset = 0,
+) -> Trials:
+    """Read the verdicts of a run of scenarios, the worst first, with why each did not pass."""
+    folder = str(inside(paths.spelt_out(checked(folder))))
+    found = Results(load_outcomes([f"./{folder}/"]))
+    outcomes = sorted(found.outcomes, key=lambda each: list(EXIT_CODES).index(each.verdict))
+    overall = [each for each in found.rates if each.scenario is None] or found.rates
+    return Trials.starting(
+        map(_trial, outcomes[offset:]),
+        offset,
+        len(outcomes),
+        "The table `verdicts` in sql has every check in full.",
+        folder=folder,
+        verdict=found.verdict,
+        counts={status: found.counts[status] for status in Status},
+        pass_rate=found.pass_rate,
+        statistics=msgspec.to_builtins(overall[: bounds.SHORT_LIST]),
+        notes=[_STALE] if any(each.is_stale for each in outcomes) else [],
+    )
+
+
+def new_folder() -> Path:
+    """One that `@results` then names."""
+    inside(paths.RESULTS)
+    try:
+        return inside(paths.new_results_folder())
+    except OutsideError:
+        # The engine has turned to a temporary folder.
+        raise PlayheadError(f"a run needs to write in {paths.RESULTS}, and cannot") from None
+
+
+def _trial(outcome: Outcome) -> Trial:
+    objections = [
+        Objection(
+            assertion=each.assertion,
+            verdict=each.verdict,
+            required=each.required,
+            message=each.message,
+            evidence=list(each.evidence[: bounds.SHORT_LIST]),
+        )
+        for each in causes(outcome)[: bounds.SHORT_LIST]
+    ]
+    plain = {name: getattr(outcome, name) for name in Trial.model_fields if hasattr(outcome, name)}
+    trial = Trial(**plain, cassette=str(outcome.path), objections=objections)
+    closing = None if outcome.verdict is Status.PASS else load(outcome.path).closing
+    if closing and closing.trial:
+        trial.stdout = bounds.ending(closing.trial.stdout, _OUTPUT_CHARACTERS)
+        trial.stderr = bounds.ending(closing.trial.stderr, _OUTPUT_CHARACTERS)
+    return trial

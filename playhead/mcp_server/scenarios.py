@@ -1,0 +1,127 @@
+"""The tools that list and draft scenarios, and what is checked before `playhead test` starts."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from playhead.cli.data import load_run
+from playhead.mcp_server import bounds
+from playhead.mcp_server.boundary import SETTINGS, all_inside, cassette_at, inside
+from playhead.mcp_server.bounds import Offset, Page, Result
+from playhead.mocking.yaml_text import yaml_text
+from playhead.suites import command, drafting, scaffold
+from playhead.suites.case import Case, Task, plain_name
+from playhead.suites.judging import judge_path
+from playhead.suites.project import Project, load_cases
+from playhead_core import written
+from playhead_core.errors import PlayheadError
+from playhead_replayer.mocks import MockFile
+
+Scenarios = Annotated[
+    tuple[str, ...],
+    Field(description="A project's folder, or scenario files in one. The default is all."),
+]
+
+
+class ListedCase(BaseModel):
+    scenario: str
+    agent: str
+    model: str | None
+    repeat: int
+    answered_by: str = Field(description="cassette, script or not recorded.")
+    file: str
+
+
+class Cases(Page[ListedCase]):
+    problems: list[str] = Field(description="Of the files that could not be read.")
+
+
+class Drafted(Result):
+    written: list[str]
+    text: str = Field(description="Of the first file.")
+
+    @classmethod
+    def write(cls, files: Mapping[Path, bytes], advice: str) -> "Drafted":
+        files = {inside(path): content for path, content in files.items()}
+        try:
+            scaffold.write_new(files)
+        except PlayheadError as error:
+            raise PlayheadError(f"{error}. Edit what is there, or give another name") from None
+        text = bounds.cut_text(next(iter(files.values())).decode(), bounds.PAGE_BYTES // 4)
+        return cls(written=[str(path) for path in files], text=text, notes=[advice])
+
+
+def list_scenarios(paths: Scenarios = (), offset: Offset = 0) -> Cases:
+    """List the cases that a run would try: each scenario, by each agent and model."""
+    _, cases, problems = _load(paths)
+    return Cases.of(command.listing(cases).objects(), offset, problems=bounds.few(problems))
+
+
+def draft_scenario(
+    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", description="For scenarios/NAME.yaml.")],
+    cassette: Annotated[str, Field(description="A run to draft from.")] = "",
+    prompt: Annotated[str, Field(description="Or a new task for the agents of suite.yaml.")] = "",
+    expect: Annotated[
+        tuple[str, ...], Field(description="With `prompt`: the tools to be called, in order.")
+    ] = (),
+    mocks: Annotated[tuple[str, ...], Field(description="With `prompt`: names in mocks/.")] = (),
+    project: Annotated[str, Field(description="The folder that holds scenarios/.")] = ".",
+) -> Drafted:
+    """Write a new scenario, from a cassette or from a prompt. No file is ever replaced.
+
+    From a cassette, it asserts what that run did and replays at once. Each tool that changes state
+    also gets a scenario in which it fails, and one in which it times out; these need recording.
+    """
+    folder = inside(project)
+    if cassette and not (prompt or expect or mocks):
+        files = drafting.draft(load_run(name, cassette_at(cassette).path), folder)
+        advice = "Its command comes from the cassette, so read it before you call dry_run."
+        return Drafted.write(files, advice)
+    if cassette or not (prompt.strip() and expect):
+        raise PlayheadError("give `cassette` alone, or else `prompt` and `expect`")
+    scenario = {"prompt": prompt} | ({"mcp": [*mocks]} if mocks else {})
+    checks = [{"kind": "trajectory", "mode": "in_order", "calls": [*expect]}]
+    text = yaml_text(scenario | {"assertions": checks})
+    path = folder / "scenarios" / f"{plain_name(name)}.yaml"
+    return Drafted.write({path: text.encode()}, "Add checks (describe 'checks'), then dry_run.")
+
+
+def vetted(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The paths for `playhead test`, and what is wrong in the files, if it is not to be started.
+
+    It is not confined, so this looks first at all that it would read or write for them.
+    """
+    project, cases, problems = _load(paths)
+    named = [project.root / ".env"]
+    named += [each / name for each in (project.root, *project.root.parents) for name in SETTINGS]
+    for case in cases:
+        named += [case.cassette, judge_path(case.cassette)]
+    for task in {case.task.name: case.task for case in cases}.values():
+        named += _files_of_mocks(task)
+    for path in named:
+        inside(path)
+    copied = {each for case in cases for each in (*case.task.assets, *case.agent.files.values())}
+    for folder in (each for each in copied if isinstance(each, Path)):
+        all_inside(folder)
+    # Absolute, so that none can be taken for a flag.
+    return [str(inside(path).absolute()) for path in paths], problems
+
+
+def _load(paths: tuple[str, ...]) -> tuple[Project, list[Case], list[str]]:
+    project, cases, problems = load_cases([inside(path) for path in paths])
+    inside(project.root)
+    return project, cases, problems
+
+
+def _files_of_mocks(task: Task) -> Iterator[Path]:
+    """Without loading the mocks, which would run their handlers here."""
+    for path in task.mocks.values():
+        yield path
+        # The child reports a bad file, and reads nothing that it names.
+        with suppress(PlayheadError):
+            mock = written.load(path, MockFile)
+            yield path.parent / (mock.handler or "handler.py")
+            yield path.parent / (mock.schema or "")
