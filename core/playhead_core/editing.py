@@ -32,7 +32,7 @@ _LABEL_KEYS = frozenset(
     | {"system_fingerprint", "service_tier", "created_at", "modelVersion", "responseId"}
 )
 # Which of several interleaved texts an event continues.
-_LANE_KEYS = (
+LANE_KEYS = (
     "type",
     "index",
     "output_index",
@@ -123,7 +123,7 @@ def deltas(value: Json, exempt: Exempt = is_opaque, lane: Hashable = ()) -> Iter
         # Only a tool call's first delta says that its type is "function".
         here = (
             lane,
-            *[str(at) for key in _LANE_KEYS if (at := value.get(key)) and at != "function"],
+            *[str(at) for key in LANE_KEYS if (at := value.get(key)) and at != "function"],
         )
         for key, item in value.items():
             if key in _LABEL_KEYS or not item or exempt(value, key):

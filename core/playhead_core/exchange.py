@@ -22,7 +22,10 @@ SWITCHING_PROTOCOLS = 101
 
 
 def header(headers: Headers, name: str) -> str | None:
-    return next((value for key, value in headers if key == name), None)
+    for key, value in headers:
+        if key == name:
+            return value
+    return None
 
 
 def parse_body(raw: bytes) -> Body:

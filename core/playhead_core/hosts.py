@@ -79,6 +79,11 @@ def patterns(*texts: str) -> list[HostPattern]:
 
 
 def any_matches(candidates: list[HostPattern], target: Address) -> bool:
+    return bool(candidates) and _any_matches(tuple(candidates), target)
+
+
+@lru_cache(maxsize=1024)
+def _any_matches(candidates: tuple[HostPattern, ...], target: Address) -> bool:
     return any(pattern.matches(target) for pattern in candidates)
 
 

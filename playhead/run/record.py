@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from playhead.run.doubles import Doubles
 from playhead.run.session import Occupant, Session, command_of
 from playhead.run.setup import keys_for_script, prepare
@@ -12,6 +14,7 @@ from playhead.settings import Settings
 from playhead_core import mcp, outcome
 from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
 from playhead_core.dialects import recognise
+from playhead_core.dialects.decoding import may_ask_for_tool
 from playhead_core.errors import Exit
 from playhead_core.exchange import Exchange
 from playhead_core.words import count
@@ -109,9 +112,13 @@ def _contents(exchanges: Sequence[Exchange]) -> str:
 def _tool_lines(cassette: Cassette) -> list[str]:
     from playhead_analysis.tool_calls import tool_calls
 
-    unseen = [
-        call.tool for call in tool_calls(cassette) if call.mcp_seq is None and call.kind != "hosted"
+    # Decoding is most of what closing costs, and the longest replies are only text.
+    exchanges = [
+        replace(each, frames=[]) if recognise(each.request) and not may_ask_for_tool(each) else each
+        for each in cassette.exchanges
     ]
+    calls = tool_calls(replace(cassette, exchanges=exchanges))
+    unseen = [call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted"]
     return (
         [f"Never seen on an MCP wire, so they will really run in replay: {listing(unseen)}"]
         if unseen

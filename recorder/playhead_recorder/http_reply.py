@@ -1,13 +1,15 @@
 """The agent's end of an HTTP exchange."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from aiohttp import web
 
 from playhead_core import jsonvalue
 from playhead_core.dialects.base import error_body
 from playhead_core.exchange import Ending, Frame, Head, Headers
-from playhead_core.hosts import address
+from playhead_recorder.door_links import cookie_at_door, link_at_door
 
 
 def error_response(status: int, reason: str, headers: Headers | None = None) -> web.Response:
@@ -17,6 +19,8 @@ def error_response(status: int, reason: str, headers: Headers | None = None) -> 
 
 class _UnadornedResponse(web.StreamResponse):
     """Without the headers that aiohttp would make up for an upstream that did not send them."""
+
+    _send_headers_immediately = False
 
     async def _prepare_headers(self) -> None:
         absent = [name for name in ("Content-Type", "Date", "Server") if name not in self.headers]
@@ -31,17 +35,21 @@ class HttpReply:
         self.incoming = incoming
         self.response: web.StreamResponse = _UnadornedResponse()
         self._door_url = door_url
-        self._upstream = address(url)
+        self._url = url
 
     async def start(self, head: Head) -> None:
         # No status means that the recorded upstream never began to answer.
         if head.status is not None:
             self.response.set_status(head.status)
             for name, value in head.headers:
-                self.response.headers.add(
-                    name, self.at_door(value) if name == "location" else value
-                )
+                if name == "location":
+                    value = self.at_door(value)
+                elif name == "set-cookie" and self._door_url:
+                    value = cookie_at_door(value, self._url, self._door_url)
+                self.response.headers.add(name, value)
             await self.response.prepare(self.incoming)
+            # The head goes in one write with any frames that are ready, and waits for no others.
+            asyncio.get_running_loop().call_soon(self._send_head)
 
     async def send(self, frames: Sequence[Frame]) -> None:
         if frames:
@@ -56,12 +64,14 @@ class HttpReply:
 
     def break_off(self) -> None:
         """Hang up without ending the body, so that the agent cannot take it for whole."""
+        self._send_head()
         if self.incoming.transport:
             self.incoming.transport.close()
 
+    def _send_head(self) -> None:
+        with suppress(ConnectionError):
+            self.incoming.writer.send_headers()
+
     def at_door(self, link: str) -> str:
         """A link within the upstream, changed so that a base-URL client stays at the door."""
-        path = link.removeprefix(self._upstream.origin)
-        if not self._door_url or not path.startswith("/") or path.startswith("//"):
-            return link
-        return f"{self._door_url}/{self._upstream.scheme}/{self._upstream.authority}{path}"
+        return link_at_door(link, self._url, self._door_url) if self._door_url else link

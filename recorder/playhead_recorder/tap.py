@@ -10,7 +10,7 @@ from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, R
 from playhead_core.compression import Decompressor, can_decompress
 from playhead_core.exchange import Ending, Frame, Head, header
 from playhead_core.limits import check_body_size
-from playhead_core.source import Call, Reply, Source
+from playhead_core.source import Call, CopiedReply, Reply, Source
 
 
 class Tap:
@@ -60,19 +60,22 @@ class _TappedReply:
         await self._agent.send(frames)
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        records = self._records(last_frames)
-        stored = Ending(ending.at_ms, "broken", self._undecodable) if self._undecodable else ending
-        self._cassette.write([*records, self._end(stored)])
+        if isinstance(last_frames, CopiedReply) and not (self._size or self._decompressor):
+            self._cassette.end_copied(self._seq, last_frames, self._end(ending))
+        else:
+            records = self._records(last_frames)
+            undecodable = self._undecodable and Ending(ending.at_ms, "broken", self._undecodable)
+            self._cassette.write([*records, EndRecord(self._seq, self._end(undecodable or ending))])
         await self._agent.finish(ending, last_frames)
 
     def cut_off(self, ending: Ending) -> None:
         if not self._ended:
-            self._cassette.write([self._end(ending)])
+            self._cassette.write([EndRecord(self._seq, self._end(ending))])
 
-    def _end(self, ending: Ending) -> EndRecord:
+    def _end(self, ending: Ending) -> Ending:
         self._ended = True
         overlaps = self._cassette.next_seq - self._seq - 1
-        return EndRecord(self._seq, replace(ending, overlaps=overlaps))
+        return replace(ending, overlaps=overlaps)
 
     def _records(self, frames: Sequence[Frame]) -> list[Record]:
         plain = [(frame.at_ms, self._decompress(frame.data)) for frame in frames]

@@ -9,7 +9,7 @@ from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Headers, SourceName, header
 from playhead_core.refusals import JSON_RPC_CODE
 from playhead_core.secrets import BLANK
-from playhead_core.source import Call, Reply
+from playhead_core.source import Call, CopiedReply, Reply
 from playhead_replayer.cues import Cues
 from playhead_replayer.readdressing import Addresses
 from playhead_replayer.recordings import Recording
@@ -64,7 +64,7 @@ class Player:
             await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
         await reply.start(self._head(exchange, frames if is_whole else None))
         if not self._pace:
-            return frames
+            return CopiedReply(frames) if frames is exchange.frames else frames
         for frame in frames:
             await self._until(call, frame.at_ms)
             await reply.send([frame])

@@ -6,11 +6,13 @@ from typing import BinaryIO
 from zlib import crc32
 
 import msgpack
+import msgspec
 
 from playhead_core.cassette import records
 from playhead_core.cassette.records import Contents, DamagedError, Record
 from playhead_core.compression import zstd
 from playhead_core.limits import MAX_BODY_BYTES, MIB
+from playhead_core.run_info import Opening
 
 MAGIC = b"\x89PLAYHEAD\r\n"
 # After the magic: the format version, and whether the file is sealed.
@@ -20,6 +22,7 @@ _GROWING, _SEALED = 0x00, 0xFF
 _BLOCK = struct.Struct(">II")
 _BIG_INTEGER = 1
 _LARGEST_RECORD = 2 * MAX_BODY_BYTES
+_pack_quickly = msgspec.msgpack.Encoder().encode
 
 
 class BinaryEncoder:
@@ -42,7 +45,7 @@ class BinaryEncoder:
         self._pack = msgpack.Packer(default=_pack_big, unicode_errors="surrogatepass").pack
 
     def encode(self, batch: Iterable[Record]) -> bytes:
-        packed = b"".join([self._pack(records.to_fields(record)) for record in batch])
+        packed = b"".join(map(self._pack_record, batch))
         stream = self._compressor
         return _block(
             stream.compress(packed, stream.FLUSH_BLOCK if self._flushes else stream.CONTINUE)
@@ -50,6 +53,15 @@ class BinaryEncoder:
 
     def finish(self) -> bytes:
         return _block(self._compressor.flush())
+
+    def _pack_record(self, record: Record) -> bytes:
+        # The quick packer has its own form for a time, and none for the oddities of JSON.
+        if not isinstance(record, Opening):
+            try:
+                return _pack_quickly(record)
+            except (OverflowError, UnicodeEncodeError):
+                pass
+        return bytes(self._pack(records.to_fields(record)))
 
 
 def read(file: BinaryIO) -> Contents:

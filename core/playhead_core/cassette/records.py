@@ -1,6 +1,7 @@
 """The records that a cassette is a sequence of, whichever form the file has."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 import msgspec
 from msgspec import Struct, field
@@ -53,6 +54,8 @@ class EndRecord(Struct, tag="end"):
 
 type Record = Opening | RequestRecord | HeadRecord | FrameRecord | EndRecord | Closing
 
+_KINDS = {kind.__struct_config__.tag: kind for kind in get_args(Record.__value__)}
+
 
 class Contents(Struct):
     """A file opened for reading."""
@@ -90,8 +93,11 @@ def to_fields(record: Record) -> JsonObject:
 
 
 def from_fields(fields: object) -> Record:
+    # msgspec works out a union anew on each call, which takes ten times as long as converting.
+    tag = fields.get("type") if isinstance(fields, dict) else None
+    kind = _KINDS.get(tag, Record) if isinstance(tag, str) else Record
     try:
-        record: Record = msgspec.convert(fields, Record, builtin_types=(bytes,))
+        record: Record = msgspec.convert(fields, kind, builtin_types=(bytes,))
     except (msgspec.ValidationError, UnicodeError) as error:
         raise DamagedError(f"a record is malformed ({error})") from None
     return record

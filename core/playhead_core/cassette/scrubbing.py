@@ -20,6 +20,18 @@ class RecordScrubber:
         self._replies: dict[int, ReplyScrubber] = {}
         # Of the exchanges under way.
         self._channels: dict[int, Channel] = {}
+        # The exchanges from this one on began after the last secret was learnt.
+        self._informed_from, self._knowledge = 0, -1
+        self._doubtful: set[int] = set()
+
+    def is_settled(self, seq: int) -> bool:
+        """Once closed: whether scrubbing this exchange again is sure to change nothing."""
+        is_informed = seq >= self._informed_from and self._knowledge == self._secrets.knowledge
+        return is_informed and seq not in self._doubtful
+
+    def skip(self, seq: int) -> None:
+        """The frames of this exchange go around the scrubber."""
+        self._doubtful.add(seq)
 
     def scrub(self, record: Record) -> list[Record]:
         """The records that are safe to write now. Frames may be held back for later ones."""
@@ -55,14 +67,20 @@ class RecordScrubber:
 
     def _close(self, seq: int) -> list[Record]:
         self._channels.pop(seq, None)
-        reply = self._replies.pop(seq, None)
-        return _frame_records(seq, reply.close()) if reply else []
+        if not (reply := self._replies.pop(seq, None)):
+            return []
+        frames = reply.close()
+        if self._eager and not reply.was_clean():
+            self._doubtful.add(seq)
+        return _frame_records(seq, frames)
 
     def _close_all(self) -> list[Record]:
         return [record for seq in list(self._replies) for record in self._close(seq)]
 
     def _scrub_request(self, record: RequestRecord) -> RequestRecord:
-        secrets = self._secrets
+        secrets, body = self._secrets, (record.json, record.data)
+        if self._knowledge != secrets.knowledge:
+            self._informed_from, self._knowledge = record.seq, secrets.knowledge
         self._channels[record.seq] = record.channel
         if record.json is not None and record.channel != "model":
             secrets.learn_logins(jsonvalue.dump(record.json).decode(), record.channel)
@@ -72,6 +90,8 @@ class RecordScrubber:
             record.data = edit_bytes(record.data, secrets.find)
         else:
             record.json = secrets.scrub_json(record.json, exempt_on(record.channel))
+        if record.json is not body[0] or record.data is not body[1]:
+            self._doubtful.add(record.seq)
         return record
 
     def _scrub_opening(self, opening: Opening) -> Opening:
@@ -99,10 +119,22 @@ def scrub_closing(closing: Closing, secrets: Secrets) -> Closing:
     return replace(closing, placeholders=secrets.last_number)
 
 
-def scrub_records(records: Iterable[Record], secrets: Secrets) -> Iterator[Record]:
+def scrub_records(
+    records: Iterable[Record], secrets: Secrets, earlier: RecordScrubber | None = None
+) -> Iterator[Record]:
+    """`earlier` has scrubbed these records before, and what it settled is left as it is."""
     scrubber = RecordScrubber(secrets, eager=False)
+    # Decided at each request, since this pass too may learn a secret.
+    settled: set[int] = set()
     for record in records:
-        yield from scrubber.scrub(record)
+        if earlier and isinstance(record, RequestRecord) and earlier.is_settled(record.seq):
+            settled.add(record.seq)
+        if isinstance(record, Opening | Closing) or record.seq not in settled:
+            yield from scrubber.scrub(record)
+            continue
+        if isinstance(record, EndRecord):
+            settled.remove(record.seq)
+        yield record
     # A cassette that was cut off has no closing record to release its last frames.
     yield from scrubber.scrub(Closing())[:-1]
 

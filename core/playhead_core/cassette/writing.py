@@ -2,8 +2,9 @@
 
 import fcntl
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 
 from playhead_core.cassette.binary import BinaryEncoder
@@ -13,7 +14,7 @@ from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
 from playhead_core.cassette.sharing import Condenser
 from playhead_core.cassette.text import TextEncoder
 from playhead_core.errors import CassetteError
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Channel, Ending, Frame, Request
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import check_depth
 from playhead_core.limits import MIB
@@ -21,8 +22,9 @@ from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import Secrets
 
 _FAST_LEVEL = 1
+_RECORDS_AT_ONCE = 32
 # The zstd level for a sealed file, by the most bytes it suits: closing a run must stay quick.
-_LEVELS = ((MIB // 8, 19), (4 * MIB, 9))
+_LEVELS = ((MIB // 8, 19), (MIB, 9))
 
 
 def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None:
@@ -70,6 +72,12 @@ class GrowingCassette:
         if safe := [clean for record in records for clean in self._scrubber.scrub(record)]:
             self._append(self._encoder.encode(safe))
 
+    def end_copied(self, seq: int, frames: Sequence[Frame], ending: Ending) -> None:
+        """Write a whole reply that another cassette holds as it is. Only sealing scrubs it."""
+        self._scrubber.skip(seq)
+        records = [FrameRecord(seq, frame.at_ms, frame.data) for frame in frames]
+        self._append(self._encoder.encode(records + self._scrubber.scrub(EndRecord(seq, ending))))
+
     def seal(self, closing: Closing, destination: Path) -> None:
         """Scrub again, now that every secret is known, and put the finished file in place."""
         self.write([closing])
@@ -78,7 +86,7 @@ class GrowingCassette:
         level = _level(os.fstat(self._descriptor).st_size)
         with open(self._descriptor, "rb", closefd=False) as file:
             file.seek(0)
-            records = scrub_records(read_records(file), self._secrets)
+            records = scrub_records(read_records(file), self._secrets, self._scrubber)
             try:
                 _write_whole(records, destination, _encoder(self.path, sealed=True, level=level))
             except CassetteError as error:
@@ -165,8 +173,8 @@ def _write_whole(
     try:
         with replacing(path) as file:
             file.write(encoder.preamble)
-            for record in records:
-                file.write(encoder.encode([record]))
+            for batch in batched(records, _RECORDS_AT_ONCE):
+                file.write(encoder.encode(batch))
             file.write(encoder.finish())
     except OSError as error:
         raise CassetteError(f"cannot write {path}: {error.strerror}") from None

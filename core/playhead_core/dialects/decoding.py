@@ -1,6 +1,7 @@
 """From exchanges to calls to a model."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
@@ -14,6 +15,9 @@ from playhead_core.exchange import Exchange, Request, header
 from playhead_core.framing import Event
 from playhead_core.jsonvalue import JsonObject, dig
 
+# How every dialect's word for a call to the agent's tool ends, and Bedrock's wrapping in base64.
+_TOOL_WORDS = [re.compile(word) for word in (rb'_(?:calls?|use)"', b'Call"', b'Use"', b'ytes"')]
+
 
 class ModelCall(Struct):
     seq: int
@@ -24,6 +28,12 @@ class ModelCall(Struct):
     @property
     def model(self) -> str | None:
         return self.reply.model or self.prompt.model
+
+
+def may_ask_for_tool(exchange: Exchange) -> bool:
+    """A quick look. False means that the reply has no call for the agent to carry out."""
+    raw = exchange.reply
+    return any(word.search(raw) for word in _TOOL_WORDS)
 
 
 def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:

@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from playhead_core import editing, framing, jsonvalue
+from playhead_core import editing, framing, jsonvalue, lanes
 from playhead_core.editing import Edit
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
@@ -92,13 +91,8 @@ class Rebinder:
         """A quick look, since most replies hold nothing to rebind and editing one is slow."""
         if stream is framing.EVENT_STREAM or b"\\u" in body or b"\\/" in body:
             return True
-        lanes: dict[Hashable, str] = defaultdict(str)
-        for event in framing.events(body, stream):
-            if (value := event.json) is None:
-                lanes[None] += event.data.decode(errors="replace")
-            for lane, parent, key in editing.deltas(value):
-                lanes[lane] += parent[key]
-        text = "\n".join([body.decode(errors="replace"), *lanes.values()])
+        texts = lanes.joined(framing.events(body, stream)).values()
+        text = "\n".join([body.decode(errors="replace"), *texts])
         return any(old in text for old in self._named) or any(
             found[0] in new_for
             for kind, new_for in self._by_shape.items()

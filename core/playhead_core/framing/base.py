@@ -22,6 +22,10 @@ class Event(Struct, gc=False):
 
 
 class Framing(Protocol):
+    def usual_events(self, chunk: bytes) -> list[Event]:
+        """A short cut: the events that the chunk starts with, as far as they are quick to read."""
+        return []
+
     def find_end(self, buffer: bytearray, start: int, searched: int) -> int | None:
         """Where the event at `start` ends, if it is whole. None was found before `searched`."""
         ...
@@ -46,9 +50,11 @@ class Splitter:
 
     def feed(self, chunk: bytes) -> list[Event]:
         """The events that this chunk makes whole."""
-        buffer, searched = self._buffer, len(self._buffer)
-        buffer += chunk
-        found, start = [], 0
+        buffer, searched, start = self._buffer, len(self._buffer), 0
+        found = [] if buffer else self._framing.usual_events(chunk)
+        if (taken := sum([len(event.raw) for event in found])) == len(chunk):
+            return found
+        buffer += chunk[taken:]
         while end := self._framing.find_end(buffer, start, max(start, searched)):
             found.append(self._framing.read(bytes(buffer[start:end])))
             start = end

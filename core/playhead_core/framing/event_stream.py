@@ -7,7 +7,7 @@ the payload, and a CRC32 of all that came before.
 import struct
 from zlib import crc32
 
-from playhead_core.framing.base import Event
+from playhead_core.framing.base import Event, Framing
 
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM_BYTES = 4
@@ -20,7 +20,7 @@ def starts_event_stream(data: bytes) -> bool:
     return _lengths(data, 0) is not None
 
 
-class EventStream:
+class EventStream(Framing):
     def find_end(self, buffer: bytearray, start: int, searched: int) -> int | None:
         lengths = _lengths(buffer, start)
         return start + lengths[0] if lengths and start + lengths[0] <= len(buffer) else None

@@ -2,13 +2,13 @@
 
 import re
 
-from playhead_core.framing.base import Event
+from playhead_core.framing.base import Event, Framing
 
 # A string (to the buffer's end, if it is unfinished) or a brace.
 _JSON_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?|[{}]', re.DOTALL)
 
 
-class _Verbatim:
+class _Verbatim(Framing):
     def read(self, raw: bytes) -> Event:
         return Event(raw, raw.strip())
 

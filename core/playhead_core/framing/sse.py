@@ -2,14 +2,23 @@
 
 import re
 
-from playhead_core.framing.base import Event
+from playhead_core.framing.base import Event, Framing
 
 # A CR at the very end of the buffer may be half of a CRLF, so it ends nothing yet.
 _BLANK_LINE = re.compile(rb"(?:\n|\r\n?+)(?:\n|\r\n|\r(?=[^\n]))")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# Most events look like this. The second way takes all that is left, so that nothing is skipped.
+_USUAL_EVENT = re.compile(rb"((?:event: (.++)\n)?data: (.*+)\n\n)|(?s:.+)")
 
 
-class ServerSentEvents:
+class ServerSentEvents(Framing):
+    def usual_events(self, chunk: bytes) -> list[Event]:
+        return [
+            Event(raw, data, name.decode(errors="replace") if name else None)
+            for raw, name, data in ([] if b"\r" in chunk else _USUAL_EVENT.findall(chunk))
+            if raw
+        ]
+
     def find_end(self, buffer: bytearray, start: int, searched: int) -> int | None:
         found = _BLANK_LINE.search(buffer, max(start, searched - 3))
         return found.end() if found else None

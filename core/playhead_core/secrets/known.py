@@ -1,12 +1,10 @@
 """The secrets of one run: learnt from its environment and traffic, or known by their shape."""
 
 import base64
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from urllib.parse import quote, quote_plus
 
 from playhead_core import jsonvalue
 from playhead_core.editing import Edit, Exempt, edit_json, edit_text, is_opaque
@@ -14,6 +12,7 @@ from playhead_core.errors import compile_pattern
 from playhead_core.exchange import Channel, Exchange, Headers, body_bytes
 from playhead_core.jsonvalue import Json
 from playhead_core.secrets import mentions, rules, shapes, urls
+from playhead_core.secrets.spellings import HEAD, Span, Spellings
 from playhead_core.secrets.urls import BLANK
 
 # What a replayed agent is given for a key.
@@ -21,15 +20,13 @@ DUMMY_KEY = "playhead-dummy-key"
 # Stands for one secret wherever it appears in text. Unchanged by URL, JSON and shell quoting.
 PLACEHOLDER = re.compile(r"__scrubbed_(?:(\d{1,9})|k[0-9a-f]{3})__")
 
-_HEAD = rules.SHORTEST_SECRET
-# Past this many, as when each reply sets a new cookie, values are looked up by their heads.
-_MOST_SEARCHED_ONE_BY_ONE = 64
-_LONG_WORD = re.compile(rf"\S{{{_HEAD},}}")
+_MOST_REMEMBERED = 1024
 _SHAPE_STARTS = tuple(start for shape in shapes.SHAPES for start in shape.starts)
 _SHAPE_BEGINNINGS = frozenset(
     start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
 )
 _SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
+_NEEDLESS_ESCAPE = re.compile(r"\\(?:u00|/)")
 _RANDOM_LOOKING = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]")
 _COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
 
@@ -41,12 +38,11 @@ class Secrets:
         self.patterns = [compile_pattern(pattern) for pattern in patterns]
         # Each secret that has been removed from somewhere, and its kind.
         self._removed: dict[str, str] = {}
-        # Each spelling of a learnt secret (plain, escaped, percent-encoded), its value and kind.
-        self._spellings: dict[str, tuple[str, str]] = {}
-        self._searched: list[str] = []
-        self._by_head: dict[str, list[str]] = {}
-        self._beginnings: set[str] = set()
+        self._spellings = Spellings()
         self._numbers: dict[str, int] = {}
+        # Most URLs and headers come again and again. These hold until another secret is learnt.
+        self._clean_urls: set[str] = set()
+        self._scrubbed_headers: dict[tuple[str, str], tuple[str, str]] = {}
         # Of placeholders. Start it higher to leave alone those that a cassette already has.
         self.last_number = 0
         for name, value in (environ or {}).items():
@@ -57,22 +53,21 @@ class Secrets:
         """How many distinct secrets of each kind were scrubbed."""
         return Counter(self._removed.values())
 
+    @property
+    def knowledge(self) -> int:
+        """Grows with each secret that is learnt."""
+        return len(self._spellings.meanings)
+
     def forget_removed(self) -> None:
         """Count from nothing again, still knowing every secret."""
         self._removed.clear()
+        self._forget_results()
 
     def learn(self, value: str, kind: str) -> None:
-        if value in self._spellings or "__scrubbed" in value or not rules.is_distinctive(value):
-            return
-        escaped, raw = json.dumps(value)[1:-1], value.encode(errors="replace")
-        slashed = escaped.replace("/", "\\/")
-        for spelling in {value, escaped, slashed, quote(raw, safe=""), quote_plus(raw)}:
-            self._spellings[spelling] = (value, kind)
-            self._beginnings.update(spelling[:length] for length in range(1, _HEAD + 1))
-            if len(self._searched) < _MOST_SEARCHED_ONE_BY_ONE or " " in spelling[:_HEAD]:
-                self._searched.append(spelling)
-            else:
-                self._by_head.setdefault(spelling[:_HEAD], []).append(spelling)
+        is_new = value not in self._spellings.meanings and "__scrubbed" not in value
+        if is_new and rules.is_distinctive(value):
+            self._spellings.add(value, kind)
+            self._forget_results()
 
     def learn_from(self, exchange: Exchange) -> None:
         """Learn ahead of scrubbing, since a secret may be used before it is shown to be one."""
@@ -112,25 +107,27 @@ class Secrets:
     def may_be_in(self, serialised: str) -> bool:
         """A quick look at JSON or raw text. False means that `find` has nothing to find in it."""
         self._learn_named(serialised)
-        escapes_may_hide_one = "\\u00" in serialised or "\\/" in serialised
+        escapes_may_hide_one = "\\" in serialised and _NEEDLESS_ESCAPE.search(serialised)
         return bool(self.patterns or escapes_may_hide_one or next(self._spans(serialised), None))
 
     def may_continue(self, text: str) -> bool:
         """Whether the text may end in the middle of a secret."""
-        for length in range(1, min(len(text), _HEAD + 2) + 1):
+        beginnings = self._spellings.beginnings
+        for length in range(1, min(len(text), HEAD + 2) + 1):
             tail = text[-length:]
             # One or two letters in mid-word begin too many things to wait for.
-            if (tail in self._beginnings or tail in _SHAPE_BEGINNINGS) and (
+            if (tail in beginnings or tail in _SHAPE_BEGINNINGS) and (
                 length > 2 or not text[-length - 1 : -length].isalnum() or "\\" in text[-4:]
             ):
                 return True
         if len(text) <= 3:
             return False
-        return (
+        if any(shapes.starts_in(text)) and (
             text.count(shapes.PRIVATE_KEY_START) > len(re.findall("-----END.*-----", text))
-            or _SHAPE_IN_PROGRESS.search(text[-8192:]) is not None
-            or any(_ends_inside(text, spelling) for spelling in self._candidates(text))
-        )
+            or _SHAPE_IN_PROGRESS.search(text[-8192:])
+        ):
+            return True
+        return self._spellings.ends_inside_one(text)
 
     def scrub_text(self, text: str) -> str:
         return edit_text(text, self.find)
@@ -140,15 +137,24 @@ class Secrets:
         return edit_json(value, self.find, exempt) if suspect else value
 
     def scrub_headers(self, headers: Headers) -> Headers:
-        blanked = [(name, self._blank_header(name, value)) for name, value in headers]
-        if not self.may_be_in("\n".join(value for _, value in blanked)):
-            return blanked
-        return [(name, self.scrub_text(value)) for name, value in blanked]
+        remembered, knowledge = self._scrubbed_headers, self.knowledge
+        if len(remembered) + len(self._clean_urls) > _MOST_REMEMBERED:
+            self._forget_results()
+        new = [pair for pair in headers if pair not in remembered]
+        scrubbed = self._scrub_headers(new) if new else []
+        if self.knowledge != knowledge:
+            return self._scrub_headers(headers)
+        remembered.update(zip(new, scrubbed, strict=True))
+        return [remembered[pair] for pair in headers]
 
     def scrub_url(self, url: str) -> str:
+        if url in self._clean_urls:
+            return url
         for value, is_sure in urls.credentials_of(url):
             self._note(value, "URL credential", learn=is_sure)
-        return self.scrub_text(urls.blank_url(url))
+        if (scrubbed := self.scrub_text(urls.blank_url(url))) == url:
+            self._clean_urls.add(url)
+        return scrubbed
 
     def scrub_command(self, command: list[str]) -> list[str]:
         for before, argument in zip(["", *command], command, strict=False):
@@ -158,6 +164,16 @@ class Secrets:
             elif re.fullmatch(r"--[\w-]+", before) and rules.is_secret_under(before, argument):
                 self.learn(argument, "command argument")
         return [self.scrub_text(argument) for argument in command]
+
+    def _forget_results(self) -> None:
+        self._clean_urls.clear()
+        self._scrubbed_headers.clear()
+
+    def _scrub_headers(self, headers: Headers) -> Headers:
+        blanked = [(name, self._blank_header(name, value)) for name, value in headers]
+        if not self.may_be_in("\n".join([value for _, value in blanked])):
+            return blanked
+        return [(name, self.scrub_text(value)) for name, value in blanked]
 
     def _learn_variable(self, name: str, value: str) -> None:
         if rules.is_secret_under(name, value := value.strip()):
@@ -171,27 +187,14 @@ class Secrets:
         for value in mentions.credentials_in(text) if "\0" not in text else ():
             self.learn(value, "named credential")
 
-    def _candidates(self, text: str) -> list[str]:
-        if not self._by_head:
-            return self._searched
-        words = _LONG_WORD.findall(text)
-        heads = {word[at : at + _HEAD] for word in words for at in range(len(word) - _HEAD + 1)}
-        indexed = [value for head in heads & self._by_head.keys() for value in self._by_head[head]]
-        return self._searched + indexed
-
-    def _spans(self, text: str) -> Iterator[tuple[int, int, str, str]]:
-        for spelling in self._candidates(text):
-            at = text.find(spelling)
+    def _spans(self, text: str) -> Iterator[Span]:
+        yield from self._spellings.spans(text)
+        for start, shape in shapes.starts_in(text):
+            at = text.find(start)
             while at >= 0:
-                yield at, at + len(spelling), *self._spellings[spelling]
-                at = text.find(spelling, at + len(spelling))
-        for shape in shapes.SHAPES:
-            for start in shape.starts:
-                at = text.find(start)
-                while at >= 0:
-                    if found := shape.pattern.match(text, at):
-                        yield *found.span(), found[0], shape.kind
-                    at = text.find(start, found.end() if found else at + 1)
+                if found := shape.pattern.match(text, at):
+                    yield *found.span(), found[0], shape.kind
+                at = text.find(start, found.end() if found else at + 1)
         for pattern in self.patterns:
             for found in pattern.finditer(text):
                 # A pattern's first group, if it has one, is the secret and the rest is context.
@@ -234,10 +237,3 @@ class Secrets:
                 password = base64.b64decode(credential).decode().partition(":")[2]
                 self.learn(password, "header credential")
         return BLANK
-
-
-def _ends_inside(text: str, secret: str) -> bool:
-    at = text.find(secret[:_HEAD], max(0, len(text) - len(secret) + 1))
-    while at >= 0 and not secret.startswith(text[at:]):
-        at = text.find(secret[:_HEAD], at + 1)
-    return at >= 0

@@ -12,7 +12,17 @@ _FIELDS = (
     r"(?:access|refresh|id|session|authorization)_?token|client_?(?:secret|assertion)"
     r"|code_verifier|secret_?access_?key|(?:x-)?api[_-]?key|authorization"
 )
+# The ends of their names.
 _HINTS = ("token", "secret", "assertion", "key", "authorization", "verifier", "password")
+_LAST_LETTERS = "".join(f"[{''.join(hint[at] for hint in _HINTS)}]" for at in (-3, -2, -1))
+# Quick, since each search begins with one fixed character: what follows a name.
+_HINT_BEFORE = {
+    mark: re.compile(
+        rf"{re.escape(mark)}(?ai:(?<={_LAST_LETTERS}.)"
+        rf"(?:{'|'.join(f'(?<={hint}.)' for hint in _HINTS)}))"
+    )
+    for mark in '"\\='
+}
 
 
 def _json_field(names: str) -> re.Pattern[str]:
@@ -36,18 +46,22 @@ def url_passwords(text: str) -> Iterator[str]:
     return map(unquote, _URL_PASSWORD.findall(text) if "@" in text else ())
 
 
-def credentials_in(text: str) -> Iterator[str]:
+def credentials_in(text: str) -> list[str]:
     values = list(url_passwords(text))
-    if "Bearer " in text:
+    if "B" in text:
         values += _BEARER.findall(text)
-    lowered = text.lower()
-    if any(f'{hint}"' in lowered or f"{hint}\\" in lowered for hint in _HINTS):
+    if _has_hint(text, '"') or _has_hint(text, "\\"):
         values += _values(_JSON_FIELD, text)
-    if "=" in text and any(f"{hint}=" in lowered for hint in _HINTS):
+    if _has_hint(text, "="):
         values += map(unquote_plus, _FORM_FIELD.findall(text))
-    yield from (value for value in values if not rules.is_code(value))
-    if "grant_type=" in text:
-        yield from map(unquote_plus, _OAUTH_CODE.findall(text) + _FORM_FIELD.findall(text))
+    values = [value for value in values if not rules.is_code(value)]
+    if "=" in text and "grant_type=" in text:
+        values += map(unquote_plus, _OAUTH_CODE.findall(text) + _FORM_FIELD.findall(text))
+    return values
+
+
+def _has_hint(text: str, mark: str) -> bool:
+    return mark in text and _HINT_BEFORE[mark].search(text) is not None
 
 
 def logins_in(text: str, channel: Channel) -> list[str]:

@@ -1,6 +1,8 @@
 """Keys and tokens that can be told by their shape alone."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -46,3 +48,36 @@ SHAPES = (
         ),
     ),
 )
+
+
+def _sieves() -> list[tuple[str, re.Pattern[str], list[tuple[str, Shape]]]]:
+    """A search is quick only if it begins with one fixed character, so starts go by their marks."""
+    groups: dict[str, list[tuple[str, Shape]]] = defaultdict(list)
+    for shape in SHAPES:
+        for start in shape.starts:
+            # Its first mark after two letters, as in `sk-`, or else its first capital.
+            mark = re.search(r"(?<=\w\w)[_.-]", start) or re.search("[A-Z]", start)
+            groups[mark[0] if mark else start[0]].append((start, shape))
+    return [
+        (mark, _sieve(mark, [start for start, _ in group]), group) for mark, group in groups.items()
+    ]
+
+
+def _sieve(mark: str, starts: list[str]) -> re.Pattern[str]:
+    parts = [start.partition(mark) for start in starts]
+    either = "|".join(f"(?<={re.escape(lead + mark)}){re.escape(rest)}" for lead, _, rest in parts)
+    # Most marks in a text are told apart by the two letters before them.
+    leads = [lead for lead, _, _ in parts]
+    letters = ("".join(re.escape(lead[at : at + 1 or None]) for lead in leads) for at in (-2, -1))
+    guard = "(?<=[{}][{}].)".format(*letters) if min(map(len, leads)) > 1 else ""
+    return re.compile(f"{re.escape(mark)}{guard}(?:{either})")
+
+
+_SIEVES = _sieves()
+
+
+def starts_in(text: str) -> Iterator[tuple[str, Shape]]:
+    """The starts that the text holds, and a few that it does not."""
+    for mark, sieve, starts in _SIEVES:
+        if mark in text and sieve.search(text):
+            yield from starts

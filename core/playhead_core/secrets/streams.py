@@ -1,11 +1,12 @@
 """Scrubs one reply as it arrives, holding frames back only while a secret may span them."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
-from playhead_core import editing, framing, jsonvalue
+from playhead_core import editing, framing, lanes
 from playhead_core.exchange import Channel, Frame
 from playhead_core.framing import Event
-from playhead_core.limits import MAX_JSON_DEPTH, MIB
+from playhead_core.limits import MIB
 from playhead_core.secrets.known import Secrets
 
 # Enough to tell the framings apart.
@@ -31,6 +32,10 @@ class ReplyScrubber:
         self._held_bytes = 0
         self._events: list[Event] = []
         self._lanes: dict[Hashable, str] = {}
+        # The lanes of what has been given up, for as long as nothing has been in doubt.
+        self._passed: dict[Hashable, list[str]] | None = defaultdict(list)
+        self._passed_bytes = 0
+        self._releases = 0
 
     def feed(self, frame: Frame) -> Sequence[Frame]:
         """The frames that are now safe to write."""
@@ -56,6 +61,15 @@ class ReplyScrubber:
         self._take(self._splitter.close())
         return self._release()
 
+    def was_clean(self) -> bool:
+        """Once closed: whether it surely holds no secret known now, even across the early cuts."""
+        if self._passed is None or self._releases <= 1:
+            return self._passed is not None
+        # Only JSON events stand by themselves. Other text may name a credential across a cut.
+        if "".join(self._passed[None]) not in ("", "[DONE]"):
+            return False
+        return not self._secrets.may_be_in("\n".join(map("".join, self._passed.values())))
+
     def _choose_framing(self, start: bytes) -> None:
         # JSON shows whether it is one value or a stream of them only at its end.
         self._is_json = start.lstrip()[:1] in (b"{", b"[")
@@ -66,16 +80,8 @@ class ReplyScrubber:
         self._events += events
         if self._framing is framing.WHOLE:
             return
-        for event in events:
-            if (value := editing.payload(event)) is None:
-                self._extend(None, event.data.decode(errors="replace"))
-            elif event.data.count(b"{") + event.data.count(b"[") > MAX_JSON_DEPTH:
-                jsonvalue.check_depth(value)
-            for lane, parent, key in editing.deltas(value):
-                self._extend(lane, parent[key])
-
-    def _extend(self, lane: Hashable, text: str) -> None:
-        self._lanes[lane] = self._lanes.get(lane, "") + text
+        for lane, text in lanes.joined(events).items():
+            self._lanes[lane] = self._lanes.get(lane, "") + text
 
     def _is_safe_cut_in_events(self) -> bool:
         if self._splitter.pending_bytes or not self._events:
@@ -92,16 +98,30 @@ class ReplyScrubber:
         tail = b"".join(frame.data[-8192:] for frame in self._held[-8192:])[-8192:]
         return not self._secrets.may_continue(tail.decode(errors="replace"))
 
+    def _note_release(self) -> None:
+        self._releases += 1
+        self._passed_bytes += self._held_bytes
+        if self._passed_bytes > _WINDOW_BYTES:
+            self._passed = None
+        elif self._passed is not None:
+            for lane, text in self._lanes.items():
+                self._passed[lane].append(text)
+
     def _release(self) -> Sequence[Frame]:
-        frames, events, lanes = self._held, self._events, self._lanes
+        if not self._held:
+            return []
+        self._note_release()
+        frames, events, texts = self._held, self._events, self._lanes
         self._held, self._events, self._lanes, self._held_bytes = [], [], {}, 0
         if not events or (kind := self._framing) is None:
+            self._passed = None
             chunks = editing.edit_chunks([frame.data for frame in frames], self._secrets.find)
             return [Frame(old.at_ms, new) for old, new in zip(frames, chunks, strict=True) if new]
-        raw = b"".join(event.raw for event in events).decode(errors="replace")
+        raw = b"".join([event.raw for event in events]).decode(errors="replace")
         self._secrets.learn_logins(raw, self._channel)
-        if not self._secrets.may_be_in("\n".join([raw, *lanes.values()])):
+        if not self._secrets.may_be_in("\n".join([raw, *texts.values()])):
             return frames
+        self._passed = None
         return framing.rewrite(
             frames,
             kind,
