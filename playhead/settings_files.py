@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from playhead.settings import Settings
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
+from playhead_core.run_info import Via
 
 
 def read_settings() -> list[dict[str, Any]]:
@@ -33,6 +34,8 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = "; write a pattern in 'single quotes'" if "\\" in str(error) else ""
         raise PlayheadError(f"{path} is not valid TOML: {error}{hint}") from None
+    except RecursionError:
+        raise PlayheadError(f"{path} is nested too deeply to read") from None
     # A table copied from one file to the other works there too.
     tools = document.get("tool")
     table = tools.get("playhead", {}) if isinstance(tools, dict) else {}
@@ -44,8 +47,6 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _checked(key: str, value: Any, path: Path, text: str) -> tuple[str, Any]:
-    from pydantic import TypeAdapter, ValidationError
-
     types = {name.rstrip("_"): (name, kind) for name, kind in get_type_hints(Settings).items()}
     found = re.search(rf"^[ \t\[]*(?:tool\.playhead\.)?{re.escape(key)}\b", text, re.MULTILINE)
     where = str(path) + (f", line {text.count(chr(10), 0, found.start()) + 1}" if found else "")
@@ -65,9 +66,22 @@ def _checked(key: str, value: Any, path: Path, text: str) -> tuple[str, Any]:
             tag: str(text).lower() if isinstance(text, bool) else str(text)
             for tag, text in value.items()
         }
+    if _is_plainly(kind, value):
+        return name, value
+    from pydantic import TypeAdapter, ValidationError
+
     try:
         return name, TypeAdapter(kind).validate_python(value)
     except ValidationError as error:
         problem = error.errors()[0]
         inside = "".join(f".{step}" for step in problem["loc"] if isinstance(step, str))
         raise PlayheadError(f"{where}: {key}{inside}: {problem['msg']}") from None
+
+
+def _is_plainly(kind: Any, value: Any) -> bool:
+    """Most settings are, and the agent then starts without waiting for pydantic to load."""
+    if isinstance(value, list):
+        return kind == list[str] and all(isinstance(each, str) for each in value)
+    if isinstance(value, str):
+        return kind == str | None or (kind == Via | None and value in get_args(Via.__value__))
+    return kind is bool and isinstance(value, bool)

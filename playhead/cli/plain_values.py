@@ -30,7 +30,8 @@ def _sparing(parameters: list[Any]) -> list[Any]:
 
 class _Coercion:
     def coerce(self, value: Any, param: _Parameter, ctx: typer.Context) -> Any:
-        kind = param.type_descriptor.validation_annotation
+        declared = param.type_descriptor
+        kind = None if declared.parameter_info.parser else declared.validation_annotation
         if value is None:
             return () if param.multiple or param.nargs == -1 else None
         if kind in (str, bool) and type(value) is kind:

@@ -4,6 +4,7 @@
 # ruff: noqa: F401
 import json
 import os
+import ssl
 import subprocess
 import sys
 import time
@@ -22,8 +23,10 @@ def opened(url, body=None, headers=None, method=None):
     data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     kind = {"Content-Type": "application/json"} if data is not body else {}
     request = urllib.request.Request(url, data, kind | (headers or {}), method=method)
+    # Loading the authorities is a fifth of what an agent costs, and urllib does it for any URL.
+    context = None if url.startswith("https") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        return urllib.request.urlopen(request)
+        return urllib.request.urlopen(request, context=context)
     except urllib.error.HTTPError as error:
         return error
 

@@ -28,6 +28,7 @@ main()
 
 def test_a_replay_starts_its_agent_before_it_loads_what_is_slow(project, upstream):
     project.record(project.agent("ask('hello')"), env=upstream.env)
+    (project / "playhead.toml").write_text("via = 'proxy'\nvolatile = ['x+']\nin-turn = true")
     replay = ["replay", "run", "--via", "proxy", "--tag", "a=b", "--allow-unplayed", "--", "true"]
     process = project.start("-c", TELLS_WHAT_IS_LOADED, *replay, program="python")
     loaded = set(finish(process).stdout.split())
@@ -74,8 +75,8 @@ def test_every_option_takes_and_refuses_each_value_as_typer_would():
     def outcome(coercion, value, parameter, context):
         try:
             return repr(coercion.coerce(value, param=parameter, ctx=context))
-        except (typer.BadParameter, TypeError) as error:
-            return f"refused: {error}"
+        except Exception as error:
+            return f"raised {error!r}"
 
     commands = typer.main.get_command(application()).commands.values()
     for command in (each for each in commands if isinstance(each, plain_values.Command)):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support.preloaded import with_forks
 from tests.support.project import AGENTS, ROOT
 
 BANK = [sys.executable, str(AGENTS / "bank_server.py")]
@@ -15,7 +16,8 @@ BARE = ["python", "-m", "bare_server"]
 
 @contextmanager
 def bank_over_http(*flags):
-    with subprocess.Popen([*BANK, "--http", *flags], stdout=subprocess.PIPE, text=True) as server:
+    command = [*BANK, "--http", *flags]
+    with subprocess.Popen(command, env=with_forks({}), stdout=subprocess.PIPE, text=True) as server:
         try:
             yield f"http://127.0.0.1:{server.stdout.readline().strip()}/{'sse' if '--sse' in flags else 'mcp'}"
         finally:
