@@ -48,6 +48,8 @@ def circumstances():
         for name, value in os.environ.items()
         if name.startswith(("PYTHON", "LANG", "LC_ALL"))
     }
+    # Scenarios set this, and it means nothing in a virtual environment.
+    variables.pop("PYTHONUSERBASE", None)
     os.umask(umask := os.umask(0))
     return (
         (sys.prefix, os.getuid(), umask, variables),
