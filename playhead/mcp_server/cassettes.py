@@ -1,21 +1,21 @@
 """The tools that list, show and compare cassettes."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from playhead import paths as places
 from playhead import settings
-from playhead.cli.data import comma_separated, load_run
-from playhead.cli.diff import _pairs
+from playhead.cli.data import load_run
+from playhead.cli.diff import _pairs, terms_of
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import cassette_at, cassettes_in, checked
 from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead_analysis import show
 from playhead_analysis.diff import data
-from playhead_analysis.diff.gate import KINDS, Gate
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.gate import KINDS
 from playhead_analysis.diff.runs import diff_runs
 from playhead_analysis.output.rows import Format, Screen
 from playhead_analysis.run import Run
@@ -111,10 +111,7 @@ def diff(
     tools, arguments, schemas and errors fail.
     """
     chosen = settings.load()
-    gate = Gate(comma_separated([*fail_on] or chosen.fail_on), comma_separated(chosen.max_increase))
-    rules = Rules(
-        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
-    )
+    rules, gate = terms_of(replace(chosen, fail_on=[*fail_on] or chosen.fail_on))
     pairs = _pairs(checked(baseline), checked(candidate))
     found = data.document([diff_runs(*pair, rules) for pair in pairs], gate)
     runs = found["runs"]

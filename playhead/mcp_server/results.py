@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from msgspec import structs
 from pydantic import BaseModel, Field
 
 from playhead import paths
@@ -99,8 +100,8 @@ def _trial(outcome: Outcome) -> Trial:
         )
         for each in causes(outcome)[: bounds.SHORT_LIST]
     ]
-    plain = {name: getattr(outcome, name) for name in Trial.model_fields if hasattr(outcome, name)}
-    trial = Trial(**plain, cassette=str(outcome.path), objections=objections)
+    # Of the outcome's fields, it takes those that it has too.
+    trial = Trial(**structs.asdict(outcome), cassette=str(outcome.path), objections=objections)
     closing = None if outcome.verdict is Status.PASS else load(outcome.path).closing
     if closing and closing.trial:
         trial.stdout = bounds.ending(closing.trial.stdout, _OUTPUT_CHARACTERS)

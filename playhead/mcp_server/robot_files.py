@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 from robot.api import TestSuiteBuilder, get_init_model, get_model, get_resource_model
 from robot.errors import DataError
+from robot.libdoc import LibraryDocumentation
 from robot.running import ResourceFileBuilder, TestSuite
 
 from playhead.mcp_server import bounds
@@ -27,11 +28,12 @@ Tags = Annotated[
     tuple[str, ...], Field(description="Only tests with one of these tags or tag patterns.")
 ]
 
+_LIBRARY = "playhead.robot"
 # What Robot would read as a variable, an escape, a comment, a separator or the end of a line.
 _SYNTAX = re.compile(r"[\\#]|[$@&%](?=\{)|(?<= ) |[^\S ]|[\x00-\x1f]")
 _DRAFT = """\
 *** Settings ***
-Library    playhead.robot
+Library    {library}
 
 *** Test Cases ***
 {name}
@@ -55,8 +57,17 @@ class RobotEntries(Page[RobotEntry]):
     problems: list[str] = Field(description="What is wrong in the files.")
 
 
-def list_robot(paths: RobotPaths = (), tags: Tags = (), offset: Offset = 0) -> RobotEntries:
+def list_robot(
+    paths: RobotPaths = (),
+    tags: Tags = (),
+    library: Annotated[
+        bool, Field(description=f"List the keywords of the library {_LIBRARY} instead.")
+    ] = False,
+    offset: Offset = 0,
+) -> RobotEntries:
     """List Robot Framework tests, and then each .resource file with its keywords."""
+    if library:
+        return RobotEntries.of(_own_keywords(), offset, problems=[])
     files = list(
         dict.fromkeys(file for path in paths or (".",) for file in _files_in(inside(path)))
     )
@@ -83,9 +94,12 @@ def draft_robot_test(
     if path.suffix != ".robot" or path.name.startswith((".", "_")):
         raise PlayheadError(f"Robot would not run {file}: give a name such as tests/refund.robot")
     text = _DRAFT.format(
-        name=name, intent=_escaped(intent.strip()), tags="    ".join(["draft", *tags])
+        library=_LIBRARY,
+        name=name,
+        intent=_escaped(intent.strip()),
+        tags="    ".join(["draft", *tags]),
     )
-    advice = "Fill it in, then call run_robot with dry_run. list_robot has the keywords."
+    advice = "Fill it in, then call run_robot with dry_run. For keywords: list_robot with library."
     return Drafted.write({path: text.encode()}, advice)
 
 
@@ -168,6 +182,16 @@ def _resource(file: Path) -> Iterator[RobotEntry]:
             doc=each.doc,
             arguments=str(each.args),
         )
+
+
+def _own_keywords() -> list[RobotEntry]:
+    return [
+        RobotEntry(
+            kind="keyword", name=each.name, file=_LIBRARY, doc=each.doc, arguments=str(each.args)
+        )
+        # By its class, since Libdoc takes a name that ends in .robot for a file.
+        for each in LibraryDocumentation(f"{_LIBRARY}.Playhead").keywords
+    ]
 
 
 def _escaped(text: str) -> str:

@@ -9,6 +9,7 @@ import anyio
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from playhead.embedded import modes
 from playhead.mcp_server import bounds, results, scenarios
 from playhead.mcp_server.bounds import Result
 from playhead.mcp_server.children import Ended, run_module
@@ -34,7 +35,9 @@ class Runs:
         self, workspace: Path, environ: Mapping[str, str], read: Reader, may_record: bool
     ) -> None:
         self.read, self.may_record = read, may_record
-        self.workspace, self._environ = workspace, environ
+        self.workspace = workspace
+        # It outranks the mode that a Robot suite gives the library.
+        self._environ = environ if may_record else {**environ, modes.VARIABLE: "none"}
         # Two runs could record one cassette at once.
         self.turn = anyio.Lock()
 

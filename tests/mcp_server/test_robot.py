@@ -24,6 +24,17 @@ Pay
     [Arguments]    ${amount}    ${currency}=EUR
     Fail    Declined
 """
+RECORDS = """
+*** Settings ***
+Library    playhead.robot    mode=all
+
+*** Test Cases ***
+By the library's mode
+    Use Cassette    new
+By its own
+    VAR    ${mode}    once
+    Use Cassette    new    mode=${mode}
+"""
 FILES = {"tests[1]/shop.robot": TESTS, "tests[1]/shop.resource": RESOURCE}
 
 
@@ -51,6 +62,17 @@ def test_a_run_by_tag_and_a_dry_run(call, work):
     assert "No keyword with name" in dry["items"][0]["message"]
     assert call("read_robot_results") == dry
     assert call("read_robot_results", output=ran["output"]) == ran
+
+
+def test_the_library_is_listed_and_only_replays(call, work):
+    pages = call.every_page("list_robot", library=True)
+    assert "Use Cassette" in [each["name"] for page in pages for each in page["items"]]
+    write(work, {"a.robot": RECORDS})
+    ran = call("run_robot")
+    assert ["no cassette at" in each["message"] for each in ran["items"]] == [True, True]
+    assert ran["errors"] == [
+        "WARN: Use Cassette only replays, since the server has no --allow-record."
+    ]
 
 
 def test_a_draft_keeps_text_as_text_and_replaces_nothing(call, work):
