@@ -67,3 +67,6 @@ class _Connection(LiveConnectionHandler):
                 response.stream = True
                 if location := response.headers.get("location"):
                     response.headers["location"] = location.replace(self._door_url, self._origin)
+                if cookies := response.headers.get_all("set-cookie"):
+                    as_sent = [cookie.replace(self._prefix, "") for cookie in cookies]
+                    response.headers.set_all("set-cookie", as_sent)

@@ -114,6 +114,8 @@ class HttpDoor:
         raw_headers = end_to_end(incoming.raw_headers)
         if not keep_host:
             raw_headers = [pair for pair in raw_headers if pair[0].lower() != "host"]
+        if "referer" in incoming.headers:
+            raw_headers = [(name, self._as_if_direct(value)) for name, value in raw_headers]
         request = _stored_request(incoming.method, url, lower_case(raw_headers), raw_body)
         on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):
@@ -135,6 +137,10 @@ class HttpDoor:
             await session.listen(source, call)
         else:
             await source.answer(call, reply)
+
+    def _as_if_direct(self, value: str) -> str:
+        """A client that is redirected may tell where from, and a URL at the door has the token."""
+        return self._upstream_in(value) or value
 
     def _refuse(self, method: str, url: str, error: Exception) -> None:
         self._pipeline.refuse(f"refused {method} {url.partition('?')[0]}: {error}")

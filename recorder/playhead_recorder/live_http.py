@@ -15,6 +15,7 @@ from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_recorder import outer_proxy, trust
+from playhead_recorder.connector import Connector
 
 # These describe one connection, and the next has its own.
 _HOP_BY_HOP = frozenset(
@@ -50,9 +51,17 @@ class LiveHttp:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
+        return self._open_session()
+
+    @cached_property
+    def _socket_session(self) -> aiohttp.ClientSession:
+        return self._open_session(_stop_at_redirect)
+
+    def _open_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         # Nothing added, decoded, remembered or timed out: all that is the agent's client's affair.
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            connector=Connector(),
+            middlewares=middlewares,
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
@@ -62,15 +71,15 @@ class LiveHttp:
         )
 
     async def close(self) -> None:
-        if "_session" in vars(self):
-            await self._session.close()
+        for name in vars(self).keys() & {"_session", "_socket_session"}:
+            await getattr(self, name).close()
 
     async def open_tunnel(self, target: Address) -> outer_proxy.Streams:
         return await outer_proxy.open_tunnel(target, self._environ, lambda: self._tls)
 
     async def open_websocket(self, handshake: Call) -> aiohttp.ClientWebSocketResponse:
         offered = header(handshake.request.headers, "sec-websocket-protocol") or ""
-        socket: aiohttp.ClientWebSocketResponse = await self._session.ws_connect(
+        socket: aiohttp.ClientWebSocketResponse = await self._socket_session.ws_connect(
             URL(handshake.request.url, encoded=True),
             # The key and the extensions are each hop's own.
             headers=[
@@ -110,6 +119,19 @@ class LiveHttp:
             headers = lower_case(end_to_end(response.raw_headers))
             await reply.start(Head(call.elapsed_ms(), response.status, headers))
             await _relay_body(response.content, call, reply)
+
+
+async def _stop_at_redirect(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would follow a handshake's redirect to any host, with the agent's key."""
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise aiohttp.WSServerHandshakeError(
+            response.request_info, (), status=response.status, headers=response.headers
+        )
+    return response
 
 
 async def _relay_body(body: aiohttp.StreamReader, call: Call, reply: Reply) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 
 from playhead_core import framing, jsonvalue
 from playhead_core.framing import Event
@@ -24,6 +25,12 @@ async def lines(reader: asyncio.StreamReader) -> AsyncIterator[Event]:
         pass
     for line in splitter.close():
         yield line
+
+
+async def keep_pace(writer: asyncio.StreamWriter) -> None:
+    """Wait for a slow reader. One that has gone is noticed where it is read from."""
+    with suppress(ConnectionError):
+        await writer.drain()
 
 
 class LiveStdio:
@@ -53,3 +60,4 @@ class LiveStdio:
         async for line in lines(from_server):
             if not await self.switchboard.deliver(line):
                 self._to_client.write(line.raw)
+            await keep_pace(self._to_client)

@@ -8,7 +8,7 @@ import aiohttp
 from playhead_core import jsonvalue
 from playhead_core.exchange import SWITCHING_PROTOCOLS, WEBSOCKET, Ending, Frame, Head
 from playhead_core.jsonvalue import Json, dig
-from playhead_core.refusals import refuse
+from playhead_core.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_recorder.live_http import LiveHttp, end_to_end, lower_case
 from playhead_recorder.ws_messages import Close, to_event
@@ -70,9 +70,11 @@ class LiveWebSocket:
             self._socket = await self._live.open_websocket(self._handshake)
         except aiohttp.WSServerHandshakeError as error:
             reason = f"the upstream answered the WebSocket handshake with {error.status}"
-            await refuse(
-                call, reply, "live", error.status if error.status >= 300 else 502, "refused", reason
-            )
+            status = error.status if error.status >= 300 else 502
+            if status < 400 and error.headers and (link := error.headers.get("location")):
+                await answer_at_once(call, reply, "live", status, None, [("location", link)])
+            else:
+                await refuse(call, reply, "live", status, "refused", reason)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             await self._live.refuse_unreachable(call, reply, error)
         return self._socket

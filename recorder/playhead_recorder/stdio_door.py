@@ -11,7 +11,7 @@ from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
 from playhead_core.source import Call
 from playhead_recorder import sockets
 from playhead_recorder.conversations import Conversation
-from playhead_recorder.live_stdio import LiveStdio, Overrides, lines
+from playhead_recorder.live_stdio import LiveStdio, Overrides, keep_pace, lines
 from playhead_recorder.outer_proxy import Streams
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.site import Site
@@ -98,6 +98,7 @@ class _Session:
                 request = Request.over_stdio(self._name, parse_body(line.raw))
                 call = Call("mcp", request, self._live, line.raw)
                 await self._conversation.begin(self._pipeline.source, call, self)
+                await keep_pace(self._to_server)
         except LimitError as error:
             self._refuse(error)
         self._client_finished = True

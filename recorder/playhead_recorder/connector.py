@@ -1,0 +1,21 @@
+"""Connections to upstreams, on which a reply that is cut never looks whole."""
+
+from functools import partial
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+
+
+class Connector(aiohttp.TCPConnector):
+    def __init__(self) -> None:
+        super().__init__(limit=0, keepalive_timeout=4)
+        self._factory = partial(_Handler, loop=self._loop)
+
+
+class _Handler(ResponseHandler):
+    def connection_lost(self, exc: BaseException | None) -> None:
+        # aiohttp takes a reset for the end of a body that has no length, and after a malformed
+        # chunk it leaves the body's reader waiting for ever.
+        if (exc or self.exception()) and self._payload and not self._payload.is_eof():
+            self._payload.set_exception(aiohttp.ClientPayloadError("the connection was lost"))
+        super().connection_lost(exc)
