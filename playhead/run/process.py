@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
+from playhead.run.guardian import Guardian
 from playhead_core.errors import PlayheadError
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
@@ -19,8 +20,6 @@ _PASSED = _FROM_KEYBOARD | {signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signa
 _RESTORED = (signal.SIGPIPE, signal.SIGXFSZ)
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE_SECONDS = 2
-# Waits on a pipe that only Playhead holds. If Playhead is killed, it cleans up in its place.
-_GUARDIAN = 'read done || { rm -rf "$2"; kill -TERM "$1" && sleep 2 && kill -KILL "$1"; } 2>&-'
 
 
 def find_program(command: list[str]) -> str:
@@ -57,16 +56,13 @@ class AgentProcess:
                 cause = "the interpreter on its first line is missing"
             raise PlayheadError(f"cannot run {command[0]}: {cause}") from None
         self._target = self._pid if self._shares_job else -self._pid
-        self._guardian, self._lifeline = _start_guardian(self._target, run_folder)
+        self._guardian = Guardian(run_folder, target=self._target)
         threading.Thread(target=self._wait, daemon=True).start()
         threading.Thread(target=self._pass_signals, daemon=True).start()
 
     def end_all(self) -> None:
         """End the agent, if it is still there, and all that it started."""
-        with suppress(OSError):
-            os.write(self._lifeline, b"\n")
-            os.waitpid(self._guardian, 0)
-        os.close(self._lifeline)
+        self._guardian.dismiss()
         if sys.platform != "linux" and not self._shares_job:
             with suppress(OSError):
                 os.killpg(self._pid, signal.SIGTERM)
@@ -119,21 +115,6 @@ def _adopt_orphans() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def _start_guardian(target: int, run_folder: Path) -> tuple[int, int]:
-    its_end, lifeline = os.pipe()
-    streams: list[tuple[int, ...] | tuple[int, int, str, int, int]] = [
-        (os.POSIX_SPAWN_DUP2, its_end, 0),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
-    arguments = ["sh", "-c", _GUARDIAN, "playhead-guardian", str(target), str(run_folder)]
-    pid = os.posix_spawn(
-        "/bin/sh", arguments, {"PATH": os.defpath}, file_actions=streams, setpgroup=0
-    )
-    os.close(its_end)
-    return pid, lifeline
 
 
 def _has_children() -> bool:

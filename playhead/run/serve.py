@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from playhead.console import say
+from playhead.run.guardian import Guardian
 from playhead_core.files import replacing
 from playhead_recorder.site import Site
 
@@ -27,12 +28,14 @@ class UntilSignal:
         if env_file:
             with replacing(env_file, mode=0o600) as file:
                 file.write("".join(f"{name}={value}\n" for name, value in shown.items()).encode())
+        self._guardian = Guardian(site.folder, file=env_file)
         for name, value in shown.items():
             print(f"export {name}={shlex.quote(value)}")
         print(f'export PATH={shlex.quote(str(site.programs))}:"$PATH"', flush=True)
         say(f"serving on {site.host}:{site.port}. Give clients those variables. Ctrl-C ends it.")
 
     def end_all(self) -> None:
+        self._guardian.dismiss()
         if self._env_file:
             self._env_file.unlink(missing_ok=True)
 
