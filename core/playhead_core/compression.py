@@ -2,11 +2,11 @@
 
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import brotli
 
-from playhead_core.limits import MAX_BODY_BYTES, check_body_size
+from playhead_core.limits import MIB, check_body_size
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -15,8 +15,11 @@ else:
 
 __all__ = ["Decompressor", "can_decompress", "zstd"]
 
-# Takes a piece of input and the most output that is wanted.
-type _Step = Callable[[bytes, int], bytes]
+# Takes a piece of input, and gives its output in pieces of about this size at most.
+type _Step = Callable[[bytes], Iterator[bytes]]
+_PIECE_BYTES = MIB
+# What follows a member is copied, so input is taken in slices. Each gives 8 MiB of gzip at most.
+_SLICE_BYTES = 1 << 13
 
 
 class Decompressor:
@@ -26,17 +29,19 @@ class Decompressor:
         if not can_decompress(content_encoding):
             raise ValueError(f"unknown content encoding {content_encoding!r}")
         self._steps = [_CODINGS[name]() for name in reversed(_names(content_encoding))]
-        self._size = 0
+        self._sizes = [0] * len(self._steps)
 
     def feed(self, data: bytes) -> bytes:
         try:
-            for step in self._steps:
-                data = step(data, MAX_BODY_BYTES - self._size + 1)
-                check_body_size(len(data))
+            for at, step in enumerate(self._steps):
+                pieces = []
+                for piece in step(data):
+                    self._sizes[at] += len(piece)
+                    check_body_size(self._sizes[at])
+                    pieces.append(piece)
+                data = b"".join(pieces)
         except (zlib.error, zstd.ZstdError, brotli.error) as error:
             raise ValueError(f"the body is not in its content encoding: {error}") from None
-        self._size += len(data)
-        check_body_size(self._size)
         return data
 
 
@@ -53,15 +58,20 @@ def _members(begin: Callable[[bytes], "zlib._Decompress | zstd.ZstdDecompressor"
     """A stream of these encodings may be several whole members, one after another."""
     member = None
 
-    def step(data: bytes, most: int) -> bytes:
+    def step(data: bytes) -> Iterator[bytes]:
         nonlocal member
-        output = b""
-        while data and len(output) < most:
-            if member is None or member.eof:
-                member = begin(data)
-            output += member.decompress(data, most - len(output))
-            data = member.unused_data
-        return output
+        for at in range(0, len(data), _SLICE_BYTES):
+            rest = data[at : at + _SLICE_BYTES]
+            while rest:
+                if member is None or member.eof:
+                    member = begin(rest)
+                if isinstance(member, zstd.ZstdDecompressor):
+                    yield member.decompress(rest, _PIECE_BYTES)
+                    while not (member.needs_input or member.eof):
+                        yield member.decompress(b"", _PIECE_BYTES)
+                else:
+                    yield member.decompress(rest)
+                rest = member.unused_data
 
     return step
 
@@ -77,7 +87,13 @@ def _gzip() -> _Step:
 
 def _brotli() -> _Step:
     stream = brotli.Decompressor()
-    return lambda data, most: bytes(stream.process(data, output_buffer_limit=most))
+
+    def step(data: bytes) -> Iterator[bytes]:
+        while piece := stream.process(data, output_buffer_limit=_PIECE_BYTES):
+            yield piece
+            data = b""
+
+    return step
 
 
 _CODINGS: dict[str, Callable[[], _Step]] = {

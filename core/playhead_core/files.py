@@ -14,9 +14,11 @@ from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
 
 def read_settings_text(path: Path) -> str:
     """With or without a byte order mark, in UTF-8 or UTF-16, and with any line ends."""
-    if path.stat().st_size > MAX_SETTINGS_BYTES:
+    with path.open("rb") as file:
+        # A pipe or a device does not tell its size.
+        raw = file.read(MAX_SETTINGS_BYTES + 1)
+    if len(raw) > MAX_SETTINGS_BYTES:
         raise PlayheadError(f"{path} is over the limit of {MAX_SETTINGS_BYTES // MIB} MiB")
-    raw = path.read_bytes()
     is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return re.sub(r"\r\n?", "\n", raw.decode("utf-16" if is_utf16 else "utf-8-sig"))

@@ -27,6 +27,8 @@ _ALIAS_ALLOWANCE, _ALIAS_FACTOR = 8 * MIB, 20
 _NODE_WEIGHT = 16
 # A body's JSON lies a few levels down in the document.
 _MOST_DEPTH = MAX_JSON_DEPTH + 8
+# A longer one stays text: it is slow to work out, and Python refuses to write it again.
+_LONGEST_NUMBER = 1000
 
 _resolver = yaml.resolver.Resolver()
 _constructor = yaml.constructor.SafeConstructor()
@@ -41,15 +43,23 @@ def load(text: str) -> Json:
             # Only the slower parser takes an escaped half of an emoji.
             if "Unicode character escape" not in str(error.problem):
                 raise
-            return Builder(text, yaml.BaseLoader).document()
+            try:
+                return Builder(text, yaml.BaseLoader).document()
+            except (ValueError, OverflowError):
+                # The escape is past the last character that there is.
+                raise error from None
     except yaml.MarkedYAMLError as error:
-        # Newer versions of libyaml have a limit of their own, and read ahead to it.
-        if "nesting depth" in str(error.problem):
+        if is_too_deep(error):
             raise too_deep() from None
         where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise PlayheadError(f"it is not valid YAML{where}: {error.problem}") from None
     except yaml.YAMLError as error:
         raise PlayheadError(f"it is not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def is_too_deep(error: yaml.MarkedYAMLError) -> bool:
+    """Newer versions of libyaml have a limit of their own, and read ahead to it."""
+    return "nesting depth" in str(error.problem)
 
 
 class _Anchored(NamedTuple):
@@ -139,7 +149,7 @@ def _scalar(event: yaml.ScalarEvent) -> Json:
         if tag in (_CORE + "binary", _CORE + "python/bytes", "!binary"):
             return base64.b64decode(event.value)
         # Dates stay text, as they were in the JSON that a body was parsed from.
-        if tag not in _TYPED:
+        if tag not in _TYPED or len(event.value) > _LONGEST_NUMBER:
             return event.value
         return _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, event.value))
     except (ValueError, LookupError):

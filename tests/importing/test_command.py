@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from playhead_core import compression, limits
+from playhead_core import limits
 from playhead_core.cassette import load
 from tests.analysis.traffic import refund
 from tests.importing.recordings import interaction, run_import, vcr, write
@@ -76,8 +76,7 @@ def test_a_bad_file_is_named_and_the_rest_are_imported(cause):
 
 @pytest.mark.parametrize("in_body", [True, False])
 def test_a_compression_bomb_is_refused(in_body, monkeypatch):
-    for module in (limits, compression):
-        monkeypatch.setattr(module, "MAX_BODY_BYTES", limits.MIB)
+    monkeypatch.setattr(limits, "MAX_BODY_BYTES", limits.MIB)
     bomb = gzip.compress(b" " * 2 * limits.MIB)
     write("bomb.yaml", vcr(interaction(bomb)) if in_body else bomb)
     result = run_import("bomb.yaml", "--out", "out")

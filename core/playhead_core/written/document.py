@@ -10,7 +10,8 @@ import yaml
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError, PlayheadError
 from playhead_core.jsonvalue import Json
-from playhead_core.plain_yaml import Builder, fault, line_of
+from playhead_core.limits import too_deep
+from playhead_core.plain_yaml import Builder, fault, is_too_deep, line_of
 from playhead_core.words import shorten
 from playhead_core.written.models import as_list
 
@@ -46,6 +47,8 @@ class Document(Builder):
         except LimitError as error:
             raise LimitError(f"line {self.line}: {error}") from None
         except yaml.MarkedYAMLError as error:
+            if is_too_deep(error):
+                raise LimitError(f"line {self.line}: {too_deep()}") from None
             raise PlayheadError(_syntax_problem(error, text)) from None
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
