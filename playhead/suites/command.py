@@ -12,6 +12,7 @@ from msgspec import structs
 
 from playhead.console import say
 from playhead.suites.case import Case
+from playhead.suites.configured import beyond_reach
 from playhead.suites.runner import run_cases
 from playhead.suites.trial import Plan
 from playhead_analysis.output.rows import Rows
@@ -58,6 +59,11 @@ def claim(out: Path) -> Path:
 def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[Outcome]:
     """In the order of the cases."""
     outcomes: dict[int, Outcome] = {}
+    for name in beyond_reach(cases[0].task.project, plan.settings) if cases else ():
+        say(
+            f"the MCP server {name} is declared by a path, so an agent that starts it runs it for "
+            f"real, in a replay too. Start it with `playhead wrap {name} --`."
+        )
     with _progress(len(cases)) as tell:
         for case, (outcome, workspace) in run_cases(cases, plan, executor):
             outcomes[id(case)] = structs.replace(outcome, path=_short(outcome.path))

@@ -1,5 +1,6 @@
-"""What the project's `playhead.toml` adds to its scenarios."""
+"""What the project's `playhead.toml` and `.mcp.json` mean for its scenarios."""
 
+import os
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import replace
@@ -9,6 +10,8 @@ from playhead import settings
 from playhead.run.doubles import Doubles
 from playhead.settings import Settings
 from playhead.suites.case import Case
+from playhead_recorder.mcp_config import read_mcp_config
+from playhead_recorder.stand_ins import can_stand_in
 
 
 def configured(cases: Sequence[Case], root: Path) -> tuple[list[Case], Settings]:
@@ -27,3 +30,11 @@ def configured(cases: Sequence[Case], root: Path) -> tuple[list[Case], Settings]
         )
 
     return list(map(with_doubles, cases)), chosen
+
+
+def beyond_reach(root: Path, chosen: Settings) -> list[str]:
+    """The declared stdio servers that no run can intercept."""
+    declared = read_mcp_config(root / (chosen.mcp_config or ".mcp.json"), os.environ).commands
+    return [
+        name for name, words in declared.items() if not (can_stand_in(words) or "wrap" in words)
+    ]

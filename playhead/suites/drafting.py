@@ -81,7 +81,7 @@ def _from_project(command: list[str], working: Sequence[str], project: Path) -> 
     """The run's folder is taken to be this one, which need not be the project's."""
     way_back = os.path.relpath(Path.cwd(), project)
     here = "{project}/" if way_back == os.curdir else f"{{project}}/{way_back}/"
-    for folder in working:
+    for folder in (*working, os.getcwd()):
         command = [word.replace(f"{folder}/", here) for word in command]
     for at in {0, script_in(command) or 0} if command and way_back != os.curdir else ():
         if os.path.isfile(word := command[at]) and not os.path.isabs(word):

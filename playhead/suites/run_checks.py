@@ -11,7 +11,6 @@ from playhead_analysis.checks.kinds.budget import Budget
 from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
 from playhead_core.errors import Exit
 from playhead_core.words import count, shorten
-from playhead_recorder.stand_ins import can_stand_in
 
 _NO_TRAFFIC = (
     "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
@@ -39,10 +38,6 @@ def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Chec
         yield Settled(kind="replay", finding=_replay(done, context))
     if case.task.faults:
         yield Settled(kind="faults", finding=_faults(done, context))
-    if unseen := _unseen_servers(context):
-        why = f"started by a path, and so for real if at all: {', '.join(unseen)}"
-        finding = undecided(f"{why}. Start each with `playhead wrap NAME --`")
-        yield Settled(kind="servers", finding=finding, required=False)
     if turns := case.task.run.max_turns:
         yield Budget(kind="budget", name="max_turns", max_turns=turns)
 
@@ -90,12 +85,6 @@ def _faults(done: Performance, context: Context) -> Finding:
     if unfired := done.summary.unfired_faults:
         return undecided(f"never fired: {'; '.join(unfired)}", fired)
     return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
-
-
-def _unseen_servers(context: Context) -> list[str]:
-    """The declared ones that nothing could stand in for, and that never reached a wrapper."""
-    declared, arrived = context.run.cassette.opening.setup.stdio, context.run.wire.servers.values()
-    return [name for name in declared if not (can_stand_in(declared[name]) or name in arrived)]
 
 
 def _missed(context: Context) -> list[int]:

@@ -29,6 +29,8 @@ _OF_A_SHELL = ("|", "||", "&&", "<", ">", ">>", "2>", "2>&1")
 def _split(value: Json) -> Json:
     if not isinstance(value, str):
         return value
+    if "\xa0" in value:
+        raise ValueError("has a no-break space, which does not part words")
     words = shlex.split(value)
     if words and re.match(r"\w+=", words[0]):
         raise ValueError(f"no shell runs it, so set {words[0].partition('=')[0]} under env")

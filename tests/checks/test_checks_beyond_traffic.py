@@ -99,6 +99,14 @@ def test_mock_state(keys, expected):
     assert "did you mean posts?" in mistyped.message
 
 
+def test_a_mock_that_the_agent_went_around_proves_nothing():
+    run = as_run(calling("post"))
+    run.cassette.closing.mocks = {"chat": MockState({"posts": []}, {"posts": []})}
+    verdict = decide(run, "mock_state", jsonpath="$.posts", max_count=0)
+    assert verdict.verdict == INCONCLUSIVE
+    assert "never connected to the mock chat" in verdict.message
+
+
 def judged(tmp_path, environ, live=GoesLive.IF_MISSING, **keys):
     judge = Judge(tmp_path / "scores.judge", live, environ, "record it")
     scene = Scene(as_run(calling("a")), {}, judge=judge)

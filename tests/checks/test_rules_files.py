@@ -60,6 +60,8 @@ def test_arguments_have_the_types_of_json(load):
 def test_anchors_and_merges(load):
     text = "assertions:\n  - &one {kind: tool_called, tool: a, max_count: 1}\n  - {<<: *one, tool: b}\n"
     assert [(each.tool, each.max_count) for each in load(text).assertions] == [("a", 1), ("b", 1)]
+    [check] = load(CALLED + "    arguments: {'<<': {a: 1}}").assertions
+    assert check.arguments == {"<<": {"a": 1}}
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,12 @@ import jsonschema
 import pytest
 
 from playhead.cli.schema import Kind
+from playhead.suites.configured import configured
 from playhead.suites.project import load_cases
 from playhead.suites.schemas import MODELS, schema_of
 from playhead.suites.workspace import Workspace, command_of
 from playhead_core.written.document import Document
-from tests.suites.projects import BANK, lay_out, write
+from tests.suites.projects import BANK, SAYS_HELLO, lay_out, write
 from tests.support.project import ROOT
 
 GUIDE = (ROOT / "docs" / "scenarios.md").read_text()
@@ -64,6 +65,16 @@ def cases_of(project):
         ('prompt: "a\\nb"\nagent: python a.py\nfollow_ups: c', 2, "pass for follow-ups"),
         ("prompt: x\nrun:\n  repeats: 0", 3, "greater than or equal to 1"),
         ("prompt: x\nfaults:\n  - {tool: pay, kind: eror}", 3, "did you mean error?"),
+        ("prompt: x\nmocks: [bank]", 2, "did you mean mcp?"),
+        ("prompt: x\nrepeats: 3", 2, "did you mean repeats under run?"),
+        ("prompt: x\nscript: script.yaml", 2, "named by script_file"),
+        ("prompt: x\nassets: [a.txt]", 2, "not a list"),
+        ("prompt: x\nagent: python agent.py {promt}", 2, "did you mean {prompt}?"),
+        ("prompt: x\nagent: python agent.py --ask={{prompt}}", 2, "did you mean {prompt}?"),
+        ("prompt: x\nagent: DEBUG=1 python agent.py", 2, "set DEBUG under env"),
+        ("prompt: x\nagent: python agent.py {prompt} > log", 2, "no shell runs it"),
+        ("prompt: x\nagent: python\xa0agent.py", 2, "no-break space"),
+        ("prompt: x\nenv:\n  KEY: ${KEY}", 3, "pass_env"),
     ],
 )
 def test_a_mistake_gets_its_file_line_and_cause(project, text, line, words):
@@ -92,6 +103,58 @@ def test_a_dry_run_tells_every_problem_once(project):
     assert "command not found" in said[0]
     assert "did you mean pay?" in said[1]
     assert not (project / ".playhead").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (".venv/bin/python agent.py", "@/.venv/bin/python @/agent.py"),
+        ("python3.12 -u agent.py {format} '>'", "python3.12 -u @/agent.py {format} >"),
+        ("uv run --with a==1.2 agent.py agent.py", "uv run --with a==1.2 @/agent.py agent.py"),
+        ("writer --out notes.md", "writer --out notes.md"),
+    ],
+)
+def test_only_the_program_and_its_code_are_taken_from_the_project(project, command, expected):
+    lay_out(project, {"a": {"prompt": "x", "agent": command}})
+    write(project, {".venv/bin/python": "", "notes.md": "mine"})
+    [case] = cases_of(project)
+    assert " ".join(command_of(case, Path())) == expected.replace("@", str(project.folder))
+
+
+def test_a_module_of_the_project_can_be_run_and_results_are_no_assets(project, tmp_path):
+    lay_out(project, {"a": "prompt: x\nagent: python -m desk.main\nassets: .."})
+    write(project, {"desk/main.py": "", ".playhead/results/old": ""})
+    (tmp_path / "root").mkdir()
+    workspace = Workspace(*cases_of(project), tmp_path / "root")
+    variables = workspace.variables({"PYTHONPATH": "/lib"}, recording=False)
+    assert variables["PYTHONPATH"] == f"{project.folder}:/lib"
+    assert not (workspace.folder / ".playhead").exists()
+
+
+def test_what_would_waste_a_live_run_is_found_first(project):
+    lay_out(project, {"a": "prompt: x\nagent: python agnet.py"})
+    assert "agnet.py: there is no such file" in project.run("test", "--record", code=2).stderr
+    write(project, {"scenarios/a.yaml": "prompt: x", "cassettes": "not a folder"})
+    assert "cannot record" in project.run("test", "--record", code=2).stderr
+
+
+def test_no_scenario_is_skipped_or_swapped_for_another(project):
+    own = {"prompt": "x", "assertions": [{"kind": "valid_arguments"}]}
+    lay_out(project, {"scenario": own, "a": own, "mcp/grouped": own, "mcp/bank": BANK})
+    write(project, {"nightly/b.yaml": own})
+    assert [name for name, *_ in listed(project)] == ["a", "mcp/grouped", "scenarios"]
+    assert [name for name, *_ in listed(project, "nightly")] == ["b"]
+    assert "write --filter a" in project.run("test", "a", code=2).stderr
+
+
+def test_the_doubles_in_the_settings_lie_under_a_scenarios_own(project):
+    lay_out(project, {"a": "prompt: x", "b": {"prompt": "x", "script": SAYS_HELLO}})
+    settings = 'mock = ["fakes/shop"]\nscript = "script.yaml"'
+    script = "turns: [say: Bye.]"
+    write(project, {"playhead.toml": settings, "script.yaml": script, "fakes/shop/mock.yaml": BANK})
+    cases, _ = configured(cases_of(project), project.folder)
+    assert [case.task.script.turns[0].say for case in cases] == ["Bye.", "Hello."]
+    assert cases[0].task.mocks == {"shop": project / "fakes/shop"}
 
 
 def test_files_load_as_people_save_them(project):

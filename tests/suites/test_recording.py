@@ -3,7 +3,7 @@
 import json
 
 from playhead_replayer.scripted import Turn
-from tests.suites.projects import checks, lay_out, trials, verdicts, write
+from tests.suites.projects import AGENT, checks, lay_out, trials, verdicts, write
 from tests.support.project import stored_bytes
 from tests.support.upstream import echo_or_call
 
@@ -75,6 +75,14 @@ def test_record_replay_and_record_again_what_is_stale(project, upstream):
     project.run("test", "scenarios/pays.yaml", "--record", code=2, env=live)
     assert "not kept" in checks(trials(project)["pays/bot"])["run"].message
     assert (project / "cassettes/pays/bot.cassette").read_bytes() == before
+
+    # Nor is a cassette stale because the agent no longer starts.
+    write(project, {"agent.py": "import missing"})
+    project.run("test", "--filter", "pays", "--record-failed", code=2)
+    assert verdicts(broken := trials(project)["pays/bot"])["run"] == "INFRA_ERROR"
+    assert "not kept" not in checks(broken)["run"].message
+    assert not broken.is_stale
+    write(project, {"agent.py": AGENT})
 
     project.run("test", "--filter", "pays", "--filter", "greets", "--no-judge", "--repeats", "3")
     found = trials(project)

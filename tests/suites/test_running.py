@@ -13,6 +13,7 @@ from tests.support.project import Project, stored_bytes, wait_until
 
 HOSTILE = """a "b" 'c'; $(touch owned) `id` {model} {project} %s \\n <x> é"""
 SECRET = "sk-proj-Zq81mVt0Yx7LkP3aRb9Wn2Hd5Ju6Ce4G"
+IN_DOTENV = "hunter2hunter2xyz"
 PROBE = """
 from kit import *
 env["OPENAI_BASE_URL"] = "https://api.openai.com/v1"
@@ -58,7 +59,10 @@ SCENARIOS = {
         run={"timeout_seconds": 4},
         assertions=[{"kind": "file_exists", "path": "late"}],
     ),
-    "leaks": probe("print(env['SHOP_TOKEN'])", pass_env="SHOP_TOKEN"),
+    "leaks": probe(
+        "print(env['SHOP_TOKEN'], ask(Path(__file__).with_name('.env').read_text().split('=')[-1]))",
+        pass_env="SHOP_TOKEN",
+    ),
     "silent": {"agent": {"command": ["true"]}, "script": SAYS_HELLO},
     "only-stdout": {
         "agent": "python lister.py",
@@ -79,7 +83,9 @@ def ran(tmp_path_factory):
     with Project(tmp_path_factory.mktemp("suite") / "project") as project:
         lay_out(project, SCENARIOS)
         lister = "from kit import *\nprint(fetch(env['PLAYHEAD_MCP_BANK_URL'], {'jsonrpc': '2.0', 'id': 1, 'method': 'tools/list'}))"
-        write(project, {"probe.py": PROBE, "lister.py": lister, ".env": "SHOP_NAME=corner\n"})
+        write(project, {"probe.py": PROBE, "lister.py": lister})
+        write(project, {".env": f"SHOP_NAME=corner\nDB_PASSWORD={IN_DOTENV}\n"})
+        write(project, {".mcp.json": {"mcpServers": {"far": {"command": "/opt/far/server"}}}})
         write(project, {"fixtures/notes.txt": "original", "fixtures/out/old.txt": ""})
         own = {"SHOP_TOKEN": SECRET, "OPENAI_API_KEY": "real-key-4f9a8b7c6d5e", "PRIVATE": "1"}
         own["TMPDIR"] = str(tmp_path_factory.mktemp("temp"))
@@ -136,7 +142,7 @@ def test_the_workspace_is_a_copy_and_old_files_are_not_new(ran):
         ("may-exit/probe", "PASS", "run", "exited with 7"),
         ("hangs/probe", "INFRA_ERROR", "run", "time limit of 4 s"),
         ("silent/true", "INFRA_ERROR", "run", "no request reached Playhead"),
-        ("off-script/bot", "FAIL", "run", "script"),
+        ("off-script/bot", "FAIL", "run", "no turn of the script fits"),
         ("only-stdout/lister", "PASS", "output_contains pay", "has 'pay'"),
         ("pays/bot", "PASS", "mock_state $.payments[?@.to=='A']", "1 match"),
         ("too-long/bot", "FAIL", "max_turns", "2"),
@@ -157,7 +163,12 @@ def test_what_a_run_that_was_cut_off_lacks_is_no_failure(ran):
 def test_what_the_agent_printed_is_kept_without_its_secrets(ran):
     assert "scrubbed" in ran.trials["leaks/probe"].stdout
     [path] = (ran / ".playhead").rglob("leaks/probe.cassette")
-    assert SECRET.encode() not in stored_bytes(path)
+    assert len(results(ran)["leaks/probe"].exchanges) == 2
+    assert not any(each.encode() in stored_bytes(path) for each in (SECRET, IN_DOTENV))
+
+
+def test_a_server_that_cannot_be_intercepted_is_named_once(ran):
+    assert ran.output.stderr.count("playhead wrap far --") == 1
 
 
 def test_verdicts_and_mock_state_are_in_the_results(ran):

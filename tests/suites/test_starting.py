@@ -5,7 +5,7 @@ import shutil
 import yaml
 
 from tests.suites.projects import AGENT, BANK, trials, verdicts, write
-from tests.support.project import ROOT
+from tests.support.project import ROOT, Project
 
 
 def test_a_new_project_passes_its_own_workflow(project, tmp_path):
@@ -20,6 +20,8 @@ def test_a_new_project_passes_its_own_workflow(project, tmp_path):
     project.run("-ec", script, program="sh", env=runner)
     assert "2 PASS" in (tmp_path / "summary.md").read_text()
     assert (tmp_path / "results/report.html").exists()
+    with Project(project / "evals/scenarios") as below:
+        assert "2 passing" in below.run("baseline", "check", tmp_path / "results").stdout
     assert "a project already" in project.run("init", "evals", code=2).stderr
 
 
@@ -54,6 +56,13 @@ def test_a_draft_replays_at_once_and_its_faults_can_be_recorded(project, upstrea
     write(project, {faulty: yaml.safe_load(faulty.read_text()) | {"faults": []}})
     assert "no longer has" in project.run("test", faulty, code=1).stdout
     assert "would replace" in project.run("init", "--from", "tea", code=2).stderr
+
+    project.run("init", "my evals", "--from", "cassettes/tea-pay-times-out/agent.cassette")
+    drafted = yaml.safe_load((project / "my evals/scenarios/agent.yaml").read_text())
+    assert drafted["agent"]["command"][1] == "{project}/../agent.py"
+    assert drafted["faults"] == [{"tool": "pay", "kind": "timeout_after"}]
+    said = project.run("test", "my evals", "--filter", "fails", code=3).stdout
+    assert "To record again: playhead test --record-failed --filter=fails 'my evals'" in said
 
 
 def test_the_careful_agent_passes_and_the_careless_one_fails_in_four_ways(project):
