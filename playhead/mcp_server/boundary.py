@@ -1,21 +1,12 @@
 """Keeps the reader's paths in the workspace, which is its working folder."""
 
 import os
-import sys
-import zoneinfo
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from playhead import paths
 from playhead_core.errors import PlayheadError
 
-# Python's audit events, and how many of the first arguments of each are paths.
-_TOUCHING = {
-    **dict.fromkeys(("open", "os.listdir", "os.scandir", "os.mkdir", "os.rmdir", "os.remove"), 1),
-    "os.rename": 2,
-}
 SETTINGS = ("playhead.toml", "pyproject.toml")
 
 
@@ -62,47 +53,3 @@ def checked(given: str) -> str:
     """Before the engine looks, so that no message tells what is or is not out there."""
     inside(paths.spelt_out(given))
     return given
-
-
-def confinement() -> Callable[[], AbstractContextManager[None]]:
-    """In its blocks, this process opens and lists nothing else but its own code and settings.
-
-    That covers the paths which no argument holds: those that files name, and those met in a scan.
-    """
-    is_on = False
-    root = Path.cwd()
-    importable = {Path(each) for each in sys.path}
-    libraries = [
-        *(each for each in importable if not root.is_relative_to(each)),
-        *map(Path, zoneinfo.TZPATH),
-        Path(paths.__file__).parent,
-    ]
-    # In a repository, a project's settings may be in a folder above it.
-    settings = {folder / name for folder in root.parents for name in SETTINGS}
-
-    def is_allowed(event: str, path: Path) -> bool:
-        if Path(os.path.realpath(path)).is_relative_to(root):
-            return True
-        if os.pardir not in path.parts and any(map(path.is_relative_to, libraries)):
-            return True
-        if event == "os.listdir":
-            return path in importable
-        return event == "open" and Path(os.path.abspath(path)) in settings and not path.is_symlink()
-
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        for each in arguments[: _TOUCHING.get(event, 0)] if is_on else ():
-            is_path = isinstance(each, str | bytes | os.PathLike)
-            if is_path and not is_allowed(event, path := Path(os.fsdecode(each))):
-                raise OutsideError(path)
-
-    @contextmanager
-    def confined() -> Iterator[None]:
-        nonlocal is_on
-        is_on = True
-        try:
-            yield
-        finally:
-            is_on = False
-
-    sys.addaudithook(audit)
-    return confined

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from playhead.mcp_server.boundary import confinement
+from playhead.mcp_server.confinement import Confinement
 from playhead_core.errors import PlayheadError
 
 
@@ -15,7 +15,7 @@ def main() -> None:
     os.dup2(2, 1)
     # Ctrl-C reaches the server too, which ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    confined = confinement()
+    confined = Confinement()
     while True:
         try:
             work, seconds = pickle.load(sys.stdin.buffer)
@@ -24,7 +24,7 @@ def main() -> None:
         # For when the server was killed, and is not there to keep the time.
         signal.alarm(seconds + 5)
         # Only now, since unpickling imports Robot, which looks at /tmp as it loads.
-        with confined():
+        with confined:
             answer = pickle.dumps(_outcome(work))
         signal.alarm(0)
         answers.write(len(answer).to_bytes(8) + answer)

@@ -10,9 +10,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 from robot.api import TestSuiteBuilder, get_init_model, get_model, get_resource_model
-from robot.errors import DataError
-from robot.libdoc import LibraryDocumentation
-from robot.running import ResourceFileBuilder, TestSuite
+from robot.errors import DataError  # type: ignore[import-untyped]
+from robot.libdoc import LibraryDocumentation  # type: ignore[import-untyped]
+from robot.running import ResourceFileBuilder, TestSuite  # type: ignore[import-untyped]
 
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import inside

@@ -9,8 +9,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 from robot.api import ExecutionResult
-from robot.errors import DataError
-from robot.result import Keyword, TestCase
+from robot.errors import DataError  # type: ignore[import-untyped]
+from robot.result import Keyword, TestCase  # type: ignore[import-untyped]
 
 from playhead import paths
 from playhead.mcp_server import bounds

@@ -1,5 +1,6 @@
 """The tools that list and draft scenarios, and what is checked before `playhead test` starts."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -68,6 +69,9 @@ def draft_scenario(
         tuple[str, ...], Field(description="With `prompt`: the tools to be called, in order.")
     ] = (),
     mocks: Annotated[tuple[str, ...], Field(description="With `prompt`: names in mocks/.")] = (),
+    script: Annotated[
+        str, Field(description="With `prompt`: a scripted model's file, in place of a recording.")
+    ] = "",
     project: Annotated[str, Field(description="The folder that holds scenarios/.")] = ".",
 ) -> Drafted:
     """Write a new scenario, from a cassette or from a prompt. No file is ever replaced.
@@ -76,13 +80,15 @@ def draft_scenario(
     also gets a scenario in which it fails, and one in which it times out; these need recording.
     """
     folder = inside(project)
-    if cassette and not (prompt or expect or mocks):
+    if cassette and not (prompt or expect or mocks or script):
         files = drafting.draft(load_run(name, cassette_at(cassette).path), folder)
         advice = "Its command comes from the cassette, so read it before you call dry_run."
         return Drafted.write(files, advice)
     if cassette or not (prompt.strip() and expect):
         raise PlayheadError("give `cassette` alone, or else `prompt` and `expect`")
     scenario = {"prompt": prompt} | ({"mcp": [*mocks]} if mocks else {})
+    if script:
+        scenario["script_file"] = os.path.relpath(inside(script), folder / "scenarios")
     checks = [{"kind": "trajectory", "mode": "in_order", "calls": [*expect]}]
     text = yaml_text(scenario | {"assertions": checks})
     path = folder / "scenarios" / f"{plain_name(name)}.yaml"

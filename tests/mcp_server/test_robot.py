@@ -51,6 +51,12 @@ def test_listing(call, work):
     assert listed["problems"][0].startswith("tests[1]/bad.robot, line 2: Non-existing setting")
 
 
+def test_listing_runs_no_code(call, work):
+    write(work, {"a.robot": "Language: own.py\n", "own.py": "open('ran', 'w')"})
+    assert "a.robot, line 1" in call("list_robot")["problems"][0]
+    assert not (work / "ran").exists()
+
+
 def test_a_run_by_tag_and_a_dry_run(call, work):
     write(work, FILES)
     ran = call("run_robot", tags=["smoke", "--dryrun"])

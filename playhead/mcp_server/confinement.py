@@ -1,0 +1,66 @@
+"""Holds a whole process to the workspace, by Python's audit events.
+
+That covers the paths which no argument holds: those that files name, and those met in a scan.
+"""
+
+import mimetypes
+import os
+import sys
+import zoneinfo
+from pathlib import Path
+from typing import Any
+
+from playhead.mcp_server.boundary import SETTINGS, OutsideError
+from playhead_core.errors import PlayheadError
+
+# How many of the first arguments of each event are paths.
+_TOUCHING = {
+    **dict.fromkeys(("open", "os.listdir", "os.scandir", "os.mkdir", "os.rmdir", "os.remove"), 1),
+    "os.rename": 2,
+}
+
+
+class Confinement:
+    """In its blocks, nothing outside is opened or listed but libraries and settings."""
+
+    def __init__(self) -> None:
+        self._root, self._is_on = Path.cwd(), False
+        self._importable = {Path(each) for each in sys.path}
+        self._libraries = [
+            *(each for each in self._importable if not self._root.is_relative_to(each)),
+            *map(Path, (*zoneinfo.TZPATH, *mimetypes.knownfiles)),
+            Path(__file__).parents[1],
+        ]
+        # In a repository, a project's settings may be in a folder above it.
+        self._settings = {folder / name for folder in self._root.parents for name in SETTINGS}
+        sys.addaudithook(self._audit)
+
+    def __enter__(self) -> None:
+        self._is_on = True
+
+    def __exit__(self, *_: object) -> None:
+        self._is_on = False
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_on:
+            return
+        # Even to parse a file, Robot imports the module that its `Language:` line names.
+        if event == "exec":
+            source = Path(getattr(arguments[0], "co_filename", ""))
+            if source.is_file() and not self._is_library(source):
+                raise PlayheadError(f"{source} is not run by a tool that only reads")
+        for each in arguments[: _TOUCHING.get(event, 0)]:
+            is_path = isinstance(each, str | bytes | os.PathLike)
+            if is_path and not self._allows(event, path := Path(os.fsdecode(each))):
+                raise OutsideError(path)
+
+    def _allows(self, event: str, path: Path) -> bool:
+        if Path(os.path.realpath(path)).is_relative_to(self._root) or self._is_library(path):
+            return True
+        if event == "os.listdir":
+            return path in self._importable
+        is_settings = Path(os.path.abspath(path)) in self._settings
+        return event == "open" and is_settings and not path.is_symlink()
+
+    def _is_library(self, path: Path) -> bool:
+        return os.pardir not in path.parts and any(map(path.is_relative_to, self._libraries))
