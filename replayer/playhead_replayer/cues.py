@@ -1,9 +1,11 @@
 """What a recorded MCP server waited for before it went on, and a replay must wait for too."""
 
 import asyncio
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
 
 from playhead_core import framing, mcp
 from playhead_core.exchange import Frame
@@ -34,8 +36,8 @@ class Cues:
         if mcp.is_listening(exchange.request):
             # News on a standing stream follows from the call before it.
             calls = self._calls[recording.server]
-            latest = calls[: bisect_left(calls, sent_at, key=_start)][-1:]
-            return [call for call in latest if call.seq > recording.seq]
+            at = bisect_left(calls, sent_at, key=_start)
+            return [calls[at - 1]] if at and calls[at - 1].seq > recording.seq else []
         cancelling = self.cancelling_of(recording)
         return [cancelling] if cancelling and _start(cancelling) < sent_at else []
 
@@ -45,22 +47,24 @@ class Cues:
             return []
         found = []
         for request in mcp.requests_in(kind.read(frame.data).json):
-            later = (each for each in answers if each.seq > recording.seq and not each.is_played)
-            found += [each for each in later if _id(each) == request["id"]][:1]
+            later = (each for each in _after(recording, answers) if not each.is_played)
+            found += islice((each for each in later if _id(each) == request["id"]), 1)
         self._awaited += found
         return found
 
     def cancelling_of(self, recording: Recording) -> Recording | None:
         """The notification that cancelled a call while it was under way."""
-        for other in self._cancellings[recording.server]:
-            names_it = dig(other.exchange.request.body, "params", "requestId") == _id(recording)
-            if names_it and other.seq > recording.seq and not recording.ended_before(other):
+        for other in _after(recording, self._cancellings[recording.server]):
+            if recording.ended_before(other):
+                break
+            if dig(other.exchange.request.body, "params", "requestId") == _id(recording):
                 return other
         return None
 
     def give(self, recording: Recording) -> None:
         if recording.exchange.channel == "mcp":
-            self._arrived[recording.seq].set()
+            if arrived := self._arrived.pop(recording.seq, None):
+                arrived.set()
             self._awaited = [each for each in self._awaited if each is not recording]
 
     def give_up_on(self, answer_id: object) -> None:
@@ -72,8 +76,14 @@ class Cues:
     async def wait(self, cues: Sequence[Recording]) -> bool:
         """False if one of them will never come."""
         for cue in cues:
-            await self._arrived[cue.seq].wait()
+            if not cue.is_played:
+                await self._arrived[cue.seq].wait()
         return all(cue.is_played for cue in cues)
+
+
+def _after(recording: Recording, others: Sequence[Recording]) -> Iterator[Recording]:
+    first = bisect_right(others, recording.seq, key=attrgetter("seq"))
+    return (others[at] for at in range(first, len(others)))
 
 
 def _start(recording: Recording) -> float:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Hashable
+from itertools import chain
 from typing import NamedTuple
 
 from playhead_core import mcp
@@ -9,9 +10,11 @@ from playhead_core.cassette import Cassette
 from playhead_core.equivalence import Comparison, Equivalence, Kind, Pair, View
 from playhead_core.equivalence.ids import is_in_metadata
 from playhead_core.exchange import Channel, Exchange, Request, body_bytes
+from playhead_core.resent import News
 from playhead_replayer.misses import AlreadyPlayed, Ambiguous, Miss, OutOfOrder, Unmatched
 from playhead_replayer.order import Order
 from playhead_replayer.recordings import Recording
+from playhead_replayer.shortlist import Shortlist
 
 
 class Hit(NamedTuple):
@@ -20,6 +23,9 @@ class Hit(NamedTuple):
 
 
 class Matcher:
+    # Up to this many recordings of one shape, comparing them all is quicker than an index.
+    most_scanned = 16
+
     def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
         self.equivalence = equivalence
         playable = _playable(cassette.exchanges)
@@ -32,11 +38,14 @@ class Matcher:
             for each in playable
         ]
         self._in_turn = in_turn
+        self._news = News()
         self._order = Order(self.recordings)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
         self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
         # The first of each group of equal recordings, by their shape.
         self._similar: dict[Hashable, list[Recording]] = defaultdict(list)
+        self._shortlists: dict[Hashable, Shortlist] = {}
+        self._leeway = equivalence.leeway([each.view for each in self.recordings])
         for recording in self.recordings:
             digest = recording.view.digest
             if digest not in self._equal:
@@ -47,36 +56,46 @@ class Matcher:
     def view(self, channel: Channel, request: Request, at_ms: float) -> View:
         rebinder = self.equivalence.rebinder
         if rebinder.has_unproven_folders:
-            rebinder.notice_live_text(body_bytes(request.body).decode(errors="replace"))
+            body = self._news.of(request.body) if isinstance(request.body, dict) else request.body
+            rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
         return self.equivalence.live_view(channel, request, at_ms)
 
     def find(self, live: View) -> Hit | Miss:
         """Changes nothing: a hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
         # An exact match wins even once it is used up: what is only similar was asked differently.
-        fitting = exact or self._fitting(self._similar.get(live.shape, []), live)
+        fitting = exact or self._fitting(self._candidates(live), live)
         if exact and exact[0].recording.is_played:
-            similar = self._fitting(self._similar[live.shape], live)
+            similar = self._fitting(self._candidates(live), live)
             fitting = [hit for hit in similar if not _identity(hit)] or exact
         if not fitting:
             return Unmatched(live)
         fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_seq)
         if not fresh:
             last = max(fitting, key=_seq)
-            return last if last.recording.is_listing else AlreadyPlayed(live, self._equals(fitting))
+            return last if last.recording.is_listing else self._used_up(live, fitting)
         first = fresh[0]
         if not self._in_turn and any(_is_rival(first, other) for other in fresh[1:]):
             return Ambiguous(live, [hit.recording for hit in fresh])
-        if crossed := self._order.crossed_by(first.recording, self._equals(fitting)):
+        if crossed := self._order.crossed_by(first.recording, self._groups(fitting)):
             return OutOfOrder(live, first.recording, crossed)
         return first
 
     def play(self, hit: Hit) -> None:
         self.equivalence.accept(hit.comparison)
+        self._order.note_played(hit.recording)
         hit.recording.times_asked += 1
         waiting = self._waiting[hit.recording.view.digest]
         while waiting and waiting[0].is_played:
             waiting.popleft()
+
+    def _candidates(self, live: View) -> list[Recording]:
+        similar = self._similar.get(live.shape, [])
+        if len(similar) <= self.most_scanned or self._leeway.is_outgrown():
+            return similar
+        if live.shape not in self._shortlists:
+            self._shortlists[live.shape] = Shortlist(similar, self.equivalence, self._leeway)
+        return self._shortlists[live.shape].for_request(live)
 
     def _fitting(self, groups: list[Recording], live: View) -> list[Hit]:
         """Of each group that fits, the recording whose turn it is, or else its last."""
@@ -88,9 +107,12 @@ class Matcher:
                 hits.append(Hit(recording, comparison))
         return hits
 
-    def _equals(self, hits: list[Hit]) -> list[Recording]:
-        groups = [self._equal[hit.recording.view.digest] for hit in hits]
-        return groups[0] if len(groups) == 1 else [each for group in groups for each in group]
+    def _groups(self, hits: list[Hit]) -> list[list[Recording]]:
+        return [self._equal[hit.recording.view.digest] for hit in hits]
+
+    def _used_up(self, live: View, hits: list[Hit]) -> AlreadyPlayed:
+        first, *others = self._groups(hits)
+        return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
 
 
 def _playable(exchanges: list[Exchange]) -> list[Exchange]:

@@ -5,13 +5,16 @@ path, and points back for the rest. A growing history is therefore one slice and
 """
 
 from hashlib import blake2b
+from operator import ne
 
 from playhead_core import jsonvalue
 from playhead_core.cassette.records import DamagedError, Shared
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.resent import Histories, shared_length
 
 type _Path = tuple[str, ...]
+type _Digests = tuple[bytes, ...]
 
 # Deep enough for `request.contents` and `toolConfig.tools`.
 _DEEPEST_SHARED = 3
@@ -27,13 +30,19 @@ def _digest(serialised: bytes) -> bytes:
     return blake2b(serialised, digest_size=16).digest()
 
 
+def _size_and_digest(item: Json) -> tuple[int, bytes]:
+    serialised = jsonvalue.dump(item)
+    return len(serialised), _digest(serialised)
+
+
 class Condenser:
     """Takes shared content out of requests, given in order."""
 
     def __init__(self) -> None:
         self._strings: dict[tuple[_Path, bytes], int] = {}
         # Where each item was last seen: the request, that list's digests, and the index in it.
-        self._items: dict[tuple[_Path, bytes], tuple[int, list[bytes], int]] = {}
+        self._items: dict[tuple[_Path, bytes], tuple[int, _Digests, int]] = {}
+        self._histories = Histories(_size_and_digest)
 
     def condense(self, seq: int, body: JsonObject) -> tuple[JsonObject, list[Shared]]:
         if len(self._items) + len(self._strings) > _MOST_REMEMBERED:
@@ -69,10 +78,9 @@ class Condenser:
     def _condense_list(
         self, seq: int, items: list[Json], path: _Path, shared: list[Shared]
     ) -> list[Json]:
-        serialised = [jsonvalue.dump(item) for item in items]
-        if sum(map(len, serialised)) < _SHORTEST_SHARED_BYTES:
+        sizes, digests = zip(*self._histories.map(items), strict=True)
+        if sum(sizes) < _SHORTEST_SHARED_BYTES:
             return items
-        digests = [_digest(item) for item in serialised]
         kept, at = [], 0
         while at < len(items):
             if (seen := self._items.get((path, digests[at]))) is None:
@@ -80,18 +88,13 @@ class Condenser:
                 at += 1
                 continue
             earlier_seq, earlier, start = seen
-            length = _common_length(digests[at:], earlier[start:])
+            length = shared_length(digests[at:], earlier[start:], ne)
             shared.append(Shared(path, earlier_seq, (at, start, start + length)))
             at += length
         # Backwards, so that of two equal items the first is remembered, with the longer tail.
         for index in reversed(range(len(digests))):
             self._items[path, digests[index]] = (seq, digests, index)
         return kept
-
-
-def _common_length(first: list[bytes], second: list[bytes]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 class Expander:

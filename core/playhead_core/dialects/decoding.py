@@ -14,6 +14,7 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange, Request, header
 from playhead_core.framing import Event
 from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.resent import shared_length
 
 # How every dialect's word for a call to the agent's tool ends, and Bedrock's wrapping in base64.
 _TOOL_WORDS = [re.compile(word) for word in (rb'_(?:calls?|use)"', b'Call"', b'Use"', b'ytes"')]
@@ -136,10 +137,16 @@ class _Once[T]:
         self._results: dict[int, T] = {}
         # An id stands for an object only while that object lives.
         self._kept_alive: list[JsonObject] = []
+        self._last: tuple[list[JsonObject], list[T]] = [], []
 
     def read(self, items: list[JsonObject]) -> list[T]:
-        results = self._results
-        return [results.get(id(item)) or self._read_new(item) for item in items]
+        (earlier, read), results = self._last, self._results
+        same = shared_length(earlier, items)
+        read = read[:same] + [
+            results.get(id(item)) or self._read_new(item) for item in items[same:]
+        ]
+        self._last = items, read
+        return list(read)
 
     def _read_new(self, item: JsonObject) -> T:
         self._kept_alive.append(item)

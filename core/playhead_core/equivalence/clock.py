@@ -1,10 +1,11 @@
 """Readings of the clock: a time near its own request or its run's start, or that local day."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
 from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.text import Span
 
 TOLERANCE = timedelta(minutes=5)
 
@@ -48,23 +49,39 @@ _READING = re.compile(
 )
 _EPOCH = re.compile(r"(?<![\d.])\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)")
 _LONGEST_READING = 96
+# Where either of them may begin.
+_BEGINNING = rf"(?<!\d)\d|the (?=\d)|(?i:{'|'.join(name[:3] for name in _MONTHS + _WEEKDAYS)})"
 
 # The moments at which one side may have read its clock, in that side's time zone.
 type Moments = Sequence[datetime]
 
 
-def bridges(gap: Gap, old_moments: Moments, new_moments: Moments) -> Iterator[Bridge]:
+def bridges(
+    gap: Gap,
+    old_moments: Moments,
+    new_moments: Moments,
+    among: Container[tuple[str, str]] | None = None,
+) -> Iterator[Bridge]:
     window = max(gap.floor, gap.at - _LONGEST_READING), gap.at + _LONGEST_READING
     for pattern, ways_to_read in ((_READING, _ways_to_read), (_EPOCH, _ways_to_read_epoch)):
         for old in pattern.finditer(gap.old, *window):
             if not old[0] or not old.start() <= gap.at <= old.end():
                 continue
             new = pattern.match(gap.new, old.start() + gap.shift)
-            if new and pattern is _READING and _renames_zone(old, new, old_moments, new_moments):
+            if not new or (among is not None and (old[0], new[0]) not in among):
+                continue
+            if pattern is _READING and _renames_zone(old, new, old_moments, new_moments):
                 continue
             # Both must be the clock when read the same way: day first or month first, local or UTC.
-            if new and new[0] and ways_to_read(old, old_moments) & ways_to_read(new, new_moments):
+            if new[0] and ways_to_read(old, old_moments) & ways_to_read(new, new_moments):
                 yield Bridge(old.start(), Pair(Kind.CLOCK, old[0], new[0], gap.path))
+
+
+def leeway(text: str) -> Iterator[Span]:
+    """All that has the form of a reading, whatever time it tells."""
+    for beginning in re.finditer(f"(?={_BEGINNING})", text):
+        found = (pattern.match(text, beginning.start()) for pattern in (_READING, _EPOCH))
+        yield from (each.span() for each in found if each and each[0])
 
 
 def _renames_zone(old: re.Match[str], new: re.Match[str], *sides: Moments) -> bool:

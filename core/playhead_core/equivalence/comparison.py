@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import compress, count, islice, zip_longest
+from operator import is_not
 from typing import Final, NamedTuple
 
 from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import text
+from playhead_core.equivalence.leeway import Leeway
 from playhead_core.equivalence.pairing import Gap, Kind, Pair
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.redacted import RedactedUrls
@@ -94,6 +96,14 @@ class Equivalence:
     def bridges(self, old_at_ms: float, new_at_ms: float) -> text.Bridges:
         """The rules, for a walk of the caller's own over two texts."""
         return partial(self._rules.bridges, when=Occasion(old_at_ms, new_at_ms))
+
+    def leeway(self, recorded: Sequence[View]) -> Leeway:
+        """How far the rules could reach in the recorded requests, all of which are given."""
+        return self._rules.leeway([view.fields for view in recorded])
+
+    def is_redacted(self, recorded: View) -> bool:
+        """Whether it is compared as if sent to another URL than its view has."""
+        return recorded in self._redacted
 
     def accept(self, comparison: Comparison, *, from_live_reply: bool = False) -> None:
         """Hold the rest of the run to this comparison's pairs.
@@ -217,7 +227,7 @@ class _Walk:
     ) -> Iterator[tuple[int, Json, Json]]:
         """So that one dropped message is one difference, and not a change of all that follow."""
         if len(old) == len(new):
-            yield from zip(range(len(old)), old, new, strict=True)
+            yield from compress(zip(count(), old, new), map(is_not, old, new))
             return
         matcher = SequenceMatcher(None, _outlines(old), _outlines(new), autojunk=False)
         for _, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from os.path import basename
 from urllib.parse import quote
 
 from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
-from playhead_core.equivalence.text import common_length
+from playhead_core.equivalence.text import Span, common_length
 from playhead_core.run_info import Surroundings
 
 # A path may follow an escape such as \n, or a file:// scheme, but not a word or another path.
@@ -21,6 +21,7 @@ _STARTS_PATH = re.compile(
 )
 _ENDS_PATH = re.compile(rf"(?!{_LETTER}|-|\.{_LETTER})")
 _HIDDEN_FOLDER = re.compile(r"/\.\w[\w-]*/(?:[\w-]+/)*\Z")
+_IN_HIDDEN_FOLDER = re.compile(r"/\.\w[\w./-]*")
 _LONGEST_PATH = 512
 
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -39,6 +40,8 @@ _SLUGS: tuple[Callable[[str], str], ...] = (
     lambda path: re.sub(r"[^a-z0-9]+", "-", path.lower()).strip("-"),
 )
 _NAME = re.compile(r"[\w.-]*\w")
+_NAME_IN_PATH = re.compile(f"/({_NAME.pattern})")
+_EXTENSION = re.compile(r"\.[a-z]\w{0,4}\Z")
 _TEMP_NAME = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|\.tmp[A-Za-z0-9]{6}")
 _PYTEST = re.compile(r"pytest-of-[\w.-]+|pytest-\d+|popen-gw\d+")
 # What mkdtemp appends in Python, in Node and C, and in the mktemp command.
@@ -78,6 +81,7 @@ class Folders:
         for short in product(_from_home(old), _from_home(new)):
             if short[0] != short[1] and "~" in short[0][0] + short[1][0]:
                 self._pairs[short] = short
+        self._olds = {old for old, _ in self._pairs}
         self._names = {
             (slug(basename(old_folder)), slug(basename(new_folder)))
             for old_folder, new_folder in product(old.working, new.working)
@@ -97,6 +101,27 @@ class Folders:
 
     def is_in_temp_path(self, text: str, at: int) -> bool:
         return _below(text, at, self._temp) is not None
+
+    def leeway(self, text: str, random_names: Iterable[str]) -> Iterator[Span]:
+        """At least all of a recorded text that a folder, or one of those names, could stand in."""
+        names = [*random_names, *self._olds]
+        if hidden := [found.span() for found in _IN_HIDDEN_FOLDER.finditer(text)]:
+            yield from hidden
+            names += [old for old, _ in self._names if old]
+        for name in filter(text.__contains__, names):
+            start = -1
+            while (start := text.find(name, start + 1)) >= 0:
+                yield start, start + len(name)
+
+    def temp_names_in(self, text: str) -> Iterator[str]:
+        """At least every name that could be taken for a random one."""
+        for found in _NAME_IN_PATH.finditer(text):
+            name = found[1]
+            may_be_folder = text.endswith(self._temp, 0, found.start()) and not _EXTENSION.search(
+                name
+            )
+            if may_be_folder or _TEMP_NAME.match(name) or _PYTEST.fullmatch(name):
+                yield name
 
     def _folder_bridges(self, gap: Gap) -> Iterator[Bridge]:
         for old, new in self._pairs:
@@ -191,7 +216,7 @@ def _are_random(old: str, new: str, below_temp: str | None) -> bool:
     if below_temp and _PYTEST.fullmatch(old) and _PYTEST.fullmatch(new):
         return True
     # People give files in the temp folder names of their own, so only a folder's may end at random.
-    if below_temp != "/" or len(old) != len(new) or re.search(r"\.[a-z]\w{0,4}\Z", old):
+    if below_temp != "/" or len(old) != len(new) or _EXTENSION.search(old):
         return False
     same = common_length(old, new)
     return any(

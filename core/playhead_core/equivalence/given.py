@@ -13,6 +13,7 @@ _CONTEXT = 8
 _LARGEST_READ = 1 << 22
 # Text is compared by its letters and digits, since quoting changes as it is passed around.
 _PUNCTUATION = re.compile(r"\\[nrt]|[\W_]+")
+_DIGITS = re.compile(r"(?=(\d{5}))")
 _NOW = re.compile(r"today|current|\bnow\b|date:|time:", re.IGNORECASE)
 
 
@@ -21,7 +22,11 @@ class Given:
 
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
         self._exchanges = exchanges
-        self._texts: list[str] = []
+        # A line for each reply, and how long that was before each.
+        self._text = bytearray()
+        self._ends = [0]
+        # A run that stamps each request with the time would otherwise search all of it each time.
+        self._digits: set[str] = set()
         # The first exchange whose reply held each UUID, and each short string as a whole value.
         self._first_seen: dict[str, int] = {}
 
@@ -40,16 +45,24 @@ class Given:
         trail = _bare(text[stop : stop + 4 * _CONTEXT])[:_CONTEXT]
         bare = _bare(reading)
         phrases = {lead + bare, bare + trail} - {bare} or {bare}
-        return any(phrase in reply for reply in self._texts[:before_seq] for phrase in phrases)
+        return any(
+            self._text.find(phrase.encode(), 0, self._ends[min(before_seq, len(self._ends) - 1)])
+            >= 0
+            for phrase in phrases
+            if self._digits.issuperset(_DIGITS.findall(phrase))
+        )
 
     def _read(self, before_seq: int) -> None:
-        for exchange in self._exchanges[len(self._texts) : before_seq]:
+        for exchange in self._exchanges[len(self._ends) - 1 : before_seq]:
             strings = list(_strings_of(exchange))
             text = "\n".join(strings)
             whole_values = (string for string in strings if len(string) <= 64)
             for value in (*whole_values, *(found[0] for found in UUID.finditer(text))):
                 self._first_seen.setdefault(value, exchange.seq)
-            self._texts.append(_bare(text))
+            bare = _bare(text)
+            self._text += bare.encode() + b"\n"
+            self._ends.append(len(self._text))
+            self._digits.update(_DIGITS.findall(bare))
 
 
 def _bare(text: str) -> str:

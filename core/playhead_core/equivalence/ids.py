@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.secrets import PLACEHOLDER, Secrets
 
@@ -29,6 +30,7 @@ _LABEL_BEFORE = re.compile(
 _LABEL_KEY = re.compile(rf"{_OWNER}{_SUBJECT}(?:{_ID_WORD})?")
 _METADATA_KEYS = frozenset({"metadata", "_meta", "client_metadata", "user", "safety_identifier"})
 _TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
+_MAY_BE_ID_OR_PORT = re.compile(r"[0-9a-fA-F-]{32,}|(?:127\.0\.0\.1|localhost|\[::1\]):\d+")
 _WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
 
 
@@ -83,3 +85,16 @@ def volatile_bridges(gap: Gap, patterns: Sequence[re.Pattern[str]]) -> Iterator[
                 break
             if gap.at <= old.end() and (new := pattern.match(gap.new, old.start() + gap.shift)):
                 yield Bridge(old.start(), Pair(Kind.VOLATILE, old[0], new[0], gap.path))
+
+
+def leeway(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:
+    """At least all of a recorded text that the bridges here could cross."""
+    for pattern in (_MAY_BE_ID_OR_PORT, PLACEHOLDER, *volatile):
+        # Matches may overlap, since a bridge is looked for from wherever the last one ended.
+        at = 0
+        while found := pattern.search(text, at):
+            if not found[0]:
+                yield 0, len(text)
+                return
+            yield found.span()
+            at = found.start() + 1

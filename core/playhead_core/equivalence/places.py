@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.profiles.schema import Place
 
@@ -20,6 +21,12 @@ def bridges(gap: Gap, places: Sequence[Place]) -> Iterator[Bridge]:
                 if new is not None:
                     kind = Kind.AGENTS_ID if place.is_id else Kind.AGENTS_FACT
                     yield Bridge(start, Pair(kind, old, new, gap.path))
+
+
+def leeway(text: str, places: Sequence[Place]) -> Iterator[Span]:
+    for place in places:
+        values = _values(place, text).items()
+        yield from ((start, start + len(value)) for start, value in values if start >= 0)
 
 
 def _may_hold(path: JsonPath, place: Place) -> bool:

@@ -17,6 +17,9 @@ class RedactedUrls:
         patterns = ((each, url_pattern(blank_url(each.request.url))) for each in imported)
         self._redacted = {each.seq: (each, pattern) for each, pattern in patterns if pattern}
 
+    def __contains__(self, old: View) -> bool:
+        return old.seq in self._redacted
+
     def filled_in(self, old: View, new: View) -> View:
         """The recorded request as if sent to the live one's URL, if it may have been."""
         if old.seq is None or old.seq not in self._redacted:

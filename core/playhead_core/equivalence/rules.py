@@ -8,10 +8,11 @@ from playhead_core.cassette import Cassette
 from playhead_core.equivalence import clock, ids, places
 from playhead_core.equivalence.folders import Folders
 from playhead_core.equivalence.given import Given
+from playhead_core.equivalence.leeway import Leeway
 from playhead_core.equivalence.pairing import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
-from playhead_core.jsonvalue import JsonPath
+from playhead_core.jsonvalue import Json, JsonPath
 from playhead_core.profiles.schema import Place
 from playhead_core.run_info import Opening
 from playhead_core.secrets import Secrets
@@ -49,7 +50,8 @@ class Rules:
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
         self._own_readings: set[tuple[JsonPath | None, str]] = set()
         self._known_readings: set[tuple[str, str]] = set()
-        self._reading_times: list[Occasion] = []
+        # On each side: the run's start, and when those readings were first sent.
+        self._reading_times = self._moments()
         upstreams = (address(exchange.request.url) for exchange in recorded.exchanges)
         self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
 
@@ -62,7 +64,10 @@ class Rules:
                 self._own_readings.add((None if from_live_reply else pair.path, pair.old))
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
-                    self._reading_times.append(when)
+                    for times, moments in zip(
+                        self._reading_times, self._moments(when), strict=True
+                    ):
+                        times += moments[1:]
 
     def bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> list[Bridge]:
         found = list(self._exact_bridges(gap))
@@ -74,6 +79,9 @@ class Rules:
             found += ids.volatile_bridges(gap, self._volatile)
             found += places.bridges(gap, self._varying)
         return [bridge for bridge in found if self.pairs.allows(bridge.pair, pending)]
+
+    def leeway(self, recorded: Sequence[Json]) -> Leeway:
+        return Leeway(recorded, self.folders, self._volatile, self._varying, self.pairs)
 
     def may_be_explained_later(self, gap: Gap) -> bool:
         """Whether the gap is in an id, which a label further on in the request may pair."""
@@ -112,17 +120,16 @@ class Rules:
                 yield bridge
 
     def _clock_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
-        found = list(clock.bridges(gap, *self._moments([when])))
-        if not found and self._reading_times:
-            earlier = clock.bridges(gap, *self._moments(self._reading_times))
-            found = [each for each in earlier if each.pair[1:3] in self._known_readings]
+        found = list(clock.bridges(gap, *self._moments(when)))
+        if not found and self._known_readings:
+            found = list(clock.bridges(gap, *self._reading_times, among=self._known_readings))
         for start, pair in found:
             is_own = self._own_readings & {(pair.path, pair.old), (None, pair.old)}
             stop = start + len(pair.old)
             if is_own or not self._given.has_reading(gap.old, start, stop, when.old_seq):
                 yield Bridge(start, pair)
 
-    def _moments(self, occasions: Sequence[Occasion]) -> tuple[list[datetime], list[datetime]]:
+    def _moments(self, *occasions: Occasion) -> tuple[list[datetime], list[datetime]]:
         def moments(opening: Opening, offsets: list[float]) -> list[datetime]:
             start = opening.started_at
             return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []

@@ -7,6 +7,8 @@ from playhead_core.jsonvalue import JsonPath
 
 # The bridges over a gap, given the pairs made on the way to it.
 type Bridges = Callable[[Gap, Sequence[Pair]], Iterable[Bridge]]
+# The start and the stop of a piece of text.
+type Span = tuple[int, int]
 
 
 def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) -> int:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from hashlib import blake2b
+from operator import itemgetter
+from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
 from msgspec import Struct
@@ -13,6 +15,7 @@ from playhead_core.equivalence.ids import UUID
 from playhead_core.exchange import Channel, Exchange, Request, header, parse_body
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+from playhead_core.resent import Histories, shared_length
 from playhead_core.run_info import Setup
 from playhead_core.secrets import BLANK, blank_url
 
@@ -33,6 +36,7 @@ _MCP_NOISE = (
 _BOUNDARY = re.compile(rb"(?:\r\n)?(--[^\r\n]{1,70})\r\ncontent-", re.IGNORECASE)
 # Cheaper than UUID where there is none, since it starts with a literal.
 _MAY_HOLD_UUID = re.compile(rb"-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-")
+_NO_UUIDS: frozenset[str] = frozenset()
 
 
 class View(Struct, eq=False):
@@ -47,6 +51,17 @@ class View(Struct, eq=False):
     # In the recording; None for a live request.
     seq: int | None = None
     url: str = ""
+
+
+class _Part(NamedTuple):
+    """A message, or a tool's definition."""
+
+    item: Json
+    number: bytes
+    uuids: frozenset[str]
+
+
+_ITEM, _NUMBER = itemgetter(0), itemgetter(1)
 
 
 class Viewer:
@@ -70,9 +85,11 @@ class Viewer:
         if rules.volatile_results:
             called = pruning.called_tools(recorded)
             self._finders.append(pruning.ToolResults(rules.volatile_results, called))
-        self._parts: dict[bytes, tuple[Json, bytes, frozenset[str]]] = {}
+        self._parts: dict[bytes, _Part] = {}
         # Holds the original too, so that its id is not given to another object.
-        self._recorded_parts: dict[int, tuple[Json, tuple[Json, bytes, frozenset[str]]]] = {}
+        self._recorded_parts: dict[int, tuple[Json, _Part]] = {}
+        self._last_recorded: dict[str, tuple[list[Json], list[_Part]]] = {}
+        self._live = Histories(self._part)
         # The UUIDs that each side's requests have held: the recorded, then the live.
         self.uuids: tuple[set[str], set[str]] = (set(), set())
 
@@ -85,7 +102,7 @@ class Viewer:
             body, outline = dict(body), dict(body)
             for key, items in body.items():
                 if isinstance(items, list) and items and isinstance(items[0], dict):
-                    body[key], outline[key] = self._intern(items, recorded=seq is not None)
+                    body[key], outline[key] = self._intern(key, items, recorded=seq is not None)
         fields = self._envelope(channel, request)
         serialised = jsonvalue.dump([channel, fields, outline], sort_keys=True)
         self.uuids[seq is None].update(_uuids(serialised))
@@ -94,24 +111,28 @@ class Viewer:
         digest = blake2b(serialised, digest_size=16).digest()
         return View(fields, digest, shape, channel, at_ms, seq, request.url)
 
-    def _intern(self, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
-        parts = [self._recorded_part(item) if recorded else self._part(item) for item in items]
-        self.uuids[not recorded].update(*[part[2] for part in parts if part[2]])
-        return [part[0] for part in parts], b"".join([part[1] for part in parts])
+    def _intern(self, key: str, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
+        parts = self._parts_of_recorded(key, items) if recorded else self._live.map(items)
+        return [*map(_ITEM, parts)], b"".join(map(_NUMBER, parts))
 
-    def _recorded_part(self, item: Json) -> tuple[Json, bytes, frozenset[str]]:
+    def _parts_of_recorded(self, key: str, items: list[Json]) -> list[_Part]:
+        earlier, parts = self._last_recorded.get(key, ([], []))
+        same = shared_length(earlier, items)
+        parts = [*parts[:same], *map(self._recorded_part, items[same:])]
+        self._last_recorded[key] = items, parts
+        return parts
+
+    def _recorded_part(self, item: Json) -> _Part:
         if (known := self._recorded_parts.get(id(item))) is None:
-            known = self._recorded_parts[id(item)] = (item, self._part(item))
+            known = self._recorded_parts[id(item)] = (item, self._part(item, recorded=True))
         return known[1]
 
-    def _part(self, item: Json) -> tuple[Json, bytes, frozenset[str]]:
+    def _part(self, item: Json, *, recorded: bool = False) -> _Part:
         serialised = jsonvalue.dump(item, sort_keys=True)
         if (part := self._parts.get(serialised)) is None:
-            part = self._parts[serialised] = (
-                item,
-                len(self._parts).to_bytes(4),
-                _uuids(serialised),
-            )
+            number = len(self._parts).to_bytes(4)
+            part = self._parts[serialised] = _Part(item, number, _uuids(serialised))
+        self.uuids[not recorded].update(part.uuids)
         return part
 
     def _envelope(self, channel: Channel, request: Request) -> JsonObject:
@@ -152,7 +173,7 @@ class Viewer:
 
 def _uuids(serialised: bytes) -> frozenset[str]:
     if not _MAY_HOLD_UUID.search(serialised):
-        return frozenset()
+        return _NO_UUIDS
     return frozenset(found[0] for found in UUID.finditer(serialised.decode()))
 
 
