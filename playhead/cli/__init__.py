@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -74,8 +73,6 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     for name in names:
         module, _, attribute = COMMANDS[name].partition(".")
-        if not find_spec(f"{__name__}.{module}"):
-            continue
         command = getattr(import_module(f"{__name__}.{module}"), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

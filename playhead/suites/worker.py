@@ -24,10 +24,17 @@ from playhead_core.errors import PlayheadError
 from playhead_recorder import trust
 from playhead_replayer.mocks import MockFile
 
+# What a run imports only when it comes to need it.
+_LOADED_LATE = (
+    *("playhead_recorder.doors", "playhead_recorder.tap", "playhead_recorder.authority"),
+    *("playhead.run.deck", "playhead_replayer.scripted.model", "playhead_replayer.faults.injector"),
+    *("certifi", "ctypes", "jsonpath_rfc9535", "mitmproxy.certs"),
+)
+
 
 def main() -> None:
     with trust.without_default_authorities():
-        for name in ("playhead_recorder.doors", "playhead_recorder.tap", "ctypes"):
+        for name in _LOADED_LATE:
             import_module(name)
     MockFile.model_rebuild()
     gc.freeze()

@@ -20,8 +20,11 @@ from importlib import import_module
 
 import forking
 
-# All but what a command never loads, or what does something when it is imported.
-_NOT_PRELOADED = ("__main__", "demo", "embedded", "pytest_plugin", "robot", "cluster", "worker")
+# What few processes load, and what is only ever run as a program.
+_NOT_PRELOADED = (
+    *("demo", "embedded", "pytest_plugin", "robot", "executors", "http2", "mitmproxy_flows"),
+    *("__main__", "worker", "keeper", "reader_process"),
+)
 
 
 def preload_playhead():
@@ -34,11 +37,11 @@ def preload_playhead():
 
     # The process that needs a broken module reports it.
     with trust.without_default_authorities():
-        for package in ("playhead", "playhead_core", "playhead_recorder", "playhead_replayer"):
-            for name in below(package):
+        for part in ("", "_core", "_recorder", "_replayer", "_analysis"):
+            for name in below(f"playhead{part}"):
                 with suppress(Exception):
                     import_module(name)
-    for name in ("ctypes", "certifi", "typer._adapters", "mitmproxy.certs"):
+    for name in ("certifi", "ctypes", "jsonpath_rfc9535", "mitmproxy.certs", "typer._adapters"):
         import_module(name)
 
 

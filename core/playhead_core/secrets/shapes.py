@@ -3,14 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 
-class Shape(NamedTuple):
+@dataclass
+class Shape:
     kind: str
     # Every match starts with one of these, which are far quicker to look for than the pattern.
     starts: tuple[str, ...]
-    pattern: re.Pattern[str]
+    source: str
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Compiled when a start is first met, since an agent waits for this module to load."""
+        return re.compile(self.source)
 
 
 def _shape(kind: str, starts: str, rest: str) -> Shape:
@@ -18,7 +25,7 @@ def _shape(kind: str, starts: str, rest: str) -> Shape:
     # Not in the middle of a word or of base64, though an escape such as \n or %20 may lead in.
     edge = r"(?:(?<![A-Za-z0-9+_-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
     either = "|".join(map(re.escape, heads))
-    return Shape(kind, heads, re.compile(f"{edge}(?:{either}){rest}", re.ASCII))
+    return Shape(kind, heads, f"(?a){edge}(?:{either}){rest}")
 
 
 PRIVATE_KEY_START = "-----BEGIN"
@@ -42,7 +49,7 @@ SHAPES = (
         "private key",
         (PRIVATE_KEY_START,),
         # To its last line, or as far as its base64 goes if it was cut short.
-        re.compile(
+        (
             rf"{PRIVATE_KEY_START}{_PEM_KIND}(?:(?:[\w\s+/=\\:,]|-(?!--)){{16,}}+-----END{_PEM_KIND}"
             r"|(?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]{16,})+)"
         ),
