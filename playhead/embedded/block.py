@@ -22,7 +22,7 @@ from playhead.run.summary import Summary
 from playhead_analysis.sources import stamp
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import Closing, Opening, Setup
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
 
@@ -59,6 +59,10 @@ class Block:
     def report(self) -> str:
         """All that the run has said."""
         return self._worded(self._driver.said)
+
+    @property
+    def setup(self) -> Setup:
+        return self._handover.setup
 
     @property
     def has_missed(self) -> bool:

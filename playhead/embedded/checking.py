@@ -15,6 +15,7 @@ from playhead.embedded.modes import Default, Mode
 from playhead.embedded.own_traffic import as_playheads_own
 from playhead.suites import vocabulary
 from playhead.suites.judging import GoesLive, Judge, judge_path
+from playhead.suites.kinds.judge import Judged
 from playhead.suites.scene import Files, Scene
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.checks.verdicts import Verdict
@@ -32,14 +33,17 @@ _JUDGE_GOES_LIVE = {"none": GoesLive.NEVER, "all": GoesLive.ALWAYS}
 def decide(
     given: "Rules",
     run: Run,
-    workspace: str | os.PathLike[str] | None,
+    workspace: str | os.PathLike[str] | Files | None,
     mode: Mode,
     environ: Mapping[str, str],
 ) -> list[Verdict]:
     rules = _read(given)
     live = _JUDGE_GOES_LIVE.get(mode, GoesLive.IF_MISSING)
     judge = Judge(judge_path(run.path), live, environ, f"use {Default.spelling.format('once')}")
-    files = Files(Path(workspace)) if workspace else None
+    if isinstance(workspace, Files):
+        files: Files | None = workspace
+    else:
+        files = Files(Path(workspace)) if workspace else None
     may_ask = live is not GoesLive.NEVER and any(each.kind == "judge" for each in rules.assertions)
     # A judge's calls are not the agent's, and must not follow a block's variables to the doors.
     outside = mock.patch.dict(os.environ, environ, clear=True) if may_ask else nullcontext()
@@ -62,9 +66,14 @@ def _read(given: "Rules") -> vocabulary.Rules:
         json.dump(given, file, ensure_ascii=False, default=_as_json)
         file.flush()
         try:
-            return written.load(Path(file.name), vocabulary.Rules)
+            rules = written.load(Path(file.name), vocabulary.Rules)
         except PlayheadError as error:
             raise PlayheadError(re.sub(r"\A.*?, line \d+: ", "", str(error))) from None
+    # A judge's rubric_file is found from the working folder.
+    done = [
+        each.completed(Path()) if isinstance(each, Judged) else each for each in rules.assertions
+    ]
+    return rules.model_copy(update={"assertions": done})
 
 
 def _as_json(value: object) -> object:

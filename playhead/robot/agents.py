@@ -1,0 +1,175 @@
+"""Keywords that run an agent, or scenarios."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from playhead.agents.choice import choose
+from playhead.agents.launch import launch, obstacle_to_adding
+from playhead.embedded.block import Block
+from playhead.hooks.processes import Ended, Launch, run_all
+from playhead.robot.arguments import command_words, texts
+from playhead.robot.host import dotted, keyword, log
+from playhead.robot.state import Keywords
+from playhead.suites.scene import Files
+from playhead_core import jsonvalue, profiles
+from playhead_core.errors import PlayheadError
+from playhead_core.secrets import Secrets
+from playhead_core.words import did_you_mean
+from playhead_recorder.server_names import mock_url
+
+_AGENTS_LIMIT, _SCENARIOS_LIMIT = timedelta(minutes=5), timedelta(hours=1)
+_LAST_LINES = 15
+
+
+class AgentKeywords(Keywords):
+    @keyword("Run Agent", "agents")
+    def run_agent(
+        self,
+        *command: str,
+        stdin: str = "",
+        timeout: timedelta = _AGENTS_LIMIT,
+        exit_code: int | Literal["any"] = 0,
+        workspace: Path | None = None,
+        env: dict[str, str] | None = None,
+        mock: list[str] | str | None = None,
+        script: str | None = None,
+        faults: str | None = None,
+    ) -> Any:
+        """Runs a command under the cassette in use, or else under the test's own.
+
+        The first cell is split into words, and each later cell is one word. No shell runs them.
+        The keyword fails on a miss, on an exit code other than ``exit_code``, and at ``timeout``,
+        which ends the agent's whole process group. Returns ``stdout``, ``stderr`` and
+        ``exit_code``.
+
+        The agent starts in ``workspace``, which is made if need be, and the checks of files look
+        there. ``env`` adds variables. ``mock``, ``script`` and ``faults`` are paths, as the flags
+        of ``playhead record``. After `Use Cassette`, give them to that instead.
+
+        | ${agent} =    Run Agent    python agent.py    Refund order 007    faults=faults.yaml
+        | Should Contain    ${agent.stdout}    sorry
+        """
+        words = command_words(command)
+        block = self._block(choose(None, words, None), mock, script, faults)
+        return self._run(block, words, stdin, timeout, exit_code, workspace, env)
+
+    @keyword("Run Coding Agent", "agents")
+    def run_coding_agent(
+        self,
+        profile: str,
+        prompt: str,
+        /,
+        *arguments: str,
+        model: str | None = None,
+        timeout: timedelta = _AGENTS_LIMIT,
+        exit_code: int | Literal["any"] = 0,
+        workspace: Path | None = None,
+        env: dict[str, str] | None = None,
+        mock: list[str] | str | None = None,
+        script: str | None = None,
+        faults: str | None = None,
+    ) -> Any:
+        """Runs a coding agent on one prompt, by its profile's command with further ``arguments``.
+
+        It is given the mocks, and the rest is as in `Run Agent`. After `Use Cassette`, that needs
+        ``agent=PROFILE`` to record. The agent's built-in tools really run, in a replay too.
+
+        | Run Coding Agent    claude    Fix the failing test    workspace=${OUTPUT DIR}/work
+        """
+        if profile not in (known := profiles.names()):
+            hint = did_you_mean(profile, known) or f"; there are {', '.join(known)}"
+            raise PlayheadError(f"there is no profile {profile!r}{hint}")
+        block, task = self._block(profile, mock, script, faults), profiles.profile(profile).task
+        allowing = [
+            word.replace("{name}", name) for name in block.setup.mocks for word in task.allow_server
+        ]
+        words = task.command_for(prompt, model, [*allowing, *arguments])
+        return self._run(block, words, "", timeout, exit_code, workspace, env)
+
+    @keyword("Run Scenarios", "agents")
+    def run_scenarios(self, *arguments: str, timeout: timedelta = _SCENARIOS_LIMIT) -> Any:
+        """Runs ``playhead test`` with these ``arguments``, and returns its ``results.json``.
+
+        That has ``verdict``, ``counts``, ``pass_rate``, ``statistics`` and ``trials``. The keyword
+        fails only if there are no results. Scenarios have cassettes of their own, and record by
+        ``--record`` or ``--record-failed``, whatever the library's mode.
+        """
+        return self._scenarios(arguments, timeout)[1]
+
+    @keyword("Scenarios Should Pass", "agents")
+    def scenarios_should_pass(self, *arguments: str, timeout: timedelta = _SCENARIOS_LIMIT) -> Any:
+        """As `Run Scenarios`, but fails with the report unless ``playhead test`` exits with 0.
+
+        | Scenarios Should Pass    evals    --filter    refund    --min-pass-rate    95%
+        """
+        ended, results = self._scenarios(arguments, timeout)
+        if ended.code:
+            raise AssertionError(ended.stdout.rstrip())
+        return results
+
+    def _block(self, profile: str | None, mock: object, script: object, faults: object) -> Block:
+        doubles = {"mock": texts(mock), "script": script, "faults": faults}
+        if not (block := self._state.block):
+            return self._state.insert(None, doubles | {"agent": profile})
+        given = self._state.options
+        late = [f"{name}=" for name, path in doubles.items() if path not in (None, given.get(name))]
+        if profile and not block.setup.agent:
+            late.append(f"agent={profile}")
+        if late:
+            raise PlayheadError(f"a cassette is in use already, so give {late[0]} to Use Cassette")
+        return block
+
+    def _run(
+        self,
+        block: Block,
+        words: list[str],
+        stdin: str,
+        timeout: timedelta,
+        exit_code: int | str,
+        workspace: Path | None,
+        env: Mapping[str, str] | None,
+    ) -> Any:
+        folder, environ = (workspace or Path()).absolute(), {**os.environ, **(env or {})}
+        before = None
+        if workspace:
+            folder.mkdir(parents=True, exist_ok=True)
+            before = frozenset(each.relative_to(folder) for each in folder.rglob("*"))
+            environ["PWD"] = str(folder)
+        self._state.test.run, self._state.test.workspace = block.run, Files(folder, before)
+        words, variables = launch(block.setup.agent, words, _mocks_to_add(block, words), environ)
+        started = Launch(words, environ | variables, timeout.total_seconds())
+        ended = run_all([started], stdin.encode(), folder)[0]
+        stdout, stderr = map(Secrets(environ).scrub_text, (ended.stdout, ended.stderr))
+        log(stdout and f"stdout:\n{stdout}")
+        log(stderr and f"stderr:\n{stderr}")
+        self._state.raise_any_miss()
+        if ended.code is None:
+            raise AssertionError(f"the agent {stderr}")
+        if exit_code not in ("any", ended.code):
+            lines = [f"the agent exited with {ended.code}, not {exit_code}"]
+            raise AssertionError("\n".join(lines + stderr.splitlines()[-_LAST_LINES:]))
+        stdout, stderr = stdout.removesuffix("\n"), stderr.removesuffix("\n")
+        return dotted({"stdout": stdout, "stderr": stderr, "exit_code": ended.code})
+
+    def _scenarios(self, arguments: tuple[str, ...], timeout: timedelta) -> tuple[Ended, Any]:
+        if self._state.block:
+            raise PlayheadError("scenarios have their own cassettes, so eject the one in use first")
+        words = [sys.executable, "-P", "-m", "playhead", "test", *arguments]
+        ended = run_all([Launch(words, os.environ, timeout.total_seconds())], b"", Path())[0]
+        log(ended.stderr + ended.stdout)
+        if not (found := re.search(r"^playhead: the results are in (.+)", ended.stderr, re.M)):
+            raise PlayheadError(f"the scenarios gave no results: {ended.stderr.strip()}")
+        return ended, dotted(jsonvalue.parse(Path(found[1], "results.json").read_bytes()))
+
+
+def _mocks_to_add(block: Block, words: list[str]) -> dict[str, list[str]]:
+    """A block knows no command, and so could not put its mocks among a coding agent's words."""
+    setup = block.setup
+    if obstacle_to_adding(setup.agent, words):
+        return {}
+    return {name: ["false"] for name in setup.mocks if setup.mcp_urls[name] == mock_url(name)}

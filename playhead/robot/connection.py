@@ -1,0 +1,103 @@
+"""A client of the MCP SDK for keywords, which are not async. It has a thread of its own."""
+
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import httpx2
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from playhead.embedded.block import Block
+from playhead.robot.host import log
+from playhead.verify.client import LiveServer, Target
+from playhead_core.dialects.shapes import objects
+from playhead_core.errors import PlayheadError
+from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.secrets import Secrets
+
+_LAST_BYTES = 4000
+
+
+class Connection:
+    def __init__(
+        self, name: str, target: Target, env: Mapping[str, str], block: Block | None
+    ) -> None:
+        """`block` is the cassette in use, which only a server that is wrapped can be on."""
+        self.name, self.block = name, block
+        self._environ = {**os.environ, **env}
+        self._tools: list[JsonObject] | None = None
+        if block and not target.url:
+            wrapper = [sys.executable, "-P", "-m", "playhead", "wrap", name, "--"]
+            target = target._replace(command=wrapper + (target.command or ["false"]))
+        with ExitStack() as opened:
+            # Robot's own stderr is no file, so no child could have it.
+            self._stderr = opened.enter_context(tempfile.TemporaryFile("w+"))
+            self._portal = opened.enter_context(start_blocking_portal())
+            try:
+                client = self._portal.wrap_async_context_manager(self._connected(target))
+                self._server = LiveServer(opened.enter_context(client))
+            except Exception as error:
+                why = f"cannot connect to the MCP server {name}: {_cause(error)}\n{self._said()}"
+                raise PlayheadError(why.rstrip()) from None
+            self._opened = opened.pop_all()
+
+    def tools(self, *, anew: bool = False) -> list[JsonObject]:
+        if anew or self._tools is None:
+            listed = self._portal.call(self._server.list_all, "tools/list")
+            if problem := dig(listed, "error", "message"):
+                raise PlayheadError(f"{self.name} did not list its tools: {problem}")
+            self._tools = list(objects(dig(listed, "result", "tools")))
+        return self._tools
+
+    def call(self, tool: str, arguments: JsonObject) -> JsonObject:
+        """The response, with its `result` or its `error`."""
+        params = {"name": tool, "arguments": arguments}
+        return self._portal.call(self._server.ask, "tools/call", params, ())
+
+    def close(self) -> None:
+        if said := self._said():
+            log(f"stderr of {self.name}:\n{said}")
+        # A server that has gone has failed the call that needed it.
+        with suppress(Exception):
+            self._opened.close()
+
+    def _said(self) -> str:
+        file = self._stderr.fileno()
+        end = os.pread(file, _LAST_BYTES, max(0, os.fstat(file).st_size - _LAST_BYTES))
+        return Secrets(self._environ).scrub_text(end.decode(errors="replace"))
+
+    @asynccontextmanager
+    async def _connected(self, target: Target) -> AsyncIterator[Client]:
+        url, command, headers, seconds = target
+        async with AsyncExitStack() as stack:
+            transport: Any
+            if not url:
+                program = StdioServerParameters(
+                    command=command[0], args=command[1:], env=self._environ
+                )
+                transport = stdio_client(program, self._stderr)
+            elif url.partition("?")[0].rstrip("/").endswith("/sse"):
+                transport = sse_client(url, headers)
+            else:
+                http = httpx2.AsyncClient(headers=headers, timeout=seconds)
+                transport = streamable_http_client(
+                    url, http_client=await stack.enter_async_context(http)
+                )
+            with anyio.fail_after(seconds) as connecting:
+                async with Client(transport, read_timeout_seconds=seconds) as client:
+                    connecting.deadline = float("inf")
+                    yield client
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _cause(error.exceptions[0])
+    return "no answer in time" if type(error) is TimeoutError else str(error) or repr(error)

@@ -1,0 +1,64 @@
+"""What goes to Robot: keywords, failures, log lines and values. Text always stays text."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from robot.api import Failure, logger
+from robot.libraries.BuiltIn import BuiltIn
+from robot.utils import DotDict  # type: ignore[import-untyped, unused-ignore]
+
+from playhead.embedded.errors import naming_files
+from playhead_analysis.checks.verdicts import Status
+from playhead_core.errors import PlayheadError
+from playhead_core.words import printable
+
+# Robot shows a failure whose message begins like this as markup.
+_MARKUP = "*HTML*"
+
+
+def keyword[Method: Callable[..., Any]](name: str, tag: str) -> Callable[[Method], Method]:
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def in_plain_text(*arguments: Any, **named: Any) -> Any:
+            try:
+                with naming_files():
+                    return method(*arguments, **named)
+            except Exception as error:
+                # The SDK's own errors can carry a server's words.
+                if isinstance(error, AssertionError | PlayheadError) or _MARKUP in str(error):
+                    raise Failure(plain(str(error))) from None
+                raise
+
+        vars(in_plain_text).update(robot_name=name, robot_tags=[tag])
+        return cast(Method, in_plain_text)
+
+    return decorate
+
+
+def plain(message: str) -> str:
+    return printable(f"playhead: {message}" if message.startswith(_MARKUP) else message)
+
+
+def log(message: str) -> None:
+    if message.strip():
+        logger.info(printable(message.rstrip()))
+
+
+def conclude(status: Status, message: str) -> None:
+    """Inconclusive is no pass."""
+    if status is not Status.PASS:
+        raise AssertionError(message if status is Status.FAIL else f"{status}: {message}")
+    log(message)
+
+
+def variable(name: str) -> Any:
+    """One of Robot's own, or None where it is not set."""
+    return BuiltIn().get_variable_value(f"${{{name}}}")
+
+
+def dotted(value: Any) -> Any:
+    """A copy whose keys Robot can also reach as `${value.key}`."""
+    if isinstance(value, dict):
+        return DotDict((key, dotted(each)) for key, each in value.items())
+    return [*map(dotted, value)] if isinstance(value, list | tuple) else value

@@ -1,0 +1,151 @@
+"""What a test and its suite have open, and the listener that closes it whatever happens."""
+
+import re
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from unittest import mock
+
+from playhead.embedded.block import Block
+from playhead.embedded.choices import choose
+from playhead.embedded.errors import naming_files
+from playhead.embedded.modes import Default, Mode
+from playhead.embedded.run import Run
+from playhead.robot.host import log, plain, variable
+from playhead.suites.scene import Files
+from playhead_core.cassette import failed_path
+from playhead_core.errors import PlayheadError
+from playhead_core.files import replacing
+from playhead_core.jsonvalue import JsonObject
+
+if TYPE_CHECKING:
+    from playhead.robot.connection import Connection
+
+_LONGEST_READABLE_PART = 80
+
+
+@dataclass
+class Scope:
+    """Of a test, or of a suite's setup and teardown."""
+
+    run: Run | None = None
+    workspace: Files | None = None
+    declared: dict[str, JsonObject] = field(default_factory=dict)
+    servers: dict[str, "Connection"] = field(default_factory=dict)
+    chosen: "Connection | None" = None
+
+
+class State:
+    ROBOT_LISTENER_API_VERSION = 3
+
+    def __init__(self, mode: Mode) -> None:
+        self.block: Block | None = None
+        # What the cassette in use was given.
+        self.options: Mapping[str, object] = {}
+        self.suite, self.test = Scope(), Scope()
+        self._mode = mode
+        # A test can still fail after it has ejected a cassette that it recorded.
+        self._replaced: dict[Path, bytes] = {}
+
+    @property
+    def scope(self) -> Scope:
+        return self.suite if variable("TEST NAME") is None else self.test
+
+    @property
+    def run(self) -> Run:
+        if not (run := self.test.run or self.suite.run):
+            raise PlayheadError(
+                "there is no run to look at: begin with Run Agent, Use Cassette or Load Cassette"
+            )
+        return run
+
+    def librarys_mode(self) -> AbstractContextManager[object]:
+        return mock.patch.object(Default, "from_file", self._mode)
+
+    def insert(self, name: str | None, options: Mapping[str, object]) -> Block:
+        if (test := variable("TEST NAME")) is None:
+            raise PlayheadError(
+                "a cassette is used by one test, so this belongs in a test or in Test Setup"
+            )
+        if self.block:
+            raise PlayheadError("a cassette is in use already: call Eject Cassette first")
+        with self.librarys_mode():
+            choices = choose(name or own_path(variable("SUITE SOURCE"), test), Path.cwd(), options)
+        if choices.mode in ("all", "new_episodes") and choices.path.exists():
+            self._replaced.setdefault(choices.path, choices.path.read_bytes())
+        self.block, self.options = Block(choices), options
+        self.test.run, self.test.workspace = self.block.run, None
+        return self.block
+
+    def raise_any_miss(self) -> None:
+        """Whatever else went wrong is likely to follow from it."""
+        if self.block and self.block.has_missed:
+            raise AssertionError(self.block.report)
+
+    def eject(self, *, failed: bool) -> None:
+        if not (block := self.block):
+            raise PlayheadError("no cassette is in use")
+        self.block = None
+        try:
+            for name in [name for name, each in self.test.servers.items() if each.block is block]:
+                self.test.servers.pop(name).close()
+        finally:
+            with naming_files():
+                complaint = block.close(failed=failed)
+        if complaint:
+            raise AssertionError(block.report)
+        log(block.report)
+
+    def end_test(self, _data: object, result: Any) -> None:
+        try:
+            if self.block:
+                self.eject(failed=not result.passed)
+        except (AssertionError, PlayheadError) as error:
+            _fail(result, str(error))
+        finally:
+            ended, self.test = self.test, Scope()
+            replaced, self._replaced = self._replaced, {}
+            if not result.passed:
+                _put_back(replaced)
+            _disconnect(ended)
+
+    def end_suite(self, _data: object, _result: object) -> None:
+        _disconnect(self.suite)
+
+
+def own_path(source: str | None, test: str) -> Path:
+    """Tests whose names differ, as Robot compares them, get different files on any system."""
+    name = "_".join(re.findall(r"[a-z0-9]+", test.lower()))[:_LONGEST_READABLE_PART]
+    if name.replace("_", " ") != test.lower():
+        name = f"{name or 'test'}-{sha256(test.encode(errors='replace')).hexdigest()[:10]}"
+    suite = Path(source or "suite")
+    return suite.parent / "cassettes" / suite.stem / f"{name}.cassette"
+
+
+def _fail(result: Any, report: str) -> None:
+    # A keyword may have failed with the same report already.
+    own = "" if result.passed or result.message[:60] == plain(report)[:60] else result.message
+    result.status = "FAIL"
+    result.message = plain(report + (f"\n\nThe test then ended with: {own}" if own else ""))
+
+
+def _put_back(replaced: Mapping[Path, bytes]) -> None:
+    for path, before in replaced.items():
+        if path.exists() and (now := path.read_bytes()) != before:
+            for place, content in ((failed_path(path), now), (path, before)):
+                with replacing(place) as file:
+                    file.write(content)
+
+
+def _disconnect(scope: Scope) -> None:
+    while scope.servers:
+        scope.servers.popitem()[1].close()
+
+
+class Keywords:
+    """A group of the library's keywords."""
+
+    _state: State

@@ -1,0 +1,3 @@
+prompt: Refund order 42
+assertions:
+  - {kind: tool_called, tool: refund, max_count: 0}

@@ -1,0 +1,1 @@
+faults: [{kind: timeout_after, tool: refund}]

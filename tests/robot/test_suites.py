@@ -1,0 +1,79 @@
+"""The suites in project/ and the examples of docs/robot.md, run by `robot` itself."""
+
+import re
+import shutil
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from robot.api import ExecutionResult, ResultVisitor
+
+from playhead_replayer.scripted import Turn
+from tests.support.mcp_servers import bank_over_http
+from tests.support.preloaded import with_forks
+from tests.support.project import DEADLINE_SECONDS, ROOT
+from tests.support.upstream import echo_or_call
+
+
+class Surprises(ResultVisitor):
+    """A test must pass, unless its documentation is FAIL and a glob for its message."""
+
+    def __init__(self):
+        self.found = []
+        self.tests = 0
+
+    def start_test(self, test):
+        self.tests += 1
+        must_fail, message = test.doc.startswith("FAIL "), test.doc.removeprefix("FAIL ")
+        if not (test.failed and fnmatchcase(test.message, message) if must_fail else test.passed):
+            self.found.append(f"{test.full_name}: {test.status} {test.message}")
+        if test.message.startswith("*HTML*") or test.message.count("playhead: miss") > 1:
+            self.found.append(f"{test.full_name} has the message {test.message}")
+
+    def visit_message(self, message):
+        is_ours = getattr(message.parent, "owner", None) == "playhead.robot"
+        if (message.html and is_ours) or message.level in ("WARN", "ERROR"):
+            self.found.append(f"{message.level} {message.message}")
+
+
+def run_robot(project, *suites, env):
+    options = ("--log", "NONE", "--report", "NONE", "--console", "quiet")
+    variables = with_forks(project.environ | env)
+    process = project.start(*options, *suites, program="robot", env=variables)
+    _, stderr = process.communicate("", timeout=DEADLINE_SECONDS)
+    ExecutionResult(project / "output.xml").visit(surprises := Surprises())
+    assert not surprises.found, "\n\n".join(surprises.found)
+    assert stderr == ""
+    return surprises.tests
+
+
+def set_up(project):
+    shutil.copytree(Path(__file__).with_name("project"), project.folder, dirs_exist_ok=True)
+    (project / "claude").rename(project / ".claude")
+    shutil.copytree(project / "mocks", project / "evals/mocks")
+    project.environ["PATH"] = f"{project / 'bin'}:{project.environ['PATH']}"
+    for name in ("agent.py", "orders_server.py", "script.yaml"):
+        shutil.copy(ROOT / "playhead/demo" / name, project.folder)
+    (project / "cassettes").mkdir()
+    shutil.copy(ROOT / "cassettes/refund.cassette", project / "cassettes")
+    examples = re.findall(r"```robot\n(.*?)```", (ROOT / "docs/robot.md").read_text(), re.DOTALL)
+    for name, example in zip(("refund.robot", "stored.robot"), examples, strict=True):
+        (project / name).write_text(example)
+
+
+def judge_or_echo(request):
+    is_judge = request["model"] == "gpt-4o"
+    return Turn('{"reasoning": "Polite.", "score": 0.9}') if is_judge else echo_or_call(request)
+
+
+def test_every_suite_ends_as_it_says_and_then_replays_with_no_server(project, upstream):
+    set_up(project)
+    upstream.script = judge_or_echo
+    twice = ("refund.robot", "replays/servers.robot")
+    with bank_over_http() as url, bank_over_http("--sse") as sse_url:
+        env = upstream.env | {"BANK_URL": url, "BANK_SSE_URL": sse_url}
+        recording = env | {"OPENAI_API_KEY": "made-up", "PLAYHEAD_MODE": "once"}
+        assert run_robot(project, "suites", "stored.robot", *twice, env=recording) > 40
+    upstream.stop()
+    (project / "orders_server.py").unlink()
+    replaying = env | {"PLAYHEAD_MODE": "none"}
+    assert run_robot(project, *twice, "replays/changed.robot", env=replaying) == 5
