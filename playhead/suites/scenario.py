@@ -1,8 +1,6 @@
 """What `suite.yaml` and a scenario's file may say."""
 
 import re
-import shlex
-from difflib import get_close_matches
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
@@ -14,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from playhead.suites.command_words import Variables, Word, Words
 from playhead.suites.kinds.judge import Score
 from playhead.suites.vocabulary import Assertion
 from playhead_analysis.checks.risk import ToolFacts
@@ -22,49 +21,11 @@ from playhead_core.written import OrText, Text, Texts, Written, as_list
 from playhead_replayer.faults import Faults
 from playhead_replayer.scripted.script import Script
 
-PLACEHOLDERS = ("{prompt}", "{model}", "{project}", "{workspace}")
-_OF_A_SHELL = ("|", "||", "&&", "<", ">", ">>", "2>", "2>&1")
-
-
-def _split(value: Json) -> Json:
-    if not isinstance(value, str):
-        return value
-    if "\xa0" in value:
-        raise ValueError("has a no-break space, which does not part words")
-    words = shlex.split(value)
-    if words and re.match(r"\w+=", words[0]):
-        raise ValueError(f"no shell runs it, so set {words[0].partition('=')[0]} under env")
-    if operator := next(
-        (each for each in value.split() if each in _OF_A_SHELL and each in words), None
-    ):
-        raise ValueError(f"no shell runs it, so {operator} would be an argument: use a script")
-    return words
-
-
-def _has_no_slip(word: str) -> str:
-    """The agent would be paid to answer the slip itself."""
-    found = re.fullmatch(r"(?:[\w-]+=)?(\{+ ?\w+ ?\}+|\$\{\w+\})", word)
-    if not found or found[1] in PLACEHOLDERS:
-        return word
-    if found[1].startswith("$"):
-        raise ValueError(f"{found[1]} is not expanded: pass_env lets your own variables through")
-    # A program may have placeholders of its own, so only a near one is refused.
-    bare = f"{{{found[1].strip('{ }').lower()}}}"
-    if near := get_close_matches(bare, PLACEHOLDERS, n=1, cutoff=0.85):
-        raise ValueError(f"{found[1]} is not expanded; did you mean {near[0]}?")
-    return word
-
 
 def _is_no_path(script: Json) -> Json:
     if isinstance(script, str):
         raise ValueError("holds the turns themselves: a file is named by script_file")
     return script
-
-
-def _fits_a_process(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return text
 
 
 def _is_one_line(text: str) -> str:
@@ -73,30 +34,20 @@ def _is_one_line(text: str) -> str:
     return text.strip()
 
 
-_Word = Annotated[str, AfterValidator(_fits_a_process)]
-_Expanded = Annotated[_Word, AfterValidator(_has_no_slip)]
-_Words = Annotated[
-    list[_Expanded],
-    Field(min_length=1),
-    BeforeValidator(_split, json_schema_input_type=list[str | float] | str),
-]
-_Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], _Expanded]
-
-
 class Agent(OrText):
     """An agent, or only its name, or only its command."""
 
     name: Text | None = None
     """What reports call it. Alone, it names one of the suite's agents, or a profile."""
-    command: _Words | None = None
+    command: Words | None = None
     """Run with no shell. `{prompt}`, `{model}`, `{project}` and `{workspace}` expand in it."""
     profile: Text | None = None
     """A coding agent, such as `claude`. Without `command`, the profile's own is used."""
-    args: _Words | None = None
+    args: Words | None = None
     """More arguments for a profile's own command."""
     models: Texts | None = None
     """The models to run it with, in place of those under `run`."""
-    env: _Variables = Field(default_factory=dict)
+    env: Variables = Field(default_factory=dict)
     """Variables to set for it. The placeholders of `command` expand here too."""
 
     @classmethod
@@ -169,7 +120,7 @@ class Shared(Written):
     script_file: Text | None = None
     """A file that holds the script, from this file's folder."""
     run: Running = Field(default_factory=Running)
-    env: _Variables = Field(default_factory=dict)
+    env: Variables = Field(default_factory=dict)
     """Variables to set for the agent. The placeholders of `command` expand here too."""
     pass_env: Texts | None = None
     """More of your own variables to let through, by name or glob."""
@@ -213,9 +164,9 @@ class Scenario(Shared):
     """Who runs it. Without this, every agent of the suite."""
     provider: Literal["claude"] | None = None
     """For files from agenteval. It changes nothing."""
-    prompt: _Word | None = None
+    prompt: Word | None = None
     """What `{prompt}` stands for. A command without that gets it on stdin."""
-    prompts: Annotated[list[_Word], Field(min_length=1)] | None = None
+    prompts: Annotated[list[Word], Field(min_length=1)] | None = None
     """Several ways to ask. Each makes a scenario of its own, named by its first words."""
     prompt_file: Text | None = None
     """A file that holds the prompt. Without either, `input/prompt.md`, if it is there."""

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 
 from playhead.paths import STATE
 from playhead.suites.case import Case
-from playhead.suites.scenario import PLACEHOLDERS
+from playhead.suites.command_words import PLACEHOLDERS
 from playhead_core import profiles, providers
 from playhead_core.errors import PlayheadError
 from playhead_recorder import trust
