@@ -161,11 +161,11 @@ class Router:
 
     def _is_model_api(self, request: Request, target: Address) -> bool:
         return bool(
-            dialects.recognise(request)
-            or any_matches(self._model_apis, target)
-            or providers.provider_at(target)
-            or header(request.headers, "anthropic-version")
+            any_matches(self._model_apis, target)
             or _MODEL_SDK.match(_client(request))
+            or header(request.headers, "anthropic-version")
+            or dialects.recognise(request)
+            or providers.provider_at(target)
         )
 
 

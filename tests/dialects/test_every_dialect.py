@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from playhead_analysis.tool_requests import tool_requests
 from playhead_core import dialects, framing, outcome
+from playhead_core.dialects.decoding import may_ask_for_tool
 from playhead_core.dialects.neutral import Message, OfferedTool
 from tests.analysis.traffic import with_one_value_replaced
 from tests.dialects.samples import PARIS, SAMPLES, SCHEMA
@@ -28,6 +29,12 @@ def test_a_reply_reads_the_same_in_each(sample, streamed):
     assert reply.finish_reason
     assert (reply.streamed, reply.complete) == (streamed, True)
     assert (reply.error, reply.undecodable) == (None, False)
+
+
+def test_a_quick_look_sees_that_a_reply_asks_for_a_tool(sample):
+    assert may_ask_for_tool(sample.exchange(sample.stream))
+    assert may_ask_for_tool(sample.exchange(sample.plain))
+    assert not may_ask_for_tool(sample.exchange({"text": "I could call a tool, or use none."}))
 
 
 def test_a_prompt_reads_the_same_in_each(sample):

@@ -1,6 +1,7 @@
 """The records that a cassette is a sequence of, whichever form the file has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import get_args
 
 import msgspec
@@ -55,6 +56,7 @@ class EndRecord(Struct, tag="end"):
 type Record = Opening | RequestRecord | HeadRecord | FrameRecord | EndRecord | Closing
 
 _KINDS = {kind.__struct_config__.tag: kind for kind in get_args(Record.__value__)}
+_FEWEST_CONVERTED_TOGETHER = 16
 
 
 class Contents(Struct):
@@ -101,3 +103,11 @@ def from_fields(fields: object) -> Record:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise DamagedError(f"a record is malformed ({error})") from None
     return record
+
+
+def all_from_fields(many: Sequence[object]) -> Iterable[Record]:
+    """Those before a malformed one are still given."""
+    if len(many) >= _FEWEST_CONVERTED_TOGETHER:
+        with suppress(msgspec.ValidationError, UnicodeError):
+            return msgspec.convert(many, list[Record], builtin_types=(bytes,))
+    return map(from_fields, many)

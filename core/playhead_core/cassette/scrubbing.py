@@ -32,6 +32,7 @@ class RecordScrubber:
     def skip(self, seq: int) -> None:
         """The frames of this exchange go around the scrubber."""
         self._doubtful.add(seq)
+        self._replies.pop(seq, None)
 
     def scrub(self, record: Record) -> list[Record]:
         """The records that are safe to write now. Frames may be held back for later ones."""

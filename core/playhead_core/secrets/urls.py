@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import unquote, unquote_plus
 from zlib import crc32
 
@@ -17,6 +18,7 @@ _QUERY_PAIR = re.compile(r"(?<=[?&#])([^=&#]+)=([^&#]+)")
 _TWO_FACED = ("key", "token")
 
 
+@lru_cache(maxsize=256)
 def blank_url(url: str) -> str:
     """The URL without its user, its password and the parameters that are credentials."""
     return _QUERY_PAIR.sub(_blank_parameter, _USER_INFO.sub("", url, count=1))

@@ -1,0 +1,179 @@
+"""Each quick way through scrubbing and writing gives what the plain way gives."""
+
+import io
+import json
+import random
+import re
+
+import pytest
+
+from playhead_core import framing, lanes
+from playhead_core.cassette import binary, load
+from playhead_core.cassette.reading import read_records
+from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
+from playhead_core.cassette.scrubbing import scrub_records
+from playhead_core.exchange import Ending, Frame, Head
+from playhead_core.run_info import Closing
+from playhead_core.secrets import Secrets, mentions, shapes
+from playhead_core.secrets.spellings import HEAD, Spellings
+from tests.core.test_secrets import BODY, Recorder
+from tests.dialects.samples import SAMPLES
+from tests.replay.bench import chat
+from tests.replay.test_rebinding import STREAMS
+from tests.support.project import stored_bytes
+
+ODD_VALUES = [
+    *(b'""', b'"a\\"b"', b'"\\u00e9"', b'"\\ud83d"', b'"\\x"', b'"\n"', b'"\xff"', b'"\xc3\xa9"'),
+    *(b'"v1"', b'"function"', b'"redacted_thinking"', b"0", b"7", b"07", b"1.5", b"null"),
+    *(b'{"text":"x"}', b'{"a":1}', b'"a","index":2', b'"a","jsonrpc":"2.0"', b"[1]"),
+]
+
+
+def cut_up(chance, whole, most_cuts):
+    cuts = sorted(chance.choices(range(len(whole) + 1), k=chance.randint(0, most_cuts)))
+    return [whole[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True) if whole[a:b]]
+
+
+def test_a_mould_reads_an_event_as_parsing_does():
+    chance, moulded = random.Random(1), 0
+
+    def changed(data):
+        def change(found):
+            return found[1] + chance.choice(ODD_VALUES) if chance.random() < 0.15 else found[0]
+
+        return re.sub(rb'(": ?)("[^"\\]*"|\d+)', change, data)
+
+    streams = [sample.stream for sample in SAMPLES.values()]
+    streams += [b"".join(stream(["a"])) for stream, _ in STREAMS.values()]
+    for event in (event for stream in streams for event in framing.events(stream)):
+        reader = lanes.Reader(events_per_mould=1)
+        for data in (event.data, changed(event.data)):
+            reader.pieces_of(framing.Event(data, data, event.name))
+        for data in (changed(event.data) for _ in range(40)):
+            parsed = lanes.parsed_pieces(framing.Event(data, data))
+            found = [mould.pieces_of(data) for mould in reader.moulds]
+            assert all(pieces in (None, parsed) for pieces in found), data
+            moulded += any(found)
+    assert moulded > 500
+
+
+def test_usual_events_are_those_that_any_cutting_gives():
+    chance = random.Random(2)
+    parts = [b"data: a\n\n", b"event: e\ndata: {}\n\n", b"data: ", b"event: ", b"data:", b": c"]
+    parts += [b"\n", b"\n", b"\n\n", b"\r", b"\xef\xbb\xbf", b" "]
+    for _ in range(2_000):
+        body = b"".join(chance.choices(parts, [9, 9, *[1] * 10], k=6))
+        by_byte, by_chunk = framing.Splitter(framing.SSE), framing.Splitter(framing.SSE)
+        expected = [event for byte in body for event in by_byte.feed(bytes([byte]))]
+        assert [e for chunk in cut_up(chance, body, 2) for e in by_chunk.feed(chunk)] == expected
+        assert by_chunk.close() == by_byte.close()
+
+
+def test_no_start_of_a_shape_slips_through_the_sieves():
+    for shape in shapes.SHAPES:
+        for start in shape.starts:
+            for text in (start, f"é_-.A {start}x", f"{start[:-1]}\n{start}\n"):
+                assert (start, shape) in shapes.starts_in(text)
+    assert not list(shapes.starts_in("An ordinary well-formed line_of JSON text."))
+
+
+def test_looking_for_hints_first_loses_no_named_credential(monkeypatch):
+    names = "access_token idToken CLIENT_SECRET client_assertion code_verifier secretAccessKey"
+    names += " X-Api-Key Authorization password colour"
+    forms = ['"%s": "%s"', '\\"%s\\":\\"%s\\"', "%s=%s", "é?a=b&%s=%s"]
+    texts = [form % (name, BODY) for name in names.split() for form in forms]
+    quick = list(map(mentions.credentials_in, texts))
+    monkeypatch.setattr(mentions, "_has_hint", lambda text, mark: True)
+    assert quick == list(map(mentions.credentials_in, texts))
+    assert quick.count([BODY]) == 34
+
+
+def test_indexed_spellings_are_found_as_searched_ones_are():
+    chance, spellings = random.Random(3), Spellings()
+    values = ["".join(chance.choices("abc", k=chance.randint(HEAD, 60))) for _ in range(150)]
+    for value in values:
+        spellings.add(value, "cookie")
+    for _ in range(200):
+        first, last = chance.sample(values, 2)
+        text = f"{'.' * chance.randrange(20)}{first} {last[: chance.randrange(len(last))]}"
+        assert {span[2] for span in spellings.spans(text)} == {v for v in values if v in text}
+        tails = tuple(text[at:] for at in range(text.index(" "), len(text) - HEAD + 1))
+        begun = [value for value in values if value.startswith(tails)]
+        assert spellings.ends_inside_one(text) == any(
+            value != tail and value.startswith(tail) for value in begun for tail in tails
+        )
+
+
+def test_a_header_or_url_that_was_clean_is_scrubbed_once_it_is_known_for_a_secret():
+    secrets, note, url = Secrets(), ("x-note", BODY), f"https://a.example/{BODY}"
+    assert (secrets.scrub_headers([note]), secrets.scrub_url(url)) == ([note], url)
+    assert BODY not in repr(secrets.scrub_headers([note, ("x-api-key", BODY)]))
+    assert BODY not in secrets.scrub_url(url)
+
+
+def _busy_run(chance, recorder):
+    """Overlapping exchanges, in which a value may be shown to be a secret early, late or never."""
+    late, named = BODY[:20], json.dumps({"api_key": BODY[20:]})
+    words = ["plain ", "words ", late, named, f"xsk-{BODY} ", f"sk-{BODY} ", BODY[20:]]
+
+    def text():
+        return "".join(chance.choices(words, [30, 30, 2, 1, 1, 1, 1], k=4))
+
+    def exchange():
+        request = chat(text())
+        request.headers = [("x-api-key", late)] if chance.random() < 0.1 else []
+        seq = recorder.file.begin(0, "model", request)
+        yield HeadRecord(seq, Head(0, 200, [("x-note", text())]))
+        stream, _ = chance.choice([*STREAMS.values(), (lambda p: map(str.encode, p), None)])
+        for frame in stream(cut_up(chance, text(), 5)):
+            yield from (FrameRecord(seq, 0, data) for data in cut_up(chance, frame, 1))
+        if chance.random() < 0.9:
+            yield EndRecord(seq, Ending(0))
+
+    running = [exchange() for _ in range(6)]
+    while running:
+        if record := next(one := chance.choice(running[:2]), None):
+            recorder.file.write([record])
+        else:
+            running.remove(one)
+
+
+def test_sealing_gives_what_scrubbing_everything_again_would(tmp_path):
+    def by_exchange(found):
+        return sorted((each for each in found if hasattr(each, "seq")), key=lambda each: each.seq)
+
+    settled = 0
+    for seed in range(60):
+        quick, plain = (
+            Recorder(tmp_path / "quick"),
+            Recorder(tmp_path / "plain", known := Secrets()),
+        )
+        for recorder in (quick, plain):
+            _busy_run(random.Random(seed), recorder)
+            recorder.file.write([Closing()])
+        with quick.file.partial.open("rb") as one, plain.file.partial.open("rb") as other:
+            earlier = quick.file._scrubber
+            sealed = scrub_records(read_records(one), quick.file._secrets, earlier)
+            assert by_exchange(sealed) == by_exchange(scrub_records(read_records(other), known))
+        settled += sum(map(earlier.is_settled, range(6)))
+        quick.file.discard()
+        plain.file.discard()
+    assert settled > 60
+
+
+def test_a_copied_reply_is_scrubbed_at_sealing(tmp_path):
+    recorder = Recorder(tmp_path, Secrets({"API_KEY": BODY}))
+    seq = recorder.file.begin(0, "model", chat("a"))
+    recorder.file.write([HeadRecord(seq, Head(0, 200))])
+    recorder.file.end_copied(seq, [Frame(1, b"use %s" % BODY.encode())], Ending(2))
+    assert load(recorder.file.partial).exchanges[0].ending == Ending(2)
+    assert recorder.seal().exchanges[0].frames == [Frame(1, b"use __scrubbed_1__")]
+    assert BODY.encode() not in stored_bytes(recorder.path)
+
+
+@pytest.mark.parametrize("value", ["é", "\ud83d", 2**64, -(2**63), 1.0, None, {"": [True]}])
+def test_any_value_survives_whichever_packer_takes_it(value):
+    record = RequestRecord(0, 1.0, "model", "POST", "https://a.example", json={"a": value})
+    encoder = binary.BinaryEncoder(sealed=False, level=1)
+    contents = binary.read(io.BytesIO(encoder.preamble + encoder.encode([record])))
+    assert repr(list(contents.records)) == repr([record])
