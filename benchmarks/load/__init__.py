@@ -1,0 +1,1 @@
+"""Traffic in bulk, and the proxies that it is sent through."""
