@@ -158,6 +158,8 @@ class Session:
         site.finish()
         import asyncio
 
+        import mitmproxy.certs  # noqa: F401  Or the first handshake would wait for it.
+
         with trust.without_default_authorities():
             from playhead_recorder.doors import open_doors
 

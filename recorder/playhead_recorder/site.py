@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from playhead_core.errors import PlayheadError
 from playhead_recorder import discovery, held_file
-from playhead_recorder.trust import trusted_certificates
+from playhead_recorder.trust import named_files, trusted_certificates
 
 if TYPE_CHECKING:
     from playhead_recorder.authority import Authority
@@ -47,9 +47,9 @@ class Site:
     ) -> None:
         """A site that is no run's is there to be `lent`, and wrappers do not find it.
 
-        In haste, the CA is left for `finish`, and whoever opens the bundle until then waits.
+        In haste, the bundle is left for `finish`, and whoever opens it until then waits.
         """
-        self.trusted = trusted_certificates(environ)
+        self._environ, self._named_files = environ, named_files(environ)
         self.token = listening.token or os.urandom(16).hex()
         try:
             self.listener = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
@@ -76,6 +76,10 @@ class Site:
         except OSError:
             self.close()
             raise
+
+    @cached_property
+    def trusted(self) -> bytes:
+        return trusted_certificates(self._environ, self._named_files)
 
     @cached_property
     def authority(self) -> "Authority":

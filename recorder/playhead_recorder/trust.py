@@ -2,13 +2,16 @@
 
 import os
 import re
-import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from playhead_core.errors import PlayheadError
+
+if TYPE_CHECKING:
+    import ssl
 
 # Each of these replaces a client's default authorities.
 REPLACING_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE")
@@ -20,18 +23,25 @@ VARIABLES = (*REPLACING_VARIABLES, ADDING_VARIABLE, "SSL_CERT_DIR")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
-def trusted_certificates(environ: Mapping[str, str]) -> bytes:
-    """In PEM. Which client made a request is not known, so any client's setting counts."""
+def named_files(environ: Mapping[str, str]) -> list[bytes]:
+    """What the variables name. Only this part of what is trusted can be a user's mistake."""
     named = {
         Path(path): name
         for name in (*REPLACING_VARIABLES, ADDING_VARIABLE)
         if (path := environ.get(name))
     }
-    found = [_read(path, named_by=name) for path, name in named.items()]
+    return [_read(path, named_by=name) for path, name in named.items()]
+
+
+def trusted_certificates(environ: Mapping[str, str], named: list[bytes] | None = None) -> bytes:
+    """In PEM. Which client made a request is not known, so any client's setting counts."""
+    found = named_files(environ) if named is None else [*named]
     for folder in filter(None, environ.get("SSL_CERT_DIR", "").split(":")):
         found += [_read(path) for path in Path(folder).glob("*.[0-9]")]
     # Only this variable is read by so many clients that setting it speaks for all of them.
     if not environ.get("SSL_CERT_FILE"):
+        import ssl
+
         import certifi
 
         found += [_read(Path(certifi.where()))]
@@ -41,7 +51,9 @@ def trusted_certificates(environ: Mapping[str, str]) -> bytes:
 
 
 @lru_cache(maxsize=4)
-def verifying_context(trusted: bytes) -> ssl.SSLContext:
+def verifying_context(trusted: bytes) -> "ssl.SSLContext":
+    import ssl
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["http/1.1"])
     if trusted:
