@@ -7,8 +7,6 @@ from pathlib import Path
 from playhead import paths
 from playhead_core.errors import PlayheadError
 
-SETTINGS = ("playhead.toml", "pyproject.toml")
-
 
 class OutsideError(PlayheadError):
     def __init__(self, path: str | Path) -> None:

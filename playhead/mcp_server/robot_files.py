@@ -74,10 +74,10 @@ def list_robot(
     problems = [problem for file in files for problem in _problems_in(file)]
     entries: list[RobotEntry] = []
     try:
-        if any(file.suffix == ".robot" for file in files):
+        if any(file.suffix.lower() == ".robot" for file in files):
             entries += _tests(paths, tags)
         for file in files:
-            entries += _resource(file) if file.suffix == ".resource" else ()
+            entries += _resource(file) if file.suffix.lower() == ".resource" else ()
     except DataError as error:
         problems.append(str(error))
     return RobotEntries.of(entries, offset, problems=bounds.few(problems))
@@ -91,7 +91,7 @@ def draft_robot_test(
 ) -> Drafted:
     """Write a Robot Framework test that fails until it is filled in. No file is ever replaced."""
     path = inside(file)
-    if path.suffix != ".robot" or path.name.startswith((".", "_")):
+    if path.suffix.lower() != ".robot" or path.name.startswith((".", "_")):
         raise PlayheadError(f"Robot would not run {file}: give a name such as tests/refund.robot")
     text = _DRAFT.format(
         library=_LIBRARY,
@@ -115,8 +115,10 @@ def vetted_sources(paths: tuple[str, ...]) -> list[str]:
 
 def _sources(paths: tuple[str, ...]) -> list[Path]:
     if paths:
-        return [path for path in map(inside, paths) if path.suffix != ".resource"]
-    if not (folders := [file.parent for file in _files_in(Path()) if file.suffix == ".robot"]):
+        return [path for path in map(inside, paths) if path.suffix.lower() != ".resource"]
+    if not (
+        folders := [file.parent for file in _files_in(Path()) if file.suffix.lower() == ".robot"]
+    ):
         raise PlayheadError("the workspace has no .robot file: draft_robot_test writes one")
     return [Path(os.path.commonpath(folders))]
 
@@ -139,14 +141,14 @@ def _files_in(start: Path) -> Iterator[Path]:
             and not (parent / name / "pyvenv.cfg").exists()
         )
         yield from (
-            inside(parent / n) for n in sorted(names) if n.endswith((".robot", ".resource"))
+            inside(parent / n) for n in sorted(names) if n.lower().endswith((".robot", ".resource"))
         )
 
 
 def _problems_in(file: Path) -> Iterator[str]:
     parse = get_init_model if file.stem == "__init__" else get_model
     try:
-        model = (get_resource_model if file.suffix == ".resource" else parse)(file)
+        model = (get_resource_model if file.suffix.lower() == ".resource" else parse)(file)
     except (DataError, UnicodeError) as error:
         yield f"{file}: {error}"
         return

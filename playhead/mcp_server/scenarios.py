@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from playhead import settings
 from playhead.cli.data import load_run
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import SETTINGS, all_inside, cassette_at, inside
+from playhead.mcp_server.boundary import all_inside, cassette_at, inside
 from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead.mocking.yaml_text import yaml_text
 from playhead.suites import command, drafting, scaffold
@@ -101,16 +102,19 @@ def vetted(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
     It is not confined, so this looks first at all that it would read or write for them.
     """
     project, cases, problems = _load(paths)
-    named = [project.root / ".env"]
-    named += [each / name for each in (project.root, *project.root.parents) for name in SETTINGS]
+    with chdir(project.root):
+        chosen = settings.load()
+    own = (".env", chosen.mcp_config or ".mcp.json", chosen.script, chosen.faults, *chosen.mock)
+    named = [project.root / name for name in own if name]
     for case in cases:
         named += [case.cassette, judge_path(case.cassette)]
     for task in {case.task.name: case.task for case in cases}.values():
         named += _files_of_mocks(task)
     for path in named:
         inside(path)
-    copied = {each for case in cases for each in (*case.task.assets, *case.agent.files.values())}
-    for folder in (each for each in copied if isinstance(each, Path)):
+    scanned = {each for case in cases for each in (*case.task.assets, *case.agent.files.values())}
+    scanned |= {project.root / name for name in chosen.mock}
+    for folder in (each for each in scanned if isinstance(each, Path)):
         all_inside(folder)
     # Absolute, so that none can be taken for a flag.
     return [str(inside(path).absolute()) for path in paths], problems

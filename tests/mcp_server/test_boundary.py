@@ -61,6 +61,7 @@ def test_no_argument_leaves(call, work, outside, way):
         (".playhead/results", "", "run_scenarios", {}),
         ("playhead.toml", "secret.txt", "metrics", {}),
         ("playhead.toml", "secret.txt", "dry_run", {}),
+        (".mcp.json", "secret.txt", "dry_run", {}),
         (".env", "secret.txt", "run_scenarios", {}),
         ("scenarios/more", "", "list_scenarios", {}),
         ("scenarios/b.yaml", "a.yaml", "run_scenarios", {}),

@@ -39,7 +39,7 @@ FILES = {"tests[1]/shop.robot": TESTS, "tests[1]/shop.resource": RESOURCE}
 
 
 def test_listing(call, work):
-    write(work, FILES | {"tests[1]/bad.robot": "*** Settings ***\nLibary    X\n"})
+    write(work, FILES | {"tests[1]/bad.ROBOT": "*** Settings ***\nLibary    X\n"})
     listed = call("list_robot", tags=["smoke"])
     assert [(each["kind"], each["name"], each["line"]) for each in listed["items"]] == [
         ("test", "Only allowed variables arrive", 6),
@@ -48,7 +48,7 @@ def test_listing(call, work):
         ("keyword", "Pay", 3),
     ]
     assert listed["items"][-1]["arguments"] == "amount, currency=EUR"
-    assert listed["problems"][0].startswith("tests[1]/bad.robot, line 2: Non-existing setting")
+    assert listed["problems"][0].startswith("tests[1]/bad.ROBOT, line 2: Non-existing setting")
 
 
 def test_listing_runs_no_code(call, work):
