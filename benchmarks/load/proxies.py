@@ -22,6 +22,7 @@ MITMDUMP = Path(__file__).parents[2] / ".bench/bin/mitmdump"
 # Where the authority of an HTTPS upstream is put, in the folder.
 UPSTREAM_CA = "upstream.pem"
 _IDLE_SECONDS = 0.2
+_REPLAYING = ["server_replay_extra=kill", "server_replay_refresh=false", "keepserving=true"]
 
 
 class Cost:
@@ -65,7 +66,7 @@ async def mitmdump(
     command += ["-w" if record else "--server-replay", "run.flows"]
     options = [f"confdir={folder}", "connection_strategy=lazy", "upstream_cert=false"]
     options += [f"ssl_verify_upstream_trusted_ca={UPSTREAM_CA}"] if is_https else []
-    options += [] if record else ["server_replay_extra=kill", "server_replay_refresh=false"]
+    options += [] if record else _REPLAYING
     options += ["stream_large_bodies=1", "store_streamed_bodies=true"] if streaming else []
     command += [word for option in options for word in ("--set", option)]
     own = f"http://127.0.0.1:{port}"

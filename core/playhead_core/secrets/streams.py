@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from playhead_core import editing, framing, lanes
+from playhead_core.errors import LimitError
 from playhead_core.exchange import Channel, Frame
 from playhead_core.framing import Event
 from playhead_core.limits import MIB
@@ -80,7 +81,13 @@ class ReplyScrubber:
         self._events += events
         if self._framing is framing.WHOLE:
             return
-        for lane, text in lanes.joined(events).items():
+        try:
+            texts = lanes.joined(events)
+        except LimitError:
+            # What cannot be read cannot be scrubbed, so it is never given up.
+            self._held, self._events, self._lanes = [], [], {}
+            raise
+        for lane, text in texts.items():
             self._lanes[lane] = self._lanes.get(lane, "") + text
 
     def _is_safe_cut_in_events(self) -> bool:
