@@ -24,7 +24,8 @@ class Call(Struct):
     started: float = field(default_factory=time.perf_counter)
 
     def elapsed_ms(self) -> float:
-        return round((time.perf_counter() - self.started) * 1000, 2)
+        # In sixteenths, which as floats end in zeros: a stream's times pack in two thirds the room.
+        return round((time.perf_counter() - self.started) * 16_000) / 16
 
 
 class CopiedReply(tuple[Frame, ...]):
