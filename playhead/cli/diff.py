@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead import paths, settings
+from playhead import paths
 from playhead.cli.data import (
     FormatOption,
     comma_separated,
@@ -22,6 +22,7 @@ from playhead_analysis.output.rows import Format
 from playhead_core.errors import CassetteError, PlayheadError
 
 if TYPE_CHECKING:
+    from playhead.settings import Settings
     from playhead_analysis.diff.gate import Gate
     from playhead_analysis.diff.rules import Rules
     from playhead_analysis.run import Run
@@ -63,6 +64,7 @@ def diff(
     Every change is shown, the first divergence first. What replay would match is no change. Two
     folders are compared cassette by cassette, paired by name.
     """
+    from playhead import settings
     from playhead_analysis.diff.gate import EXIT_CODES
     from playhead_analysis.diff.report import report
     from playhead_analysis.diff.runs import diff_runs
@@ -76,7 +78,7 @@ def diff(
     raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
 
 
-def terms_of(chosen: settings.Settings) -> tuple["Rules", "Gate"]:
+def terms_of(chosen: "Settings") -> tuple["Rules", "Gate"]:
     """What counts as a change, and which changes fail."""
     from playhead_analysis.diff.gate import Gate
     from playhead_analysis.diff.rules import Rules

@@ -10,13 +10,12 @@ from playhead.cli.data import FormatOption, comma_separated, emit, load_run, scr
 from playhead.console import say
 from playhead.paths import find_all
 from playhead_analysis.output.rows import Format, Rows
-from playhead_core import jsonvalue
 from playhead_core.errors import Exit, PlayheadError
-from playhead_core.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from playhead.hooks.decisions import Decision
     from playhead.hooks.firing import Firing
+    from playhead_core.jsonvalue import JsonObject
 
 # The run and the exchange that an event is from, if it is not made up.
 type _Origin = tuple[str | None, int | None]
@@ -74,6 +73,7 @@ def hook(
     from playhead.hooks import config, events
     from playhead.hooks.expectations import decisions_named
     from playhead.hooks.firing import fire
+    from playhead_core import jsonvalue
 
     expected = decisions_named(comma_separated(expect))
     if expect and not expected:
@@ -100,7 +100,9 @@ def hook(
     raise typer.Exit(_report(fired, expected, format))
 
 
-def _object(text: str | None) -> JsonObject | None:
+def _object(text: str | None) -> "JsonObject | None":
+    from playhead_core import jsonvalue
+
     try:
         value = None if text is None else jsonvalue.parse(text)
     except ValueError as error:
@@ -111,8 +113,8 @@ def _object(text: str | None) -> JsonObject | None:
 
 
 def _recorded(
-    paths: list[str], name: str, project: Path, tool: str | None, arguments: JsonObject | None
-) -> Iterator[tuple[_Origin, JsonObject]]:
+    paths: list[str], name: str, project: Path, tool: str | None, arguments: "JsonObject | None"
+) -> Iterator[tuple[_Origin, "JsonObject"]]:
     from playhead.hooks.recorded import events_of
 
     for found in find_all(paths):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from playhead import paths, settings
+from playhead import paths
 from playhead.cli.data import PathsArgument, load_run, progress
 from playhead.cli.diff import by_name, terms_of
 from playhead.console import say
@@ -26,6 +26,7 @@ def report(
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write.")] = "report.html",
 ) -> None:
     """Write one HTML file that shows runs, their verdicts and what changed, and works offline."""
+    from playhead import settings
     from playhead_analysis.html.document import Document
     from playhead_analysis.html.page import page
     from playhead_core.files import replacing

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from playhead import settings
 from playhead.cli import options
 from playhead.cli.data import comma_separated, emit, load_one
 from playhead_core.errors import PlayheadError
@@ -36,6 +35,7 @@ def verify(
     Sends the recorded requests, and reports changed results and schemas. Only tools that the
     server marks read-only are called, unless you name others.
     """
+    from playhead import settings
     from playhead.run.process import find_program
     from playhead.verify.client import Target
     from playhead.verify.command import verify_server

@@ -37,6 +37,12 @@ def test_a_replay_starts_its_agent_before_it_loads_what_is_slow(project, upstrea
     assert not loaded & (slow | {"cryptography"} if sys.platform == "linux" else slow)
 
 
+def test_the_list_of_commands_loads_no_library_but_typer(project):
+    process = project.start("-X", "importtime", "-m", "playhead", "--help", program="python")
+    loaded = {line.split()[-1].partition(".")[0] for line in finish(process).stderr.splitlines()}
+    assert not loaded & {"msgspec", "pydantic", "rich", "duckdb", "yaml", "asyncio"}
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has leases")
 def test_a_process_that_opens_the_bundle_early_waits_and_gets_all_of_it():
     with closing(Site({}, Listening(), in_haste=True)) as site:

@@ -20,6 +20,10 @@ _folders = []
 @contextmanager
 def serving():
     """Each server imports nothing until it is first asked."""
+    if sys.platform != "linux":
+        # A fork that goes on without `exec` is not safe with macOS's own libraries.
+        yield
+        return
     with ExitStack() as stack:
         # Not under $TMPDIR, which can be too long for a socket's name.
         temporary = tempfile.TemporaryDirectory(prefix="playhead-preloaded-", dir="/tmp")
