@@ -1,0 +1,77 @@
+"""Whole-command time to replay a 10-turn agent on the OpenAI SDK, through each HTTP door.
+
+The other side is the same agent, started directly, against a mock that is running already and
+answers from memory over plain HTTP. The sides take turns, and their medians are compared.
+"""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.figures import Figure, at_most
+from tests.support.project import Project
+from tests.support.upstream import OuterProxy, Upstream, private_ca
+
+ROUNDS = 11
+TURNS = 10
+AGENT = f"""
+import openai
+
+client = openai.OpenAI()
+messages = [{{"role": "system", "content": "Answer the customer's questions. " * 60}}]
+for turn in range({TURNS}):
+    messages.append({{"role": "user", "content": f"Where is order {{turn}}?"}})
+    reply = client.chat.completions.create(model="scripted", messages=messages)
+    messages.append({{"role": "assistant", "content": reply.choices[0].message.content}})
+    print(messages[-1]["content"])
+"""
+DOORS = {"base-url": "base-URL", "proxy": "HTTPS"}
+_AGENT = ["python", "agent.py"]
+
+
+def figures() -> Iterator[Figure]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Project(Path(folder, "work")) as project,
+        Upstream() as mock,
+    ):
+        # The tests' own start-up code would make the agent quicker than a user's.
+        del project.environ["PYTHONPATH"]
+        project.environ["OPENAI_API_KEY"] = "playhead-dummy-key"
+        (project / "agent.py").write_text(AGENT)
+        printed = _record(project)
+
+        def seconds(*command: str, said: str = "", env: dict[str, str] | None = None) -> float:
+            started = time.perf_counter()
+            done = project.run(*command[1:], program=command[0], env=env)
+            elapsed = time.perf_counter() - started
+            assert done.stdout == printed, done.stdout
+            assert said in done.stderr, done.stderr
+            return elapsed
+
+        replays = [["playhead", "replay", via, "--", *_AGENT] for via in DOORS]
+        all_hit = f"{TURNS} hits, 0 misses"
+        rounds = [
+            [seconds(*_AGENT, env=mock.env), *(seconds(*each, said=all_hit) for each in replays)]
+            for _ in range(ROUNDS)
+        ]
+    alone, *replayed = map(statistics.median, zip(*rounds, strict=True))
+    for door, median in zip(DOORS.values(), replayed, strict=True):
+        yield at_most(
+            f"Whole command to replay a {TURNS}-turn SDK agent, {door} door, against a mock",
+            f"{median:.2f} s against {alone:.2f} s",
+            median / alone,
+            1.25,
+        )
+
+
+def _record(project: Project) -> str:
+    """Once for each door, with a local server as api.openai.com. Returns what the agent prints."""
+    context, ca_file = private_ca(project.folder.parent / "ca", "api.openai.com")
+    with Upstream(context) as upstream, OuterProxy(upstream.port) as proxy:
+        env = proxy.env | {"SSL_CERT_FILE": ca_file}
+        runs = [project.record(_AGENT, "--via", via, name=via, env=env) for via in DOORS]
+    assert len(runs[0].stdout.splitlines()) == TURNS
+    return runs[0].stdout
