@@ -61,7 +61,9 @@ def _markdown(doc: str) -> str:
     blocks = []
     for is_example, lines in groupby(doc.splitlines(), lambda line: line.startswith("|")):
         if is_example:
-            blocks.append("\n".join(["```robot", *(line[2:] for line in lines), "```"]))
+            # Robot's markup takes two of a heading's five stars for bold.
+            code = (line[2:].replace("*****", "***") for line in lines)
+            blocks.append("\n".join(["```robot", *code, "```"]))
         else:
             text = re.sub(r"``(.+?)``|`(.+?)`", _code_or_link, "\n".join(lines).strip())
             blocks.append(re.sub(r"^= (.+) =$", r"### \1", text, flags=re.MULTILINE))

@@ -5,7 +5,6 @@ from typing import Any
 
 from playhead import settings
 from playhead.cli import diff as diff_command
-from playhead.embedded.modes import Mode
 from playhead.embedded.run import Run, load
 from playhead.robot.arguments import container, texts
 from playhead.robot.host import conclude, dotted, keyword, variable
@@ -24,7 +23,7 @@ _OF_DIFF = ("fail_on", "max_increase", "ignore", "volatile", "volatile_result")
 class CassetteKeywords(Keywords):
     @keyword("Use Cassette", "cassettes")
     def use_cassette(
-        self, name: str | None = None, *, mode: Mode | None = None, **settings: Any
+        self, name: str | None = None, *, mode: str | None = None, **settings: Any
     ) -> Run:
         """Replays a cassette, or records it, until the test and its teardown are over.
 
@@ -34,8 +33,9 @@ class CassetteKeywords(Keywords):
         never replaces a cassette.
 
         ``name`` is as on the command line. The default is ``cassettes/SUITE/TEST.cassette`` beside
-        the suite's file. Each of the ``settings`` has its flag's name, and ``out`` keeps a replay's
-        own cassette. Several values are a list. Returns the ``playhead.Run``.
+        the suite's file. ``mode`` is as in `Importing`. Each of the ``settings`` has its flag's
+        name, with a list for several values, and ``out`` keeps a replay's own cassette. Returns
+        the ``playhead.Run``.
 
         | Use Cassette    refund    allow_unplayed=True    mock=["mocks/orders", "mocks/mail"]
         """

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from playhead.embedded.modes import Mode
+from playhead.embedded.choices import checked_mode
 from playhead.robot.agent_files import AgentFileKeywords
 from playhead.robot.agents import AgentKeywords
 from playhead.robot.cassettes import CassetteKeywords
@@ -22,10 +22,10 @@ class Playhead(
 ):
     """Records an AI agent's model and MCP traffic, replays it, and checks what the agent did.
 
-    | *** Settings ***
+    | ***** Settings *****
     | Library    playhead.robot
     |
-    | *** Test Cases ***
+    | ***** Test Cases *****
     | Refunds A Broken Teapot
     |     Run Agent    python agent.py
     |     Tool Should Have Been Called    refund    amount=24.99
@@ -56,7 +56,7 @@ class Playhead(
     ROBOT_LIBRARY_VERSION = version("playhead")
     ROBOT_AUTO_KEYWORDS = False
 
-    def __init__(self, mode: Mode = "none") -> None:
+    def __init__(self, mode: str = "none") -> None:
         """``mode`` says when to record, unless ``PLAYHEAD_MODE`` or a keyword's ``mode`` does.
 
         - ``none`` only replays.
@@ -64,4 +64,4 @@ class Playhead(
         - ``new_episodes`` also sends misses live, and adds them.
         - ``all`` records every cassette again.
         """
-        self._state = self.ROBOT_LIBRARY_LISTENER = State(mode)
+        self._state = self.ROBOT_LIBRARY_LISTENER = State(checked_mode(mode or "none"))
