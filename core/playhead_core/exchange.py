@@ -1,14 +1,16 @@
 """An exchange: one request and the timed frames that answer it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject
 
 type Channel = Literal["model", "mcp", "http"]
 type SourceName = Literal["live", "cassette", "mock", "fault", "miss"]
+# The bounds hold for what is read from a file: some thousands of years, and never NaN.
+type Milliseconds = Annotated[float, Meta(gt=-5e13, lt=5e13)]
 # Names are in lower case, and may repeat.
 type Headers = list[tuple[str, str]]
 # A JSON object or array is kept parsed, anything else as bytes; never compressed.
@@ -64,7 +66,7 @@ class Request(Struct):
 class Head(Struct):
     """The start of a reply. Over stdio there is no status and there are no headers."""
 
-    at_ms: float
+    at_ms: Milliseconds
     status: int | None = None
     headers: Headers = field(default_factory=list)
     source: SourceName = "live"
@@ -75,14 +77,14 @@ class Head(Struct):
 class Frame(Struct, gc=False):
     """Reply bytes that arrived together, with any content encoding removed."""
 
-    at_ms: float
+    at_ms: Milliseconds
     data: bytes
 
 
 class Ending(Struct):
     """How a reply stopped: at its natural end, with the agent leaving, or with a failure."""
 
-    at_ms: float
+    at_ms: Milliseconds
     how: Literal["finished", "abandoned", "broken"] = "finished"
     # A failure that Playhead saw itself, such as an upstream it could not reach.
     error: str | None = None
@@ -93,7 +95,7 @@ class Ending(Struct):
 class Exchange(Struct):
     seq: int
     # From the start of the run.
-    at_ms: float
+    at_ms: Milliseconds
     channel: Channel
     request: Request
     # None while no reply has begun.

@@ -50,7 +50,9 @@ def dump(value: Json, *, sort_keys: bool = False) -> bytes:
     try:
         return _encode_sorted(value) if sort_keys else _encode(value)
     except UnicodeEncodeError:
-        return json.dumps(value, separators=(",", ":"), sort_keys=sort_keys).encode()
+        return json.dumps(
+            value, separators=(",", ":"), sort_keys=sort_keys, default=msgspec.to_builtins
+        ).encode()
 
 
 def dig(value: Json, *path: str | int) -> Json:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from playhead_core.exchange import Milliseconds
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import MockState, Trial
 
@@ -70,7 +71,7 @@ class Opening(Struct, tag="opening"):
 class Closing(Struct, tag="closing"):
     """Known when a run has ended."""
 
-    duration_ms: float | None = None
+    duration_ms: Milliseconds | None = None
     exit_code: int | None = None
     # The highest number that a placeholder for a secret has.
     placeholders: int = 0

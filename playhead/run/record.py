@@ -21,6 +21,8 @@ from playhead_core.words import count
 from playhead_recorder.pipeline import Live
 from playhead_recorder.routing import Aside, Router
 
+_MOST_REVIEWED = 1000
+
 
 def agents_flaw(_cassette: Cassette, exit_code: int) -> str | None:
     return f"The agent exited with {exit_code}" if exit_code else None
@@ -68,20 +70,33 @@ class Record:
             )
             return summary
         with session.noting_errors(summary):
-            cassette = load(growing.partial, downloads=False)
+            cassette = _enough_to_judge(growing, judge)
             flaw = stage.flaw or judge(cassette, code)
             flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
             destination = failed_path(path) if flaw and path.exists() else path
             growing.seal(ended.closing, destination)
             summary.cassette = str(destination)
-            lines = [f"recorded {_contents(cassette.exchanges)} in {destination}"]
+            lines = [
+                f"recorded {_contents(cassette.exchanges, summary.exchanges)} in {destination}"
+            ]
             if flaw:
                 lines.append(
                     flaw + ("." if destination == path else f", so {path} is kept as it was.")
                 )
-            lines += of_doubles + _tool_lines(cassette) + ended.absent_servers
+            lines += of_doubles + _tool_lines(cassette, summary.exchanges) + ended.absent_servers
             session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
         return summary
+
+
+def _enough_to_judge(
+    growing: GrowingCassette, judge: Callable[[Cassette, int], str | None]
+) -> Cassette:
+    """Of a long run only the start, so that memory stays flat, unless that start looks bad."""
+    start = load(growing.partial, downloads=False, most=_MOST_REVIEWED)
+    is_all = len(start.exchanges) == growing.next_seq
+    if is_all or not (judge(start, 0) or traffics_flaw(start.exchanges, refused=False)):
+        return start
+    return load(growing.partial, downloads=False)
 
 
 def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None:
@@ -101,7 +116,9 @@ def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None
     return None
 
 
-def _contents(exchanges: Sequence[Exchange]) -> str:
+def _contents(exchanges: Sequence[Exchange], total: int) -> str:
+    if total > len(exchanges):
+        return count(total, "exchange")
     model_calls = sum(1 for each in exchanges if recognise(each.request))
     tool_calls = sum(mcp.method_of(each.request) == mcp.TOOL_CALL for each in exchanges)
     kinds = [(model_calls, "model call"), (tool_calls, "MCP tool call")]
@@ -109,15 +126,21 @@ def _contents(exchanges: Sequence[Exchange]) -> str:
     return count(len(exchanges), "exchange") + (f" ({among})" if among else "")
 
 
-def _tool_lines(cassette: Cassette) -> list[str]:
+def _tool_lines(cassette: Cassette, total: int) -> list[str]:
+    # Decoding is most of what closing costs, and the longest replies are only text.
+    asking = {each.seq for each in cassette.exchanges if may_ask_for_tool(each)}
+    if not asking:
+        return []
     from playhead_analysis.tool_calls import tool_calls
 
-    # Decoding is most of what closing costs, and the longest replies are only text.
     exchanges = [
-        replace(each, frames=[]) if recognise(each.request) and not may_ask_for_tool(each) else each
+        each if each.seq in asking or not recognise(each.request) else replace(each, frames=[])
         for each in cassette.exchanges
     ]
     calls = tool_calls(replace(cassette, exchanges=exchanges))
+    if total > len(exchanges):
+        # These may be carried out in the part that was not read.
+        calls = [call for call in calls if call.outcome != "unanswered"]
     unseen = [call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted"]
     return (
         [f"Never seen on an MCP wire, so they will really run in replay: {listing(unseen)}"]

@@ -9,7 +9,7 @@ from playhead_core.cassette import GrowingCassette
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record
 from playhead_core.compression import Decompressor, can_decompress
 from playhead_core.exchange import Ending, Frame, Head, header
-from playhead_core.limits import check_body_size
+from playhead_core.limits import MIB, check_body_size
 from playhead_core.source import Call, CopiedReply, Reply, Source
 
 
@@ -81,7 +81,12 @@ class _TappedReply:
         plain = [(frame.at_ms, self._decompress(frame.data)) for frame in frames]
         self._size += sum(len(data) for _, data in plain)
         check_body_size(self._size)
-        return [FrameRecord(self._seq, at_ms, data) for at_ms, data in plain if data]
+        return [
+            # A small compressed frame can be huge, and scrubbing makes several copies of each.
+            FrameRecord(self._seq, at_ms, data[at : at + MIB])
+            for at_ms, data in plain
+            for at in range(0, len(data), MIB)
+        ]
 
     def _decompress(self, data: bytes) -> bytes:
         if not self._decompressor:

@@ -8,7 +8,6 @@ from playhead_analysis.importing.bodies import decompressed, true_headers, with_
 from playhead_analysis.importing.traffic import Interaction, Timing, moment
 from playhead_core import dialects, providers
 from playhead_core.cassette import Cassette
-from playhead_core.errors import LimitError
 from playhead_core.exchange import (
     Channel,
     Ending,
@@ -20,13 +19,12 @@ from playhead_core.exchange import (
     parse_body,
 )
 from playhead_core.hosts import address
-from playhead_core.limits import MIB
+from playhead_core.limits import check_growth
 from playhead_core.run_info import Closing, Opening, Setup
 
 # A request's channel, and whether a replay would pass it on unless told to capture it.
 type Classifier = Callable[[Request], tuple[Channel, bool]]
 
-_MOST_GROWTH_BYTES = 1024 * MIB
 # When a provider says that it made a reply.
 _CREATED = re.compile(rb'"(?:created|created_at|createTime)":\s*"?(\d{10}\b|\d{4}-[\d:.TZ+-]+)')
 
@@ -59,8 +57,7 @@ def _decompress(interactions: Sequence[Interaction]) -> None:
         each.request_body = decompressed(each.request_body, each.request_headers)
         each.reply_body = decompressed(each.reply_body, each.reply_headers)
         growth += len(each.request_body) + len(each.reply_body)
-        if growth > _MOST_GROWTH_BYTES:
-            raise LimitError(f"its bodies expand past {_MOST_GROWTH_BYTES // MIB:,} MiB together")
+        check_growth(growth)
 
 
 def _exchange(

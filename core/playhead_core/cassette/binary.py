@@ -1,7 +1,9 @@
 """The binary form: msgpack records in one zstd stream, cut into checksummed blocks."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import batched
 from typing import BinaryIO
 from zlib import crc32
 
@@ -11,7 +13,7 @@ import msgspec
 from playhead_core.cassette import records
 from playhead_core.cassette.records import Contents, DamagedError, Record
 from playhead_core.compression import zstd
-from playhead_core.limits import MAX_BODY_BYTES, MIB
+from playhead_core.limits import MAX_BODY_BYTES, MIB, check_growth, too_deep, too_large
 from playhead_core.run_info import Opening
 
 MAGIC = b"\x89PLAYHEAD\r\n"
@@ -21,7 +23,10 @@ _GROWING, _SEALED = 0x00, 0xFF
 # Before each block: its length and its CRC32.
 _BLOCK = struct.Struct(">II")
 _BIG_INTEGER = 1
+_CONVERTED_TOGETHER = 256
 _LARGEST_RECORD = 2 * MAX_BODY_BYTES
+# A long run that repeats itself may pack this well, and that does not count as growth.
+_HONEST_RATIO = 1000
 _pack_quickly = msgspec.msgpack.Encoder().encode
 
 
@@ -34,9 +39,10 @@ class BinaryEncoder:
         self._flushes = not sealed
         parameter = zstd.CompressionParameter
         # Left alone, the high levels spend longer clearing their tables than compressing.
+        # The lowest is twice as fast with a table that stays in the processor's cache.
         tables: dict[int, int] = {
             parameter.window_log: 22,
-            parameter.hash_log: 18,
+            parameter.hash_log: 18 if level > 1 else 14,
             parameter.chain_log: 19,
         }
         self._compressor = zstd.ZstdCompressor(
@@ -44,8 +50,8 @@ class BinaryEncoder:
         )
         self._pack = msgpack.Packer(default=_pack_big, unicode_errors="surrogatepass").pack
 
-    def encode(self, batch: Iterable[Record]) -> bytes:
-        packed = b"".join(map(self._pack_record, batch))
+    def encode(self, batch: Sequence[Record]) -> bytes:
+        packed = self._pack_all(batch)
         stream = self._compressor
         return _block(
             stream.compress(packed, stream.FLUSH_BLOCK if self._flushes else stream.CONTINUE)
@@ -54,14 +60,12 @@ class BinaryEncoder:
     def finish(self) -> bytes:
         return _block(self._compressor.flush())
 
-    def _pack_record(self, record: Record) -> bytes:
+    def _pack_all(self, batch: Sequence[Record]) -> bytes:
         # The quick packer has its own form for a time, and none for the oddities of JSON.
-        if not isinstance(record, Opening):
-            try:
-                return _pack_quickly(record)
-            except (OverflowError, UnicodeEncodeError):
-                pass
-        return bytes(self._pack(records.to_fields(record)))
+        if Opening not in map(type, batch):
+            with suppress(OverflowError, UnicodeEncodeError):
+                return b"".join(map(_pack_quickly, batch))
+        return b"".join([self._pack(records.to_fields(record)) for record in batch])
 
 
 def read(file: BinaryIO) -> Contents:
@@ -79,17 +83,28 @@ def _records(file: BinaryIO) -> Iterator[Record]:
     unpacker = msgpack.Unpacker(
         ext_hook=_unpack_big, unicode_errors="surrogatepass", max_buffer_size=_LARGEST_RECORD
     )
-    stream = zstd.ZstdDecompressor()
     try:
-        for block in _blocks(file):
-            # In small steps, so that a compression bomb is met by the unpacker's limit.
-            unpacker.feed(stream.decompress(block, MIB))
-            yield from map(records.from_fields, unpacker)
-            while not (stream.needs_input or stream.eof):
-                unpacker.feed(stream.decompress(b"", MIB))
-                yield from map(records.from_fields, unpacker)
+        for piece in _decompressed(file):
+            unpacker.feed(piece)
+            for many in batched(unpacker, _CONVERTED_TOGETHER):
+                yield from records.all_from_fields(many)
+    except msgpack.StackError:
+        raise too_deep() from None
+    except msgpack.BufferFull:
+        raise too_large() from None
     except (zstd.ZstdError, msgpack.UnpackException, EOFError, ValueError, TypeError) as error:
         raise DamagedError(f"a block is malformed ({str(error) or type(error).__name__})") from None
+
+
+def _decompressed(file: BinaryIO) -> Iterator[bytes]:
+    """In small pieces, so that a bomb meets a limit before it fills the memory."""
+    stream, growth = zstd.ZstdDecompressor(), 0
+    for block in _blocks(file):
+        growth -= _HONEST_RATIO * len(block)
+        while block or not (stream.needs_input or stream.eof):
+            piece, block = stream.decompress(block, MIB), b""
+            check_growth(growth := growth + len(piece))
+            yield piece
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

@@ -1,10 +1,11 @@
 """Opens a cassette of either form. A cassette is untrusted: it is only ever data."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from playhead_core import jsonvalue
 from playhead_core.cassette import binary, text
@@ -20,7 +21,10 @@ from playhead_core.cassette.records import (
 from playhead_core.cassette.sharing import Expander
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Body, Exchange, Frame, Request
+from playhead_core.limits import check_body_size
 from playhead_core.run_info import Closing, Opening
+
+_encode_strictly = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 class Cassette(Struct):
@@ -46,16 +50,19 @@ def failed_path(path: Path) -> Path:
     return path.with_name(path.name + ".failed")
 
 
-def load(path: Path, *, downloads: bool = True) -> Cassette:
+def load(path: Path, *, downloads: bool = True, most: int | None = None) -> Cassette:
     """Raises `CassetteError`, in one line that names the file.
 
     Without `downloads`, replies on the `http` channel are left out, since they can be huge.
+    Reading stops where there would be more than `most` exchanges.
     """
     try:
         with path.open("rb") as file:
-            return _assemble(read_records(file), downloads)
+            return _assemble(read_records(file), downloads, most)
     except OSError as error:
         raise CassetteError(f"cannot read {path}: {error.strerror}") from None
+    except MemoryError:
+        raise CassetteError(f"{path} expands to more than there is memory for") from None
     except DamagedError as error:
         raise CassetteError(f"{path} is damaged: {error}") from None
     except CassetteError as error:
@@ -64,17 +71,18 @@ def load(path: Path, *, downloads: bool = True) -> Cassette:
         raise CassetteError(f"{path}: {error}") from None
 
 
-def read_records(file: BinaryIO) -> Iterator[Record]:
-    """The records one at a time; of a growing file, as many as are whole."""
+def read_records(file: BinaryIO, *, closed: bool = False) -> Iterator[Record]:
+    """The records one at a time; of a growing file that is not `closed`, as many as are whole."""
     contents = _open(file)
+    closed = closed or contents.sealed
     last: Record | None = None
     try:
         for last in contents.records:
             yield last
     except DamagedError:
-        if contents.sealed or last is None:
+        if closed or last is None:
             raise
-    if contents.sealed and not isinstance(last, Closing):
+    if closed and not isinstance(last, Closing):
         raise DamagedError("it is cut short")
 
 
@@ -100,14 +108,18 @@ def _hint(start: bytes) -> str:
     return ""
 
 
-def _assemble(records: Iterator[Record], downloads: bool) -> Cassette:
+def _assemble(records: Iterator[Record], downloads: bool, most: int | None) -> Cassette:
     if not isinstance(opening := next(records, None), Opening):
         raise DamagedError("it has no opening record")
+    _check_json(opening.setup.faults)
     cassette, expander = Cassette(opening), Expander()
     exchanges = cassette.exchanges
+    reply_sizes: list[int] = []
     for record in records:
         match record:
             case FrameRecord(seq) if 0 <= seq < len(exchanges):
+                reply_sizes[seq] += len(record.data)
+                check_body_size(reply_sizes[seq])
                 if downloads or exchanges[seq].channel != "http":
                     exchanges[seq].frames.append(Frame(record.at_ms, record.data))
             case HeadRecord(seq) if 0 <= seq < len(exchanges):
@@ -115,18 +127,31 @@ def _assemble(records: Iterator[Record], downloads: bool) -> Cassette:
             case EndRecord(seq) if 0 <= seq < len(exchanges):
                 exchanges[seq].ending = record.ending
             case RequestRecord(seq) if seq == len(exchanges):
+                if seq == most:
+                    break
+                reply_sizes.append(0)
                 body = _body(record, expander)
                 request = Request(record.method, record.url, record.headers, body)
                 exchanges.append(Exchange(seq, record.at_ms, record.channel, request))
             case Closing():
+                _check_json([structs.astuple(mock) for mock in record.mocks.values()])
                 cassette.closing = record
             case _:
                 raise DamagedError(f"its records are out of order at exchange {len(exchanges)}")
     return cassette
 
 
+def _check_json(value: jsonvalue.Json) -> None:
+    """msgpack can hold more than JSON can, and nothing that reads a cassette expects the rest."""
+    try:
+        _encode_strictly(value)
+    except (TypeError, ValueError, RecursionError):
+        raise DamagedError("it holds a value that is not JSON") from None
+
+
 def _body(record: RequestRecord, expander: Expander) -> Body:
     jsonvalue.check_depth(record.json)
+    _check_json(record.json)
     if isinstance(record.json, dict):
         return expander.expand(record.seq, record.json, record.shared)
     return record.data if record.json is None else record.json

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from playhead_core.errors import CassetteError
-from playhead_core.exchange import Channel, Ending, Head, Headers
+from playhead_core.exchange import Channel, Ending, Head, Headers, Milliseconds
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.run_info import Closing, Opening
 
@@ -26,7 +26,7 @@ class Shared(Struct, omit_defaults=True):
 
 class RequestRecord(Struct, tag="request", omit_defaults=True):
     seq: int
-    at_ms: float
+    at_ms: Milliseconds
     channel: Channel
     method: str
     url: str
@@ -44,7 +44,7 @@ class HeadRecord(Struct, tag="head"):
 
 class FrameRecord(Struct, tag="frame", gc=False):
     seq: int
-    at_ms: float
+    at_ms: Milliseconds
     data: bytes
 
 

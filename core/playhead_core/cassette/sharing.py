@@ -4,6 +4,7 @@ A request keeps only the list items and long strings that no earlier request had
 path, and points back for the rest. A growing history is therefore one slice and the new messages.
 """
 
+from collections import Counter
 from hashlib import blake2b
 from operator import ne
 
@@ -11,6 +12,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette.records import DamagedError, Shared
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.limits import check_body_size
 from playhead_core.resent import Histories, shared_length
 
 type _Path = tuple[str, ...]
@@ -97,6 +99,13 @@ class Condenser:
         return kept
 
 
+def _check_repeats(items: list[Json]) -> None:
+    """An item that slices bring in again and again takes no memory, until it is written out."""
+    if len(times := Counter(map(id, items))) < len(items):
+        repeated = {id(item): item for item in items if times[id(item)] > 1}
+        check_body_size(sum(times[key] * len(jsonvalue.dump(repeated[key])) for key in repeated))
+
+
 class Expander:
     """Puts shared content back, as the very objects that the earlier request holds."""
 
@@ -116,6 +125,9 @@ class Expander:
                 parent[part.path[-1]] = earlier
             else:
                 raise DamagedError(f"exchange {seq} points to content that is not there")
+        for path, slices in Counter(part.path for part in shared).items():
+            if slices > 1 and isinstance(items := jsonvalue.dig(body, *path), list):
+                _check_repeats(items)
         self._bodies[seq] = body
         return body
 

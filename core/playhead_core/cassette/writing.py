@@ -13,7 +13,7 @@ from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, R
 from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
 from playhead_core.cassette.sharing import Condenser
 from playhead_core.cassette.text import TextEncoder
-from playhead_core.errors import CassetteError
+from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Channel, Ending, Frame, Request
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import check_depth
@@ -84,14 +84,21 @@ class GrowingCassette:
         if self.failure:
             raise CassetteError(f"{self.failure}; it holds what was recorded until then")
         level = _level(os.fstat(self._descriptor).st_size)
+        knowledge = None
+        # A pass may itself learn a secret, which the exchanges before that point then lack.
+        while knowledge != self._secrets.knowledge:
+            knowledge = self._secrets.knowledge
+            self._copy_scrubbed(destination, level)
+        self.discard()
+
+    def _copy_scrubbed(self, destination: Path, level: int) -> None:
         with open(self._descriptor, "rb", closefd=False) as file:
             file.seek(0)
-            records = scrub_records(read_records(file), self._secrets, self._scrubber)
+            records = scrub_records(read_records(file, closed=True), self._secrets, self._scrubber)
             try:
                 _write_whole(records, destination, _encoder(self.path, sealed=True, level=level))
-            except CassetteError as error:
+            except PlayheadError as error:
                 raise CassetteError(f"{error}; the recording is in {self.partial}") from None
-        self.discard()
 
     def discard(self) -> None:
         self.partial.unlink(missing_ok=True)
