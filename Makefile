@@ -1,12 +1,24 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint bench interop cassettes constraints
+.PHONY: demo test stress fuzz lint bench interop cassettes constraints
 
 demo: .venv/has-demo
 	$(BIN)/playhead demo
 
 test: .venv/has-dev .venv/has-servers
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+# The durability tests at their full counts.
+stress: .venv/has-dev
+	STRESS=1 $(BIN)/pytest --numprocesses auto --dist worksteal tests/durability
+
+# Fuzz the parsers. ONLY='NAME... --seconds N' chooses which, and for how long each.
+fuzz: .venv/has-dev .fuzz/has-atheris
+	PYTHONPATH=$$(echo .fuzz/lib/*/site-packages) $(BIN)/python -m fuzz $(ONLY)
+
+.fuzz/has-atheris: fuzz/requirements.txt | .venv/has-dev
+	@PYTHON=$(BIN)/python scripts/setup .fuzz --requirement $<
+	@touch $@
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

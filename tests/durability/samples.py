@@ -1,0 +1,83 @@
+"""Small, sound files of each kind that Playhead reads."""
+
+import io
+import json
+from datetime import UTC, datetime
+
+from playhead_core.cassette import Cassette
+from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
+from playhead_core.run_info import Closing, Opening
+
+URL = "https://api.openai.com/v1/chat/completions"
+ASKED = {"model": "m", "messages": [{"role": "user", "content": "Where is my order? " * 3}]}
+EVENTS = b': hi\n\nevent: a\ndata: {"choices":[{"delta":{"content":"Hi"}}]}\n\ndata: [DONE]\n\n'
+
+VCR = f"""
+interactions:
+- request:
+    method: POST
+    uri: {URL}?key=1
+    headers: &headers {{Content-Type: [application/json], Cookie: [a=b]}}
+    body: '{json.dumps(ASKED)}'
+  response:
+    status: {{code: 200, message: OK}}
+    headers: {{<<: *headers, Date: ['Mon, 02 Jun 2025 10:00:00 GMT'], Content-Length: ['2']}}
+    body: {{string: !!binary e30=}}
+- request: {{method: GET, uri: "http://[::1]:80/\\u00e9", parsed_body: {{a: [1.5, null]}}}}
+  response: {{status_code: !!python/object/apply:http.HTTPStatus [404], content: "\\U0001F600"}}
+""".encode()
+
+RUBY_VCR = json.dumps(
+    {
+        "http_interactions": [
+            {
+                "request": {"method": "get", "uri": URL, "body": {"base64_string": "e30="}},
+                "response": {"status": 200, "body": {"encoding": "ISO-8859-1", "string": "é"}},
+                "recorded_at": "2025-06-02T10:00:00+01:00",
+            }
+        ]
+    }
+).encode()
+
+_ENTRY = {
+    "startedDateTime": "2025-06-02T10:00:00.000Z",
+    "time": 20.5,
+    "timings": {"wait": 10, "receive": -1},
+    "request": {
+        "method": "POST",
+        "url": URL,
+        "headers": [{"name": "Authorization", "value": "Bearer 1"}],
+        "postData": {"mimeType": "application/json", "text": json.dumps(ASKED), "params": []},
+    },
+    "response": {"status": 200, "content": {"text": '["e30="]', "encoding": "base64"}},
+}
+HAR = json.dumps({"log": {"entries": [_ENTRY]}}).encode()
+
+YAML = b"""
+base: &base {a: 1.10, b: [true, ~, 'it''s', "\\t"], c: !!int 0x1f, d: 12:30}
+more:
+  - <<: [*base]
+    ? long
+    : |
+      text
+"""
+
+
+def flows():
+    from mitmproxy.io import FlowWriter
+    from mitmproxy.test.tflow import tflow
+
+    flow = tflow(resp=True)
+    flow.id = flow.client_conn.id = flow.server_conn.id = "0"
+    FlowWriter(file := io.BytesIO()).add(flow)
+    return file.getvalue()
+
+
+def cassette():
+    longer = ASKED | {"messages": [*ASKED["messages"], {"role": "user", "content": "Well?"}]}
+    requests = [Request("POST", URL, [("accept", "*/*")], body) for body in (ASKED, longer)]
+    exchanges = [
+        Exchange(seq, 1.5, "model", request, Head(2.0, 200), [Frame(3.0, EVENTS)], Ending(4.0))
+        for seq, request in enumerate(requests)
+    ]
+    return Cassette(Opening("record", datetime(2025, 6, 2, tzinfo=UTC)), exchanges, Closing(9.0, 0))

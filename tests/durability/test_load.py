@@ -1,0 +1,175 @@
+"""Many streams, many exchanges and many replays."""
+
+import asyncio
+import json
+import random
+import socket
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+
+import aiohttp
+import pytest
+from aiohttp import web
+
+from playhead_core.cassette import load
+from playhead_core.limits import MIB
+from tests.durability.runs import scaled
+from tests.support.upstream import stream
+
+CHAT = "/v1/chat/completions"
+
+
+def event(text):
+    return b'data: {"choices":[{"index":0,"delta":{"content":"%s"}}]}\n\n' % text.encode()
+
+
+def asking(text):
+    return json.dumps(
+        {"model": "m", "stream": True, "messages": [{"role": "user", "content": text}]}
+    )
+
+
+def test_500_streams_at_once_each_reach_their_own_slow_reader(runs, project, upstream):
+    all_open = asyncio.Barrier(500)
+
+    def events(name):
+        return [event(f"{name}, part {at}. ") for at in range(scaled(4, 100))]
+
+    def answer(request, body):
+        first, *rest = events(json.loads(body)["messages"][0]["content"])
+        return stream(request, [first, all_open.wait(), *rest])
+
+    upstream.routes[CHAT] = answer
+    names = [f"stream {number}" for number in range(500)]
+    for begin in (runs.record, runs.replay):
+        run = begin()
+        with ExitStack() as stack:
+            calls = [
+                stack.enter_context(closing(run.send(upstream.url + CHAT, asking(name))))
+                for name in names
+            ]
+            responses = [call.getresponse() for call in calls]
+            # A little of each in turn, so that every reader is far behind its writer.
+            rounds = [
+                [each.read(100) for each in responses]
+                for _ in range(len(b"".join(events(names[-1]))) // 100 + 1)
+            ]
+        assert [b"".join(parts) for parts in zip(*rounds, strict=True)] == [
+            b"".join(events(name)) for name in names
+        ]
+        run.finish()
+    assert Counter(each.ending.how for each in project.cassette().exchanges) == {"finished": 500}
+    assert len(upstream.requests) == 500
+
+
+def pushed_until_blocked(connection, piece):
+    """A busy machine can only stop this sooner. Without back-pressure it goes on to the end."""
+    pushed = 0
+    connection.settimeout(0.3)
+    with suppress(TimeoutError):
+        while pushed < ENDLESS_BYTES:
+            connection.sendall(piece)
+            pushed += len(piece)
+    return pushed
+
+
+# The kernel's buffers on the way hold about half of this.
+ENDLESS_BYTES = 48 * MIB
+
+
+@pytest.mark.parametrize("way", ["to the client", "to the server"])
+def test_a_stdio_side_that_does_not_read_holds_back_the_other(runs, way):
+    client, server = runs.record().wrapper_sides()
+    note = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": " " * 100_000}}
+    with client, server:
+        writer = server if way == "to the client" else client
+        assert pushed_until_blocked(writer, json.dumps(note).encode() + b"\n") < ENDLESS_BYTES
+
+
+def test_an_agent_that_does_not_read_holds_back_its_upstream(runs):
+    run = runs.record()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        with closing(run.send(url)), listener.accept()[0] as upstream:
+            upstream.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            assert pushed_until_blocked(upstream, b" . " * 50_000) < ENDLESS_BYTES
+
+
+async def make_calls(url, numbers):
+    async def caller(session):
+        for number in numbers:
+            async with session.post(
+                url, data=asking(f"Tell me about order {number}, and at length")
+            ) as reply:
+                assert b"%d" % number in await reply.read()
+
+    async with aiohttp.ClientSession() as session:
+        await asyncio.gather(*(caller(session) for _ in range(8)))
+
+
+def test_memory_is_flat_in_the_number_of_exchanges(runs, project, upstream):
+    async def answer(request, body):
+        upstream.requests.clear()
+        text = json.loads(body)["messages"][0]["content"]
+        return web.Response(body=event(text + " ." * 4000), content_type="text/event-stream")
+
+    upstream.routes[CHAT] = answer
+    peaks = []
+    for calls in scaled((1001, 2500), (10_000, 100_000)):
+        run = runs.record()
+        asyncio.run(make_calls(run.at_door(upstream.url + CHAT), iter(range(calls))))
+        assert f"recorded {calls:,} exchanges" in run.finish()
+        peaks.append(run.peak_bytes)
+    print("RSS", [each // MIB for each in peaks])
+    # Keeping the replies alone would take twice this, and at the full count a hundred times.
+    assert peaks[1] - peaks[0] < 6 * MIB
+    assert Counter(each.ending.how for each in project.cassette().exchanges) == {"finished": calls}
+
+
+def test_replays_of_one_concurrent_run_give_one_result_however_they_race(runs, project, upstream):
+    """Eight conversations, which all begin with one request."""
+
+    def converse(run, name, chance):
+        said = []
+        for text in ("Hello", f"I am {name}", f"Bye from {name}"):
+            time.sleep(chance.random() / 200)
+            said.append(run.fetch(upstream.url + CHAT, asking(text)))
+        return said
+
+    def outcome(run, seed):
+        names = random.Random(seed).sample("abcdefgh", 8)
+        with ThreadPoolExecutor(8) as pool:
+            heard = dict(
+                zip(
+                    names,
+                    pool.map(
+                        lambda name: converse(run, name, random.Random(f"{seed}{name}")), names
+                    ),
+                    strict=True,
+                )
+            )
+        # Equal requests get their recordings in turn, so who gets which is the agent's own race.
+        return sorted(said[0] for said in heard.values()), {
+            name: said[1:] for name, said in heard.items()
+        }
+
+    recorded = outcome(run := runs.record(), 0)
+    run.finish()
+    assert len(set(recorded[0])) == 8
+    upstream.stop()
+    at_once = 4
+    for first in range(0, scaled(12, 1000), at_once):
+        replays = [runs.replay("--out", f"./out-{number}") for number in range(at_once)]
+        with ThreadPoolExecutor(at_once) as pool:
+            assert (
+                list(pool.map(outcome, replays, range(first, first + at_once)))
+                == [recorded] * at_once
+            )
+        for number, run in enumerate(replays):
+            assert run.finish() == "playhead: replayed cassettes/run.cassette: 24 hits, 0 misses\n"
+            played = sorted(
+                each.head.played_seq for each in load(project / f"out-{number}.cassette").exchanges
+            )
+            assert played == list(range(24))
