@@ -98,12 +98,14 @@ def to_read(given: str) -> Path:
 
 def find_all(given: Iterable[str]) -> list[Found]:
     """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
+    from playhead_analysis.sources import run_ids
+
     found: dict[str, Found] = {}
     for each in [*map(spelt_out, given)] or [f"{CASSETTES}{os.sep}"]:
         if not (matches := list(_find(each))):
             raise CassetteError(f"no cassettes in {each}")
-        for match in matches:
-            found.setdefault(os.path.realpath(match.path), match)
+        for run_id, match in zip(run_ids(path for _, path in matches), matches, strict=True):
+            found.setdefault(run_id, match)
     return list(found.values())
 
 
@@ -122,20 +124,20 @@ def _find(given: str) -> Iterator[Found]:
             if match.is_dir():
                 yield from _in_folder(match, root)
             elif _is_cassette(match):
-                yield Found(_name(match.relative_to(root)), match)
+                yield Found(_name(match.relative_to(root).as_posix()), match)
     else:
         path = to_read(given)
-        yield Found(_name(Path(path.name)), path)
+        yield Found(_name(path.name), path)
 
 
 def _in_folder(folder: Path, root: Path) -> Iterator[Found]:
     for parent, folders, files in folder.walk():
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         # Once for the folder, since `relative_to` is slow.
-        below = parent.relative_to(root)
+        below = "".join(f"{part}/" for part in parent.relative_to(root).parts)
         for name in sorted(files):
             if _is_cassette(path := parent / name):
-                yield Found(_name(below / name), path)
+                yield Found(below + _name(name), path)
 
 
 def _is_cassette(path: Path) -> bool:
@@ -148,10 +150,9 @@ def _is_cassette(path: Path) -> bool:
     return path.suffix == ".cassette"
 
 
-def _name(path: Path) -> str:
-    if path.suffix == _PARTIAL:
-        path = path.with_suffix("")
-    return (path.with_suffix("") if path.suffix in _EXTENSIONS else path).as_posix()
+def _name(path: str) -> str:
+    stem, extension = os.path.splitext(whole := path.removesuffix(_PARTIAL))
+    return stem if extension in _EXTENSIONS else whole
 
 
 def _existing_file(given: str) -> Path | None:
@@ -171,7 +172,7 @@ def _not_found(given: str) -> str:
 
     path = Path(given) if Path(given).suffix in (_PARTIAL, _FAILED) else to_write(given)
     neighbours = [near.name for near in path.parent.glob("*") if near.suffix in _EXTENSIONS]
-    close = difflib.get_close_matches(path.stem, [_name(Path(name)) for name in neighbours], n=1)
+    close = difflib.get_close_matches(path.stem, [_name(name) for name in neighbours], n=1)
     return f"no cassette at {path}" + (f"; did you mean {close[0]}?" if close else "")
 
 

@@ -1,13 +1,28 @@
 """How a cassette file is told from others, and from what it was before."""
 
 import os
+from collections.abc import Iterable
+from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 
 
 def run_id(path: Path) -> str:
     """Of the place and not the content, so that two copies of a cassette are two runs."""
-    return blake2b(os.fsencode(os.path.realpath(path)), digest_size=8).hexdigest()
+    return run_ids([path])[0]
+
+
+def run_ids(paths: Iterable[Path]) -> list[str]:
+    """Resolves each folder once, which for many files is most of the work."""
+    real_folder = cache(os.path.realpath)
+
+    def real(path: Path) -> str:
+        if os.path.islink(path):
+            return os.path.realpath(path)
+        folder, name = os.path.split(path)
+        return os.path.join(real_folder(folder), name)
+
+    return [blake2b(os.fsencode(real(path)), digest_size=8).hexdigest() for path in paths]
 
 
 def stamp(path: Path | str) -> str | None:

@@ -11,8 +11,10 @@ from playhead_analysis.output.cells import as_json
 from playhead_analysis.run import Run
 from playhead_core import jsonvalue
 from playhead_core.dialects import ModelCall
+from playhead_core.dialects.neutral import Message
 from playhead_core.equivalence import Equivalence
 from playhead_core.jsonvalue import Json
+from playhead_core.resent import shared_length
 from playhead_core.words import printable
 
 _INLINE_WIDTH = 80
@@ -34,6 +36,7 @@ class _Transcript:
         self._told: set[tuple[str, Json]] = set()
         self._told_tools: set[int] = set()
         self._settings: Json = None
+        self._messages: list[Message] = []
 
     def blocks(self) -> Iterator[str]:
         for server, (_, tools) in sorted(listings(self._run).items()):
@@ -63,7 +66,9 @@ class _Transcript:
                 self._told_tools.add(id(tool))
                 if self._is_news(tool.name, jsonvalue.dump(definition(tool))):
                     yield f"offered {tool.name}", definition(tool)
-        parts = self._author.parts(call.prompt.messages)
+        messages = call.prompt.messages
+        parts = self._author.parts(messages[shared_length(self._messages, messages) :])
+        self._messages = messages
         yield from (part for part in parts if self._is_news(*part))
 
     def _is_news(self, label: str, content: Json) -> bool:

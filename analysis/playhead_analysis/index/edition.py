@@ -1,9 +1,10 @@
 """Everything but the cassettes that the index's rows depend on, as one short name."""
 
+import os
+from collections.abc import Iterator
 from functools import cache
 from hashlib import blake2b
 from importlib.util import find_spec
-from pathlib import Path
 
 import duckdb
 
@@ -24,6 +25,13 @@ def _code_digest() -> bytes:
         # Found and not imported: the list prices are slow to load.
         spec = find_spec(package)
         for folder in (spec and spec.submodule_search_locations) or ():
-            for source in sorted([*Path(folder).rglob("*.py"), *Path(folder).rglob("*.toml")]):
-                digest.update(source.read_bytes())
+            for source in sorted(_sources_in(folder)):
+                with open(source, "rb", buffering=0) as file:
+                    digest.update(file.read())
     return digest.digest()
+
+
+def _sources_in(folder: str) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        yield from (os.path.join(parent, name) for name in files if name.endswith((".py", ".toml")))

@@ -43,8 +43,11 @@ def open_database(
     progress: Progress | None = None,
 ) -> Database:
     """On each name and path. Where the index's folder cannot be used, they are read into memory."""
+    named = list(cassettes)
+    run_ids = sources.run_ids(path for _, path in named)
     wanted = [
-        _Wanted(sources.run_id(path), name, path, sources.stamp(path)) for name, path in cassettes
+        _Wanted(run_id, name, path, sources.stamp(path))
+        for run_id, (name, path) in zip(run_ids, named, strict=True)
     ]
 
     def read(store: Store, unread: Sequence[_Wanted]) -> list[CassetteError]:
