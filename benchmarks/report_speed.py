@@ -9,7 +9,7 @@ from statistics import median
 
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.diff_speed import text
+from benchmarks.coding_run import file_text, prompt
 from playhead_core.exchange import body_bytes
 from tests.analysis.traffic import Agent
 from tests.report.browser import launch
@@ -22,10 +22,10 @@ PAINTED = """() => new Promise((done) =>
 
 
 def long_run(changed_at: int | None = None) -> Agent:
-    agent = Agent(system=text(0, SYSTEM_PROMPT))
+    agent = Agent(system=prompt(SYSTEM_PROMPT))
     for number in range(1, TURNS):
         order = -1 if number == changed_at else number
-        agent.turn("lookup", {"order": order}, text(number, RESULT))
+        agent.turn("lookup", {"order": order}, file_text(number, RESULT))
     return agent.model(text="Done.")
 
 
