@@ -45,7 +45,7 @@ class Cues:
         """The answers to the server's own requests in this frame, which holds one event."""
         if not (answers := self._answers[recording.server]):
             return []
-        found = []
+        found: list[Recording] = []
         for request in mcp.requests_in(kind.read(frame.data).json):
             later = (each for each in _after(recording, answers) if not each.is_played)
             found += islice((each for each in later if _id(each) == request["id"]), 1)
