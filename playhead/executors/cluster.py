@@ -34,9 +34,8 @@ def cluster(address: str, reads: Iterable[Path], writes: Iterable[Path]) -> Iter
         markers = [stack.enter_context(_marker_in(folder)) for folder in writes]
         needs = errand.Needs([path.absolute() for path in reads], markers)
         executor = _Cluster(stack.enter_context(_connect(address)), address, needs)
-        executor.check_workers()
+        executor.start()
         stack.callback(executor.shutdown)
-        threading.Thread(target=executor.watch, daemon=True).start()
         yield executor
 
 
@@ -49,31 +48,38 @@ class _Cluster(Executor):
         # Dask keeps a result, and makes it again if its worker dies, as long as its future is here.
         self._outstanding: dict[Future[Any], Future[bytes | str]] = {}
         self._is_over = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._failure: PlayheadError | None = None
 
     def submit[**P, T](
         self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Future[T]:
-        if self._failure or self._client.status != "running":
-            raise self._failure or self._lost_scheduler()
+        if self._client.status != "running":
+            raise self._lost_scheduler()
         future = Future[T]()
         whole = partial(errand.interruptible, partial(task, *args, **kwargs))
         self._outstanding[future] = sent = self._dask.submit(self._call, self._packed(whole))
         sent.add_done_callback(partial(self._settle, future))
+        # Only now, or a failure in between would leave this task waiting.
+        if self._failure:
+            raise self._failure
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._is_over.set()
+        self._watcher.join()
 
-    def check_workers(self) -> None:
+    def start(self) -> None:
+        """Once there are workers, and all of them are fit."""
         self._wait_for_a_worker()
         answers = self._client.run(self._call, self._packed(bool), on_error="return")
         for worker, answer in sorted(answers.items()):
             # One that has just died will get no task.
             if not isinstance(answer, bytes | OSError):
                 raise PlayheadError(f"the worker at {worker} {_flaw(answer)}")
+        self._watcher.start()
 
-    def watch(self) -> None:
+    def _watch(self) -> None:
         """Dask itself would wait for ever for workers that are gone."""
         try:
             while not self._is_over.wait(_LOOK_EVERY_SECONDS):
@@ -88,9 +94,9 @@ class _Cluster(Executor):
         if self._has_workers():
             return
         say(f"waiting up to {WORKERLESS_SECONDS:g} s for a worker to join {self._address}")
-        deadline = time.monotonic() + WORKERLESS_SECONDS
+        since = time.monotonic()
         while not (self._is_over.wait(_LOOK_EVERY_SECONDS) or self._has_workers()):
-            if time.monotonic() > deadline:
+            if time.monotonic() - since > WORKERLESS_SECONDS:
                 raise PlayheadError(
                     f"the cluster has no workers: start some with `dask worker {self._address}`"
                 )
@@ -118,7 +124,8 @@ class _Cluster(Executor):
         if sent.cancelled():
             raise self._lost_scheduler()
         if isinstance(death := sent.exception(), KilledWorker):
-            raise LostWorkerError(f"{death.allowed_failures + 1} workers in turn died at one task")
+            tried = death.allowed_failures + 1
+            raise LostWorkerError(f"a task failed: every worker that took it died ({tried} in all)")
         if isinstance(answer := sent.result(), str):
             raise PlayheadError(f"a worker {answer}")
         result, error = pickle.loads(answer)

@@ -31,7 +31,9 @@ def processes() -> Iterator[Executor]:
     # Not forked, since DuckDB has threads.
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    with lifeline, held, _Pool(None, context, _live_by, (lifeline,)) as pool:
+    with _as_workers_start():
+        pool = _Pool(None, context, _live_by, (lifeline,))
+    with lifeline, held, pool:
         try:
             yield pool
         except BaseException as error:
