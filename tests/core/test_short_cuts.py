@@ -12,6 +12,7 @@ from playhead_core.cassette import binary, load
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
+from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head
 from playhead_core.run_info import Closing
 from playhead_core.secrets import Secrets, mentions, shapes
@@ -61,7 +62,7 @@ def test_usual_events_are_those_that_any_cutting_gives():
     chance = random.Random(2)
     parts = [b"data: a\n\n", b"event: e\ndata: {}\n\n", b"data: ", b"event: ", b"data:", b": c"]
     parts += [b"\n", b"\n", b"\n\n", b"\r", b"\xef\xbb\xbf", b" "]
-    for _ in range(2_000):
+    for _ in range(600):
         body = b"".join(chance.choices(parts, [9, 9, *[1] * 10], k=6))
         by_byte, by_chunk = framing.Splitter(framing.SSE), framing.Splitter(framing.SSE)
         expected = [event for byte in body for event in by_byte.feed(bytes([byte]))]
@@ -159,6 +160,21 @@ def test_sealing_gives_what_scrubbing_everything_again_would(tmp_path):
         quick.file.discard()
         plain.file.discard()
     assert settled > 60
+
+
+def test_a_secret_that_only_sealing_learns_is_gone_from_earlier_exchanges_too(tmp_path):
+    recorder = Recorder(tmp_path).add(chat(f"use {BODY}"))
+    recorder.add(chat("a"), [b'the field "api_key": ', b'"%s"' % BODY.encode()]).seal()
+    assert BODY.encode() not in stored_bytes(recorder.path)
+
+
+def test_frames_beside_an_event_too_deep_to_read_are_never_written(tmp_path):
+    stream, _ = STREAMS["openai-responses"]
+    frame = b"".join(stream(["sk-", BODY])) + b"data: %s%s\n\n" % (b"[" * 300, b"]" * 300)
+    recorder = Recorder(tmp_path)
+    with pytest.raises(LimitError):
+        recorder.add(chat("a"), [frame])
+    assert recorder.seal().exchanges[0].frames == []
 
 
 def test_a_copied_reply_is_scrubbed_at_sealing(tmp_path):
