@@ -70,8 +70,8 @@ def _server_for(words):
     if not (program.endswith(".py") and os.path.isfile(program)):
         return None
     with open(program, encoding="latin-1") as script:
-        imports = [line.split()[1] for line in script if line.startswith(("import ", "from "))]
-    packages = {name.rstrip(",").partition(".")[0] for name in imports}
+        imports = " ".join(line for line in script if line.startswith(("import ", "from ")))
+    packages = {name.partition(".")[0] for name in imports.replace(",", " ").split()}
     # The Python API is imported in a way of its own, which is what such a script tests.
     return "sdks" if packages.intersection(SDKS) and "playhead" not in packages else None
 
