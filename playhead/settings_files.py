@@ -43,13 +43,17 @@ def _read(path: Path) -> dict[str, Any]:
         raise PlayheadError(f"{path}: tool.playhead must be a table")
     if path.name == "playhead.toml":
         table |= {key: value for key, value in document.items() if key != "tool"}
-    return dict(_checked(key, value, path, text) for key, value in table.items())
+    return dict(checked(key, value, _place(key, path, text)) for key, value in table.items())
 
 
-def _checked(key: str, value: Any, path: Path, text: str) -> tuple[str, Any]:
-    types = {name.rstrip("_"): (name, kind) for name, kind in get_type_hints(Settings).items()}
+def _place(key: str, path: Path, text: str) -> str:
     found = re.search(rf"^[ \t\[]*(?:tool\.playhead\.)?{re.escape(key)}\b", text, re.MULTILINE)
-    where = str(path) + (f", line {text.count(chr(10), 0, found.start()) + 1}" if found else "")
+    return str(path) + (f", line {text.count(chr(10), 0, found.start()) + 1}" if found else "")
+
+
+def checked(key: str, value: Any, where: str) -> tuple[str, Any]:
+    """A setting's field and its value. An error begins with `where`."""
+    types = {name.rstrip("_"): (name, kind) for name, kind in get_type_hints(Settings).items()}
     if (known := types.get(key.replace("-", "_"))) is None:
         import difflib
 

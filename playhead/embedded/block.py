@@ -13,11 +13,12 @@ from playhead.embedded.engine import engine
 from playhead.embedded.errors import MismatchError, naming_files
 from playhead.embedded.interception import intercepted
 from playhead.embedded.run import Run
-from playhead.embedded.teardown import ReplayWithTeardown, mark_teardown
+from playhead.embedded.teardown import mark_teardown, teardown_from
 from playhead.embedded.wording import for_python, shown
 from playhead.run import kept_runs
 from playhead.run.doubles import Doubles
 from playhead.run.record import record
+from playhead.run.replay import Replay
 from playhead.run.summary import Summary
 from playhead_analysis.sources import stamp
 from playhead_core.cassette import Cassette, load, save
@@ -38,7 +39,7 @@ class Block:
         self._choices = choices
         self._driver = Driver()
         self._doubles = Doubles.from_settings(choices.settings)
-        self._replay: ReplayWithTeardown | None = None
+        self._replay: Replay[Matcher] | None = None
         self._stamp = stamp(choices.path)
         self._folder = os.getcwd()
         self._teardown_from: int | None = None
@@ -77,8 +78,10 @@ class Block:
 
     def unplayed_report(self) -> str | None:
         """Of the calls that were recorded before any teardown, and are still owed."""
-        replay, exchanges = self._replay, self._handover.cassette.next_seq
-        owed = replay and engine().call(lambda: replay.owed_before_teardown(exchanges))
+        if not (replay := self._replay):
+            return None
+        exchanges, before = self._handover.cassette.next_seq, teardown_from(replay.recorded)
+        owed = engine().call(lambda: replay.owed_so_far(exchanges, before))
         return self._worded([*self._driver.said, owed]) if owed else None
 
     def close(self, *, failed: bool) -> Exception | None:
@@ -101,9 +104,7 @@ class Block:
             run = partial(record, path, self._driver, settings, doubles=self._doubles)
         else:
             plan = LivePlan(record_misses=mode == "new_episodes")
-            self._replay = ReplayWithTeardown(
-                path, self._driver, settings, Matcher, plan, self._doubles
-            )
+            self._replay = Replay(path, self._driver, settings, Matcher, plan, self._doubles)
             run = partial(self._replay.run, out or self._scratch)
             urls = {each.request.url for each in self._replay.recorded.exchanges}
         self._started = time.perf_counter()

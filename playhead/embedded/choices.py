@@ -1,6 +1,7 @@
 """What a block was asked for: its cassette, its mode and its settings."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +10,26 @@ from playhead import paths, settings
 from playhead.embedded.errors import naming_files
 from playhead.embedded.modes import MODES, Default, Mode
 from playhead.embedded.wording import shown
-from playhead.settings_files import _checked
+from playhead.settings_files import checked
 from playhead_core.errors import CassetteError, PlayheadError
+from playhead_core.words import did_you_mean
 
-# Stands where a file's name would, in what is said of a bad setting.
-_OPTIONS = Path("the cassette's options")
+_OPTIONS = "the cassette's options"
+_SCRUBBED = "credentials are always scrubbed, and secret=[REGEX] names more"
+_IN_PLACE_OF_VCRS = {
+    "record_mode": "give mode=",
+    "match_on": "the whole request is matched, less ignore=[JSONPATH] and volatile=[REGEX]",
+    "ignore_hosts": "give pass_=[HOST]",
+    "ignore_localhost": "local apps are always passed on",
+    "filter_headers": _SCRUBBED,
+    "filter_query_parameters": _SCRUBBED,
+    "filter_post_data_parameters": _SCRUBBED,
+    "before_record_request": _SCRUBBED,
+    "before_record_response": _SCRUBBED,
+    "allow_playback_repeats": "each recording is played once, so record every repeat",
+    "cassette_library_dir": "give a path as the cassette's name",
+    "serializer": "a name that ends in .jsonl is kept as text",
+}
 
 
 class Choices(NamedTuple):
@@ -33,18 +49,14 @@ def choose(name: str | os.PathLike[str], root: Path, options: Mapping[str, objec
     """`options` are the keywords of `use_cassette`."""
     given = {key: _plain(value) for key, value in options.items() if value is not None}
     mode, out = checked_mode(given.pop("mode", None)), given.pop("out", None)
-    loaded = settings.load(
-        dict(_checked(key.rstrip("_"), value, _OPTIONS, "") for key, value in given.items())
-    )
+    loaded = settings.load(dict(_setting(key, value) for key, value in given.items()))
     if loaded.isolate:
         raise PlayheadError("isolate cannot apply to a running process: give isolate=False")
     path = root / paths.to_write(os.fspath(name))
     if not path.exists() and (as_text := path.with_suffix(".jsonl")).exists():
         path = as_text
     if mode == "none" and not path.exists():
-        raise CassetteError(
-            f"no cassette at {shown(path)}; record it with {Default.spelling.format('once')}"
-        )
+        raise CassetteError(f"no cassette at {shown(path)}; {_how_to_get(path)}")
     return Choices(path, root / paths.to_write(str(out)) if out else None, mode, loaded)
 
 
@@ -54,6 +66,24 @@ def checked_mode(given: object = None) -> Mode:
         if asked == mode:
             return mode
     raise PlayheadError(f"there is no mode {asked!r}; it can be {', '.join(MODES)}")
+
+
+def _setting(key: str, value: object) -> tuple[str, object]:
+    if instead := _IN_PLACE_OF_VCRS.get(key):
+        raise PlayheadError(f"{_OPTIONS}: {key} is VCR's. Here, {instead}")
+    if not {key, f"{key}_"} & settings.SETTING_NAMES:
+        hint = did_you_mean(key, ["mode", "out", *settings.SETTING_NAMES])
+        raise PlayheadError(f"{_OPTIONS}: there is no setting {key!r}{hint}")
+    return checked(key.rstrip("_"), value, _OPTIONS)
+
+
+def _how_to_get(path: Path) -> str:
+    record = f"record it with {Default.spelling.format('once')}"
+    # pytest-recording lays its files out in the same way.
+    if not (vcrs := path.with_name(path.stem.removesuffix(".yaml") + ".yaml")).is_file():
+        return record
+    words = ["playhead", "import", shown(vcrs), "--out", os.path.relpath(path.parent)]
+    return f"{record}, or make {vcrs.stem}.cassette of VCR's with `{shlex.join(words)}`"
 
 
 def _plain(value: object) -> object:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from playhead.embedded.clients import redirected
 from playhead.embedded.detour import Detour
 from playhead.embedded.engine import engine
+from playhead.embedded.frozen_time import own_clocks_running
 from playhead.embedded.guard import Guard
 from playhead.run.session import Handover, lead_to
 
@@ -22,6 +23,7 @@ def intercepted(handover: Handover, recorded_urls: Iterable[str]) -> Iterator[No
         with (
             Guard(detour, pipeline, upstreams).on_sockets(),
             redirected(detour),
+            own_clocks_running(),
             _setting(variables),
             engine().serving(site, pipeline, environ, variables),
         ):

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from types import TracebackType
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from playhead.embedded.block import Block
-from playhead.embedded.choices import choose
+from playhead.embedded.frozen_time import refuse_if_frozen
 from playhead.embedded.modes import Mode
-from playhead.embedded.run import Run
 from playhead_core.errors import PlayheadError
+
+if TYPE_CHECKING:
+    from playhead.embedded.run import Run
 
 type _Path = str | os.PathLike[str]
 
@@ -38,9 +39,13 @@ class CassetteUse:
         self._name = name
         self._options = options
 
-    def __enter__(self) -> Run:
+    def __enter__(self) -> "Run":
         __tracebackhide__ = True
         try:
+            refuse_if_frozen()
+            from playhead.embedded.block import Block
+            from playhead.embedded.choices import choose
+
             self._block = Block(choose(self._name, Path.cwd(), self._options))
         except PlayheadError as error:
             raise error.with_traceback(None) from None
@@ -57,7 +62,7 @@ class CassetteUse:
         print(self._block.report, file=sys.stderr)
 
     # The doors need nothing of the caller's event loop, and are swapped in milliseconds.
-    async def __aenter__(self) -> Run:
+    async def __aenter__(self) -> "Run":
         return self.__enter__()
 
     async def __aexit__(

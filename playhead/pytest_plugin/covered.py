@@ -6,8 +6,7 @@ from typing import NoReturn
 
 import pytest
 
-from playhead.embedded.block import Block
-from playhead.embedded.choices import choose
+from playhead.embedded.frozen_time import refuse_if_frozen
 from playhead.pytest_plugin import names
 from playhead.pytest_plugin.closing import SECTION, ClosingLines
 from playhead_core.errors import PlayheadError
@@ -25,6 +24,10 @@ class CoveredTest:
         options.pop("name", None)
         name = names.given_name(item) or names.own_path(item)
         try:
+            refuse_if_frozen()
+            from playhead.embedded.block import Block
+            from playhead.embedded.choices import choose
+
             if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
                 raise PlayheadError("the playhead mark takes one name, and then only keywords")
             self._block = Block(choose(name, item.config.rootpath, options))

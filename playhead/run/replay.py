@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from playhead.console import say_cut_off
 from playhead.run import kept_runs
 from playhead.run.doubles import Doubles
@@ -120,9 +122,19 @@ class Replay[Matching: "Matcher"]:
                 summary.cassette = str(destination)
                 if self._path and self._plan.record_misses:
                     update = [self._update(self._path, destination, summary, ended)]
-        lines = [self._headline(summary), *of_doubles, *self._remarks(summary)]
+        lines = [self._headline(summary), *of_doubles, *self._remarks(summary, self._unplayed)]
         session.say("\n".join([*lines, *ended.absent_servers, *update]))
         return summary
+
+    def owed_so_far(self, exchanges: int, before: int | None) -> str | None:
+        """What a run that ended now would say of the unplayed calls with a `seq` below `before`."""
+        owed = [each for each in self._unplayed if before is None or each.seq < before]
+        if self._settings.allow_unplayed or not owed:
+            return None
+        so_far = Summary(mode="replay", exit_code=Exit.DIFFERS, exchanges=exchanges)
+        so_far.hits, so_far.unplayed = self.playback.hits, len(owed)
+        lines = [self._headline(so_far), *self._remarks(so_far, owed)]
+        return self.session.secrets.scrub_text("\n".join(lines))
 
     @property
     def _unplayed(self) -> list["Recording"]:
@@ -178,7 +190,10 @@ class Replay[Matching: "Matcher"]:
 
     def _update(self, path: Path, this_run: Path, summary: Summary, ended: Ended) -> str:
         """Make this run the cassette, if it has earned that. Returns the line that says which."""
-        if not summary.live and not summary.unplayed:
+        # A cassette that may go partly unplayed has other users, who still need the rest.
+        kept = self.playback.unplayed if self._settings.allow_unplayed else []
+        dropped = summary.unplayed - len(kept)
+        if not summary.live and not dropped:
             return f"{path} needed no update."
         cassette = load(this_run)
         went_live = [
@@ -191,8 +206,12 @@ class Replay[Matching: "Matcher"]:
             return f"{flaw or 'Nothing was asked'}, so {path} is kept as it was."
         setup = cassette.opening.setup
         setup.passed = list(dict.fromkeys(self.recorded.opening.setup.passed + setup.passed))
+        cassette.exchanges += [
+            structs.replace(each.exchange, seq=seq)
+            for seq, each in enumerate(kept, len(cassette.exchanges))
+        ]
         save(cassette, path)
-        return f"Updated {path}: {summary.live:,} added, {summary.unplayed:,} dropped."
+        return f"Updated {path}: {summary.live:,} added, {dropped:,} dropped."
 
     def _headline(self, summary: Summary) -> str:
         counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
@@ -204,14 +223,14 @@ class Replay[Matching: "Matcher"]:
         what = f"replayed {self._path}" if self._path else "ran with no cassette"
         return f"{what}: {', '.join(counts)}"
 
-    def _remarks(self, summary: Summary) -> list[str]:
+    def _remarks(self, summary: Summary, unplayed: list["Recording"]) -> list[str]:
         lines = []
         causes = summary.misses + self._deck.mixer.changed_results
         if causes > 1:
             lines.append("The first is explained above; the others may only follow from it.")
         if summary.exit_code == Exit.INCONCLUSIVE and (why := self._why_inconclusive):
             lines.append(why)
-        if (unplayed := self._unplayed) and not causes:
+        if unplayed and not causes:
             lines.append("Recorded but never asked for:")
             lines += [
                 f"  exchange {each.seq}: {each.title}" for each in unplayed[:_MOST_UNPLAYED_LISTED]

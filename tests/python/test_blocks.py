@@ -1,4 +1,5 @@
 import asyncio
+import datetime
 import os
 import subprocess
 import sys
@@ -96,6 +97,32 @@ def test_modes(upstream):
     assert (said(), len(upstream.requests)) == (["one"], 3)
 
 
+def test_new_episodes_keep_what_may_go_unplayed():
+    shared = {"mode": "new_episodes", "allow_unplayed": True}
+    for prompt in ("one", "two", "three", "two"):
+        record(prompt, **shared)
+    assert said() == ["three", "two", "one"]
+    record("one", "two", "three", mode="none")
+
+
+@pytest.mark.parametrize("name", ["kept/old", "kept/old.yaml"])
+def test_a_missing_cassette_points_to_vcrs(name):
+    Path("kept").mkdir()
+    Path("kept/old.yaml").touch()
+    with pytest.raises(PlayheadError, match=r"playhead import kept/old\.yaml --out kept`"):
+        use_cassette(name).__enter__()
+
+
+def test_frozen_time_is_the_agents_alone():
+    freezegun = pytest.importorskip("freezegun")
+    with use_cassette("run", mode="all") as run, freezegun.freeze_time("2020-01-01"):
+        ask(str(datetime.date.today()))
+        run.check({"kind": "output_contains", "values": "2020-01-01"})
+    assert run.sql("select duration_ms < 3600000 as sane from exchanges") == [{"sane": True}]
+    with freezegun.freeze_time("2020-01-01"), pytest.raises(PlayheadError, match="freezegun"):
+        record("one")
+
+
 @pytest.mark.parametrize("mode", ["all", "new_episodes"])
 def test_a_block_that_raises_does_not_replace_the_cassette(mode):
     record("good")
@@ -108,7 +135,9 @@ def test_a_block_that_raises_does_not_replace_the_cassette(mode):
     ("options", "message"),
     [
         ({"mode": "rewrite"}, "there is no mode 'rewrite'; it can be none, once"),
-        ({"alow_unplayed": True}, "there is no setting 'alow_unplayed'; did you mean"),
+        ({"alow_unplayed": True}, "no setting 'alow_unplayed'; did you mean allow_unplayed"),
+        ({"record_mode": "once"}, "record_mode is VCR's. Here, give mode="),
+        ({"ignore_hosts": ["db"]}, r"give pass_=\[HOST\]"),
         ({"pace": "fast"}, "pace: Input should be a valid number"),
         ({"isolate": True}, "isolate cannot apply"),
         ({"pass_": "not a host"}, "is not a HOST"),
