@@ -23,7 +23,7 @@ class Decision(StrEnum):
 class Reading(NamedTuple):
     decision: Decision = Decision.NONE
     reason: str = ""
-    # It never got to look at the event, or never finished.
+    # It did not start, crashed, never finished, or answered in a way that is thrown away.
     broken: bool = False
 
 
@@ -43,6 +43,8 @@ _TYPES: dict[str, type] = {
 _NO_SCRIPT = re.compile(
     r"^\S+: (?:can't open file|Failed to spawn|\d+: (?:cannot open|Can't open|Syntax error))", re.M
 )
+# An exception that nothing caught, in Python and in Node, exits with 1 as a warning may.
+_CRASH = re.compile(r'^Traceback \(most recent call last\):|^  File ".+", line|^Node\.js v\d', re.M)
 
 
 def read(ended: Ended, event: JsonObject, *, blocks_on_failure: bool) -> Reading:
@@ -59,14 +61,13 @@ def read(ended: Ended, event: JsonObject, *, blocks_on_failure: bool) -> Reading
         return said
     if ended.code == 0 and not fault:
         return Reading()
+    has_crashed = ended.code in (None, 126, 127) or (ended.code or 0) < 0 or _CRASH.search(stderr)
     if fault:
         stderr = f"its JSON is ignored: {fault}"
     elif ended.code is not None:
         stderr = f"exit {ended.code}: {stderr.rpartition('\n')[2]}".removesuffix(": ")
     blocks = can_block and (blocks_on_failure or name == "WorktreeCreate")
-    return Reading(
-        Decision.BLOCK if blocks else Decision.NONE, stderr, ended.code in (None, 126, 127)
-    )
+    return Reading(Decision.BLOCK if blocks else Decision.NONE, stderr, bool(fault or has_crashed))
 
 
 def _fault(output: JsonObject, name: str) -> str | None:

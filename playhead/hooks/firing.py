@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     decision: Decision | None
     reason: str
     exit_code: int | None = None
-    # It never got to look at the event, or never finished.
+    # As in `Reading`.
     broken: bool = False
 
 

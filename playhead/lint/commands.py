@@ -13,11 +13,14 @@ from playhead.lint.project import Project
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-[^}]*)?\}|\$(\w+)")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|ruby|perl|php|(?:ba|z|da)?sh|uv")
 _SCRIPT = re.compile(r".+\.(?:py|[cm]?[jt]s|rb|pl|php|(?:ba|z)?sh)")
-_PLAIN_BUILT_INS = ("echo", "printf", "true", "false", ":", "export", "set", "read", "umask")
+_PLAIN_BUILT_INS = (
+    *("echo", "printf", "true", "false", ":", "export", "set", "read", "umask", "pwd", "kill"),
+    *("declare", "typeset", "readonly", "let", "shopt", "mapfile", "readarray", "disown"),
+)
 # After one of these, what runs and where depends on more than the text.
 _TURNS = re.compile(
     r"if|for|while|until|case|function|test|cd|pushd|command|type|which|hash|eval|exit|source|trap"
-    r"|unset|wait|time|ulimit|shift|local|[.!{\[]+"
+    r"|unset|wait|time|ulimit|shift|local|alias|return|builtin|[.!{\[]+"
 )
 # These come with an install or a build, and not with a clone.
 _MADE_LATER = {"node_modules", ".venv", "venv", "vendor", "dist", "build", "out", "target", "bin"}
@@ -30,7 +33,9 @@ def check_line(file: AgentFile, steps: Steps, line: str, project: Project) -> No
         words = words[1:] if words[0] == "exec" else words
         if not words or _TURNS.fullmatch(words[0]):
             return
-        if words[0] not in _PLAIN_BUILT_INS:
+        # The line may write a script, and then run it.
+        is_made_here = any(re.search(rf">\s*[\"']?{re.escape(word)}", line) for word in words[:2])
+        if words[0] not in _PLAIN_BUILT_INS and not is_made_here:
             check_words(file, steps, words, project)
 
 

@@ -1,6 +1,7 @@
 """What is wrong with the JSON Schema of a tool's arguments. Nothing is fetched."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from urllib.parse import unquote
 
@@ -41,9 +42,11 @@ def schema_faults(schema: Json) -> Iterator[Fault]:
 
 def _by_draft(schema: JsonObject) -> list[Fault]:
     """Producers mix the drafts, so a schema that is valid in a common one is valid."""
-    named = isinstance(schema.get("$schema"), str)
-    first = validator_for(schema, Draft202012Validator) if named else Draft202012Validator
-    # The first is the quickest, and agrees with the newer ones on nearly all.
+    first: type[Validator] = Draft202012Validator
+    if isinstance(schema.get("$schema"), str):
+        with suppress(ValueError):
+            first = validator_for(schema, first)
+    # Draft 7 is the quickest, and agrees with the newer ones on nearly all.
     if _checker(Draft7Validator).is_valid(schema) or _checker(Draft4Validator).is_valid(schema):
         return []
     faults: dict[Steps, Fault] = {}

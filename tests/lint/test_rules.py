@@ -73,6 +73,8 @@ def test_servers(server, found):
     (hooks('"$CLAUDE_PROJECT_DIR"/gone.sh'), "missing-script"),
     (hooks("cat | sh .claude/hooks/gone.sh"), "missing-script"),
     (hooks("no-such-program --fix"), "missing-command"),
+    (hooks("declare -r a=1; shopt -s nullglob; alias b=true; b"), ""),
+    (hooks("echo true > made.sh && sh made.sh"), ""),
     (hooks("~/bin/notify.sh"), "missing-command"),
     (hooks("true", event="PreTooluse"), "unknown-event"),
     (hooks("true", matcher="*.py"), "invalid-matcher"),
@@ -162,6 +164,7 @@ def test_sub_agents(lines, allowed, found):
     ({"type": "object", "properties": {"a": {"$ref": "#/$defs/a"}}}, "invalid-schema"),
     ({"type": "object", "properties": {"a": {"type": "str"}}}, "invalid-schema"),
     (OBJECT | {"required": "id"}, "invalid-schema"),
+    (OBJECT | {"$schema": "http://[", "required": "id"}, "invalid-schema"),
     (OBJECT | {"required": ["ID"]}, "undefined-required"),
     ({"type": "object", "properties": {"a": {"items": OBJECT | {"required": ["b"]}}}}, "undefined-required"),
 ])
