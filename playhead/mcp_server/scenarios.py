@@ -1,8 +1,9 @@
 """The tools that list and draft scenarios, and what is checked before `playhead test` starts."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import chdir, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +11,15 @@ from pydantic import BaseModel, Field
 
 from playhead import settings
 from playhead.cli.data import load_run
+from playhead.hooks.check import HookDecision
+from playhead.hooks.config import PROJECT_SETTINGS
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import all_inside, cassette_at, inside
 from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead.mocking.yaml_text import yaml_text
 from playhead.suites import command, drafting, scaffold
 from playhead.suites.case import Case, Task, plain_name
+from playhead.suites.configured import configured
 from playhead.suites.judging import judge_path
 from playhead.suites.project import Project, load_cases
 from playhead_core import written
@@ -58,7 +62,8 @@ class Drafted(Result):
 
 def list_scenarios(paths: Scenarios = (), offset: Offset = 0) -> Cases:
     """List the cases that a run would try: each scenario, by each agent and model."""
-    _, cases, problems = _load(paths)
+    project, cases, problems = _load(paths)
+    cases, _ = configured(cases, project.root, only_to_list=True)
     return Cases.of(command.listing(cases).objects(), offset, problems=bounds.few(problems))
 
 
@@ -109,7 +114,9 @@ def vetted(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
     for case in cases:
         named += [case.cassette, judge_path(case.cassette)]
     for task in {case.task.name: case.task for case in cases}.values():
-        named += _files_of_mocks(task)
+        named += _files_of_mocks(task.mocks.values())
+        named += _files_of_hooks(task)
+    named += _files_of_mocks(project.root / name for name in chosen.mock)
     for path in named:
         inside(path)
     scanned = {each for case in cases for each in (*case.task.assets, *case.agent.files.values())}
@@ -126,12 +133,19 @@ def _load(paths: tuple[str, ...]) -> tuple[Project, list[Case], list[str]]:
     return project, cases, problems
 
 
-def _files_of_mocks(task: Task) -> Iterator[Path]:
+def _files_of_hooks(task: Task) -> Iterator[Path]:
+    for check in task.checks:
+        if isinstance(check, HookDecision):
+            yield from (task.project / each for each in check.settings or PROJECT_SETTINGS)
+
+
+def _files_of_mocks(mocks: Iterable[Path]) -> Iterator[Path]:
     """Without loading the mocks, which would run their handlers here."""
-    for path in task.mocks.values():
+    files = (mock.glob("mock.y*ml") if mock.is_dir() else [mock] for mock in mocks)
+    for path in chain.from_iterable(files):
         yield path
         # The child reports a bad file, and reads nothing that it names.
-        with suppress(PlayheadError):
+        with suppress(PlayheadError, OSError):
             mock = written.load(path, MockFile)
             yield path.parent / (mock.handler or "handler.py")
             yield path.parent / (mock.schema or "")

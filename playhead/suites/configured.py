@@ -14,12 +14,18 @@ from playhead_recorder.mcp_config import read_mcp_config
 from playhead_recorder.stand_ins import can_stand_in
 
 
-def configured(cases: Sequence[Case], root: Path) -> tuple[list[Case], Settings]:
-    """Its mocks, script and faults lie under a scenario's own: left out, calls would go live."""
+def configured(
+    cases: Sequence[Case], root: Path, *, only_to_list: bool = False
+) -> tuple[list[Case], Settings]:
+    """Its mocks, script and faults lie under a scenario's own: left out, calls would go live.
+
+    `only_to_list` leaves the mocks out, since to load one runs its handler.
+    """
     with chdir(root):
         chosen = settings.load()
-        doubles = Doubles.from_settings(chosen)
-        paths = [Path(each).absolute() for each in chosen.mock]
+        loaded = replace(chosen, mock=[]) if only_to_list else chosen
+        doubles = Doubles.from_settings(loaded)
+        paths = [Path(each).absolute() for each in loaded.mock]
     mocks = {mock.name: path for mock, path in zip(doubles.mocks, paths, strict=True)}
 
     def with_doubles(case: Case) -> Case:

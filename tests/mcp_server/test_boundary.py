@@ -90,6 +90,7 @@ def test_no_link_leaves(call, work, outside, link, target, tool, arguments):
         {"assets": "../../outside"},
         {"mcp": ["../../outside/a"]},
         {"mcp": ["bank"]},
+        {"assertions": [{"kind": "hook", "expect": "none", "settings": "../outside/secret.txt"}]},
     ],
 )
 def test_no_scenario_names_a_file_outside(call, work, outside, keys):
@@ -98,6 +99,13 @@ def test_no_scenario_names_a_file_outside(call, work, outside, keys):
     said = call.refusal("run_scenarios")
     assert OUT in said
     assert "s3cret" not in said
+
+
+@pytest.mark.parametrize("mock", ["mocks/bank", "mocks/bank/mock.yaml"])
+def test_no_mock_of_the_settings_names_a_file_outside(call, work, outside, mock):
+    files = {"scenarios/a.yaml": SCENARIO, "playhead.toml": f"mock = '{mock}'"}
+    write(work, files | {"mocks/bank/mock.yaml": {"schema": "../../../outside/secret.txt"}})
+    assert OUT in call.refusal("run_scenarios")
 
 
 def test_results_cannot_be_climbed_out_of(call, work, outside):

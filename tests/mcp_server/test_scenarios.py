@@ -53,3 +53,16 @@ def test_recording_with_the_flag(project, upstream):
         [trial] = call("run_scenarios", record="stale")["items"]
     assert (trial["verdict"], trial["is_live"], len(upstream.requests)) == ("PASS", True, 1)
     assert (project / "cassettes/hello/bot.cassette").exists()
+
+
+def test_the_list_knows_the_settings_script_and_loads_no_mock(call, work):
+    files = {
+        "playhead.toml": "script = 'script.yaml'\nmock = 'mocks/bank'",
+        "script.yaml": "turns: [{say: Hello.}]",
+        "mocks/bank/mock.yaml": "tools: []",
+        "mocks/bank/handler.py": "open('ran', 'w')",
+        "scenarios/a.yaml": "agent: echo hi",
+    }
+    write(work, files)
+    assert [each["answered_by"] for each in call("list_scenarios")["items"]] == ["script"]
+    assert not (work / "ran").exists()
