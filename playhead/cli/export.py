@@ -66,7 +66,7 @@ def _to_parquet(cassettes: list["Found"], folder: Path, address: str | None) -> 
             else:
                 from playhead.executors.cluster import cluster
 
-                ends = (cassettes[0].path, cassettes[-1].path)
+                ends = {cassettes[0].path.parent, cassettes[-1].path.parent}
                 executor = stack.enter_context(cluster(address, ends, [folder]))
             pieces = parquet.pieces_of_batches(batches, prices, draft, executor, progress)
             parts = parquet.parts_of(pieces, draft, executor)

@@ -22,17 +22,21 @@ except ImportError:
     raise PlayheadError("--cluster needs Dask: pip install 'playhead[cluster]'") from None
 
 CONNECT_SECONDS = 10.0
-# Long enough for a cluster that scales on demand, or restarts its workers.
+# Long enough for a cluster that is still starting, or restarts its workers.
 WORKERLESS_SECONDS = 60.0
 _LOOK_EVERY_SECONDS = 0.5
 
 
 @contextmanager
 def cluster(address: str, reads: Iterable[Path], writes: Iterable[Path]) -> Iterator[Executor]:
-    """For tasks that use these paths. Leaving the block cancels those that are outstanding."""
+    """For tasks that use these folders. Leaving the block cancels those that are outstanding."""
     with ExitStack() as stack:
-        markers = [stack.enter_context(_marker_in(folder)) for folder in writes]
-        needs = errand.Needs([path.absolute() for path in reads], markers)
+        needs = errand.Needs([], [stack.enter_context(_marker_in(folder)) for folder in writes])
+        for folder in reads:
+            try:
+                needs.to_read.append(stack.enter_context(_marker_in(folder)))
+            except OSError:
+                needs.to_read.append(folder.absolute())
         executor = _Cluster(stack.enter_context(_connect(address)), address, needs)
         executor.start()
         stack.callback(executor.shutdown)
@@ -168,7 +172,8 @@ def _connect(address: str) -> Any:
 
 @contextmanager
 def _marker_in(folder: Path) -> Iterator[Path]:
-    marker = folder.absolute() / f".playhead-shared-{os.urandom(6).hex()}"
+    """A new file, which another machine's own folder of that name would lack."""
+    marker = folder.absolute() / f"{errand.MARKER}{os.urandom(6).hex()}"
     marker.touch()
     try:
         yield marker

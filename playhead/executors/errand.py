@@ -16,15 +16,16 @@ if TYPE_CHECKING:
 
 # Of the code that is loaded, even if another has been installed since.
 VERSION = version("playhead")
+MARKER = ".playhead-shared-"
 _SHARE = "all must share a file system, mounted at the same path"
 
 
 class Needs(NamedTuple):
     """What a worker must see. It is asked with each task, since workers come and go."""
 
-    inputs: list[Path]
-    # A new file in each folder that tasks write to, which a folder of the same name would lack.
-    markers: list[Path]
+    # A marker in each folder, or the folder itself where none could be left.
+    to_read: list[Path]
+    to_write: list[Path]
 
 
 def run(senders_version: str, pickled: bytes) -> bytes | str:
@@ -63,12 +64,11 @@ def _interrupt(worker: "Worker", key: object) -> None:
 
 
 def _lack(needs: Needs) -> str | None:
-    for marker in needs.markers:
-        if not os.path.exists(marker):
-            return f"does not see the same {marker.parent}: {_SHARE}"
+    for path in (*needs.to_read, *needs.to_write):
+        if not os.path.exists(path):
+            folder = path.parent if path.name.startswith(MARKER) else path
+            return f"does not see the same {folder}: {_SHARE}"
+    for marker in needs.to_write:
         if not os.access(marker.parent, os.W_OK):
             return f"may not write in {marker.parent}"
-    for path in needs.inputs:
-        if not os.access(path, os.R_OK):
-            return f"cannot read {path}: {_SHARE}"
     return None

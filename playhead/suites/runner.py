@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from playhead.executors import LostWorkerError, interruption
+from playhead.paths import RESULTS
 from playhead.suites.case import Case
 from playhead.suites.trial import Mode, Plan, give_up
 from playhead_analysis.results import Outcome
@@ -76,8 +77,9 @@ def cluster_executor(address: str, plan: Plan, project: Path) -> Iterator[Execut
             draft.unlink(missing_ok=True)
     finally:
         # If nothing ran, `@results` should still name the last run.
-        with suppress(OSError):
-            plan.results.rmdir()
+        if plan.results.parent == RESULTS.absolute():
+            with suppress(OSError):
+                plan.results.rmdir()
 
 
 def run_case(case: Case, plan: Plan) -> Done:

@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -100,6 +100,10 @@ def test_what_makes_a_cluster_unfit_is_said_before_any_work(project, cluster, mo
         assert "cannot import Playhead" in refusal()
     finally:
         cluster.client.run(exec, unhide)
+    with pytest.raises(PlayheadError, match="does not see the same /proc/self/cwd:"):
+        ExitStack().enter_context(
+            dask_executor.cluster(cluster.address, [Path("/proc/self/cwd")], [])
+        )
     assert starts(project) == []
     assert list((project / ".playhead/results").iterdir()) == []
 
@@ -174,6 +178,7 @@ def test_an_export_survives_a_lost_worker(cluster, monkeypatch):
     assert contents("warehouse") == contents()
     parts = json.loads(Path("warehouse/_playhead.json").read_text())["parts"]
     assert set(files_in("warehouse")) == {"_playhead.json", *parts}
+    assert not cluster.client.run_on_scheduler(lambda: "playhead" in __import__("sys").modules)
     # January's two pieces were too large to join.
     assert sum(name.startswith("runs/") for name in parts) == 4
 
