@@ -67,6 +67,22 @@ def dig(value: Json, *path: str | int) -> Json:
     return value
 
 
+def equal(one: Json, other: Json) -> bool:
+    """1 is 1.0, and is not `true`."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return len(one) == len(other) and is_part(one, other)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(equal, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
+
+
+def is_part(part: Json, whole: Json) -> bool:
+    """Whether an object has each field of another. Null is not a missing key."""
+    if not (isinstance(part, dict) and isinstance(whole, dict)):
+        return False
+    return all(key in whole and equal(value, whole[key]) for key, value in part.items())
+
+
 def format_path(path: Sequence[str | int]) -> str:
     """`("messages", 0, "content")` as `messages[0].content`."""
     steps = (

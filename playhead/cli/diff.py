@@ -73,7 +73,7 @@ def diff(
     chosen = settings.load(flags | {"exact": exact, "max_increase": max_increase})
     # The flag replaces the setting, or nothing could make a diff more lenient.
     rules, gate = terms_of(replace(chosen, fail_on=fail_on or chosen.fail_on))
-    diffs = [diff_runs(name, old, new, rules) for name, old, new in _pairs(baseline, candidate)]
+    diffs = [diff_runs(name, old, new, rules) for name, old, new in pairs_of(baseline, candidate)]
     emit(report(diffs, gate, format, screen()))
     raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
 
@@ -89,7 +89,7 @@ def terms_of(chosen: "Settings") -> tuple["Rules", "Gate"]:
     return rules, Gate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
 
 
-def _pairs(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "Run | None"]]:
+def pairs_of(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "Run | None"]]:
     if not (paths.is_folder(baseline) or paths.is_folder(candidate)):
         run = load_one(baseline)
         yield run.name, run, load_one(candidate)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from playhead import paths as places
 from playhead import settings
 from playhead.cli.data import load_run
-from playhead.cli.diff import _pairs, terms_of
+from playhead.cli.diff import pairs_of, terms_of
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import cassette_at, cassettes_in, checked
 from playhead.mcp_server.bounds import Offset, Page, Result
@@ -112,7 +112,7 @@ def diff(
     """
     chosen = settings.load()
     rules, gate = terms_of(replace(chosen, fail_on=[*fail_on] or chosen.fail_on))
-    pairs = _pairs(checked(baseline), checked(candidate))
+    pairs = pairs_of(checked(baseline), checked(candidate))
     found = data.document([diff_runs(*pair, rules) for pair in pairs], gate)
     runs = found["runs"]
     changes = [{"name": run["name"]} | change for run in runs for change in run["changes"]]

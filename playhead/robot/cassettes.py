@@ -95,5 +95,5 @@ def _diff(
     rules, gate = diff_command.terms_of(
         replace(chosen, fail_on=given.get("fail_on") or chosen.fail_on)
     )
-    diffs = [diff_runs(*pair, rules) for pair in diff_command._pairs(baseline, candidate)]
+    diffs = [diff_runs(*pair, rules) for pair in diff_command.pairs_of(baseline, candidate)]
     return Status(gate.verdict(diffs).upper()), report(diffs, gate, format, Screen()).rstrip()

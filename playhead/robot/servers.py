@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from playhead.robot.arguments import command_words, tool_arguments, typed
 from playhead.robot.host import dotted, keyword, log
 from playhead.robot.state import Keywords, Scope
-from playhead_analysis.checks.calls import _within, listed
+from playhead_analysis.checks.calls import listed
 from playhead_analysis.output.cells import as_json
 from playhead_core import jsonvalue
 from playhead_core.dialects.shapes import mapping, objects
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import JsonObject
+from playhead_core.jsonvalue import JsonObject, is_part
 from playhead_core.words import shorten
 
 # The SDK takes over a second to load.
@@ -139,7 +139,7 @@ class ServerKeywords(Keywords):
             name: value if type(mapping(data).get(name)) is str else typed(value, None, guess=True)
             for name, value in fields.items()
         }
-        if not _within(wanted, data):
+        if not is_part(wanted, data):
             raise AssertionError(
                 f"the result lacks {as_json(wanted)}: {shorten(as_json(data), 400)}"
             )

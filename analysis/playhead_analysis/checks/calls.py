@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, model_validator
 from playhead_analysis.checks.verdicts import Finding, failed, passed
 from playhead_analysis.output.cells import as_json
 from playhead_analysis.tool_calls import ToolCall
-from playhead_core.jsonvalue import Json
+from playhead_core.jsonvalue import Json, is_part
 from playhead_core.words import count, shorten
 from playhead_core.written import OrText, Text, Written
 
@@ -29,8 +29,8 @@ class CallPattern(Written):
             return False
         if self.arguments is None or mode == "ignore":
             return True
-        return (mode == "subset" or _within(self.arguments, call.arguments)) and (
-            mode == "superset" or _within(call.arguments, self.arguments)
+        return (mode == "subset" or is_part(self.arguments, call.arguments)) and (
+            mode == "superset" or is_part(call.arguments, self.arguments)
         )
 
     def described(self) -> str:
@@ -92,19 +92,3 @@ def listed(names: Iterable[str]) -> str:
 
 def _described(tool: str, arguments: Json) -> str:
     return f"{tool} {shorten(as_json(arguments), 80)}" if arguments else tool
-
-
-def _within(part: Json, whole: Json) -> bool:
-    """Null is not a missing key."""
-    if not (isinstance(part, dict) and isinstance(whole, dict)):
-        return False
-    return all(key in whole and _equal(value, whole[key]) for key, value in part.items())
-
-
-def _equal(one: Json, other: Json) -> bool:
-    """1 is 1.0, and is not `true`."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return len(one) == len(other) and _within(one, other)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_equal, one, other))
-    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)

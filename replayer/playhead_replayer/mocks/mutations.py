@@ -18,15 +18,9 @@ _KINDS = {dict: "a mapping", list: "a list", int | float: "a number"}
 
 def has_values(item: Json, wanted: JsonObject) -> bool:
     """A key that is missing counts as null."""
-    return isinstance(item, dict) and all(_same(item.get(key), wanted[key]) for key in wanted)
-
-
-def _same(one: Json, other: Json) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and has_values(one, other)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+    return isinstance(item, dict) and all(
+        jsonvalue.equal(item.get(key), wanted[key]) for key in wanted
+    )
 
 
 class _Slot(NamedTuple):
