@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli import plain_values
+from playhead.cli import plain_help, plain_values
 from playhead.console import say
 from playhead_core.errors import Exit, PlayheadError
 
@@ -75,9 +75,11 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         module, _, attribute = COMMANDS[name].partition(".")
         command = getattr(import_module(f"{__name__}.{module}"), attribute)
         if isinstance(command, typer.Typer):
+            for each in command.registered_commands:
+                each.cls = plain_help.Command
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=plain_values.Command)(command)
+            app.command(name, cls=plain_help.Command)(command)
     return app
 
 

@@ -10,7 +10,7 @@ from playhead_core.errors import Exit
 
 def import_(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Recordings, folders or globs.")
+        list[str], typer.Argument(metavar="PATH", help="Recordings, folders or globs.")
     ],
     out: Annotated[
         Path, typer.Option("--out", metavar="DIR", help="The folder for the cassettes.")

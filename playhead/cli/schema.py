@@ -19,7 +19,7 @@ class Kind(StrEnum):
     BASELINE = "baseline"
 
 
-def schema(kind: Annotated[Kind, typer.Argument(help="The kind of file.")]) -> None:
+def schema(kind: Annotated[Kind, typer.Argument(metavar="KIND", help="The kind of file.")]) -> None:
     """Print the JSON Schema of a kind of file, for editors."""
     from playhead.suites.schemas import schema_of
 

@@ -1,0 +1,67 @@
+"""Writes docs/commands.md from the commands themselves: `python -m scripts.command_reference`."""
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from playhead.cli import application, options
+
+PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
+_INTRODUCTION = """\
+# Commands
+
+This page is generated: `python -m scripts.command_reference`. `playhead COMMAND --help` says the same.
+
+| Exit | Meaning |
+|-|-|
+| 0 | Pass |
+| 1 | Behaviour differs: a miss, an unplayed call, a regression, a failed check |
+| 2 | Playhead could not do its job: usage, an unreadable file, a broken set-up |
+| 3 | Inconclusive: the evidence cannot decide |
+"""
+_OF_RUNS = "Options of every run"
+
+
+def page() -> str:
+    commands = dict(_commands(typer.main.get_command(application()), ()))
+    shared = [each for each in _parameters(commands["record"]) if each.name in options.SHARED]
+    links = ", ".join(f"[`{name}`](#{name.replace(' ', '-')})" for name in commands)
+    sections = [_section(name, command) for name, command in commands.items()]
+    return "\n".join([_INTRODUCTION, f"{links}\n", *sections, f"## {_OF_RUNS}\n", _table(shared)])
+
+
+def _commands(command: Any, names: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    if not hasattr(command, "commands"):
+        yield " ".join(names), command
+    for name, below in getattr(command, "commands", {}).items():
+        yield from _commands(below, (*names, name))
+
+
+def _parameters(command: Any) -> list[Any]:
+    return [each for each in command.get_params(typer.Context(command)) if each.name != "help"]
+
+
+def _section(name: str, command: Any) -> str:
+    usage = " ".join(command.collect_usage_pieces(typer.Context(command)))
+    is_run = {each.name for each in command.params} >= options.SHARED.keys()
+    own = [each for each in _parameters(command) if not (is_run and each.name in options.SHARED)]
+    about = inspect.cleandoc(command.help).replace("\b\n", "")
+    parts = [f"## {name}\n", f"`playhead {name} {usage}`\n", f"{about}\n"]
+    parts += [_table(own)] if own else []
+    link = f"It also takes the [{_OF_RUNS.lower()}](#{_OF_RUNS.lower().replace(' ', '-')}).\n"
+    return "\n".join(parts + [link] * is_run)
+
+
+def _table(parameters: list[Any]) -> str:
+    context = typer.Context(typer.core.TyperCommand("playhead"))
+    records = filter(None, (each.get_help_record(context) for each in parameters))
+    cells = ((f"`{given}`", " ".join(meaning.split())) for given, meaning in records)
+    rows = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in cells)
+    return "| | Meaning |\n|-|-|\n" + "".join(f"| {row} |\n" for row in rows)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
