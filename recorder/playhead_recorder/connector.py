@@ -9,7 +9,7 @@ from aiohttp.client_proto import ResponseHandler
 class Connector(aiohttp.TCPConnector):
     def __init__(self) -> None:
         super().__init__(limit=0, keepalive_timeout=4)
-        self._factory = partial(_Handler, loop=self._loop)
+        self._factory = partial[ResponseHandler](_Handler, loop=self._loop)
 
 
 class _Handler(ResponseHandler):

@@ -106,7 +106,8 @@ class Run:
         return Path(self._stderr_path).read_text()
 
     def meet_agent(self):
-        assert (line := self.stdout.readline()), self.said
+        line = self.stdout.readline()
+        assert line, self.said
         return self.find_at(*line.split())
 
     def find_at(self, url, folder):

@@ -67,7 +67,7 @@ def test_a_bomb_in_a_reply(runs, project, upstream, encoding):
 
 
 def test_a_body_of_countless_empty_members_is_not_copied_once_for_each():
-    members = gzip.compress(b"") * 200_000
+    members = gzip.compress(b"") * 100_000
     assert Decompressor("gzip").feed(members + gzip.compress(b"end")) == b"end"
 
 

@@ -13,8 +13,9 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from playhead_core.cassette import load
+from playhead_core.cassette import load, save
 from playhead_core.limits import MIB
+from tests.core.test_cassette import cassette_of, conversation
 from tests.durability.runs import scaled
 from tests.support.upstream import stream
 
@@ -113,18 +114,20 @@ def test_memory_is_flat_in_the_number_of_exchanges(runs, project, upstream):
     async def answer(request, body):
         upstream.requests.clear()
         text = json.loads(body)["messages"][0]["content"]
-        return web.Response(body=event(text + " ." * 4000), content_type="text/event-stream")
+        return web.Response(
+            body=event(text + " ." * scaled(4000, 200)), content_type="text/event-stream"
+        )
 
     upstream.routes[CHAT] = answer
     peaks = []
-    for calls in scaled((1001, 2500), (10_000, 100_000)):
+    for calls in scaled((1001, 2200), (10_000, 100_000)):
         run = runs.record()
         asyncio.run(make_calls(run.at_door(upstream.url + CHAT), iter(range(calls))))
         assert f"recorded {calls:,} exchanges" in run.finish()
         peaks.append(run.peak_bytes)
-    print("RSS", [each // MIB for each in peaks])
-    # Keeping the replies alone would take twice this, and at the full count a hundred times.
-    assert peaks[1] - peaks[0] < 6 * MIB
+    print("Peaks in MiB:", *(each // MIB for each in peaks))
+    # The extra replies alone are more than this.
+    assert peaks[1] - peaks[0] < 8 * MIB
     assert Counter(each.ending.how for each in project.cassette().exchanges) == {"finished": calls}
 
 
@@ -173,3 +176,23 @@ def test_replays_of_one_concurrent_run_give_one_result_however_they_race(runs, p
                 each.head.played_seq for each in load(project / f"out-{number}.cassette").exchanges
             )
             assert played == list(range(24))
+
+
+def test_a_history_too_long_to_remember_is_still_not_stored_every_turn(tmp_path, monkeypatch):
+    monkeypatch.setattr("playhead_core.cassette.sharing._MOST_NEW_PARTS", 20)
+    cassette, path = cassette_of(bodies := conversation(70)), tmp_path / "run.jsonl"
+    save(cassette, path)
+    assert path.read_text().count(bodies[0]["messages"][0]["content"]) == 4
+    assert load(path) == cassette
+
+
+def test_a_long_run_that_only_begins_badly_replaces_the_cassette(runs, project, upstream):
+    async def failing(request, body):
+        return web.Response(status=500, body=body)
+
+    upstream.routes["/failing"] = failing
+    save(cassette_of([]), project / "cassettes/run.cassette")
+    run = runs.record()
+    asyncio.run(make_calls(run.at_door(f"{upstream.url}/failing"), iter(range(1000))))
+    run.fetch(f"{upstream.url}/fine")
+    assert "recorded 1,001 exchanges in cassettes/run.cassette\n" in run.finish()

@@ -241,7 +241,8 @@ def test_an_http2_client_gets_its_cookies_and_redirects_as_they_were_sent(runs, 
             heads = []
             while not heads:
                 tunnel.sock.sendall(speaker.data_to_send())
-                assert (data := tunnel.sock.recv(4096))
+                data = tunnel.sock.recv(4096)
+                assert data
                 heads = [
                     each
                     for each in speaker.receive_data(data)

@@ -23,7 +23,7 @@ _DEEPEST_SHARED = 3
 # Below this, pointing back is no shorter than repeating.
 _SHORTEST_SHARED_BYTES = 48
 # Forgetting costs one repeat of each part, and keeps the memory of an endless run flat.
-_MOST_REMEMBERED = 100_000
+_MOST_NEW_PARTS = 20_000
 # Slices of slices can double with each request, so a tiny file could ask for any amount.
 _MOST_EXPANDED_ITEMS = 1 << 25
 
@@ -45,9 +45,10 @@ class Condenser:
         # Where each item was last seen: the request, that list's digests, and the index in it.
         self._items: dict[tuple[_Path, bytes], tuple[int, _Digests, int]] = {}
         self._histories = Histories(_size_and_digest)
+        self._most_remembered = _MOST_NEW_PARTS
 
     def condense(self, seq: int, body: JsonObject) -> tuple[JsonObject, list[Shared]]:
-        if len(self._items) + len(self._strings) > _MOST_REMEMBERED:
+        if starts_over := self._remembered > self._most_remembered:
             self._forget()
         shared: list[Shared] = []
         condensed = self._condense(seq, body, (), shared)
@@ -57,7 +58,14 @@ class Condenser:
             # The request will not be written, so nothing may point to it.
             self._forget()
             raise
+        if starts_over:
+            # On top of this request's own, or a longer history would be forgotten every turn.
+            self._most_remembered = self._remembered + _MOST_NEW_PARTS
         return condensed, shared
+
+    @property
+    def _remembered(self) -> int:
+        return len(self._items) + len(self._strings)
 
     def _forget(self) -> None:
         self._items.clear()
