@@ -2,7 +2,7 @@
 
 The runs have 20 model calls and 2 MCP calls each, and are spread over a year. 1,000 are distinct
 and the rest are copies, each read in full. Memory is the most that a command's processes held
-together. MODEL_CALLS in the environment sets the size: 1000000 takes ten minutes.
+together. MODEL_CALLS in the environment sets the size: 1000000 for the full measure.
 """
 
 import json

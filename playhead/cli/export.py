@@ -1,19 +1,21 @@
 """`playhead export`."""
 
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, closing
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead.cli.data import ClusterOption, PathsArgument, load_database, load_run, progress
+from playhead.cli.data import ClusterOption, PathsArgument, load_run, progress
 from playhead.console import say
 from playhead_analysis.export import Target
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from playhead.paths import Found
 
 
@@ -49,27 +51,33 @@ def export(
 
 def _to_parquet(cassettes: list["Found"], folder: Path, address: str | None) -> None:
     from playhead import api, settings
-    from playhead.executors import local
+    from playhead_analysis import gaps
     from playhead_analysis.export import parquet, parquet_folder
+    from playhead_analysis.parquet.reading import open_export
 
-    batches = parquet.batches(cassettes)
-    with ExitStack() as stack:
-        draft = stack.enter_context(parquet_folder.drafting(folder))
+    batches, database = parquet.batches(cassettes), None
+    with parquet_folder.drafting(folder) as draft:
         if address is None and len(batches) == 1:
-            # The index may have their rows already.
-            pieces = parquet.pieces_of(api.open_cassettes(cassettes, progress), draft)
-            parts = parquet.parts_of(pieces, draft, local.Inline())
+            # It would be over before a process had started, and the index may have the rows.
+            database = api.open_cassettes(cassettes, progress)
+            parts = parquet.parts_of_database(database, draft)
         else:
             prices = settings.load().prices
-            if address is None:
-                executor = stack.enter_context(local.processes())
-            else:
-                from playhead.executors.cluster import cluster
-
-                ends = {cassettes[0].path.parent, cassettes[-1].path.parent}
-                executor = stack.enter_context(cluster(address, ends, [folder]))
-            pieces = parquet.pieces_of_batches(batches, prices, draft, executor, progress)
-            parts = parquet.parts_of(pieces, draft, executor)
+            with _executor(address, cassettes, folder) as executor:
+                parts = parquet.parts_of_batches(batches, prices, draft, executor, progress)
         parquet_folder.publish(parts, draft, folder)
-    # For its warnings of what the tables leave out.
-    load_database([str(folder)])
+        warnings = gaps.describe(database or open_export(folder))
+    for warning in warnings:
+        say(warning)
+
+
+def _executor(
+    address: str | None, cassettes: list["Found"], folder: Path
+) -> AbstractContextManager["Executor"]:
+    if address is None:
+        from playhead.executors.local import processes
+
+        return processes()
+    from playhead.executors.cluster import cluster
+
+    return cluster(address, {cassettes[0].path.parent, cassettes[-1].path.parent}, [folder])

@@ -1,4 +1,4 @@
-"""Where tasks run: here, on all cores, or on a cluster. Each is a `concurrent.futures.Executor`.
+"""Where tasks run: on all cores, or on a cluster. Each is a `concurrent.futures.Executor`.
 
 A task is a module's function with arguments that can be pickled. On a cluster it may be run again
 after a lost worker, so only the attempt that returns may count.

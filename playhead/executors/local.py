@@ -1,4 +1,4 @@
-"""Executors on this machine, for tasks that compute."""
+"""An executor on this machine, for tasks that compute."""
 
 import multiprocessing
 import os
@@ -12,17 +12,6 @@ from multiprocessing.connection import Connection
 from playhead.executors import LostWorkerError
 
 _SAFE_PATH = "PYTHONSAFEPATH"
-
-
-class Inline(Executor):
-    """For work that would be over before a process had started. `submit` raises a task's error."""
-
-    def submit[**P, T](
-        self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Future[T]:
-        future = Future[T]()
-        future.set_result(task(*args, **kwargs))
-        return future
 
 
 @contextmanager

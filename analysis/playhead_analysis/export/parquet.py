@@ -52,40 +52,27 @@ def batches(cassettes: Sequence[_Named]) -> list[list[_Named]]:
     return list(_bundled(zip(cassettes, sizes, strict=True), most))
 
 
-def pieces_of_batches(
+def parts_of_database(database: Database, draft: Path) -> list[Piece]:
+    """Every table's files, for runs that make one batch."""
+    pieces = _pieces_of(database, draft)
+    return [*pieces, *_rest_of(database, pieces, draft)]
+
+
+def parts_of_batches(
     work: Sequence[Sequence[_Named]],
     prices: Prices,
     draft: Path,
     executor: Executor,
     progress: Progress,
 ) -> list[Piece]:
+    """Every table's files: few, and large."""
     futures = [executor.submit(_read, batch, Path.cwd(), prices, draft) for batch in work]
     # Progress counts cassettes.
     steps = [future for future, batch in zip(futures, work, strict=True) for _ in batch]
     for future in progress(steps):
         future.result()
-    return [piece for future in futures for piece in future.result()]
-
-
-def pieces_of(database: Database, draft: Path) -> list[Piece]:
-    """One for each month of each table whose rows belong to runs."""
-    pieces = []
-    database.connection.execute(f"CREATE TEMP TABLE months AS {_MONTHS}")
-    for table in filter(_is_by_run, TABLES):
-        query = (
-            f"SELECT {_portable(table)}, {PARTITION} FROM {table.name} JOIN months USING (run_id)"
-        )
-        folder = _copy(database.connection, query, draft, f"PARTITION_BY ({PARTITION})")
-        for file in sorted(folder.glob("*/*")):
-            pieces.append(Piece(Path(table.name, file.parent.name), file, file.stat().st_size))
-    return pieces
-
-
-def parts_of(pieces: Sequence[Piece], draft: Path, executor: Executor) -> list[Piece]:
-    """Every table's files: few, and large."""
-    # Readers take a table's columns from its files, so an empty table needs one too.
-    lacking = {each.name for each in TABLES} - {piece.place.parts[0] for piece in pieces}
-    rest = executor.submit(_write_rest, pieces, lacking, draft)
+    pieces = [piece for future in futures for piece in future.result()]
+    rest = executor.submit(_rest_from_files, pieces, draft)
     by_place: dict[Path, list[tuple[Piece, int]]] = {}
     for piece in pieces:
         by_place.setdefault(piece.place, []).append((piece, piece.size))
@@ -109,7 +96,7 @@ def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> l
             store.add(run := Run(name, base / path, load(base / path), prices))
             selected.append((run.id, name, path))
         store.flush()
-        return pieces_of(Database(store, selected), draft)
+        return _pieces_of(Database(store, selected), draft)
 
 
 def _join(pieces: Sequence[Piece], draft: Path) -> Piece:
@@ -121,28 +108,36 @@ def _join(pieces: Sequence[Piece], draft: Path) -> Piece:
     return Piece(pieces[0].place, file, file.stat().st_size)
 
 
-def _write_rest(pieces: Sequence[Piece], names: set[str], draft: Path) -> list[Piece]:
-    """The tables that are empty, and those that total all the runs."""
+def _rest_from_files(pieces: Sequence[Piece], draft: Path) -> list[Piece]:
     files: dict[str, list[Path]] = {}
     for piece in pieces:
         files.setdefault(piece.place.parts[0], []).append(piece.file)
-    written = []
+    database = ParquetDatabase(files)
+    with database.connection:
+        return list(_rest_of(database, pieces, draft))
 
-    def write(connection: duckdb.DuckDBPyConnection, query: str, place: Path) -> None:
-        file = _copy(connection, query, draft)
-        written.append(Piece(place, file, file.stat().st_size))
-        files[place.parts[0]] = [file]
 
-    tables = [table for table in TABLES if table.name in names]
-    with Store().connection as connection:
-        for table in filter(_is_by_run, tables):
-            nothing = ", ".join(f'NULL AS "{each.name}"' for each in table.columns)
-            query = f"SELECT {_portable(table)} FROM (SELECT {nothing}) LIMIT 0"
-            write(connection, query, Path(table.name, pieces[0].place.name))
-    with ParquetDatabase(files).connection as connection:
-        for table in (each for each in tables if not _is_by_run(each)):
-            write(connection, f"SELECT {_portable(table)} FROM {table.name}", Path(table.name))
-    return written
+def _pieces_of(database: Database, draft: Path) -> list[Piece]:
+    """One for each month of each table whose rows belong to runs."""
+    pieces = []
+    database.connection.execute(f"CREATE TEMP TABLE months AS {_MONTHS}")
+    for table in filter(_is_by_run, TABLES):
+        query = (
+            f"SELECT {_portable(table)}, {PARTITION} FROM {table.name} JOIN months USING (run_id)"
+        )
+        folder = _copy(database.connection, query, draft, f"PARTITION_BY ({PARTITION})")
+        for file in sorted(folder.glob("*/*")):
+            pieces.append(Piece(Path(table.name, file.parent.name), file, file.stat().st_size))
+    return pieces
+
+
+def _rest_of(database: Database, pieces: Sequence[Piece], draft: Path) -> Iterator[Piece]:
+    """The tables that total all the runs, and the empty ones, whose columns readers still need."""
+    written = {piece.place.parts[0] for piece in pieces}
+    for table in (each for each in TABLES if each.name not in written):
+        file = _copy(database.connection, f"SELECT {_portable(table)} FROM {table.name}", draft)
+        place = Path(table.name, pieces[0].place.name if _is_by_run(table) else "")
+        yield Piece(place, file, file.stat().st_size)
 
 
 def _copy(connection: duckdb.DuckDBPyConnection, query: str, draft: Path, *options: str) -> Path:

@@ -8,7 +8,7 @@ import duckdb
 
 from playhead_analysis.database import Database, one_line
 from playhead_analysis.parquet import manifest
-from playhead_analysis.schema import quoted, sql_file, typed
+from playhead_analysis.schema import RUN_ID, quoted, sql_file, typed
 from playhead_analysis.store import Store
 from playhead_analysis.tables import TABLES
 from playhead_analysis.tables.traffic import RUNS
@@ -17,16 +17,17 @@ from playhead_core.errors import PlayheadError
 
 class ParquetDatabase(Database):
     def __init__(self, files: Mapping[str, Sequence[Path]]) -> None:
-        """Takes each table's files. A view that has none is computed."""
+        """Takes each table's files. One without any is empty, or computed if it is a total."""
         self.connection = Store().connection
         statements = ["CREATE SCHEMA internal"]
         for table in TABLES:
             if table.name in files:
                 source = scan(files[table.name])
-            elif table.query:
-                source = f"({table.query})"
+            elif RUN_ID in table.columns:
+                nulls = ", ".join(f'NULL AS "{each.name}"' for each in table.columns)
+                source = f"(SELECT {nulls} LIMIT 0)"
             else:
-                raise PlayheadError(f"it has no table {table.name}")
+                source = f"({table.query})"
             select = f"SELECT {typed(table.columns)} FROM {source}"
             order = " ORDER BY name" if table is RUNS else ""
             statements.append(f"CREATE VIEW {table.name} AS {select}{order}")
@@ -44,6 +45,9 @@ def open_export(folder: Path) -> Database:
             if not (part := folder / name).is_file() or part.stat().st_size != size:
                 raise PlayheadError(f"{name} is missing or has changed")
             files.setdefault(name.partition("/")[0], []).append(part)
+        for table in TABLES:
+            if table.name not in files:
+                raise PlayheadError(f"it has no table {table.name}")
         return ParquetDatabase(files)
     except (PlayheadError, duckdb.Error) as error:
         cause = one_line(error) if isinstance(error, duckdb.Error) else error
