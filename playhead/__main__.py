@@ -16,10 +16,14 @@ def main() -> None:
             gc.set_threshold(50_000, 20, 20)
             if arguments[:1] in (["record"], ["replay"]):
                 gc.disable()  # The run turns it on again, once it has loaded all that it needs.
-            from playhead.cli import main as run_command
+            try:
+                from playhead.cli import main as run_command
 
-            gc.freeze()
-            run_command()
+                gc.freeze()
+                run_command()
+            except KeyboardInterrupt:
+                # As typer does, once it has loaded.
+                sys.exit(130)
 
 
 if __name__ == "__main__":

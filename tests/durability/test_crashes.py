@@ -166,6 +166,12 @@ def test_ctrl_c_in_a_stream_keeps_both_the_old_cassette_and_the_new_run(runs, pr
     assert not (project / "cassettes/run.cassette.partial").exists()
 
 
+def test_ctrl_c_while_playhead_loads_is_quiet(project):
+    (project / "typer.py").write_text("raise KeyboardInterrupt")
+    result = project.record(["true"], env={"PYTHONPATH": str(project.folder)}, code=130)
+    assert result.stderr == ""
+
+
 def test_a_child_left_behind_in_mid_stream_does_not_hold_the_run_open(runs, project, upstream):
     upstream.routes["/v1/events"] = lambda request, body: stream(
         request, [b"data: so far\n\n", asyncio.Event().wait()]
