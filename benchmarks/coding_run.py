@@ -81,8 +81,10 @@ def batch(questions: int, place: Place = HERE, changed_every: int = 0) -> Casset
 
 
 def _edited(text: str, number: int, every: int) -> str:
-    middle = len(text) // 2
-    return f"{text[:middle]} edited {text[middle:]}" if every and number % every == 0 else text
+    """Each edit is another, since a diff tells the same one only once."""
+    if not every or number % every:
+        return text
+    return f"{text[: len(text) // 2]} edit{number} {text[len(text) // 2 :]}"
 
 
 def _system(text: str, place: Place) -> JsonObject:

@@ -18,8 +18,12 @@ FEW, MANY = 10_000, 100_000
 
 
 def figures() -> Iterator[Figure]:
+    usual = gc.get_threshold()
+    # As the command sets it.
+    gc.set_threshold(50_000, 20, 20)
     _seconds(100)
     few, many = _seconds(FEW), _seconds(MANY)
+    gc.set_threshold(*usual)
     measure = f"Playback of {MANY:,} small exchanges against {FEW:,}"
     yield at_most(measure, f"{many:.1f} s against {few:.1f} s", many / few, 12)
 
