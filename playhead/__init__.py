@@ -40,12 +40,10 @@ else:
         "use_cassette": "playhead.embedded.use",
     }
 
+    # With no `__dir__`: freezegun fetches all that a module lists, which would load the engine.
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module
 
         return getattr(import_module(_HOMES[name]), name)
-
-    def __dir__() -> list[str]:
-        return __all__

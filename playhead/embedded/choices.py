@@ -71,7 +71,8 @@ def checked_mode(given: object = None) -> Mode:
 def _setting(key: str, value: object) -> tuple[str, object]:
     if instead := _IN_PLACE_OF_VCRS.get(key):
         raise PlayheadError(f"{_OPTIONS}: {key} is VCR's. Here, {instead}")
-    if not {key, f"{key}_"} & settings.SETTING_NAMES:
+    name = key.replace("-", "_")
+    if not {name, f"{name}_"} & settings.SETTING_NAMES:
         hint = did_you_mean(key, ["mode", "out", *settings.SETTING_NAMES])
         raise PlayheadError(f"{_OPTIONS}: there is no setting {key!r}{hint}")
     return checked(key.rstrip("_"), value, _OPTIONS)

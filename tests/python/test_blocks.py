@@ -264,6 +264,8 @@ def test_importing_playhead_and_its_plugin_loads_no_engine():
         import sys
         before = set(sys.modules)
         import playhead
+        # As freezegun does with every module, in tests that have no cassette too.
+        [getattr(playhead, name) for name in dir(playhead)]
         print(*set(sys.modules) - before)
         import pytest
         before = set(sys.modules)

@@ -116,7 +116,7 @@ Mistakes
     there is no run to look at*    Get Answer
     no cassette is in use    Eject Cassette
     no cassette at *PLAYHEAD_MODE=once    Use Cassette    absent    mode=none
-    *did you mean allow-unplayed?    Use Cassette    hello    allow_unplaid=True
+    *did you mean allow_unplayed?    Use Cassette    hello    allow_unplaid=True
     *absent*    Load Cassette    absent
 
 *** Keywords ***
