@@ -18,6 +18,8 @@ class OutsideError(PlayheadError):
 
 def inside(given: str | Path) -> Path:
     """Relative to the workspace. Links are followed to decide, and stay in what is returned."""
+    if given == "":
+        raise PlayheadError("a path cannot be empty: the workspace itself is '.'")
     if "\0" in str(given):
         raise PlayheadError(f"{given!r} is not a path: it holds a NUL character")
     root, real = Path.cwd(), Path(os.path.realpath(given))

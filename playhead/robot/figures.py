@@ -86,6 +86,8 @@ class FigureKeywords(Keywords):
         wanted = " and ".join(f"{how}{n:.15g}" for how, n in limits.items() if n is not None)
         if not wanted:
             raise PlayheadError("give a value, at_least or at_most")
+        if any(n is not None and math.isnan(n) for n in limits.values()):
+            raise PlayheadError("NaN is no limit, since every figure would meet it")
         self._state.raise_any_miss()
         row = self._with_metric(name, ())
         if (found := row[name]) is None:

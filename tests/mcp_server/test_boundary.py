@@ -149,3 +149,8 @@ def test_sql_only_reads_its_tables(call, outside):
     ]:
         assert "s3cret" not in call.refusal("sql", query=query.format(outside)), query
     assert call("sql", query="select name from runs")["items"] == [{"name": "refund"}]
+
+
+def test_an_empty_path_is_refused(call):
+    assert "cannot be empty" in call.refusal("show_timeline", cassette="")
+    assert "cannot be empty" in call.refusal("list_scenarios", paths=[""])

@@ -107,6 +107,7 @@ Metrics That Do Not Pass
     turns is 3, and should be at least 4    Metric Should Be    turns    at_least=4
     INCONCLUSIVE: cost_usd is not known*    Metric Should Be    cost_usd    at_most=1
     give a value*    Metric Should Be    turns
+    NaN is no limit*    Metric Should Be    turns    at_most=nan
     *is not a number*    Metric Should Be    unused_tools    0
     * did you mean tool_calls?    Get Metric    tool_cals
     *needs the tools that are expected*    Get Metric    tool_hit_rate
