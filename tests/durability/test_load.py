@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import resource
 import socket
 import time
 from collections import Counter
@@ -33,6 +34,9 @@ def asking(text):
 
 
 def test_500_streams_at_once_each_reach_their_own_slow_reader(runs, project, upstream):
+    # Both ends of each stream are in this process, and the usual limit is 1,024 files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     all_open = asyncio.Barrier(500)
 
     def events(name):
@@ -76,7 +80,7 @@ def pushed_until_blocked(connection, piece):
     return pushed
 
 
-# The kernel's buffers on the way hold about half of this.
+# More than the kernel's buffers on the way can hold.
 ENDLESS_BYTES = 48 * MIB
 
 
