@@ -19,7 +19,7 @@ from playhead_core.errors import PlayheadError
 try:
     from distributed import Client, KilledWorker
 except ImportError:
-    raise PlayheadError("--cluster needs Dask: pip install 'playhead[cluster]'") from None
+    raise PlayheadError("--cluster needs Dask: install Playhead with its [cluster] extra") from None
 
 CONNECT_SECONDS = 10.0
 # Long enough for a cluster that is still starting, or restarts its workers.
@@ -148,7 +148,7 @@ def _standalone_call() -> Callable[[bytes], bytes | str]:
         try:
             call: Callable[[], bytes | str] = pickle.loads(packed)
         except ImportError as error:
-            return f"cannot import Playhead ({error}): pip install 'playhead[cluster]' there"
+            return f"cannot import Playhead ({error}): install it there, with its [cluster] extra"
         return call()
 
     return playhead

@@ -47,7 +47,7 @@ _RECORDING = {
 _ROBOT = {
     True: "For Robot Framework: list_robot, draft_robot_test, run_robot and read_robot_results.",
     False: "For tools that list, draft and run Robot Framework tests, the user can install "
-    "Playhead with its extra, as playhead[robot], and start this server again.",
+    "Playhead with its [robot] extra, and start this server again.",
 }
 
 

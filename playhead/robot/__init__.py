@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if not find_spec("robot"):
     raise ImportError(
-        "playhead.robot needs Robot Framework: install Playhead with its extra, as playhead[robot]"
+        "playhead.robot needs Robot Framework: install Playhead with its [robot] extra"
     )
 
 from playhead.robot.library import Playhead

@@ -41,6 +41,10 @@ class Doubles:
             _faults(Path(settings.faults)) if settings.faults else (),
         )
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.mocks or self.script or self.faults)
+
     def with_faults_of(self, recorded: Setup) -> "Doubles":
         if not recorded.faults:
             return self

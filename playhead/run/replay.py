@@ -23,6 +23,7 @@ from playhead_core import mcp
 from playhead_core.cassette import Cassette, GrowingCassette, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.run_info import Closing, Opening
+from playhead_core.source import Call
 from playhead_core.words import count
 from playhead_recorder.routing import Router
 from playhead_replayer.live_plan import LivePlan
@@ -113,7 +114,9 @@ class Replay[Matching: "Matcher"]:
             session.say(f"matching is loosened by {shlex.join(loosened)}")
         with kept_runs.place(self._path or Path("run"), out) as destination:
             growing = GrowingCassette(destination, session.opening, session.secrets)
-            ended = session.run(growing, lambda: self._deck.source, self._keys())
+            is_all_recorded = self._plan.is_offline and self._doubles.is_empty
+            is_foregone = self._is_foregone if is_all_recorded else None
+            ended = session.run(growing, lambda: self._deck.source, self._keys(), is_foregone)
             ended.closing.mocks = self._stage.mock_states
             summary, update = self._summary(ended, growing.next_seq), []
             of_doubles = self._stage.conclude(summary)
@@ -125,6 +128,9 @@ class Replay[Matching: "Matcher"]:
         lines = [self._headline(summary), *of_doubles, *self._remarks(summary, self._unplayed)]
         session.say("\n".join([*lines, *ended.absent_servers, *update]))
         return summary
+
+    def _is_foregone(self, call: Call) -> bool:
+        return self.playback.is_foregone(call)
 
     def owed_so_far(self, exchanges: int, before: int | None) -> str | None:
         """What a run that ended now would say of the unplayed calls with a `seq` below `before`."""

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playhead.console import say
 from playhead.run.process import AgentProcess, find_program
@@ -20,11 +20,14 @@ from playhead_core import profiles
 from playhead_core.cassette import GrowingCassette
 from playhead_core.errors import CassetteError, Exit
 from playhead_core.run_info import Closing, Mode, Setup
-from playhead_core.source import Source
+from playhead_core.source import Call, Source
 from playhead_recorder import environment, stand_ins, trust
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
 from playhead_recorder.site import Listening, Site
+
+if TYPE_CHECKING:
+    from playhead_recorder.tap import Tap
 
 
 class Ended(NamedTuple):
@@ -103,15 +106,23 @@ class Session:
         cassette: GrowingCassette,
         source: Callable[[], Source],
         keys: Mapping[str, str] | None = None,
+        is_foregone: Callable[[Call], bool] | None = None,
     ) -> Ended:
         """`source` is called once the agent has started. `keys` are variables to set for it."""
         setup, environ = self.opening.setup, dict(os.environ)
         if setup.agent:
             self.say(self._profile_line(setup.agent))
         extra = {**self._launch.variables, **(keys or {})}
+
+        def tap() -> "Tap":
+            from playhead_recorder.tap import Tap
+
+            # An agent in this process may read the cassette at any moment, so nothing can wait.
+            return Tap(source(), cassette, self.started, None if self._embedded else is_foregone)
+
         try:
             if self._embedded:
-                pipeline = self._pipeline(cassette, source())
+                pipeline = Pipeline(self.router, tap(), self.say)
                 handover = Handover(pipeline, cassette, setup, extra)
                 return self._ended(pipeline, self._embedded.occupy(handover))
             listening = self._serving.listening if self._serving else Listening()
@@ -123,7 +134,7 @@ class Session:
                     else AgentProcess(self._launch.command, environ | variables, site.folder)
                 )
                 try:
-                    return self._serve(agent, site, variables, cassette, source)
+                    return self._serve(agent, site, variables, tap)
                 finally:
                     agent.end_all()
         except BaseException:
@@ -151,8 +162,7 @@ class Session:
         agent: AgentProcess | UntilSignal,
         site: Site,
         variables: Mapping[str, str],
-        cassette: GrowingCassette,
-        source: Callable[[], Source],
+        make_tap: Callable[[], "Tap"],
     ) -> Ended:
         # All this is done while the agent boots.
         site.finish()
@@ -168,16 +178,13 @@ class Session:
                 return await asyncio.wrap_future(agent.exit_code)
 
         _allow_many_connections()
-        pipeline = self._pipeline(cassette, source())
+        pipeline = Pipeline(self.router, tap := make_tap(), self.say)
         # What is loaded by now stays to the end, and no collection need pause to look through it.
         gc.freeze()
         gc.enable()
-        return self._ended(pipeline, asyncio.run(until_exit()))
-
-    def _pipeline(self, cassette: GrowingCassette, source: Source) -> Pipeline:
-        from playhead_recorder.tap import Tap
-
-        return Pipeline(self.router, Tap(source, cassette, self.started), self.say)
+        ended = self._ended(pipeline, asyncio.run(until_exit()))
+        tap.backlog.catch_up()
+        return ended
 
     def _ended(self, pipeline: Pipeline, code: int) -> Ended:
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)

@@ -1,6 +1,7 @@
 """Connections to upstreams, on which a reply that is cut never looks whole."""
 
 from functools import partial
+from typing import Any
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
@@ -9,7 +10,7 @@ from aiohttp.client_proto import ResponseHandler
 class Connector(aiohttp.TCPConnector):
     def __init__(self) -> None:
         super().__init__(limit=0, keepalive_timeout=4)
-        self._factory = partial[ResponseHandler](_Handler, loop=self._loop)
+        self._factory: Any = partial(_Handler, loop=self._loop)
 
 
 class _Handler(ResponseHandler):

@@ -1,7 +1,7 @@
 """Writes what passes between a door and a source, before the agent sees it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -11,20 +11,35 @@ from playhead_core.compression import Decompressor, can_decompress
 from playhead_core.exchange import Ending, Frame, Head, header
 from playhead_core.limits import MIB, check_body_size
 from playhead_core.source import Call, CopiedReply, Reply, Source
+from playhead_recorder.backlog import Backlog
 
 
 class Tap:
     """A source that answers as another does, and keeps the exchange."""
 
-    def __init__(self, source: Source, cassette: GrowingCassette, run_started: float) -> None:
+    def __init__(
+        self,
+        source: Source,
+        cassette: GrowingCassette,
+        run_started: float,
+        is_foregone: Callable[[Call], bool] | None = None,
+    ) -> None:
+        """A foregone call is in another cassette already, so its writing can wait."""
         self._source = source
         self._cassette = cassette
         self._run_started = run_started
+        self._is_foregone = is_foregone
+        self.backlog = Backlog(cassette)
 
     async def answer(self, call: Call, reply: Reply) -> None:
         at_ms = round((call.started - self._run_started) * 1000, 2)
-        seq = self._cassette.begin(at_ms, call.channel, call.request)
-        tapped = _TappedReply(seq, reply, self._cassette)
+        if self._is_foregone and self._is_foregone(call):
+            seq = self.backlog.begin(at_ms, call.channel, call.request, len(call.raw_body))
+            tapped = _TappedReply(seq, reply, self.backlog)
+        else:
+            self.backlog.catch_up()
+            seq = self._cassette.begin(at_ms, call.channel, call.request)
+            tapped = _TappedReply(seq, reply, self.backlog if self._is_foregone else self._cassette)
         try:
             await self._source.answer(call, tapped)
         except (asyncio.CancelledError, ConnectionError):
@@ -36,7 +51,7 @@ class Tap:
 
 
 class _TappedReply:
-    def __init__(self, seq: int, agent: Reply, cassette: GrowingCassette) -> None:
+    def __init__(self, seq: int, agent: Reply, cassette: GrowingCassette | Backlog) -> None:
         self._seq = seq
         self._agent = agent
         self._cassette = cassette

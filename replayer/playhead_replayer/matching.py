@@ -60,6 +60,10 @@ class Matcher:
             rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
         return self.equivalence.live_view(channel, request, at_ms)
 
+    def awaits(self, live: View) -> bool:
+        """Whether an equal request is recorded, and not played yet."""
+        return bool(self._waiting.get(live.digest))
+
     def find(self, live: View) -> Hit | Miss:
         """Changes nothing: a hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)

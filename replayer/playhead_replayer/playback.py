@@ -1,6 +1,7 @@
 """A cassette as a source: it answers what it has a recording for, and refuses the rest."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from playhead_core import mcp
 from playhead_core.equivalence import View
@@ -42,6 +43,7 @@ class Playback:
         self._cues = Cues(matcher.recordings)
         self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
         self._has_cause = False
+        self._viewed: tuple[Call, View] | None = None
 
     @property
     def unplayed(self) -> list[Recording]:
@@ -52,8 +54,16 @@ class Playback:
         await self.settle(self.matcher.find(live), live, call, reply)
 
     def view(self, call: Call) -> View:
-        at_ms = (call.started - self._run_started) * 1000
-        return self.matcher.view(call.channel, call.request, at_ms)
+        if not self._viewed or self._viewed[0] is not call:
+            at_ms = (call.started - self._run_started) * 1000
+            self._viewed = call, self.matcher.view(call.channel, call.request, at_ms)
+        return self._viewed[1]
+
+    def is_foregone(self, call: Call) -> bool:
+        """Whether it is a call to a model that is recorded just as it is."""
+        with suppress(RecursionError):
+            return call.channel == "model" and self.matcher.awaits(self.view(call))
+        return False
 
     async def settle(self, found: Hit | Miss, live: View, call: Call, reply: Reply) -> None:
         if isinstance(found, Hit):

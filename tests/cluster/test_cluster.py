@@ -235,7 +235,7 @@ def test_an_address_that_leads_to_no_scheduler(monkeypatch):
         invoke("export", "--to", "har", "--out", "out", "--cluster", "")
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, dask_executor.__name__)
-    with pytest.raises(PlayheadError, match=r"pip install 'playhead\[cluster\]'"):
+    with pytest.raises(PlayheadError, match=r"\[cluster\] extra"):
         export("--cluster", "")
 
 

@@ -57,7 +57,7 @@ def test_without_robot_its_tools_are_absent(tmp_path, monkeypatch):
     monkeypatch.setattr(server, "find_spec", lambda name: None)
     with connected(server.Server(tmp_path, {})) as call:
         assert [name for name in call.tools() if "robot" in name] == []
-        assert "playhead[robot]" in call.client.instructions
+        assert "[robot] extra" in call.client.instructions
 
 
 def test_a_mistyped_argument_is_not_ignored(call):

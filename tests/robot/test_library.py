@@ -61,7 +61,7 @@ def test_libdoc_links_the_keywords_in_its_page(tmp_path):
 def test_without_the_extra_the_import_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "robot", None)
     monkeypatch.delitem(sys.modules, "playhead.robot")
-    with pytest.raises(ImportError, match=r"playhead\[robot\]"):
+    with pytest.raises(ImportError, match=r"\[robot\] extra"):
         importlib.import_module("playhead.robot")
 
 

@@ -5,10 +5,10 @@ import pytest
 from aiohttp import web
 
 from playhead.run.kept_runs import MOST_KEPT
-from playhead_core.cassette import save
+from playhead_core.cassette import load, save
 from playhead_core.exchange import Request
 from tests.replay.bench import recording
-from tests.support.project import ROOT
+from tests.support.project import ROOT, finish, wait_until
 
 
 def test_eight_concurrent_calls_replay_in_reverse(project, upstream):
@@ -150,3 +150,30 @@ def test_what_is_now_dropped_is_not_owed_and_a_reply_that_cannot_be_sent_fails_t
     cassette.exchanges[0].head.headers = [("x-note", "one\r\nx-injected: two")]
     save(cassette, project / "cassettes/run.cassette")
     assert "refused GET" in project.replay(agent, "--allow-unplayed", code=1).stderr
+
+
+def test_calls_that_were_answered_first_are_written_in_their_order(project, upstream):
+    """Exact model calls wait in a backlog. A changed one, and the end of the run, must not."""
+    agent = project.agent("""
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(ask, map(str, range(40))))
+        ask("in " + os.getcwd() + arg)
+        ask("last")
+    """)
+    project.record(agent, env=upstream.env)
+    project.replay([*agent, " changed"], "--out", "again", code=1)
+    again = project.cassette("again").exchanges
+    assert [each.head.source for each in again] == ["cassette"] * 40 + ["miss", "cassette"]
+    for each in (*again[:40], again[-1]):
+        assert f"You said: {each.request.body['messages'][0]['content']}".encode() in each.reply
+        assert each.ending.how == "finished"
+
+
+def test_a_replay_that_is_idle_has_written_what_it_served(project, upstream):
+    agent = project.agent('print(ask("hello"), flush=True); sys.stdin.read()')
+    project.record(agent, env=upstream.env)
+    replay = project.start("replay", "run", "--out", "again", "--", *agent)
+    assert replay.stdout.readline() == "You said: hello\n"
+    partial = project / "cassettes/again.cassette.partial"
+    wait_until(lambda: any(each.ending for each in load(partial).exchanges))
+    finish(replay)
