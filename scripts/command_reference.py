@@ -13,7 +13,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 _INTRODUCTION = """\
 # Commands
 
-This page is generated: `python -m scripts.command_reference`. `playhead COMMAND --help` says the same.
+This page is generated: `python -m scripts.command_reference`.
 
 | Exit | Meaning |
 |-|-|
@@ -25,11 +25,15 @@ This page is generated: `python -m scripts.command_reference`. `playhead COMMAND
 _OF_RUNS = "Options of every run"
 
 
+def commands() -> dict[str, Any]:
+    return dict(_commands(typer.main.get_command(application()), ()))
+
+
 def page() -> str:
-    commands = dict(_commands(typer.main.get_command(application()), ()))
-    shared = [each for each in _parameters(commands["record"]) if each.name in options.SHARED]
-    links = ", ".join(f"[`{name}`](#{name.replace(' ', '-')})" for name in commands)
-    sections = [_section(name, command) for name, command in commands.items()]
+    named = commands()
+    shared = [each for each in _parameters(named["record"]) if each.name in options.SHARED]
+    links = ", ".join(f"[`{name}`](#{name.replace(' ', '-')})" for name in named)
+    sections = [_section(name, command) for name, command in named.items()]
     return "\n".join([_INTRODUCTION, f"{links}\n", *sections, f"## {_OF_RUNS}\n", _table(shared)])
 
 
