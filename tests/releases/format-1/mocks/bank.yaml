@@ -1,0 +1,6 @@
+seed: {payments: []}
+tools: [{name: pay}]
+responses:
+  pay:
+    mutate: [append: {path: payments, value: "{{ args.cents }}"}]
+    result: {receipt: "{{ uuid }}", at: "{{ now }}"}

@@ -1,0 +1,3 @@
+agents:
+  teller: python agent.py {prompt}
+judge: {model: judge}
