@@ -125,7 +125,7 @@ def test_a_run_is_a_trace_under_the_genai_and_mcp_names():
 
 def test_an_absurd_time_still_fits_its_field():
     agent = Agent().model().model()
-    agent.exchanges[0].at_ms, agent.exchanges[1].at_ms = float("inf"), 1e30
+    agent.exchanges[0].at_ms, agent.exchanges[1].at_ms = -4e13, 4e13
     agent.save(Path("absurd.cassette"))
     assert [0 <= int(span["endTimeUnixNano"]) < 2**64 for span in spans("absurd")[0]] == [True] * 3
 

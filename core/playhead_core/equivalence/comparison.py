@@ -82,7 +82,10 @@ class Equivalence:
         old = self._redacted.filled_in(old, new)
         when = Occasion(old.at_ms, new.at_ms, old.seq or 0)
         walk = _Walk(self._rules, self._alike, when, reads_json_text=old.channel == "model")
-        differences = list(islice(walk.requests(old.fields, new.fields, thorough=most > 1), most))
+        # The digest tells `true` from 1, which Python takes for equal.
+        is_equal = old.digest == new.digest and old.fields == new.fields
+        found = walk.requests(old.fields, old.fields if is_equal else new.fields, thorough=most > 1)
+        differences = list(islice(found, most))
         return Comparison(differences, walk.pairs, walk.alike, when)
 
     def compare_values(

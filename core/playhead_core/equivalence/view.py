@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from operator import itemgetter
 from typing import NamedTuple
@@ -138,16 +139,15 @@ class Viewer:
     def _envelope(self, channel: Channel, request: Request) -> JsonObject:
         if request.stdio_server is not None:
             return {"upstream": request.url, "method": request.method}
-        target = address(blank_url(request.url))
+        upstream, path, query = _place(request.url)
         names = (_MATCHED_HEADERS[channel] if self._headers_known else ()) + self._extra_headers
-        headers = {name: _header_value(name, request) for name in names}
+        sent = dict(request.headers)
+        headers = {name: _header_value(name, request) for name in names if name in sent}
         return {
-            "upstream": (
-                target._replace(host="localhost") if target.is_loopback else target
-            ).origin,
+            "upstream": upstream,
             "method": request.method,
-            "path": unquote(re.sub("%2[fF]", "%252F", target.path)) or "/",
-            "query": self._query(channel, target.query),
+            "path": path,
+            "query": self._query(channel, query) if query else {},
             "headers": {name: value for name, value in headers.items() if value not in ("", "*/*")},
         }
 
@@ -169,6 +169,14 @@ class Viewer:
         elif dialect := dialects.recognise(request):
             body = _without_noise(body, dialect.noise)
         return pruning.without(body, [path for find in self._finders for path in find(body)])
+
+
+@lru_cache(maxsize=1024)
+def _place(url: str) -> tuple[str, str, str]:
+    """Its upstream, path and query."""
+    target = address(blank_url(url))
+    upstream = (target._replace(host="localhost") if target.is_loopback else target).origin
+    return upstream, unquote(re.sub("%2[fF]", "%252F", target.path)) or "/", target.query
 
 
 def _uuids(serialised: bytes) -> frozenset[str]:
