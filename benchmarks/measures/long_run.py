@@ -28,7 +28,7 @@ from playhead_replayer.scripted import openai_chat
 from tests.support.project import ROOT
 from tests.support.upstream import Upstream, stream
 
-TURNS, MANY_TURNS, ROUNDS = 100, 1_000, 3
+TURNS, MANY_TURNS, ROUNDS, FAR_BEHIND = 100, 1_000, 5, 5
 MOST_MEGABYTES = 300
 PEERS = ROOT / ".bench/bin"
 AGENT = [str(PEERS / "python"), str(ROOT / "benchmarks/coding_agent.py")]
@@ -118,6 +118,9 @@ def _times(replays: dict[str, Callable[[], str]], told: str) -> Iterator[Figure]
     taken: dict[str, list[float]] = {name: [] for name in replays}
     for _ in range(ROUNDS):
         for name, replay in replays.items():
+            # A second look at a tool that is this far behind would only take minutes.
+            if taken[name] and taken[name][0] > FAR_BEHIND * taken["Playhead"][0]:
+                continue
             started = time.perf_counter()
             assert replay() == told, name
             taken[name].append(time.perf_counter() - started)

@@ -146,9 +146,16 @@ def payload(event: Event) -> Json:
 
 
 def edit_events(
-    events: list[Event], framing: Framing, find: Finder, exempt: Exempt = is_opaque
+    events: list[Event],
+    framing: Framing,
+    find: Finder,
+    exempt: Exempt = is_opaque,
+    may_hold_one: Callable[[bytes], bool] = lambda data: True,
 ) -> list[Event]:
-    """Edit a stream's texts as their reader sees them, joined. Other events keep their bytes."""
+    """Edit a stream's texts as their reader sees them, joined. Other events keep their bytes.
+
+    `may_hold_one` spares the search of an event's other strings, if its data can hold no edit.
+    """
     values = [payload(event) for event in events]
     lanes: dict[Hashable, list[Delta]] = defaultdict(list)
     for value in values:
@@ -169,7 +176,9 @@ def edit_events(
     return [
         _with_plain(event, framing, next(plain_edited), find)
         if value is None
-        else _with_payload(event, framing, edit_json(value, find, settled))
+        else _with_payload(
+            event, framing, edit_json(value, find, settled) if may_hold_one(event.data) else value
+        )
         for event, value in zip(events, values, strict=True)
     ]
 

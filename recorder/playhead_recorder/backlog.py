@@ -1,7 +1,7 @@
 """Lets a replay answer first and write its own cassette afterwards, where nothing could be lost.
 
-That is so for what the replayed cassette holds already. Any other request first brings the file up
-to date, so that records keep their order, and matching knows the secrets of all that came before.
+That is so for its replies, and for requests that the replayed cassette holds just as they are. Any
+other request first brings the file up to date, so that matching knows the secrets seen until then.
 """
 
 import asyncio

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 
-from playhead_core import framing, jsonvalue, mcp, outcome
+from playhead_core import framing, jsonvalue, mcp
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Headers, SourceName, header
 from playhead_core.refusals import JSON_RPC_CODE
@@ -29,7 +29,7 @@ class Player:
     async def play(self, recording: Recording, call: Call, reply: Reply) -> bool:
         """False, with the reply left unfinished, if the agent wants more than was recorded."""
         exchange = recording.exchange
-        ending = _ending(exchange)
+        ending = recording.ending
         if exchange.channel == "mcp":
             self._addresses[recording.server].note(exchange, call.request)
         await self._until(call, exchange.head.at_ms if exchange.head else 0)
@@ -143,17 +143,6 @@ def _is_standing(exchange: Exchange) -> bool:
 
 def _patience(exchange: Exchange) -> float:
     return (exchange.ending.at_ms / 1000 if exchange.ending else 0) + _PATIENCE_SECONDS
-
-
-def _ending(exchange: Exchange) -> Ending | None:
-    """How to end the reply; None if it was still going when the recording left it."""
-    ending = exchange.ending
-    if ending and ending.how != "abandoned":
-        return ending
-    # Clients often hang up on the last event, before the stream itself has ended.
-    if not outcome.is_complete(exchange):
-        return None
-    return Ending(ending.at_ms if ending else exchange.frames[-1].at_ms)
 
 
 def _wrong_answer(exchange: Exchange, call: Call) -> list[Frame]:

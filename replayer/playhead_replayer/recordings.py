@@ -3,9 +3,9 @@
 import re
 from functools import cached_property
 
-from playhead_core import jsonvalue, mcp
+from playhead_core import jsonvalue, mcp, outcome
 from playhead_core.equivalence import View
-from playhead_core.exchange import Channel, Exchange, Request
+from playhead_core.exchange import Channel, Ending, Exchange, Request
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import dig
 
@@ -43,6 +43,17 @@ def title(channel: Channel, request: Request) -> str:
     return f"{request.method} {target.authority if target.host else ''}{target.path}"
 
 
+def _ending(exchange: Exchange) -> Ending | None:
+    """How to end the reply; None if it was still going when the recording left it."""
+    ending = exchange.ending
+    if ending and ending.how != "abandoned":
+        return ending
+    # Clients often hang up on the last event, before the stream itself has ended.
+    if not outcome.is_complete(exchange):
+        return None
+    return Ending(ending.at_ms if ending else exchange.frames[-1].at_ms)
+
+
 class Recording:
     def __init__(self, exchange: Exchange, view: View, *, is_optional: bool = False) -> None:
         self.exchange = exchange
@@ -51,6 +62,8 @@ class Recording:
         self.is_listing = is_listing(exchange.channel, exchange.request)
         self.is_optional = is_optional
         self.times_asked = 0
+        # It may take decoding the reply, which is best done while the agent boots.
+        self.ending = _ending(exchange)
 
     @property
     def is_played(self) -> bool:

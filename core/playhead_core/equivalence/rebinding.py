@@ -15,6 +15,7 @@ from playhead_core.secrets import PLACEHOLDER
 
 # These have a shape, so finding them costs the same however many a run has paired.
 _SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.CREDENTIAL: PLACEHOLDER}
+_ESCAPES = (b"\\u", b"\\/")
 
 
 class Rebinder:
@@ -81,19 +82,26 @@ class Rebinder:
             return frames
         if not self._may_be_in(body, stream):
             return frames
+
+        def may_hold_one(data: bytes) -> bool:
+            return _may_hide_text(data, stream) or self._is_in(data.decode(errors="replace"))
+
         return framing.rewrite(
             frames,
             stream,
-            lambda events: editing.edit_events(events, stream, self.find, _is_signed),
+            lambda events: editing.edit_events(events, stream, self.find, _is_signed, may_hold_one),
         )
 
     def _may_be_in(self, body: bytes, stream: framing.Framing) -> bool:
         """A quick look, since most replies hold nothing to rebind and editing one is slow."""
-        if stream is framing.EVENT_STREAM or b"\\u" in body or b"\\/" in body:
+        if _may_hide_text(body, stream):
             return True
         texts = lanes.joined(framing.events(body, stream)).values()
-        text = "\n".join([body.decode(errors="replace"), *texts])
-        return any(old in text for old in self._named) or any(
+        return self._is_in("\n".join([body.decode(errors="replace"), *texts]))
+
+    def _is_in(self, text: str) -> bool:
+        # JSON escapes a quote or a backslash, so a name with one may be there in another spelling.
+        return any(old in text or '"' in old or "\\" in old for old in self._named) or any(
             found[0] in new_for
             for kind, new_for in self._by_shape.items()
             for found in _SHAPES[kind].finditer(text)
@@ -116,6 +124,11 @@ class Rebinder:
             if start >= at:
                 spans.append((start, at := start - negative_length, pair))
         return spans
+
+
+def _may_hide_text(data: bytes, stream: framing.Framing) -> bool:
+    """In base64, or behind an escape that JSON does not need."""
+    return stream is framing.EVENT_STREAM or any(each in data for each in _ESCAPES)
 
 
 def _fitted(pair: Pair, text: str) -> str:
