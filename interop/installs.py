@@ -81,14 +81,17 @@ def _install_from_npm(folder: Path, pins: Path) -> None:
     quiet = ["--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
     options = ["--prefix", folder, "--save-exact", "--ignore-scripts", *quiet]
     _run(["npm", "install", *options, *packages], _node_folder())
-    _run_install_scripts(folder)
+    _run_install_scripts(folder, [each.rpartition("@")[0] for each in packages])
 
 
-def _run_install_scripts(folder: Path) -> None:
-    """Sealed as a case is, since some of them start the program that they install."""
+def _run_install_scripts(folder: Path, names: list[str]) -> None:
+    """Sealed as a case is, since some of them start the program that they install.
+
+    Only those of the named packages: an optional dependency may need a download to build.
+    """
     with tempfile.TemporaryDirectory() as home:
         done = subprocess.run(
-            ["npm", "rebuild", "--prefix", folder, "--offline"],
+            ["npm", "rebuild", "--prefix", folder, "--offline", *names],
             env={"PATH": f"{_node_folder()}{os.pathsep}{os.defpath}", "HOME": home},
             preexec_fn=leave_network,
             capture_output=True,
