@@ -84,6 +84,11 @@ def as_typed(path: Path) -> str:
     return path.stem if is_named else str(path).removesuffix(_PARTIAL)
 
 
+def shown(path: os.PathLike[str]) -> str:
+    """From the working folder, where it lies below that."""
+    return os.fspath(path).removeprefix(os.getcwd() + os.sep)
+
+
 def to_read(given: str) -> Path:
     """One cassette. Where only a crashed recording's partial file is there, that file."""
     if given == LAST:

@@ -14,7 +14,8 @@ from playhead.embedded.errors import MismatchError, naming_files
 from playhead.embedded.interception import intercepted
 from playhead.embedded.run import Run
 from playhead.embedded.teardown import mark_teardown, teardown_from
-from playhead.embedded.wording import for_python, shown
+from playhead.embedded.wording import for_python
+from playhead.paths import shown
 from playhead.run import kept_runs
 from playhead.run.doubles import Doubles
 from playhead.run.record import record

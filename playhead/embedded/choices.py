@@ -9,7 +9,7 @@ from typing import NamedTuple
 from playhead import paths, settings
 from playhead.embedded.errors import naming_files
 from playhead.embedded.modes import MODES, Default, Mode
-from playhead.embedded.wording import shown
+from playhead.paths import shown
 from playhead.settings_files import checked
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.words import did_you_mean

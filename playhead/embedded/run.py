@@ -10,7 +10,7 @@ from playhead import paths, settings
 from playhead.console import say_cut_off
 from playhead.embedded.choices import checked_mode
 from playhead.embedded.modes import Mode
-from playhead.embedded.wording import shown
+from playhead.paths import shown
 from playhead_analysis import run as analysis
 from playhead_analysis.checks.verdicts import Status, Verdict, overall
 from playhead_analysis.tables.traffic import MODEL_CALLS

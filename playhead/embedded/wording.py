@@ -1,6 +1,5 @@
 """A run's messages name flags and commands. These are their equivalents in Python."""
 
-import os
 import re
 from collections.abc import Callable, Iterable
 
@@ -33,11 +32,6 @@ def rewordings() -> tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...]
         (r"--capture HOST", "capture=[HOST]"),
         (r"The agent exited with 1\b", "The test failed"),
     )
-
-
-def shown(path: os.PathLike[str]) -> str:
-    """From the working folder, where it lies below that."""
-    return os.fspath(path).removeprefix(os.getcwd() + os.sep)
 
 
 def _keyword(flag: str) -> str:

@@ -85,10 +85,7 @@ class AgentKeywords(Keywords):
             hint = did_you_mean(profile, known) or f"; there are {', '.join(known)}"
             raise PlayheadError(f"there is no profile {profile!r}{hint}")
         block, task = self._block(profile, mock, script, faults), profiles.profile(profile).task
-        allowing = [
-            word.replace("{name}", name) for name in block.setup.mocks for word in task.allow_server
-        ]
-        words = task.command_for(prompt, model, [*allowing, *arguments])
+        words = task.command_for(prompt, model, arguments, block.setup.mocks)
         return self._run(block, words, "", timeout, exit_code, workspace, env)
 
     @keyword("Run Scenarios", "agents")

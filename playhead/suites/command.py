@@ -1,6 +1,5 @@
 """`playhead test`, once its cases are chosen: a listing, or a run with progress."""
 
-import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from playhead.console import say
+from playhead.paths import shown
 from playhead.suites.case import Case
 from playhead.suites.configured import beyond_reach
 from playhead.suites.runner import run_cases
@@ -66,15 +66,11 @@ def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[Outcome]:
         )
     with _progress(len(cases)) as tell:
         for case, (outcome, workspace) in run_cases(cases, plan, executor):
-            outcomes[id(case)] = structs.replace(outcome, path=_short(outcome.path))
+            outcomes[id(case)] = structs.replace(outcome, path=Path(shown(outcome.path)))
             tell(f"{outcome.verdict:<12}  {case.title}")
             if workspace:
                 say(f"the workspace of {case.title} is kept in {workspace}")
     return [outcomes[id(case)] for case in cases]
-
-
-def _short(path: Path) -> Path:
-    return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
 
 
 @contextmanager

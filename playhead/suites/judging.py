@@ -81,7 +81,7 @@ class Judge:
         """With `prune`, the scores that nothing asked for are dropped."""
         if self._has_news:
             exchanges = list((self._used if prune else self._recorded | self._used).values())
-            cassette = Cassette(Opening("record", timed=True), exchanges, Closing())
+            cassette = Cassette(Opening("record"), exchanges, Closing())
             save(cassette, self._path, Secrets(self._environ))
 
 

@@ -61,9 +61,8 @@ def command_of(case: Case, workspace: Path) -> list[str]:
     agent, task = case.agent, case.task
     if not agent.command:
         own = profiles.profile(agent.profile).task
-        more = [word.replace("{name}", name) for name in task.mocks for word in own.allow_server]
-        more += [_expanded(word, case, workspace) for word in agent.args]
-        return own.command_for(task.prompt or "", case.model, more)
+        more = [_expanded(word, case, workspace) for word in agent.args]
+        return own.command_for(task.prompt or "", case.model, more, task.mocks)
     words = [_expanded(word, case, workspace) for word in agent.command]
     # The agent runs elsewhere, so its program, and the script that this runs, are looked for.
     for at in {0, script_in(agent.command) or 0}:

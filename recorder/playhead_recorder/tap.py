@@ -35,11 +35,11 @@ class Tap:
         at_ms = round((call.started - self._run_started) * 1000, 2)
         if self._is_foregone and self._is_foregone(call):
             seq = self.backlog.begin(at_ms, call.channel, call.request, len(call.raw_body))
-            tapped = _TappedReply(seq, reply, self.backlog)
         else:
             self.backlog.catch_up()
             seq = self._cassette.begin(at_ms, call.channel, call.request)
-            tapped = _TappedReply(seq, reply, self.backlog if self._is_foregone else self._cassette)
+        # Where a request may wait, replies do too, or one could be written ahead of its request.
+        tapped = _TappedReply(seq, reply, self.backlog if self._is_foregone else self._cassette)
         try:
             await self._source.answer(call, tapped)
         except (asyncio.CancelledError, ConnectionError):

@@ -1,7 +1,7 @@
 """What a profile's file may say."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct, field
@@ -25,12 +25,18 @@ class Task(_Table, frozen=True):
     allow_server: tuple[str, ...] = ()
 
     def command_for(
-        self, prompt: str, model: str | None = None, more: Sequence[str] = ()
+        self,
+        prompt: str,
+        model: str | None = None,
+        more: Sequence[str] = (),
+        servers: Iterable[str] = (),
     ) -> list[str]:
+        """`more` are further arguments, and `servers` those that it may use unasked."""
         chosen = [word.replace("{model}", model) for word in self.model] if model else []
+        allowing = [word.replace("{name}", name) for name in servers for word in self.allow_server]
         words = [word.replace("{prompt}", prompt) for word in self.command]
         at = next(at for at, word in enumerate(self.command) if word == "--" or "{prompt}" in word)
-        return [*words[:at], *chosen, *more, *words[at:]]
+        return [*words[:at], *chosen, *allowing, *more, *words[at:]]
 
 
 class Login(_Table, frozen=True):
