@@ -45,8 +45,7 @@ class Secrets:
         self._scrubbed_headers: dict[tuple[str, str], tuple[str, str]] = {}
         # Of placeholders. Start it higher to leave alone those that a cassette already has.
         self.last_number = 0
-        for name, value in (environ or {}).items():
-            self._learn_variable(name, value)
+        self.learn_variables(environ or {})
 
     @property
     def removed(self) -> Counter[str]:
@@ -68,6 +67,10 @@ class Secrets:
         if is_new and rules.is_distinctive(value):
             self._spellings.add(value, kind)
             self._forget_results()
+
+    def learn_variables(self, environ: Mapping[str, str]) -> None:
+        for name, value in environ.items():
+            self._learn_variable(name, value)
 
     def learn_from(self, exchange: Exchange) -> None:
         """Learn ahead of scrubbing, since a secret may be used before it is shown to be one."""
