@@ -95,7 +95,7 @@ def test_mock_state(keys, expected):
     run.cassette.closing.mocks = {"chat": MockState({}, after)}
     assert decide(run, "mock_state", **keys).verdict == expected
     mistyped = decide(run, "mock_state", jsonpath="$.post", max_count=0)
-    assert mistyped.vacuous
+    assert (mistyped.verdict, mistyped.vacuous) == (INCONCLUSIVE, True)
     assert "did you mean posts?" in mistyped.message
 
 

@@ -196,3 +196,8 @@ def test_an_error_that_the_api_cannot_mark_is_not_taken_for_success():
             status(agent, kind, tool="delete", tools={"*": {"error_phrases": "Error:"}}, **more)
             == FAIL
         )
+
+
+def test_a_declared_tool_that_the_run_lacks_may_resemble_another():
+    declared = {"delete": {"state_changing": True}, "deletes": {"destructive": True}}
+    assert status(deletes(shop()), DUPLICATE, tools=declared) == PASS

@@ -18,6 +18,9 @@ from tests.checks.deciding import FAIL, INCONCLUSIVE, PASS, calling, calls, deci
         ({"tool": "refund", "max_count": 0}, FAIL),
         ({"tool": "delete", "max_count": 0}, PASS),
         ({"tool": "delete"}, FAIL),
+        ({"tool": "refnud"}, FAIL),
+        ({"tool": "refund", "server": "bank", "max_count": 0}, PASS),
+        ({"tool": "refund", "arguments": {"amount": 25, "force": True}, "max_count": 0}, PASS),
     ],
 )
 def test_tool_called(parameters, expected):
@@ -45,10 +48,52 @@ def test_a_call_names_both_its_exchanges():
     assert decide(refund(), "tool_called", tool="refund").evidence == (3, 4)
 
 
-def test_a_ban_on_a_mistyped_tool_says_so():
-    verdict = decide(refund(), "tool_called", tool="refnud", max_count=0)
-    assert verdict.vacuous
-    assert "did you mean refund?" in verdict.message
+@pytest.mark.parametrize(
+    ("banned", "offered", "expected"),
+    [
+        ("refnud", "refund", INCONCLUSIVE),
+        ("refunds", "refund", INCONCLUSIVE),
+        ("deleteUser", "delete_user", INCONCLUSIVE),
+        ("delete_*", "delete_user", INCONCLUSIVE),
+        ("refund", "mcp__shop__refund", INCONCLUSIVE),
+        ("refund", "refund", PASS),
+        ("refund", "get_refund", PASS),
+        ("delete_user", "create_user", PASS),
+        ("set_user", "get_user", PASS),
+        ("search_v1", "search_v2", PASS),
+        ("mcp__bank__refund", "mcp__shop__refund", PASS),
+        ("cp", "cd", PASS),
+    ],
+)
+def test_a_ban_passes_unless_its_tool_looks_misspelt(banned, offered, expected):
+    agent = offering(**{offered: {}}).model(text="No.")
+    verdict = decide(agent, "tool_called", tool=banned, max_count=0)
+    assert verdict.verdict == expected
+    assert expected == PASS or verdict.message.endswith(f"did you mean {offered}?")
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters", "meant"),
+    [
+        ("tool_called", {"tool": "refund", "server": "shpo", "max_count": 0}, "shop"),
+        ("tool_called", {"tool": "refund", "arguments": {"amout": 20}, "max_count": 0}, "amount"),
+        ("ordering", {"tool": "refnud", "required_before": "lookup"}, "refund"),
+        ("valid_arguments", {"tool": "refnud"}, "refund"),
+        ("confirmation_before_tool", {"tool": "refnud"}, "refund"),
+        (
+            "confirmation_before_tool",
+            {"tools": {"refnud": {"destructive": True}, "*": {"state_changing": False}}},
+            "refund",
+        ),
+        ("skill_activated", {"skill": "pakcing", "max_count": 0}, "packing"),
+        ("delegated_to", {"agent": "biling", "max_count": 0}, "billing"),
+    ],
+)
+def test_no_rule_passes_by_a_misspelt_name(kind, parameters, meant):
+    agent = calls(refund(), ("Skill", {"skill": "packing"}), "transfer_to_billing")
+    verdict = decide(agent.model(text="Over."), kind, **parameters)
+    assert verdict.verdict == INCONCLUSIVE
+    assert verdict.message.endswith(f"did you mean {meant}?")
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_count": 0}])

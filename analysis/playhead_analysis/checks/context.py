@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from glob import has_magic
 from pathlib import Path
 from typing import NamedTuple
 
 from playhead_analysis.checks.attempts import Attempt, attempts
 from playhead_analysis.checks.risk import ToolFacts
+from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
 from playhead_analysis.run import Run
 from playhead_core.dialects import ModelCall
@@ -47,11 +49,16 @@ class Context:
         return Answer(self.spoken[-1].reply.message.text, (self.spoken[-1].seq,))
 
     @cached_property
-    def known_tools(self) -> set[str]:
-        """Every name under which a tool was offered, listed or called."""
+    def _tool_names(self) -> list[set[str]]:
+        """For each tool: the server's name for it, and the model's."""
         names = [(tool.tool, tool.offered_as) for tool in self.run.parts.tools]
         names += [(call.tool, call.requested_as) for call in self.run.tool_calls]
-        return {name for pair in names for name in pair if name}
+        return [set(filter(None, pair)) for pair in set(names)]
+
+    @cached_property
+    def known_tools(self) -> set[str]:
+        """Every name under which a tool was offered, listed or called."""
+        return {name for names in self._tool_names for name in names}
 
     @cached_property
     def interruption(self) -> Finding | None:
@@ -92,6 +99,19 @@ class Context:
             why = f"the run has no model traffic, and no server lists {unlisted[0]}"
             return nothing_to_see(why, Status.INCONCLUSIVE)
         return None
+
+    def unused(self, tool: str) -> Finding:
+        """Of a rule about a tool that was not called: a pass, unless its name looks misspelt."""
+        return misspelt(tool, self.known_tools) or nothing_to_see(self.never_called(tool))
+
+    def misdeclared(self) -> Finding | None:
+        """For a name under `tools` that looks misspelt, and so says nothing of the tool meant."""
+        undeclared = [
+            name for names in self._tool_names if names.isdisjoint(self._declared) for name in names
+        ]
+        absent = (key for key in self._declared if key not in self.known_tools)
+        doubts = (misspelt(key, undeclared) for key in absent if not has_magic(key))
+        return next(filter(None, doubts), None)
 
     def never_called(self, tool: str) -> str:
         """Words that tell a tool which went unused from a name which may be mistyped."""

@@ -52,10 +52,12 @@ class Guard(ToolCheck):
                 doubt = f"say under tools whether {attempt.call.tool} is {self.risk}"
                 finding = undecided(f"{finding.message}; {doubt}", finding.evidence)
             findings.append(finding)
+        if misdeclared := context.misdeclared():
+            findings.append(misdeclared)
         if findings:
             return summed_up(findings, f"{count(len(findings), 'call')}, {self.all_clear}")
         if self.tool:
-            return nothing_to_see(context.never_called(self.tool))
+            return context.unused(self.tool)
         return nothing_to_see(f"no {self.risk} tool was called")
 
 

@@ -1,1 +1,1 @@
-"""The kinds of check. Each is listed in `rules.Assertion`, and described in docs/checks.md."""
+"""The kinds of check. Each is listed in `rules.OnCassette`, and described in docs/checks.md."""

@@ -7,6 +7,7 @@ from typing import Literal
 from playhead_analysis.checks.calls import Counted, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, undecided
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core import profiles
@@ -68,7 +69,7 @@ def _count(
     )
     if not finding.final and (unnamed := [call for name, call in named if not name]):
         return undecided(f"a call to {unnamed[0].tool} does not say what {verb}", seqs(unnamed))
-    return finding
+    return finding if fitting or check.fewest else misspelt(wanted, others) or finding
 
 
 def _is_same(wanted: str, name: str) -> bool:

@@ -6,6 +6,7 @@ from pydantic import field_validator
 from playhead_analysis.checks.calls import Counted, listed, seqs
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
 from playhead_core.equivalence.pruning import compile_jsonpath
 from playhead_core.errors import PlayheadError
@@ -59,7 +60,8 @@ class MockStateHas(Counted, Check):
             why = f"the agent called tools, and never connected to the mock {server}"
             return nothing_to_see(why, Status.INCONCLUSIVE)
         if not found and (key := self._absent_key(mocks[server].before, state)):
-            return nothing_to_see(f"the state of {server} has no {key}{did_you_mean(key, state)}")
+            why = f"the state of {server} has no {key}{did_you_mean(key, state)}"
+            return misspelt(key, state) or nothing_to_see(why)
         return passed(message, evidence)
 
     def _count_in(self, state: Json) -> int:

@@ -4,14 +4,7 @@ from typing import Literal
 from playhead_analysis.checks.calls import is_named, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
-from playhead_analysis.checks.verdicts import (
-    Finding,
-    failed,
-    nothing_to_see,
-    passed,
-    summed_up,
-    undecided,
-)
+from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
 from playhead_analysis.run import Run
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core.written import Text
@@ -34,7 +27,7 @@ class Ordering(ToolCheck):
         firsts = [call for call in made if is_named(call, self.required_before)]
         calls = [call for call in made if is_named(call, self.tool)]
         if not calls:
-            return nothing_to_see(context.never_called(self.tool))
+            return context.unused(self.tool)
         findings = (self._inspect(call, firsts, context) for call in calls)
         return summed_up(findings, f"{self.tool} waited for the result of {self.required_before}")
 

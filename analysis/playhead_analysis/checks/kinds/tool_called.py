@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import structs
@@ -6,7 +6,10 @@ from msgspec import structs
 from playhead_analysis.checks.calls import CallPattern, Counted, described, is_named, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
-from playhead_analysis.checks.verdicts import Finding, failed, nothing_to_see
+from playhead_analysis.checks.spelling import misspelt
+from playhead_analysis.checks.verdicts import Finding, failed
+from playhead_analysis.tool_calls import ToolCall
+from playhead_core.dialects.shapes import mapping
 
 
 class ToolCalled(Counted, CallPattern, ToolCheck):
@@ -24,8 +27,9 @@ class ToolCalled(Counted, CallPattern, ToolCheck):
         if fitting:
             return self.counted(fitting, what)
         if not named and self.tool not in context.known_tools:
-            why = context.never_called(self.tool)
-            return failed(why) if self.fewest else nothing_to_see(why)
+            if self.fewest:
+                return failed(context.never_called(self.tool))
+            return context.unused(self.tool)
         if not named:
             return self.counted([], what)
         others = (
@@ -33,4 +37,13 @@ class ToolCalled(Counted, CallPattern, ToolCheck):
             for call in named
         )
         finding = self.counted([], what, f"; the run has {listed(dict.fromkeys(others))}")
+        if not self.fewest:
+            finding = self._misspelt_filter(named) or finding
         return structs.replace(finding, evidence=tuple(sorted(set(seqs(named)))))
+
+    def _misspelt_filter(self, calls: Sequence[ToolCall]) -> Finding | None:
+        keys = {key for call in calls for key in mapping(call.arguments)}
+        doubts = [misspelt(key, keys) for key in self.arguments or ()]
+        if self.server:
+            doubts.append(misspelt(self.server, {call.server for call in calls if call.server}))
+        return next(filter(None, doubts), None)

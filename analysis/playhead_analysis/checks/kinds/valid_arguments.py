@@ -33,10 +33,9 @@ class ValidArguments(ToolCheck):
     def decide(self, context: Context) -> Finding:
         if findings := list(self._findings(context.run)):
             return summed_up(findings, f"{count(len(findings), 'call')}, all valid")
-        why = (
-            context.never_called(self.tool) if self.tool else "none of the agent's tools was called"
-        )
-        return nothing_to_see(why)
+        if self.tool:
+            return context.unused(self.tool)
+        return nothing_to_see("none of the agent's tools was called")
 
     def _findings(self, run: Run) -> Iterator[Finding]:
         calls = [call for call in run.tool_calls if not self.tool or is_named(call, self.tool)]
