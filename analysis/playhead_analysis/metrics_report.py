@@ -70,6 +70,8 @@ _LEFT_OUT = {
     "output_tokens": "unmetered_calls",
     "cost_usd": "unpriced_calls",
     "spent_usd": "unpriced_calls",
+    # Only the line of the total has this.
+    "duration_ms": "untimed",
 }
 _UNKNOWN = "n/a"
 _MOST_NAMES = 5
@@ -83,7 +85,8 @@ def run_report(rows: Rows, total: Rows | None, format: Format, screen: Screen) -
     labels = ["name"] if is_runs else rows.columns[: rows.columns.index("runs")]
     lines = rows.objects()
     if total:
-        lines.append(total.objects()[0] | dict.fromkeys(labels, "") | {labels[0]: "(all)"})
+        whole = total.objects()[0] | dict.fromkeys(labels, "") | {labels[0]: "(all)"}
+        lines.append(whole | {"untimed": any(line["duration_ms"] is None for line in lines)})
     sections = []
     for title, headings in _RUN_SECTIONS.items():
         known = {name: heading for name, heading in headings.items() if name in rows.columns}
@@ -125,6 +128,6 @@ def _cell(name: str, line: _Row) -> object:
         more = f" and {len(value) - _MOST_NAMES} more" if len(value) > _MOST_NAMES else ""
         return ", ".join(value[:_MOST_NAMES]) + more
     # A replay spent nothing, whatever is unknown of its cost.
-    is_floor = name in _LEFT_OUT and line[_LEFT_OUT[name]] and (value or name != "spent_usd")
+    is_floor = name in _LEFT_OUT and line.get(_LEFT_OUT[name]) and (value or name != "spent_usd")
     written = next((unit(value) for end, unit in _UNITS.items() if name.endswith(end)), value)
     return f"≥{written}" if is_floor else written

@@ -1,5 +1,6 @@
 """A cassette with what analysis makes of it, each part worked out when first needed."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -51,7 +52,7 @@ class Run:
         return prompt_parts(self.model_calls.values(), self.wire, self.tool_calls)
 
     @cached_property
-    def _undecoded(self) -> set[int]:
+    def undecoded(self) -> set[int]:
         return set(dialects.undecoded(self.exchanges, self.model_calls.values()))
 
     def provider(self, call: dialects.ModelCall) -> str | None:
@@ -63,9 +64,19 @@ class Run:
         exchange = self.exchanges[call.seq]
         return prices.cost_usd(call, exchange.request.url, self.started_at(exchange))
 
+    def billed[Amount](
+        self, measure: Callable[[dialects.ModelCall], Amount | None]
+    ) -> dict[int, Amount | None]:
+        """By `seq`, and None for a call in no known dialect. One that was refused used nothing."""
+        return dict.fromkeys(self.undecoded) | {
+            seq: measure(call)
+            for seq, call in self.model_calls.items()
+            if (self.exchanges[seq].status or 0) < 400
+        }
+
     def decoded(self, exchange: Exchange) -> bool | None:
         """None for what is not a call to a model."""
-        if exchange.seq in self._undecoded:
+        if exchange.seq in self.undecoded:
             return False
         return exchange.seq in self.model_calls or None
 
@@ -96,6 +107,19 @@ class Run:
         if milliseconds is None or not self.cassette.opening.timed:
             return None
         return round(milliseconds, 3)
+
+
+def input_tokens(call: dialects.ModelCall) -> int | None:
+    return call.reply.usage.input_tokens
+
+
+def output_tokens(call: dialects.ModelCall) -> int | None:
+    """0 for an embedding, which has none and does not say so."""
+    said, usage = call.reply.message, call.reply.usage
+    is_silent = call.reply.complete and not (said.text or said.reasoning or said.tool_uses)
+    if usage.output_tokens is None and usage.input_tokens is not None and is_silent:
+        return 0
+    return usage.output_tokens
 
 
 def last_heard_ms(exchange: Exchange) -> float:

@@ -156,6 +156,25 @@ def test_what_cannot_be_decoded_is_counted_by_every_command():
     assert all("could not decode 2 exchanges" in done.stderr for done in (listed, from_index))
 
 
+def test_a_call_in_no_known_dialect_is_not_free():
+    def with_unread_call(agent):
+        return agent.add(exchange(Request("POST", "https://api.cohere.com/v2/chat", [], {}), {}))
+
+    mixed, alone = metrics(database(*map(with_unread_call, (refund(), Agent())))).objects()
+    columns = ("model_calls", "spent_usd", "unpriced_calls", "unmetered_calls", "model_ms")
+    assert [mixed[name] for name in columns] == [3, 0.0105, 1, 1, 200]
+    assert [alone[name] for name in columns] == [0, None, 1, 1, 50]
+
+
+def test_the_total_time_is_marked_if_a_run_has_none():
+    untimed = refund()
+    untimed.opening.timed = False
+    untimed.save(Path("cassettes/untimed.cassette"))
+    refund().save(Path("cassettes/timed.cassette"))
+    lines = run("metrics").stdout.splitlines()[3:6]
+    assert [line.split()[-1] for line in lines] == ["900ms", "n/a", "≥900ms"]
+
+
 def test_settings_override_prices():
     Path("playhead.toml").write_text(
         '[prices]\n"*" = {input = 0, output = 0}\n"gpt-*" = {input = 1, output = 10}\n'

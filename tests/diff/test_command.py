@@ -8,7 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from playhead_core.errors import PlayheadError
-from tests.analysis.traffic import Agent, refund
+from playhead_core.exchange import Request
+from tests.analysis.traffic import Agent, exchange, refund
 from tests.support.cli import app
 
 MANUAL = (Path(__file__).parents[2] / "docs/diff.md").read_text()
@@ -99,6 +100,12 @@ def test_a_total_that_leaves_calls_out_says_so_and_cannot_pass_a_limit():
     assert "totals leave out 1 call of the candidate" in done.stdout
     assert against(unmetered.model(text="Bye!"), "--max-increase", "cost=10%").exit_code == 1
     assert diff("other", "refund", "--max-increase", "cost=0").exit_code == 0
+
+
+@pytest.mark.parametrize("limit", ["cost=10%", "tokens=10", "tool-calls=1", "model-calls=1"])
+def test_a_call_in_no_known_dialect_cannot_pass_a_limit(limit):
+    unread = exchange(Request("POST", "https://api.cohere.com/v2/chat", [], {}), {})
+    assert against(refund().add(unread), "--max-increase", limit).exit_code == 3
 
 
 @pytest.mark.parametrize(

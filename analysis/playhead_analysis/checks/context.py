@@ -84,8 +84,8 @@ class Context:
         run = self.run
         if self.interruption:
             return self.interruption
-        if unread := [each.seq for each in run.exchanges if run.decoded(each) is False]:
-            return undecided("a model's reply could not be decoded", unread)
+        if run.undecoded:
+            return undecided("a model's reply could not be decoded", run.undecoded)
         if not run.model_calls and not run.wire.servers:
             return nothing_to_see("the run has no model or MCP traffic", Status.INCONCLUSIVE)
         return None

@@ -1,11 +1,10 @@
 """What a run adds up to: calls, tokens, cost and latency."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from typing import NamedTuple
 
-from playhead_analysis.run import Run
-from playhead_core.dialects import ModelCall
+from playhead_analysis.run import Run, input_tokens, output_tokens
 
 
 class Total(NamedTuple):
@@ -41,18 +40,8 @@ def added(parts: Iterable[Total]) -> Total:
     )
 
 
-def _billed(run: Run) -> list[ModelCall]:
-    """A request that was refused used nothing."""
-    return [call for seq, call in run.model_calls.items() if (run.exchanges[seq].status or 0) < 400]
-
-
-def _output_tokens(call: ModelCall) -> int | None:
-    reply, usage = call.reply, call.reply.usage
-    # Embeddings have none, and do not say so.
-    is_silent = reply.complete and not (reply.message.text or reply.message.tool_uses)
-    if usage.output_tokens is None and usage.input_tokens is not None and is_silent:
-        return 0
-    return usage.output_tokens
+def _counted(seen: Sized, unread: Sized) -> list[float | None]:
+    return [len(seen), *[None] * len(unread)]
 
 
 def _waits(run: Run) -> list[float | None]:
@@ -71,12 +60,12 @@ def _time(milliseconds: float) -> str:
 
 
 MEASURES = {
-    "model_calls": Measure("model calls", lambda run: [len(run.model_calls)]),
-    "tool_calls": Measure("tool calls", lambda run: [len(run.tool_calls)]),
-    "input_tokens": Measure(
-        "input tokens", lambda run: (call.reply.usage.input_tokens for call in _billed(run))
+    "model_calls": Measure(
+        "model calls", lambda run: _counted(run.model_calls, run.undecoded - run.model_calls.keys())
     ),
-    "output_tokens": Measure("output tokens", lambda run: map(_output_tokens, _billed(run))),
-    "cost_usd": Measure("cost", lambda run: map(run.cost_usd, _billed(run)), _dollars),
+    "tool_calls": Measure("tool calls", lambda run: _counted(run.tool_calls, run.undecoded)),
+    "input_tokens": Measure("input tokens", lambda run: run.billed(input_tokens).values()),
+    "output_tokens": Measure("output tokens", lambda run: run.billed(output_tokens).values()),
+    "cost_usd": Measure("cost", lambda run: run.billed(run.cost_usd).values(), _dollars),
     "latency_ms": Measure("latency", _waits, _time),
 }

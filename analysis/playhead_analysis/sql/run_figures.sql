@@ -7,7 +7,7 @@ WITH run_totals AS (
 model_totals AS (
     SELECT
         grp,
-        count(*) AS calls,
+        count(dialect) AS calls,
         count(*) FILTER (reply_id IS NOT NULL AND NOT failed) AS turns,
         count(*) FILTER (source = 'live') AS live_calls,
         count(*) FILTER (billed AND cost_usd IS NULL) AS unpriced_calls,
@@ -26,8 +26,10 @@ model_totals AS (
         quantile_cont(duration_ms, [0.5, 0.95]) FILTER (NOT failed) AS latency,
         quantile_cont(first_byte_ms, [0.5, 0.95]) FILTER (NOT failed) AS first_byte
     FROM (
-        SELECT *, model_calls.error IS NOT NULL AS failed, coalesce(http_status, 0) < 400 AS billed
-        FROM model_calls JOIN exchanges USING (run_id, seq) JOIN members USING (run_id)
+        SELECT *, exchanges.error IS NOT NULL AS failed, coalesce(http_status, 0) < 400 AS billed
+        FROM exchanges LEFT JOIN model_calls USING (run_id, seq) JOIN members USING (run_id)
+        -- A call in no known dialect is not in `model_calls`, and cost something all the same.
+        WHERE decoded IS NOT NULL
     )
     GROUP BY grp
 ),

@@ -19,7 +19,7 @@ RUN_FIGURES: tuple[Column[None], ...] = (
     Column(
         "unpriced_calls",
         "BIGINT",
-        "Model calls that `cost_usd` leaves out, other than those refused with an HTTP error.",
+        "Calls that `cost_usd` leaves out, undecoded ones too, but not those with an HTTP error.",
     ),
     Column("unmetered_calls", "BIGINT", "The same for the sums of tokens."),
     Column("undecoded_exchanges", "BIGINT", "Exchanges whose `decoded` is false."),

@@ -8,9 +8,8 @@ from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
 from playhead_analysis.output.cells import as_text
-from playhead_analysis.run import Run, last_heard_ms
+from playhead_analysis.run import Run, input_tokens, last_heard_ms, output_tokens
 from playhead_core import mcp
-from playhead_core.dialects import ModelCall
 
 
 class Budget(Check):
@@ -61,10 +60,6 @@ def _compare(key: str, limit: float, run: Run) -> Finding:
     return passed(f"{name} {shown} of {most}", evidence)
 
 
-def _billed(run: Run) -> list[ModelCall]:
-    return [call for seq, call in run.model_calls.items() if (run.exchanges[seq].status or 0) < 400]
-
-
 def _model_doubt(run: Run, is_partial: bool = False, why: str = "") -> str | None:
     if not run.model_calls:
         return "the run has no model traffic"
@@ -72,18 +67,14 @@ def _model_doubt(run: Run, is_partial: bool = False, why: str = "") -> str | Non
 
 
 def _tokens(run: Run) -> _Spent:
-    usages = {call.seq: call.reply.usage for call in _billed(run)}
-    total = sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in usages.values())
-    # An embedding has no output to count.
-    unmetered = any(
-        each.input_tokens is None or (each.output_tokens is None and seq in run.parts.reply_ids)
-        for seq, each in usages.items()
-    )
-    return _Spent(total, usages, _model_doubt(run, unmetered, "a model call reports no usage"))
+    read, written = run.billed(input_tokens), run.billed(output_tokens)
+    counts = [*read.values(), *written.values()]
+    doubt = _model_doubt(run, None in counts, "a model call reports no usage")
+    return _Spent(sum(each or 0 for each in counts), read, doubt)
 
 
 def _cost(run: Run) -> _Spent:
-    costs = {call.seq: run.cost_usd(call) for call in _billed(run)}
+    costs = run.billed(run.cost_usd)
     why = "a model call has no usage, or no price (set one in playhead.toml)"
     doubt = _model_doubt(run, None in costs.values(), why)
     return _Spent(sum(cost or 0 for cost in costs.values()), costs, doubt)

@@ -47,7 +47,7 @@ function figure(value, format = whole, leftOut = 0, noun = "call") {
 function modelTotal(metrics, name, format = whole) {
   if (!metrics.model_calls && !metrics.undecoded_exchanges) return notApplicable();
   const leftOut = name === "cost_usd" ? metrics.unpriced_calls : metrics.unmetered_calls;
-  return figure(metrics[name], format, leftOut + metrics.undecoded_exchanges);
+  return figure(metrics[name], format, leftOut);
 }
 
 const notApplicable = () => h("span.unknown", { role: "img", "aria-label": "none" }, "–");
