@@ -18,13 +18,15 @@ from playhead.mcp_server.boundary import all_inside, cassette_at, inside
 from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead.mocking.yaml_text import yaml_text
 from playhead.suites import command, drafting, scaffold
-from playhead.suites.case import Case, Task, plain_name
+from playhead.suites.case import Case, Task
 from playhead.suites.configured import configured
 from playhead.suites.judging import judge_path
 from playhead.suites.project import Project, load_cases
 from playhead_core import written
 from playhead_core.errors import PlayheadError
 from playhead_replayer.mocks import MockFile
+
+_NAME = r"^[^\W_][\w.-]{0,59}$"
 
 Scenarios = Annotated[
     tuple[str, ...],
@@ -68,7 +70,10 @@ def list_scenarios(paths: Scenarios = (), offset: Offset = 0) -> Cases:
 
 
 def draft_scenario(
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$", description="For scenarios/NAME.yaml.")],
+    name: Annotated[
+        str,
+        Field(pattern=r"^[^\W_][\w.-]*$", max_length=60, description="For scenarios/NAME.yaml."),
+    ],
     cassette: Annotated[str, Field(description="A run to draft from.")] = "",
     prompt: Annotated[str, Field(description="Or a new task for the agents of suite.yaml.")] = "",
     expect: Annotated[
@@ -97,7 +102,7 @@ def draft_scenario(
         scenario["script_file"] = os.path.relpath(inside(script), folder / "scenarios")
     checks = [{"kind": "trajectory", "mode": "in_order", "calls": [*expect]}]
     text = yaml_text(scenario | {"assertions": checks})
-    path = folder / "scenarios" / f"{plain_name(name)}.yaml"
+    path = folder / "scenarios" / f"{name}.yaml"
     return Drafted.write({path: text.encode()}, "Add checks (describe 'checks'), then dry_run.")
 
 

@@ -1,11 +1,11 @@
 """Drafts a mock from a run: the server's own tools, and a rule for each recorded call."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from playhead.file_names import plain_name
 from playhead.mocking.yaml_text import yaml_text
 from playhead_analysis.mcp_operations import Operation
 from playhead_analysis.run import Run
@@ -41,10 +41,8 @@ def write_drafts(run: Run, server: str | None, folder: Path, *, force: bool) -> 
         raise PlayheadError(f"{run.path} has no server named {server}; it has {', '.join(names)}")
     texts: dict[Path, str] = {}
     for name in [server] if server else names:
-        home = folder / folder_name(name)
+        home = folder / plain_name(name)
         path = yaml_file(home, "mock") or home / "mock.yaml"
-        if path in texts:
-            raise PlayheadError(f"two servers would share {path}; draft each with --server")
         if path.exists() and not force:
             raise PlayheadError(f"{path} exists; --force replaces it")
         texts[path] = draft(run, name)
@@ -92,11 +90,6 @@ def draft(run: Run, server: str) -> str:
         limit = f"the limit of {MAX_SETTINGS_BYTES // MIB} MiB"
         raise PlayheadError(f"a mock of {server} would be over {limit}; draft from a shorter run")
     return text
-
-
-def folder_name(server: str) -> str:
-    """A server names itself, so its name may be a path or anything else."""
-    return re.sub(r"[^\w.-]+", "-", server).strip(".-")[:60] or "server"
 
 
 def _listed(operations: Sequence[Operation]) -> dict[str, JsonObject]:

@@ -1,16 +1,14 @@
 """Whether a test has a cassette, and where."""
 
-import re
-import unicodedata
 from pathlib import Path
 
 import pytest
 
+from playhead.file_names import plain_name
+
 FOLDER = "cassettes"
 # Behind the `cassette` fixture, a name that a project may have given to one of its own.
 RUN_FIXTURE = "_playhead_run"
-
-_LONGEST_READABLE_PART = 80
 
 
 def has_cassette(item: pytest.Item) -> bool:
@@ -27,17 +25,5 @@ def given_name(item: pytest.Item) -> str | Path | None:
 def own_path(item: pytest.Item) -> Path:
     # Not by its node id, which depends on the root folder and on xdist's groups.
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    name = file_name("::".join([*classes, item.name]))
+    name = plain_name("::".join([*classes, item.name]))
     return item.path.parent / FOLDER / item.path.stem / f"{name}.cassette"
-
-
-def file_name(test: str) -> str:
-    """Valid and distinct on any file system, even one that folds case or Unicode forms."""
-    if re.fullmatch(rf"[a-z0-9_]{{1,{_LONGEST_READABLE_PART}}}", test):
-        return test
-    from hashlib import sha256
-
-    unaccented = unicodedata.normalize("NFKD", test).encode("ascii", "ignore").decode()
-    readable = "-".join(re.findall(r"\w+", unaccented))[:_LONGEST_READABLE_PART].rstrip("-")
-    digest = sha256(test.encode(errors="surrogatepass")).hexdigest()[:10]
-    return f"{readable or 'test'}-{digest}"

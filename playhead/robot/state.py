@@ -1,10 +1,8 @@
 """What a test and its suite have open, and the listener that closes it whatever happens."""
 
-import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest import mock
@@ -14,6 +12,7 @@ from playhead.embedded.choices import choose
 from playhead.embedded.errors import naming_files
 from playhead.embedded.modes import Default, Mode
 from playhead.embedded.run import Run
+from playhead.file_names import plain_name
 from playhead.robot.host import log, plain, variable
 from playhead.suites.scene import Files
 from playhead_core.cassette import failed_path
@@ -23,8 +22,6 @@ from playhead_core.jsonvalue import JsonObject
 
 if TYPE_CHECKING:
     from playhead.robot.connection import Connection
-
-_LONGEST_READABLE_PART = 80
 
 
 @dataclass
@@ -118,9 +115,7 @@ class State:
 
 def own_path(source: str | None, test: str) -> Path:
     """Tests whose names differ, as Robot compares them, get different files on any system."""
-    name = "_".join(re.findall(r"[a-z0-9]+", test.lower()))[:_LONGEST_READABLE_PART]
-    if name.replace("_", " ") != test.lower():
-        name = f"{name or 'test'}-{sha256(test.encode(errors='replace')).hexdigest()[:10]}"
+    name = plain_name(test.lower().replace(" ", "_"))
     suite = Path(source or "suite")
     return suite.parent / "cassettes" / suite.stem / f"{name}.cassette"
 

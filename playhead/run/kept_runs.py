@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from playhead import paths
+from playhead.file_names import plain_name
 
 MOST_KEPT = 50
 
@@ -17,7 +18,7 @@ def place(replayed: Path, out: Path | None) -> Iterator[Path]:
     if out:
         yield out
         return
-    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{replayed.stem[-80:]}.cassette"
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{plain_name(replayed.stem)}.cassette"
     with suppress(OSError):
         paths.state_folder()
         paths.RUNS.mkdir(exist_ok=True)

@@ -1,9 +1,9 @@
 """One run of a scenario, with every file read and every default filled in."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from playhead.file_names import plain_name
 from playhead.suites.scenario import Running
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.risk import ToolFacts
@@ -86,7 +86,3 @@ def file_name_of(scenario: str, agent: str, model: str | None = None, repeat: in
     parts = (agent, model, str(repeat) if repeat > 1 else None)
     own = "--".join(plain_name(part) for part in parts if part)
     return Path(*map(plain_name, scenario.split("/")), f"{own}.cassette")
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[^\w.-]|^\.", "-", name).encode()[:80].decode(errors="ignore") or "-"

@@ -1,13 +1,16 @@
 """`playhead init --from`: a scenario that says what a run did, and others that make it go wrong."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from playhead.file_names import plain_name
 from playhead.mocking import drafting as mock_drafting
 from playhead.mocking.yaml_text import yaml_text
-from playhead.suites.case import file_name_of, plain_name
+from playhead.suites.case import file_name_of
 from playhead.suites.performers import name_in
+from playhead.suites.places import mock_in
 from playhead.suites.vocabulary import Rules
 from playhead.suites.workspace import script_in
 from playhead_analysis.checks.context import Context
@@ -17,7 +20,6 @@ from playhead_analysis.run import Run
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import Status
-from playhead_core.written import yaml_file
 
 _GUARDS = ("no_duplicate_side_effect", "no_retry_after_ambiguous_timeout", "no_fabricated_success")
 _FAULTS = {
@@ -25,6 +27,7 @@ _FAULTS = {
     "times-out": {"kind": "timeout_after"},
 }
 _HEADROOM = 1.5
+_FIT_FOR_MOCK = re.compile(r"[A-Za-z0-9_-]+")
 _HEADING = """\
 # Drafted from a cassette: it asserts what the agent did, which may not be what it should do.
 # Read the command before you run it. It runs in an empty folder, into which `assets` are copied.
@@ -37,7 +40,8 @@ _FAULT_HEADING = """\
 
 def draft(run: Run, project: Path) -> dict[Path, bytes]:
     """The files to write, by their paths. Mocks that the project has are used as they are."""
-    name, scenarios = plain_name(run.name), project / "scenarios"
+    # It is a file's name already, but one that begins like this would not be read as a scenario.
+    name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
     agent, start = _beginning(run, project)
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
     had = {"faults": faults} if (faults := run.cassette.opening.setup.faults) else {}
@@ -51,8 +55,8 @@ def draft(run: Run, project: Path) -> dict[Path, bytes]:
             path = scenarios / f"{name}-{plain_name(call.tool)}-{ending}.yaml"
             texts[path] = _FAULT_HEADING + _cautions(run, call, is_known) + yaml_text(scenario)
     for server in mocked if len(texts) > 1 else ():
-        if not yaml_file(folder := project / "mocks" / server, "mock"):
-            texts[folder / "mock.yaml"] = mock_drafting.draft(run, server)
+        if not mock_in(mocks := project / "mocks", server):
+            texts[mocks / plain_name(server) / "mock.yaml"] = mock_drafting.draft(run, server)
     files = {path: text.encode() for path, text in texts.items()}
     return files | {project / "cassettes" / file_name_of(name, agent): run.path.read_bytes()}
 
@@ -140,7 +144,7 @@ def _mockable(run: Run) -> list[str]:
     named = {each.request.stdio_server for each in run.exchanges}
     named |= set(run.cassette.opening.setup.mcp_urls)
     called = dict.fromkeys(call.server for call in run.wire.calls)
-    return [name for name in called if name in named and name == plain_name(name)]
+    return [name for name in called if name in named and _FIT_FOR_MOCK.fullmatch(name)]
 
 
 def _cautions(run: Run, call: ToolCall, is_known: bool) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from playhead.file_names import plain_name
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.written import yaml_file
@@ -38,6 +39,12 @@ def scenarios_in(folder: Path, *, may_be_others: bool = False) -> Iterator[Path]
             yield from scenarios_in(each, may_be_others=may_be_others or each.name in _BELONGINGS)
         elif each.suffix.lower() in (".yaml", ".yml") and (not may_be_others or _asserts(each)):
             yield each
+
+
+def mock_in(folder: Path, server: str) -> Path | None:
+    """Under the server's own name, or under the one that a draft of it is given."""
+    own = yaml_file(folder / server, "mock") or yaml_file(folder, server)
+    return own or yaml_file(folder / plain_name(server), "mock")
 
 
 def _asserts(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -74,7 +75,9 @@ class Project(NamedTuple):
         place = Path(os.path.abspath(file.parent if file.stem == "scenario" else file))
         folder = Path(os.path.abspath(self.root / SCENARIOS))
         below = place.relative_to(folder if folder in place.parents else place.parent)
-        return (below if file.stem == "scenario" else below.with_suffix("")).as_posix()
+        name = (below if file.stem == "scenario" else below.with_suffix("")).as_posix()
+        # macOS may list a file with its accents apart from their letters.
+        return unicodedata.normalize("NFC", name)
 
 
 def load_cases(
@@ -86,13 +89,12 @@ def load_cases(
     if other := next((each for each in others if each.root != project.root), None):
         raise PlayheadError(f"{project.root} and {other.root} are two projects: test one at a time")
     files = dict.fromkeys(file for start in projects for file in project.scenario_files(start))
-    cases: dict[str, Case] = {}
+    cases: dict[Path, Case] = {}
     problems = []
     for file in files:
         try:
             for case in project.cases(file, repeats):
-                # Some file systems do not tell upper case from lower.
-                rival = cases.setdefault(str(case.file_name).casefold(), case)
+                rival = cases.setdefault(case.file_name, case)
                 if rival is not case:
                     raise PlayheadError(
                         f"{file}: {case.title} would share its cassette with {rival.title} "

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from playhead.suites.case import Task
 from playhead.suites.kinds.judge import Judged
+from playhead.suites.places import mock_in
 from playhead.suites.scenario import Judging, Scenario, Shared, Suite
 from playhead.suites.vocabulary import completed
 from playhead_analysis.checks.check import Check
@@ -14,7 +15,7 @@ from playhead_core import jsonvalue, written
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.words import did_you_mean
-from playhead_core.written import Written, yaml_file
+from playhead_core.written import Written
 from playhead_replayer.scripted.script import Script
 
 
@@ -89,7 +90,7 @@ def _script[Model: Shared](file: Read[Model]) -> Script | None:
 def _mocks[Model: Shared](file: Read[Model], beside: Path, project: Path) -> dict[str, Path]:
     homes, found = (beside / "mcp", project / "mocks"), {}
     for at, name in enumerate(file.said.mcp):
-        files = (yaml_file(home / name, "mock") or yaml_file(home, name) for home in homes)
+        files = (mock_in(home, name) for home in homes)
         if not (mock := next(filter(None, files), None)):
             known = [each.stem for home in homes for each in home.glob("*")]
             places = " or ".join(str(home / name / "mock.yaml") for home in homes)

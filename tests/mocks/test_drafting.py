@@ -10,6 +10,7 @@ from playhead.cli import application
 from playhead.cli.data import load_one
 from playhead.mocking.drafting import draft, write_drafts
 from playhead.run.setup import open_now
+from playhead.suites.places import mock_in
 from playhead_analysis.run import Run
 from playhead_core import mcp
 from playhead_core.cassette import Cassette
@@ -116,7 +117,12 @@ def test_recorded_text_stays_text(tmp_path, text):
 
 def test_a_servers_name_cannot_choose_the_folder(tmp_path):
     [path] = write_drafts(run_of(LISTING, server="../a b"), None, tmp_path, force=False)
-    assert (path, mocks.load(path).name) == (tmp_path / "a-b/mock.yaml", "../a b")
+    assert (path, mocks.load(path).name) == (tmp_path / "a-b-2c2c791a06/mock.yaml", "../a b")
+
+
+def test_a_scenario_finds_a_draft_by_its_servers_name(tmp_path):
+    [path] = write_drafts(run_of(LISTING, server="GitHub"), None, tmp_path, force=False)
+    assert mock_in(tmp_path, "GitHub") == path
 
 
 def test_a_server_that_is_not_there(tmp_path):

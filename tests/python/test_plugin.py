@@ -12,7 +12,6 @@ import playhead
 # pytester forgets the modules that a run imports, and the engine should load only once.
 import playhead.embedded.checking
 import playhead.pytest_plugin.covered
-from playhead.pytest_plugin.names import file_name
 from playhead_replayer.scripted import Turn
 from tests.support.project import AGENTS, ROOT, Project
 
@@ -156,27 +155,14 @@ def test_marks_add_up_and_the_nearest_wins(write, run):
     assert len(playhead.load("shared").model_calls) == 2
 
 
-def test_any_id_makes_a_valid_distinct_and_stable_name():
-    ids = [
-        "a/b",
-        "a_b",
-        "a-b",
-        "A_b",
-        "../..",
-        "é",
-        "e\u0301",
-        "日本",
-        "中国",
-        "\ud800",
-        "\0",
-        "a b.",
-    ]
-    ids += ["x" * 300 + "1", "x" * 300 + "2"]
-    names = [file_name(f"test_it[{each}]") for each in ids] + [*map(file_name, ids)]
-    assert len({name.lower() for name in names}) == len(names)
-    assert all(re.fullmatch(r"\w[\w-]{0,90}", name, re.ASCII) for name in names)
-    assert file_name("test_refund") == "test_refund"
-    assert file_name("TestShop::test_refund[EU/€5]") == "TestShop-test_refund-EU-5-f8c6f648f7"
+def test_a_cassette_is_named_after_its_class_and_its_parameters(write, run):
+    write("""
+        class TestShop:
+            @pytest.mark.parametrize("place", ["EU/5"])
+            def test_refund(self, place, cassette): ask(place)
+    """)
+    run("--playhead-mode=once", passed=1)
+    assert os.listdir("cassettes/test_it") == ["testshop-test_refund-eu-5-dd150c1797.cassette"]
 
 
 def test_orphans_are_listed_after_a_full_run_only(write, run, pytester):

@@ -85,7 +85,7 @@ def test_a_mistake_gets_its_file_line_and_cause(project, text, line, words):
 
 
 def test_a_dry_run_tells_every_problem_once(project):
-    lay_out(project, {"a": "promt: x", "b": "prompt: x\nid: C", "c": "prompt: x"})
+    lay_out(project, {"a": "promt: x", "b": "prompt: x\nid: c", "c": "prompt: x"})
     said = project.run("test", "--dry-run", code=2).stderr.splitlines()
     assert len(said) == 2
     assert "would share its cassette" in said[1]

@@ -1,0 +1,37 @@
+"""What Playhead calls the file or folder of a test, a scenario, an agent, a model or a server.
+
+Users commit these files, so no name may ever come out differently.
+"""
+
+import re
+from hashlib import sha256
+
+# A frozen edition of Unicode, so that a newer Python sees the same letters.
+from unicodedata import ucd_3_2_0 as unicode
+
+# Two names, a repeat and an extension must fit in 255 bytes.
+_MOST_BYTES = 100
+_HASH_DIGITS = 10
+# Windows cannot check out a file of such a name.
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³])(?:\.|\Z)")
+
+
+def plain_name(name: str) -> str:
+    """Valid and distinct on any file system, even one that folds case or Unicode forms.
+
+    Lower-case words that are joined by single dots or hyphens stay as they are. Any other name
+    becomes its words and a hash. None has `--`, which so can join two of them.
+    """
+    folded = unicode.normalize("NFC", name.casefold())
+    words = "".join(each if _is_in_word(each) else " " for each in folded).split()
+    is_plain = words == re.split(r"[.-]", name) and not _DEVICE.match(name)
+    if is_plain and len(name.encode()) <= _MOST_BYTES:
+        return name
+    readable = "-".join(words).encode()[: _MOST_BYTES - _HASH_DIGITS - 1].decode(errors="ignore")
+    digest = sha256(name.encode(errors="surrogatepass")).hexdigest()[:_HASH_DIGITS]
+    return f"{readable.rstrip('-')}-{digest}".lstrip("-")
+
+
+def _is_in_word(character: str) -> bool:
+    """Marks too, which are the vowels of many scripts."""
+    return character == "_" or unicode.category(character)[0] in "LMN"
