@@ -78,15 +78,14 @@ def perform(
         run: Record | Replay[Matcher]
         if recording:
             run = Record(out, command, settings, doubles=doubles)
-            _teach(run.session.secrets, users)
-            summary = run.run()
         else:
             run = Replay(case.recording, command, settings, Matcher, doubles=doubles)
-            _teach(run.session.secrets, users)
-            summary = run.run(out)
+        secrets = run.session.secrets
+        # An agent can come by a secret that it was not given, as by loading `.env` itself.
+        secrets.learn_variables(users)
+        summary = run.run(out) if isinstance(run, Replay) else run.run()
     # The agent's signals were blocked, and a hook that a check starts would inherit that.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    secrets = run.session.secrets
     stdout, stderr = (
         secrets.scrub_text(_end_of(at)) for at in (workspace.stdout, workspace.stderr)
     )
@@ -111,13 +110,6 @@ def doubles_of(case: Case) -> Doubles:
     for name, server in zip(case.task.mocks, servers, strict=True):
         server.name = name
     return Doubles(servers, case.task.script, case.task.faults)
-
-
-def _teach(secrets: Secrets, users: Mapping[str, str]) -> None:
-    """An agent can come by a secret that it was not given, as by loading `.env` itself."""
-    values = "\n".join(users.values())
-    for found in Secrets(users).find(values):
-        secrets.learn(values[found.start : found.stop], "environment value")
 
 
 def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Settings:
