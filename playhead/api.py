@@ -8,7 +8,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from playhead import settings
-from playhead.paths import INDEX, Found, find_all, state_folder
+from playhead.paths import INDEX, Found, find_all, make_state
 from playhead_analysis import gaps, index
 from playhead_analysis.database import Database
 from playhead_analysis.parquet.manifest import is_export
@@ -47,7 +47,7 @@ def open_cassettes(found: Iterable[Found], progress: index.Progress | None = Non
 
 def _index_folder() -> Path | None:
     try:
-        state_folder()
+        # The index makes its own folder, which only its owner may read.
+        return make_state() / INDEX
     except OSError:
         return None
-    return INDEX

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from playhead.project_root import up_to_root
 from playhead_core.errors import CassetteError
 
 CASSETTES = Path("cassettes")
-STATE = Path(".playhead")
-RUNS = STATE / "runs"
-INDEX = STATE / "index"
-RESULTS = STATE / "results"
+STATE = ".playhead"
+# In that folder.
+RUNS, INDEX, RESULTS = "runs", "index", "results"
 LAST = "@last"
 LAST_RESULTS = "@results"
 MOST_RESULTS_KEPT = 20
@@ -30,12 +30,25 @@ class Found(NamedTuple):
     path: Path
 
 
-def state_folder() -> Path:
-    """Make `.playhead/`, which git ignores by itself. Raises `OSError` in a read-only folder."""
-    STATE.mkdir(exist_ok=True)
-    if not (ignore := STATE / ".gitignore").exists():
+class Boundary:
+    # For a process that may not leave its working folder.
+    is_working_folder = False
+
+
+def state(part: str = "") -> Path:
+    """The project's `.playhead/`, or a part of it. One nearer to the working folder comes first."""
+    folders = [Path()] if Boundary.is_working_folder else up_to_root()
+    home = next((each for each in folders if os.path.isdir(each / STATE)), folders[-1])
+    return Path(os.path.relpath(home), STATE, part)
+
+
+def make_state(part: str = "") -> Path:
+    """As `state`, made and ignored by git. Raises `OSError` in a read-only folder."""
+    (top := state()).mkdir(exist_ok=True)
+    if not (ignore := top / ".gitignore").exists():
         ignore.write_text("*\n")
-    return STATE
+    (top / part).mkdir(exist_ok=True)
+    return top / part
 
 
 def new_results_folder() -> Path:
@@ -44,10 +57,8 @@ def new_results_folder() -> Path:
     import tempfile
 
     try:
-        state_folder()
-        RESULTS.mkdir(exist_ok=True)
         earlier = _results_folders()
-        folder = _folder_named_by_time(RESULTS)
+        folder = _folder_named_by_time(make_state(RESULTS))
     except OSError:
         # A read-only checkout can still be tested.
         return Path(tempfile.mkdtemp(prefix="playhead-results-"))
@@ -62,7 +73,7 @@ def spelt_out(given: str) -> str:
         return given
     if not (folders := _results_folders()):
         raise CassetteError(
-            f"there is no {LAST_RESULTS}: `playhead test` has left none in {RESULTS}"
+            f"there is no {LAST_RESULTS}: `playhead test` has left none in {state(RESULTS)}"
         )
     return f"{folders[-1]}{given.removeprefix(LAST_RESULTS)}"
 
@@ -187,7 +198,7 @@ def _is_in_results(given: str) -> bool:
 
 def _results_folders() -> list[Path]:
     """Oldest first. A folder that a user put there is not among them."""
-    return sorted(RESULTS.glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}/"))
+    return sorted(state(RESULTS).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}/"))
 
 
 def _folder_named_by_time(parent: Path) -> Path:
@@ -199,6 +210,6 @@ def _folder_named_by_time(parent: Path) -> Path:
 
 def _last_run() -> Path:
     # Their names begin with the time, in UTC.
-    if not (runs := sorted(RUNS.glob("*.cassette"))):
-        raise CassetteError(f"there is no {LAST}: no replay has been kept in {RUNS}")
+    if not (runs := sorted(state(RUNS).glob("*.cassette"))):
+        raise CassetteError(f"there is no {LAST}: no replay has been kept in {state(RUNS)}")
     return runs[-1]

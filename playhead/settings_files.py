@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
+from playhead.project_root import SETTINGS_FILES, upward
 from playhead.settings import Settings
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
@@ -12,12 +13,9 @@ from playhead_core.run_info import Via
 
 def read_settings() -> list[dict[str, Any]]:
     """The project's settings, the weaker file first, each under its field's name."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        own, shared = folder / "playhead.toml", folder / "pyproject.toml"
-        if files := [path for path in (shared, own) if path.is_file()]:
+    for folder in upward(Path()):
+        if files := [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]:
             return [_read(path.relative_to(Path.cwd(), walk_up=True)) for path in files]
-        if (folder / ".git").exists():
-            break
     return []
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from playhead.mcp_server.boundary import OutsideError
+from playhead.project_root import SETTINGS_FILES
 from playhead_core.errors import PlayheadError
 
-_SETTINGS = ("playhead.toml", "pyproject.toml")
 # How many of the first arguments of each event are paths.
 _TOUCHING = {
     **dict.fromkeys(("open", "os.listdir", "os.scandir", "os.mkdir", "os.rmdir", "os.remove"), 1),
@@ -33,7 +33,7 @@ class Confinement:
             Path(__file__).parents[1],
         ]
         # In a repository, a project's settings may be in a folder above it.
-        self._settings = {folder / name for folder in self._root.parents for name in _SETTINGS}
+        self._settings = {folder / name for folder in self._root.parents for name in SETTINGS_FILES}
         sys.addaudithook(self._audit)
 
     def __enter__(self) -> None:

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+from playhead import paths
 from playhead.mcp_server.confinement import Confinement
 from playhead_core.errors import PlayheadError
 
@@ -15,6 +16,7 @@ def main() -> None:
     os.dup2(2, 1)
     # Ctrl-C reaches the server too, which ends this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    paths.Boundary.is_working_folder = True
     confined = Confinement()
     while True:
         try:

@@ -81,12 +81,12 @@ def read_results(
 
 def new_folder() -> Path:
     """One that `@results` then names."""
-    inside(paths.RESULTS)
+    results = inside(paths.state(paths.RESULTS))
     try:
         return inside(paths.new_results_folder())
     except OutsideError:
         # The engine has turned to a temporary folder.
-        raise PlayheadError(f"a run needs to write in {paths.RESULTS}, and cannot") from None
+        raise PlayheadError(f"a run needs to write in {results}, and cannot") from None
 
 
 def _trial(outcome: Outcome) -> Trial:

@@ -18,7 +18,7 @@ from playhead.mcp_server.boundary import inside
 from playhead.mcp_server.bounds import Offset, Page
 from playhead_core.errors import PlayheadError
 
-_RUNS = paths.STATE / "robot"
+_RUNS = "robot"
 _WORST_FIRST = ("FAIL", "SKIP", "NOT RUN", "PASS")
 
 
@@ -76,17 +76,16 @@ def read_robot_results(
 
 def new_folder() -> Path:
     """Not among the results of scenarios, where `@results` must lead to cassettes."""
-    inside(_RUNS)
-    paths.state_folder()
-    _RUNS.mkdir(exist_ok=True)
+    inside(paths.state(_RUNS))
+    runs = paths.make_state(_RUNS)
     for old in _folders()[: 1 - paths.MOST_RESULTS_KEPT]:
         shutil.rmtree(old, ignore_errors=True)
-    return inside(tempfile.mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-", dir=_RUNS))
+    return inside(tempfile.mkdtemp(prefix=f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-", dir=runs))
 
 
 def _folders() -> list[Path]:
     """Oldest first."""
-    return sorted(inside(_RUNS).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}-*/"))
+    return sorted(inside(paths.state(_RUNS)).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}-*/"))
 
 
 def _summary(test: TestCase) -> RobotTest:

@@ -26,8 +26,6 @@ from playhead_core import written
 from playhead_core.errors import PlayheadError
 from playhead_replayer.mocks import MockFile
 
-_NAME = r"^[^\W_][\w.-]{0,59}$"
-
 Scenarios = Annotated[
     tuple[str, ...],
     Field(description="A project's folder, or scenario files in one. The default is all."),

@@ -19,14 +19,14 @@ def place(replayed: Path, out: Path | None) -> Iterator[Path]:
         yield out
         return
     name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{plain_name(replayed.stem)}.cassette"
+    runs = paths.state(paths.RUNS)
     with suppress(OSError):
-        paths.state_folder()
-        paths.RUNS.mkdir(exist_ok=True)
-    if not (paths.RUNS.is_dir() and os.access(paths.RUNS, os.W_OK)):
+        paths.make_state(paths.RUNS)
+    if not (runs.is_dir() and os.access(runs, os.W_OK)):
         # A read-only checkout can still replay.
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, name)
         return
-    yield paths.RUNS / name
-    for old in sorted(paths.RUNS.glob("*.cassette"))[:-MOST_KEPT]:
+    yield runs / name
+    for old in sorted(runs.glob("*.cassette"))[:-MOST_KEPT]:
         old.unlink(missing_ok=True)

@@ -5,26 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from playhead.file_names import plain_name
+from playhead.project_root import SCENARIOS, holds_suite, upward
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.written import yaml_file
 from playhead_core.written.document import Document
 
-SCENARIOS = "scenarios"
 # What scenarios keep beside them. The last two are also names that one may group them under.
 _ASSETS, _BELONGINGS = "assets", ("input", "mcp")
 
 
 def root_around(start: Path) -> Path | None:
     """The folder of the project that a path is in, relative to the working folder."""
-    absolute = Path(os.path.abspath(start))
-    for folder in (absolute, *absolute.parents):
-        has_file = yaml_file(folder, "suite") or yaml_file(folder, "agenteval")
-        if has_file or (folder / SCENARIOS).is_dir():
-            return Path(os.path.relpath(folder))
-        if (folder / ".git").exists():
-            break
-    return None
+    root = next(filter(holds_suite, upward(start)), None)
+    return Path(os.path.relpath(root)) if root else None
 
 
 def scenarios_in(folder: Path, *, may_be_others: bool = False) -> Iterator[Path]:

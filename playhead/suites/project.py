@@ -8,10 +8,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from playhead.project_root import SCENARIOS
 from playhead.suites import agenteval
 from playhead.suites.case import Case
 from playhead.suites.performers import cast
-from playhead.suites.places import SCENARIOS, root_around, scenarios_in
+from playhead.suites.places import root_around, scenarios_in
 from playhead.suites.scenario import Scenario, Suite
 from playhead.suites.tasks import Read, task_of
 from playhead_core import written

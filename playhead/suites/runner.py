@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from playhead import paths
 from playhead.executors import LostWorkerError, interruption
-from playhead.paths import RESULTS
 from playhead.suites.case import Case
 from playhead.suites.trial import Mode, Plan, give_up
 from playhead_analysis.results import Outcome
@@ -77,7 +77,7 @@ def cluster_executor(address: str, plan: Plan, project: Path) -> Iterator[Execut
             draft.unlink(missing_ok=True)
     finally:
         # If nothing ran, `@results` should still name the last run.
-        if plan.results.parent == RESULTS.absolute():
+        if plan.results.parent == paths.state(paths.RESULTS).absolute():
             with suppress(OSError):
                 plan.results.rmdir()
 

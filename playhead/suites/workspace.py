@@ -30,7 +30,7 @@ _PASSED_TO_RECORD = (
     "CLAUDE_CODE_OAUTH_TOKEN",
 )
 # Other cases are writing their results there.
-_NOT_COPIED = shutil.ignore_patterns(STATE.name)
+_NOT_COPIED = shutil.ignore_patterns(STATE)
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
 _SOURCES = (
     ".py",

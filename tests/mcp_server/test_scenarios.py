@@ -2,7 +2,7 @@ import os
 
 from playhead.mcp_server.server import Server
 from tests.mcp_server.clients import connected
-from tests.suites.projects import lay_out, write
+from tests.suites.projects import SAYS_HELLO, lay_out, write
 
 
 def test_a_draft_from_a_cassette_replaces_nothing(call, work):
@@ -66,3 +66,13 @@ def test_the_list_knows_the_settings_script_and_loads_no_mock(call, work):
     write(work, files)
     assert [each["answered_by"] for each in call("list_scenarios")["items"]] == ["script"]
     assert not (work / "ran").exists()
+
+
+def test_results_stay_in_a_workspace_that_is_part_of_a_project(call, work):
+    (marker := work.parent / "playhead.toml").touch()
+    try:
+        lay_out(work, {"hello": {"prompt": "Hi.", "script": SAYS_HELLO}})
+        assert call("run_scenarios")["folder"] == call("read_results")["folder"]
+        assert not (work.parent / ".playhead").exists()
+    finally:
+        marker.unlink()

@@ -13,15 +13,15 @@ def test_runs_at_once_get_their_own_folders_and_old_ones_go(playhead):
     with ThreadPoolExecutor(8) as pool:
         at_once = set(pool.map(lambda _: paths.new_results_folder(), range(8)))
     assert len(at_once) == 8
-    (mine := paths.RESULTS / "keep-this").mkdir()
+    (mine := Path(".playhead/results/keep-this")).mkdir()
     later = [saved(paths.new_results_folder(), trial()) for _ in range(paths.MOST_RESULTS_KEPT)]
-    assert set(paths.RESULTS.iterdir()) == {mine, *later}
+    assert set(mine.parent.iterdir()) == {mine, *later}
     assert Path(".playhead/.gitignore").read_text() == "*\n"
 
 
 def test_a_temp_folder_serves_where_the_project_takes_none(playhead, tmp_path, monkeypatch):
     # Unlike permissions, a file in the way also stops root.
-    paths.STATE.touch()
+    Path(".playhead").touch()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     folder = paths.new_results_folder()
     assert (folder.parent, list(folder.iterdir())) == (tmp_path, [])
