@@ -7,17 +7,18 @@ import re
 
 import pytest
 
-from playhead_core import framing, lanes
+from playhead_core import deltas, framing, lanes
 from playhead_core.cassette import binary, load
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
+from playhead_core.editing import is_opaque
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head
 from playhead_core.run_info import Closing
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
-from tests.core.test_secrets import BODY, Recorder
+from tests.core.test_secrets import BODY, SHAPED, Recorder
 from tests.dialects.samples import SAMPLES
 from tests.replay.bench import chat
 from tests.replay.test_rebinding import STREAMS
@@ -47,14 +48,19 @@ def test_a_mould_reads_an_event_as_parsing_does():
     streams = [sample.stream for sample in SAMPLES.values()]
     streams += [b"".join(stream(["a"])) for stream, _ in STREAMS.values()]
     for event in (event for stream in streams for event in framing.events(stream)):
-        reader = lanes.Reader(events_per_mould=1)
+        reader = lanes.Reader(is_opaque, events_per_mould=1)
         for data in (event.data, changed(event.data)):
             reader.pieces_of(framing.Event(data, data, event.name))
-        for data in (changed(event.data) for _ in range(40)):
-            parsed = lanes.parsed_pieces(framing.Event(data, data))
+        variants = [framing.Event(b"", changed(event.data)) for _ in range(40)]
+        texts = {}
+        for variant in variants:
+            data, parsed = variant.data, deltas.parsed_pieces(variant)
+            for lane, piece in parsed:
+                texts[lane] = texts.get(lane, "") + piece
             found = [mould.pieces_of(data) for mould in reader.moulds]
             assert all(pieces in (None, parsed) for pieces in found), data
             moulded += any(found)
+        assert reader.joined(variants) == texts
     assert moulded > 500
 
 
@@ -87,6 +93,38 @@ def test_looking_for_hints_first_loses_no_named_credential(monkeypatch):
     monkeypatch.setattr(mentions, "_has_hint", lambda text, mark: True)
     assert quick == list(map(mentions.credentials_in, texts))
     assert quick.count([BODY]) == 34
+
+
+def test_a_short_text_is_judged_as_a_long_one_is():
+    texts = [*SHAPED, "plain", "a@b", f"https://me:{BODY}@host", f"Bearer {BODY}", "\\u0041"]
+    texts += [f'"api_key": "{BODY}"', f'\\"idToken\\":\\"{BODY}\\"', f"?password={BODY}"]
+    texts += [f"grant_type=a&code={BODY}", f"known {BODY[::-1]}"]
+    short, long = (
+        [Secrets({"API_KEY": BODY[::-1]}).may_be_in(text + padding) for text in texts]
+        for padding in ("", " " * 2000)
+    )
+    assert short == long
+    assert short.count(False) == 2
+
+
+def test_a_token_that_began_no_secret_is_held_once_it_does():
+    secrets = Secrets()
+    assert not secrets.may_continue(BODY[:9])
+    secrets.learn(BODY, "cookie")
+    assert secrets.may_continue(BODY[:9])
+
+
+@pytest.mark.parametrize("odd_ones", [[0], [10], [10, 11], [19], range(20)])
+@pytest.mark.parametrize("field", ["id", "api_key", "name"])
+def test_a_secret_is_found_in_or_beside_what_events_repeat(tmp_path, odd_ones, field):
+    def event(at):
+        fields = {"object": "chat.completion.chunk", "id": "a", "api_key": "", "name": str(at)}
+        if at in odd_ones:
+            fields[field] = BODY if field == "api_key" else f"sk-{BODY}"
+        return b"data: %s\n\n" % json.dumps(fields).encode()
+
+    recorder = Recorder(tmp_path).add(chat("a"), [b"".join(map(event, range(20)))])
+    assert BODY not in recorder.on_disk()
 
 
 def test_indexed_spellings_are_found_as_searched_ones_are():

@@ -1,12 +1,11 @@
 """From exchanges to calls to a model."""
 
 import codecs
-import re
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from playhead_core import editing, framing, jsonvalue
+from playhead_core import deltas, framing, jsonvalue
 from playhead_core.dialects.base import Dialect
 from playhead_core.dialects.neutral import Message, OfferedTool, Prompt, Reply
 from playhead_core.dialects.shapes import error_text, mapping, string
@@ -17,7 +16,7 @@ from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.resent import shared_length
 
 # How every dialect's word for a call to the agent's tool ends, and Bedrock's wrapping in base64.
-_TOOL_WORDS = [re.compile(word) for word in (rb'_(?:calls?|use)"', b'Call"', b'Use"', b'ytes"')]
+_TOOL_WORDS = (b'_call"', b'_calls"', b'_use"', b'Call"', b'Use"', b'bytes"')
 
 
 class ModelCall(Struct):
@@ -33,8 +32,7 @@ class ModelCall(Struct):
 
 def may_ask_for_tool(exchange: Exchange) -> bool:
     """A quick look. False means that the reply has no call for the agent to carry out."""
-    raw = exchange.reply
-    return any(word.search(raw) for word in _TOOL_WORDS)
+    return any(map(exchange.reply.__contains__, _TOOL_WORDS))
 
 
 def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
@@ -78,8 +76,8 @@ def _read_stream(dialect: Dialect, events: list[Event]) -> Reply:
 
 def _unwrapped(events: list[Event]) -> Iterator[Event]:
     for event in events:
-        if event.name == "chunk":
-            yield Event(event.raw, jsonvalue.dump(editing.payload(event)))
+        if event.name == deltas.WRAPPED:
+            yield Event(event.raw, jsonvalue.dump(deltas.payload(event)))
         elif not event.data and event.raw.lstrip().startswith(b"{"):
             # Google breaks off a stream with bare JSON.
             yield Event(event.raw, event.raw)

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from playhead_core import editing, framing
+from playhead_core import framing
+from playhead_core.deltas import Lane, deltas, payload
 from playhead_core.equivalence.ids import UUID
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json
@@ -70,13 +71,13 @@ def _bare(text: str) -> str:
 
 
 def _strings_of(exchange: Exchange) -> Iterator[str]:
-    lanes: dict[Hashable, str] = defaultdict(str)
+    lanes: dict[Lane, str] = defaultdict(str)
     events = framing.events(exchange.reply[:_LARGEST_READ])
     for event in events:
-        if (value := editing.payload(event)) is None:
+        if (value := payload(event)) is None:
             yield event.data.decode(errors="replace")
-        elif len(events) > 1 and (deltas := list(editing.deltas(value))):
-            for lane, parent, key in deltas:
+        elif len(events) > 1 and (found := list(deltas(value))):
+            for lane, parent, key in found:
                 lanes[lane] += parent.pop(key)
         yield from _leaves(value)
     yield from lanes.values()

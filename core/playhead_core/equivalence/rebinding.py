@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from playhead_core import editing, framing, jsonvalue, lanes
+from playhead_core import editing, framing, jsonvalue
 from playhead_core.editing import Edit
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
@@ -12,6 +12,7 @@ from playhead_core.equivalence.pairing import RANDOM_NAMES, Kind, Pair
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
+from playhead_core.stream_editing import edit_events
 
 # These have a shape, so finding them costs the same however many a run has paired.
 _SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.CREDENTIAL: PLACEHOLDER}
@@ -26,6 +27,8 @@ class Rebinder:
         self._named = {old: Pair(Kind.FOLDER, old, new) for old, new in expected_folders.items()}
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
+        # Whether no reply could change.
+        self.is_idle = not self._unproven
 
     @property
     def has_unproven_folders(self) -> bool:
@@ -33,10 +36,11 @@ class Rebinder:
 
     def add(self, pair: Pair) -> None:
         if pair.kind in _SHAPES and pair.old != pair.new:
+            self.is_idle = False
             self._by_shape.setdefault(pair.kind, {})[pair.old] = pair.new
         elif pair.kind in (Kind.FOLDER, *RANDOM_NAMES):
             if pair.old in self._unproven or pair.old not in self._named:
-                self._named[pair.old] = pair
+                self._name(pair)
             self._unproven.discard(pair.old)
 
     def notice_live_text(self, text: str) -> None:
@@ -48,7 +52,7 @@ class Rebinder:
                     text.startswith(new, start) and new.startswith(pair.old) for new in ours
                 )
                 if pair.old in self._unproven and not is_ours and pair.old not in self.used:
-                    self._named[pair.old] = pair._replace(new=pair.old)
+                    self._name(pair._replace(new=pair.old))
 
     def find(self, text: str) -> list[Edit]:
         spans = self._named_spans(text)
@@ -67,37 +71,29 @@ class Rebinder:
         return edits
 
     def rebind_text(self, text: str) -> str:
-        return text if self._is_idle() else editing.edit_text(text, self.find)
+        return text if self.is_idle else editing.edit_text(text, self.find)
 
     def rebind(
         self, frames: Sequence[Frame], kind: framing.Framing | None = None
     ) -> Sequence[Frame]:
         """The same frames, if there is nothing to rebind in them."""
-        if self._is_idle():
+        if self.is_idle:
             return frames
         body = b"".join([frame.data for frame in frames])
         stream = kind or framing.sniff(body)
         # Bytes that are not text have lengths and offsets inside, which an edit would break.
         if stream is not framing.EVENT_STREAM and b"\0" in body:
             return frames
-        if not self._may_be_in(body, stream):
-            return frames
 
         def may_hold_one(data: bytes) -> bool:
             return _may_hide_text(data, stream) or self._is_in(data.decode(errors="replace"))
 
+        searched = may_hold_one if may_hold_one(body) else None
         return framing.rewrite(
             frames,
             stream,
-            lambda events: editing.edit_events(events, stream, self.find, _is_signed, may_hold_one),
+            lambda found: edit_events(found, stream, self.find, _is_signed, searched),
         )
-
-    def _may_be_in(self, body: bytes, stream: framing.Framing) -> bool:
-        """A quick look, since most replies hold nothing to rebind and editing one is slow."""
-        if _may_hide_text(body, stream):
-            return True
-        texts = lanes.joined(framing.events(body, stream)).values()
-        return self._is_in("\n".join([body.decode(errors="replace"), *texts]))
 
     def _is_in(self, text: str) -> bool:
         # JSON escapes a quote or a backslash, so a name with one may be there in another spelling.
@@ -107,8 +103,10 @@ class Rebinder:
             for found in _SHAPES[kind].finditer(text)
         )
 
-    def _is_idle(self) -> bool:
-        return not self._by_shape and all(pair.old == pair.new for pair in self._named.values())
+    def _name(self, pair: Pair) -> None:
+        self._named[pair.old] = pair
+        all_stay = all(each.old == each.new for each in self._named.values())
+        self.is_idle = all_stay and not self._by_shape
 
     def _named_spans(self, text: str) -> list[tuple[int, int, Pair]]:
         """Of folders that overlap, the longest: the working folder may lie inside the home."""

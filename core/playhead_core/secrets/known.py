@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 
 from playhead_core import jsonvalue
 from playhead_core.editing import Edit, Exempt, edit_json, edit_text, is_opaque
@@ -21,6 +22,8 @@ DUMMY_KEY = "playhead-dummy-key"
 PLACEHOLDER = re.compile(r"__scrubbed_(?:(\d{1,9})|k[0-9a-f]{3})__")
 
 _MOST_REMEMBERED = 1024
+_LONGEST_SHORT_TEXT = 1024
+_LONGEST_TOKEN, _MOST_TOKENS = 32, 1 << 14
 _SHAPE_STARTS = tuple(start for shape in shapes.SHAPES for start in shape.starts)
 _SHAPE_BEGINNINGS = frozenset(
     start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
@@ -29,6 +32,12 @@ _SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})
 _NEEDLESS_ESCAPE = re.compile(r"\\(?:u00|/)")
 _RANDOM_LOOKING = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]")
 _COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
+
+
+@cache
+def _any_sign() -> re.Pattern[str]:
+    """In a short text, such as an event, one search is quicker than one for each sign."""
+    return re.compile("|".join([*shapes.SIGNS, *mentions.SIGNS, _NEEDLESS_ESCAPE.pattern]))
 
 
 class Secrets:
@@ -43,6 +52,8 @@ class Secrets:
         # Most URLs and headers come again and again. These hold until another secret is learnt.
         self._clean_urls: set[str] = set()
         self._scrubbed_headers: dict[tuple[str, str], tuple[str, str]] = {}
+        # So do the deltas of streams, which are a model's tokens. These end no secret's start.
+        self._finished_tokens: set[str] = set()
         # Of placeholders. Start it higher to leave alone those that a cassette already has.
         self.last_number = 0
         self.learn_variables(environ or {})
@@ -66,6 +77,7 @@ class Secrets:
         is_new = value not in self._spellings.meanings and "__scrubbed" not in value
         if is_new and rules.is_distinctive(value):
             self._spellings.add(value, kind)
+            self._finished_tokens.clear()
             self._forget_results()
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
@@ -109,12 +121,22 @@ class Secrets:
 
     def may_be_in(self, serialised: str) -> bool:
         """A quick look at JSON or raw text. False means that `find` has nothing to find in it."""
+        if len(serialised) <= _LONGEST_SHORT_TEXT and not _any_sign().search(serialised):
+            return bool(self.patterns) or self._spellings.any_in(serialised)
         self._learn_named(serialised)
         escapes_may_hide_one = "\\" in serialised and _NEEDLESS_ESCAPE.search(serialised)
         return bool(self.patterns or escapes_may_hide_one or next(self._spans(serialised), None))
 
     def may_continue(self, text: str) -> bool:
         """Whether the text may end in the middle of a secret."""
+        if text in self._finished_tokens:
+            return False
+        may = self._may_continue(text)
+        if not may and len(text) <= _LONGEST_TOKEN and len(self._finished_tokens) < _MOST_TOKENS:
+            self._finished_tokens.add(text)
+        return may
+
+    def _may_continue(self, text: str) -> bool:
         beginnings = self._spellings.beginnings
         for length in range(1, min(len(text), HEAD + 2) + 1):
             tail = text[-length:]

@@ -40,6 +40,8 @@ _FORM_FIELD = re.compile(rf"(?:^|[?&])(?:{_FIELDS}|password)=([\w.~%+/=-]+)", re
 _OAUTH_CODE = re.compile(r"(?:^|&)(?:code|assertion|device_code)=([^&\s]+)")
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']*:([^\s/@\"'${}<>]+)@")
 _BEARER = re.compile(r"Bearer ((?=[\w.~+/-]*\d)[\w.~+/-]{15,}[\w~+/-]=*)")
+# Patterns, one of which is found in any text that `credentials_in` finds something in.
+SIGNS = ["@", "Bearer ", "grant_type=", *(hint.pattern for hint in _HINT_BEFORE.values())]
 
 
 def url_passwords(text: str) -> Iterator[str]:

@@ -81,6 +81,8 @@ def _sieve(mark: str, starts: list[str]) -> re.Pattern[str]:
 
 
 _SIEVES = _sieves()
+# Patterns, one of which is found in any text that holds a start.
+SIGNS = [sieve.pattern for _, sieve, _ in _SIEVES]
 
 
 def starts_in(text: str) -> Iterator[tuple[str, Shape]]:

@@ -49,6 +49,9 @@ class Spellings:
                 yield at, at + len(spelling), *self.meanings[spelling]
                 at = text.find(spelling, at + len(spelling))
 
+    def any_in(self, text: str) -> bool:
+        return any(map(text.__contains__, self._candidates(text)))
+
     def ends_inside_one(self, text: str) -> bool:
         """Whether the text ends with a head, or more, of a spelling, but not with all of it."""
         if len(text) < HEAD:

@@ -1,14 +1,19 @@
 """Scrubs one reply as it arrives, holding frames back only while a secret may span them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from operator import ne
 
 from playhead_core import editing, framing, lanes
+from playhead_core.deltas import PLAIN, Lane
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Channel, Frame
 from playhead_core.framing import Event
 from playhead_core.limits import MIB
+from playhead_core.resent import shared_length
 from playhead_core.secrets.known import Secrets
+from playhead_core.stream_editing import edit_events
 
 # Enough to tell the framings apart.
 _TELLING_BYTES = 12
@@ -17,6 +22,8 @@ _WINDOW_BYTES = 4 * MIB
 _LAST_EVENTS = frozenset(
     {"message_stop", "response.completed", "response.incomplete", "response.failed"}
 )
+# As far as the last key that it begins, since a key may say that its value is a credential.
+_UP_TO_A_KEY = re.compile(rb'.{32,}[,{] ?(?=")', re.DOTALL)
 
 
 class ReplyScrubber:
@@ -32,9 +39,10 @@ class ReplyScrubber:
         self._held: list[Frame] = []
         self._held_bytes = 0
         self._events: list[Event] = []
-        self._lanes: dict[Hashable, str] = {}
+        self._reader = lanes.reader(editing.exempt_on(channel))
+        self._lanes: dict[Lane, str] = {}
         # The lanes of what has been given up, for as long as nothing has been in doubt.
-        self._passed: dict[Hashable, list[str]] | None = defaultdict(list)
+        self._passed: dict[Lane, list[str]] | None = defaultdict(list)
         self._passed_bytes = 0
         self._releases = 0
 
@@ -67,7 +75,7 @@ class ReplyScrubber:
         if self._passed is None or self._releases <= 1:
             return self._passed is not None
         # Only JSON events stand by themselves. Other text may name a credential across a cut.
-        if "".join(self._passed[None]) not in ("", "[DONE]"):
+        if "".join(self._passed[PLAIN]) not in ("", "[DONE]"):
             return False
         return not self._secrets.may_be_in("\n".join(map("".join, self._passed.values())))
 
@@ -82,7 +90,7 @@ class ReplyScrubber:
         if self._framing is framing.WHOLE:
             return
         try:
-            texts = lanes.joined(events)
+            texts = self._reader.joined(events)
         except LimitError:
             # What cannot be read cannot be scrubbed, so it is never given up.
             self._held, self._events, self._lanes = [], [], {}
@@ -124,7 +132,7 @@ class ReplyScrubber:
             self._passed = None
             chunks = editing.edit_chunks([frame.data for frame in frames], self._secrets.find)
             return [Frame(old.at_ms, new) for old, new in zip(frames, chunks, strict=True) if new]
-        raw = b"".join([event.raw for event in events]).decode(errors="replace")
+        raw = _without_repeats(events).decode(errors="replace")
         self._secrets.learn_logins(raw, self._channel)
         if not self._secrets.may_be_in("\n".join([raw, *texts.values()])):
             return frames
@@ -132,7 +140,18 @@ class ReplyScrubber:
         return framing.rewrite(
             frames,
             kind,
-            lambda found: editing.edit_events(
+            lambda found: edit_events(
                 found, kind, self._secrets.find, editing.exempt_on(self._channel)
             ),
         )
+
+
+def _without_repeats(events: list[Event]) -> bytes:
+    """Most of a stream is what each event begins with, which need be searched only once."""
+    whole = b"".join([event.raw for event in events])
+    if len(events) < 8:
+        return whole
+    sample, other = events[len(events) // 2].raw, events[len(events) // 2 + 1].raw
+    if not (lead := _UP_TO_A_KEY.match(sample, 0, shared_length(sample[:512], other, ne))):
+        return whole
+    return sample + whole.replace(lead[0], b"\n")
