@@ -13,8 +13,9 @@ from msgspec import structs
 from playhead import paths
 from playhead_analysis.output.rows import Format, Screen
 from playhead_analysis.results import Outcome, Results, junit, merged, render, write_all
+from playhead_analysis.run import Run
 from playhead_core.cassette import save
-from playhead_core.trial import Trial
+from tests.analysis.traffic import refund
 from tests.results.trials import (
     FAIL,
     INCONCLUSIVE,
@@ -54,10 +55,17 @@ def test_the_guides_examples(playhead):
 
 
 def test_an_outcome_is_its_trial_without_output_and_crosses_processes():
-    assert {*Trial.__struct_fields__} - {*Outcome.__struct_fields__} == {"stdout", "stderr"}
-    [outcome] = outcomes(trial("refund", FAIL))
+    [outcome] = outcomes(trial("refund", FAIL, stdout="Done."))
+    assert outcome.stdout == ""
     assert pickle.loads(pickle.dumps(outcome)) == outcome
     assert (outcome.duration_ms, outcome.input_tokens, outcome.cost_usd) == (1500, None, None)
+
+
+def test_a_cost_that_leaves_calls_out_says_so():
+    agent = refund().model(text="Bye.", usage=None)
+    agent.closing.trial = trial(is_live=True)
+    results = Results([Outcome.of(Run("run", Path("run.cassette"), agent.cassette))])
+    assert render(results, Format.TABLE, Screen()).endswith("costing at least $0.0105\n")
 
 
 def test_the_worst_comes_first_and_the_matrix_has_each_agent_and_model():

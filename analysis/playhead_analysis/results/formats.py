@@ -18,6 +18,11 @@ from playhead_core.files import replacing
 from playhead_core.trial import Checked, Status
 
 _FILES = {"results.json": Format.JSON, "results.md": Format.MARKDOWN, "results.csv": Format.CSV}
+# What JSON and CSV give of each trial. Spelt out, since programs read them.
+_COLUMNS = (
+    *("scenario", "agent", "model", "repeat", "fingerprint", "verdict", "is_live", "is_stale"),
+    *("started_at", "duration_ms", "exchanges", "input_tokens", "output_tokens", "cost_usd"),
+)
 
 
 def render(results: Results, format: Format, screen: Screen) -> str:
@@ -64,24 +69,26 @@ def _data(results: Results) -> dict[str, object]:
             for (agent, model), some in results.matrix.items()
         ],
         "statistics": results.rates,
-        "trials": results.outcomes,
+        "trials": [
+            {name: getattr(each, name) for name in (*_COLUMNS, "path", "checks")}
+            for each in results.outcomes
+        ],
     }
 
 
 def _rows(results: Results) -> Rows:
-    plain = [name for name in Outcome.__struct_fields__ if name not in ("checks", "path")]
     values = [
         (
-            *(getattr(each, name) for name in plain),
+            *(getattr(each, name) for name in _COLUMNS),
             "; ".join(f"{check.assertion}: {explained(check)}" for check in causes(each)),
             str(each.path),
         )
         for each in results.outcomes
     ]
-    return Rows([*plain, "why", "path"], values)
+    return Rows([*_COLUMNS, "why", "path"], values)
 
 
-def _accounting_for_verdict(outcome: Outcome) -> tuple[Checked, ...]:
+def _accounting_for_verdict(outcome: Outcome) -> list[Checked]:
     """Readers of JUnit see only checks, and would take a trial without any for no trial."""
     shown = worst(each.verdict for each in outcome.checks if each.required)
     if outcome.checks and shown is outcome.verdict:
@@ -93,4 +100,4 @@ def _accounting_for_verdict(outcome: Outcome) -> tuple[Checked, ...]:
         verdict=outcome.verdict,
         message="no check says more",
     )
-    return (*outcome.checks, whole)
+    return [*outcome.checks, whole]

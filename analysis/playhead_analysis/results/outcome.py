@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from playhead_analysis.run import Run
 from playhead_core.trial import Checked, Status, Trial
@@ -29,17 +29,9 @@ class Case(NamedTuple):
         return f"{self.scenario} [{self.subject}]"
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
-    """The fields of `Trial` but for the agent's output, and the run's figures."""
+class Outcome(Trial, kw_only=True):
+    """A trial with its run's figures. The agent's output is left empty."""
 
-    scenario: str
-    agent: str
-    model: str | None = None
-    repeat: int = 1
-    fingerprint: str = ""
-    verdict: Status
-    is_live: bool = False
-    is_stale: bool = False
     path: Path
     started_at: datetime | None = None
     duration_ms: float | None = None
@@ -48,26 +40,24 @@ class Outcome(Struct, frozen=True, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
-    checks: tuple[Checked, ...] = ()
+    unpriced_calls: int = 0
 
     @classmethod
     def of(cls, run: Run) -> Self:
         """A cassette without a trial is an infrastructure error, never a case that vanishes."""
         closing = run.cassette.closing
         trial = closing.trial if closing and closing.trial else _unjudged(run.path)
-        fields = structs.asdict(trial)
-        fields["checks"] = tuple(trial.checks)
-        del fields["stdout"], fields["stderr"]
-        calls = run.model_calls.values()
+        calls, costs = run.model_calls.values(), list(run.billed(run.cost_usd).values())
         return cls(
-            **fields,
+            **structs.asdict(structs.replace(trial, stdout="", stderr="")),
             path=run.path,
             started_at=run.started_at(),
             duration_ms=run.timing(closing.duration_ms) if closing else None,
             exchanges=len(run.exchanges),
             input_tokens=total(call.reply.usage.input_tokens for call in calls),
             output_tokens=total(call.reply.usage.output_tokens for call in calls),
-            cost_usd=total(map(run.cost_usd, calls)),
+            cost_usd=total(costs),
+            unpriced_calls=costs.count(None),
         )
 
     @property

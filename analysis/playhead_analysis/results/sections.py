@@ -51,7 +51,8 @@ def totals(results: Results) -> str:
         clauses.append(f"{count(vacuous, 'check')} had nothing to look at")
     if live := [each for each in results.outcomes if each.is_live]:
         cost = total(each.cost_usd for each in live)
-        clauses.append(f"{len(live):,} live" + (f", costing ${cost:,.4f}" if cost else ""))
+        floor = "at least " if any(each.unpriced_calls for each in live) else ""
+        clauses.append(f"{len(live):,} live" + (f", costing {floor}${cost:,.4f}" if cost else ""))
     return "; ".join(clauses)
 
 
