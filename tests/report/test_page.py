@@ -259,6 +259,18 @@ def test_what_the_wire_does_not_say_is_unknown(visit, plain):
     expect(visit(plain, "#/run/empty").get_by_text("This run has no traffic.")).to_be_visible()
 
 
+def test_each_of_parallel_calls_leads_to_its_own_step(visit, write_report, tmp_path):
+    agent = Agent().model(("1", "first", {}), ("2", "second", {}), ("3", "inside", {}))
+    agent.mcp("shop", "second", {}).mcp("shop", "first", {}, isError=True)
+    agent.save(tmp_path / "cassettes/run.cassette")
+    page = visit(write_report(tmp_path), "#/run/run/conversation")
+    expect(page.locator(".tool p")).to_have_text(
+        ["callsfirsterror", "callssecond", "callsinsideunanswered"]
+    )
+    page.get_by_role("link", name="first").click()
+    expect(page.locator(".detail h2")).to_have_text("first")
+
+
 def test_recorded_text_is_never_markup(visit, write_report, tmp_path):
     for side, text in {"old": "calm words", "new": HOSTILE}.items():
         agent = Agent(text, text, model=text).turn(text, {text: text, "__proto__": 1}, text)

@@ -64,6 +64,7 @@ def _tool(run: Run, call: ToolCall, texts: Texts) -> JsonObject:
     is_error = call.outcome == "error"
     return {
         "kind": "tool",
+        "position": call.position,
         "title": call.tool,
         "target": call.server,
         "tool_kind": call.kind,

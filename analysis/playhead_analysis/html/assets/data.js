@@ -7,9 +7,11 @@ for (const run of report.runs) {
   run.turns.forEach((turn, index) => (turn.number = index + 1));
   run.turnsBySeq = new Map(run.turns.map((turn) => [turn.seq, turn]));
   run.stepsById = new Map(run.steps.map((step) => [step.id, step]));
-  // The tools that each model call asked for.
+  // The tools that each model call asked for, in its order, which need not be the wire's.
   run.toolsBySeq = new Map(run.turns.map((turn) => [turn.seq, []]));
-  for (const step of run.steps) run.toolsBySeq.get(step.model_seq)?.push(step);
+  const asked = run.steps.filter((step) => step.model_seq != null);
+  asked.sort((one, other) => one.position - other.position);
+  for (const step of asked) run.toolsBySeq.get(step.model_seq).push(step);
   run.checks = run.trial?.checks ?? [];
 }
 
