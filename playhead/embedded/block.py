@@ -31,12 +31,17 @@ from playhead_replayer.matching import Matcher
 _one_at_a_time = threading.Lock()
 
 
+def is_any_open() -> bool:
+    return _one_at_a_time.locked()
+
+
 class Block:
     """It is open from the start. Variables and patches are the process's, so only one can be."""
 
     @naming_files()
     def __init__(self, choices: Choices) -> None:
-        self.may_write = choices.records or choices.mode == "new_episodes"
+        choices.check_cassette()
+        self.may_write = not choices.is_offline
         self._choices = choices
         self._driver = Driver()
         self._doubles = Doubles.from_settings(choices.settings)

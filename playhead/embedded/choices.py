@@ -41,7 +41,15 @@ class Choices(NamedTuple):
 
     @property
     def records(self) -> bool:
-        return self.mode == "all" or not self.path.exists()
+        return self.mode == "all" or (self.mode != "none" and not self.path.exists())
+
+    @property
+    def is_offline(self) -> bool:
+        return not self.records and self.mode != "new_episodes"
+
+    def check_cassette(self) -> None:
+        if self.mode == "none" and not self.path.exists():
+            raise CassetteError(f"no cassette at {shown(self.path)}; {_how_to_get(self.path)}")
 
 
 @naming_files()
@@ -55,8 +63,6 @@ def choose(name: str | os.PathLike[str], root: Path, options: Mapping[str, objec
     path = root / paths.to_write(os.fspath(name))
     if not path.exists() and (as_text := path.with_suffix(".jsonl")).exists():
         path = as_text
-    if mode == "none" and not path.exists():
-        raise CassetteError(f"no cassette at {shown(path)}; {_how_to_get(path)}")
     return Choices(path, root / paths.to_write(str(out)) if out else None, mode, loaded)
 
 

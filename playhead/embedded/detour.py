@@ -2,10 +2,9 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 from playhead.embedded.own_traffic import is_playheads_own
 from playhead_core.hosts import Address, address
@@ -45,11 +44,24 @@ class Detour:
         return self._any_base_url.sub(self.site.base_url, url)
 
 
-def wrapping(owner: object, name: str, wrapper: Callable[..., Any]) -> AbstractContextManager[Any]:
+@contextmanager
+def wrapping(owner: object, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
     """For the length of a block, calls of a function go to `wrapper(original, *arguments)`."""
-    original = getattr(owner, name)
+    original, is_own, is_on = getattr(owner, name), name in vars(owner), True
 
     def replacement(*arguments: Any, **options: Any) -> Any:
-        return wrapper(original, *arguments, **options)
+        if is_on:
+            return wrapper(original, *arguments, **options)
+        return original(*arguments, **options)
 
-    return mock.patch.object(owner, name, replacement)
+    setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        is_on = False
+        # A patch that the user has laid over this one may outlast it, as a fixture's does.
+        if vars(owner).get(name) is replacement:
+            if is_own:
+                setattr(owner, name, original)
+            else:
+                delattr(owner, name)

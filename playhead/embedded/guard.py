@@ -20,11 +20,11 @@ _WEB_PORTS = (80, 443)
 
 
 class Guard:
-    def __init__(self, detour: Detour, pipeline: Pipeline, upstreams: Iterable[str]) -> None:
+    def __init__(self, detour: Detour | None, pipeline: Pipeline, upstreams: Iterable[str]) -> None:
         """`upstreams` are the URLs whose traffic belongs in the cassette, even on loopback."""
         self._detour = detour
         self._pipeline = pipeline
-        self._local_ports = {each.port for each in map(address, upstreams) if each.is_loopback}
+        self._local_ports = local_ports(upstreams)
         # By IP address, since users name hosts and sockets do not.
         self._names: dict[str, str] = {}
         # The sockets whose sending needs no look: they were checked, or a server accepted them.
@@ -46,7 +46,7 @@ class Guard:
     def check(self, host: str, port: int, *, is_new: bool) -> None:
         """Of a connection that is older than the run, only web traffic is the run's affair."""
         target = Address("", self._names.get(host, host), port)
-        if is_playheads_own() or self._detour.is_door(Address("", host, port)):
+        if is_playheads_own() or (self._detour and self._detour.is_door(Address("", host, port))):
             return
         if target.is_loopback or Address("", host, port).is_loopback:
             if port not in self._local_ports and not providers.provider_at(target):
@@ -58,18 +58,20 @@ class Guard:
             if is_new:
                 router.asides[Aside.PASSED, where] += 1
         elif router.replaying:
-            message = (
-                f"stopped a connection to {where} that went around the cassette. If its client "
-                "speaks HTTP, make it inside the block and let it obey HTTPS_PROXY. If it is no "
-                f"part of the agent, give pass_=[{target.host!r}]."
-            )
-            self._pipeline.refuse(message)
+            self._pipeline.refuse(message := self._why_stopped(where, target.host))
             raise PermissionError(f"playhead: {message}")
         else:
             self._pipeline.warn(
                 f"a connection to {where} went around the cassette. It is not recorded, and a "
                 f"replay will stop it unless it is given pass_=[{target.host!r}]."
             )
+
+    def _why_stopped(self, where: str, host: str) -> str:
+        return (
+            f"stopped a connection to {where} that went around the cassette. If its client "
+            "speaks HTTP, make it inside the block and let it obey HTTPS_PROXY. If it is no "
+            f"part of the agent, give pass_=[{host!r}]."
+        )
 
     def _look_up(self, original: _Original, host: Any, *rest: Any, **options: Any) -> Any:
         found = original(host, *rest, **options)
@@ -95,6 +97,10 @@ class Guard:
             self.check(*peer[:2], is_new=False)
             self._cleared.add(connection)
         return original(connection, *rest, **options)
+
+
+def local_ports(urls: Iterable[str]) -> set[int]:
+    return {each.port for each in map(address, urls) if each.is_loopback}
 
 
 def _is_tcp(connection: socket.socket) -> bool:

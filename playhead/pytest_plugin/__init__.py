@@ -39,7 +39,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Not by an automatic fixture, which would slow every other test."""
-    for item in filter(has_cassette, session.items):
+    if covered := [*filter(has_cassette, session.items)]:
+        from playhead.pytest_plugin.wider_fixtures import WiderFixtures
+
+        session.config.pluginmanager.register(WiderFixtures())
+    for item in covered:
         _put_run_first(item)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from os import PathLike
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
@@ -12,27 +12,22 @@ from playhead.pytest_plugin.closing import SECTION, ClosingLines
 from playhead_core.errors import PlayheadError
 from playhead_core.words import shorten
 
+if TYPE_CHECKING:
+    from playhead.embedded.choices import Choices
+
 
 class CoveredTest:
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
         self._was_called = self._has_failed = self._has_complained = False
         ClosingLines.of(item.config).orphans.spare(item)
-        # From the module's mark to the test's own, so that the nearest has the last word.
-        marks = list(item.iter_markers("playhead"))[::-1]
-        options = {key: value for mark in marks for key, value in mark.kwargs.items()}
-        options.pop("name", None)
-        name = names.given_name(item) or names.own_path(item)
-        try:
-            refuse_if_frozen()
-            from playhead.embedded.block import Block
-            from playhead.embedded.choices import choose
+        choices = choices_for(item)
+        from playhead.embedded.block import Block
 
-            if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
-                raise PlayheadError("the playhead mark takes one name, and then only keywords")
-            self._block = Block(choose(name, item.config.rootpath, options))
+        try:
+            self._block = Block(choices)
         except PlayheadError as error:
-            _fail(f"playhead: {error}")
+            fail(f"playhead: {error}")
         self.run = self._block.run
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -62,12 +57,12 @@ class CoveredTest:
         if block.has_missed:
             effect = f"\nThe test then raised {type(error).__name__}: {shorten(str(error), 100)}"
             self._has_complained = True
-            _fail(block.report + (effect if error else ""))
+            fail(block.report + (effect if error else ""))
         # unittest keeps its failures and skips for the report, and they explain what is unplayed.
         has_ended_early = error or getattr(self._item, "_excinfo", None)
         if not has_ended_early and (unplayed := block.unplayed_report()):
             self._has_complained = True
-            _fail(unplayed)
+            fail(unplayed)
 
     def close(self) -> None:
         block = self._block
@@ -75,10 +70,27 @@ class CoveredTest:
         del self._block, self.run
         complaint = block.close(failed=self._has_failed or not self._was_called)
         if complaint and not self._has_complained:
-            _fail(block.report)
+            fail(block.report)
         if block.may_write:
             self._item.add_report_section("teardown", SECTION, block.report)
 
 
-def _fail(message: str) -> NoReturn:
+def choices_for(item: pytest.Item) -> "Choices":
+    # From the module's mark to the test's own, so that the nearest has the last word.
+    marks = list(item.iter_markers("playhead"))[::-1]
+    options = {key: value for mark in marks for key, value in mark.kwargs.items()}
+    options.pop("name", None)
+    name = names.given_name(item) or names.own_path(item)
+    try:
+        refuse_if_frozen()
+        from playhead.embedded.choices import choose
+
+        if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
+            raise PlayheadError("the playhead mark takes one name, and then only keywords")
+        return choose(name, item.config.rootpath, options)
+    except PlayheadError as error:
+        fail(f"playhead: {error}")
+
+
+def fail(message: str) -> NoReturn:
     raise pytest.fail.Exception(message, pytrace=False) from None

@@ -1,6 +1,7 @@
-"""Whether a test has a cassette, and where."""
+"""Whether a test has a cassette, where that is, and which fixtures are outside it."""
 
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -14,6 +15,13 @@ RUN_FIXTURE = "_playhead_run"
 def has_cassette(item: pytest.Item) -> bool:
     is_marked = item.get_closest_marker("playhead") is not None
     return is_marked or RUN_FIXTURE in getattr(item, "fixturenames", ())
+
+
+def wider_fixtures(item: Any) -> "list[pytest.FixtureDef[Any]]":
+    """Those that it shares with other tests, in the order of their set-up."""
+    defined = item._fixtureinfo.name2fixturedefs if hasattr(item, "_fixtureinfo") else {}
+    used = (each for name in getattr(item, "fixturenames", ()) for each in defined.get(name, ()))
+    return [each for each in used if each.scope != "function"]
 
 
 def given_name(item: pytest.Item) -> str | Path | None:

@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -11,7 +12,8 @@ import playhead
 
 # pytester forgets the modules that a run imports, and the engine should load only once.
 import playhead.embedded.checking
-import playhead.pytest_plugin.covered
+import playhead.embedded.fence
+import playhead.pytest_plugin.wider_fixtures
 from playhead_replayer.scripted import Turn
 from tests.support.project import AGENTS, ROOT, Project
 
@@ -138,6 +140,123 @@ def test_the_cassette_covers_the_tests_own_fixtures(write, run, upstream, monkey
     run("--playhead-mode=new_episodes", passed=1)
     run(passed=1)
     assert len(upstream.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ask('shared')",
+        "with contextlib.suppress(OSError): ask('shared')",
+        "subprocess.check_output(['python', '-c', 'import kit; kit.ask(\"shared\")'])",
+    ],
+)
+def test_a_wider_fixture_does_not_go_live_in_a_replay(write, run, upstream, call):
+    write(f"""
+        import contextlib, subprocess
+        @pytest.fixture(scope="module")
+        def shared():
+            {call}
+        def test_one(shared, cassette): ask("one")
+        def test_two(shared, cassette): ask("two")
+    """)
+    run("--playhead-mode=once", passed=2)
+    assert len(upstream.requests) == 3
+    for flags, errors in (([], 2), (["--playhead-mode=once", "-k", "two"], 1)):
+        output = run(*flags, errors=errors)
+        assert re.search(
+            r"playhead: stopped a call to \S+ by the module-scoped fixture 'shared'", output
+        )
+    assert len(upstream.requests) == 3
+
+
+def test_nor_in_its_teardown_whichever_test_is_last(write, run, upstream):
+    write("""
+        @pytest.fixture(scope="session")
+        def shared():
+            yield
+            ask("goodbye")
+        def test_covered(shared, cassette): ask("one")
+        def test_plain(): pass
+    """)
+    run("--playhead-mode=once", passed=2)
+    assert "session-scoped fixture 'shared'" in run(passed=2, errors=1)
+    run("-k", "covered", passed=1, errors=1)
+    assert len(upstream.requests) == 2
+
+
+def test_nor_does_a_class_that_sets_itself_up(write, run, upstream):
+    write("""
+        @pytest.mark.playhead
+        class TestOldStyle(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): ask("shared")
+            def test_it(self): ask("one")
+    """)
+    assert "class-scoped fixture" in run(errors=1)
+    assert not upstream.requests
+
+
+def test_a_wider_fixture_can_have_a_cassette_of_its_own(write, run, upstream):
+    write("""
+        @pytest.fixture(scope="module")
+        def shared():
+            with playhead.use_cassette("hello"): answer = ask("hello")
+            yield answer
+            with playhead.use_cassette("goodbye"): ask("goodbye")
+        def test_one(shared, cassette): ask(shared)
+        def test_two(shared, cassette): ask(shared + "!")
+    """)
+    run("--playhead-mode=once", passed=2)
+    run(passed=2)
+    run("-k", "two", passed=1)
+    assert len(upstream.requests) == 4
+
+
+def test_what_is_no_call_of_a_replay_is_left_alone(write, run, upstream):
+    write("""
+        import socket, subprocess
+        @pytest.fixture(scope="module")
+        def app():
+            with socket.create_server(("127.0.0.1", 0)) as server:
+                with socket.create_connection(server.getsockname()) as client:
+                    assert subprocess.check_output(["echo", "up"]) == b"up\\n"
+                    yield client
+        @pytest.fixture(scope="module")
+        def live():
+            yield ask("hello")
+            ask("goodbye")
+        def test_live(live): pass
+        def test_covered(app, cassette): ask("one"), app.sendall(b"still open")
+    """)
+    run("--playhead-mode=once", passed=2)
+    run(passed=2)
+    assert len(upstream.requests) == 5
+
+
+def test_a_wider_fixtures_own_patch_lasts(write, run):
+    write("""
+        import subprocess
+        from unittest import mock
+        @pytest.fixture(scope="module")
+        def patched():
+            with mock.patch("subprocess.run", return_value="mine"): yield
+        def test_it(patched, cassette): ask(subprocess.run(["true"]))
+    """)
+    with mock.patch("subprocess.run", subprocess.run):
+        run("--playhead-mode=once", passed=1)
+        run(passed=1)
+        assert subprocess.run(["true"]).returncode == 0
+
+
+def test_a_wider_fixture_reaches_a_host_that_is_passed(write, run, upstream):
+    write("""
+        @pytest.fixture(scope="module")
+        def shared(): ask("shared")
+        @pytest.mark.playhead("empty", pass_=["127.0.0.1", "localhost"])
+        def test_it(shared): pass
+    """)
+    assert "no cassette at cassettes/empty.cassette" in run(errors=1)
+    assert len(upstream.requests) == 1
 
 
 def test_marks_add_up_and_the_nearest_wins(write, run):

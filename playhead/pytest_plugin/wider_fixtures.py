@@ -1,0 +1,113 @@
+"""Keeps the fixtures that tests share from going live for a test that replays.
+
+No test's cassette can hold their calls, since which test sets one up depends on the selection.
+"""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from playhead.pytest_plugin import names
+from playhead.pytest_plugin.covered import choices_for, fail
+
+if TYPE_CHECKING:
+    from playhead.embedded.choices import Choices
+
+type _Fixture = pytest.FixtureDef[Any]
+
+
+class WiderFixtures:
+    def __init__(self) -> None:
+        # Of the test that is being set up, if it replays.
+        self._replay: Choices | None = None
+        # The fixtures that are in place and have served a replay.
+        self._served: dict[_Fixture, Choices] = {}
+        # pytest keeps a fixture's value for later tests, even if it swallowed a refusal.
+        self._complaints: dict[_Fixture, list[str]] = {}
+        self._is_fenced = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        try:
+            return (yield)
+        finally:
+            self._replay = None
+            for fixture in names.wider_fixtures(item) if self._complaints else ():
+                if complaints := self._complaints.get(fixture):
+                    fail(_report(complaints))
+
+    # After the marks that skip have had their say, and before any fixture.
+    @pytest.hookimpl(specname="pytest_runtest_setup")
+    def pytest_runtest_setup_choose(self, item: pytest.Item) -> None:
+        if names.has_cassette(item) and (wider := names.wider_fixtures(item)):
+            choices = choices_for(item)
+            if choices.is_offline:
+                self._replay = choices
+                self._served |= dict.fromkeys(wider, choices)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: _Fixture) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        if fixturedef.scope == "function":
+            return (yield)
+        # Finalizers run last first, so these two enclose the fixture's own.
+        teardown, in_teardown = ExitStack(), list[str]()
+        fixturedef.addfinalizer(partial(self._end_teardown, fixturedef, teardown, in_teardown))
+        in_setup: list[str] = []
+        try:
+            with self._fenced(fixturedef, self._replay, in_setup):
+                return (yield)
+        finally:
+            if in_setup:
+                self._complaints[fixturedef] = in_setup
+            fixturedef.addfinalizer(
+                lambda: teardown.enter_context(
+                    self._fenced(fixturedef, self._served.get(fixturedef), in_teardown)
+                )
+            )
+
+    def _end_teardown(self, fixture: _Fixture, teardown: ExitStack, complaints: list[str]) -> None:
+        teardown.close()
+        self._served.pop(fixture, None)
+        self._complaints.pop(fixture, None)
+        if complaints:
+            fail(_report(complaints))
+
+    @contextmanager
+    def _fenced(
+        self, fixture: _Fixture, replay: "Choices | None", complaints: list[str]
+    ) -> Iterator[None]:
+        if not replay:
+            yield
+            return
+        from playhead.embedded.block import is_any_open
+        from playhead.embedded.fence import Fence
+
+        self._served[fixture] = replay
+        if self._is_fenced or is_any_open():
+            yield
+            return
+        fence, self._is_fenced = Fence(replay, partial(_explain, fixture)), True
+        try:
+            with fence.standing():
+                yield
+        finally:
+            self._is_fenced = False
+            complaints += fence.complaints
+
+
+def _explain(fixture: _Fixture, where: str) -> str:
+    return (
+        f"stopped a call to {where} by the {fixture.scope}-scoped fixture {fixture.argname!r}, "
+        "which is outside the cassette of a test that replays. Give the fixture function scope, "
+        'or put its calls in `with playhead.use_cassette("NAME"):`, and record. If that host is '
+        "no part of the agent, name it in the mark's pass_=[...]."
+    )
+
+
+def _report(complaints: list[str]) -> str:
+    return "\n".join(f"playhead: {each}" for each in complaints)
