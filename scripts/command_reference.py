@@ -13,14 +13,21 @@ PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 _INTRODUCTION = """\
 # Commands
 
-This page is generated: `python -m scripts.command_reference`.
+This page is generated from the commands' `--help` by `python -m scripts.command_reference`.
+
+## Exit codes
 
 | Exit | Meaning |
 |-|-|
 | 0 | Pass |
-| 1 | Behaviour differs: a miss, an unplayed call, a regression, a failed check |
+| 1 | Behaviour differs: a replay that does not fit its cassette, a regression, a failed check |
 | 2 | Playhead could not do its job: usage, an unreadable file, a broken set-up |
 | 3 | Inconclusive: the evidence cannot decide |
+
+Where Playhead has no complaint, `record` and `replay` exit with
+[the agent's own code](runs.md#exit-codes).
+
+## Index
 """
 _OF_RUNS = "Options of every run"
 

@@ -16,19 +16,22 @@ if TYPE_CHECKING:
 BASELINE = Path("baseline.yaml")
 
 baseline = typer.Typer(
-    help="Keep a reviewed list of known failures, and block only on others.",
+    help="Keep a list of known failures, so that only new ones fail CI.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
 FileOption = Annotated[
     Path | None,
-    typer.Option("--file", metavar="FILE", dir_okay=False, help=f"The default is {BASELINE}."),
+    typer.Option(
+        "--file", metavar="FILE", dir_okay=False, help=f"The baseline. The default is {BASELINE}."
+    ),
 ]
 PartialOption = Annotated[
     bool,
     typer.Option(
-        "--partial", help="The run was filtered or one shard, so what it lacks was not removed."
+        "--partial",
+        help="The run was filtered or is one shard: do not count missing cases as removed.",
     ),
 ]
 
@@ -39,9 +42,9 @@ def create(
     file: FileOption = None,
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="SCENARIO", help="Take the changes to this scenario. Repeatable."),
+        typer.Option(metavar="SCENARIO", help="Accept the changes to this scenario. Repeatable."),
     ] = None,
-    accept_all: Annotated[bool, typer.Option("--accept-all", help="Take every change.")] = False,
+    accept_all: Annotated[bool, typer.Option("--accept-all", help="Accept every change.")] = False,
     partial: PartialOption = False,
 ) -> None:
     """Write the verdicts of a run as the baseline.

@@ -22,15 +22,16 @@ from playhead_core.errors import PlayheadError
 
 
 def check(
-    rules_file: Annotated[
-        Path, typer.Argument(metavar="RULES.yaml", help="The assertions to decide.")
-    ],
+    rules_file: Annotated[Path, typer.Argument(metavar="RULES.yaml", help="A file of assertions.")],
     paths: PathsArgument = None,
     junit: JunitOption = None,
     workspace: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", exists=True, file_okay=False, help="Where the run left its files."
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="The folder in which the assertions on files look.",
         ),
     ] = None,
     record: Annotated[
@@ -38,7 +39,7 @@ def check(
     ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Decide a file of assertions on each run.
+    """Check recorded runs against a file of assertions.
 
     Exits 0 if all that are required pass, 1 if one fails, 3 if the traffic cannot decide one, and
     2 if one could not be run.

@@ -2,7 +2,7 @@
 
 
 def demo() -> None:
-    """See the whole loop on a small agent, with no key.
+    """Record, replay, query and diff a small agent, with no key.
 
     Writes its files to a new folder, playhead-demo/.
     """

@@ -49,8 +49,12 @@ Exact = Annotated[
 
 
 def diff(
-    baseline: Annotated[str, typer.Argument(metavar="BASELINE", help="A cassette or a folder.")],
-    candidate: Annotated[str, typer.Argument(metavar="CANDIDATE", help="Another of the same.")],
+    baseline: Annotated[
+        str, typer.Argument(metavar="BASELINE", help="The earlier cassette, or a folder of them.")
+    ],
+    candidate: Annotated[
+        str, typer.Argument(metavar="CANDIDATE", help="The later cassette or folder.")
+    ],
     fail_on: FailOn = None,
     max_increase: MaxIncrease = None,
     ignore: Ignore = None,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def export(
-    to: Annotated[Target, typer.Option(help="The format. cassette is the way back from jsonl.")],
+    to: Annotated[Target, typer.Option(help="The format. cassette converts jsonl back.")],
     out: Annotated[
         str,
         typer.Option(metavar="PATH", help="A file if it has an extension, and otherwise a folder."),
@@ -28,7 +28,7 @@ def export(
     paths: PathsArgument = None,
     cluster: ClusterOption = None,
 ) -> None:
-    """Write cassettes as JSON lines, HAR, Parquet tables or OpenTelemetry spans."""
+    """Write cassettes as JSON lines, HAR, Parquet or OTLP spans."""
     from playhead.paths import find_all
     from playhead_analysis.export import writing
 

@@ -65,7 +65,7 @@ def hook(
     ] = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Fire an event at Claude Code's command hooks, and say what they decide.
+    """Run Claude Code's command hooks, and show what they decide.
 
     The hooks really run. With --expect, exits 1 if a decision differs, 3 if it rests on a hook that
     was not run or there was nothing to fire, and 2 if a hook is broken.

@@ -30,7 +30,7 @@ def lint(
     ] = None,
     skill_profile: Annotated[
         SkillProfile | None,
-        typer.Option(help="Whose rules SKILL.md is held to. The default goes by where it is."),
+        typer.Option(help="The rules to check SKILL.md against. By default its location decides."),
     ] = None,
     allow_tools: Annotated[
         list[str] | None,
@@ -43,9 +43,10 @@ def lint(
     secret: options.Secret = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Find secrets in cassettes, and faults in .mcp.json, tools, skills, sub-agents and hooks.
+    """Find secrets in cassettes, and mistakes in an agent's files.
 
-    Exits 1 if there is an error.
+    Those files are .mcp.json, tool definitions, skills, sub-agents and hooks. Exits 1 if
+    there is an error.
     """
     from playhead import settings
     from playhead.lint import linting

@@ -19,7 +19,7 @@ def import_(
         bool, typer.Option("--force", help="Replace cassettes that were not made by an import.")
     ] = False,
 ) -> None:
-    """Make cassettes of VCR.py, Ruby VCR, HAR and mitmproxy recordings.
+    """Import VCR.py, Ruby VCR, HAR and mitmproxy recordings.
 
     NAME.yaml becomes DIR/NAME.cassette, and a folder's tree is kept. Credentials are scrubbed.
     A file that cannot be read is named, the rest are imported, and the exit code is 2.

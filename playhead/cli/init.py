@@ -15,10 +15,17 @@ def init(
     ] = Path(),
     cassette: Annotated[
         str | None,
-        typer.Option("--from", metavar="CASSETTE", help="Draft scenarios from this run instead."),
+        typer.Option(
+            "--from",
+            metavar="CASSETTE",
+            help="Draft scenarios from this cassette in place of the examples.",
+        ),
     ] = None,
 ) -> None:
-    """Write a project of scenarios that passes at once, with a baseline and a CI workflow."""
+    """Write a starter project for `playhead test`.
+
+    It has an example agent, scenarios that pass with no key, a baseline and a CI workflow.
+    """
     from playhead.suites import drafting, scaffold
 
     there = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "

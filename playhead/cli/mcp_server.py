@@ -14,7 +14,10 @@ def mcp_server(
     workspace: Annotated[
         Path,
         typer.Option(
-            metavar="DIR", exists=True, file_okay=False, help="The folder that no path may leave."
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="The project's folder. Paths outside it are refused.",
         ),
     ] = Path(),
     pass_env: Annotated[
@@ -25,7 +28,10 @@ def mcp_server(
         bool, typer.Option("--allow-record", help="Let runs call live models, and record.")
     ] = False,
 ) -> None:
-    """Offer cassettes, SQL and scenarios to a coding agent, as an MCP server on stdio."""
+    """Let a coding agent use Playhead, as an MCP server on stdio.
+
+    Its tools read cassettes, run SQL, and draft and run scenarios.
+    """
     from playhead.cli.data import comma_separated
 
     allowed = comma_separated(pass_env)

@@ -28,14 +28,16 @@ def metrics(
     ] = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="TAG,...", help="Total the runs that have the same values of these."),
+        typer.Option(
+            metavar="TAG,...", help="Total the runs that have the same values of these tags."
+        ),
     ] = None,
     tools: Annotated[
         bool, typer.Option("--tools", help="A row for each tool, in place of each run.")
     ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Print each run's calls, success and hit rates, tokens, cost and latency."""
+    """Print each run's calls, hit rates, tokens, cost and latency."""
     from playhead_analysis import metrics as figures
     from playhead_analysis.metrics_report import run_report, tool_report
     from playhead_analysis.output.formats import render

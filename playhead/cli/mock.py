@@ -27,7 +27,7 @@ def serve(
     ] = None,
     token: options.Token = None,
 ) -> None:
-    """Be the MCP server that a mock describes, over stdio or HTTP."""
+    """Run a mock as an MCP server, over stdio or HTTP."""
     from playhead.mocking import serving
 
     raise typer.Exit(serving.serve(path, (port or 0) if http else port, token))

@@ -24,73 +24,128 @@ _Repeated = list[str] | None
 CassetteName = Annotated[
     str, typer.Argument(metavar="CASSETTE", help="A file, or NAME for cassettes/NAME.cassette.")
 ]
-Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND", help="The agent.")]
+Command = Annotated[
+    list[str], typer.Argument(metavar="-- COMMAND", help="The command that starts the agent.")
+]
 ViaOption = Annotated[
     Via | None,
-    typer.Option(help="base-url sets every base-URL variable, and proxy touches none."),
+    typer.Option(
+        help="How model traffic reaches Playhead. auto, the default, sets the proxy variables and "
+        "redirects the base-URL variables that are already set. base-url sets all of those, for "
+        "clients that ignore proxies. proxy changes none of them."
+    ),
 ]
 Agent = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="A coding agent's profile, if not the command's; or none."),
+    typer.Option(
+        metavar="NAME",
+        help="The coding agent's profile, or none. By default the command's name chooses it.",
+    ),
 ]
 Mcp = Annotated[
     _Repeated,
-    typer.Option(metavar="'NAME=COMMAND ARGS'", help="A stdio MCP server to give a coding agent."),
+    typer.Option(
+        metavar="'NAME=COMMAND ARGS'", help="Add this stdio MCP server to a coding agent."
+    ),
 ]
 Stdio = Annotated[
     _Repeated,
-    typer.Option(metavar="'NAME=COMMAND ARGS'", help="A stdio MCP server to intercept, unedited."),
+    typer.Option(
+        metavar="'NAME=COMMAND ARGS'",
+        help="Intercept the stdio MCP server that the agent starts with this command.",
+    ),
 ]
 McpConfig = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Where servers are declared, if not .mcp.json.")
+    str | None,
+    typer.Option(metavar="FILE", help="Read the MCP servers from this file in place of .mcp.json."),
 ]
 Mock = Annotated[
-    _Repeated, typer.Option(metavar="PATH", help="A mock, to answer for the server of its name.")
+    _Repeated,
+    typer.Option(
+        metavar="PATH", help="Let this mock answer in place of the MCP server with the same name."
+    ),
 ]
 Script = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A script, to answer in place of the model.")
+    str | None,
+    typer.Option(metavar="FILE", help="Let this YAML script answer in place of the model."),
 ]
 Faults = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Faults to inject into tools and the model.")
+    str | None,
+    typer.Option(metavar="FILE", help="Inject the tool and model faults in this YAML file."),
 ]
 Capture = Annotated[
-    _Repeated, typer.Option(metavar=_HOSTS, help="Record this too, even on loopback.")
+    _Repeated,
+    typer.Option(metavar=_HOSTS, help="Also record requests to this address, even on loopback."),
 ]
 Pass = Annotated[
-    _Repeated, typer.Option("--pass", metavar=_HOSTS, help="Pass this on, unrecorded.")
+    _Repeated,
+    typer.Option(
+        "--pass",
+        metavar=_HOSTS,
+        help="Let requests to this address through, unrecorded, even in a replay.",
+    ),
 ]
-Drop = Annotated[_Repeated, typer.Option(metavar=_HOSTS, help="Answer this locally, unrecorded.")]
+Drop = Annotated[
+    _Repeated,
+    typer.Option(
+        metavar=_HOSTS, help="Answer requests to this address locally, and do not record them."
+    ),
+]
 MatchHeader = Annotated[
-    _Repeated, typer.Option(metavar="NAME", help="A request header that changes the answer.")
+    _Repeated, typer.Option(metavar="NAME", help="Also compare this header when matching requests.")
 ]
 Ignore = Annotated[
     _Repeated,
-    typer.Option(metavar="JSONPATH", help="A place in bodies that may differ, or ?PARAMETER."),
+    typer.Option(
+        metavar="JSONPATH",
+        help="Let this part of request bodies differ. ?NAME means a query parameter.",
+    ),
 ]
-Volatile = Annotated[_Repeated, typer.Option(metavar="REGEX", help="Text that may differ.")]
+Volatile = Annotated[
+    _Repeated, typer.Option(metavar="REGEX", help="Let text that matches this pattern differ.")
+]
 VolatileResult = Annotated[
     _Repeated,
-    typer.Option(metavar="TOOL", help="A tool of the agent's own whose result may differ."),
+    typer.Option(metavar="TOOL", help="Let this tool's results differ."),
 ]
 InTurn = Annotated[
     bool | None,
-    typer.Option("--in-turn", help="Where several recordings fit, serve them in their order."),
+    typer.Option(
+        "--in-turn",
+        help="If several recordings fit a request, serve them in recorded order and do not miss.",
+    ),
 ]
-Secret = Annotated[_Repeated, typer.Option(metavar="REGEX", help="Scrub this as a secret too.")]
+Secret = Annotated[
+    _Repeated,
+    typer.Option(metavar="REGEX", help="Also treat text that matches this pattern as a secret."),
+]
 Tag = Annotated[_Repeated, typer.Option(metavar="KEY=VALUE", help="Label the run, for SQL.")]
 SummaryFile = Annotated[
     Path | None,
-    typer.Option("--summary", metavar="FILE", help="Write both exit codes and the counts as JSON."),
+    typer.Option(
+        "--summary",
+        metavar="FILE",
+        help="Write Playhead's exit code, the agent's, and the run's counts as JSON.",
+    ),
 ]
 Out = Annotated[
-    str | None, typer.Option(metavar="CASSETTE", help="Keep this run here, and not as @last.")
+    str | None,
+    typer.Option(
+        metavar="CASSETTE",
+        help="Write the replay's own cassette here. By default it becomes @last.",
+    ),
 ]
 AllowUnplayed = Annotated[
     bool | None,
-    typer.Option("--allow-unplayed", help="Pass even if recorded calls go unasked."),
+    typer.Option(
+        "--allow-unplayed", help="Pass even if the agent does not make every recorded call."
+    ),
 ]
 Pace = Annotated[
-    float | None, typer.Option(min=0, help="1 keeps the recorded timing; 0 answers at once.")
+    float | None,
+    typer.Option(
+        min=0, help="Scale the recorded timing: 1 keeps it, and 0, the default, answers at once."
+    ),
 ]
 Isolate = Annotated[
     bool | None, typer.Option("--isolate", help="Run with no network at all (Linux).")
@@ -106,7 +161,9 @@ def _hard_to_guess(token: str | None) -> str | None:
 Token = Annotated[
     str | None,
     typer.Option(
-        envvar="PLAYHEAD_TOKEN", callback=_hard_to_guess, help="Your own, for URLs that last."
+        envvar="PLAYHEAD_TOKEN",
+        callback=_hard_to_guess,
+        help="Use this access token in place of a random one, so that URLs stay the same.",
     ),
 ]
 

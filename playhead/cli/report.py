@@ -25,7 +25,10 @@ def report(
     ] = None,
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write.")] = "report.html",
 ) -> None:
-    """Write one HTML file that shows runs, their verdicts and what changed, and works offline."""
+    """Write an HTML report of runs, verdicts and changes.
+
+    It is one file, and works offline.
+    """
     from playhead import settings
     from playhead_analysis.html.document import Document
     from playhead_analysis.html.page import page

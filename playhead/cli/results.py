@@ -60,10 +60,10 @@ def results(
     min_pass_rate: MinPassRate = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Report a suite's saved results, merging the folders of several shards or runs.
+    """Report or merge the saved results of `playhead test`.
 
-    Exits as `playhead test` does: 0 for a pass, 1 for a failure, 2 for an infrastructure error
-    and 3 if inconclusive.
+    Several folders, as from shards, are merged. Exits 0 for a pass, 1 for a failure, 2 for an
+    infrastructure error and 3 if inconclusive.
     """
     from playhead_analysis import results as reports
 

@@ -42,16 +42,23 @@ def replay(
     out: options.Out = None,
     allow_unplayed: options.AllowUnplayed = None,
     exact: Annotated[
-        bool | None, typer.Option("--exact", help="Let no folder, date or id differ.")
+        bool | None, typer.Option("--exact", help="Count a different folder, date or id as a miss.")
     ] = None,
     pace: options.Pace = None,
     isolate: options.Isolate = None,
     live: Annotated[
         list[str] | None,
-        typer.Option(metavar="model|mcp|mcp:NAME|http", help="Send these calls live."),
+        typer.Option(
+            metavar="model|mcp|mcp:NAME|http", help="Send this kind of call to the real upstream."
+        ),
     ] = None,
     live_from: Annotated[
-        int | None, typer.Option(min=0, metavar="SEQ", help="Replay up to here, then go live.")
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="SEQ",
+            help="Go live from this exchange on. `playhead show` lists the numbers.",
+        ),
     ] = None,
     record_misses: Annotated[
         bool, typer.Option("--record-misses", help="Send misses live, and update the cassette.")
@@ -79,7 +86,11 @@ def doctor(
     isolate: options.Isolate = None,
     **shared: Any,
 ) -> None:
-    """Replay offline, and print settings for what varies by itself."""
+    """Find what varies between runs, and suggest settings for it.
+
+    Replays offline, plays on past differences that look like noise, and prints the settings that
+    would allow them. Changes no file. Exits 1 if anything varies.
+    """
     from playhead.run.doctor import doctor
 
     raise typer.Exit(doctor(paths.to_read(cassette), command, settings_of(context)))
@@ -89,12 +100,21 @@ def doctor(
 def serve(
     context: typer.Context,
     cassette: options.CassetteName,
-    record: Annotated[bool, typer.Option("--record", help="Record, and do not replay.")] = False,
-    host: Annotated[str, typer.Option(help="0.0.0.0 lets containers in.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 0,
+    record: Annotated[
+        bool, typer.Option("--record", help="Record. The default is to replay.")
+    ] = False,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Containers need 0.0.0.0.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")
+    ] = 0,
     token: options.Token = None,
     env_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the clients' variables here too.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Also write the variables to this file, for docker run --env-file."
+        ),
     ] = None,
     out: options.Out = None,
     allow_unplayed: options.AllowUnplayed = None,
@@ -102,9 +122,10 @@ def serve(
     summary: options.SummaryFile = None,
     **shared: Any,
 ) -> None:
-    """Keep the doors open for an IDE, a container or a test runner.
+    """Replay or record for clients that you start yourself.
 
-    Prints the variables that clients need, and ends on Ctrl-C or SIGTERM.
+    For an IDE, a container or a test runner. Prints the environment variables that clients need,
+    and ends on Ctrl-C or SIGTERM.
     """
     from playhead.run.record import record as record_run
     from playhead.run.replay import Replay, strictly
@@ -123,22 +144,26 @@ def serve(
 
 def wrap(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What cassettes call the server.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The server's name in cassettes.")],
     server: Annotated[
-        list[str] | None, typer.Argument(metavar="-- SERVER", help="Its command.")
+        list[str] | None,
+        typer.Argument(metavar="-- SERVER", help="The command that starts the server."),
     ] = None,
     record: Annotated[
-        str | None, typer.Option(metavar="CASSETTE", help="Record this server alone.")
+        str | None, typer.Option(metavar="CASSETTE", help="Record only this server's traffic.")
     ] = None,
     replay: Annotated[
-        str | None, typer.Option(metavar="CASSETTE", help="Stand in for it from a cassette.")
+        str | None,
+        typer.Option(
+            metavar="CASSETTE", help="Answer from this cassette, and do not start the server."
+        ),
     ] = None,
     allow_unplayed: options.AllowUnplayed = None,
 ) -> None:
-    """Put a stdio MCP server on the timeline.
+    """Start a stdio MCP server so that Playhead sees its traffic.
 
-    Use this as the server's command. Outside a run it just starts the server, or with --record
-    or --replay makes a run of its own.
+    Use this as the server's command in the agent's configuration. Outside `playhead record` and
+    `playhead replay` it only starts the server, unless you give --record or --replay.
     """
     from playhead_recorder import discovery, wrapper
 

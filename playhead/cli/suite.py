@@ -23,30 +23,54 @@ _Names = list[str] | None
 def suite(
     given: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="PATH", help="A project, or scenarios in one.", show_default=False),
+        typer.Argument(
+            metavar="PATH",
+            help="A project, or scenario files and folders in one. The default is this folder's.",
+            show_default=False,
+        ),
     ] = None,
-    record: Annotated[bool, typer.Option("--record", help="Run live, and record.")] = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Run every case live, and record its cassette.")
+    ] = False,
     record_failed: Annotated[
-        bool, typer.Option("--record-failed", help="Record only what is missing or stale.")
+        bool,
+        typer.Option(
+            "--record-failed",
+            help="Replay, and record only the cases whose cassette is missing or no longer fits.",
+        ),
     ] = False,
     filters: Annotated[
-        _Names, typer.Option("--filter", metavar="TEXT", help="A part of a name, or a glob.")
+        _Names,
+        typer.Option(
+            "--filter",
+            metavar="TEXT",
+            help="Only scenarios whose name has this text or fits this glob.",
+        ),
     ] = None,
     agent: Annotated[_Names, typer.Option(metavar="NAME", help="Only this agent.")] = None,
     model: Annotated[_Names, typer.Option(metavar="NAME", help="Only this model.")] = None,
     shard: Annotated[
-        str, typer.Option(metavar="I/N", help="Only this share of the cases.")
+        str, typer.Option(metavar="I/N", help="Only every N-th case, starting at the I-th.")
     ] = "1/1",
     repeats: Annotated[
-        int | None, typer.Option(min=1, max=10_000, help="In place of the scenarios' own.")
+        int | None,
+        typer.Option(
+            min=1, max=10_000, help="Run each case this many times, whatever its scenario says."
+        ),
     ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option("--jobs", "-j", min=1, help="Cases at once; one a core by default."),
+        typer.Option(
+            "--jobs", "-j", min=1, help="How many cases run at once. The default is one per core."
+        ),
     ] = None,
     cluster: ClusterOption = None,
-    only_list: Annotated[bool, typer.Option("--list", help="List the cases.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Validate, and run nothing.")] = False,
+    only_list: Annotated[
+        bool, typer.Option("--list", help="List the cases, and run nothing.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the files and programs, and run nothing.")
+    ] = False,
     keep_workspace: Annotated[
         bool, typer.Option("--keep-workspace", help="Keep the folders that the agents ran in.")
     ] = False,
@@ -58,16 +82,19 @@ def suite(
             metavar="FILE",
             exists=True,
             dir_okay=False,
-            help="Block only on what this does not know.",
+            help="Tolerate the known failures that this file lists.",
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep the results here, not as @results.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write the results here. By default they become @results."
+        ),
     ] = None,
     junit: JunitOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Run scenarios from their cassettes, and decide their checks.
+    """Run scenarios from their cassettes, and check them.
 
     Exits 0 if all pass, 1 for a failure, 2 for an infrastructure error and 3 if inconclusive.
     """

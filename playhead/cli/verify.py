@@ -15,16 +15,20 @@ def verify(
     command: Annotated[
         list[str] | None, typer.Argument(metavar="-- SERVER", help="A stdio server's command.")
     ] = None,
-    url: Annotated[str | None, typer.Option(help="A server over HTTP.")] = None,
+    url: Annotated[str | None, typer.Option(help="The URL of a server over HTTP.")] = None,
     server: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which of the cassette's servers it is.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The server's name in the cassette, if that holds several."
+        ),
     ] = None,
     tool: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Call this too, read-only or not.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also call this tool, even if it is not read-only."),
     ] = None,
     all_tools: Annotated[bool, typer.Option("--all-tools", help="Call every tool.")] = False,
     header: Annotated[
-        list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="Send this to --url.")
+        list[str] | None, typer.Option(metavar="'NAME: VALUE'", help="Send this header to --url.")
     ] = None,
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for an answer.")] = 60,
     volatile: options.Volatile = None,
