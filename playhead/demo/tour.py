@@ -4,6 +4,7 @@ import importlib.util
 import itertools
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from importlib.resources import files
@@ -37,7 +38,7 @@ def run_tour() -> None:
     try:
         _heading("2. Replay: the server is deleted, and there is no script and no key")
         _run(folder, "replay refund -- python agent.py", 0)
-        _heading("3. Query: a tool call seen on both wires is one row")
+        _heading("3. Query: the model's request for a tool and the MCP call are one row")
         _run(folder, f'sql "{QUERY}"', 0)
         _heading("4. Catch a change: this agent rounds the refund, and swallows the error")
         _run(folder, "replay refund --out today.cassette -- python agent_changed.py", 1)
@@ -45,6 +46,10 @@ def run_tour() -> None:
     finally:
         (folder / "orders_server.py").write_text(server)
     _heading(f"Everything is in {folder}/. Next, try: cd {folder} && playhead show refund")
+    # `uv tool` and pipx keep the SDKs out of the Python on the user's PATH.
+    on_path = shutil.which("python")
+    if not on_path or Path(on_path).parent != Path(sys.executable).parent:
+        print(f"To run its agent yourself, replace `python` with {shlex.quote(sys.executable)}")
 
 
 def _new_folder() -> Path:
