@@ -134,6 +134,14 @@ def test_mitmproxy_flows_keep_their_timings_and_failures():
     assert (cassette.opening.started_at, cassette.closing.duration_ms) == (NOON, 3000)
 
 
+@pytest.mark.parametrize(
+    ("size", "status", "how"), [(512, 200, "broken"), (0, 204, "finished"), (512, 304, "finished")]
+)
+def test_a_body_that_a_har_left_out_is_not_an_empty_one(size, status, how):
+    [exchange] = imported(har(har_entry({"size": size}, status=status))).exchanges
+    assert exchange.ending.how == how
+
+
 def test_har_keeps_its_timings_and_overlaps():
     failed = har_entry({}, "2026-01-05T13:00:00.500+01:00", status=0)
     cassette = imported(har(har_entry({"text": ANSWER_TEXT}), failed))

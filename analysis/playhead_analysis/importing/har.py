@@ -41,6 +41,11 @@ def _interaction(entry: JsonObject) -> Interaction | None:
     sent, content = mapping(request.get("postData")), mapping(response.get("content"))
     # Browsers write 0 or -1 for a request that failed.
     failed = response.get("status") in (0, -1)
+    # Browsers and proxies drop large and streamed bodies, and keep only their size.
+    size = content.get("size")
+    was_sent = request.get("method") != "HEAD" and response.get("status") != 304
+    is_lost = was_sent and content.get("text") is None and isinstance(size, int) and size > 0
+    lost = "the HAR file does not hold the body" if is_lost else None
     return Interaction(
         method=required_text(request.get("method"), "method"),
         url=url,
@@ -51,7 +56,7 @@ def _interaction(entry: JsonObject) -> Interaction | None:
         reply_body=_body(content),
         started_at=moment(entry.get("startedDateTime")),
         timing=_timing(entry),
-        error=string(response.get("_error")),
+        error=string(response.get("_error")) or lost,
     )
 
 
