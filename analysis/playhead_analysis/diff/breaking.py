@@ -14,6 +14,10 @@ _CONSTRAINTS = ("const", "pattern", "format", "multipleOf", "not", "allOf", "if"
 
 def narrowing(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
     """How the keyword makes the new schema accept less than the old, if it does."""
+    if keyword == "nullable":
+        # Unlike any other keyword, it accepts less by being left out.
+        is_lost = old.get(keyword) and not new.get(keyword) and "null" not in _types(new)
+        return "no longer accepts null" if is_lost else None
     if keyword not in new or new[keyword] == old.get(keyword):
         return None
     rule = _RULES.get(keyword)
@@ -95,9 +99,8 @@ def _properties(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
     return next(filter(None, reasons), None)
 
 
-def _switch(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
-    strict = keyword == "uniqueItems"
-    return "a new limit" if new[keyword] is strict and old.get(keyword, False) != strict else None
+def _unique(keyword: str, _: JsonObject, new: JsonObject) -> str | None:
+    return "a new limit" if new[keyword] else None
 
 
 def _constraint(keyword: str, old: JsonObject, _: JsonObject) -> str | None:
@@ -109,9 +112,9 @@ _RULES: dict[str, Callable[[str, JsonObject, JsonObject], str | None]] = {
     "enum": _enum,
     "required": _required,
     "properties": _properties,
+    "uniqueItems": _unique,
     **dict.fromkeys(("anyOf", "oneOf"), _choice),
     **dict.fromkeys(("items", "additionalProperties"), _nested),
-    **dict.fromkeys(("uniqueItems", "nullable"), _switch),
     **dict.fromkeys((*_LOWER_BOUNDS, *_UPPER_BOUNDS), _bound),
     **dict.fromkeys((*_CONSTRAINTS, "$ref"), _constraint),
 }
