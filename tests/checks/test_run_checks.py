@@ -120,6 +120,9 @@ def test_missing_traffic_leaves_only_what_was_seen(agent, doubt):
     assert status(agent, "tool_called", tool="refund", max_count=1) == doubt
     assert status(agent, "tool_called", tool="notify") == doubt
     assert status(agent, "output_contains", values="Refunded") == doubt
+    assert status(agent, "sql", query="from tool_calls where tool = 'refund'") == FAIL
+    lacks = "select 1 where not exists (from tool_calls where tool = 'notify')"
+    assert status(agent, "sql", query=lacks) == doubt
 
 
 def test_an_error_that_was_survived_or_injected_is_not_infrastructure():

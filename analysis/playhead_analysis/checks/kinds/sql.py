@@ -57,7 +57,9 @@ class Sql(Check):
         is_condition = len(found) == len(rows.columns) == 1 and rows.values[0][0] is True
         hint = "; if that is a pass, add `expect: true`" if is_condition else ""
         message = f"the query found {count(len(found), 'row')}: {_shown(found[0])}{hint}"
-        return failed(message, _evidence(found, context), final=True)
+        # A row that cites no exchange may stand for one that is missing.
+        evidence = _evidence(found, context)
+        return failed(message, evidence, final=bool(evidence))
 
 
 def _all_true(rows: "Rows", context: Context) -> Finding:
