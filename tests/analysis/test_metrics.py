@@ -83,6 +83,13 @@ def test_failed_calls_are_no_turns_and_have_no_say_in_latency():
     assert (found["first_byte_p50_ms"], found["first_byte_p95_ms"]) == (20, 110)
 
 
+def test_more_cache_reads_than_input_give_no_rate():
+    sound, odd = (USAGE | {"prompt_tokens_details": {"cached_tokens": n}} for n in (400, 1500))
+    agents = Agent().model(usage=sound).model(usage=odd), Agent().model(usage=odd)
+    rates = [row["prompt_cache_hit_rate"] for row in metrics(database(*agents)).objects()]
+    assert rates == [0.4, None]
+
+
 def test_tools_that_were_offered_and_never_used():
     # Definitions of 10 and 30 bytes, sent twice, beside 20 and then 40 bytes of messages.
     tools = [

@@ -14,8 +14,10 @@ model_totals AS (
         count(*) FILTER (billed AND (
             input_tokens IS NULL OR (output_tokens IS NULL AND reply_id IS NOT NULL)
         )) AS unmetered_calls,
-        sum(cache_read_tokens)
-            / nullif(sum(input_tokens) FILTER (cache_read_tokens IS NOT NULL), 0) AS cache_hit_rate,
+        -- Some hosts report more cached tokens than input, which gives no share.
+        sum(cache_read_tokens) FILTER (cache_read_tokens <= input_tokens) / nullif(
+            sum(input_tokens) FILTER (cache_read_tokens <= input_tokens), 0
+        ) AS cache_hit_rate,
         sum(input_tokens) AS input_tokens,
         sum(output_tokens) AS output_tokens,
         -- Summed as decimals, so that the total does not depend on the order of the calls.

@@ -10,7 +10,7 @@ RUN_FIGURES: tuple[Column[None], ...] = (
     Column(
         "prompt_cache_hit_rate",
         "DOUBLE",
-        "Cache reads, of the input tokens of the calls that report cache reads.",
+        "Cache reads, of the input of the calls whose cache reads are known and fit in it.",
     ),
     Column("input_tokens", "BIGINT", "The sum over the calls that report it."),
     Column("output_tokens", "BIGINT", "The sum over the calls that report it."),
