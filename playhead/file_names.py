@@ -27,7 +27,8 @@ def plain_name(name: str) -> str:
     is_plain = words == re.split(r"[.-]", name) and not _DEVICE.match(name)
     if is_plain and len(name.encode()) <= _MOST_BYTES:
         return name
-    readable = "-".join(words).encode()[: _MOST_BYTES - _HASH_DIGITS - 1].decode(errors="ignore")
+    joined = "-".join(filter(None, (word.strip("_") for word in words)))
+    readable = joined.encode()[: _MOST_BYTES - _HASH_DIGITS - 1].decode(errors="ignore")
     digest = sha256(name.encode(errors="surrogatepass")).hexdigest()[:_HASH_DIGITS]
     return f"{readable.rstrip('-')}-{digest}".lstrip("-")
 

@@ -31,6 +31,7 @@ def test_an_ordinary_name_stays_as_it_is(name):
         ("TestShop::test_refund[EU/€5]", "testshop-test_refund-eu-5-f8c6f648f7"),
         ("openai/gpt-4.1", "openai-gpt-4-1-c8893463e7"),
         ("Возврат денег", "возврат-денег-7144e452a2"),
+        ("refund:_10%_late", "refund-10-late-6c1014d36c"),
         ("aux.v2", "aux-v2-ada28d45d1"),
         ("☕", "cf1f91e674"),
         ("日" * 34, "日" * 29 + "-0de8861870"),

@@ -105,7 +105,7 @@ A Cost That Is Partly Known
 Any name: ../€ will do
     ${run} =    Use Cassette
     Ask The Model    hello
-    Should Match    ${{str($run.path)}}    */suites/cassettes/b_cassettes/any_name_will_do-*.cassette
+    Should Match    ${{str($run.path)}}    */suites/cassettes/b_cassettes/any_name-will_do-*.cassette
 
 Nothing Recorded Is An Error
     [Documentation]    FAIL *nothing was recorded*
