@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playhead import paths, settings
 from playhead.embedded.errors import naming_files
-from playhead.embedded.modes import MODES, Default, Mode
+from playhead.embedded.modes import MODES, Default, Mode, is_recording_barred
 from playhead.paths import shown
 from playhead.settings_files import checked
 from playhead_core.errors import CassetteError, PlayheadError
@@ -70,7 +70,7 @@ def checked_mode(given: object = None) -> Mode:
     asked = given or Default.mode()
     for mode in MODES:
         if asked == mode:
-            return mode
+            return "none" if is_recording_barred() else mode
     raise PlayheadError(f"there is no mode {asked!r}; it can be {', '.join(MODES)}")
 
 

@@ -7,6 +7,12 @@ type Mode = Literal["none", "once", "new_episodes", "all"]
 
 MODES: tuple[Mode, ...] = ("none", "once", "new_episodes", "all")
 VARIABLE = "PLAYHEAD_MODE"
+# What `playhead mcp-server` sets for its runs, unless the user lets it record.
+BAR_VARIABLE = "_PLAYHEAD_ONLY_REPLAY"
+
+
+def is_recording_barred() -> bool:
+    return BAR_VARIABLE in os.environ
 
 
 class Default:

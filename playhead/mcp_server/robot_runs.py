@@ -34,7 +34,6 @@ class RobotRuns:
         runs = self._runs
         words = ["robot", "--console=dotted", *flags(include=tags, exclude=exclude, test=tests)]
         words += ["--dryrun"] if dry_run else []
-        words += [] if runs.may_record else ["--listener=playhead.mcp_server.replay_only"]
         async with runs.turn:
             sources = await runs.read(vetted_sources, paths)
             folder = await runs.read(robot_results.new_folder)

@@ -36,8 +36,7 @@ class Runs:
     ) -> None:
         self.read, self.may_record = read, may_record
         self.workspace = workspace
-        # It outranks the mode that a Robot suite gives the library.
-        self._environ = environ if may_record else {**environ, modes.VARIABLE: "none"}
+        self._environ = environ if may_record else {**environ, modes.BAR_VARIABLE: "1"}
         # Two runs could record one cassette at once.
         self.turn = anyio.Lock()
 

@@ -11,9 +11,10 @@ from typing import Any, Literal
 from playhead.agents.choice import choose
 from playhead.agents.launch import launch, obstacle_to_adding
 from playhead.embedded.block import Block
+from playhead.embedded.modes import is_recording_barred
 from playhead.hooks.processes import Ended, Launch, run_all
 from playhead.robot.arguments import command_words, texts
-from playhead.robot.host import dotted, keyword, log
+from playhead.robot.host import dotted, keyword, log, warn_of_bar
 from playhead.robot.state import Keywords
 from playhead.suites.scene import Files
 from playhead_core import jsonvalue, profiles
@@ -24,6 +25,7 @@ from playhead_recorder.server_names import mock_url
 
 _AGENTS_LIMIT, _SCENARIOS_LIMIT = timedelta(minutes=5), timedelta(hours=1)
 _LAST_LINES = 15
+_RECORDING = ("--record", "--record-failed")
 
 
 class AgentKeywords(Keywords):
@@ -156,7 +158,11 @@ class AgentKeywords(Keywords):
     def _scenarios(self, arguments: tuple[str, ...], timeout: timedelta) -> tuple[Ended, Any]:
         if self._state.block:
             raise PlayheadError("scenarios have their own cassettes, so eject the one in use first")
-        words = [sys.executable, "-P", "-m", "playhead", "test", *arguments]
+        barred = [each for each in arguments if each in _RECORDING and is_recording_barred()]
+        for flag in barred:
+            warn_of_bar(flag)
+        words = [sys.executable, "-P", "-m", "playhead", "test"]
+        words += [each for each in arguments if each not in barred]
         ended = run_all([Launch(words, os.environ, timeout.total_seconds())], b"", Path())[0]
         log(ended.stderr + ended.stdout)
         if not (found := re.search(r"^playhead: the results are in (.+)", ended.stderr, re.M)):

@@ -45,6 +45,10 @@ def log(message: str) -> None:
         logger.info(printable(message.rstrip()))
 
 
+def warn_of_bar(what: str) -> None:
+    logger.warn(f"{what} is ignored, since the server has no --allow-record.")
+
+
 def conclude(status: Status, message: str) -> None:
     """Inconclusive is no pass."""
     if status is not Status.PASS:

@@ -13,7 +13,7 @@ from playhead.embedded.errors import naming_files
 from playhead.embedded.modes import Default, Mode
 from playhead.embedded.run import Run
 from playhead.file_names import plain_name
-from playhead.robot.host import log, plain, variable
+from playhead.robot.host import log, plain, variable, warn_of_bar
 from playhead.suites.scene import Files
 from playhead_core.cassette import failed_path
 from playhead_core.errors import PlayheadError
@@ -71,6 +71,8 @@ class State:
             raise PlayheadError("a cassette is in use already: call Eject Cassette first")
         with self.librarys_mode():
             choices = choose(name or own_path(variable("SUITE SOURCE"), test), Path.cwd(), options)
+        if (asked := options.get("mode")) and asked != choices.mode:
+            warn_of_bar(f"mode={asked}")
         if choices.mode in ("all", "new_episodes") and choices.path.exists():
             self._replaced.setdefault(choices.path, choices.path.read_bytes())
         self.block, self.options = Block(choices), options

@@ -34,6 +34,16 @@ By the library's mode
 By its own
     VAR    ${mode}    once
     Use Cassette    new    mode=${mode}
+By a dictionary
+    VAR    &{given}    mode=all
+    Use Cassette    new    &{given}
+By an expression
+    Run Keyword    Use Cassette    new    mode=${{"new_" + "episodes"}}
+By Python
+    Evaluate    playhead.use_cassette("new", mode="all").__enter__()
+By a list
+    VAR    @{flags}    --record
+    Scenarios Should Pass    @{flags}
 """
 FILES = {"tests[1]/shop.robot": TESTS, "tests[1]/shop.resource": RESOURCE}
 
@@ -73,12 +83,26 @@ def test_a_run_by_tag_and_a_dry_run(call, work):
 def test_the_library_is_listed_and_only_replays(call, work):
     pages = call.every_page("list_robot", library=True)
     assert "Use Cassette" in [each["name"] for page in pages for each in page["items"]]
-    write(work, {"a.robot": RECORDS})
+    write(
+        work,
+        {"a.robot": RECORDS, "scenarios/a.yaml": {"prompt": "Hi.", "agent": {"command": ["true"]}}},
+    )
     ran = call("run_robot")
-    assert ["no cassette at" in each["message"] for each in ran["items"]] == [True, True]
+    *cassettes, scenarios = [each["message"] for each in ran["items"]]
+    assert ["no cassette at" in each for each in cassettes] == [True] * 5
+    assert "there is no cassettes/a/true.cassette" in scenarios
     assert ran["errors"] == [
-        "WARN: Use Cassette only replays, since the server has no --allow-record."
+        f"WARN: {each} is ignored, since the server has no --allow-record."
+        for each in ("mode=once", "mode=all", "mode=new_episodes", "--record")
     ]
+
+
+def test_a_checks_own_mode_is_no_recording(call, work):
+    steps = "Load Cassette    refund\n    Answer Should Contain    e    mode=all"
+    head = "*** Settings ***\nLibrary    playhead.robot\n*** Test Cases ***\n"
+    write(work, {"a.robot": f"{head}Checks\n    {steps}\n"})
+    ran = call("run_robot")
+    assert (ran["passed"], ran["errors"]) == (1, [])
 
 
 def test_a_draft_keeps_text_as_text_and_replaces_nothing(call, work):
