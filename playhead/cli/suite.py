@@ -30,13 +30,13 @@ def suite(
         ),
     ] = None,
     record: Annotated[
-        bool, typer.Option("--record", help="Run every case live, and record its cassette.")
+        bool, typer.Option("--record", help="Run every trial live, and record its cassette.")
     ] = False,
     record_failed: Annotated[
         bool,
         typer.Option(
             "--record-failed",
-            help="Replay, and record only the cases whose cassette is missing or no longer fits.",
+            help="Replay, and record only the trials whose cassette is missing or no longer fits.",
         ),
     ] = False,
     filters: Annotated[
@@ -50,23 +50,23 @@ def suite(
     agent: Annotated[_Names, typer.Option(metavar="NAME", help="Only this agent.")] = None,
     model: Annotated[_Names, typer.Option(metavar="NAME", help="Only this model.")] = None,
     shard: Annotated[
-        str, typer.Option(metavar="I/N", help="Only every N-th case, starting at the I-th.")
+        str, typer.Option(metavar="I/N", help="Only every N-th trial, starting at the I-th.")
     ] = "1/1",
     repeats: Annotated[
         int | None,
         typer.Option(
-            min=1, max=10_000, help="Run each case this many times, whatever its scenario says."
+            min=1, max=10_000, help="Run each scenario this many times, whatever its file says."
         ),
     ] = None,
     jobs: Annotated[
         int | None,
         typer.Option(
-            "--jobs", "-j", min=1, help="How many cases run at once. The default is one per core."
+            "--jobs", "-j", min=1, help="How many trials run at once. The default is one per core."
         ),
     ] = None,
     cluster: ClusterOption = None,
     only_list: Annotated[
-        bool, typer.Option("--list", help="List the cases, and run nothing.")
+        bool, typer.Option("--list", help="List the trials, and run nothing.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the files and programs, and run nothing.")
@@ -96,7 +96,8 @@ def suite(
 ) -> None:
     """Run scenarios from their cassettes, and check them.
 
-    Exits 0 if all pass, 1 for a failure, 2 for an infrastructure error and 3 if inconclusive.
+    A trial is one run of a scenario, by one agent with one model. Exits 0 if all pass, 1 for a
+    failure, 2 for an infrastructure error and 3 if inconclusive.
     """
     from playhead.suites import command, preflight, project, runner, selection
     from playhead.suites.configured import configured
@@ -123,7 +124,7 @@ def suite(
     if baseline:
         read_baseline(baseline)
     if not cases:
-        say(f"shard {shard} is empty, since there are fewer cases than shards")
+        say(f"shard {shard} is empty, since there are fewer trials than shards")
         return
     if record or record_failed:
         _stop_at(preflight.problems_of_recording(cases))
@@ -131,7 +132,7 @@ def suite(
         emit(_readiness(cases))
         return
     if record and (scripted := sum(bool(case.task.script) for case in cases)):
-        say(f"a script answers in {count(scripted, 'case')}, where no live model is asked")
+        say(f"a script answers in {count(scripted, 'trial')}, where no live model is asked")
     mode = Mode.RECORD if record else Mode.RECORD_STALE if record_failed else Mode.REPLAY
     folder = command.claim(out) if out else paths.new_results_folder()
     remedy = command.remedy(given or [], filter=filters, agent=agent, model=model)
@@ -160,7 +161,7 @@ def suite(
 
 def _check_place(jobs: int | None, cluster: str | None) -> None:
     if jobs and cluster is not None:
-        raise PlayheadError("give --jobs or --cluster, not both: each worker's thread runs a case")
+        raise PlayheadError("give --jobs or --cluster, not both: each worker's thread runs a trial")
 
 
 def _stop_at(problems: list[str]) -> None:
@@ -174,4 +175,4 @@ def _readiness(cases: list["Case"]) -> str:
     scenarios = count(len({case.task.name for case in cases}), "scenario")
     unrecorded = sum(not (case.task.script or case.recording) for case in cases)
     note = f" Not recorded yet: {unrecorded:,}." if unrecorded else ""
-    return f"{count(len(cases), 'case')} of {scenarios}, and nothing wrong in their files.{note}\n"
+    return f"{count(len(cases), 'trial')} of {scenarios}, and nothing wrong in their files.{note}\n"
