@@ -20,6 +20,11 @@ def upward(start: Path) -> Iterator[Path]:
             return
 
 
+def repository_of(folder: Path) -> Path | None:
+    *_, top = upward(folder)
+    return top if os.path.exists(top / ".git") else None
+
+
 def holds_suite(folder: Path) -> bool:
     has_file = any(os.path.isfile(folder / name) for name in _SUITE_FILES)
     return has_file or os.path.isdir(folder / SCENARIOS)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+from playhead.project_root import repository_of
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.profiles.schema import Servers
@@ -37,8 +38,7 @@ def _in_home(servers: Servers, environ: Mapping[str, str]) -> list[_Document]:
     documents = list(_files(paths))
     if key := servers.projects_key:
         # The agent files a project under the root of its repository, which may be further up.
-        here = Path.cwd()
-        root = next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
+        root = repository_of(Path()) or Path.cwd()
         documents += [(path, dig(whole, key, str(root))) for path, whole in documents]
     return documents
 

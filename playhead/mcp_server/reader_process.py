@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 
 from playhead import paths
+from playhead.embedded.errors import naming_files
 from playhead.mcp_server.confinement import Confinement
 from playhead_core.errors import PlayheadError
 
@@ -35,12 +36,10 @@ def main() -> None:
 
 def _outcome(work: Callable[[], object]) -> object:
     try:
-        return work()
+        with naming_files():
+            return work()
     except PlayheadError as error:
         return PlayheadError(str(error))
-    except OSError as error:
-        where = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str) else ""
-        return PlayheadError(f"{where}{error.strerror or error}")
 
 
 if __name__ == "__main__":

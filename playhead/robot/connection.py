@@ -5,19 +5,14 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
-from typing import Any
 
 import anyio
-import httpx2
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
-from mcp.client.sse import sse_client
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client
 
 from playhead.embedded.block import Block
 from playhead.robot.host import log
-from playhead.verify.client import LiveServer, Target
+from playhead.verify.client import LiveServer, Target, first_cause, transport_to
 from playhead_core.dialects.shapes import objects
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig
@@ -45,8 +40,8 @@ class Connection:
                 client = self._portal.wrap_async_context_manager(self._connected(target))
                 self._server = LiveServer(opened.enter_context(client))
             except Exception as error:
-                why = f"cannot connect to the MCP server {name}: {_cause(error)}\n{self._said()}"
-                raise PlayheadError(why.rstrip()) from None
+                why = f"cannot connect to the MCP server {name}: {first_cause(error)}"
+                raise PlayheadError(f"{why}\n{self._said()}".rstrip()) from None
             self._opened = opened.pop_all()
 
     def tools(self, *, anew: bool = False) -> list[JsonObject]:
@@ -76,28 +71,10 @@ class Connection:
 
     @asynccontextmanager
     async def _connected(self, target: Target) -> AsyncIterator[Client]:
-        url, command, headers, seconds = target
+        seconds = target.timeout_seconds
         async with AsyncExitStack() as stack:
-            transport: Any
-            if not url:
-                program = StdioServerParameters(
-                    command=command[0], args=command[1:], env=self._environ
-                )
-                transport = stdio_client(program, self._stderr)
-            elif url.partition("?")[0].rstrip("/").endswith("/sse"):
-                transport = sse_client(url, headers)
-            else:
-                http = httpx2.AsyncClient(headers=headers, timeout=seconds)
-                transport = streamable_http_client(
-                    url, http_client=await stack.enter_async_context(http)
-                )
+            transport = await transport_to(target, stack, self._environ, self._stderr)
             with anyio.fail_after(seconds) as connecting:
                 async with Client(transport, read_timeout_seconds=seconds) as client:
                     connecting.deadline = float("inf")
                     yield client
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):
-        return _cause(error.exceptions[0])
-    return "no answer in time" if type(error) is TimeoutError else str(error) or repr(error)

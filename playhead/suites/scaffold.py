@@ -8,6 +8,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from playhead.project_root import repository_of
 from playhead.settings import Settings
 from playhead.suites import preflight, runner
 from playhead.suites.project import load_cases
@@ -61,8 +62,7 @@ def _run(scenarios: list[Path]) -> list[Outcome]:
 
 def _workflow_for(folder: Path) -> Path:
     """GitHub looks for workflows only at the top of a repository."""
-    absolute = folder.resolve()
-    top = next((each for each in (absolute, *absolute.parents) if (each / ".git").exists()), folder)
+    top = repository_of(folder.resolve()) or folder
     return Path(os.path.relpath(top), ".github", "workflows", "playhead.yml")
 
 

@@ -1,14 +1,16 @@
 """Asks a live server, through the official SDK, what the recorded client asked."""
 
 import os
+import sys
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -18,6 +20,7 @@ from playhead_core import mcp
 from playhead_core.dialects.shapes import mapping, objects
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.words import shorten
 
 _RAW: TypeAdapter[Any] = TypeAdapter(JsonObject)
 _MOST_PAGES = 1000
@@ -95,6 +98,29 @@ def joined(pages: Sequence[JsonObject | None]) -> JsonObject:
     return {"result": dict(items)}
 
 
+async def transport_to(
+    target: Target, stack: AsyncExitStack, environ: Mapping[str, str], stderr: TextIO
+) -> Any:
+    """For the SDK's client. `environ` and `stderr` are for a server that is started."""
+    url, command, headers, seconds = target
+    if not url:
+        program = StdioServerParameters(command=command[0], args=command[1:], env=dict(environ))
+        return stdio_client(program, stderr)
+    if url.partition("?")[0].rstrip("/").endswith("/sse"):
+        return sse_client(url, headers)
+    http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=seconds))
+    return streamable_http_client(url, http_client=http)
+
+
+def first_cause(error: BaseException) -> str:
+    """Of an error that the SDK's task groups have wrapped."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if type(error) is TimeoutError:
+        return "no answer in time"
+    return shorten(str(error) or type(error).__name__, 200)
+
+
 @asynccontextmanager
 async def connect(
     target: Target, exchanges: Sequence[Exchange], operations: Sequence[Operation]
@@ -102,17 +128,7 @@ async def connect(
     """In the recording's era and with its capabilities, since a server may offer by them."""
     is_legacy = any(operation.method == "initialize" for operation in operations)
     async with AsyncExitStack() as stack:
-        server: Any
-        if not target.url:
-            program, *arguments = target.command
-            server = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
-        elif target.url.partition("?")[0].rstrip("/").endswith("/sse"):
-            server = sse_client(target.url, target.headers)
-        else:
-            http = httpx2.AsyncClient(headers=target.headers, timeout=target.timeout_seconds)
-            server = streamable_http_client(
-                target.url, http_client=await stack.enter_async_context(http)
-            )
+        server = await transport_to(target, stack, os.environ, sys.stderr)
         client = Client(
             server,
             mode="legacy" if is_legacy else "auto",

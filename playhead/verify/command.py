@@ -5,7 +5,7 @@ import logging
 import shlex
 from collections.abc import Collection, Iterator
 
-from playhead.verify.client import Target, connect
+from playhead.verify.client import Target, connect, first_cause
 from playhead.verify.contract import Contract
 from playhead_analysis.diff.lines import step_lines
 from playhead_analysis.diff.rules import Rules
@@ -13,7 +13,7 @@ from playhead_analysis.run import Run
 from playhead_core import mcp
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.secrets import blank_url
-from playhead_core.words import count, shorten
+from playhead_core.words import count
 
 
 def verify_server(
@@ -44,7 +44,7 @@ def verify_server(
         asyncio.run(check())
     except Exception as error:
         where = blank_url(target.url) if target.url else shlex.quote(target.command[0])
-        raise PlayheadError(f"cannot speak MCP with {where}: {_first_cause(error)}") from None
+        raise PlayheadError(f"cannot speak MCP with {where}: {first_cause(error)}") from None
     is_undecided = contract.undecided or not contract.checked
     code = Exit.DIFFERS if contract.changed else Exit.INCONCLUSIVE if is_undecided else Exit.PASS
     return list(_report(name, contract)), code
@@ -58,12 +58,6 @@ def _chosen(run: Run, name: str | None) -> str:
         return name or names[0]
     lead = f"has no server named {name}" if name else "has several servers"
     raise PlayheadError(f"{run.path} {lead}: give --server with one of {', '.join(names)}")
-
-
-def _first_cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return shorten(str(error) or type(error).__name__, 200)
 
 
 def _report(name: str, contract: Contract) -> Iterator[str]:
