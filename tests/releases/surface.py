@@ -12,6 +12,8 @@ from playhead_analysis.tables import TABLES
 from scripts.command_reference import commands
 
 RELEASED = Path(__file__).with_name("surface.txt")
+# Playhead's own packages use it, and it is no column of the table.
+_INTERNAL = {"python ToolCall.seq"}
 
 
 def released():
@@ -44,12 +46,13 @@ def _python():
 def _members(title, thing):
     yield title
     if inspect.isfunction(thing):
-        yield from (
-            f"{title}({name})" for name in inspect.signature(thing).parameters if name != "self"
-        )
+        given = [
+            each for each in inspect.signature(thing).parameters.values() if each.name != "self"
+        ]
+        yield from _parameters(title, [(each.name, each.kind.name) for each in given])
     elif inspect.isclass(thing) and not issubclass(thing, Exception):
         for name in {*vars(thing), *inspect.get_annotations(thing)}:
-            if not name.startswith("_"):
+            if not name.startswith("_") and f"{title}.{name}" not in _INTERNAL:
                 yield from _members(f"{title}.{name}", vars(thing).get(name))
 
 
@@ -79,7 +82,20 @@ def _keys(title, schema, definitions):
 def _keywords():
     for keyword in LibraryDocumentation("playhead.robot.Playhead").keywords:
         yield f"keyword {keyword.name}"
-        yield from (f"keyword {keyword.name}({each.name})" for each in keyword.args if each.name)
+        given = [(each.name, each.kind) for each in keyword.args if each.name]
+        yield from _parameters(f"keyword {keyword.name}", given)
+
+
+def _parameters(title, given):
+    """A name that no caller can write is not public, though its place is."""
+    for place, (name, kind) in enumerate(given, 1):
+        unnamed = {
+            "POSITIONAL_ONLY": place,
+            "VAR_POSITIONAL": "*",
+            "VAR_KEYWORD": "**",
+            "VAR_NAMED": "**",
+        }
+        yield f"{title}({unnamed.get(kind, name)})"
 
 
 if __name__ == "__main__":
