@@ -66,7 +66,11 @@ class _Relay:
     def _pass_signal(self, number: int, _frame: object) -> None:
         if not self._server_pid:
             os._exit(128 + number)
-        os.kill(self._server_pid, number)
+        try:  # noqa: SIM105
+            os.kill(self._server_pid, number)
+        except ProcessLookupError:
+            # It has just ended, and `run` is about to exit with its code.
+            pass
 
     def _relay_from_client(self) -> None:
         _copy(sys.stdin.fileno(), self._client_side.fileno())

@@ -4,6 +4,7 @@ import sys
 
 import psutil
 
+from playhead_recorder import wrapper
 from tests.support.project import finish, wait_until
 
 
@@ -157,3 +158,12 @@ def test_servers_end_when_playhead_is_killed(project):
             return True
 
     wait_until(lambda: all(map(has_ended, family)) and not (project / run_folder).exists())
+
+
+def test_a_signal_that_comes_just_after_the_server_has_ended_is_dropped():
+    with subprocess.Popen(["true"]) as server:
+        pass
+    relay = wrapper._Relay(["true"], None, None)
+    relay._server_pid = server.pid
+    # Signal 0 only asks whether the process is there.
+    assert relay._pass_signal(0, None) is None
