@@ -2,7 +2,7 @@
 
 A conversation grows by its turns, each of which resends the rest; a batch grows by its separate
 questions. Times are medians, taken in turn. Memory is the peak that Python allocates, which leaves
-out DuckDB's own. Matching is given each request newly parsed, as a door gives it.
+out DuckDB's own. Matching is given each request as a door parses it, which is not counted.
 """
 
 import gc
@@ -22,7 +22,8 @@ from playhead_analysis.index import open_database
 from playhead_analysis.run import Run
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.equivalence import Equivalence
-from playhead_core.exchange import Request, body_bytes, parse_body
+from playhead_core.exchange import Request, body_bytes
+from playhead_core.resent import BodyParser
 from playhead_replayer.matching import Hit, Matcher
 
 RUNS = {
@@ -68,9 +69,10 @@ class Subject:
 
     def _match(self, live: Cassette) -> None:
         matcher = Matcher(self.same, Equivalence(self.same, live.opening), in_turn=False)
+        parser = BodyParser()
         for exchange in live.exchanges:
             started = time.process_time()
-            body = parse_body(body_bytes(exchange.request.body))
+            body = parser.parse(body_bytes(exchange.request.body))
             self.aside += time.process_time() - started
             request = Request("POST", exchange.request.url, [], body)
             hit = matcher.find(matcher.view("model", request, exchange.at_ms))

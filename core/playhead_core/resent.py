@@ -1,73 +1,94 @@
-"""Agents resend their history every turn. What was worked out for it once is not done again."""
+"""Agents resend their history every turn. What was worked out for it once is not done again.
 
-from bisect import bisect_left
+`BodyParser` makes a resent message the very object that it was before, as it is in a loaded
+cassette, and `Histories` knows it by that.
+"""
+
 from collections.abc import Callable, Hashable, Sequence
-from itertools import accumulate, compress, count
-from operator import is_not
+from itertools import compress, count
+from operator import is_not, ne
 from typing import NamedTuple
 
 import msgspec
 
+from playhead_core import jsonvalue
+from playhead_core.exchange import Body, parse_body
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.limits import MIB
 
-_SHORTEST_HISTORY = 8
+# Below this, parsing it all again is as quick.
+_SMALLEST_SHARING_BYTES = 16 << 10
 # Past the system prompt and the question, which conversations may have in common.
 _TELLING_ITEM = 2
 _MOST_KEPT_BYTES = 32 * MIB
-# As strict as JSON about types and the order of keys, and faster, since it escapes nothing.
-_pack = msgspec.msgpack.Encoder().encode
+_SHORTEST_HISTORY, _MOST_HISTORIES = 8, 32
+
+_outline = msgspec.json.Decoder(
+    dict[str, list[msgspec.Raw] | dict[str, Json] | str | int | float | bool | None]
+).decode
 
 
 def shared_length[T](
     first: Sequence[T], second: Sequence[T], differ: Callable[[T, T], bool] = is_not
 ) -> int:
-    """How far both agree: by default, in the very same objects, as in a loaded cassette."""
+    """How far both agree: by default, in the very same objects."""
     return next(compress(count(), map(differ, first, second)), min(len(first), len(second)))
 
 
-class _History[T](NamedTuple):
-    packed: memoryview
-    # Where each item starts in that, and where the last one ends.
-    offsets: list[int]
-    results: list[T]
+class _Parsed(NamedTuple):
+    # These keep the whole of their request alive.
+    texts: list[msgspec.Raw]
+    items: list[Json]
+    request_bytes: int
+
+
+class BodyParser:
+    def __init__(self) -> None:
+        self._last: dict[Hashable, _Parsed] = {}
+        self._kept_bytes = 0
+
+    def parse(self, raw: bytes) -> Body:
+        """What `parse_body` gives."""
+        if len(raw) < _SMALLEST_SHARING_BYTES:
+            return parse_body(raw)
+        try:
+            return {
+                key: self._items(key, value, len(raw)) if value and type(value) is list else value
+                for key, value in _outline(raw).items()
+            }
+        except (ValueError, RecursionError):
+            return parse_body(raw)
+
+    def _items(self, key: str, texts: list[msgspec.Raw], size: int) -> list[Json]:
+        conversation = key, hash(bytes(texts[min(_TELLING_ITEM, len(texts) - 1)]))
+        last = self._last.pop(conversation, None) or _Parsed([], [], 0)
+        self._kept_bytes -= last.request_bytes
+        same = shared_length(last.texts, texts, ne)
+        items: list[Json] = last.items[:same] + jsonvalue.parse(b"[%s]" % b",".join(texts[same:]))
+        if self._kept_bytes > _MOST_KEPT_BYTES:
+            self._last.clear()
+            self._kept_bytes = 0
+        self._last[conversation] = _Parsed(texts, items, size)
+        self._kept_bytes += size
+        return items
 
 
 class Histories[T]:
-    """For lists that are parsed anew each time, and so share no objects."""
-
     def __init__(self, work: Callable[[Json], T]) -> None:
         self._work = work
-        self._last: dict[Hashable, _History[T]] = {}
-        self._kept_bytes = 0
+        self._last: dict[int, tuple[list[Json], list[T]]] = {}
 
     def map(self, items: list[Json]) -> list[T]:
         """The work's result for each item, in a list that the caller must not change."""
         if len(items) < _SHORTEST_HISTORY:
             return [*map(self._work, items)]
-        try:
-            whole, conversation = _pack(items), hash(_pack(items[_TELLING_ITEM]))
-        except (OverflowError, UnicodeError):
-            return [*map(self._work, items)]
-        # Before the items comes their count.
-        start = 1 if len(items) < 1 << 4 else 3 if len(items) < 1 << 16 else 5
-        last = self._last.pop(conversation, None) or _History(memoryview(b""), [0], [])
-
-        def differs_within(length: int) -> bool:
-            return not whole.startswith(last.packed[: last.offsets[length]], start)
-
-        same = len(last.results)
-        if differs_within(same):
-            same = bisect_left(range(same), True, key=differs_within) - 1
-        new = items[same:]
-        offsets = accumulate((len(_pack(item)) for item in new), initial=last.offsets[same])
-        results = [*last.results[:same], *map(self._work, new)]
-        self._kept_bytes += len(whole) - start - len(last.packed)
-        if self._kept_bytes > _MOST_KEPT_BYTES:
-            self._last.clear()
-            self._kept_bytes = len(whole) - start
-        packed = memoryview(whole)[start:]
-        self._last[conversation] = _History(packed, [*last.offsets[:same], *offsets], results)
+        conversation = hash(jsonvalue.dump(items[_TELLING_ITEM]))
+        earlier, results = self._last.pop(conversation, ([], []))
+        same = shared_length(earlier, items)
+        results = [*results[:same], *map(self._work, items[same:])]
+        self._last[conversation] = items, results
+        if len(self._last) > _MOST_HISTORIES:
+            del self._last[next(iter(self._last))]
         return results
 
 

@@ -28,10 +28,6 @@ class Call(Struct):
         return round((time.perf_counter() - self.started) * 16_000) / 16
 
 
-class CopiedReply(tuple[Frame, ...]):
-    """All the frames of a reply, unchanged from a cassette, and so scrubbed once already."""
-
-
 class Reply(Protocol):
     """Where an answer goes. Over stdio, frames that the server volunteers may follow the end."""
 

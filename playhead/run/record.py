@@ -13,6 +13,7 @@ from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead_core import mcp, outcome
 from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
+from playhead_core.cassette.beginning import Beginning
 from playhead_core.dialects import recognise
 from playhead_core.dialects.decoding import may_ask_for_tool
 from playhead_core.errors import Exit
@@ -52,7 +53,8 @@ class Record:
 
     def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
         path, session, stage = self._path, self.session, self._stage
-        growing = GrowingCassette(path, session.opening, session.secrets)
+        beginning = Beginning(_MOST_REVIEWED)
+        growing = GrowingCassette(path, session.opening, session.secrets, beginning)
         ended = session.run(growing, lambda: stage.over(Live()), keys_for_script(self._doubles))
         ended.closing.mocks = stage.mock_states
         code = ended.agent_exit_code
@@ -70,7 +72,7 @@ class Record:
             )
             return summary
         with session.noting_errors(summary):
-            cassette = _enough_to_judge(growing, judge)
+            cassette = _enough_to_judge(beginning.take(growing.partial), growing, judge)
             flaw = stage.flaw or judge(cassette, code)
             flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
             destination = failed_path(path) if flaw and path.exists() else path
@@ -89,10 +91,9 @@ class Record:
 
 
 def _enough_to_judge(
-    growing: GrowingCassette, judge: Callable[[Cassette, int], str | None]
+    start: Cassette, growing: GrowingCassette, judge: Callable[[Cassette, int], str | None]
 ) -> Cassette:
     """Of a long run only the start, so that memory stays flat, unless that start looks bad."""
-    start = load(growing.partial, downloads=False, most=_MOST_REVIEWED)
     is_all = len(start.exchanges) == growing.next_seq
     if is_all or not (judge(start, 0) or traffics_flaw(start.exchanges, refused=False)):
         return start

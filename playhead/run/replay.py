@@ -121,7 +121,7 @@ class Replay[Matching: "Matcher"]:
             summary, update = self._summary(ended, growing.next_seq), []
             of_doubles = self._stage.conclude(summary)
             with session.noting_errors(summary):
-                growing.seal(ended.closing, destination)
+                growing.seal(ended.closing, destination, small=out is not None)
                 summary.cassette = str(destination)
                 if self._path and self._plan.record_misses:
                     update = [self._update(self._path, destination, summary, ended)]

@@ -6,18 +6,18 @@ other request first brings the file up to date, so that matching knows the secre
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from playhead_core.cassette import GrowingCassette
-from playhead_core.cassette.records import Record
+from playhead_core.cassette.records import FrameRecord, Record
 from playhead_core.errors import CassetteError, PlayheadError
-from playhead_core.exchange import Channel, Ending, Frame, Request
+from playhead_core.exchange import Channel, Request
 from playhead_core.limits import MIB
 
-_MOST_BYTES = 16 * MIB
-# For all that a request holds besides its body.
-_BYTES_A_REQUEST = 2048
+_MOST_BYTES = 64 * MIB
+# For all that an exchange holds besides its bodies.
+_BYTES_AN_EXCHANGE = 8192
 # The writing is done once the doors have been quiet this long, and in steps that hold nobody up.
 _QUIET_SECONDS = 0.002
 _WRITES_A_STEP = 6
@@ -26,7 +26,7 @@ _WRITES_A_STEP = 6
 class Backlog:
     def __init__(self, cassette: GrowingCassette) -> None:
         self._cassette = cassette
-        # Each write, and the bytes of request that it keeps alive.
+        # Each write, and the bytes that it keeps alive.
         self._writes: deque[tuple[Callable[[], object], int]] = deque()
         self._bytes = 0
         self._begun = 0
@@ -38,21 +38,19 @@ class Backlog:
 
     def begin(self, at_ms: float, channel: Channel, request: Request, size: int) -> int:
         self._begun = self.next_seq + 1
-        size += _BYTES_A_REQUEST
+        size += _BYTES_AN_EXCHANGE
         self._add(partial(self._cassette.begin, at_ms, channel, request), size)
         return self._begun - 1
 
     def write(self, records: list[Record]) -> None:
-        self._add(partial(self._cassette.write, records))
-
-    def end_copied(self, seq: int, frames: Sequence[Frame], ending: Ending) -> None:
-        self._add(partial(self._cassette.end_copied, seq, frames, ending))
+        size = sum([len(each.data) for each in records if type(each) is FrameRecord])
+        self._add(partial(self._cassette.write, records), size)
 
     def catch_up(self) -> None:
         while self._writes:
             self._write_one()
 
-    def _add(self, write: Callable[[], object], size: int = 0) -> None:
+    def _add(self, write: Callable[[], object], size: int) -> None:
         self._writes.append((write, size))
         self._bytes += size
         while self._bytes > _MOST_BYTES:

@@ -14,6 +14,11 @@ class Connector(aiohttp.TCPConnector):
 
 
 class _Handler(ResponseHandler):
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        # aiohttp asks after every chunk that is read, and would run its parser on nothing.
+        if self._reading_paused:
+            super().resume_reading(resume_parser)
+
     def connection_lost(self, exc: BaseException | None) -> None:
         # aiohttp takes a reset for the end of a body that has no length, and after a malformed
         # chunk it leaves the body's reader waiting for ever.

@@ -4,16 +4,17 @@ import base64
 import logging
 import re
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from playhead_core.compression import Decompressor
 from playhead_core.errors import LimitError
-from playhead_core.exchange import Headers, Request, header, parse_body
+from playhead_core.exchange import Headers, Request
 from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
+from playhead_core.resent import BodyParser
 from playhead_recorder.http_reply import HttpReply, error_response
 from playhead_recorder.legacy_sse import SseSession
 from playhead_recorder.live_http import LONGEST_HEADER_BYTES, LiveHttp, end_to_end, lower_case
@@ -51,6 +52,8 @@ class HttpDoor:
         self._pipeline = pipeline
         self._live = live
         self._sse_sessions: dict[Address, SseSession] = {}
+        self._parser = BodyParser()
+        self._destination = lru_cache(maxsize=256)(self._find_destination)
         self._servers: dict[str | None, web.Server] = {}
 
     def server(self, tunnel_origin: str | None = None) -> web.Server:
@@ -76,22 +79,17 @@ class HttpDoor:
     async def _handle(
         self, tunnel_origin: str | None, incoming: web.BaseRequest
     ) -> web.StreamResponse:
-        url = incoming.raw_path
-        if url.startswith("/"):
-            url = (tunnel_origin or self._site.base_url.rpartition("/")[0]) + url
-        elif not (
-            tunnel_origin or has_token(incoming.headers.get("proxy-authorization"), self._site)
-        ):
+        target = incoming.raw_path
+        is_proxied = not (tunnel_origin or target.startswith("/"))
+        if is_proxied and not has_token(incoming.headers.get("proxy-authorization"), self._site):
             return error_response(
                 407, "the proxy needs the run's token", [("Proxy-Authenticate", PROXY_CHALLENGE)]
             )
-        # A client that has both a base URL and a proxy sends the one through the other.
-        if by_base_url := self._is_own(url):
-            if not (upstream := self._upstream_in(url)):
-                return error_response(
-                    403, "the path must be /TOKEN/SCHEME/HOST/PATH, with the run's token"
-                )
-            url = upstream
+        url, by_base_url = self._destination(tunnel_origin, target)
+        if not url:
+            return error_response(
+                403, "the path must be /TOKEN/SCHEME/HOST/PATH, with the run's token"
+            )
         if not address(url).host:
             return error_response(400, "the request names no host")
         reply = HttpReply(incoming, self._site.base_url if by_base_url else None, url)
@@ -116,7 +114,8 @@ class HttpDoor:
             raw_headers = [pair for pair in raw_headers if pair[0].lower() != "host"]
         if "referer" in incoming.headers:
             raw_headers = [(name, self._as_if_direct(value)) for name, value in raw_headers]
-        request = _stored_request(incoming.method, url, lower_case(raw_headers), raw_body)
+        headers, body = _as_stored(raw_headers, raw_body, incoming.headers.get("content-encoding"))
+        request = Request(incoming.method, url, headers, self._parser.parse(body))
         on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):
             # It goes by the stream's URL, since the one that it is posted to is new each time.
@@ -137,6 +136,13 @@ class HttpDoor:
             await session.listen(source, call)
         else:
             await source.answer(call, reply)
+
+    def _find_destination(self, tunnel_origin: str | None, target: str) -> tuple[str | None, bool]:
+        """The upstream's URL, unless the token is wrong, and whether it came by base URL."""
+        origin = tunnel_origin or self._site.base_url.rpartition("/")[0]
+        url = origin + target if target.startswith("/") else target
+        # A client that has both a base URL and a proxy sends the one through the other.
+        return (self._upstream_in(url), True) if self._is_own(url) else (url, False)
 
     def _as_if_direct(self, value: str) -> str:
         """A client that is redirected may tell where from, and a URL at the door has the token."""
@@ -165,19 +171,18 @@ async def _read_body(incoming: web.BaseRequest) -> bytes:
     check_body_size(incoming.content_length or 0)
     if incoming.headers.get("expect", "").lower() == "100-continue" and incoming.transport:
         incoming.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    chunks, size = [], 0
-    async for chunk in incoming.content.iter_any():
-        chunks.append(chunk)
+    content, chunks, size = incoming.content, [], 0
+    while not content.at_eof():
+        chunks.append(chunk := await content.readany())
         check_body_size(size := size + len(chunk))
     return b"".join(chunks)
 
 
-def _stored_request(method: str, url: str, headers: Headers, body: bytes) -> Request:
+def _as_stored(headers: Headers, body: bytes, encoding: str | None) -> tuple[Headers, bytes]:
     outdated = {"host", "content-length"}
-    if encoding := header(headers, "content-encoding"):
+    if encoding:
         # A body that is not in the encoding it claims is kept as it came.
         with suppress(ValueError):
             body = Decompressor(encoding).feed(body)
             outdated.add("content-encoding")
-    kept = [pair for pair in headers if pair[0] not in outdated]
-    return Request(method, url, kept, parse_body(body))
+    return [pair for pair in lower_case(headers) if pair[0] not in outdated], body

@@ -23,10 +23,11 @@ class _UnadornedResponse(web.StreamResponse):
     _send_headers_immediately = False
 
     async def _prepare_headers(self) -> None:
-        absent = [name for name in ("Content-Type", "Date", "Server") if name not in self.headers]
+        headers = self.headers
+        absent = [name for name in ("Content-Type", "Date", "Server") if name not in headers]
         await super()._prepare_headers()
         for name in absent:
-            self.headers.pop(name, None)
+            headers.pop(name, None)
 
 
 class HttpReply:
@@ -36,26 +37,30 @@ class HttpReply:
         self.response: web.StreamResponse = _UnadornedResponse()
         self._door_url = door_url
         self._url = url
+        self._head_alone: asyncio.Handle | None = None
 
     async def start(self, head: Head) -> None:
         # No status means that the recorded upstream never began to answer.
         if head.status is not None:
             self.response.set_status(head.status)
+            headers = self.response.headers
             for name, value in head.headers:
                 if name == "location":
                     value = self.at_door(value)
                 elif name == "set-cookie" and self._door_url:
                     value = cookie_at_door(value, self._url, self._door_url)
-                self.response.headers.add(name, value)
+                headers.add(name, value)
             await self.response.prepare(self.incoming)
             # The head goes in one write with any frames that are ready, and waits for no others.
-            asyncio.get_running_loop().call_soon(self._send_head)
+            self._head_alone = asyncio.get_running_loop().call_soon(self._send_head)
 
     async def send(self, frames: Sequence[Frame]) -> None:
         if frames:
             await self.response.write(b"".join([frame.data for frame in frames]))
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        if self._head_alone:
+            self._head_alone.cancel()
         if ending.how == "finished":
             await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
         else:

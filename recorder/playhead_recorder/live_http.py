@@ -3,7 +3,7 @@
 import os
 import ssl
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import aiohttp
@@ -28,8 +28,13 @@ _CONNECT_SECONDS = 60
 
 def end_to_end(raw_headers: Iterable[tuple[bytes, bytes]]) -> Headers:
     """The headers that a proxy passes on, with names as they were written."""
-    decoded = ((name.decode("latin-1"), _text(value)) for name, value in raw_headers)
-    return [(name, value) for name, value in decoded if name.lower() not in _HOP_BY_HOP]
+    return [*filter(None, map(_passed_on, raw_headers))]
+
+
+@lru_cache(maxsize=256)
+def _passed_on(pair: tuple[bytes, bytes]) -> tuple[str, str] | None:
+    name = pair[0].decode("latin-1")
+    return None if name.lower() in _HOP_BY_HOP else (name, _text(pair[1]))
 
 
 def lower_case(headers: Headers) -> Headers:
@@ -44,6 +49,7 @@ class LiveHttp:
         self._environ = environ
         self._trusted = trusted
         self._warn = warn
+        self._way_to = lru_cache(maxsize=256)(self._find_way_to)
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -88,7 +94,7 @@ class LiveHttp:
             protocols=offered.replace(",", " ").split(),
             max_msg_size=MAX_BODY_BYTES,
             timeout=aiohttp.ClientWSTimeout(ws_close=1),
-            **self._way_to(handshake),
+            **self._way_to(handshake.request.url),
         )
         return socket
 
@@ -97,8 +103,8 @@ class LiveHttp:
         self._warn(reason)
         await refuse(call, reply, "live", 502, "upstream_unreachable", reason)
 
-    def _way_to(self, call: Call) -> dict[str, Any]:
-        target = address(call.request.url)
+    def _find_way_to(self, url: str) -> dict[str, Any]:
+        target = address(url)
         proxy = outer_proxy.proxy_for(target, self._environ)
         return {"proxy": proxy, "ssl": self._tls if target.scheme == "https" or proxy else True}
 
@@ -110,7 +116,7 @@ class LiveHttp:
                 headers=call.raw_headers,
                 data=call.raw_body or None,
                 allow_redirects=False,
-                **self._way_to(call),
+                **self._way_to(call.request.url),
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             await self.refuse_unreachable(call, reply, error)

@@ -10,7 +10,7 @@ from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, R
 from playhead_core.compression import Decompressor, can_decompress
 from playhead_core.exchange import Ending, Frame, Head, header
 from playhead_core.limits import MIB, check_body_size
-from playhead_core.source import Call, CopiedReply, Reply, Source
+from playhead_core.source import Call, Reply, Source
 from playhead_recorder.backlog import Backlog
 
 
@@ -75,12 +75,9 @@ class _TappedReply:
         await self._agent.send(frames)
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        if isinstance(last_frames, CopiedReply) and not (self._size or self._decompressor):
-            self._cassette.end_copied(self._seq, last_frames, self._end(ending))
-        else:
-            records = self._records(last_frames)
-            undecodable = self._undecodable and Ending(ending.at_ms, "broken", self._undecodable)
-            self._cassette.write([*records, EndRecord(self._seq, self._end(undecodable or ending))])
+        records = self._records(last_frames)
+        undecodable = self._undecodable and Ending(ending.at_ms, "broken", self._undecodable)
+        self._cassette.write([*records, EndRecord(self._seq, self._end(undecodable or ending))])
         await self._agent.finish(ending, last_frames)
 
     def cut_off(self, ending: Ending) -> None:
@@ -93,21 +90,19 @@ class _TappedReply:
         return replace(ending, overlaps=overlaps)
 
     def _records(self, frames: Sequence[Frame]) -> list[Record]:
-        plain = [(frame.at_ms, self._decompress(frame.data)) for frame in frames]
-        self._size += sum(len(data) for _, data in plain)
-        check_body_size(self._size)
-        return [
+        records: list[Record] = []
+        for frame in frames:
+            data = self._undo(self._decompressor, frame.data) if self._decompressor else frame.data
+            self._size += len(data)
             # A small compressed frame can be huge, and scrubbing makes several copies of each.
-            FrameRecord(self._seq, at_ms, data[at : at + MIB])
-            for at_ms, data in plain
-            for at in range(0, len(data), MIB)
-        ]
+            for at in range(0, len(data), MIB):
+                records.append(FrameRecord(self._seq, frame.at_ms, data[at : at + MIB]))
+        check_body_size(self._size)
+        return records
 
-    def _decompress(self, data: bytes) -> bytes:
-        if not self._decompressor:
-            return data
+    def _undo(self, decompressor: Decompressor, data: bytes) -> bytes:
         try:
-            return b"" if self._undecodable else self._decompressor.feed(data)
+            return b"" if self._undecodable else decompressor.feed(data)
         except ValueError as error:
             self._undecodable = str(error)
             return b""

@@ -18,6 +18,7 @@ from playhead_core.exchange import (
     parse_body,
 )
 from playhead_core.limits import MAX_BODY_BYTES
+from playhead_core.resent import BodyParser
 from playhead_core.source import Call, Source
 from playhead_recorder.conversations import Conversation
 from playhead_recorder.http_reply import HttpReply
@@ -44,9 +45,10 @@ async def carry_websocket(
         await opening.decided.wait()
         if not (socket := opening.socket):
             return
+        parser = BodyParser()
         while (message := await socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
             raw = message.data.encode() if message.type is WSMsgType.TEXT else message.data
-            request = Request(WEBSOCKET, handshake.request.url, [], parse_body(raw))
+            request = Request(WEBSOCKET, handshake.request.url, [], parser.parse(raw))
             call = Call(
                 handshake.channel, request, live, raw, is_text=message.type is WSMsgType.TEXT
             )

@@ -67,6 +67,9 @@ class Matcher:
     def find(self, live: View) -> Hit | Miss:
         """Changes nothing: a hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
+        # Calls to a model have no order to keep.
+        if exact and live.channel == "model" and not exact[0].recording.is_played:
+            return exact[0]
         # An exact match wins even once it is used up: what is only similar was asked differently.
         fitting = exact or self._fitting(self._candidates(live), live)
         if exact and exact[0].recording.is_played:

@@ -1,7 +1,6 @@
 """A cassette as a source: it answers what it has a recording for, and refuses the rest."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from playhead_core import mcp
 from playhead_core.equivalence import View
@@ -61,9 +60,10 @@ class Playback:
 
     def is_foregone(self, call: Call) -> bool:
         """Whether it is a call to a model that is recorded just as it is."""
-        with suppress(RecursionError):
+        try:
             return call.channel == "model" and self.matcher.awaits(self.view(call))
-        return False
+        except RecursionError:
+            return False
 
     async def settle(self, found: Hit | Miss, live: View, call: Call, reply: Reply) -> None:
         if isinstance(found, Hit):

@@ -9,7 +9,7 @@ from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Headers, SourceName, header
 from playhead_core.refusals import JSON_RPC_CODE
 from playhead_core.secrets import BLANK
-from playhead_core.source import Call, CopiedReply, Reply
+from playhead_core.source import Call, Reply
 from playhead_replayer.cues import Cues
 from playhead_replayer.readdressing import Addresses
 from playhead_replayer.recordings import Recording
@@ -32,7 +32,8 @@ class Player:
         ending = recording.ending
         if exchange.channel == "mcp":
             self._addresses[recording.server].note(exchange, call.request)
-        await self._until(call, exchange.head.at_ms if exchange.head else 0)
+        if self._pace and exchange.head:
+            await self._until(call, exchange.head.at_ms)
         try:
             if exchange.channel == "mcp" and _is_stream(exchange):
                 await reply.start(self._head(exchange, None))
@@ -64,7 +65,7 @@ class Player:
             await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
         await reply.start(self._head(exchange, frames if is_whole else None))
         if not self._pace:
-            return CopiedReply(frames) if frames is exchange.frames else frames
+            return frames
         for frame in frames:
             await self._until(call, frame.at_ms)
             await reply.send([frame])
@@ -106,10 +107,12 @@ class Player:
     def _head(self, exchange: Exchange, whole_reply: Sequence[Frame] | None) -> Head:
         recorded = exchange.head or Head(0)
         headers: Headers = [
-            (name, self._rebinder.rebind_text(value))
+            (name, value)
             for name, value in recorded.headers
             if value != BLANK and (name != "content-length" or exchange.request.method == "HEAD")
         ]
+        if not self._rebinder.is_idle:
+            headers = [(name, self._rebinder.rebind_text(value)) for name, value in headers]
         has_body = exchange.request.method != "HEAD" and recorded.status not in _BODILESS_STATUSES
         was_sized = header(recorded.headers, "content-length") is not None
         is_broken = exchange.ending is not None and exchange.ending.how == "broken"

@@ -8,14 +8,14 @@ import re
 import pytest
 
 from playhead_core import deltas, framing, lanes
-from playhead_core.cassette import binary, load
+from playhead_core.cassette import GrowingCassette, beginning, binary, load
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.editing import is_opaque
-from playhead_core.errors import LimitError
-from playhead_core.exchange import Ending, Frame, Head
-from playhead_core.run_info import Closing
+from playhead_core.errors import CassetteError, LimitError
+from playhead_core.exchange import Ending, Head
+from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
 from tests.core.test_secrets import BODY, SHAPED, Recorder
@@ -215,14 +215,41 @@ def test_frames_beside_an_event_too_deep_to_read_are_never_written(tmp_path):
     assert recorder.seal().exchanges[0].frames == []
 
 
-def test_a_copied_reply_is_scrubbed_at_sealing(tmp_path):
-    recorder = Recorder(tmp_path, Secrets({"API_KEY": BODY}))
-    seq = recorder.file.begin(0, "model", chat("a"))
-    recorder.file.write([HeadRecord(seq, Head(0, 200))])
-    recorder.file.end_copied(seq, [Frame(1, b"use %s" % BODY.encode())], Ending(2))
-    assert load(recorder.file.partial).exchanges[0].ending == Ending(2)
-    assert recorder.seal().exchanges[0].frames == [Frame(1, b"use __scrubbed_1__")]
+@pytest.mark.parametrize("place", ["nowhere", "command", "request", "reply"])
+def test_a_file_is_sealed_by_copying_only_if_no_late_secret_can_be_in_it(tmp_path, place):
+    def said(where):
+        return f"use {BODY if where == place else 'it'}"
+
+    secrets = Secrets()
+    recorder = Recorder(tmp_path, secrets, command=["agent", said("command")])
+    if place == "command":
+        secrets.learn(BODY, "cookie")
+    recorder.add(chat(said("request")), [said("reply").encode()])
+    if place != "nowhere":
+        secrets.learn(BODY, "cookie")
+    grown = recorder.file.partial.read_bytes()[len(binary.preamble(sealed=False)) :]
+    recorder.file.seal(Closing(), recorder.path, small=False)
+    assert (grown in recorder.path.read_bytes()) == (place == "nowhere")
     assert BODY.encode() not in stored_bytes(recorder.path)
+    assert load(recorder.path).exchanges[0].reply.startswith(b"use ")
+    recorder.path.write_bytes(recorder.path.read_bytes()[:100])
+    with pytest.raises(CassetteError, match="damaged"):
+        load(recorder.path)
+
+
+@pytest.mark.parametrize("most_bytes", [0, 1 << 20])
+@pytest.mark.parametrize("most", [2, 9])
+def test_the_beginning_that_is_kept_is_what_the_file_holds(tmp_path, monkeypatch, most, most_bytes):
+    monkeypatch.setattr(beginning, "_MOST_KEPT_BYTES", most_bytes)
+    kept, recorder = beginning.Beginning(most), Recorder(tmp_path / "unused")
+    recorder.file.discard()
+    recorder.file = GrowingCassette(tmp_path / "run.cassette", Opening("record"), Secrets(), kept)
+    history = [{"role": "user", "content": f"{at} sk-{BODY}"} for at in range(4)]
+    for turn, channel in enumerate(["model", "http", "model", "model"], 1):
+        recorder.add(chat("a", *history[:turn]), [b"one ", b"two"], channel=channel)
+    partial = recorder.file.partial
+    assert kept.take(partial) == load(partial, downloads=False, most=most)
+    recorder.file.discard()
 
 
 @pytest.mark.parametrize("value", ["é", "\ud83d", 2**64, -(2**63), 1.0, None, {"": [True]}])

@@ -16,10 +16,10 @@ from playhead_core.exchange import (
     Head,
     Request,
     header,
-    parse_body,
 )
 from playhead_core.hosts import address
 from playhead_core.limits import check_growth
+from playhead_core.resent import BodyParser
 from playhead_core.run_info import Closing, Opening, Setup
 
 # A request's channel, and whether a replay would pass it on unless told to capture it.
@@ -34,9 +34,9 @@ def to_cassette(interactions: Sequence[Interaction], classifier: Classifier) -> 
     starts = [each.started_at for each in interactions if each.started_at]
     timed = len(starts) == len(interactions) and any(each.timing for each in interactions)
     started_at = min(starts) if starts else next(_hinted_dates(interactions), None)
-    exchanges, captured = [], []
+    exchanges, captured, parser = [], [], BodyParser()
     for seq, each in enumerate(interactions):
-        exchange, is_passed = _exchange(seq, each, classifier, timed)
+        exchange, is_passed = _exchange(seq, each, classifier, parser, timed)
         if timed and started_at and each.started_at:
             exchange.at_ms = (each.started_at - started_at) / timedelta(milliseconds=1)
         if is_passed and (target := address(each.url)).host:
@@ -61,14 +61,14 @@ def _decompress(interactions: Sequence[Interaction]) -> None:
 
 
 def _exchange(
-    seq: int, each: Interaction, classifier: Classifier, timed: bool
+    seq: int, each: Interaction, classifier: Classifier, parser: BodyParser, timed: bool
 ) -> tuple[Exchange, bool]:
     request = Request(
         each.method.upper(),
         # A fragment is never sent, though some clients show it to their recorder.
         each.url.partition("#")[0],
         true_headers(each.request_headers, each.request_body),
-        parse_body(each.request_body),
+        parser.parse(each.request_body),
     )
     channel, is_passed = classifier(request)
     first_byte, end = each.timing if timed and each.timing else Timing(0, 0)

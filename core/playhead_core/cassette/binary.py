@@ -2,9 +2,8 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import batched
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from zlib import crc32
 
 import msgpack
@@ -30,13 +29,19 @@ _HONEST_RATIO = 1000
 _pack_quickly = msgspec.msgpack.Encoder().encode
 
 
+def preamble(*, sealed: bool) -> bytes:
+    return MAGIC + _PREAMBLE.pack(records.FORMAT_VERSION, _SEALED if sealed else _GROWING)
+
+
 class BinaryEncoder:
     def __init__(self, *, sealed: bool, level: int) -> None:
-        self.preamble = MAGIC + _PREAMBLE.pack(
-            records.FORMAT_VERSION, _SEALED if sealed else _GROWING
-        )
+        self.preamble = preamble(sealed=sealed)
+        # Of all the records so far, before compression.
+        self.packed_bytes = 0
         # A growing file must be readable after each write; a sealed one packs better unflushed.
-        self._flushes = not sealed
+        self._mode: Any = (
+            zstd.ZstdCompressor.CONTINUE if sealed else zstd.ZstdCompressor.FLUSH_BLOCK
+        )
         parameter = zstd.CompressionParameter
         # Left alone, the high levels spend longer clearing their tables than compressing.
         # The lowest is twice as fast with a table that stays in the processor's cache.
@@ -52,27 +57,27 @@ class BinaryEncoder:
 
     def encode(self, batch: Sequence[Record]) -> bytes:
         packed = self._pack_all(batch)
-        stream = self._compressor
-        return _block(
-            stream.compress(packed, stream.FLUSH_BLOCK if self._flushes else stream.CONTINUE)
-        )
+        self.packed_bytes += len(packed)
+        return _block(self._compressor.compress(packed, self._mode))
 
     def finish(self) -> bytes:
         return _block(self._compressor.flush())
 
     def _pack_all(self, batch: Sequence[Record]) -> bytes:
         # The quick packer has its own form for a time, and none for the oddities of JSON.
-        if Opening not in map(type, batch):
-            with suppress(OverflowError, UnicodeEncodeError):
+        try:
+            if Opening not in map(type, batch):
                 return b"".join(map(_pack_quickly, batch))
+        except (OverflowError, UnicodeEncodeError):
+            pass
         return b"".join([self._pack(records.to_fields(record)) for record in batch])
 
 
 def read(file: BinaryIO) -> Contents:
-    preamble = file.read(len(MAGIC) + _PREAMBLE.size)[len(MAGIC) :]
-    if len(preamble) < _PREAMBLE.size:
+    lead = file.read(len(MAGIC) + _PREAMBLE.size)[len(MAGIC) :]
+    if len(lead) < _PREAMBLE.size:
         raise DamagedError("it is cut short")
-    version, state = _PREAMBLE.unpack(preamble)
+    version, state = _PREAMBLE.unpack(lead)
     records.check_version(version)
     if state not in (_GROWING, _SEALED):
         raise DamagedError("its first bytes are corrupt")

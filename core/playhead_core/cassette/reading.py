@@ -58,7 +58,7 @@ def load(path: Path, *, downloads: bool = True, most: int | None = None) -> Cass
     """
     try:
         with path.open("rb") as file:
-            return _assemble(read_records(file), downloads, most)
+            return assemble(_checked(read_records(file)), downloads=downloads, most=most)
     except OSError as error:
         raise CassetteError(f"cannot read {path}: {error.strerror}") from None
     except MemoryError:
@@ -108,10 +108,10 @@ def _hint(start: bytes) -> str:
     return ""
 
 
-def _assemble(records: Iterator[Record], downloads: bool, most: int | None) -> Cassette:
+def assemble(records: Iterator[Record], *, downloads: bool, most: int | None = None) -> Cassette:
+    """The records' bodies become the cassette's."""
     if not isinstance(opening := next(records, None), Opening):
         raise DamagedError("it has no opening record")
-    _check_json(opening.setup.faults)
     cassette, expander = Cassette(opening), Expander()
     exchanges = cassette.exchanges
     reply_sizes: list[int] = []
@@ -134,15 +134,27 @@ def _assemble(records: Iterator[Record], downloads: bool, most: int | None) -> C
                 request = Request(record.method, record.url, record.headers, body)
                 exchanges.append(Exchange(seq, record.at_ms, record.channel, request))
             case Closing():
-                _check_json([structs.astuple(mock) for mock in record.mocks.values()])
                 cassette.closing = record
             case _:
                 raise DamagedError(f"its records are out of order at exchange {len(exchanges)}")
     return cassette
 
 
-def _check_json(value: jsonvalue.Json) -> None:
+def _checked(records: Iterator[Record]) -> Iterator[Record]:
     """msgpack can hold more than JSON can, and nothing that reads a cassette expects the rest."""
+    for record in records:
+        match record:
+            case RequestRecord():
+                jsonvalue.check_depth(record.json)
+                _check_json(record.json)
+            case Opening():
+                _check_json(record.setup.faults)
+            case Closing():
+                _check_json([structs.astuple(mock) for mock in record.mocks.values()])
+        yield record
+
+
+def _check_json(value: jsonvalue.Json) -> None:
     try:
         _encode_strictly(value)
     except (TypeError, ValueError, RecursionError):
@@ -150,8 +162,6 @@ def _check_json(value: jsonvalue.Json) -> None:
 
 
 def _body(record: RequestRecord, expander: Expander) -> Body:
-    jsonvalue.check_depth(record.json)
-    _check_json(record.json)
     if isinstance(record.json, dict):
         return expander.expand(record.seq, record.json, record.shared)
     return record.data if record.json is None else record.json

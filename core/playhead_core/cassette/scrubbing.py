@@ -23,22 +23,24 @@ class RecordScrubber:
         # The exchanges from this one on began after the last secret was learnt.
         self._informed_from, self._knowledge = 0, -1
         self._doubtful: set[int] = set()
+        self._opening: Opening | None = None
 
     def is_settled(self, seq: int) -> bool:
         """Once closed: whether scrubbing this exchange again is sure to change nothing."""
         is_informed = seq >= self._informed_from and self._knowledge == self._secrets.knowledge
         return is_informed and seq not in self._doubtful
 
-    def skip(self, seq: int) -> None:
-        """The frames of this exchange go around the scrubber."""
-        self._doubtful.add(seq)
-        self._replies.pop(seq, None)
+    @property
+    def is_all_settled(self) -> bool:
+        """Once closed: whether scrubbing every record again is sure to change nothing."""
+        is_same = self._opening and self._scrub_opening(self._opening) == self._opening
+        return bool(is_same) and self.is_settled(0) and not self._doubtful
 
     def scrub(self, record: Record) -> list[Record]:
         """The records that are safe to write now. Frames may be held back for later ones."""
+        if type(record) is FrameRecord and (reply := self._replies.get(record.seq)):
+            return _frame_records(record.seq, reply.feed(Frame(record.at_ms, record.data)))
         match record:
-            case FrameRecord(seq, at_ms, data) if seq in self._replies:
-                return _frame_records(seq, self._replies[seq].feed(Frame(at_ms, data)))
             case FrameRecord(seq, at_ms, data):
                 # A line that a stdio server volunteered after its response.
                 line = ReplyScrubber(self._secrets, "mcp", by_line=True, eager=False)
@@ -61,7 +63,8 @@ class RecordScrubber:
             case RequestRecord():
                 return [self._scrub_request(record)]
             case Opening():
-                return [self._scrub_opening(record)]
+                self._opening = self._scrub_opening(record)
+                return [self._opening]
             case Closing():
                 held = self._close_all()
                 return [*held, scrub_closing(record, self._secrets)]

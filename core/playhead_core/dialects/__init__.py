@@ -56,7 +56,10 @@ def recognise(request: Request) -> Dialect | None:
     if not is_call or not isinstance(request.body, dict):
         return None
     path = bare_url(request.url)
-    return next((each for each in DIALECTS if each.recognises(path, request.body)), None)
+    for dialect in DIALECTS:
+        if dialect.recognises(path, request.body):
+            return dialect
+    return None
 
 
 def dialect_of(exchange: Exchange) -> Dialect | None:

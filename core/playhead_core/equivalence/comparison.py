@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import partial
+from functools import lru_cache, partial
 from itertools import compress, count, islice, zip_longest
 from operator import is_not
 from typing import Final, NamedTuple
@@ -81,12 +81,21 @@ class Equivalence:
         """Stops at `most` differences; with none, the requests mean the same."""
         old = self._redacted.filled_in(old, new)
         when = Occasion(old.at_ms, new.at_ms, old.seq or 0)
-        walk = _Walk(self._rules, self._alike, when, reads_json_text=old.channel == "model")
+        differences, pairs = self._kept_port(old.fields["upstream"], new.fields["upstream"])
         # The digest tells `true` from 1, which Python takes for equal.
-        is_equal = old.digest == new.digest and old.fields == new.fields
-        found = walk.requests(old.fields, old.fields if is_equal else new.fields, thorough=most > 1)
-        differences = list(islice(found, most))
+        if old.digest == new.digest and old.fields == new.fields:
+            return Comparison(differences, pairs, [], when)
+        walk = _Walk(self._rules, self._alike, when, reads_json_text=old.channel == "model")
+        walk.pairs += pairs
+        found = walk.requests(old.fields, new.fields, thorough=most > 1)
+        differences += islice(found, most - len(differences))
         return Comparison(differences, walk.pairs, walk.alike, when)
+
+    def _kept_port(self, old: str, new: str) -> tuple[list[Difference], list[Pair]]:
+        """An upstream that kept its port is paired too, so that no other can take its place."""
+        if old != new or not (same := _own_port(old)) or self.pairs.holds(same):
+            return [], []
+        return [] if self.pairs.allows(same) else [Difference(("upstream",), old, new)], [same]
 
     def compare_values(
         self, old: Json, new: Json, old_at_ms: float = 0, new_at_ms: float = 0
@@ -133,12 +142,6 @@ class _Walk:
         self._reads_json_text = reads_json_text and not rules.exact
 
     def requests(self, old: JsonObject, new: JsonObject, *, thorough: bool) -> Iterator[Difference]:
-        # An upstream that kept its port is paired too, so that no other can take its place.
-        if old["upstream"] == new["upstream"] and (target := address(old["upstream"])).is_loopback:
-            same_port = Pair(Kind.PORT, str(target.port), str(target.port))
-            if not self._rules.pairs.allows(same_port):
-                yield Difference(("upstream",), old["upstream"], new["upstream"])
-            self.pairs.append(same_port)
         # An id may be used before the place that shows it to be one, so those get a second look.
         deferred = []
         for difference in self.values(old, new, (), thorough=thorough):
@@ -237,6 +240,12 @@ class _Walk:
             both = zip_longest(old[old_start:old_stop], new[new_start:new_stop], fillvalue=MISSING)
             for offset, (old_item, new_item) in enumerate(both):
                 yield (old_start if new_item is MISSING else new_start) + offset, old_item, new_item
+
+
+@lru_cache(maxsize=256)
+def _own_port(upstream: str) -> Pair | None:
+    target = address(upstream)
+    return Pair(Kind.PORT, str(target.port), str(target.port)) if target.is_loopback else None
 
 
 def _outlines(items: Sequence[Json]) -> list[bytes]:

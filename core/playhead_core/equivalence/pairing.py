@@ -68,6 +68,9 @@ class Pairs:
     def new_for(self, kind: Kind, old: str) -> str | None:
         return pair.new if (pair := self._new_of.get((kind, old))) else None
 
+    def holds(self, pair: Pair) -> bool:
+        return self.new_for(pair.kind, pair.old) == pair.new
+
     def allows(self, pair: Pair, pending: Iterable[Pair] = ()) -> bool:
         """False if the pair would make two values of one, or one of two."""
         kind, old, new, _ = pair

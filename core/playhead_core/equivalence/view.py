@@ -89,7 +89,7 @@ class Viewer:
         self._parts: dict[bytes, _Part] = {}
         # Holds the original too, so that its id is not given to another object.
         self._recorded_parts: dict[int, tuple[Json, _Part]] = {}
-        self._last_recorded: dict[str, tuple[list[Json], list[_Part]]] = {}
+        self._recorded = Histories(self._recorded_part)
         self._live = Histories(self._part)
         # The UUIDs that each side's requests have held: the recorded, then the live.
         self.uuids: tuple[set[str], set[str]] = (set(), set())
@@ -103,7 +103,7 @@ class Viewer:
             body, outline = dict(body), dict(body)
             for key, items in body.items():
                 if isinstance(items, list) and items and isinstance(items[0], dict):
-                    body[key], outline[key] = self._intern(key, items, recorded=seq is not None)
+                    body[key], outline[key] = self._intern(items, recorded=seq is not None)
         fields = self._envelope(channel, request)
         serialised = jsonvalue.dump([channel, fields, outline], sort_keys=True)
         self.uuids[seq is None].update(_uuids(serialised))
@@ -112,16 +112,12 @@ class Viewer:
         digest = blake2b(serialised, digest_size=16).digest()
         return View(fields, digest, shape, channel, at_ms, seq, request.url)
 
-    def _intern(self, key: str, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
-        parts = self._parts_of_recorded(key, items) if recorded else self._live.map(items)
-        return [*map(_ITEM, parts)], b"".join(map(_NUMBER, parts))
-
-    def _parts_of_recorded(self, key: str, items: list[Json]) -> list[_Part]:
-        earlier, parts = self._last_recorded.get(key, ([], []))
-        same = shared_length(earlier, items)
-        parts = [*parts[:same], *map(self._recorded_part, items[same:])]
-        self._last_recorded[key] = items, parts
-        return parts
+    def _intern(self, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
+        parts = (self._recorded if recorded else self._live).map(items)
+        interned = [*map(_ITEM, parts)]
+        # A recording's view is kept, and a second list for each turn would add up.
+        is_as_given = recorded and shared_length(interned, items) == len(items)
+        return items if is_as_given else interned, b"".join(map(_NUMBER, parts))
 
     def _recorded_part(self, item: Json) -> _Part:
         if (known := self._recorded_parts.get(id(item))) is None:
