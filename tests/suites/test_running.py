@@ -103,7 +103,9 @@ def seen_by(project, title):
 
 def test_every_agent_model_and_repeat_is_a_case(ran):
     assert {name for name in ran.trials if name.startswith("given/")} == {
-        f"given/probe--{model}{repeat}" for model in ("org-big", "small") for repeat in ("", "--2")
+        f"given/probe--{model}{repeat}"
+        for model in ("org-big-666bf90b84", "small")
+        for repeat in ("", "--2")
     }
     assert len(re.findall(r"^\[ ?\d+/16\]", ran.output.stderr, re.MULTILINE)) == 16
     assert (ran / "j.xml").read_text().count("<testsuite ") >= len(SCENARIOS)
