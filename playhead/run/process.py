@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,8 +39,6 @@ class AgentProcess:
     """Start it before any thread, so that all of them leave the passed signals to this class."""
 
     def __init__(self, command: list[str], environ: Mapping[str, str], run_folder: Path) -> None:
-        # With a shell's convention for a death by signal: 128 and its number.
-        self.exit_code: Future[int] = Future()
         # In a terminal the agent stays in the foreground job, so that Ctrl-C, Ctrl-Z and reading
         # keys work as ever. Elsewhere it gets a group of its own, which can be signalled once.
         self._shares_job = _has_terminal()
@@ -57,6 +54,11 @@ class AgentProcess:
             raise PlayheadError(f"cannot run {command[0]}: {cause}") from None
         self._target = self._pid if self._shares_job else -self._pid
         self._guardian = Guardian(run_folder, target=self._target)
+        # Only now, so that the agent does not wait for it.
+        from concurrent.futures import Future
+
+        # With a shell's convention for a death by signal: 128 and its number.
+        self.exit_code: Future[int] = Future()
         threading.Thread(target=self._wait, daemon=True).start()
         threading.Thread(target=self._pass_signals, daemon=True).start()
 
@@ -91,9 +93,12 @@ class AgentProcess:
 def _spawn(
     command: list[str], environ: Mapping[str, str], mask: set[int], *, own_group: bool
 ) -> int:
+    program = find_program(command)
+    # Python finds its virtual environment by its own name, which may now lead to a stand-in.
+    is_shadowed = shutil.which(command[0], path=environ.get("PATH")) != program
     return os.posix_spawn(
-        find_program(command),
-        command,
+        program,
+        [program if is_shadowed else command[0], *command[1:]],
         environ,
         setsigmask=mask,
         setsigdef=_RESTORED,

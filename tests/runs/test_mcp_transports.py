@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import socket
+import sys
 
 import pytest
 from aiohttp import web
@@ -196,7 +197,7 @@ def test_a_named_server_is_intercepted_with_no_edit_and_replays_elsewhere_with_n
         project.agent(UNWRAPPED), "--stdio", named, "--stdio", "gone=/bin/srv"
     )
     assert recorded.stdout == "other uses run as usual\n100\n"
-    assert "The MCP server gone never arrived" in recorded.stderr
+    assert "Playhead never saw the MCP server gone" in recorded.stderr
     assert project.sql("select server from tool_calls") == [("orders",)]
     with Project(tmp_path / "other") as other:
         replayed = other.replay(other.agent(UNWRAPPED), name=project / "cassettes/run.cassette")
@@ -209,10 +210,19 @@ def test_the_servers_in_mcp_json_are_intercepted_and_wrapped_ones_only_once(proj
     servers["wrapped"] = {"command": "playhead", "args": ["wrap", "wrapped", "--", *BARE]}
     (project / ".mcp.json").write_text("\ufeff" + json.dumps({"mcpServers": servers}))
     agent = project.agent("print(Server(None).call('balance'), Server('wrapped').call('balance'))")
-    assert "never arrived" not in project.record(agent).stderr
+    assert "never saw" not in project.record(agent).stderr
     assert project.sql("select server from tool_calls order by 1") == [("it's mine",), ("wrapped",)]
     (project / ".mcp.json").write_text('{\n"mcpServers": {,}}')
     assert ".mcp.json, line 2: not valid JSON" in project.replay(agent, code=2).stderr
+
+
+@pytest.mark.parametrize("launcher", [[], ["env"], ["sh", "-c", '"$@"', "sh"]])
+def test_an_agent_keeps_its_virtual_environment_beside_a_stand_in_for_python(project, launcher):
+    servers = {"bare": {"command": "python", "args": BARE[1:]}}
+    (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    agent = project.agent("print(sys.prefix, Server(None).call('balance'))")
+    assert agent[0] == "python"
+    assert project.record([*launcher, *agent]).stdout == f"{sys.prefix} 100\n"
 
 
 def test_wrap_records_and_replays_by_itself_even_for_a_client_that_probes_first(project):
