@@ -5,25 +5,35 @@ import sys
 
 
 def main() -> None:
-    # An MCP client is waiting, so the plain form of `wrap` does not wait for typer to load.
-    match sys.argv[1:]:
+    # Imports make many objects and no garbage, so looking for it so often only slows them.
+    gc.set_threshold(50_000, 20, 20)
+    if sys.argv[1:2] in (["record"], ["replay"]):
+        gc.disable()  # The run turns it on again, once it has loaded all that it needs.
+    try:
+        _dispatch(sys.argv[1:])
+    except KeyboardInterrupt:
+        # As typer does, once it has loaded.
+        sys.exit(130)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    """The plain forms of the commands that run most often do not wait for typer to load."""
+    match arguments:
         case ["wrap", name, "--", *server] if server and not name.startswith("-"):
             from playhead_recorder.wrapper import wrap
 
             wrap(name, server)
-        case arguments:
-            # Imports make many objects and no garbage, so looking for it so often only slows them.
-            gc.set_threshold(50_000, 20, 20)
-            if arguments[:1] in (["record"], ["replay"]):
-                gc.disable()  # The run turns it on again, once it has loaded all that it needs.
-            try:
-                from playhead.cli import main as run_command
+        case ["replay", name, "--", *command] if command and not name.startswith("-"):
+            from playhead.console import exiting_on_error
+            from playhead.run.command import replay_plainly
 
-                gc.freeze()
-                run_command()
-            except KeyboardInterrupt:
-                # As typer does, once it has loaded.
-                sys.exit(130)
+            with exiting_on_error():
+                replay_plainly(name, command)
+        case _:
+            from playhead.cli import main as run_command
+
+            gc.freeze()
+            run_command()
 
 
 if __name__ == "__main__":

@@ -3,13 +3,14 @@
 import json
 import random
 import string
-from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks import coding_run
 
 REQUEST_BYTES, EVENTS, TURNS = 8_000, 60, 5
 MODEL = "gpt-4.1-2025-04-14"
-# Technical prose, with its code, paths and punctuation.
-_WORDS = (Path(__file__).parents[2] / "docs/diff.md").read_text().split()
+# Technical prose, with its code and punctuation.
+_WORDS = coding_run.prompt().split()
 
 
 def _noise(chance: random.Random, length: int) -> str:

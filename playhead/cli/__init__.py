@@ -1,6 +1,5 @@
 """The command line. A command imports what it needs when it runs, so that each starts quickly."""
 
-import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -9,8 +8,7 @@ from typing import Annotated
 import typer
 
 from playhead.cli import plain_help, plain_values
-from playhead.console import say
-from playhead_core.errors import Exit, PlayheadError
+from playhead.console import exiting_on_error
 
 # Each is a function or a group of commands, as `MODULE.NAME` in this package.
 COMMANDS = {
@@ -85,11 +83,5 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
-    try:
+    with exiting_on_error():
         application(asked or COMMANDS)(prog_name="playhead")
-    except PlayheadError as error:
-        say(str(error))
-        sys.exit(Exit.ERROR)
-    except OSError as error:
-        say(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
-        sys.exit(Exit.ERROR)

@@ -1,21 +1,18 @@
 """`record`, `replay`, `doctor`, `serve` and `wrap`."""
 
-import os
-import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from playhead import paths
 from playhead.cli import options
-from playhead_core.errors import Exit, PlayheadError
+from playhead.run.command import conclude
+from playhead_core.errors import PlayheadError
 
 if TYPE_CHECKING:
     from playhead.run.summary import Summary
     from playhead.settings import Settings
-    from playhead_core.run_info import Mode
 
 
 @options.with_shared
@@ -193,19 +190,3 @@ def settings_of(context: typer.Context) -> "Settings":
     flags["tag"] = options.parse_tags(flags.get("tag"))
     flags["via"] = flags.get("via") and str(flags["via"])
     return settings.load(flags)
-
-
-def conclude(mode: "Mode", summary_file: Path | None, run: Callable[[], "Summary"]) -> NoReturn:
-    from playhead.run.summary import Summary
-
-    try:
-        summary = run()
-    except PlayheadError as error:
-        if summary_file:
-            Summary(mode=mode, exit_code=Exit.ERROR, error=str(error)).write(summary_file)
-        raise
-    if summary_file:
-        summary.write(summary_file)
-    # Everything is on disk, and tearing the interpreter down would take a tenth of a short run.
-    sys.stdout.flush()
-    os._exit(summary.exit_code)

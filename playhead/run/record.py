@@ -6,12 +6,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from playhead.run.doubles import Doubles
+from playhead.run.flaws import agents_flaw, traffics_flaw
 from playhead.run.session import Occupant, Session, command_of
 from playhead.run.setup import keys_for_script, prepare
 from playhead.run.stage import Stage
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
-from playhead_core import mcp, outcome
+from playhead_core import mcp
 from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
 from playhead_core.cassette.beginning import Beginning
 from playhead_core.dialects import recognise
@@ -23,10 +24,6 @@ from playhead_recorder.pipeline import Live
 from playhead_recorder.routing import Aside, Router
 
 _MOST_REVIEWED = 1000
-
-
-def agents_flaw(_cassette: Cassette, exit_code: int) -> str | None:
-    return f"The agent exited with {exit_code}" if exit_code else None
 
 
 def record(
@@ -100,23 +97,6 @@ def _enough_to_judge(
     return load(growing.partial, downloads=False)
 
 
-def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None:
-    if refused:
-        return "Some traffic was refused"
-    exchanges = [each for each in exchanges if not each.head or each.head.source != "fault"]
-    # A handshake that works says nothing of a key that does not.
-    calls = [
-        each for each in exchanges if each.channel != "mcp" or not mcp.is_housekeeping(each.request)
-    ]
-    model_calls = [each for each in calls if recognise(each.request)]
-    judged = (
-        model_calls or calls or [each for each in exchanges if mcp.requests_in(each.request.body)]
-    )
-    if judged and all(outcome.failure(each) or not each.head for each in judged):
-        return f"Every {'model ' if model_calls else ''}call failed"
-    return None
-
-
 def _contents(exchanges: Sequence[Exchange], total: int) -> str:
     if total > len(exchanges):
         return count(total, "exchange")
@@ -143,17 +123,13 @@ def _tool_lines(cassette: Cassette, total: int) -> list[str]:
         # These may be carried out in the part that was not read.
         calls = [call for call in calls if call.outcome != "unanswered"]
     unseen = [call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted"]
-    return (
-        [f"Never seen on an MCP wire, so they will really run in replay: {listing(unseen)}"]
-        if unseen
-        else []
-    )
+    warning = "These tools are not on an intercepted MCP server, so a replay really runs them"
+    return [f"{warning}: {listing(unseen)}"] if unseen else []
 
 
 def _why_nothing(router: Router, exit_code: int) -> list[str]:
-    reasons = (
-        [f"The agent exited with {exit_code}, perhaps before its first call."] if exit_code else []
-    )
+    advice = "Check that it has its API key, and gets as far as a call."
+    reasons = [f"The agent exited with {exit_code}. {advice}"] if exit_code else []
     if passed := [host for aside, host in router.asides if aside is Aside.PASSED]:
         reasons.append(f"Traffic to {listing(passed)} was passed on: --capture HOST records it.")
     return [

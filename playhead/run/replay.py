@@ -13,7 +13,6 @@ from playhead.console import say_cut_off
 from playhead.run import kept_runs
 from playhead.run.doubles import Doubles
 from playhead.run.isolation import leave_network
-from playhead.run.record import agents_flaw, traffics_flaw
 from playhead.run.session import Ended, Occupant, Session, command_of
 from playhead.run.setup import dummy_keys, keys_for_script, loosening, moved_here, prepare
 from playhead.run.stage import Stage
@@ -22,6 +21,7 @@ from playhead.settings import Settings
 from playhead_core import mcp
 from playhead_core.cassette import Cassette, GrowingCassette, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
+from playhead_core.hosts import address
 from playhead_core.run_info import Closing, Opening
 from playhead_core.source import Call
 from playhead_core.words import count
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _OFFLINE = LivePlan()
 _MOST_UNPLAYED_LISTED = 5
+_FIRST_EXCHANGES = 4
 
 
 def strictly(recorded: Cassette, equivalence: "Equivalence", *, in_turn: bool) -> "Matcher":
@@ -45,6 +46,13 @@ def strictly(recorded: Cassette, equivalence: "Equivalence", *, in_turn: bool) -
     from playhead_replayer.matching import Matcher
 
     return Matcher(recorded, equivalence, in_turn=in_turn)
+
+
+def _first_tls_hosts(recorded: Cassette) -> list[str]:
+    targets = (address(each.request.url) for each in recorded.exchanges[:_FIRST_EXCHANGES])
+    # A cassette is untrusted, and only a plain name is sure to fit in a certificate.
+    hosts = [each.host for each in targets if each.scheme == "https" and each.host.isascii()]
+    return [host for host in dict.fromkeys(hosts) if host]
 
 
 class Replay[Matching: "Matcher"]:
@@ -76,6 +84,7 @@ class Replay[Matching: "Matcher"]:
         tagged = replace(settings, tag=then.tags | settings.tag)
         self.session = session = Session("replay", occupant, tagged, prepared, router)
         session.secrets.last_number = self.recorded.last_placeholder
+        session.likely_tls_hosts = _first_tls_hosts(self.recorded)
         self._stage = Stage(doubles, session)
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False
@@ -108,7 +117,7 @@ class Replay[Matching: "Matcher"]:
             raise CassetteError(f"--out would overwrite {self._path}, which is being replayed")
         if self._settings.isolate:
             if not self._plan.is_offline:
-                raise PlayheadError("--isolate leaves no way out, so nothing can go live with it")
+                raise PlayheadError("--isolate blocks the network, so no call can go live with it")
             leave_network()
         if loosened := list(loosening(session.opening.setup)):
             session.say(f"matching is loosened by {shlex.join(loosened)}")
@@ -201,6 +210,8 @@ class Replay[Matching: "Matcher"]:
         dropped = summary.unplayed - len(kept)
         if not summary.live and not dropped:
             return f"{path} needed no update."
+        from playhead.run.flaws import agents_flaw, traffics_flaw
+
         cassette = load(this_run)
         went_live = [
             each for each in cassette.exchanges if not each.head or each.head.source == "live"

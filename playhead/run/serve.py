@@ -4,7 +4,6 @@ import shlex
 import signal
 import threading
 from collections.abc import Mapping
-from concurrent.futures import Future
 from pathlib import Path
 
 from playhead.console import say
@@ -19,6 +18,8 @@ class UntilSignal:
     """Stands where an agent's process would, and tells others how to come in."""
 
     def __init__(self, site: Site, variables: Mapping[str, str], env_file: Path | None) -> None:
+        from concurrent.futures import Future
+
         self.exit_code: Future[int] = Future()
         signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
         threading.Thread(target=self._wait, daemon=True).start()

@@ -22,11 +22,12 @@ from playhead_core.errors import CassetteError, Exit
 from playhead_core.run_info import Closing, Mode, Setup
 from playhead_core.source import Call, Source
 from playhead_recorder import environment, stand_ins, trust
-from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
 from playhead_recorder.site import Listening, Site
 
+# The agent starts before these are loaded.
 if TYPE_CHECKING:
+    from playhead_recorder.pipeline import Pipeline
     from playhead_recorder.tap import Tap
 
 
@@ -49,7 +50,7 @@ class Serving(NamedTuple):
 class Handover(NamedTuple):
     """A run that lacks only its doors."""
 
-    pipeline: Pipeline
+    pipeline: "Pipeline"
     cassette: GrowingCassette
     setup: Setup
     # For the agent, on top of those that lead to the doors.
@@ -97,6 +98,8 @@ class Session:
             find_program(command)
         self.opening = open_now(mode, command, settings.tag, setup)
         self.started = time.perf_counter()
+        # Their certificates are made while the agent boots.
+        self.likely_tls_hosts: list[str] = []
 
     def say(self, message: str) -> None:
         (self._embedded.say if self._embedded else say)(self.secrets.scrub_text(message))
@@ -122,7 +125,7 @@ class Session:
 
         try:
             if self._embedded:
-                pipeline = Pipeline(self.router, tap(), self.say)
+                pipeline = self._pipeline(tap())
                 handover = Handover(pipeline, cassette, setup, extra)
                 return self._ended(pipeline, self._embedded.occupy(handover))
             listening = self._serving.listening if self._serving else Listening()
@@ -178,7 +181,9 @@ class Session:
                 return await asyncio.wrap_future(agent.exit_code)
 
         _allow_many_connections()
-        pipeline = Pipeline(self.router, tap := make_tap(), self.say)
+        pipeline = self._pipeline(tap := make_tap())
+        for host in self.likely_tls_hosts:
+            site.authority.context_for(host)
         # What is loaded by now stays to the end, and no collection need pause to look through it.
         gc.freeze()
         gc.enable()
@@ -186,10 +191,15 @@ class Session:
         tap.backlog.catch_up()
         return ended
 
-    def _ended(self, pipeline: Pipeline, code: int) -> Ended:
+    def _pipeline(self, tap: "Tap") -> "Pipeline":
+        from playhead_recorder.pipeline import Pipeline
+
+        return Pipeline(self.router, tap, self.say)
+
+    def _ended(self, pipeline: "Pipeline", code: int) -> Ended:
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)
         absent = [
-            f"The MCP server {name} never arrived. If the agent ran it, it ran for real: "
+            f"Playhead never saw the MCP server {name}. If the agent started it, it ran for real: "
             + ("" if stand_ins.can_stand_in(command) else "a path cannot be intercepted, so ")
             + f"start it with `playhead wrap {name} --`."
             for name, command in self.opening.setup.stdio.items()

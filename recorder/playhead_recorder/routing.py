@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from enum import Enum
 
-from playhead_core import dialects, mcp, profiles, providers
+from playhead_core import mcp, profiles, providers
 from playhead_core.exchange import Channel, Request, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.run_info import Setup
@@ -164,8 +164,8 @@ class Router:
             any_matches(self._model_apis, target)
             or _MODEL_SDK.match(_client(request))
             or header(request.headers, "anthropic-version")
-            or dialects.recognise(request)
             or providers.provider_at(target)
+            or _is_in_a_dialect(request)
         )
 
 
@@ -173,6 +173,13 @@ def wants_event_stream(request: Request) -> bool:
     return request.method == "GET" and "text/event-stream" in (
         header(request.headers, "accept") or ""
     )
+
+
+def _is_in_a_dialect(request: Request) -> bool:
+    # A router is made before the agent starts, which is not to wait for this import.
+    from playhead_core.dialects import recognise
+
+    return recognise(request) is not None
 
 
 def _endpoint(target: Address) -> tuple[str, str]:

@@ -15,7 +15,7 @@ SDK_AGENT = ["python", "-m", "sdk_agent"]
 def check_recording_and_replay(project, recorded, *flags):
     assert len(recorded.stdout.splitlines()) == 16
     assert "You said: héllo async" in recorded.stdout
-    assert "really run in replay: lookup" in recorded.stderr
+    assert "really runs them: lookup" in recorded.stderr
     stored = stored_bytes(project / "cassettes/run.cassette")
     assert not [key for key in KEYS.values() if key.encode() in stored]
 

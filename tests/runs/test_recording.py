@@ -133,7 +133,7 @@ def test_the_summary_names_only_tools_that_were_not_on_an_mcp_wire(project, upst
         Server().call("balance")
         ask('call send_email {"to": "a"}')
     """)
-    assert "really run in replay: send_email\n" in project.record(agent, env=upstream.env).stderr
+    assert "really runs them: send_email\n" in project.record(agent, env=upstream.env).stderr
 
 
 def test_the_text_form_records_and_replays(project, upstream):
