@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import random
 import re
 import ssl
 import time
@@ -42,6 +43,9 @@ class Api:
             for chat in chats
         }
         self._gap = gap
+        # Whether all replies send their events at the same instants.
+        self.in_step = False
+        self._chance = random.Random(0)
         # When each event of each request's reply was last sent.
         self.times: dict[bytes, list[float]] = {}
 
@@ -65,17 +69,18 @@ class Api:
                     continue
                 writer.write(head)
                 times = self.times[request] = []
-                for chunk in chunks:
-                    await asyncio.sleep(self._gap)
+                # By the clock, since streams that each sleep a gap fall into step at every stall.
+                now = time.perf_counter()
+                lead = -now % self._gap if self.in_step else self._chance.uniform(0, self._gap)
+                for at, chunk in enumerate(chunks, 1):
+                    await asyncio.sleep(now + lead + at * self._gap - time.perf_counter())
                     times.append(time.perf_counter())
                     writer.write(chunk)
                 writer.write(_LAST_CHUNK)
         writer.close()
 
 
-async def ask(
-    way: Way, chats: Sequence[Chat], connections: int, stagger: float = 0
-) -> tuple[float, list[Heard]]:
+async def ask(way: Way, chats: Sequence[Chat], connections: int) -> tuple[float, list[Heard]]:
     """The seconds that it took, and what was heard, which is checked to be each chat's reply."""
     target = urlsplit(way.base_url)
     line = f"POST {target.path}/chat/completions HTTP/1.1"
@@ -85,8 +90,7 @@ async def ask(
     )
     replies: dict[int, list[tuple[float, bytes]]] = {}
 
-    async def converse(delay: float, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
-        await asyncio.sleep(delay)
+    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
         for number, request in waiting:
             writer.write(request)
             replies[number] = await _read_reply(reader)
@@ -94,7 +98,7 @@ async def ask(
 
     opened = [await _connect(way) for _ in range(connections)]
     started = time.perf_counter()
-    await asyncio.gather(*(converse(at * stagger, *each) for at, each in enumerate(opened)))
+    await asyncio.gather(*(converse(*each) for each in opened))
     seconds = time.perf_counter() - started
     heard = [_heard(replies[number]) for number in range(len(chats))]
     assert [each.body for each in heard] == [b"".join(chat.events) for chat in chats]

@@ -1,5 +1,7 @@
 """What recording costs while 50 replies stream at once, each an event every 20 ms.
 
+Each stream keeps its own time, from a random start. In the worst case they are all in step.
+
 The API and the clients share a clock. An event's delay is from its sending to its arrival, and
 what a tool adds is its median delay less the median with no proxy. mitmdump is set to stream and
 to keep what it streams, since by default it holds a reply back until its end. Medians of three
@@ -26,7 +28,8 @@ TOOLS = (proxies.playhead, partial(proxies.mitmdump, streaming=True))
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        found = asyncio.run(_measure(Path(folder)))
+        found = asyncio.run(_measure(Path(folder), in_step=False))
+        worst = asyncio.run(_measure(Path(folder), in_step=True))
     ours, theirs = (median(found["added", tool]) for tool in TOOLS)
     yield Figure(
         f"Median delay added to a frame while recording {STREAMS} streams, against `mitmdump -w`",
@@ -34,6 +37,8 @@ def figures() -> Iterator[Figure]:
         target=f"≤ {MOST_ADDED_MS} ms",
         is_met=ours <= MOST_ADDED_MS,
     )
+    ours, theirs = (median(worst["added", tool]) for tool in TOOLS)
+    yield Figure("The same, with all streams in step", f"{ours:.2f} ms against {theirs:.2f} ms")
     ours, theirs = (median(found["cpu", tool]) for tool in TOOLS)
     yield at_most(
         "CPU to record a request whose reply comes event by event, against `mitmdump -w`",
@@ -43,9 +48,10 @@ def figures() -> Iterator[Figure]:
     )
 
 
-async def _measure(folder: Path) -> dict[object, list[float]]:
+async def _measure(folder: Path, *, in_step: bool) -> dict[object, list[float]]:
     calls, found = chats(REQUESTS), defaultdict(list)
     api = Api(calls, GAP_SECONDS)
+    api.in_step = in_step
     async with api.serving() as origin:
         for _ in range(ROUNDS):
             direct = await _delay_ms(api, Way(f"{origin}/v1"), calls[:STREAMS])
@@ -57,8 +63,7 @@ async def _measure(folder: Path) -> dict[object, list[float]]:
 
 
 async def _delay_ms(api: Api, way: Way, calls: Sequence[Chat]) -> float:
-    # Real streams do not keep in step, so these start spread over one gap.
-    _, heard = await ask(way, calls, STREAMS, stagger=GAP_SECONDS / STREAMS)
+    _, heard = await ask(way, calls, STREAMS)
     delays = [
         arrived - sent
         for call, reply in zip(calls, heard, strict=True)

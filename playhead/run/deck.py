@@ -35,6 +35,7 @@ class Deck[Matching: Matcher]:
         setup, then = session.opening.setup, recorded.opening.setup
         equivalence = Equivalence(recorded, session.opening, session.secrets, exact=settings.exact)
         self.matcher = matching(recorded, equivalence, in_turn=setup.in_turn)
+        session.parser.expect(each.request.body for each in recorded.exchanges)
         invocation = _invocation(path, session)
         reporter = Reporter(self.matcher, session.secrets, invocation, then.passed, plan)
         self.playback = Playback(

@@ -19,6 +19,7 @@ from playhead.settings import Settings
 from playhead_core import profiles
 from playhead_core.cassette import GrowingCassette
 from playhead_core.errors import CassetteError, Exit
+from playhead_core.resent import BodyParser
 from playhead_core.run_info import Closing, Mode, Setup
 from playhead_core.source import Call, Source
 from playhead_recorder import environment, stand_ins, trust
@@ -89,6 +90,7 @@ class Session:
     ) -> None:
         setup, self._launch = prepared
         self.router = router
+        self.parser = BodyParser()
         self._is_exact = settings.exact
         self.secrets = secrets_for(settings, setup)
         self._serving = occupant if isinstance(occupant, Serving) else None
@@ -194,7 +196,7 @@ class Session:
     def _pipeline(self, tap: "Tap") -> "Pipeline":
         from playhead_recorder.pipeline import Pipeline
 
-        return Pipeline(self.router, tap, self.say)
+        return Pipeline(self.router, tap, self.say, self.parser)
 
     def _ended(self, pipeline: "Pipeline", code: int) -> Ended:
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)

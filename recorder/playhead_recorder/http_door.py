@@ -14,7 +14,6 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Headers, Request
 from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
-from playhead_core.resent import BodyParser
 from playhead_recorder.http_reply import HttpReply, error_response
 from playhead_recorder.legacy_sse import SseSession
 from playhead_recorder.live_http import LONGEST_HEADER_BYTES, LiveHttp, end_to_end, lower_case
@@ -52,7 +51,6 @@ class HttpDoor:
         self._pipeline = pipeline
         self._live = live
         self._sse_sessions: dict[Address, SseSession] = {}
-        self._parser = BodyParser()
         self._destination = lru_cache(maxsize=256)(self._find_destination)
         self._servers: dict[str | None, web.Server] = {}
 
@@ -115,7 +113,7 @@ class HttpDoor:
         if "referer" in incoming.headers:
             raw_headers = [(name, self._as_if_direct(value)) for name, value in raw_headers]
         headers, body = _as_stored(raw_headers, raw_body, incoming.headers.get("content-encoding"))
-        request = Request(incoming.method, url, headers, self._parser.parse(body))
+        request = Request(incoming.method, url, headers, self._pipeline.parser.parse(body))
         on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):
             # It goes by the stream's URL, since the one that it is posted to is new each time.

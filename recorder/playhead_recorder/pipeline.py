@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from playhead_core.exchange import Request, header
 from playhead_core.refusals import answer_at_once
+from playhead_core.resent import BodyParser
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.routing import Aside, Router
 
@@ -41,8 +42,15 @@ class _NoLogin:
 
 
 class Pipeline:
-    def __init__(self, router: Router, source: Source, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        router: Router,
+        source: Source,
+        say: Callable[[str], None],
+        parser: BodyParser | None = None,
+    ) -> None:
         self.router = router
+        self.parser = parser or BodyParser()
         self.source = source
         # What went wrong at the doors, each said once.
         self.warnings: list[str] = []

@@ -4,6 +4,7 @@ import io
 import json
 import random
 import re
+from itertools import batched
 
 import pytest
 
@@ -114,17 +115,18 @@ def test_a_token_that_began_no_secret_is_held_once_it_does():
     assert secrets.may_continue(BODY[:9])
 
 
-@pytest.mark.parametrize("odd_ones", [[0], [10], [10, 11], [19], range(20)])
+@pytest.mark.parametrize("odd_ones", [[0], [10], [4, 5, 9], [19], range(20)])
 @pytest.mark.parametrize("field", ["id", "api_key", "name"])
-def test_a_secret_is_found_in_or_beside_what_events_repeat(tmp_path, odd_ones, field):
+@pytest.mark.parametrize("size", [1, 4, 20])
+def test_a_secret_is_found_in_or_beside_what_events_repeat(tmp_path, odd_ones, field, size):
     def event(at):
         fields = {"object": "chat.completion.chunk", "id": "a", "api_key": "", "name": str(at)}
         if at in odd_ones:
             fields[field] = BODY if field == "api_key" else f"sk-{BODY}"
         return b"data: %s\n\n" % json.dumps(fields).encode()
 
-    recorder = Recorder(tmp_path).add(chat("a"), [b"".join(map(event, range(20)))])
-    assert BODY not in recorder.on_disk()
+    frames = map(b"".join, batched(map(event, range(20)), size))
+    assert BODY not in Recorder(tmp_path).add(chat("a"), frames).on_disk()
 
 
 def test_indexed_spellings_are_found_as_searched_ones_are():

@@ -90,7 +90,7 @@ class Viewer:
         # Holds the original too, so that its id is not given to another object.
         self._recorded_parts: dict[int, tuple[Json, _Part]] = {}
         self._recorded = Histories(self._recorded_part)
-        self._live = Histories(self._part)
+        self._live = Histories(self._live_part)
         # The UUIDs that each side's requests have held: the recorded, then the live.
         self.uuids: tuple[set[str], set[str]] = (set(), set())
 
@@ -121,15 +121,21 @@ class Viewer:
 
     def _recorded_part(self, item: Json) -> _Part:
         if (known := self._recorded_parts.get(id(item))) is None:
-            known = self._recorded_parts[id(item)] = (item, self._part(item, recorded=True))
+            known = self._recorded_parts[id(item)] = (item, self._part(item))
+            self.uuids[0].update(known[1].uuids)
         return known[1]
 
-    def _part(self, item: Json, *, recorded: bool = False) -> _Part:
+    def _live_part(self, item: Json) -> _Part:
+        # A door hands on the recorded objects where it can.
+        part = known[1] if (known := self._recorded_parts.get(id(item))) else self._part(item)
+        self.uuids[1].update(part.uuids)
+        return part
+
+    def _part(self, item: Json) -> _Part:
         serialised = jsonvalue.dump(item, sort_keys=True)
         if (part := self._parts.get(serialised)) is None:
             number = len(self._parts).to_bytes(4)
             part = self._parts[serialised] = _Part(item, number, _uuids(serialised))
-        self.uuids[not recorded].update(part.uuids)
         return part
 
     def _envelope(self, channel: Channel, request: Request) -> JsonObject:

@@ -1,9 +1,7 @@
 """Scrubs one reply as it arrives, holding frames back only while a secret may span them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import ne
 
 from playhead_core import editing, framing, lanes
 from playhead_core.deltas import PLAIN, Lane
@@ -11,7 +9,7 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Channel, Frame
 from playhead_core.framing import Event
 from playhead_core.limits import MIB
-from playhead_core.resent import shared_length
+from playhead_core.secrets.envelope import Envelope
 from playhead_core.secrets.known import Secrets
 from playhead_core.stream_editing import edit_events
 
@@ -22,8 +20,6 @@ _WINDOW_BYTES = 4 * MIB
 _LAST_EVENTS = frozenset(
     {"message_stop", "response.completed", "response.incomplete", "response.failed"}
 )
-# As far as the last key that it begins, since a key may say that its value is a credential.
-_UP_TO_A_KEY = re.compile(rb'.{32,}[,{] ?(?=")', re.DOTALL)
 
 
 class ReplyScrubber:
@@ -45,6 +41,7 @@ class ReplyScrubber:
         self._passed: dict[Lane, list[str]] | None = defaultdict(list)
         self._passed_bytes = 0
         self._releases = 0
+        self._envelope = Envelope()
 
     def feed(self, frame: Frame) -> Sequence[Frame]:
         """The frames that are now safe to write."""
@@ -132,11 +129,11 @@ class ReplyScrubber:
             self._passed = None
             chunks = editing.edit_chunks([frame.data for frame in frames], self._secrets.find)
             return [Frame(old.at_ms, new) for old, new in zip(frames, chunks, strict=True) if new]
-        raw = _without_repeats(events).decode(errors="replace")
+        raw = self._envelope.taken_off(events).decode(errors="replace")
         self._secrets.learn_logins(raw, self._channel)
         if not self._secrets.may_be_in("\n".join([raw, *texts.values()])):
             return frames
-        self._passed = None
+        self._passed, self._envelope = None, Envelope()
         return framing.rewrite(
             frames,
             kind,
@@ -144,14 +141,3 @@ class ReplyScrubber:
                 found, kind, self._secrets.find, editing.exempt_on(self._channel)
             ),
         )
-
-
-def _without_repeats(events: list[Event]) -> bytes:
-    """Most of a stream is what each event begins with, which need be searched only once."""
-    whole = b"".join([event.raw for event in events])
-    if len(events) < 8:
-        return whole
-    sample, other = events[len(events) // 2].raw, events[len(events) // 2 + 1].raw
-    if not (lead := _UP_TO_A_KEY.match(sample, 0, shared_length(sample[:512], other, ne))):
-        return whole
-    return sample + whole.replace(lead[0], b"\n")

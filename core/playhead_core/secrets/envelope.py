@@ -1,0 +1,36 @@
+"""Most of a stream is what each of its events begins with, which need be searched only once."""
+
+import re
+from collections.abc import Sequence
+from operator import ne
+
+from playhead_core.framing import Event
+from playhead_core.resent import shared_length
+
+# It stops before a key, since a key may say that its value is a credential.
+_UP_TO_A_KEY = re.compile(rb'.{32,}[,{] ?(?=")', re.DOTALL)
+_LONGEST = 512
+# The first events of a stream are often unlike the rest.
+_SAMPLED = 6
+
+
+class Envelope:
+    def __init__(self) -> None:
+        self._first: list[bytes] = []
+        self._lead = b""
+
+    def taken_off(self, events: Sequence[Event]) -> bytes:
+        """The events' bytes, less what they repeat of those that this has given before."""
+        raws = [event.raw for event in events]
+        if (wanted := _SAMPLED - len(self._first)) <= 0:
+            return self._less_lead(raws)
+        self._first += [raw[:_LONGEST] for raw in raws[:wanted]]
+        if len(self._first) == _SAMPLED:
+            one, other = self._first[-2:]
+            found = _UP_TO_A_KEY.match(one, 0, shared_length(one, other, ne))
+            self._lead = found[0] if found else b""
+        return b"".join(raws[:wanted]) + self._less_lead(raws[wanted:])
+
+    def _less_lead(self, raws: list[bytes]) -> bytes:
+        lead = self._lead
+        return b"".join([raw.removeprefix(lead) for raw in raws])
