@@ -1,8 +1,9 @@
 """One coding agent on the OpenAI SDK, with a 60 KB prompt and streamed replies, under each tool.
 
-Times are medians of whole commands, taken in turn. Playhead replays in another folder on another
-date, which the peers cannot match, so they replay where and when they recorded. vcrpy and cassetter
-(with its faster TOML form) match on the body, and mitmdump starts while the agent does.
+Whole commands are timed in turn, and a ratio is the median of the rounds' own. Playhead replays in
+another folder on another date, which the peers cannot match, so they replay where and when they
+recorded. vcrpy and cassetter (with its faster TOML form) match on the body, and mitmdump starts
+while the agent does.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import truediv
 from pathlib import Path
 from statistics import median
 
@@ -28,7 +30,7 @@ from playhead_replayer.scripted import openai_chat
 from tests.support.project import ROOT
 from tests.support.upstream import Upstream, stream
 
-TURNS, MANY_TURNS, ROUNDS, FAR_BEHIND = 100, 1_000, 5, 5
+TURNS, MANY_TURNS, ROUNDS, FAR_BEHIND = 100, 1_000, 11, 5
 MOST_MEGABYTES = 300
 PEERS = ROOT / ".bench/bin"
 AGENT = [str(PEERS / "python"), str(ROOT / "benchmarks/coding_agent.py")]
@@ -124,12 +126,12 @@ def _times(replays: dict[str, Callable[[], str]], told: str) -> Iterator[Figure]
             started = time.perf_counter()
             assert replay() == told, name
             taken[name].append(time.perf_counter() - started)
-    ours = median(taken.pop("Playhead"))
+    ours = taken.pop("Playhead")
     for name, seconds in taken.items():
         yield at_most(
             f"Replay of {TURNS} turns with a changed date and folder, against {name} with neither",
-            f"{ours:.2f} s against {median(seconds):.2f} s",
-            ours / median(seconds),
+            f"{median(ours):.2f} s against {median(seconds):.2f} s",
+            median(map(truediv, ours, seconds)),
             1,
         )
 

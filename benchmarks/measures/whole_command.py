@@ -1,20 +1,22 @@
 """Whole-command time to replay a 10-turn agent on the OpenAI SDK, through each HTTP door.
 
 The other side is the same agent, started directly, against a mock that is running already and
-answers from memory over plain HTTP. The sides take turns, and their medians are compared.
+answers from memory over plain HTTP. The sides take turns, and the ratio is the median of the
+rounds' own, since a machine's speed drifts by more than the difference.
 """
 
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
+from operator import truediv
 from pathlib import Path
+from statistics import median
 
 from benchmarks.figures import Figure, at_most
 from tests.support.project import Project
 from tests.support.upstream import OuterProxy, Upstream, private_ca
 
-ROUNDS = 11
+ROUNDS = 31
 TURNS = 10
 AGENT = f"""
 import openai
@@ -57,12 +59,12 @@ def figures() -> Iterator[Figure]:
             [seconds(*_AGENT, env=mock.env), *(seconds(*each, said=all_hit) for each in replays)]
             for _ in range(ROUNDS)
         ]
-    alone, *replayed = map(statistics.median, zip(*rounds, strict=True))
-    for door, median in zip(DOORS.values(), replayed, strict=True):
+    alone, *replayed = zip(*rounds, strict=True)
+    for door, times in zip(DOORS.values(), replayed, strict=True):
         yield at_most(
             f"Whole command to replay a {TURNS}-turn SDK agent, {door} door, against a mock",
-            f"{median:.2f} s against {alone:.2f} s",
-            median / alone,
+            f"{median(times):.2f} s against {median(alone):.2f} s",
+            median(map(truediv, times, alone)),
             1.25,
         )
 

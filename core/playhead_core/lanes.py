@@ -14,6 +14,7 @@ from playhead_core.moulds import Mould
 # A mould takes as long to make as this many events take to read without one.
 _EVENTS_PER_MOULD = 100
 _MOST_MOULDS = 8
+_SHORTEST_RUN = 8
 _MOST_COUNTED = 1024
 _LONGEST_MOULDED = 2048
 
@@ -51,8 +52,10 @@ class Reader:
         return pieces
 
     def _in_runs(self, events: Sequence[Event]) -> Iterator[Pieces]:
-        """Neighbours that fit the first mould are read together."""
-        if not self.moulds:
+        """Neighbours that fit the mould of the middle one are read together."""
+        if len(events) >= _SHORTEST_RUN:
+            self.pieces_of(events[len(events) // 2])
+        if len(events) < _SHORTEST_RUN or not self.moulds:
             yield from map(self.pieces_of, events)
             return
         mould, at = self.moulds[0], 0

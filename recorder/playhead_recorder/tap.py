@@ -59,6 +59,7 @@ class _TappedReply:
         self._undecodable: str | None = None
         self._size = 0
         self._ended = False
+        self._unwritten: list[Record] = []
 
     async def start(self, head: Head) -> None:
         stored = head
@@ -67,22 +68,30 @@ class _TappedReply:
             self._decompressor = Decompressor(encoding)
             outdated = ("content-encoding", "content-length")
             stored = replace(head, headers=[h for h in head.headers if h[0] not in outdated])
-        self._cassette.write([HeadRecord(self._seq, stored)])
+        # Written with the first frames if they are ready. A door waits as long to send it.
+        self._unwritten = [HeadRecord(self._seq, stored)]
+        asyncio.get_running_loop().call_soon(self._write, [])
         await self._agent.start(head)
 
     async def send(self, frames: Sequence[Frame]) -> None:
-        self._cassette.write(self._records(frames))
+        self._write(self._records(frames))
         await self._agent.send(frames)
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         records = self._records(last_frames)
         undecodable = self._undecodable and Ending(ending.at_ms, "broken", self._undecodable)
-        self._cassette.write([*records, EndRecord(self._seq, self._end(undecodable or ending))])
+        self._write([*records, EndRecord(self._seq, self._end(undecodable or ending))])
         await self._agent.finish(ending, last_frames)
 
     def cut_off(self, ending: Ending) -> None:
         if not self._ended:
-            self._cassette.write([EndRecord(self._seq, self._end(ending))])
+            self._write([EndRecord(self._seq, self._end(ending))])
+
+    def _write(self, records: list[Record]) -> None:
+        if self._unwritten:
+            records, self._unwritten = self._unwritten + records, []
+        if records:
+            self._cassette.write(records)
 
     def _end(self, ending: Ending) -> Ending:
         self._ended = True

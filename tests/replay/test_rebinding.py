@@ -7,6 +7,8 @@ from dataclasses import replace
 import pytest
 
 from playhead_core import framing
+from playhead_core.equivalence.rebinding import Rebinder
+from playhead_core.exchange import Frame
 from tests.core.test_framing import amazon_message
 from tests.replay.bench import CI, LAPTOP, Replayer, chat, recording, result, tool
 from tests.replay.test_surroundings import A, B
@@ -182,3 +184,14 @@ def test_a_folder_with_a_one_word_name_is_rebound_only_once_a_request_has_shown_
     cassette = recording((chat("in /app as /root"), code), place=docker)
     heard = Replayer(cassette).hear(chat(f"in {CI.working} as {CI.home}"))
     assert heard.body == code.replace(b"/app/x", f"{CI.working}/x".encode())
+
+
+@pytest.mark.parametrize("folder", ['/home/a "b"/shop', "/home/a\\b/shop", "/home/é\t/shop"])
+@pytest.mark.parametrize("ensure_ascii", [False, True])
+def test_a_folder_that_json_escapes_is_rebound_outside_the_deltas_too(folder, ensure_ascii):
+    def event(where):
+        return {"type": "call", "input": {"path": f"{where}/a.py"}}
+
+    data = b"data: %s\n\n" % json.dumps(event(folder), ensure_ascii=ensure_ascii).encode()
+    (rebound,) = Rebinder({folder: "/ci/shop"}).rebind([Frame(0, data)])
+    assert framing.events(rebound.data)[0].json == event("/ci/shop")

@@ -16,7 +16,7 @@ from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.resent import shared_length
 
 # How every dialect's word for a call to the agent's tool ends, and Bedrock's wrapping in base64.
-_TOOL_WORDS = (b'_call"', b'_calls"', b'_use"', b'Call"', b'Use"', b'bytes"')
+_TOOL_WORDS = (b'_call"', b'_calls"', b'_use"', b'Call"', b'Use"', b'"bytes"')
 
 
 class ModelCall(Struct):

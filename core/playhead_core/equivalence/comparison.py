@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache, partial
 from itertools import compress, count, islice, zip_longest
-from operator import is_not
+from operator import gt, is_not
 from typing import Final, NamedTuple
 
 from playhead_core import jsonvalue, profiles
@@ -233,7 +233,10 @@ class _Walk:
     ) -> Iterator[tuple[int, Json, Json]]:
         """So that one dropped message is one difference, and not a change of all that follow."""
         if len(old) == len(new):
-            yield from compress(zip(count(), old, new), map(is_not, old, new))
+            # A long history is mostly settled, and is passed over without a step of Python.
+            ids = zip(map(id, old), map(id, new), strict=True)
+            is_open = map(gt, map(is_not, old, new), map(self._settled.__contains__, ids))
+            yield from ((at, old[at], new[at]) for at in compress(count(), is_open))
             return
         matcher = SequenceMatcher(None, _outlines(old), _outlines(new), autojunk=False)
         for _, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():

@@ -27,8 +27,12 @@ class Rebinder:
         self._named = {old: Pair(Kind.FOLDER, old, new) for old, new in expected_folders.items()}
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
-        # Whether no reply could change.
-        self.is_idle = not self._unproven
+        self._moved = self._find_moved()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether no reply could change."""
+        return not (self._moved or self._by_shape)
 
     @property
     def has_unproven_folders(self) -> bool:
@@ -36,7 +40,6 @@ class Rebinder:
 
     def add(self, pair: Pair) -> None:
         if pair.kind in _SHAPES and pair.old != pair.new:
-            self.is_idle = False
             self._by_shape.setdefault(pair.kind, {})[pair.old] = pair.new
         elif pair.kind in (Kind.FOLDER, *RANDOM_NAMES):
             if pair.old in self._unproven or pair.old not in self._named:
@@ -96,8 +99,8 @@ class Rebinder:
         )
 
     def _is_in(self, text: str) -> bool:
-        # JSON escapes a quote or a backslash, so a name with one may be there in another spelling.
-        return any(old in text or '"' in old or "\\" in old for old in self._named) or any(
+        """Of JSON as it is written, in which a name has its escapes."""
+        return any(map(text.__contains__, self._moved)) or any(
             found[0] in new_for
             for kind, new_for in self._by_shape.items()
             for found in _SHAPES[kind].finditer(text)
@@ -105,8 +108,11 @@ class Rebinder:
 
     def _name(self, pair: Pair) -> None:
         self._named[pair.old] = pair
-        all_stay = all(each.old == each.new for each in self._named.values())
-        self.is_idle = all_stay and not self._by_shape
+        self._moved = self._find_moved()
+
+    def _find_moved(self) -> set[str]:
+        olds = {pair.old for pair in self._named.values() if pair.old != pair.new}
+        return olds | {json.dumps(old, ensure_ascii=False)[1:-1] for old in olds}
 
     def _named_spans(self, text: str) -> list[tuple[int, int, Pair]]:
         """Of folders that overlap, the longest: the working folder may lie inside the home."""
