@@ -101,7 +101,7 @@ def _trial(outcome: Outcome) -> Trial:
         for each in causes(outcome)[: bounds.SHORT_LIST]
     ]
     # Of the outcome's fields, it takes those that it has too.
-    fields = structs.asdict(outcome) | {"stdout": None, "stderr": None}
+    fields: dict[str, Any] = structs.asdict(outcome) | {"stdout": None, "stderr": None}
     trial = Trial(**fields, cassette=str(outcome.path), objections=objections)
     closing = None if outcome.verdict is Status.PASS else load(outcome.path).closing
     if closing and closing.trial:

@@ -1,6 +1,8 @@
 """A cassette as a source: it answers what it has a recording for, and refuses the rest."""
 
+import asyncio
 from collections.abc import Callable
+from itertools import pairwise
 
 from playhead_core import mcp
 from playhead_core.equivalence import View
@@ -41,6 +43,8 @@ class Playback:
         self._say = say
         self._cues = Cues(matcher.recordings)
         self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
+        to_models = [each for each in matcher.recordings if each.exchange.channel == "model"]
+        self._next_to_model = dict(pairwise(to_models))
         self._has_cause = False
         self._viewed: tuple[Call, View] | None = None
 
@@ -73,6 +77,7 @@ class Playback:
                 self.hits -= 1
                 report = self._explain(CutShort(live, found.recording), call)
                 await reply.finish(Ending(call.elapsed_ms(), "broken", report.brief))
+            self._prepare_for_next(found.recording)
         elif is_formality(call):
             await _answer_formality(call, reply)
         else:
@@ -96,6 +101,12 @@ class Playback:
         self.misses.append(miss)
         self.say_cause(miss)
         return miss
+
+    def _prepare_for_next(self, played: Recording) -> None:
+        """While the agent reads this reply."""
+        rebinder, following = self.matcher.equivalence.rebinder, self._next_to_model.get(played)
+        if following and not (following.is_played or rebinder.is_idle):
+            asyncio.get_running_loop().call_soon(rebinder.prepare, following.exchange.frames)
 
     def _explain(self, miss: Miss, call: Call) -> Report:
         if len(self.misses) >= _MOST_EXPLAINED:

@@ -24,7 +24,7 @@ def leaks(cassette: Cassette, secrets: Secrets) -> list[Leak]:
     scrubber, found = RecordScrubber(secrets, eager=False), []
     for record in (*records_of(cassette), Closing()):
         before = secrets.removed
-        scrubber.scrub(record)
+        scrubber.scrub([record])
         match record:
             case Opening():
                 place = "the command or set-up"

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,11 +63,8 @@ class GrowingCassette:
         self.next_seq += 1
         return seq
 
-    def write(self, records: Iterable[Record]) -> None:
-        safe: list[Record] = []
-        for record in records:
-            safe += self._scrubber.scrub(record)
-        if safe:
+    def write(self, records: Sequence[Record]) -> None:
+        if safe := self._scrubber.scrub(records):
             self._writes += 1
             self._append(self._encoder.encode(safe))
             if self._beginning:

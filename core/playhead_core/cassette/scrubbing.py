@@ -9,6 +9,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.editing import edit_bytes, exempt_on
 from playhead_core.exchange import Channel, Frame, header
+from playhead_core.limits import MIB
 from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import ReplyScrubber, Secrets
 
@@ -36,15 +37,30 @@ class RecordScrubber:
         is_same = self._opening and self._scrub_opening(self._opening) == self._opening
         return bool(is_same) and self.is_settled(0) and not self._doubtful
 
-    def scrub(self, record: Record) -> list[Record]:
+    def scrub(self, records: Sequence[Record]) -> list[Record]:
         """The records that are safe to write now. Frames may be held back for later ones."""
-        if type(record) is FrameRecord and (reply := self._replies.get(record.seq)):
-            return _frame_records(record.seq, reply.feed(Frame(record.at_ms, record.data)))
+        safe: list[Record] = []
+        # With the end at hand nothing will be held back, and frames are quicker to read together.
+        most = MIB if records and type(records[-1]) is EndRecord else 0
+        frames: list[Frame] = []
+        seq = size = 0
+        for record in records:
+            if frames and not (type(record) is FrameRecord and record.seq == seq and size < most):
+                safe += _frame_records(seq, self._replies[seq].feed(frames))
+                frames, size = [], 0
+            if type(record) is FrameRecord and record.seq in self._replies:
+                frames.append(Frame(record.at_ms, record.data))
+                seq, size = record.seq, size + len(record.data)
+            else:
+                safe += self._scrub_one(record)
+        return safe + _frame_records(seq, self._replies[seq].feed(frames)) if frames else safe
+
+    def _scrub_one(self, record: Record) -> list[Record]:
         match record:
             case FrameRecord(seq, at_ms, data):
                 # A line that a stdio server volunteered after its response.
                 line = ReplyScrubber(self._secrets, "mcp", by_line=True, eager=False)
-                return _frame_records(seq, [*line.feed(Frame(at_ms, data)), *line.close()])
+                return _frame_records(seq, [*line.feed([Frame(at_ms, data)]), *line.close()])
             case HeadRecord(seq, head):
                 by_line = head.status is None or "ndjson" in (
                     header(head.headers, "content-type") or ""
@@ -134,13 +150,13 @@ def scrub_records(
         if earlier and isinstance(record, RequestRecord) and earlier.is_settled(record.seq):
             settled.add(record.seq)
         if isinstance(record, Opening | Closing) or record.seq not in settled:
-            yield from scrubber.scrub(record)
+            yield from scrubber.scrub([record])
             continue
         if isinstance(record, EndRecord):
             settled.remove(record.seq)
         yield record
     # A cassette that was cut off has no closing record to release its last frames.
-    yield from scrubber.scrub(Closing())[:-1]
+    yield from scrubber.scrub([Closing()])[:-1]
 
 
 def _frame_records(seq: int, frames: Sequence[Frame]) -> list[Record]:

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from playhead_core import editing, framing, jsonvalue
 from playhead_core.editing import Edit
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
 from playhead_core.equivalence.pairing import RANDOM_NAMES, Kind, Pair
+from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
@@ -17,6 +20,12 @@ from playhead_core.stream_editing import edit_events
 # These have a shape, so finding them costs the same however many a run has paired.
 _SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.CREDENTIAL: PLACEHOLDER}
 _ESCAPES = (b"\\u", b"\\/")
+
+
+class _Prepared(NamedTuple):
+    recorded: Sequence[Frame]
+    rebound: Sequence[Frame]
+    used: dict[str, Pair]
 
 
 class Rebinder:
@@ -28,6 +37,8 @@ class Rebinder:
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
         self._moved = self._find_moved()
+        # Holds until another pair is known.
+        self._prepared: _Prepared | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -40,7 +51,9 @@ class Rebinder:
 
     def add(self, pair: Pair) -> None:
         if pair.kind in _SHAPES and pair.old != pair.new:
-            self._by_shape.setdefault(pair.kind, {})[pair.old] = pair.new
+            new_for = self._by_shape.setdefault(pair.kind, {})
+            if new_for.get(pair.old) != pair.new:
+                new_for[pair.old], self._prepared = pair.new, None
         elif pair.kind in (Kind.FOLDER, *RANDOM_NAMES):
             if pair.old in self._unproven or pair.old not in self._named:
                 self._name(pair)
@@ -76,12 +89,22 @@ class Rebinder:
     def rebind_text(self, text: str) -> str:
         return text if self.is_idle else editing.edit_text(text, self.find)
 
+    def prepare(self, frames: Sequence[Frame]) -> None:
+        """Do the work for a reply that is likely to be next. It counts once `rebind` is asked."""
+        used, self.used = self.used, {}
+        with suppress(LimitError):
+            self._prepared = _Prepared(frames, self.rebind(frames), self.used)
+        self.used = used
+
     def rebind(
         self, frames: Sequence[Frame], kind: framing.Framing | None = None
     ) -> Sequence[Frame]:
         """The same frames, if there is nothing to rebind in them."""
         if self.is_idle:
             return frames
+        if self._prepared and self._prepared.recorded is frames and not kind:
+            self.used |= self._prepared.used
+            return self._prepared.rebound
         body = b"".join([frame.data for frame in frames])
         stream = kind or framing.sniff(body)
         # Bytes that are not text have lengths and offsets inside, which an edit would break.
@@ -108,7 +131,7 @@ class Rebinder:
 
     def _name(self, pair: Pair) -> None:
         self._named[pair.old] = pair
-        self._moved = self._find_moved()
+        self._moved, self._prepared = self._find_moved(), None
 
     def _find_moved(self) -> set[str]:
         olds = {pair.old for pair in self._named.values() if pair.old != pair.new}

@@ -119,12 +119,14 @@ class Secrets:
         spans = self._spans(text[start:])
         return max((stop for begin, stop, _, _ in spans if begin == 0), default=None)
 
-    def may_be_in(self, serialised: str) -> bool:
+    def may_be_in(self, serialised: str, *, is_decoded: bool = False) -> bool:
         """A quick look at JSON or raw text. False means that `find` has nothing to find in it."""
         if len(serialised) <= _LONGEST_SHORT_TEXT and not _any_sign().search(serialised):
             return bool(self.patterns) or self._spellings.any_in(serialised)
         self._learn_named(serialised)
-        escapes_may_hide_one = "\\" in serialised and _NEEDLESS_ESCAPE.search(serialised)
+        escapes_may_hide_one = (
+            not is_decoded and "\\" in serialised and _NEEDLESS_ESCAPE.search(serialised)
+        )
         return bool(self.patterns or escapes_may_hide_one or next(self._spans(serialised), None))
 
     def may_continue(self, text: str) -> bool:

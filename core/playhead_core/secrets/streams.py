@@ -43,11 +43,11 @@ class ReplyScrubber:
         self._releases = 0
         self._envelope = Envelope()
 
-    def feed(self, frame: Frame) -> Sequence[Frame]:
+    def feed(self, frames: Sequence[Frame]) -> Sequence[Frame]:
         """The frames that are now safe to write."""
-        self._held.append(frame)
-        self._held_bytes += len(frame.data)
-        data = frame.data
+        self._held += frames
+        data = b"".join([frame.data for frame in frames])
+        self._held_bytes += len(data)
         if self._framing is None:
             data = b"".join(held.data for held in self._held)
             start = data.lstrip()
@@ -74,7 +74,9 @@ class ReplyScrubber:
         # Only JSON events stand by themselves. Other text may name a credential across a cut.
         if "".join(self._passed[PLAIN]) not in ("", "[DONE]"):
             return False
-        return not self._secrets.may_be_in("\n".join(map("".join, self._passed.values())))
+        return not self._secrets.may_be_in(
+            "\n".join(map("".join, self._passed.values())), is_decoded=True
+        )
 
     def _choose_framing(self, start: bytes) -> None:
         # JSON shows whether it is one value or a stream of them only at its end.
@@ -133,11 +135,14 @@ class ReplyScrubber:
         self._secrets.learn_logins(raw, self._channel)
         if not self._secrets.may_be_in("\n".join([raw, *texts.values()])):
             return frames
-        self._passed, self._envelope = None, Envelope()
-        return framing.rewrite(
+        self._envelope = Envelope()
+        edited = framing.rewrite(
             frames,
             kind,
             lambda found: edit_events(
                 found, kind, self._secrets.find, editing.exempt_on(self._channel)
             ),
         )
+        if edited is not frames:
+            self._passed = None
+        return edited
