@@ -20,7 +20,7 @@ FILLINGS = {
     "remedy": "--live model or a script",
 }
 # No block can meet these, or they are only part of a sentence.
-EXCUSED = ("--out would", "--isolate leaves", "To let such a call go live", "--live ")
+EXCUSED = ("--out would", "--isolate blocks", "To let such a call go live", "--live ")
 
 
 def sentences(node):

@@ -138,7 +138,7 @@ def test_isolate_keeps_in_a_client_that_ignores_proxies(project, upstream):
         return
     assert project.replay(agent, "--isolate").stdout == f"{greeting}\nFalse []\n"
     refused = project.replay(agent, "--isolate", "--live", "model", code=2)
-    assert "nothing can go live" in refused.stderr
+    assert "no call can go live" in refused.stderr
 
 
 @pytest.mark.skipif(not can_unshare("-Ur"), reason="the kernel allows no user namespaces")
