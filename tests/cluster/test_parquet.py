@@ -6,6 +6,7 @@ import os
 import random
 import re
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -14,6 +15,8 @@ import pytest
 
 import playhead
 from playhead_analysis.export import parquet, parquet_folder
+from playhead_analysis.parquet import reading
+from playhead_analysis.schema import RUN_ID, Column, Table
 from playhead_analysis.tables import TABLES
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
@@ -59,7 +62,7 @@ def test_the_layout_is_hives_with_one_schema_a_table():
         [schema] = {tuple(duckdb.execute(query, [str(each)]).fetchall()) for each in parts}
         assert [column[0] for column in schema] == [each.name for each in table.columns]
         assert {column[1] for column in schema} <= PORTABLE
-    [example] = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)
+    example = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)[0]
     assert duckdb.execute(example).fetchall() == [("gpt-4o-2024-08-06", pytest.approx(0.0105))]
 
 
@@ -129,6 +132,7 @@ def test_a_damaged_export_is_an_error():
         (text.replace('"runs/', '"../runs/'), "is damaged"),
         (text.replace('"format": 1', '"format": 2'), "a later release's"),
         (re.sub(r' *"messages/.*\n', "", text), "no table messages"),
+        ('{"format": 1, "complete": true, "parts": {}}', "no table runs"),
     ]:
         manifest.write_text(damage)
         with pytest.raises(PlayheadError, match=cause):
@@ -136,6 +140,28 @@ def test_a_damaged_export_is_an_error():
     manifest.write_text(text)
     next(Path("warehouse/verdicts").rglob("*.parquet")).unlink()
     with pytest.raises(PlayheadError, match=r"verdicts/\S+ is missing or has changed"):
+        playhead.connect("warehouse")
+
+
+def test_a_later_release_finds_its_new_columns_null_and_its_new_tables_empty(monkeypatch):
+    export()
+    before = contents("warehouse")
+    added = Column("added", "VARCHAR[]", "")
+    later = [replace(each, columns=(added, *each.columns)) for each in TABLES]
+    monkeypatch.setattr(reading, "TABLES", [*later, Table("notes", "", None, (RUN_ID, added))])
+    connection = playhead.connect("warehouse")
+    for name, (_, rows) in before.items():
+        found = connection.execute(f"select * exclude added from {name} where added is null")
+        assert sorted(map(repr, found.fetchall())) == rows
+    assert connection.table("notes").fetchall() == []
+    assert connection.table("notes").types == ["VARCHAR", "VARCHAR[]"]
+
+
+def test_a_part_that_is_no_parquet_is_an_error():
+    export()
+    part = next(Path("warehouse/tool_metrics").iterdir())
+    part.write_bytes(bytes(part.stat().st_size))
+    with pytest.raises(PlayheadError, match="cannot read the export"):
         playhead.connect("warehouse")
 
 

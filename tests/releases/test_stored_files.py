@@ -1,12 +1,14 @@
 """What users stored with a release opens, whole, in every later one.
 
 `format-1/` was written by the first release, with a local script for its model. Never write it
-again: a new format gets a folder of its own.
+again: a new format gets a folder of its own. `warehouse/` is the export of `result.cassette`.
 """
 
+import json
 import shutil
 from pathlib import Path
 
+import duckdb
 import pytest
 
 import playhead
@@ -15,6 +17,7 @@ from tests.suites.projects import trials, verdicts
 
 STORED = Path(__file__).with_name("format-1")
 RECORDING = STORED / "cassettes/pay/teller.cassette"
+EXPORT = STORED / "warehouse"
 
 
 @pytest.mark.parametrize(
@@ -52,6 +55,21 @@ def test_a_result_keeps_its_verdicts():
         ("output_contains", "PASS", None),
         ("judge", "PASS", 0.9),
     ]
+
+
+def test_an_export_gives_every_value_that_it_holds():
+    connection, tables = playhead.connect(EXPORT), sorted(EXPORT.glob("*/"))
+    assert len(tables) == 12
+    for table in tables:
+        parts = [str(each) for each in table.rglob("*.parquet")]
+        stored = duckdb.read_parquet(parts, hive_partitioning=False)
+        assert connection.table(table.name).select(*stored.columns).fetchall() == stored.fetchall()
+
+
+def test_an_export_has_its_metrics(project):
+    shutil.copytree(EXPORT, project / "warehouse")
+    [row] = json.loads(project.run("metrics", "warehouse", "--format", "json").stdout)
+    assert (row["name"], row["model_calls"], row["tool_calls"]) == ("result", 2, 3)
 
 
 def test_a_project_replays_with_its_judges_score_and_meets_its_baseline(project):

@@ -3,12 +3,13 @@
 import glob
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from playhead_analysis.database import Database, one_line
 from playhead_analysis.parquet import manifest
-from playhead_analysis.schema import RUN_ID, quoted, sql_file, typed
+from playhead_analysis.schema import RUN_ID, Column, quoted, sql_file, typed
 from playhead_analysis.store import Store
 from playhead_analysis.tables import TABLES
 from playhead_analysis.tables.traffic import RUNS
@@ -17,15 +18,20 @@ from playhead_core.errors import PlayheadError
 
 class ParquetDatabase(Database):
     def __init__(self, files: Mapping[str, Sequence[Path]]) -> None:
-        """Takes each table's files. One without any is empty, or computed if it is a total."""
+        """Takes each table's files. One without any is empty, or computed if it is a total.
+
+        A column that they lack is NULL, since an earlier release may have written them.
+        """
         self.connection = Store().connection
         statements = ["CREATE SCHEMA internal"]
         for table in TABLES:
             if table.name in files:
                 source = scan(files[table.name])
+                stored = self.connection.sql(f"FROM {source}").columns
+                if newer := [each for each in table.columns if each.name not in stored]:
+                    source = f"(SELECT *, {_nulls(newer)} FROM {source})"
             elif RUN_ID in table.columns:
-                nulls = ", ".join(f'NULL AS "{each.name}"' for each in table.columns)
-                source = f"(SELECT {nulls} LIMIT 0)"
+                source = f"(SELECT {_nulls(table.columns)} LIMIT 0)"
             else:
                 source = f"({table.query})"
             select = f"SELECT {typed(table.columns)} FROM {source}"
@@ -46,8 +52,9 @@ def open_export(folder: Path) -> Database:
                 raise PlayheadError(f"{name} is missing or has changed")
             files.setdefault(name.partition("/")[0], []).append(part)
         for table in TABLES:
-            if table.name not in files:
-                raise PlayheadError(f"it has no table {table.name}")
+            # A table that is newer than the export has left no parts either.
+            if table.name not in files and (table is RUNS or _has_parts(folder / table.name)):
+                raise PlayheadError(f"{manifest.NAME} lists no table {table.name}")
         return ParquetDatabase(files)
     except (PlayheadError, duckdb.Error) as error:
         cause = one_line(error) if isinstance(error, duckdb.Error) else error
@@ -58,3 +65,11 @@ def scan(files: Iterable[Path]) -> str:
     # Absolute and escaped, so that DuckDB sees no `~`, `s3:` or pattern of its own in a name.
     names = ", ".join(quoted(glob.escape(str(file.absolute()))) for file in files)
     return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+def _nulls(columns: Iterable[Column[Any]]) -> str:
+    return ", ".join(f'NULL AS "{each.name}"' for each in columns)
+
+
+def _has_parts(table_folder: Path) -> bool:
+    return any(table_folder.rglob("part-*.parquet"))
