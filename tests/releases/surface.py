@@ -1,14 +1,24 @@
 """Every name that a user's program can rely on. `python -m tests.releases.surface` adds new ones."""
 
+import asyncio
 import inspect
+from dataclasses import fields
 from pathlib import Path
+from unittest import mock
 
 from robot.libdoc import LibraryDocumentation
 
 import playhead
+from playhead import pytest_plugin
+from playhead.embedded import modes
+from playhead.mcp_server.server import Server
+from playhead.run.summary import Summary
 from playhead.settings import SETTING_NAMES
 from playhead.suites.schemas import MODELS, schema_of
+from playhead_analysis.price_overrides import Price
 from playhead_analysis.tables import TABLES
+from playhead_recorder import discovery, environment
+from playhead_recorder.site import Site
 from scripts.command_reference import commands
 
 RELEASED = Path(__file__).with_name("surface.txt")
@@ -21,7 +31,8 @@ def released():
 
 
 def current():
-    return {*_commands(), *_tables(), *_python(), *_files(), *_keywords()}
+    kinds = (_commands, _tables, _python, _files, _keywords, _tools, _pytest, _environment)
+    return {name for kind in kinds for name in kind()}
 
 
 def _commands():
@@ -29,7 +40,10 @@ def _commands():
         yield f"command {name}"
         flags = (flag for each in command.params for flag in each.opts if flag.startswith("-"))
         yield from (f"command {name} {flag}" for flag in flags)
+        yield from (f"variable {each.envvar}" for each in command.params if each.envvar)
     yield from (f"setting {name}" for name in SETTING_NAMES)
+    yield from (f"setting prices.{each.name}" for each in fields(Price))
+    yield from (f"summary {name}" for name in Summary.__struct_fields__)
 
 
 def _tables():
@@ -84,6 +98,36 @@ def _keywords():
         yield f"keyword {keyword.name}"
         given = [(each.name, each.kind) for each in keyword.args if each.name]
         yield from _parameters(f"keyword {keyword.name}", given)
+
+
+def _tools():
+    for tool in asyncio.run(Server(Path(), {}).list_tools()):
+        yield f"tool {tool.name}"
+        yield from _keys(f"tool {tool.name}", tool.input_schema, tool.input_schema.get("$defs", {}))
+
+
+def _pytest():
+    parser, config = mock.Mock(), mock.Mock(getini=lambda _: None)
+    pytest_plugin.pytest_addoption(parser)
+    with mock.patch("pytest.MonkeyPatch"):
+        pytest_plugin.pytest_configure(config)
+    for call in parser.getgroup().addoption.call_args_list:
+        yield from (f"pytest option {flag}" for flag in call.args)
+    yield from (f"pytest ini {call.args[0]}" for call in parser.addini.call_args_list)
+    for call in config.addinivalue_line.call_args_list:
+        yield f"pytest mark {call.args[1].partition('(')[0]}"
+    for name, thing in vars(pytest_plugin).items():
+        if type(thing) is type(pytest_plugin.cassette) and not name.startswith("_"):
+            yield f"pytest fixture {name}"
+    yield from (f"mode {name}" for name in modes.MODES)
+
+
+def _environment():
+    names = (modes.VARIABLE, discovery.RUN_VARIABLE, environment.mock_variable("my-mock"))
+    for name in (*names, environment.URL_VARIABLE, environment.MCP_CONFIG_VARIABLE):
+        yield f"variable {name}"
+    site = mock.Mock(base_url=Site.base_url.fget(mock.Mock(host="H", port="P", token="TOKEN")))
+    yield f"route {environment._through_door(site, 'https://UPSTREAM/PATH')}"
 
 
 def _parameters(title, given):
