@@ -3,11 +3,14 @@
 It sets no variable and leads no client to a door, so what is made behind it works afterwards.
 """
 
+import inspect
 import os
 import subprocess
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from subprocess import Popen
 from typing import Any
 from urllib.request import getproxies_environment
 
@@ -28,6 +31,9 @@ from playhead_recorder.environment import base_urls_in
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
 
+type _Original = Callable[..., Any]
+type _Child = Popen[Any]
+
 
 class Fence(Guard):
     def __init__(self, choices: Choices, explain: Callable[[str], str]) -> None:
@@ -43,6 +49,7 @@ class Fence(Guard):
         super().__init__(None, pipeline, {each.request.url for each in recorded.exchanges})
         self._explain = explain
         self._thread = threading.get_ident()
+        self._doors: dict[_Child, ExitStack] = {}
 
     @property
     def complaints(self) -> list[str]:
@@ -51,8 +58,8 @@ class Fence(Guard):
     @contextmanager
     def standing(self) -> Iterator[None]:
         with self.on_sockets(), ExitStack() as patches:
-            for name in ("run", "call"):
-                patches.enter_context(wrapping(subprocess, name, self._wait_for_child))
+            patches.enter_context(wrapping(Popen, "__init__", self._start_child))
+            patches.enter_context(wrapping(Popen, "__exit__", self._end_child))
             yield
 
     def check(self, host: str, port: int, *, is_new: bool) -> None:
@@ -72,15 +79,31 @@ class Fence(Guard):
     def _why_stopped(self, where: str, host: str) -> str:
         return self._explain(where)
 
-    def _wait_for_child(self, original: Callable[..., Any], *words: Any, **options: Any) -> Any:
+    def _start_child(self, original: _Original, child: _Child, *words: Any, **options: Any) -> Any:
         """Only a child that is waited for can be given the doors, since they then close."""
-        if self._thread != threading.get_ident() or is_any_open():
-            return original(*words, **options)
+        if self._thread != threading.get_ident() or is_any_open() or not _is_waited_for():
+            return original(child, *words, **options)
         environ = dict(os.environ if options.get("env") is None else options["env"])
-        with engine().lent(environ) as site, own_clocks_running():
+        with ExitStack() as doors:
+            site = doors.enter_context(engine().lent(environ))
+            doors.enter_context(own_clocks_running())
             variables = lead_to(site, Setup(base_urls=_base_urls(environ)), environ)
-            with engine().serving(site, self._pipeline, environ, variables):
-                return original(*words, **options | {"env": environ | variables})
+            doors.enter_context(engine().serving(site, self._pipeline, environ, variables))
+            original(child, *words, **options | {"env": environ | variables})
+            self._doors[child] = doors.pop_all()
+        return None
+
+    def _end_child(self, original: _Original, child: _Child, *raised: Any) -> Any:
+        with self._doors.pop(child, ExitStack()):
+            return original(child, *raised)
+
+
+def _is_waited_for() -> bool:
+    """By the callers, since a patch of `run` would miss `from subprocess import run`."""
+    return any(
+        frame.f_globals is vars(subprocess) and frame.f_code.co_name in ("run", "call")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
 
 
 def _base_urls(environ: Mapping[str, str] = os.environ) -> dict[str, str]:

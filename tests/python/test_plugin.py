@@ -148,11 +148,13 @@ def test_the_cassette_covers_the_tests_own_fixtures(write, run, upstream, monkey
         "ask('shared')",
         "with contextlib.suppress(OSError): ask('shared')",
         "subprocess.check_output(['python', '-c', 'import kit; kit.ask(\"shared\")'])",
+        "run(['python', '-c', 'import kit; kit.ask(\"shared\")'])",
     ],
 )
 def test_a_wider_fixture_does_not_go_live_in_a_replay(write, run, upstream, call):
     write(f"""
         import contextlib, subprocess
+        from subprocess import run
         @pytest.fixture(scope="module")
         def shared():
             {call}
@@ -219,7 +221,10 @@ def test_what_is_no_call_of_a_replay_is_left_alone(write, run, upstream):
         def app():
             with socket.create_server(("127.0.0.1", 0)) as server:
                 with socket.create_connection(server.getsockname()) as client:
+                    with pytest.raises(FileNotFoundError): subprocess.call(["absent"])
                     assert subprocess.check_output(["echo", "up"]) == b"up\\n"
+                    with subprocess.Popen(["env"], stdout=subprocess.PIPE) as lasting:
+                        assert b"HTTPS_PROXY" not in lasting.stdout.read()
                     yield client
         @pytest.fixture(scope="module")
         def live():
