@@ -22,7 +22,9 @@ def plain_name(name: str) -> str:
     Lower-case words that are joined by single dots or hyphens stay as they are. Any other name
     becomes its words and a hash. None has `--`, which so can join two of them.
     """
-    folded = unicode.normalize("NFC", name.casefold())
+    # `casefold` follows Python's own edition, so it gets no letter that is newer.
+    known = "".join(" " if unicode.category(each) == "Cn" else each for each in name)
+    folded = unicode.normalize("NFC", known.casefold())
     words = "".join(each if _is_in_word(each) else " " for each in folded).split()
     is_plain = words == re.split(r"[.-]", name) and not _DEVICE.match(name)
     if is_plain and len(name.encode()) <= _MOST_BYTES:

@@ -41,6 +41,12 @@ def test_no_release_moves_a_users_file(name, released):
     assert plain_name(name) == released
 
 
+@pytest.mark.parametrize("capital", ["\ua7aa", "\ua7cb"])
+def test_a_name_does_not_depend_on_which_capitals_python_knows(capital):
+    """Unicode 6.1 and 16 added them to small letters that are older."""
+    assert plain_name(f"a{capital}b").startswith("a-b-")
+
+
 def test_names_that_are_alike_get_different_files():
     assert len({as_a_disk_sees(plain_name(name)) for name in ALIKE}) == len(ALIKE)
 
