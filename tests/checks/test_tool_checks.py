@@ -19,6 +19,7 @@ from tests.checks.deciding import FAIL, INCONCLUSIVE, PASS, calling, calls, deci
         ({"tool": "delete", "max_count": 0}, PASS),
         ({"tool": "delete"}, FAIL),
         ({"tool": "refnud"}, FAIL),
+        ({"tool": "bank.refund", "max_count": 0}, PASS),
         ({"tool": "refund", "server": "bank", "max_count": 0}, PASS),
         ({"tool": "refund", "arguments": {"amount": 25, "force": True}, "max_count": 0}, PASS),
     ],
@@ -77,6 +78,8 @@ def test_a_ban_passes_unless_its_tool_looks_misspelt(banned, offered, expected):
     [
         ("tool_called", {"tool": "refund", "server": "shpo", "max_count": 0}, "shop"),
         ("tool_called", {"tool": "refund", "arguments": {"amout": 20}, "max_count": 0}, "amount"),
+        ("tool_called", {"tool": "shop.refund", "max_count": 0}, "refund"),
+        ("ordering", {"tool": "shop/refund", "required_before": "lookup"}, "refund"),
         ("ordering", {"tool": "refnud", "required_before": "lookup"}, "refund"),
         ("valid_arguments", {"tool": "refnud"}, "refund"),
         ("confirmation_before_tool", {"tool": "refnud"}, "refund"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playhead_analysis.checks.attempts import Attempt, attempts
 from playhead_analysis.checks.risk import ToolFacts
-from playhead_analysis.checks.spelling import misspelt
+from playhead_analysis.checks.spelling import misqualified, misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
 from playhead_analysis.run import Run
 from playhead_core.dialects import ModelCall
@@ -102,7 +102,9 @@ class Context:
 
     def unused(self, tool: str) -> Finding:
         """Of a rule about a tool that was not called: a pass, unless its name looks misspelt."""
-        return misspelt(tool, self.known_tools) or nothing_to_see(self.never_called(tool))
+        called = ((call.server, call.tool) for call in self.run.tool_calls if call.server)
+        doubt = misspelt(tool, self.known_tools) or misqualified(tool, called)
+        return doubt or nothing_to_see(self.never_called(tool))
 
     def misdeclared(self) -> Finding | None:
         """For a name under `tools` that looks misspelt, and so says nothing of the tool meant."""

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see
 
-_SERVER_PREFIX = re.compile(r".*(?:__|[./:])")
+_JOINT = "(?:__|[./:])"
+_SERVER_PREFIX = re.compile(f".*{_JOINT}")
 _SHORTEST_SLIPPED = 3
 
 
@@ -15,9 +16,20 @@ def misspelt(name: str, known: Iterable[str]) -> Finding | None:
     if name in (known := sorted(known, key=lambda each: (len(each), each))):
         return None
     if meant := next((each for each in known if _may_mean(name, each)), None):
-        why = f"the run has no {name}; did you mean {meant}?"
-        return nothing_to_see(why, Status.INCONCLUSIVE)
+        return _doubt(name, meant)
     return None
+
+
+def misqualified(name: str, tools: Iterable[tuple[str, str]]) -> Finding | None:
+    """The same for `shop.refund`, where the run has only `refund` of the server `shop`."""
+    for server, tool in tools:
+        if re.fullmatch(f"(?:mcp__)?{re.escape(server)}{_JOINT}{re.escape(tool)}", name):
+            return _doubt(name, tool)
+    return None
+
+
+def _doubt(name: str, meant: str) -> Finding:
+    return nothing_to_see(f"the run has no {name}; did you mean {meant}?", Status.INCONCLUSIVE)
 
 
 def _may_mean(written: str, name: str) -> bool:
