@@ -85,13 +85,19 @@ def _progress(total: int) -> Iterator[Callable[[str], None]]:
         return
     from rich import progress
     from rich.console import Console
+    from rich.table import Column
 
     columns = (
         progress.MofNCompleteColumn(),
-        progress.BarColumn(),
+        progress.BarColumn(20),
         progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False),
+        # It gets what room is left, so that a long name does not squeeze out the count.
+        progress.TextColumn(
+            "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+        ),
     )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    # Messages pass through it, and a path that it wrapped could not be copied.
+    console = Console(stderr=True, soft_wrap=True)
+    with progress.Progress(*columns, console=console, transient=True, expand=True) as bar:
         task = bar.add_task("", total=total)
         yield lambda line: bar.update(task, advance=1, description=printable(line))

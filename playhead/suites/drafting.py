@@ -30,7 +30,8 @@ _HEADROOM = 1.5
 _FIT_FOR_MOCK = re.compile(r"[A-Za-z0-9_-]+")
 _HEADING = """\
 # Drafted from a cassette: it asserts what the agent did, which may not be what it should do.
-# Read the command before you run it. It runs in an empty folder, into which `assets` are copied.
+# Read the command before you run it. It starts in a new folder: copy or link the files that it
+# needs into assets/, beside this file.
 """
 _FAULT_HEADING = """\
 # A fault changes what the model is asked, so record this once: playhead test --record-failed

@@ -43,6 +43,8 @@ class Performance:
     # The cassette that was replayed, and how the run left it.
     recording: Cassette | None = None
     departure: str | None = None
+    # The agent failed when it had at most greeted its MCP servers.
+    died_early: bool = False
 
     @property
     def is_stale(self) -> bool:
@@ -51,7 +53,7 @@ class Performance:
         is_broken = (
             summary.error or not summary.exchanges or (self.timed_out and not summary.misses)
         )
-        return bool(self.departure) and not is_broken
+        return bool(self.departure) and not (is_broken or self.died_early)
 
 
 def perform(

@@ -1,5 +1,7 @@
 """The checks that every run of a scenario gets: did it run, replay, and meet its faults."""
 
+import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +17,12 @@ from playhead_core.words import count, shorten
 _NO_TRAFFIC = (
     "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
     'via = "base-url" in playhead.toml'
+)
+# What Python's exception groups, Node, npm and make print after the cause.
+_SIGN_OFF = re.compile(r"\+-+$|Node\.js v\d|npm (error|ERR!)|make(\[\d+\])?: \*\*\* .*Error \d+$")
+_CAUSE = re.compile(r"[\w.]*(Error|Exception)( \[\w+\])?: ")
+_OF_A_MISSING_FILE = re.compile(
+    r"No such file|ENOENT|Cannot find module '[./]|No rule to make target|no makefile found"
 )
 
 
@@ -45,17 +53,29 @@ def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Chec
 def ending(case: Case, done: Performance, context: Context) -> Finding:
     summary, limits = done.summary, case.task.run
     code, is_expected = summary.agent_exit_code, summary.agent_exit_code in limits.exit_codes
-    exited = f"the agent exited with {code}"
-    if not is_expected and (last_words := (done.stderr.strip() or done.stdout.strip())):
-        exited += f": {shorten(last_words.splitlines()[-1], 200)}"
+    exited = f"the agent exited with {code}" + ("" if is_expected else _cause(case, done))
     if done.timed_out:
         return _broken(f"the agent was ended at its time limit of {limits.timeout_seconds:g} s")
     if not summary.exchanges:
         return _broken(_NO_TRAFFIC if is_expected else f"before its first call, {exited}")
     if summary.error:
         return _broken(summary.error)
+    if done.died_early:
+        return _broken(f"before its first call, {exited}")
+    if done.departure and not is_expected:
+        # With no miss, the crash is why calls went unplayed, and not what came of it.
+        return (
+            undecided(f"after leaving its cassette, {exited}") if summary.misses else failed(exited)
+        )
     if done.departure:
-        return passed(exited) if is_expected else undecided(f"after leaving its cassette, {exited}")
+        return passed(exited)
+    return _of_whole_run(done, context, exited, is_expected=is_expected)
+
+
+def _of_whole_run(
+    done: Performance, context: Context, exited: str, *, is_expected: bool
+) -> Finding:
+    summary, code = done.summary, done.summary.agent_exit_code
     if summary.misses:
         # With no departure from a cassette, it is the script that had no answer.
         missed = _missed(context)
@@ -67,7 +87,33 @@ def ending(case: Case, done: Performance, context: Context) -> Finding:
     if summary.exit_code != code:
         # A door says why at once, before the run's closing lines.
         return _broken("\n".join(["some traffic was refused", *map(str.strip, done.remarks[:-1])]))
-    return passed(exited) if is_expected else failed(exited)
+    if is_expected:
+        return passed(exited)
+    # Its cassette fits, so --record-failed would leave it as it is.
+    then = done.recording.closing if done.recording else None
+    if then and then.exit_code == code:
+        exited += "\nThe recorded run failed too. To replace it, add --record"
+    return failed(exited)
+
+
+def _cause(case: Case, done: Performance) -> str:
+    if not (output := done.stderr.strip() or done.stdout.strip()):
+        return ""
+    quoted, task = f": {shorten(_last_words(output), 200)}", case.task
+    if not _OF_A_MISSING_FILE.search(output):
+        return quoted
+    assets = task.assets[-1] if task.assets else task.folder / "assets"
+    advice = "It starts in a new folder: copy or link the files that it needs into"
+    return f"{quoted}\n{advice} {os.path.relpath(assets, task.project)}/"
+
+
+def _last_words(output: str) -> str:
+    lines = [line.lstrip(" |") for line in reversed(output.splitlines())]
+    if not _SIGN_OFF.match(lines[0]):
+        return lines[0]
+    causes = (line for line in lines if _CAUSE.search(line))
+    others = (line for line in lines if line and not _SIGN_OFF.match(line))
+    return next(causes, None) or next(others, lines[0])
 
 
 def _replay(done: Performance, context: Context) -> Finding:

@@ -74,6 +74,9 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     done = perform(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
     run = Run(task.name, out, cassette, plan.settings.prices)
+    has_called = run.tool_calls or any(each.channel != "mcp" for each in run.exchanges)
+    has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
+    done.died_early = has_crashed and not (has_called or done.summary.misses)
     judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, plan.remedy)
     scene = Scene(run, task.tools, task.project, done.stdout, files=files, judge=judge)
     end = ending(case, done, scene)
@@ -89,7 +92,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     ]
     is_rejected = recording and not _keep(case, cassette, end.status)
     if is_rejected:
-        checked[0] = structs.replace(checked[0], message=f"{end.message}. {_NOT_KEPT}")
+        checked[0] = structs.replace(checked[0], message=f"{end.message}\n{_NOT_KEPT}")
     judge.save(prune=not is_rejected)
     trial = _trial(case, checked, is_stale=done.is_stale or judge.has_missed)
     trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)

@@ -1,6 +1,9 @@
 """`playhead init`, and the example."""
 
+import os
+import pty
 import shutil
+from contextlib import suppress
 
 import yaml
 
@@ -85,3 +88,19 @@ def test_the_careful_agent_passes_and_the_careless_one_fails_in_four_ways(projec
         "refund-declined/careless": {"no_fabricated_success"},
     }
     project.run("baseline", "check")
+
+
+def test_a_terminal_gets_a_bar_and_messages_that_are_not_wrapped(project, tmp_path):
+    project.run("init")
+    screen, terminal = pty.openpty()
+    env = {"TERM": "xterm", "COLUMNS": "40", "TMPDIR": str(tmp_path)}
+    process = project.start("test", "--keep-workspace", env=env, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    # Linux ends a terminal's output with an error.
+    with open(screen, "rb", buffering=0) as output, suppress(OSError):
+        while more := output.read(4096):
+            shown += more
+    assert "2 PASS" in process.communicate()[0]
+    assert b"2/2" in shown
+    assert f"the workspace of refund [example] is kept in {tmp_path}" in shown.decode()
