@@ -20,7 +20,7 @@ QUERIES = dict(re.findall(r"^### (.+?)\n.*?```sql\n(.+?)```", PAGE, re.DOTALL | 
 # The start of each query's first row.
 ANSWERS = {
     "Cost by model": ("openai", "gpt-4o-2024-08-06", 13),
-    "The dearest calls": ("3", 7, "gpt-4o-2024-08-06", 9000),
+    "The most expensive calls": ("3", 7, "gpt-4o-2024-08-06", 9000),
     "Calls that lost the prompt cache": ("3", 7, 9000, 800),
     "Time to first byte": ("gpt-4o-2024-08-06", 13, 20),
     "The order of tools in each run": ("lookup → refund", 3),
