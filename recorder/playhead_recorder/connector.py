@@ -14,9 +14,16 @@ class Connector(aiohttp.TCPConnector):
 
 
 class _Handler(ResponseHandler):
+    _has_paused = False
+
+    def pause_reading(self) -> None:
+        self._has_paused = True
+        super().pause_reading()
+
     def resume_reading(self, resume_parser: bool = True) -> None:
         # aiohttp asks after every chunk that is read, and would run its parser on nothing.
-        if self._reading_paused:
+        # After a pause it must, since the parser may stop only once that pause is over.
+        if self._has_paused:
             super().resume_reading(resume_parser)
 
     def connection_lost(self, exc: BaseException | None) -> None:

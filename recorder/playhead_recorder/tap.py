@@ -88,10 +88,10 @@ class _TappedReply:
             self._write([EndRecord(self._seq, self._end(ending))])
 
     def _write(self, records: list[Record]) -> None:
-        if self._unwritten:
-            records, self._unwritten = self._unwritten + records, []
-        if records:
+        if records := self._unwritten + records:
             self._cassette.write(records)
+            # Only now: the agent is given the head even if the frames beside it are refused.
+            self._unwritten = []
 
     def _end(self, ending: Ending) -> Ending:
         self._ended = True
