@@ -301,3 +301,19 @@ def test_the_polls_of_a_background_response_go_in_turn_and_the_last_repeats():
     assert replayer.played(poll) == [0]
     assert not replayer.playback.unplayed
     assert replayer.played(poll, poll, poll) == [1, 2, 2]
+
+
+@pytest.mark.parametrize("place", ["in a text", "in a batch"])
+def test_a_list_that_matched_once_vouches_for_no_later_one(place):
+    def paying(amount, folder):
+        items = [{"pay": amount, "from": folder} for _ in range(20)]
+        # Spaced differently on each side, so that the text is read as JSON.
+        text = json.dumps(items, indent=len(folder))
+        body = {"model": "m", "input": text} if place == "in a text" else [items]
+        return Request("POST", "https://api.openai.com/v1/responses", [], body)
+
+    replayer = Replayer(recording(*(paying(at, LAPTOP.working) for at in range(3))))
+    assert replayer.played(paying(0, CI.working)) == [0]
+    # Their objects are gone by now, and others will be given the same ids.
+    assert not replayer.matcher.equivalence._alike
+    assert replayer.played(paying(9, CI.working), paying(2, CI.working)) == [None, 2]

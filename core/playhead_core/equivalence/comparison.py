@@ -138,10 +138,13 @@ class _Walk:
         self._rules = rules
         self._settled = settled
         self._when = when
+        # The recorded request's body, if it is an object.
+        self._body: JsonObject = {}
         # To a model, JSON in a string is the same however it is spaced. To a file, it is not.
         self._reads_json_text = reads_json_text and not rules.exact
 
     def requests(self, old: JsonObject, new: JsonObject, *, thorough: bool) -> Iterator[Difference]:
+        self._body = old["body"] if isinstance(old["body"], dict) else {}
         # An id may be used before the place that shows it to be one, so those get a second look.
         deferred = []
         for difference in self.values(old, new, (), thorough=thorough):
@@ -217,8 +220,9 @@ class _Walk:
             yield Difference(path, old, new)
             return
         # Only the viewer's messages live as long as the run, so only their ids can be kept.
-        holds_parts = len(path) == 2 and path[0] == "body" and old and isinstance(old[0], dict)
-        for index, old_item, new_item in self._aligned(old, new, path):
+        is_field = len(path) == 2 and jsonvalue.dig(self._body, path[1]) is old
+        holds_parts = is_field and old and isinstance(old[0], dict)
+        for index, old_item, new_item in self._aligned(old, new):
             if old_item is new_item or (id(old_item), id(new_item)) in self._settled:
                 continue
             differs = False
@@ -228,9 +232,7 @@ class _Walk:
             if holds_parts and not differs:
                 self.alike.append((id(old_item), id(new_item)))
 
-    def _aligned(
-        self, old: list[Json], new: list[Json], path: JsonPath
-    ) -> Iterator[tuple[int, Json, Json]]:
+    def _aligned(self, old: list[Json], new: list[Json]) -> Iterator[tuple[int, Json, Json]]:
         """So that one dropped message is one difference, and not a change of all that follow."""
         if len(old) == len(new):
             # A long history is mostly settled, and is passed over without a step of Python.
