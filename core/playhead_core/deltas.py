@@ -78,3 +78,8 @@ def payload(event: Event) -> Json:
         except ValueError:
             pass
     return value
+
+
+def unwrapped(event: Event) -> bytes:
+    """An event's data, out of any wrapping."""
+    return jsonvalue.dump(payload(event)) if event.name == WRAPPED and event.json else event.data

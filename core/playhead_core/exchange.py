@@ -43,7 +43,7 @@ class Request(Struct):
     """What the agent sent, addressed to the true upstream whichever door it came through.
 
     Bodies share their parts: a message that the agent resends is the same object in each
-    request of a loaded cassette. So cache work by `id()`, and never change a body in place.
+    request, live or loaded. So cache work by `id()`, and never change a body in place.
     """
 
     method: str

@@ -59,8 +59,8 @@ class Reader:
             yield from map(self.pieces_of, events)
             return
         mould, at = self.moulds[0], 0
-        unwrapped = [b"" if event.name == WRAPPED else event.data for event in events]
-        for fits, run in groupby(map(mould.pattern.fullmatch, unwrapped), bool):
+        readable = [b"" if event.name == WRAPPED else event.data for event in events]
+        for fits, run in groupby(map(mould.pattern.fullmatch, readable), bool):
             found: list[Any] = list(run)
             if not fits or (pieces := mould.joined(found)) is None:
                 yield from map(self.pieces_of, events[at : at + len(found)])

@@ -43,6 +43,8 @@ class _Parsed(NamedTuple):
 
 
 class BodyParser:
+    """The bodies that it gives share their parts, so none may be changed in place."""
+
     def __init__(self) -> None:
         self._last: dict[Hashable, _Parsed] = {}
         self._kept_bytes = 0
@@ -84,6 +86,8 @@ class BodyParser:
 
 
 class Histories[T]:
+    """Does some work on each item of a list, except on those that were there the last time."""
+
     def __init__(self, work: Callable[[Json], T]) -> None:
         self._work = work
         self._last: dict[int, tuple[list[Json], list[T]]] = {}
@@ -100,6 +104,9 @@ class Histories[T]:
         if len(self._last) > _MOST_HISTORIES:
             del self._last[next(iter(self._last))]
         return results
+
+    def forget(self) -> None:
+        self._last.clear()
 
 
 class News:

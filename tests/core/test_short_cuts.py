@@ -1,28 +1,30 @@
 """Each quick way through scrubbing and writing gives what the plain way gives."""
 
+import base64
 import io
 import json
 import random
 import re
+import sys
 from itertools import batched
 
 import pytest
 
 from playhead_core import deltas, framing, lanes
-from playhead_core.cassette import GrowingCassette, beginning, binary, load
+from playhead_core.cassette import GrowingCassette, beginning, binary, load, sharing
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.editing import is_opaque
 from playhead_core.errors import CassetteError, LimitError
-from playhead_core.exchange import Ending, Head
+from playhead_core.exchange import Ending, Head, Request
 from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
 from tests.core.test_secrets import BODY, SHAPED, Recorder
 from tests.dialects.samples import SAMPLES
 from tests.replay.bench import chat
-from tests.replay.test_rebinding import STREAMS
+from tests.replay.test_rebinding import STREAMS, bedrock
 from tests.support.project import stored_bytes
 
 ODD_VALUES = [
@@ -127,6 +129,78 @@ def test_a_secret_is_found_in_or_beside_what_events_repeat(tmp_path, odd_ones, f
 
     frames = map(b"".join, batched(map(event, range(20)), size))
     assert BODY not in Recorder(tmp_path).add(chat("a"), frames).on_disk()
+
+
+def _said(reply):
+    """All that a reader could find in it."""
+    events = framing.events(reply)
+    return repr([lanes.Reader(is_opaque).joined(events), *map(deltas.payload, events)])
+
+
+def _write_reply(recorder, frames, together):
+    """The last few frames come `together` with the end, as all do in a replay."""
+    seq, alone = recorder.file.begin(0, "model", chat("a")), len(frames) - together
+    records = [FrameRecord(seq, 0, frame) for frame in frames]
+    for record in (HeadRecord(seq, Head(0, 200)), *records[:alone]):
+        recorder.file.write([record])
+    recorder.file.write([*records[alone:], EndRecord(seq, Ending(0))])
+
+
+@pytest.mark.parametrize("dialect", STREAMS)
+@pytest.mark.parametrize("form", ['"api_key": "%s"', "Bearer %s", "/a?b=c&access_token=%s"])
+def test_a_named_credential_is_sealed_away_however_its_frames_arrive(tmp_path, dialect, form):
+    chance, (stream, _) = random.Random(4), STREAMS[dialect]
+    for _ in range(8):
+        frames = stream(cut_up(chance, f"Use {form % BODY} now.", 3))
+        recorder = Recorder(tmp_path)
+        _write_reply(recorder, frames, chance.choice([0, 1, len(frames)]))
+        said = _said(recorder.seal().exchanges[0].reply)
+        assert f"Use {form % '__scrubbed_1__'} now." in said
+
+
+def test_a_secret_is_found_anywhere_in_an_event_that_base64_wraps(tmp_path):
+    wrapped = base64.b64encode(json.dumps({"name": f"sk-{BODY}"}).encode()).decode()
+    recorder = Recorder(tmp_path).add(chat("a"), bedrock(b"chunk", [{"bytes": wrapped}]))
+    assert "__scrubbed_1__" in _said(load(recorder.file.partial).exchanges[0].reply)
+    recorder.file.discard()
+
+
+def test_a_nul_in_one_lane_hides_no_credential_in_another(tmp_path):
+    events = [{"a": "\0"}, {"b": "Bea"}, {"b": f"rer {BODY} "}]
+    frames = [b"data: %s\n\n" % json.dumps(event).encode() for event in events]
+    assert BODY not in _said(Recorder(tmp_path).add(chat("a"), frames).seal().exchanges[0].reply)
+
+
+def test_what_events_repeat_is_searched_again_once_a_secret_is_learnt(tmp_path):
+    def frames():
+        for at in range(20):
+            if at == 10:
+                secrets.learn(BODY, "cookie")
+            yield b'data: {"id":"%s","text":"%d."}\n\n' % (BODY.encode(), at)
+
+    recorder = Recorder(tmp_path, secrets := Secrets()).add(chat("a"), frames())
+    assert recorder.on_disk().count(BODY) == 10
+    recorder.file.discard()
+
+
+@pytest.mark.parametrize("secret", [f"sk-{BODY}", BODY])
+def test_shared_content_is_found_under_a_key_that_was_a_secret(tmp_path, secret):
+    recorder = Recorder(tmp_path, secrets := Secrets())
+    for _ in range(2):
+        recorder.add(Request("POST", "https://a.example", [], {"by_key": {secret: "a" * 60}}))
+    secrets.learn(BODY, "cookie")
+    bodies = [each.request.body for each in recorder.seal().exchanges]
+    assert bodies == [{"by_key": {"__scrubbed_1__": "a" * 60}}] * 2
+    assert BODY.encode() not in stored_bytes(recorder.path)
+
+
+def test_large_histories_are_not_kept_alive_for_their_digests(monkeypatch):
+    monkeypatch.setattr(sharing, "_MOST_DIGESTED_BYTES", 10_000)
+    condenser, picture = sharing.Condenser(), {"picture": "a" * 20_000}
+    references = sys.getrefcount(picture)
+    condenser.condense(0, {"messages": [picture] * 8})
+    condenser.condense(1, {"messages": [{"text": "b"}] * 8})
+    assert sys.getrefcount(picture) == references
 
 
 def test_indexed_spellings_are_found_as_searched_ones_are():

@@ -46,14 +46,17 @@ class RecordScrubber:
         seq = size = 0
         for record in records:
             if frames and not (type(record) is FrameRecord and record.seq == seq and size < most):
-                safe += _frame_records(seq, self._replies[seq].feed(frames))
+                safe += self._feed(seq, frames)
                 frames, size = [], 0
             if type(record) is FrameRecord and record.seq in self._replies:
                 frames.append(Frame(record.at_ms, record.data))
                 seq, size = record.seq, size + len(record.data)
             else:
                 safe += self._scrub_one(record)
-        return safe + _frame_records(seq, self._replies[seq].feed(frames)) if frames else safe
+        return safe + self._feed(seq, frames) if frames else safe
+
+    def _feed(self, seq: int, frames: list[Frame]) -> list[Record]:
+        return _frame_records(seq, self._replies[seq].feed(frames))
 
     def _scrub_one(self, record: Record) -> list[Record]:
         match record:
@@ -112,6 +115,11 @@ class RecordScrubber:
             record.json = secrets.scrub_json(record.json, exempt_on(record.channel))
         if record.json is not body[0] or record.data is not body[1]:
             self._doubtful.add(record.seq)
+            # A path is made of the body's keys, and a key may have been a secret.
+            record.shared = [
+                replace(part, path=tuple(map(secrets.scrub_text, part.path)))
+                for part in record.shared
+            ]
         return record
 
     def _scrub_opening(self, opening: Opening) -> Opening:

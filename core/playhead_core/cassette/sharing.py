@@ -12,7 +12,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette.records import DamagedError, Shared
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.limits import check_body_size
+from playhead_core.limits import MIB, check_body_size
 from playhead_core.resent import Histories, shared_length
 
 type _Path = tuple[str, ...]
@@ -24,17 +24,14 @@ _DEEPEST_SHARED = 3
 _SHORTEST_SHARED_BYTES = 48
 # Forgetting costs one repeat of each part, and keeps the memory of an endless run flat.
 _MOST_NEW_PARTS = 20_000
+# A history that is kept for its digests keeps its messages alive, pictures and all.
+_MOST_DIGESTED_BYTES = 32 * MIB
 # Slices of slices can double with each request, so a tiny file could ask for any amount.
 _MOST_EXPANDED_ITEMS = 1 << 25
 
 
 def _digest(serialised: bytes) -> bytes:
     return blake2b(serialised, digest_size=16).digest()
-
-
-def _size_and_digest(item: Json) -> tuple[int, bytes]:
-    serialised = jsonvalue.dump(item)
-    return len(serialised), _digest(serialised)
 
 
 class Condenser:
@@ -44,12 +41,16 @@ class Condenser:
         self._strings: dict[tuple[_Path, bytes], int] = {}
         # Where each item was last seen: the request, that list's digests, and the index in it.
         self._items: dict[tuple[_Path, bytes], tuple[int, _Digests, int]] = {}
-        self._histories = Histories(_size_and_digest)
+        self._histories = Histories(self._size_and_digest)
+        self._digested_bytes = 0
         self._most_remembered = _MOST_NEW_PARTS
 
     def condense(self, seq: int, body: JsonObject) -> tuple[JsonObject, list[Shared]]:
         if starts_over := self._remembered > self._most_remembered:
             self._forget()
+        if self._digested_bytes > _MOST_DIGESTED_BYTES:
+            self._histories.forget()
+            self._digested_bytes = 0
         shared: list[Shared] = []
         condensed = self._condense(seq, body, (), shared)
         try:
@@ -70,6 +71,11 @@ class Condenser:
     def _forget(self) -> None:
         self._items.clear()
         self._strings.clear()
+
+    def _size_and_digest(self, item: Json) -> tuple[int, bytes]:
+        serialised = jsonvalue.dump(item)
+        self._digested_bytes += len(serialised)
+        return len(serialised), _digest(serialised)
 
     def _condense(self, seq: int, value: Json, path: _Path, shared: list[Shared]) -> Json:
         if isinstance(value, dict) and len(path) < _DEEPEST_SHARED:

@@ -77,7 +77,7 @@ def _read_stream(dialect: Dialect, events: list[Event]) -> Reply:
 def _unwrapped(events: list[Event]) -> Iterator[Event]:
     for event in events:
         if event.name == deltas.WRAPPED:
-            yield Event(event.raw, jsonvalue.dump(deltas.payload(event)))
+            yield Event(event.raw, deltas.unwrapped(event))
         elif not event.data and event.raw.lstrip().startswith(b"{"):
             # Google breaks off a stream with bare JSON.
             yield Event(event.raw, event.raw)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from playhead_core import editing, framing, jsonvalue
@@ -92,9 +91,13 @@ class Rebinder:
     def prepare(self, frames: Sequence[Frame]) -> None:
         """Do the work for a reply that is likely to be next. It counts once `rebind` is asked."""
         used, self.used = self.used, {}
-        with suppress(LimitError):
+        try:
             self._prepared = _Prepared(frames, self.rebind(frames), self.used)
-        self.used = used
+        except LimitError:
+            # It is raised again if the reply is asked for.
+            pass
+        finally:
+            self.used = used
 
     def rebind(
         self, frames: Sequence[Frame], kind: framing.Framing | None = None

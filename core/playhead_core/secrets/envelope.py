@@ -8,7 +8,7 @@ from playhead_core.framing import Event
 from playhead_core.resent import shared_length
 
 # It stops before a key, since a key may say that its value is a credential.
-_UP_TO_A_KEY = re.compile(rb'.{32,}[,{] ?(?=")', re.DOTALL)
+_UP_TO_A_KEY = re.compile(rb'.{32,}[,{] ?(?="\w+":)', re.DOTALL)
 _LONGEST = 512
 # The first events of a stream are often unlike the rest.
 _SAMPLED = 6
@@ -18,9 +18,12 @@ class Envelope:
     def __init__(self) -> None:
         self._first: list[bytes] = []
         self._lead = b""
+        self._knowledge = 0
 
-    def taken_off(self, events: Sequence[Event]) -> bytes:
-        """The events' bytes, less what they repeat of those that this has given before."""
+    def taken_off(self, events: Sequence[Event], knowledge: int) -> bytes:
+        """The events' bytes, less what they repeat of those searched with the same `knowledge`."""
+        if knowledge != self._knowledge:
+            self._first, self._lead, self._knowledge = [], b"", knowledge
         raws = [event.raw for event in events]
         if (wanted := _SAMPLED - len(self._first)) <= 0:
             return self._less_lead(raws)

@@ -23,7 +23,7 @@ PLACEHOLDER = re.compile(r"__scrubbed_(?:(\d{1,9})|k[0-9a-f]{3})__")
 
 _MOST_REMEMBERED = 1024
 _LONGEST_SHORT_TEXT = 1024
-_LONGEST_TOKEN, _MOST_TOKENS = 32, 1 << 14
+_LONGEST_DELTA, _MOST_DELTAS = 32, 1 << 14
 _SHAPE_STARTS = tuple(start for shape in shapes.SHAPES for start in shape.starts)
 _SHAPE_BEGINNINGS = frozenset(
     start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
@@ -52,8 +52,8 @@ class Secrets:
         # Most URLs and headers come again and again. These hold until another secret is learnt.
         self._clean_urls: set[str] = set()
         self._scrubbed_headers: dict[tuple[str, str], tuple[str, str]] = {}
-        # So do the deltas of streams, which are a model's tokens. These end no secret's start.
-        self._finished_tokens: set[str] = set()
+        # A stream's deltas, being a model's tokens, recur too. These end inside no secret.
+        self._harmless_deltas: set[str] = set()
         # Of placeholders. Start it higher to leave alone those that a cassette already has.
         self.last_number = 0
         self.learn_variables(environ or {})
@@ -77,7 +77,7 @@ class Secrets:
         is_new = value not in self._spellings.meanings and "__scrubbed" not in value
         if is_new and rules.is_distinctive(value):
             self._spellings.add(value, kind)
-            self._finished_tokens.clear()
+            self._harmless_deltas.clear()
             self._forget_results()
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
@@ -119,23 +119,32 @@ class Secrets:
         spans = self._spans(text[start:])
         return max((stop for begin, stop, _, _ in spans if begin == 0), default=None)
 
-    def may_be_in(self, serialised: str, *, is_decoded: bool = False) -> bool:
-        """A quick look at JSON or raw text. False means that `find` has nothing to find in it."""
-        if len(serialised) <= _LONGEST_SHORT_TEXT and not _any_sign().search(serialised):
-            return bool(self.patterns) or self._spellings.any_in(serialised)
-        self._learn_named(serialised)
-        escapes_may_hide_one = (
-            not is_decoded and "\\" in serialised and _NEEDLESS_ESCAPE.search(serialised)
-        )
-        return bool(self.patterns or escapes_may_hide_one or next(self._spans(serialised), None))
+    def may_be_in(self, text: str, *, is_decoded: bool = False) -> bool:
+        """A quick look at JSON or raw text. False means that `find` has nothing to find in it.
+
+        A text that `is_decoded` is searched as it stands, so its escapes hide nothing.
+        """
+        if len(text) <= _LONGEST_SHORT_TEXT and not _any_sign().search(text):
+            return bool(self.patterns) or self._spellings.any_in(text)
+        self._learn_named(text)
+        escapes_may_hide_one = not is_decoded and "\\" in text and _NEEDLESS_ESCAPE.search(text)
+        return bool(self.patterns or escapes_may_hide_one or next(self._spans(text), None))
+
+    def may_be_in_any(self, texts: list[str], *, is_decoded: bool = False) -> bool:
+        """As if each were looked at by itself, though mostly in one search."""
+        # After an ampersand, as at the start of a text, a form's field may begin.
+        if "\0" not in (joined := "\n&".join(texts)):
+            return self.may_be_in(joined, is_decoded=is_decoded)
+        # A NUL makes only its own text binary. None is skipped, since each may name a credential.
+        return sum(self.may_be_in(text, is_decoded=is_decoded) for text in texts) > 0
 
     def may_continue(self, text: str) -> bool:
         """Whether the text may end in the middle of a secret."""
-        if text in self._finished_tokens:
+        if text in self._harmless_deltas:
             return False
         may = self._may_continue(text)
-        if not may and len(text) <= _LONGEST_TOKEN and len(self._finished_tokens) < _MOST_TOKENS:
-            self._finished_tokens.add(text)
+        if not may and len(text) <= _LONGEST_DELTA and len(self._harmless_deltas) < _MOST_DELTAS:
+            self._harmless_deltas.add(text)
         return may
 
     def _may_continue(self, text: str) -> bool:
@@ -154,7 +163,7 @@ class Secrets:
             or _SHAPE_IN_PROGRESS.search(text[-8192:])
         ):
             return True
-        return self._spellings.ends_inside_one(text)
+        return mentions.ends_inside_one(text[-8192:]) or self._spellings.ends_inside_one(text)
 
     def scrub_text(self, text: str) -> str:
         return edit_text(text, self.find)

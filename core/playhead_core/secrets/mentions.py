@@ -40,6 +40,10 @@ _FORM_FIELD = re.compile(rf"(?:^|[?&])(?:{_FIELDS}|password)=([\w.~%+/=-]+)", re
 _OAUTH_CODE = re.compile(r"(?:^|&)(?:code|assertion|device_code)=([^&\s]+)")
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']*:([^\s/@\"'${}<>]+)@")
 _BEARER = re.compile(r"Bearer ((?=[\w.~+/-]*\d)[\w.~+/-]{15,}[\w~+/-]=*)")
+# Where a delta ends so, the start of the value would be taken for all of it.
+_UNFINISHED = re.compile(
+    rf'(?:Bearer |(?i:{_FIELDS}|password)(?:=|\\*"\s*:\s*\\*"(?:Basic )?))[^"\s&]++\Z'
+)
 # Patterns, one of which is found in any text that `credentials_in` finds something in.
 SIGNS = ["@", "Bearer ", "grant_type=", *(hint.pattern for hint in _HINT_BEFORE.values())]
 
@@ -60,6 +64,11 @@ def credentials_in(text: str) -> list[str]:
     if "=" in text and "grant_type=" in text:
         values += map(unquote_plus, _OAUTH_CODE.findall(text) + _FORM_FIELD.findall(text))
     return values
+
+
+def ends_inside_one(text: str) -> bool:
+    may_name_one = "Bearer " in text or any(_has_hint(text, mark) for mark in _HINT_BEFORE)
+    return may_name_one and _UNFINISHED.search(text) is not None
 
 
 def _has_hint(text: str, mark: str) -> bool:

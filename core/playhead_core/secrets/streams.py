@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from playhead_core import editing, framing, lanes
-from playhead_core.deltas import PLAIN, Lane
+from playhead_core.deltas import PLAIN, Lane, unwrapped
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Channel, Frame
 from playhead_core.framing import Event
@@ -35,7 +35,8 @@ class ReplyScrubber:
         self._held: list[Frame] = []
         self._held_bytes = 0
         self._events: list[Event] = []
-        self._reader = lanes.reader(editing.exempt_on(channel))
+        self._exempt = editing.exempt_on(channel)
+        self._reader = lanes.reader(self._exempt)
         self._lanes: dict[Lane, str] = {}
         # The lanes of what has been given up, for as long as nothing has been in doubt.
         self._passed: dict[Lane, list[str]] | None = defaultdict(list)
@@ -74,9 +75,8 @@ class ReplyScrubber:
         # Only JSON events stand by themselves. Other text may name a credential across a cut.
         if "".join(self._passed[PLAIN]) not in ("", "[DONE]"):
             return False
-        return not self._secrets.may_be_in(
-            "\n".join(map("".join, self._passed.values())), is_decoded=True
-        )
+        texts = [*map("".join, self._passed.values())]
+        return not self._secrets.may_be_in_any(texts, is_decoded=True)
 
     def _choose_framing(self, start: bytes) -> None:
         # JSON shows whether it is one value or a stream of them only at its end.
@@ -131,18 +131,22 @@ class ReplyScrubber:
             self._passed = None
             chunks = editing.edit_chunks([frame.data for frame in frames], self._secrets.find)
             return [Frame(old.at_ms, new) for old, new in zip(frames, chunks, strict=True) if new]
-        raw = self._envelope.taken_off(events).decode(errors="replace")
-        self._secrets.learn_logins(raw, self._channel)
-        if not self._secrets.may_be_in("\n".join([raw, *texts.values()])):
+        written = self._written_texts(events)
+        self._secrets.learn_logins(written[0], self._channel)
+        if not self._secrets.may_be_in_any([*written, *texts.values()]):
             return frames
         self._envelope = Envelope()
         edited = framing.rewrite(
-            frames,
-            kind,
-            lambda found: edit_events(
-                found, kind, self._secrets.find, editing.exempt_on(self._channel)
-            ),
+            frames, kind, lambda found: edit_events(found, kind, self._secrets.find, self._exempt)
         )
         if edited is not frames:
             self._passed = None
         return edited
+
+    def _written_texts(self, events: list[Event]) -> list[str]:
+        """The events as they are written, for the strings in them that are not deltas."""
+        raw = self._envelope.taken_off(events, self._secrets.knowledge).decode(errors="replace")
+        if self._framing is not framing.EVENT_STREAM:
+            return [raw]
+        # That is binary, where no credential is known by its name, and its JSON may be in base64.
+        return [b"\n".join(map(unwrapped, events)).decode(errors="replace"), raw]
