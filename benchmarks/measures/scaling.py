@@ -2,7 +2,7 @@
 
 A conversation grows by its turns, each of which resends the rest; a batch grows by its separate
 questions. Times are medians, taken in turn. Memory is the peak that Python allocates, which leaves
-out DuckDB's own. Matching is given each request as a door parses it, which is not counted.
+out DuckDB's own. Matching includes the parsing of each request's bytes.
 """
 
 import gc
@@ -72,16 +72,13 @@ class Subject:
         parser = BodyParser()
         for exchange in live.exchanges:
             started = time.process_time()
-            body = parser.parse(body_bytes(exchange.request.body))
+            sent = body_bytes(exchange.request.body)
             self.aside += time.process_time() - started
-            request = Request("POST", exchange.request.url, [], body)
+            request = Request("POST", exchange.request.url, [], parser.parse(sent))
             hit = matcher.find(matcher.view("model", request, exchange.at_ms))
             assert isinstance(hit, Hit)
             assert hit.recording.seq == exchange.seq
             matcher.play(hit)
-            started = time.process_time()
-            del body, request
-            self.aside += time.process_time() - started
 
 
 type Stage = Callable[[Subject], None]
