@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from playhead import settings
+from playhead.project_root import upward
 from playhead.run.doubles import Doubles
 from playhead.settings import Settings
 from playhead.suites.case import Case
@@ -38,9 +39,29 @@ def configured(
     return list(map(with_doubles, cases)), chosen
 
 
+def mcp_config_of(root: Path, chosen: Settings) -> Path:
+    """The nearest, since a suite is often a folder in its agent's repository."""
+    if chosen.mcp_config:
+        return root / chosen.mcp_config
+    usual = [folder / ".mcp.json" for folder in upward(root)]
+    return next(filter(os.path.isfile, usual), usual[0])
+
+
+def declared_servers(root: Path) -> set[str]:
+    """Those that a trial intercepts. The folder need not be there yet."""
+    with chdir(next(filter(os.path.isdir, upward(root)))):
+        chosen = settings.load()
+    config = read_mcp_config(mcp_config_of(root, chosen), os.environ)
+    return {
+        *config.commands,
+        *config.urls,
+        *(each.partition("=")[0].strip() for each in chosen.stdio),
+    }
+
+
 def beyond_reach(root: Path, chosen: Settings) -> list[str]:
     """The declared stdio servers that no run can intercept."""
-    declared = read_mcp_config(root / (chosen.mcp_config or ".mcp.json"), os.environ).commands
+    declared = read_mcp_config(mcp_config_of(root, chosen), os.environ).commands
     return [
         name for name, words in declared.items() if not (can_stand_in(words) or "wrap" in words)
     ]

@@ -1,7 +1,9 @@
 """`playhead init --from`: a scenario that says what a run did, and others that make it go wrong."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from playhead.file_names import plain_name
 from playhead.mocking import drafting as mock_drafting
 from playhead.mocking.yaml_text import yaml_text
 from playhead.suites.case import file_name_of
+from playhead.suites.configured import declared_servers
 from playhead.suites.performers import name_in
 from playhead.suites.places import mock_in
 from playhead.suites.vocabulary import Rules
@@ -18,6 +21,7 @@ from playhead_analysis.checks.risk import Risks
 from playhead_analysis.results.outcome import total
 from playhead_analysis.run import Run
 from playhead_analysis.tool_calls import ToolCall
+from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import Status
 
@@ -43,6 +47,7 @@ def draft(run: Run, project: Path) -> dict[Path, bytes]:
     """The files to write, by their paths. Mocks that the project has are used as they are."""
     # It is a file's name already, but one that begins like this would not be read as a scenario.
     name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
+    _check_interception(run, project)
     agent, start = _beginning(run, project)
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
     had = {"faults": faults} if (faults := run.cassette.opening.setup.faults) else {}
@@ -60,6 +65,26 @@ def draft(run: Run, project: Path) -> dict[Path, bytes]:
             texts[mocks / plain_name(server) / "mock.yaml"] = mock_drafting.draft(run, server)
     files = {path: text.encode() for path, text in texts.items()}
     return files | {project / "cassettes" / file_name_of(name, agent): run.path.read_bytes()}
+
+
+def _check_interception(run: Run, project: Path) -> None:
+    """A mock takes a server's place only if a trial intercepts it, as a flag did for this run."""
+    setup = run.cassette.opening.setup
+    by_url = setup.mcp_urls.keys() - set(setup.mocks)
+    changed = {call.server for call, _ in _changing(run)}
+    at_risk = {name for name in (*setup.stdio, *by_url) if name in changed}
+    # A coding agent is given its mocks by its profile.
+    if setup.agent or not at_risk:
+        return
+    for name in sorted(at_risk - declared_servers(project)):
+        remedy = "Declare it in .mcp.json"
+        if words := setup.stdio.get(name):
+            setting = json.dumps([f"{name}={shlex.join(words)}"], ensure_ascii=False)
+            remedy += f", or put this in playhead.toml:\nstdio = {setting}"
+        raise PlayheadError(
+            f"nothing was written, since the scenarios would call the real MCP server {name}, "
+            f"which the project does not declare. {remedy}"
+        )
 
 
 def _beginning(run: Run, project: Path) -> tuple[str, JsonObject]:

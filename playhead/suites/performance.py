@@ -20,6 +20,7 @@ from playhead.run.replay import Replay
 from playhead.run.summary import Summary, listing
 from playhead.settings import Settings
 from playhead.suites.case import Case
+from playhead.suites.configured import mcp_config_of
 from playhead.suites.workspace import Workspace, command_of
 from playhead_core.cassette import Cassette
 from playhead_core.limits import MIB
@@ -40,6 +41,8 @@ class Performance:
     stderr: str
     # What Playhead said of the run.
     remarks: list[str]
+    # The mock that has each tool.
+    mocked: dict[str, str]
     # The cassette that was replayed, and how the run left it.
     recording: Cassette | None = None
     departure: str | None = None
@@ -92,7 +95,8 @@ def perform(
         secrets.scrub_text(_end_of(at)) for at in (workspace.stdout, workspace.stderr)
     )
     remarks = f"\n{said.getvalue()}".split("\nplayhead: ")[1:]
-    done = Performance(summary, secrets, expired.is_set(), stdout, stderr, remarks)
+    mocked = {tool: mock.name for mock in doubles.mocks for tool in mock.tool_names}
+    done = Performance(summary, secrets, expired.is_set(), stdout, stderr, remarks, mocked)
     if isinstance(run, Replay):
         done.recording = run.recorded if case.recording else None
         then = run.recorded.opening.setup.faults
@@ -116,7 +120,7 @@ def doubles_of(case: Case) -> Doubles:
 
 def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Settings:
     """The project's declared servers are intercepted, unless the workspace declares its own."""
-    config = case.task.project / (settings.mcp_config or ".mcp.json")
+    config = mcp_config_of(case.task.project, settings)
     is_usual = config.exists() and not (workspace.folder / ".mcp.json").exists()
     labels = {"scenario": case.task.name, "agent": case.agent.name, "model": case.model}
     return replace(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from playhead.suites.case import Case
@@ -45,7 +45,7 @@ def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Chec
     if done.is_stale or (done.recording and not done.departure):
         yield Settled(kind="replay", finding=_replay(done, context))
     if case.task.faults:
-        yield Settled(kind="faults", finding=_faults(done, context))
+        yield Settled(kind="faults", finding=_faults(case, done, context))
     if turns := case.task.run.max_turns:
         yield Budget(kind="budget", name="max_turns", max_turns=turns)
 
@@ -84,6 +84,9 @@ def _of_whole_run(
         return failed(next(reasons, "the script had no answer"), missed)
     if context.interruption and context.interruption.status is Status.INFRA_ERROR:
         return context.interruption
+    answered = (each.tool for each in context.run.tool_calls if each.outcome != "unanswered")
+    if bypassed := _bypassed(filter(None, map(done.mocked.get, answered)), context):
+        return _broken(f"a mock's tool was answered, and not by the mock{bypassed}")
     if summary.exit_code != code:
         # A door says why at once, before the run's closing lines.
         return _broken("\n".join(["some traffic was refused", *map(str.strip, done.remarks[:-1])]))
@@ -122,15 +125,28 @@ def _replay(done: Performance, context: Context) -> Finding:
     if done.summary.exit_code == Exit.INCONCLUSIVE and done.summary.misses:
         why = "a fault that was not recorded has changed what the model is asked"
         return undecided(why, _missed(context))
-    return failed(done.departure, _missed(context))
+    recorded = done.recording.exchanges if done.recording else []
+    servers = filter(None, (each.request.stdio_server for each in recorded))
+    return failed(done.departure + _bypassed(servers, context), _missed(context))
 
 
-def _faults(done: Performance, context: Context) -> Finding:
+def _faults(case: Case, done: Performance, context: Context) -> Finding:
     run = context.run
     fired = [each.seq for each in run.exchanges if run.source(each.seq) == "fault"]
     if unfired := done.summary.unfired_faults:
-        return undecided(f"never fired: {'; '.join(unfired)}", fired)
+        bypassed = _bypassed(case.task.mocks, context)
+        return undecided(f"never fired: {'; '.join(unfired)}{bypassed}", fired)
     return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
+
+
+def _bypassed(servers: Iterable[str], context: Context) -> str:
+    name = next(iter(servers), None)
+    if not name or any(each.channel == "mcp" for each in context.run.exchanges):
+        return ""
+    return (
+        f"\nPlayhead never saw the MCP server {name}. If the agent started it, it ran for real: "
+        f"start it with `playhead wrap {name} --`"
+    )
 
 
 def _missed(context: Context) -> list[int]:

@@ -125,6 +125,10 @@ def _expanded(text: str, case: Case, workspace: Path) -> str:
         "project": os.path.normpath(case.task.project),
         "workspace": str(workspace),
     }
+    # An agent finds its server beside its own file, and a stand-in knows that path as it is spelt.
+    if above := re.match(r"\{project\}((?:/\.\.)+)(?=/|$)", text):
+        top = os.path.normpath(values["project"] + above[1])
+        return top + _expanded(text[above.end() :], case, workspace)
     return _PLACEHOLDER.sub(lambda found: values[found[0].strip("{}")], text)
 
 
