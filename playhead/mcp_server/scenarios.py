@@ -19,7 +19,7 @@ from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead.mocking.yaml_text import yaml_text
 from playhead.suites import command, drafting, scaffold
 from playhead.suites.case import Case, Task
-from playhead.suites.configured import configured
+from playhead.suites.configured import configured, mcp_config_of
 from playhead.suites.judging import judge_path
 from playhead.suites.project import Project, load_cases
 from playhead_core import written
@@ -112,8 +112,11 @@ def vetted(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
     project, cases, problems = _load(paths)
     with chdir(project.root):
         chosen = settings.load()
-    own = (".env", chosen.mcp_config or ".mcp.json", chosen.script, chosen.faults, *chosen.mock)
+    own = (".env", chosen.mcp_config, chosen.script, chosen.faults, *chosen.mock)
     named = [project.root / name for name in own if name]
+    # One above the workspace is the user's own. One inside may be a link that leads out.
+    if (servers := mcp_config_of(project.root.absolute(), chosen)).is_relative_to(Path.cwd()):
+        named.append(servers)
     for case in cases:
         named += [case.cassette, judge_path(case.cassette)]
     for task in {case.task.name: case.task for case in cases}.values():
