@@ -21,6 +21,13 @@ class Surroundings(Struct, frozen=True):
     temp: tuple[str, ...] = ()
 
 
+class EnvFile(Struct):
+    """What a `.env` file would have added to the environment, if the agent loaded it."""
+
+    base_urls: dict[str, str] = field(default_factory=dict)
+    keys: list[str] = field(default_factory=list)
+
+
 class Setup(Struct):
     """What shaped a recording, so that its replay needs no flags or variables repeated."""
 
@@ -31,6 +38,7 @@ class Setup(Struct):
     base_urls: dict[str, str] = field(default_factory=dict)
     # The names of the provider key variables that were set.
     keys: list[str] = field(default_factory=list)
+    env_file: EnvFile = field(default_factory=EnvFile)
     # MCP servers by name: the commands that stand-ins intercept, and the URLs in `.mcp.json`.
     stdio: dict[str, list[str]] = field(default_factory=dict)
     mcp_urls: dict[str, str] = field(default_factory=dict)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from playhead.run import env_file
 from playhead.run.doubles import Doubles
 from playhead.run.flaws import agents_flaw, traffics_flaw
 from playhead.run.session import Occupant, Session, command_of
@@ -44,6 +45,8 @@ class Record:
         self._path = path
         self._doubles = doubles = doubles or Doubles.from_settings(settings)
         prepared = prepare(settings, command_of(occupant), doubles=doubles)
+        if not doubles.script:
+            env_file.check_nothing_hidden(prepared.setup)
         router = Router(prepared.setup, replaying=False)
         self.session = Session("record", occupant, settings, prepared, router)
         self._stage = Stage(doubles, self.session)

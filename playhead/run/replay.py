@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from playhead.console import say_cut_off
-from playhead.run import kept_runs
+from playhead.run import env_file, kept_runs
 from playhead.run.doubles import Doubles
 from playhead.run.isolation import leave_network
 from playhead.run.session import Ended, Occupant, Session, command_of
@@ -73,12 +73,15 @@ class Replay[Matching: "Matcher"]:
             say_cut_off(path)
         then = self.recorded.opening
         doubles = (doubles or Doubles.from_settings(settings)).with_faults_of(then.setup)
+        env_file.make_up_for_loss(self.recorded, command_of(occupant))
         if "model" in plan.channels:
             then.setup.base_urls = {}
             doubles = replace(doubles, script=None)
         self._doubles = doubles
         then.setup.stdio = moved_here(then.setup.stdio, then.surroundings)
         prepared = prepare(settings, command_of(occupant), self.recorded, doubles)
+        if plan.may_call_model and not doubles.script:
+            env_file.check_nothing_hidden(prepared.setup)
         router = Router(prepared.setup, replaying=True, passed_if_local=then.setup.passed)
         router.mcp_may_go_live = plan.may_call_mcp
         tagged = replace(settings, tag=then.tags | settings.tag)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from playhead.agents.choice import choose
 from playhead.agents.launch import Launch, launch, login_variable
+from playhead.run import env_file
 from playhead.run.doubles import Doubles
 from playhead.run.servers import find_servers, mock_names
 from playhead.settings import Settings
@@ -50,6 +51,7 @@ def prepare(
         agent=agent,
         base_urls=base_urls_in(earlier.base_urls) | base_urls_in(os.environ),
         keys=[name for name in keys if os.environ.get(name) or name in given],
+        env_file=env_file.read(command),
         stdio={name: words for name, words in stdio.items() if name not in servers.added},
         mcp_urls={name: mock_url(name) for name in mocks} | earlier.mcp_urls | servers.urls,
         personal_servers=servers.personal,
@@ -119,7 +121,7 @@ def keys_for_script(doubles: Doubles) -> dict[str, str]:
 
 
 def _keys_from_files(recorded: Cassette) -> list[str]:
-    """A key that came from a .env file is known only by where it was sent."""
+    """A key that the agent found by itself is known only by where it was sent."""
     urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
     reached = filter(None, (providers.provider_at(address(url)) for url in urls))
     had = set(recorded.opening.setup.keys)

@@ -125,10 +125,15 @@ class RecordScrubber:
     def _scrub_opening(self, opening: Opening) -> Opening:
         secrets = self._secrets
         setup = opening.setup
+
+        def scrubbed(urls: dict[str, str]) -> dict[str, str]:
+            return {name: secrets.scrub_url(url) for name, url in urls.items()}
+
         setup = replace(
             setup,
-            base_urls={name: secrets.scrub_url(url) for name, url in setup.base_urls.items()},
-            mcp_urls={name: secrets.scrub_url(url) for name, url in setup.mcp_urls.items()},
+            base_urls=scrubbed(setup.base_urls),
+            env_file=replace(setup.env_file, base_urls=scrubbed(setup.env_file.base_urls)),
+            mcp_urls=scrubbed(setup.mcp_urls),
             faults=secrets.scrub_json(setup.faults),
             stdio={name: secrets.scrub_command(command) for name, command in setup.stdio.items()},
         )
