@@ -2,7 +2,7 @@
 
 Each tool records 1,000 distinct calls (an 8 KB request with a key, a reply of 60 events) on four
 kept-alive connections, and replays its own recording. Recording's CPU runs from the moment a tool
-is ready until it has exited. The figures are medians of three rounds, taken in turns.
+is ready until it has exited. The figures are medians of seven rounds, taken in turns.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from benchmarks.load.chats import chats
 from benchmarks.load.wire import Api, Way, ask
 from playhead_recorder.authority import Authority
 
-REQUESTS, CONNECTIONS, ROUNDS = 1_000, 4, 3
+REQUESTS, CONNECTIONS, ROUNDS = 1_000, 4, 7
 TOOLS = (proxies.playhead, proxies.mitmdump)
 
 

@@ -16,7 +16,7 @@ from playhead.settings import Settings
 from playhead_core import mcp
 from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
 from playhead_core.cassette.beginning import Beginning
-from playhead_core.dialects import recognise
+from playhead_core.dialects import read_reply, recognise
 from playhead_core.dialects.decoding import may_ask_for_tool
 from playhead_core.errors import Exit
 from playhead_core.exchange import Exchange
@@ -113,7 +113,7 @@ def _contents(exchanges: Sequence[Exchange], total: int) -> str:
 def _tool_lines(cassette: Cassette, total: int) -> list[str]:
     # Decoding is most of what closing costs, and the longest replies are only text.
     asking = {each.seq for each in cassette.exchanges if may_ask_for_tool(each)}
-    if not asking:
+    if all(_is_only_text(cassette.exchanges[seq]) for seq in asking):
         return []
     from playhead_analysis.tool_calls import tool_calls
 
@@ -128,6 +128,11 @@ def _tool_lines(cassette: Cassette, total: int) -> list[str]:
     unseen = [call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted"]
     warning = "These tools are not on an intercepted MCP server, so a replay really runs them"
     return [f"{warning}: {listing(unseen)}"] if unseen else []
+
+
+def _is_only_text(exchange: Exchange) -> bool:
+    dialect = recognise(exchange.request)
+    return dialect is not None and not read_reply(dialect, exchange).message.tool_uses
 
 
 def _why_nothing(router: Router, exit_code: int) -> list[str]:

@@ -44,9 +44,9 @@ class BinaryEncoder:
         )
         parameter = zstd.CompressionParameter
         # Left alone, the high levels spend longer clearing their tables than compressing.
-        # The lowest is twice as fast with a table that stays in the processor's cache.
+        # The lowest is twice as fast with tables that stay in the processor's cache.
         tables: dict[int, int] = {
-            parameter.window_log: 22,
+            parameter.window_log: 22 if level > 1 else 19,
             parameter.hash_log: 18 if level > 1 else 14,
             parameter.chain_log: 19,
         }
