@@ -95,9 +95,11 @@ def test_keys_that_the_recording_had_become_dummies_and_no_others(project, upstr
 def test_a_cassette_sets_no_variable_off_playheads_own_list(project, upstream):
     agent = project.agent("ask('hello'); print(env.get('BASH_ENV'), env.get('LD_PRELOAD'))")
     project.record(agent, name="run.jsonl", env=upstream.env)
-    text = (project / "run.jsonl").read_text()
-    text = text.replace('"base_urls":{', '"base_urls":{"BASH_ENV":"http://x",')
-    (project / "run.jsonl").write_text(text.replace('"keys":[', '"keys":["LD_PRELOAD"'))
+    cassette = load(project / "run.jsonl")
+    for part in (cassette.opening.setup, cassette.opening.setup.env_file):
+        part.base_urls["BASH_ENV"] = upstream.url
+        part.keys.append("LD_PRELOAD")
+    save(cassette, project / "run.jsonl")
     assert project.replay(agent, name="run.jsonl").stdout == "None None\n"
 
 
