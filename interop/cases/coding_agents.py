@@ -14,6 +14,9 @@ FORECAST = {"command": "cat forecast.txt", "description": "Read the forecast"}
 DELEGATION = {"description": "Count crates", "prompt": ERRAND}
 STDIO = {"command": SERVER[0], "args": SERVER[1:]}
 SERVERS = json.dumps({"mcpServers": {"warehouse": STDIO}})
+SERVERS_WITH_LIST_CHANGED = json.dumps(
+    {"mcpServers": {"warehouse": STDIO | {"args": [*SERVER[1:], "--list-changed"]}}}
+)
 ADDED = ["--mcp", f"warehouse={shlex.join(SERVER)}"]
 
 CLAUDE = Trial(
@@ -32,7 +35,7 @@ CLAUDE = Trial(
     "CLAUDE.md",
     flags=["--allowedTools=mcp__warehouse,Bash,Read,Skill,Agent"],
     keys=["ANTHROPIC_API_KEY"],
-    files={".mcp.json": SERVERS, ".claude/skills/packing/SKILL.md": SKILL},
+    files={".mcp.json": SERVERS_WITH_LIST_CHANGED, ".claude/skills/packing/SKILL.md": SKILL},
 )
 CLAUDE_BY_SUBSCRIPTION = replace(
     CLAUDE,

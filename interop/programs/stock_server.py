@@ -1,4 +1,7 @@
-"""A stdio MCP server with one tool, which starts at once since it imports no SDK."""
+"""A stdio MCP server with one tool, which starts at once since it imports no SDK.
+
+With `--list-changed` it speaks MCP 2026-07-28 too, and offers a subscription to its list of tools.
+"""
 
 import json
 import sys
@@ -8,10 +11,16 @@ TOOL = {
     "description": "How many of an item are on the shelves.",
     "inputSchema": {"type": "object", "properties": {"item": {"type": "string"}}},
 }
+MODERN = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
+has_subscriptions = "--list-changed" in sys.argv
 
 
 def answer(method, params):
     match method:
+        case "server/discover" if has_subscriptions:
+            capabilities = {"tools": {"listChanged": True}}
+            return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": capabilities}}
         case "initialize":
             about = {"name": "stock", "version": "1"}
             agreed = {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}}
@@ -24,7 +33,17 @@ def answer(method, params):
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
+def message_for(request):
+    if has_subscriptions and request["method"] == "subscriptions/listen":
+        meta = {"io.modelcontextprotocol/subscriptionId": request["id"]}
+        granted = {"notifications": {"toolsListChanged": True}, "_meta": meta}
+        return {"method": ACKNOWLEDGED, "params": granted}
+    reply = answer(request["method"], request.get("params"))
+    if has_subscriptions and "result" in reply:
+        reply["result"] |= MODERN
+    return {"id": request["id"], **reply}
+
+
 for line in sys.stdin:
     if "id" in (request := json.loads(line)):
-        reply = answer(request["method"], request.get("params"))
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+        print(json.dumps({"jsonrpc": "2.0", **message_for(request)}), flush=True)

@@ -75,8 +75,10 @@ class Switchboard:
         return waiting is not None
 
     async def break_off(self, reason: str) -> None:
+        """Fail the calls that are under way. A listening stream is not one of them."""
         for waiting in [each for each in self._open if each.requests]:
-            await waiting.finish(Ending(waiting.call.elapsed_ms(), "broken", reason), [])
+            if not mcp.is_listening(waiting.call.request):
+                await waiting.finish(Ending(waiting.call.elapsed_ms(), "broken", reason), [])
 
     def _owner(self, message: JsonObject) -> Waiting | None:
         """The exchange that a message names, or else the one that it follows."""

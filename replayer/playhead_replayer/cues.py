@@ -10,11 +10,13 @@ from operator import attrgetter
 from playhead_core import framing, mcp
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import dig
+from playhead_replayer.listening import ends_of_listening
 from playhead_replayer.recordings import Recording
 
 
 class Cues:
     def __init__(self, recordings: Sequence[Recording]) -> None:
+        self.listening_ends = ends_of_listening(recordings)
         # By server: the client's answers to the server's own requests, its calls, its cancellings.
         self._answers: dict[str, list[Recording]] = defaultdict(list)
         self._calls: dict[str, list[Recording]] = defaultdict(list)

@@ -11,6 +11,7 @@ from playhead_core.refusals import JSON_RPC_CODE
 from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
 from playhead_replayer.cues import Cues
+from playhead_replayer.listening import End
 from playhead_replayer.readdressing import Addresses
 from playhead_replayer.recordings import Recording
 
@@ -29,7 +30,8 @@ class Player:
     async def play(self, recording: Recording, call: Call, reply: Reply) -> bool:
         """False, with the reply left unfinished, if the agent wants more than was recorded."""
         exchange = recording.exchange
-        ending = recording.ending
+        stays_open = self._cues.listening_ends.get(recording.seq) is End.NEVER
+        ending = None if stays_open else recording.ending
         if exchange.channel == "mcp":
             self._addresses[recording.server].note(exchange, call.request)
         if self._pace and exchange.head:
@@ -77,12 +79,18 @@ class Player:
         kind = mcp.reply_framing(exchange.request, exchange.reply)
         ready: list[Frame] = []
         answers: list[Recording] = []
+        ends_late = self._cues.listening_ends.get(recording.seq) is End.LATE
         for frame in framing.align(exchange.frames, kind):
-            if (cues := answers + self._cues.before(recording, frame)) or self._pace:
+            is_late = ends_late and any(
+                map(mcp.is_response, mcp.messages_in(kind.read(frame.data).json))
+            )
+            if (cues := answers + self._cues.before(recording, frame)) or self._pace or is_late:
                 await reply.send(ready)
                 ready = []
                 await self._wait(recording, cues)
                 await self._until(call, frame.at_ms)
+            if is_late:
+                await asyncio.sleep(_patience(exchange) - call.elapsed_ms() / 1000)
             # Only now, since the calls that it waited for may have paired more.
             ready += addresses.readdress(exchange, self._rebinder.rebind([frame], kind), kind)
             answers = self._cues.after(recording, frame, kind)
@@ -97,9 +105,10 @@ class Player:
     async def _hold_open(self, recording: Recording) -> None:
         """Returns if the agent is still there well after it had left in the recording."""
         exchange = recording.exchange
+        if _is_standing(exchange):
+            await asyncio.Event().wait()
         if cancelling := exchange.channel == "mcp" and self._cues.cancelling_of(recording):
             await self._wait(recording, [cancelling])
-        if cancelling or _is_standing(exchange):
             await asyncio.Event().wait()
         if exchange.ending:
             await asyncio.sleep(_patience(exchange))
