@@ -85,10 +85,21 @@ def _timeline_rows(run: Run) -> list[tuple[object, ...]]:
             each.status,
             outcome.complete,
             outcome.failure,
-            summaries[each.seq] if each.seq in summaries else _request_gist(each),
+            _stray_note(each)
+            + (summaries[each.seq] if each.seq in summaries else _request_gist(each)),
         )
         for each, outcome in zip(run.exchanges, run.outcomes, strict=True)
     ]
+
+
+def _stray_lines(exchange: Exchange) -> list[str]:
+    return mcp.stray_lines(exchange.reply) if exchange.request.stdio_server is not None else []
+
+
+def _stray_note(exchange: Exchange) -> str:
+    if not (lines := _stray_lines(exchange)):
+        return ""
+    return f"[{count(len(lines), 'line')} not JSON-RPC: {shorten(lines[0], 40)}] "
 
 
 def _for_reading(rows: Rows) -> Rows:
@@ -199,6 +210,8 @@ def _sections(run: Run, exchange: Exchange) -> list[tuple[str, str]]:
         sections.append(("Reply", _wire_text(status, head.headers, parse_body(exchange.reply))))
     if (call := run.model_calls.get(exchange.seq)) and call.reply.streamed:
         sections.append(("Answer, assembled", as_json(_answer_fields(call), indent=2)))
+    if stray := _stray_lines(exchange):
+        sections.append(("Printed by the server, and not JSON-RPC", "\n".join(stray)))
     if outcome.failure:
         sections.append(("Error", outcome.failure))
     return sections

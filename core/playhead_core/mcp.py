@@ -98,6 +98,15 @@ def server_messages(exchange: Exchange) -> list[JsonObject]:
     return [message for event in events for message in messages_in(event.json)]
 
 
+def stray_lines(output: bytes) -> list[str]:
+    """The lines of a stdio server's output that are not JSON-RPC, such as its logging."""
+    return [
+        line.data.decode(errors="replace")
+        for line in framing.events(output, framing.LINES)
+        if line.data and not messages_in(line.json)
+    ]
+
+
 def calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
     """Each request of an exchange with its response, or None if it got none."""
     responses = [message for message in server_messages(exchange) if is_response(message)]

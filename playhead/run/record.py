@@ -86,6 +86,7 @@ class Record:
                     flaw + ("." if destination == path else f", so {path} is kept as it was.")
                 )
             lines += of_doubles + _tool_lines(cassette, summary.exchanges) + ended.absent_servers
+            lines += ended.noisy_servers
             session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
         return summary
 

@@ -138,7 +138,7 @@ class Replay[Matching: "Matcher"]:
                 if self._path and self._plan.record_misses:
                     update = [self._update(self._path, destination, summary, ended)]
         lines = [self._headline(summary), *of_doubles, *self._remarks(summary, self._unplayed)]
-        session.say("\n".join([*lines, *ended.absent_servers, *update]))
+        session.say("\n".join([*lines, *ended.absent_servers, *ended.noisy_servers, *update]))
         return summary
 
     def _is_foregone(self, call: Call) -> bool:

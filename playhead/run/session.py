@@ -22,6 +22,7 @@ from playhead_core.errors import CassetteError, Exit
 from playhead_core.resent import BodyParser
 from playhead_core.run_info import Closing, Mode, Setup
 from playhead_core.source import Call, Source
+from playhead_core.words import printable, shorten
 from playhead_recorder import environment, stand_ins, trust
 from playhead_recorder.routing import Router
 from playhead_recorder.site import Listening, Site
@@ -39,6 +40,8 @@ class Ended(NamedTuple):
     refused: bool
     # What to say of the declared stdio servers that never reached their wrapper.
     absent_servers: list[str]
+    # What to say of the stdio servers that printed more than JSON-RPC.
+    noisy_servers: list[str]
 
 
 class Serving(NamedTuple):
@@ -207,7 +210,12 @@ class Session:
             for name, command in self.opening.setup.stdio.items()
             if name not in pipeline.wrapped
         ]
-        return Ended(code, Closing(duration_ms, code), pipeline.refused, absent)
+        noisy = [
+            f"The MCP server {name} printed a line that is not JSON-RPC, which belongs on stderr: "
+            + printable(shorten(self.secrets.scrub_text(line), 120))
+            for name, line in pipeline.stray_output.items()
+        ]
+        return Ended(code, Closing(duration_ms, code), pipeline.refused, absent, noisy)
 
 
 def _allow_many_connections() -> None:

@@ -58,6 +58,8 @@ class Pipeline:
         self.refused = False
         # The stdio servers whose wrappers have connected.
         self.wrapped: set[str] = set()
+        # The first line that each stdio server printed that is not JSON-RPC.
+        self.stray_output: dict[str, str] = {}
         self._say = say
 
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:

@@ -6,12 +6,13 @@ import itertools
 import socket
 from collections.abc import Sequence
 
+from playhead_core import mcp
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
 from playhead_core.source import Call
 from playhead_recorder import sockets
 from playhead_recorder.conversations import Conversation
-from playhead_recorder.live_stdio import LiveStdio, Overrides, keep_pace, lines
+from playhead_recorder.live_stdio import LiveStdio, Overrides, SentFrame, keep_pace, lines
 from playhead_recorder.outer_proxy import Streams
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.site import Site
@@ -59,7 +60,7 @@ class _Session:
         self._pipeline = pipeline
         self._from_client, self._to_client = client
         self._from_server, self._to_server = server
-        self._live = LiveStdio(self._to_server, self._to_client, overrides)
+        self._live = LiveStdio(self._to_server, self._to_client, overrides, self._write)
         self._conversation = Conversation(self._refuse)
         self._client_finished = False
         self._over = asyncio.Event()
@@ -84,8 +85,13 @@ class _Session:
         pass
 
     async def send(self, frames: Sequence[Frame]) -> None:
+        self._write(b"".join([each.data for each in frames if not isinstance(each, SentFrame)]))
+
+    def _write(self, output: bytes) -> None:
         if not self._to_client.is_closing():
-            self._to_client.write(b"".join([frame.data for frame in frames]))
+            self._to_client.write(output)
+        if self._name not in self._pipeline.stray_output and (stray := mcp.stray_lines(output)):
+            self._pipeline.stray_output[self._name] = stray[0]
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         await self.send(last_frames)

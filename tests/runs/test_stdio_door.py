@@ -93,8 +93,26 @@ def test_noise_a_large_message_and_a_crash_pass_through_and_replay(project):
     recorded = project.record(agent)
     assert "Listening on stdio" in recorded.stdout
     assert recorded.stdout.endswith("6000012\nTrue True\n")
-    assert project.replay(agent).stdout == recorded.stdout
+    replayed = project.replay(agent)
+    assert replayed.stdout == recorded.stdout
+    for run in (recorded, replayed):
+        assert "bare printed a line that is not JSON-RPC" in run.stderr
+    assert "[1 line not JSON-RPC: Listening on stdio...]" in project.run("show", "run").stdout
     assert project.sql("select outcome from tool_calls where tool != 'crash'") == [("ok",), ("ok",)]
+
+
+def test_a_banner_before_the_first_message_is_passed_on_at_once_and_recorded(project):
+    agent = project.agent("""
+        command = ["playhead", "wrap", "x", "--", "sh", "-c", "echo [INFO] up; python -m bare_server"]
+        server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        early = server.stdout.readline() if arg == "waits" else ""
+        print(early + server.communicate('{"jsonrpc": "2.0", "id": 1, "method": "ping"}\\n')[0])
+    """)
+    recorded = project.record([*agent, "waits"])
+    assert recorded.stdout == '[INFO] up\n{"jsonrpc": "2.0", "id": 1, "result": {}}\n\n'
+    assert "which belongs on stderr: [INFO] up\n" in recorded.stderr
+    assert project.replay(agent).stdout == recorded.stdout
+    assert "and not JSON-RPC\n[INFO] up\n" in project.run("show", "run", "0").stdout
 
 
 def test_a_result_waits_for_the_clients_answer_which_is_checked(project):
