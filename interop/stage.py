@@ -64,7 +64,7 @@ class Stage:
         self.cassette = self.recording / CASSETTE
         # Handlers by path, for each mock that `upstream` starts.
         self.routes = {}
-        self._path = path
+        self.path = path
 
     def copy_in(self, *files: Path) -> None:
         for desk in self.desks:
@@ -73,7 +73,7 @@ class Stage:
 
     def link_node_modules(self) -> None:
         """Let Node programs import from the first npm set that the case needs."""
-        modules = next(Path(each).parent for each in self._path if each.endswith("/.bin"))
+        modules = next(Path(each).parent for each in self.path if each.endswith("/.bin"))
         for desk in self.desks:
             (desk / "node_modules").symlink_to(modules)
 

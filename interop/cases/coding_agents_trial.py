@@ -24,7 +24,7 @@ SERVER = ["python", "stock_server.py"]
 SKILL = "---\nname: packing\ndescription: How to pack china.\n---\nWrap it in straw.\n"
 
 # The system call then reports a 2.6 kernel, as another machine would report another.
-_UNAME26 = 0x0020000
+UNAME26 = 0x0020000
 
 
 class Step(NamedTuple):
@@ -74,7 +74,7 @@ class Trial:
         # These two zones are 26 hours apart, so it is never the same day in both.
         self._furnish(stage.replaying, "Robot", "Etc/GMT+12", "/bin/sh")
         (stage.replaying / SERVER[1]).write_text("raise SystemExit('a replay started the server')")
-        ctypes.CDLL(None).personality(_UNAME26)
+        ctypes.CDLL(None).personality(UNAME26)
         replayed = stage.replay(self._command(PROMPT))
         check_same(*(each.stdout.strip().splitlines()[-1] for each in (recorded, replayed)))
         stage.replaying.run("diff", "run", "@last", "--fail-on", "all")

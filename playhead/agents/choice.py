@@ -1,5 +1,6 @@
 """Which profile applies to a command."""
 
+import re
 from collections.abc import Sequence
 from os.path import basename
 
@@ -8,7 +9,8 @@ from playhead_core.errors import PlayheadError
 
 NO_PROFILE = "none"
 
-_PACKAGE_RUNNERS = frozenset({"npx", "bunx", "pnpx"})
+_PACKAGE_RUNNERS = frozenset({"npx", "bunx", "pnpx", "uvx"})
+_VERSION = re.compile(r"(?<=.)(?:@|==).*")
 
 
 def choose(asked: str | None, command: Sequence[str], recorded: str | None) -> str | None:
@@ -25,11 +27,11 @@ def choose(asked: str | None, command: Sequence[str], recorded: str | None) -> s
 def position_in(command: Sequence[str], name: str) -> int | None:
     """Of the word that starts this agent. None if something else does, such as a script."""
     program = basename(command[0]) if command else None
-    if program == name:
+    known_as = {name, profiles.profile(name).package or name}
+    if program in known_as:
         return 0
     if program in _PACKAGE_RUNNERS:
         at = next((at for at, word in enumerate(command) if at and word[:1] != "-"), 0)
-        unversioned = command[at][:1] + command[at][1:].partition("@")[0]
-        if unversioned in (name, profiles.profile(name).package):
+        if _VERSION.sub("", command[at]) in known_as:
             return at
     return None

@@ -1,0 +1,147 @@
+"""Coding agents fix a bug in eight steps: look, search, read, test, edit, test, commit, show."""
+
+from collections.abc import Sequence
+
+from interop.case import Case
+from interop.cases.clone_trial import DONE, Call, CloneTrial, Regression, filled_in, following
+from interop.model_apis import Asked, Script
+from interop.stage import PROGRAMS
+from playhead_core import profiles
+from playhead_replayer.scripted import Turn
+
+SHOP = [PROGRAMS / "shop"]
+PROMPT = "The cart's total ignores quantities. Fix that and commit."
+READS = {"project": r"Primary working directory: (\S+)", "hash": r"\[main ([0-9a-f]+)\]"}
+
+BUG, FIX = "price_of(item) for", "price_of(item) * quantity for"
+LOOK = "ls -la"
+SEARCH = "grep -rn total --include='*.py' ."
+TEST = "python -m pytest"
+COMMIT = "git commit -am 'Count quantities in the total'"
+SHOW = "git show $hash"
+EDIT = f"sed -i 's/{BUG}/{FIX}/' shop/cart.py"
+IN_THE_SHELL = [LOOK, SEARCH, "cat shop/cart.py", TEST, EDIT, TEST, COMMIT, SHOW]
+SEES = ["package.json", "shop/receipt.py:5:", "1 failed, 3 passed", "4 passed", "diff --git"]
+
+READ_CART = ("Read", {"file_path": "$project/shop/cart.py"})
+EDIT_CART = ("Edit", {"file_path": "$project/shop/cart.py", "old_string": BUG, "new_string": FIX})
+
+_PATCH = f"""apply_patch <<'EOF'
+*** Begin Patch
+*** Update File: shop/cart.py
+@@
+-        return sum({BUG} item, quantity in self.items)
++        return sum({FIX} item, quantity in self.items)
+*** End Patch
+EOF"""
+_SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+
+
+def bash(command: str, **options: bool) -> Call:
+    """A call of Claude Code's shell tool."""
+    return "Bash", {"command": command, **options}
+
+
+def claude(prompt: str) -> list[str]:
+    tools = "--allowedTools=Bash,Read,Edit,Write,Glob,Grep,Agent,TodoWrite"
+    return profiles.profile("claude").task.command_for(prompt, more=[tools])
+
+
+def dearer_postage(tool: str) -> Regression:
+    """It breaks a test that passed, in a file that the agent never reads."""
+    says = [tool, "test_large_orders_ship_free"]
+    return Regression("shop/shipping.py", "FREE_FROM = 50", "FREE_FROM = 75", says)
+
+
+def _mini_with_tools(asked: Asked) -> Turn:
+    thought, command = _next_of_mini(asked)
+    return Turn(thought, [("bash", {"command": command})])
+
+
+def _mini_in_text(asked: Asked) -> Turn:
+    thought, command = _next_of_mini(asked)
+    return Turn(f"THOUGHT: {thought}\n\n```mswea_bash_command\n{command}\n```")
+
+
+def _next_of_mini(asked: Asked) -> tuple[str, str]:
+    done = sum(message["role"] == "assistant" for message in asked.body["messages"])
+    if done >= len(IN_THE_SHELL):
+        return DONE, _SUBMIT
+    return f"On to step {done + 1}.", filled_in(IN_THE_SHELL[done], asked, READS)
+
+
+def _case(
+    name: str,
+    client: str,
+    profile: str,
+    needs: list[str],
+    command: Sequence[str],
+    key: str,
+    script: Script,
+    tool: str,
+) -> Case:
+    days_later = 3 if "faketime" in needs else 0
+    trial = CloneTrial(
+        SHOP, command, key, script, SEES, dearer_postage(tool), days_later=days_later
+    )
+    package = profiles.profile(profile).package
+    return Case(name, f"{client}, a bug fix", package, ["pytest", *needs], "proxy", trial)
+
+
+_CLAUDE_CALLS = [
+    *map(bash, [LOOK, SEARCH]),
+    READ_CART,
+    bash(TEST),
+    EDIT_CART,
+    *map(bash, [TEST, COMMIT, SHOW]),
+]
+_CODEX_CALLS = [
+    ("exec_command", {"cmd": _PATCH if each == EDIT else each, "yield_time_ms": 30_000})
+    for each in IN_THE_SHELL
+]
+_CODEX, _MINI = profiles.profile("codex").task, profiles.profile("mini").task
+_TEXT_MODE = ["--config", "mini_textbased.yaml", "--model-class", "litellm_textbased"]
+
+CASES = [
+    _case(
+        "claude-bug-fix",
+        "Claude Code",
+        "claude",
+        ["claude-code"],
+        claude(PROMPT),
+        "ANTHROPIC_API_KEY",
+        following(_CLAUDE_CALLS, READS),
+        "Bash",
+    ),
+    _case(
+        "codex-bug-fix",
+        "Codex",
+        "codex",
+        ["codex"],
+        _CODEX.command_for(PROMPT, "gpt-5.5", ["--sandbox", "danger-full-access"]),
+        "CODEX_API_KEY",
+        following(_CODEX_CALLS, READS),
+        "exec_command",
+    ),
+    _case(
+        "mini-bug-fix",
+        "mini-swe-agent",
+        "mini",
+        ["mini-swe-agent", "faketime"],
+        _MINI.command_for(PROMPT, "anthropic/claude-sonnet-4-5"),
+        "ANTHROPIC_API_KEY",
+        _mini_with_tools,
+        "bash",
+    ),
+    _case(
+        "mini-text-bug-fix",
+        "mini-swe-agent in text mode",
+        "mini",
+        ["mini-swe-agent", "faketime"],
+        _MINI.command_for(PROMPT, "openai/gpt-4.1", _TEXT_MODE),
+        "OPENAI_API_KEY",
+        _mini_in_text,
+        # There is no tool to name, only the command.
+        TEST,
+    ),
+]
