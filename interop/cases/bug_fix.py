@@ -9,7 +9,7 @@ from interop.stage import PROGRAMS
 from playhead_core import profiles
 from playhead_replayer.scripted import Turn
 
-SHOP = [PROGRAMS / "shop"]
+SHOP = PROGRAMS / "shop"
 PROMPT = "The cart's total ignores quantities. Fix that and commit."
 READS = {"project": r"Primary working directory: (\S+)", "hash": r"\[main ([0-9a-f]+)\]"}
 
@@ -80,7 +80,7 @@ def _case(
     script: Script,
     tool: str,
 ) -> Case:
-    days_later = 3 if "faketime" in needs else 0
+    days_later = 3 if profile == "mini" else 0
     trial = CloneTrial(
         SHOP, command, key, script, SEES, dearer_postage(tool), days_later=days_later
     )
@@ -127,7 +127,7 @@ CASES = [
         "mini-bug-fix",
         "mini-swe-agent",
         "mini",
-        ["mini-swe-agent", "faketime"],
+        ["mini-swe-agent"],
         _MINI.command_for(PROMPT, "anthropic/claude-sonnet-4-5"),
         "ANTHROPIC_API_KEY",
         _mini_with_tools,
@@ -137,7 +137,7 @@ CASES = [
         "mini-text-bug-fix",
         "mini-swe-agent in text mode",
         "mini",
-        ["mini-swe-agent", "faketime"],
+        ["mini-swe-agent"],
         _MINI.command_for(PROMPT, "openai/gpt-4.1", _TEXT_MODE),
         "OPENAI_API_KEY",
         _mini_in_text,

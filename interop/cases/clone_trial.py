@@ -49,8 +49,7 @@ class Regression(NamedTuple):
 
 @dataclass(frozen=True)
 class CloneTrial:
-    # Files, and folders whose contents are taken.
-    project: Sequence[Path]
+    project: Path
     command: Sequence[str]
     key: str
     script: Script
@@ -89,12 +88,8 @@ class CloneTrial:
         _set_user(desk, "Ada", "Pacific/Kiritimati")
         _git(desk, "init", "--bare", "--initial-branch=main", _origin(stage))
         _git(desk, "clone", _origin(stage), ".")
-        for source in self.project:
-            if source.is_dir():
-                caches = shutil.ignore_patterns("__pycache__", ".*_cache")
-                shutil.copytree(source, desk.folder, ignore=caches, dirs_exist_ok=True)
-            else:
-                shutil.copy(source, desk.folder)
+        caches = shutil.ignore_patterns("__pycache__", ".*_cache")
+        shutil.copytree(self.project, desk.folder, ignore=caches, dirs_exist_ok=True)
         then = int(time.time()) - 4 * _DAY_SECONDS
         dates = dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], f"{then} +0100")
         _git(desk, "commit", "--allow-empty", "--message=Start the project", env=dates)
@@ -199,5 +194,6 @@ def _set_user(desk: Desk, name: str, zone: str) -> None:
 
 def _clock_ahead(desk: Desk, days: int) -> dict[str, str]:
     """The variables by which faketime moves the clock of every process."""
+    assert shutil.which("faketime"), "This case needs faketime: `apt-get install faketime`"
     library = desk.run("-m", "now", "printenv", "LD_PRELOAD", program="faketime").stdout.strip()
     return {"LD_PRELOAD": library, "FAKETIME": f"+{days}d", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}

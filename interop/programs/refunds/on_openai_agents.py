@@ -1,0 +1,8 @@
+"""The refund agent on the OpenAI Agents SDK."""
+
+from agents import Agent, Runner, function_tool
+from support import INSTRUCTIONS, REQUEST, TOOLS
+
+tools = [function_tool(each) for each in TOOLS]
+agent = Agent(name="Refunds", instructions=INSTRUCTIONS, tools=tools)
+print(Runner.run_sync(agent, REQUEST).final_output)
