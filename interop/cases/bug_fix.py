@@ -42,9 +42,9 @@ def bash(command: str, **options: bool) -> Call:
     return "Bash", {"command": command, **options}
 
 
-def claude(prompt: str) -> list[str]:
-    tools = "--allowedTools=Bash,Read,Edit,Write,Glob,Grep,Agent,TodoWrite"
-    return profiles.profile("claude").task.command_for(prompt, more=[tools])
+def claude(prompt: str, model: str | None = None) -> list[str]:
+    tools = "--allowedTools=Bash,Read,Edit,Write,Glob,Grep,Agent"
+    return profiles.profile("claude").task.command_for(prompt, model, [tools])
 
 
 def dearer_postage(tool: str) -> Regression:
@@ -80,12 +80,14 @@ def _case(
     script: Script,
     tool: str,
 ) -> Case:
-    days_later = 3 if profile == "mini" else 0
+    # Codex is linked statically, so its clock cannot be moved.
+    days_later = 0 if profile == "codex" else 3
     trial = CloneTrial(
         SHOP, command, key, script, SEES, dearer_postage(tool), days_later=days_later
     )
     package = profiles.profile(profile).package
-    return Case(name, f"{client}, a bug fix", package, ["pytest", *needs], "proxy", trial)
+    needs = ["pytest", *needs, "libfaketime"]
+    return Case(name, f"{client}, a bug fix", package, needs, "proxy", trial)
 
 
 _CLAUDE_CALLS = [
@@ -100,7 +102,10 @@ _CODEX_CALLS = [
     for each in IN_THE_SHELL
 ]
 _CODEX, _MINI = profiles.profile("codex").task, profiles.profile("mini").task
-_TEXT_MODE = ["--config", "mini_textbased.yaml", "--model-class", "litellm_textbased"]
+# With the pinned LiteLLM it cannot price a call, with or without Playhead.
+_UNPRICED = "--config=model.cost_tracking=ignore_errors"
+_TOOL_MODE = ["--config=mini.yaml", _UNPRICED]
+_TEXT_MODE = ["--config=mini_textbased.yaml", _UNPRICED, "--model-class=litellm_textbased"]
 
 CASES = [
     _case(
@@ -128,7 +133,7 @@ CASES = [
         "mini-swe-agent",
         "mini",
         ["mini-swe-agent"],
-        _MINI.command_for(PROMPT, "anthropic/claude-sonnet-4-5"),
+        _MINI.command_for(PROMPT, "anthropic/claude-sonnet-4-5", _TOOL_MODE),
         "ANTHROPIC_API_KEY",
         _mini_with_tools,
         "bash",

@@ -20,11 +20,12 @@ ERRAND = "Find out what a teapot costs"
 ERRAND_CALLS = [("Read", {"file_path": "$project/shop/prices.py"})]
 
 _FIX = [READ_CART, EDIT_CART]
-_TODO = {"content": "Price the teapot", "activeForm": "Pricing the teapot"}
+_TODO = {"subject": "Price the teapot", "description": ERRAND}
 _DELEGATION = {"description": "Price the teapot", "prompt": ERRAND, "run_in_background": False}
 _SERVE = (
     "python -m http.server 8123 --directory public >/dev/null 2>&1 & "
-    "curl -si --retry 20 --retry-connrefused --retry-delay 1 http://localhost:8123/; kill $!"
+    "until curl -sf http://localhost:8123/ >/dev/null; do sleep 0.2; done; "
+    "curl -si http://localhost:8123/; kill $!"
 )
 _NEW_FILE = Regression("shop/coupons.py", "", "def total_off(): ...\n", ["Bash", "coupons.py"])
 _NEW_FILE_AT_TOP = Regression("notes.txt", "", "Order more cups.\n", ["Bash", "notes.txt"])
@@ -42,15 +43,16 @@ def _task(
     sees: Sequence[str],
     regression: Regression,
     amends: bool = False,
+    model: str | None = None,
 ) -> Case:
     def script(asked: Asked) -> Turn:
         is_sub_agent = ERRAND in json.dumps(asked.body["messages"][0])
         return following(ERRAND_CALLS if is_sub_agent else calls, READS)(asked)
 
-    command = bug_fix.claude(prompt)
+    command = bug_fix.claude(prompt, model)
     trial = CloneTrial(bug_fix.SHOP, command, "ANTHROPIC_API_KEY", script, sees, regression, amends)
     package = profiles.profile("claude").package
-    needs = ["pytest", "claude-code"]
+    needs = ["pytest", "claude-code", "libfaketime"]
     return Case(f"claude-{name}", f'Claude Code, "{prompt}"', package, needs, "proxy", trial)
 
 
@@ -60,7 +62,10 @@ CASES = [
         "Fix the total and note it in a changelog",
         [
             *_FIX,
-            ("Write", {"file_path": "$project/CHANGES.md", "content": "Totals count quantities.\n"}),
+            (
+                "Write",
+                {"file_path": "$project/CHANGES.md", "content": "Totals count quantities.\n"},
+            ),
         ],
         ["class Cart", "has been updated", "created successfully"],
         Regression("shop/cart.py", "quantity=1", "quantity=144", ["Read", "144"]),
@@ -87,12 +92,14 @@ CASES = [
         "sub-agent",
         "Plan, and have a sub-agent price the teapot",
         [
-            ("TodoWrite", {"todos": [_TODO | {"status": "in_progress"}]}),
+            ("TaskCreate", _TODO),
             ("Agent", _DELEGATION | {"subagent_type": "general-purpose"}),
-            ("TodoWrite", {"todos": [_TODO | {"status": "completed"}]}),
+            ("TaskUpdate", {"taskId": "1", "status": "completed"}),
         ],
-        ["Todos have been modified", "PRICES", "agentId"],
+        ["Updated task #1", "PRICES", "agentId"],
         _dearer_teapot("Read"),
+        # The newest models are offered no todo list.
+        model="claude-sonnet-4-5",
     ),
     _task(
         "pytest",
@@ -188,7 +195,7 @@ CASES = [
         "curl",
         "Check the front page",
         [bash(_SERVE)],
-        ["200 OK", "Last-Modified"],
+        ["200 OK", "Teapots are in stock"],
         Regression("public/index.html", "in stock", "sold out", ["Bash", "sold"]),
     ),
     _task(

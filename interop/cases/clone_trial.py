@@ -16,6 +16,7 @@ from string import Template
 from typing import NamedTuple
 
 from interop.cases.coding_agents_trial import UNAME26
+from interop.installs import CACHE
 from interop.model_apis import FAKE_KEY, Asked, Script
 from interop.stage import CASSETTE, Desk, Stage
 from playhead_core.jsonvalue import Json, JsonObject
@@ -58,8 +59,8 @@ class CloneTrial:
     regression: Regression
     # For a run that prints the newest commits, to which one more would be a real change.
     amends: bool = False
-    # Runs the replays under faketime. Without it, only the time zone makes it another day.
-    days_later: int = 0
+    # How far libfaketime moves the replays' clock. With 0, only the time zone changes the day.
+    days_later: int = 3
     # Given the recording's desk and the replay's.
     check: Callable[[Desk, Desk], None] | None = None
 
@@ -134,7 +135,7 @@ class CloneTrial:
             _set_user(desk, "Robot", "Etc/GMT+12")
             _git(desk, "clone", _origin(stage), ".")
             if self.days_later:
-                desk.environ |= _clock_ahead(desk, self.days_later)
+                desk.environ |= _clock_ahead(self.days_later)
             yield desk
         finally:
             # What a run leaves in its temp folder may be a socket, which cannot be copied.
@@ -192,8 +193,7 @@ def _set_user(desk: Desk, name: str, zone: str) -> None:
     _git(desk, "config", "--global", "user.email", f"{name.lower()}@example.com")
 
 
-def _clock_ahead(desk: Desk, days: int) -> dict[str, str]:
-    """The variables by which faketime moves the clock of every process."""
-    assert shutil.which("faketime"), "This case needs faketime: `apt-get install faketime`"
-    library = desk.run("-m", "now", "printenv", "LD_PRELOAD", program="faketime").stdout.strip()
+def _clock_ahead(days: int) -> dict[str, str]:
+    """The variables by which libfaketime moves the clock of every dynamically linked program."""
+    library = str(next((CACHE / "libfaketime").rglob("libfaketime.so.1")))
     return {"LD_PRELOAD": library, "FAKETIME": f"+{days}d", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}

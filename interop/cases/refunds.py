@@ -38,10 +38,9 @@ def _refund_and_email(desk: Desk) -> tuple[str, str, str]:
 def _case(pins: str, client: str, package: str, key: str) -> Case:
     command = ["python", f"on_{pins.replace('-', '_')}.py"]
     script = following(CALLS, READS)
-    trial = CloneTrial(
-        PROGRAMS / "refunds", command, key, script, SEES, A_FEE, days_later=3, check=_check_email
-    )
-    return Case(f"{pins}-refund", f"{client}, a refund", package, [pins], "proxy", trial)
+    trial = CloneTrial(PROGRAMS / "refunds", command, key, script, SEES, A_FEE, check=_check_email)
+    needs = [pins, "libfaketime"]
+    return Case(f"{pins}-refund", f"{client}, a refund", package, needs, "proxy", trial)
 
 
 CASES = [

@@ -53,6 +53,8 @@ def test_every_profile_is_whole(name):
     [
         (None, "/opt/bin/claude -p hi", None, "claude"),
         (None, "npx -y @openai/codex@0.1 exec", None, "codex"),
+        (None, "uvx mini-swe-agent==2.4.6 -t hi", None, "mini"),
+        (None, "mini-swe-agent -t hi", None, "mini"),
         (None, "python claude", None, None),
         (None, "npx", None, None),
         (None, "./ask.sh", "gemini", "gemini"),

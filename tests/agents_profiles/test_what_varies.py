@@ -60,6 +60,7 @@ SAMPLES = [
     ("opencode", said("<env>\n  Platform: HOLE\n  Mood: WORD\n</env>"), "linux", "darwin"),
     ("kilo", said('<task id="ses_HOLE">WORD</task>'), "d540ffeQ", "e651aaZ9"),
     ("copilot", said("<environment_context>\n* Available tools: HOLE\nWORD</environment_context>"), "git", "git, gh"),
+    ("mini", said("<system_information>\nHOLE\n</system_information>\nWORD"), "Linux 6.1 x86_64", "Darwin 25 arm64"),
     ("pi", said("hi", system="WORD HOLE/@mariozechner/pi-coding-agent/docs"), "/usr/lib/node_modules", "/opt/n"),
 ]  # fmt: skip
 # The same words, where the agent did not write them.
@@ -72,6 +73,7 @@ OUT_OF_PLACE = [
     ("codex", output("Wall time: 1 seconds\nProcess exited with code HOLE\nOutput:"), "0", "1"),
     ("codex", output('{"chunk_id":"ab5aef","wall_time_seconds":1,"exit_code":HOLE}'), "0", "1"),
     ("gemini", shell_result("Process Group PGID: HOLE\nProcess Group PGID: 9"), "1", "2"),
+    ("mini", said("a", "b", "<system_information>\nHOLE\n</system_information>"), "Linux", "Darwin"),
     ("opencode", said("OS: HOLE, Shell: bash"), "linux", "darwin"),
 ]
 

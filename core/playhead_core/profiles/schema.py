@@ -126,7 +126,7 @@ class Tools(_Table, frozen=True):
 
 class Profile(_Table, frozen=True):
     title: str = ""
-    # On npm, so that `npx PACKAGE` is recognised too.
+    # On npm or PyPI, so that `npx PACKAGE` or `uvx PACKAGE` is recognised too.
     package: str | None = None
     task: Task = field(default_factory=Task)
     launch: Launch = field(default_factory=Launch)
