@@ -54,6 +54,12 @@ class Desk(Project):
     def replay(self, command, *flags, **options) -> CompletedProcess:
         return super().replay(command, "--summary", self._summary_file, *flags, **options)
 
+    def check_played(self) -> None:
+        """That the last run here was answered from its cassette alone."""
+        summary = self.summary
+        assert summary["hits"], f"nothing came from the cassette: {summary}"
+        assert not summary["live"], f"the replay went live: {summary}"
+
 
 class Stage:
     def __init__(self, folder: Path, path: Sequence[str]) -> None:
@@ -113,9 +119,7 @@ class Stage:
         (self.replaying / CASSETTE).parent.mkdir(exist_ok=True)
         shutil.copy(self.cassette, self.replaying / CASSETTE)
         replayed = self.replaying.replay(command, *flags, **options)
-        summary = self.replaying.summary
-        assert summary["hits"], f"nothing came from the cassette: {summary}"
-        assert not summary["live"], f"the replay went live: {summary}"
+        self.replaying.check_played()
         return replayed
 
     def check_calls(self, model_calls: int, tools: Sequence[str]) -> str:

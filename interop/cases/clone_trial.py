@@ -70,8 +70,7 @@ class CloneTrial:
         self.push_cassette(stage)
         with self.fresh_clone(stage, "replay") as desk:
             desk.replay(self.command)
-            summary = desk.summary
-            assert summary["hits"] and not summary["live"], f"not from the cassette: {summary}"
+            desk.check_played()
             desk.run("diff", "run", "@last", "--fail-on", "all")
             if self.check:
                 self.check(stage.recording, desk)
