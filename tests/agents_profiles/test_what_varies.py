@@ -73,7 +73,7 @@ OUT_OF_PLACE = [
     ("codex", output("Wall time: 1 seconds\nProcess exited with code HOLE\nOutput:"), "0", "1"),
     ("codex", output('{"chunk_id":"ab5aef","wall_time_seconds":1,"exit_code":HOLE}'), "0", "1"),
     ("gemini", shell_result("Process Group PGID: HOLE\nProcess Group PGID: 9"), "1", "2"),
-    ("mini", said("a", "b", "<system_information>\nHOLE\n</system_information>"), "Linux", "Darwin"),
+    ("mini", said("a", "b", "<system_information>\nHOLE\n</system_information>"), "1", "2"),
     ("opencode", said("OS: HOLE, Shell: bash"), "linux", "darwin"),
 ]
 
