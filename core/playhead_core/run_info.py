@@ -26,6 +26,7 @@ class EnvFile(Struct):
 
     base_urls: dict[str, str] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)
+    cloud_settings: dict[str, str] = field(default_factory=dict)
 
 
 class Setup(Struct):
@@ -60,6 +61,8 @@ class Setup(Struct):
     volatile: list[str] = field(default_factory=list)
     volatile_results: list[str] = field(default_factory=list)
     in_turn: bool = False
+    # The variables that chose a cloud's region, project or API version, and their values.
+    cloud_settings: dict[str, str] = field(default_factory=dict)
 
 
 class Opening(Struct, tag="opening"):
@@ -76,6 +79,16 @@ class Opening(Struct, tag="opening"):
     timed: bool = True
 
 
+class CloudLogins(Struct):
+    """The logins that a run used, without their credentials."""
+
+    clouds: list[str] = field(default_factory=list)
+    # Each profile's region, or "".
+    aws_profiles: dict[str, str] = field(default_factory=dict)
+    # The project that the credentials file named.
+    google_project: str | None = None
+
+
 class Closing(Struct, tag="closing"):
     """Known when a run has ended."""
 
@@ -86,3 +99,4 @@ class Closing(Struct, tag="closing"):
     # By server.
     mocks: dict[str, MockState] = field(default_factory=dict)
     trial: Trial | None = None
+    logins: CloudLogins | None = None

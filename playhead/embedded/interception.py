@@ -18,6 +18,7 @@ def intercepted(handover: Handover, recorded_urls: Iterable[str]) -> Iterator[No
     upstreams = [*recorded_urls, *setup.base_urls.values(), *setup.mcp_urls.values()]
     with engine().lent(environ) as site:
         variables = lead_to(site, setup, environ) | handover.variables
+        variables |= handover.install_logins(site, environ)
         detour = Detour(site, pipeline.router)
         # The doors close first, so that what is still under way is cut off and not let loose.
         with (

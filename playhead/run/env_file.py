@@ -15,7 +15,8 @@ from playhead_core.hosts import address
 from playhead_core.run_info import EnvFile, Setup
 from playhead_recorder.environment import base_urls_in
 
-_KEYS = (*providers.KEY_VARIABLES, *providers.CLOUD_KEY_VARIABLES)
+_KEYS = providers.RECORDED_KEY_VARIABLES
+_NAMES = (*_KEYS, *providers.BASE_URL_VARIABLES, *providers.CLOUD_SETTINGS)
 
 
 def read(command: Sequence[str]) -> EnvFile:
@@ -27,6 +28,7 @@ def read(command: Sequence[str]) -> EnvFile:
             values = _values(read_settings_text(path)) | values
     added = {name: value for name, value in values.items() if name not in os.environ}
     found = EnvFile(keys=[name for name in _KEYS if name in added])
+    found.cloud_settings = providers.cloud_settings_in(added)
     for name, value in added.items():
         with suppress(PlayheadError):
             found.base_urls |= base_urls_in({name: value})
@@ -40,6 +42,7 @@ def make_up_for_loss(recorded: Cassette, command: Sequence[str]) -> None:
         return
     now, reached = read(command), {address(each.request.url) for each in recorded.exchanges}
     setup.keys += [name for name in then.keys if name not in now.keys]
+    setup.cloud_settings = then.cloud_settings | setup.cloud_settings
     for name, url in then.base_urls.items():
         target = address(url)
         was_used = any(each.origin == target.origin for each in reached)
@@ -68,7 +71,7 @@ def _candidates(command: Sequence[str]) -> list[Path]:
 
 
 def _values(text: str) -> dict[str, str]:
-    if not any(name in text for name in (*_KEYS, *providers.BASE_URL_VARIABLES)):
+    if not any(name in text for name in _NAMES):
         return {}
     from dotenv.main import resolve_variables
     from dotenv.parser import parse_stream

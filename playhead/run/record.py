@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from playhead.run import env_file
 from playhead.run.doubles import Doubles
+from playhead.run.dummy_logins import logins_used
 from playhead.run.flaws import agents_flaw, traffics_flaw
 from playhead.run.session import Occupant, Session, command_of
 from playhead.run.setup import keys_for_script, prepare
@@ -57,6 +58,7 @@ class Record:
         growing = GrowingCassette(path, session.opening, session.secrets, beginning)
         ended = session.run(growing, lambda: stage.over(Live()), keys_for_script(self._doubles))
         ended.closing.mocks = stage.mock_states
+        ended.closing.logins = logins_used(session.router.cloud_use, session.opening.setup)
         code = ended.agent_exit_code
         summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
         summary.agent_exit_code = code

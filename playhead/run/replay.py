@@ -12,6 +12,7 @@ from msgspec import structs
 from playhead.console import say_cut_off
 from playhead.run import env_file, kept_runs
 from playhead.run.doubles import Doubles
+from playhead.run.dummy_logins import DummyLogins, logins_used
 from playhead.run.isolation import leave_network
 from playhead.run.session import Ended, Occupant, Session, command_of
 from playhead.run.setup import dummy_keys, keys_for_script, loosening, moved_here, prepare
@@ -22,9 +23,10 @@ from playhead_core import mcp
 from playhead_core.cassette import Cassette, GrowingCassette, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.hosts import address
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import Closing, CloudLogins, Opening
 from playhead_core.source import Call
 from playhead_core.words import count
+from playhead_recorder.cloud_logins import CLOUDS
 from playhead_recorder.routing import Router
 from playhead_replayer.live_plan import LivePlan
 
@@ -77,6 +79,9 @@ class Replay[Matching: "Matcher"]:
         if "model" in plan.channels:
             then.setup.base_urls = {}
             doubles = replace(doubles, script=None)
+        if plan.may_call_cloud:
+            # They would choose the region, project or resource that live calls go to.
+            then.setup.cloud_settings = {}
         self._doubles = doubles
         then.setup.stdio = moved_here(then.setup.stdio, then.surroundings)
         prepared = prepare(settings, command_of(occupant), self.recorded, doubles)
@@ -88,6 +93,7 @@ class Replay[Matching: "Matcher"]:
         self.session = session = Session("replay", occupant, tagged, prepared, router)
         session.secrets.last_number = self.recorded.last_placeholder
         session.likely_tls_hosts = _first_tls_hosts(self.recorded)
+        self._arrange_logins()
         self._stage = Stage(doubles, session)
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False
@@ -130,6 +136,7 @@ class Replay[Matching: "Matcher"]:
             is_foregone = self._is_foregone if is_all_recorded else None
             ended = session.run(growing, lambda: self._deck.source, self._keys(), is_foregone)
             ended.closing.mocks = self._stage.mock_states
+            ended.closing.logins = self._logins_used()
             summary, update = self._summary(ended, growing.next_seq), []
             of_doubles = self._stage.conclude(summary)
             with session.noting_errors(summary):
@@ -174,6 +181,24 @@ class Replay[Matching: "Matcher"]:
         if is_model_live and self.playback.misses:
             return "Inconclusive: the live model led to a call that has no recording."
         return ""
+
+    def _arrange_logins(self) -> None:
+        session, plan = self.session, self._plan
+        if plan.may_call_cloud:
+            session.router.live_clouds = set(CLOUDS)
+            return
+        keeps_own = not plan.is_offline or bool(self._settings.pass_)
+        dummies = DummyLogins(self.recorded, session.opening.setup, keeps_own=keeps_own)
+        session.install_logins = dummies.install
+        session.router.live_clouds = set(CLOUDS) - dummies.clouds if plan.may_call_mcp else set()
+        exchanges = self.recorded.exchanges
+        session.router.expect_logins(each.request for each in exchanges if each.channel == "http")
+
+    def _logins_used(self) -> CloudLogins | None:
+        session, then = self.session, self.recorded.closing and self.recorded.closing.logins
+        if not self._plan.may_call_cloud:
+            return then
+        return logins_used(session.router.cloud_use, session.opening.setup, then)
 
     def _keys(self) -> dict[str, str]:
         if "model" in self._plan.channels:

@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from playhead_recorder.tap import Tap
 
 
+# Puts a replay's dummy logins in place, and returns the variables that lead to them.
+type InstallLogins = Callable[[Site, Mapping[str, str]], dict[str, str]]
+
+
 class Ended(NamedTuple):
     agent_exit_code: int
     closing: Closing
@@ -59,6 +63,7 @@ class Handover(NamedTuple):
     setup: Setup
     # For the agent, on top of those that lead to the doors.
     variables: dict[str, str]
+    install_logins: InstallLogins
 
 
 class Embedded(ABC):
@@ -105,6 +110,7 @@ class Session:
         self.started = time.perf_counter()
         # Their certificates are made while the agent boots.
         self.likely_tls_hosts: list[str] = []
+        self.install_logins: InstallLogins = lambda *_: {}
 
     def say(self, message: str) -> None:
         (self._embedded.say if self._embedded else say)(self.secrets.scrub_text(message))
@@ -131,11 +137,12 @@ class Session:
         try:
             if self._embedded:
                 pipeline = self._pipeline(tap())
-                handover = Handover(pipeline, cassette, setup, extra)
+                handover = Handover(pipeline, cassette, setup, extra, self.install_logins)
                 return self._ended(pipeline, self._embedded.occupy(handover))
             listening = self._serving.listening if self._serving else Listening()
             with closing(Site(environ, listening, in_haste=not self._serving)) as site:
                 variables = lead_to(site, setup, environ) | extra
+                variables |= self.install_logins(site, environ)
                 agent = (
                     UntilSignal(site, variables, self._serving.env_file)
                     if self._serving

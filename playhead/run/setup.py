@@ -44,7 +44,7 @@ def prepare(
     mocks = mock_names([mock.name for mock in doubles.mocks], earlier.mocks)
     servers = find_servers(settings, agent, command, recorded, mocks)
     stdio = earlier.stdio | servers.intercepted
-    keys = (*providers.KEY_VARIABLES, *providers.CLOUD_KEY_VARIABLES)
+    keys = providers.RECORDED_KEY_VARIABLES
     given = [*earlier.keys, *keys_for_script(doubles)]
     setup = Setup(
         via=settings.via or earlier.via,
@@ -62,6 +62,7 @@ def prepare(
         match_headers=_union(earlier.match_headers, settings.match_header),
         secrets=_union(earlier.secrets, filter(_gives_no_secret_away, settings.secret)),
     )
+    _add_cloud_settings(setup, earlier)
     if not settings.exact:
         setup.ignore = _union(earlier.ignore, settings.ignore)
         setup.volatile = _union(earlier.volatile, settings.volatile)
@@ -118,6 +119,18 @@ def keys_for_script(doubles: Doubles) -> dict[str, str]:
     keyless = [each for each in providers.PROVIDERS if not any(map(os.environ.get, each.keys))]
     wanted = [name for each in keyless for name in each.keys if name in _KEYS_FOR_SCRIPT]
     return dict.fromkeys(wanted if doubles.script else (), DUMMY_KEY)
+
+
+def _add_cloud_settings(setup: Setup, earlier: Setup) -> None:
+    """The user's own, and each of the recording's that neither a variable nor `.env` gives now."""
+    lost = {
+        name: value
+        for name, value in providers.cloud_settings_in(earlier.cloud_settings).items()
+        if not os.environ.get(name) and name not in setup.env_file.cloud_settings
+    }
+    setup.cloud_settings = lost | providers.cloud_settings_in(os.environ)
+    if endpoint := lost.get(providers.AWS_ENDPOINT_VARIABLE):
+        setup.base_urls.setdefault("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", endpoint)
 
 
 def _keys_from_files(recorded: Cassette) -> list[str]:

@@ -27,6 +27,7 @@ _ALWAYS_PASSED = (
 _PASSED_TO_RECORD = (
     *providers.KEY_VARIABLES,
     *providers.BASE_URL_VARIABLES,
+    *providers.CLOUD_SETTINGS,
     "CLAUDE_CODE_OAUTH_TOKEN",
 )
 # Other cases are writing their results there.

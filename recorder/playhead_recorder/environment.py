@@ -69,7 +69,7 @@ def _base_url_variables(site: Site, via: Via, base_urls: Mapping[str, str]) -> d
     # Unasked, a default is not set: it would hide a `.env` file's URL but not its key.
     defaults = providers.BASE_URL_VARIABLES if via == "base-url" else {}
     return {
-        name: url if name in providers.SIGNED_BASE_URL_VARIABLES else _through_door(site, url)
+        name: url if providers.keeps_its_host(name, url) else _through_door(site, url)
         for name, url in {**defaults, **base_urls}.items()
         if url
     }

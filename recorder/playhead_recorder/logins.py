@@ -1,28 +1,64 @@
 """Knows an MCP client's OAuth login, which has no place in a cassette."""
 
-from urllib.parse import parse_qs
+import re
+from urllib.parse import parse_qsl
 
 from playhead_core.exchange import Request
-from playhead_core.hosts import Address
+from playhead_core.hosts import Address, address
+
+_PROTECTED_RESOURCE = "/.well-known/oauth-protected-resource"
+_CUSTOMARY_MCP_ADDRESS = re.compile(r"\bmcp\b|/sse/?$")
+# Microsoft's older token endpoints, where every client names a `resource`.
+_BEFORE_MCP = re.compile(r"/adfs/|^login\.(?:microsoftonline\.\w+|windows\.net)/[^/]+/oauth2/token")
+
+
+def form_of(request: Request) -> dict[str, str]:
+    body = request.body
+    return dict(parse_qsl(body.decode(errors="replace"))) if isinstance(body, bytes) else {}
+
+
+def grant_of(request: Request) -> dict[str, str]:
+    """The fields of an OAuth token request, or none for any other."""
+    is_grant = isinstance(request.body, bytes) and b"grant_type=" in request.body[:16384]
+    return form_of(request) if is_grant else {}
 
 
 class Logins:
-    def __init__(self) -> None:
+    def __init__(self, mcp_endpoints: set[tuple[str, str]]) -> None:
+        """`mcp_endpoints` holds each server's origin and path, and grows during the run."""
+        self._mcp_endpoints = mcp_endpoints
+        self._protected_origins: set[str] = set()
         self._under_way = False
 
     def recognise(self, request: Request, target: Address) -> bool:
-        """Other OAuth traffic, such as a cloud SDK's, is needed in replay and is not meant here."""
+        """Other OAuth traffic is needed in replay, and is not meant here."""
         if "/.well-known/oauth-" in target.path:
+            if _PROTECTED_RESOURCE in target.path:
+                self._protected_origins.add(target.origin)
             self._under_way = True
             return True
-        body = request.body
-        if isinstance(body, bytes) and b"grant_type=" in body[:4096]:
-            form = parse_qs(body.decode(errors="replace"))
+        if form := grant_of(request):
+            grant = form.get("grant_type")
             # MCP has a client name the server that it wants a token for.
-            is_code = form.get("grant_type") == ["authorization_code"]
-            return "resource" in form or (self._under_way and is_code)
+            resource = address(form.get("resource", ""))
+            if grant == "authorization_code" and self._under_way:
+                return True
+            if resource.scheme not in ("http", "https"):
+                return False
+            # A stored token is refreshed before anything has shown the server to speak MCP.
+            is_users = grant in ("authorization_code", "refresh_token")
+            return self._is_mcp_server(resource) or (
+                is_users and not _BEFORE_MCP.search(target.host + target.path)
+            )
         return self._under_way and (
             "/.well-known/openid-configuration" in target.path
             or "response_type=code" in target.query
-            or (isinstance(body, dict) and "redirect_uris" in body)
+            or (isinstance(request.body, dict) and "redirect_uris" in request.body)
+        )
+
+    def _is_mcp_server(self, resource: Address) -> bool:
+        if paths := [path for origin, path in self._mcp_endpoints if origin == resource.origin]:
+            return any(f"{path}/".startswith(resource.path.rstrip("/") + "/") for path in paths)
+        return resource.origin in self._protected_origins or bool(
+            _CUSTOMARY_MCP_ADDRESS.search(resource.host + resource.path)
         )

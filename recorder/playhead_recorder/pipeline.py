@@ -6,6 +6,7 @@ from playhead_core.exchange import Request, header
 from playhead_core.refusals import answer_at_once
 from playhead_core.resent import BodyParser
 from playhead_core.source import Call, Reply, Source
+from playhead_recorder.cloud_logins import DummyLogin
 from playhead_recorder.routing import Aside, Router
 
 
@@ -70,6 +71,7 @@ class Pipeline:
                 Aside.PASSED: Live(),
                 Aside.DROPPED: _Dropped(),
                 Aside.DECLINED: _NoLogin(),
+                Aside.LOGGED_IN: DummyLogin(),
                 Aside.NOT_FOUND: _NotFound(),
             }
             return Call("http", request, live), sources[route]

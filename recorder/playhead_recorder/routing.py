@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from enum import Enum
 
 from playhead_core import mcp, profiles, providers
-from playhead_core.exchange import Channel, Request, header
+from playhead_core.exchange import Channel, Request, body_bytes, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.run_info import Setup
+from playhead_recorder.cloud_logins import CloudUse, Login, login_in
 from playhead_recorder.logins import Logins
 from playhead_recorder.server_names import ServerNames
 
@@ -19,6 +20,7 @@ class Aside(Enum):
     PASSED = "passed on"
     DROPPED = "answered locally"
     DECLINED = "login declined"
+    LOGGED_IN = "answered with a dummy token"
     NOT_FOUND = "answered as not found"
 
 
@@ -85,13 +87,29 @@ class Router:
         self._mocked_hosts = {
             address(url).host for name, url in setup.mcp_urls.items() if name in self.mocks
         }
-        self._logins = Logins()
+        self._logins = Logins(self._mcp_endpoints)
         # Whether an MCP server may be reached, and so its login too.
         self.mcp_may_go_live = not replaying
+        # The clouds whose logins a replay passes on, for the calls that go live.
+        self.live_clouds: set[str] = set()
+        self.cloud_use = CloudUse()
+        self._recorded_logins: set[tuple[str, bytes]] = set()
+
+    def expect_logins(self, recorded: Iterable[Request]) -> None:
+        """A cloud login that a cassette holds still answers the very same request."""
+        self._recorded_logins = {
+            (each.url, body_bytes(each.body))
+            for each in recorded
+            if login_in(each, address(each.url))
+        }
 
     def route(self, request: Request) -> Channel | Aside:
         target = address(request.url)
-        route = self._route(request, target)
+        login = login_in(request, target)
+        self.cloud_use.note(request, target, login)
+        route = self._by_rule(request, target) or (
+            self._route_login(request, target, login) if login else self._route(request, target)
+        )
         if isinstance(route, Aside):
             self.asides[route, target.authority] += 1
         return route
@@ -109,7 +127,8 @@ class Router:
 
     def sets_aside(self, request: Request) -> bool:
         """Whether a rule keeps such a request off the timeline, whatever was recorded of it."""
-        return self._by_rule(request, address(request.url)) is not None
+        target = address(request.url)
+        return bool(self._by_rule(request, target) or login_in(request, target))
 
     def _by_rule(self, request: Request, target: Address) -> Aside | None:
         if self._is_mocked(request):
@@ -126,9 +145,15 @@ class Router:
             return Aside.DROPPED if self.replaying else Aside.PASSED
         return None
 
+    def _route_login(self, request: Request, target: Address, login: Login) -> Channel | Aside:
+        if not self.replaying:
+            return "http" if any_matches(self._capture, target) else Aside.PASSED
+        if login.cloud in self.live_clouds:
+            return Aside.PASSED
+        is_recorded = (request.url, body_bytes(request.body)) in self._recorded_logins
+        return "http" if is_recorded else Aside.LOGGED_IN
+
     def _route(self, request: Request, target: Address) -> Channel | Aside:
-        if aside := self._by_rule(request, target):
-            return aside
         captured = any_matches(self._capture, target)
         if not captured and self._logins.recognise(request, target):
             return Aside.PASSED if self.mcp_may_go_live else Aside.DECLINED

@@ -30,5 +30,9 @@ class LivePlan(NamedTuple):
         return self._replace(channels=self.channels & {"mcp"}) != LivePlan()
 
     @property
+    def may_call_cloud(self) -> bool:
+        return self.may_call_model or "http" in self.channels
+
+    @property
     def may_call_model(self) -> bool:
         return "model" in self.channels or self.from_seq is not None or self.record_misses

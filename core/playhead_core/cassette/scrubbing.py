@@ -132,7 +132,12 @@ class RecordScrubber:
         setup = replace(
             setup,
             base_urls=scrubbed(setup.base_urls),
-            env_file=replace(setup.env_file, base_urls=scrubbed(setup.env_file.base_urls)),
+            cloud_settings=scrubbed(setup.cloud_settings),
+            env_file=replace(
+                setup.env_file,
+                base_urls=scrubbed(setup.env_file.base_urls),
+                cloud_settings=scrubbed(setup.env_file.cloud_settings),
+            ),
             mcp_urls=scrubbed(setup.mcp_urls),
             faults=secrets.scrub_json(setup.faults),
             stdio={name: secrets.scrub_command(command) for name, command in setup.stdio.items()},
@@ -146,7 +151,7 @@ class RecordScrubber:
 
 
 def scrub_closing(closing: Closing, secrets: Secrets) -> Closing:
-    if closing.mocks or closing.trial:
+    if closing.mocks or closing.trial or closing.logins:
         fields = secrets.scrub_json(msgspec.to_builtins(closing), exempt_on("mcp"))
         closing = msgspec.convert(fields, Closing)
     return replace(closing, placeholders=secrets.last_number)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from playhead_core import jsonvalue
+from playhead_core import jsonvalue, providers
 from playhead_core.editing import Edit, Exempt, edit_json, edit_text, is_opaque
 from playhead_core.errors import compile_pattern
 from playhead_core.exchange import Channel, Exchange, Headers, body_bytes
@@ -82,7 +82,9 @@ class Secrets:
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
         for name, value in environ.items():
-            self._learn_variable(name, value)
+            # AZURE_TOKEN_CREDENTIALS, for one, only names a kind of login.
+            if name not in providers.CLOUD_SETTINGS:
+                self._learn_variable(name, value)
 
     def learn_from(self, exchange: Exchange) -> None:
         """Learn ahead of scrubbing, since a secret may be used before it is shown to be one."""

@@ -11,6 +11,7 @@ from playhead_core.secrets import rules
 _FIELDS = (
     r"(?:access|refresh|id|session|authorization)_?token|client_?(?:secret|assertion)"
     r"|code_verifier|secret_?access_?key|(?:x-)?api[_-]?key|authorization"
+    r"|webidentitytoken|samlassertion"
 )
 # The ends of their names.
 _HINTS = ("token", "secret", "assertion", "key", "authorization", "verifier", "password")
@@ -37,7 +38,8 @@ _LOGIN_FIELDS: dict[Channel, re.Pattern[str]] = {
     "mcp": _json_field(r"\w*(?:password|passwd)"),
 }
 _FORM_FIELD = re.compile(rf"(?:^|[?&])(?:{_FIELDS}|password)=([\w.~%+/=-]+)", re.IGNORECASE)
-_OAUTH_CODE = re.compile(r"(?:^|&)(?:code|assertion|device_code)=([^&\s]+)")
+_OAUTH_CODE = re.compile(r"(?:^|&)(?:code|assertion|device_code|subject_token)=([^&\s]+)")
+_STS_ELEMENT = re.compile(r"<(?:SecretAccessKey|SessionToken)>\s*([\w+/=.-]+)\s*<")
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']*:([^\s/@\"'${}<>]+)@")
 _BEARER = re.compile(r"Bearer ((?=[\w.~+/-]*\d)[\w.~+/-]{15,}[\w~+/-]=*)")
 # Where a delta ends so, the start of the value would be taken for all of it.
@@ -45,7 +47,7 @@ _UNFINISHED = re.compile(
     rf'(?:Bearer |(?i:{_FIELDS}|password)(?:=|\\*"\s*:\s*\\*"(?:Basic )?))[^"\s&]++\Z'
 )
 # Patterns, one of which is found in any text that `credentials_in` finds something in.
-SIGNS = ["@", "Bearer ", "grant_type=", *(hint.pattern for hint in _HINT_BEFORE.values())]
+SIGNS = ["@", "Bearer ", "grant_type=", "<Se", *(hint.pattern for hint in _HINT_BEFORE.values())]
 
 
 def url_passwords(text: str) -> Iterator[str]:
@@ -56,6 +58,8 @@ def credentials_in(text: str) -> list[str]:
     values = list(url_passwords(text))
     if "B" in text:
         values += _BEARER.findall(text)
+    if "<Se" in text:
+        values += _STS_ELEMENT.findall(text)
     if _has_hint(text, '"') or _has_hint(text, "\\"):
         values += _values(_JSON_FIELD, text)
     if _has_hint(text, "="):
