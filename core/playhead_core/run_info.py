@@ -83,6 +83,8 @@ class CloudLogins(Struct):
     """The logins that a run used, without their credentials."""
 
     clouds: list[str] = field(default_factory=list)
+    # Those whose login went with a request that was passed on, as it will again in a replay.
+    passed: list[str] = field(default_factory=list)
     # Each profile's region, or "".
     aws_profiles: dict[str, str] = field(default_factory=dict)
     # The project that the credentials file named.

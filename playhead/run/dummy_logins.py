@@ -15,7 +15,7 @@ from playhead_core.files import read_settings_text
 from playhead_core.hosts import address
 from playhead_core.run_info import CloudLogins, Setup
 from playhead_core.secrets import DUMMY_KEY
-from playhead_recorder.cloud_logins import Cloud, CloudUse, login_in
+from playhead_recorder.cloud_logins import CLOUDS, Cloud, CloudUse, login_in
 from playhead_recorder.site import Site
 
 type _Environ = Mapping[str, str]
@@ -28,6 +28,7 @@ _AWS_LOGIN_OPTION = re.compile(
 _AWS_IDENTITY_OPTIONS = ("role_arn", "sso_account_id", "aws_access_key_id")
 _PROFILE_NAME = re.compile(r"\w[\w .:@+=,/-]{0,199}")
 _AWS_REGION = re.compile(r"\.([a-z]{2}(?:-[a-z]+)+-\d)\.(?:amazonaws\.com|api\.aws)")
+_GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
 _GOOGLE_PROJECT = re.compile(r"/projects/([\w.:-]{2,})/")
 _DUMMY_ID = "00000000-0000-0000-0000-000000000000"
 # It is first on PATH, and leaves every other use to the real program.
@@ -42,14 +43,18 @@ def logins_used(
     use: CloudUse, setup: Setup, earlier: CloudLogins | None = None
 ) -> CloudLogins | None:
     """What a replay needs to know of the logins of a live run. None of it is a credential."""
-    earlier = earlier or CloudLogins()
-    found = CloudLogins(sorted({*earlier.clouds, *use.clouds}), dict(earlier.aws_profiles))
-    settings = setup.env_file.cloud_settings | setup.cloud_settings
-    # A Bedrock key signs nothing, but its region may still come from a profile.
-    if "aws" in use.clouds or "AWS_BEARER_TOKEN_BEDROCK" in [*setup.keys, *setup.env_file.keys]:
-        found.aws_profiles |= _aws_profiles_used(use, _chosen_aws_profile(settings))
-    own_project = _google_project(os.environ) if "google" in use.clouds else None
-    found.google_project = own_project or earlier.google_project
+    earlier, clouds = earlier or CloudLogins(), set(use.clouds)
+    # A client that is made and never called needs its region or its credentials file too.
+    if os.environ.get(_GOOGLE_FILE_VARIABLE):
+        clouds.add("google")
+    chosen = _chosen_aws_profile(setup.env_file.cloud_settings | setup.cloud_settings)
+    own_project = _google_project(os.environ) if "google" in clouds else None
+    found = CloudLogins(
+        clouds=sorted({*earlier.clouds, *clouds}),
+        passed=sorted({*earlier.passed, *use.passed}),
+        aws_profiles=earlier.aws_profiles | _aws_profiles_used(use, chosen),
+        google_project=own_project or earlier.google_project,
+    )
     return None if found == CloudLogins() else found
 
 
@@ -57,18 +62,20 @@ class DummyLogins:
     def __init__(self, recorded: Cassette, setup: Setup, *, keeps_own: bool) -> None:
         """`keeps_own` leaves this machine's logins in place, for what goes live."""
         self._setup = setup
-        self._then = (recorded.closing and recorded.closing.logins) or CloudLogins()
+        noted = recorded.closing.logins if recorded.closing else None
+        self._then = then = noted or CloudLogins()
         by_channel = sorted(recorded.exchanges, key=lambda each: each.channel != "model")
         self._requests = {each.request.url: each.request for each in by_channel}
         # An import, or a cassette that is older or was cut off, has only its traffic to tell.
         use = CloudUse()
-        for url, request in self._requests.items():
+        for url, request in () if noted else self._requests.items():
             use.note(request, address(url), login_in(request, address(url)))
-        used = {*use.clouds, *self._then.clouds, *(["aws"] if self._then.aws_profiles else [])}
-        self.clouds: set[Cloud] = {
+        used = {*use.clouds, *then.clouds, *(["aws"] if then.aws_profiles else [])}
+        kept = CLOUDS if keeps_own or not noted else then.passed
+        self.clouds = {
             cloud
-            for cloud, has_login in _HAS_LOGIN.items()
-            if cloud in used and not (keeps_own and has_login(os.environ))
+            for cloud in CLOUDS
+            if cloud in used and not (cloud in kept and _HAS_LOGIN[cloud](os.environ))
         }
 
     def install(self, site: Site, environ: _Environ) -> dict[str, str]:
@@ -87,8 +94,7 @@ class DummyLogins:
         config, credentials = files = _aws_files(environ)
         own, chosen = _aws_profiles(files), _chosen_aws_profile(environ)
         regions = {"default": "", chosen: ""} | self._then.aws_profiles
-        if not self._then.aws_profiles:
-            regions[chosen] = _first(_AWS_REGION, self._requests)
+        regions[chosen] = regions[chosen] or _first(_AWS_REGION, self._requests)
         for file in files:
             for section in file.values():
                 for option in list(filter(_AWS_LOGIN_OPTION.match, section)):
@@ -109,7 +115,6 @@ class DummyLogins:
 
     def _google(self, site: Site, environ: _Environ) -> dict[str, str]:
         project = self._then.google_project or _first(_GOOGLE_PROJECT, self._requests)
-        project = project if self._then.clouds else _google_project(environ) or project
         account: jsonvalue.JsonObject = {
             "type": "service_account",
             "project_id": project if providers.PLAIN_SETTING.fullmatch(project) else "playhead",
@@ -118,7 +123,7 @@ class DummyLogins:
             "token_uri": "https://oauth2.googleapis.com/token",
         }
         (path := site.folder / "google-service-account.json").write_bytes(jsonvalue.dump(account))
-        return {"GOOGLE_APPLICATION_CREDENTIALS": str(path)}
+        return {_GOOGLE_FILE_VARIABLE: str(path)}
 
     def _azure(self, site: Site, environ: _Environ) -> dict[str, str]:
         site.add_program("az", _AZURE_CLI)
@@ -169,12 +174,13 @@ def _aws_profiles_used(use: CloudUse, chosen: str) -> dict[str, str]:
     if use.aws_identities and not is_explained:
         # A `credential_process`, or a role from the CLI's cache, leaves no trace in the traffic.
         used = [name for name, each in profiles.items() if "aws_access_key_id" not in each]
-    return {name: profiles.get(name, {}).get("region", "") for name in (chosen, *used)}
+    regions = {name: profiles.get(name, {}).get("region", "") for name in (chosen, *used)}
+    return {name: region for name, region in regions.items() if region or name != "default"}
 
 
 def _google_file(environ: _Environ) -> Path:
     folder = environ.get("CLOUDSDK_CONFIG") or os.path.expanduser("~/.config/gcloud")
-    named = environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    named = environ.get(_GOOGLE_FILE_VARIABLE)
     return Path(named or Path(folder, "application_default_credentials.json"))
 
 

@@ -190,12 +190,14 @@ class Replay[Matching: "Matcher"]:
         keeps_own = not plan.is_offline or bool(self._settings.pass_)
         dummies = DummyLogins(self.recorded, session.opening.setup, keeps_own=keeps_own)
         session.install_logins = dummies.install
-        session.router.live_clouds = set(CLOUDS) - dummies.clouds if plan.may_call_mcp else set()
+        if plan.may_call_mcp:
+            session.router.live_clouds.update(set(CLOUDS) - dummies.clouds)
         exchanges = self.recorded.exchanges
         session.router.expect_logins(each.request for each in exchanges if each.channel == "http")
 
     def _logins_used(self) -> CloudLogins | None:
-        session, then = self.session, self.recorded.closing and self.recorded.closing.logins
+        session, closing = self.session, self.recorded.closing
+        then = closing.logins if closing else None
         if not self._plan.may_call_cloud:
             return then
         return logins_used(session.router.cloud_use, session.opening.setup, then)

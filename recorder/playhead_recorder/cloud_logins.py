@@ -88,15 +88,20 @@ class CloudUse:
 
     def __init__(self) -> None:
         self.clouds: set[Cloud] = set()
+        self.passed: set[Cloud] = set()
         # The access key ids that signed, and the roles and accounts that were asked for.
         self.aws_identities: set[str] = set()
 
-    def note(self, request: Request, target: Address, login: Login | None) -> None:
+    def note(
+        self, request: Request, target: Address, login: Login | None, *, is_passed: bool = False
+    ) -> None:
         # An SDK may only be probing for a login that it does not find.
         is_fetch = login is not None and request.method == "POST"
         cloud = login.cloud if login and is_fetch else cloud_called(request, target)
         if cloud:
             self.clouds.add(cloud)
+        if cloud and is_passed and not login:
+            self.passed.add(cloud)
         if login and login.cloud == "aws":
             self.aws_identities.update(re.findall(r"account_id=(\d+)", target.query))
             self.aws_identities.update(filter(None, [form_of(request).get("RoleArn")]))

@@ -106,10 +106,10 @@ class Router:
     def route(self, request: Request) -> Channel | Aside:
         target = address(request.url)
         login = login_in(request, target)
-        self.cloud_use.note(request, target, login)
         route = self._by_rule(request, target) or (
             self._route_login(request, target, login) if login else self._route(request, target)
         )
+        self.cloud_use.note(request, target, login, is_passed=route is Aside.PASSED)
         if isinstance(route, Aside):
             self.asides[route, target.authority] += 1
         return route

@@ -86,6 +86,24 @@ def test_a_replay_has_the_aws_profile_that_signed_and_no_other(project, signing,
     assert BODY in project.replay(signing, "--pass", "app.invalid").stdout
 
 
+def test_a_profile_that_signed_nothing_is_still_there_to_be_found(project, upstream, tmp_path):
+    (config := tmp_path / "config").write_text("[profile shop]\nregion = eu-west-1\n")
+    agent = project.agent("ask('hi'); print(Path(env.get('AWS_SHARED_CREDENTIALS_FILE', os.devnull)).read_text())")  # fmt: skip
+    project.record(
+        agent, env=upstream.env | {"AWS_PROFILE": "shop", "AWS_CONFIG_FILE": str(config)}
+    )
+    assert "region = eu-west-1" in project.replay(agent).stdout.partition("[shop]")[2]
+
+
+def test_a_local_server_that_is_passed_on_to_gets_the_real_signature(project, upstream, signing):
+    with Upstream() as local:
+        code = SIGNS + f"    opened('{local.url}/bucket', headers=headers)"
+        agent = [*project.agent(code), "shop"]
+        project.record(agent, env=upstream.env)
+        project.replay(agent)
+    assert [BODY in each.headers["Authorization"] for each, _ in local.requests] == [True, True]
+
+
 def test_a_block_has_dummy_logins_only_while_it_is_open(project, signing, monkeypatch):
     monkeypatch.chdir(project.folder)
     monkeypatch.setattr(os, "environ", dict(project.environ))
@@ -105,7 +123,8 @@ def test_a_cassette_chooses_no_region_or_login_for_live_calls(project, upstream,
 def test_a_cassette_puts_nothing_of_its_own_in_a_login(project, signing, tmp_path):
     cassette, option = project.cassette(), "\ncredential_process = touch ran"
     cassette.opening.setup.cloud_settings = {"AWS_REGION": "other.invalid/", "BASH_ENV": "x"}
-    cassette.closing.logins = CloudLogins(["aws"], {"shop": f"x{option}", f"a]{option}\n[b": ""})
+    profiles = {"shop": f"x{option}", f"a]{option}\n[b": ""}
+    cassette.closing.logins = CloudLogins(aws_profiles=profiles)
     save(cassette, project / "cassettes/run.cassette")
     agent = [*project.agent(SIGNS + "    print(env.get('BASH_ENV'))"), "shop"]
     dummies = dict.fromkeys(("aws_access_key_id", "aws_secret_access_key"), DUMMY_KEY)
