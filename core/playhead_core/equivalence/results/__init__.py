@@ -1,0 +1,9 @@
+"""Compares the results of tools that really run, which come back inside the next model request.
+
+A *result* is what the agent reports of one tool call. *Noise* is a part of it that differs between
+two runs of the same code, such as a duration. Any other difference is *drift*.
+
+`calls` finds a result in a request, and the call that it answers. `commands` reads that call's
+shell command. `noise` holds the table of rules, and picks those that apply to the call. `lines`
+applies them to both results, and returns the lines that still differ.
+"""

@@ -1,0 +1,145 @@
+"""Finds tools' results in a model request of any dialect, and the call that each one answers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from playhead_core import dialects, jsonvalue, mcp
+from playhead_core.dialects.neutral import Message, ToolUse
+from playhead_core.dialects.shapes import mapping, string
+from playhead_core.equivalence.results.commands import command_in
+from playhead_core.exchange import Exchange
+from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+
+# The fields of a result's object: those that name its call, hold its content, and flag an error.
+CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
+CONTENT_KEYS = ("content", "output", "response", "result")
+STATUS_KEYS = ("is_error", "status")
+
+# Where a message has the id of a tool call, with the indexes left out.
+_CALL_ID_PATH = re.compile(
+    r"(?:tool_calls|content|parts\.function_?(?:[cC]all|[rR]esponse))\.id"
+    rf"|(?:content\.(?:toolUse\.|toolResult\.)?)?(?:{'|'.join(CALL_ID_KEYS)})"
+)
+_ERROR_STATUSES = ("error", "failed")
+
+
+class Invocation(NamedTuple):
+    """A tool call, as far as the rules need to know it."""
+
+    tool: str
+    # As JSON text.
+    arguments: str = ""
+    # For a shell tool.
+    command: str | None = None
+    # False for an MCP tool, whose result is recorded and so cannot vary.
+    really_runs: bool = True
+
+    @classmethod
+    def of(cls, tool: str, arguments: Json, *, really_runs: bool = True) -> "Invocation":
+        return cls(tool, jsonvalue.dump(arguments).decode(), command_in(arguments), really_runs)
+
+
+def is_among(tool: str, names: Iterable[str]) -> bool:
+    """By a name or a glob, with or without the prefix that an agent gives a server's tools."""
+    return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"*__{name}") for name in names)
+
+
+def is_result(value: Json, key: str | int) -> bool:
+    """Tell whether the value under `key` is an object that reports a tool's result."""
+    return isinstance(value, dict) and (
+        key in ("functionResponse", "function_response")
+        or value.get("role") in ("tool", "function")
+        or (any(map(value.get, CALL_ID_KEYS)) and any(map(value.__contains__, CONTENT_KEYS)))
+    )
+
+
+def is_flagged_as_error(result: JsonObject) -> bool:
+    return result.get("is_error") is True or result.get("status") in _ERROR_STATUSES
+
+
+def is_call_id(path: JsonPath) -> bool:
+    """Tell whether a path in a request leads to the id of a tool call."""
+    inside = ".".join(step for step in path[3:] if isinstance(step, str))
+    is_message = path[:2] in (("body", "messages"), ("body", "input"), ("body", "contents"))
+    return is_message and _CALL_ID_PATH.fullmatch(inside) is not None
+
+
+class RecordedCalls:
+    """Looks up the tool calls of a recorded run. Replies are decoded only if a request needs it."""
+
+    def __init__(self, exchanges: Sequence[Exchange]) -> None:
+        self._exchanges = exchanges
+
+    def read(self, seq: int, message: JsonObject) -> Message:
+        """Decode a message of the recorded request `seq`."""
+        dialect = dialects.recognise(self._exchanges[seq].request)
+        return dialect.read_message(message) if dialect else Message("")
+
+    def answered_by(self, seq: int, history: Sequence[Json], result: JsonObject) -> Invocation:
+        """Return the call that `result` answers. The last message of `history` holds the result."""
+        call_id = next(filter(None, (string(result.get(key)) for key in (*CALL_ID_KEYS, "id"))), "")
+        name = string(result.get("name")) or string(result.get("tool_name"))
+        use = self._in_history(seq, history, result, call_id) or self._in_replies.get(call_id)
+        if use is None:
+            use = ToolUse(call_id, name or "a tool", {})
+        really_runs = not (use.hosted or self._went_to_a_server(use, seq))
+        return Invocation.of(use.name, use.arguments, really_runs=really_runs)
+
+    def _in_history(
+        self, seq: int, history: Sequence[Json], result: JsonObject, call_id: str
+    ) -> ToolUse | None:
+        # With no id, a turn's results come in the order of its calls.
+        parts = [[*mapping(part).values()] for part in dig(history[-1], "parts") or ()]
+        position = next((at for at, values in enumerate(parts) if _holds(values, result)), 0)
+        for earlier in reversed(history[:-1]):
+            message = self.read(seq, mapping(earlier))
+            uses = message.tool_uses
+            if call_id and (use := next((use for use in uses if use.id == call_id), None)):
+                return use
+            if uses and not call_id:
+                return uses[min(position, len(uses) - 1)]
+            position += len(message.tool_results)
+        return None
+
+    @cached_property
+    def _in_replies(self) -> dict[str, ToolUse]:
+        """By id, for requests that leave their history on the server."""
+        return {
+            use.id: use
+            for exchange in self._exchanges
+            if (dialect := dialects.recognise(exchange.request))
+            for use in dialects.read_reply(dialect, exchange).message.tool_uses
+            if use.id
+        }
+
+    def _went_to_a_server(self, use: ToolUse, before_seq: int) -> bool:
+        asked = mapping(use.arguments)
+        return any(
+            seq < before_seq and all(str(asked[key]) == str(sent[key]) for key in asked.keys() & sent)
+            for name, calls in self._mcp_calls.items()
+            if _letters(use.name).endswith(name)
+            for seq, sent in calls
+        )
+
+    @cached_property
+    def _mcp_calls(self) -> dict[str, list[tuple[int, JsonObject]]]:
+        """The `seq` and arguments of each, by the letters of its tool's name."""
+        calls: dict[str, list[tuple[int, JsonObject]]] = {}
+        for exchange in self._exchanges:
+            if exchange.channel == "mcp" and mcp.method_of(exchange.request) == mcp.TOOL_CALL:
+                params = mapping(dig(exchange.request.body, "params"))
+                sent = exchange.seq, mapping(params.get("arguments"))
+                calls.setdefault(_letters(str(params.get("name"))), []).append(sent)
+        return calls
+
+
+def _holds(values: Iterable[Json], wanted: Json) -> bool:
+    return any(each is wanted for each in values)
+
+
+def _letters(name: str) -> str:
+    """Agents change the punctuation of an MCP tool's name, and put its server's before it."""
+    return re.sub(r"[\W_]", "", name.lower())
