@@ -63,6 +63,9 @@ class Setup(Struct):
     in_turn: bool = False
     # The variables that chose a cloud's region, project or API version, and their values.
     cloud_settings: dict[str, str] = field(default_factory=dict)
+    allow_drift: bool = False
+    # The user's rules of noise, by name, each as it was written.
+    noise: dict[str, JsonObject] = field(default_factory=dict)
 
 
 class Opening(Struct, tag="opening"):

@@ -10,11 +10,11 @@ from playhead_core.equivalence.text import Span
 TOLERANCE = timedelta(minutes=5)
 
 # Not from `calendar`, whose names follow the locale.
-_MONTHS = (
+MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),
     *("August", "September", "October", "November", "December"),
 )
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def _names(names: Sequence[str], *others: str) -> str:
@@ -22,7 +22,7 @@ def _names(names: Sequence[str], *others: str) -> str:
     return f"(?i:{'|'.join(spellings)})(?![a-z])"
 
 
-_MONTH, _WEEKDAY = _names(_MONTHS, "Sept"), _names(_WEEKDAYS, "Tues", "Thurs")
+_MONTH, _WEEKDAY = _names(MONTHS, "Sept"), _names(WEEKDAYS, "Tues", "Thurs")
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?(?![\d:])", r"(?:19|20)\d\d"
 _DATE = (
     rf"{_YEAR}[-/._]\d\d?[-/._]\d\d?|{_YEAR}[01]\d[0-3]\d|\d\d?[-/.]\d\d?[-/.](?:{_YEAR}|\d\d)"
@@ -37,7 +37,7 @@ _ZONE = (
     r"(?:(?: ?(?:UTC|GMT))? ?[+-]\d\d(?::?\d\d)?(?!\d)| ?UTC|Z| [A-Z]{1,3}T\b)"
     r"(?: \([A-Z][\w +:/-]+\))?| \(?(?:[A-Z][a-z]+(?:/[A-Z][\w-]+)+|UTC)\)?"
 )
-_READING = re.compile(
+READING = re.compile(
     rf"(?<!\d)(?:(?<![A-Za-z])|(?<=\\[nt])|(?=\d))(?=\w)"
     rf"(?P<weekday>{_WEEKDAY})?"
     rf"(?:(?(weekday)\.?,? )(?P<date>{_DATE}))?"
@@ -47,10 +47,10 @@ _READING = re.compile(
     rf"|(?:(?:,| on)? (?:(?P<weekday2>{_WEEKDAY}),? )?(?P<date2>{_DATE}))?))?"
     rf"(?:(?<=\d)(?P<weekday3>, {_WEEKDAY}| \({_WEEKDAY}\)))?(?!\d)"
 )
-_EPOCH = re.compile(r"(?<![\d.])\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)")
-_LONGEST_READING = 96
+EPOCH = re.compile(r"(?<![\d.])\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)")
+LONGEST_READING = 96
 # Where either of them may begin.
-_BEGINNING = rf"(?<!\d)\d|the (?=\d)|(?i:{'|'.join(name[:3] for name in _MONTHS + _WEEKDAYS)})"
+_BEGINNING = rf"(?<!\d)\d|the (?=\d)|(?i:{'|'.join(name[:3] for name in MONTHS + WEEKDAYS)})"
 
 # The moments at which one side may have read its clock, in that side's time zone.
 type Moments = Sequence[datetime]
@@ -62,25 +62,30 @@ def bridges(
     new_moments: Moments,
     among: Container[tuple[str, str]] | None = None,
 ) -> Iterator[Bridge]:
-    window = max(gap.floor, gap.at - _LONGEST_READING), gap.at + _LONGEST_READING
-    for pattern, ways_to_read in ((_READING, _ways_to_read), (_EPOCH, _ways_to_read_epoch)):
+    window = max(gap.floor, gap.at - LONGEST_READING), gap.at + LONGEST_READING
+    for pattern, ways_to_read in ((READING, _ways_to_read), (EPOCH, _ways_to_read_epoch)):
         for old in pattern.finditer(gap.old, *window):
             if not old[0] or not old.start() <= gap.at <= old.end():
                 continue
             new = pattern.match(gap.new, old.start() + gap.shift)
             if not new or (among is not None and (old[0], new[0]) not in among):
                 continue
-            if pattern is _READING and _renames_zone(old, new, old_moments, new_moments):
+            if pattern is READING and _renames_zone(old, new, old_moments, new_moments):
                 continue
             # Both must be the clock when read the same way: day first or month first, local or UTC.
             if new[0] and ways_to_read(old, old_moments) & ways_to_read(new, new_moments):
                 yield Bridge(old.start(), Pair(Kind.CLOCK, old[0], new[0], gap.path))
 
 
+def tells_time(text: str, moments: Moments) -> bool:
+    """Tell whether the text holds a time of day that is near one of the moments."""
+    return any(found["time"] and _ways_to_read(found, moments) for found in READING.finditer(text))
+
+
 def leeway(text: str) -> Iterator[Span]:
     """All that has the form of a reading, whatever time it tells."""
     for beginning in re.finditer(f"(?={_BEGINNING})", text):
-        found = (pattern.match(text, beginning.start()) for pattern in (_READING, _EPOCH))
+        found = (pattern.match(text, beginning.start()) for pattern in (READING, EPOCH))
         yield from (each.span() for each in found if each and each[0])
 
 
@@ -102,15 +107,20 @@ def _ways_to_read_epoch(found: re.Match[str], moments: Moments) -> set[object]:
     return {len(digits)} if near else set()
 
 
+def day_in(reading: re.Match[str]) -> tuple[str, str]:
+    """Return a reading's weekday and its date, as they are written. Either may be empty."""
+    weekday = reading["weekday"] or reading["weekday2"] or (reading["weekday3"] or "").strip(" ,()")
+    return weekday, " ".join(filter(None, reading.group("date", "date2", "year")))
+
+
 def _ways_to_read(found: re.Match[str], moments: Moments) -> set[object]:
-    weekday = found["weekday"] or found["weekday2"] or (found["weekday3"] or "").strip(" ,()")
-    day_text = " ".join(filter(None, found.group("date", "date2", "year")))
+    weekday, day_text = day_in(found)
     form = (bool(weekday), bool(day_text))
     ways: set[object] = set()
     for moment in moments:
         for zone_name, day in _days(found, moment):
-            if not weekday or _WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
-                ways |= {(form, zone_name, order) for order in _orders(day_text, day)}
+            if not weekday or WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
+                ways |= {(form, zone_name, order) for order in orders_spelling(day_text, day)}
     return ways
 
 
@@ -121,16 +131,16 @@ def _days(found: re.Match[str], moment: datetime) -> Iterator[tuple[str, date]]:
         # The clock may have been read just before midnight.
         yield "day", (moment - TOLERANCE).date()
         return
-    for zone_name, zone in _zones(found["zone"] or "", moment):
+    for zone_name, zone in zones(found["zone"] or "", moment):
         there = moment.astimezone(zone)
         midnight = there.replace(hour=0, minute=0, second=0, microsecond=0)
         for days in (-1, 0, 1):
-            reading = midnight + timedelta(days) + _since_midnight(found["time"])
+            reading = midnight + timedelta(days) + since_midnight(found["time"])
             if abs(reading - there) <= TOLERANCE:
                 yield zone_name, reading.date()
 
 
-def _zones(text: str, moment: datetime) -> list[tuple[str, tzinfo | None]]:
+def zones(text: str, moment: datetime) -> list[tuple[str, tzinfo | None]]:
     if offset := re.search(r"([+-])([01]\d):?([0-5]\d)?", text):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return [("stated", timezone(size if offset[1] == "+" else -size))]
@@ -139,14 +149,14 @@ def _zones(text: str, moment: datetime) -> list[tuple[str, tzinfo | None]]:
     return [("local", moment.tzinfo), ("utc", UTC)]
 
 
-def _since_midnight(text: str) -> timedelta:
+def since_midnight(text: str) -> timedelta:
     hour, minute, *rest = map(int, re.findall(r"\d\d?", text))
     if half := re.search("[AP]", text.upper()):
         hour = hour % 12 + (12 if half[0] == "P" else 0)
     return timedelta(hours=hour, minutes=minute, seconds=rest[0] if rest else 0)
 
 
-def _orders(text: str, day: date) -> set[str]:
+def orders_spelling(text: str, day: date) -> set[str]:
     """The orders of year, month and day in which the text spells this day."""
     if not text:
         return {""}
@@ -156,7 +166,7 @@ def _orders(text: str, day: date) -> set[str]:
     fields = {"y": (day.year, day.year % 100), "m": (day.month,), "d": (day.day,)}
     orders: tuple[str, ...] = ("ymd", "dmy", "mdy", "ym")
     if month := re.search(_MONTH, text):
-        same_month = month[0][:3].title() == _MONTHS[day.month - 1][:3]
+        same_month = month[0][:3].title() == MONTHS[day.month - 1][:3]
         # Alone beside a month, a number under 100 is a day.
         fields["y"] = fields["y"][: len(numbers)]
         orders = ("dy", "d", "y") if same_month else ()

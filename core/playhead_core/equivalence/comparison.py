@@ -14,6 +14,10 @@ from playhead_core.equivalence.leeway import Leeway
 from playhead_core.equivalence.pairing import Gap, Kind, Pair
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.redacted import RedactedUrls
+from playhead_core.equivalence.results import calls
+from playhead_core.equivalence.results.calls import Invocation
+from playhead_core.equivalence.results.comparison import Results
+from playhead_core.equivalence.results.lines import Drift
 from playhead_core.equivalence.rules import Occasion, Rules
 from playhead_core.equivalence.view import View, Viewer
 from playhead_core.exchange import Channel, Exchange, Request
@@ -32,6 +36,8 @@ class Difference(NamedTuple):
     new: Json
     # For two texts: the first place where they part that no rule explains.
     gap: Gap | None = None
+    # For two results of a tool: the lines that differ.
+    drift: Drift | None = None
 
 
 class Comparison(NamedTuple):
@@ -41,6 +47,10 @@ class Comparison(NamedTuple):
     # The messages found equivalent, which need not be compared again once this is accepted.
     alike: list[tuple[int, int]]
     when: Occasion
+    # How tools' results differ where the user allows that.
+    drifts: Sequence[Drift] = ()
+    # The names of the rules of noise that were needed.
+    noise: Sequence[str] = ()
 
 
 class Equivalence:
@@ -59,17 +69,16 @@ class Equivalence:
         headers_known = "import" not in (recorded.opening.mode, live.mode)
         # The rules of the agent's profile.
         self.agents = profiles.profile(None if exact else live.setup.agent).matching
-        self._viewer = Viewer(
-            live.setup, recorded.exchanges, self.agents.ignore, headers_known=headers_known
-        )
+        self._viewer = Viewer(live.setup, self.agents.ignore, headers_known=headers_known)
         imported = recorded.exchanges if recorded.opening.mode == "import" else []
         self._redacted = RedactedUrls(self._viewer, imported)
         self._rules = Rules(
-            recorded, live, secrets, self._viewer.uuids, self.agents.varies, exact=exact
+            recorded, live, secrets, self._viewer.sent, self.agents.varies, exact=exact
         )
         self._alike: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
         self.rebinder = Rebinder({} if exact else self._rules.folders.expected)
+        self.results = Results(recorded, live.setup, self._rules, self.rebinder)
 
     def recorded_view(self, exchange: Exchange) -> View:
         return self._viewer.view(exchange.channel, exchange.request, exchange.at_ms, exchange.seq)
@@ -85,11 +94,11 @@ class Equivalence:
         # The digest tells `true` from 1, which Python takes for equal.
         if old.digest == new.digest and old.fields == new.fields:
             return Comparison(differences, pairs, [], when)
-        walk = _Walk(self._rules, self._alike, when, reads_json_text=old.channel == "model")
+        walk = _Walk(self._rules, self._alike, when, self.results if old.channel == "model" else None)
         walk.pairs += pairs
         found = walk.requests(old.fields, new.fields, thorough=most > 1)
         differences += islice(found, most - len(differences))
-        return Comparison(differences, walk.pairs, walk.alike, when)
+        return Comparison(differences, walk.pairs, walk.alike, when, walk.drifts, walk.noise)
 
     def _kept_port(self, old: str, new: str) -> tuple[list[Difference], list[Pair]]:
         """An upstream that kept its port is paired too, so that no other can take its place."""
@@ -102,8 +111,15 @@ class Equivalence:
     ) -> Comparison:
         """Every difference between any two values of the two runs, such as arguments or texts."""
         when = Occasion(old_at_ms, new_at_ms)
-        walk = _Walk(self._rules, set(), when, reads_json_text=False)
+        walk = _Walk(self._rules, set(), when)
         return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], when)
+
+    def compare_results(self, call: Invocation, old: Json, new: Json, when: Occasion) -> Comparison:
+        """Compare two results of a tool. There is one difference if they drift, allowed or not."""
+        pairs: list[Pair] = []
+        drift, noise = self.results.compare(call, old, new, pairs, when)
+        differences = [Difference((), old, new, drift=drift)] if drift.changes else []
+        return Comparison(differences, pairs, [], when, noise=noise)
 
     def bridges(self, old_at_ms: float, new_at_ms: float) -> text.Bridges:
         """The rules, for a walk of the caller's own over two texts."""
@@ -111,7 +127,7 @@ class Equivalence:
 
     def leeway(self, recorded: Sequence[View]) -> Leeway:
         """How far the rules could reach in the recorded requests, all of which are given."""
-        return self._rules.leeway([view.fields for view in recorded])
+        return Leeway([view.fields for view in recorded], self._rules, self.results.table)
 
     def is_redacted(self, recorded: View) -> bool:
         """Whether it is compared as if sent to another URL than its view has."""
@@ -131,17 +147,27 @@ class Equivalence:
 
 class _Walk:
     def __init__(
-        self, rules: Rules, settled: set[tuple[int, int]], when: Occasion, *, reads_json_text: bool
+        self,
+        rules: Rules,
+        settled: set[tuple[int, int]],
+        when: Occasion,
+        results: Results | None = None,
     ) -> None:
+        """`results` is given for a request to a model."""
         self.pairs: list[Pair] = []
         self.alike: list[tuple[int, int]] = []
+        self.drifts: list[Drift] = []
+        self.noise: list[str] = []
         self._rules = rules
+        self._results = results
         self._settled = settled
         self._when = when
         # The recorded request's body, if it is an object.
         self._body: JsonObject = {}
+        # The recorded list of messages that is being compared, and which of them.
+        self._messages: tuple[list[Json], Json] = [], None
         # To a model, JSON in a string is the same however it is spaced. To a file, it is not.
-        self._reads_json_text = reads_json_text and not rules.exact
+        self._reads_json_text = results is not None and not rules.exact
 
     def requests(self, old: JsonObject, new: JsonObject, *, thorough: bool) -> Iterator[Difference]:
         self._body = old["body"] if isinstance(old["body"], dict) else {}
@@ -152,8 +178,8 @@ class _Walk:
                 deferred.append(difference)
             else:
                 yield difference
-        for path, old_text, new_text, _ in deferred:
-            yield from self._texts(old_text, new_text, path, thorough)
+        for each in deferred:
+            yield from self._texts(each.old, each.new, each.path, thorough)
 
     def values(
         self, old: Json, new: Json, path: JsonPath, *, thorough: bool
@@ -163,7 +189,8 @@ class _Walk:
         if isinstance(old, str) and isinstance(new, str):
             yield from self._texts(old, new, path, thorough)
         elif isinstance(old, dict) and isinstance(new, dict):
-            yield from self._objects(old, new, path, thorough)
+            found = self._objects(old, new, path, thorough)
+            yield from self._beyond_noise(found, old, new, path) if self._results else found
         elif isinstance(old, list) and isinstance(new, list):
             yield from self._lists(old, new, path, thorough)
         elif type(old) in (int, float) and type(new) in (int, float):
@@ -172,6 +199,39 @@ class _Walk:
                 yield Difference(path, old, new)
         elif type(old) is not type(new) or old != new:
             yield Difference(path, old, new)
+
+    def _beyond_noise(
+        self, found: Iterator[Difference], old: JsonObject, new: JsonObject, path: JsonPath
+    ) -> Iterator[Difference]:
+        """Yield the differences of two objects. If they are a tool's results, only their drift.
+
+        The general rules go first, since they are much cheaper and mostly enough.
+        """
+        is_compared = False
+        for difference in found:
+            key = difference.path[len(path)]
+            is_inside = key in (*calls.CONTENT_KEYS, *calls.STATUS_KEYS) and not difference.drift
+            if is_inside and is_compared:
+                continue
+            call = is_inside and self._answered_call(old, new, path)
+            if not (call and self._results):
+                yield difference
+                continue
+            is_compared = True
+            drift, noise = self._results.compare_objects(call, old, new, self.pairs, self._when, path)
+            self.noise += noise
+            if drift.changes and self._results.allows(drift):
+                self.drifts.append(drift)
+            elif drift.changes:
+                yield Difference((*path, key), old.get(key), new.get(key), drift=drift)
+
+    def _answered_call(self, old: JsonObject, new: JsonObject, path: JsonPath) -> Invocation | None:
+        if not (self._results and calls.may_hold_result(path)):
+            return None
+        messages, current = self._messages
+        at = next((at for at, each in enumerate(messages) if each is current), -1)
+        history = messages[: at + 1] or [old]
+        return self._results.answered_call(self._when.old_seq, history, old, new, path[-1])
 
     def _explain(self, old: str, new: str, path: JsonPath) -> Gap | None:
         """Pair what differs, or return where that fails."""
@@ -225,6 +285,8 @@ class _Walk:
         for index, old_item, new_item in self._aligned(old, new):
             if old_item is new_item or (id(old_item), id(new_item)) in self._settled:
                 continue
+            if not any(isinstance(step, int) for step in path):
+                self._messages = old, old_item
             differs = False
             for difference in self.values(old_item, new_item, (*path, index), thorough=thorough):
                 differs = True

@@ -44,6 +44,8 @@ _NAME_IN_PATH = re.compile(f"/({_NAME.pattern})")
 _EXTENSION = re.compile(r"\.[a-z]\w{0,4}\Z")
 _TEMP_NAME = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|\.tmp[A-Za-z0-9]{6}")
 _PYTEST = re.compile(r"pytest-of-[\w.-]+|pytest-\d+|popen-gw\d+")
+# A test's `tmp_path`: its session, its worker if there is one, and its name with a counter.
+_TMP_PATH = re.compile(r"(?<=/)pytest-\d+(?:/popen-gw\d+)?(?:(/\w{0,29}?[^\W\d]|/\w{30})\d+(?!\w))?")
 # What mkdtemp appends in Python, in Node and C, and in the mktemp command.
 _RANDOM_ENDS = {
     8: re.compile(r"[a-z0-9_]+"),

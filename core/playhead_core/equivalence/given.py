@@ -1,19 +1,22 @@
 """What earlier replies gave the agent. That is data, however much it looks like noise."""
 
+import math
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from playhead_core import framing
 from playhead_core.deltas import Lane, deltas, payload
 from playhead_core.equivalence.ids import UUID
-from playhead_core.exchange import Exchange
+from playhead_core.exchange import Exchange, body_bytes
 from playhead_core.jsonvalue import Json
 
 _CONTEXT = 8
 _LARGEST_READ = 1 << 22
 # Text is compared by its letters and digits, since quoting changes as it is passed around.
 _PUNCTUATION = re.compile(r"\\[nrt]|[\W_]+")
+_WORD = re.compile(r"[^\W_]+")
 _DIGITS = re.compile(r"(?=(\d{5}))")
 _NOW = re.compile(r"today|current|\bnow\b|date:|time:", re.IGNORECASE)
 
@@ -21,8 +24,9 @@ _NOW = re.compile(r"today|current|\bnow\b|date:|time:", re.IGNORECASE)
 class Given:
     """Reads the recorded replies only when asked, and only as far as it is asked."""
 
-    def __init__(self, exchanges: Sequence[Exchange]) -> None:
+    def __init__(self, exchanges: Sequence[Exchange], *, by_models: bool = True) -> None:
         self._exchanges = exchanges
+        self._by_models = by_models
         # A line for each reply, and how long that was before each.
         self._text = bytearray()
         self._ends = [0]
@@ -31,9 +35,11 @@ class Given:
         # The first exchange whose reply held each UUID, and each short string as a whole value.
         self._first_seen: dict[str, int] = {}
 
-    def has_id(self, uuid: str, before_seq: int) -> bool:
+    def has_id(self, word: str, before_seq: int) -> bool:
         self._read(before_seq)
-        return self._first_seen.get(uuid, before_seq) < before_seq
+        if self._first_seen.get(word, before_seq) < before_seq:
+            return True
+        return not UUID.fullmatch(word) and self._first_reply_with(_bare(word)) < before_seq
 
     def has_reading(self, text: str, start: int, stop: int, before_seq: int) -> bool:
         """A reply may mention today by chance, so the words beside the date must agree too."""
@@ -46,16 +52,28 @@ class Given:
         trail = _bare(text[stop : stop + 4 * _CONTEXT])[:_CONTEXT]
         bare = _bare(reading)
         phrases = {lead + bare, bare + trail} - {bare} or {bare}
-        return any(
-            self._text.find(phrase.encode(), 0, self._ends[min(before_seq, len(self._ends) - 1)])
-            >= 0
-            for phrase in phrases
-            if self._digits.issuperset(_DIGITS.findall(phrase))
-        )
+        seq = min(map(self._first_reply_with, phrases))
+        return seq < before_seq and not self._was_told(int(seq), text[:start][-80:], reading)
+
+    def _first_reply_with(self, phrase: str) -> float:
+        """Return its `seq`, or infinity if none that was read has the phrase."""
+        may_be_there = self._digits.issuperset(_DIGITS.findall(phrase))
+        at = self._text.find(phrase.encode()) if may_be_there else -1
+        return bisect_right(self._ends, at) - 1 if at >= 0 else math.inf
+
+    def _was_told(self, seq: int, lead: str, reading: str) -> bool:
+        """Tell whether a model only repeated a reading that its request had after the same words."""
+        exchange = self._exchanges[seq]
+        if exchange.channel != "model":
+            return False
+        words = _WORD.findall(lead)[-2:]
+        told = _bare(body_bytes(exchange.request.body).decode(errors="replace"))
+        return bool(words) and _bare("".join(words) + reading) in told
 
     def _read(self, before_seq: int) -> None:
         for exchange in self._exchanges[len(self._ends) - 1 : before_seq]:
-            strings = list(_strings_of(exchange))
+            is_read = self._by_models or exchange.channel != "model"
+            strings = list(_strings_of(exchange)) if is_read else []
             text = "\n".join(strings)
             whole_values = (string for string in strings if len(string) <= 64)
             for value in (*whole_values, *(found[0] for found in UUID.finditer(text))):

@@ -11,6 +11,12 @@ from playhead_core.secrets import PLACEHOLDER, Secrets
 _HEX = "[0-9a-fA-F]"
 UUID = re.compile(rf"(?<!{_HEX}){_HEX}{{8}}(-?)(?:{_HEX}{{4}}\1){{3}}{_HEX}{{12}}(?!{_HEX})")
 LOOPBACK_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:))\d{1,5}(?!\d)")
+COMMIT = re.compile(r"(?:(?<![0-9A-Za-z])|(?<=-g)|(?<=\\n))[0-9a-f]{7,40}(?![0-9A-Za-z])")
+PID = re.compile(r"(?<![\d.])\d{1,7}(?!\d)")
+# Each of these kinds can be found by its shape, however many of them a run has paired.
+SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.COMMIT: COMMIT, Kind.PID: PID}
+# Letters and digits mixed, as in most opaque ids.
+MAY_BE_ID = re.compile(r"(?<![0-9A-Za-z])(?=[A-Za-z]{0,63}\d)(?=\d{0,63}[A-Za-z])[0-9A-Za-z]{6,}")
 
 _SUBJECT = r"(?i:run|session|request|trace|thread|conversation)"
 _ID_WORD = r"[\s_-]?(?i:uuid|identifier|id)"
@@ -21,13 +27,16 @@ _OTHER_OWNER = re.compile(
     r"|billing|leave|feature|access|email|mail|forum|slack|training|test|pipeline) \Z",
     re.IGNORECASE,
 )
+# What SDKs call the token that they make up for each request, so that it is safe to retry.
+_IDEMPOTENCY = r"(?i:client_?(?:request_?)?token|idempotency[_-]?(?:key|token)|caller_?reference)"
 # The label, then perhaps "is", punctuation, and a prefix of the id's own such as `run_`.
 _LABEL_BEFORE = re.compile(
     rf"(?:(?<![\w-])|(?<=\\n)|(?<=--)){_OWNER}"
-    rf"(?:{_SUBJECT}(?:{_ID_WORD}(?: is)?|(?=\\*[\"']? ?[:=>_-]))|(?i:session|trace|conversation))"
+    rf"(?:{_SUBJECT}(?:{_ID_WORD}(?: is)?|(?=\\*[\"']? ?[:=>_-]))|(?i:session|trace|conversation)"
+    rf"|{_IDEMPOTENCY})"
     r"\W{0,8}(?:[a-z]{0,8}[_-])?\Z"
 )
-_LABEL_KEY = re.compile(rf"{_OWNER}{_SUBJECT}(?:{_ID_WORD})?")
+_LABEL_KEY = re.compile(rf"{_OWNER}{_SUBJECT}(?:{_ID_WORD})?|{_IDEMPOTENCY}")
 _METADATA_KEYS = frozenset({"metadata", "_meta", "client_metadata", "user", "safety_identifier"})
 _TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
 _MAY_BE_ID_OR_PORT = re.compile(r"[0-9a-fA-F-]{32,}|(?:127\.0\.0\.1|localhost|\[::1\]):\d+")

@@ -9,40 +9,34 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from playhead_core import jsonvalue
+from playhead_core.dialects.shapes import mapping
 from playhead_core.equivalence import clock, ids, places
-from playhead_core.equivalence.folders import Folders
-from playhead_core.equivalence.pairing import RANDOM_NAMES, Pairs
+from playhead_core.equivalence.pairing import RANDOM_NAMES, SHORT_HASH, Kind
+from playhead_core.equivalence.results import calls
+from playhead_core.equivalence.results.noise import NoiseTable
+from playhead_core.equivalence.rules import Rules
 from playhead_core.equivalence.text import Span
 from playhead_core.errors import LimitError
-from playhead_core.jsonvalue import Json
-from playhead_core.profiles.schema import Place
+from playhead_core.jsonvalue import Json, dig
 
 _WORD = re.compile(r"\w+")
+_ALPHANUMERIC = re.compile(r"[0-9A-Za-z]+")
 # A letter that no language uses. In place of what may differ, it spoils each word that it touches.
 _BLOT = "\u01bb"
 
 
 class Leeway:
-    def __init__(
-        self,
-        recorded: Sequence[Json],
-        folders: Folders,
-        volatile: Sequence[re.Pattern[str]],
-        varying: Sequence[Place],
-        pairs: Pairs,
-    ) -> None:
+    def __init__(self, recorded: Sequence[Json], rules: Rules, noise: NoiseTable) -> None:
         self._recorded = recorded
-        self._folders = folders
-        self._volatile = volatile
-        self._varying = varying
-        self._pairs = pairs
-        self._names_checked = dict.fromkeys(RANDOM_NAMES, 0)
+        self._rules = rules
+        self._noise = noise
+        self._names_checked = dict.fromkeys((*RANDOM_NAMES, Kind.COMMIT, Kind.PID), 0)
 
     def is_outgrown(self) -> bool:
-        """Whether a live reply has paired a name that was not foreseen here."""
+        """Whether the run has paired a name that was not foreseen here."""
         for kind, checked in self._names_checked.items():
-            settled = self._pairs.of_kind(kind)
-            if any(pair.old not in self._random_names for pair in settled[checked:]):
+            settled = self._rules.pairs.of_kind(kind)
+            if any(self.fixed_words(pair.old) - words_in(pair.new) for pair in settled[checked:]):
                 return True
             self._names_checked[kind] = len(settled)
         return False
@@ -52,7 +46,7 @@ class Leeway:
 
     def fixed_words(self, value: Json) -> set[str]:
         words: set[str] = set()
-        for leaf in _leaves(value):
+        for leaf in (leaf for leaf, varies in self._marked_leaves(value) if not varies):
             if isinstance(leaf, str):
                 found = {word for word in _WORD.findall(self._blotted(leaf)) if _BLOT not in word}
                 # JSON in a string may match as text, or by its values however they are spelt.
@@ -70,18 +64,48 @@ class Leeway:
         return _BLOT.join([*pieces, text[at:]])
 
     def _spans(self, text: str) -> Iterator[Span]:
-        yield from ids.leeway(text, self._volatile)
+        yield from ids.leeway(text, self._rules.volatile)
         yield from clock.leeway(text)
-        yield from self._folders.leeway(text, self._random_names)
-        yield from places.leeway(text, self._varying)
+        yield from self._rules.folders.leeway(text, self._random_names)
+        yield from places.leeway(text, self._rules.varying)
+        if made := self._first_in_results:
+            words = _ALPHANUMERIC.finditer(text)
+            yield from (each.span() for each in words if each[0][:SHORT_HASH] in made)
+
+    def _marked_leaves(self, value: Json) -> Iterator[tuple[str | float, bool]]:
+        """Yield each leaf, and whether it may differ as a whole: in a result, or as a call's id."""
+        waiting = [(value, False)]
+        for each, varies in waiting:
+            if isinstance(each, dict | list):
+                for key, item in each.items() if isinstance(each, dict) else enumerate(each):
+                    is_call_id = key in calls.CALL_ID_KEYS or (key == "id" and calls.is_call(each))
+                    is_result = isinstance(item, dict) and calls.is_result(item, key)
+                    waiting.append((item, varies or is_call_id or is_result))
+            elif type(each) in (str, int, float):
+                yield each, varies or self._noise.may_be_result(str(each))
+
+    @cached_property
+    def _first_in_results(self) -> set[str]:
+        """The beginnings of the words that results brought into the run, which may be new ids."""
+        known: set[str] = set()
+        made: set[str] = set()
+        read: set[int] = set()
+        for fields in self._recorded:
+            lists = [each for each in mapping(dig(fields, "body")).values() if isinstance(each, list)]
+            unread = [item for each in lists for item in each if id(item) not in read]
+            read.update(map(id, unread))
+            leaves = list(self._marked_leaves(unread))
+            made |= _beginnings(leaf for leaf, varies in leaves if varies) - known
+            known |= _beginnings(leaf for leaf, _ in leaves)
+        return made
 
     @cached_property
     def _random_names(self) -> set[str]:
         """Once paired in one request, these may differ anywhere in any other."""
-        of_ids = [place for place in self._varying if place.is_id]
+        of_ids = [place for place in self._rules.varying if place.is_id]
         names: set[str] = set()
         for text in _distinct_texts(self._recorded):
-            names.update(self._folders.temp_names_in(text))
+            names.update(self._rules.folders.temp_names_in(text))
             names.update(text[start:stop] for start, stop in places.leeway(text, of_ids))
         return names
 
@@ -95,6 +119,10 @@ def words_in(value: Json) -> set[str]:
         else:
             words.add(_spelt(leaf))
     return words
+
+
+def _beginnings(leaves: Iterable[str | float]) -> set[str]:
+    return {word[:SHORT_HASH] for leaf in leaves for word in _ALPHANUMERIC.findall(str(leaf))}
 
 
 def _leaves(value: Json) -> Iterator[str | float]:

@@ -19,11 +19,20 @@ class Kind(StrEnum):
     # At the places that an agent's profile names.
     AGENTS_ID = "agent's id"
     AGENTS_FACT = "machine fact or timing"
+    # A tool call's id that the client made, since the model gave none.
+    CALL_ID = "call id"
+    # These are first met in a tool's result.
+    OPAQUE_ID = "opaque id"
+    COMMIT = "commit"
+    PID = "process id"
+    MOVED_DATE = "relative date"
 
 
-_ONE_TO_ONE = frozenset({Kind.CREDENTIAL, Kind.PORT, Kind.TEMP_NAME, Kind.ID, Kind.AGENTS_ID})
+_MANY_TO_MANY = (Kind.FOLDER, Kind.CLOCK, Kind.VOLATILE, Kind.AGENTS_FACT, Kind.MOVED_DATE)
 # Once paired in their place, these may stand anywhere.
-RANDOM_NAMES = (Kind.TEMP_NAME, Kind.AGENTS_ID)
+RANDOM_NAMES = (Kind.TEMP_NAME, Kind.AGENTS_ID, Kind.OPAQUE_ID)
+# A commit is known by this many digits of its hash, however many are shown.
+SHORT_HASH = 7
 
 
 class Pair(NamedTuple):
@@ -32,6 +41,14 @@ class Pair(NamedTuple):
     new: str
     # Where the two were met.
     path: JsonPath = ()
+    # The rule of noise that paired them, in a tool's result.
+    rule: str | None = None
+
+    @property
+    def identities(self) -> tuple[str, str]:
+        """What the old and the new value are known by, in all their spellings."""
+        length = SHORT_HASH if self.kind is Kind.COMMIT else None
+        return self.old[:length], self.new[:length]
 
 
 class Gap(NamedTuple):
@@ -58,33 +75,38 @@ class Pairs:
     """The pairs that a run has settled on."""
 
     def __init__(self) -> None:
-        self._new_of: dict[tuple[Kind, str], Pair] = {}
+        self._new_of: dict[tuple[Kind, str], str] = {}
         self._old_of: dict[tuple[Kind, str], str] = {}
         self._by_kind: dict[Kind, list[Pair]] = {kind: [] for kind in Kind}
 
     def of_kind(self, kind: Kind) -> list[Pair]:
         return self._by_kind[kind]
 
-    def new_for(self, kind: Kind, old: str) -> str | None:
-        return pair.new if (pair := self._new_of.get((kind, old))) else None
-
-    def holds(self, pair: Pair) -> bool:
-        return self.new_for(pair.kind, pair.old) == pair.new
+    def holds(self, pair: Pair, pending: Iterable[Pair] = ()) -> bool:
+        """Tell whether the two values are paired already, for good or in this comparison."""
+        old, new = both = pair.identities
+        return self._new_of.get((pair.kind, old)) == new or any(
+            it.kind is pair.kind and it.identities == both for it in pending
+        )
 
     def allows(self, pair: Pair, pending: Iterable[Pair] = ()) -> bool:
         """False if the pair would make two values of one, or one of two."""
-        kind, old, new, _ = pair
+        kind, (old, new) = pair.kind, pair.identities
+        if kind in _MANY_TO_MANY:
+            return True
+        others = [it.identities for it in pending if it.kind is kind]
+        if self._new_of.get((kind, old), new) != new:
+            return False
         if kind is Kind.CREDENTIAL and not is_distinctive(new):
             # The same dummy is often given for every key.
-            pending = [it for it in pending if it.old == old]
-            return self.new_for(kind, old) in (None, new) and all(it.new == new for it in pending)
-        return kind not in _ONE_TO_ONE or (
-            self.new_for(kind, old) in (None, new)
-            and self._old_of.get((kind, new), old) == old
-            and all((it.old == old) == (it.new == new) for it in pending if it.kind is kind)
+            return all(now == new for was, now in others if was == old)
+        return self._old_of.get((kind, new), old) == old and all(
+            (was == old) == (now == new) for was, now in others
         )
 
     def add(self, pair: Pair) -> None:
-        if self._new_of.setdefault((pair.kind, pair.old), pair) is pair:
+        old, new = pair.identities
+        if (pair.kind, old) not in self._new_of:
+            self._new_of[pair.kind, old] = new
             self._by_kind[pair.kind].append(pair)
-        self._old_of.setdefault((pair.kind, pair.new), pair.old)
+        self._old_of.setdefault((pair.kind, new), old)

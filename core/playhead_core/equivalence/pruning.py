@@ -1,21 +1,14 @@
 """Takes out of a request what matching is not to look at."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from playhead_core import dialects
 from playhead_core.errors import PlayheadError
-from playhead_core.exchange import Exchange
-from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+from playhead_core.jsonvalue import Json, JsonPath
 
 if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathQuery
-
-# Where each dialect's tool results name their call, and the fields that hold the result itself.
-_CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
-_RESULT_KEYS = ("content", "output", "response", "result")
 
 
 def without(value: Json, paths: Iterable[JsonPath]) -> Json:
@@ -75,44 +68,3 @@ def compile_jsonpath(query: str) -> "JSONPathQuery":
     except jsonpath_rfc9535.JSONPathError as error:
         cause = str(error).partition("\n")[0]
         raise PlayheadError(f"{query!r} is not a JSONPath: {cause}") from None
-
-
-def called_tools(recorded: Sequence[Exchange]) -> dict[str, str]:
-    """Tools by call id. Read from replies, since a request may leave its history on the server."""
-    return {
-        call.id or call.name: call.name
-        for exchange in recorded
-        if (dialect := dialects.recognise(exchange.request))
-        for call in dialects.read_reply(dialect, exchange).message.tool_uses
-    }
-
-
-class ToolResults:
-    """Finds where a model request reports the results of the named tools, in any dialect."""
-
-    def __init__(self, names: Sequence[str], called: Mapping[str, str]) -> None:
-        self._names = names
-        self._call_ids = {call_id for call_id, tool in called.items() if is_among(tool, names)}
-
-    def __call__(self, body: Json) -> Iterator[JsonPath]:
-        waiting: list[tuple[JsonPath, Json]] = [((), body)]
-        while waiting:
-            path, value = waiting.pop()
-            if isinstance(value, dict) and self._is_result(path, value):
-                yield from ((*path, key) for key in _RESULT_KEYS if key in value)
-            elif isinstance(value, dict | list) and path != ("tools",):
-                items = value.items() if isinstance(value, dict) else enumerate(value)
-                waiting += [((*path, key), item) for key, item in items]
-
-    def _is_result(self, path: JsonPath, value: JsonObject) -> bool:
-        if path[-1:] == ("functionResponse",) or value.get("role") in ("tool", "function"):
-            name = value.get("name") or value.get("tool_name")
-            if isinstance(name, str) and is_among(name, self._names):
-                return True
-        ids = (dig(value, key) for key in _CALL_ID_KEYS)
-        return any(isinstance(each, str) and each in self._call_ids for each in ids)
-
-
-def is_among(tool: str, names: Sequence[str]) -> bool:
-    """By a name or a glob, with or without the prefix that an agent gives a server's tools."""
-    return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"*__{name}") for name in names)

@@ -8,16 +8,20 @@ from typing import NamedTuple
 from playhead_core import editing, framing, jsonvalue
 from playhead_core.editing import Edit
 from playhead_core.equivalence.folders import stands_alone
-from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
-from playhead_core.equivalence.pairing import RANDOM_NAMES, Kind, Pair
+from playhead_core.equivalence.ids import SHAPES
+from playhead_core.equivalence.pairing import RANDOM_NAMES, SHORT_HASH, Kind, Pair
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
 from playhead_core.stream_editing import edit_events
 
-# These have a shape, so finding them costs the same however many a run has paired.
-_SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.CREDENTIAL: PLACEHOLDER}
+_SHAPES = SHAPES | {Kind.CREDENTIAL: PLACEHOLDER}
+# A process id is an ordinary number, and so is rebound only after words that ask for one.
+_BEFORE_PID = re.compile(
+    r"(?:\b(?:kill|wait|ps|lsof|renice|pstree|strace|top)(?: [\w-]+)* |/proc/"
+    r"|(?i:pid|process(?: id)?)\W{1,5})\Z"
+)
 _ESCAPES = (b"\\u", b"\\/")
 
 
@@ -35,7 +39,7 @@ class Rebinder:
         self._named = {old: Pair(Kind.FOLDER, old, new) for old, new in expected_folders.items()}
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
-        self._moved = self._find_moved()
+        self._moved = {each for pair in self._named.values() for each in _moved(pair)}
         # Holds until another pair is known.
         self._prepared: _Prepared | None = None
 
@@ -53,6 +57,9 @@ class Rebinder:
             new_for = self._by_shape.setdefault(pair.kind, {})
             if new_for.get(pair.old) != pair.new:
                 new_for[pair.old], self._prepared = pair.new, None
+                # A reply may shorten a hash.
+                for length in range(SHORT_HASH, len(pair.old)) if pair.kind is Kind.COMMIT else ():
+                    new_for[pair.old[:length]] = pair.new[:length]
         elif pair.kind in (Kind.FOLDER, *RANDOM_NAMES):
             if pair.old in self._unproven or pair.old not in self._named:
                 self._name(pair)
@@ -75,7 +82,7 @@ class Rebinder:
             spans += [
                 (*found.span(), Pair(kind, found[0], new_for[found[0]]))
                 for found in _SHAPES[kind].finditer(text)
-                if found[0] in new_for
+                if found[0] in new_for and (kind is not Kind.PID or _is_pid(found))
             ]
         edits, at = [], 0
         for start, stop, pair in sorted(spans):
@@ -87,6 +94,14 @@ class Rebinder:
 
     def rebind_text(self, text: str) -> str:
         return text if self.is_idle else editing.edit_text(text, self.find)
+
+    def preview(self, text: str) -> str:
+        """Return the text rebound, without counting it as a reply."""
+        used, self.used = self.used, {}
+        try:
+            return self.rebind_text(text)
+        finally:
+            self.used = used
 
     def prepare(self, frames: Sequence[Frame]) -> None:
         """Do the work for a reply that is likely to be next. It counts once `rebind` is asked."""
@@ -133,12 +148,9 @@ class Rebinder:
         )
 
     def _name(self, pair: Pair) -> None:
-        self._named[pair.old] = pair
-        self._moved, self._prepared = self._find_moved(), None
-
-    def _find_moved(self) -> set[str]:
-        olds = {pair.old for pair in self._named.values() if pair.old != pair.new}
-        return olds | {json.dumps(old, ensure_ascii=False)[1:-1] for old in olds}
+        self._moved -= _moved(self._named.get(pair.old, pair))
+        self._moved |= _moved(pair)
+        self._named[pair.old], self._prepared = pair, None
 
     def _named_spans(self, text: str) -> list[tuple[int, int, Pair]]:
         """Of folders that overlap, the longest: the working folder may lie inside the home."""
@@ -154,6 +166,16 @@ class Rebinder:
             if start >= at:
                 spans.append((start, at := start - negative_length, pair))
         return spans
+
+
+def _moved(pair: Pair) -> set[str]:
+    """Return how JSON may spell the old value, unless that stays as it is."""
+    escaped = json.dumps(pair.old, ensure_ascii=False)[1:-1]
+    return set() if pair.old == pair.new else {pair.old, escaped}
+
+
+def _is_pid(number: re.Match[str]) -> bool:
+    return bool(_BEFORE_PID.search(number.string, max(0, number.start() - 60), number.start()))
 
 
 def _may_hide_text(data: bytes, stream: framing.Framing) -> bool:

@@ -5,14 +5,16 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import clock, ids, places
+from playhead_core.equivalence import clock, ids, places, relative_dates
 from playhead_core.equivalence.folders import Folders
 from playhead_core.equivalence.given import Given
-from playhead_core.equivalence.leeway import Leeway
 from playhead_core.equivalence.pairing import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
+from playhead_core.equivalence.results.calls import is_call_id
+from playhead_core.equivalence.text import Span
+from playhead_core.equivalence.view import Sent
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
-from playhead_core.jsonvalue import Json, JsonPath
+from playhead_core.jsonvalue import JsonPath
 from playhead_core.profiles.schema import Place
 from playhead_core.run_info import Opening
 from playhead_core.secrets import Secrets
@@ -33,7 +35,7 @@ class Rules:
         recorded: Cassette,
         live: Opening,
         secrets: Secrets,
-        uuids: tuple[set[str], set[str]],
+        sent: tuple[Sent, Sent],
         varying: Sequence[Place],
         *,
         exact: bool,
@@ -43,15 +45,16 @@ class Rules:
         self.folders = Folders(recorded.opening.surroundings, live.surroundings)
         self._openings = (recorded.opening, live)
         self._secrets = secrets
-        self._recorded_uuids, self._live_uuids = uuids
-        self._varying = varying
+        self._recorded_sent, self._live_sent = sent
+        self.varying = varying
         self._given = Given(recorded.exchanges)
-        self._volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
+        self._given_by_servers = Given(recorded.exchanges, by_models=False)
+        self.volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
         self._own_readings: set[tuple[JsonPath | None, str]] = set()
         self._known_readings: set[tuple[str, str]] = set()
         # On each side: the run's start, and when those readings were first sent.
-        self._reading_times = self._moments()
+        self._reading_times = self.moments()
         upstreams = (address(exchange.request.url) for exchange in recorded.exchanges)
         self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
 
@@ -65,7 +68,7 @@ class Rules:
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
                     for times, moments in zip(
-                        self._reading_times, self._moments(when), strict=True
+                        self._reading_times, self.moments(when), strict=True
                     ):
                         times += moments[1:]
 
@@ -75,17 +78,37 @@ class Rules:
             found += self.folders.bridges(gap)
             found += self._settled_name_bridges(gap, pending)
             found += self._id_bridges(gap, pending, when)
+            found += self._call_id_bridges(gap, pending, when)
             found += self._clock_bridges(gap, when)
-            found += ids.volatile_bridges(gap, self._volatile)
-            found += places.bridges(gap, self._varying)
+            found += self._settled_date_bridges(gap, pending)
+            found += ids.volatile_bridges(gap, self.volatile)
+            found += places.bridges(gap, self.varying)
         return [bridge for bridge in found if self.pairs.allows(bridge.pair, pending)]
 
-    def leeway(self, recorded: Sequence[Json]) -> Leeway:
-        return Leeway(recorded, self.folders, self._volatile, self._varying, self.pairs)
+    def moved_date_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
+        """Yield the ways to read the gap as a date that a tool worked out from its clock."""
+        for start, pair in relative_dates.bridges(gap, *self.moments(when)):
+            stop = start + len(pair.old)
+            if not self._given_by_servers.has_reading(gap.old, start, stop, when.old_seq):
+                yield Bridge(start, pair)
+
+    def is_made_up(self, pair: Pair, when: Occasion) -> bool:
+        """Tell whether each run made up its id: the other never sent it, and no reply gave it."""
+        old, new = pair.identities
+        is_shared = old in self._live_sent or new in self._recorded_sent
+        return not is_shared and not self._given.has_id(old, when.old_seq)
+
+    def volatile_spans(self, text: str) -> Iterator[Span]:
+        """Yield the parts of a text that the user, or the agent's profile, lets differ."""
+        if not self.exact:
+            yield from places.leeway(text, [each for each in self.varying if not each.is_id])
+            for pattern in self.volatile:
+                yield from (found.span() for found in pattern.finditer(text) if found[0])
 
     def may_be_explained_later(self, gap: Gap) -> bool:
-        """Whether the gap is in an id, which a label further on in the request may pair."""
-        return not self.exact and any(ids.shape_bridges(ids.UUID, Kind.ID, gap))
+        """Whether the gap is in an id, which a label or a result further on may pair."""
+        shapes = (ids.UUID, ids.MAY_BE_ID)
+        return not self.exact and any(any(ids.covering(each, gap, 64)) for each in shapes)
 
     def _exact_bridges(self, gap: Gap) -> Iterator[Bridge]:
         yield from ids.credential_bridges(gap, self._secrets)
@@ -103,24 +126,36 @@ class Rules:
             if fits and pair.kind in RANDOM_NAMES:
                 yield Bridge(start, pair)
 
+    def _settled_date_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:
+        """A relative date that a result has paired may be quoted elsewhere."""
+        if self.pairs.of_kind(Kind.MOVED_DATE):
+            for bridge in ids.shape_bridges(clock.READING, Kind.MOVED_DATE, gap):
+                if self.pairs.holds(bridge.pair, pending):
+                    yield bridge
+
     def _id_bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> Iterator[Bridge]:
-        for bridge in ids.shape_bridges(ids.UUID, Kind.ID, gap):
-            _, old, new, _ = bridge.pair
-            if self.pairs.new_for(Kind.ID, old) or any(pair.old == old for pair in pending):
-                yield bridge
-                continue
-            may_vary_here = (
-                ids.is_in_metadata(gap.path)
-                or ids.is_labelled(gap, bridge.start)
-                or self.folders.is_in_temp_path(gap.old, bridge.start)
-            )
-            # An id that both runs know is not one that each made up.
-            is_shared = old in self._live_uuids or new in self._recorded_uuids
-            if may_vary_here and not is_shared and not self._given.has_id(old, when.old_seq):
-                yield bridge
+        for kind, shape in ids.SHAPES.items():
+            for start, pair in ids.shape_bridges(shape, kind, gap):
+                may_vary_here = kind is Kind.ID and (
+                    ids.is_in_metadata(gap.path)
+                    or ids.is_labelled(gap, start)
+                    or self.folders.is_in_temp_path(gap.old, start)
+                )
+                if self.pairs.holds(pair, pending) or (
+                    may_vary_here and self.is_made_up(pair, when)
+                ):
+                    yield Bridge(start, pair)
+
+    def _call_id_bridges(
+        self, gap: Gap, pending: Sequence[Pair], when: Occasion
+    ) -> Iterator[Bridge]:
+        pair = Pair(Kind.CALL_ID, gap.old, gap.new, gap.path)
+        is_whole_id = not gap.floor and gap.old and gap.new and is_call_id(gap.path)
+        if is_whole_id and (self.pairs.holds(pair, pending) or self.is_made_up(pair, when)):
+            yield Bridge(0, pair)
 
     def _clock_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
-        found = list(clock.bridges(gap, *self._moments(when)))
+        found = list(clock.bridges(gap, *self.moments(when)))
         if not found and self._known_readings:
             found = list(clock.bridges(gap, *self._reading_times, among=self._known_readings))
         for start, pair in found:
@@ -129,7 +164,9 @@ class Rules:
             if is_own or not self._given.has_reading(gap.old, start, stop, when.old_seq):
                 yield Bridge(start, pair)
 
-    def _moments(self, *occasions: Occasion) -> tuple[list[datetime], list[datetime]]:
+    def moments(self, *occasions: Occasion) -> tuple[list[datetime], list[datetime]]:
+        """Return each run's start, and the times of these occasions in it."""
+
         def moments(opening: Opening, offsets: list[float]) -> list[datetime]:
             start = opening.started_at
             return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []

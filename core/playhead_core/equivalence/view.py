@@ -13,7 +13,7 @@ from msgspec import Struct
 from playhead_core import dialects, jsonvalue, mcp
 from playhead_core.equivalence import pruning
 from playhead_core.equivalence.ids import UUID
-from playhead_core.exchange import Channel, Exchange, Request, header, parse_body
+from playhead_core.exchange import Channel, Request, header, parse_body
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
 from playhead_core.resent import Histories, shared_length
@@ -59,23 +59,43 @@ class _Part(NamedTuple):
 
     item: Json
     number: bytes
+    serialised: bytes
     uuids: frozenset[str]
 
 
 _ITEM, _NUMBER = itemgetter(0), itemgetter(1)
 
 
+class Sent:
+    """What one run's requests have held, to tell whether an id is new to it."""
+
+    def __init__(self) -> None:
+        self._uuids: set[str] = set()
+        self._texts: set[bytes] = set()
+        self._last_fields: JsonObject = {}
+
+    def __contains__(self, word: str) -> bool:
+        if "-" in word and UUID.fullmatch(word):
+            return word in self._uuids
+        wanted = word.encode(errors="replace")
+        return any(wanted in text for text in self._texts)
+
+    def add(self, serialised: bytes, uuids: frozenset[str]) -> None:
+        self._texts.add(serialised)
+        self._uuids |= uuids
+
+    def add_fields(self, fields: JsonObject) -> None:
+        """Add what a request holds beside its messages, which is mostly what the last one held."""
+        if fields != self._last_fields:
+            self._last_fields = fields
+            for serialised in map(jsonvalue.dump, fields.values()):
+                self.add(serialised, _uuids(serialised))
+
+
 class Viewer:
     """Views for both sides. An equal message is the very same object in all of them."""
 
-    def __init__(
-        self,
-        rules: Setup,
-        recorded: Sequence[Exchange],
-        agents_noise: Sequence[str],
-        *,
-        headers_known: bool,
-    ) -> None:
+    def __init__(self, rules: Setup, agents_noise: Sequence[str], *, headers_known: bool) -> None:
         self._extra_headers = tuple(name.lower() for name in rules.match_headers)
         self._headers_known = headers_known
         self._finders: list[Callable[[Json], Iterable[JsonPath]]]
@@ -83,30 +103,28 @@ class Viewer:
         if agents_noise:
             self._finders.append(pruning.dotted_finder(agents_noise))
         self._ignored_parameters = pruning.ignored_parameters(rules.ignore)
-        if rules.volatile_results:
-            called = pruning.called_tools(recorded)
-            self._finders.append(pruning.ToolResults(rules.volatile_results, called))
         self._parts: dict[bytes, _Part] = {}
         # Holds the original too, so that its id is not given to another object.
         self._recorded_parts: dict[int, tuple[Json, _Part]] = {}
         self._recorded = Histories(self._recorded_part)
         self._live = Histories(self._live_part)
-        # The UUIDs that each side's requests have held: the recorded, then the live.
-        self.uuids: tuple[set[str], set[str]] = (set(), set())
+        # Of the recorded run, and of the live one.
+        self.sent = Sent(), Sent()
 
     def view(
         self, channel: Channel, request: Request, at_ms: float, seq: int | None = None
     ) -> View:
         body = self._body(channel, request)
-        outline = body
+        outline, rest = body, {"body": body}
         if isinstance(body, dict):
-            body, outline = dict(body), dict(body)
+            body, outline, rest = dict(body), dict(body), dict(body)
             for key, items in body.items():
                 if isinstance(items, list) and items and isinstance(items[0], dict):
                     body[key], outline[key] = self._intern(items, recorded=seq is not None)
+                    del rest[key]
         fields = self._envelope(channel, request)
         serialised = jsonvalue.dump([channel, fields, outline], sort_keys=True)
-        self.uuids[seq is None].update(_uuids(serialised))
+        self.sent[seq is None].add_fields(rest | {"": fields.copy()})
         fields["body"] = body
         shape = (channel, fields["method"], _shape(body))
         digest = blake2b(serialised, digest_size=16).digest()
@@ -122,20 +140,20 @@ class Viewer:
     def _recorded_part(self, item: Json) -> _Part:
         if (known := self._recorded_parts.get(id(item))) is None:
             known = self._recorded_parts[id(item)] = (item, self._part(item))
-            self.uuids[0].update(known[1].uuids)
+            self.sent[0].add(known[1].serialised, known[1].uuids)
         return known[1]
 
     def _live_part(self, item: Json) -> _Part:
         # A door hands on the recorded objects where it can.
         part = known[1] if (known := self._recorded_parts.get(id(item))) else self._part(item)
-        self.uuids[1].update(part.uuids)
+        self.sent[1].add(part.serialised, part.uuids)
         return part
 
     def _part(self, item: Json) -> _Part:
         serialised = jsonvalue.dump(item, sort_keys=True)
         if (part := self._parts.get(serialised)) is None:
             number = len(self._parts).to_bytes(4)
-            part = self._parts[serialised] = _Part(item, number, _uuids(serialised))
+            part = self._parts[serialised] = _Part(item, number, serialised, _uuids(serialised))
         return part
 
     def _envelope(self, channel: Channel, request: Request) -> JsonObject:

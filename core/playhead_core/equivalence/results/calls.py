@@ -15,13 +15,17 @@ from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
 
 # The fields of a result's object: those that name its call, hold its content, and flag an error.
 CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
-CONTENT_KEYS = ("content", "output", "response", "result")
+CONTENT_KEYS = ("content", "output", "response", "result", "parts")
 STATUS_KEYS = ("is_error", "status")
 
-# Where a message has the id of a tool call, with the indexes left out.
+# Places in a request, with the indexes left out.
+_MESSAGE = r"body\.(?:item|(?:request\.)?(?:messages|input|contents))"
+_RESULT_PATH = re.compile(
+    rf"{_MESSAGE}(?:\.content(?:\.toolResult)?|\.parts\.function_?[rR]esponse)?"
+)
 _CALL_ID_PATH = re.compile(
-    r"(?:tool_calls|content|parts\.function_?(?:[cC]all|[rR]esponse))\.id"
-    rf"|(?:content\.(?:toolUse\.|toolResult\.)?)?(?:{'|'.join(CALL_ID_KEYS)})"
+    rf"{_MESSAGE}\.(?:(?:tool_calls|content|parts\.function_?(?:[cC]all|[rR]esponse))\.id"
+    rf"|(?:content\.(?:toolUse\.|toolResult\.)?)?(?:{'|'.join(CALL_ID_KEYS)}))"
 )
 _ERROR_STATUSES = ("error", "failed")
 
@@ -47,13 +51,23 @@ def is_among(tool: str, names: Iterable[str]) -> bool:
     return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"*__{name}") for name in names)
 
 
-def is_result(value: Json, key: str | int) -> bool:
-    """Tell whether the value under `key` is an object that reports a tool's result."""
-    return isinstance(value, dict) and (
+def is_result(value: JsonObject, key: str | int) -> bool:
+    """Tell whether the object under `key` has the form of a tool's result."""
+    return (
         key in ("functionResponse", "function_response")
         or value.get("role") in ("tool", "function")
         or (any(map(value.get, CALL_ID_KEYS)) and any(map(value.__contains__, CONTENT_KEYS)))
     )
+
+
+def is_call(value: JsonObject) -> bool:
+    """Tell whether an object has the form of a model's call of a tool."""
+    return "function" in value or ("name" in value and ("input" in value or "args" in value))
+
+
+def may_hold_result(path: JsonPath) -> bool:
+    """Tell whether a path in a request leads to a message, or to a part of one."""
+    return _RESULT_PATH.fullmatch(_keys(path)) is not None
 
 
 def is_flagged_as_error(result: JsonObject) -> bool:
@@ -62,9 +76,7 @@ def is_flagged_as_error(result: JsonObject) -> bool:
 
 def is_call_id(path: JsonPath) -> bool:
     """Tell whether a path in a request leads to the id of a tool call."""
-    inside = ".".join(step for step in path[3:] if isinstance(step, str))
-    is_message = path[:2] in (("body", "messages"), ("body", "input"), ("body", "contents"))
-    return is_message and _CALL_ID_PATH.fullmatch(inside) is not None
+    return _CALL_ID_PATH.fullmatch(_keys(path)) is not None
 
 
 class RecordedCalls:
@@ -134,6 +146,10 @@ class RecordedCalls:
                 sent = exchange.seq, mapping(params.get("arguments"))
                 calls.setdefault(_letters(str(params.get("name"))), []).append(sent)
         return calls
+
+
+def _keys(path: JsonPath) -> str:
+    return ".".join(step for step in path if isinstance(step, str))
 
 
 def _holds(values: Iterable[Json], wanted: Json) -> bool:

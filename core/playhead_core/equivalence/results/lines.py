@@ -14,13 +14,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 from operator import itemgetter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.editing import Edit, edit_pieces
 from playhead_core.equivalence.ids import UUID
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.noise import ActiveRule, RuleKind
+from playhead_core.equivalence.results.pairing import LinePairing
 from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import Json
 
@@ -29,7 +30,6 @@ _MASK = "\ue000"
 # Stands in for what the user's own patterns, or a profile's, let differ. It is shown in reports.
 _VOLATILE = "…"
 _OWN_FILES = "playhead-files"
-_PAIRED: tuple[RuleKind, ...] = ("id", "commit", "pid", "port", "date")
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*(?:--\n)?")
 # In a quoted string: an escaped line break, and the quote that opens a value.
 _ESCAPED_BREAK = re.compile(r"""\\n|(?<=[:=]['"])|(?<=[:=] ['"])""")
@@ -41,6 +41,8 @@ class LineChange(NamedTuple):
 
     old: str | None
     new: str | None
+    # Both, with what is known to vary masked.
+    masked: tuple[str, str] | None = None
 
 
 class Drift(NamedTuple):
@@ -58,21 +60,6 @@ class Drift(NamedTuple):
         return self.flag_changed or self.errors[0] != self.errors[1]
 
 
-class Comparer(Protocol):
-    """What comparing lines needs from the comparison of the whole request."""
-
-    def explains(self, old: str, new: str, rules: Sequence[ActiveRule]) -> bool:
-        """Tell whether the general rules and these explain all that differs, and pair it if so."""
-
-    def rebound(self, text: str) -> str:
-        """Return recorded text with the folders and ids that are paired so far."""
-
-    def volatile_spans(self, text: str) -> Iterable[Span]: ...
-
-    def is_dated_now(self, text: str, side: int) -> bool:
-        """Tell whether the text holds a time of the recorded run (0), or of the live one (1)."""
-
-
 class _Line(NamedTuple):
     text: str
     masked: str
@@ -80,10 +67,13 @@ class _Line(NamedTuple):
 
 
 class LineComparison:
-    def __init__(self, rules: Sequence[ActiveRule], comparer: Comparer) -> None:
+    def __init__(
+        self, rules: Sequence[ActiveRule], pairing: LinePairing, rebound: Callable[[str], str]
+    ) -> None:
+        """`rebound` puts recorded text in the live run's terms."""
         self._rules = rules
-        self._comparer = comparer
-        self._paired = self._of_kind(*_PAIRED)
+        self._pairing = pairing
+        self._rebound = rebound
         # The names of the rules that made a difference vanish, other than by pairing.
         self.used: list[str] = []
 
@@ -91,18 +81,19 @@ class LineComparison:
         """Compare two results. The drift has no changes if they mean the same."""
         texts = self._as_texts(old, new)
         was, now = (
-            any(any(rule.matches(text)) for rule in self._of_kind("error")) for text in texts
+            any(self._outside_files(rule, text) for rule in self._of_kind("error"))
+            for text in texts
         )
         changes = self._changes(*self._as_lines(self._sorted(self._without_optional(texts))))
         return Drift(call, tuple(changes), (was, now))
 
-    def _of_kind(self, *kinds: RuleKind) -> list[ActiveRule]:
+    def _of_kind(self, kind: RuleKind) -> list[ActiveRule]:
         """Less those that apply only once Playhead's own files have made a difference."""
+        has_own_files = any(name.startswith(_OWN_FILES) for name in self.used)
         return [
             each
             for each in self._rules
-            if each.rule.kind in kinds
-            and (each.rule.only != "beside-own-files" or _OWN_FILES in self.used)
+            if each.rule.kind == kind and (each.rule.only != "beside-own-files" or has_own_files)
         ]
 
     def _as_texts(self, *values: Json) -> list[str]:
@@ -114,7 +105,7 @@ class LineComparison:
 
     def _written(self, value: Json, label: str = "") -> Iterator[str]:
         if isinstance(value, str):
-            value = _replaced(value, self._comparer.volatile_spans(value), _VOLATILE)
+            value = _replaced(value, self._pairing.rules.volatile_spans(value), _VOLATILE)
             if (held := jsonvalue.parse_container(value)) is not None:
                 jsonvalue.check_depth(held)
                 value = held
@@ -147,7 +138,7 @@ class LineComparison:
 
     def _sorted(self, texts: list[str]) -> list[str]:
         for rule in self._of_kind("order"):
-            old, old_keys = _sort_entries(texts[0], rule, self._comparer.rebound)
+            old, old_keys = _sort_entries(texts[0], rule, self._rebound)
             new, new_keys = _sort_entries(texts[1], rule, str)
             if old_keys != new_keys:
                 texts = [old, new]
@@ -171,7 +162,7 @@ class LineComparison:
         if rule.rule.only != "dated-now" or not rule.within:
             return rule.spans(text)
         passages = rule.within.finditer(text)
-        dated = [each.span() for each in passages if self._comparer.is_dated_now(each[0], side)]
+        dated = [each.span() for each in passages if self._pairing.is_dated_now(each[0], side)]
         return (span for span in rule.spans(text) if _is_in(span, dated))
 
     def _outside_files(self, rule: ActiveRule, text: str) -> list[Span]:
@@ -196,16 +187,24 @@ class LineComparison:
             if len(old_block) != len(new_block) and self._is_same(old_block, new_block):
                 continue
             for was, now in zip_longest(old_block, new_block):
-                if not (was and now and self._is_same([was], [now])):
+                if not (was and now):
                     yield LineChange(was and was.text, now and now.text)
+                elif not self._is_same([was], [now]):
+                    # If the drift is allowed, later replies still need the new ids.
+                    self._pairing.pair_ids(was.text, now.text, self._rules_for(was))
+                    yield LineChange(was.text, now.text, (was.masked, now.masked))
 
     def _is_same(self, old: Sequence[_Line], new: Sequence[_Line]) -> bool:
         if not (old and new):
             return False
-        was, now = ("\n".join(line.masked for line in side) for side in (old, new))
-        if was == now or [line.text for line in old] == [line.text for line in new]:
+        lines = "\n".join(each.text for each in old), "\n".join(each.text for each in new)
+        masked = "\n".join(each.masked for each in old), "\n".join(each.masked for each in new)
+        if lines[0] == lines[1] or masked[0] == masked[1]:
             return True
-        return self._comparer.explains(was, now, () if old[0].is_of_file else self._paired)
+        return self._pairing.explains(lines, masked, self._rules_for(old[0]))
+
+    def _rules_for(self, line: _Line) -> Sequence[ActiveRule]:
+        return () if line.is_of_file else self._rules
 
 
 def _unescaped(line: re.Match[str]) -> str:
@@ -240,7 +239,7 @@ def _split(text: str, masks: list[Span], files: list[Span]) -> list[_Line]:
     whole = _replaced(text, masks, lambda part: part.replace("\n", "\r")).split("\n")
     lines, start = [], 0
     for line, masked in zip(whole, _replaced(text, masks, _MASK).split("\n"), strict=True):
-        lines.append(_Line(line, masked, _is_in((start, start), files)))
+        lines.append(_Line(line, masked, _is_in((start + len(line) - 1,) * 2, files)))
         start += len(line) + 1
     return lines
 

@@ -22,6 +22,8 @@ type RuleKind = Literal[
     "varies", "optional", "order", "id", "commit", "pid", "port", "date", "file", "error", "message"
 ]
 _SHORTHAND = re.compile(r"(?<!\\N)\{([a-z][a-z-]*)\}")
+# All but what the tool says about itself.
+_WHOLE_FILE = r"^(?!\"?{elapsed-field}).*\n"
 _ANY_PATH = r"(?:[^\s:/\"']*(?=/)|[^\s:/\"']*\.\w+|[A-Z]\w*file|[A-Z]{6,})"
 
 
@@ -34,7 +36,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     arguments: str | None = None
     command: str | None = None
     unless: str | None = None
-    only: Literal["beside-own-files", "dated-now"] | None = None
+    only: Literal["random", "dated-now", "beside-own-files"] | None = None
     after: str | None = None
     off: bool = False
 
@@ -130,7 +132,7 @@ class NoiseTable:
             ):
                 continue
             listings = [each for each, fits in zip(pipelines, fitting, strict=False) if fits]
-            texts = [r"(?s).+"] if is_whole_file else rule.texts
+            texts = [_WHOLE_FILE] if is_whole_file else rule.texts
             if any("{root}" in text for text in texts):
                 root = _root_pattern(listings if rule.command else [], rebound)
                 texts = [text.replace("{root}", root) for text in texts]
@@ -152,9 +154,13 @@ class NoiseTable:
         return None
 
     def _message_rules(self, text: str) -> Iterator[tuple[str, Rule]]:
-        for name, rule in self._rules.items():
-            if rule.kind == "message" and any(_finds(each, text) for each in rule.texts):
+        for name, rule in self._for_messages:
+            if any(_finds(each, text) for each in rule.texts):
                 yield name, rule
+
+    @cached_property
+    def _for_messages(self) -> list[tuple[str, Rule]]:
+        return [(name, rule) for name, rule in self._rules.items() if rule.kind == "message"]
 
 
 def _finds(pattern: str | None, text: str) -> bool:
