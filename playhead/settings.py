@@ -27,10 +27,12 @@ class Settings:
     ignore: list[str] = field(default_factory=list)
     volatile: list[str] = field(default_factory=list)
     volatile_result: list[str] = field(default_factory=list)
+    noise: dict[str, dict[str, Any]] = field(default_factory=dict)
     secret: list[str] = field(default_factory=list)
     tag: dict[str, str] = field(default_factory=dict)
     exact: bool = False
     in_turn: bool = False
+    allow_drift: bool = False
     allow_unplayed: bool = False
     isolate: bool = False
     pace: float = 0

@@ -15,6 +15,7 @@ COMMANDS = {
     "record": "runs.record",
     "replay": "runs.replay",
     "doctor": "runs.doctor",
+    "noise": "noise.noise",
     "wrap": "runs.wrap",
     "serve": "runs.serve",
     "show": "show.show",

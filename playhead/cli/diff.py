@@ -88,7 +88,12 @@ def terms_of(chosen: "Settings") -> tuple["Rules", "Gate"]:
     from playhead_analysis.diff.rules import Rules
 
     rules = Rules(
-        chosen.ignore, chosen.volatile, chosen.volatile_result, chosen.match_header, chosen.exact
+        chosen.ignore,
+        chosen.volatile,
+        chosen.volatile_result,
+        chosen.match_header,
+        chosen.exact,
+        noise=chosen.noise,
     )
     return rules, Gate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
 

@@ -106,7 +106,7 @@ Volatile = Annotated[
 ]
 VolatileResult = Annotated[
     _Repeated,
-    typer.Option(metavar="TOOL", help="Let this tool's results differ."),
+    typer.Option(metavar="TOOL", help="Let this tool's results differ, and list how they did."),
 ]
 InTurn = Annotated[
     bool | None,
@@ -139,6 +139,14 @@ AllowUnplayed = Annotated[
     bool | None,
     typer.Option(
         "--allow-unplayed", help="Pass even if the agent does not make every recorded call."
+    ),
+]
+AllowDrift = Annotated[
+    bool | None,
+    typer.Option(
+        "--allow-drift",
+        help="Play on if the agent's own tools give other results, and list them. A change "
+        "between success and error still fails the run.",
     ),
 ]
 Pace = Annotated[

@@ -38,8 +38,10 @@ def replay(
     command: options.Command,
     out: options.Out = None,
     allow_unplayed: options.AllowUnplayed = None,
+    allow_drift: options.AllowDrift = None,
     exact: Annotated[
-        bool | None, typer.Option("--exact", help="Count a different folder, date or id as a miss.")
+        bool | None,
+        typer.Option("--exact", help="Count a different folder, date, id or duration as a miss."),
     ] = None,
     pace: options.Pace = None,
     isolate: options.Isolate = None,
@@ -115,6 +117,7 @@ def serve(
     ] = None,
     out: options.Out = None,
     allow_unplayed: options.AllowUnplayed = None,
+    allow_drift: options.AllowDrift = None,
     pace: options.Pace = None,
     summary: options.SummaryFile = None,
     **shared: Any,

@@ -20,7 +20,10 @@ def rewordings() -> tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...]
         (r"\n *If it varies by itself: playhead doctor .*", ""),
         (r": playhead record .* -- COMMAND\.\.\.", f" with {Default.spelling.format('all')}"),
         (r"(?<=with )--record-misses", Default.spelling.format("new_episodes")),
-        (r"(?<=use )--(allow-unplayed|in-turn)", lambda found: f"{_keyword(found[1])}=True"),
+        (
+            r"(?<=use )--(allow-unplayed|allow-drift|in-turn)",
+            lambda found: f"{_keyword(found[1])}=True",
+        ),
         (r"(?:(?<=needs )|(?<=try ))--via base-url", "via='base-url'"),
         (r"--pass(?= for that host)", "pass_"),
         (r"--pass (\S+)(?= lets it through)", lambda found: f"pass_=[{found[1]!r}]"),

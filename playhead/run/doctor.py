@@ -1,11 +1,14 @@
 """`playhead doctor`: replays offline, and prescribes settings for what varies by itself."""
 
+import dataclasses
+import io
 import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -20,20 +23,29 @@ from playhead_replayer.matching import Hit, Matcher
 
 
 def doctor(path: Path, command: list[str], settings: Settings) -> int:
+    settings = dataclasses.replace(settings, allow_drift=False)
     replay = Replay(path, command, settings, Diagnosis)
     replay.playback.reporter.suggests_doctor = False
     with _stdout_to_stderr():
         summary = replay.run()
-    findings, say = replay.matcher.findings, replay.session.say
-    if not findings:
-        if summary.exit_code:
+    say = replay.session.say
+    changes = []
+    if replay.matcher.covered and summary.cassette:
+        say("a tool's result differs, so the agent runs once more to show whether it varies.")
+        again = _replayed_again(Path(summary.cassette), command, settings)
+        changes = replay.matcher.keep_only_what_varied(again)
+    for drift in changes:
+        lead = "two replays agree with each other, so this is a change and not noise,"
+        say("\n".join(replay.playback.reporter.show_drift(lead, drift)))
+    if not (findings := replay.matcher.findings):
+        if summary.exit_code or changes:
             say("no setting would help: what differs looks like a change, and not like noise.")
         else:
             say("nothing varies that the defaults and your settings do not cover.")
-        return summary.exit_code
+        return Exit.DIFFERS if changes else summary.exit_code
     print(replay.session.secrets.scrub_text("\n".join(_as_toml(findings, replay))), flush=True)
     rules = count(len(findings), "rule")
-    if summary.misses or not _covers_all(findings, replay):
+    if summary.misses or changes or not _covers_all(findings, replay):
         say(f"the {rules} above would cover some of what differs, but not all of it.")
     else:
         say(
@@ -41,6 +53,14 @@ def doctor(path: Path, command: list[str], settings: Settings) -> int:
             "test, so put only those that are noise into playhead.toml."
         )
     return Exit.DIFFERS
+
+
+def _replayed_again(first: Path, command: list[str], settings: Settings) -> Diagnosis:
+    """Replay the first replay's own cassette, and say nothing of it."""
+    with TemporaryDirectory() as folder, _stdout_to_stderr(), redirect_stderr(io.StringIO()):
+        replay = Replay(first, command, settings, Diagnosis)
+        replay.run(Path(folder, first.name))
+    return replay.matcher
 
 
 @contextmanager

@@ -33,7 +33,7 @@ from playhead_replayer.live_plan import LivePlan
 # The agent starts before any of these is loaded.
 if TYPE_CHECKING:
     from playhead.run.deck import Deck
-    from playhead_core.equivalence import Equivalence
+    from playhead_core.equivalence import Drift, Equivalence
     from playhead_replayer.matching import Matcher
     from playhead_replayer.playback import Playback
     from playhead_replayer.recordings import Recording
@@ -119,6 +119,10 @@ class Replay[Matching: "Matcher"]:
     @property
     def playback(self) -> "Playback":
         return self._deck.playback
+
+    @property
+    def failing_drifts(self) -> list["Drift"]:
+        return [*filter(self.matcher.equivalence.results.fails_run, self.matcher.drifts)]
 
     def run(self, out: Path | None = None) -> Summary:
         session = self.session
@@ -212,11 +216,13 @@ class Replay[Matching: "Matcher"]:
 
     def _summary(self, ended: Ended, exchanges: int) -> Summary:
         misses, unplayed = len(self.playback.misses), len(self._unplayed)
+        failing_drifts = len(self.failing_drifts)
         code = ended.agent_exit_code
         if self._why_inconclusive:
             code = Exit.INCONCLUSIVE
         elif (
             misses
+            or failing_drifts
             or ended.refused
             or self._deck.mixer.changed_results
             or (unplayed and not self._settings.allow_unplayed)
@@ -231,6 +237,9 @@ class Replay[Matching: "Matcher"]:
             misses=misses,
             unplayed=len(self.playback.unplayed),
             live=self._deck.mixer.live_calls,
+            drifts=len(self.matcher.drifts),
+            failing_drifts=failing_drifts,
+            noise=list(self.matcher.noise),
         )
 
     def _update(self, path: Path, this_run: Path, summary: Summary, ended: Ended) -> str:
@@ -249,6 +258,7 @@ class Replay[Matching: "Matcher"]:
         refused = ended.refused or summary.misses > 0
         flaw = self._stage.flaw or agents_flaw(cassette, ended.agent_exit_code)
         flaw = flaw or traffics_flaw(went_live, refused=refused)
+        flaw = flaw or ("A tool's status changed" if summary.failing_drifts else None)
         if flaw or not cassette.exchanges:
             return f"{flaw or 'Nothing was asked'}, so {path} is kept as it was."
         setup = cassette.opening.setup
@@ -266,6 +276,7 @@ class Replay[Matching: "Matcher"]:
         counts += [f"{summary.live:,} live"] if not self._plan.is_offline else []
         if changed := self._deck.mixer.changed_results:
             counts.append(count(changed, "changed result"))
+        counts += [count(summary.drifts, "drift")] if summary.drifts else []
         counts += [f"{summary.unplayed:,} unplayed"] if summary.unplayed else []
         what = f"replayed {self._path}" if self._path else "ran with no cassette"
         return f"{what}: {', '.join(counts)}"
@@ -288,6 +299,9 @@ class Replay[Matching: "Matcher"]:
                 lines.append("If that is meant, record again or use --allow-unplayed.")
         if not summary.exchanges:
             lines.append("No request reached Playhead: the agent ended early, or went around it.")
+        lines += self.playback.reporter.drifts()
+        if summary.noise:
+            lines.append(f"Known noise in tools' results: {', '.join(summary.noise)}")
         if rebound := self._deck.rebound:
             lines.append(f"Rebound in replies: {listing(rebound)}")
         return lines + summary.note_asides(self.session.router, self.session.secrets)

@@ -68,6 +68,9 @@ def prepare(
         setup.volatile = _union(earlier.volatile, settings.volatile)
         setup.volatile_results = _union(earlier.volatile_results, settings.volatile_result)
         setup.in_turn = settings.in_turn or earlier.in_turn
+        setup.noise = earlier.noise | settings.noise
+        # Only this run's: a cassette does not pass it on.
+        setup.allow_drift = settings.allow_drift and recorded is not None
     _check_rules(setup)
     return Prepared(setup, launch(agent, command, servers.added, os.environ))
 
@@ -154,6 +157,9 @@ def loosening(setup: Setup) -> Iterator[str]:
             yield from (flag, value)
     if setup.in_turn:
         yield "--in-turn"
+    if setup.allow_drift:
+        yield "--allow-drift"
+    yield from (f"noise.{name}" for name, rule in setup.noise.items() if not rule.get("off"))
 
 
 def _check_rules(setup: Setup) -> None:
@@ -163,6 +169,10 @@ def _check_rules(setup: Setup) -> None:
 
         for query in setup.ignore:
             jsonpath_finder(query)
+    if setup.noise:
+        from playhead_core.equivalence.results.noise import users_rules
+
+        users_rules(setup.noise)
     for pattern in setup.volatile:
         compile_pattern(pattern)
 

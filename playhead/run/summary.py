@@ -28,6 +28,11 @@ class Summary(Struct, kw_only=True):
     misses: int = 0
     unplayed: int = 0
     live: int = 0
+    # Tools' results that differed where that is allowed, and those of them that fail the run.
+    drifts: int = 0
+    failing_drifts: int = 0
+    # The names of the rules of noise that were needed.
+    noise: list[str] = field(default_factory=list)
     fired_faults: int = 0
     # Each in words.
     unfired_faults: list[str] = field(default_factory=list)

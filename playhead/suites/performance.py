@@ -104,6 +104,8 @@ def perform(
             done.departure = "it was recorded with a fault that the scenario no longer has"
         elif misses := run.playback.misses:
             done.departure = "\n".join([misses[0].headline, *misses[0].details])
+        elif summary.failing_drifts:
+            done.departure = "\n".join(run.playback.reporter.drifts())
         elif (unplayed := run.playback.unplayed) and not settings.allow_unplayed:
             titles = (f"exchange {each.seq} ({each.title})" for each in unplayed)
             done.departure = f"recorded but never asked for: {listing(titles)}"

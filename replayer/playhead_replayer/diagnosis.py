@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import MISSING, Difference, Equivalence, View, pruning, text
+from playhead_core.equivalence import MISSING, Difference, Drift, Equivalence, View, text
 from playhead_core.equivalence.ids import volatile_bridges
 from playhead_core.equivalence.pairing import Bridge, Gap, Pair
 from playhead_core.exchange import Channel, Request
@@ -16,7 +15,7 @@ from playhead_core.jsonvalue import JsonPath, dig
 from playhead_replayer import noise
 from playhead_replayer.matching import Hit, Matcher
 from playhead_replayer.misses import Ambiguous, Miss, Unmatched
-from playhead_replayer.nearest import nearest
+from playhead_replayer.nearest import Nearest, nearest
 
 type Setting = Literal["volatile", "ignore", "volatile-result", "in-turn"]
 
@@ -38,7 +37,8 @@ class Diagnosis(Matcher):
     def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
         super().__init__(cassette, equivalence, in_turn=in_turn)
         self.asked: list[tuple[Channel, Request, float]] = []
-        self._cassette = cassette
+        # The changed results that were played past, and the rules that would cover each.
+        self.covered: dict[Drift, list[Finding]] = {}
         self._found: dict[tuple[Setting, str], Finding] = {}
 
     @property
@@ -68,26 +68,53 @@ class Diagnosis(Matcher):
         near = isinstance(found, Unmatched) and nearest(live, self.recordings, self.equivalence)
         if not near or near.recording.is_played or not near.same_call:
             return found
-        covers = [
-            self._cover(each, near.recording.view, live) for each in near.comparison.differences
-        ]
+        differences = near.comparison.differences
+        covers = [self._cover(each, near, live) for each in differences]
         if not all(covers):
             return found
-        for finding in (finding for cover in covers for finding in cover):
-            self._found.setdefault(finding[:2], finding)
+        for difference, cover in zip(differences, covers, strict=True):
+            if difference.drift:
+                self.covered.setdefault(difference.drift, cover)
+            for finding in cover:
+                self._found.setdefault(finding[:2], finding)
         return Hit(near.recording, near.comparison)
 
-    def _cover(self, difference: Difference, old: View, new: View) -> list[Finding]:
+    def keep_only_what_varied(self, again: "Diagnosis") -> list[Drift]:
+        """Drop the rules for results that were the same in `again`, a replay of this replay.
+
+        Return the drift that they covered: it is a change, since noise would have varied again.
+        """
+        later = {old: new for drift in again.covered for old, new, _ in drift.changes}
+        varied: dict[tuple[Setting, str], list[bool]] = defaultdict(list)
+        for drift, cover in self.covered.items():
+            lines = [new for _, new, _ in drift.changes if new is not None]
+            for setting, value, *_ in cover:
+                varied[setting, value].append(
+                    any(_differs(value, line, later.get(line, line)) for line in lines)
+                    if setting == "volatile"
+                    else bool(lines) and all(line in later for line in lines)
+                )
+        # A pattern hides only what it matches, but a volatile result hides all of the tool's.
+        steady = {
+            key for key, it in varied.items() if not (any if key[0] == "volatile" else all)(it)
+        }
+        self._found = {key: each for key, each in self._found.items() if key not in steady}
+        return [
+            drift for drift, cover in self.covered.items() if any(it[:2] in steady for it in cover)
+        ]
+
+    def _cover(self, difference: Difference, near: Nearest, new: View) -> list[Finding]:
         """The narrowest rules for a difference; none, if it looks like a real change."""
-        path, seq = _real_path(difference.path, old, new), old.seq or 0
+        old, seq = near.recording.view, near.recording.seq
+        if difference.drift:
+            return self._cover_drift(difference, difference.drift, near, new)
+        path = _real_path(difference.path, old, new)
         old_value, new_value = dig(old.fields, *path), dig(new.fields, *path)
         are_texts = isinstance(old_value, str) and isinstance(new_value, str)
         if path[-1] in _CHOICES:
             return []
-        if are_texts and (patterns := self._patterns(old_value, new_value, old, new)):
+        if are_texts and (patterns := self._patterns(old_value, new_value, near, new)):
             return [Finding("volatile", pattern, seq, difference) for pattern in patterns]
-        if tool := self._tool_reported_at(path, new):
-            return [Finding("volatile-result", tool, seq, difference)]
         is_item = isinstance(path[-1], int) and MISSING in (difference.old, difference.new)
         if is_item or not all(map(_is_single_value, (old_value, new_value))):
             return []
@@ -99,13 +126,27 @@ class Diagnosis(Matcher):
                 return [Finding("ignore", f"?{name}", seq, difference)]
         return []
 
-    def _patterns(self, old_text: str, new_text: str, old: View, new: View) -> list[str]:
+    def _cover_drift(
+        self, difference: Difference, drift: Drift, near: Nearest, live: View
+    ) -> list[Finding]:
+        if drift.status_changed:
+            return []
+        findings, seq = [], near.recording.seq
+        for old, new, masked in drift.changes:
+            if not (patterns := masked and self._patterns(*masked, near, live)):
+                return [Finding("volatile-result", drift.call.tool, seq, difference)]
+            example = Difference(difference.path, old, new)
+            findings += [Finding("volatile", pattern, seq, example) for pattern in patterns]
+        return findings
+
+    def _patterns(self, old_text: str, new_text: str, near: Nearest, live: View) -> list[str]:
         """One for each place where the texts part, or none at all."""
         patterns: list[str] = []
-        usual = self.equivalence.bridges(old.at_ms, new.at_ms)
+        usual = self.equivalence.bridges(near.recording.view.at_ms, live.at_ms)
 
         def bridges(gap: Gap, made: Sequence[Pair]) -> list[Bridge]:
-            return [*usual(gap, made), *volatile_bridges(gap, [*map(re.compile, patterns)])]
+            paired = [*near.comparison.pairs, *made]
+            return [*usual(gap, paired), *volatile_bridges(gap, [*map(re.compile, patterns)])]
 
         while len(patterns) <= _MOST_PATTERNS_A_TEXT:
             gap = text.explain(old_text, new_text, (), bridges)
@@ -116,16 +157,9 @@ class Diagnosis(Matcher):
             patterns.append(pattern)
         return []
 
-    def _tool_reported_at(self, path: JsonPath, live: View) -> str | None:
-        for tool in dict.fromkeys(self._called_tools.values()):
-            places = pruning.ToolResults([tool], self._called_tools)(live.fields["body"])
-            if any(path[1 : len(place) + 1] == place for place in places):
-                return tool
-        return None
 
-    @cached_property
-    def _called_tools(self) -> dict[str, str]:
-        return pruning.called_tools(self._cassette.exchanges)
+def _differs(pattern: str, line: str, later: str | None) -> bool:
+    return re.findall(pattern, line) != re.findall(pattern, later or "")
 
 
 def _real_path(path: JsonPath, old: View, new: View) -> JsonPath:

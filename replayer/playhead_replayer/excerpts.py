@@ -4,13 +4,15 @@ import re
 from difflib import SequenceMatcher
 
 from playhead_core import jsonvalue
-from playhead_core.equivalence import MISSING, Difference
+from playhead_core.equivalence import MISSING, Difference, Drift
+from playhead_core.equivalence.text import common_length
 from playhead_core.jsonvalue import Json
 from playhead_core.secrets import Secrets
-from playhead_core.words import shorten
+from playhead_core.words import count, printable, shorten
 
 _CONTEXT = 32
 _LONGEST_CHANGE = 60
+_LONGEST_LINE = 140
 _WORD = re.compile(r"\w+|\W")
 _WORD_SO_FAR = re.compile(r"\w*\Z")
 
@@ -38,6 +40,49 @@ def excerpts(difference: Difference, secrets: Secrets) -> tuple[str, str]:
     start = word.start() if word else gap.at
     old_length, new_length = _changed_lengths(old[start:][:400], new[start + gap.shift :][:400])
     return _marked(old, start, old_length), _marked(new, start + gap.shift, new_length)
+
+
+def call_named(drift: Drift, secrets: Secrets) -> str:
+    """Return the tool's name, with its command or its arguments."""
+    call = drift.call
+    asked = call.command or ("" if call.arguments in ("{}", "null") else call.arguments)
+    said = f"{call.tool} `{asked}`" if asked else call.tool
+    return shorten(printable(secrets.scrub_text(said).replace("\n", "\\n")), _LONGEST_LINE)
+
+
+def changed_lines(drift: Drift, secrets: Secrets, most: int) -> list[str]:
+    """Return the lines that differ, with `-` before the recorded and `+` before the live ones."""
+    changes = drift.changes
+    # Test runners and compilers end with their verdict.
+    shown = [*changes[: most - 2], *changes[-2:]] if len(changes) > most else changes
+    # Found in the whole text, since one line of a private key is not recognised.
+    hidden = [
+        piece
+        for text in drift.texts
+        for start, stop, _ in secrets.find(text)
+        for piece in text[start:stop].splitlines()
+    ]
+    lines = []
+    for at, change in enumerate(shown):
+        if at == most - 2 and len(changes) > most:
+            lines.append(f"  … {count(len(changes) - most, 'more changed line')}")
+        old, new = (_without(hidden, each or "") for each in change[:2])
+        is_long = max(len(old), len(new)) > _LONGEST_LINE
+        start = max(0, common_length(old, new) - 2 * _CONTEXT) if is_long else 0
+        lines += [f"  - {_cut(old, start)}"] if change.old is not None else []
+        lines += [f"  + {_cut(new, start)}"] if change.new is not None else []
+    return lines
+
+
+def _without(secrets: list[str], line: str) -> str:
+    for secret in filter(None, secrets):
+        line = line.replace(secret, "****")
+    return line
+
+
+def _cut(line: str, start: int) -> str:
+    stop = start + _LONGEST_LINE
+    return ("…" if start else "") + printable(line[start:stop]) + ("…" if line[stop:] else "")
 
 
 def _whole(value: Json, secrets: Secrets) -> str:

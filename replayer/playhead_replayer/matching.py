@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from playhead_core import mcp
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import Comparison, Equivalence, Kind, Pair, View
+from playhead_core.equivalence import Comparison, Drift, Equivalence, Kind, Pair, View
 from playhead_core.equivalence.ids import is_in_metadata
 from playhead_core.exchange import Channel, Exchange, Request, body_bytes
 from playhead_core.resent import News
@@ -38,6 +38,9 @@ class Matcher:
             for each in playable
         ]
         self._in_turn = in_turn
+        # The rules of noise that hits have needed, and the `seq` at which each drift was first met.
+        self.noise: dict[str, None] = {}
+        self.drifts: dict[Drift, int] = {}
         self._news = News()
         self._order = Order(self.recordings)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
@@ -77,7 +80,7 @@ class Matcher:
             fitting = [hit for hit in similar if not _identity(hit)] or exact
         if not fitting:
             return Unmatched(live)
-        fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_seq)
+        fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_turn)
         if not fresh:
             last = max(fitting, key=_seq)
             return last if last.recording.is_listing else self._used_up(live, fitting)
@@ -90,6 +93,9 @@ class Matcher:
 
     def play(self, hit: Hit) -> None:
         self.equivalence.accept(hit.comparison)
+        self.noise |= dict.fromkeys(hit.comparison.noise)
+        for drift in hit.comparison.drifts:
+            self.drifts.setdefault(drift, hit.recording.seq)
         self._order.note_played(hit.recording)
         hit.recording.times_asked += 1
         waiting = self._waiting[hit.recording.view.digest]
@@ -138,6 +144,11 @@ def _seq(hit: Hit) -> int:
     return hit.recording.seq
 
 
+def _turn(hit: Hit) -> tuple[bool, int]:
+    """Recordings that need no drift come first."""
+    return bool(hit.comparison.drifts), hit.recording.seq
+
+
 def _identity(hit: Hit) -> set[tuple[Kind, str]]:
     """The paired values that may have shaped the recorded answer."""
     return {pair[:2] for pair in hit.comparison.pairs if _may_shape_answer(pair)}
@@ -145,9 +156,14 @@ def _identity(hit: Hit) -> set[tuple[Kind, str]]:
 
 def _may_shape_answer(pair: Pair) -> bool:
     named = pair.kind in (Kind.ID, Kind.AGENTS_ID, Kind.CREDENTIAL, Kind.VOLATILE)
-    return named and not is_in_metadata(pair.path)
+    # An id that a tool made up stands for any recording's, once the reply is rebound.
+    return named and not (pair.rule or is_in_metadata(pair.path))
 
 
 def _is_rival(first: Hit, other: Hit) -> bool:
     """Whether the two asked different things, so that taking them in turn would be a guess."""
-    return _identity(first) != _identity(other) and first.recording.answer != other.recording.answer
+    return (
+        _turn(first)[0] == _turn(other)[0]
+        and _identity(first) != _identity(other)
+        and first.recording.answer != other.recording.answer
+    )

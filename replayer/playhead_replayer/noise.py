@@ -4,12 +4,13 @@ import re
 
 from playhead_core.equivalence.ids import UUID
 from playhead_core.equivalence.pairing import Gap
+from playhead_core.equivalence.results.lines import MASK
 
 _TOKEN_AHEAD = re.compile(r"(?:[\w.:+-]*\w)?")
 _TOKEN_BEHIND = re.compile(r"(?:\w[\w.:+-]*)?\Z")
 # Up to three words that lead up to a value on its line. Those with digits may vary as well.
-_LABEL = re.compile(r"(?<![^\W\d])(?:[^\W\d]+[^\w\n]{0,6}){1,3}\Z")
-_UNIT = re.compile(r"[^\w\n]{0,2}[^\W\d]+")
+_LABEL = re.compile(rf"(?<![^\W\d])(?:[^\W\d]+[^\w\n{MASK}]{{0,6}}){{1,3}}\Z")
+_UNIT = re.compile(rf"[^\w\n{MASK}]{{0,2}}[^\W\d]+")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _NAME_PREFIX = re.compile(r"(?:[^\W\d_]+[_:-])*")
 _RUN_OF_DIGITS = re.compile(r"(\d+)")

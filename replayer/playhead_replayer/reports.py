@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from playhead_core.equivalence import MISSING, Difference
+from playhead_core.equivalence import MISSING, Difference, Drift
 from playhead_core.exchange import Request
 from playhead_core.hosts import HostPattern, address
 from playhead_core.secrets import Secrets
 from playhead_core.words import count, shorten
-from playhead_replayer.excerpts import excerpts, place
+from playhead_replayer.excerpts import call_named, changed_lines, excerpts, place
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching import Matcher
 from playhead_replayer.misses import AlreadyPlayed, Ambiguous, CutShort, Miss, OutOfOrder, Unmatched
@@ -16,6 +16,10 @@ from playhead_replayer.nearest import Nearest, nearest
 from playhead_replayer.recordings import title
 
 _MOST_SHOWN = 3
+_MOST_LINES = 8
+_MOST_DRIFTS_SHOWN = 10
+# By whether the recorded result was an error.
+_STATUS_CHANGES = {False: "success to an error", True: "an error to success"}
 _TIMES = {1: "once", 2: "twice"}
 
 
@@ -85,6 +89,18 @@ class Reporter:
                     f"miss: {what} was not recorded to its end.", [detail], [record_again]
                 )
 
+    def drifts(self) -> list[str]:
+        """Return the lines of a summary that list the drift which was allowed."""
+        lines = []
+        results = self._matcher.equivalence.results
+        # Those that fail the run must not be crowded out.
+        found = sorted(self._matcher.drifts.items(), key=lambda it: not results.fails_run(it[0]))
+        for at, (drift, seq) in enumerate(found):
+            what, *changes = self.show_drift(f"Drift at exchange {seq},", drift, _MOST_LINES // 2)
+            lines.append(f"{what}. That fails the run." if results.fails_run(drift) else what)
+            lines += changes if at < _MOST_DRIFTS_SHOWN else []
+        return lines
+
     def _unmatched(self, miss: Unmatched, request: Request, what: str, record_again: str) -> Report:
         found = nearest(miss.live, self._matcher.recordings, self._matcher.equivalence)
         details = (
@@ -92,8 +108,11 @@ class Reporter:
         )
         if found and found.same_call and not found.recording.is_played:
             remedies = [record_again]
-            if self.suggests_doctor and all(map(_is_changed_value, found.comparison.differences)):
+            differences = found.comparison.differences
+            if self.suggests_doctor and all(map(_may_be_noise, differences)):
                 remedies.append(f"If it varies by itself: playhead doctor {self._invocation}")
+            if all(_is_own_drift(each) and _may_be_noise(each) for each in differences):
+                remedies.append("To play on and only list such changes, use --allow-drift.")
             return Report(f"miss: {what} has changed.", details, remedies)
         target = address(request.url)
         if passed := [
@@ -120,13 +139,27 @@ class Reporter:
             lines.append(f"and in {count(len(differences) - _MOST_SHOWN, 'more place')}.")
         return lines
 
+    def show_drift(self, lead: str, drift: Drift, most: int = _MOST_LINES) -> list[str]:
+        what = f"{lead} in the result of {call_named(drift, self._secrets)}"
+        if drift.status_changed:
+            what += f", which went from {_STATUS_CHANGES[drift.errors[0]]}"
+        return [what, *changed_lines(drift, self._secrets, most)]
+
     def show(self, lead: str, difference: Difference) -> list[str]:
+        if difference.drift:
+            return self.show_drift(lead, difference.drift)
         old, new = excerpts(difference, self._secrets)
         where = shorten(self._secrets.scrub_text(place(difference)), 100)
         return [f"{lead} at {where}", f"  recorded: {old}", f"  this run: {new}"]
 
 
-def _is_changed_value(difference: Difference) -> bool:
+def _is_own_drift(difference: Difference) -> bool:
+    return difference.drift is not None and difference.drift.call.really_runs
+
+
+def _may_be_noise(difference: Difference) -> bool:
+    if difference.drift:
+        return not difference.drift.status_changed
     return difference.old is not MISSING and difference.new is not MISSING
 
 

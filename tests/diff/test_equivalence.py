@@ -81,12 +81,10 @@ def test_another_day_and_an_orders_id_are_data():
 
 @pytest.mark.parametrize(
     ("rule", "value"),
-    [("ignore", "params.arguments.nonce"), ("volatile", r"n-\d+"), ("volatile_results", "dice")],
+    [("ignore", "params.arguments.nonce"), ("volatile", r"n-\d+")],
 )
 def test_the_rules_of_either_cassette_or_of_the_settings_apply(rule, value):
     def agent(number):
-        if rule == "volatile_results":
-            return Agent().model(("a", "dice", {})).report("a", f"{number}").model()
         return Agent().mcp("shop", "pay", {"nonce": f"n-{number}"})
 
     assert lines(agent(1), agent(2))

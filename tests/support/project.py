@@ -36,6 +36,7 @@ _RUN_NO_AGENT_THEMSELVES = (
     "baseline",
     "results",
     "schema",
+    "noise",
     "report",
     "init",
     "test",

@@ -33,6 +33,8 @@ class Change(Struct):
     breaking: bool = False
     # Why it breaks callers, or why the step failed.
     note: str | None = None
+    # In a result that the user has called volatile: it is listed, and never fails the diff.
+    allowed: bool = False
 
 
 class StepDiff(Struct):

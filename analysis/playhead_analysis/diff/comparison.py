@@ -8,6 +8,7 @@ from playhead_analysis.diff.blurring import Blur
 from playhead_analysis.diff.changes import Action, Change, Kind, StepDiff, one_sided
 from playhead_analysis.diff.order import Timeline, moved
 from playhead_analysis.diff.prompts import Author, PromptComparison
+from playhead_analysis.diff.replies import Standing
 from playhead_analysis.diff.rules import Rules
 from playhead_analysis.diff.sameness import Sameness, structured
 from playhead_analysis.diff.schemas import SchemaComparison, listings
@@ -15,6 +16,7 @@ from playhead_analysis.diff.steps import Step, steps_of
 from playhead_analysis.run import Run
 from playhead_analysis.tool_calls import ToolCall
 from playhead_core.dialects import ModelCall
+from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.exchange import Exchange
 
 
@@ -122,19 +124,29 @@ class _Comparison:
             note = now.why or (was.why and f"was: {was.why}")
             yield Change("errors", "changed", "outcome", was.state, now.state, note=note)
             return
-        if isinstance(call := new.subject, ToolCall):
-            if self._rules.has_volatile_result(call.tool, call.requested_as):
-                return
-            # A tool inside the agent has read its clock by the time that its result is reported.
-            if not new.view and old.request and new.request:
-                seqs = (old.request.reported_seq or old.seq, new.request.reported_seq or new.seq)
-                self._set_clock(*seqs)
-        if was.why or now.why:
-            yield from self.sameness.differences("results", ("error",), was.why, now.why)
+        if not isinstance(call := new.subject, ToolCall):
+            yield from self._replies(old, new, was, now, None)
             return
+        # A tool inside the agent has read its clock by the time that its result is reported.
+        if not new.view and old.request and new.request:
+            self._set_clock(
+                old.request.reported_seq or old.seq, new.request.reported_seq or new.seq
+            )
+        asked = Invocation.of(call.tool, old.arguments, really_runs=not (old.view or new.view))
+        for change in self._replies(old, new, was, now, asked):
+            change.allowed = self._rules.has_volatile_result(call.tool, call.requested_as)
+            yield change
+
+    def _replies(
+        self, old: Step, new: Step, was: Standing, now: Standing, call: Invocation | None
+    ) -> list[Change]:
+        if was.why or now.why:
+            return self.sameness.differences("results", ("error",), was.why, now.why, call)
         kind: Kind = "text" if _is_to_a_model(new) else "results"
         answers = replies.answer(old.subject), replies.answer(new.subject)
-        yield from self.sameness.differences(kind, (), *answers) or self._beyond_the_text(old, new)
+        return self.sameness.differences(kind, (), *answers, call) or self._beyond_the_text(
+            old, new
+        )
 
     def _beyond_the_text(self, old: Step, new: Step) -> list[Change]:
         """Where a result's text is the same: the data beside it, and what the model was told."""
@@ -182,7 +194,7 @@ class _Comparison:
 
     def _set_clock(self, old_seq: int, new_seq: int) -> None:
         old, new = self._baseline.exchanges[old_seq], self._candidate.exchanges[new_seq]
-        self.sameness.at_ms = (old.at_ms, new.at_ms)
+        self.sameness.at_ms, self.sameness.seqs = (old.at_ms, new.at_ms), (old_seq, new_seq)
 
 
 def _is_to_a_model(step: Step) -> bool:

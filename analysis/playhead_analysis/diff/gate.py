@@ -50,6 +50,8 @@ class Gate:
         self._limits = {limit.name: limit for limit in map(_limit, max_increase)}
 
     def fails(self, diff: RunDiff, change: Change) -> bool:
+        if change.allowed:
+            return False
         # A cassette that is missing may hide a change of any kind.
         return change.kind in self.kinds if diff.is_paired else bool(self.kinds)
 

@@ -1,6 +1,7 @@
 """What changed in the requests to a model. Agents resend it all, so each change is told once."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from playhead_analysis.diff.changes import Action, Change, one_sided
 from playhead_analysis.diff.sameness import Sameness, structured
@@ -12,6 +13,7 @@ from playhead_core import jsonvalue
 from playhead_core.dialects import ModelCall
 from playhead_core.dialects.neutral import Message, OfferedTool
 from playhead_core.equivalence import pruning
+from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.jsonvalue import JsonObject
 
 # A role, and something said in it.
@@ -104,6 +106,10 @@ class PromptComparison:
         old, new = self._old.parts(before), self._new.parts(after)
         if old == new:
             return
+        table = self._sameness.equivalence.results.table
+        calls = {
+            answer.text: table.call_in_text(asking, answer) for asking, answer in pairwise(before)
+        }
         kept = dict(equal_items(old, new))
         arrived = sorted(set(range(len(new))) - set(kept.values()))
         for role in dict.fromkeys(role for role, _ in old + new):
@@ -111,20 +117,24 @@ class PromptComparison:
             come = [new[at] for at in arrived if new[at][0] == role]
             partners = dict(likeliest([text for _, text in gone], [text for _, text in come]))
             for at, part in enumerate(gone):
-                yield from self._part(part, come[partners[at]] if at in partners else None)
+                partner = come[partners[at]] if at in partners else None
+                yield from self._part(part, partner, calls.get(part[1]))
             for at in sorted(set(range(len(come))) - set(partners.values())):
                 yield from self._part(None, come[at])
         if [kept[at] for at in sorted(kept)] != sorted(kept.values()):
             note = "in another order"
             yield from self._untold([Change("prompts", "moved", "messages", note=note)])
 
-    def _part(self, old: _Part | None, new: _Part | None) -> Iterator[Change]:
+    def _part(
+        self, old: _Part | None, new: _Part | None, call: Invocation | None = None
+    ) -> Iterator[Change]:
+        """`call` is given where the part reports a command's output."""
         if (old, new) in self._compared:
             return
         self._compared.add((old, new))
         if old and new:
             values = structured(old[1]), structured(new[1])
-            yield from self._untold(self._sameness.differences("prompts", (new[0],), *values))
+            yield from self._untold(self._sameness.differences("prompts", (new[0],), *values, call))
         elif part := old or new:
             yield one_sided("prompts", "removed" if old else "added", *part)
 

@@ -120,10 +120,10 @@ def _headline(diff: RunDiff, gate: Gate) -> str:
     name = one_line(diff.name)
     if not diff.is_paired:
         return f"{name}: only in the {'baseline' if diff.baseline else 'candidate'}"
-    kinds = Counter(change.kind for change in diff.changes)
+    kinds = Counter((change.kind, gate.fails(diff, change)) for change in diff.changes)
     failing, others = (
-        ", ".join(f"{k} {kinds[k]:,}" for k in KINDS if kinds[k] and (k in gate.kinds) is wanted)
-        for wanted in (True, False)
+        ", ".join(f"{kind} {kinds[kind, fails]:,}" for kind in KINDS if kinds[kind, fails])
+        for fails in (True, False)
     )
     if failing:
         said = f"behaviour differs ({failing}{others and f'; also {others}'})"

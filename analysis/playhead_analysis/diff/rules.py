@@ -1,6 +1,6 @@
 """What the user has said may differ between runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from playhead_core import profiles
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import pruning
+from playhead_core.equivalence.results.calls import is_among
 from playhead_core.exchange import Exchange
+from playhead_core.jsonvalue import JsonObject
 
 # Ids that a provider makes up for what it stores. They reach URLs, parameters and replies.
 PROVIDER_ID = (
@@ -25,6 +27,7 @@ class Rules(Struct, frozen=True):
     exact: bool = False
     # The name of a coding agent's profile.
     agent: str | None = None
+    noise: Mapping[str, JsonObject] = {}
 
     def with_those_of(self, *cassettes: Cassette) -> "Rules":
         def joined(name: str) -> list[str]:
@@ -33,17 +36,19 @@ class Rules(Struct, frozen=True):
 
         if self.exact:
             return Rules(match_headers=joined("match_headers"), exact=True)
+        noise = {name: it for each in cassettes for name, it in each.opening.setup.noise.items()}
         return Rules(
             joined("ignore"),
             joined("volatile"),
             joined("volatile_results"),
             joined("match_headers"),
             agent=next(filter(None, (each.opening.setup.agent for each in cassettes)), None),
+            noise=noise | dict(self.noise),
         )
 
     def has_volatile_result(self, *names: str | None) -> bool:
         """Of a tool, given the names that it goes by."""
-        return any(pruning.is_among(name, self.volatile_results) for name in names if name)
+        return any(is_among(name, self.volatile_results) for name in names if name)
 
     def pruned(self, cassette: Cassette) -> Cassette:
         """Without the places in its requests that are to be ignored."""

@@ -1,17 +1,20 @@
 """Every verdict that a value changed is given here, by the equivalence that replay matches with."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
-from playhead_analysis.diff.changes import Change, Kind
+from playhead_analysis.diff.changes import Change, Edit, Kind
 from playhead_analysis.diff.edits import Parting, edits
 from playhead_analysis.diff.lists import lined_up, original_path
 from playhead_analysis.diff.rules import PROVIDER_ID, Rules
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import MISSING, Comparison, Equivalence, View, pruning
+from playhead_core.equivalence import MISSING, Comparison, Drift, Equivalence, View, pruning
+from playhead_core.equivalence.results.calls import Invocation
+from playhead_core.equivalence.rules import Occasion
 from playhead_core.jsonvalue import Json, JsonPath
 
 # Rules read this far back, for the label of an id or the start of a path.
@@ -25,12 +28,16 @@ class Sameness:
             candidate.opening.setup,
             ignore=[f"?{name}" for name in pruning.ignored_parameters(rules.ignore)],
             agent=rules.agent,
-            volatile_results=[],
+            noise=dict(rules.noise),
             volatile=[*rules.volatile, PROVIDER_ID],
             match_headers=list(rules.match_headers),
         )
         opening = replace(candidate.opening, setup=setup)
         self.equivalence = Equivalence(baseline, opening, exact=rules.exact)
+        # Model requests are viewed only once a result differs, to tell which of its ids are new.
+        self._unviewed = deque(baseline.exchanges), deque(candidate.exchanges)
+        # The exchanges in which the values being compared were sent.
+        self.seqs = (0, 0)
         # When the values being compared were sent: a time is the clock only near that moment.
         self.at_ms = (0.0, 0.0)
         # Whether any values have been paired, which may explain a difference that was met earlier.
@@ -40,33 +47,69 @@ class Sameness:
         """Pair the ids and ports of two requests, since their replies may repeat them."""
         self._accept(self.equivalence.compare(old, new, most=100))
 
-    def differences(self, kind: Kind, root: JsonPath, before: Json, after: Json) -> list[Change]:
-        """In the order of the document. The order of an object's keys is no change."""
-        return list(self._differences(kind, root, before, after, as_body=False))
+    def differences(
+        self, kind: Kind, root: JsonPath, before: Json, after: Json, call: Invocation | None = None
+    ) -> list[Change]:
+        """In the order of the document. The order of an object's keys is no change.
+
+        With `call`, the values are its results, in which known noise may differ too.
+        """
+        found = list(self._differences(kind, root, before, after, as_body=False))
+        if not (found and call and call.really_runs):
+            return [change for change, _ in found]
+        whole = self._compare_results(call, before, after)
+        if not whole.differences:
+            return []
+        drifting = (self._drift_of(call, change, key) for change, key in found)
+        # A change that spans several values shows in none of them alone.
+        return [*filter(None, drifting)] or [change for change, _ in found]
 
     def body_differences(self, kind: Kind, before: Json, after: Json) -> list[Change]:
         """For fields at the top of a request's body, where the ids in metadata may vary."""
-        return list(self._differences(kind, (), before, after, as_body=True))
+        return [change for change, _ in self._differences(kind, (), before, after, as_body=True)]
+
+    def _compare_results(self, call: Invocation, before: Json, after: Json) -> Comparison:
+        recorded, live = self._unviewed
+        while recorded:
+            self.equivalence.recorded_view(recorded.popleft())
+        while live and live[0].seq <= self.seqs[1]:
+            exchange = live.popleft()
+            self.equivalence.live_view(exchange.channel, exchange.request, exchange.at_ms)
+        when = Occasion(*self.at_ms, self.seqs[0])
+        self._accept(comparison := self.equivalence.compare_results(call, before, after, when))
+        return comparison
+
+    def _drift_of(self, call: Invocation, change: Change, key: str) -> Change | None:
+        """Return the part of a changed value that is not noise, if there is any."""
+        if change.action != "changed":
+            return change
+        comparison = self._compare_results(call, {key: change.before}, {key: change.after})
+        drift = next((each.drift for each in comparison.differences), None)
+        if drift and change.edits and comparison.noise:
+            change.edits = _line_edits(drift, change.after) or change.edits
+        return change if drift else None
 
     def _differences(
         self, kind: Kind, root: JsonPath, before: Json, after: Json, *, as_body: bool
-    ) -> Iterator[Change]:
+    ) -> Iterator[tuple[Change, str]]:
+        """Yield each change with the key of its value."""
         if as_body:
             before, after = {"body": before}, {"body": after}
         before, after = lined_up(before, after)
         comparison = self.equivalence.compare_values(before, after, *self.at_ms)
         self._accept(comparison)
-        for path, old, new, _ in comparison.differences:
+        for path, old, new, *_ in comparison.differences:
             path = original_path(before if new is MISSING else after, path)
             where = jsonvalue.format_path((*root, *path[as_body:]))
+            key = str(path[-1]) if path else ""
             if old is MISSING:
-                yield Change(kind, "added", where, after=new)
+                yield Change(kind, "added", where, after=new), key
             elif new is MISSING:
-                yield Change(kind, "removed", where, before=old)
+                yield Change(kind, "removed", where, before=old), key
             elif not (isinstance(old, str) and isinstance(new, str)):
-                yield Change(kind, "changed", where, old, new)
+                yield Change(kind, "changed", where, old, new), key
             elif found := edits(old, new, partial(self._walk, old, new)):
-                yield Change(kind, "changed", where, old, new, found)
+                yield Change(kind, "changed", where, old, new, found), key
 
     def _walk(self, old: str, new: str, old_at: int, new_at: int) -> Parting | None:
         lead = old[max(0, old_at - _LEAD) : old_at]
@@ -86,6 +129,19 @@ class Sameness:
     def _accept(self, comparison: Comparison) -> None:
         self.equivalence.accept(comparison)
         self.has_learnt |= any(pair.old != pair.new for pair in comparison.pairs)
+
+
+def _line_edits(drift: Drift, after: str) -> list[Edit]:
+    """Return the changed lines as edits of `after`. There are none if one is not found in it."""
+    found: list[Edit] = []
+    at = 0
+    for old, new, _ in drift.changes:
+        # Sorting may have moved a line.
+        if (start := after.find(new or "", at)) < 0 and (start := after.find(new or "")) < 0:
+            return []
+        found.append(Edit(start, old or "", new or ""))
+        at = start + len(new or "")
+    return sorted(found, key=lambda edit: edit.at)
 
 
 def structured(text: Json) -> Json:

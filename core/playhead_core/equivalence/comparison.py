@@ -94,7 +94,9 @@ class Equivalence:
         # The digest tells `true` from 1, which Python takes for equal.
         if old.digest == new.digest and old.fields == new.fields:
             return Comparison(differences, pairs, [], when)
-        walk = _Walk(self._rules, self._alike, when, self.results if old.channel == "model" else None)
+        walk = _Walk(
+            self._rules, self._alike, when, self.results if old.channel == "model" else None
+        )
         walk.pairs += pairs
         found = walk.requests(old.fields, new.fields, thorough=most > 1)
         differences += islice(found, most - len(differences))
@@ -209,7 +211,7 @@ class _Walk:
         """
         is_compared = False
         for difference in found:
-            key = difference.path[len(path)]
+            key = str(difference.path[len(path)])
             is_inside = key in (*calls.CONTENT_KEYS, *calls.STATUS_KEYS) and not difference.drift
             if is_inside and is_compared:
                 continue
@@ -218,7 +220,9 @@ class _Walk:
                 yield difference
                 continue
             is_compared = True
-            drift, noise = self._results.compare_objects(call, old, new, self.pairs, self._when, path)
+            drift, noise = self._results.compare_objects(
+                call, old, new, self.pairs, self._when, path
+            )
             self.noise += noise
             if drift.changes and self._results.allows(drift):
                 self.drifts.append(drift)

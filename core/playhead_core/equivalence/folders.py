@@ -7,6 +7,7 @@ from itertools import product
 from os.path import basename
 from urllib.parse import quote
 
+from playhead_core.equivalence.ids import covering
 from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
 from playhead_core.equivalence.text import Span, common_length
 from playhead_core.run_info import Surroundings
@@ -45,7 +46,8 @@ _EXTENSION = re.compile(r"\.[a-z]\w{0,4}\Z")
 _TEMP_NAME = re.compile(r"tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{10}|\.tmp[A-Za-z0-9]{6}")
 _PYTEST = re.compile(r"pytest-of-[\w.-]+|pytest-\d+|popen-gw\d+")
 # A test's `tmp_path`: its session, its worker if there is one, and its name with a counter.
-_TMP_PATH = re.compile(r"(?<=/)pytest-\d+(?:/popen-gw\d+)?(?:(/\w{0,29}?[^\W\d]|/\w{30})\d+(?!\w))?")
+_TMP_PATH = re.compile(r"(?<=/)pytest-\d+(?:/popen-gw\d+)?(?:/(?!popen-gw)(\w+\d)(?![\w.]\w))?")
+_LONGEST_TEST_NAME = 30
 # What mkdtemp appends in Python, in Node and C, and in the mktemp command.
 _RANDOM_ENDS = {
     8: re.compile(r"[a-z0-9_]+"),
@@ -92,6 +94,7 @@ class Folders:
 
     def bridges(self, gap: Gap) -> Iterator[Bridge]:
         yield from self._folder_bridges(gap)
+        yield from _tmp_path_bridges(gap)
         yield from self._temp_name_bridges(gap)
         yield from self._project_name_bridges(gap)
 
@@ -117,6 +120,7 @@ class Folders:
 
     def temp_names_in(self, text: str) -> Iterator[str]:
         """At least every name that could be taken for a random one."""
+        yield from (found[0] for found in _TMP_PATH.finditer(text))
         for found in _NAME_IN_PATH.finditer(text):
             name = found[1]
             may_be_folder = text.endswith(self._temp, 0, found.start()) and not _EXTENSION.search(
@@ -162,6 +166,19 @@ class Folders:
                 pair = Pair(Kind.FOLDER, lead[0] + old, lead[0] + new, gap.path)
                 if stands_alone(gap.old, lead.start(), pair):
                     yield Bridge(lead.start(), pair)
+
+
+def _tmp_path_bridges(gap: Gap) -> Iterator[Bridge]:
+    """The worker that runs a test, and the counter after its name, depend on the other tests."""
+    for old in covering(_TMP_PATH, gap, 96):
+        new = _TMP_PATH.match(gap.new, old.start() + gap.shift)
+        # Where only the session's number differs, that is paired by itself.
+        if not new or old[0].partition("/")[2] == new[0].partition("/")[2]:
+            continue
+        shorter, longer = sorted((old[1] or "", new[1] or ""), key=len)
+        test = shorter[: min(len(shorter) - 1, _LONGEST_TEST_NAME)]
+        if shorter == longer or (test and re.fullmatch(rf"{test}\d+", longer)):
+            yield Bridge(old.start(), Pair(Kind.TEMP_NAME, old[0], new[0], gap.path))
 
 
 def _from_home(side: Surroundings) -> list[str]:

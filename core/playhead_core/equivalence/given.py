@@ -62,7 +62,7 @@ class Given:
         return bisect_right(self._ends, at) - 1 if at >= 0 else math.inf
 
     def _was_told(self, seq: int, lead: str, reading: str) -> bool:
-        """Tell whether a model only repeated a reading that its request had after the same words."""
+        """Tell whether a model only repeated a reading, and the words before it, as told."""
         exchange = self._exchanges[seq]
         if exchange.channel != "model":
             return False

@@ -91,7 +91,9 @@ class Leeway:
         made: set[str] = set()
         read: set[int] = set()
         for fields in self._recorded:
-            lists = [each for each in mapping(dig(fields, "body")).values() if isinstance(each, list)]
+            lists = [
+                each for each in mapping(dig(fields, "body")).values() if isinstance(each, list)
+            ]
             unread = [item for each in lists for item in each if id(item) not in read]
             read.update(map(id, unread))
             leaves = list(self._marked_leaves(unread))

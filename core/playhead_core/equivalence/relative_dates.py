@@ -46,10 +46,12 @@ def _distances(found: re.Match[str], moments: clock.Moments) -> Iterator[_Distan
             digits = found[0].partition(".")[0]
             yield _ahead(len(digits), datetime.fromtimestamp(int(digits[:10]), UTC), 1, moments)
         elif found.re is _PYTHON:
-            value = datetime(*map(int, found[0].split(", ")))
-            of_day = value - datetime.combine(value, time())
+            year, month, day, *rest = map(int, found[0].split(", "))
+            of_day = timedelta(**dict(zip(("hours", "minutes", "seconds"), rest, strict=False)))
             for way, zone in clock.zones("", moments[0]):
-                yield from _of_value(way, value.date(), of_day or None, 1, zone, moments)
+                yield from _of_value(
+                    way, date(year, month, day), of_day if rest else None, 1, zone, moments
+                )
         else:
             yield from _of_reading(found, moments)
 

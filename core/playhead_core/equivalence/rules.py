@@ -67,9 +67,7 @@ class Rules:
                 self._own_readings.add((None if from_live_reply else pair.path, pair.old))
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
-                    for times, moments in zip(
-                        self._reading_times, self.moments(when), strict=True
-                    ):
+                    for times, moments in zip(self._reading_times, self.moments(when), strict=True):
                         times += moments[1:]
 
     def bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> list[Bridge]:

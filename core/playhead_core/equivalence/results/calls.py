@@ -60,7 +60,7 @@ def is_result(value: JsonObject, key: str | int) -> bool:
     )
 
 
-def is_call(value: JsonObject) -> bool:
+def is_call(value: Json) -> bool:
     """Tell whether an object has the form of a model's call of a tool."""
     return "function" in value or ("name" in value and ("input" in value or "args" in value))
 
@@ -130,7 +130,8 @@ class RecordedCalls:
     def _went_to_a_server(self, use: ToolUse, before_seq: int) -> bool:
         asked = mapping(use.arguments)
         return any(
-            seq < before_seq and all(str(asked[key]) == str(sent[key]) for key in asked.keys() & sent)
+            seq < before_seq
+            and all(str(asked[key]) == str(sent[key]) for key in asked.keys() & sent)
             for name, calls in self._mcp_calls.items()
             if _letters(use.name).endswith(name)
             for seq, sent in calls

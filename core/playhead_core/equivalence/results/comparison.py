@@ -54,13 +54,15 @@ class Results:
         )
         drift, noise = self.compare(call, was, now, pairs, when, (*path, *keys[:1]))
         flags = [
-            LineChange(*(f"{key}: {dump(side.get(key)).decode()}" for side in (old, new)))
+            LineChange(
+                f"{key}: {dump(old.get(key)).decode()}", f"{key}: {dump(new.get(key)).decode()}"
+            )
             for key in calls.STATUS_KEYS
             if old.get(key) != new.get(key)
         ]
         failed = calls.is_flagged_as_error(old), calls.is_flagged_as_error(new)
         errors = failed if any(failed) else drift.errors
-        return Drift(call, (*drift.changes, *flags), errors, bool(flags)), noise
+        return Drift(call, (*drift.changes, *flags), drift.texts, errors, bool(flags)), noise
 
     def compare(
         self,

@@ -26,7 +26,7 @@ from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import Json
 
 # Stands in for text that varies. It is a private-use character, which no pattern takes for a word.
-_MASK = "\ue000"
+MASK = "\ue000"
 # Stands in for what the user's own patterns, or a profile's, let differ. It is shown in reports.
 _VOLATILE = "…"
 _OWN_FILES = "playhead-files"
@@ -50,6 +50,8 @@ class Drift(NamedTuple):
 
     call: Invocation
     changes: tuple[LineChange, ...]
+    # Both results, whole, as their lines were compared.
+    texts: tuple[str, str]
     # Whether the recorded result, and the live one, is an error.
     errors: tuple[bool, bool]
     # Whether it is the API's own error flag that changed, and not only what the text says.
@@ -85,7 +87,7 @@ class LineComparison:
             for text in texts
         )
         changes = self._changes(*self._as_lines(self._sorted(self._without_optional(texts))))
-        return Drift(call, tuple(changes), (was, now))
+        return Drift(call, tuple(changes), (texts[0], texts[1]), (was, now))
 
     def _of_kind(self, kind: RuleKind) -> list[ActiveRule]:
         """Less those that apply only once Playhead's own files have made a difference."""
@@ -174,7 +176,9 @@ class LineComparison:
         return _merged(span for rule in self._of_kind("file") for span in rule.spans(text))
 
     def _note(self, rule: ActiveRule, texts: list[str], spans: list[list[Span]]) -> None:
-        old, new = ([text[slice(*at)] for at in side] for text, side in zip(texts, spans, strict=True))
+        old, new = (
+            [text[slice(*at)] for at in side] for text, side in zip(texts, spans, strict=True)
+        )
         if old != new:
             self.used.append(rule.name)
 
@@ -238,7 +242,7 @@ def _split(text: str, masks: list[Span], files: list[Span]) -> list[_Line]:
     """Split text into lines. A mask that spans several makes one line of them."""
     whole = _replaced(text, masks, lambda part: part.replace("\n", "\r")).split("\n")
     lines, start = [], 0
-    for line, masked in zip(whole, _replaced(text, masks, _MASK).split("\n"), strict=True):
+    for line, masked in zip(whole, _replaced(text, masks, MASK).split("\n"), strict=True):
         lines.append(_Line(line, masked, _is_in((start + len(line) - 1,) * 2, files)))
         start += len(line) + 1
     return lines
@@ -263,13 +267,15 @@ def _sort_entries(
         # A listing names each file in one stretch. If it does not, a file's text is mixed in.
         if sum(1 for _ in groupby(keys)) == len(set(keys)):
             # Stable, so that the lines found in one file keep their order.
-            entries = [entry[0] for _, entry in sorted(zip(keys, run, strict=True), key=itemgetter(0))]
+            entries = [
+                entry[0] for _, entry in sorted(zip(keys, run, strict=True), key=itemgetter(0))
+            ]
             edits.append(Edit(run[0].start(), run[-1].end(), "\n".join(entries)))
     return edit_pieces([text], edits)[0], all_keys
 
 
 def _aligned(old: list[_Line], new: list[_Line]) -> Iterator[tuple[list[_Line], list[_Line]]]:
-    """Yield blocks of lines that stand in each other's place, so that one new line is one change."""
+    """Yield blocks of lines that stand in each other's place, so that a new line is one change."""
     if len(old) == len(new):
         yield old, new
         return
@@ -277,7 +283,10 @@ def _aligned(old: list[_Line], new: list[_Line]) -> Iterator[tuple[list[_Line], 
 
     shared = {line.masked for line in old} & {line.masked for line in new}
     old_keys, new_keys = (
-        [hash(each.masked if each.masked in shared else _MAY_VARY.sub("", each.masked)) for each in side]
+        [
+            hash(each.masked if each.masked in shared else _MAY_VARY.sub("", each.masked))
+            for each in side
+        ]
         for side in (old, new)
     )
     steps = Levenshtein.opcodes(old_keys, new_keys, score_hint=64)

@@ -190,6 +190,8 @@ def _root_pattern(listings: Sequence[commands.Pipeline], rebound: Callable[[str]
         for path in dict.fromkeys([*paths, *map(rebound, paths)]):
             literal = re.escape(path.rstrip("/"))
             # The shell has expanded these.
-            literal = re.sub(r"\A(?:\\~|\\\$\\\(.*?\\\)|\\\$(?:\\\{)?\w+(?:\\\})?)", "/[^:\n]*?", literal)
+            literal = re.sub(
+                r"\A(?:\\~|\\\$\\\(.*?\\\)|\\\$(?:\\\{)?\w+(?:\\\})?)", "/[^:\n]*?", literal
+            )
             roots.append(re.sub(r"(?:\\[*?])+", "[^:\n]*?", literal))
     return f"(?:{'|'.join(roots)})"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from playhead_core.equivalence import clock, ids, text
 from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
@@ -57,7 +56,9 @@ class LinePairing:
     def pair_ids(self, old: str, new: str, noise: Sequence[ActiveRule]) -> None:
         """Pair the ids that each rule finds in the two lines, in their order."""
         for rule in (each for each in noise if each.rule.kind in PAIRED_KINDS):
-            olds, news = ([line[a:b] for a, b in sorted({*rule.spans(line)})] for line in (old, new))
+            olds, news = (
+                [line[a:b] for a, b in sorted({*rule.spans(line)})] for line in (old, new)
+            )
             for was, now in zip(olds, news, strict=True) if len(olds) == len(news) else ():
                 is_uuid = ids.UUID.fullmatch(was) and ids.UUID.fullmatch(now)
                 kind = Kind.ID if is_uuid else PAIRED_KINDS[rule.rule.kind]
@@ -82,7 +83,7 @@ class LinePairing:
 
 def _look_random(old: str, new: str) -> bool:
     """Tell whether two ids look drawn by chance, and not counted up or chosen by a person."""
-    prefix = _PREFIX.match(commonprefix([old, new]))
+    prefix = _PREFIX.match(old, 0, text.common_length(old, new))
     old, new = (each[prefix.end() if prefix else 0 :] for each in (old, new))
     differing = sum(was != now for was, now in zip(old, new, strict=False))
     if len(old) != len(new) or len(old) < 6 or differing < min(len(old) // 2, 8):
