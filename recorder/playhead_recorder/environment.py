@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from ipaddress import IPv6Address
 
 from playhead_core import jsonvalue, providers
 from playhead_core.errors import PlayheadError
@@ -19,12 +21,14 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 # These would lead a client around the proxy or past the CA, so they follow suit where set.
 _OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
 _OTHER_CA_VARIABLES = ("PIP_CERT", "CODEX_CA_CERTIFICATE", "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE")
+_THROUGH_A_DOOR = re.compile(r"http://([^/]*@)?[^/]+/([^/]+)/(https?)/(.+)")
 
 
 def base_urls_in(environ: Mapping[str, str]) -> dict[str, str]:
-    """The base-URL variables that are set, each as a whole URL."""
+    """The base-URL variables that are set, each as the whole URL of its upstream."""
     found = {name: environ.get(name, "").strip() for name in providers.BASE_URL_VARIABLES}
-    return {name: _whole_url(name, value) for name, value in found.items() if value}
+    urls = {name: _whole_url(name, value) for name, value in found.items() if value}
+    return {name: _past_outer_run(name, url, environ) for name, url in urls.items()}
 
 
 def door_variables(
@@ -84,9 +88,45 @@ def _through_door(site: Site, url: str) -> str:
     return f"{door}/{scheme.lower()}/{host}{slash}{path}"
 
 
+def _past_outer_run(name: str, url: str, environ: Mapping[str, str]) -> str:
+    """Undo the base URL of a run around this one. Its proxy still sees what goes upstream."""
+    if not (found := _THROUGH_A_DOOR.fullmatch(url)):
+        return url
+    user, token, scheme, rest = found.groups("")
+    in_proxy_url = f"//playhead:{token}@"
+    is_a_runs = environ.get(URL_VARIABLE, "").endswith(f"/{token}") or any(
+        in_proxy_url in environ.get(each, "") for each in _PROXY_VARIABLES
+    )
+    if not is_a_runs:
+        return url
+    from playhead_recorder.outer_proxy import proxy_for
+
+    upstream = f"{scheme}://{user}{rest}"
+    with suppress(ConnectionError):
+        if in_proxy_url in str(proxy_for(address(upstream), environ)):
+            return upstream
+    raise PlayheadError(
+        f"{name} leads to another Playhead run, and the proxy variables lead around that run. "
+        f"Keep its HTTP_PROXY, HTTPS_PROXY and NO_PROXY, or set {name} to the real upstream"
+    )
+
+
+def _ollama_url(value: str) -> str:
+    """As Ollama's clients read it: the scheme, the host and the port are each optional."""
+    scheme, _, rest = value.strip("'\"").rpartition("://")
+    authority, slash, path = rest.partition("/")
+    with suppress(ValueError):
+        authority = f"[{IPv6Address(authority)}]"
+    if authority[:1] in ("", ":"):
+        authority = f"127.0.0.1{authority}"
+    if not (scheme or re.search(r":[^\]@]+$", authority)):
+        authority = f"{authority.removesuffix(':')}:11434"
+    return f"{scheme or 'http'}://{authority}{slash}{path}"
+
+
 def _whole_url(name: str, value: str) -> str:
-    if name == "OLLAMA_HOST" and "://" not in value:
-        value = f"http://{value}" if ":" in value else f"http://{value}:11434"
+    if name == "OLLAMA_HOST":
+        value = _ollama_url(value)
     target = address(value)
     if target.scheme not in ("http", "https") or not target.host:
         raise PlayheadError(f"{name} is not an http:// or https:// URL")
