@@ -63,6 +63,9 @@ class _Connection(LiveConnectionHandler):
         match hook.name, hook.args():
             case "requestheaders", [http.HTTPFlow() as flow]:
                 flow.request.path = self._prefix + flow.request.path
+            case "error", [http.HTTPFlow(killable=True) as flow]:
+                # The door cut the connection, which mitmproxy would report as a 502.
+                flow.kill()  # type: ignore[no-untyped-call]
             case "responseheaders", [http.HTTPFlow(response=http.Response() as response)]:
                 response.stream = True
                 if location := response.headers.get("location"):

@@ -16,8 +16,9 @@ from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
 from playhead_recorder.http_reply import HttpReply, error_response
 from playhead_recorder.legacy_sse import SseSession
-from playhead_recorder.live_http import LONGEST_HEADER_BYTES, LiveHttp, end_to_end, lower_case
+from playhead_recorder.live_http import LONGEST_HEADER_BYTES, LiveHttp
 from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.routing import wants_event_stream
 from playhead_recorder.site import Site
 from playhead_recorder.websocket_door import carry_websocket

@@ -55,8 +55,8 @@ class HttpReply:
             self._head_alone = asyncio.get_running_loop().call_soon(self._send_head)
 
     async def send(self, frames: Sequence[Frame]) -> None:
-        if frames:
-            await self.response.write(b"".join([frame.data for frame in frames]))
+        if data := b"".join([frame.data for frame in frames]):
+            await self.response.write(data)
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         if self._head_alone:

@@ -167,7 +167,7 @@ class _Acknowledgement:
         self._is_refusal = False
 
     async def start(self, head: Head) -> None:
-        self._is_refusal = (head.status or 0) >= 300 and not self._waiting.started
+        self._is_refusal = _is_failure(head) and not self._waiting.started
         await self._waiting.start(head if self._is_refusal else None)
 
     async def send(self, frames: Sequence[Frame]) -> None:
@@ -189,7 +189,7 @@ class _OnTheStream:
         self._is_refusal = False
 
     async def start(self, head: Head) -> None:
-        self._is_refusal = (head.status or 0) >= 300
+        self._is_refusal = _is_failure(head)
         if self._is_refusal:
             await self._post.start(head)
             return
@@ -210,6 +210,10 @@ class _OnTheStream:
         await self.send(last_frames)
         if ending.how == "broken":
             self._stream.break_off()
+
+
+def _is_failure(head: Head) -> bool:
+    return head.status is None or head.status >= 300
 
 
 def _as_event(frame: Frame) -> Frame:

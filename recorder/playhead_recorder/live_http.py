@@ -2,43 +2,23 @@
 
 import os
 import ssl
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from playhead_core.exchange import Ending, Frame, Head, Headers, header
+from playhead_core.exchange import Ending, Frame, Head, header
 from playhead_core.hosts import Address, address
 from playhead_core.limits import MAX_BODY_BYTES
-from playhead_core.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_recorder import outer_proxy, trust
 from playhead_recorder.connector import Connector
+from playhead_recorder.raw_headers import end_to_end, lower_case
 
-# These describe one connection, and the next has its own.
-_HOP_BY_HOP = frozenset(
-    {"connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate"}
-    | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect"}
-)
 LONGEST_HEADER_BYTES = 1 << 16
 _CONNECT_SECONDS = 60
-
-
-def end_to_end(raw_headers: Iterable[tuple[bytes, bytes]]) -> Headers:
-    """The headers that a proxy passes on, with names as they were written."""
-    return [*filter(None, map(_passed_on, raw_headers))]
-
-
-@lru_cache(maxsize=256)
-def _passed_on(pair: tuple[bytes, bytes]) -> tuple[str, str] | None:
-    name = pair[0].decode("latin-1")
-    return None if name.lower() in _HOP_BY_HOP else (name, _text(pair[1]))
-
-
-def lower_case(headers: Headers) -> Headers:
-    return [(name.lower(), value) for name, value in headers]
 
 
 class LiveHttp:
@@ -98,10 +78,12 @@ class LiveHttp:
         )
         return socket
 
-    async def refuse_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
+    async def fail_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
+        """Cut the agent's connection: with any status, a client would take the upstream for up."""
         reason = f"cannot reach {address(call.request.url).origin}: {describe(error)}"
         self._warn(reason)
-        await refuse(call, reply, "live", 502, "upstream_unreachable", reason)
+        await reply.start(Head(call.elapsed_ms()))
+        await reply.finish(Ending(call.elapsed_ms(), "broken", reason))
 
     def _find_way_to(self, url: str) -> dict[str, Any]:
         target = address(url)
@@ -119,7 +101,7 @@ class LiveHttp:
                 **self._way_to(call.request.url),
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            await self.refuse_unreachable(call, reply, error)
+            await self.fail_unreachable(call, reply, error)
             return
         async with response:
             headers = lower_case(end_to_end(response.raw_headers))
@@ -176,10 +158,3 @@ def describe(error: Exception) -> str:
         case ConnectionError(errno=int(number)):
             return os.strerror(number)
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
-
-
-def _text(value: bytes) -> str:
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return value.decode("latin-1")

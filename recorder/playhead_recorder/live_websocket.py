@@ -10,7 +10,8 @@ from playhead_core.exchange import SWITCHING_PROTOCOLS, WEBSOCKET, Ending, Frame
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
-from playhead_recorder.live_http import LiveHttp, end_to_end, lower_case
+from playhead_recorder.live_http import LiveHttp
+from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.ws_messages import Close, to_event
 
 # OpenAI's Responses protocol says which events answer which message, and when they end.
@@ -76,7 +77,7 @@ class LiveWebSocket:
             else:
                 await refuse(call, reply, "live", status, "refused", reason)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            await self._live.refuse_unreachable(call, reply, error)
+            await self._live.fail_unreachable(call, reply, error)
         return self._socket
 
     async def _relay_from(self, socket: aiohttp.ClientWebSocketResponse) -> None:

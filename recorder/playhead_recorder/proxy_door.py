@@ -87,7 +87,10 @@ class ProxyDoor:
             upstream = await self._live.open_tunnel(target)
         except OSError as error:
             self._pipeline.warn(f"cannot reach {target.authority}: {describe(error)}")
-            await _turn_away(connection, "502 Bad Gateway")
+            # Inside a tunnel that is open already, a status would pass for the upstream's bytes.
+            if greeting:
+                await _turn_away(connection, "502 Bad Gateway")
+            connection.close()
             return
         try:
             agent = await asyncio.open_connection(sock=connection)

@@ -44,12 +44,13 @@ def take_request(listener):
 @pytest.mark.parametrize(
     "sent", [b"", OK + b"Content-Le", b"SSH-2.0-server\r\n\r\n"], ids=["nothing", "half", "no HTTP"]
 )
-def test_a_reset_before_the_reply_is_a_502(runs, project, listener, sent):
+def test_a_reset_before_the_reply_cuts_the_agents_connection(runs, project, listener, sent):
     run = runs.record()
     with closing(run.send(url_of(listener), b"asked")) as call:
         (connection := take_request(listener)).sendall(sent)
         reset(connection)
-        assert call.getresponse().status == 502
+        with pytest.raises(ConnectionError):
+            call.getresponse()
     assert f"cannot reach {url_of(listener)[:-1]}: " in run.finish()
     assert "cannot reach" in project.cassette().exchanges[0].ending.error
 
@@ -131,7 +132,7 @@ def test_a_bad_certificate_gets_no_request(runs, tmp_path, monkeypatch, cause):
         _, trusted = private_ca(tmp_path / "another", "127.0.0.1")
     with Upstream(context) as upstream:
         run = runs.record(env={"SSL_CERT_FILE": trusted})
-        status, body = run.fetch(upstream.url, b"asked", {"Authorization": "Bearer mine"})
-        assert (status, upstream.requests) == (502, [])
-    assert cause in body.decode()
+        with pytest.raises(ConnectionError):
+            run.fetch(upstream.url, b"asked", {"Authorization": "Bearer mine"})
+        assert upstream.requests == []
     assert cause in run.finish()

@@ -142,15 +142,15 @@ def test_a_client_that_speaks_only_http2_with_streams_side_by_side(project, secu
 
 def test_an_upstream_is_verified_and_only_the_agent_trusts_the_runs_ca(project, secure):
     agent = project.agent("""
-        print(ask("hello"))
-        print(env["SSL_CERT_FILE"], *os.listdir(env["PLAYHEAD_RUN"]))
         assert "PRIVATE" not in Path(env["SSL_CERT_FILE"]).read_text()
+        print(env["SSL_CERT_FILE"], *os.listdir(env["PLAYHEAD_RUN"]))
+        print(ask("hello"))
     """)
     trusted_by = secure.env.pop("SSL_CERT_FILE")
-    refused = project.record(agent, "--via", "proxy", env=secure.env)
-    assert "certificate is not trusted" in refused.stdout
+    refused = project.record(agent, "--via", "proxy", env=secure.env, code=1)
+    assert "certificate is not trusted" in refused.stderr
     assert not secure.requests
-    bundle, *files = refused.stdout.splitlines()[1].split()
+    bundle, *files = refused.stdout.split()
     assert sorted(files) == ["bin", "bundle.pem", "door"]
     assert not (project / bundle).parent.exists()
     env = secure.env | {"REQUESTS_CA_BUNDLE": trusted_by}
@@ -181,12 +181,43 @@ def test_a_host_that_is_passed_keeps_its_own_certificate(project, secure, upstre
     assert f"Passed on, not recorded: {secure.host} (1)" in replayed.stderr
 
 
-def test_an_upstream_that_is_down_reaches_the_agent_as_a_failure(project, upstream):
+def test_an_upstream_that_is_down_fails_the_agents_connection(project, upstream):
     upstream.stop()
-    agent = project.agent('print(fetch(env["OPENAI_BASE_URL"] + "/models"))')
-    recorded = project.record(agent, env=upstream.env)
-    assert recorded.stdout.startswith("502 ")
-    assert f"cannot reach {upstream.url}: Connection refused" in recorded.stdout
+    agent = project.agent(f"""
+        import socket
+        from urllib.parse import urlsplit
+        stream = {{"Accept": "text/event-stream"}}
+        for request in [
+            (env["OPENAI_BASE_URL"] + "/models",),
+            ("{upstream.url}/passed",),
+            ("https://{upstream.host}/passed",),
+            ("{upstream.url}/captured",),
+            ("{upstream.url}/mcp", {{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}}),
+            ("{upstream.url}/sse", None, stream),
+        ]:
+            try:
+                print(fetch(*request))
+            except OSError:
+                print("failed", flush=True)
+        subprocess.run(["python", "-m", "http2_agent", "https://{upstream.host}/passed"])
+
+        import base64
+        proxy = urlsplit(env["HTTP_PROXY"])
+        token = base64.b64encode(b":" + proxy.password.encode())
+        with socket.create_connection((proxy.hostname, proxy.port)) as tunnel:
+            tunnel.sendall(b"CONNECT {upstream.host} HTTP/1.1\\r\\nProxy-Authorization: Basic " + token + b"\\r\\n\\r\\n")
+            tunnel.recv(99), tunnel.sendall(b"*1 PING")
+            try:
+                print(tunnel.recv(99))
+            except OSError:
+                print(b"")
+    """)
+    model_api = {"OPENAI_BASE_URL": f"{upstream.url}/v1"}
+    recorded = project.record(agent, "--capture", "localhost/captured", env=model_api)
+    assert recorded.stdout == "failed\n" * 6 + "\nb''\n"
+    assert f"cannot reach {upstream.url}: Connection refused" in recorded.stderr
+    ends = {(each.status, each.ending.how) for each in project.cassette().exchanges}
+    assert ends == {(None, "broken")}
     assert project.replay(agent).stdout == recorded.stdout
 
 

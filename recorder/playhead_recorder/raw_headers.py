@@ -1,0 +1,55 @@
+"""Carries headers across a hop with their bytes intact, less those that belong to the hop."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from aiohttp import http_writer
+
+from playhead_core.exchange import Headers
+
+if TYPE_CHECKING:
+    from multidict import CIMultiDict
+
+# These describe one connection, and the next has its own.
+_HOP_BY_HOP = frozenset(
+    {"connection", "keep-alive", "proxy-connection", "proxy-authorization", "proxy-authenticate"}
+    | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect"}
+)
+_serialize_as_utf8 = http_writer._serialize_headers
+
+
+def end_to_end(raw_headers: Sequence[tuple[bytes, bytes]]) -> Headers:
+    """The headers that a proxy passes on, with names as they were written."""
+    decoded = [*map(_decoded, raw_headers)]
+    of_this_hop = _HOP_BY_HOP
+    for key, _, value in decoded:
+        if key == "connection":
+            of_this_hop = of_this_hop.union(value.lower().replace(",", " ").split())
+    return [(name, value) for key, name, value in decoded if key not in of_this_hop]
+
+
+def lower_case(headers: Headers) -> Headers:
+    return [(name.lower(), value) for name, value in headers]
+
+
+@lru_cache(maxsize=256)
+def _decoded(pair: tuple[bytes, bytes]) -> tuple[str, str, str]:
+    name = pair[0].decode("latin-1")
+    return name.lower(), name, pair[1].decode(errors="surrogateescape")
+
+
+def _serialize(status_line: str, headers: "CIMultiDict[str]") -> bytes:
+    """aiohttp's own serializer, extended to write a surrogate as the byte that it stands for."""
+    if "".join(headers.values()).isascii():
+        return _serialize_as_utf8(status_line, headers)
+    bytewise = type(headers)((_bytewise(name), _bytewise(value)) for name, value in headers.items())
+    return _serialize_as_utf8(_bytewise(status_line), bytewise).decode().encode("latin-1")
+
+
+def _bytewise(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode("latin-1")
+
+
+# Neither aiohttp's client nor its server has a hook for this.
+http_writer._serialize_headers = _serialize
