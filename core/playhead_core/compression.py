@@ -1,8 +1,9 @@
-"""Content encodings, undone piece by piece and never past the body limit."""
+"""Content encodings: applied, or undone piece by piece and never past the body limit."""
 
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import brotli
 
@@ -13,7 +14,10 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["Decompressor", "can_decompress", "zstd"]
+__all__ = ["STORED_ENCODING", "Decompressor", "can_decompress", "compress", "zstd"]
+
+# In a cassette, this header names an encoding that was undone and that a replay must put back.
+STORED_ENCODING = "playhead-stored-encoding"
 
 # Takes a piece of input, and gives its output in pieces of about this size at most.
 type _Step = Callable[[bytes], Iterator[bytes]]
@@ -47,6 +51,12 @@ class Decompressor:
 
 def can_decompress(content_encoding: str) -> bool:
     return all(name in _CODINGS for name in _names(content_encoding))
+
+
+def compress(data: bytes, content_encoding: str) -> bytes:
+    for name in _names(content_encoding):
+        data = _COMPRESSORS[name](data)
+    return data
 
 
 def _names(content_encoding: str) -> list[str]:
@@ -102,4 +112,10 @@ _CODINGS: dict[str, Callable[[], _Step]] = {
     "deflate": lambda: _members(_begin_deflate),
     "br": _brotli,
     "zstd": lambda: _members(lambda _: zstd.ZstdDecompressor()),
+}
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    **dict.fromkeys(("gzip", "x-gzip"), partial(zlib.compress, level=9, wbits=16 + zlib.MAX_WBITS)),
+    "deflate": zlib.compress,
+    "br": partial(brotli.compress, quality=5),
+    "zstd": zstd.compress,
 }

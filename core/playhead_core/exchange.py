@@ -1,5 +1,6 @@
 """An exchange: one request and the timed frames that answer it."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -11,7 +12,7 @@ type Channel = Literal["model", "mcp", "http"]
 type SourceName = Literal["live", "cassette", "mock", "fault", "miss"]
 # The bounds hold for what is read from a file: some thousands of years, and never NaN.
 type Milliseconds = Annotated[float, Meta(gt=-5e13, lt=5e13)]
-# Names are in lower case, and may repeat.
+# Names are in lower case, and may repeat. A byte that is not UTF-8 is a lone surrogate.
 type Headers = list[tuple[str, str]]
 # A JSON object or array is kept parsed, anything else as bytes; never compressed.
 type Body = JsonObject | list[Json] | bytes
@@ -28,6 +29,14 @@ def header(headers: Headers, name: str) -> str | None:
         if key == name:
             return value
     return None
+
+
+def is_partial(status: int | None, headers: Headers) -> bool:
+    """Whether a reply is a range of bytes that is less than the whole."""
+    if status != 206:
+        return False
+    span = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", header(headers, "content-range") or "")
+    return not span or int(span[1]) + 1 != int(span[2])
 
 
 def parse_body(raw: bytes) -> Body:

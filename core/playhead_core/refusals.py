@@ -1,6 +1,6 @@
 """Playhead's own errors, each in the shape that the agent's client library will print."""
 
-from playhead_core import dialects, jsonvalue, mcp
+from playhead_core import aws_errors, dialects, jsonvalue, mcp
 from playhead_core.dialects.base import error_body
 from playhead_core.exchange import STDIO, Ending, Frame, Head, Headers, SourceName
 from playhead_core.jsonvalue import Json
@@ -15,6 +15,7 @@ async def refuse(
 ) -> None:
     text = f"playhead: {reason}"
     body: Json
+    headers = [("x-should-retry", "false")] if status < 500 else []
     if call.channel == "mcp" and (requests := mcp.requests_in(call.request.body)):
         errors = [mcp.error_response(each["id"], JSON_RPC_CODE, text) for each in requests]
         body = errors if isinstance(call.request.body, list) else errors[0]
@@ -24,9 +25,14 @@ async def refuse(
         body = None
     elif dialect := dialects.recognise(call.request):
         body = dialect.error_body(status, code, text)
+    elif aws_errors.is_for_aws(call.request):
+        described, data = aws_errors.error_reply(call.request, code, text)
+        now, headers = call.elapsed_ms(), [*described.items(), ("content-length", str(len(data)))]
+        await reply.start(Head(now, status, headers, source))
+        await reply.finish(Ending(now, error=reason), [Frame(now, data)])
+        return
     else:
         body = error_body(code, text)
-    headers = [("x-should-retry", "false")] if status < 500 else []
     await answer_at_once(call, reply, source, status, body, headers, error=reason)
 
 

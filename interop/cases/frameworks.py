@@ -1,7 +1,11 @@
 """Frameworks and SDKs, each running a short program that knows nothing of Playhead."""
 
+import gzip
+import re
+from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
+from zlib import crc32
 
 from aiohttp import web
 
@@ -9,6 +13,7 @@ from interop.case import Case
 from interop.model_apis import FAKE_KEY, calling
 from interop.stage import PROGRAMS, Stage
 from tests.support.project import ROOT
+from tests.support.upstream import Upstream
 
 EXAMPLES = ROOT / "examples"
 
@@ -95,6 +100,30 @@ def boto3(stage: Stage) -> str:
     return converse(stage, command, 2, keys=AWS_KEYS) + "; signatures hold"
 
 
+def boto3_storage(stage: Stage) -> str:
+    async def stored_object(request: web.BaseRequest, _: bytes) -> web.Response:
+        packed = gzip.compress(b"code ACME-12345678")
+        checksum = b64encode(crc32(packed).to_bytes(4)).decode()
+        headers = {"content-encoding": "gzip", "x-amz-checksum-crc32": checksum, "etag": '"1"'}
+        return web.Response(body=packed, headers=headers)
+
+    async def item(request: web.BaseRequest, _: bytes) -> web.Response:
+        body = b'{"Item": {"note": {"S": "code ACME-12345678"}}}'
+        return web.Response(body=body, headers={"x-amz-crc32": str(crc32(body))})
+
+    stage.copy_in(PROGRAMS / "boto3_storage.py")
+    with Upstream() as aws:
+        aws.routes |= {"/shop/notes": stored_object, "/": item}
+        command = ["python", "boto3_storage.py", aws.url]
+        flags = ["--capture", "localhost", "--secret", r"ACME-\d+"]
+        recorded = stage.recording.record(command, *flags, env=dict.fromkeys(AWS_KEYS, FAKE_KEY))
+    assert recorded.stdout == "code ACME-12345678\n" * 3
+    assert re.fullmatch(r"(code __scrubbed_\d+__\n){3}", stage.recording.replay(command).stdout)
+    missed = stage.recording.replay([*command, "misses"], code=1)
+    assert missed.stdout == "replay_miss playhead: miss\n" * 7, missed.stdout
+    return "checksums hold when scrubbed; 7 services print a miss"
+
+
 def node_sdks(stage: Stage, **door) -> str:
     stage.copy_in(EXAMPLES / "node_agent.mjs", EXAMPLES / "warehouse_server.py")
     stage.link_node_modules()
@@ -130,6 +159,7 @@ CASES = [
     *through_both_doors(litellm, "LiteLLM", "litellm", ["litellm"], OPENAI | ANTHROPIC),
     *through_both_doors(google_genai, "google-genai", "google-genai", ["google-genai"], GEMINI),
     Case("boto3", "boto3", "boto3", ["boto3"], "proxy", boto3),
+    Case("boto3-storage", "boto3, S3 and DynamoDB", "boto3", ["boto3"], "proxy", boto3_storage),
     *through_both_doors(
         node_sdks,
         "Node `openai` and MCP client",

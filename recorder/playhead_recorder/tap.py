@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from playhead_core.cassette import GrowingCassette
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record
-from playhead_core.compression import Decompressor, can_decompress
-from playhead_core.exchange import Ending, Frame, Head, header
+from playhead_core.compression import STORED_ENCODING, Decompressor, can_decompress
+from playhead_core.exchange import Ending, Frame, Head, header, is_partial
 from playhead_core.limits import MIB, check_body_size
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.backlog import Backlog
@@ -39,7 +39,8 @@ class Tap:
             self.backlog.catch_up()
             seq = self._cassette.begin(at_ms, call.channel, call.request)
         # Where a request may wait, replies do too, or one could be written ahead of its request.
-        tapped = _TappedReply(seq, reply, self.backlog if self._is_foregone else self._cassette)
+        cassette = self.backlog if self._is_foregone else self._cassette
+        tapped = _TappedReply(seq, call, reply, cassette)
         try:
             await self._source.answer(call, tapped)
         except (asyncio.CancelledError, ConnectionError):
@@ -51,8 +52,11 @@ class Tap:
 
 
 class _TappedReply:
-    def __init__(self, seq: int, agent: Reply, cassette: GrowingCassette | Backlog) -> None:
+    def __init__(
+        self, seq: int, call: Call, agent: Reply, cassette: GrowingCassette | Backlog
+    ) -> None:
         self._seq = seq
+        self._call = call
         self._agent = agent
         self._cassette = cassette
         self._decompressor: Decompressor | None = None
@@ -64,10 +68,16 @@ class _TappedReply:
     async def start(self, head: Head) -> None:
         stored = head
         # The agent gets the compressed bytes; the cassette, which must be scrubbed, the plain ones.
-        if (encoding := header(head.headers, "content-encoding")) and can_decompress(encoding):
+        if (encoding := header(head.headers, "content-encoding")) and self._can_undo(
+            encoding, head
+        ):
             self._decompressor = Decompressor(encoding)
             outdated = ("content-encoding", "content-length")
             stored = replace(head, headers=[h for h in head.headers if h[0] not in outdated])
+            # An encoding that was not asked for is a stored object's, and the agent may expect it.
+            accepted = header(self._call.request.headers, "accept-encoding") or ""
+            if self._call.channel == "http" and encoding.lower() not in accepted.lower():
+                stored.headers.append((STORED_ENCODING, encoding))
         # Written with the first frames if they are ready. A door waits as long to send it.
         self._unwritten = [HeadRecord(self._seq, stored)]
         asyncio.get_running_loop().call_soon(self._write, [])
@@ -86,6 +96,10 @@ class _TappedReply:
     def cut_off(self, ending: Ending) -> None:
         if not self._ended:
             self._write([EndRecord(self._seq, self._end(ending))])
+
+    def _can_undo(self, encoding: str, head: Head) -> bool:
+        has_body = self._call.request.method != "HEAD" and head.status != 304
+        return has_body and can_decompress(encoding) and not is_partial(head.status, head.headers)
 
     def _write(self, records: list[Record]) -> None:
         if records := self._unwritten + records:

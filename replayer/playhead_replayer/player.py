@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from playhead_core import framing, jsonvalue, mcp
 from playhead_core.equivalence.rebinding import Rebinder
-from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Headers, SourceName, header
+from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, SourceName
 from playhead_core.refusals import JSON_RPC_CODE
 from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
@@ -14,10 +14,10 @@ from playhead_replayer.cues import Cues
 from playhead_replayer.listening import End
 from playhead_replayer.readdressing import Addresses
 from playhead_replayer.recordings import Recording
+from playhead_replayer.reply_headers import fitted_to_body, with_live_ids
 
 # How much longer than in the recording an agent may wait for a reply that it gave up on then.
 _PATIENCE_SECONDS = 3
-_BODILESS_STATUSES = (101, 204, 304)
 
 
 class Player:
@@ -38,7 +38,7 @@ class Player:
             await self._until(call, exchange.head.at_ms)
         try:
             if exchange.channel == "mcp" and _is_stream(exchange):
-                await reply.start(self._head(exchange, None))
+                await self._start(exchange, call, reply, None)
                 last_frames = await self._converse(recording, call, reply)
             else:
                 last_frames = await self._send_plainly(
@@ -65,7 +65,7 @@ class Player:
         if exchange.channel == "mcp":
             frames = self._addresses[recording.server].readdress(exchange, frames, framing.WHOLE)
             await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
-        await reply.start(self._head(exchange, frames if is_whole else None))
+        frames = await self._start(exchange, call, reply, frames if is_whole else None) or frames
         if not self._pace:
             return frames
         for frame in frames:
@@ -113,22 +113,20 @@ class Player:
         if exchange.ending:
             await asyncio.sleep(_patience(exchange))
 
-    def _head(self, exchange: Exchange, whole_reply: Sequence[Frame] | None) -> Head:
+    async def _start(
+        self, exchange: Exchange, call: Call, reply: Reply, whole_reply: Sequence[Frame] | None
+    ) -> Sequence[Frame] | None:
+        """Send the head. Returns a whole reply's frames in the encoding that the head gives."""
         recorded = exchange.head or Head(0)
-        headers: Headers = [
-            (name, value)
-            for name, value in recorded.headers
-            if value != BLANK and (name != "content-length" or exchange.request.method == "HEAD")
-        ]
+        headers = recorded.headers
         if not self._rebinder.is_idle:
             headers = [(name, self._rebinder.rebind_text(value)) for name, value in headers]
-        has_body = exchange.request.method != "HEAD" and recorded.status not in _BODILESS_STATUSES
-        was_sized = header(recorded.headers, "content-length") is not None
-        is_broken = exchange.ending is not None and exchange.ending.how == "broken"
-        if was_sized and has_body and whole_reply is not None and not is_broken:
-            headers.append(("content-length", str(sum(len(frame.data) for frame in whole_reply))))
+        headers = with_live_ids(headers, exchange.request, call.request)
+        headers = [pair for pair in headers if pair[1] != BLANK]
+        headers, frames = fitted_to_body(headers, exchange, whole_reply)
         source: SourceName = "fault" if recorded.source == "fault" else "cassette"
-        return Head(recorded.at_ms, recorded.status, headers, source, exchange.seq)
+        await reply.start(Head(recorded.at_ms, recorded.status, headers, source, exchange.seq))
+        return frames
 
     async def _until(self, call: Call, at_ms: float) -> None:
         if self._pace:

@@ -99,9 +99,10 @@ def _strings_of(exchange: Exchange) -> Iterator[str]:
                 lanes[lane] += parent.pop(key)
         yield from _leaves(value)
     yield from lanes.values()
-    yield from (
-        (f"{name}: {value}" for name, value in exchange.head.headers) if exchange.head else ()
-    )
+    # An id that a header only echoes is the agent's own.
+    sent = {value for _, value in exchange.request.headers}
+    headers = exchange.head.headers if exchange.head else ()
+    yield from (f"{name}: {value}" for name, value in headers if value not in sent)
 
 
 def _leaves(value: Json) -> Iterator[str]:
