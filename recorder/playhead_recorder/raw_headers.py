@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Any
 
 from aiohttp import http_writer
 
 from playhead_core.exchange import Headers
-
-if TYPE_CHECKING:
-    from multidict import CIMultiDict
 
 # These describe one connection, and the next has its own.
 _HOP_BY_HOP = frozenset(
@@ -39,7 +36,7 @@ def _decoded(pair: tuple[bytes, bytes]) -> tuple[str, str, str]:
     return name.lower(), name, pair[1].decode(errors="surrogateescape")
 
 
-def _serialize(status_line: str, headers: "CIMultiDict[str]") -> bytes:
+def _serialize(status_line: str, headers: Any) -> bytes:
     """aiohttp's own serializer, extended to write a surrogate as the byte that it stands for."""
     if "".join(headers.values()).isascii():
         return _serialize_as_utf8(status_line, headers)
