@@ -13,7 +13,18 @@ from urllib.parse import quote
 import pytest
 
 from playhead_core.exchange import Request
-from tests.replay.bench import CI, LAPTOP, Place, Replayer, chat, hits, recording, result, tool
+from tests.replay.bench import (
+    CI,
+    LAPTOP,
+    Place,
+    Replayer,
+    chat,
+    hits,
+    recording,
+    result,
+    tool,
+)
+from tests.replay.own_tools import anthropic, bedrock, gemini, openai_chat, responses
 
 A, B, C, D = (str(uuid.UUID(int=random.Random(n).getrandbits(128), version=4)) for n in range(4))
 
@@ -371,3 +382,53 @@ def test_a_zones_name_may_change_only_with_the_zone():
 def test_a_tool_that_returns_today_does_not_freeze_the_prompts_today():
     cassette = recording((tool("order"), result("2026-03-04")), chat("Today is 2026-03-04."))
     assert Replayer(cassette).played(tool("order"), chat("Today is 2027-11-21.")) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("pytest-7/test_a0", "pytest-0/popen-gw3/test_a0", True),
+        ("pytest-7/popen-gw1/test_a0", "pytest-7/test_a0", True),
+        (
+            "pytest-7/test_the_refund_is_paid_for_fi11",
+            "pytest-0/test_the_refund_is_paid_for_fi0",
+            True,
+        ),
+        ("pytest-7/test_a0", "pytest-0/popen-gw3/test_b0", False),
+        ("pytest-7/test_case10", "pytest-0/test_case20", False),
+    ],
+)
+def test_tmp_path_whichever_worker_runs_the_test(old, new, is_same):
+    old, new = f"{LAPTOP.temp}/pytest-of-ada/{old}/a.txt", f"/tmp/pytest-of-runner/{new}/a.txt"
+    heard = Replayer(recording((chat(old), f'"{old}"'.encode()))).hear(chat(new))
+    assert (heard.body.decode() == f'"{new}"') is is_same
+
+
+def test_todays_date_may_change_though_a_reply_repeated_it():
+    def asking(place):
+        return [chat(f"Today is {place.now:%Y-%m-%d}. {words}") for words in ("Hi.", "Bye.")]
+
+    def in_second_message(request):
+        request.body["messages"].insert(0, {"role": "system", "content": "Be brief."})
+        return request
+
+    (first, second), (live_first, live_second) = asking(LAPTOP), asking(CI)
+    cassette = recording((first, b'{"text": "Today is 2026-03-04."}'), in_second_message(second))
+    assert Replayer(cassette).played(live_first, in_second_message(live_second)) == [0, 1]
+
+
+@pytest.mark.parametrize("dialect", [openai_chat, responses, anthropic, gemini, bedrock])
+def test_a_call_id_that_the_client_made_is_paired(dialect):
+    old, new = (dialect("look", {}, "5", call_id=id) for id in ("adk-k3j9x2", "adk-p0q7w5"))
+    assert hits(old, new)
+    from_the_model = (chat("Go."), b'{"id": "adk-k3j9x2"}')
+    assert Replayer(recording(from_the_model, old)).played(chat("Go."), new) == [0, None]
+
+
+@pytest.mark.parametrize(
+    ("key", "is_same"),
+    [("ClientRequestToken", True), ("idempotency_key", True), ("OrderToken", False)],
+)
+def test_an_idempotency_token_may_differ(key, is_same):
+    old, new = (tool("pay", **{key: str(uuid.UUID(int=n, version=4))}) for n in (1, 2))
+    assert hits(old, new) is is_same
