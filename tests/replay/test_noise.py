@@ -27,12 +27,13 @@ def both(text):
 
 # The rule, the call, and its result. The recording is from 2026-03-04, the replay 2027-11-21.
 NOISE = [
-    ("colours", "pytest --color=yes", "\x1b[32m2 passed\x1b[0m in «0.12|0.31»s"),
+    ("colours", "pytest --color=yes", "«\x1b[32m|»2 passed«\x1b[0m|» in 0.12s"),
     ("pytest", "pytest", "«====|===» 2 passed, 1 warning in «0.12s ====|65.20s (0:01:05) =»"),
     ("pytest", "run_tests()", "1 failed, 2 passed in «0.12|3.40»s"),
     ("pytest-plugins", "pytest", "plugins: «cov-7.0, anyio-4.1|anyio-4.1, cov-7.0»"),
-    ("pytest-in-parallel", "pytest -q -n 2", "«.F.|..F»    [100%]"),
-    ("pytest-started", "pytest -v -n 2", "«t.py::a\n|»[gw0] [100%] PASSED t.py::a«|\nt.py::a»"),
+    ("pytest-in-parallel", "pytest -n2", "«FAILED t::a\nFAILED t::b|FAILED t::b\nFAILED t::a»"),
+    ("pytest-progress", "pytest -q -n 2", "«.F.|..F»    [100%]\n1 failed, 2 passed in 1s"),
+    ("pytest-started", "pytest -v -n 2", "«t.py::a\n|»[gw0] [100%] PASSED t.py::a"),
     (
         "pytest-slowest",
         "pytest --durations=2",
@@ -111,7 +112,7 @@ NOISE = [
     ("ids", "refund()", "Refund re_«3NkQ9xLp2Zb7|8GhT1mWc5Yd0» was made."),
     ("ids", "refund()", "{'ticket': 'T-«A1B2C3|9F8E7D»'}"),
     ("ids-of-functions", "refund()", "Made «a1b2c3d4|9f8e7d6c»."),
-    ("background-tasks", "sleep 9", "Command running in background with ID: «bmoftvxqg|b1a2c3d4e». Wait."),
+    ("background-tasks", "sleep 9", "Command running in background with ID: «bmoftvxqg|bakqwezrt». Wait."),
     ("relative-dates", "refund()", "By «2026-03-09|2027-11-26», or «Monday, March 9|Friday, November 26»."),
     ("relative-dates", "refund()", "Until «2026-03-04T11:07:05|2027-11-21T19:45:30».«123456|654321»"),
     ("relative-dates", "refund()", "Tomorrow at nine: «03/05/2026|11/22/2027» 09:00"),
@@ -130,6 +131,8 @@ CHANGES = [
     ("go test", "«ok  |FAIL»\tshop\t«0.003|0.004»s"),
     ("./cli --color", "\x1b[«32|31»mdone"),
     ("ls", "a.py«|\nb.py»"),
+    ("ls -a", "«a.py|b.py»\n.playhead"),
+    ("order()", '[{"id": "«a|b»", "name": "Tea"}]'),
     ("find .", "«./a.py\n./b.py|./b.py\n./c.py\n./a.py»"),
     ("find .", "./a.py«|\n./a.py»"),
     ("find .", "./cassettes«|\n./cassettes/notes.txt»"),

@@ -64,8 +64,7 @@ def test_everyday_commands_replay_and_a_regression_is_named(project, recorded):
     assert "+ FAILED (failures=1)" in said
     assert "That fails the run." in project.replay(agent, "--allow-drift", code=1).stderr
     listed = project.run("diff", "run", "@last", "--fail-on", "results", code=1).stdout
-    assert "FAILED (failures=1)" in listed
-    assert "Ran 1 test" not in listed.partition("«")[2]
+    assert re.findall("«(.*?)»", listed) == ["OK", "FAILED (failures=1)"]
     assert "FAILED (failures=1)" in project.replay(agent, "--volatile-result", "bash").stderr
     assert "FAILED (failures=1)" in project.run("diff", "run", "@last", "--fail-on", "all").stdout
 

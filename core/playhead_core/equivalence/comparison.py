@@ -230,12 +230,30 @@ class _Walk:
                 yield Difference((*path, key), old.get(key), new.get(key), drift=drift)
 
     def _answered_call(self, old: JsonObject, new: JsonObject, path: JsonPath) -> Invocation | None:
-        if not (self._results and calls.may_hold_result(path)):
+        if not (self._results and self._message_part(path)):
             return None
         messages, current = self._messages
         at = next((at for at, each in enumerate(messages) if each is current), -1)
         history = messages[: at + 1] or [old]
         return self._results.answered_call(self._when.old_seq, history, old, new, path[-1])
+
+    def _message_part(self, path: JsonPath) -> JsonObject | None:
+        """Return the recorded message, call or result at `path`, unless a string only holds one."""
+        if not (self._results and calls.is_message_or_part(path)):
+            return None
+        index = next((at for at, step in enumerate(path) if isinstance(step, int)), None)
+        start, steps = (
+            (self._body, path[1:]) if index is None else (self._messages[1], path[index + 1 :])
+        )
+        return found if isinstance(found := jsonvalue.dig(start, *steps), dict) else None
+
+    def _pairs_call_ids(self, old: str, new: str, path: JsonPath) -> bool:
+        parent = self._message_part(path[:-1])
+        if not (parent and calls.is_call_id(path[-1], parent)):
+            return False
+        pair = self._rules.call_id_pair(old, new, self.pairs, self._when)
+        self.pairs += [pair] if pair else []
+        return pair is not None
 
     def _explain(self, old: str, new: str, path: JsonPath) -> Gap | None:
         """Pair what differs, or return where that fails."""
@@ -252,6 +270,8 @@ class _Walk:
 
     def _texts(self, old: str, new: str, path: JsonPath, thorough: bool) -> Iterator[Difference]:
         if old == new or not (gap := self._explain(old, new, path)):
+            return
+        if self._pairs_call_ids(old, new, path):
             return
         if self._reads_json_text:
             old_value, new_value = map(jsonvalue.parse_container, (old, new))

@@ -78,7 +78,7 @@ class Leeway:
         for each, varies in waiting:
             if isinstance(each, dict | list):
                 for key, item in each.items() if isinstance(each, dict) else enumerate(each):
-                    is_call_id = key in calls.CALL_ID_KEYS or (key == "id" and calls.is_call(each))
+                    is_call_id = calls.is_call_id(key, each)
                     is_result = isinstance(item, dict) and calls.is_result(item, key)
                     waiting.append((item, varies or is_call_id or is_result))
             elif type(each) in (str, int, float):

@@ -9,7 +9,6 @@ from playhead_core.equivalence import clock, ids, places, relative_dates
 from playhead_core.equivalence.folders import Folders
 from playhead_core.equivalence.given import Given
 from playhead_core.equivalence.pairing import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
-from playhead_core.equivalence.results.calls import is_call_id
 from playhead_core.equivalence.text import Span
 from playhead_core.equivalence.view import Sent
 from playhead_core.errors import compile_pattern
@@ -76,7 +75,6 @@ class Rules:
             found += self.folders.bridges(gap)
             found += self._settled_name_bridges(gap, pending)
             found += self._id_bridges(gap, pending, when)
-            found += self._call_id_bridges(gap, pending, when)
             found += self._clock_bridges(gap, when)
             found += self._settled_date_bridges(gap, pending)
             found += ids.volatile_bridges(gap, self.volatile)
@@ -95,6 +93,14 @@ class Rules:
         old, new = pair.identities
         is_shared = old in self._live_sent or new in self._recorded_sent
         return not is_shared and not self._given.has_id(old, when.old_seq)
+
+    def call_id_pair(
+        self, old: str, new: str, pending: Sequence[Pair], when: Occasion
+    ) -> Pair | None:
+        """Pair two ids of a tool call, if the client made them and not the model."""
+        pair = Pair(Kind.CALL_ID, old, new)
+        is_clients = self.pairs.holds(pair, pending) or self.is_made_up(pair, when)
+        return pair if is_clients and not self.exact and self.pairs.allows(pair, pending) else None
 
     def volatile_spans(self, text: str) -> Iterator[Span]:
         """Yield the parts of a text that the user, or the agent's profile, lets differ."""
@@ -143,14 +149,6 @@ class Rules:
                     may_vary_here and self.is_made_up(pair, when)
                 ):
                     yield Bridge(start, pair)
-
-    def _call_id_bridges(
-        self, gap: Gap, pending: Sequence[Pair], when: Occasion
-    ) -> Iterator[Bridge]:
-        pair = Pair(Kind.CALL_ID, gap.old, gap.new, gap.path)
-        is_whole_id = not gap.floor and gap.old and gap.new and is_call_id(gap.path)
-        if is_whole_id and (self.pairs.holds(pair, pending) or self.is_made_up(pair, when)):
-            yield Bridge(0, pair)
 
     def _clock_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
         found = list(clock.bridges(gap, *self.moments(when)))

@@ -18,14 +18,10 @@ CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")
 CONTENT_KEYS = ("content", "output", "response", "result", "parts")
 STATUS_KEYS = ("is_error", "status")
 
-# Places in a request, with the indexes left out.
-_MESSAGE = r"body\.(?:item|(?:request\.)?(?:messages|input|contents))"
-_RESULT_PATH = re.compile(
-    rf"{_MESSAGE}(?:\.content(?:\.toolResult)?|\.parts\.function_?[rR]esponse)?"
-)
-_CALL_ID_PATH = re.compile(
-    rf"{_MESSAGE}\.(?:(?:tool_calls|content|parts\.function_?(?:[cC]all|[rR]esponse))\.id"
-    rf"|(?:content\.(?:toolUse\.|toolResult\.)?)?(?:{'|'.join(CALL_ID_KEYS)}))"
+# With the indexes left out.
+_MESSAGE_OR_PART = re.compile(
+    r"body\.(?:item|(?:request\.)?(?:messages|input|contents))"
+    r"(?:\.tool_calls|\.content(?:\.tool(?:Use|Result))?|\.parts\.function_?(?i:call|response))?"
 )
 _ERROR_STATUSES = ("error", "failed")
 
@@ -60,23 +56,20 @@ def is_result(value: JsonObject, key: str | int) -> bool:
     )
 
 
-def is_call(value: Json) -> bool:
-    """Tell whether an object has the form of a model's call of a tool."""
-    return "function" in value or ("name" in value and ("input" in value or "args" in value))
-
-
-def may_hold_result(path: JsonPath) -> bool:
-    """Tell whether a path in a request leads to a message, or to a part of one."""
-    return _RESULT_PATH.fullmatch(_keys(path)) is not None
-
-
 def is_flagged_as_error(result: JsonObject) -> bool:
     return result.get("is_error") is True or result.get("status") in _ERROR_STATUSES
 
 
-def is_call_id(path: JsonPath) -> bool:
-    """Tell whether a path in a request leads to the id of a tool call."""
-    return _CALL_ID_PATH.fullmatch(_keys(path)) is not None
+def is_message_or_part(path: JsonPath) -> bool:
+    """Tell whether a path in a request leads to a message, or to a call or result in one."""
+    keys = ".".join(step for step in path if isinstance(step, str))
+    return _MESSAGE_OR_PART.fullmatch(keys) is not None
+
+
+def is_call_id(key: str | int, parent: Json) -> bool:
+    """Tell whether that key of a message, or of a part of one, holds the id of a tool call."""
+    is_named = key == "id" and ("function" in parent or "name" in parent)
+    return is_named or key in CALL_ID_KEYS
 
 
 class RecordedCalls:
@@ -147,10 +140,6 @@ class RecordedCalls:
                 sent = exchange.seq, mapping(params.get("arguments"))
                 calls.setdefault(_letters(str(params.get("name"))), []).append(sent)
         return calls
-
-
-def _keys(path: JsonPath) -> str:
-    return ".".join(step for step in path if isinstance(step, str))
 
 
 def _holds(values: Iterable[Json], wanted: Json) -> bool:

@@ -270,7 +270,10 @@ def _sort_entries(
             entries = [
                 entry[0] for _, entry in sorted(zip(keys, run, strict=True), key=itemgetter(0))
             ]
-            edits.append(Edit(run[0].start(), run[-1].end(), "\n".join(entries)))
+            start, stop = run[0].start(), run[-1].end()
+            in_line = text[run[0].end() : run[1].start()] if run[1:] else ""
+            separator = "\n" if "\n" in text[start:stop] else in_line
+            edits.append(Edit(start, stop, separator.join(entries)))
     return edit_pieces([text], edits)[0], all_keys
 
 

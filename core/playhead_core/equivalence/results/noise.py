@@ -24,7 +24,8 @@ type RuleKind = Literal[
 _SHORTHAND = re.compile(r"(?<!\\N)\{([a-z][a-z-]*)\}")
 # All but what the tool says about itself.
 _WHOLE_FILE = r"^(?!\"?{elapsed-field}).*\n"
-_ANY_PATH = r"(?:[^\s:/\"']*(?=/)|[^\s:/\"']*\.\w+|[A-Z]\w*file|[A-Z]{6,})"
+# How a path begins: with a folder, or as a file's name.
+_ANY_PATH = r"(?>[^\s:/\"']*(?=/)|[^\s:/\"']{0,200}?(?=\.\w)|[A-Z]\w*file|[A-Z]{6,})"
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):

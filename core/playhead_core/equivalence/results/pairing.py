@@ -77,7 +77,10 @@ class LinePairing:
         # Numbers recur by chance, and the same hash may be shortened to another length.
         if pair.kind in (Kind.PID, Kind.PORT) or len({*pair.identities}) == 1:
             return True
-        looks_right = rule.rule.only != "random" or _look_random(pair.old, pair.new)
+        length = min(len(pair.old), len(pair.new)) if pair.kind is Kind.COMMIT else None
+        looks_right = rule.rule.only != "random" or _look_random(
+            pair.old[:length], pair.new[:length]
+        )
         return looks_right and self.rules.is_made_up(pair, self._when)
 
 
