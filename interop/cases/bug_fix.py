@@ -47,9 +47,9 @@ def claude(prompt: str, model: str | None = None) -> list[str]:
     return profiles.profile("claude").task.command_for(prompt, model, [tools])
 
 
-def dearer_postage(tool: str) -> Regression:
+def dearer_postage(*names: str) -> Regression:
     """It breaks a test that passed, in a file that the agent never reads."""
-    says = [tool, "test_large_orders_ship_free"]
+    says = [*names, "test_large_orders_ship_free"]
     return Regression("shop/shipping.py", "FREE_FROM = 50", "FREE_FROM = 75", says)
 
 
@@ -83,7 +83,7 @@ def _case(
     # Codex is linked statically, so its clock cannot be moved.
     days_later = 0 if profile == "codex" else 3
     trial = CloneTrial(
-        SHOP, command, key, script, SEES, dearer_postage(tool), days_later=days_later
+        SHOP, command, key, script, SEES, dearer_postage(tool, TEST), days_later=days_later
     )
     package = profiles.profile(profile).package
     needs = ["pytest", *needs, "libfaketime"]

@@ -75,7 +75,7 @@ CASES = [
         "Fix the total and show the log and the diff",
         [*_FIX, *map(bash, ["git log --oneline -5", "git diff", "git status"])],
         ["Start the project", "diff --git", "modified:"],
-        _dearer_teapot("Bash"),
+        _dearer_teapot("Bash")._replace(says=["Bash", "git diff", "prices.py"]),
         amends=True,
     ),
     _task(
@@ -203,13 +203,12 @@ CASES = [
         "Run the tests in the background",
         [
             *_FIX,
-            bash(f"sleep 3; {TEST} -q", run_in_background=True),
+            bash(f"sleep 3; {TEST} -q | tail -3", run_in_background=True),
             bash("until grep -q passed $output; do sleep 1; done; sleep 2"),
             ("Read", {"file_path": "$output"}),
         ],
         ["/tasks/", "4 passed"],
-        # The notice that the task has ended comes first, and gives its exit code.
-        dearer_postage("Bash")._replace(says=["Bash", "failed"]),
+        dearer_postage("Read"),
     ),
     _task(
         "long-output",

@@ -10,8 +10,10 @@ from playhead.agents.declared import merged, parse
 from playhead_core import profiles
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError
+from playhead_core.outcome import failure
 
 _FIELD = re.compile(r"\{(name|command|args)\}")
+_SPARE_RETRIES = 2
 
 
 class Launch(NamedTuple):
@@ -24,13 +26,15 @@ def launch(
     command: Sequence[str],
     added: Mapping[str, Sequence[str]],
     environ: Mapping[str, str],
+    recorded: Cassette | None = None,
 ) -> Launch:
     """`added` are the commands of stdio servers to give the agent, by name."""
     profile = profiles.profile(agent)
     servers, words = profile.servers, list(command)
-    variables = {
-        name: value for name, value in profile.launch.variables.items() if name not in environ
-    }
+    wanted = dict(profile.launch.variables)
+    if recorded and profile.launch.attempts_variable:
+        wanted[profile.launch.attempts_variable] = str(_attempts_to_replay(recorded))
+    variables = {name: value for name, value in wanted.items() if name not in environ}
     if added and (obstacle := obstacle_to_adding(agent, command)):
         raise PlayheadError(f"--mcp cannot add {', '.join(added)}: {obstacle}")
     for name, server in added.items():
@@ -68,6 +72,12 @@ def login_variable(agent: str | None, recorded: Cassette) -> str | None:
     }
     fitting = (each for each in logins if any(re.search(each.shown_by, line) for line in shown))
     return next((each.variable for each in fitting), None)
+
+
+def _attempts_to_replay(recorded: Cassette) -> int:
+    """Enough to get past every recorded failure, and a few injected faults."""
+    calls = (each for each in recorded.exchanges if each.channel == "model")
+    return 1 + _SPARE_RETRIES + sum(failure(each) is not None for each in calls)
 
 
 def _filled(template: str, name: str, server: Sequence[str]) -> str:

@@ -72,7 +72,7 @@ def prepare(
         # Only this run's: a cassette does not pass it on.
         setup.allow_drift = settings.allow_drift and recorded is not None
     _check_rules(setup)
-    return Prepared(setup, launch(agent, command, servers.added, os.environ))
+    return Prepared(setup, launch(agent, command, servers.added, os.environ, recorded))
 
 
 def secrets_for(settings: Settings, setup: Setup) -> Secrets:

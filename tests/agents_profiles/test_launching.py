@@ -113,6 +113,21 @@ def test_a_replay_adds_the_personal_servers_that_it_lacks_but_not_their_commands
     assert prepare(Settings(), ["claude"], recorded.cassette).launch.command == ["claude"]
 
 
+def test_a_replay_limits_retries_but_leaves_room_for_the_recorded_ones():
+    def attempts(recorded):
+        return prepare(Settings(), ["mini"], recorded).launch.variables.get(variable)
+
+    variable = "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT"
+    recorded = Agent().model(("1", "bash", {}))
+    assert attempts(None) is None
+    assert attempts(recorded.cassette) == "3"
+    for _ in range(4):
+        recorded.add(exchange(recorded.cassette.exchanges[0].request, {}, status=429))
+    assert attempts(recorded.cassette) == "7"
+    os.environ[variable] = "10"
+    assert attempts(recorded.cassette) is None
+
+
 def test_the_users_own_variables_stand():
     os.environ["PI_OFFLINE"] = "0"
     assert prepare(Settings(), ["pi"]).launch.variables == {"PI_TELEMETRY": "0"}

@@ -50,6 +50,8 @@ class Login(_Table, frozen=True):
 class Launch(_Table, frozen=True):
     # For both recording and replay, unless the user has set them.
     variables: dict[str, str] = field(default_factory=dict)
+    # For an agent that would retry a miss for minutes: the variable that limits a call's attempts.
+    attempts_variable: str | None = None
     # Side requests, as `HOST[:PORT][/PATH]`. None is recorded. These always get a local 404,
     drop: tuple[str, ...] = ()
     # these only in a replay,
