@@ -30,6 +30,10 @@ _PROFILE_NAME = re.compile(r"\w[\w .:@+=,/-]{0,199}")
 _AWS_REGION = re.compile(r"\.([a-z]{2}(?:-[a-z]+)+-\d)\.(?:amazonaws\.com|api\.aws)")
 _GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
 _GOOGLE_PROJECT = re.compile(r"/projects/([\w.:-]{2,})/")
+_IDENTITY_VARIABLES: dict[Cloud, tuple[str, ...]] = {
+    "aws": ("AWS_PROFILE", "AWS_DEFAULT_PROFILE"),
+    "azure": ("AZURE_TENANT_ID", "AZURE_CLIENT_ID", "AZURE_TOKEN_CREDENTIALS"),
+}
 _DUMMY_ID = "00000000-0000-0000-0000-000000000000"
 # It is first on PATH, and leaves every other use to the real program.
 _AZURE_CLI = f"""case "$1 $2" in "account get-access-token")
@@ -61,7 +65,7 @@ def logins_used(
 class DummyLogins:
     def __init__(self, recorded: Cassette, setup: Setup, *, keeps_own: bool) -> None:
         """`keeps_own` leaves this machine's logins in place, for what goes live."""
-        self._setup = setup
+        self._setup, self._keeps_own = setup, keeps_own
         noted = recorded.closing.logins if recorded.closing else None
         self._then = then = noted or CloudLogins()
         by_channel = sorted(recorded.exchanges, key=lambda each: each.channel != "model")
@@ -80,8 +84,13 @@ class DummyLogins:
 
     def install(self, site: Site, environ: _Environ) -> dict[str, str]:
         """Write the logins in the run's folder, and return the variables that lead to them."""
-        variables = dict(self._setup.cloud_settings)
-        variables.pop(providers.AWS_ENDPOINT_VARIABLE, None)
+        left_out = {providers.AWS_ENDPOINT_VARIABLE}
+        for cloud, names in _IDENTITY_VARIABLES.items():
+            # A cassette does not choose which of the user's logins goes live.
+            if self._keeps_own and cloud not in self.clouds:
+                left_out.update(names)
+        settings = self._setup.cloud_settings
+        variables = {name: value for name, value in settings.items() if name not in left_out}
         # A `.env` file's values count too, and a variable that is set here would hide them.
         environ = {**self._setup.env_file.cloud_settings, **variables, **environ}
         installers = {"aws": self._aws, "google": self._google, "azure": self._azure}

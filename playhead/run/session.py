@@ -132,7 +132,8 @@ class Session:
             from playhead_recorder.tap import Tap
 
             # An agent in this process may read the cassette at any moment, so nothing can wait.
-            return Tap(source(), cassette, self.started, None if self._embedded else is_foregone)
+            may_wait = None if self._embedded else is_foregone
+            return Tap(source(), cassette, self.started, may_wait, self.say)
 
         try:
             if self._embedded:
@@ -206,7 +207,7 @@ class Session:
     def _pipeline(self, tap: "Tap") -> "Pipeline":
         from playhead_recorder.pipeline import Pipeline
 
-        return Pipeline(self.router, tap, self.say, self.parser)
+        return Pipeline(self.router, tap, self.say, self.parser, self.secrets)
 
     def _ended(self, pipeline: "Pipeline", code: int) -> Ended:
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)

@@ -6,16 +6,18 @@ They are told by their form as well as their host, since each SDK lets its endpo
 import base64
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from html import escape
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from playhead_core import jsonvalue
-from playhead_core.exchange import Ending, Frame, Head, Request, header
+from playhead_core.compression import Decompressor
+from playhead_core.exchange import Ending, Frame, Head, Request, body_bytes, header
 from playhead_core.hosts import Address, address, any_matches, patterns
 from playhead_core.jsonvalue import JsonObject
-from playhead_core.secrets import DUMMY_KEY
+from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_core.source import Call, Reply
 from playhead_recorder.logins import form_of, grant_of
 
@@ -25,7 +27,7 @@ CLOUDS: tuple[Cloud, ...] = ("aws", "google", "azure")
 # Every SDK takes so short-lived a token for stale, so none is reused from a cache on disk.
 _LIFETIME_SECONDS = 120
 
-_STS_ACTION = re.compile(rb"(?:^|&)Action=(?:AssumeRole\w*|GetSessionToken)(?:&|$)")
+_STS_ACTION = re.compile(r"AssumeRole\w*|GetSessionToken")
 _AWS_METADATA = patterns(
     "169.254.170.2/v2/credentials",
     "169.254.170.23",
@@ -124,9 +126,44 @@ class DummyLogin:
         await reply.finish(Ending(now), [Frame(now, data)])
 
 
+class LiveLogin:
+    """The source that passes a login on, and learns its credentials, which may be quoted later."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        self._secrets.learn_from_body(body_bytes(call.request.body), "http")
+        await call.live.answer(call, _LearntReply(reply, self._secrets))
+
+
+class _LearntReply:
+    def __init__(self, agent: Reply, secrets: Secrets) -> None:
+        self._agent = agent
+        self._secrets = secrets
+        self._encoding = ""
+        self._frames: list[Frame] = []
+
+    async def start(self, head: Head) -> None:
+        self._encoding = header(head.headers, "content-encoding") or ""
+        await self._agent.start(head)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        # Held back, so that the agent has no token before it is known for a secret.
+        self._frames += frames
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        frames = [*self._frames, *last_frames]
+        with suppress(ValueError):
+            body = Decompressor(self._encoding).feed(b"".join(each.data for each in frames))
+            self._secrets.learn_from_body(body, "http")
+        await self._agent.finish(ending, frames)
+
+
 def _aws_login(request: Request, target: Address) -> _Answering | None:
     path, body = target.path, request.body
-    if isinstance(body, bytes) and b"Version=2011-06-15" in body and _STS_ACTION.search(body):
+    is_for_sts = isinstance(body, bytes) and b"Version=2011-06-15" in body
+    if is_for_sts and _STS_ACTION.fullmatch(form_of(request).get("Action", "")):
         return _sts_credentials
     if path == "/federation/credentials" and header(request.headers, "x-amz-sso_bearer_token"):
         return _sso_credentials
@@ -201,7 +238,7 @@ def _declined(_: Request) -> Answer:
 
 def _sts_credentials(request: Request) -> Answer:
     form = form_of(request)
-    action, session = escape(form["Action"]), escape(form.get("RoleSessionName", ""))
+    action, session = form["Action"], escape(form.get("RoleSessionName", ""))
     role = re.sub(r":iam:(.*):role/(?:.*/)?", r":sts:\1:assumed-role/", form.get("RoleArn", ""))
     names = ("AccessKeyId", "SecretAccessKey", "SessionToken")
     keys = "".join(f"<{name}>{DUMMY_KEY}</{name}>" for name in names)

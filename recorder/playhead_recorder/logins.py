@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qsl
 
-from playhead_core.exchange import Request
+from playhead_core.exchange import Request, header
 from playhead_core.hosts import Address, address
 
 _PROTECTED_RESOURCE = "/.well-known/oauth-protected-resource"
@@ -13,14 +13,17 @@ _BEFORE_MCP = re.compile(r"/adfs/|^login\.(?:microsoftonline\.\w+|windows\.net)/
 
 
 def form_of(request: Request) -> dict[str, str]:
-    body = request.body
-    return dict(parse_qsl(body.decode(errors="replace"))) if isinstance(body, bytes) else {}
+    """The fields of a posted form, or none for any other request, such as an upload."""
+    body, kind = request.body, header(request.headers, "content-type") or "urlencoded"
+    if request.method != "POST" or "urlencoded" not in kind or not isinstance(body, bytes):
+        return {}
+    return dict(parse_qsl(body.decode(errors="replace")))
 
 
 def grant_of(request: Request) -> dict[str, str]:
     """The fields of an OAuth token request, or none for any other."""
-    is_grant = isinstance(request.body, bytes) and b"grant_type=" in request.body[:16384]
-    return form_of(request) if is_grant else {}
+    may_be_one = isinstance(request.body, bytes) and b"grant_type=" in request.body[:16384]
+    return form if may_be_one and "grant_type" in (form := form_of(request)) else {}
 
 
 class Logins:

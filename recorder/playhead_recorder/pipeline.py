@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from playhead_core.exchange import Request, header
+from playhead_core.hosts import address
 from playhead_core.refusals import answer_at_once
 from playhead_core.resent import BodyParser
+from playhead_core.secrets import Secrets
 from playhead_core.source import Call, Reply, Source
-from playhead_recorder.cloud_logins import DummyLogin
+from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
 from playhead_recorder.routing import Aside, Router
 
 
@@ -49,6 +51,7 @@ class Pipeline:
         source: Source,
         say: Callable[[str], None],
         parser: BodyParser | None = None,
+        secrets: Secrets | None = None,
     ) -> None:
         self.router = router
         self.parser = parser or BodyParser()
@@ -62,13 +65,15 @@ class Pipeline:
         # The first line that each stdio server printed that is not JSON-RPC.
         self.stray_output: dict[str, str] = {}
         self._say = say
+        self._live_login = LiveLogin(secrets or Secrets())
 
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
         """The call that an HTTP request makes, and what answers it."""
         route = self.router.route(request)
         if isinstance(route, Aside):
+            is_login = login_in(request, address(request.url))
             sources: dict[Aside, Source] = {
-                Aside.PASSED: Live(),
+                Aside.PASSED: self._live_login if is_login else Live(),
                 Aside.DROPPED: _Dropped(),
                 Aside.DECLINED: _NoLogin(),
                 Aside.LOGGED_IN: DummyLogin(),

@@ -13,6 +13,8 @@ from playhead_core.limits import MIB, check_body_size
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.backlog import Backlog
 
+_COMPRESSED_PART = "a part of a compressed body cannot be scrubbed, so it is not recorded"
+
 
 class Tap:
     """A source that answers as another does, and keeps the exchange."""
@@ -23,12 +25,14 @@ class Tap:
         cassette: GrowingCassette,
         run_started: float,
         is_foregone: Callable[[Call], bool] | None = None,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
         """A foregone call is in another cassette already, so its writing can wait."""
         self._source = source
         self._cassette = cassette
         self._run_started = run_started
         self._is_foregone = is_foregone
+        self._warn = warn
         self.backlog = Backlog(cassette)
 
     async def answer(self, call: Call, reply: Reply) -> None:
@@ -49,6 +53,9 @@ class Tap:
         except Exception as error:
             tapped.cut_off(Ending(call.elapsed_ms(), "broken", str(error)))
             raise
+        finally:
+            if tapped.undecodable:
+                self._warn(f"{call.request.url.partition('?')[0]}: {tapped.undecodable}")
 
 
 class _TappedReply:
@@ -60,7 +67,7 @@ class _TappedReply:
         self._agent = agent
         self._cassette = cassette
         self._decompressor: Decompressor | None = None
-        self._undecodable: str | None = None
+        self.undecodable: str | None = None
         self._size = 0
         self._ended = False
         self._unwritten: list[Record] = []
@@ -68,9 +75,11 @@ class _TappedReply:
     async def start(self, head: Head) -> None:
         stored = head
         # The agent gets the compressed bytes; the cassette, which must be scrubbed, the plain ones.
-        if (encoding := header(head.headers, "content-encoding")) and self._can_undo(
-            encoding, head
-        ):
+        has_body = self._call.request.method != "HEAD" and head.status != 304
+        encoding = header(head.headers, "content-encoding") if has_body else None
+        if encoding and encoding != "identity" and is_partial(head.status, head.headers):
+            self.undecodable = _COMPRESSED_PART
+        elif encoding and can_decompress(encoding):
             self._decompressor = Decompressor(encoding)
             outdated = ("content-encoding", "content-length")
             stored = replace(head, headers=[h for h in head.headers if h[0] not in outdated])
@@ -89,17 +98,13 @@ class _TappedReply:
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         records = self._records(last_frames)
-        undecodable = self._undecodable and Ending(ending.at_ms, "broken", self._undecodable)
+        undecodable = self.undecodable and Ending(ending.at_ms, "broken", self.undecodable)
         self._write([*records, EndRecord(self._seq, self._end(undecodable or ending))])
         await self._agent.finish(ending, last_frames)
 
     def cut_off(self, ending: Ending) -> None:
         if not self._ended:
             self._write([EndRecord(self._seq, self._end(ending))])
-
-    def _can_undo(self, encoding: str, head: Head) -> bool:
-        has_body = self._call.request.method != "HEAD" and head.status != 304
-        return has_body and can_decompress(encoding) and not is_partial(head.status, head.headers)
 
     def _write(self, records: list[Record]) -> None:
         if records := self._unwritten + records:
@@ -115,7 +120,7 @@ class _TappedReply:
     def _records(self, frames: Sequence[Frame]) -> list[Record]:
         records: list[Record] = []
         for frame in frames:
-            data = self._undo(self._decompressor, frame.data) if self._decompressor else frame.data
+            data = b"" if self.undecodable else self._decoded(frame.data)
             self._size += len(data)
             # A small compressed frame can be huge, and scrubbing makes several copies of each.
             for at in range(0, len(data), MIB):
@@ -123,9 +128,9 @@ class _TappedReply:
         check_body_size(self._size)
         return records
 
-    def _undo(self, decompressor: Decompressor, data: bytes) -> bytes:
+    def _decoded(self, data: bytes) -> bytes:
         try:
-            return b"" if self._undecodable else decompressor.feed(data)
+            return self._decompressor.feed(data) if self._decompressor else data
         except ValueError as error:
-            self._undecodable = str(error)
+            self.undecodable = str(error)
             return b""

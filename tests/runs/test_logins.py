@@ -1,5 +1,6 @@
 """Logins to clouds and to other services. `interop/cases/logins.py` has the clouds' own SDKs."""
 
+import gzip
 import json
 import os
 from urllib.parse import urlencode
@@ -120,6 +121,17 @@ def test_a_cassette_chooses_no_region_or_login_for_live_calls(project, upstream,
     assert project.cassette("out").closing.logins.aws_profiles["shop"] == "eu-west-1"
 
 
+@pytest.mark.parametrize("flag", ["--pass=app.invalid", "--live=mcp"])
+def test_a_cassette_chooses_none_of_the_users_own_logins(project, signing, flag, tmp_path):
+    cassette = project.cassette()
+    cassette.opening.setup.cloud_settings["AWS_PROFILE"] = "bystander"
+    save(cassette, project / "cassettes/run.cassette")
+    agent = [*project.agent(SIGNS + "    print(env.get('AWS_PROFILE'))"), "shop"]
+    assert project.replay(agent, flag).stdout.endswith("us-west-2\nNone\n")
+    without_logins = project.replay(agent, flag, env={"HOME": str(tmp_path / "ci")})
+    assert without_logins.stdout.endswith("\nbystander\n")
+
+
 def test_a_cassette_puts_nothing_of_its_own_in_a_login(project, signing, tmp_path):
     cassette, option = project.cassette(), "\ncredential_process = touch ran"
     cassette.opening.setup.cloud_settings = {"AWS_REGION": "other.invalid/", "BASH_ENV": "x"}
@@ -174,6 +186,22 @@ def test_a_captured_login_answers_the_same_request_and_is_never_owed(project, up
     assert ":assumed-role/agent/two<" in project.replay([*agent, "two"]).stdout
     project.replay(agent)
     assert len(upstream.requests) == 2
+
+
+def test_the_credentials_of_a_passed_login_are_scrubbed_where_they_are_quoted(project, upstream):
+    async def sts(*_):
+        keys = f"<SecretAccessKey>a{BODY}</SecretAccessKey>".encode()
+        return web.Response(body=gzip.compress(keys), headers={"Content-Encoding": "gzip"})
+
+    upstream.routes["/"] = sts
+    agent = project.agent(f"""
+        import gzip, re
+        reply = opened("{upstream.url}", b"{ASSUME_ROLE}&WebIdentityToken=b{BODY[::-1]}").read()
+        ask(re.sub("<.*?>", "", gzip.decompress(reply).decode()) + " for b" + "{BODY}"[::-1])
+    """)
+    project.record(agent, env=upstream.env)
+    [exchange] = project.cassette().exchanges
+    assert exchange.request.body["messages"][-1]["content"] == "__scrubbed_1__ for __scrubbed_2__"
 
 
 def test_a_token_for_another_resource_is_recorded_and_replayed(project, cloud):
@@ -246,6 +274,10 @@ def test_only_a_token_for_an_mcp_server_is_an_mcp_login(before, request_, is_mcp
         (Request("GET", "http://az.invalid/metadata/identity/oauth2/token?resource=r"), True),
         (post(f"{ENTRA}/oauth2/v2.0/token", grant_type="a", scope="https://ai.azure.com/.default"), True),
         (post(f"{ENTRA}/oauth2/v2.0/token", grant_type="a", scope="api://erp/.default"), False),
+        (Request("PUT", "https://s3.invalid/log", [], ASSUME_ROLE.encode()), False),
+        (Request("PUT", "https://blob.invalid/a", [("user-agent", "azsdk-python")], b"grant_type=a"), False),
+        (post("gcs.invalid/upload", [("x-goog-api-client", "gl"), ("content-type", "text/plain")], grant_type="a"), False),
+        (post("gcs.invalid/upload", [("x-goog-api-client", "gl")], old_grant_type="a"), False),
         (Request("GET", f"https://{ENTRA}/v2.0/.well-known/openid-configuration"), False),
     ],
 )  # fmt: skip

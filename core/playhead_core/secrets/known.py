@@ -94,8 +94,11 @@ class Secrets:
         )
         if exchange.channel != "model":
             for data in (body_bytes(exchange.request.body), exchange.reply):
-                self.learn_logins(text := data.decode(errors="replace"), exchange.channel)
-                self._learn_named(text)
+                self.learn_from_body(data, exchange.channel)
+
+    def learn_from_body(self, data: bytes, channel: Channel) -> None:
+        self.learn_logins(text := data.decode(errors="replace"), channel)
+        self._learn_named(text)
 
     def learn_logins(self, text: str, channel: Channel) -> None:
         for value in mentions.logins_in(text, channel):
