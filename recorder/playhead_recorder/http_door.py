@@ -18,7 +18,7 @@ from playhead_recorder.http_reply import HttpReply, error_response
 from playhead_recorder.legacy_sse import SseSession
 from playhead_recorder.live_http import LONGEST_HEADER_BYTES, LiveHttp
 from playhead_recorder.pipeline import Pipeline
-from playhead_recorder.raw_headers import end_to_end, lower_case
+from playhead_recorder.raw_headers import end_to_end, lower_case, writes_raw_bytes
 from playhead_recorder.routing import wants_event_stream
 from playhead_recorder.site import Site
 from playhead_recorder.websocket_door import carry_websocket
@@ -78,6 +78,7 @@ class HttpDoor:
     async def _handle(
         self, tunnel_origin: str | None, incoming: web.BaseRequest
     ) -> web.StreamResponse:
+        writes_raw_bytes.set(True)
         target = incoming.raw_path
         is_proxied = not (tunnel_origin or target.startswith("/"))
         if is_proxied and not has_token(incoming.headers.get("proxy-authorization"), self._site):

@@ -1,6 +1,7 @@
 """Carries headers across a hop with their bytes intact, less those that belong to the hop."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,8 @@ _HOP_BY_HOP = frozenset(
     | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect"}
 )
 _serialize_as_utf8 = http_writer._serialize_headers
+# True in a door's tasks. An agent in the same process gets aiohttp's own behaviour.
+writes_raw_bytes = ContextVar("writes_raw_bytes", default=False)
 
 
 def end_to_end(raw_headers: Sequence[tuple[bytes, bytes]]) -> Headers:
@@ -38,7 +41,7 @@ def _decoded(pair: tuple[bytes, bytes]) -> tuple[str, str, str]:
 
 def _serialize(status_line: str, headers: Any) -> bytes:
     """aiohttp's own serializer, extended to write a surrogate as the byte that it stands for."""
-    if "".join(headers.values()).isascii():
+    if not writes_raw_bytes.get() or "".join(headers.values()).isascii():
         return _serialize_as_utf8(status_line, headers)
     bytewise = type(headers)((_bytewise(name), _bytewise(value)) for name, value in headers.items())
     return _serialize_as_utf8(_bytewise(status_line), bytewise).decode().encode("latin-1")

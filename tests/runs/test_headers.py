@@ -8,9 +8,10 @@ import zlib
 from base64 import b64encode
 
 import pytest
-from aiohttp import web
+from aiohttp import http_writer, web
 
 from playhead_core.exchange import Request
+from playhead_recorder import raw_headers
 from tests.replay.bench import CI, LAPTOP, Replayer, chat, recording
 from tests.support.project import stored_bytes
 
@@ -44,6 +45,16 @@ def test_latin_1_keeps_its_bytes_and_what_connection_names_is_removed(project):
     assert b"x-mine" not in heard[0].lower()
     assert project.replay(agent).stdout == recorded.stdout
     project.run("export", "run", "--to", "har", "--out", "run.har")
+
+
+def test_an_agent_in_the_same_process_keeps_aiohttps_own_way_with_headers():
+    def outcome(serialize):
+        try:
+            return serialize("GET / HTTP/1.1", web.Response(headers={"x": "caf\udce9"}).headers)
+        except ValueError as error:
+            return repr(error)
+
+    assert outcome(http_writer._serialize_headers) == outcome(raw_headers._serialize_as_utf8)
 
 
 def replayed(headers, body=b"{}", *, sent=(), now_sent=(), method="GET", status=200):
@@ -111,7 +122,9 @@ def test_checksums_of_an_intact_body_stay():
     assert replayed(part, status=206)[0] == part
 
 
-def test_an_object_stored_with_an_encoding_is_scrubbed_and_replays_in_it(project, upstream):
+@pytest.fixture
+def packed(upstream):
+    """The bytes of an object that `/object` serves in their encoding."""
     packed = gzip.compress(b"code ACME-12345678")
 
     async def stored(request, body):
@@ -125,6 +138,24 @@ def test_an_object_stored_with_an_encoding_is_scrubbed_and_replays_in_it(project
         return web.Response(status=206, body=part, headers=headers)
 
     upstream.routes["/object"] = stored
+    return packed
+
+
+def test_a_part_of_a_compressed_object_stays_out_of_the_cassette(project, upstream, packed):
+    agent = project.agent(f"""
+        import gzip
+        spans = [{{"Range": f"bytes={{span}}"}} for span in ("0-19", "20-999")]
+        parts = [opened("{upstream.url}/object", None, span).read() for span in spans]
+        print(gzip.decompress(b"".join(parts)).decode())
+    """)
+    recorded = project.record(agent, "--capture", "localhost")
+    assert recorded.stdout == "code ACME-12345678\n"
+    assert "/object: a part of a compressed body cannot be scrubbed" in recorded.stderr
+    assert [each.reply for each in project.cassette().exchanges] == [b"", b""]
+    assert "cannot be scrubbed" in project.replay(agent, code=1).stderr
+
+
+def test_an_object_stored_with_an_encoding_is_scrubbed_and_replays_in_it(project, upstream, packed):
     agent = project.agent(f"""
         import gzip, zlib
         url = "{upstream.url}/object"
@@ -134,9 +165,8 @@ def test_an_object_stored_with_an_encoding_is_scrubbed_and_replays_in_it(project
             assert reply.headers.get("content-range", f"/{{len(body)}}").endswith(f"/{{len(body)}}")
             print(reply.headers["content-encoding"], gzip.decompress(body).decode())
         print(*map(opened(url, method="HEAD").getheader, ["content-encoding", "content-length"]))
-        print(opened(url, None, {{"Range": "bytes=8-9"}}).read())
     """)
-    said = "gzip code ACME-12345678\n" * 2 + f"gzip {len(packed)}\n{packed[8:10]}\n"
+    said = "gzip code ACME-12345678\n" * 2 + f"gzip {len(packed)}\n"
     assert project.record(agent, "--capture", "localhost", "--secret", r"ACME-\d+").stdout == said
     assert b"12345678" not in stored_bytes(project / "cassettes/run.cassette")
     assert project.replay(agent).stdout == said.replace("ACME-12345678", "__scrubbed_1__")
