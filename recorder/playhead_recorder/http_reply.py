@@ -10,6 +10,7 @@ from playhead_core import jsonvalue
 from playhead_core.dialects.base import error_body
 from playhead_core.exchange import Ending, Frame, Head, Headers
 from playhead_recorder.door_links import cookie_at_door, link_at_door
+from playhead_recorder.live_http import UNREACHABLE
 
 
 def error_response(status: int, reason: str, headers: Headers | None = None) -> web.Response:
@@ -63,6 +64,8 @@ class HttpReply:
             self._head_alone.cancel()
         if ending.how == "finished":
             await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
+        elif (ending.error or "").startswith(UNREACHABLE) and self._is_urllibs_to_redirect():
+            await self._redirect_to_no_host()
         else:
             await self.send(last_frames)
             self.break_off()
@@ -72,6 +75,19 @@ class HttpReply:
         self._send_head()
         if self.incoming.transport:
             self.incoming.transport.close()
+
+    def _is_urllibs_to_redirect(self) -> bool:
+        is_urllib = self.incoming.headers.get("user-agent", "").startswith("Python-urllib/")
+        return is_urllib and self.incoming.method in ("GET", "HEAD", "POST")
+
+    async def _redirect_to_no_host(self) -> None:
+        """Make urllib raise URLError, as for a closed port. A dropped connection raises another."""
+        # A link in the scheme that the client used would imply the same host.
+        used_tls = self._url.startswith("https:") and not self._door_url
+        self.response.set_status(302)
+        self.response.headers["location"] = "http:" if used_tls else "https:"
+        await self.response.prepare(self.incoming)
+        await self.response.write_eof()
 
     def _send_head(self) -> None:
         with suppress(ConnectionError):

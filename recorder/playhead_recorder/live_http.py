@@ -17,6 +17,7 @@ from playhead_recorder import outer_proxy, trust
 from playhead_recorder.connector import Connector
 from playhead_recorder.raw_headers import end_to_end, lower_case
 
+UNREACHABLE = "cannot reach"
 LONGEST_HEADER_BYTES = 1 << 16
 _CONNECT_SECONDS = 60
 
@@ -80,7 +81,7 @@ class LiveHttp:
 
     async def fail_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
         """Cut the agent's connection: with any status, a client would take the upstream for up."""
-        reason = f"cannot reach {address(call.request.url).origin}: {describe(error)}"
+        reason = f"{UNREACHABLE} {address(call.request.url).origin}: {describe(error)}"
         self._warn(reason)
         await reply.start(Head(call.elapsed_ms()))
         await reply.finish(Ending(call.elapsed_ms(), "broken", reason))

@@ -181,10 +181,32 @@ def test_a_host_that_is_passed_keeps_its_own_certificate(project, secure, upstre
     assert f"Passed on, not recorded: {secure.host} (1)" in replayed.stderr
 
 
+def test_a_wait_loop_can_catch_a_closed_port_with_what_the_manual_names(project, upstream):
+    upstream.stop()
+    agent = project.agent(f"""
+        import httpx, requests
+        from urllib.error import URLError
+        from urllib.request import urlopen
+        for url in "{upstream.url}", "https://{upstream.host}", env["OPENAI_BASE_URL"]:
+            for get, failure in [
+                (urlopen, URLError),
+                (requests.get, requests.ConnectionError),
+                (httpx.get, httpx.TransportError),
+            ]:
+                try:
+                    get(url)
+                except failure as error:
+                    print(type(error).__name__, end=" ")
+    """)
+    recorded = project.record(agent, env={"OPENAI_BASE_URL": f"https://{upstream.host}/v1"})
+    assert recorded.stdout == "URLError ProxyError RemoteProtocolError " * 3
+
+
 def test_an_upstream_that_is_down_fails_the_agents_connection(project, upstream):
     upstream.stop()
     agent = project.agent(f"""
         import socket
+        from urllib.error import URLError
         from urllib.parse import urlsplit
         stream = {{"Accept": "text/event-stream"}}
         for request in [
@@ -197,7 +219,7 @@ def test_an_upstream_that_is_down_fails_the_agents_connection(project, upstream)
         ]:
             try:
                 print(fetch(*request))
-            except OSError:
+            except URLError:
                 print("failed", flush=True)
         subprocess.run(["python", "-m", "http2_agent", "https://{upstream.host}/passed"])
 
