@@ -1,6 +1,7 @@
 """`playhead noise`."""
 
 import json
+import sys
 
 
 def noise() -> None:
@@ -13,10 +14,9 @@ def noise() -> None:
 
     own = settings.load().noise
     users_rules(own)
-    print(TABLE.read_text(encoding="utf-8"), end="")
-    if own:
-        print("\n# From your settings")
+    lines = ["", "# From your settings"] if own else []
     for name, rule in own.items():
-        print(f"\n[tool.playhead.noise.{json.dumps(name, ensure_ascii=False)}]")
-        for key, value in rule.items():
-            print(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        lines += ["", f"[tool.playhead.noise.{json.dumps(name, ensure_ascii=False)}]"]
+        lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in rule.items()]
+    # TOML is UTF-8 in any locale.
+    sys.stdout.buffer.write(TABLE.read_bytes() + "".join(f"{line}\n" for line in lines).encode())

@@ -355,3 +355,11 @@ def test_a_users_rules_add_to_the_table_or_turn_one_off():
     rules = {"tickets": {"kind": "id", "text": r"T-\d+"}}
     assert is_hit("open()", "T-1001 T-1001", "T-2002 T-2002", noise=rules)
     assert not is_hit("open()", "T-1001 T-1001", "T-2002 T-3003", noise=rules)
+
+
+def test_a_long_line_with_escaped_breaks_is_compared():
+    assert not is_hit("read()", *both("word \\n " * 20_000 + "«1|2»"))
+
+
+def test_a_result_with_malformed_parts_misses():
+    assert not hits(*(chat("Go.", {"role": "tool", "content": each, "parts": 3}) for each in "ab"))

@@ -95,7 +95,7 @@ def test_doctor_offers_a_rule_for_what_varies_and_none_for_a_regression(project,
 def test_a_users_rule_is_printed_used_and_marked(project, recorded):
     agent = recorded("echo worker $$")
     (project / "playhead.toml").write_text("[noise.workers]\ntext = 'worker (\\d+)'\n")
-    printed = tomllib.loads(project.run("noise").stdout)
+    printed = tomllib.loads(project.run("noise", env={"PYTHONIOENCODING": "ascii"}).stdout)
     assert printed["noise"]["pytest"]["what"]
     assert printed["tool"]["playhead"]["noise"] == {"workers": {"text": r"worker (\d+)"}}
     said = project.replay(agent).stderr

@@ -1,7 +1,9 @@
 """A recorded value and the live one that stands for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import compress, repeat
+from operator import attrgetter, eq
 from typing import NamedTuple
 
 from playhead_core.jsonvalue import JsonPath
@@ -82,19 +84,20 @@ class Pairs:
     def of_kind(self, kind: Kind) -> list[Pair]:
         return self._by_kind[kind]
 
-    def holds(self, pair: Pair, pending: Iterable[Pair] = ()) -> bool:
+    def holds(self, pair: Pair, pending: Sequence[Pair] = ()) -> bool:
         """Tell whether the two values are paired already, for good or in this comparison."""
         old, new = both = pair.identities
         return self._new_of.get((pair.kind, old)) == new or any(
-            it.kind is pair.kind and it.identities == both for it in pending
+            it.kind is pair.kind and it.identities == both for it in _sharing(pending, pair, "old")
         )
 
-    def allows(self, pair: Pair, pending: Iterable[Pair] = ()) -> bool:
+    def allows(self, pair: Pair, pending: Sequence[Pair] = ()) -> bool:
         """False if the pair would make two values of one, or one of two."""
         kind, (old, new) = pair.kind, pair.identities
         if kind in _MANY_TO_MANY:
             return True
-        others = [it.identities for it in pending if it.kind is kind]
+        related = *_sharing(pending, pair, "old"), *_sharing(pending, pair, "new")
+        others = [it.identities for it in related if it.kind is kind]
         if self._new_of.get((kind, old), new) != new:
             return False
         if kind is Kind.CREDENTIAL and not is_distinctive(new):
@@ -110,3 +113,11 @@ class Pairs:
             self._new_of[pair.kind, old] = new
             self._by_kind[pair.kind].append(pair)
         self._old_of.setdefault((pair.kind, new), old)
+
+
+def _sharing(pairs: Sequence[Pair], pair: Pair, side: str) -> Iterator[Pair]:
+    """Yield the pairs that have the same value on that side. There may be thousands to look at."""
+    values, value = map(attrgetter(side), pairs), getattr(pair, side)
+    if pair.kind is Kind.COMMIT:
+        return compress(pairs, map(str.startswith, values, repeat(value[:SHORT_HASH])))
+    return compress(pairs, map(eq, values, repeat(value)))

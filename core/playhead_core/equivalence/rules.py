@@ -123,11 +123,10 @@ class Rules:
     def _settled_name_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:
         """A random name that has been paired in its place may also stand alone."""
         settled = (pair for kind in RANDOM_NAMES for pair in self.pairs.of_kind(kind))
-        for pair in (*settled, *pending):
+        for pair in (*settled, *(each for each in pending if each.kind in RANDOM_NAMES)):
             reach = len(pair.old)
             start = gap.old.find(pair.old, max(gap.floor, gap.at - reach), gap.at + reach)
-            fits = start >= 0 and gap.new.startswith(pair.new, start + gap.shift)
-            if fits and pair.kind in RANDOM_NAMES:
+            if start >= 0 and gap.new.startswith(pair.new, start + gap.shift):
                 yield Bridge(start, pair)
 
     def _settled_date_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from playhead_core import dialects, jsonvalue, mcp
 from playhead_core.dialects.neutral import Message, ToolUse
-from playhead_core.dialects.shapes import mapping, string
+from playhead_core.dialects.shapes import mapping, objects, string
 from playhead_core.equivalence.results.commands import command_in
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
@@ -97,7 +97,7 @@ class RecordedCalls:
         self, seq: int, history: Sequence[Json], result: JsonObject, call_id: str
     ) -> ToolUse | None:
         # With no id, a turn's results come in the order of its calls.
-        parts = [[*mapping(part).values()] for part in dig(history[-1], "parts") or ()]
+        parts = [[*part.values()] for part in objects(dig(history[-1], "parts"))]
         position = next((at for at, values in enumerate(parts) if _holds(values, result)), 0)
         for earlier in reversed(history[:-1]):
             message = self.read(seq, mapping(earlier))

@@ -31,6 +31,7 @@ MASK = "\ue000"
 _VOLATILE = "…"
 _OWN_FILES = "playhead-files"
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*(?:--\n)?")
+_WITH_ESCAPED_BREAKS = re.compile(r"""^[\[{(\w](?>.*?\\n).*['"].*""", re.MULTILINE)
 # In a quoted string: an escaped line break, and the quote that opens a value.
 _ESCAPED_BREAK = re.compile(r"""\\n|(?<=[:=]['"])|(?<=[:=] ['"])""")
 _MAY_VARY = re.compile(r"\S*[\d/]\S*")
@@ -102,7 +103,7 @@ class LineComparison:
         texts = ["\n".join(self._written(value)) + "\n" for value in values]
         # Python's `str` of a dictionary has a command's whole output on one line.
         if len({text.count("\n") for text in texts}) == 1 and all("\\n" in each for each in texts):
-            return [re.sub(r"(?m)^[\[{(\w].*\\n.*['\"].*", _unescaped, text) for text in texts]
+            return [_WITH_ESCAPED_BREAKS.sub(_unescaped, text) for text in texts]
         return texts
 
     def _written(self, value: Json, label: str = "") -> Iterator[str]:
