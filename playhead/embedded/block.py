@@ -82,6 +82,13 @@ class Block:
     def begin_teardown(self) -> None:
         self._teardown_from = self._handover.cassette.next_seq
 
+    def drift_report(self) -> str | None:
+        """Return a report of the drift so far, if any of it fails the run."""
+        if not ((replay := self._replay) and engine().call(lambda: replay.failing_drifts)):
+            return None
+        lines = engine().call(replay.playback.reporter.drifts)
+        return self._worded([*self._driver.said, "\n".join(lines)])
+
     def unplayed_report(self) -> str | None:
         """Of the calls that were recorded before any teardown, and are still owed."""
         if not (replay := self._replay):

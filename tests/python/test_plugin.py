@@ -350,3 +350,20 @@ def test_the_examples_in_the_manual(pytester, upstream, run):
         else:
             assert subprocess.check_output(line, shell=True, text=True) == "Refunding.\n"
     assert len(upstream.requests) == 2
+
+
+def test_allowed_drift_passes_unless_a_result_turns_into_an_error(write, run):
+    write("""
+        import openai
+        @pytest.mark.playhead(mode="once", allow_drift=True)
+        def test_a():
+            call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+            result = {"role": "tool", "tool_call_id": "c", "content": open("result").read()}
+            messages = [{"role": "assistant", "tool_calls": [call]}, result]
+            openai.OpenAI(api_key="k").chat.completions.create(model="m", messages=messages)
+    """)
+    for result in ("3 rows", "4 rows"):
+        Path("result").write_text(result)
+        run(passed=1)
+    Path("result").write_text("Error: no table")
+    assert "from success to an error" in run(failed=1)
