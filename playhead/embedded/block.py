@@ -84,7 +84,8 @@ class Block:
 
     def drift_report(self) -> str | None:
         """Return a report of the drift so far, if any of it fails the run."""
-        if not ((replay := self._replay) and engine().call(lambda: replay.failing_drifts)):
+        replay = self._replay
+        if not (replay and replay.failing_drifts):
             return None
         lines = engine().call(replay.playback.reporter.drifts)
         return self._worded([*self._driver.said, "\n".join(lines)])
