@@ -16,7 +16,7 @@ from playhead_replayer.nearest import Nearest, nearest
 from playhead_replayer.recordings import title
 
 _MOST_SHOWN = 3
-_MOST_LINES = 8
+_MOST_LINES = 12
 _MOST_DRIFTS_SHOWN = 10
 # By whether the recorded result was an error.
 _STATUS_CHANGES = {False: "success to an error", True: "an error to success"}
@@ -96,7 +96,7 @@ class Reporter:
         # Those that fail the run must not be crowded out.
         found = sorted(self._matcher.drifts.items(), key=lambda it: not results.fails_run(it[0]))
         for at, (drift, seq) in enumerate(found):
-            what, *changes = self.show_drift(f"Drift at exchange {seq},", drift, _MOST_LINES // 2)
+            what, *changes = self.show_drift(f"Drift at exchange {seq},", drift, _MOST_LINES // 3)
             lines.append(f"{what}. That fails the run." if results.fails_run(drift) else what)
             lines += changes if at < _MOST_DRIFTS_SHOWN else []
         return lines

@@ -41,7 +41,7 @@ def test_a_miss_leaves_out_the_lines_that_are_only_noise():
 def test_a_long_change_shows_its_start_and_its_end():
     (said,) = replayed("make", "ok", "\n".join(f"line {n}" for n in range(500))).said
     assert len(said.splitlines()) < 20
-    assert "492 more changed lines" in said
+    assert "488 more changed lines" in said
     assert "+ line 499" in said
 
 

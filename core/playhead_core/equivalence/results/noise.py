@@ -24,6 +24,7 @@ type RuleKind = Literal[
 _SHORTHAND = re.compile(r"(?<!\\N)\{([a-z][a-z-]*)\}")
 # All but what the tool says about itself.
 _WHOLE_FILE = r"^(?!\"?{elapsed-field}).*\n"
+_PATH_ALONE = r"(?=[\w./-]+(?::|-\d+-|$))"
 # How a path begins: with a folder, or as a file's name.
 _ANY_PATH = r"(?>[^\s:/\"']*(?=/)|[^\s:/\"']{0,200}?(?=\.\w)|[A-Z]\w*file|[A-Z]{6,})"
 
@@ -135,7 +136,8 @@ class NoiseTable:
             listings = [each for each, fits in zip(pipelines, fitting, strict=False) if fits]
             texts = [_WHOLE_FILE] if is_whole_file else rule.texts
             if any("{root}" in text for text in texts):
-                root = _root_pattern(listings if rule.command else [], rebound)
+                is_alone = len(listings) == len(pipelines)
+                root = _root_pattern(listings if rule.command else [], rebound, is_alone=is_alone)
                 texts = [text.replace("{root}", root) for text in texts]
             within = _compiled(rule.within) if rule.within else None
             active.append(ActiveRule(name, rule, [*map(_compiled, texts)], within))
@@ -182,12 +184,15 @@ def _expanded(pattern: str) -> str:
     return _SHORTHAND.sub(spelt_out, pattern)
 
 
-def _root_pattern(listings: Sequence[commands.Pipeline], rebound: Callable[[str], str]) -> str:
+def _root_pattern(
+    listings: Sequence[commands.Pipeline], rebound: Callable[[str], str], *, is_alone: bool
+) -> str:
     """Return a pattern for how the paths that these pipelines print begin."""
     roots = []
     for paths in [*map(commands.searched_paths, listings)] or [[]]:
         if not paths:
-            roots.append(_ANY_PATH)
+            # Beside another command's output, a line of code could pass for a path.
+            roots.append(_ANY_PATH if is_alone else _PATH_ALONE + _ANY_PATH)
         for path in dict.fromkeys([*paths, *map(rebound, paths)]):
             literal = re.escape(path.rstrip("/"))
             # The shell has expanded these.
