@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
@@ -69,17 +70,20 @@ class Rules:
                     for times, moments in zip(self._reading_times, self.moments(when), strict=True):
                         times += moments[1:]
 
-    def bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> list[Bridge]:
-        found = list(self._exact_bridges(gap))
+    def bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> Iterator[Bridge]:
+        found = self._exact_bridges(gap)
         if not self.exact:
-            found += self.folders.bridges(gap)
-            found += self._settled_name_bridges(gap, pending)
-            found += self._id_bridges(gap, pending, when)
-            found += self._clock_bridges(gap, when)
-            found += self._settled_date_bridges(gap, pending)
-            found += ids.volatile_bridges(gap, self.volatile)
-            found += places.bridges(gap, self.varying)
-        return [bridge for bridge in found if self.pairs.allows(bridge.pair, pending)]
+            found = chain(
+                found,
+                self.folders.bridges(gap),
+                self._settled_name_bridges(gap, pending),
+                self._id_bridges(gap, pending, when),
+                self._clock_bridges(gap, when),
+                self._settled_date_bridges(gap, pending),
+                ids.volatile_bridges(gap, self.volatile),
+                places.bridges(gap, self.varying),
+            )
+        return (bridge for bridge in found if self.pairs.allows(bridge.pair, pending))
 
     def moved_date_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
         """Yield the ways to read the gap as a date that a tool worked out from its clock."""

@@ -1,6 +1,6 @@
 """Walks two texts side by side, crossing each place where they part by some rule's bridge."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from playhead_core.equivalence.pairing import Bridge, Gap, Pair
 from playhead_core.jsonvalue import JsonPath
@@ -9,6 +9,8 @@ from playhead_core.jsonvalue import JsonPath
 type Bridges = Callable[[Gap, Sequence[Pair]], Iterable[Bridge]]
 # The start and the stop of a piece of text.
 type Span = tuple[int, int]
+# How far the old text is explained, how far the new one is ahead of it, and the pairs made so far.
+type _Way = tuple[int, int, tuple[Pair, ...]]
 
 
 def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) -> int:
@@ -25,21 +27,29 @@ def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) ->
 
 def explain(old: str, new: str, path: JsonPath, bridges: Bridges) -> tuple[Pair, ...] | Gap:
     """The pairs that account for every difference, or the furthest gap that none does."""
-    ways: list[tuple[int, int, tuple[Pair, ...]]] = [(0, 0, ())]
+
+    def ways_on(gap: Gap, pairs: tuple[Pair, ...]) -> Iterator[_Way]:
+        for start, pair in bridges(gap, pairs):
+            if pair.old != pair.new:
+                shift = gap.shift + len(pair.new) - len(pair.old)
+                yield start + len(pair.old), shift, pairs if pair in pairs else (*pairs, pair)
+
+    # Depth first, so that a later rule is asked only if an earlier one leads nowhere.
+    waiting: list[Iterator[_Way]] = [iter([(0, 0, ())])]
     tried: set[tuple[int, int]] = set()
     furthest = None
-    while ways:
-        floor, shift, pairs = ways.pop()
+    while waiting:
+        if (way := next((each for each in waiting[-1] if each[:2] not in tried), None)) is None:
+            waiting.pop()
+            continue
+        floor, shift, pairs = way
+        tried.add((floor, shift))
         at = floor + common_length(old, new, floor, floor + shift)
         if at == len(old) and at + shift == len(new):
             return pairs
         gap = Gap(old, new, at, floor, shift, path)
         if furthest is None or at > furthest.at:
             furthest = gap
-        for start, pair in reversed(list(bridges(gap, pairs))):
-            place = (start + len(pair.old), shift + len(pair.new) - len(pair.old))
-            if pair.old != pair.new and place not in tried:
-                tried.add(place)
-                ways.append((*place, pairs if pair in pairs else (*pairs, pair)))
+        waiting.append(ways_on(gap, pairs))
     assert furthest is not None
     return furthest

@@ -38,7 +38,9 @@ class LinePairing:
         dates = next((each.name for each in noise if each.rule.kind == "date"), None)
 
         def bridges(gap: Gap, made: Sequence[Pair]) -> Iterator[Bridge]:
-            yield from self.rules.bridges(gap, [*self._pairs, *made], self._when)
+            general = self.rules.bridges(gap, [*self._pairs, *made], self._when)
+            # A profile's facts are masked already, by patterns that need the whole text.
+            yield from (each for each in general if each.pair.kind is not Kind.AGENTS_FACT)
             for start, pair in self.rules.moved_date_bridges(gap, self._when) if dates else ():
                 yield Bridge(start, pair._replace(rule=dates))
             # A port may be named without its host.
