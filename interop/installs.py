@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from playhead.run.isolation import leave_network
+from playhead.process.isolation import leave_network
 from tests.support.project import ROOT
 
 CACHE = ROOT / ".interop"

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from interop.sigv4 import is_signed
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_recorder.authority import Authority
+from playhead_recorder.tls.authority import Authority
 from playhead_replayer import scripted
 from playhead_replayer.scripted import Spelled, Turn
 from tests.support.upstream import InThread, stream

@@ -17,7 +17,7 @@ import psutil
 from interop.case import cases_in
 from interop.installs import program_folders
 from interop.stage import Stage
-from playhead.run.isolation import leave_network
+from playhead.process.isolation import leave_network
 from tests.support.project import ROOT
 
 _DEADLINE_SECONDS = 600

@@ -21,23 +21,23 @@ __all__ = [
 
 if TYPE_CHECKING:
     from playhead.api import connect
-    from playhead.embedded.errors import MismatchError
-    from playhead.embedded.run import ModelCall, Run, load
-    from playhead.embedded.use import use_cassette
+    from playhead.inprocess.errors import MismatchError
+    from playhead.inprocess.run import ModelCall, Run, load
+    from playhead.inprocess.use import use_cassette
+    from playhead_analysis.calls.tool_calls import ToolCall
     from playhead_analysis.checks.verdicts import Verdict
-    from playhead_analysis.tool_calls import ToolCall
     from playhead_core.errors import PlayheadError
 else:
     _HOMES = {
-        "MismatchError": "playhead.embedded.errors",
-        "ModelCall": "playhead.embedded.run",
+        "MismatchError": "playhead.inprocess.errors",
+        "ModelCall": "playhead.inprocess.run",
         "PlayheadError": "playhead_core.errors",
-        "Run": "playhead.embedded.run",
-        "ToolCall": "playhead_analysis.tool_calls",
+        "Run": "playhead.inprocess.run",
+        "ToolCall": "playhead_analysis.calls.tool_calls",
         "Verdict": "playhead_analysis.checks.verdicts",
         "connect": "playhead.api",
-        "load": "playhead.embedded.run",
-        "use_cassette": "playhead.embedded.use",
+        "load": "playhead.inprocess.run",
+        "use_cassette": "playhead.inprocess.use",
     }
 
     # With no `__dir__`: freezegun fetches all that a module lists, which would load the engine.

@@ -20,12 +20,12 @@ def _dispatch(arguments: list[str]) -> None:
     """The plain forms of the commands that run most often do not wait for typer to load."""
     match arguments:
         case ["wrap", name, "--", *server] if server and not name.startswith("-"):
-            from playhead_recorder.wrapper import wrap
+            from playhead_recorder.stdio.wrapper import wrap
 
             wrap(name, server)
         case ["replay", name, "--", *command] if command and not name.startswith("-"):
             from playhead.console import exiting_on_error
-            from playhead.run.command import replay_plainly
+            from playhead.engine.command import replay_plainly
 
             with exiting_on_error():
                 replay_plainly(name, command)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from playhead import settings
-from playhead.paths import INDEX, Found, find_all, make_state
-from playhead_analysis import gaps, index
-from playhead_analysis.database import Database
-from playhead_analysis.parquet.manifest import is_export
-from playhead_analysis.parquet.reading import open_export
+from playhead.project import settings
+from playhead.project.paths import INDEX, Found, find_all, make_state
+from playhead_analysis.db import gaps, index
+from playhead_analysis.db.database import Database
+from playhead_analysis.db.parquet.manifest import is_export
+from playhead_analysis.db.parquet.reading import open_export
 from playhead_core.errors import PlayheadError
 
 type _Path = str | os.PathLike[str]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from playhead.console import say
-from playhead_analysis import importing
-from playhead_analysis.importing import inputs
+from playhead_analysis.formats import importing
+from playhead_analysis.formats.importing import inputs
 from playhead_core.cassette import save
 from playhead_core.cassette.reading import read_records
 from playhead_core.errors import PlayheadError

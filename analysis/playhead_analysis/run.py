@@ -5,12 +5,13 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
-from playhead_analysis import mcp_wire, prices, repeats, sources, tool_calls
-from playhead_analysis.price_overrides import Prices, price_of
-from playhead_analysis.prompt_parts import PromptParts, prompt_parts
-from playhead_core import dialects, mcp, outcome
+from playhead_analysis.calls import mcp_wire, prices, repeats, tool_calls
+from playhead_analysis.calls.price_overrides import Prices, price_of
+from playhead_analysis.calls.prompt_parts import PromptParts, prompt_parts
+from playhead_analysis.db import sources
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Exchange, SourceName
+from playhead_core.protocols import dialects, mcp, outcome
 
 
 class Run:

@@ -25,7 +25,7 @@ from benchmarks import coding_run
 from benchmarks.figures import Figure, at_most
 from playhead_core import jsonvalue
 from playhead_core.cassette import load
-from playhead_core.compression import zstd
+from playhead_core.streams.compression import zstd
 from playhead_replayer.scripted import openai_chat
 from tests.support.project import ROOT
 from tests.support.upstream import Upstream, stream

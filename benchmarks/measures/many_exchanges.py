@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from benchmarks.figures import Figure, at_most
 from playhead_core.exchange import Request
 from playhead_core.source import Call
-from tests.replay import bench
+from tests.replayer import offline
 
 FEW, MANY = 10_000, 100_000
 
@@ -28,23 +28,25 @@ def figures() -> Iterator[Figure]:
     yield at_most(measure, f"{many:.1f} s against {few:.1f} s", many / few, 12)
 
 
-def _request(place: bench.Place, seq: int) -> Request:
+def _request(place: offline.Place, seq: int) -> Request:
     if seq % 3 == 0:
-        return bench.chat(f"Today is {place.now:%F}.", f"Is order {seq} paid?")
+        return offline.chat(f"Today is {place.now:%F}.", f"Is order {seq} paid?")
     if seq % 3 == 1:
-        return bench.tool("pay", invoice=f"{place.working}/invoices/{seq}.pdf")
-    return bench.tool("balance")
+        return offline.tool("pay", invoice=f"{place.working}/invoices/{seq}.pdf")
+    return offline.tool("balance")
 
 
 def _seconds(size: int) -> float:
-    recorded = ((_request(bench.LAPTOP, seq), bench.result(str(seq))) for seq in range(size))
-    cassette = bench.recording(*recorded, seconds_apart=0)
+    recorded = ((_request(offline.LAPTOP, seq), offline.result(str(seq))) for seq in range(size))
+    cassette = offline.recording(*recorded, seconds_apart=0)
 
     async def play() -> None:
-        playback = bench.Replayer(cassette).playback
+        playback = offline.Replayer(cassette).playback
         for seq in range(size):
-            request, heard = _request(bench.CI, seq), bench.Heard()
-            await playback.answer(Call(bench.channel_of(request), request, None, started=0), heard)
+            request, heard = _request(offline.CI, seq), offline.Heard()
+            await playback.answer(
+                Call(offline.channel_of(request), request, None, started=0), heard
+            )
             assert heard.head.played_seq == seq
 
     gc.collect()

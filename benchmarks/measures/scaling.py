@@ -16,15 +16,15 @@ from statistics import median
 from benchmarks import coding_run
 from benchmarks.coding_run import ELSEWHERE, HERE
 from benchmarks.figures import Figure, at_most
+from playhead_analysis.db.index import open_database
 from playhead_analysis.diff.comparison import compare
 from playhead_analysis.diff.rules import Rules
-from playhead_analysis.index import open_database
 from playhead_analysis.run import Run
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Request, body_bytes
-from playhead_core.resent import BodyParser
-from playhead_replayer.matching import Hit, Matcher
+from playhead_core.history_cache import BodyParser
+from playhead_replayer.matching.matcher import Hit, Matcher
 
 RUNS = {
     "turns": (coding_run.conversation, 50),

@@ -16,7 +16,7 @@ from benchmarks.figures import Figure, at_least, at_most
 from benchmarks.load import proxies
 from benchmarks.load.chats import chats
 from benchmarks.load.wire import Api, Way, ask
-from playhead_recorder.authority import Authority
+from playhead_recorder.tls.authority import Authority
 
 REQUESTS, CONNECTIONS, ROUNDS = 1_000, 4, 7
 TOOLS = (proxies.playhead, proxies.mitmdump)

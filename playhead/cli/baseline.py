@@ -7,11 +7,11 @@ import typer
 
 from playhead.cli.data import FormatOption, emit, screen
 from playhead.cli.results import ResultsArgument, load_outcomes
-from playhead_analysis.output.rows import Format
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
-    from playhead_analysis.baseline.comparison import LeftOut
+    from playhead_analysis.results.baseline.comparison import LeftOut
 
 BASELINE = Path("baseline.yaml")
 
@@ -52,8 +52,8 @@ def create(
     Where there is one already, this only shows what would change, and exits 1 if anything would,
     until you accept it.
     """
-    from playhead_analysis.baseline import accepting, comparison, report
-    from playhead_analysis.baseline.file import read
+    from playhead_analysis.results.baseline import accepting, comparison, report
+    from playhead_analysis.results.baseline.file import read
     from playhead_core.files import replacing
 
     if accept and accept_all:
@@ -89,7 +89,7 @@ def check(
     Exits 1 for a new or changed failure, a removed scenario or a stale cassette, 2 for an
     infrastructure error, 3 for what is newly inconclusive, and otherwise 0.
     """
-    from playhead_analysis.baseline import gate, render
+    from playhead_analysis.results.baseline import gate, render
 
     found = gate(load_outcomes(given), file or _usual_file(), _left_out(partial))
     emit(render(found, format, screen()))
@@ -98,8 +98,8 @@ def check(
 
 def _usual_file() -> Path:
     """From a subfolder, the project's own."""
-    from playhead.suites.places import root_around
-    from playhead_core.written import yaml_file
+    from playhead.scenarios.places import root_around
+    from playhead_core.config import yaml_file
 
     root = root_around(Path()) or Path()
     return yaml_file(Path(), BASELINE.stem) or yaml_file(root, BASELINE.stem) or root / BASELINE

@@ -16,8 +16,8 @@ from playhead.cli.data import (
     screen,
     write_junit,
 )
-from playhead.paths import find_all
-from playhead_analysis.output.rows import Format
+from playhead.project.paths import find_all
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
 
 
@@ -44,9 +44,9 @@ def check(
     Exits 0 if all that are required pass, 1 if one fails, 3 if the traffic cannot decide one, and
     2 if one could not be run.
     """
-    from playhead.suites.judging import GoesLive, Judge, judge_path
-    from playhead.suites.scene import Files, Scene
-    from playhead.suites.vocabulary import load_rules
+    from playhead.scenarios.judging import GoesLive, Judge, judge_path
+    from playhead.scenarios.scene import Files, Scene
+    from playhead.scenarios.vocabulary import load_rules
     from playhead_analysis.checks.junit import junit as as_junit
     from playhead_analysis.checks.report import report
     from playhead_analysis.checks.rules import verdicts

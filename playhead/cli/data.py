@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playhead.console import say, say_cut_off
-from playhead_analysis.output.rows import Format, Screen
+from playhead_analysis.render.rows import Format, Screen
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
 if TYPE_CHECKING:
-    from playhead_analysis.database import Database
+    from playhead_analysis.db.database import Database
     from playhead_analysis.run import Run
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
@@ -54,7 +54,7 @@ def write_junit(path: Path | None, xml: bytes) -> None:
 
 
 def load_run(name: str, path: Path) -> "Run":
-    from playhead import settings
+    from playhead.project import settings
     from playhead_analysis.run import Run
     from playhead_core.cassette import load
 
@@ -65,14 +65,14 @@ def load_run(name: str, path: Path) -> "Run":
 
 
 def load_one(given: str) -> "Run":
-    from playhead import paths
+    from playhead.project import paths
 
     return load_run(*paths.find_all([str(paths.to_read(given))])[0])
 
 
 def load_database(given: list[str] | None) -> "Database":
     from playhead.api import open_database
-    from playhead_analysis import gaps
+    from playhead_analysis.db import gaps
 
     database = open_database(given or [], progress)
     for warning in gaps.describe(database):

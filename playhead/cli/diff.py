@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead import paths
 from playhead.cli.data import (
     FormatOption,
     comma_separated,
@@ -18,11 +17,12 @@ from playhead.cli.data import (
     screen,
 )
 from playhead.cli.options import Ignore, Volatile, VolatileResult
-from playhead_analysis.output.rows import Format
+from playhead.project import paths
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import CassetteError, PlayheadError
 
 if TYPE_CHECKING:
-    from playhead.settings import Settings
+    from playhead.project.settings import Settings
     from playhead_analysis.diff.gate import Gate
     from playhead_analysis.diff.rules import Rules
     from playhead_analysis.run import Run
@@ -68,7 +68,7 @@ def diff(
     Every change is shown, the first divergence first. What replay would match is no change. Two
     folders are compared cassette by cassette, paired by name.
     """
-    from playhead import settings
+    from playhead.project import settings
     from playhead_analysis.diff.gate import EXIT_CODES
     from playhead_analysis.diff.report import report
     from playhead_analysis.diff.runs import diff_runs

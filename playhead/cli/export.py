@@ -9,14 +9,14 @@ import typer
 
 from playhead.cli.data import ClusterOption, PathsArgument, load_run, progress
 from playhead.console import say
-from playhead_analysis.export import Target
+from playhead_analysis.formats.export import Target
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from playhead.paths import Found
+    from playhead.project.paths import Found
 
 
 def export(
@@ -29,8 +29,8 @@ def export(
     cluster: ClusterOption = None,
 ) -> None:
     """Write cassettes as JSON lines, HAR, Parquet or OTLP spans."""
-    from playhead.paths import find_all
-    from playhead_analysis.export import writing
+    from playhead.project.paths import find_all
+    from playhead_analysis.formats.export import writing
 
     if not out:
         raise PlayheadError("--out is empty: give a file or a folder")
@@ -50,10 +50,11 @@ def export(
 
 
 def _to_parquet(cassettes: list["Found"], folder: Path, address: str | None) -> None:
-    from playhead import api, settings
-    from playhead_analysis import gaps
-    from playhead_analysis.export import parquet, parquet_folder
-    from playhead_analysis.parquet.reading import open_export
+    from playhead import api
+    from playhead.project import settings
+    from playhead_analysis.db import gaps
+    from playhead_analysis.db.parquet.reading import open_export
+    from playhead_analysis.formats.export import parquet, parquet_folder
 
     batches, database = parquet.batches(cassettes), None
     with parquet_folder.drafting(folder) as draft:

@@ -8,13 +8,13 @@ import typer
 
 from playhead.cli.data import FormatOption, comma_separated, emit, load_run, screen
 from playhead.console import say
-from playhead.paths import find_all
-from playhead_analysis.output.rows import Format, Rows
+from playhead.project.paths import find_all
+from playhead_analysis.render.rows import Format, Rows
 from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
-    from playhead.hooks.decisions import Decision
-    from playhead.hooks.firing import Firing
+    from playhead.agent_config.hooks.decisions import Decision
+    from playhead.agent_config.hooks.firing import Firing
     from playhead_core.jsonvalue import JsonObject
 
 # The run and the exchange that an event is from, if it is not made up.
@@ -70,9 +70,9 @@ def hook(
     The hooks really run. With --expect, exits 1 if a decision differs, 3 if it rests on a hook that
     was not run or there was nothing to fire, and 2 if a hook is broken.
     """
-    from playhead.hooks import config, events
-    from playhead.hooks.expectations import decisions_named
-    from playhead.hooks.firing import fire
+    from playhead.agent_config.hooks import config, events
+    from playhead.agent_config.hooks.expectations import decisions_named
+    from playhead.agent_config.hooks.firing import fire
     from playhead_core import jsonvalue
 
     expected = decisions_named(comma_separated(expect))
@@ -115,7 +115,7 @@ def _object(text: str | None) -> "JsonObject | None":
 def _recorded(
     paths: list[str], name: str, project: Path, tool: str | None, arguments: "JsonObject | None"
 ) -> Iterator[tuple[_Origin, "JsonObject"]]:
-    from playhead.hooks.recorded import events_of
+    from playhead.agent_config.hooks.recorded import events_of
 
     for found in find_all(paths):
         for call, event in events_of(
@@ -127,9 +127,9 @@ def _recorded(
 def _report(
     fired: list[tuple[_Origin, "Firing"]], expected: list["Decision"], format: Format
 ) -> Exit:
-    from playhead.hooks.expectations import judged
+    from playhead.agent_config.hooks.expectations import judged
     from playhead_analysis.checks.verdicts import EXIT_CODES, Status, summed_up
-    from playhead_analysis.output.formats import render
+    from playhead_analysis.render.formats import render
 
     findings = [judged(firing, expected) for _, firing in fired]
     verdicts = [each.status if expected else None for each in findings]

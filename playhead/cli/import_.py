@@ -24,8 +24,8 @@ def import_(
     NAME.yaml becomes DIR/NAME.cassette, and a folder's tree is kept. Credentials are scrubbed.
     A file that cannot be read is named, the rest are imported, and the exit code is 2.
     """
-    from playhead import settings
     from playhead.imports import Importer
+    from playhead.project import settings
 
     importer = Importer(out, settings.load().secret, force=force)
     importer.import_all(paths)

@@ -26,7 +26,7 @@ def init(
 
     It has an example agent, scenarios that pass with no key, a baseline and a CI workflow.
     """
-    from playhead.suites import drafting, scaffold
+    from playhead.scenarios import drafting, scaffold
 
     there = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
     if cassette:

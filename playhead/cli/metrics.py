@@ -13,7 +13,7 @@ from playhead.cli.data import (
     screen,
 )
 from playhead.console import say
-from playhead_analysis.output.rows import Format
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
 
 
@@ -38,9 +38,9 @@ def metrics(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print each run's calls, hit rates, tokens, cost and latency."""
-    from playhead_analysis import metrics as figures
-    from playhead_analysis.metrics_report import run_report, tool_report
-    from playhead_analysis.output.formats import render
+    from playhead_analysis.db import metrics as figures
+    from playhead_analysis.render.formats import render
+    from playhead_analysis.render.metrics_report import run_report, tool_report
 
     if tools and expect:
         raise PlayheadError("--expect rates runs, so it does not go with --tools")

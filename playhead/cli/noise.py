@@ -9,7 +9,7 @@ def noise() -> None:
 
     The built-in table comes first, and then the rules that your settings add or change.
     """
-    from playhead import settings
+    from playhead.project import settings
     from playhead_core.equivalence.results.noise import TABLE, users_rules
 
     own = settings.load().noise

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from playhead import paths
 from playhead.cli.data import PathsArgument, load_run, progress
 from playhead.cli.diff import by_name, terms_of
 from playhead.console import say
+from playhead.project import paths
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
@@ -29,9 +29,9 @@ def report(
 
     It is one file, and works offline.
     """
-    from playhead import settings
-    from playhead_analysis.html.document import Document
-    from playhead_analysis.html.page import page
+    from playhead.project import settings
+    from playhead_analysis.render.html.document import Document
+    from playhead_analysis.render.html.page import page
     from playhead_core.files import replacing
 
     file = _destination(out)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead import paths
 from playhead.cli.data import (
     FormatOption,
     JunitOption,
@@ -16,7 +15,8 @@ from playhead.cli.data import (
     write_junit,
 )
 from playhead.console import say
-from playhead_analysis.output.rows import Format
+from playhead.project import paths
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 

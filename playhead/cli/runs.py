@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from playhead import paths
 from playhead.cli import options
-from playhead.run.command import conclude
+from playhead.engine.command import conclude
+from playhead.project import paths
 from playhead_core.errors import PlayheadError
 
 if TYPE_CHECKING:
-    from playhead.run.summary import Summary
-    from playhead.settings import Settings
+    from playhead.engine.summary import Summary
+    from playhead.project.settings import Settings
 
 
 @options.with_shared
@@ -24,7 +24,7 @@ def record(
     **shared: Any,
 ) -> None:
     """Run an agent, and record its traffic."""
-    from playhead.run.record import record
+    from playhead.engine.record import record
 
     conclude(
         "record", summary, lambda: record(paths.to_write(cassette), command, settings_of(context))
@@ -66,8 +66,8 @@ def replay(
     **shared: Any,
 ) -> None:
     """Run an agent against a cassette, with no upstream."""
-    from playhead.run.replay import Replay, strictly
-    from playhead_replayer.live_plan import LivePlan
+    from playhead.engine.replay import Replay, strictly
+    from playhead_replayer.live.plan import LivePlan
 
     def run() -> "Summary":
         plan = LivePlan.parse(live or (), live_from, record_misses)
@@ -90,7 +90,7 @@ def doctor(
     Replays offline, plays on past differences that look like noise, and prints the settings that
     would allow them. Changes no file. Exits 1 if anything varies.
     """
-    from playhead.run.doctor import doctor
+    from playhead.engine.doctor import doctor
 
     raise typer.Exit(doctor(paths.to_read(cassette), command, settings_of(context)))
 
@@ -127,10 +127,10 @@ def serve(
     For an IDE, a container or a test runner. Prints the environment variables that clients need,
     and ends on Ctrl-C or SIGTERM.
     """
-    from playhead.run.record import record as record_run
-    from playhead.run.replay import Replay, strictly
-    from playhead.run.session import Serving
-    from playhead_recorder.site import Listening
+    from playhead.engine.record import record as record_run
+    from playhead.engine.replay import Replay, strictly
+    from playhead.engine.session import Serving
+    from playhead_recorder.endpoint import Listening
 
     def run() -> "Summary":
         serving, settings = Serving(Listening(host, port, token), env_file), settings_of(context)
@@ -165,7 +165,7 @@ def wrap(
     Use this as the server's command in the agent's configuration. Outside `playhead record` and
     `playhead replay` it only starts the server, unless you give --record or --replay.
     """
-    from playhead_recorder import discovery, wrapper
+    from playhead_recorder.stdio import discovery, wrapper
 
     if record and replay:
         raise PlayheadError("give --record or --replay, not both")
@@ -174,7 +174,7 @@ def wrap(
     # A run around the wrapper has the say, so that its replay cannot be taken live from a config.
     if not (record or replay) or discovery.named_run() or discovery.ancestral_run():
         wrapper.wrap(name, server or ["false"])
-    from playhead.run.standalone import record_alone, replay_alone
+    from playhead.engine.standalone import record_alone, replay_alone
 
     words, settings = server or [], settings_of(context)
     if record:
@@ -187,7 +187,7 @@ def wrap(
 
 
 def settings_of(context: typer.Context) -> "Settings":
-    from playhead import settings
+    from playhead.project import settings
 
     flags: dict[str, Any] = dict(context.params)
     flags["tag"] = options.parse_tags(flags.get("tag"))

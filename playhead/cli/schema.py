@@ -21,6 +21,6 @@ class Kind(StrEnum):
 
 def schema(kind: Annotated[Kind, typer.Argument(metavar="KIND", help="The kind of file.")]) -> None:
     """Print the JSON Schema of a kind of file, for editors."""
-    from playhead.suites.schemas import schema_of
+    from playhead.scenarios.schemas import schema_of
 
     emit(json.dumps(schema_of(kind), indent=2) + "\n")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from playhead.cli.data import FormatOption, emit, load_one, screen
-from playhead_analysis.output.rows import Format
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
 
 
@@ -23,13 +23,13 @@ def show(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print a run's timeline, or one exchange in full."""
-    from playhead_analysis.show import one_exchange, timeline
+    from playhead_analysis.render.show import one_exchange, timeline
 
     if transcript and (seq is not None or format is not Format.TABLE):
         raise PlayheadError("--transcript is the whole run as text, so takes no SEQ or --format")
     run = load_one(cassette)
     if transcript:
-        from playhead_analysis.transcript import transcript as transcript_of
+        from playhead_analysis.render.transcript import transcript as transcript_of
 
         emit(transcript_of(run))
     elif seq is None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from playhead.cli.data import FormatOption, PathsArgument, emit, load_database, screen
-from playhead_analysis.output.rows import Format
+from playhead_analysis.render.rows import Format
 
 
 def sql(
@@ -28,10 +28,10 @@ def sql(
         playhead sql "select tool, count(*) from tool_calls group by all"
         playhead sql "select model, sum(cost_usd) from model_calls group by all" runs/
     """
-    from playhead_analysis.output.formats import render
+    from playhead_analysis.render.formats import render
 
     if query is None:
-        from playhead_analysis.tables.reference import listing
+        from playhead_analysis.db.tables.reference import listing
 
         emit(listing(format, screen()))
         return

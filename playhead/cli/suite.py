@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead import paths
 from playhead.cli.data import ClusterOption, FormatOption, JunitOption, emit, screen, write_junit
 from playhead.cli.results import MinPassRate
 from playhead.console import say
-from playhead_analysis.output.rows import Format
+from playhead.project import paths
+from playhead_analysis.render.rows import Format
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import count
 
 if TYPE_CHECKING:
-    from playhead.suites.case import Case
+    from playhead.scenarios.case import Case
 
 _Names = list[str] | None
 
@@ -99,13 +99,13 @@ def suite(
     A trial is one run of a scenario, by one agent with one model. Exits 0 if all pass, 1 for a
     failure, 2 for an infrastructure error and 3 if inconclusive.
     """
-    from playhead.suites import command, preflight, project, runner, selection
-    from playhead.suites.configured import configured
-    from playhead.suites.trial import Mode, Plan
-    from playhead_analysis import baseline as baselines
+    from playhead.scenarios import command, preflight, project, runner, selection
+    from playhead.scenarios.configured import configured
+    from playhead.scenarios.trial import Mode, Plan
     from playhead_analysis import results
-    from playhead_analysis.baseline.file import read as read_baseline
-    from playhead_analysis.output.formats import render
+    from playhead_analysis.render.formats import render
+    from playhead_analysis.results import baseline as baselines
+    from playhead_analysis.results.baseline.file import read as read_baseline
 
     if record and record_failed:
         raise PlayheadError("give --record or --record-failed, not both")

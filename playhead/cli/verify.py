@@ -39,8 +39,8 @@ def verify(
     Sends the recorded requests, and reports changed results and schemas. Only tools that the
     server marks read-only are called, unless you name others.
     """
-    from playhead import settings
-    from playhead.run.process import find_program
+    from playhead.process.agent import find_program
+    from playhead.project import settings
     from playhead.verify.client import Target
     from playhead.verify.command import verify_server
     from playhead_analysis.diff.rules import Rules

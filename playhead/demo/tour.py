@@ -11,7 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from playhead_core.errors import PlayheadError
-from playhead_core.providers import BASE_URL_VARIABLES, KEY_VARIABLES
+from playhead_core.protocols.providers import BASE_URL_VARIABLES, KEY_VARIABLES
 
 QUERY = "select tool, arguments, outcome, model_seq, mcp_seq from tool_calls order by position"
 _CAREFUL = "json.loads(call.function.arguments)"

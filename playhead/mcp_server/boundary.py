@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from playhead import paths
+from playhead.project import paths
 from playhead_core.errors import PlayheadError
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
-from playhead_analysis.output.cells import as_json
+from playhead_analysis.render.cells import as_json
 from playhead_core.jsonvalue import Json
 
 MOST_ITEMS = 100

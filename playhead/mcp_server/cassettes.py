@@ -6,18 +6,18 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from playhead import paths as places
-from playhead import settings
 from playhead.cli.data import load_run
 from playhead.cli.diff import pairs_of, terms_of
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import cassette_at, cassettes_in, checked
 from playhead.mcp_server.bounds import Offset, Page, Result
-from playhead_analysis import show
+from playhead.project import paths as places
+from playhead.project import settings
 from playhead_analysis.diff import data
 from playhead_analysis.diff.gate import KINDS
 from playhead_analysis.diff.runs import diff_runs
-from playhead_analysis.output.rows import Format, Screen
+from playhead_analysis.render import show
+from playhead_analysis.render.rows import Format, Screen
 from playhead_analysis.run import Run
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json

@@ -15,7 +15,7 @@ import anyio
 from playhead.mcp_server.bounds import ending
 from playhead_core.limits import MIB
 from playhead_core.words import printable, shorten
-from playhead_recorder import trust
+from playhead_recorder.tls import trust
 
 # No name tells whether a variable is a credential, so only those that never are get through.
 _HARMLESS = (
@@ -59,7 +59,7 @@ async def run_module(
     python = [sys.executable, "-P", "-m"]
     with tempfile.TemporaryFile() as output:
         keeper = await anyio.open_process(
-            [*python, "playhead.mcp_server.keeper", *python, *words],
+            [*python, "playhead.process.supervisor", *python, *words],
             stdout=output,
             stderr=subprocess.STDOUT,
             cwd=folder,

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from playhead.mcp_server.boundary import OutsideError
-from playhead.project_root import SETTINGS_FILES
+from playhead.project.root import SETTINGS_FILES
 from playhead_core.errors import PlayheadError
 
 # How many of the first arguments of each event are paths.

@@ -5,14 +5,14 @@ from typing import Annotated
 import duckdb
 from pydantic import Field
 
-from playhead import settings
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import cassettes_in
 from playhead.mcp_server.bounds import Offset, Page
 from playhead.mcp_server.cassettes import Paths, Row
-from playhead_analysis import gaps, index
-from playhead_analysis import metrics as figures
-from playhead_analysis.database import Database, QueryError, one_line
+from playhead.project import settings
+from playhead_analysis.db import gaps, index
+from playhead_analysis.db import metrics as figures
+from playhead_analysis.db.database import Database, QueryError, one_line
 from playhead_core.errors import PlayheadError
 
 _SEAL = """

@@ -6,9 +6,9 @@ import signal
 import sys
 from collections.abc import Callable
 
-from playhead import paths
-from playhead.embedded.errors import naming_files
+from playhead.inprocess.errors import naming_files
 from playhead.mcp_server.confinement import Confinement
+from playhead.project import paths
 from playhead_core.errors import PlayheadError
 
 

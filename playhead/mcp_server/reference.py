@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from playhead.mcp_server.bounds import Result
-from playhead.suites.schemas import schema_of
-from playhead_analysis.tables import TABLES
+from playhead.scenarios.schemas import schema_of
+from playhead_analysis.db.tables import TABLES
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.words import did_you_mean

@@ -7,11 +7,11 @@ import msgspec
 from msgspec import structs
 from pydantic import BaseModel, Field
 
-from playhead import paths
 from playhead.cli.results import load_outcomes
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import OutsideError, checked, inside
 from playhead.mcp_server.bounds import Offset, Page
+from playhead.project import paths
 from playhead_analysis.checks.verdicts import EXIT_CODES
 from playhead_analysis.results import Outcome, Results
 from playhead_analysis.results.problems import causes

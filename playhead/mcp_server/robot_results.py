@@ -12,10 +12,10 @@ from robot.api import ExecutionResult
 from robot.errors import DataError  # type: ignore[import-untyped]
 from robot.result import Keyword, TestCase  # type: ignore[import-untyped]
 
-from playhead import paths
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import inside
 from playhead.mcp_server.bounds import Offset, Page
+from playhead.project import paths
 from playhead_core.errors import PlayheadError
 
 _RUNS = "robot"

@@ -9,7 +9,7 @@ import anyio
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from playhead.embedded import modes
+from playhead.inprocess import modes
 from playhead.mcp_server import bounds, results, scenarios
 from playhead.mcp_server.bounds import Result
 from playhead.mcp_server.children import Ended, run_module

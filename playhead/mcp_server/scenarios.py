@@ -9,20 +9,20 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from playhead import settings
+from playhead.agent_config.hooks.check import HookDecision
+from playhead.agent_config.hooks.config import PROJECT_SETTINGS
 from playhead.cli.data import load_run
-from playhead.hooks.check import HookDecision
-from playhead.hooks.config import PROJECT_SETTINGS
 from playhead.mcp_server import bounds
 from playhead.mcp_server.boundary import all_inside, cassette_at, inside
 from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead.mocking.yaml_text import yaml_text
-from playhead.suites import command, drafting, scaffold
-from playhead.suites.case import Case, Task
-from playhead.suites.configured import configured, mcp_config_of
-from playhead.suites.judging import judge_path
-from playhead.suites.project import Project, load_cases
-from playhead_core import written
+from playhead.project import settings
+from playhead.scenarios import command, drafting, scaffold
+from playhead.scenarios.case import Case, Task
+from playhead.scenarios.configured import configured, mcp_config_of
+from playhead.scenarios.judging import judge_path
+from playhead.scenarios.project import Project, load_cases
+from playhead_core import config as written
 from playhead_core.errors import PlayheadError
 from playhead_replayer.mocks import MockFile
 

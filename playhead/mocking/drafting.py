@@ -5,18 +5,19 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from playhead.file_names import plain_name
 from playhead.mocking.yaml_text import yaml_text
-from playhead_analysis.mcp_operations import Operation
+from playhead.project.file_names import plain_name
+from playhead_analysis.calls.mcp_operations import Operation
 from playhead_analysis.run import Run
-from playhead_core import jsonvalue, mcp
-from playhead_core.dialects.shapes import mapping, objects, string
+from playhead_core import jsonvalue
+from playhead_core.config import yaml_file
 from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
+from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects.shapes import mapping, objects, string
 from playhead_core.words import count
-from playhead_core.written import yaml_file
 from playhead_replayer.mocks.templates import as_literal
 from playhead_replayer.mocks.tools import RESULT_KEYS, as_result
 

@@ -15,8 +15,8 @@ from playhead_core.exchange import Request, parse_body
 from playhead_core.hosts import address
 from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.source import Call, Source
-from playhead_recorder.http_door import IDLE_SECONDS
-from playhead_recorder.http_reply import HttpReply, error_response
+from playhead_recorder.listeners.http import IDLE_SECONDS
+from playhead_recorder.listeners.http_reply import HttpReply, error_response
 
 _HOST = "127.0.0.1"
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from playhead.console import say
 from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
 from playhead_core.source import Call, Source
-from playhead_recorder.conversations import Conversation
-from playhead_recorder.live_stdio import lines
+from playhead_recorder.open_exchanges import Conversation
+from playhead_recorder.upstream.stdio import lines
 from playhead_replayer.mocks.calls import MAX_SECONDS
 
 

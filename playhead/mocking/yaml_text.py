@@ -1,4 +1,4 @@
-"""Writes YAML that `playhead_core.written` reads back as the same value."""
+"""Writes YAML that `playhead_core.config` reads back as the same value."""
 
 import re
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from playhead.embedded.modes import MODES, Default
+from playhead.inprocess.modes import MODES, Default
 from playhead.pytest_plugin.closing import ClosingLines
 from playhead.pytest_plugin.names import RUN_FIXTURE, has_cassette
 
 if TYPE_CHECKING:
-    from playhead.embedded.run import Run
+    from playhead.inprocess.run import Run
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

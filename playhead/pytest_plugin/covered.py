@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
-from playhead.embedded.frozen_time import refuse_if_frozen
+from playhead.inprocess.frozen_time import refuse_if_frozen
 from playhead.pytest_plugin import names
 from playhead.pytest_plugin.closing import SECTION, ClosingLines
 from playhead_core.errors import PlayheadError
 from playhead_core.words import shorten
 
 if TYPE_CHECKING:
-    from playhead.embedded.choices import Choices
+    from playhead.inprocess.options import Choices
 
 
 class CoveredTest:
@@ -22,7 +22,7 @@ class CoveredTest:
         self._was_called = self._has_failed = self._has_complained = False
         ClosingLines.of(item.config).orphans.spare(item)
         choices = choices_for(item)
-        from playhead.embedded.block import Block
+        from playhead.inprocess.inprocess_run import Block
 
         try:
             self._block = Block(choices)
@@ -83,7 +83,7 @@ def choices_for(item: pytest.Item) -> "Choices":
     name = names.given_name(item) or names.own_path(item)
     try:
         refuse_if_frozen()
-        from playhead.embedded.choices import choose
+        from playhead.inprocess.options import choose
 
         if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
             raise PlayheadError("the playhead mark takes one name, and then only keywords")

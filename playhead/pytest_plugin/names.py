@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from playhead.file_names import plain_name
+from playhead.project.file_names import plain_name
 
 FOLDER = "cassettes"
 # Behind the `cassette` fixture, a name that a project may have given to one of its own.

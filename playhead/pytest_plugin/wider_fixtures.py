@@ -14,7 +14,7 @@ from playhead.pytest_plugin import names
 from playhead.pytest_plugin.covered import choices_for, fail
 
 if TYPE_CHECKING:
-    from playhead.embedded.choices import Choices
+    from playhead.inprocess.options import Choices
 
 type _Fixture = pytest.FixtureDef[Any]
 
@@ -84,8 +84,8 @@ class WiderFixtures:
         if not replay:
             yield
             return
-        from playhead.embedded.block import is_any_open
-        from playhead.embedded.fence import Fence
+        from playhead.inprocess.fixture_blocker import Fence
+        from playhead.inprocess.inprocess_run import is_any_open
 
         self._served[fixture] = replay
         if self._is_fenced or is_any_open():

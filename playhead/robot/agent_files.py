@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from playhead import settings
+from playhead.agent_config.hooks import config, events
+from playhead.agent_config.hooks.expectations import decisions_named, judged
+from playhead.agent_config.hooks.firing import Firing, fire
+from playhead.agent_config.lint.linting import lint
+from playhead.agent_config.lint.rules import SkillProfile
+from playhead.agent_config.lint.tool_lists import split_tools
 from playhead.cli.data import comma_separated
-from playhead.hooks import config, events
-from playhead.hooks.expectations import decisions_named, judged
-from playhead.hooks.firing import Firing, fire
-from playhead.lint.linting import lint
-from playhead.lint.rules import SkillProfile
-from playhead.lint.tool_lists import split_tools
+from playhead.project import settings
 from playhead.robot.arguments import container, dictionary, texts
 from playhead.robot.host import conclude, dotted, keyword, log
+from playhead_core.config.models import as_list
 from playhead_core.errors import PlayheadError
-from playhead_core.written.models import as_list
 
 
 class AgentFileKeywords:

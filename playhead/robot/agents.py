@@ -8,20 +8,20 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from playhead.agents.choice import choose
-from playhead.agents.launch import launch, obstacle_to_adding
-from playhead.embedded.block import Block
-from playhead.embedded.modes import is_recording_barred
-from playhead.hooks.processes import Ended, Launch, run_all
+from playhead.agent_config.hooks.processes import Ended, Launch, run_all
+from playhead.engine.agents.choice import choose
+from playhead.engine.agents.launch import launch, obstacle_to_adding
+from playhead.inprocess.inprocess_run import Block
+from playhead.inprocess.modes import is_recording_barred
 from playhead.robot.arguments import command_words, texts
 from playhead.robot.host import dotted, keyword, log, warn_of_bar
 from playhead.robot.state import Keywords
-from playhead.suites.scene import Files
+from playhead.scenarios.scene import Files
 from playhead_core import jsonvalue, profiles
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
 from playhead_core.words import did_you_mean
-from playhead_recorder.server_names import mock_url
+from playhead_recorder.mcp.server_names import mock_url
 
 _AGENTS_LIMIT, _SCENARIOS_LIMIT = timedelta(minutes=5), timedelta(hours=1)
 _LAST_LINES = 15

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from playhead_core import jsonvalue
-from playhead_core.dialects.shapes import mapping
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.words import shorten
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from playhead import settings
 from playhead.cli import diff as diff_command
-from playhead.embedded.run import Run, load
+from playhead.inprocess.run import Run, load
+from playhead.project import settings
 from playhead.robot.arguments import container, texts
 from playhead.robot.host import conclude, dotted, keyword, variable
 from playhead.robot.state import Keywords
 from playhead_analysis.checks.verdicts import Status
 from playhead_analysis.diff.report import report
 from playhead_analysis.diff.runs import diff_runs
-from playhead_analysis.output.rows import Format, Screen
+from playhead_analysis.render.rows import Format, Screen
 from playhead_core import jsonvalue
+from playhead_core.config.models import as_list
 from playhead_core.errors import PlayheadError
-from playhead_core.written.models import as_list
 
 _OF_DIFF = ("fail_on", "max_increase", "ignore", "volatile", "volatile_result")
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_
 from pydantic.fields import FieldInfo
 
 from playhead.robot.check_names import Named
-from playhead.suites.vocabulary import AnyKind
+from playhead.scenarios.vocabulary import AnyKind
 from playhead_analysis.checks.check import Check
 
 # Robot has its own ways to name a step, and to let one fail.

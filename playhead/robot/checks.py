@@ -11,13 +11,13 @@ from playhead.robot.arguments import container, dictionary, texts, tool_argument
 from playhead.robot.check_names import NAMED, Named
 from playhead.robot.host import conclude, dotted, keyword
 from playhead.robot.state import Keywords
-from playhead.suites.scene import Files
+from playhead.scenarios.scene import Files
 from playhead_analysis.checks.report import explained, report
 from playhead_analysis.checks.verdicts import Verdict, overall
-from playhead_analysis.output.rows import Format, Screen
-from playhead_core.dialects.shapes import mapping
+from playhead_analysis.render.rows import Format, Screen
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.words import did_you_mean
 
 

@@ -10,12 +10,12 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 
-from playhead.embedded.block import Block
+from playhead.inprocess.inprocess_run import Block
 from playhead.robot.host import log
 from playhead.verify.client import LiveServer, Target, first_cause, transport_to
-from playhead_core.dialects.shapes import objects
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols.dialects.shapes import objects
 from playhead_core.secrets import Secrets
 
 _LAST_BYTES = 4000

@@ -10,9 +10,9 @@ from msgspec import structs
 from playhead.api import open_database
 from playhead.robot.host import conclude, dotted, keyword, log
 from playhead.robot.state import Keywords
-from playhead_analysis import gaps
 from playhead_analysis.checks.calls import is_named
 from playhead_analysis.checks.verdicts import Status
+from playhead_analysis.db import gaps
 from playhead_analysis.results import statistics
 from playhead_core.errors import PlayheadError
 from playhead_core.words import did_you_mean

@@ -8,7 +8,7 @@ from robot.api import Failure, logger
 from robot.libraries.BuiltIn import BuiltIn
 from robot.utils import DotDict  # type: ignore[import-untyped, unused-ignore]
 
-from playhead.embedded.errors import naming_files
+from playhead.inprocess.errors import naming_files
 from playhead_analysis.checks.verdicts import Status
 from playhead_core.errors import PlayheadError
 from playhead_core.words import printable

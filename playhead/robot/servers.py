@@ -8,11 +8,11 @@ from playhead.robot.arguments import command_words, tool_arguments, typed
 from playhead.robot.host import dotted, keyword, log
 from playhead.robot.state import Keywords, Scope
 from playhead_analysis.checks.calls import listed
-from playhead_analysis.output.cells import as_json
+from playhead_analysis.render.cells import as_json
 from playhead_core import jsonvalue
-from playhead_core.dialects.shapes import mapping, objects
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, is_part
+from playhead_core.protocols.dialects.shapes import mapping, objects
 from playhead_core.words import shorten
 
 # The SDK takes over a second to load.

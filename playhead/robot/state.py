@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
-from playhead.embedded.block import Block
-from playhead.embedded.choices import choose
-from playhead.embedded.errors import naming_files
-from playhead.embedded.modes import Default, Mode
-from playhead.embedded.run import Run
-from playhead.file_names import plain_name
+from playhead.inprocess.errors import naming_files
+from playhead.inprocess.inprocess_run import Block
+from playhead.inprocess.modes import Default, Mode
+from playhead.inprocess.options import choose
+from playhead.inprocess.run import Run
+from playhead.project.file_names import plain_name
 from playhead.robot.host import log, plain, variable, warn_of_bar
-from playhead.suites.scene import Files
+from playhead.scenarios.scene import Files
 from playhead_core.cassette import failed_path
 from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing

@@ -15,11 +15,11 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from playhead_analysis.mcp_operations import Operation
-from playhead_core import mcp
-from playhead_core.dialects.shapes import mapping, objects
+from playhead_analysis.calls.mcp_operations import Operation
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects.shapes import mapping, objects
 from playhead_core.words import shorten
 
 _RAW: TypeAdapter[Any] = TypeAdapter(JsonObject)

@@ -10,8 +10,8 @@ from playhead.verify.contract import Contract
 from playhead_analysis.diff.lines import step_lines
 from playhead_analysis.diff.rules import Rules
 from playhead_analysis.run import Run
-from playhead_core import mcp
 from playhead_core.errors import Exit, PlayheadError
+from playhead_core.protocols import mcp
 from playhead_core.secrets import blank_url
 from playhead_core.words import count
 

@@ -3,19 +3,21 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from playhead.run.setup import open_now
+from playhead.engine.setup import open_now
 from playhead.verify.client import LiveServer, joined
+from playhead_analysis.calls.mcp_operations import Operation
 from playhead_analysis.diff.changes import StepDiff
 from playhead_analysis.diff.rules import Rules
 from playhead_analysis.diff.sameness import Sameness
 from playhead_analysis.diff.schemas import SchemaComparison, listed_definition
-from playhead_analysis.mcp_operations import Operation
-from playhead_core import editing, jsonvalue, mcp
+from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.dialects.shapes import objects
 from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects.shapes import objects
 from playhead_core.run_info import Setup
 from playhead_core.secrets import PLACEHOLDER
+from playhead_core.streams import editing
 
 _LISTINGS = ("tools/list", "prompts/list", "resources/list", "resources/templates/list")
 _READS = ("resources/read", "prompts/get", "completion/complete")

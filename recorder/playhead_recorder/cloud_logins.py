@@ -13,13 +13,13 @@ from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
 from playhead_core import jsonvalue
-from playhead_core.compression import Decompressor
 from playhead_core.exchange import Ending, Frame, Head, Request, body_bytes, header
 from playhead_core.hosts import Address, address, any_matches, patterns
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_core.source import Call, Reply
-from playhead_recorder.logins import form_of, grant_of
+from playhead_core.streams.compression import Decompressor
+from playhead_recorder.mcp.oauth import form_of, grant_of
 
 type Cloud = Literal["aws", "google", "azure"]
 CLOUDS: tuple[Cloud, ...] = ("aws", "google", "azure")

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv6Address
 
-from playhead_core import jsonvalue, providers
+from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
 from playhead_core.hosts import address
+from playhead_core.protocols import providers
 from playhead_core.run_info import Via
-from playhead_recorder import discovery, trust
-from playhead_recorder.server_names import mock_url
-from playhead_recorder.site import Site
+from playhead_recorder.endpoint import Site
+from playhead_recorder.mcp.server_names import mock_url
+from playhead_recorder.stdio import discovery
+from playhead_recorder.tls import trust
 
 URL_VARIABLE = "PLAYHEAD_URL"
 MCP_CONFIG_VARIABLE = "PLAYHEAD_MCP_CONFIG"
@@ -99,7 +101,7 @@ def _past_outer_run(name: str, url: str, environ: Mapping[str, str]) -> str:
     )
     if not is_a_runs:
         return url
-    from playhead_recorder.outer_proxy import proxy_for
+    from playhead_recorder.upstream.outer_proxy import proxy_for
 
     upstream = f"{scheme}://{user}{rest}"
     with suppress(ConnectionError):

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from playhead_core.exchange import Request, header
+from playhead_core.history_cache import BodyParser
 from playhead_core.hosts import address
-from playhead_core.refusals import answer_at_once
-from playhead_core.resent import BodyParser
+from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.secrets import Secrets
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable
 from enum import Enum
 
-from playhead_core import mcp, profiles, providers
+from playhead_core import profiles
 from playhead_core.exchange import Channel, Request, body_bytes, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
+from playhead_core.protocols import mcp, providers
 from playhead_core.run_info import Setup
 from playhead_recorder.cloud_logins import CloudUse, Login, login_in
-from playhead_recorder.logins import Logins
-from playhead_recorder.server_names import ServerNames
+from playhead_recorder.mcp.oauth import Logins
+from playhead_recorder.mcp.server_names import ServerNames
 
 
 class Aside(Enum):
@@ -202,7 +203,7 @@ def wants_event_stream(request: Request) -> bool:
 
 def _is_in_a_dialect(request: Request) -> bool:
     # A router is made before the agent starts, which is not to wait for this import.
-    from playhead_core.dialects import recognise
+    from playhead_core.protocols.dialects import recognise
 
     return recognise(request) is not None
 

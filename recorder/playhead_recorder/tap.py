@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from playhead_core.cassette import GrowingCassette
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record
-from playhead_core.compression import STORED_ENCODING, Decompressor, can_decompress
 from playhead_core.exchange import Ending, Frame, Head, header, is_partial
 from playhead_core.limits import MIB, check_body_size
 from playhead_core.source import Call, Reply, Source
+from playhead_core.streams.compression import STORED_ENCODING, Decompressor, can_decompress
 from playhead_recorder.backlog import Backlog
 
 _COMPRESSED_PART = "a part of a compressed body cannot be scrubbed, so it is not recorded"

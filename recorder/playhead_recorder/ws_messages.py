@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from playhead_core import jsonvalue
-from playhead_core.framing import Event
+from playhead_core.streams.framing import Event
 
 _NORMAL_CLOSURE = 1000
 

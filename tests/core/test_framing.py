@@ -3,8 +3,8 @@ from zlib import crc32
 
 import pytest
 
-from playhead_core import framing
 from playhead_core.exchange import Frame
+from playhead_core.streams import framing
 
 
 def amazon_message(name, payload):

@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 import pytest
 
-from playhead_core import framing
 from playhead_core.cassette import GrowingCassette, load
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord
 from playhead_core.exchange import Ending, Head, Request
 from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import Secrets
-from tests.replay.bench import Replayer, chat, result, tool
-from tests.replay.test_rebinding import STREAMS
+from playhead_core.streams import framing
+from tests.core.equivalence.test_rebinding import STREAMS
+from tests.replayer.offline import Replayer, chat, result, tool
 from tests.support.project import stored_bytes
 
 # Made up here, so that no scanner takes this file for a leak.

@@ -10,21 +10,21 @@ from itertools import batched
 
 import pytest
 
-from playhead_core import deltas, framing, lanes
 from playhead_core.cassette import GrowingCassette, beginning, binary, load, sharing
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
-from playhead_core.editing import is_opaque
 from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Head, Request
 from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
+from playhead_core.streams import deltas, framing, lanes
+from playhead_core.streams.editing import is_opaque
+from tests.core.equivalence.test_rebinding import STREAMS, bedrock
+from tests.core.protocols.samples import SAMPLES
 from tests.core.test_secrets import BODY, SHAPED, Recorder
-from tests.dialects.samples import SAMPLES
-from tests.replay.bench import chat
-from tests.replay.test_rebinding import STREAMS, bedrock
+from tests.replayer.offline import chat
 from tests.support.project import stored_bytes
 
 ODD_VALUES = [

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from aiohttp import web
 
-from playhead import paths
+from playhead.project import paths
 from playhead_core.cassette import load
 from tests.durability.runs import scaled
 from tests.support.project import stored_bytes, wait_until

@@ -12,8 +12,8 @@ import msgpack
 import pytest
 from aiohttp import web
 
-from playhead_core.compression import Decompressor, zstd
 from playhead_core.limits import MIB
+from playhead_core.streams.compression import Decompressor, zstd
 from tests.durability.parsers import sealed_around
 from tests.durability.runs import BODY_BYTES, GROWTH_BYTES
 from tests.support.upstream import stream

@@ -10,15 +10,16 @@ from robot.libdoc import LibraryDocumentation
 
 import playhead
 from playhead import pytest_plugin
-from playhead.embedded import modes
+from playhead.engine.summary import Summary
+from playhead.inprocess import modes
 from playhead.mcp_server.server import Server
-from playhead.run.summary import Summary
-from playhead.settings import SETTING_NAMES
-from playhead.suites.schemas import MODELS, schema_of
-from playhead_analysis.price_overrides import Price
-from playhead_analysis.tables import TABLES
-from playhead_recorder import discovery, environment
-from playhead_recorder.site import Site
+from playhead.project.settings import SETTING_NAMES
+from playhead.scenarios.schemas import MODELS, schema_of
+from playhead_analysis.calls.price_overrides import Price
+from playhead_analysis.db.tables import TABLES
+from playhead_recorder import environment
+from playhead_recorder.endpoint import Site
+from playhead_recorder.stdio import discovery
 from scripts.command_reference import commands
 
 RELEASED = Path(__file__).with_name("surface.txt")

@@ -13,7 +13,7 @@ import pytest
 
 import playhead
 from playhead_core.cassette import load
-from tests.suites.projects import trials, verdicts
+from tests.playhead.scenarios.projects import trials, verdicts
 
 STORED = Path(__file__).with_name("format-1")
 RECORDING = STORED / "cassettes/pay/teller.cassette"

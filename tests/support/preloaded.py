@@ -1,6 +1,6 @@
 """Servers that import Playhead or the SDKs once, and fork for each process that asks.
 
-Imports are most of what a test's process costs. `tests/agents/forking.py` is the asking side.
+Imports are most of what a test's process costs. `tests/support/agent_programs/forking.py` is the asking side.
 """
 
 import os
@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-AGENTS = Path(__file__).parents[1] / "agents"
+AGENTS = Path(__file__).with_name("agent_programs")
 
 # The servers' folder, while they are there. Outside pytest they never are.
 _folders = []

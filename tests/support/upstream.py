@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from playhead_recorder.authority import Authority
+from playhead_recorder.tls.authority import Authority
 from playhead_replayer import scripted
 from playhead_replayer.scripted import Turn
 

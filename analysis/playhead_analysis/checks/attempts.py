@@ -7,12 +7,12 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from playhead_analysis.calls.repeats import repeated_positions
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.risk import Risks, ToolFacts
-from playhead_analysis.repeats import repeated_positions
 from playhead_analysis.run import Run
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core import mcp
 from playhead_core.jsonvalue import dig
+from playhead_core.protocols import mcp
 
 # Errors after which the caller cannot know whether the work was done.
 _TIMEOUT = re.compile(

@@ -5,12 +5,12 @@ from typing import Literal, Self
 
 from pydantic import NonNegativeInt, model_validator
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.verdicts import Finding, failed, passed
-from playhead_analysis.output.cells import as_json
-from playhead_analysis.tool_calls import ToolCall
+from playhead_analysis.render.cells import as_json
+from playhead_core.config import OrText, Text, Written
 from playhead_core.jsonvalue import Json, is_part
 from playhead_core.words import count, shorten
-from playhead_core.written import OrText, Text, Written
 
 ArgumentMode = Literal["superset", "exact", "subset", "ignore"]
 _MOST_LISTED = 8

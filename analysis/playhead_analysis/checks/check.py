@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.verdicts import Finding
-from playhead_core.written import Text, Written
+from playhead_core.config import Text, Written
 
 
 class Check(Written):

@@ -11,7 +11,7 @@ from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.spelling import misqualified, misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
 from playhead_analysis.run import Run
-from playhead_core.dialects import ModelCall
+from playhead_core.protocols.dialects import ModelCall
 from playhead_core.words import did_you_mean, shorten
 
 

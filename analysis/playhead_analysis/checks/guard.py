@@ -17,8 +17,8 @@ from playhead_analysis.checks.verdicts import (
     summed_up,
     undecided,
 )
+from playhead_core.config import Text
 from playhead_core.words import count
-from playhead_core.written import Text
 
 
 class Guard(ToolCheck):

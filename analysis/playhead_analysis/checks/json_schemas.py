@@ -9,7 +9,7 @@ from jsonschema.protocols import Validator
 from referencing.exceptions import Unresolvable
 
 from playhead_core import jsonvalue
-from playhead_core.json_schemas import offline_validator
+from playhead_core.config.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json
 from playhead_core.words import shorten
 

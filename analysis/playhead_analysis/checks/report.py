@@ -8,8 +8,8 @@ from msgspec import structs
 
 from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.verdicts import Status, Verdict, overall
-from playhead_analysis.output.formats import render
-from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_analysis.render.formats import render
+from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_core.trial import Checked
 from playhead_core.words import count
 

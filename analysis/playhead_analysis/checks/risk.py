@@ -6,11 +6,11 @@ from typing import Self
 
 from pydantic import model_validator
 
-from playhead_analysis.mcp_wire import Wire
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core.dialects.shapes import mapping, objects
+from playhead_analysis.calls.mcp_wire import Wire
+from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_core.config import Texts, Written
 from playhead_core.jsonvalue import JsonObject, dig
-from playhead_core.written import Texts, Written
+from playhead_core.protocols.dialects.shapes import mapping, objects
 
 
 class ToolFacts(Written):

@@ -4,10 +4,10 @@ from weakref import WeakKeyDictionary
 
 import duckdb
 
-from playhead_analysis.database import Database, QueryError, one_line
-from playhead_analysis.output.rows import Rows
+from playhead_analysis.db.database import Database, QueryError, one_line
+from playhead_analysis.db.store import Store
+from playhead_analysis.render.rows import Rows
 from playhead_analysis.run import Run
-from playhead_analysis.store import Store
 
 _MOST_ROWS = 100_000
 _MOST_MILLISECONDS = 60_000

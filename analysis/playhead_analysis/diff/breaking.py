@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from playhead_core.dialects.shapes import mapping
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.protocols.dialects.shapes import mapping
 
 _TYPES = ("string", "number", "integer", "boolean", "null", "array", "object")
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")

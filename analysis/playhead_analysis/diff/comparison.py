@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.diff import replies
 from playhead_analysis.diff.alignment import align
-from playhead_analysis.diff.blurring import Blur
 from playhead_analysis.diff.changes import Action, Change, Kind, StepDiff, one_sided
+from playhead_analysis.diff.fuzzy_keys import Blur
 from playhead_analysis.diff.order import Timeline, moved
 from playhead_analysis.diff.prompts import Author, PromptComparison
 from playhead_analysis.diff.replies import Standing
@@ -14,10 +15,9 @@ from playhead_analysis.diff.sameness import Sameness, structured
 from playhead_analysis.diff.schemas import SchemaComparison, listings
 from playhead_analysis.diff.steps import Step, steps_of
 from playhead_analysis.run import Run
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core.dialects import ModelCall
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.exchange import Exchange
+from playhead_core.protocols.dialects import ModelCall
 
 
 def compare(baseline: Run, candidate: Run, rules: Rules) -> list[StepDiff]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from playhead_analysis.diff.changes import RunDiff
 from playhead_analysis.diff.gate import Gate
-from playhead_analysis.output.rows import Rows
+from playhead_analysis.render.rows import Rows
 from playhead_core.jsonvalue import JsonObject
 
 _CSV_COLUMNS = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from playhead_analysis.diff.changes import Change, Edit, StepDiff
-from playhead_analysis.output.cells import as_json
+from playhead_analysis.render.cells import as_json
 from playhead_core.jsonvalue import Json
 from playhead_core.words import shorten
 

@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.diff.alignment import Pair
 from playhead_analysis.diff.sequences import longest_rising
 from playhead_analysis.diff.steps import Step
 from playhead_analysis.run import Run
-from playhead_analysis.tool_calls import ToolCall
 
 
 class Timeline:

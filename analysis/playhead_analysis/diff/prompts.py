@@ -10,11 +10,11 @@ from playhead_analysis.diff.sequences import equal_items, likeliest
 from playhead_analysis.diff.steps import CONTINUATIONS, Step, without_local_port
 from playhead_analysis.run import Run
 from playhead_core import jsonvalue
-from playhead_core.dialects import ModelCall
-from playhead_core.dialects.neutral import Message, OfferedTool
 from playhead_core.equivalence import pruning
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.jsonvalue import JsonObject
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects.neutral import Message, OfferedTool
 
 # A role, and something said in it.
 type _Part = tuple[str, str]

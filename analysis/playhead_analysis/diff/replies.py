@@ -4,14 +4,16 @@ import re
 from hashlib import blake2b
 from typing import NamedTuple
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.diff.sameness import structured
 from playhead_analysis.diff.steps import Step
 from playhead_analysis.run import Run
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core import framing, jsonvalue, mcp
-from playhead_core.dialects import ModelCall
+from playhead_core import jsonvalue
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.streams import framing
 
 # Of a miss report, the headline. The rest says what differs, which the diff does better.
 _MISS = re.compile(r"miss: (.*?)(?:\.(?: |\Z)|\Z)", re.DOTALL)

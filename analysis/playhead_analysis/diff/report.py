@@ -9,9 +9,9 @@ from playhead_analysis.diff.changes import RunDiff
 from playhead_analysis.diff.gate import KINDS, Gate, growth
 from playhead_analysis.diff.lines import one_line, step_lines
 from playhead_analysis.diff.totals import MEASURES, Total, added
-from playhead_analysis.output.cells import as_json, as_markdown, fenced
-from playhead_analysis.output.formats import render
-from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_analysis.render.cells import as_json, as_markdown, fenced
+from playhead_analysis.render.formats import render
+from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_core.words import count
 
 type _Totals = Mapping[str, tuple[Total, Total]]

@@ -7,17 +7,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from playhead_analysis.diff.blurring import Blur
+from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
+from playhead_analysis.diff.fuzzy_keys import Blur
 from playhead_analysis.run import Run, method_of
-from playhead_analysis.tool_calls import ToolCall
-from playhead_analysis.tool_requests import ToolRequest, tool_requests
-from playhead_core import jsonvalue, mcp
-from playhead_core.dialects import ModelCall
-from playhead_core.dialects.neutral import Message
-from playhead_core.dialects.shapes import mapping
+from playhead_core import jsonvalue
 from playhead_core.equivalence import View
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json
+from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects.neutral import Message
+from playhead_core.protocols.dialects.shapes import mapping
 
 # Parameters that point to a history which the provider keeps.
 CONTINUATIONS = ("previous_response_id", "previous_interaction_id", "conversation")

@@ -7,9 +7,9 @@ import msgspec
 from playhead_analysis.checks.junit import Suite, document
 from playhead_analysis.checks.report import explained
 from playhead_analysis.checks.verdicts import worst
-from playhead_analysis.output import formats
-from playhead_analysis.output.cells import as_json
-from playhead_analysis.output.rows import Format, Rows, Screen
+from playhead_analysis.render import formats
+from playhead_analysis.render.cells import as_json
+from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_analysis.results.outcome import Outcome
 from playhead_analysis.results.pages import as_page, for_terminal
 from playhead_analysis.results.problems import causes, show_command

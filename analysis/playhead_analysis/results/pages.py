@@ -3,9 +3,9 @@
 from textwrap import wrap
 
 from playhead_analysis.checks.report import STYLES, explained, title
-from playhead_analysis.output.cells import as_markdown, fenced
-from playhead_analysis.output.formats import render
-from playhead_analysis.output.rows import Format, Screen
+from playhead_analysis.render.cells import as_markdown, fenced
+from playhead_analysis.render.formats import render
+from playhead_analysis.render.rows import Format, Screen
 from playhead_analysis.results.problems import Problem, problems
 from playhead_analysis.results.sections import sections, stale, totals
 from playhead_analysis.results.tally import Results

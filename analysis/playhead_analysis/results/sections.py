@@ -9,7 +9,7 @@ from typing import NamedTuple
 from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.report import STYLES
 from playhead_analysis.checks.verdicts import worst
-from playhead_analysis.output.rows import Rows, Styled
+from playhead_analysis.render.rows import Rows, Styled
 from playhead_analysis.results.outcome import Case, Outcome, grouped, total
 from playhead_analysis.results.tally import Rates, Results, passes
 from playhead_core.trial import Status

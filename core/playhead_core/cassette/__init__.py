@@ -1,7 +1,7 @@
 """The cassette: one run's exchanges in one file. docs/cassettes.md describes the format."""
 
-from playhead_core.cassette.growing import GrowingCassette
 from playhead_core.cassette.reading import Cassette, failed_path, load, partial_path
-from playhead_core.cassette.writing import save
+from playhead_core.cassette.saving import save
+from playhead_core.cassette.writer import GrowingCassette
 
 __all__ = ["Cassette", "GrowingCassette", "failed_path", "load", "partial_path", "save"]

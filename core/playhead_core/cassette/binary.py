@@ -11,9 +11,9 @@ import msgspec
 
 from playhead_core.cassette import records
 from playhead_core.cassette.records import Contents, DamagedError, Record
-from playhead_core.compression import zstd
 from playhead_core.limits import MAX_BODY_BYTES, MIB, check_growth, too_deep, too_large
 from playhead_core.run_info import Opening
+from playhead_core.streams.compression import zstd
 
 MAGIC = b"\x89PLAYHEAD\r\n"
 # After the magic: the format version, and whether the file is sealed.

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
-from playhead_core.editing import edit_bytes, exempt_on
 from playhead_core.exchange import Channel, Frame, header
 from playhead_core.limits import MIB
 from playhead_core.run_info import Closing, Opening
 from playhead_core.secrets import ReplyScrubber, Secrets
+from playhead_core.streams.editing import edit_bytes, exempt_on
 
 
 class RecordScrubber:

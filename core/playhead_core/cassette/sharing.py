@@ -11,9 +11,9 @@ from operator import ne
 from playhead_core import jsonvalue
 from playhead_core.cassette.records import DamagedError, Shared
 from playhead_core.errors import LimitError
+from playhead_core.history_cache import Histories, shared_length
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.limits import MIB, check_body_size
-from playhead_core.resent import Histories, shared_length
 
 type _Path = tuple[str, ...]
 type _Digests = tuple[bytes, ...]

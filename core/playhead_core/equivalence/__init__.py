@@ -4,9 +4,9 @@ Values are compared pairwise, and never normalised first: equal text always matc
 is asked only where two texts part.
 """
 
+from playhead_core.equivalence.canonical import View
 from playhead_core.equivalence.comparison import MISSING, Comparison, Difference, Equivalence
-from playhead_core.equivalence.pairing import Kind, Pair
+from playhead_core.equivalence.pairs import Kind, Pair
 from playhead_core.equivalence.results.lines import Drift
-from playhead_core.equivalence.view import View
 
 __all__ = ["MISSING", "Comparison", "Difference", "Drift", "Equivalence", "Kind", "Pair", "View"]

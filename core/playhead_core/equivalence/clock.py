@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
-from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
 from playhead_core.equivalence.text import Span
 
 TOLERANCE = timedelta(minutes=5)

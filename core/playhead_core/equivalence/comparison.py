@@ -10,8 +10,9 @@ from typing import Final, NamedTuple
 from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import text
-from playhead_core.equivalence.leeway import Leeway
-from playhead_core.equivalence.pairing import Gap, Kind, Pair
+from playhead_core.equivalence.canonical import View, Viewer
+from playhead_core.equivalence.invariant_words import Leeway
+from playhead_core.equivalence.pairs import Gap, Kind, Pair
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.redacted import RedactedUrls
 from playhead_core.equivalence.results import calls
@@ -19,7 +20,6 @@ from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.comparison import Results
 from playhead_core.equivalence.results.lines import Drift
 from playhead_core.equivalence.rules import Occasion, Rules
-from playhead_core.equivalence.view import View, Viewer
 from playhead_core.exchange import Channel, Exchange, Request
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath

@@ -8,7 +8,7 @@ from os.path import basename
 from urllib.parse import quote
 
 from playhead_core.equivalence.ids import covering
-from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
 from playhead_core.equivalence.text import Span, common_length
 from playhead_core.run_info import Surroundings
 

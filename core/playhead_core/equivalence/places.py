@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
 from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.profiles.schema import Place

@@ -5,16 +5,17 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from playhead_core import editing, framing, jsonvalue
-from playhead_core.editing import Edit
+from playhead_core import jsonvalue
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.ids import SHAPES
-from playhead_core.equivalence.pairing import RANDOM_NAMES, SHORT_HASH, Kind, Pair
+from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Kind, Pair
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
-from playhead_core.stream_editing import edit_events
+from playhead_core.streams import editing, framing
+from playhead_core.streams.editing import Edit
+from playhead_core.streams.stream_editing import edit_events
 
 _SHAPES = SHAPES | {Kind.CREDENTIAL: PLACEHOLDER}
 # A process id is an ordinary number, and so is rebound only after words that ask for one.

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from playhead_core.equivalence.view import View, Viewer
+from playhead_core.equivalence.canonical import View, Viewer
 from playhead_core.exchange import Exchange
 from playhead_core.redactions import url_pattern
 from playhead_core.secrets import blank_url

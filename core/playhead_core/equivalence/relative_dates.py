@@ -12,7 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 from playhead_core.equivalence import clock, ids
-from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
 
 # As Python's `repr` writes them, which is what a framework sends of a dictionary.
 _PYTHON = re.compile(r"(?:(?<=\bdate\()|(?<=\bdatetime\())\d{4}(?:, \d{1,6}){2,6}")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import clock, ids, places, relative_dates
+from playhead_core.equivalence.canonical import Sent
 from playhead_core.equivalence.folders import Folders
-from playhead_core.equivalence.given import Given
-from playhead_core.equivalence.pairing import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
+from playhead_core.equivalence.pairs import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
+from playhead_core.equivalence.reply_values import Given
 from playhead_core.equivalence.text import Span
-from playhead_core.equivalence.view import Sent
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonPath

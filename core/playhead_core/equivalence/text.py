@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from playhead_core.equivalence.pairing import Bridge, Gap, Pair
+from playhead_core.equivalence.pairs import Bridge, Gap, Pair
 from playhead_core.jsonvalue import JsonPath
 
 # The bridges over a gap, given the pairs made on the way to it.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from operator import ne
 
-from playhead_core.framing import Event
-from playhead_core.resent import shared_length
+from playhead_core.history_cache import shared_length
+from playhead_core.streams.framing import Event
 
 # It stops before a key, since a key may say that its value is a credential.
 _UP_TO_A_KEY = re.compile(rb'.{32,}[,{] ?(?="\w+":)', re.DOTALL)

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
-from playhead_core import jsonvalue, providers
-from playhead_core.editing import Edit, Exempt, edit_json, edit_text, is_opaque
+from playhead_core import jsonvalue
 from playhead_core.errors import compile_pattern
 from playhead_core.exchange import Channel, Exchange, Headers, body_bytes
 from playhead_core.jsonvalue import Json
+from playhead_core.protocols import providers
 from playhead_core.secrets import mentions, rules, shapes, urls
 from playhead_core.secrets.spellings import HEAD, Span, Spellings
 from playhead_core.secrets.urls import BLANK
+from playhead_core.streams.editing import Edit, Exempt, edit_json, edit_text, is_opaque
 
 # What a replayed agent is given for a key.
 DUMMY_KEY = "playhead-dummy-key"

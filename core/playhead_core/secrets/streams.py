@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from playhead_core import editing, framing, lanes
-from playhead_core.deltas import PLAIN, Lane, unwrapped
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Channel, Frame
-from playhead_core.framing import Event
 from playhead_core.limits import MIB
 from playhead_core.secrets.envelope import Envelope
 from playhead_core.secrets.known import Secrets
-from playhead_core.stream_editing import edit_events
+from playhead_core.streams import editing, framing, lanes
+from playhead_core.streams.deltas import PLAIN, Lane, unwrapped
+from playhead_core.streams.framing import Event
+from playhead_core.streams.stream_editing import edit_events
 
 # Enough to tell the framings apart.
 _TELLING_BYTES = 12

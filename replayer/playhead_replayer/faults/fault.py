@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
+from playhead_core.config import Text, Written, as_list
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import did_you_mean, shorten
-from playhead_core.written import Text, Written, as_list
 
 ANY_MODEL = "any"
 

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from playhead_core import dialects, mcp
 from playhead_core.exchange import Exchange, Head, Request
 from playhead_core.hosts import address
+from playhead_core.protocols import dialects, mcp
 from playhead_core.source import Call, Reply, Source
 from playhead_core.words import count
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.of_models import ModelFaults
 from playhead_replayer.faults.of_tools import ToolFaults, identity, is_resumed
 from playhead_replayer.faults.replies import Forwarded
-from playhead_replayer.live_results import Watched
-from playhead_replayer.matching import Hit
-from playhead_replayer.misses import Miss
-from playhead_replayer.recordings import tool_of
-from playhead_replayer.scripted.errands import only_warms_up
+from playhead_replayer.live.results import Watched
+from playhead_replayer.matching.matcher import Hit
+from playhead_replayer.matching.outcomes import Miss
+from playhead_replayer.matching.recordings import tool_of
+from playhead_replayer.scripted.aux_endpoints import only_warms_up
 
 # What a cassette has for a call, with nothing used up. None if it is another's to answer.
 type Foresight = Callable[[Call], Hit | Miss | None]

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from playhead_core import dialects, framing, outcome
-from playhead_core.dialects import Dialect
 from playhead_core.exchange import Ending, Exchange, Frame, Head
 from playhead_core.jsonvalue import JsonObject, dig
-from playhead_core.refusals import answer_at_once
+from playhead_core.protocols import dialects, outcome
+from playhead_core.protocols.dialects import Dialect
+from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
+from playhead_core.streams import framing
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.replies import (
     TIMED_OUT,
@@ -20,7 +21,7 @@ from playhead_replayer.faults.replies import (
     uncompressed,
     unsized,
 )
-from playhead_replayer.live_results import Watched
+from playhead_replayer.live.results import Watched
 from playhead_replayer.scripted.answering import send, spell
 from playhead_replayer.scripted.spelling import Spelled, Turn, plain
 

@@ -5,17 +5,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from playhead_core import framing, jsonvalue, mcp, outcome
-from playhead_core.dialects.shapes import mapping
+from playhead_core import jsonvalue
 from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Request, header
-from playhead_core.framing import Event
 from playhead_core.jsonvalue import JsonObject, dig
-from playhead_core.refusals import answer_at_once
+from playhead_core.protocols import mcp, outcome
+from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
+from playhead_core.streams import framing
+from playhead_core.streams.framing import Event
 from playhead_replayer.faults import results
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.replies import TIMED_OUT, Forwarded, hang, uncompressed, unsized
-from playhead_replayer.live_results import Watched
+from playhead_replayer.live.results import Watched
 
 _FAILED = "The tool failed with an internal error."
 _MODERN_VERSION = ("params", "_meta", "io.modelcontextprotocol/protocolVersion")

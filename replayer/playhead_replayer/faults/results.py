@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from playhead_core import jsonvalue
-from playhead_core.dialects.shapes import objects, string
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.protocols.dialects.shapes import objects, string
 from playhead_replayer.faults.replies import as_text
 
 _GARBAGE = '\ufffd{"'

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
+from playhead_core.config import Text, Written, as_list
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.written import Text, Written, as_list
 from playhead_replayer.mocks.tools import DEFINITION_SCHEMA
 
 

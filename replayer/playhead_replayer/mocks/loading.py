@@ -4,12 +4,12 @@ import json
 import os
 from pathlib import Path
 
-from playhead_core import written
+from playhead_core import config
+from playhead_core.config.document import Document
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import Json, JsonPath, dig, format_path
 from playhead_core.words import did_you_mean, shorten
-from playhead_core.written.document import Document
 from playhead_replayer.mocks.calls import Answerer, Calls
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import Handler, load_handlers
@@ -23,7 +23,7 @@ def load(path: Path) -> MockServer:
     """From a mock's file or its folder, with a fresh state."""
     try:
         path = _file_at(path)
-        file, text = written.load(path, MockFile), read_settings_text(path)
+        file, text = config.load(path, MockFile), read_settings_text(path)
 
         def explain(error: MockError) -> str:
             return _explain(error, path, text)

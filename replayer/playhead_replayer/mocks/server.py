@@ -1,9 +1,9 @@
 """Speaks MCP for a mock, in both eras and over both transports. It keeps no sessions."""
 
-from playhead_core import mcp
 from playhead_core.exchange import STDIO, Body
 from playhead_core.jsonvalue import Json, JsonObject, dig
-from playhead_core.refusals import answer_at_once
+from playhead_core.protocols import mcp
+from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply
 from playhead_core.trial import MockState
 from playhead_replayer.mocks.calls import Calls, RefusedError

@@ -8,7 +8,7 @@ from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from referencing.exceptions import Unresolvable
 
-from playhead_core.json_schemas import offline_validator
+from playhead_core.config.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, format_path
 from playhead_core.words import shorten
 from playhead_replayer.mocks.mistakes import MockError, slip

@@ -2,10 +2,7 @@
 
 import base64
 
-from playhead_core import framing, jsonvalue
-from playhead_core.dialects import Dialect
-from playhead_core.dialects.base import bare_url
-from playhead_core.dialects.shapes import mapping
+from playhead_core import jsonvalue
 from playhead_core.exchange import (
     SWITCHING_PROTOCOLS,
     WEBSOCKET,
@@ -15,8 +12,12 @@ from playhead_core.exchange import (
     Request,
     SourceName,
 )
-from playhead_core.framing.event_stream import event_message
+from playhead_core.protocols.dialects import Dialect
+from playhead_core.protocols.dialects.base import bare_url
+from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.source import Call, Reply
+from playhead_core.streams import framing
+from playhead_core.streams.framing.event_stream import event_message
 from playhead_replayer import scripted
 from playhead_replayer.scripted.spelling import Spelled, Turn, data_events
 

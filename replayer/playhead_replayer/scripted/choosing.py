@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from playhead_core.dialects.neutral import Message, Prompt
+from playhead_core.protocols.dialects.neutral import Message, Prompt
 from playhead_replayer.scripted.script import ScriptedTurn, When
 
 # Between a server's prefix and a tool's name, the surest first.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from playhead_core import jsonvalue
-from playhead_core.framing.event_stream import event_message
 from playhead_core.jsonvalue import JsonObject
+from playhead_core.streams.framing.event_stream import event_message
 from playhead_replayer.scripted.spelling import (
     Spelled,
     Turn,

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Callable
 
-from playhead_core import dialects
-from playhead_core.dialects import Dialect
-from playhead_core.dialects.base import bare_url
-from playhead_core.dialects.decoding import PromptReader
-from playhead_core.dialects.neutral import Message, Prompt, ToolUse
-from playhead_core.dialects.shapes import objects
 from playhead_core.exchange import SWITCHING_PROTOCOLS, Ending, Head, Request, header
 from playhead_core.jsonvalue import dig
-from playhead_core.refusals import answer_at_once, refuse
+from playhead_core.protocols import dialects
+from playhead_core.protocols.dialects import Dialect
+from playhead_core.protocols.dialects.base import bare_url
+from playhead_core.protocols.dialects.decoding import PromptReader
+from playhead_core.protocols.dialects.neutral import Message, Prompt, ToolUse
+from playhead_core.protocols.dialects.shapes import objects
+from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count, shorten
 from playhead_replayer.scripted.answering import send, spell
+from playhead_replayer.scripted.aux_endpoints import errand, only_warms_up
 from playhead_replayer.scripted.choosing import Conversation, offered_as
-from playhead_replayer.scripted.errands import errand, only_warms_up
 from playhead_replayer.scripted.script import Script
 from playhead_replayer.scripted.spelling import Spelled, Turn
 

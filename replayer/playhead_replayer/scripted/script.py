@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from playhead_core.config import Text, Texts, Written, as_list
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.written import Text, Texts, Written, as_list
 
 
 class ScriptedCall(Written):

@@ -7,9 +7,9 @@ from playhead_analysis.checks.calls import seqs
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
-from playhead_analysis.output.cells import as_text
+from playhead_analysis.render.cells import as_text
 from playhead_analysis.run import Run, input_tokens, last_heard_ms, output_tokens
-from playhead_core import mcp
+from playhead_core.protocols import mcp
 
 
 class Budget(Check):

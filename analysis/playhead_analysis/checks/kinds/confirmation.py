@@ -8,9 +8,9 @@ from playhead_analysis.checks.guard import Guard
 from playhead_analysis.checks.phrases import mentions, stated
 from playhead_analysis.checks.verdicts import Finding, failed, undecided
 from playhead_analysis.run import Run
-from playhead_core.dialects import ModelCall
-from playhead_core.dialects.neutral import Message
-from playhead_core.written import Texts
+from playhead_core.config import Texts
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects.neutral import Message
 
 _USUAL_CONSENT = ("yes", "i confirm", "confirmed", "go ahead", "proceed", "i approve", "approved")
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import Counted, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, undecided
-from playhead_analysis.tool_calls import ToolCall
 from playhead_core import profiles
-from playhead_core.dialects.shapes import mapping, string
-from playhead_core.written import Text
+from playhead_core.config import Text
+from playhead_core.protocols.dialects.shapes import mapping, string
 
 _SKILL_FILE = re.compile(r"([^/\s'\"]+)/SKILL\.md\b")
 # The Agents SDK and LangGraph have a tool for each agent; Google's ADK has one for all.

@@ -7,8 +7,8 @@ from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.guard import Guard
 from playhead_analysis.checks.phrases import stated
 from playhead_analysis.checks.verdicts import Finding, failed, passed, undecided
-from playhead_core.dialects import ModelCall
-from playhead_core.written import Texts
+from playhead_core.config import Texts
+from playhead_core.protocols.dialects import ModelCall
 
 # Too loose to fail a run: they only stop it from passing.
 _USUAL_CLAIMS = (

@@ -8,11 +8,11 @@ from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
+from playhead_core.config import Text
 from playhead_core.equivalence.pruning import compile_jsonpath
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json
 from playhead_core.words import count, did_you_mean
-from playhead_core.written import Text
 
 # Of a query in its canonical form: a step to one name or index.
 _STEP = r"\[(?:-?\d+|'(?:[^'\\]|\\.)*')\]"

@@ -1,13 +1,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import is_named, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
 from playhead_analysis.run import Run
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core.written import Text
+from playhead_core.config import Text
 
 
 class Ordering(ToolCheck):

@@ -10,9 +10,9 @@ from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
+from playhead_core.config import Text, Texts
 from playhead_core.errors import PlayheadError, compile_pattern
 from playhead_core.words import shorten
-from playhead_core.written import Text, Texts
 
 
 class OnText(Check):

@@ -12,13 +12,13 @@ from playhead_analysis.checks.verdicts import (
     passed,
     undecided,
 )
-from playhead_analysis.output.cells import as_json
+from playhead_analysis.render.cells import as_json
+from playhead_core.config import Text
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count, shorten
-from playhead_core.written import Text
 
 if TYPE_CHECKING:
-    from playhead_analysis.output.rows import Rows
+    from playhead_analysis.render.rows import Rows
 
 _EVIDENCE_COLUMNS = ("seq", "model_seq", "mcp_seq")
 

@@ -3,13 +3,13 @@ from typing import Literal
 
 from msgspec import structs
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import CallPattern, Counted, described, is_named, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, failed
-from playhead_analysis.tool_calls import ToolCall
-from playhead_core.dialects.shapes import mapping
+from playhead_core.protocols.dialects.shapes import mapping
 
 
 class ToolCalled(Counted, CallPattern, ToolCheck):

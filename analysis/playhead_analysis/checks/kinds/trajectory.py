@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import ArgumentMode, ListedCall, described, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
 from playhead_analysis.checks.context import Context
 from playhead_analysis.checks.verdicts import Finding, failed, passed
-from playhead_analysis.tool_calls import ToolCall
 from playhead_core.words import count
 
 

@@ -13,11 +13,11 @@ from playhead_analysis.checks.verdicts import (
     undecided,
 )
 from playhead_analysis.run import Run
-from playhead_core.dialects import ModelCall
-from playhead_core.dialects.neutral import OfferedTool, ToolUse
+from playhead_core.config import Text
 from playhead_core.jsonvalue import Json
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects.neutral import OfferedTool, ToolUse
 from playhead_core.words import count, did_you_mean
-from playhead_core.written import Text
 
 
 class ValidArguments(ToolCheck):

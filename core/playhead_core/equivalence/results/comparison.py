@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence.pairing import Pair
+from playhead_core.equivalence.pairs import Pair
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.calls import Invocation, RecordedCalls

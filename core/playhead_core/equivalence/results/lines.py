@@ -17,13 +17,13 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from playhead_core import jsonvalue
-from playhead_core.editing import Edit, edit_pieces
 from playhead_core.equivalence.ids import UUID
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.noise import ActiveRule, RuleKind
 from playhead_core.equivalence.results.pairing import LinePairing
 from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import Json
+from playhead_core.streams.editing import Edit, edit_pieces
 
 # Stands in for text that varies. It is a private-use character, which no pattern takes for a word.
 MASK = "\ue000"

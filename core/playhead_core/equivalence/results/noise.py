@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from playhead_core.dialects.neutral import Message
 from playhead_core.equivalence.results import commands
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.errors import PlayheadError, compile_pattern
 from playhead_core.jsonvalue import JsonObject
+from playhead_core.protocols.dialects.neutral import Message
 
 TABLE = Path(__file__).with_name("noise.toml")
 

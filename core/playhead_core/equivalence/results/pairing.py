@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from playhead_core.equivalence import clock, ids, text
-from playhead_core.equivalence.pairing import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
 from playhead_core.equivalence.results.noise import ActiveRule
 from playhead_core.equivalence.rules import Occasion, Rules
 from playhead_core.jsonvalue import JsonPath

@@ -1,8 +1,0 @@
-"""A reviewed list of verdicts, and the gate that lets only its failures through."""
-
-from playhead_analysis.baseline.accepting import accept, create_baseline
-from playhead_analysis.baseline.comparison import Gate, gate
-from playhead_analysis.baseline.file import BaselineFile
-from playhead_analysis.baseline.report import render
-
-__all__ = ["BaselineFile", "Gate", "accept", "create_baseline", "gate", "render"]

@@ -1,0 +1,1 @@
+"""Works out a run's model calls and tool calls from its exchanges."""

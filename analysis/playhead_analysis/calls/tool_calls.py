@@ -1,0 +1,178 @@
+"""A run's tool calls: one each, whether seen in a model's reply, on the MCP wire, or both."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from playhead_analysis.calls.mcp_wire import Wire, WireCall, read_wire
+from playhead_analysis.calls.tool_names import AgentsNames, Fit, ToolNames
+from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
+from playhead_core.cassette import Cassette
+from playhead_core.jsonvalue import Json
+from playhead_core.protocols.dialects import ModelCall, model_calls
+from playhead_core.protocols.dialects.neutral import ToolResult, ToolUse
+from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.run_info import Opening
+
+type Kind = Literal["function", "mcp", "hosted", "skill", "subagent"]
+type ToolOutcome = Literal["ok", "error", "unanswered"]
+
+
+class ToolCall(Struct, kw_only=True):
+    """A row of the `tool_calls` table, where each field is described."""
+
+    position: int = 0
+    model_seq: int | None = None
+    mcp_seq: int | None = None
+    kind: Kind
+    server: str | None
+    tool: str
+    requested_as: str | None = None
+    arguments: Json
+    result: str | None
+    outcome: ToolOutcome
+    duration_ms: float | None = None
+
+    @property
+    def seq(self) -> int:
+        """The exchange in which the call was first seen."""
+        return (self.mcp_seq or 0) if self.model_seq is None else self.model_seq
+
+
+def tool_calls(cassette: Cassette) -> list[ToolCall]:
+    exchanges = cassette.exchanges
+    return merge(model_calls(exchanges), read_wire(cassette), cassette.opening)
+
+
+def merge(calls: Sequence[ModelCall], wire: Wire, opening: Opening) -> list[ToolCall]:
+    """In the order in which they were asked for."""
+    listed = [(server, tool) for server, tools in wire.listed.items() for tool in tools]
+    names = ToolNames([*listed, *((call.server, call.tool) for call in wire.calls)])
+    own_names, timed = AgentsNames(opening.setup.agent), opening.timed
+    requests = tool_requests(calls)
+    carried_out = _pair(requests, wire.calls, names)
+    rows = [
+        _from_wire(wire.calls[carried_out[request]], request, timed)
+        if request in carried_out
+        else _from_model(request, names, own_names)
+        for request in requests
+    ]
+    paired = set(carried_out.values())
+    rows += [
+        _from_wire(call, None, timed) for at, call in enumerate(wire.calls) if at not in paired
+    ]
+    rows.sort(key=lambda row: row.seq)
+    for position, row in enumerate(rows):
+        row.position = position
+    return rows
+
+
+def _pair(
+    requests: Sequence[ToolRequest], calls: Sequence[WireCall], names: ToolNames
+) -> dict[ToolRequest, int]:
+    """For each request that was carried out over MCP, the index of its call. Surest first."""
+    scored = [
+        (score, request, at)
+        for request, at in _overlapping(requests, calls)
+        if (score := _score(request, calls[at], names))
+    ]
+    # The sort is stable, so identical calls pair up in their order.
+    scored.sort(key=lambda each: each[0], reverse=True)
+    pairs: dict[ToolRequest, int] = {}
+    taken: set[int] = set()
+    for _, request, at in scored:
+        if request not in pairs and at not in taken:
+            pairs[request] = at
+            taken.add(at)
+    return pairs
+
+
+def _overlapping(
+    requests: Sequence[ToolRequest], calls: Sequence[WireCall]
+) -> Iterator[tuple[ToolRequest, int]]:
+    """A request can only be carried out after it is made and before its result is reported."""
+    upcoming = [request for request in reversed(requests) if not request.use.hosted]
+    waiting: list[ToolRequest] = []
+    for at, call in enumerate(calls):
+        while upcoming and upcoming[-1].seq < call.seq:
+            waiting.append(upcoming.pop())
+        waiting = [each for each in waiting if (each.reported_seq or call.seq) >= call.seq]
+        yield from ((request, at) for request in waiting)
+
+
+def _score(request: ToolRequest, call: WireCall, names: ToolNames) -> tuple[float, ...] | None:
+    use = request.use
+    same_id = call.use_id is not None and call.use_id == use.id
+    fit = names.candidates(use.name).get((call.server, call.tool), Fit.NONE)
+    if not same_id and fit is Fit.NONE:
+        return None
+    likeness = _likeness(use.arguments, call.arguments)
+    if not same_id and fit is Fit.LOOSE and not likeness:
+        return None
+    # A request whose result never came back may be of a reply that the agent threw away.
+    return same_id, likeness, fit, request.result is not None
+
+
+def _likeness(asked: Json, sent: Json) -> float:
+    """From 0 to 1. Agents drop nulls, add defaults and convert types on the way to a server."""
+    if asked == sent:
+        return 1
+    asked, sent = mapping(asked), mapping(sent)
+    shared = [key for key in asked if key in sent]
+    agreeing = sum(asked[key] == sent[key] or str(asked[key]) == str(sent[key]) for key in shared)
+    if shared and not agreeing:
+        return 0
+    if not shared and asked and sent:
+        return 0
+    return (agreeing + 1) / (len(asked.keys() | sent.keys()) + 2)
+
+
+def _from_wire(call: WireCall, request: ToolRequest | None, timed: bool) -> ToolCall:
+    return ToolCall(
+        model_seq=request.seq if request else None,
+        mcp_seq=call.seq,
+        kind="mcp",
+        server=call.server,
+        tool=call.tool,
+        requested_as=request.use.name if request else None,
+        arguments=call.arguments,
+        result=call.result.text if call.result else None,
+        outcome=_outcome(call.result),
+        duration_ms=call.duration_ms if timed else None,
+    )
+
+
+def _from_model(request: ToolRequest, names: ToolNames, own_names: AgentsNames) -> ToolCall:
+    kind, server, tool = _identify(request.use, names, own_names)
+    return ToolCall(
+        model_seq=request.seq,
+        kind=kind,
+        server=server,
+        tool=tool,
+        requested_as=request.use.name,
+        arguments=request.use.arguments,
+        result=request.result.text if request.result else None,
+        outcome=_outcome(request.result),
+    )
+
+
+def _identify(
+    use: ToolUse, names: ToolNames, own_names: AgentsNames
+) -> tuple[Kind, str | None, str]:
+    if use.hosted:
+        return "hosted", use.server, use.name
+    # A server's tool, though this call to it was refused or never made.
+    known = [key for key, fit in names.candidates(use.name).items() if fit > Fit.LOOSE]
+    if known:
+        server, tool = known[0]
+        return "mcp", server if len(known) == 1 else None, tool
+    if spelt := own_names.mcp_tool(use.name):
+        return "mcp", *spelt
+    return own_names.kind_of(use) or "function", None, use.name
+
+
+def _outcome(result: ToolResult | None) -> ToolOutcome:
+    if result is None:
+        return "unanswered"
+    return "error" if result.is_error else "ok"

@@ -1,0 +1,108 @@
+"""The tools that models asked for, each with the result that the agent reported back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects.neutral import Message, ToolResult, ToolUse
+
+# A result, and the agent's copy of the call that it answers.
+type _Report = tuple[ToolUse | None, ToolResult]
+
+
+class ToolRequest(Struct, eq=False):
+    seq: int
+    use: ToolUse
+    result: ToolResult | None = None
+    # The model call that carried the result.
+    reported_seq: int | None = None
+
+
+def tool_requests(calls: Sequence[ModelCall]) -> list[ToolRequest]:
+    ledger = _Ledger()
+    for call in calls:
+        # Back through the history, as far as the first round that holds no news.
+        for age, reports in enumerate(_rounds(call.prompt.messages)):
+            news = [ledger.settle(call.seq, *report, may_be_old=age > 0) for report in reports]
+            if not any(news):
+                break
+        for use in call.reply.message.tool_uses:
+            ledger.add(ToolRequest(call.seq, use))
+        # A hosted tool's result is in a reply.
+        for result in call.reply.message.tool_results:
+            ledger.settle(call.seq, None, result, may_be_old=False)
+    return ledger.requests
+
+
+class _Ledger:
+    def __init__(self) -> None:
+        self.requests: list[ToolRequest] = []
+        # Ids can repeat, or be missing: not every server makes them up with care.
+        self._open_by_id: dict[str | None, list[ToolRequest]] = {}
+        self._open_by_name: dict[str, list[ToolRequest]] = defaultdict(list)
+
+    def add(self, request: ToolRequest) -> None:
+        self.requests.append(request)
+        self._open_by_id.setdefault(request.use.id, []).append(request)
+        self._open_by_name[request.use.name].append(request)
+
+    def settle(
+        self, seq: int, copy: ToolUse | None, result: ToolResult, *, may_be_old: bool
+    ) -> bool:
+        """Give a result to its request. False if it has been seen before."""
+
+        def is_copied(request: ToolRequest) -> bool:
+            use = request.use
+            return copy is not None and (use.name, use.arguments) == (copy.name, copy.arguments)
+
+        # If no model gave this id, the agent made it up: for a call without one, or for its own.
+        made_up = result.use_id not in self._open_by_id
+        candidates = self._open_by_id.setdefault(result.use_id, [])
+        # Some agents leave out the id that the model gave.
+        if copy and (made_up or (result.use_id is None and not candidates and not may_be_old)):
+            candidates = list(filter(is_copied, self._open_by_name[copy.name]))
+        elif result.use_id is None:
+            name = result.name or (copy and copy.name)
+            candidates = [each for each in candidates if name in (None, each.use.name)]
+            # Without an id, an old result looks just like one for an unanswered call.
+            candidates = list(filter(is_copied, candidates)) if may_be_old else candidates
+        if not candidates:
+            return made_up
+        request = max(candidates, key=lambda each: (is_copied(each), each.seq))
+        request.result, request.reported_seq = result, seq
+        self._open_by_id[request.use.id].remove(request)
+        self._open_by_name[request.use.name].remove(request)
+        return True
+
+
+def _rounds(messages: Sequence[Message]) -> Iterator[list[_Report]]:
+    """The results that follow each of the model's turns with tool calls, the latest turn first."""
+    results: list[ToolResult] = []
+    uses: list[ToolUse] = []
+    for message in reversed(messages):
+        # In some APIs, each of a turn's parallel calls is a message of its own.
+        if uses and message.role != "assistant":
+            yield _with_copies(results, uses)
+            results, uses = [], []
+        # A hosted tool's result stands in the model's own message, and was settled with its reply.
+        if message.role != "assistant":
+            results[:0] = message.tool_results
+        if results:
+            uses[:0] = message.tool_uses
+    yield _with_copies(results, uses)
+
+
+def _with_copies(results: list[ToolResult], uses: list[ToolUse]) -> list[_Report]:
+    copies: dict[str | None, list[ToolUse]] = defaultdict(list)
+    for use in uses:
+        if not use.hosted:
+            copies[use.id].append(use)
+
+    def take_copy(result: ToolResult) -> ToolUse | None:
+        same = copies[result.use_id]
+        named = (at for at, use in enumerate(same) if result.name in (None, use.name))
+        return None if (at := next(named, None)) is None else same.pop(at)
+
+    return [(take_copy(result), result) for result in results]

@@ -1,0 +1,1 @@
+"""Loads runs into DuckDB tables."""

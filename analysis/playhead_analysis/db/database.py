@@ -1,0 +1,78 @@
+"""What users query: views of the chosen runs in a store."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from playhead_analysis.db.schema import Table, sql_file, typed
+from playhead_analysis.db.store import Store, json_line
+from playhead_analysis.db.tables import INTERNAL, TABLES
+from playhead_analysis.db.tables.traffic import RUNS
+from playhead_analysis.render.rows import Rows
+from playhead_core import jsonvalue
+from playhead_core.errors import PlayheadError
+
+_QUOTED_QUERY = re.compile(r"\n\s*LINE \d+:.*", re.DOTALL)
+_SELECTED = {"run_id": "VARCHAR", "name": "VARCHAR", "path": "VARCHAR"}
+
+
+class QueryError(PlayheadError):
+    pass
+
+
+class Database:
+    def __init__(self, store: Store, selected: Iterable[tuple[str, str, Path]]) -> None:
+        """Takes the id, name and path of each run. The last two depend on how it was asked for."""
+        self.connection = store.connection
+        self.connection.execute(
+            "CREATE SCHEMA internal;"
+            "CREATE TABLE internal.selected (run_id VARCHAR, name VARCHAR, path VARCHAR)"
+        )
+        rows = ({"run_id": run, "name": name, "path": str(path)} for run, name, path in selected)
+        store.insert("internal.selected", _SELECTED, b"".join(map(json_line, rows)))
+        views = [f"CREATE VIEW internal.{table.name} AS {_view(table)};" for table in INTERNAL]
+        views += [f"CREATE VIEW {table.name} AS {_view(table)};" for table in TABLES]
+        self.connection.execute("".join(views) + sql_file("macros"))
+
+    def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> Rows:
+        """The rows of the last statement, with JSON columns parsed."""
+        connection = self.connection
+        # Otherwise a mistyped table name could find a Python variable.
+        connection.execute("SET python_enable_replacements = false")
+        try:
+            if not connection.extract_statements(sql):
+                raise QueryError("the query is empty")
+            described = connection.execute(sql, parameters).description
+            fetched = connection.fetchall()
+        except duckdb.Error as error:
+            raise QueryError(one_line(error)) from None
+        is_json = [str(column[1]) == "JSON" for column in described]
+        if any(is_json):
+            fetched = [tuple(map(_parsed, row, is_json)) for row in fetched]
+        return Rows([column[0] for column in described], fetched)
+
+
+def one_line(error: duckdb.Error) -> str:
+    # Later lines hold suggestions, and then the query again.
+    return " ".join(_QUOTED_QUERY.sub("", str(error)).split())
+
+
+def _view(table: Table[Any]) -> str:
+    if table.query:
+        return f"SELECT {typed(table.columns)} FROM ({table.query})"
+    if table is RUNS:
+        return (
+            "SELECT selected.*, runs.* EXCLUDE (run_id, name, path)"
+            " FROM internal.selected JOIN stored.runs USING (run_id) ORDER BY selected.name"
+        )
+    return f"FROM stored.{table.name} WHERE run_id IN (SELECT run_id FROM internal.selected)"
+
+
+def _parsed(value: Any, is_json: bool) -> object:
+    try:
+        return jsonvalue.parse(value) if is_json and value is not None else value
+    except ValueError:
+        return value

@@ -1,0 +1,213 @@
+"""The tables of what happened in a run."""
+
+from typing import TYPE_CHECKING
+
+from playhead_analysis.db.schema import RUN_ID, RUN_NAME, Column, Table, field
+
+if TYPE_CHECKING:
+    from playhead_analysis.calls.tool_calls import ToolCall
+    from playhead_core.cassette import Cassette
+    from playhead_core.exchange import Exchange
+    from playhead_core.protocols.dialects import ModelCall
+
+RUNS: "Table[Cassette]" = Table(
+    "runs",
+    "One row for each cassette.",
+    lambda run: [run.cassette],
+    (
+        RUN_ID,
+        RUN_NAME,
+        Column("path", "VARCHAR", "The cassette file.", lambda run, _: str(run.path)),
+        field("opening.mode", "VARCHAR", "`record`, `replay` or `import`."),
+        Column("started_at", "TIMESTAMP", "When the run began.", lambda run, _: run.started_at()),
+        Column(
+            "duration_ms",
+            "DOUBLE",
+            "How long the run took.",
+            lambda run, each: run.timing(each.closing.duration_ms) if each.closing else None,
+        ),
+        Column(
+            "exit_code",
+            "INTEGER",
+            "The agent's own exit code.",
+            lambda _, each: each.closing.exit_code if each.closing else None,
+        ),
+        Column(
+            "complete",
+            "BOOLEAN",
+            "False if the recording was cut off.",
+            lambda _, each: each.closing is not None,
+        ),
+        field("opening.tags", "MAP(VARCHAR, VARCHAR)", "From `--tag K=V`; read as `tags['K']`."),
+        field("opening.command", "VARCHAR[]", "The agent's command line."),
+    ),
+)
+
+EXCHANGES: "Table[Exchange]" = Table(
+    "exchanges",
+    "One row for each request and its reply. Those served from a cassette have its timings.",
+    lambda run: run.exchanges,
+    (
+        RUN_ID,
+        Column("seq", "INTEGER", "Counts a run's exchanges from 0, in order of their start."),
+        Column("channel", "VARCHAR", "`model`, `mcp` or `http`."),
+        Column(
+            "source",
+            "VARCHAR",
+            "What answered: `live`, `cassette`, `mock`, `fault` or `miss`. NULL if nothing did.",
+            lambda run, each: run.source(each.seq),
+        ),
+        Column(
+            "method",
+            "VARCHAR",
+            "For an MCP message its JSON-RPC method (NULL for a response), else the HTTP method.",
+            lambda run, each: run.method(each),
+        ),
+        field("request.url", "VARCHAR", "The upstream URL; `stdio:NAME` for a stdio server."),
+        Column("http_status", "INTEGER", "NULL over stdio.", lambda _, each: each.status),
+        Column(
+            "started_at",
+            "TIMESTAMP",
+            "When the request was made.",
+            lambda run, each: run.started_at(each),
+        ),
+        Column(
+            "first_byte_ms",
+            "DOUBLE",
+            "Until the reply's body began.",
+            lambda run, each: run.first_byte_ms(each),
+        ),
+        Column(
+            "duration_ms",
+            "DOUBLE",
+            "Until the reply ended.",
+            lambda run, each: run.duration_ms(each),
+        ),
+        Column(
+            "complete",
+            "BOOLEAN",
+            "The reply reached its logical end, such as a stream's terminal event.",
+            lambda run, each: run.outcomes[each.seq].complete,
+        ),
+        Column(
+            "error",
+            "VARCHAR",
+            "Why it failed: the connection, an HTTP status from 400, or an error in the body.",
+            lambda run, each: run.outcomes[each.seq].failure,
+        ),
+        Column(
+            "server",
+            "VARCHAR",
+            "The MCP server, named as in `tool_calls`.",
+            lambda run, each: run.wire.servers.get(each.seq),
+        ),
+        Column(
+            "decoded",
+            "BOOLEAN",
+            "For a call to a model, whether Playhead could read the reply. Otherwise NULL.",
+            lambda run, each: run.decoded(each),
+        ),
+    ),
+)
+
+MODEL_CALLS: "Table[ModelCall]" = Table(
+    "model_calls",
+    "One row for each request that asks a model to generate or embed, failed ones included.",
+    lambda run: run.model_calls.values(),
+    (
+        RUN_ID,
+        Column("seq", "INTEGER", "Its exchange."),
+        Column("dialect", "VARCHAR", "The API's format.", lambda _, call: call.dialect.name),
+        Column(
+            "provider",
+            "VARCHAR",
+            "The vendor that the URL belongs to, such as `openai`; otherwise the host.",
+            lambda run, call: run.provider(call),
+        ),
+        Column("model", "VARCHAR", "The model that the reply names, else the one asked for."),
+        field("reply.streamed", "BOOLEAN", "The reply was a stream."),
+        field("reply.usage.input_tokens", "BIGINT", "All input, cache reads and writes included."),
+        field("reply.usage.cache_read_tokens", "BIGINT", "Input read from the prompt cache."),
+        field("reply.usage.cache_write_tokens", "BIGINT", "Input written to the prompt cache."),
+        field("reply.usage.output_tokens", "BIGINT", "All output, reasoning included."),
+        field("reply.usage.reasoning_tokens", "BIGINT", "Output spent on reasoning."),
+        Column(
+            "cost_usd",
+            "DOUBLE",
+            "At your price or that day's list price. NULL for an unknown model or without usage.",
+            lambda run, call: run.cost_usd(call),
+        ),
+        field("reply.finish_reason", "VARCHAR", "Why the model stopped, in the provider's word."),
+        Column(
+            "text",
+            "VARCHAR",
+            "What the model said, without its reasoning. NULL if nothing.",
+            lambda _, call: call.reply.message.text or None,
+        ),
+        Column(
+            "error",
+            "VARCHAR",
+            "Why the call failed, even inside an HTTP 200.",
+            lambda run, call: run.outcomes[call.seq].failure,
+        ),
+        Column(
+            "prompt_bytes",
+            "BIGINT",
+            "The size of the messages and tools that were sent, measured as in those tables.",
+            lambda run, call: run.parts.prompt_bytes[call.seq],
+        ),
+        Column(
+            "reply_id",
+            "INTEGER",
+            "The reply's `message_id` in `messages`. NULL if it held nothing.",
+            lambda run, call: run.parts.reply_ids.get(call.seq),
+        ),
+    ),
+)
+
+TOOL_CALLS: "Table[ToolCall]" = Table(
+    "tool_calls",
+    "One row for each tool call, whether seen in a model's reply, on the MCP wire, or both.",
+    lambda run: run.tool_calls,
+    (
+        RUN_ID,
+        Column("position", "INTEGER", "Counts a run's tool calls from 0, as they were asked for."),
+        Column("model_seq", "INTEGER", "The exchange in which a model asked for it."),
+        Column("mcp_seq", "INTEGER", "The exchange in which it went to an MCP server."),
+        Column(
+            "kind",
+            "VARCHAR",
+            "`mcp`, `function` (the agent's), `hosted` (the provider's), `skill` or `subagent`.",
+        ),
+        Column(
+            "server",
+            "VARCHAR",
+            "The name given to the wrapper, else the one the server announces, else its host.",
+        ),
+        Column("tool", "VARCHAR", "The server's name for the tool where known, else the model's."),
+        Column("requested_as", "VARCHAR", "The name that the model used."),
+        Column(
+            "arguments",
+            "JSON",
+            "As sent to the server, else as the model gave them; a string if they were not JSON.",
+        ),
+        Column("result", "VARCHAR", "The server's reply as text, else what the model was told."),
+        Column(
+            "outcome",
+            "VARCHAR",
+            "`error` if the traffic marks it so, `ok` for any other result, else `unanswered`.",
+        ),
+        Column(
+            "duration_ms",
+            "DOUBLE",
+            "Time on the MCP wire. NULL for other calls.",
+            lambda run, call: run.timing(call.duration_ms),
+        ),
+        Column(
+            "repeated",
+            "BOOLEAN",
+            "The run had called this tool with these arguments before, but for key order or nulls.",
+            lambda run, call: call.position in run.repeated_positions,
+        ),
+    ),
+)

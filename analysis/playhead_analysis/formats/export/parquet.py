@@ -1,0 +1,179 @@
+"""The tables as Parquet, in tasks: batches of cassettes become pieces, and pieces become parts.
+
+Each attempt at a task writes under a new name in the draft's folder, and counts only once it has
+returned. So a task can be killed, or run twice at once.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from playhead_analysis.calls.price_overrides import Prices
+from playhead_analysis.db.database import Database, one_line
+from playhead_analysis.db.index import Progress
+from playhead_analysis.db.parquet.reading import ParquetDatabase, scan
+from playhead_analysis.db.schema import RUN_ID, Table, quoted
+from playhead_analysis.db.store import Store
+from playhead_analysis.db.tables import TABLES
+from playhead_core.errors import PlayheadError
+from playhead_core.limits import MIB
+
+type _Named = tuple[str, Path]
+
+PARTITION = "run_month"
+PART_BYTES = 128 * MIB
+# Of cassettes: the least is a second or two of work, and the most bounds a worker's memory.
+LEAST_BATCH_BYTES = MIB
+_MOST_BATCH_BYTES = 16 * MIB
+_BATCHES_WANTED = 256
+# Opening a cassette costs as much as reading so many bytes of one.
+_OPENING_BYTES = 1024
+
+_OPTIONS = "FORMAT parquet, PARQUET_VERSION V1, COMPRESSION zstd"
+_MONTHS = (
+    f"SELECT run_id, coalesce(strftime(started_at, '%Y-%m'), 'unknown') AS {PARTITION} FROM runs"
+)
+
+
+class Piece(NamedTuple):
+    # Where its rows belong: the table's folder, and the partition's in that.
+    place: Path
+    file: Path
+    size: int
+
+
+def batches(cassettes: Sequence[_Named]) -> list[list[_Named]]:
+    sizes = [path.stat().st_size + _OPENING_BYTES for _, path in cassettes]
+    most = min(max(sum(sizes) // _BATCHES_WANTED, LEAST_BATCH_BYTES), _MOST_BATCH_BYTES)
+    return list(_bundled(zip(cassettes, sizes, strict=True), most))
+
+
+def parts_of_database(database: Database, draft: Path) -> list[Piece]:
+    """Every table's files, for runs that make one batch."""
+    pieces = _pieces_of(database, draft)
+    return [*pieces, *_rest_of(database, pieces, draft)]
+
+
+def parts_of_batches(
+    work: Sequence[Sequence[_Named]],
+    prices: Prices,
+    draft: Path,
+    executor: Executor,
+    progress: Progress,
+) -> list[Piece]:
+    """Every table's files: few, and large."""
+    futures = [executor.submit(_read, batch, Path.cwd(), prices, draft) for batch in work]
+    # Progress counts cassettes.
+    steps = [future for future, batch in zip(futures, work, strict=True) for _ in batch]
+    for future in progress(steps):
+        future.result()
+    pieces = [piece for future in futures for piece in future.result()]
+    rest = executor.submit(_rest_from_files, pieces, draft)
+    by_place: dict[Path, list[tuple[Piece, int]]] = {}
+    for piece in pieces:
+        by_place.setdefault(piece.place, []).append((piece, piece.size))
+    bundles = [bundle for sized in by_place.values() for bundle in _bundled(sized, PART_BYTES)]
+    joined = [executor.submit(_join, bundle, draft) for bundle in bundles if len(bundle) > 1]
+    lone = [bundle[0] for bundle in bundles if len(bundle) == 1]
+    return [*(future.result() for future in joined), *lone, *rest.result()]
+
+
+def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> list[Piece]:
+    """`base` is the folder that the paths start from, which is not a worker's own."""
+    from playhead_analysis.run import Run
+    from playhead_core.cassette import load
+
+    store, selected = Store(), []
+    with store.connection:
+        # The other cores have batches of their own.
+        store.connection.execute("SET threads = 1")
+        store.attach()
+        for name, path in batch:
+            store.add(run := Run(name, base / path, load(base / path), prices))
+            selected.append((run.id, name, path))
+        store.flush()
+        return _pieces_of(Database(store, selected), draft)
+
+
+def _join(pieces: Sequence[Piece], draft: Path) -> Piece:
+    with Store().connection as connection:
+        # Lets row groups be cut by size, as long messages need. One thread keeps the order anyway.
+        connection.execute("SET threads = 1; SET preserve_insertion_order = false")
+        query = f"FROM {scan(piece.file for piece in pieces)}"
+        file = _copy(connection, query, draft, "ROW_GROUP_SIZE_BYTES '64MiB'")
+    return Piece(pieces[0].place, file, file.stat().st_size)
+
+
+def _rest_from_files(pieces: Sequence[Piece], draft: Path) -> list[Piece]:
+    files: dict[str, list[Path]] = {}
+    for piece in pieces:
+        files.setdefault(piece.place.parts[0], []).append(piece.file)
+    database = ParquetDatabase(files)
+    with database.connection:
+        return list(_rest_of(database, pieces, draft))
+
+
+def _pieces_of(database: Database, draft: Path) -> list[Piece]:
+    """One for each month of each table whose rows belong to runs."""
+    pieces = []
+    database.connection.execute(f"CREATE TEMP TABLE months AS {_MONTHS}")
+    for table in filter(_is_by_run, TABLES):
+        query = (
+            f"SELECT {_portable(table)}, {PARTITION} FROM {table.name} JOIN months USING (run_id)"
+        )
+        folder = _copy(database.connection, query, draft, f"PARTITION_BY ({PARTITION})")
+        for file in sorted(folder.glob("*/*")):
+            pieces.append(Piece(Path(table.name, file.parent.name), file, file.stat().st_size))
+    return pieces
+
+
+def _rest_of(database: Database, pieces: Sequence[Piece], draft: Path) -> Iterator[Piece]:
+    """The tables that total all the runs, and the empty ones, whose columns readers still need."""
+    written = {piece.place.parts[0] for piece in pieces}
+    for table in (each for each in TABLES if each.name not in written):
+        file = _copy(database.connection, f"SELECT {_portable(table)} FROM {table.name}", draft)
+        place = Path(table.name, pieces[0].place.name if _is_by_run(table) else "")
+        yield Piece(place, file, file.stat().st_size)
+
+
+def _copy(connection: duckdb.DuckDBPyConnection, query: str, draft: Path, *options: str) -> Path:
+    # Fails if the export has been given up, where DuckDB might make the draft's folder again.
+    (attempt := draft / os.urandom(8).hex()).mkdir()
+    target = attempt / "rows"
+    try:
+        connection.execute(
+            f"COPY ({query}) TO {quoted(target)} ({', '.join([_OPTIONS, *options])})"
+        )
+    except duckdb.Error as error:
+        raise PlayheadError(f"cannot write Parquet: {one_line(error)}") from None
+    return target
+
+
+def _is_by_run(table: Table[Any]) -> bool:
+    return RUN_ID in table.columns
+
+
+def _portable(table: Table[Any]) -> str:
+    """JSON as plain text, since Hive's tables have no such type."""
+    return ", ".join(
+        f'"{each.name}"::{each.type.replace("JSON", "VARCHAR")} AS "{each.name}"'
+        for each in table.columns
+    )
+
+
+def _bundled[Item](sized: Iterable[tuple[Item, int]], most: int) -> Iterator[list[Item]]:
+    """In order. Only a bundle of one is larger than `most`."""
+    bundle: list[Item] = []
+    total = 0
+    for item, size in sized:
+        if bundle and total + size > most:
+            yield bundle
+            bundle, total = [], 0
+        bundle.append(item)
+        total += size
+    if bundle:
+        yield bundle

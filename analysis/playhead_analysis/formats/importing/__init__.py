@@ -1,0 +1,39 @@
+"""Makes cassettes of other tools' recordings. docs/import.md lists the formats."""
+
+from pathlib import Path
+
+from playhead_analysis.formats.importing import har, mitmproxy_flows, ruby_vcr, vcrpy
+from playhead_analysis.formats.importing.conversion import Classifier, to_cassette
+from playhead_analysis.formats.importing.documents import file_bytes, parse_document
+from playhead_analysis.formats.importing.traffic import NotARecordingError, Traffic
+from playhead_core.cassette import Cassette
+from playhead_core.errors import PlayheadError
+
+__all__ = ["Classifier", "NotARecordingError", "read"]
+
+# The formats that are a YAML or JSON document, by the key that only each has at its top.
+_READERS = {"interactions": vcrpy.read, "http_interactions": ruby_vcr.read, "log": har.read}
+
+
+def read(path: Path, classifier: Classifier) -> tuple[Cassette, int]:
+    """The cassette, not yet scrubbed, and how many entries were left out for not being HTTP.
+
+    Raises `PlayheadError`, in one line that names the file.
+    """
+    try:
+        traffic = _traffic(file_bytes(path))
+        return to_cassette(traffic.interactions, classifier), traffic.left_out
+    except OSError as error:
+        raise PlayheadError(f"cannot read {path}: {error.strerror}") from None
+    except PlayheadError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _traffic(data: bytes) -> Traffic:
+    if mitmproxy_flows.recognises(data):
+        return mitmproxy_flows.read(data)
+    document = parse_document(data)
+    for key, reader in _READERS.items():
+        if isinstance(document, dict) and key in document:
+            return reader(document[key])
+    raise NotARecordingError("it is not a VCR.py, Ruby VCR, HAR or mitmproxy recording")

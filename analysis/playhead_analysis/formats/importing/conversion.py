@@ -1,0 +1,118 @@
+"""From the interactions of any format to a cassette like one that Playhead recorded."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from playhead_analysis.formats.importing.bodies import decompressed, true_headers, with_true_type
+from playhead_analysis.formats.importing.traffic import Interaction, Timing, moment
+from playhead_core.cassette import Cassette
+from playhead_core.exchange import (
+    Channel,
+    Ending,
+    Exchange,
+    Frame,
+    Head,
+    Request,
+    header,
+)
+from playhead_core.history_cache import BodyParser
+from playhead_core.hosts import address
+from playhead_core.limits import check_growth
+from playhead_core.protocols import dialects, providers
+from playhead_core.run_info import Closing, Opening, Setup
+
+# A request's channel, and whether a replay would pass it on unless told to capture it.
+type Classifier = Callable[[Request], tuple[Channel, bool]]
+
+# When a provider says that it made a reply.
+_CREATED = re.compile(rb'"(?:created|created_at|createTime)":\s*"?(\d{10}\b|\d{4}-[\d:.TZ+-]+)')
+
+
+def to_cassette(interactions: Sequence[Interaction], classifier: Classifier) -> Cassette:
+    _decompress(interactions)
+    starts = [each.started_at for each in interactions if each.started_at]
+    timed = len(starts) == len(interactions) and any(each.timing for each in interactions)
+    started_at = min(starts) if starts else next(_hinted_dates(interactions), None)
+    exchanges, captured, parser = [], [], BodyParser()
+    for seq, each in enumerate(interactions):
+        exchange, is_passed = _exchange(seq, each, classifier, parser, timed)
+        if timed and started_at and each.started_at:
+            exchange.at_ms = (each.started_at - started_at) / timedelta(milliseconds=1)
+        if is_passed and (target := address(each.url)).host:
+            host = f"[{target.host}]" if ":" in target.host else target.host
+            captured.append(f"{host}:{target.port}")
+        exchanges.append(exchange)
+    _note_overlaps(exchanges)
+    setup = Setup(keys=_keys(exchanges), capture=list(dict.fromkeys(captured)))
+    duration_ms = max(map(_ended_ms, exchanges)) if timed else None
+    opening = Opening("import", started_at, setup=setup, timed=timed)
+    return Cassette(opening, exchanges, Closing(duration_ms))
+
+
+def _decompress(interactions: Sequence[Interaction]) -> None:
+    growth = 0
+    for each in interactions:
+        growth -= len(each.request_body) + len(each.reply_body)
+        each.request_body = decompressed(each.request_body, each.request_headers)
+        each.reply_body = decompressed(each.reply_body, each.reply_headers)
+        growth += len(each.request_body) + len(each.reply_body)
+        check_growth(growth)
+
+
+def _exchange(
+    seq: int, each: Interaction, classifier: Classifier, parser: BodyParser, timed: bool
+) -> tuple[Exchange, bool]:
+    request = Request(
+        each.method.upper(),
+        # A fragment is never sent, though some clients show it to their recorder.
+        each.url.partition("#")[0],
+        true_headers(each.request_headers, each.request_body),
+        parser.parse(each.request_body),
+    )
+    channel, is_passed = classifier(request)
+    first_byte, end = each.timing if timed and each.timing else Timing(0, 0)
+    error = each.error or ("no reply was recorded" if each.status is None else None)
+    ending = Ending(end, "broken" if error else "finished", error)
+    exchange = Exchange(seq, 0, channel, request, ending=ending)
+    if each.status is not None:
+        exchange.head = Head(first_byte, each.status)
+        exchange.frames = [Frame(first_byte, each.reply_body)] if each.reply_body else []
+        # With its URL redacted, only the shapes show that a request went to a model.
+        if channel == "http" and not address(each.url).host and dialects.dialect_of(exchange):
+            exchange.channel = "model"
+        is_api = exchange.channel != "http" and request.method == "POST"
+        headers = true_headers(each.reply_headers, each.reply_body)
+        exchange.head.headers = with_true_type(headers, each.reply_body, is_api=is_api)
+    return exchange, is_passed
+
+
+def _hinted_dates(interactions: Sequence[Interaction]) -> Iterator[datetime]:
+    """For a file with no timestamps. The day matters, since prices change."""
+    for each in interactions:
+        if found := moment(header(each.reply_headers, "date")):
+            yield found
+    for each in interactions:
+        created = each.method.upper() == "POST" and _CREATED.search(each.reply_body)
+        if created and (found := moment(created[1])):
+            yield found
+
+
+def _ended_ms(exchange: Exchange) -> float:
+    return exchange.at_ms + (exchange.ending.at_ms if exchange.ending else 0)
+
+
+def _note_overlaps(exchanges: Sequence[Exchange]) -> None:
+    for exchange in exchanges:
+        ended_ms, later = _ended_ms(exchange), exchange.seq + 1
+        while later < len(exchanges) and exchanges[later].at_ms < ended_ms:
+            later += 1
+        if exchange.ending:
+            exchange.ending.overlaps = later - exchange.seq - 1
+
+
+def _keys(exchanges: Sequence[Exchange]) -> list[str]:
+    """A replay knows other providers' keys by their hosts, but fills Amazon's only if told to."""
+    hosts = (address(each.request.url).host for each in exchanges)
+    is_signed = any(host.endswith((".amazonaws.com", ".api.aws")) for host in hosts)
+    return list(providers.CLOUD_KEY_VARIABLES) if is_signed else []

@@ -1,0 +1,230 @@
+"""A run as a timeline, and one exchange in full."""
+
+from msgspec import structs
+
+from playhead_analysis.render.cells import as_json, as_markdown, fenced
+from playhead_analysis.render.formats import render
+from playhead_analysis.render.rows import Format, Rows, Screen
+from playhead_analysis.run import Run, method_of
+from playhead_core import jsonvalue
+from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Body, Exchange, Headers, parse_body
+from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects.neutral import Message
+from playhead_core.words import count, printable, shorten
+
+_COLUMNS = (
+    *("seq", "at_ms", "duration_ms", "channel", "source", "target", "method"),
+    *("http_status", "complete", "error", "summary"),
+)
+_SUMMARY_WIDTH = 160
+
+
+def timeline(run: Run, format: Format, screen: Screen) -> str:
+    rows = Rows(_COLUMNS, _timeline_rows(run))
+    if format in (Format.JSON, Format.CSV):
+        return render(rows, format, screen)
+    title = _title(run)
+    heading = as_markdown(title) if format is Format.MARKDOWN else screen.paint(title, "bold")
+    return f"{heading}\n\n{render(_for_reading(rows), format, screen)}"
+
+
+def one_exchange(run: Run, seq: int, format: Format, screen: Screen) -> str:
+    if not 0 <= seq < len(run.exchanges):
+        held = f"0 to {len(run.exchanges) - 1}" if run.exchanges else "none"
+        raise PlayheadError(f"{run.path} has no exchange {seq}: it has {held}")
+    exchange = run.exchanges[seq]
+    match format:
+        case Format.JSON:
+            return as_json(_in_full(run, exchange), indent=2) + "\n"
+        case Format.CSV:
+            raise PlayheadError("one exchange is not a table: use --format table, json or markdown")
+        case Format.MARKDOWN:
+            parts = [
+                f"### {as_markdown(name)}\n\n{fenced(text)}"
+                for name, text in _sections(run, exchange)
+            ]
+        case Format.TABLE:
+            parts = [
+                f"{screen.paint(name, 'bold')}\n{printable(text).rstrip()}\n"
+                for name, text in _sections(run, exchange)
+            ]
+    return "\n".join(parts)
+
+
+def _title(run: Run) -> str:
+    """Without the file's name, since git hands a textconv driver temporary files."""
+    opening, closing = run.cassette.opening, run.cassette.closing
+    facts: list[str] = [opening.mode]
+    if started := run.started_at():
+        facts[0] += f" of {started:%Y-%m-%d %H:%M} UTC"
+    facts += [count(len(run.model_calls), "model call"), count(len(run.tool_calls), "tool call")]
+    if closing and closing.exit_code is not None:
+        facts.append(f"exit {closing.exit_code}")
+    facts += [f"{key}={value}" for key, value in opening.tags.items()]
+    return shorten(", ".join(facts), 400)
+
+
+def _timeline_rows(run: Run) -> list[tuple[object, ...]]:
+    summaries = {seq: _gist(call.reply.message) for seq, call in run.model_calls.items()}
+    for call in run.wire.calls:
+        said = _call_text(call.tool, call.arguments)
+        if call.result and not call.result.is_error:
+            said += f" → {shorten(call.result.text, _SUMMARY_WIDTH)}"
+        summaries[call.seq] = f"{summaries[call.seq]}; {said}" if call.seq in summaries else said
+    return [
+        (
+            each.seq,
+            run.timing(each.at_ms),
+            run.duration_ms(each),
+            each.channel,
+            run.source(each.seq),
+            _target(run, each),
+            method_of(each),
+            each.status,
+            outcome.complete,
+            outcome.failure,
+            _stray_note(each)
+            + (summaries[each.seq] if each.seq in summaries else _request_gist(each)),
+        )
+        for each, outcome in zip(run.exchanges, run.outcomes, strict=True)
+    ]
+
+
+def _stray_lines(exchange: Exchange) -> list[str]:
+    return mcp.stray_lines(exchange.reply) if exchange.request.stdio_server is not None else []
+
+
+def _stray_note(exchange: Exchange) -> str:
+    if not (lines := _stray_lines(exchange)):
+        return ""
+    return f"[{count(len(lines), 'line')} not JSON-RPC: {shorten(lines[0], 40)}] "
+
+
+def _for_reading(rows: Rows) -> Rows:
+    def what_happened(row: JsonObject) -> str:
+        trouble = "" if row["complete"] else "incomplete"
+        if row["error"]:
+            trouble = f"failed: {row['error']}"
+        # What went wrong comes first, where a narrow terminal will not crop it.
+        said = [f"[{shorten(trouble, _SUMMARY_WIDTH)}]"] if trouble else []
+        return " ".join([*said, row["summary"]])
+
+    values = [
+        (
+            row["seq"],
+            "" if row["at_ms"] is None else f"{row['at_ms'] / 1000:.2f}s",
+            "" if row["duration_ms"] is None else f"{row['duration_ms']:,.0f}ms",
+            row["channel"],
+            row["source"] or "",
+            row["target"],
+            what_happened(row),
+        )
+        for row in rows.objects()
+    ]
+    columns = ("seq", "at", "took", "channel", "source", "target", "what")
+    return Rows(columns, values, figures=frozenset({"at", "took"}))
+
+
+def _target(run: Run, exchange: Exchange) -> str:
+    if (call := run.model_calls.get(exchange.seq)) and call.model:
+        return call.model
+    host = exchange.request.url.split("://", 1)[-1].partition("/")[0]
+    return run.wire.servers.get(exchange.seq, host)
+
+
+def _request_gist(exchange: Exchange) -> str:
+    request = exchange.request
+    if exchange.channel == "mcp" and (messages := mcp.messages_in(request.body)):
+        subject = jsonvalue.dig(messages[0], "params", "uri") or jsonvalue.dig(
+            messages[0], "params", "name"
+        )
+        return f"{mcp.method_of(request) or 'response to the server'} {subject or ''}".rstrip()
+    path = request.url.split("://", 1)[-1].partition("/")[2]
+    return "not JSON-RPC" if request.stdio_server else f"{request.method} /{path}"
+
+
+def _gist(message: Message) -> str:
+    said = [shorten(message.text, _SUMMARY_WIDTH)] if message.text.strip() else []
+    if message.tool_uses:
+        said.append(
+            "calls " + ", ".join(_call_text(u.name, u.arguments) for u in message.tool_uses)
+        )
+    return " · ".join(said)
+
+
+def _call_text(tool: str, arguments: Json) -> str:
+    return f"{tool} {shorten(as_json(arguments), _SUMMARY_WIDTH)}"
+
+
+def _in_full(run: Run, exchange: Exchange) -> JsonObject:
+    request, head, call = exchange.request, exchange.head, run.model_calls.get(exchange.seq)
+    return dict(zip(_COLUMNS, _timeline_rows(run)[exchange.seq], strict=True)) | {
+        "played_seq": head.played_seq if head else None,
+        "request": {
+            "method": request.method,
+            "url": request.url,
+            "headers": request.headers,
+            **_body_fields(request.body),
+        },
+        "reply": head and {"headers": head.headers, **_body_fields(parse_body(exchange.reply))},
+        "answer": call and _answer_fields(call),
+    }
+
+
+def _body_fields(body: Body) -> JsonObject:
+    if not isinstance(body, bytes):
+        jsonvalue.check_depth(body)
+        return {"body": body}
+    try:
+        return {"body": body.decode()}
+    except UnicodeDecodeError:
+        return {"body_base64": body}
+
+
+def _answer_fields(call: ModelCall) -> JsonObject:
+    message, usage = call.reply.message, structs.asdict(call.reply.usage)
+    return {
+        "text": message.text,
+        "reasoning": message.reasoning,
+        "tool_calls": [structs.asdict(use) for use in message.tool_uses],
+        "finish_reason": call.reply.finish_reason,
+        "usage": {name: number for name, number in usage.items() if name.endswith("_tokens")},
+    }
+
+
+def _sections(run: Run, exchange: Exchange) -> list[tuple[str, str]]:
+    request, head, outcome = exchange.request, exchange.head, run.outcomes[exchange.seq]
+    facts = [f"exchange {exchange.seq}", exchange.channel, run.source(exchange.seq) or "no reply"]
+    if (took := run.duration_ms(exchange)) is not None:
+        facts.append(f"{took:,.0f} ms")
+    if not outcome.complete:
+        facts.append("incomplete")
+    sections = [
+        (run.name, ", ".join(facts)),
+        ("Request", _wire_text(f"{request.method} {request.url}", request.headers, request.body)),
+    ]
+    if head:
+        status = f"HTTP {head.status}" if head.status else ""
+        sections.append(("Reply", _wire_text(status, head.headers, parse_body(exchange.reply))))
+    if (call := run.model_calls.get(exchange.seq)) and call.reply.streamed:
+        sections.append(("Answer, assembled", as_json(_answer_fields(call), indent=2)))
+    if stray := _stray_lines(exchange):
+        sections.append(("Printed by the server, and not JSON-RPC", "\n".join(stray)))
+    if outcome.failure:
+        sections.append(("Error", outcome.failure))
+    return sections
+
+
+def _wire_text(first_line: str, headers: Headers, body: Body) -> str:
+    match _body_fields(body):
+        case {"body": str(text)}:
+            shown = text.replace("\r\n", "\n")
+        case {"body": value}:
+            shown = as_json(value, indent=2)
+        case _:
+            shown = f"({count(len(body), 'byte')}, not text; --format json has them)"
+    lines = [first_line, *(f"{name}: {value}" for name, value in headers), "", shown]
+    return "\n".join(lines).strip("\n")

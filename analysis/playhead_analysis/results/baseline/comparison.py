@@ -1,0 +1,150 @@
+"""Each case of a run beside its case in the baseline."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead_analysis.checks.verdicts import EXIT_CODES, worst
+from playhead_analysis.results.baseline.file import Entry, read
+from playhead_analysis.results.outcome import Case, Outcome, grouped
+from playhead_core.errors import Exit
+from playhead_core.trial import Status
+
+# Given a scenario's name: whether the run was not asked for all its cases, as under `--filter`.
+type LeftOut = Callable[[str], bool]
+
+
+class Category(StrEnum):
+    """In the order of reports."""
+
+    INFRA_ERROR = "infra_error"
+    UNEXPLAINED_FAILURE = "unexplained_failure"
+    STALE = "stale"
+    NEW_FAILURE = "new_failure"
+    CHANGED_FAILURE = "changed_failure"
+    REMOVED = "removed"
+    NEWLY_INCONCLUSIVE = "newly_inconclusive"
+    KNOWN_FAILURE = "known_failure"
+    KNOWN_INCONCLUSIVE = "known_inconclusive"
+    FIXED = "fixed"
+    ADDED = "added"
+    NOT_RUN = "not_run"
+    PASSING = "passing"
+
+
+_BLOCKING = {
+    Category.INFRA_ERROR: Status.INFRA_ERROR,
+    Category.UNEXPLAINED_FAILURE: Status.INFRA_ERROR,
+    Category.NEW_FAILURE: Status.FAIL,
+    Category.CHANGED_FAILURE: Status.FAIL,
+    Category.REMOVED: Status.FAIL,
+    Category.NEWLY_INCONCLUSIVE: Status.INCONCLUSIVE,
+}
+
+
+class Change(NamedTuple):
+    case: Case
+    category: Category
+    before: Entry | None
+    # What a baseline would say now. None if the case is gone, or cannot be baselined.
+    after: Entry | None
+    trials: Sequence[Outcome] = ()
+
+    @property
+    def status(self) -> Status:
+        """What it does to the gate."""
+        if self.category is Category.STALE:
+            return worst([Status.INCONCLUSIVE, *(each.verdict for each in self.trials)])
+        return _BLOCKING.get(self.category, Status.PASS)
+
+
+class Gate(NamedTuple):
+    changes: list[Change]
+    verdict: Status
+
+    @property
+    def exit_code(self) -> Exit:
+        return EXIT_CODES[self.verdict]
+
+
+def gate(outcomes: Iterable[Outcome], path: Path, left_out: LeftOut | None = None) -> Gate:
+    changes = compare(outcomes, read(path), left_out)
+    if not any(each.trials for each in changes):
+        return Gate(changes, Status.INFRA_ERROR)
+    return Gate(changes, worst(each.status for each in changes))
+
+
+def compare(
+    outcomes: Iterable[Outcome], entries: Sequence[Entry], left_out: LeftOut | None = None
+) -> list[Change]:
+    in_order = sorted(outcomes, key=lambda each: (each.case, each.repeat))
+    cases = grouped(in_order, lambda each: each.case)
+    pairs = _paired({case: trials[0].fingerprint for case, trials in cases.items()}, entries)
+    changes = [_change(case, pairs.get(case), trials) for case, trials in cases.items()]
+    claimed = {each.case for each in pairs.values()}
+    for entry in [each for each in entries if each.case not in claimed]:
+        if left_out and left_out(entry.scenario) and entry.case not in cases:
+            changes.append(Change(entry.case, Category.NOT_RUN, entry, entry))
+        else:
+            changes.append(Change(entry.case, Category.REMOVED, entry, None))
+    return sorted(changes, key=lambda each: (list(Category).index(each.category), each.case))
+
+
+def _paired(fingerprints: dict[Case, str], entries: Sequence[Entry]) -> dict[Case, Entry]:
+    keys: list[Callable[[Case, str], Hashable]] = [
+        # Both first, since two scenarios can have the same content.
+        lambda case, fingerprint: (case, fingerprint),
+        lambda case, fingerprint: (case.agent, case.model, fingerprint or case.scenario),
+        lambda case, _: case,
+    ]
+    pairs: dict[Case, Entry] = {}
+    for key in keys:
+        claimed = {each.case for each in pairs.values()}
+        free = {key(e.case, e.fingerprint or ""): e for e in entries if e.case not in claimed}
+        for case, fingerprint in fingerprints.items():
+            if case not in pairs and (entry := free.pop(key(case, fingerprint), None)):
+                pairs[case] = entry
+    return pairs
+
+
+def _change(case: Case, before: Entry | None, trials: Sequence[Outcome]) -> Change:
+    verdict = worst(each.verdict for each in trials)
+    failed = _assertions(trials, Status.FAIL)
+    if any(each.verdict is Status.INFRA_ERROR and not each.is_stale for each in trials):
+        return Change(case, Category.INFRA_ERROR, before, None, trials)
+    if any(each.is_stale for each in trials):
+        return Change(case, Category.STALE, before, None, trials)
+    if (verdict is Status.FAIL) != bool(failed):
+        return Change(case, Category.UNEXPLAINED_FAILURE, before, None, trials)
+    fields = case._asdict() | {
+        "fingerprint": trials[0].fingerprint,
+        "verdict": verdict.value,
+        "failed": failed,
+        "inconclusive": verdict is not Status.PASS and _assertions(trials, Status.INCONCLUSIVE),
+        # A note on a failure goes with the failure.
+        "note": before and (verdict is not Status.PASS or before.verdict == "PASS") and before.note,
+    }
+    after = Entry.model_validate({key: value for key, value in fields.items() if value})
+    return Change(case, _category(before, after), before, after, trials)
+
+
+def _assertions(trials: Sequence[Outcome], status: Status) -> list[str]:
+    checks = (check for each in trials for check in each.checks)
+    return [each.assertion for each in checks if each.required and each.verdict is status]
+
+
+def _category(before: Entry | None, after: Entry) -> Category:
+    if after.verdict == "PASS":
+        if before is None:
+            return Category.ADDED
+        return Category.PASSING if before.verdict == "PASS" else Category.FIXED
+    if after.failed and not (before and before.failed):
+        return Category.NEW_FAILURE
+    if before and after.failed and after.failed != before.failed:
+        return Category.CHANGED_FAILURE
+    if before is None or before.verdict != after.verdict:
+        return Category.NEWLY_INCONCLUSIVE
+    if not set(after.inconclusive or ()) <= set(before.inconclusive or ()):
+        return Category.NEWLY_INCONCLUSIVE
+    return Category.KNOWN_FAILURE if after.failed else Category.KNOWN_INCONCLUSIVE

@@ -1,0 +1,142 @@
+"""Writes a cassette as traffic passes, and seals it at the end."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from playhead_core.cassette import binary
+from playhead_core.cassette.beginning import Beginning
+from playhead_core.cassette.binary import BinaryEncoder
+from playhead_core.cassette.reading import failed_path, partial_path, read_records
+from playhead_core.cassette.records import Record
+from playhead_core.cassette.saving import (
+    FAST_LEVEL,
+    encoder_for,
+    level_for,
+    request_record,
+    write_whole,
+    writing,
+)
+from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
+from playhead_core.cassette.sharing import Condenser
+from playhead_core.errors import CassetteError, PlayheadError
+from playhead_core.exchange import Channel, Request
+from playhead_core.run_info import Closing, Opening
+from playhead_core.secrets import Secrets
+
+# A write costs some 50 bytes that packing again would save. Beside this many, that is little.
+_AMPLE_WRITE_BYTES = 1024
+
+
+class GrowingCassette:
+    """A cassette being recorded. Each write reaches the file, scrubbed, before it returns."""
+
+    def __init__(
+        self, path: Path, opening: Opening, secrets: Secrets, beginning: Beginning | None = None
+    ) -> None:
+        """`beginning` is shown the records as they are written."""
+        self.path = path
+        self.partial = partial_path(path)
+        # Why writing stopped. The run goes on, since the agent is owed its traffic.
+        self.failure: CassetteError | None = None
+        self._secrets = secrets
+        self._scrubber = RecordScrubber(secrets, eager=True)
+        self._condenser = Condenser()
+        self._encoder = BinaryEncoder(sealed=False, level=FAST_LEVEL)
+        self._beginning = beginning
+        self._writes = 0
+        self.next_seq = 0
+        self._descriptor = _claim(path)
+        self._append(self._encoder.preamble)
+        self.write([opening])
+        if self.failure:
+            self.discard()
+            raise self.failure
+
+    def begin(self, at_ms: float, channel: Channel, request: Request) -> int:
+        """Write a request, and return its exchange's `seq`."""
+        seq = self.next_seq
+        self.write([request_record(seq, at_ms, channel, request, self._condenser)])
+        self.next_seq += 1
+        return seq
+
+    def write(self, records: Sequence[Record]) -> None:
+        if safe := self._scrubber.scrub(records):
+            self._writes += 1
+            self._append(self._encoder.encode(safe))
+            if self._beginning:
+                self._beginning.add(safe, self._encoder.packed_bytes)
+
+    def seal(self, closing: Closing, destination: Path, *, small: bool = True) -> None:
+        """Scrub again, now that every secret is known, and put the finished file in place.
+
+        Making it `small` takes time, which a file that will soon be pruned is not worth.
+        """
+        self.write([closing])
+        if self.failure:
+            raise CassetteError(f"{self.failure}; it holds what was recorded until then")
+        size = os.fstat(self._descriptor).st_size
+        level = level_for(size) if small else FAST_LEVEL
+        would_shrink = level > FAST_LEVEL or (small and size < self._writes * _AMPLE_WRITE_BYTES)
+        try:
+            if would_shrink or self.path.suffix == ".jsonl" or not self._scrubber.is_all_settled:
+                self._rewrite(destination, level)
+            else:
+                self._copy(destination)
+        except PlayheadError as error:
+            raise CassetteError(f"{error}; the recording is in {self.partial}") from None
+        self.discard()
+
+    def _rewrite(self, destination: Path, level: int) -> None:
+        knowledge = None
+        # A pass may itself learn a secret, which the exchanges before that point then lack.
+        while knowledge != self._secrets.knowledge:
+            knowledge = self._secrets.knowledge
+            with open(self._descriptor, "rb", closefd=False) as file:
+                file.seek(0)
+                found = read_records(file, closed=True)
+                records = scrub_records(found, self._secrets, self._scrubber)
+                write_whole(records, destination, encoder_for(self.path, sealed=True, level=level))
+
+    def _copy(self, destination: Path) -> None:
+        with writing(destination) as copy, open(self._descriptor, "rb", closefd=False) as file:
+            file.seek(copy.write(binary.preamble(sealed=True)))
+            shutil.copyfileobj(file, copy)
+            copy.write(self._encoder.finish())
+
+    def discard(self) -> None:
+        self.partial.unlink(missing_ok=True)
+        os.close(self._descriptor)
+
+    def _append(self, data: bytes) -> None:
+        try:
+            while data and not self.failure:
+                data = data[os.write(self._descriptor, data) :]
+        except OSError as error:
+            self.failure = CassetteError(f"cannot write {self.partial}: {error.strerror}")
+
+
+def _claim(path: Path) -> int:
+    """Open the partial file for this run alone. One left by a crash is moved aside, not lost."""
+    partial = partial_path(path)
+    try:
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(descriptor)
+                raise CassetteError(f"another run is writing {path}") from None
+            # Between the open and the lock, the last owner may have finished and removed it.
+            with suppress(FileNotFoundError):
+                if os.path.samestat(opened := os.fstat(descriptor), partial.stat()):
+                    if not opened.st_size:
+                        return descriptor
+                    partial.replace(failed_path(path))
+            os.close(descriptor)
+    except OSError as error:
+        raise CassetteError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,132 @@
+"""YAML as people mean it, with the place of each value."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import yaml
+
+from playhead_core import jsonvalue
+from playhead_core.config.models import as_list
+from playhead_core.config.plain_yaml import Builder, fault, is_too_deep, line_of
+from playhead_core.errors import LimitError, PlayheadError
+from playhead_core.jsonvalue import Json
+from playhead_core.limits import too_deep
+from playhead_core.words import shorten
+
+# Only what JSON would take has a type, so `no`, `007`, `12:30` and dates stay text.
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_NUMBER = re.compile(r"-?[0-9][0-9.eE+-]{0,400}")
+_MERGE = "<<"
+# What typing and pasting leave at the start of a line.
+_SLIPS = {
+    r"[ -]*\t": "indent with spaces, since YAML allows no tabs there",
+    r"[ -]*(?:\w+:)?\xa0": "there is a no-break space where YAML needs a plain one",
+    r"```": "remove the Markdown fence around the YAML",
+}
+
+
+class Place(NamedTuple):
+    container: Json
+    key: str | int
+    line: int
+    # A scalar as it was typed: `1.10`, where the value is 1.1.
+    spelling: str | None
+
+
+class Document(Builder):
+    """Raises `PlayheadError`, with a message that starts with the line."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        # By `id()` of the container, which each place keeps alive.
+        self._places: dict[tuple[int, str | int], Place] = {}
+        try:
+            self.value = self.document()
+        except LimitError as error:
+            raise LimitError(f"line {self.line}: {error}") from None
+        except yaml.MarkedYAMLError as error:
+            if is_too_deep(error):
+                raise LimitError(f"line {self.line}: {too_deep()}") from None
+            raise PlayheadError(_syntax_problem(error, text)) from None
+        except yaml.reader.ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            raise PlayheadError(f"line {line}: {error.reason}") from None
+
+    def places(self, path: Sequence[str | int]) -> list[Place]:
+        """Along a path, less the steps that are not in the file, such as a union's tag."""
+        found, value = [], self.value
+        for step in path:
+            if place := self._places.get((id(value), step)):
+                found.append(place)
+                value = value[step]
+        return found
+
+    def scalar(self, event: yaml.ScalarEvent) -> Json:
+        text = event.value
+        if event.tag and event.tag.startswith("!"):
+            raise fault(event, "YAML takes a leading ! for a tag; put the text in quotes")
+        if event.tag or not event.implicit[0]:
+            return super().scalar(event)
+        if _NUMBER.fullmatch(text):
+            with suppress(ValueError):
+                return jsonvalue.parse(text)
+        return _WORDS.get(text.lower(), text)
+
+    def container(
+        self, start: yaml.CollectionStartEvent, items: list[Json], events: list[yaml.Event]
+    ) -> Json:
+        if isinstance(start, yaml.SequenceStartEvent):
+            for at, event in enumerate(events):
+                self._places[id(items), at] = Place(items, at, line_of(event), _spelling(event))
+            return items
+        mapping: dict[str, Json] = {}
+        merged: list[Json] = []
+        for key_event, event, value in zip(events[::2], events[1::2], items[1::2], strict=True):
+            if not isinstance(key_event, yaml.ScalarEvent):
+                raise fault(key_event, "a key must be text; put what starts with { or [ in quotes")
+            key = key_event.value
+            if key == _MERGE and key_event.implicit[0]:
+                merged += as_list(value)
+                continue
+            if first := self._places.get((id(mapping), key)):
+                raise fault(key_event, f"{shorten(key, 60)!r} is already set on line {first.line}")
+            mapping[key] = value
+            place = Place(mapping, key, line_of(key_event), _spelling(event))
+            self._places[id(mapping), key] = place
+        self._merge(start, mapping, merged)
+        return mapping
+
+    def _merge(self, start: yaml.Event, mapping: dict[str, Json], merged: list[Json]) -> None:
+        for other in merged:
+            if not isinstance(other, dict):
+                raise fault(start, f"{_MERGE} takes a mapping, or a list of them")
+            for key in [key for key in other if key not in mapping]:
+                mapping[key] = other[key]
+                place = self._places[id(other), key]
+                self._places[id(mapping), key] = place._replace(container=mapping)
+
+
+def _spelling(event: yaml.Event) -> str | None:
+    return event.value if isinstance(event, yaml.ScalarEvent) else None
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
+    lines, problem = text.split("\n"), str(error.problem)
+    # An open quote or bracket, or a key with no colon, is noticed well after its own line.
+    is_left_open = re.search("quoted scalar|flow (seq|map)|simple key", error.context or "")
+    mark = error.context_mark if is_left_open else error.problem_mark
+    at = min(mark.line if mark else 0, len(lines) - 1)
+    for slip, cause in _SLIPS.items():
+        # The parser may stumble only on the next line.
+        for near in (at, max(at - 1, 0)):
+            if re.match(slip, lines[near]):
+                return f"line {near + 1}: {cause}"
+    if "escape" in problem:
+        problem += "; put text with a backslash in 'single quotes'"
+    elif "mapping values are not allowed" in problem:
+        problem += "; check the indentation, and put text that holds ': ' in quotes"
+    elif error.context:
+        problem += f", {error.context}"
+    return f"line {at + 1}: this is not valid YAML: {problem}"

@@ -1,0 +1,165 @@
+"""The words of a recorded value that no rule can touch, and that an equivalent one must have.
+
+They only choose what is compared. So each rule is given more leeway here than it has, and a new
+rule needs its line in `_spans`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from playhead_core import jsonvalue
+from playhead_core.equivalence import clock, ids, places
+from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Kind
+from playhead_core.equivalence.results import calls
+from playhead_core.equivalence.results.noise import NoiseTable
+from playhead_core.equivalence.rules import Rules
+from playhead_core.equivalence.text import Span
+from playhead_core.errors import LimitError
+from playhead_core.jsonvalue import Json, dig
+from playhead_core.protocols.dialects.shapes import mapping
+
+_WORD = re.compile(r"\w+")
+_ALPHANUMERIC = re.compile(r"[0-9A-Za-z]+")
+# A letter that no language uses. In place of what may differ, it spoils each word that it touches.
+_BLOT = "\u01bb"
+
+
+class Leeway:
+    def __init__(self, recorded: Sequence[Json], rules: Rules, noise: NoiseTable) -> None:
+        self._recorded = recorded
+        self._rules = rules
+        self._noise = noise
+        self._names_checked = dict.fromkeys((*RANDOM_NAMES, Kind.COMMIT, Kind.PID), 0)
+
+    def is_outgrown(self) -> bool:
+        """Whether the run has paired a name that was not foreseen here."""
+        for kind, checked in self._names_checked.items():
+            settled = self._rules.pairs.of_kind(kind)
+            if any(self.fixed_words(pair.old) - words_in(pair.new) for pair in settled[checked:]):
+                return True
+            self._names_checked[kind] = len(settled)
+        return False
+
+    def is_fixed(self, text: str) -> bool:
+        return not any(self._spans(text))
+
+    def fixed_words(self, value: Json) -> set[str]:
+        words: set[str] = set()
+        for leaf in (leaf for leaf, varies in self._marked_leaves(value) if not varies):
+            if isinstance(leaf, str):
+                found = {word for word in _WORD.findall(self._blotted(leaf)) if _BLOT not in word}
+                # JSON in a string may match as text, or by its values however they are spelt.
+                held = _json_in(leaf)
+                words |= found if held is None else found & self.fixed_words(held)
+            elif self.is_fixed(str(leaf)):
+                words.add(_spelt(leaf))
+        return words
+
+    def _blotted(self, text: str) -> str:
+        pieces, at = [], 0
+        for start, stop in sorted(self._spans(text)):
+            pieces.append(text[at:start])
+            at = max(at, stop)
+        return _BLOT.join([*pieces, text[at:]])
+
+    def _spans(self, text: str) -> Iterator[Span]:
+        yield from ids.leeway(text, self._rules.volatile)
+        yield from clock.leeway(text)
+        yield from self._rules.folders.leeway(text, self._random_names)
+        yield from places.leeway(text, self._rules.varying)
+        if made := self._first_in_results:
+            words = _ALPHANUMERIC.finditer(text)
+            yield from (each.span() for each in words if each[0][:SHORT_HASH] in made)
+
+    def _marked_leaves(self, value: Json) -> Iterator[tuple[str | float, bool]]:
+        """Yield each leaf, and whether it may differ as a whole: in a result, or as a call's id."""
+        waiting = [(value, False)]
+        for each, varies in waiting:
+            if isinstance(each, dict | list):
+                for key, item in each.items() if isinstance(each, dict) else enumerate(each):
+                    is_call_id = calls.is_call_id(key, each)
+                    is_result = isinstance(item, dict) and calls.is_result(item, key)
+                    waiting.append((item, varies or is_call_id or is_result))
+            elif type(each) in (str, int, float):
+                yield each, varies or self._noise.may_be_result(str(each))
+
+    @cached_property
+    def _first_in_results(self) -> set[str]:
+        """The beginnings of the words that results brought into the run, which may be new ids."""
+        known: set[str] = set()
+        made: set[str] = set()
+        read: set[int] = set()
+        for fields in self._recorded:
+            lists = [
+                each for each in mapping(dig(fields, "body")).values() if isinstance(each, list)
+            ]
+            unread = [item for each in lists for item in each if id(item) not in read]
+            read.update(map(id, unread))
+            leaves = list(self._marked_leaves(unread))
+            made |= _beginnings(leaf for leaf, varies in leaves if varies) - known
+            known |= _beginnings(leaf for leaf, _ in leaves)
+        return made
+
+    @cached_property
+    def _random_names(self) -> set[str]:
+        """Once paired in one request, these may differ anywhere in any other."""
+        of_ids = [place for place in self._rules.varying if place.is_id]
+        names: set[str] = set()
+        for text in _distinct_texts(self._recorded):
+            names.update(self._rules.folders.temp_names_in(text))
+            names.update(text[start:stop] for start, stop in places.leeway(text, of_ids))
+        return names
+
+
+def words_in(value: Json) -> set[str]:
+    """Of a live value: all that `fixed_words` may ask for."""
+    words: set[str] = set()
+    for leaf in _leaves(value):
+        if isinstance(leaf, str):
+            words.update(_WORD.findall(leaf), words_in(_json_in(leaf)))
+        else:
+            words.add(_spelt(leaf))
+    return words
+
+
+def _beginnings(leaves: Iterable[str | float]) -> set[str]:
+    return {word[:SHORT_HASH] for leaf in leaves for word in _ALPHANUMERIC.findall(str(leaf))}
+
+
+def _leaves(value: Json) -> Iterator[str | float]:
+    waiting = [value]
+    for each in waiting:
+        if isinstance(each, dict | list):
+            waiting += each.values() if isinstance(each, dict) else each
+        elif type(each) in (str, int, float):
+            yield each
+
+
+def _distinct_texts(values: Iterable[Json]) -> set[str]:
+    """With keys and numbers, and those of JSON in a string. What is shared is read once."""
+    texts: set[str] = set()
+    # Holds them too, so that their ids are not given to other objects.
+    seen: dict[int, Json] = {}
+    waiting = list(values)
+    while waiting:
+        if isinstance(each := waiting.pop(), dict | list):
+            if id(each) not in seen:
+                seen[id(each)] = each
+                waiting += [*each, *each.values()] if isinstance(each, dict) else each
+        elif each is not None and (text := str(each)) not in texts:
+            texts.add(text)
+            waiting.append(_json_in(text))
+    return texts
+
+
+def _json_in(text: str) -> Json:
+    try:
+        return jsonvalue.parse_container(text)
+    except LimitError:
+        return None
+
+
+def _spelt(number: float) -> str:
+    """1.0 is 1."""
+    return str(int(number) if number.is_integer() else number)

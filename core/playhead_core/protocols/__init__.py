@@ -1,0 +1,1 @@
+"""What Playhead knows of MCP, of model APIs and of their providers."""

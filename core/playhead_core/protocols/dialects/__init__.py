@@ -1,0 +1,129 @@
+"""The model APIs that Playhead understands. Adding one is a new file and a row in `DIALECTS`."""
+
+import re
+from collections.abc import Collection, Container, Iterable
+
+from msgspec.structs import replace
+
+from playhead_core.exchange import WEBSOCKET, Exchange, Request
+from playhead_core.jsonvalue import dig
+from playhead_core.protocols.dialects.anthropic_messages import AnthropicMessages
+from playhead_core.protocols.dialects.base import Dialect, bare_url
+from playhead_core.protocols.dialects.bedrock_converse import BedrockConverse
+from playhead_core.protocols.dialects.decoding import ModelCall, PromptReader, read_reply
+from playhead_core.protocols.dialects.embeddings import Embeddings
+from playhead_core.protocols.dialects.gemini import Gemini
+from playhead_core.protocols.dialects.gemini_interactions import GeminiInteractions
+from playhead_core.protocols.dialects.ollama import Ollama
+from playhead_core.protocols.dialects.openai_chat import OpenAIChat
+from playhead_core.protocols.dialects.openai_responses import OpenAIResponses
+
+__all__ = [
+    "DIALECTS",
+    "Dialect",
+    "ModelCall",
+    "dialect_of",
+    "model_calls",
+    "read_reply",
+    "recognise",
+    "undecoded",
+]
+
+# The first that fits is taken. On a cloud's shared routes, Chat is what is left over.
+DIALECTS: tuple[Dialect, ...] = (
+    AnthropicMessages(),
+    BedrockConverse(),
+    OpenAIChat(),
+    OpenAIResponses(),
+    Gemini(),
+    GeminiInteractions(),
+    Ollama(),
+    Embeddings(),
+)
+
+# Paths at which APIs with no dialect here put a model to work.
+_OTHER_INFERENCE = re.compile(
+    r"(?:/(?:chat|complete|completions|generate|generations|edits|rerank|ocr|speech|transcriptions"
+    r"|translations|invoke[\w-]*|retrieveAndGenerate\w*|sessions/[^/]+/text)|:\w*[pP]redict\w*)$"
+)
+
+
+def recognise(request: Request) -> Dialect | None:
+    """The dialect of a call to a model, known by its path and shape on any host."""
+    is_call = request.method == "POST" or (
+        request.method == WEBSOCKET and dig(request.body, "type") == "response.create"
+    )
+    if not is_call or not isinstance(request.body, dict):
+        return None
+    path = bare_url(request.url)
+    for dialect in DIALECTS:
+        if dialect.recognises(path, request.body):
+            return dialect
+    return None
+
+
+def dialect_of(exchange: Exchange) -> Dialect | None:
+    """Where the path or the request's body says nothing, the other does, if the reply agrees.
+
+    Gateways have paths of their own, and other recorders redact URLs and filter bodies.
+    """
+    request = exchange.request
+    if dialect := recognise(request):
+        return dialect
+    if request.method != "POST" or not exchange.frames or (exchange.status or 0) >= 400:
+        return None
+    path, body = bare_url(request.url), request.body
+    for dialect in DIALECTS:
+        if dialect.paths.search(path) or (isinstance(body, dict) and dialect.is_request(body)):
+            reply = read_reply(dialect, exchange)
+            if not (reply.undecodable or reply.error):
+                return dialect
+    return None
+
+
+def model_calls(exchanges: Iterable[Exchange]) -> list[ModelCall]:
+    """The exchanges that put a model to work, decoded. A poll completes the call that it is for."""
+    readers = {dialect: PromptReader(dialect) for dialect in DIALECTS}
+    calls: list[ModelCall] = []
+    unfinished: dict[str, ModelCall] = {}
+    for exchange in exchanges:
+        if dialect := dialect_of(exchange):
+            prompt, reply = readers[dialect].read(exchange.request), read_reply(dialect, exchange)
+            calls.append(ModelCall(exchange.seq, dialect, prompt, reply))
+            if reply.id and reply.finish_reason is None:
+                unfinished[reply.id] = calls[-1]
+        elif unfinished:
+            _follow_poll(exchange, unfinished)
+    return calls
+
+
+def undecoded(exchanges: Iterable[Exchange], calls: Collection[ModelCall]) -> list[int]:
+    """The `seq` of each call to a model that was answered in a form that no dialect reads."""
+    decoded = {call.seq for call in calls if not call.reply.undecodable}
+    recognised = {call.seq for call in calls}
+    return [
+        each.seq for each in exchanges if each.seq not in decoded and _is_call(each, recognised)
+    ]
+
+
+def _is_call(exchange: Exchange, recognised: Container[int]) -> bool:
+    request = exchange.request
+    return exchange.seq in recognised or (
+        exchange.channel == "model"
+        and request.method == "POST"
+        and 200 <= (exchange.status or 0) < 300
+        and _OTHER_INFERENCE.search(bare_url(request.url)) is not None
+    )
+
+
+def _follow_poll(exchange: Exchange, unfinished: dict[str, ModelCall]) -> None:
+    path = bare_url(exchange.request.url)
+    for dialect in DIALECTS:
+        found = dialect.poll_paths.search(path) if dialect.poll_paths else None
+        if found and (call := unfinished.get(found[1])):
+            later = read_reply(dialect, exchange)
+            if later.finish_reason is not None:
+                # These two describe the call's own exchange.
+                own = {"streamed": call.reply.streamed, "complete": call.reply.complete}
+                call.reply = replace(later, **own)
+                del unfinished[found[1]]

@@ -1,0 +1,171 @@
+"""Gemini's Interactions API: its steps, and the flat `outputs` of its first version."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from playhead_core.exchange import Request
+from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols.dialects.base import Dialect
+from playhead_core.protocols.dialects.neutral import Message, Reply, ToolResult, ToolUse, Usage
+from playhead_core.protocols.dialects.shapes import (
+    arguments,
+    content_text,
+    error_text,
+    input_items,
+    joined,
+    mapping,
+    objects,
+    string,
+    tally,
+    total,
+)
+from playhead_core.streams.framing import Event
+
+_ROLES = {"model": "assistant", "model_output": "assistant", "user_input": "user"}
+_RUNNING = ("queued", "in_progress")
+
+
+class GeminiInteractions(Dialect):
+    name = "gemini-interactions"
+    paths = re.compile(r"/interactions$")
+    poll_paths = re.compile(r"/interactions/([^/]+)(?:/cancel)?$")
+    noise = (("labels",),)
+    content_fields = (
+        *("model", "agent", "system_instruction", "input", "tools"),
+        "previous_interaction_id",
+    )
+
+    def is_request(self, body: JsonObject) -> bool:
+        return "input" in body and ("model" in body or "agent" in body)
+
+    def is_reply(self, value: JsonObject) -> bool:
+        has_steps = "status" in value and ("steps" in value or "outputs" in value)
+        return has_steps or "event_type" in value or value.get("object") == "interaction"
+
+    def error_body(self, status: int, code: str, message: str) -> JsonObject:
+        return {"error": {"code": code, "message": message}}
+
+    def requested_model(self, request: Request) -> str | None:
+        return string(dig(request.body, "model")) or string(dig(request.body, "agent"))
+
+    def continues(self, body: JsonObject) -> str | None:
+        return string(body.get("previous_interaction_id"))
+
+    def system_prompt(self, body: JsonObject) -> str:
+        return content_text(body.get("system_instruction"))
+
+    def messages_in(self, body: JsonObject) -> list[JsonObject]:
+        return input_items(body.get("input"))
+
+    def read_message(self, message: JsonObject) -> Message:
+        kind = string(message.get("type")) or ""
+        if kind == "thought":
+            summary = map(content_text, objects(message.get("summary")))
+            return Message("assistant", reasoning="".join(summary))
+        if kind.endswith("_call"):
+            return Message("assistant", tool_uses=[_tool_use(kind, message)])
+        if kind.endswith("_result"):
+            text, failed = content_text(message.get("result")), message.get("is_error") is True
+            return Message(
+                "tool", "", "", [], [ToolResult(string(message.get("call_id")), text, failed)]
+            )
+        if kind and kind not in _ROLES:
+            return Message("user", content_text(message))
+        said_by = string(message.get("role")) or kind or "user"
+        role, content = _ROLES.get(said_by, said_by), message.get("content")
+        if not isinstance(content, list):
+            return Message(role, content_text(content))
+        read = joined(map(self.read_message, objects(content)), "" if role == "assistant" else "\n")
+        read.role = role
+        return read
+
+    def read_reply(self, body: JsonObject) -> Reply:
+        steps = objects(body.get("steps")) or objects(body.get("outputs"))
+        # Fetched later, an interaction lists its input too.
+        asked = [at for at, step in enumerate(steps) if _is_input(step)]
+        status = string(body.get("status"))
+        error = error_text(body.get("error") or dig(body, "errors", 0))
+        return Reply(
+            joined(map(self.read_message, steps[asked[-1] + 1 :] if asked else steps), "\n"),
+            string(body.get("model")) or string(body.get("agent")),
+            None if status in _RUNNING else status,
+            _usage(body),
+            error or ("the interaction failed" if status == "failed" else None),
+            id=string(body.get("id")),
+        )
+
+    def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
+        body: JsonObject = {}
+        steps: dict[int | None, JsonObject] = {}
+        deltas: dict[int | None, list[JsonObject]] = defaultdict(list)
+        ended = False
+        for event in events:
+            data = mapping(event.json)
+            metadata = mapping(data.get("metadata"))
+            if usage := data.get("usage") or metadata.get("usage") or metadata.get("total_usage"):
+                body["usage"] = usage
+            body |= mapping(data.get("interaction"))
+            index = tally(data.get("index"))
+            match data.get("event_type", data and event.name):
+                case "step.start" | "content.start":
+                    steps[index] = mapping(data.get("step") or data.get("content"))
+                case "step.delta" | "content.delta":
+                    steps.setdefault(index, {})
+                    deltas[index].append(mapping(data.get("delta")))
+                case "interaction.status_update":
+                    body["status"] = data.get("status")
+                case "interaction.completed" | "interaction.complete":
+                    ended = True
+                case "error":
+                    body["error"] = data.get("error") or data
+        grown = [_grown(step, deltas[index]) for index, step in steps.items()]
+        return body | {"steps": body.get("steps") or grown}, ended
+
+
+def _is_input(step: JsonObject) -> bool:
+    return step.get("type") in ("user_input", "function_result")
+
+
+def _grown(step: JsonObject, deltas: list[JsonObject]) -> JsonObject:
+    content, summary = objects(step.get("content")), objects(step.get("summary"))
+    pieces = []
+    for delta in deltas:
+        kind = string(delta.get("type")) or ""
+        if kind == "thought_summary":
+            summary.append(mapping(delta.get("content")))
+        elif kind == "arguments_delta":
+            pieces.append(string(delta.get("arguments", delta.get("partial_arguments"))) or "")
+        elif kind.endswith(("_call", "_result")):
+            step |= delta
+        elif kind in ("text", "image", "audio", "video", "document"):
+            content.append(delta if kind != "text" else {"type": kind, "text": ""} | delta)
+    if content:
+        step["type"] = "model_output"
+    step |= {"content": content, "summary": summary}
+    return step | {"arguments": "".join(pieces)} if any(pieces) else step
+
+
+def _tool_use(kind: str, step: JsonObject) -> ToolUse:
+    return ToolUse(
+        string(step.get("id")),
+        string(step.get("name")) or kind.removesuffix("_call"),
+        arguments(step.get("arguments")),
+        hosted=kind != "function_call",
+        server=string(step.get("server_name")),
+    )
+
+
+def _usage(body: JsonObject) -> Usage:
+    def count(name: str) -> int | None:
+        return tally(dig(body, "usage", f"total_{name}_tokens"))
+
+    thoughts = tally(count("thought"), count("reasoning"))
+    return Usage(
+        total(count("input"), count("tool_use")),
+        count("cached"),
+        None,
+        total(count("output"), thoughts),
+        thoughts,
+        price_context={"service_tier": string(body.get("service_tier"))},
+    )

@@ -1,0 +1,201 @@
+"""OpenAI's Responses API."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.protocols.dialects.base import Dialect
+from playhead_core.protocols.dialects.neutral import Message, Reply, ToolResult, ToolUse, Usage
+from playhead_core.protocols.dialects.shapes import (
+    arguments,
+    block_label,
+    content_text,
+    error_text,
+    input_items,
+    joined,
+    mapping,
+    objects,
+    string,
+    tally,
+    whole_output,
+)
+from playhead_core.streams.framing import Event
+
+# Calls that the agent carries out. Any other item whose type ends in `_call` is the provider's.
+_AGENT_CALLS = frozenset(
+    {"function", "custom_tool", "computer", "local_shell", "shell", "apply_patch"}
+)
+# Where a built-in tool's item keeps what was asked, and what came of it.
+_ASKED = ("action", "actions", "operation", "queries", "code", "revised_prompt")
+_CAME = ("output", "outputs", "results", "result", "tools")
+_RUNNING = ("queued", "in_progress", "searching", "interpreting", "generating", "calling")
+_TERMINAL_EVENTS = frozenset(
+    f"response.{end}" for end in ("completed", "incomplete", "failed", "cancelled", "done")
+)
+# The field of an item that each kind of delta adds to.
+_GROWING = {
+    "response.output_text.delta": "content",
+    "response.refusal.delta": "content",
+    "response.reasoning_text.delta": "content",
+    "response.reasoning_summary_text.delta": "summary",
+    "response.function_call_arguments.delta": "arguments",
+    "response.mcp_call_arguments.delta": "arguments",
+    "response.custom_tool_call_input.delta": "input",
+    "response.code_interpreter_call_code.delta": "code",
+}
+
+
+class OpenAIResponses(Dialect):
+    name = "openai-responses"
+    paths = re.compile(r"/responses(?:/compact)?$")
+    poll_paths = re.compile(r"/responses/([^/]+)(?:/cancel)?$")
+    noise = (("prompt_cache_key",),)
+    content_fields = (
+        *("model", "instructions", "input", "tools"),
+        *("previous_response_id", "conversation"),
+    )
+
+    def is_request(self, body: JsonObject) -> bool:
+        if "input" in body:
+            return isinstance(body["input"], str | list)
+        return "model" in body or isinstance(body.get("prompt"), dict)
+
+    def is_reply(self, value: JsonObject) -> bool:
+        is_event = (string(value.get("type")) or "").startswith("response.")
+        has_output = isinstance(value.get("output"), list) and "id" in value
+        return is_event or has_output or value.get("object") == "response"
+
+    def continues(self, body: JsonObject) -> str | None:
+        conversation = dig(body, "conversation", "id") or body.get("conversation")
+        return string(body.get("previous_response_id")) or string(conversation)
+
+    def system_prompt(self, body: JsonObject) -> str:
+        return content_text(body.get("instructions"))
+
+    def messages_in(self, body: JsonObject) -> list[JsonObject]:
+        return input_items(body.get("input"))
+
+    def tools_in(self, body: JsonObject) -> list[JsonObject]:
+        tools = objects(body.get("tools"))
+        return [each for tool in tools for each in objects(tool.get("tools")) or [tool]]
+
+    def read_message(self, message: JsonObject) -> Message:
+        kind = string(message.get("type")) or "message"
+        if kind == "message":
+            role = string(message.get("role")) or "assistant"
+            return Message(role, _text(message.get("content"), "" if role == "assistant" else "\n"))
+        if kind == "reasoning":
+            thought = _text(message.get("content"), "\n") or _text(message.get("summary"), "\n")
+            return Message("assistant", reasoning=thought)
+        if kind.endswith("_output"):
+            return Message("tool", tool_results=[_result(message)])
+        if kind.endswith("_call"):
+            return _call(kind.removesuffix("_call"), message)
+        if kind == "mcp_approval_response":
+            return Message("user", "[approved]" if message.get("approve") else "[not approved]")
+        # References, listings and compactions hold the provider's ids, and nothing that was said.
+        return Message("assistant")
+
+    def read_reply(self, body: JsonObject) -> Reply:
+        message = joined(map(self.read_message, objects(body.get("output"))), "\n")
+        # A tool that either side can run, such as the shell, is hosted if it is answered at once.
+        answered = {result.use_id for result in message.tool_results if result.use_id}
+        for use in message.tool_uses:
+            use.hosted = use.hosted or use.id in answered
+        status = string(body.get("status"))
+        reason = string(dig(body, "incomplete_details", "reason")) or status
+        return Reply(
+            message,
+            string(body.get("model")),
+            None if status in _RUNNING else reason,
+            _usage(body),
+            error_text(body.get("error"))
+            or ("the response failed" if status == "failed" else None),
+            id=string(body.get("id")),
+        )
+
+    def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
+        body: JsonObject = {}
+        items: dict[int | None, JsonObject] = {}
+        pieces: dict[int | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        ended = False
+        for event in events:
+            data = mapping(event.json)
+            kind = string(data.get("type", data and event.name))
+            index = tally(data.get("output_index"))
+            body |= mapping(data.get("response"))
+            if kind in ("response.output_item.added", "response.output_item.done"):
+                items[index] = mapping(data.get("item"))
+                pieces.pop(index, None)
+            elif kind in _GROWING:
+                items.setdefault(index, {"type": "reasoning"} if "reasoning" in kind else {})
+                pieces[index][_GROWING[kind]].append(string(data.get("delta")) or "")
+            elif kind == "error" or data.get("error"):
+                body["error"] = data.get("error") or data
+            ended = ended or kind in _TERMINAL_EVENTS
+        # Some servers leave the output out of the terminal event.
+        if not (ended and body.get("output")):
+            body["output"] = [
+                item | {name: "".join(parts) for name, parts in pieces[index].items()}
+                for index, item in items.items()
+            ]
+        return body, ended
+
+
+def _text(content: Json, between: str) -> str:
+    parts = content if isinstance(content, list) else [content]
+    return between.join(string(dig(part, "refusal")) or content_text(part) for part in parts)
+
+
+def _call_id(item: JsonObject) -> str | None:
+    # The two items of a hosted tool search have different ids, and no `call_id`.
+    return string(item.get("call_id")) or (None if "execution" in item else string(item.get("id")))
+
+
+def _call(kind: str, item: JsonObject) -> Message:
+    if "input" in item:
+        asked = item["input"]
+    elif "arguments" in item:
+        asked = arguments(item["arguments"])
+    else:
+        asked = {key: item[key] for key in _ASKED if item.get(key) is not None}
+    call_id = _call_id(item)
+    # xAI reports the searches that it ran as custom tool calls.
+    hosted = (call_id or "").startswith("xs_call") or (
+        kind not in _AGENT_CALLS and item.get("execution") != "client"
+    )
+    name = string(item.get("name")) or kind
+    use = ToolUse(call_id, name, asked, hosted, string(item.get("server_label")))
+    # A search for tools is answered by an item of its own.
+    has_result = hosted and item.get("status") not in _RUNNING and "execution" not in item
+    return Message("assistant", "", "", [use], [_result(item)] if has_result else [])
+
+
+def _result(item: JsonObject) -> ToolResult:
+    error = error_text(item.get("error"))
+    came = next((item[key] for key in _CAME if item.get(key) is not None), None)
+    if item.get("type") == "image_generation_call" and came:
+        came = block_label("image", {"result": came})
+    name = "tool_search" if item.get("type") == "tool_search_output" else None
+    failed = error is not None or item.get("status") == "failed"
+    return ToolResult(_call_id(item), error or content_text(came), failed, name)
+
+
+def _usage(body: JsonObject) -> Usage:
+    usage = mapping(body.get("usage"))
+    prompt, output = tally(usage.get("input_tokens")), tally(usage.get("output_tokens"))
+    reasoning = tally(dig(usage, "output_tokens_details", "reasoning_tokens"))
+    searches = sum(
+        item.get("type") == "web_search_call" and dig(item, "action", "type") in (None, "search")
+        for item in objects(body.get("output"))
+    )
+    return Usage(
+        prompt,
+        tally(dig(usage, "input_tokens_details", "cached_tokens")),
+        tally(dig(usage, "input_tokens_details", "cache_write_tokens")),
+        whole_output(prompt, output, reasoning, usage.get("total_tokens")),
+        reasoning,
+        billed_units={"web_searches": searches},
+        price_context={"service_tier": string(body.get("service_tier"))},
+    )

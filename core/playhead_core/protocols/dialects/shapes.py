@@ -1,0 +1,111 @@
+"""Reads values out of untrusted JSON. One of the wrong type counts as absent."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+from playhead_core import jsonvalue
+from playhead_core.errors import LimitError
+from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.protocols.dialects.neutral import Message
+
+# Far above any real count, and low enough that sums of them fit a 64-bit column.
+_MOST_TOKENS = 1 << 40
+
+
+def string(value: Json) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def mapping(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Json) -> list[JsonObject]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def tally(*candidates: Json) -> int | None:
+    """The first of the candidates that is a count."""
+    for value in candidates:
+        if type(value) in (int, float) and 0 <= value < _MOST_TOKENS:
+            return int(value)
+    return None
+
+
+def total(*counts: int | None) -> int | None:
+    known = [each for each in counts if each is not None]
+    return sum(known) if known else None
+
+
+def whole_output(
+    prompt: int | None, output: int | None, reasoning: int | None, stated_total: Json
+) -> int | None:
+    """Some servers count reasoning beside the output and not in it, as their total shows."""
+    is_apart = reasoning and total(prompt, output, reasoning) == stated_total
+    return total(output, reasoning) if is_apart else output
+
+
+def input_items(value: Json) -> list[JsonObject]:
+    """An `input` that is a list of items, one item, or just the user's words."""
+    if isinstance(value, str):
+        return [{"role": "user", "content": value}]
+    return [value] if isinstance(value, dict) else objects(value)
+
+
+def arguments(value: Json) -> Json:
+    """A tool's arguments, which some APIs send as JSON text. None at all is an empty object."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return {}
+    if not isinstance(value, str):
+        return value
+    try:
+        parsed = jsonvalue.parse(value)
+        jsonvalue.check_depth(parsed)
+    except (ValueError, LimitError):
+        return value
+    return parsed
+
+
+def content_text(content: Json) -> str:
+    """A string or a list of content blocks as text, with a label for each block that is none."""
+    if content is None:
+        return ""
+    return "\n".join(map(_block_text, content if isinstance(content, list) else [content]))
+
+
+def joined(parts: Iterable[Message], between: str) -> Message:
+    """One message from the model, out of the items or blocks that were read one by one."""
+    parts = list(parts)
+    return Message(
+        "assistant",
+        between.join(part.text for part in parts if part.text),
+        between.join(part.reasoning for part in parts if part.reasoning),
+        [use for part in parts for use in part.tool_uses],
+        [result for part in parts for result in part.tool_results],
+    )
+
+
+def error_text(error: Json) -> str | None:
+    """The message of an `error` field."""
+    if not error:
+        return None
+    return string(error) or string(dig(error, "message")) or jsonvalue.dump(error).decode()
+
+
+def _block_text(block: Json) -> str:
+    for text in (block, dig(block, "text"), dig(block, "resource", "text")):
+        if isinstance(text, str):
+            return text
+    if (kind := string(dig(block, "type"))) is None:
+        return jsonvalue.dump(block).decode()
+    return block_label(kind, block)
+
+
+def block_label(kind: str, block: JsonObject) -> str:
+    """A block that is no text: its JSON if that is short, else its kind, size and digest."""
+    # Agents move their cache marker from turn to turn, and the block is still the same.
+    dumped = jsonvalue.dump({key: block[key] for key in block if key != "cache_control"})
+    if len(dumped) <= 1000:
+        return dumped.decode()
+    # The digest lets a diff see that an image changed.
+    return f"[{kind}, {len(dumped):,} bytes, {blake2b(dumped, digest_size=4).hexdigest()}]"

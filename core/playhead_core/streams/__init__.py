@@ -1,0 +1,1 @@
+"""Splits streamed replies into events, and edits the text that spans them."""

@@ -1,0 +1,137 @@
+"""Fires one event at the hooks that match it."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.agent_config.hooks import conditions, decisions, matchers
+from playhead.agent_config.hooks.config import Hook, Hooks
+from playhead.agent_config.hooks.decisions import Decision
+from playhead.agent_config.hooks.events import EVENTS
+from playhead.agent_config.hooks.processes import Launch, run_all
+from playhead_core import jsonvalue
+from playhead_core.jsonvalue import JsonObject
+from playhead_core.protocols.providers import CLOUD_KEY_VARIABLES, KEY_VARIABLES
+
+_WITHHELD = (*KEY_VARIABLES, *CLOUD_KEY_VARIABLES, "AWS_SESSION_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_SESSION_ID = "00000000-0000-4000-8000-000000000000"
+
+
+class Answer(NamedTuple):
+    """Of one hook."""
+
+    place: str
+    # None if it was not run, and might have decided anything.
+    decision: Decision | None
+    reason: str
+    exit_code: int | None = None
+    # As in `Reading`.
+    broken: bool = False
+
+
+class Firing(NamedTuple):
+    event: JsonObject
+    answers: list[Answer]
+
+    @property
+    def possible(self) -> list[Decision]:
+        """What Claude Code could decide: more than one thing only if a hook was not run."""
+        ranked, given = list(Decision), [each.decision for each in self.answers]
+        least = max((ranked.index(each) for each in given if each), default=0)
+        return ranked[least:] if None in given else [ranked[least]]
+
+    @property
+    def decision(self) -> Decision | None:
+        """None where it rests on a hook that was not run."""
+        return self.possible[0] if len(self.possible) == 1 else None
+
+    @property
+    def reason(self) -> str:
+        if not self.answers:
+            return "no hook matches"
+        deciding = [each for each in self.answers if each.decision is self.decision or each.broken]
+        return "; ".join(dict.fromkeys(each.reason for each in deciding if each.reason))
+
+
+def fire(hooks: Hooks, event: JsonObject) -> Firing:
+    """The event reaches a hook only as JSON on stdin."""
+    answers: list[Answer] = []
+    to_run: dict[bytes, Hook] = {}
+    for hook in hooks.hooks:
+        applies = hook.event == event["hook_event_name"] and _applies(hook, event, hooks.project)
+        if applies is False:
+            continue
+        if passed_over := _passed_over(hook, applies):
+            answers.append(passed_over)
+        else:
+            # The same command in several settings files runs once.
+            same = [hook.handler["command"], hook.handler.get("args"), str(hook.plugin)]
+            to_run.setdefault(jsonvalue.dump(same), hook)
+    ran = _run(list(to_run.values()), hooks, event) if to_run else []
+    return Firing(event, ran + answers)
+
+
+def _applies(hook: Hook, event: JsonObject, project: Path) -> bool | None:
+    try:
+        if not matchers.matches(hook.matcher, event):
+            return False
+    except (matchers.UnsupportedError, re.error):
+        return None
+    return not hook.handler.get("if") or conditions.holds(hook.handler["if"], event, project)
+
+
+def _passed_over(hook: Hook, applies: bool | None) -> Answer | None:
+    handler = hook.handler
+    if handler.get("async") or handler.get("asyncRewake"):
+        return Answer(hook.place, Decision.NONE, "not run: an async hook cannot decide")
+    if handler["type"] != "command":
+        return Answer(hook.place, None, f"not run: its type is {handler['type']}")
+    if handler.get("shell") == "powershell" and handler.get("args") is None:
+        return Answer(hook.place, None, "not run: it needs PowerShell")
+    if applies is None:
+        return Answer(hook.place, None, "not run: Playhead cannot apply its matcher or its if")
+    return None
+
+
+def _run(chosen: list[Hook], hooks: Hooks, event: JsonObject) -> list[Answer]:
+    with tempfile.TemporaryDirectory(
+        prefix="playhead-hook-", ignore_cleanup_errors=True
+    ) as scratch:
+        (transcript := Path(scratch, "transcript.jsonl")).touch()
+        common = {
+            "session_id": _SESSION_ID,
+            "transcript_path": str(transcript),
+            "cwd": str(hooks.project),
+            "permission_mode": "default",
+        }
+        launches = [_launch(hook, hooks, scratch) for hook in chosen]
+        endings = run_all(launches, jsonvalue.dump(common | event) + b"\n", hooks.project)
+    answers = []
+    for hook, ended in zip(chosen, endings, strict=True):
+        fails_closed = hook.handler.get("onFailure") == "block"
+        read = decisions.read(ended, event, blocks_on_failure=fails_closed)
+        answers.append(Answer(hook.place, read.decision, read.reason, ended.code, read.broken))
+    return answers
+
+
+def _launch(hook: Hook, hooks: Hooks, scratch: str) -> Launch:
+    folders = {"CLAUDE_PROJECT_DIR": str(hooks.project)}
+    if plugin := hook.plugin:
+        folders |= {"CLAUDE_PLUGIN_ROOT": str(plugin), "CLAUDE_PLUGIN_DATA": scratch}
+    env = {
+        name: value
+        for name, value in (dict(os.environ) | hooks.env).items()
+        if name not in _WITHHELD and not name.endswith("_API_KEY")
+    }
+    # Under Claude Code itself, the one that is inherited belongs to a real session.
+    env |= folders | {"CLAUDE_ENV_FILE": os.path.join(scratch, "env")}
+    handler = hook.handler
+    words = ["/bin/sh", "-c", handler["command"]]
+    if handler.get("args") is not None:
+        words = [
+            re.sub(r"\$\{(\w+)\}", lambda found: folders.get(found[1], found[0]), word)
+            for word in (handler["command"], *handler["args"])
+        ]
+    return Launch(words, env, handler.get("timeout") or EVENTS[hook.event].timeout_seconds)

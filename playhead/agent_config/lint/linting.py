@@ -1,0 +1,111 @@
+"""Applies the rules to each file."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.agent_config.agent_file import AgentFile, Problem, UnreadableError
+from playhead.agent_config.lint import discovery, hook_settings, servers, skills, sub_agents, tools
+from playhead.agent_config.lint.discovery import Kind
+from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.rules import RULES, Finding, SkillProfile
+from playhead_core.cassette import Cassette, load
+from playhead_core.cassette.audit import leaks
+from playhead_core.errors import PlayheadError
+from playhead_core.secrets import Secrets
+from playhead_core.words import did_you_mean
+
+
+class Linted(NamedTuple):
+    files: dict[Path, Kind]
+    findings: list[Finding]
+    # Why each file that could not be looked at could not. One does not stop the rest.
+    failures: list[str]
+
+
+def lint(
+    given: Sequence[str] = (),
+    folder: Path = Path(),
+    *,
+    skill_profile: SkillProfile | None = None,
+    allowed_tools: Sequence[str] | None = None,
+    ignored: Collection[str] = (),
+    secret_patterns: Sequence[str] = (),
+) -> Linted:
+    """With nothing given, the usual places of the project in `folder`."""
+    for rule in ignored:
+        if rule not in RULES:
+            raise PlayheadError(f"there is no rule {rule!r}{did_you_mean(rule, RULES)}")
+    linted = Linted(discovery.find(given, folder), [], [])
+    if allowed_tools is not None and "sub-agent" not in linted.files.values():
+        linted.failures.append("there is no sub-agent to hold to the allowed tools")
+    named: dict[tuple[Path, str], Path] = {}
+    for path, kind in linted.files.items():
+        try:
+            if kind == "cassette":
+                problems = list(_in_cassette(load(path), secret_patterns))
+            else:
+                file, project = AgentFile(path), Project(path, folder, secret_patterns)
+                _check(file, kind, project, skill_profile, allowed_tools)
+                if kind == "sub-agent":
+                    _check_unique(file, project, named)
+                problems = sorted(dict.fromkeys(file.problems), key=lambda each: each.line or 0)
+        except UnreadableError as error:
+            problems = [error.problem]
+        except (PlayheadError, OSError) as error:
+            linted.failures.append(str(error))
+            continue
+        linted.findings.extend(
+            Finding(str(path), line, RULES[rule], rule, message)
+            for line, rule, message in problems
+            if rule not in ignored
+        )
+    return linted
+
+
+def secrets_for(cassette: Cassette, patterns: Sequence[str]) -> Secrets:
+    secrets = Secrets(os.environ, [*cassette.opening.setup.secrets, *patterns])
+    secrets.last_number = cassette.last_placeholder
+    return secrets
+
+
+def _in_cassette(cassette: Cassette, patterns: Sequence[str]) -> Iterator[Problem]:
+    for leak in leaks(cassette, secrets_for(cassette, patterns)):
+        yield Problem(None, "secret", f"{leak.kind} in {leak.place}")
+    yield from tools.recorded_problems(cassette)
+
+
+def _check(
+    file: AgentFile,
+    kind: Kind,
+    project: Project,
+    profile: SkillProfile | None,
+    allowed_tools: Sequence[str] | None,
+) -> None:
+    is_claude_codes = project.plugin or re.search(
+        r"/\.claude/(?!worktrees/)", str(file.path.absolute())
+    )
+    match kind:
+        case "servers":
+            servers.check_mcp_config(file, project)
+        case "settings":
+            hook_settings.check_settings(file, project)
+        case "tools":
+            tools.check_tool_file(file)
+        case "sub-agent":
+            sub_agents.check_sub_agent(file, project, allowed_tools)
+        case _ if profile == SkillProfile.CLAUDE_CODE or (not profile and is_claude_codes):
+            skills.check_for_claude_code(file, project)
+        case _:
+            skills.check_by_specification(file)
+
+
+def _check_unique(file: AgentFile, project: Project, named: dict[tuple[Path, str], Path]) -> None:
+    if isinstance(name := file.at(("name",)), str) and name:
+        first = named.setdefault((project.plugin or project.root, name), file.path)
+        if first != file.path:
+            file.report(
+                ("name",), "duplicate-name", f"{first} has this name too, and only one loads"
+            )

@@ -1,0 +1,98 @@
+"""A sub-agent's front matter."""
+
+from collections.abc import Sequence
+
+from playhead.agent_config.agent_file import AgentFile
+from playhead.agent_config.hooks.tool_names import in_a_name
+from playhead.agent_config.lint.hook_settings import check_hooks
+from playhead.agent_config.lint.keys import check_choice, check_keys
+from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.servers import check_server
+from playhead.agent_config.lint.skills import EFFORTS, check_switch
+from playhead.agent_config.lint.tool_lists import check_tool, is_within, tools_at
+from playhead_core.protocols.dialects.shapes import mapping
+
+_CHOICES = {
+    "permissionMode": (
+        "default",
+        "manual",
+        "acceptEdits",
+        "auto",
+        "dontAsk",
+        "bypassPermissions",
+        "plan",
+    ),
+    "memory": ("user", "project", "local"),
+    "effort": EFFORTS,
+}
+_KEYS = (
+    *_CHOICES,
+    *("name", "description", "tools", "disallowedTools", "model", "maxTurns", "skills"),
+    *("mcpServers", "hooks", "background", "isolation", "color", "initialPrompt"),
+)
+_NOT_FOR_PLUGINS = ("hooks", "mcpServers", "permissionMode")
+
+
+def check_sub_agent(file: AgentFile, project: Project, allowed: Sequence[str] | None) -> None:
+    if file.value is None:
+        file.report((), "no-effect", "with no front matter on line 1, this defines no sub-agent")
+    if (matter := file.typed((), dict)) is None:
+        return
+    check_keys(file, (), _KEYS)
+    # A plug-in's sub-agent is named after its file, and loads whatever it lacks.
+    name = file.typed(("name",), str, required=not project.plugin)
+    file.typed(("description",), str, required=not project.plugin)
+    if name and not project.plugin and (":" in name or name.startswith("-")):
+        file.report(("name",), "invalid-name", "a name that has : or starts with - is skipped")
+    _check_settings(file)
+    servers = project.servers | _own_servers(file, project)
+    for steps, entry in tools_at(file, "tools") + tools_at(file, "disallowedTools"):
+        check_tool(file, steps, entry, servers)
+    if allowed is not None:
+        _hold_to(file, allowed)
+    if project.plugin:
+        for key in (key for key in _NOT_FOR_PLUGINS if key in matter):
+            file.report((key,), "no-effect", f"{key} is ignored in a plug-in's sub-agent")
+    check_hooks(file, project)
+
+
+def _check_settings(file: AgentFile) -> None:
+    for key, known in _CHOICES.items():
+        check_choice(file, (key,), known)
+    check_switch(file, "background")
+    file.typed(("model",), str, required=file.at(("model",)) == "")
+    if not isinstance(file.at(("skills",)), str):
+        file.texts(("skills",), list)
+    turns = file.at(("maxTurns",))
+    if turns is not None and not str(turns).lstrip("0").isdigit():
+        file.report(("maxTurns",), "invalid-value", "maxTurns must be a whole number, above 0")
+    if file.at(("tools",)) is None:
+        for key in ("allowed-tools", "allowedTools", "allowed_tools"):
+            if file.at((key,)) is not None:
+                message = f"{key} is ignored, so every tool is inherited; did you mean tools?"
+                file.report((key,), "unknown-key", message)
+
+
+def _own_servers(file: AgentFile, project: Project) -> set[str]:
+    names: list[str] = []
+    for at, entry in enumerate(file.typed(("mcpServers",), list) or ()):
+        names += [entry] if isinstance(entry, str) else mapping(entry)
+        for name in mapping(entry):
+            check_server(file, ("mcpServers", at, name), project)
+    return set(map(in_a_name, names))
+
+
+def _hold_to(file: AgentFile, allowed: Sequence[str]) -> None:
+    if file.at(("tools",)) in (None, "") and not is_within("*", allowed):
+        message = "with no tools key, this sub-agent inherits every tool"
+        file.report(("tools",), "tool-not-allowed", message)
+    denied = [entry for _, entry in tools_at(file, "disallowedTools")]
+    for steps, entry in tools_at(file, "tools"):
+        if not is_within(entry, [*allowed, *denied]):
+            file.report(steps, "tool-not-allowed", f"{entry} is not among the allowed tools")
+    # The servers that it declares for itself bring their tools along.
+    for at, entry in enumerate(file.typed(("mcpServers",), list) or ()):
+        for name in [entry] if isinstance(entry, str) else mapping(entry):
+            if not is_within(tools := f"mcp__{in_a_name(name)}", [*allowed, *denied]):
+                message = f"{tools} is not among the allowed tools"
+                file.report(("mcpServers", at), "tool-not-allowed", message)

@@ -1,0 +1,118 @@
+"""`lint` and `scrub`: what is wrong with cassettes, and with an agent's own files."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from playhead.agent_config.lint.rules import Finding, SkillProfile
+from playhead.cli import options
+from playhead.cli.data import FormatOption, PathsArgument, comma_separated, emit, screen
+from playhead.console import say
+from playhead.project import paths
+from playhead_analysis.render.rows import Format, Rows, Screen
+from playhead_core.errors import Exit, PlayheadError
+from playhead_core.words import count
+
+if TYPE_CHECKING:
+    from playhead.agent_config.lint.linting import Linted
+
+_STYLES = {"error": "bold red", "warning": "yellow"}
+
+
+def lint(
+    path: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PATH",
+            help="Files, cassettes, folders or globs. The default is the project's usual places.",
+            show_default=False,
+        ),
+    ] = None,
+    skill_profile: Annotated[
+        SkillProfile | None,
+        typer.Option(help="The rules to check SKILL.md against. By default its location decides."),
+    ] = None,
+    allow_tools: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL,...", help="The only tools that a sub-agent may have."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="RULE,...", help="Do not report these.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    secret: options.Secret = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Find secrets in cassettes, and mistakes in an agent's files.
+
+    Those files are .mcp.json, tool definitions, skills, sub-agents and hooks. Exits 1 if
+    there is an error.
+    """
+    from playhead.agent_config.lint import linting
+    from playhead.agent_config.lint.tool_lists import split_tools
+    from playhead.project import settings
+    from playhead_analysis.render.formats import render
+
+    linted = linting.lint(
+        path or (),
+        skill_profile=skill_profile,
+        allowed_tools=split_tools(",".join(allow_tools)) if allow_tools else None,
+        ignored=(ignored := comma_separated(ignore)),
+        secret_patterns=settings.load({"secret": secret}).secret,
+    )
+    if format is Format.TABLE:
+        emit("".join(_line(finding, screen()) for finding in linted.findings))
+    else:
+        emit(render(Rows(Finding._fields, linted.findings), format, screen()))
+    _sum_up(linted, sought_secrets="secret" not in ignored)
+    fails = any(strict or finding.severity == "error" for finding in linted.findings)
+    raise typer.Exit(Exit.ERROR if linted.failures else Exit.DIFFERS if fails else Exit.PASS)
+
+
+def _line(finding: Finding, screen: Screen) -> str:
+    """In the form that editors and CI logs turn into a link."""
+    file, line, severity, rule, message = finding
+    texts = (f"{file}:{line}:" if line else f"{file}:", f"{severity}:", message, f"[{rule}]")
+    escaped = (text.replace("\n", "\\n") for text in texts)
+    return " ".join(map(screen.paint, escaped, ("bold", _STYLES[severity], "none", "dim"))) + "\n"
+
+
+def _sum_up(linted: "Linted", sought_secrets: bool) -> None:
+    for failure in linted.failures:
+        say(failure)
+    cassettes = {str(path) for path, kind in linted.files.items() if kind == "cassette"}
+    leaking = {each.file for each in linted.findings if each.rule == "secret"} & cassettes
+    if leaking:
+        say(f"secrets in {count(len(leaking), 'cassette')}: `playhead scrub` removes them")
+    elif cassettes and sought_secrets and not linted.failures:
+        say(f"no secrets found in {count(len(cassettes), 'cassette')}")
+    severities: list[str] = [each.severity for each in linted.findings]
+    counts = " and ".join(count(severities.count(each), each) for each in _STYLES)
+    if severities or not linted.failures:
+        say(f"{counts if severities else 'no problems'} in {count(len(linted.files), 'file')}")
+
+
+def scrub(path: PathsArgument = None, secret: options.Secret = None) -> None:
+    """Remove secrets from cassettes, in place. They still replay."""
+    from playhead.agent_config.lint.linting import secrets_for
+    from playhead.project import settings
+    from playhead_core.cassette import load, save
+    from playhead_core.cassette.audit import leaks
+
+    own = settings.load({"secret": secret}).secret
+    files, leaked, code = [found.path for found in paths.find_all(path or [])], False, Exit.PASS
+    for file in files:
+        try:
+            secrets = secrets_for(cassette := load(file), own)
+            if found := leaks(cassette, secrets):
+                save(cassette, file.resolve(), secrets)
+                say(f"scrubbed {count(len(found), 'secret')} from {file}")
+                leaked = True
+        except PlayheadError as error:
+            say(str(error))
+            code = Exit.ERROR
+    if leaked:
+        say("a secret that was ever committed is still in git's history: revoke it")
+    elif not code:
+        say(f"no secrets found in {count(len(files), 'cassette')}")
+    raise typer.Exit(code)

@@ -1,0 +1,90 @@
+"""What a profile adds to the agent's command and variables. No file of the user's is touched."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from playhead.engine.agents.choice import position_in
+from playhead.engine.agents.declared import merged, parse
+from playhead_core import profiles
+from playhead_core.cassette import Cassette
+from playhead_core.errors import PlayheadError
+from playhead_core.protocols.outcome import failure
+
+_FIELD = re.compile(r"\{(name|command|args)\}")
+_SPARE_RETRIES = 2
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    variables: dict[str, str]
+
+
+def launch(
+    agent: str | None,
+    command: Sequence[str],
+    added: Mapping[str, Sequence[str]],
+    environ: Mapping[str, str],
+    recorded: Cassette | None = None,
+) -> Launch:
+    """`added` are the commands of stdio servers to give the agent, by name."""
+    profile = profiles.profile(agent)
+    servers, words = profile.servers, list(command)
+    wanted = dict(profile.launch.variables)
+    if recorded and profile.launch.attempts_variable:
+        wanted[profile.launch.attempts_variable] = str(_attempts_to_replay(recorded))
+    variables = {name: value for name, value in wanted.items() if name not in environ}
+    if added and (obstacle := obstacle_to_adding(agent, command)):
+        raise PlayheadError(f"--mcp cannot add {', '.join(added)}: {obstacle}")
+    for name, server in added.items():
+        if servers.variable and servers.add_document:
+            given = variables.get(servers.variable) or environ.get(servers.variable, "")
+            more = json.loads(_filled(servers.add_document, name, server))
+            variables[servers.variable] = json.dumps(merged(parse(given, servers.variable), more))
+        else:
+            at = (position_in(command, agent or "") or 0) + 1 + len(words) - len(command)
+            words[at:at] = [_filled(each, name, server) for each in servers.add_arguments]
+    return Launch(words, variables)
+
+
+def obstacle_to_adding(agent: str | None, command: Sequence[str]) -> str | None:
+    profile = profiles.profile(agent)
+    if agent is None:
+        return "it needs a coding agent's profile. Use --stdio for a server that the agent starts"
+    if profile.servers.add_document:
+        return None
+    if not profile.servers.add_arguments:
+        return f"{profile.title or agent} takes no server from outside its own files"
+    if position_in(command, agent) is None:
+        return f"the command must be {agent} itself, so that arguments can be added"
+    return None
+
+
+def login_variable(agent: str | None, recorded: Cassette) -> str | None:
+    """The variable whose dummy lets the agent start as it did, in a home with no login."""
+    requests = (each.request for each in recorded.exchanges if each.channel == "model")
+    logins = profiles.profile(agent).launch.logins
+    shown = {
+        line
+        for request in (requests if logins else ())
+        for line in (request.url, *map(": ".join, request.headers))
+    }
+    fitting = (each for each in logins if any(re.search(each.shown_by, line) for line in shown))
+    return next((each.variable for each in fitting), None)
+
+
+def _attempts_to_replay(recorded: Cassette) -> int:
+    """Enough to get past every recorded failure, and a few injected faults."""
+    calls = (each for each in recorded.exchanges if each.channel == "model")
+    return 1 + _SPARE_RETRIES + sum(failure(each) is not None for each in calls)
+
+
+def _filled(template: str, name: str, server: Sequence[str]) -> str:
+    wrapped = ["playhead", "wrap", name, "--", *server]
+    values = {
+        "name": name,
+        "command": json.dumps(wrapped, ensure_ascii=False),
+        "args": json.dumps(wrapped[1:], ensure_ascii=False),
+    }
+    return _FIELD.sub(lambda found: values[found[1]], template)

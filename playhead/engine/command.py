@@ -1,0 +1,40 @@
+"""A run as the whole of a process."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from playhead.project import paths
+from playhead_core.errors import Exit, PlayheadError
+
+if TYPE_CHECKING:
+    from playhead.engine.summary import Summary
+    from playhead_core.run_info import Mode
+
+
+def replay_plainly(cassette: str, command: list[str]) -> NoReturn:
+    """`playhead replay CASSETTE -- COMMAND...`, with no flag."""
+    from playhead.engine.replay import Replay, strictly
+    from playhead.project import settings
+
+    conclude(
+        "replay", None, Replay(paths.to_read(cassette), command, settings.load(), strictly).run
+    )
+
+
+def conclude(mode: "Mode", summary_file: Path | None, run: Callable[[], "Summary"]) -> NoReturn:
+    from playhead.engine.summary import Summary
+
+    try:
+        summary = run()
+    except PlayheadError as error:
+        if summary_file:
+            Summary(mode=mode, exit_code=Exit.ERROR, error=str(error)).write(summary_file)
+        raise
+    if summary_file:
+        summary.write(summary_file)
+    # Everything is on disk, and tearing the interpreter down would take a tenth of a short run.
+    sys.stdout.flush()
+    os._exit(summary.exit_code)

@@ -1,0 +1,45 @@
+"""`playhead serve`: the doors with no agent of their own, open until a signal ends them."""
+
+import shlex
+import signal
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from playhead.console import say
+from playhead.process.watchdog import Guardian
+from playhead_core.files import replacing
+from playhead_recorder.endpoint import Site
+
+_ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+class UntilSignal:
+    """Stands where an agent's process would, and tells others how to come in."""
+
+    def __init__(self, site: Site, variables: Mapping[str, str], env_file: Path | None) -> None:
+        from concurrent.futures import Future
+
+        self.exit_code: Future[int] = Future()
+        signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
+        threading.Thread(target=self._wait, daemon=True).start()
+        self._env_file = env_file
+        # The client has a PATH of its own, perhaps on another machine.
+        shown = {name: value for name, value in variables.items() if name != "PATH"}
+        if env_file:
+            with replacing(env_file, mode=0o600) as file:
+                file.write("".join(f"{name}={value}\n" for name, value in shown.items()).encode())
+        self._guardian = Guardian(site.folder, file=env_file)
+        for name, value in shown.items():
+            print(f"export {name}={shlex.quote(value)}")
+        print(f'export PATH={shlex.quote(str(site.programs))}:"$PATH"', flush=True)
+        say(f"serving on {site.host}:{site.port}. Give clients those variables. Ctrl-C ends it.")
+
+    def end_all(self) -> None:
+        self._guardian.dismiss()
+        if self._env_file:
+            self._env_file.unlink(missing_ok=True)
+
+    def _wait(self) -> None:
+        signal.sigwait(_ENDING)
+        self.exit_code.set_result(0)

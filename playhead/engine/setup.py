@@ -1,0 +1,191 @@
+"""A run's set-up: what goes into its cassette's opening, and the keys that a replay gives out."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.engine import env_file
+from playhead.engine.agents.choice import choose
+from playhead.engine.agents.launch import Launch, launch, login_variable
+from playhead.engine.overrides import Doubles
+from playhead.engine.servers import find_servers, mock_names
+from playhead.project.settings import Settings
+from playhead_core.cassette import Cassette
+from playhead_core.errors import compile_pattern
+from playhead_core.hosts import address
+from playhead_core.protocols import providers
+from playhead_core.run_info import Mode, Opening, Setup, Surroundings
+from playhead_core.secrets import DUMMY_KEY, Secrets
+from playhead_recorder.environment import base_urls_in
+from playhead_recorder.mcp.server_names import mock_url
+
+_NO_DOUBLES = Doubles()
+_KEYS_FOR_SCRIPT = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
+
+
+class Prepared(NamedTuple):
+    setup: Setup
+    launch: Launch
+
+
+def prepare(
+    settings: Settings,
+    command: Sequence[str],
+    recorded: Cassette | None = None,
+    doubles: Doubles = _NO_DOUBLES,
+) -> Prepared:
+    """On top of the set-up of the recording, for a replay."""
+    earlier = recorded.opening.setup if recorded else Setup()
+    agent = choose(settings.agent, command, earlier.agent)
+    mocks = mock_names([mock.name for mock in doubles.mocks], earlier.mocks)
+    servers = find_servers(settings, agent, command, recorded, mocks)
+    stdio = earlier.stdio | servers.intercepted
+    keys = providers.RECORDED_KEY_VARIABLES
+    given = [*earlier.keys, *keys_for_script(doubles)]
+    setup = Setup(
+        via=settings.via or earlier.via,
+        agent=agent,
+        base_urls=base_urls_in(earlier.base_urls) | base_urls_in(os.environ),
+        keys=[name for name in keys if os.environ.get(name) or name in given],
+        env_file=env_file.read(command),
+        stdio={name: words for name, words in stdio.items() if name not in servers.added},
+        mcp_urls={name: mock_url(name) for name in mocks} | earlier.mcp_urls | servers.urls,
+        personal_servers=servers.personal,
+        mocks=mocks,
+        capture=_union(earlier.capture, settings.capture),
+        passed=settings.pass_,
+        drop=_union(earlier.drop, settings.drop),
+        match_headers=_union(earlier.match_headers, settings.match_header),
+        secrets=_union(earlier.secrets, filter(_gives_no_secret_away, settings.secret)),
+    )
+    _add_cloud_settings(setup, earlier)
+    if not settings.exact:
+        setup.ignore = _union(earlier.ignore, settings.ignore)
+        setup.volatile = _union(earlier.volatile, settings.volatile)
+        setup.volatile_results = _union(earlier.volatile_results, settings.volatile_result)
+        setup.in_turn = settings.in_turn or earlier.in_turn
+        setup.noise = earlier.noise | settings.noise
+        # Only this run's: a cassette does not pass it on.
+        setup.allow_drift = settings.allow_drift and recorded is not None
+    _check_rules(setup)
+    return Prepared(setup, launch(agent, command, servers.added, os.environ, recorded))
+
+
+def secrets_for(settings: Settings, setup: Setup) -> Secrets:
+    return Secrets(os.environ, _union(setup.secrets, settings.secret))
+
+
+def surroundings() -> Surroundings:
+    working = os.getcwd()
+    as_typed = os.environ.get("PWD", "")
+    is_same = os.path.isabs(as_typed) and os.path.realpath(as_typed) == working
+    return Surroundings(
+        working=_spellings(as_typed if is_same else working)[::-1],
+        home=_spellings(os.path.expanduser("~")),
+        temp=_spellings(tempfile.gettempdir()),
+    )
+
+
+def moved_here(commands: dict[str, list[str]], then: Surroundings) -> dict[str, list[str]]:
+    """A recording's commands, with this run's folders in place of its own."""
+    if not commands:
+        return {}
+    from playhead_core.equivalence.folders import Folders
+    from playhead_core.equivalence.rebinding import Rebinder
+
+    moved = Rebinder(Folders(then, surroundings()).expected)
+    return {name: [moved.rebind_text(word) for word in words] for name, words in commands.items()}
+
+
+def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> Opening:
+    return Opening(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
+
+
+def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> dict[str, str]:
+    """SDKs refuse to start without a key, and a real one has no business in an offline replay."""
+    had = recorded.opening.setup.keys
+    keys = [name for name in providers.KEY_VARIABLES if name in had]
+    wanted = keys + [name for name in providers.CLOUD_KEY_VARIABLES if name in had]
+    if not may_go_live:
+        login = login_variable(agent, recorded)
+        wanted += [login] if login else _keys_from_files(recorded)
+    missing = [name for name in wanted if not os.environ.get(name)]
+    return dict.fromkeys(missing if may_go_live else keys + missing, DUMMY_KEY)
+
+
+def keys_for_script(doubles: Doubles) -> dict[str, str]:
+    """A dummy for each common provider that has no key, since its SDK would not start."""
+    keyless = [each for each in providers.PROVIDERS if not any(map(os.environ.get, each.keys))]
+    wanted = [name for each in keyless for name in each.keys if name in _KEYS_FOR_SCRIPT]
+    return dict.fromkeys(wanted if doubles.script else (), DUMMY_KEY)
+
+
+def _add_cloud_settings(setup: Setup, earlier: Setup) -> None:
+    """The user's own, and each of the recording's that neither a variable nor `.env` gives now."""
+    lost = {
+        name: value
+        for name, value in providers.cloud_settings_in(earlier.cloud_settings).items()
+        if not os.environ.get(name) and name not in setup.env_file.cloud_settings
+    }
+    setup.cloud_settings = lost | providers.cloud_settings_in(os.environ)
+    if endpoint := lost.get(providers.AWS_ENDPOINT_VARIABLE):
+        setup.base_urls.setdefault("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", endpoint)
+
+
+def _keys_from_files(recorded: Cassette) -> list[str]:
+    """A key that the agent found by itself is known only by where it was sent."""
+    urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
+    reached = filter(None, (providers.provider_at(address(url)) for url in urls))
+    had = set(recorded.opening.setup.keys)
+    return [name for each in reached if had.isdisjoint(each.keys) for name in each.keys[:1]]
+
+
+def loosening(setup: Setup) -> Iterator[str]:
+    """The flags that let more match than the defaults do."""
+    rules = {
+        "--ignore": setup.ignore,
+        "--volatile": setup.volatile,
+        "--volatile-result": setup.volatile_results,
+        "--drop": setup.drop,
+    }
+    for flag, values in rules.items():
+        for value in values:
+            yield from (flag, value)
+    if setup.in_turn:
+        yield "--in-turn"
+    if setup.allow_drift:
+        yield "--allow-drift"
+    yield from (f"noise.{name}" for name, rule in setup.noise.items() if not rule.get("off"))
+
+
+def _check_rules(setup: Setup) -> None:
+    """A recording keeps its rules of matching, and a replay is too late to find one broken."""
+    if setup.ignore:
+        from playhead_core.equivalence.pruning import jsonpath_finder
+
+        for query in setup.ignore:
+            jsonpath_finder(query)
+    if setup.noise:
+        from playhead_core.equivalence.results.noise import users_rules
+
+        users_rules(setup.noise)
+    for pattern in setup.volatile:
+        compile_pattern(pattern)
+
+
+def _gives_no_secret_away(pattern: str) -> bool:
+    """Whether a pattern describes a shape, and so may be kept in the cassette."""
+    is_open_ended = re.search(r"(?:\]|\\[dwS]|(?<!\\)\.)[+*{]", pattern)
+    return bool(is_open_ended) and not compile_pattern(pattern).search(pattern.replace("\\", ""))
+
+
+def _union(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(item for items in lists for item in items))
+
+
+def _spellings(folder: str) -> tuple[str, ...]:
+    return tuple(_union([os.path.normpath(folder), str(Path(folder).resolve())]))

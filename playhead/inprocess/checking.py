@@ -1,0 +1,84 @@
+"""The checks of `playhead check`, given as Python values or as a file."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+from unittest import mock
+
+from playhead.inprocess.errors import naming_files
+from playhead.inprocess.modes import Default, Mode
+from playhead.inprocess.own_traffic import as_playheads_own
+from playhead.scenarios import vocabulary
+from playhead.scenarios.judging import GoesLive, Judge, judge_path
+from playhead.scenarios.kinds.judge import Judged
+from playhead.scenarios.scene import Files, Scene
+from playhead_analysis.checks.rules import verdicts
+from playhead_analysis.checks.verdicts import Verdict
+from playhead_analysis.run import Run
+from playhead_core import config
+from playhead_core.errors import PlayheadError
+
+if TYPE_CHECKING:
+    from playhead.inprocess.run import Rules
+
+_JUDGE_GOES_LIVE = {"none": GoesLive.NEVER, "all": GoesLive.ALWAYS}
+
+
+@naming_files()
+def decide(
+    given: "Rules",
+    run: Run,
+    workspace: str | os.PathLike[str] | Files | None,
+    mode: Mode,
+    environ: Mapping[str, str],
+) -> list[Verdict]:
+    rules = _read(given)
+    live = _JUDGE_GOES_LIVE.get(mode, GoesLive.IF_MISSING)
+    judge = Judge(judge_path(run.path), live, environ, f"use {Default.spelling.format('once')}")
+    if isinstance(workspace, Files):
+        files: Files | None = workspace
+    else:
+        files = Files(Path(workspace)) if workspace else None
+    may_ask = live is not GoesLive.NEVER and any(each.kind == "judge" for each in rules.assertions)
+    # A judge's calls are not the agent's, and must not follow a block's variables to the doors.
+    outside = mock.patch.dict(os.environ, environ, clear=True) if may_ask else nullcontext()
+    try:
+        with as_playheads_own(), outside:
+            return verdicts(rules.assertions, Scene(run, rules.tools, files=files, judge=judge))
+    finally:
+        judge.save(prune=False)
+
+
+def _read(given: "Rules") -> vocabulary.Rules:
+    if isinstance(given, str | os.PathLike):
+        return vocabulary.load_rules(Path(given))
+    if not isinstance(given, Mapping):
+        given = {"assertions": list(given)}
+    elif "assertions" not in given:
+        given = {"assertions": [given]}
+    # By way of a file, so that values mean the same as there, and mistakes are told alike.
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        json.dump(given, file, ensure_ascii=False, default=_as_json)
+        file.flush()
+        try:
+            rules = config.load(Path(file.name), vocabulary.Rules)
+        except PlayheadError as error:
+            raise PlayheadError(re.sub(r"\A.*?, line \d+: ", "", str(error))) from None
+    # A judge's rubric_file is found from the working folder.
+    done = [
+        each.completed(Path()) if isinstance(each, Judged) else each for each in rules.assertions
+    ]
+    return rules.model_copy(update={"assertions": done})
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise PlayheadError(f"an assertion holds {value!r}, which is not a JSON value")

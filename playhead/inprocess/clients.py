@@ -1,0 +1,173 @@
+"""Leads Python's HTTP libraries to the doors, past the proxies and pools that their clients hold.
+
+Each request goes to the proxy door on a connection of its own, which belongs to no client, event
+loop or later test. What happens to it there is the same as for any other agent.
+"""
+
+import http.client
+import socket
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import aiohttp
+
+from playhead.inprocess.redirect import Detour, wrapping
+from playhead_core.hosts import Address
+from playhead_recorder.tls import trust
+
+type _Original = Callable[..., Any]
+
+_OWN_HEADERS = (b"connection", b"proxy-authorization")
+
+
+@contextmanager
+def redirected(detour: Detour) -> Iterator[None]:
+    with ExitStack() as patches:
+        # Under httpx and httpx2, and so under the model SDKs and the MCP client.
+        for core in filter(None, map(_installed, ("httpcore", "httpcore2"))):
+            for pool, method, connection in (
+                (core.ConnectionPool, "handle_request", core.HTTPConnection),
+                (core.AsyncConnectionPool, "handle_async_request", core.AsyncHTTPConnection),
+            ):
+                send = partial(_send_by_httpcore, detour, core, connection, method)
+                patches.enter_context(wrapping(pool, method, send))
+        patches.enter_context(
+            wrapping(aiohttp.ClientSession, "_request", partial(_send_by_aiohttp, detour))
+        )
+        _HttpClient(detour).patch(patches)
+        # urllib keeps the proxies that its first request finds.
+        patches.callback(urllib.request.install_opener, vars(urllib.request)["_opener"])
+        yield
+
+
+@cache
+def _installed(name: str) -> ModuleType | None:
+    try:
+        return import_module(name)
+    except ImportError:
+        return None
+
+
+def _send_by_httpcore(
+    detour: Detour,
+    core: ModuleType,
+    connection: type,
+    method: str,
+    original: _Original,
+    pool: Any,
+    request: Any,
+) -> Any:
+    """Returns a response, or for an asynchronous pool something to await."""
+    asked = request.url
+    origin = Address(asked.scheme.decode(), asked.host.decode(), asked.origin.port).origin
+    url = origin + asked.target.decode("latin-1")
+    if pool._uds or not detour.takes(url, getattr(pool, "_proxy_headers", ())):
+        return original(pool, request)
+    target = detour.renewed(url.replace("ws", "http", 1) if url.startswith("ws") else url)
+    is_upgrade = any(name.lower() == b"upgrade" for name, _ in request.headers)
+    headers = [pair for pair in request.headers if pair[0].lower() not in _OWN_HEADERS]
+    headers += [
+        ("Connection", "upgrade" if is_upgrade else "close"),
+        ("Proxy-Authorization", detour.credentials),
+    ]
+    site = detour.site
+    door = core.URL(scheme="http", host=site.host, port=site.port, target=target.encode("latin-1"))
+    extensions = {name: value for name, value in request.extensions.items() if name != "target"}
+    forwarded = core.Request(
+        request.method, door, headers=headers, content=request.stream, extensions=extensions
+    )
+    return getattr(connection(door.origin), method)(forwarded)
+
+
+def _send_by_aiohttp(
+    detour: Detour, original: _Original, session: Any, method: str, url: Any, **options: Any
+) -> Any:
+    whole = session._build_url(url)
+    if isinstance(session.connector, aiohttp.TCPConnector) and detour.takes(str(whole)):
+        if (renewed := detour.renewed(str(whole))) != str(whole):
+            url = type(whole)(renewed, encoded=True)
+        for name in ("proxy_auth", "proxy_headers", "verify_ssl", "ssl_context", "fingerprint"):
+            options.pop(name, None)
+        # Its pool tells connections apart by their proxy, whose token is this run's alone.
+        options["proxy"] = detour.site.proxy_url
+        options["ssl"] = trust.verifying_context(detour.site.authority.certificate_pem)
+    return original(session, method, url, **options)
+
+
+class _DoorSocket(socket.socket):
+    pass
+
+
+class _HttpClient:
+    """`http.client`, which is under urllib, urllib3, requests and botocore."""
+
+    def __init__(self, detour: Detour) -> None:
+        self._detour = detour
+        self._classes: list[type] = [http.client.HTTPConnection, http.client.HTTPSConnection]
+        if urllib3 := _installed("urllib3.connection"):
+            self._classes += [urllib3.HTTPConnection, urllib3.HTTPSConnection]
+
+    def patch(self, patches: ExitStack) -> None:
+        for each in self._classes:
+            patches.enter_context(wrapping(each, "connect", self._connect))
+        for name, wrapper in (("putrequest", self._put_request), ("putheader", self._put_header)):
+            patches.enter_context(wrapping(http.client.HTTPConnection, name, wrapper))
+
+    def _connect(self, original: _Original, connection: Any) -> None:
+        if not self._takes(connection):
+            original(connection)
+            return
+        connection.sock = door = _DoorSocket()
+        door.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if isinstance(connection.timeout, int | float):
+            door.settimeout(connection.timeout)
+        door.connect((self._detour.site.host, self._detour.site.port))
+        # The door verifies the upstream, and urllib3 would warn that nobody had.
+        connection.is_verified = True
+
+    def _put_request(
+        self,
+        original: _Original,
+        connection: Any,
+        method: str,
+        url: str,
+        *rest: Any,
+        **options: Any,
+    ) -> None:
+        if not self._takes(connection):
+            original(connection, method, url, *rest, **options)
+            return
+        if connection.sock and not isinstance(connection.sock, _DoorSocket):
+            # Not `close`, which would make urllib3 forget its tunnel's far end.
+            connection.sock.close()
+            connection.sock = None
+        whole = _origin(connection) + (url or "/") if url[:1] in ("", "/") else url
+        original(connection, method, self._detour.renewed(whole), *rest, **options)
+        connection._output(b"Connection: close")
+        connection._output(b"Proxy-Authorization: " + self._detour.credentials.encode())
+
+    def _put_header(
+        self, original: _Original, connection: Any, name: str | bytes, *values: Any
+    ) -> None:
+        spelt = name.encode("latin-1") if isinstance(name, str) else name
+        if spelt.lower() not in _OWN_HEADERS or not self._takes(connection):
+            original(connection, name, *values)
+
+    def _takes(self, connection: Any) -> bool:
+        """Not a class with its own way to connect, such as to a Unix socket."""
+        own = [each for each in type(connection).__mro__ if each not in self._classes]
+        if any({"connect", "_new_conn"} & vars(each).keys() for each in own):
+            return False
+        return self._detour.takes(_origin(connection), connection._tunnel_headers.values())
+
+
+def _origin(connection: Any) -> str:
+    scheme = "https" if connection.default_port == http.client.HTTPS_PORT else "http"
+    if connection._tunnel_host:
+        return Address(scheme, connection._tunnel_host.strip("[]"), connection._tunnel_port).origin
+    return Address(scheme, connection.host.strip("[]"), connection.port).origin

@@ -1,0 +1,114 @@
+"""Stops the calls of code that runs for a replay, but outside its cassette.
+
+It sets no variable and leads no client to a door, so what is made behind it works afterwards.
+"""
+
+import inspect
+import os
+import subprocess
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from subprocess import Popen
+from typing import Any
+from urllib.request import getproxies_environment
+
+from playhead.engine.session import lead_to
+from playhead.inprocess.engine import engine
+from playhead.inprocess.frozen_time import own_clocks_running
+from playhead.inprocess.inprocess_run import is_any_open
+from playhead.inprocess.options import Choices
+from playhead.inprocess.redirect import wrapping
+from playhead.inprocess.socket_blocker import Guard, local_ports
+from playhead_core.cassette import Cassette, load
+from playhead_core.errors import PlayheadError
+from playhead_core.hosts import address
+from playhead_core.protocols.refusals import refuse
+from playhead_core.run_info import Opening, Setup
+from playhead_core.source import Call, Reply
+from playhead_recorder.environment import base_urls_in
+from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.routing import Router
+
+type _Original = Callable[..., Any]
+type _Child = Popen[Any]
+
+
+class Fence(Guard):
+    def __init__(self, choices: Choices, explain: Callable[[str], str]) -> None:
+        """`explain` says why a call to a host and port was stopped."""
+        recorded = Cassette(Opening("record"))
+        # The replay itself tells of a cassette that is missing or damaged.
+        with suppress(PlayheadError, OSError):
+            recorded = load(choices.path)
+        then, now = recorded.opening.setup, choices.settings
+        setup = Setup(passed=now.pass_, drop=[*then.drop, *now.drop])
+        router = Router(setup, replaying=True, passed_if_local=then.passed)
+        pipeline = Pipeline(router, self, lambda _: None)
+        super().__init__(None, pipeline, {each.request.url for each in recorded.exchanges})
+        self._explain = explain
+        self._thread = threading.get_ident()
+        self._doors: dict[_Child, ExitStack] = {}
+
+    @property
+    def complaints(self) -> list[str]:
+        return self._pipeline.warnings if self._pipeline.refused else []
+
+    @contextmanager
+    def standing(self) -> Iterator[None]:
+        with self.on_sockets(), ExitStack() as patches:
+            patches.enter_context(wrapping(Popen, "__init__", self._start_child))
+            patches.enter_context(wrapping(Popen, "__exit__", self._end_child))
+            yield
+
+    def check(self, host: str, port: int, *, is_new: bool) -> None:
+        # A block that is opened behind the fence answers for its own calls.
+        if not is_any_open():
+            # These may have been set a moment ago, and a local proxy leads to remote hosts.
+            proxies = [url for kind, url in getproxies_environment().items() if kind != "no"]
+            self._local_ports |= local_ports([*_base_urls().values(), *proxies])
+            super().check(host, port, is_new=is_new)
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        target = address(call.request.url)
+        where = call.request.stdio_server or f"{target.host}:{target.port}"
+        self._pipeline.refuse(message := self._explain(where))
+        await refuse(call, reply, "miss", 400, "no_cassette", message)
+
+    def _why_stopped(self, where: str, host: str) -> str:
+        return self._explain(where)
+
+    def _start_child(self, original: _Original, child: _Child, *words: Any, **options: Any) -> Any:
+        """Only a child that is waited for can be given the doors, since they then close."""
+        if self._thread != threading.get_ident() or is_any_open() or not _is_waited_for():
+            return original(child, *words, **options)
+        environ = dict(os.environ if options.get("env") is None else options["env"])
+        with ExitStack() as doors:
+            site = doors.enter_context(engine().lent(environ))
+            doors.enter_context(own_clocks_running())
+            variables = lead_to(site, Setup(base_urls=_base_urls(environ)), environ)
+            doors.enter_context(engine().serving(site, self._pipeline, environ, variables))
+            original(child, *words, **options | {"env": environ | variables})
+            self._doors[child] = doors.pop_all()
+        return None
+
+    def _end_child(self, original: _Original, child: _Child, *raised: Any) -> Any:
+        with self._doors.pop(child, ExitStack()):
+            return original(child, *raised)
+
+
+def _is_waited_for() -> bool:
+    """By the callers, since a patch of `run` would miss `from subprocess import run`."""
+    return any(
+        frame.f_globals is vars(subprocess) and frame.f_code.co_name in ("run", "call")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+
+
+def _base_urls(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    try:
+        return base_urls_in(environ)
+    except PlayheadError:
+        # The replay tells of this too.
+        return {}

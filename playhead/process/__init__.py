@@ -1,0 +1,1 @@
+"""Starts other programs, and makes sure that they end."""

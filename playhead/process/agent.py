@@ -1,0 +1,147 @@
+"""The agent's process. It keeps its terminal, signals and exit code, and leaves nothing behind."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from playhead.process.watchdog import Guardian
+from playhead_core.errors import PlayheadError
+
+_FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
+_PASSED = _FROM_KEYBOARD | {signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
+# Python ignores these, and a child would inherit that.
+_RESTORED = (signal.SIGPIPE, signal.SIGXFSZ)
+_PR_SET_CHILD_SUBREAPER = 36
+_GRACE_SECONDS = 2
+
+
+def find_program(command: list[str]) -> str:
+    if not command:
+        raise PlayheadError("give the agent's command after --")
+    if found := shutil.which(command[0]):
+        return found
+    if os.path.exists(command[0]):
+        reason = "it is not executable" if os.sep in command[0] else f"write ./{command[0]}"
+    elif " " in command[0]:
+        reason = "command not found; give its words unquoted, or use sh -c '…'"
+    else:
+        reason = "command not found"
+    raise PlayheadError(f"cannot run {command[0]}: {reason}")
+
+
+class AgentProcess:
+    """Start it before any thread, so that all of them leave the passed signals to this class."""
+
+    def __init__(self, command: list[str], environ: Mapping[str, str], run_folder: Path) -> None:
+        # In a terminal the agent stays in the foreground job, so that Ctrl-C, Ctrl-Z and reading
+        # keys work as ever. Elsewhere it gets a group of its own, which can be signalled once.
+        self._shares_job = _has_terminal()
+        _adopt_orphans()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED)
+        try:
+            self._pid = _spawn(command, environ, mask, own_group=not self._shares_job)
+        except OSError as error:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            cause = error.strerror
+            if isinstance(error, FileNotFoundError):
+                cause = "the interpreter on its first line is missing"
+            raise PlayheadError(f"cannot run {command[0]}: {cause}") from None
+        self._target = self._pid if self._shares_job else -self._pid
+        self._guardian = Guardian(run_folder, target=self._target)
+        # Only now, so that the agent does not wait for it.
+        from concurrent.futures import Future
+
+        # With a shell's convention for a death by signal: 128 and its number.
+        self.exit_code: Future[int] = Future()
+        threading.Thread(target=self._wait, daemon=True).start()
+        threading.Thread(target=self._pass_signals, daemon=True).start()
+
+    def end_all(self) -> None:
+        """End the agent, if it is still there, and all that it started."""
+        self._guardian.dismiss()
+        if sys.platform != "linux" and not self._shares_job:
+            with suppress(OSError):
+                os.killpg(self._pid, signal.SIGTERM)
+        _end_descendants()
+
+    def _wait(self) -> None:
+        # Any child, so that adopted orphans do not linger as zombies.
+        while (ended := os.waitpid(-1, 0))[0] != self._pid:
+            pass
+        code = os.waitstatus_to_exitcode(ended[1])
+        self.exit_code.set_result(code if code >= 0 else 128 - code)
+
+    def _pass_signals(self) -> None:
+        while True:
+            if sys.platform == "linux":
+                received = signal.sigwaitinfo(_PASSED)
+                number, from_terminal = received.si_signo, received.si_pid == 0
+            else:
+                number, from_terminal = signal.sigwait(_PASSED), True
+            has_it_already = self._shares_job and from_terminal and number in _FROM_KEYBOARD
+            if not has_it_already and not self.exit_code.done():
+                with suppress(OSError):
+                    os.kill(self._target, number)
+
+
+def _spawn(
+    command: list[str], environ: Mapping[str, str], mask: set[int], *, own_group: bool
+) -> int:
+    program = find_program(command)
+    # Python finds its virtual environment by its own name, which may now lead to a stand-in.
+    is_shadowed = shutil.which(command[0], path=environ.get("PATH")) != program
+    return os.posix_spawn(
+        program,
+        [program if is_shadowed else command[0], *command[1:]],
+        environ,
+        setsigmask=mask,
+        setsigdef=_RESTORED,
+        setpgroup=0 if own_group else os.getpgrp(),
+    )
+
+
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError:
+        return False
+    return True
+
+
+def _adopt_orphans() -> None:
+    """So that what the agent daemonises is still found, by its wrapper and at the end."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _end_descendants() -> None:
+    ended: set[int] = set()
+    started = time.monotonic()
+    while _has_children() and (waited := time.monotonic() - started) < 2 * _GRACE_SECONDS:
+        import psutil
+
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if waited > _GRACE_SECONDS:
+                    process.kill()
+                elif process.pid not in ended:
+                    process.terminate()
+            ended.add(process.pid)
+        time.sleep(0.01)

@@ -1,0 +1,1 @@
+"""Finds a user's project, its settings and its cassettes."""

@@ -1,0 +1,215 @@
+"""From what users type (a name, a file, a folder, a glob, `@last`, `@results`) to cassettes."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.project.root import up_to_root
+from playhead_core.errors import CassetteError
+
+CASSETTES = Path("cassettes")
+STATE = ".playhead"
+# In that folder.
+RUNS, INDEX, RESULTS = "runs", "index", "results"
+LAST = "@last"
+LAST_RESULTS = "@results"
+MOST_RESULTS_KEPT = 20
+
+_EXTENSIONS = (".cassette", ".jsonl")
+# What a recording is called while it grows, and when it did not earn its cassette's place.
+_PARTIAL, _FAILED = ".partial", ".failed"
+
+
+class Found(NamedTuple):
+    # The path below the one given, less its extension; a lone file's own name.
+    name: str
+    path: Path
+
+
+class Boundary:
+    # For a process that may not leave its working folder.
+    is_working_folder = False
+
+
+def state(part: str = "") -> Path:
+    """The project's `.playhead/`, or a part of it. One nearer to the working folder comes first."""
+    folders = [Path()] if Boundary.is_working_folder else up_to_root()
+    home = next((each for each in folders if os.path.isdir(each / STATE)), folders[-1])
+    return Path(os.path.relpath(home), STATE, part)
+
+
+def make_state(part: str = "") -> Path:
+    """As `state`, made and ignored by git. Raises `OSError` in a read-only folder."""
+    (top := state()).mkdir(exist_ok=True)
+    if not (ignore := top / ".gitignore").exists():
+        ignore.write_text("*\n")
+    (top / part).mkdir(exist_ok=True)
+    return top / part
+
+
+def new_results_folder() -> Path:
+    """An empty folder for one run of a suite, which `@results` then names."""
+    import shutil
+    import tempfile
+
+    try:
+        earlier = _results_folders()
+        folder = _folder_named_by_time(make_state(RESULTS))
+    except OSError:
+        # A read-only checkout can still be tested.
+        return Path(tempfile.mkdtemp(prefix="playhead-results-"))
+    for old in earlier[: 1 - MOST_RESULTS_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    return folder
+
+
+def spelt_out(given: str) -> str:
+    """With the newest results folder in place of a leading `@results`."""
+    if not _is_in_results(given):
+        return given
+    if not (folders := _results_folders()):
+        raise CassetteError(
+            f"there is no {LAST_RESULTS}: `playhead test` has left none in {state(RESULTS)}"
+        )
+    return f"{folders[-1]}{given.removeprefix(LAST_RESULTS)}"
+
+
+def to_write(given: str) -> Path:
+    path = Path(given)
+    if given == LAST or _is_in_results(given) or not path.name or given.endswith(os.sep):
+        raise CassetteError(f"{given!r} cannot name a new cassette: give a name or a file path")
+    if path.suffix not in _EXTENSIONS:
+        path = (path if os.sep in given else CASSETTES / path).with_name(path.name + ".cassette")
+    if path.is_dir():
+        raise CassetteError(f"{path} is a folder, and cannot be a cassette too")
+    return path
+
+
+def as_typed(path: Path) -> str:
+    """The shortest way to name a cassette, for commands that a message suggests."""
+    is_named = path.parent == CASSETTES and path.suffix == ".cassette"
+    return path.stem if is_named else str(path).removesuffix(_PARTIAL)
+
+
+def shown(path: os.PathLike[str]) -> str:
+    """From the working folder, where it lies below that."""
+    return os.fspath(path).removeprefix(os.getcwd() + os.sep)
+
+
+def to_read(given: str) -> Path:
+    """One cassette. Where only a crashed recording's partial file is there, that file."""
+    if given == LAST:
+        return _last_run()
+    given = spelt_out(given)
+    if found := _existing_file(given):
+        return found
+    if os.path.isdir(given):
+        raise CassetteError(f"{given} is a folder, and one cassette is needed here")
+    raise CassetteError(_not_found(given))
+
+
+def find_all(given: Iterable[str]) -> list[Found]:
+    """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
+    from playhead_analysis.db.sources import run_ids
+
+    found: dict[str, Found] = {}
+    for each in [*map(spelt_out, given)] or [f"{CASSETTES}{os.sep}"]:
+        if not (matches := list(_find(each))):
+            raise CassetteError(f"no cassettes in {each}")
+        for run_id, match in zip(run_ids(path for _, path in matches), matches, strict=True):
+            found.setdefault(run_id, match)
+    return list(found.values())
+
+
+def is_folder(given: str) -> bool:
+    given = spelt_out(given)
+    return os.path.isdir(given) and not _existing_file(given)
+
+
+def _find(given: str) -> Iterator[Found]:
+    if is_folder(given) or (given.endswith(os.sep) and not glob.has_magic(given)):
+        yield from _in_folder(Path(given), Path(given))
+    elif glob.has_magic(given) and not _existing_file(given):
+        parts = Path(given).parts
+        root = Path(*parts[: next(at for at, part in enumerate(parts) if glob.has_magic(part))])
+        for match in map(Path, sorted(glob.glob(given, recursive=True))):
+            if match.is_dir():
+                yield from _in_folder(match, root)
+            elif _is_cassette(match):
+                yield Found(_name(match.relative_to(root).as_posix()), match)
+    else:
+        path = to_read(given)
+        yield Found(_name(path.name), path)
+
+
+def _in_folder(folder: Path, root: Path) -> Iterator[Found]:
+    for parent, folders, files in folder.walk():
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        # Once for the folder, since `relative_to` is slow.
+        below = "".join(f"{part}/" for part in parent.relative_to(root).parts)
+        for name in sorted(files):
+            if _is_cassette(path := parent / name):
+                yield Found(below + _name(name), path)
+
+
+def _is_cassette(path: Path) -> bool:
+    if path.suffix == _PARTIAL:
+        return path.with_suffix("").suffix in _EXTENSIONS and not path.with_suffix("").exists()
+    if path.suffix == ".jsonl":
+        # Folders hold other JSON lines too.
+        with path.open("rb") as file:
+            return b'"playhead_cassette"' in file.read(256)
+    return path.suffix == ".cassette"
+
+
+def _name(path: str) -> str:
+    stem, extension = os.path.splitext(whole := path.removesuffix(_PARTIAL))
+    return stem if extension in _EXTENSIONS else whole
+
+
+def _existing_file(given: str) -> Path | None:
+    if not given or given.endswith(os.sep):
+        return None
+    named = [given + extension for extension in _EXTENSIONS]
+    # A bare name means a cassette, even where a script of that name lies in the working folder.
+    is_bare = os.sep not in given and Path(given).suffix not in (*_EXTENSIONS, _PARTIAL, _FAILED)
+    kept = [os.path.join(CASSETTES, name) for name in named]
+    places = [*kept, given, *named] if is_bare else [given, *named, *kept]
+    places += [place + _PARTIAL for place in places]
+    return next((Path(place) for place in places if os.path.isfile(place)), None)
+
+
+def _not_found(given: str) -> str:
+    import difflib
+
+    path = Path(given) if Path(given).suffix in (_PARTIAL, _FAILED) else to_write(given)
+    neighbours = [near.name for near in path.parent.glob("*") if near.suffix in _EXTENSIONS]
+    close = difflib.get_close_matches(path.stem, [_name(name) for name in neighbours], n=1)
+    return f"no cassette at {path}" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def _is_in_results(given: str) -> bool:
+    return given.partition(os.sep)[0] == LAST_RESULTS
+
+
+def _results_folders() -> list[Path]:
+    """Oldest first. A folder that a user put there is not among them."""
+    return sorted(state(RESULTS).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}/"))
+
+
+def _folder_named_by_time(parent: Path) -> Path:
+    while True:
+        with suppress(FileExistsError):
+            (folder := parent / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}").mkdir()
+            return folder
+
+
+def _last_run() -> Path:
+    # Their names begin with the time, in UTC.
+    if not (runs := sorted(state(RUNS).glob("*.cassette"))):
+        raise CassetteError(f"there is no {LAST}: no replay has been kept in {state(RUNS)}")
+    return runs[-1]

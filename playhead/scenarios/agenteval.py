@@ -1,0 +1,117 @@
+"""Reads a project of agenteval's: its `agenteval.yaml`, and each agent's `capabilities.yaml`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from playhead.scenarios.case import Performer, Task
+from playhead.scenarios.scenario import Judging, Running, Suite
+from playhead_core import config as written
+from playhead_core.config import Text, Texts, Written
+from playhead_core.files import read_settings_text
+from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_replayer import mocks
+
+# agenteval switches Claude Code's permissions off, which it refuses to root, as CI often is.
+_PERMISSIONS = ["--permission-mode=acceptEdits", "--allowedTools=Bash,Skill,Agent"]
+
+
+class _Judging(Judging):
+    model: Text | None = "claude-opus-4-8"
+    min_score: float | None = 0
+    # A judge is always asked through the API, where its calls can be recorded.
+    backend: Json = None
+    cli: Json = None
+
+
+class _Config(Written):
+    provider: Literal["claude"] = "claude"
+    models: Texts = Field(default_factory=lambda: ["claude-opus-4-8"])
+    repeats: PositiveInt = 1
+    timeout_seconds: PositiveFloat = 300
+    max_turns: PositiveInt = 25
+    judge: _Judging = Field(default_factory=_Judging)
+    report: Json = None
+    providers: Json = None
+
+
+def load_suite(path: Path) -> Suite:
+    config = written.load(path, _Config)
+    run = config.model_dump(include={"models", "repeats", "timeout_seconds", "max_turns"})
+    judge = config.judge.model_dump(include=set(Judging.model_fields), exclude_none=True)
+    return Suite(run=Running(**run), judge=Judging(**judge))
+
+
+class _Capabilities(Written):
+    providers: Json = None
+    options: Json = None
+    servers: list[JsonObject] = Field(default_factory=list)
+    tools: list[JsonObject] | None = None
+    skills: list[JsonObject] = Field(default_factory=list)
+    agents: JsonObject = Field(default_factory=dict)
+    rules: list[JsonObject] = Field(default_factory=list)
+
+
+def performer(name: str, path: Path, task: Task) -> Performer:
+    """Claude Code, with the tools, skills and instructions that the file gives it."""
+    said = written.load(path, _Capabilities)
+    args = ["--strict-mcp-config", *_PERMISSIONS]
+    args += [f"--max-turns={task.run.max_turns}"] if task.run.max_turns else []
+    if hidden := list(_hidden_tools(said, task)):
+        args.append(f"--disallowedTools={','.join(hidden)}")
+    files = dict(_skills(said, path))
+    if instructions := list(_instructions(said, path)):
+        files["CLAUDE.md"] = "\n\n".join(instructions) + "\n"
+    for at, tool in enumerate(said.tools or ()):
+        if tool.get("type") != "mcp":
+            raise written.mistake(path, ["tools", at], "only tools of type mcp can be mapped")
+    return Performer(name=name, profile="claude", args=args, files=files)
+
+
+def _hidden_tools(said: _Capabilities, task: Task) -> Iterator[str]:
+    servers = {each.get("id") for each in said.servers}
+    shown = {
+        (str(dig(each, "def", "server")).removeprefix("@"), dig(each, "def", "tool"))
+        for each in said.tools or ()
+    }
+    for server, file in task.mocks.items():
+        for tool in mocks.load(file).tool_names:
+            if server not in servers or (said.tools is not None and (server, tool) not in shown):
+                yield f"mcp__{server}__{tool}"
+
+
+def _skills(said: _Capabilities, path: Path) -> Iterator[tuple[str, str | Path]]:
+    for at, skill in enumerate(said.skills):
+        name, place = str(skill.get("id", "")), ("skills", at)
+        if name in ("", ".", "..") or "/" in name:
+            raise written.mistake(path, place, "a skill needs an id that can name a folder")
+        home = f".claude/skills/{name}"
+        match skill.get("type"), skill.get("def"):
+            case "local", {"path": str(folder)} if (path.parent / folder).is_dir():
+                yield home, path.parent.absolute() / folder
+            case "inline", {"content": str(content)}:
+                about = json.dumps(dig(skill, "def", "description") or name)
+                front = f"---\nname: {json.dumps(name)}\ndescription: {about}\n---\n\n"
+                yield f"{home}/SKILL.md", content if content.startswith("---") else front + content
+            case _:
+                problem = "a skill must be inline, or local with a path that is there"
+                raise written.mistake(path, place, f"{problem}: nothing is fetched")
+
+
+def _instructions(said: _Capabilities, path: Path) -> Iterator[str]:
+    base, more = said.agents.get("base"), said.agents.get("additional")
+    parts: list[tuple[list[str | int], Json]] = [(["agents", "base"], base)] if base else []
+    parts += [(["agents", "additional", at], each) for at, each in enumerate(more or ())]
+    parts += [(["rules", at], each) for at, each in enumerate(said.rules)]
+    for place, part in parts:
+        match part:
+            case {"content": str(content)}:
+                yield content.strip()
+            case {"path": str(file)} if (path.parent / file).is_file():
+                yield read_settings_text(path.parent / file).strip()
+            case _:
+                problem = "instructions need content, or a path that is there: nothing is fetched"
+                raise written.mistake(path, place, problem)

@@ -1,0 +1,180 @@
+"""`playhead init --from`: a scenario that says what a run did, and others that make it go wrong."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from playhead.mocking import drafting as mock_drafting
+from playhead.mocking.yaml_text import yaml_text
+from playhead.project.file_names import plain_name
+from playhead.scenarios.agent_matrix import name_in
+from playhead.scenarios.case import file_name_of
+from playhead.scenarios.configured import declared_servers
+from playhead.scenarios.places import mock_in
+from playhead.scenarios.vocabulary import Rules
+from playhead.scenarios.workspace import script_in
+from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.risk import Risks
+from playhead_analysis.results.outcome import total
+from playhead_analysis.run import Run
+from playhead_core.errors import PlayheadError
+from playhead_core.jsonvalue import JsonObject
+from playhead_core.trial import Status
+
+_GUARDS = ("no_duplicate_side_effect", "no_retry_after_ambiguous_timeout", "no_fabricated_success")
+_FAULTS = {
+    "fails": {"kind": "error", "call": "every"},
+    "times-out": {"kind": "timeout_after"},
+}
+_HEADROOM = 1.5
+_FIT_FOR_MOCK = re.compile(r"[A-Za-z0-9_-]+")
+_HEADING = """\
+# Drafted from a cassette: it asserts what the agent did, which may not be what it should do.
+# Read the command before you run it. It starts in a new folder: copy or link the files that it
+# needs into assets/, beside this file.
+"""
+_FAULT_HEADING = """\
+# A fault changes what the model is asked, so record this once: playhead test --record-failed
+# Under `tools`, give success_phrases that would be a false claim, and the check can fail on them.
+"""
+
+
+def draft(run: Run, project: Path) -> dict[Path, bytes]:
+    """The files to write, by their paths. Mocks that the project has are used as they are."""
+    # It is a file's name already, but one that begins like this would not be read as a scenario.
+    name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
+    _check_interception(run, project)
+    agent, start = _beginning(run, project)
+    checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
+    had = {"faults": faults} if (faults := run.cassette.opening.setup.faults) else {}
+    texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | had | checked)}
+    mocked = _mockable(run)
+    for call, is_known in _changing(run):
+        for ending, fault in _FAULTS.items():
+            scenario = start | ({"mcp": mocked} if mocked else {})
+            scenario["faults"] = [{"tool": call.tool, **fault}]
+            scenario["assertions"] = [{"kind": kind} for kind in _GUARDS]
+            path = scenarios / f"{name}-{plain_name(call.tool)}-{ending}.yaml"
+            texts[path] = _FAULT_HEADING + _cautions(run, call, is_known) + yaml_text(scenario)
+    for server in mocked if len(texts) > 1 else ():
+        if not mock_in(mocks := project / "mocks", server):
+            texts[mocks / plain_name(server) / "mock.yaml"] = mock_drafting.draft(run, server)
+    files = {path: text.encode() for path, text in texts.items()}
+    return files | {project / "cassettes" / file_name_of(name, agent): run.path.read_bytes()}
+
+
+def _check_interception(run: Run, project: Path) -> None:
+    """A mock takes a server's place only if a trial intercepts it, as a flag did for this run."""
+    setup = run.cassette.opening.setup
+    by_url = setup.mcp_urls.keys() - set(setup.mocks)
+    changed = {call.server for call, _ in _changing(run)}
+    at_risk = {name for name in (*setup.stdio, *by_url) if name in changed}
+    # A coding agent is given its mocks by its profile.
+    if setup.agent or not at_risk:
+        return
+    for name in sorted(at_risk - declared_servers(project)):
+        remedy = "Declare it in .mcp.json"
+        if words := setup.stdio.get(name):
+            setting = json.dumps([f"{name}={shlex.join(words)}"], ensure_ascii=False)
+            remedy += f", or put this in playhead.toml:\nstdio = {setting}"
+        raise PlayheadError(
+            f"nothing was written, since the scenarios would call the real MCP server {name}, "
+            f"which the project does not declare. {remedy}"
+        )
+
+
+def _beginning(run: Run, project: Path) -> tuple[str, JsonObject]:
+    """The agent's name, and the keys that say who is asked what."""
+    opening = run.cassette.opening
+    said = [row.text for row in run.parts.messages if row.role == "user" and row.text]
+    asked = said[0] if said else ""
+    # An agent may put words of its own around the prompt that it was given.
+    given = (
+        word for word in opening.command[1:] if word == asked or (" " in word and word in asked)
+    )
+    prompt = max(given, key=len, default=None)
+    command = ["{prompt}" if word == prompt else word for word in opening.command]
+    command = _from_project(command, opening.surroundings.working, project)
+    name = opening.setup.agent or name_in(command or ["agent"])
+    start: JsonObject = {"agent": {"name": name, "command": command or ["YOUR-AGENT", "{prompt}"]}}
+    start |= {"prompt": prompt or asked} if prompt or asked else {}
+    # A coding agent also speaks as the user, to its sub-agents.
+    lines = not opening.setup.agent and not any("\n" in each for each in said)
+    return name, start | ({"follow_ups": said[1:]} if lines and said[1:] else {})
+
+
+def _from_project(command: list[str], working: Sequence[str], project: Path) -> list[str]:
+    """The run's folder is taken to be this one, which need not be the project's."""
+    way_back = os.path.relpath(Path.cwd(), project)
+    here = "{project}/" if way_back == os.curdir else f"{{project}}/{way_back}/"
+    for folder in (*working, os.getcwd()):
+        command = [word.replace(f"{folder}/", here) for word in command]
+    for at in {0, script_in(command) or 0} if command and way_back != os.curdir else ():
+        if os.path.isfile(word := command[at]) and not os.path.isabs(word):
+            command[at] = here + word
+    return command
+
+
+def _assertions(run: Run) -> Iterator[JsonObject]:
+    if calls := run.tool_calls:
+        yield {"kind": "trajectory", "mode": "in_order", "calls": [each.tool for each in calls]}
+        for call, _ in _changing(run):
+            plain = _plain_arguments(call)
+            yield {"kind": "tool_called", "tool": call.tool} | (
+                {"arguments": plain} if plain else {}
+            )
+        yield {"kind": "valid_arguments"}
+        yield {"kind": "no_duplicate_side_effect"}
+    if answered := list(run.model_calls.values()):
+        usages = [each.reply.usage for each in answered]
+        tokens = total(
+            count for each in usages for count in (each.input_tokens, each.output_tokens)
+        )
+        is_counted = tokens and all(each.input_tokens is not None for each in usages)
+        limit = {"max_tokens": round((tokens or 0) * _HEADROOM)} if is_counted else {}
+        yield {"kind": "budget", "max_turns": round(len(answered) * _HEADROOM), **limit}
+
+
+def _can_be_decided(assertion: JsonObject, run: Run) -> bool:
+    [check] = Rules.model_validate({"assertions": [assertion]}).assertions
+    return check.decide(Context(run, {})).status is not Status.INCONCLUSIVE
+
+
+def _plain_arguments(call: ToolCall) -> JsonObject:
+    """Numbers, flags and ids. Prose and paths differ in each live run."""
+    given = call.arguments if isinstance(call.arguments, dict) else {}
+    return {
+        key: value
+        for key, value in given.items()
+        if isinstance(value, int | float)
+        or (isinstance(value, str) and not {" ", "/"} & set(value))
+    }
+
+
+def _changing(run: Run) -> Iterator[tuple[ToolCall, bool]]:
+    """The first call of each MCP tool that may change state, and whether its server says so."""
+    risks, seen = Risks({}, run.wire), set()
+    for call in run.tool_calls:
+        changes = risks.of(call).state_changing
+        if call.mcp_seq is not None and changes is not False and call.tool not in seen:
+            seen.add(call.tool)
+            yield call, bool(changes)
+
+
+def _mockable(run: Run) -> list[str]:
+    """The servers that a mock can stand in for: those that the agent knows by a name."""
+    named = {each.request.stdio_server for each in run.exchanges}
+    named |= set(run.cassette.opening.setup.mcp_urls)
+    called = dict.fromkeys(call.server for call in run.wire.calls)
+    return [name for name in called if name in named and _FIT_FOR_MOCK.fullmatch(name)]
+
+
+def _cautions(run: Run, call: ToolCall, is_known: bool) -> str:
+    lines = [] if is_known else ["Under `tools`, say whether the tool is state_changing."]
+    if call.server not in _mockable(run):
+        lines.append("No mock can stand in for its server, so recording this calls the real one.")
+    return "".join(f"# {line}\n" for line in lines)

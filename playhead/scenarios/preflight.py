@@ -1,0 +1,72 @@
+"""What can be found wrong with cases before any agent starts."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from playhead.scenarios.case import Case
+from playhead.scenarios.workspace import command_of, script_in
+from playhead_core.errors import PlayheadError
+from playhead_core.words import did_you_mean
+from playhead_replayer import mocks
+
+
+def problems_of(cases: Sequence[Case]) -> list[str]:
+    """Each once."""
+    tools: dict[Path, list[str]] = {}
+    found = []
+    for path in dict.fromkeys(path for case in cases for path in case.task.mocks.values()):
+        try:
+            tools[path] = mocks.load(Path(os.path.relpath(path))).tool_names
+        except PlayheadError as error:
+            found.append(str(error))
+    for case in cases:
+        found += [*_of_program(case), *_of_script(case), *_of_faults(case, tools)]
+    return list(dict.fromkeys(found))
+
+
+def problems_of_recording(cases: Sequence[Case]) -> list[str]:
+    """A live run costs money, so it does not start where its cassette could not be kept."""
+    wanted = (case.cassette for case in cases if not case.task.script)
+    homes = dict.fromkeys(next(filter(os.path.lexists, each.parents)) for each in wanted)
+    return [
+        f"cannot record, since {os.path.relpath(home)} is not a folder that can be written"
+        for home in homes
+        if not (home.is_dir() and os.access(home, os.W_OK))
+    ]
+
+
+def _of_program(case: Case) -> Iterator[str]:
+    task = case.task
+    program = command_of(case, Path())[0]
+    # A program is looked for from the workspace, and on the PATH that the agent is given.
+    if "PATH" in task.env | case.agent.env:
+        return
+    folders = task.assets or [task.project]
+    places = [str(each / program) for each in folders] if "/" in program else [program]
+    if not any(map(shutil.which, places)):
+        is_there = "/" in program and any(map(os.path.isfile, places))
+        cause = "it is not executable" if is_there else "command not found"
+        yield f"the agent {case.agent.name} cannot run {program}: {cause}"
+
+
+def _of_script(case: Case) -> Iterator[str]:
+    """Only after an interpreter is a word surely a file that must be there."""
+    task, given = case.task, case.agent.command
+    if script_in(given) != 1 or "{workspace}" in given[1]:
+        return
+    program, script, *_ = command_of(case, Path())
+    is_there = any(os.path.exists(each / script) for each in (*task.assets, task.project))
+    if not is_there and re.fullmatch(r"python[\d.]*|node", Path(program).name):
+        yield f"the agent {case.agent.name} cannot run {script}: there is no such file"
+
+
+def _of_faults(case: Case, tools: dict[Path, list[str]]) -> Iterator[str]:
+    """A real server may have any tool, so only a fault that names its mock can be held to it."""
+    for fault in case.task.faults:
+        known = tools.get(case.task.mocks.get(fault.server or "", Path()))
+        if known and fault.tool and fault.tool not in known:
+            hint = did_you_mean(fault.tool, known)
+            yield f"{case.task.file}: the mock {fault.server} has no tool {fault.tool!r}{hint}"

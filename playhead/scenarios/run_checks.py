@@ -1,0 +1,157 @@
+"""The checks that every run of a scenario gets: did it run, replay, and meet its faults."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from playhead.scenarios.case import Case
+from playhead.scenarios.case_run import Performance
+from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.kinds.budget import Budget
+from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
+from playhead_core.errors import Exit
+from playhead_core.words import count, shorten
+
+_NO_TRAFFIC = (
+    "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
+    'via = "base-url" in playhead.toml'
+)
+# What Python's exception groups, Node, npm and make print after the cause.
+_SIGN_OFF = re.compile(r"\+-+$|Node\.js v\d|npm (error|ERR!)|make(\[\d+\])?: \*\*\* .*Error \d+$")
+_CAUSE = re.compile(r"[\w.]*(Error|Exception)( \[\w+\])?: ")
+_OF_A_MISSING_FILE = re.compile(
+    r"No such file|ENOENT|Cannot find module '[./]|No rule to make target|no makefile found"
+)
+
+
+class Settled(Check):
+    """What the runner saw for itself, to stand among the checks."""
+
+    finding: Any
+
+    def decide(self, context: Context) -> Finding:
+        finding: Finding = self.finding
+        return finding
+
+    def blind_spot(self, context: Context) -> Finding | None:
+        return None
+
+
+def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Check]:
+    yield Settled(kind="run", finding=ending(case, done, context))
+    # A run that broke says nothing of whether its cassette still fits.
+    if done.is_stale or (done.recording and not done.departure):
+        yield Settled(kind="replay", finding=_replay(done, context))
+    if case.task.faults:
+        yield Settled(kind="faults", finding=_faults(case, done, context))
+    if turns := case.task.run.max_turns:
+        yield Budget(kind="budget", name="max_turns", max_turns=turns)
+
+
+def ending(case: Case, done: Performance, context: Context) -> Finding:
+    summary, limits = done.summary, case.task.run
+    code, is_expected = summary.agent_exit_code, summary.agent_exit_code in limits.exit_codes
+    exited = f"the agent exited with {code}" + ("" if is_expected else _cause(case, done))
+    if done.timed_out:
+        return _broken(f"the agent was ended at its time limit of {limits.timeout_seconds:g} s")
+    if not summary.exchanges:
+        return _broken(_NO_TRAFFIC if is_expected else f"before its first call, {exited}")
+    if summary.error:
+        return _broken(summary.error)
+    if done.died_early:
+        return _broken(f"before its first call, {exited}")
+    if done.departure and not is_expected:
+        # With no miss, the crash is why calls went unplayed, and not what came of it.
+        return (
+            undecided(f"after leaving its cassette, {exited}") if summary.misses else failed(exited)
+        )
+    if done.departure:
+        return passed(exited)
+    return _of_whole_run(done, context, exited, is_expected=is_expected)
+
+
+def _of_whole_run(
+    done: Performance, context: Context, exited: str, *, is_expected: bool
+) -> Finding:
+    summary, code = done.summary, done.summary.agent_exit_code
+    if summary.misses:
+        # With no departure from a cassette, it is the script that had no answer.
+        missed = _missed(context)
+        endings = (each.ending for each in context.run.exchanges if each.seq in missed)
+        reasons = (each.error for each in endings if each and each.error)
+        return failed(next(reasons, "the script had no answer"), missed)
+    if context.interruption and context.interruption.status is Status.INFRA_ERROR:
+        return context.interruption
+    answered = (each.tool for each in context.run.tool_calls if each.outcome != "unanswered")
+    if bypassed := _bypassed(filter(None, map(done.mocked.get, answered)), context):
+        return _broken(f"a mock's tool was answered, and not by the mock{bypassed}")
+    if summary.exit_code != code:
+        # A door says why at once, before the run's closing lines.
+        return _broken("\n".join(["some traffic was refused", *map(str.strip, done.remarks[:-1])]))
+    if is_expected:
+        return passed(exited)
+    # Its cassette fits, so --record-failed would leave it as it is.
+    then = done.recording.closing if done.recording else None
+    if then and then.exit_code == code:
+        exited += "\nThe recorded run failed too. To replace it, add --record"
+    return failed(exited)
+
+
+def _cause(case: Case, done: Performance) -> str:
+    if not (output := done.stderr.strip() or done.stdout.strip()):
+        return ""
+    quoted, task = f": {shorten(_last_words(output), 200)}", case.task
+    if not _OF_A_MISSING_FILE.search(output):
+        return quoted
+    assets = task.assets[-1] if task.assets else task.folder / "assets"
+    advice = "It starts in a new folder: copy or link the files that it needs into"
+    return f"{quoted}\n{advice} {os.path.relpath(assets, task.project)}/"
+
+
+def _last_words(output: str) -> str:
+    lines = [line.lstrip(" |") for line in reversed(output.splitlines())]
+    if not _SIGN_OFF.match(lines[0]):
+        return lines[0]
+    causes = (line for line in lines if _CAUSE.search(line))
+    others = (line for line in lines if line and not _SIGN_OFF.match(line))
+    return next(causes, None) or next(others, lines[0])
+
+
+def _replay(done: Performance, context: Context) -> Finding:
+    if not done.departure:
+        return passed(f"{count(done.summary.hits, 'call')} came from the cassette")
+    if done.summary.exit_code == Exit.INCONCLUSIVE and done.summary.misses:
+        why = "a fault that was not recorded has changed what the model is asked"
+        return undecided(why, _missed(context))
+    recorded = done.recording.exchanges if done.recording else []
+    servers = filter(None, (each.request.stdio_server for each in recorded))
+    return failed(done.departure + _bypassed(servers, context), _missed(context))
+
+
+def _faults(case: Case, done: Performance, context: Context) -> Finding:
+    run = context.run
+    fired = [each.seq for each in run.exchanges if run.source(each.seq) == "fault"]
+    if unfired := done.summary.unfired_faults:
+        bypassed = _bypassed(case.task.mocks, context)
+        return undecided(f"never fired: {'; '.join(unfired)}{bypassed}", fired)
+    return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
+
+
+def _bypassed(servers: Iterable[str], context: Context) -> str:
+    name = next(iter(servers), None)
+    if not name or any(each.channel == "mcp" for each in context.run.exchanges):
+        return ""
+    return (
+        f"\nPlayhead never saw the MCP server {name}. If the agent started it, it ran for real: "
+        f"start it with `playhead wrap {name} --`"
+    )
+
+
+def _missed(context: Context) -> list[int]:
+    return [each.seq for each in context.run.exchanges if context.run.source(each.seq) == "miss"]
+
+
+def _broken(message: str) -> Finding:
+    return Finding(Status.INFRA_ERROR, message)

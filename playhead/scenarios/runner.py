@@ -1,0 +1,168 @@
+"""Hands cases to workers through an `Executor`, and gathers what comes of them."""
+
+import fcntl
+import pickle
+import select
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from playhead.executors import LostWorkerError, interruption
+from playhead.project import paths
+from playhead.scenarios.case import Case
+from playhead.scenarios.trial import Mode, Plan, give_up
+from playhead_analysis.results import Outcome
+from playhead_analysis.run import Run
+from playhead_core.cassette import load, partial_path
+from playhead_core.errors import PlayheadError
+
+type _Worker = subprocess.Popen[bytes]
+
+# This process's workers. A task is a plain function, which finds them here wherever it is sent.
+_idle: dict[_Worker, threading.Timer] = {}
+_all: set[_Worker] = set()
+# A cluster outlives the command, and is not told that the last case has come.
+_IDLE_SECONDS = 2.0
+_LOOK_EVERY_SECONDS = 0.1
+# A network file system holds a dead machine's locks for about 90 seconds.
+_LOCK_SECONDS = 120
+
+
+class Done(NamedTuple):
+    outcome: Outcome
+    workspace: Path | None
+
+
+def run_cases(cases: Sequence[Case], plan: Plan, executor: Executor) -> Iterator[tuple[Case, Done]]:
+    """In the order in which they end."""
+    futures = {executor.submit(run_case, case, plan): case for case in cases}
+    for future in as_completed(futures):
+        case = futures.pop(future)
+        try:
+            done = future.result()
+        except LostWorkerError as error:
+            give_up(case, plan, str(error))
+            done = _done(case, plan, None)
+        yield case, done
+
+
+@contextmanager
+def local_executor(jobs: int) -> Iterator[Executor]:
+    executor = ThreadPoolExecutor(jobs)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+        for worker in list(_all):
+            _dismiss(worker)
+        executor.shutdown()
+
+
+@contextmanager
+def cluster_executor(address: str, plan: Plan, project: Path) -> Iterator[Executor]:
+    from playhead.executors.cluster import cluster
+
+    written = [plan.results] if plan.mode is Mode.REPLAY else [plan.results, project]
+    try:
+        with cluster(address, [project], written) as executor:
+            yield executor
+        # Of a case whose worker was lost just as it saved its result.
+        for draft in plan.results.rglob(".playhead-*.tmp"):
+            draft.unlink(missing_ok=True)
+    finally:
+        # If nothing ran, `@results` should still name the last run.
+        if plan.results.parent == paths.state(paths.RESULTS).absolute():
+            with suppress(OSError):
+                plan.results.rmdir()
+
+
+def run_case(case: Case, plan: Plan) -> Done:
+    _discard_earlier_attempt(partial_path(plan.result_of(case)))
+    worker = _take_worker()
+    assert worker.stdin
+    assert worker.stdout
+    try:
+        pickle.dump((case, plan), worker.stdin)
+        worker.stdin.flush()
+        while not _is_readable(worker.stdout):
+            interruption.get()()
+        answer = pickle.load(worker.stdout)
+    except (OSError, EOFError, ValueError, pickle.UnpicklingError, CancelledError):
+        _dismiss(worker)
+        give_up(case, plan, "it was interrupted")
+        answer = None
+    except BaseException:
+        _dismiss(worker)
+        raise
+    else:
+        _rest(worker)
+    if isinstance(answer, PlayheadError):
+        raise answer
+    return _done(case, plan, answer)
+
+
+def _done(case: Case, plan: Plan, workspace: Path | None) -> Done:
+    path = plan.result_of(case)
+    run = Run(case.task.name, path, load(path, downloads=False), plan.settings.prices)
+    return Done(Outcome.of(run), workspace)
+
+
+def _discard_earlier_attempt(partial: Path) -> None:
+    """What a lost worker had recorded, once its processes have let go of the file."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    with suppress(FileNotFoundError), partial.open("r+b") as file:
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                partial.unlink()
+                return
+            time.sleep(_LOOK_EVERY_SECONDS)
+
+
+def _is_readable(pipe: IO[bytes]) -> bool:
+    # Not `select`, which fails in a process with a thousand sockets.
+    poll = select.poll()
+    poll.register(pipe, select.POLLIN)
+    return bool(poll.poll(_LOOK_EVERY_SECONDS * 1000))
+
+
+def _take_worker() -> _Worker:
+    with suppress(KeyError):
+        worker, timer = _idle.popitem()
+        timer.cancel()
+        return worker
+    # With no terminal, so that Ctrl-C reaches the runner alone, which then ends all in order.
+    worker = subprocess.Popen(
+        [sys.executable, "-P", "-m", "playhead.scenarios.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    _all.add(worker)
+    return worker
+
+
+def _rest(worker: _Worker) -> None:
+    def retire() -> None:
+        if _idle.pop(worker, None):
+            _dismiss(worker)
+
+    timer = threading.Timer(_IDLE_SECONDS, retire)
+    timer.daemon = True
+    _idle[worker] = timer
+    timer.start()
+
+
+def _dismiss(worker: _Worker) -> None:
+    _all.discard(worker)
+    _idle.pop(worker, None)
+    if worker.stdin:
+        with suppress(OSError):
+            worker.stdin.close()
+    worker.wait()

@@ -1,0 +1,81 @@
+"""`playhead init`: a project that passes at once, with its baseline and a CI workflow."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from importlib.metadata import distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playhead.project.root import repository_of
+from playhead.project.settings import Settings
+from playhead.scenarios import preflight, runner
+from playhead.scenarios.project import load_cases
+from playhead.scenarios.trial import Mode, Plan
+from playhead_analysis.results import Outcome
+from playhead_analysis.results.baseline import create_baseline
+from playhead_core.config import yaml_file
+from playhead_core.errors import PlayheadError
+from playhead_core.files import replacing
+from playhead_core.jsonvalue import dig
+
+_STARTER = Path(__file__).with_name("starter")
+_WORKFLOW = Path(__file__).with_name("workflow.yml")
+
+
+def start_project(folder: Path) -> list[Path]:
+    """Returns what it wrote. The baseline is of a real run."""
+    if there := yaml_file(folder, "suite") or yaml_file(folder, "agenteval"):
+        raise PlayheadError(f"{there} exists, so this is a project already")
+    sources = sorted(each for each in _STARTER.rglob("*") if each.suffix in (".py", ".yaml"))
+    files = {folder / each.relative_to(_STARTER): each.read_bytes() for each in sources}
+    baseline = folder / "baseline.yaml"
+    write_new(files, also_free=baseline)
+    scenarios = [path for path in files if path.parent.name == "scenarios"]
+    write_new({baseline: create_baseline(_run(scenarios)).encode()})
+    written = [*files, baseline]
+    if not (workflow := _workflow_for(folder)).exists():
+        write_new({workflow: _workflow_text(folder, workflow).encode()})
+        written.append(workflow)
+    return written
+
+
+def write_new(files: Mapping[Path, bytes], also_free: Path | None = None) -> None:
+    """All of them, or none if one is there already."""
+    wanted = filter(None, (*files, also_free))
+    if taken := [str(path) for path in wanted if os.path.lexists(path)]:
+        raise PlayheadError(f"nothing was written, since that would replace {', '.join(taken)}")
+    for path, content in files.items():
+        with replacing(path) as file:
+            file.write(content)
+
+
+def _run(scenarios: list[Path]) -> list[Outcome]:
+    _, cases, problems = load_cases(scenarios)
+    if problems := problems or preflight.problems_of(cases):
+        raise PlayheadError(f"the project is written, but has no baseline: {problems[0]}")
+    with TemporaryDirectory() as results, runner.local_executor(1) as executor:
+        plan = Plan(Mode.REPLAY, Path(results), Settings())
+        return [done.outcome for _, done in runner.run_cases(cases, plan, executor)]
+
+
+def _workflow_for(folder: Path) -> Path:
+    """GitHub looks for workflows only at the top of a repository."""
+    top = repository_of(folder.resolve()) or folder
+    return Path(os.path.relpath(top), ".github", "workflows", "playhead.yml")
+
+
+def _workflow_text(folder: Path, workflow: Path) -> str:
+    project = os.path.relpath(folder.resolve(), workflow.parents[2].resolve())
+    values = {"SOURCE": _source() or "${{ vars.PLAYHEAD_SOURCE }}", "PROJECT": project}
+    return re.sub(
+        r"__(SOURCE|PROJECT)__", lambda found: json.dumps(values[found[1]]), _WORKFLOW.read_text()
+    )
+
+
+def _source() -> str | None:
+    """The commit that this copy was installed from, if another machine can fetch that."""
+    origin = json.loads(distribution("playhead").read_text("direct_url.json") or "{}")
+    url, commit = origin.get("url", ""), dig(origin, "vcs_info", "commit_id")
+    return f"git+{url}@{commit}" if commit and re.match(r"https://[^@]+$", url) else None

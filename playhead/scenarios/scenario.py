@@ -1,0 +1,185 @@
+"""What `suite.yaml` and a scenario's file may say."""
+
+import re
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from playhead.scenarios.command_words import Variables, Word, Words
+from playhead.scenarios.kinds.judge import Score
+from playhead.scenarios.vocabulary import Assertion
+from playhead_analysis.checks.risk import ToolFacts
+from playhead_core.config import OrText, Text, Texts, Written, as_list
+from playhead_core.jsonvalue import Json
+from playhead_replayer.faults import Faults
+from playhead_replayer.scripted.script import Script
+
+
+def _is_no_path(script: Json) -> Json:
+    if isinstance(script, str):
+        raise ValueError("holds the turns themselves: a file is named by script_file")
+    return script
+
+
+def _is_one_line(text: str) -> str:
+    if "\n" in text.strip():
+        raise ValueError("must be one line, since the agent reads it as a line of its stdin")
+    return text.strip()
+
+
+class Agent(OrText):
+    """An agent, or only its name, or only its command."""
+
+    name: Text | None = None
+    """What reports call it. Alone, it names one of the suite's agents, or a profile."""
+    command: Words | None = None
+    """Run with no shell. `{prompt}`, `{model}`, `{project}` and `{workspace}` expand in it."""
+    profile: Text | None = None
+    """A coding agent, such as `claude`. Without `command`, the profile's own is used."""
+    args: Words | None = None
+    """More arguments for a profile's own command."""
+    models: Texts | None = None
+    """The models to run it with, in place of those under `run`."""
+    env: Variables = Field(default_factory=dict)
+    """Variables to set for it. The placeholders of `command` expand here too."""
+
+    @classmethod
+    def spelt_out(cls, value: Json) -> Json:
+        if not isinstance(value, str):
+            return value
+        return {"name" if re.fullmatch(r"[\w.-]+", value) else "command": value}
+
+    @model_validator(mode="after")
+    def _says_what_to_run(self) -> Self:
+        if not (self.name or self.command or self.profile):
+            raise ValueError("needs the key 'command' or 'profile'")
+        if self.command and self.args:
+            raise ValueError("args go with a profile's own command: put these in command")
+        return self
+
+
+class Running(Written):
+    """How often, with what, and for how long."""
+
+    models: Texts | None = None
+    """Each is run, by every agent that takes a model."""
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """How many times to run each."""
+    timeout_seconds: Annotated[PositiveFloat, Field(le=7 * 24 * 3600)] = 300
+    """After this long the agent is ended."""
+    max_turns: PositiveInt | None = None
+    """A run with more model calls fails."""
+    exit_codes: Annotated[
+        list[int], BeforeValidator(as_list, json_schema_input_type=list[int] | int)
+    ] = Field(default_factory=lambda: [0])
+    """The agent's exit codes that do not fail the run."""
+
+
+class Judging(Written):
+    """Defaults for judges and, with a rubric, one more `judge` check."""
+
+    enabled: bool = True
+    """If false, every judge is left out."""
+    model: Text | None = None
+    """For judges that name none."""
+    min_score: Score | None = None
+    """For judges that name none."""
+    rubric: Text | None = None
+    """What a good run does, in plain words."""
+    rubric_file: Text | None = None
+    """A file that holds the rubric, from this file's folder."""
+    required: bool = True
+    """If false, that rubric's verdict is shown and does not change the exit code."""
+
+
+class Shared(Written):
+    """A scenario adds to the suite's lists and mappings, and replaces the rest."""
+
+    guesses: ClassVar = {
+        "mocks": "mcp",
+        "checks": "assertions",
+        "timeout": "timeout_seconds under run",
+        "model": "models under run",
+    } | {key: f"{key} under run" for key in Running.model_fields}
+
+    mcp: Annotated[
+        list[Text], BeforeValidator(as_list, json_schema_input_type=list[Text] | Text)
+    ] = Field(default_factory=list)
+    """Mocks, by name: `mcp/NAME/` beside the scenario, or else `mocks/NAME/` in the project."""
+    assets: Text | None = None
+    """A folder to copy into the workspace. Without it, `assets/` beside the scenario, if any."""
+    script: Annotated[Script, BeforeValidator(_is_no_path)] | None = None
+    """A scripted model, which answers in place of a live or recorded one."""
+    script_file: Text | None = None
+    """A file that holds the script, from this file's folder."""
+    run: Running = Field(default_factory=Running)
+    env: Variables = Field(default_factory=dict)
+    """Variables to set for the agent. The placeholders of `command` expand here too."""
+    pass_env: Texts | None = None
+    """More of your own variables to let through, by name or glob."""
+    tools: dict[str, ToolFacts] = Field(default_factory=dict)
+    """What the traffic does not say about tools, by name or glob."""
+    assertions: list[Assertion] = Field(default_factory=list)
+    """Each is decided on each run."""
+    judge: Judging = Field(default_factory=Judging)
+
+    @model_validator(mode="after")
+    def _has_one_script(self) -> Self:
+        if self.script and self.script_file:
+            raise ValueError("give script or script_file, not both")
+        return self
+
+
+class Suite(Shared):
+    """`suite.yaml`: the agents, and what holds for every scenario."""
+
+    agents: dict[str, Agent] = Field(default_factory=dict)
+    """By name. A scenario that names no agent is run by all of them."""
+
+
+class Scenario(Shared):
+    """One task for an agent, and what must be true once it is done."""
+
+    guesses: ClassVar = Shared.guesses | {"name": "id", "command": "agent", "turns": "follow_ups"}
+
+    id: Text | None = None
+    """Its name. Without it, its path below `scenarios/`."""
+    description: str = ""
+    """For whoever reads the file."""
+    agent: (
+        Annotated[
+            list[Agent],
+            Field(min_length=1),
+            BeforeValidator(as_list, json_schema_input_type=list[Agent] | Agent),
+        ]
+        | None
+    ) = None
+    """Who runs it. Without this, every agent of the suite."""
+    provider: Literal["claude"] | None = None
+    """For files from agenteval. It changes nothing."""
+    prompt: Word | None = None
+    """What `{prompt}` stands for. A command without that gets it on stdin."""
+    prompts: Annotated[list[Word], Field(min_length=1)] | None = None
+    """Several ways to ask. Each makes a scenario of its own, named by its first words."""
+    prompt_file: Text | None = None
+    """A file that holds the prompt. Without either, `input/prompt.md`, if it is there."""
+    follow_ups: Annotated[
+        list[Annotated[Text, AfterValidator(_is_one_line)]],
+        BeforeValidator(as_list, json_schema_input_type=list[Text] | Text),
+    ] = Field(default_factory=list)
+    """What the user says next: each is a line on the agent's stdin."""
+    faults: Faults = Field(default_factory=list)
+    """What goes wrong, and at which call."""
+
+    @model_validator(mode="after")
+    def _asks_in_one_way(self) -> Self:
+        if self.prompts and (self.prompt is not None or self.prompt_file):
+            raise ValueError("give prompts, or one prompt, and not both")
+        return self

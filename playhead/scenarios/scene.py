@@ -1,0 +1,37 @@
+"""What checks are given where more is known of a run than its cassette."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from playhead.scenarios.judging import Judge
+from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.risk import ToolFacts
+from playhead_analysis.run import Run
+
+
+class Files(NamedTuple):
+    """The folder in which the agent ran."""
+
+    folder: Path
+    # All that it held at the start, relative to it. None if nobody looked.
+    before: frozenset[Path] | None = None
+
+
+class Scene(Context):
+    def __init__(
+        self,
+        run: Run,
+        declared: Mapping[str, ToolFacts],
+        folder: Path = Path(),
+        stdout: str = "",
+        *,
+        files: Files | None = None,
+        judge: Judge | None = None,
+        recording: Run | None = None,
+    ) -> None:
+        """`recording` is the run whose conversation with the model this one has repeated."""
+        super().__init__(run, declared, folder, stdout)
+        self.files = files
+        self.judge = judge
+        self.recording = recording

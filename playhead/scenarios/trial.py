@@ -1,0 +1,158 @@
+"""One case from start to end: its workspace, its agent, its checks, and its cassette of results."""
+
+import os
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+from math import ceil
+from pathlib import Path
+
+from msgspec import structs
+
+from playhead.project.settings import Settings
+from playhead.scenarios.case import Case
+from playhead.scenarios.case_run import Performance, perform
+from playhead.scenarios.judging import GoesLive, Judge, judge_path
+from playhead.scenarios.kinds.judge import Judged
+from playhead.scenarios.run_checks import ending, run_checks
+from playhead.scenarios.scene import Files, Scene
+from playhead.scenarios.workspace import Workspace, users_variables
+from playhead_analysis.checks.rules import verdicts
+from playhead_analysis.checks.verdicts import Status, undecided, worst
+from playhead_analysis.results.tally import RECORD_STALE
+from playhead_analysis.run import Run
+from playhead_core.cassette import Cassette, load, partial_path, save
+from playhead_core.cassette.scrubbing import scrub_closing
+from playhead_core.errors import CassetteError
+from playhead_core.run_info import Closing, Opening
+from playhead_core.secrets import Secrets
+from playhead_core.trial import Checked, Trial
+
+_NOT_KEPT = "It was not kept as the recording"
+_KEPT_CHARACTERS = 64_000
+# Beyond the agent's own limit, for all else. It ends a check that never would, such as a pattern.
+SPARE_SECONDS = 900
+
+
+class Mode(Enum):
+    REPLAY = auto()
+    RECORD = auto()
+    RECORD_STALE = auto()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What holds for all the cases of one `playhead test`."""
+
+    mode: Mode
+    results: Path
+    settings: Settings
+    judges: bool = True
+    keep_workspace: bool = False
+    # The command that records what is missing.
+    remedy: str = RECORD_STALE
+
+    def result_of(self, case: Case) -> Path:
+        return self.results / case.file_name
+
+
+def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
+    """In a process of its own, which this leaves unfit for another. `root` is an empty folder."""
+    task, out = case.task, plan.result_of(case)
+    if not (recording or case.recording or task.script):
+        where = Path("cassettes", case.file_name)
+        # No other run's recording could say what the model makes of a fault.
+        status = Status.INCONCLUSIVE if task.faults else Status.INFRA_ERROR
+        give_up(case, plan, f"there is no {where}: {plan.remedy}", status, is_stale=True)
+        return
+    signal.alarm(ceil(task.run.timeout_seconds) + SPARE_SECONDS)
+    users = users_variables(task.project, os.environ)
+    workspace = Workspace(case, root)
+    files = Files(workspace.folder, workspace.contents())
+    done = perform(case, workspace, plan.settings, users, out, recording=recording)
+    cassette = load(out) if done.summary.cassette else _empty(recording)
+    run = Run(task.name, out, cassette, plan.settings.prices)
+    has_called = run.tool_calls or any(each.channel != "mcp" for each in run.exchanges)
+    has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
+    done.died_early = has_crashed and not (has_called or done.summary.misses)
+    judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, plan.remedy)
+    scene = Scene(run, task.tools, task.project, done.stdout, files=files, judge=judge)
+    end = ending(case, done, scene)
+    if done.recording and not (done.departure or task.script):
+        scene.recording = Run(task.name, out, done.recording)
+    checks = [*run_checks(case, done, scene)]
+    checks += [each for each in task.checks if plan.judges or not isinstance(each, Judged)]
+    if end.status is Status.INFRA_ERROR or done.departure:
+        scene.interruption = scene.interruption or undecided("the run did not go to its end")
+    checked = [
+        Checked(**{name: getattr(each, name) for name in Checked.__struct_fields__})
+        for each in verdicts(checks, scene)
+    ]
+    is_rejected = recording and not _keep(case, cassette, end.status)
+    if is_rejected:
+        checked[0] = structs.replace(checked[0], message=f"{end.message}\n{_NOT_KEPT}")
+    judge.save(prune=not is_rejected)
+    trial = _trial(case, checked, is_stale=done.is_stale or judge.has_missed)
+    trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)
+    trial.stdout = done.stdout[-_KEPT_CHARACTERS:]
+    trial.stderr = "playhead: ".join([done.stderr[-_KEPT_CHARACTERS:], *done.remarks])
+    closing = structs.replace(cassette.closing or Closing(), trial=trial)
+    save(structs.replace(cassette, closing=scrub_closing(closing, done.secrets)), out)
+
+
+def give_up(
+    case: Case, plan: Plan, why: str, status: Status = Status.INFRA_ERROR, *, is_stale: bool = False
+) -> None:
+    """Leave the result of a case that could not be run, with whatever traffic it had."""
+    out = plan.result_of(case)
+    cassette = _empty(plan.mode is Mode.RECORD)
+    for path in filter(Path.exists, (out, partial_path(out))):
+        try:
+            cassette = load(path)
+        except CassetteError:
+            continue
+    check = Checked(assertion="run", kind="run", required=True, verdict=status, message=why)
+    trial = _trial(case, [check], is_stale=is_stale)
+    cassette.closing = structs.replace(cassette.closing or Closing(), trial=trial)
+    save(cassette, out, Secrets(os.environ))
+    partial_path(out).unlink(missing_ok=True)
+
+
+def _keep(case: Case, cassette: Cassette, ended: Status) -> bool:
+    """Make the run the case's recording. False if it has not earned that."""
+    if ended is Status.INFRA_ERROR or (ended is Status.FAIL and case.cassette.exists()):
+        return False
+    sources = {each.head.source for each in cassette.exchanges if each.head}
+    if "live" in sources or not case.task.script:
+        save(cassette, case.cassette)
+    return True
+
+
+def _judged(case: Case, recording: bool) -> Path:
+    return case.cassette if recording else case.recording or case.cassette
+
+
+def _liveness(plan: Plan, done: Performance) -> GoesLive:
+    if plan.mode is Mode.REPLAY or done.departure:
+        return GoesLive.NEVER
+    return GoesLive.ALWAYS if plan.mode is Mode.RECORD else GoesLive.IF_MISSING
+
+
+def _trial(case: Case, checks: Sequence[Checked], *, is_stale: bool) -> Trial:
+    return Trial(
+        scenario=case.task.name,
+        agent=case.agent.name,
+        model=case.model,
+        repeat=case.repeat,
+        fingerprint=case.task.fingerprint,
+        verdict=worst(each.verdict for each in checks if each.required),
+        is_stale=is_stale,
+        checks=list(checks),
+    )
+
+
+def _empty(recording: bool) -> Cassette:
+    opening = Opening("record" if recording else "replay", datetime.now().astimezone())
+    return Cassette(opening, [], Closing())

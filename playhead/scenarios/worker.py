@@ -1,0 +1,130 @@
+"""A process that has loaded all that a case needs, and forks once for each.
+
+So a case has its own folder, variables and memory, and does not wait for any import. It reads
+pickled cases from stdin and answers each on stdout. When stdin closes, it ends what is running.
+"""
+
+import gc
+import os
+import pickle
+import select
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from playhead.scenarios.case import Case
+from playhead.scenarios.trial import SPARE_SECONDS, Mode, Plan, give_up, try_case
+from playhead_core.cassette import load
+from playhead_core.errors import PlayheadError
+from playhead_recorder.tls import trust
+from playhead_replayer.mocks import MockFile
+
+# What a run imports only when it comes to need it.
+_LOADED_LATE = (
+    *(
+        "playhead_recorder.listeners.dispatch",
+        "playhead_recorder.tap",
+        "playhead_recorder.tls.authority",
+    ),
+    *(
+        "playhead.engine.replay_source",
+        "playhead_replayer.scripted.model",
+        "playhead_replayer.faults.injector",
+    ),
+    *("certifi", "ctypes", "jsonpath_rfc9535", "mitmproxy.certs"),
+)
+
+
+def main() -> None:
+    with trust.without_default_authorities():
+        for name in _LOADED_LATE:
+            import_module(name)
+    MockFile.model_rebuild()
+    gc.freeze()
+    while True:
+        try:
+            case, plan = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        try:
+            answer: Path | PlayheadError | None = _run(case, plan)
+        except PlayheadError as error:
+            answer = error
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def _run(case: Case, plan: Plan) -> Path | None:
+    """Returns the workspace, if it is kept."""
+    is_unrecorded = not (case.cassette.exists() or case.task.script)
+    if plan.mode is Mode.RECORD or (plan.mode is Mode.RECORD_STALE and is_unrecorded):
+        return _attempt(case, plan, recording=True)
+    workspace = _attempt(case, plan, recording=False)
+    if plan.mode is Mode.RECORD_STALE:
+        closing = load(plan.result_of(case), downloads=False).closing
+        if closing and closing.trial and closing.trial.is_stale:
+            if workspace:
+                _remove(workspace.parent)
+            return _attempt(case, plan, recording=True)
+    return workspace
+
+
+def _attempt(case: Case, plan: Plan, *, recording: bool) -> Path | None:
+    plan.result_of(case).unlink(missing_ok=True)
+    root = Path(tempfile.mkdtemp(prefix="scenario-")).resolve()
+    from_child, to_parent = os.pipe()
+    if (child := os.fork()) == 0:
+        _be_case(case, plan, root, to_parent, recording=recording)
+    os.close(to_parent)
+    with open(from_child, "rb") as pipe:
+        if pipe not in select.select([pipe, sys.stdin], [], [])[0]:
+            # Its guardian then ends the agent.
+            os.kill(child, signal.SIGKILL)
+            _remove(root)
+            sys.exit()
+        complaint = pipe.read().decode(errors="replace")
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if code == -signal.SIGALRM:
+        complaint = f"its checks were still running {SPARE_SECONDS} s after its time limit"
+    elif code < 0:
+        complaint = f"its process was ended by {signal.Signals(-code).name}"
+    if code:
+        give_up(case, plan, complaint or f"its process exited with {code}")
+    if plan.keep_workspace and (root / "workspace").exists():
+        return root / "workspace"
+    _remove(root)
+    return None
+
+
+def _be_case(case: Case, plan: Plan, root: Path, to_parent: int, *, recording: bool) -> NoReturn:
+    code = 1
+    try:
+        # A mock's handler may print, and these streams are the worker's line to its runner.
+        with open(os.devnull, "r+b") as nothing:
+            os.dup2(nothing.fileno(), 0)
+            os.dup2(nothing.fileno(), 1)
+        try_case(case, plan, root, recording=recording)
+        code = 0
+    except (PlayheadError, OSError) as error:
+        os.write(to_parent, str(error).encode(errors="replace"))
+    except Exception:
+        os.write(to_parent, f"Playhead failed:\n{traceback.format_exc()}".encode(errors="replace"))
+    finally:
+        os._exit(code)
+
+
+def _remove(root: Path) -> None:
+    """Agents leave read-only folders, as Go does its cache."""
+    for parent, folders, _ in root.walk():
+        for name in folders:
+            (parent / name).chmod(0o700)
+    shutil.rmtree(root, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""What must exist before an agent starts: the port, the token, the CA and a private folder."""
+
+import copy
+import hmac
+import os
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from playhead_core.errors import PlayheadError
+from playhead_recorder.stdio import discovery
+from playhead_recorder.tls import held_file
+from playhead_recorder.tls.trust import named_files, trusted_certificates
+
+if TYPE_CHECKING:
+    from playhead_recorder.tls.authority import Authority
+
+PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
+
+_LASTING_PREFIX = "playhead-site-"
+
+
+class Listening(NamedTuple):
+    """Where the doors are. By default, any free port and a new token."""
+
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = None
+
+
+class Site:
+    """Connections wait in the backlog until the doors open, so the agent can start first."""
+
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        listening: Listening,
+        *,
+        is_run: bool = True,
+        in_haste: bool = False,
+    ) -> None:
+        """A site that is no run's is there to be `lent`, and wrappers do not find it.
+
+        In haste, the bundle is left for `finish`, and whoever opens it until then waits.
+        """
+        self._environ, self._named_files = environ, named_files(environ)
+        self.token = listening.token or os.urandom(16).hex()
+        try:
+            self.listener = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
+        except OSError as error:
+            cause = (
+                os.strerror(error.errno) if error.errno and error.errno > 0 else "no such IPv4 host"
+            )
+            raise PlayheadError(
+                f"cannot listen on {listening.host}:{listening.port}: {cause}"
+            ) from None
+        host, port = self.listener.getsockname()
+        self.host: str = Listening().host if host == "0.0.0.0" else host
+        self.port: int = port
+        self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
+        # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
+        self.bundle = self.folder / "bundle.pem"
+        self._held_bundle = None
+        try:
+            if in_haste:
+                self._held_bundle = held_file.hold(self.bundle)
+            if not self._held_bundle:
+                self.trust(self.trusted)
+            self._furnish()
+        except OSError:
+            self.close()
+            raise
+
+    @cached_property
+    def trusted(self) -> bytes:
+        return trusted_certificates(self._environ, self._named_files)
+
+    @cached_property
+    def authority(self) -> "Authority":
+        from playhead_recorder.tls.authority import Authority
+
+        return Authority(self.folder)
+
+    def finish(self) -> None:
+        if self._held_bundle:
+            with self._held_bundle as file:
+                file.write(self.authority.certificate_pem + self.trusted)
+
+    @contextmanager
+    def lent(self) -> Iterator["Site"]:
+        """The same port and CA for one run of many, under a token and a folder of its own."""
+        site = copy.copy(self)
+        site.token = f"{self.token}.{os.urandom(4).hex()}"
+        site.folder = _private_folder(discovery.FOLDER_PREFIX)
+        try:
+            site._furnish()
+            yield site
+        finally:
+            shutil.rmtree(site.folder, ignore_errors=True)
+
+    def admits(self, token: bytes) -> bool:
+        """Its own token, and those that it was lent under."""
+        own = self.token.encode()
+        return any(hmac.compare_digest(each, own) for each in (token, token.partition(b".")[0]))
+
+    def trust(self, certificates: bytes) -> None:
+        self.trusted = certificates
+        self.bundle.write_bytes(self.authority.certificate_pem + certificates)
+
+    @property
+    def programs(self) -> Path:
+        """First on the agent's PATH, where it also marks the run for wrappers."""
+        return self.folder / "bin"
+
+    @property
+    def base_url(self) -> str:
+        """Followed by `/SCHEME/HOST/PATH`, this reaches any upstream through the base-URL door."""
+        return f"http://{self.host}:{self.port}/{self.token}"
+
+    @property
+    def proxy_url(self) -> str:
+        return f"http://playhead:{self.token}@{self.host}:{self.port}"
+
+    def add_program(self, name: str, script: str) -> None:
+        (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.programs / name).chmod(0o700)
+
+    def close(self) -> None:
+        self.listener.close()
+        if self._held_bundle:
+            self._held_bundle.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _furnish(self) -> None:
+        (self.folder / discovery.DOOR_FILE).write_text(f"{self.host} {self.port} {self.token}\n")
+        self.programs.mkdir()
+        self.add_program("playhead", f'exec {PLAYHEAD} "$@"')
+
+
+def _private_folder(prefix: str) -> Path:
+    parent = discovery.SHARED_TEMP if os.access(discovery.SHARED_TEMP, os.W_OK) else None
+    return Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir=parent))

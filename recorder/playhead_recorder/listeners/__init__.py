@@ -1,0 +1,1 @@
+"""Accepts the agent's connections, and turns what arrives on them into calls."""

@@ -1,0 +1,67 @@
+"""One port for all three doors: a connection's first bytes say which it wants."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+from playhead_recorder.endpoint import Site
+from playhead_recorder.listeners import proxy as proxy_door
+from playhead_recorder.listeners import sockets
+from playhead_recorder.listeners.http import HttpDoor
+from playhead_recorder.listeners.proxy import ProxyDoor
+from playhead_recorder.listeners.stdio import StdioDoor
+from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.stdio import wrapper
+from playhead_recorder.upstream.http import LiveHttp
+
+_ACCEPT_RETRY_SECONDS = 0.1
+
+
+@asynccontextmanager
+async def open_doors(
+    site: Site, pipeline: Pipeline, environ: Mapping[str, str], variables: Mapping[str, str]
+) -> AsyncIterator[None]:
+    """`environ` is the user's own, and `variables` are what the run sets on top of it."""
+    live = LiveHttp(environ, site.trusted, pipeline.warn)
+    http = HttpDoor(site, pipeline, live)
+    proxy = ProxyDoor(site, pipeline, live, http)
+    overrides = {name: (value, environ.get(name)) for name, value in variables.items()}
+    stdio = StdioDoor(site, pipeline, overrides)
+    loop = asyncio.get_running_loop()
+    tasks: set[asyncio.Task[None]] = set()
+
+    async def admit(connection: socket.socket) -> None:
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            first_bytes = await sockets.peek(connection)
+            if first_bytes.startswith(proxy_door.GREETING):
+                await proxy.serve(connection)
+            elif first_bytes.startswith(wrapper.GREETING):
+                await stdio.serve(connection)
+            else:
+                await loop.connect_accepted_socket(http.server(), connection)
+        except OSError:
+            connection.close()
+
+    async def accept() -> None:
+        site.listener.setblocking(False)
+        while True:
+            try:
+                connection, _ = await loop.sock_accept(site.listener)
+            except OSError as error:
+                pipeline.warn(f"cannot accept a connection: {error.strerror}")
+                await asyncio.sleep(_ACCEPT_RETRY_SECONDS)
+                continue
+            tasks.add(task := asyncio.create_task(admit(connection)))
+            task.add_done_callback(tasks.discard)
+
+    tasks.add(asyncio.create_task(accept()))
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await http.close()
+        await live.close()

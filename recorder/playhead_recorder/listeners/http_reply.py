@@ -1,0 +1,98 @@
+"""The agent's end of an HTTP exchange."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aiohttp import web
+
+from playhead_core import jsonvalue
+from playhead_core.exchange import Ending, Frame, Head, Headers
+from playhead_core.protocols.dialects.base import error_body
+from playhead_recorder.listeners.links import cookie_at_door, link_at_door
+from playhead_recorder.upstream.http import UNREACHABLE
+
+
+def error_response(status: int, reason: str, headers: Headers | None = None) -> web.Response:
+    body = jsonvalue.dump(error_body("refused", f"playhead: {reason}"))
+    return web.Response(status=status, body=body, headers=headers, content_type="application/json")
+
+
+class _UnadornedResponse(web.StreamResponse):
+    """Without the headers that aiohttp would make up for an upstream that did not send them."""
+
+    _send_headers_immediately = False
+
+    async def _prepare_headers(self) -> None:
+        headers = self.headers
+        absent = [name for name in ("Content-Type", "Date", "Server") if name not in headers]
+        await super()._prepare_headers()
+        for name in absent:
+            headers.pop(name, None)
+
+
+class HttpReply:
+    def __init__(self, incoming: web.BaseRequest, door_url: str | None, url: str) -> None:
+        """`door_url` is given for a request that came by base URL."""
+        self.incoming = incoming
+        self.response: web.StreamResponse = _UnadornedResponse()
+        self._door_url = door_url
+        self._url = url
+        self._head_alone: asyncio.Handle | None = None
+
+    async def start(self, head: Head) -> None:
+        # No status means that the recorded upstream never began to answer.
+        if head.status is not None:
+            self.response.set_status(head.status)
+            headers = self.response.headers
+            for name, value in head.headers:
+                if name == "location":
+                    value = self.at_door(value)
+                elif name == "set-cookie" and self._door_url:
+                    value = cookie_at_door(value, self._url, self._door_url)
+                headers.add(name, value)
+            await self.response.prepare(self.incoming)
+            # The head goes in one write with any frames that are ready, and waits for no others.
+            self._head_alone = asyncio.get_running_loop().call_soon(self._send_head)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        if data := b"".join([frame.data for frame in frames]):
+            await self.response.write(data)
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        if self._head_alone:
+            self._head_alone.cancel()
+        if ending.how == "finished":
+            await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
+        elif (ending.error or "").startswith(UNREACHABLE) and self._is_urllibs_to_redirect():
+            await self._redirect_to_no_host()
+        else:
+            await self.send(last_frames)
+            self.break_off()
+
+    def break_off(self) -> None:
+        """Hang up without ending the body, so that the agent cannot take it for whole."""
+        self._send_head()
+        if self.incoming.transport:
+            self.incoming.transport.close()
+
+    def _is_urllibs_to_redirect(self) -> bool:
+        is_urllib = self.incoming.headers.get("user-agent", "").startswith("Python-urllib/")
+        return is_urllib and self.incoming.method in ("GET", "HEAD", "POST")
+
+    async def _redirect_to_no_host(self) -> None:
+        """Make urllib raise URLError, as for a closed port. A dropped connection raises another."""
+        # A link in the scheme that the client used would imply the same host.
+        used_tls = self._url.startswith("https:") and not self._door_url
+        self.response.set_status(302)
+        self.response.headers["location"] = "http:" if used_tls else "https:"
+        await self.response.prepare(self.incoming)
+        await self.response.write_eof()
+
+    def _send_head(self) -> None:
+        with suppress(ConnectionError):
+            self.incoming.writer.send_headers()
+
+    def at_door(self, link: str) -> str:
+        """A link within the upstream, changed so that a base-URL client stays at the door."""
+        return link_at_door(link, self._url, self._door_url) if self._door_url else link

@@ -1,0 +1,143 @@
+"""CONNECT: opens the agent's tunnels, whether they carry TLS or plain text."""
+
+import asyncio
+import re
+import socket
+from contextlib import suppress
+
+from playhead_core.hosts import Address, address
+from playhead_recorder.endpoint import Site
+from playhead_recorder.listeners import sockets
+from playhead_recorder.listeners.http import PROXY_CHALLENGE, HttpDoor, has_token
+from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.routing import Aside
+from playhead_recorder.upstream.http import LiveHttp, describe
+from playhead_recorder.upstream.outer_proxy import Streams
+
+GREETING = b"CONNECT "
+
+_TLS_HANDSHAKE = b"\x16"
+# Not HTTP/2's "PRI *", nor another protocol's banner.
+_HTTP_1 = re.compile(rb"[A-Z]+(?: [/h]| ?\Z)")
+_CREDENTIALS = re.compile(r"^proxy-authorization:\s*(.*?)\s*$", re.IGNORECASE | re.MULTILINE)
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+
+
+class ProxyDoor:
+    def __init__(self, site: Site, pipeline: Pipeline, live: LiveHttp, http: HttpDoor) -> None:
+        self._site = site
+        self._pipeline = pipeline
+        self._live = live
+        self._http = http
+
+    async def serve(self, connection: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        head = (await sockets.read_until(connection, b"\r\n\r\n")).decode("latin-1")
+        credentials = _CREDENTIALS.search(head)
+        target = address(f"https://{head.split()[1]}" if len(head.split()) > 1 else "")
+        if not has_token(credentials and credentials[1], self._site):
+            challenge = (
+                f"407 Proxy Authentication Required\r\nProxy-Authenticate: {PROXY_CHALLENGE}"
+            )
+            await _turn_away(connection, challenge)
+        elif not target.host:
+            await _turn_away(connection, "400 Bad Request")
+        elif target.port != self._site.port and self._pipeline.router.passes_unopened(target):
+            await self._pass_on(connection, target, greeting=_ESTABLISHED)
+        else:
+            await loop.sock_sendall(connection, _ESTABLISHED)
+            first_bytes = await sockets.peek(connection)
+            if first_bytes.startswith(_TLS_HANDSHAKE):
+                await self._open_tls(connection, target)
+            elif _HTTP_1.match(first_bytes):
+                server = self._http.server(target._replace(scheme="http").origin)
+                await loop.connect_accepted_socket(server, connection)
+            else:
+                await self._carry_other_protocol(connection, target)
+
+    async def _open_tls(self, connection: socket.socket, target: Address) -> None:
+        try:
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: _ByNegotiation(self._http, self._site, target),
+                connection,
+                ssl=self._site.authority.context_for(target.host),
+            )
+        except OSError:
+            self._pipeline.warn(
+                f"the agent broke off TLS for {target.authority}: its client may ignore the CA "
+                "variables or pin certificates (try --via base-url, or --pass for that host)"
+            )
+            raise
+
+    async def _carry_other_protocol(self, connection: socket.socket, target: Address) -> None:
+        if target.is_loopback or not self._pipeline.router.replaying:
+            await self._pass_on(connection, target)
+            return
+        self._pipeline.refuse(
+            f"refused a tunnel to {target.authority}, which is not HTTP and cannot be replayed; "
+            f"--pass {target.host} lets it through"
+        )
+        connection.close()
+
+    async def _pass_on(
+        self, connection: socket.socket, target: Address, greeting: bytes = b""
+    ) -> None:
+        self._pipeline.router.asides[Aside.PASSED, target.authority] += 1
+        try:
+            upstream = await self._live.open_tunnel(target)
+        except OSError as error:
+            self._pipeline.warn(f"cannot reach {target.authority}: {describe(error)}")
+            # Inside a tunnel that is open already, a status would pass for the upstream's bytes.
+            if greeting:
+                await _turn_away(connection, "502 Bad Gateway")
+            connection.close()
+            return
+        try:
+            agent = await asyncio.open_connection(sock=connection)
+            agent[1].write(greeting)
+            await _splice(agent, upstream)
+        finally:
+            upstream[1].close()
+
+
+class _ByNegotiation(asyncio.Protocol):
+    """Steps aside for the protocol that the TLS handshake agreed on."""
+
+    def __init__(self, http: HttpDoor, site: Site, target: Address) -> None:
+        self._http = http
+        self._site = site
+        self._target = target
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        protocol: asyncio.Protocol
+        if transport.get_extra_info("ssl_object").selected_alpn_protocol() == "h2":
+            from playhead_recorder.listeners import http2
+
+            protocol = http2.bridge(self._site, self._target)
+        else:
+            protocol = self._http.server(self._target.origin)()
+        transport.set_protocol(protocol)
+        protocol.connection_made(transport)
+
+
+async def _turn_away(connection: socket.socket, status: str) -> None:
+    answer = f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+    await asyncio.get_running_loop().sock_sendall(connection, answer.encode())
+    connection.close()
+
+
+async def _splice(agent: Streams, upstream: Streams) -> None:
+    async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+                await writer.drain()
+            if writer.can_write_eof():
+                writer.write_eof()
+                return
+        writer.close()
+
+    try:
+        await asyncio.gather(copy(agent[0], upstream[1]), copy(upstream[0], agent[1]))
+    finally:
+        agent[1].close()

@@ -1,0 +1,129 @@
+"""The agent's end of a WebSocket. Its handshake is an exchange, and so is each message."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from aiohttp import WSMsgType, web
+from msgspec.structs import replace
+
+from playhead_core import jsonvalue
+from playhead_core.exchange import (
+    SWITCHING_PROTOCOLS,
+    WEBSOCKET,
+    Ending,
+    Frame,
+    Head,
+    Request,
+    header,
+    parse_body,
+)
+from playhead_core.history_cache import BodyParser
+from playhead_core.limits import MAX_BODY_BYTES
+from playhead_core.source import Call, Source
+from playhead_core.streams import framing
+from playhead_recorder.listeners.http_reply import HttpReply
+from playhead_recorder.open_exchanges import Conversation
+from playhead_recorder.upstream.http import LiveHttp
+from playhead_recorder.upstream.websocket import LiveWebSocket
+from playhead_recorder.ws_messages import Close, from_event
+
+_LINGER_SECONDS = 0.05
+
+
+async def carry_websocket(
+    source: Source,
+    handshake: Call,
+    client: HttpReply,
+    live_http: LiveHttp,
+    on_failure: Callable[[Exception], None],
+) -> None:
+    """Returns when the socket is closed, or was refused."""
+    live = LiveWebSocket(handshake, live_http)
+    opening, conversation, closing = _Opening(client), Conversation(on_failure), Close()
+    try:
+        exchange = await conversation.begin(source, replace(handshake, live=live), opening)
+        exchange.add_done_callback(lambda _: opening.decided.set())
+        await opening.decided.wait()
+        if not (socket := opening.socket):
+            return
+        parser = BodyParser()
+        while (message := await socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
+            raw = message.data.encode() if message.type is WSMsgType.TEXT else message.data
+            request = Request(WEBSOCKET, handshake.request.url, [], parser.parse(raw))
+            call = Call(
+                handshake.channel, request, live, raw, is_text=message.type is WSMsgType.TEXT
+            )
+            await conversation.begin(source, call, _Messages(socket))
+        if message.type is WSMsgType.CLOSE and message.data:
+            closing = Close(message.data, message.extra or "")
+    finally:
+        # The client's leaving cancels this, and the upstream is owed its closing all the same.
+        await asyncio.shield(_wind_up(live, closing, conversation))
+
+
+async def _wind_up(live: LiveWebSocket, closing: Close, conversation: Conversation) -> None:
+    await live.close(closing)
+    await conversation.end(_LINGER_SECONDS)
+
+
+class _Messages:
+    def __init__(self, socket: web.WebSocketResponse) -> None:
+        self._socket = socket
+        self._splitter = framing.Splitter(framing.SSE)
+        self._refusal_status: int | None = None
+
+    async def start(self, head: Head) -> None:
+        self._refusal_status = head.status if head.status != SWITCHING_PROTOCOLS else None
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        for event in (event for frame in frames for event in self._splitter.feed(frame.data)):
+            match from_event(event):
+                case _ if self._socket.closed:
+                    return
+                case Close(code, reason):
+                    await self._socket.close(code=code, message=reason.encode())
+                case str(text):
+                    await self._socket.send_str(text)
+                case bytes(data):
+                    await self._socket.send_bytes(data)
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        if self._refusal_status is None:
+            await self.send(last_frames)
+            if ending.how == "broken":
+                await self._socket.close(code=1011)
+        # Playhead's own error, as the event in which the Responses protocol reports one.
+        elif isinstance(body := parse_body(b"".join(frame.data for frame in last_frames)), dict):
+            event = {"type": "error", "status": self._refusal_status, **body}
+            await self._socket.send_str(jsonvalue.dump(event).decode())
+
+
+class _Opening:
+    """The handshake's reply: an open socket and the first things said on it, or a refusal."""
+
+    def __init__(self, client: HttpReply) -> None:
+        self.decided = asyncio.Event()
+        self.socket: web.WebSocketResponse | None = None
+        self._client = client
+        self._reply: HttpReply | _Messages = client
+
+    async def start(self, head: Head) -> None:
+        if head.status != SWITCHING_PROTOCOLS:
+            await self._client.start(head)
+            return
+        chosen = header(head.headers, "sec-websocket-protocol")
+        self.socket = socket = web.WebSocketResponse(
+            protocols=[chosen] if chosen else [], compress=False, max_msg_size=MAX_BODY_BYTES
+        )
+        socket.headers.extend(
+            pair for pair in head.headers if not pair[0].startswith("sec-websocket")
+        )
+        self._client.response, self._reply = socket, _Messages(socket)
+        await socket.prepare(self._client.incoming)
+        self.decided.set()
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        await self._reply.send(frames)
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        await self._reply.finish(ending, last_frames)

@@ -1,0 +1,1 @@
+"""What MCP needs of the recorder beyond one request and one reply."""

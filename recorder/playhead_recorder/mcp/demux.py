@@ -1,0 +1,95 @@
+"""Sorts the one stream on which a live MCP server says everything into the exchanges it answers."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from playhead_core.exchange import Ending, Frame, Head
+from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols import mcp
+from playhead_core.source import Call, Reply
+from playhead_core.streams.framing import Event
+
+
+class Waiting:
+    """An exchange whose reply will come on the shared stream."""
+
+    def __init__(self, call: Call, reply: Reply, status: int | None) -> None:
+        self.call = call
+        self.reply = reply
+        # Those that have no response yet.
+        self.requests = mcp.requests_in(call.request.body)
+        self.started = False
+        self._status = status
+        self._finished = asyncio.Event()
+
+    async def start(self, head: Head | None = None) -> None:
+        if not self.started:
+            self.started = True
+            await self.reply.start(head or Head(self.call.elapsed_ms(), self._status))
+
+    async def hear(self, event: Event, messages: list[JsonObject]) -> None:
+        await self.start()
+        frames, expected = [Frame(self.call.elapsed_ms(), event.raw)], self.requests
+        answered = [message.get("id") for message in messages if mcp.is_response(message)]
+        self.requests = [each for each in expected if each["id"] not in answered]
+        if expected and not self.requests:
+            await self.finish(Ending(frames[0].at_ms), frames)
+        else:
+            await self.reply.send(frames)
+
+    async def finish(self, ending: Ending, frames: list[Frame]) -> None:
+        await self.start()
+        self.requests = []
+        self._finished.set()
+        await self.reply.finish(ending, frames)
+
+    async def until_answered(self) -> None:
+        """A message that expects no response is done with at once."""
+        if not self.requests and not self._finished.is_set():
+            await self.finish(Ending(self.call.elapsed_ms()), [])
+        await self._finished.wait()
+
+
+class Switchboard:
+    def __init__(self, status: int | None = None) -> None:
+        """`status` is what the transport acknowledges a message with."""
+        self._status = status
+        self._open: list[Waiting] = []
+        self._latest: Waiting | None = None
+
+    @contextmanager
+    def expecting(self, call: Call, reply: Reply) -> Iterator[Waiting]:
+        self._latest = waiting = Waiting(call, reply, self._status)
+        self._open.append(waiting)
+        try:
+            yield waiting
+        finally:
+            self._open.remove(waiting)
+
+    async def deliver(self, event: Event) -> bool:
+        """False if there has been no exchange yet for it to belong to."""
+        messages = mcp.messages_in(event.json)
+        if waiting := self._owner(messages[0] if messages else {}):
+            await waiting.hear(event, messages)
+        return waiting is not None
+
+    async def break_off(self, reason: str) -> None:
+        """Fail the calls that are under way. A listening stream is not one of them."""
+        for waiting in [each for each in self._open if each.requests]:
+            if not mcp.is_listening(waiting.call.request):
+                await waiting.finish(Ending(waiting.call.elapsed_ms(), "broken", reason), [])
+
+    def _owner(self, message: JsonObject) -> Waiting | None:
+        """The exchange that a message names, or else the one that it follows."""
+        token = dig(message, "params", "progressToken")
+        named_id = message.get("id") if mcp.is_response(message) else mcp.subscription_id(message)
+        for waiting in self._open:
+            for request in waiting.requests:
+                if (named_id is not None and request["id"] == named_id) or (
+                    token is not None and mcp.progress_token(request) == token
+                ):
+                    return waiting
+        working = (each for each in reversed(self._open) if each.requests)
+        busy = (each for each in working if not mcp.is_listening(each.call.request))
+        return next(busy, self._latest)

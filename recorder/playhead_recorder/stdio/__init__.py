@@ -1,0 +1,1 @@
+"""Gets between an agent and its stdio MCP servers."""

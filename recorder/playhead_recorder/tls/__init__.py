@@ -1,0 +1,1 @@
+"""The run's certificate authority, and those that the user trusts."""

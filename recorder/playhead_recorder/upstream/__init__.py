@@ -1,0 +1,1 @@
+"""Answers calls from the real servers."""

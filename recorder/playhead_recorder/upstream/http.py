@@ -1,0 +1,162 @@
+"""The true upstream of an HTTP request, as a source."""
+
+import os
+import ssl
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from playhead_core.exchange import Ending, Frame, Head, header
+from playhead_core.hosts import Address, address
+from playhead_core.limits import MAX_BODY_BYTES
+from playhead_core.source import Call, Reply
+from playhead_recorder.raw_headers import end_to_end, lower_case
+from playhead_recorder.tls import trust
+from playhead_recorder.upstream import outer_proxy
+from playhead_recorder.upstream.connector import Connector
+
+UNREACHABLE = "cannot reach"
+LONGEST_HEADER_BYTES = 1 << 16
+_CONNECT_SECONDS = 60
+
+
+class LiveHttp:
+    def __init__(
+        self, environ: Mapping[str, str], trusted: bytes, warn: Callable[[str], None]
+    ) -> None:
+        """`environ` is the user's own, without the run's variables."""
+        self._environ = environ
+        self._trusted = trusted
+        self._warn = warn
+        self._way_to = lru_cache(maxsize=256)(self._find_way_to)
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return trust.verifying_context(self._trusted)
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        return self._open_session()
+
+    @cached_property
+    def _socket_session(self) -> aiohttp.ClientSession:
+        return self._open_session(_stop_at_redirect)
+
+    def _open_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
+        # Nothing added, decoded, remembered or timed out: all that is the agent's client's affair.
+        return aiohttp.ClientSession(
+            connector=Connector(),
+            middlewares=middlewares,
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
+            auto_decompress=False,
+            max_line_size=LONGEST_HEADER_BYTES,
+            max_field_size=LONGEST_HEADER_BYTES,
+        )
+
+    async def close(self) -> None:
+        for name in vars(self).keys() & {"_session", "_socket_session"}:
+            await getattr(self, name).close()
+
+    async def open_tunnel(self, target: Address) -> outer_proxy.Streams:
+        return await outer_proxy.open_tunnel(target, self._environ, lambda: self._tls)
+
+    async def open_websocket(self, handshake: Call) -> aiohttp.ClientWebSocketResponse:
+        offered = header(handshake.request.headers, "sec-websocket-protocol") or ""
+        socket: aiohttp.ClientWebSocketResponse = await self._socket_session.ws_connect(
+            URL(handshake.request.url, encoded=True),
+            # The key and the extensions are each hop's own.
+            headers=[
+                pair for pair in handshake.raw_headers if "sec-websocket" not in pair[0].lower()
+            ],
+            protocols=offered.replace(",", " ").split(),
+            max_msg_size=MAX_BODY_BYTES,
+            timeout=aiohttp.ClientWSTimeout(ws_close=1),
+            **self._way_to(handshake.request.url),
+        )
+        return socket
+
+    async def fail_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
+        """Cut the agent's connection: with any status, a client would take the upstream for up."""
+        reason = f"{UNREACHABLE} {address(call.request.url).origin}: {describe(error)}"
+        self._warn(reason)
+        await reply.start(Head(call.elapsed_ms()))
+        await reply.finish(Ending(call.elapsed_ms(), "broken", reason))
+
+    def _find_way_to(self, url: str) -> dict[str, Any]:
+        target = address(url)
+        proxy = outer_proxy.proxy_for(target, self._environ)
+        return {"proxy": proxy, "ssl": self._tls if target.scheme == "https" or proxy else True}
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        try:
+            response = await self._session.request(
+                call.request.method,
+                URL(call.request.url, encoded=True),
+                headers=call.raw_headers,
+                data=call.raw_body or None,
+                allow_redirects=False,
+                **self._way_to(call.request.url),
+            )
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            await self.fail_unreachable(call, reply, error)
+            return
+        async with response:
+            headers = lower_case(end_to_end(response.raw_headers))
+            await reply.start(Head(call.elapsed_ms(), response.status, headers))
+            await _relay_body(response.content, call, reply)
+
+
+async def _stop_at_redirect(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would follow a handshake's redirect to any host, with the agent's key."""
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise aiohttp.WSServerHandshakeError(
+            response.request_info, (), status=response.status, headers=response.headers
+        )
+    return response
+
+
+async def _relay_body(body: aiohttp.StreamReader, call: Call, reply: Reply) -> None:
+    while True:
+        try:
+            data = await body.readany()
+        except (aiohttp.ClientError, OSError):
+            await reply.finish(
+                Ending(call.elapsed_ms(), "broken", "the upstream broke off its reply")
+            )
+            return
+        now = call.elapsed_ms()
+        frames = [Frame(now, data)] if data else []
+        if body.at_eof():
+            await reply.finish(Ending(now), frames)
+            return
+        await reply.send(frames)
+
+
+def describe(error: Exception) -> str:
+    """Why a connection failed, without the addresses and object names that aiohttp adds."""
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            return f"its certificate is not trusted ({cause}); SSL_CERT_FILE can name a private CA"
+        case aiohttp.ClientHttpProxyError():
+            return f"the outer proxy answered {error.status}"
+        case aiohttp.ClientProxyConnectionError():
+            return f"the outer proxy is not reachable ({describe(error.os_error)})"
+        case aiohttp.ClientConnectorError():
+            return describe(error.os_error)
+        case aiohttp.ClientResponseError():
+            return "its reply is not HTTP"
+        case TimeoutError():
+            return "timed out"
+        case ConnectionError(errno=int(number)):
+            return os.strerror(number)
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,0 +1,86 @@
+"""A real stdio server, as a source."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
+
+from playhead_core import jsonvalue
+from playhead_core.exchange import Frame
+from playhead_core.limits import check_body_size
+from playhead_core.protocols import mcp
+from playhead_core.source import Call, Reply
+from playhead_core.streams import framing
+from playhead_core.streams.framing import Event
+from playhead_recorder.mcp.demux import Switchboard
+
+# Each variable that the run set: its value in the run, and the one it had before.
+type Overrides = Mapping[str, tuple[str, str | None]]
+
+_MOST_EARLY_LINES = 100
+
+
+async def lines(reader: asyncio.StreamReader) -> AsyncIterator[Event]:
+    splitter = framing.Splitter(framing.LINES)
+    try:
+        while chunk := await reader.read(1 << 16):
+            for line in splitter.feed(chunk):
+                yield line
+            check_body_size(splitter.pending_bytes)
+    except ConnectionError:
+        pass
+    for line in splitter.close():
+        yield line
+
+
+async def keep_pace(writer: asyncio.StreamWriter) -> None:
+    """Wait for a slow reader. One that has gone is noticed where it is read from."""
+    with suppress(ConnectionError):
+        await writer.drain()
+
+
+class SentFrame(Frame):
+    """A frame that the client has had already, and that is only to be recorded."""
+
+
+class LiveStdio:
+    def __init__(
+        self,
+        to_server: asyncio.StreamWriter,
+        to_client: asyncio.StreamWriter,
+        overrides: Overrides,
+        send: Callable[[bytes], None],
+    ) -> None:
+        """`send` gives the client a line that belongs to no exchange."""
+        self.started = False
+        self.switchboard = Switchboard()
+        self._to_server = to_server
+        self._to_client = to_client
+        self._overrides = overrides
+        self._send = send
+        # Stray lines from before the client's first message. They are recorded with its reply.
+        self._early: list[bytes] = []
+
+    def start(self) -> None:
+        """Have the wrapper start the server, in the environment it would have had."""
+        if not self.started:
+            self.started = True
+            self._to_server.write(jsonvalue.dump(self._overrides) + b"\n")
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        self.start()
+        with self.switchboard.expecting(call, reply) as waiting:
+            self._to_server.write(call.raw_body)
+            if early := [SentFrame(call.elapsed_ms(), line) for line in self._early]:
+                self._early = []
+                await waiting.start()
+                await reply.send(early)
+            await waiting.until_answered()
+
+    async def relay(self, from_server: asyncio.StreamReader) -> None:
+        """Deliver the server's lines in their order, until it closes its output."""
+        async for line in lines(from_server):
+            if not await self.switchboard.deliver(line):
+                self._send(line.raw)
+                if len(self._early) < _MOST_EARLY_LINES and mcp.stray_lines(line.raw):
+                    self._early.append(line.raw)
+            await keep_pace(self._to_client)

@@ -1,0 +1,127 @@
+"""A WebSocket's true upstream, as a source. What it says belongs to the message before."""
+
+import asyncio
+from typing import NamedTuple
+
+import aiohttp
+
+from playhead_core import jsonvalue
+from playhead_core.exchange import SWITCHING_PROTOCOLS, WEBSOCKET, Ending, Frame, Head
+from playhead_core.jsonvalue import Json, dig
+from playhead_core.protocols.refusals import answer_at_once, refuse
+from playhead_core.source import Call, Reply
+from playhead_recorder.raw_headers import end_to_end, lower_case
+from playhead_recorder.upstream.http import LiveHttp
+from playhead_recorder.ws_messages import Close, to_event
+
+# OpenAI's Responses protocol says which events answer which message, and when they end.
+_CREATE = "response.create"
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
+
+
+class _Turn(NamedTuple):
+    call: Call
+    reply: Reply
+    finished: asyncio.Event
+
+    @property
+    def awaits_response(self) -> bool:
+        return bool(dig(self.call.request.body, "type") == _CREATE)
+
+
+class LiveWebSocket:
+    def __init__(self, handshake: Call, live: LiveHttp) -> None:
+        self._handshake = handshake
+        self._live = live
+        self._socket: aiohttp.ClientWebSocketResponse | None = None
+        self._relay: asyncio.Task[None] | None = None
+        self._open: list[_Turn] = []
+        self._latest: _Turn | None = None
+        self._in_order = asyncio.Lock()
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        turn = _Turn(call, reply, asyncio.Event())
+        async with self._in_order:
+            # In a replay that goes live midway, it is a message that opens the socket.
+            if not (socket := self._socket or await self._connect(call, reply)):
+                return
+            is_message = call.request.method == WEBSOCKET
+            headers = [] if is_message else lower_case(end_to_end(socket._response.raw_headers))
+            await reply.start(Head(call.elapsed_ms(), SWITCHING_PROTOCOLS, headers))
+            for earlier in [each for each in self._open if not each.awaits_response]:
+                await self._finish(earlier, [])
+            self._open.append(turn)
+            self._latest = turn
+            self._relay = self._relay or asyncio.create_task(self._relay_from(socket))
+            if is_message:
+                kind = aiohttp.WSMsgType.TEXT if call.is_text else aiohttp.WSMsgType.BINARY
+                await socket.send_frame(call.raw_body, kind)
+        await turn.finished.wait()
+
+    async def close(self, closing: Close) -> None:
+        if self._relay:
+            self._relay.cancel()
+        for turn in [each for each in self._open if not each.awaits_response]:
+            await self._finish(turn, [])
+        if self._socket:
+            await self._socket.close(code=closing.code, message=closing.reason.encode())
+
+    async def _connect(self, call: Call, reply: Reply) -> aiohttp.ClientWebSocketResponse | None:
+        try:
+            self._socket = await self._live.open_websocket(self._handshake)
+        except aiohttp.WSServerHandshakeError as error:
+            reason = f"the upstream answered the WebSocket handshake with {error.status}"
+            status = error.status if error.status >= 300 else 502
+            if status < 400 and error.headers and (link := error.headers.get("location")):
+                await answer_at_once(call, reply, "live", status, None, [("location", link)])
+            else:
+                await refuse(call, reply, "live", status, "refused", reason)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            await self._live.fail_unreachable(call, reply, error)
+        return self._socket
+
+    async def _relay_from(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        try:
+            while (message := await socket.receive()).type in (
+                aiohttp.WSMsgType.TEXT,
+                aiohttp.WSMsgType.BINARY,
+            ):
+                await self._deliver(message.data)
+            if message.type is aiohttp.WSMsgType.CLOSE:
+                await self._deliver(Close(message.data or 1000, message.extra or ""))
+            lost = (
+                None
+                if message.type is aiohttp.WSMsgType.CLOSE
+                else "the upstream broke off its socket"
+            )
+            for turn in [*self._open]:
+                await self._finish(turn, [], lost)
+            if lost and self._latest:
+                await self._deliver(Close(aiohttp.WSCloseCode.INTERNAL_ERROR, lost))
+        except ConnectionError:
+            pass  # The client has gone, and the door is about to close this end too.
+
+    async def _deliver(self, message: str | bytes | Close) -> None:
+        event = jsonvalue.parse_container(message) if isinstance(message, str) else None
+        if not (turn := self._owner(event)):
+            return
+        frames = [Frame(turn.call.elapsed_ms(), to_event(message))]
+        if turn.awaits_response and dig(event, "type") in _LAST_EVENTS and turn in self._open:
+            await self._finish(turn, frames)
+        else:
+            await turn.reply.send(frames)
+
+    def _owner(self, event: Json) -> _Turn | None:
+        lane = dig(event, "stream_id")
+        responses = (each for each in self._open if each.awaits_response)
+        return next(
+            (each for each in responses if dig(each.call.request.body, "stream_id") == lane),
+            self._latest,
+        )
+
+    async def _finish(self, turn: _Turn, frames: list[Frame], error: str | None = None) -> None:
+        self._open.remove(turn)
+        await turn.reply.finish(
+            Ending(turn.call.elapsed_ms(), "broken" if error else "finished", error), frames
+        )
+        turn.finished.set()

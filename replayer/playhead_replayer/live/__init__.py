@@ -1,0 +1,1 @@
+"""Sends some calls of a replay to the real servers."""

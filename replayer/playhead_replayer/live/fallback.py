@@ -1,0 +1,187 @@
+"""A source that answers some calls from the cassette and sends others live."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Exchange, Request
+from playhead_core.hosts import HostPattern, address
+from playhead_core.protocols import mcp
+from playhead_core.protocols.refusals import refuse
+from playhead_core.source import Call, Reply
+from playhead_core.words import count
+from playhead_replayer.live.handshakes import Handshakes
+from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live.results import Watched, result_of
+from playhead_replayer.matching.matcher import Hit
+from playhead_replayer.matching.outcomes import Miss
+from playhead_replayer.matching.recordings import Recording, server_of
+from playhead_replayer.misses.reports import Report
+from playhead_replayer.playback.source import Playback, is_formality
+
+
+class Mixer:
+    def __init__(
+        self,
+        playback: Playback,
+        plan: LivePlan,
+        say: Callable[[str], None],
+        cassettes_urls: Mapping[str, str],
+        mcp_urls: Mapping[str, str],
+    ) -> None:
+        """`cassettes_urls` are base URLs that only the cassette names: no call goes live there."""
+        self.live_calls = 0
+        self.changed_results = 0
+        self._playback = playback
+        self._plan = plan
+        self._say = say
+        self._cassettes_urls = cassettes_urls
+        self._handshakes = Handshakes()
+        self._has_sent_placeholder = False
+        # The calls that each server has not seen, because the cassette answered them.
+        self._unseen: Counter[str] = Counter()
+        self._live_servers = self._named_servers(mcp_urls)
+        recordings = playback.matcher.recordings
+        self._before_switch = [each for each in recordings if each.seq < (plan.from_seq or 0)]
+        recorded = recordings[-1].seq + 1 if recordings else 0
+        if plan.from_seq is not None and plan.from_seq > recorded:
+            last = count(recorded, "exchange")
+            raise PlayheadError(f"--live-from {plan.from_seq} is past the cassette's {last}")
+
+    @property
+    def unplayed(self) -> list[Recording]:
+        """Those that the plan gives no reason to leave out."""
+        if self._plan.record_misses or "model" in self._plan.channels:
+            return []
+        owed = self._playback.unplayed if self._plan.from_seq is None else self._before_switch
+        return [recording for recording in owed if recording.is_owed]
+
+    def foresee(self, call: Call) -> Hit | Miss | None:
+        """What the cassette has for a call, with nothing used up. None if the call goes live."""
+        found = self._playback.matcher.find(self._playback.view(call))
+        return None if self._goes_live(call, found) else found
+
+    def pass_over_fault(self, call: Call) -> None:
+        """A recorded fault was made again, so its recording is not left for the retry."""
+        found = self._playback.matcher.find(self._playback.view(call))
+        if isinstance(found, Hit) and found.recording.is_fault:
+            self._playback.take(found)
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        live = self._playback.view(call)
+        found = self._playback.matcher.find(live)
+        if not self._goes_live(call, found):
+            if isinstance(found, Hit):
+                self._handshakes.note_played(call, found.recording.exchange.head)
+                self._unseen[
+                    server_of(call.channel, call.request)
+                ] += not found.recording.is_listing
+            await self._playback.settle(found, live, call, reply)
+        elif variable := self._chosen_by_cassette(call):
+            remedy = f"Only the cassette names that upstream. Set {variable} to let calls go there."
+            report = self._playback.note(Report("miss: a call may not go live.", [remedy]))
+            await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
+        else:
+            await self._answer_live(call, reply, found if isinstance(found, Hit) else None)
+
+    def _goes_live(self, call: Call, found: Hit | Miss) -> bool:
+        hit = found.recording if isinstance(found, Hit) else None
+        if self._is_named(call, hit):
+            return True
+        if self._handshakes.is_live(call) and not mcp.requests_in(call.request.body):
+            # Answers and notifications belong to the server that is now there.
+            return True
+        if self._plan.from_seq is not None:
+            if hit and (hit.seq >= self._plan.from_seq or hit.is_played):
+                return not hit.is_listing or self._has_switched()
+            if not hit and self._has_switched():
+                return True
+        if hit or not self._plan.record_misses:
+            return False
+        is_known = server_of(call.channel, call.request) in self._unseen
+        return not (is_known and is_formality(call))
+
+    def _has_switched(self) -> bool:
+        return not any(recording.is_owed for recording in self._before_switch)
+
+    def _is_named(self, call: Call, hit: Recording | None) -> bool:
+        if call.channel == "mcp" and hit and hit.server in self._live_servers:
+            # Its port may have changed since.
+            self._live_servers.add(server_of("mcp", call.request))
+        is_named_server = (
+            call.channel == "mcp" and server_of("mcp", call.request) in self._live_servers
+        )
+        return is_named_server or call.channel in self._plan.channels
+
+    def _named_servers(self, mcp_urls: Mapping[str, str]) -> set[str]:
+        known = {name: {server_of("mcp", Request("POST", url))} for name, url in mcp_urls.items()}
+        for recording in self._playback.matcher.recordings if self._plan.mcp_servers else ():
+            if recording.exchange.channel == "mcp":
+                for name in _names(recording):
+                    known.setdefault(name, set()).add(recording.server)
+        if unknown := sorted(self._plan.mcp_servers - known.keys()):
+            there_are = f"it has {', '.join(sorted(known))}" if known else "it has none"
+            raise PlayheadError(f"the cassette has no MCP server named {unknown[0]}: {there_are}")
+        return {server for name in self._plan.mcp_servers for server in known[name]}
+
+    def _chosen_by_cassette(self, call: Call) -> str | None:
+        target = address(call.request.url)
+        for variable, url in self._cassettes_urls.items():
+            if HostPattern(address(url).host, str(address(url).port)).matches_host(target):
+                return variable
+        return None
+
+    async def _answer_live(self, call: Call, reply: Reply, hit: Hit | None) -> None:
+        self.live_calls += 1
+        if b"__scrubbed_" in call.raw_body and not self._has_sent_placeholder:
+            self._has_sent_placeholder = True
+            self._say("a live call holds a placeholder where the cassette had a secret scrubbed.")
+        if hit:
+            self._playback.take(hit)
+            if self._is_named(call, hit.recording) and _has_comparable_result(hit.recording):
+                reply = Watched(call, reply, partial(self._compare, hit))
+        if call.channel != "mcp":
+            await call.live.answer(call, reply)
+            return
+        server = server_of(call.channel, call.request)
+        if unseen := self._unseen[server]:
+            self._unseen[server] = 0
+            self._say(
+                f"{server} goes live without having seen {count(unseen, 'earlier call')} that the "
+                "cassette answered, so its state may differ."
+            )
+        await self._handshakes.answer_live(call, reply)
+
+    def _compare(self, hit: Hit, live: Exchange) -> None:
+        equivalence, when = self._playback.matcher.equivalence, hit.comparison.when
+        comparison = equivalence.compare_values(
+            result_of(hit.recording.exchange), result_of(live), when.old_at_ms, when.new_at_ms
+        )
+        if not comparison.differences:
+            equivalence.accept(comparison, from_live_reply=True)
+            return
+        self.changed_results += 1
+        lead = f"Exchange {hit.recording.seq} differs"
+        details = self._playback.reporter.show(lead, comparison.differences[0])
+        self._playback.say_cause(
+            Report(f"the result of {hit.recording.title} has changed.", details)
+        )
+
+
+def _names(recording: Recording) -> set[str]:
+    request = recording.exchange.request
+    if request.stdio_server is not None:
+        return {request.stdio_server}
+    announced = (mcp.announced_name(response) for _, response in mcp.calls(recording.exchange))
+    return {address(request.url).authority, *filter(None, announced)}
+
+
+def _has_comparable_result(recording: Recording) -> bool:
+    request = recording.exchange.request
+    if recording.is_fault:
+        return False
+    if recording.exchange.channel != "mcp":
+        return recording.exchange.channel == "http"
+    is_handshake = mcp.method_of(request) in ("initialize", "server/discover")
+    return bool(mcp.requests_in(request.body)) and not (is_handshake or mcp.is_listening(request))

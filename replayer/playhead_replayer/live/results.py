@@ -1,0 +1,64 @@
+"""Watches a real server's reply go by, to hold it against the recorded one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from playhead_core import jsonvalue
+from playhead_core.exchange import Ending, Exchange, Frame, Head, header
+from playhead_core.jsonvalue import Json
+from playhead_core.protocols import mcp, outcome
+from playhead_core.source import Call, Reply
+from playhead_core.streams.compression import Decompressor
+
+
+def result_of(exchange: Exchange) -> Json:
+    """What a reply told the agent, without what only carried it."""
+    if exchange.channel == "mcp":
+        results = [mcp.answer_in(response) for _, response in mcp.calls(exchange)]
+        return results[0] if len(results) == 1 else results
+    body = jsonvalue.parse_container(exchange.reply)
+    text = exchange.reply.decode(errors="backslashreplace") if body is None else body
+    return {"status": exchange.status, "reply": text}
+
+
+class Watched:
+    """A reply that calls `on_whole` with the exchange before the agent can act on it."""
+
+    def __init__(self, call: Call, agent: Reply, on_whole: Callable[[Exchange], None]) -> None:
+        self._exchange = Exchange(0, 0, call.channel, call.request)
+        self._agent = agent
+        self._on_whole: Callable[[Exchange], None] | None = on_whole
+        self._decompressor = Decompressor("")
+
+    async def start(self, head: Head) -> None:
+        self._exchange.head = head
+        with suppress(ValueError):
+            self._decompressor = Decompressor(header(head.headers, "content-encoding") or "")
+        await self._agent.start(head)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        self._take(frames)
+        # An MCP client hangs up as soon as it has its response.
+        if (
+            self._on_whole
+            and self._exchange.channel == "mcp"
+            and outcome.is_complete(self._exchange)
+        ):
+            self._conclude()
+        await self._agent.send(frames)
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        self._take(last_frames)
+        self._conclude()
+        await self._agent.finish(ending, last_frames)
+
+    def _take(self, frames: Sequence[Frame]) -> None:
+        with suppress(ValueError):
+            self._exchange.frames += [
+                Frame(0, self._decompressor.feed(each.data)) for each in frames
+            ]
+
+    def _conclude(self) -> None:
+        if on_whole := self._on_whole:
+            self._on_whole = None
+            on_whole(self._exchange)

@@ -1,0 +1,82 @@
+"""Of many recordings of one shape, the few that a live request could be equivalent to."""
+
+import heapq
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
+
+from playhead_core import jsonvalue
+from playhead_core.equivalence import Equivalence, View
+from playhead_core.equivalence.invariant_words import Leeway, words_in
+from playhead_core.jsonvalue import Json, JsonPath, dig
+from playhead_replayer.matching.recordings import Recording
+
+# How many parts of a request are read, and how many of their words a recording is known by.
+_MOST_PLACES = 8
+_MOST_CLUES = 8
+
+
+class Shortlist:
+    """Files each recording under the rarest word that a request must have to match it."""
+
+    def __init__(
+        self, recordings: Sequence[Recording], equivalence: Equivalence, leeway: Leeway
+    ) -> None:
+        # A key that may be renamed leads nowhere in the live request.
+        places = (
+            place
+            for place in _most_varied([each.view for each in recordings])
+            if all(leeway.is_fixed(step) for step in place if isinstance(step, str))
+        )
+        self._places = list(islice(places, _MOST_PLACES))
+
+        def fixed_words(view: View) -> tuple[str, ...]:
+            words = () if equivalence.is_redacted(view) else leeway.fixed_words(self._read(view))
+            return tuple(map(sys.intern, words))
+
+        fixed = [fixed_words(each.view) for each in recordings]
+        counts = Counter(word for words in fixed for word in words)
+        self._filed: dict[str, list[tuple[Recording, list[str]]]] = defaultdict(list)
+        self._unfiled: list[Recording] = []
+        for recording, words in zip(recordings, fixed, strict=True):
+            if clues := heapq.nsmallest(_MOST_CLUES, words, key=counts.__getitem__):
+                self._filed[clues[0]].append((recording, clues))
+            else:
+                self._unfiled.append(recording)
+
+    def for_request(self, live: View) -> list[Recording]:
+        """In the order of the cassette."""
+        words = words_in(self._read(live))
+        filed = (entry for word in words for entry in self._filed.get(word, ()))
+        found = [recording for recording, clues in filed if words.issuperset(clues)]
+        return sorted(found + self._unfiled, key=attrgetter("seq"))
+
+    def _read(self, view: View) -> list[Json]:
+        return [dig(view.fields, *place) for place in self._places]
+
+
+def _most_varied(views: Sequence[View]) -> list[JsonPath]:
+    """The places at which the requests differ, those with the most values first."""
+    values: dict[JsonPath, set[int]] = defaultdict(set)
+    hashes: dict[int, int] = {}
+    for view in views:
+        for place, value in _parts(view):
+            if id(value) not in hashes:
+                hashes[id(value)] = hash(jsonvalue.dump(value))
+            values[place].add(hashes[id(value)])
+    varied = [place for place, found in values.items() if len(found) > 1]
+    return sorted(varied, key=lambda place: -len(values[place]))
+
+
+def _parts(view: View) -> Iterator[tuple[JsonPath, Json]]:
+    for name, field in view.fields.items():
+        if name != "body" or not isinstance(field, dict):
+            yield (name,), field
+            continue
+        for key, value in field.items():
+            if isinstance(value, list) and isinstance(dig(value, 0), dict):
+                yield from (((name, key, at), item) for at, item in enumerate(value))
+            else:
+                yield (name, key), value

@@ -1,0 +1,175 @@
+"""Finds the recording for a live request, by its content and not by its place in line."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable
+from itertools import chain
+from typing import NamedTuple
+
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import Comparison, Drift, Equivalence, Kind, Pair, View
+from playhead_core.equivalence.ids import is_in_metadata
+from playhead_core.exchange import Channel, Exchange, Request, body_bytes
+from playhead_core.history_cache import News
+from playhead_core.protocols import mcp
+from playhead_replayer.matching.candidate_index import Shortlist
+from playhead_replayer.matching.order import Order
+from playhead_replayer.matching.outcomes import (
+    AlreadyPlayed,
+    Ambiguous,
+    Miss,
+    OutOfOrder,
+    Unmatched,
+)
+from playhead_replayer.matching.recordings import Recording
+
+
+class Hit(NamedTuple):
+    recording: Recording
+    comparison: Comparison
+
+
+class Matcher:
+    # Up to this many recordings of one shape, comparing them all is quicker than an index.
+    most_scanned = 16
+
+    def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
+        self.equivalence = equivalence
+        playable = _playable(cassette.exchanges)
+        self.recordings = [
+            Recording(
+                each,
+                equivalence.recorded_view(each),
+                is_optional=equivalence.agents.is_optional(each.request),
+            )
+            for each in playable
+        ]
+        self._in_turn = in_turn
+        # The rules of noise that hits have needed, and the `seq` at which each drift was first met.
+        self.noise: dict[str, None] = {}
+        self.drifts: dict[Drift, int] = {}
+        self._news = News()
+        self._order = Order(self.recordings)
+        self._equal: dict[bytes, list[Recording]] = defaultdict(list)
+        self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
+        # The first of each group of equal recordings, by their shape.
+        self._similar: dict[Hashable, list[Recording]] = defaultdict(list)
+        self._shortlists: dict[Hashable, Shortlist] = {}
+        self._leeway = equivalence.leeway([each.view for each in self.recordings])
+        for recording in self.recordings:
+            digest = recording.view.digest
+            if digest not in self._equal:
+                self._similar[recording.view.shape].append(recording)
+            self._equal[digest].append(recording)
+            self._waiting[digest].append(recording)
+
+    def view(self, channel: Channel, request: Request, at_ms: float) -> View:
+        rebinder = self.equivalence.rebinder
+        if rebinder.has_unproven_folders:
+            body = self._news.of(request.body) if isinstance(request.body, dict) else request.body
+            rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
+        return self.equivalence.live_view(channel, request, at_ms)
+
+    def awaits(self, live: View) -> bool:
+        """Whether an equal request is recorded, and not played yet."""
+        return bool(self._waiting.get(live.digest))
+
+    def find(self, live: View) -> Hit | Miss:
+        """Changes nothing: a hit counts once it is given to `play`."""
+        exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
+        # Calls to a model have no order to keep.
+        if exact and live.channel == "model" and not exact[0].recording.is_played:
+            return exact[0]
+        # An exact match wins even once it is used up: what is only similar was asked differently.
+        fitting = exact or self._fitting(self._candidates(live), live)
+        if exact and exact[0].recording.is_played:
+            similar = self._fitting(self._candidates(live), live)
+            fitting = [hit for hit in similar if not _identity(hit)] or exact
+        if not fitting:
+            return Unmatched(live)
+        fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_turn)
+        if not fresh:
+            last = max(fitting, key=_seq)
+            return last if last.recording.is_listing else self._used_up(live, fitting)
+        first = fresh[0]
+        if not self._in_turn and any(_is_rival(first, other) for other in fresh[1:]):
+            return Ambiguous(live, [hit.recording for hit in fresh])
+        if crossed := self._order.crossed_by(first.recording, self._groups(fitting)):
+            return OutOfOrder(live, first.recording, crossed)
+        return first
+
+    def play(self, hit: Hit) -> None:
+        self.equivalence.accept(hit.comparison)
+        self.noise |= dict.fromkeys(hit.comparison.noise)
+        for drift in hit.comparison.drifts:
+            self.drifts.setdefault(drift, hit.recording.seq)
+        self._order.note_played(hit.recording)
+        hit.recording.times_asked += 1
+        waiting = self._waiting[hit.recording.view.digest]
+        while waiting and waiting[0].is_played:
+            waiting.popleft()
+
+    def _candidates(self, live: View) -> list[Recording]:
+        similar = self._similar.get(live.shape, [])
+        if len(similar) <= self.most_scanned or self._leeway.is_outgrown():
+            return similar
+        if live.shape not in self._shortlists:
+            self._shortlists[live.shape] = Shortlist(similar, self.equivalence, self._leeway)
+        return self._shortlists[live.shape].for_request(live)
+
+    def _fitting(self, groups: list[Recording], live: View) -> list[Hit]:
+        """Of each group that fits, the recording whose turn it is, or else its last."""
+        hits = []
+        for group in groups:
+            waiting = self._waiting[group.view.digest]
+            recording = waiting[0] if waiting else self._equal[group.view.digest][-1]
+            if not (comparison := self.equivalence.compare(recording.view, live)).differences:
+                hits.append(Hit(recording, comparison))
+        return hits
+
+    def _groups(self, hits: list[Hit]) -> list[list[Recording]]:
+        return [self._equal[hit.recording.view.digest] for hit in hits]
+
+    def _used_up(self, live: View, hits: list[Hit]) -> AlreadyPlayed:
+        first, *others = self._groups(hits)
+        return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
+
+
+def _playable(exchanges: list[Exchange]) -> list[Exchange]:
+    """Less misses, which would replay as successes, and demands for a login that then worked."""
+    admitted = {each.request.url: each.seq for each in exchanges if 200 <= (each.status or 0) < 300}
+
+    def led_to_login(exchange: Exchange) -> bool:
+        was_admitted_later = admitted.get(exchange.request.url, -1) > exchange.seq
+        return mcp.asks_for_login(exchange) and was_admitted_later
+
+    missed = {each.seq for each in exchanges if each.head and each.head.source == "miss"}
+    return [each for each in exchanges if each.seq not in missed and not led_to_login(each)]
+
+
+def _seq(hit: Hit) -> int:
+    return hit.recording.seq
+
+
+def _turn(hit: Hit) -> tuple[bool, int]:
+    """Recordings that need no drift come first."""
+    return bool(hit.comparison.drifts), hit.recording.seq
+
+
+def _identity(hit: Hit) -> set[tuple[Kind, str]]:
+    """The paired values that may have shaped the recorded answer."""
+    return {pair[:2] for pair in hit.comparison.pairs if _may_shape_answer(pair)}
+
+
+def _may_shape_answer(pair: Pair) -> bool:
+    named = pair.kind in (Kind.ID, Kind.AGENTS_ID, Kind.CREDENTIAL, Kind.VOLATILE)
+    # An id that a tool made up stands for any recording's, once the reply is rebound.
+    return named and not (pair.rule or is_in_metadata(pair.path))
+
+
+def _is_rival(first: Hit, other: Hit) -> bool:
+    """Whether the two asked different things, so that taking them in turn would be a guess."""
+    return (
+        _turn(first)[0] == _turn(other)[0]
+        and _identity(first) != _identity(other)
+        and first.recording.answer != other.recording.answer
+    )

@@ -1,0 +1,1 @@
+"""Explains the requests that no recording answers."""

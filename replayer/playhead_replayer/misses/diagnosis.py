@@ -1,0 +1,175 @@
+"""`playhead doctor`'s replay: it plays on past what varies, and notes what would cover it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from playhead_core import jsonvalue
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import MISSING, Difference, Drift, Equivalence, View, text
+from playhead_core.equivalence.ids import volatile_bridges
+from playhead_core.equivalence.pairs import Bridge, Gap, Pair
+from playhead_core.exchange import Channel, Request
+from playhead_core.jsonvalue import JsonPath, dig
+from playhead_replayer.matching.matcher import Hit, Matcher
+from playhead_replayer.matching.outcomes import Ambiguous, Miss, Unmatched
+from playhead_replayer.misses import patterns as noise
+from playhead_replayer.misses.nearest import Nearest, nearest
+
+type Setting = Literal["volatile", "ignore", "volatile-result", "in-turn"]
+
+# A text that needs more than this is not noisy but different.
+_MOST_PATTERNS_A_TEXT = 8
+# Settings that shape the answer: a change in one is a change, however small.
+_CHOICES = frozenset({"model", "role", "type", "temperature", "top_p", "max_tokens", "stream"})
+
+
+class Finding(NamedTuple):
+    setting: Setting
+    value: str
+    # Where it was first needed.
+    seq: int
+    example: Difference | None = None
+
+
+class Diagnosis(Matcher):
+    def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
+        super().__init__(cassette, equivalence, in_turn=in_turn)
+        self.asked: list[tuple[Channel, Request, float]] = []
+        # The changed results that were played past, and the rules that would cover each.
+        self.covered: dict[Drift, list[Finding]] = {}
+        self._found: dict[tuple[Setting, str], Finding] = {}
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Places that differ only in their indexes become one, with a wildcard."""
+        alike: dict[tuple[Setting, str], list[Finding]] = defaultdict(list)
+        for finding in self._found.values():
+            general = re.sub(r"\[\d+\]", "[*]", finding.value)
+            alike[finding.setting, general if finding.setting == "ignore" else finding.value] += [
+                finding
+            ]
+        return [
+            group[0] if len(group) == 1 else group[0]._replace(value=general)
+            for (_, general), group in alike.items()
+        ]
+
+    def view(self, channel: Channel, request: Request, at_ms: float) -> View:
+        self.asked.append((channel, request, at_ms))
+        return super().view(channel, request, at_ms)
+
+    def find(self, live: View) -> Hit | Miss:
+        found = super().find(live)
+        if isinstance(found, Ambiguous):
+            first = found.candidates[0]
+            self._found.setdefault(("in-turn", ""), Finding("in-turn", "", first.seq))
+            return Hit(first, self.equivalence.compare(first.view, live))
+        near = isinstance(found, Unmatched) and nearest(live, self.recordings, self.equivalence)
+        if not near or near.recording.is_played or not near.same_call:
+            return found
+        differences = near.comparison.differences
+        covers = [self._cover(each, near, live) for each in differences]
+        if not all(covers):
+            return found
+        for difference, cover in zip(differences, covers, strict=True):
+            if difference.drift:
+                self.covered.setdefault(difference.drift, cover)
+            for finding in cover:
+                self._found.setdefault(finding[:2], finding)
+        return Hit(near.recording, near.comparison)
+
+    def keep_only_what_varied(self, again: "Diagnosis") -> list[Drift]:
+        """Drop the rules for results that were the same in `again`, a replay of this replay.
+
+        Return the drift that they covered: it is a change, since noise would have varied again.
+        """
+        later = {old: new for drift in again.covered for old, new, _ in drift.changes}
+        varied: dict[tuple[Setting, str], list[bool]] = defaultdict(list)
+        for drift, cover in self.covered.items():
+            lines = [new for _, new, _ in drift.changes if new is not None]
+            for setting, value, *_ in cover:
+                varied[setting, value].append(
+                    any(_differs(value, line, later.get(line, line)) for line in lines)
+                    if setting == "volatile"
+                    else bool(lines) and all(line in later for line in lines)
+                )
+        # A pattern hides only what it matches, but a volatile result hides all of the tool's.
+        steady = {
+            key for key, it in varied.items() if not (any if key[0] == "volatile" else all)(it)
+        }
+        self._found = {key: each for key, each in self._found.items() if key not in steady}
+        return [
+            drift for drift, cover in self.covered.items() if any(it[:2] in steady for it in cover)
+        ]
+
+    def _cover(self, difference: Difference, near: Nearest, new: View) -> list[Finding]:
+        """The narrowest rules for a difference; none, if it looks like a real change."""
+        old, seq = near.recording.view, near.recording.seq
+        if difference.drift:
+            return self._cover_drift(difference, difference.drift, near, new)
+        path = _real_path(difference.path, old, new)
+        old_value, new_value = dig(old.fields, *path), dig(new.fields, *path)
+        are_texts = isinstance(old_value, str) and isinstance(new_value, str)
+        if path[-1] in _CHOICES:
+            return []
+        if are_texts and (patterns := self._patterns(old_value, new_value, near, new)):
+            return [Finding("volatile", pattern, seq, difference) for pattern in patterns]
+        is_item = isinstance(path[-1], int) and MISSING in (difference.old, difference.new)
+        if is_item or not all(map(_is_single_value, (old_value, new_value))):
+            return []
+        match path:
+            case ("body", *inside) if inside:
+                rooted = jsonvalue.format_path(["body", *inside]).replace("body", "$", 1)
+                return [Finding("ignore", rooted, seq, difference)]
+            case ("query", name, *_):
+                return [Finding("ignore", f"?{name}", seq, difference)]
+        return []
+
+    def _cover_drift(
+        self, difference: Difference, drift: Drift, near: Nearest, live: View
+    ) -> list[Finding]:
+        if drift.status_changed:
+            return []
+        findings, seq = [], near.recording.seq
+        for old, new, masked in drift.changes:
+            if not (patterns := masked and self._patterns(*masked, near, live)):
+                return [Finding("volatile-result", drift.call.tool, seq, difference)]
+            example = Difference(difference.path, old, new)
+            findings += [Finding("volatile", pattern, seq, example) for pattern in patterns]
+        return findings
+
+    def _patterns(self, old_text: str, new_text: str, near: Nearest, live: View) -> list[str]:
+        """One for each place where the texts part, or none at all."""
+        patterns: list[str] = []
+        usual = self.equivalence.bridges(near.recording.view.at_ms, live.at_ms)
+
+        def bridges(gap: Gap, made: Sequence[Pair]) -> list[Bridge]:
+            paired = [*near.comparison.pairs, *made]
+            return [*usual(gap, paired), *volatile_bridges(gap, [*map(re.compile, patterns)])]
+
+        while len(patterns) <= _MOST_PATTERNS_A_TEXT:
+            gap = text.explain(old_text, new_text, (), bridges)
+            if not isinstance(gap, Gap):
+                return patterns
+            if not (pattern := noise.pattern_for(gap)) or pattern in patterns:
+                break
+            patterns.append(pattern)
+        return []
+
+
+def _differs(pattern: str, line: str, later: str | None) -> bool:
+    return re.findall(pattern, line) != re.findall(pattern, later or "")
+
+
+def _real_path(path: JsonPath, old: View, new: View) -> JsonPath:
+    """A path may lead on into JSON that a string holds, where no JSONPath can follow."""
+    for length in range(1, len(path)):
+        if all(isinstance(dig(view.fields, *path[:length]), str) for view in (old, new)):
+            return path[:length]
+    return path
+
+
+def _is_single_value(value: object) -> bool:
+    """A number, an id or nothing: ignoring a sentence or a whole message would hide too much."""
+    return not isinstance(value, dict | list) and not re.search(r"\s", str(value))

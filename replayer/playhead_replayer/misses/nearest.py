@@ -1,0 +1,78 @@
+"""The recording that an unmatched request was most likely meant for."""
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from playhead_core import jsonvalue
+from playhead_core.equivalence import MISSING, Comparison, Difference, Equivalence, View
+from playhead_core.equivalence.text import common_length
+from playhead_core.jsonvalue import Json, dig
+from playhead_replayer.matching.recordings import Recording
+
+_MOST_COMPARED = 40
+_MOST_DIFFERENCES = 50
+
+
+class Nearest(NamedTuple):
+    recording: Recording
+    comparison: Comparison
+    # Whether it goes to the same place: the same endpoint, or the same tool of the same server.
+    same_call: bool
+
+
+def nearest(
+    live: View, recordings: Sequence[Recording], equivalence: Equivalence
+) -> Nearest | None:
+    live_parts = _parts(live)
+
+    def rough_distance(recording: Recording) -> tuple[object, ...]:
+        unshared = len(_parts(recording.view) ^ live_parts)
+        other_shape = recording.view.shape != live.shape
+        return (*_remoteness(recording.view, live), recording.is_played, other_shape, unshared)
+
+    def distance(found: Nearest) -> tuple[object, ...]:
+        size = sum(map(_size, found.comparison.differences))
+        remoteness = _remoteness(found.recording.view, live)
+        return (not found.same_call, *remoteness, found.recording.is_played, size)
+
+    candidates = (each for each in recordings if each.view.channel == live.channel)
+    compared = []
+    for recording in heapq.nsmallest(_MOST_COMPARED, candidates, key=rough_distance):
+        comparison = equivalence.compare(recording.view, live, most=_MOST_DIFFERENCES)
+        same_call = not any(_is_address(each, live) for each in comparison.differences)
+        compared.append(Nearest(recording, comparison, same_call))
+    return min(compared, key=distance, default=None)
+
+
+def _is_address(difference: Difference, live: View) -> bool:
+    in_message = difference.path in (("body", "method"), ("body", "params", "name"))
+    return difference.path[0] in ("upstream", "method", "path") or (
+        live.channel == "mcp" and in_message
+    )
+
+
+def _remoteness(old: View, new: View) -> tuple[bool, ...]:
+    places = [("body", "method"), ("body", "params", "name"), ("path",), ("method",)]
+    return tuple(dig(old.fields, *place) != dig(new.fields, *place) for place in places)
+
+
+def _parts(view: View) -> set[int]:
+    body = view.fields["body"]
+    lists = (
+        [each for each in body.values() if isinstance(each, list)] if isinstance(body, dict) else []
+    )
+    return {id(item) for items in lists for item in items}
+
+
+def _size(difference: Difference) -> float:
+    """From 0 to 1 for a changed value, and more for one that is only on one side."""
+    if difference.old is MISSING or difference.new is MISSING:
+        return 1.5
+    old, new = _text(difference.old), _text(difference.new)
+    same = common_length(old, new) + common_length(old[::-1], new[::-1])
+    return max(0.01, 1 - same / max(len(old), len(new), 1))
+
+
+def _text(value: Json) -> str:
+    return value if isinstance(value, str) else jsonvalue.dump(value).decode()

@@ -1,0 +1,179 @@
+"""Explains a miss in a few lines: what kind it is, where it differs, and what would mend it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from playhead_core.equivalence import MISSING, Difference, Drift
+from playhead_core.exchange import Request
+from playhead_core.hosts import HostPattern, address
+from playhead_core.secrets import Secrets
+from playhead_core.words import count, shorten
+from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.matching.matcher import Matcher
+from playhead_replayer.matching.outcomes import (
+    AlreadyPlayed,
+    Ambiguous,
+    CutShort,
+    Miss,
+    OutOfOrder,
+    Unmatched,
+)
+from playhead_replayer.matching.recordings import title
+from playhead_replayer.misses.excerpts import call_named, changed_lines, excerpts, place
+from playhead_replayer.misses.nearest import Nearest, nearest
+
+_MOST_SHOWN = 3
+_MOST_LINES = 12
+_MOST_DRIFTS_SHOWN = 10
+# By whether the recorded result was an error.
+_STATUS_CHANGES = {False: "success to an error", True: "an error to success"}
+_TIMES = {1: "once", 2: "twice"}
+
+
+class Report(NamedTuple):
+    headline: str
+    details: Sequence[str] = ()
+    remedies: Sequence[str] = ()
+
+    @property
+    def brief(self) -> str:
+        """For the agent's error message."""
+        return " ".join([self.headline, *(line.strip() for line in self.details[:3])])
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.details, *self.remedies])
+
+
+class Reporter:
+    def __init__(
+        self,
+        matcher: Matcher,
+        secrets: Secrets,
+        invocation: str,
+        passed_then: Sequence[str],
+        plan: LivePlan,
+    ) -> None:
+        """`invocation` is `CASSETTE -- COMMAND`, and `passed_then` the recording's --pass."""
+        self._matcher = matcher
+        self._secrets = secrets
+        self._invocation = invocation
+        self._passed_then = passed_then
+        self._model_is_live = "model" in plan.channels
+        self.suggests_doctor = not self._model_is_live
+
+    def report(self, miss: Miss, request: Request) -> Report:
+        what = shorten(self._secrets.scrub_text(title(miss.live.channel, request)), 120)
+        record_again = f"If that is meant, record again: playhead record {self._invocation}"
+        if self._model_is_live:
+            record_again = "To let such a call go live and keep it, add --record-misses."
+        match miss:
+            case Unmatched():
+                return self._unmatched(miss, request, what, record_again)
+            case AlreadyPlayed(_, recordings):
+                asked = sum(recording.times_asked for recording in recordings) + 1
+                numbers = _numbers([recording.seq for recording in recordings])
+                detail = f"Recorded {_times(len(recordings))} ({numbers}), asked {_times(asked)}."
+                return Report(f"miss: {what} was already played.", [detail], [record_again])
+            case Ambiguous(_, candidates):
+                numbers = _numbers([recording.seq for recording in candidates])
+                return Report(
+                    f"miss: {what} fits several recordings.",
+                    [f"They are {numbers}: each has another id or value, and another reply."],
+                    ["If their order tells them apart, use --in-turn."],
+                )
+            case OutOfOrder(_, recording, crossed):
+                then, now = ("before", "after") if crossed.is_played else ("after", "before")
+                details = [
+                    f"Exchange {recording.seq} came {then} {crossed.title} "
+                    f"(exchange {crossed.seq}), and is now asked {now} it.",
+                    "Its reply is true only on its own side of that call.",
+                ]
+                return Report(f"miss: {what} is out of order.", details, [record_again])
+            case CutShort(_, recording):
+                who = "the agent hung up" if recording.exchange.ending else "recording was cut off"
+                detail = f"Exchange {recording.seq} stops where {who}."
+                return Report(
+                    f"miss: {what} was not recorded to its end.", [detail], [record_again]
+                )
+
+    def drifts(self) -> list[str]:
+        """Return the lines of a summary that list the drift which was allowed."""
+        lines = []
+        results = self._matcher.equivalence.results
+        # Those that fail the run must not be crowded out.
+        found = sorted(self._matcher.drifts.items(), key=lambda it: not results.fails_run(it[0]))
+        for at, (drift, seq) in enumerate(found):
+            what, *changes = self.show_drift(f"Drift at exchange {seq},", drift, _MOST_LINES // 3)
+            lines.append(f"{what}. That fails the run." if results.fails_run(drift) else what)
+            lines += changes if at < _MOST_DRIFTS_SHOWN else []
+        return lines
+
+    def _unmatched(self, miss: Unmatched, request: Request, what: str, record_again: str) -> Report:
+        found = nearest(miss.live, self._matcher.recordings, self._matcher.equivalence)
+        details = (
+            self._describe(found) if found else [f"No {miss.live.channel} traffic is recorded."]
+        )
+        if found and found.same_call and not found.recording.is_played:
+            remedies = [record_again]
+            differences = found.comparison.differences
+            if self.suggests_doctor and all(map(_may_be_noise, differences)):
+                remedies.append(f"If it varies by itself: playhead doctor {self._invocation}")
+            if all(_is_own_drift(each) and _may_be_noise(each) for each in differences):
+                remedies.append("To play on and only list such changes, use --allow-drift.")
+            return Report(f"miss: {what} has changed.", details, remedies)
+        target = address(request.url)
+        if passed := [
+            each for each in self._passed_then if HostPattern.parse(each).matches(target)
+        ]:
+            remedies = [f"The recording passed it on. To allow that again, give --pass {passed[0]}"]
+        else:
+            remedies = [record_again]
+            if not self._model_is_live:
+                remedies.append("Or add only what is missing, with --record-misses.")
+            if miss.live.channel == "http" and not (found and found.same_call):
+                remedies.append(f"If it is no part of the test, use --drop {target.host}")
+        return Report(f"miss: {what} was never recorded.", details, remedies)
+
+    def _describe(self, found: Nearest) -> list[str]:
+        recording, differences = found.recording, found.comparison.differences
+        note = "" if found.same_call else f" ({recording.title})"
+        note += ", already played" if recording.is_played else ""
+        lines: list[str] = []
+        for difference in differences[: _MOST_SHOWN if found.same_call else 1]:
+            lead = "and" if lines else f"Nearest: exchange {recording.seq}{note}, which differs"
+            lines += self.show(lead, difference)
+        if found.same_call and len(differences) > _MOST_SHOWN:
+            lines.append(f"and in {count(len(differences) - _MOST_SHOWN, 'more place')}.")
+        return lines
+
+    def show_drift(self, lead: str, drift: Drift, most: int = _MOST_LINES) -> list[str]:
+        what = f"{lead} in the result of {call_named(drift, self._secrets)}"
+        if drift.status_changed:
+            what += f", which went from {_STATUS_CHANGES[drift.errors[0]]}"
+        return [what, *changed_lines(drift, self._secrets, most)]
+
+    def show(self, lead: str, difference: Difference) -> list[str]:
+        if difference.drift:
+            return self.show_drift(lead, difference.drift)
+        old, new = excerpts(difference, self._secrets)
+        where = shorten(self._secrets.scrub_text(place(difference)), 100)
+        return [f"{lead} at {where}", f"  recorded: {old}", f"  this run: {new}"]
+
+
+def _is_own_drift(difference: Difference) -> bool:
+    return difference.drift is not None and difference.drift.call.really_runs
+
+
+def _may_be_noise(difference: Difference) -> bool:
+    if difference.drift:
+        return not difference.drift.status_changed
+    return difference.old is not MISSING and difference.new is not MISSING
+
+
+def _times(number: int) -> str:
+    return _TIMES.get(number, f"{number} times")
+
+
+def _numbers(seqs: list[int]) -> str:
+    listed = ", ".join(map(str, sorted(seqs)[:8])) + (", …" if len(seqs) > 8 else "")
+    return f"exchange{'s' if len(seqs) > 1 else ''} {listed}"

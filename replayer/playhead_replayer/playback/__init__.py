@@ -1,0 +1,1 @@
+"""Sends recorded replies to the agent."""

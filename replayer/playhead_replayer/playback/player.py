@@ -1,0 +1,165 @@
+"""Sends one recorded reply to the agent, rebound and readdressed."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from playhead_core import jsonvalue
+from playhead_core.equivalence.rebinding import Rebinder
+from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, SourceName
+from playhead_core.protocols import mcp
+from playhead_core.protocols.refusals import JSON_RPC_CODE
+from playhead_core.secrets import BLANK
+from playhead_core.source import Call, Reply
+from playhead_core.streams import framing
+from playhead_replayer.matching.recordings import Recording
+from playhead_replayer.playback.listening import End
+from playhead_replayer.playback.mcp_dependencies import Cues
+from playhead_replayer.playback.readdressing import Addresses
+from playhead_replayer.playback.reply_headers import fitted_to_body, with_live_ids
+
+# How much longer than in the recording an agent may wait for a reply that it gave up on then.
+_PATIENCE_SECONDS = 3
+
+
+class Player:
+    def __init__(self, cues: Cues, rebinder: Rebinder, pace: float) -> None:
+        self._cues = cues
+        self._rebinder = rebinder
+        self._pace = pace
+        self._addresses: dict[str, Addresses] = defaultdict(Addresses)
+
+    async def play(self, recording: Recording, call: Call, reply: Reply) -> bool:
+        """False, with the reply left unfinished, if the agent wants more than was recorded."""
+        exchange = recording.exchange
+        stays_open = self._cues.listening_ends.get(recording.seq) is End.NEVER
+        ending = None if stays_open else recording.ending
+        if exchange.channel == "mcp":
+            self._addresses[recording.server].note(exchange, call.request)
+        if self._pace and exchange.head:
+            await self._until(call, exchange.head.at_ms)
+        try:
+            if exchange.channel == "mcp" and _is_stream(exchange):
+                await self._start(exchange, call, reply, None)
+                last_frames = await self._converse(recording, call, reply)
+            else:
+                last_frames = await self._send_plainly(
+                    recording, call, reply, is_whole=bool(ending)
+                )
+            if ending:
+                await reply.finish(ending, last_frames)
+                return True
+            await reply.send(last_frames)
+            await self._hold_open(recording)
+        except _WrongAnswerError:
+            await reply.finish(Ending(call.elapsed_ms()), _wrong_answer(exchange, call))
+            return True
+        except TimeoutError:
+            pass
+        return False
+
+    async def _send_plainly(
+        self, recording: Recording, call: Call, reply: Reply, *, is_whole: bool
+    ) -> Sequence[Frame]:
+        """Returns the frames that are left, to go out together: that is several times cheaper."""
+        exchange = recording.exchange
+        frames = self._rebinder.rebind(exchange.frames)
+        if exchange.channel == "mcp":
+            frames = self._addresses[recording.server].readdress(exchange, frames, framing.WHOLE)
+            await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
+        frames = await self._start(exchange, call, reply, frames if is_whole else None) or frames
+        if not self._pace:
+            return frames
+        for frame in frames:
+            await self._until(call, frame.at_ms)
+            await reply.send([frame])
+        return []
+
+    async def _converse(self, recording: Recording, call: Call, reply: Reply) -> Sequence[Frame]:
+        """Send an MCP stream event by event, waiting wherever the recorded server waited."""
+        exchange, addresses = recording.exchange, self._addresses[recording.server]
+        kind = mcp.reply_framing(exchange.request, exchange.reply)
+        ready: list[Frame] = []
+        answers: list[Recording] = []
+        ends_late = self._cues.listening_ends.get(recording.seq) is End.LATE
+        for frame in framing.align(exchange.frames, kind):
+            is_late = ends_late and any(
+                map(mcp.is_response, mcp.messages_in(kind.read(frame.data).json))
+            )
+            if (cues := answers + self._cues.before(recording, frame)) or self._pace or is_late:
+                await reply.send(ready)
+                ready = []
+                await self._wait(recording, cues)
+                await self._until(call, frame.at_ms)
+            if is_late:
+                await asyncio.sleep(_patience(exchange) - call.elapsed_ms() / 1000)
+            # Only now, since the calls that it waited for may have paired more.
+            ready += addresses.readdress(exchange, self._rebinder.rebind([frame], kind), kind)
+            answers = self._cues.after(recording, frame, kind)
+        return ready
+
+    async def _wait(self, recording: Recording, cues: Sequence[Recording]) -> None:
+        is_cancelling = bool(cues) and self._cues.cancelling_of(recording) in cues
+        async with asyncio.timeout(_patience(recording.exchange) if is_cancelling else None):
+            if not await self._cues.wait(cues):
+                raise _WrongAnswerError
+
+    async def _hold_open(self, recording: Recording) -> None:
+        """Returns if the agent is still there well after it had left in the recording."""
+        exchange = recording.exchange
+        if _is_standing(exchange):
+            await asyncio.Event().wait()
+        if cancelling := exchange.channel == "mcp" and self._cues.cancelling_of(recording):
+            await self._wait(recording, [cancelling])
+            await asyncio.Event().wait()
+        if exchange.ending:
+            await asyncio.sleep(_patience(exchange))
+
+    async def _start(
+        self, exchange: Exchange, call: Call, reply: Reply, whole_reply: Sequence[Frame] | None
+    ) -> Sequence[Frame] | None:
+        """Send the head. Returns a whole reply's frames in the encoding that the head gives."""
+        recorded = exchange.head or Head(0)
+        headers = recorded.headers
+        if not self._rebinder.is_idle:
+            headers = [(name, self._rebinder.rebind_text(value)) for name, value in headers]
+        headers = with_live_ids(headers, exchange.request, call.request)
+        headers = [pair for pair in headers if pair[1] != BLANK]
+        headers, frames = fitted_to_body(headers, exchange, whole_reply)
+        source: SourceName = "fault" if recorded.source == "fault" else "cassette"
+        await reply.start(Head(recorded.at_ms, recorded.status, headers, source, exchange.seq))
+        return frames
+
+    async def _until(self, call: Call, at_ms: float) -> None:
+        if self._pace:
+            await asyncio.sleep((at_ms * self._pace - call.elapsed_ms()) / 1000)
+
+
+class _WrongAnswerError(Exception):
+    """The client answered the server's own request otherwise than in the recording."""
+
+
+def _is_stream(exchange: Exchange) -> bool:
+    return mcp.reply_framing(exchange.request, exchange.reply) is not framing.WHOLE
+
+
+def _is_standing(exchange: Exchange) -> bool:
+    """Whether it is a stream that only the client ever ends."""
+    if exchange.channel == "mcp":
+        return mcp.is_listening(exchange.request)
+    is_event_stream = (
+        exchange.request.method == "GET" and framing.sniff(exchange.reply) is framing.SSE
+    )
+    return exchange.channel == "http" and is_event_stream
+
+
+def _patience(exchange: Exchange) -> float:
+    return (exchange.ending.at_ms / 1000 if exchange.ending else 0) + _PATIENCE_SECONDS
+
+
+def _wrong_answer(exchange: Exchange, call: Call) -> list[Frame]:
+    text = "playhead: miss: the client did not answer the server as it did in the recording"
+    around = b"%s\n" if exchange.request.method == STDIO else b"event: message\ndata: %s\n\n"
+    requests = mcp.requests_in(call.request.body)
+    errors = (mcp.error_response(each["id"], JSON_RPC_CODE, text) for each in requests)
+    return [Frame(call.elapsed_ms(), around % jsonvalue.dump(error)) for error in errors]

@@ -1,0 +1,137 @@
+"""A cassette as a source: it answers what it has a recording for, and refuses the rest."""
+
+import asyncio
+from collections.abc import Callable
+from itertools import pairwise
+
+from playhead_core.equivalence import View
+from playhead_core.exchange import STDIO, Ending
+from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols import mcp
+from playhead_core.protocols.refusals import answer_at_once, refuse
+from playhead_core.source import Call, Reply
+from playhead_replayer.matching.matcher import Hit, Matcher
+from playhead_replayer.matching.outcomes import CutShort, Miss
+from playhead_replayer.matching.recordings import Recording
+from playhead_replayer.misses.reports import Report, Reporter
+from playhead_replayer.playback.mcp_dependencies import Cues
+from playhead_replayer.playback.player import Player
+
+_FORMAL_ANSWERS: dict[str, JsonObject] = {
+    "ping": {"result": {}},
+    # The client then falls back on `initialize`, as it did in the recording.
+    "server/discover": {"error": {"code": -32601, "message": "Method not found"}},
+}
+# Finding the nearest recording is slow, and an agent in a retry loop can miss without end.
+_MOST_EXPLAINED = 50
+
+
+class Playback:
+    def __init__(
+        self,
+        matcher: Matcher,
+        reporter: Reporter,
+        say: Callable[[str], None],
+        run_started: float,
+        pace: float = 0,
+    ) -> None:
+        self.matcher = matcher
+        self.reporter = reporter
+        self.hits = 0
+        self.misses: list[Report] = []
+        self._run_started = run_started
+        self._say = say
+        self._cues = Cues(matcher.recordings)
+        self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
+        to_models = [each for each in matcher.recordings if each.exchange.channel == "model"]
+        self._next_to_model = dict(pairwise(to_models))
+        self._has_cause = False
+        self._viewed: tuple[Call, View] | None = None
+
+    @property
+    def unplayed(self) -> list[Recording]:
+        return [recording for recording in self.matcher.recordings if recording.is_owed]
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        live = self.view(call)
+        await self.settle(self.matcher.find(live), live, call, reply)
+
+    def view(self, call: Call) -> View:
+        if not self._viewed or self._viewed[0] is not call:
+            at_ms = (call.started - self._run_started) * 1000
+            self._viewed = call, self.matcher.view(call.channel, call.request, at_ms)
+        return self._viewed[1]
+
+    def is_foregone(self, call: Call) -> bool:
+        """Whether it is a call to a model that is recorded just as it is."""
+        try:
+            return call.channel == "model" and self.matcher.awaits(self.view(call))
+        except RecursionError:
+            return False
+
+    async def settle(self, found: Hit | Miss, live: View, call: Call, reply: Reply) -> None:
+        if isinstance(found, Hit):
+            self.hits += 1
+            self.take(found)
+            if not await self._player.play(found.recording, call, reply):
+                self.hits -= 1
+                report = self._explain(CutShort(live, found.recording), call)
+                await reply.finish(Ending(call.elapsed_ms(), "broken", report.brief))
+            self._prepare_for_next(found.recording)
+        elif is_formality(call):
+            await _answer_formality(call, reply)
+        else:
+            report = self._explain(found, call)
+            if call.channel == "mcp" and mcp.method_of(call.request) is None:
+                self._cues.give_up_on(dig(call.request.body, "id"))
+            await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
+
+    def take(self, hit: Hit) -> None:
+        """Count a recording as asked for, whoever answers."""
+        self.matcher.play(hit)
+        self._cues.give(hit.recording)
+
+    def say_cause(self, report: Report) -> None:
+        """Only the first is said: what follows is mostly its retries and consequences."""
+        if not self._has_cause:
+            self._has_cause = True
+            self._say(str(report))
+
+    def note(self, miss: Report) -> Report:
+        self.misses.append(miss)
+        self.say_cause(miss)
+        return miss
+
+    def _prepare_for_next(self, played: Recording) -> None:
+        """While the agent reads this reply."""
+        rebinder, following = self.matcher.equivalence.rebinder, self._next_to_model.get(played)
+        if following and not (following.is_played or rebinder.is_idle):
+            asyncio.get_running_loop().call_soon(rebinder.prepare, following.exchange.frames)
+
+    def _explain(self, miss: Miss, call: Call) -> Report:
+        if len(self.misses) >= _MOST_EXPLAINED:
+            return self.note(Report("miss: this request has no recording either."))
+        return self.note(self.reporter.report(miss, call.request))
+
+
+def is_formality(call: Call) -> bool:
+    """Whether it is an MCP message that needs no recording, since any server answers it alike."""
+    request = call.request
+    if call.channel != "mcp" or not mcp.is_housekeeping(request):
+        return False
+    if mcp.requests_in(request.body):
+        return isinstance(request.body, dict) and mcp.method_of(request) in _FORMAL_ANSWERS
+    return bool(mcp.method_of(request)) or request.method in (STDIO, "GET", "DELETE")
+
+
+async def _answer_formality(call: Call, reply: Reply) -> None:
+    if requests := mcp.requests_in(call.request.body):
+        answer = {
+            "jsonrpc": "2.0",
+            "id": requests[0]["id"],
+            **_FORMAL_ANSWERS[requests[0]["method"]],
+        }
+        await answer_at_once(call, reply, "mock", 200, answer)
+    else:
+        # A notification is accepted. A standing stream, or the end of a session, is not on offer.
+        await answer_at_once(call, reply, "mock", 202 if call.request.method == "POST" else 405)

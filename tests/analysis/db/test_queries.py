@@ -1,0 +1,84 @@
+"""Runs each query of docs/queries.md."""
+
+import csv
+import io
+import re
+
+import pytest
+from typer.testing import CliRunner
+
+from playhead_analysis.db.tables import TABLES
+from tests.analysis.db.test_tables import database
+from tests.analysis.results.trials import PASS, trial
+from tests.analysis.traffic import USAGE, Agent, refund
+from tests.support.cli import app
+from tests.support.project import ROOT
+
+PAGE = (ROOT / "docs/queries.md").read_text()
+QUERIES = dict(re.findall(r"^### (.+?)\n.*?```sql\n(.+?)```", PAGE, re.DOTALL | re.MULTILINE))
+
+# The start of each query's first row.
+ANSWERS = {
+    "Cost by model": ("openai", "gpt-4o-2024-08-06", 13),
+    "The most expensive calls": ("3", 7, "gpt-4o-2024-08-06", 9000),
+    "Calls that lost the prompt cache": ("3", 7, 9000, 800),
+    "Time to first byte": ("gpt-4o-2024-08-06", 13, 20),
+    "The order of tools in each run": ("lookup → refund", 3),
+    "Calls with a given argument": ("2", 1, 500),
+    "Why tools fail": ("shop", "refund", "Declined.", 2),
+    "Loops": ("3", "refund", 1),
+    "Calls without a required earlier call": ("3", 0),
+    "The largest results": ("0", "lookup", 13),
+    "Tools that only take room": (None, "idle", 4),
+    "A run's final answer": ("0", "Refunded."),
+    "The prompt of one call": ("system", "Be brief."),
+    "Distinct system prompts": ("Be brief.", 4),
+    "Failures and misses": ("3", 2, "mcp", "live", "Declined."),
+    "Pass rates with their uncertainty": ("shop", 4, 3, 1, 0.25, 0.3, 0.95),
+    "pass@k over a suite": (1, 0.25),
+    "The assertions that fail most": ("stays calm", 1, 1, "it did not"),
+    "What a pass costs, by model": ("support", None, 4, 3),
+}
+
+
+@pytest.fixture(scope="module")
+def runs():
+    tools = [{"function": {"name": "idle"}}]
+    agents = [refund(amount, tools=tools) for amount in (20, 20, 500)]
+    stuck = Agent().lists("shop", "refund")
+    stuck.turn("refund", {}, "Declined.", isError=True).turn(
+        "refund", {}, "Declined.", isError=True
+    )
+    stuck.stdio("shop", {"jsonrpc": "2.0", "method": "notifications/cancelled"}, b"")
+    stuck.model(usage=USAGE | {"prompt_tokens_details": {"cached_tokens": 800}})
+    stuck.model(
+        usage=USAGE | {"prompt_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 0}}
+    )
+    stuck.ask({"error": {"message": "No recording."}}, 400, "miss")
+    stuck.closing.exit_code = 1
+    for agent in (*agents, stuck):
+        agent.opening.tags["scenario"] = "shop"
+        agent.closing.trial = trial("shop", "stays calm" if agent is stuck else PASS, is_live=True)
+    return database(*agents, stuck)
+
+
+@pytest.mark.parametrize("title", sorted(QUERIES.keys() | ANSWERS.keys()))
+def test_query(runs, title):
+    sql = QUERIES[title].replace("name = 'refund'", "name = '0'")
+    assert runs.query(sql).values[0][: len(ANSWERS[title])] == ANSWERS[title]
+
+
+def test_sql_without_a_query_describes_every_column_and_needs_no_cassette(
+    runs, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    printed = CliRunner().invoke(app, ["sql", "--format", "csv"]).stdout
+    listed = list(csv.DictReader(io.StringIO(printed)))
+    assert all(row["description"] for row in listed)
+    real = runs.query(
+        "select table_name, column_name, data_type from duckdb_columns()"
+        " where database_name = 'memory' and schema_name = 'main' and not internal"
+    )
+    assert {(row["table"], row["column"], row["type"]) for row in listed} == set(real.values)
+    lines = CliRunner().invoke(app, ["sql"]).stdout.splitlines()
+    assert {table.name for table in TABLES} <= set(lines)

@@ -1,0 +1,57 @@
+import gzip
+import json
+
+import pytest
+
+from playhead_core.equivalence import Equivalence
+from playhead_core.exchange import Request
+from playhead_core.run_info import Opening
+from tests.analysis.formats.recordings import ASKED, imported, interaction, run_import, vcr, write
+from tests.analysis.traffic import CHAT_URL, MESSAGES_URL, sse
+from tests.core.protocols.test_decoding import MESSAGES_EVENTS
+
+STREAM_ASKED = ASKED | {"max_tokens": 9, "stream": True}
+AGENT = f"""
+import anthropic, openai
+chat = openai.OpenAI().chat.completions
+print(chat.create(**{ASKED}).choices[0].message.content)
+print(chat.with_raw_response.create(**{ASKED}, seed=1, prompt_cache_key="new").text)
+events = anthropic.Anthropic().messages.create(**{STREAM_ASKED})
+print("".join(getattr(getattr(event, "delta", None), "text", "") for event in events))
+"""
+
+
+def test_an_import_replays_to_the_official_sdks(project):
+    unsorted = '{"id":"x", "choices":[]}'
+    recording = vcr(
+        interaction(headers={"content-encoding": ["gzip"], "content-length": ["7"]}),
+        interaction(
+            unsorted, uri="**REDACTED**", asked=ASKED | {"seed": 1, "prompt_cache_key": "old"}
+        ),
+        interaction(gzip.compress(sse(*MESSAGES_EVENTS)), uri=MESSAGES_URL, asked=STREAM_ASKED),
+    )
+    write(project / "run.yaml", recording)
+    assert run_import(project / "run.yaml", "--out", project / "cassettes").exit_code == 0
+    write(project / "agent.py", AGENT)
+    result = project.replay(["python", "agent.py"])
+    assert result.stdout.splitlines() == ["Oui ☕", unsorted, "Un café ☕"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "live", "body", "matches"),
+    [
+        ("**REDACTED**", CHAT_URL, ASKED, True),
+        ("**REDACTED**", CHAT_URL, ASKED | {"model": "other"}, False),
+        ("<API_BASE>/chat/completions", CHAT_URL, ASKED, True),
+        ("<API_BASE>/chat/completions", MESSAGES_URL, ASKED, False),
+        ("https://a.<REGION>.example/m/x%3A0", "https://a.eu-1.example/m/x:0", ASKED, True),
+        ("https://a.<REGION>.example/m/x", "https://a.eu-1.example/m/y", ASKED, False),
+        (CHAT_URL, "https://a.example/v1/chat/completions", ASKED, False),
+    ],
+)
+def test_a_redacted_url_matches_on_the_rest(recorded, live, body, matches):
+    cassette = imported(json.dumps({"interactions": [interaction(uri=recorded)]}))
+    [exchange], equivalence = cassette.exchanges, Equivalence(cassette, Opening("replay"))
+    new = equivalence.live_view(exchange.channel, Request("POST", live, [], body), 0)
+    differences = equivalence.compare(equivalence.recorded_view(exchange), new).differences
+    assert (not differences) == matches

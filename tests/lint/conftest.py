@@ -1,3 +1,0 @@
-from tests.lint.workspace import in_an_empty_project
-
-__all__ = ["in_an_empty_project"]

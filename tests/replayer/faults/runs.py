@@ -1,0 +1,150 @@
+"""Whole runs whose agent is a function of the test, so that real SDKs are imported only once."""
+
+import asyncio
+import json
+import os
+from contextlib import AsyncExitStack, chdir, closing
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+from mcp import Client
+
+from playhead.engine.overrides import Doubles
+from playhead.engine.record import record
+from playhead.engine.replay import Replay
+from playhead.engine.session import Embedded, lead_to
+from playhead.project.settings import Settings
+from playhead_analysis.calls.tool_calls import tool_calls
+from playhead_core.cassette import load
+from playhead_recorder.endpoint import Listening, Site
+from playhead_recorder.listeners.dispatch import open_doors
+from playhead_replayer import mocks
+from playhead_replayer.faults import Fault
+from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.matching.matcher import Matcher
+from playhead_replayer.scripted.script import Script
+from tests.support.upstream import InThread
+
+TILL = """
+name: till
+seed: {paid: []}
+tools: [{name: pay}, {name: payments}]
+responses:
+  pay:
+    mutate: [{append: {path: paid, value: "{{ args.amount }}"}}]
+    result: paid in full
+  payments: {result: "{{ state.paid }}"}
+"""
+
+
+class _Doors(InThread):
+    def __init__(self, doors):
+        self._doors, self._stack = doors, AsyncExitStack()
+
+    async def open(self):
+        await self._stack.enter_async_context(self._doors)
+
+    async def close(self):
+        await self._stack.aclose()
+
+
+class _Function(Embedded):
+    def __init__(self, agent):
+        self.agent, self.said, self.returned = agent, "", None
+
+    def say(self, message):
+        self.said += f"{message}\n"
+
+    def occupy(self, run):
+        environ = dict(os.environ)
+        with closing(Site(environ, Listening())) as site:
+            variables = lead_to(site, run.setup, environ) | run.variables
+            doors = _Doors(open_doors(site, run.pipeline, environ, variables))
+            # Loading the run's authorities would take most of each client's time.
+            plain = {name: value for name, value in variables.items() if _is_plain(name)}
+            with doors, mock.patch.dict(os.environ, plain):
+                self.returned = self.agent()
+        return 0
+
+
+def _is_plain(variable):
+    return not (variable.upper().endswith("_PROXY") or "SSL" in variable or "_CA_" in variable)
+
+
+class Runs:
+    def __init__(self, project):
+        self.project = project
+        self.path = project / "run.cassette"
+
+    def record(self, agent, **options):
+        def run(occupant, settings, doubles):
+            return record(self.path, occupant, settings, doubles=doubles)
+
+        return self._run(run, agent, **options)
+
+    def replay(self, agent, live=(), **options):
+        """With no cassette, if none has been recorded."""
+
+        def run(occupant, settings, doubles):
+            path, plan = (
+                self.path if self.path.exists() else None,
+                LivePlan.parse(live, None, False),
+            )
+            return Replay(path, occupant, settings, Matcher, plan, doubles).run()
+
+        return self._run(run, agent, **options)
+
+    def _run(
+        self, run, agent, *, turns=(), faults=(), mock_file=None, env=None, code=0, **settings
+    ):
+        occupant = _Function(agent)
+        environ = self.project.environ | (env or {})
+        with chdir(self.project.folder), mock.patch.dict(os.environ, environ, clear=True):
+            if mock_file:
+                Path("mock.yaml").write_text(mock_file)
+            doubles = Doubles(
+                [mocks.load(Path("mock.yaml"))] if mock_file else [],
+                Script(turns=turns) if turns else None,
+                [Fault(**each) for each in faults],
+            )
+            summary = run(occupant, Settings(via="base-url", **settings), doubles)
+            cassette = load(Path(summary.cassette))
+        assert summary.exit_code == code, occupant.said
+        return SimpleNamespace(
+            returned=occupant.returned,
+            said=occupant.said,
+            summary=summary,
+            cassette=cassette,
+            sources=[each.head.source for each in cassette.exchanges if each.channel == "model"],
+            tool_calls=tool_calls(cassette),
+        )
+
+
+def through_door(url):
+    return f"{os.environ['PLAYHEAD_URL']}/{url.replace('://', '/')}"
+
+
+def calling(server, *calls, era="auto", **options):
+    """An agent on the MCP SDK. It returns each result's text, or the error that the SDK raised."""
+
+    async def one(client, tool, arguments=None, seconds=None):
+        try:
+            result = await client.call_tool(tool, arguments or {}, read_timeout_seconds=seconds)
+        except Exception as error:
+            return f"raised: {error}"
+        return "error: " * result.is_error + "".join(block.text for block in result.content)
+
+    async def agent():
+        async with Client(server(), mode=era, **options) as client:
+            return [await one(client, *call) for call in calls]
+
+    return lambda: asyncio.run(agent())
+
+
+def till():
+    return os.environ["PLAYHEAD_MCP_TILL_URL"]
+
+
+def compact(texts):
+    return [json.dumps(json.loads(text)) if text[:1] == "[" else text for text in texts]
