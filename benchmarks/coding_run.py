@@ -13,7 +13,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
 from playhead_core.jsonvalue import JsonObject
-from playhead_core.run_info import Closing, Opening, Surroundings
+from playhead_core.run_info import RunFooter, RunHeader, Surroundings
 from playhead_replayer.scripted import Turn, openai_chat
 from tests.analysis.traffic import CHAT_URL
 
@@ -96,8 +96,8 @@ def _user(text: str) -> JsonObject:
 
 
 def _cassette(place: Place) -> Cassette:
-    opening = Opening("record", place[1], surroundings=Surroundings(working=(place[0],)))
-    return Cassette(opening, [], Closing(exit_code=0))
+    header = RunHeader("record", place[1], surroundings=Surroundings(working=(place[0],)))
+    return Cassette(header, [], RunFooter(exit_code=0))
 
 
 def _ask(

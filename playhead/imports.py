@@ -13,10 +13,10 @@ from playhead_core.cassette import save
 from playhead_core.cassette.reading import read_records
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Channel, Request
-from playhead_core.run_info import Opening, Setup
+from playhead_core.run_info import RunHeader, Setup
 from playhead_core.secrets import Secrets
 from playhead_core.words import count
-from playhead_recorder.routing import Aside, Router
+from playhead_recorder.routing import Bypass, Router
 
 
 class Importer:
@@ -109,7 +109,7 @@ def classifier() -> importing.Classifier:
 
     def classify(request: Request) -> tuple[Channel, bool]:
         route = router.route(request)
-        return ("http", route is Aside.PASSED) if isinstance(route, Aside) else (route, False)
+        return ("http", route is Bypass.PASSED) if isinstance(route, Bypass) else (route, False)
 
     return classify
 
@@ -117,7 +117,7 @@ def classifier() -> importing.Classifier:
 def _is_import(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            opening = next(read_records(file), None)
+            header = next(read_records(file), None)
     except PlayheadError:
         return False
-    return isinstance(opening, Opening) and opening.mode == "import"
+    return isinstance(header, RunHeader) and header.mode == "import"

@@ -30,7 +30,7 @@ def test_each_holds_its_tool_calls_plain_and_streamed(tmp_path):
 @pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
 def test_each_was_recorded_in_a_neutral_folder(agent):
     path = EXAMPLES / "cassettes" / f"{agent.stem}.cassette"
-    opening = load(path).opening
-    assert opening.command[-1] == agent.name
-    assert re.fullmatch(r"/tmp/example-\w+/ada/shop", opening.surroundings.working[0])
+    header = load(path).header
+    assert header.command[-1] == agent.name
+    assert re.fullmatch(r"/tmp/example-\w+/ada/shop", header.surroundings.working[0])
     assert not re.search(rb"\.interop|\.venv|site-packages|fake-key", stored_bytes(path))

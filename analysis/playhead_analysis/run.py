@@ -14,7 +14,7 @@ from playhead_core.exchange import Exchange, SourceName
 from playhead_core.protocols import dialects, mcp, outcome
 
 
-class Run:
+class AnalysedRun:
     def __init__(
         self, name: str, path: Path, cassette: Cassette, own_prices: Prices | None = None
     ) -> None:
@@ -26,7 +26,7 @@ class Run:
         self._own_prices = own_prices or {}
 
     @cached_property
-    def model_calls(self) -> dict[int, dialects.ModelCall]:
+    def model_calls(self) -> dict[int, dialects.DecodedCall]:
         return {call.seq: call for call in dialects.model_calls(self.exchanges)}
 
     @cached_property
@@ -36,7 +36,7 @@ class Run:
     @cached_property
     def tool_calls(self) -> list[tool_calls.ToolCall]:
         calls = list(self.model_calls.values())
-        return tool_calls.merge(calls, self.wire, self.cassette.opening)
+        return tool_calls.merge(calls, self.wire, self.cassette.header)
 
     @cached_property
     def outcomes(self) -> list[outcome.Outcome]:
@@ -56,17 +56,17 @@ class Run:
     def undecoded(self) -> set[int]:
         return set(dialects.undecoded(self.exchanges, self.model_calls.values()))
 
-    def provider(self, call: dialects.ModelCall) -> str | None:
+    def provider(self, call: dialects.DecodedCall) -> str | None:
         return prices.provider(self.exchanges[call.seq].request.url)
 
-    def cost_usd(self, call: dialects.ModelCall) -> float | None:
+    def cost_usd(self, call: dialects.DecodedCall) -> float | None:
         if price := price_of(self._own_prices, call.model, call.prompt.model):
             return price.cost_usd(call.reply.usage)
         exchange = self.exchanges[call.seq]
         return prices.cost_usd(call, exchange.request.url, self.started_at(exchange))
 
     def billed[Amount](
-        self, measure: Callable[[dialects.ModelCall], Amount | None]
+        self, measure: Callable[[dialects.DecodedCall], Amount | None]
     ) -> dict[int, Amount | None]:
         """By `seq`, and None for a call in no known dialect. One that was refused used nothing."""
         return dict.fromkeys(self.undecoded) | {
@@ -90,7 +90,7 @@ class Run:
 
     def started_at(self, exchange: Exchange | None = None) -> datetime | None:
         """In UTC: of an exchange, or else of the run."""
-        if (start := self.cassette.opening.started_at) is None:
+        if (start := self.cassette.header.started_at) is None:
             return None
         try:
             return start.astimezone(UTC) + timedelta(milliseconds=exchange.at_ms if exchange else 0)
@@ -105,16 +105,16 @@ class Run:
 
     def timing(self, milliseconds: float | None) -> float | None:
         """None in a cassette that has no timings."""
-        if milliseconds is None or not self.cassette.opening.timed:
+        if milliseconds is None or not self.cassette.header.timed:
             return None
         return round(milliseconds, 3)
 
 
-def input_tokens(call: dialects.ModelCall) -> int | None:
+def input_tokens(call: dialects.DecodedCall) -> int | None:
     return call.reply.usage.input_tokens
 
 
-def output_tokens(call: dialects.ModelCall) -> int | None:
+def output_tokens(call: dialects.DecodedCall) -> int | None:
     """0 for an embedding, which has none and does not say so."""
     said, usage = call.reply.message, call.reply.usage
     is_silent = call.reply.complete and not (said.text or said.reasoning or said.tool_uses)

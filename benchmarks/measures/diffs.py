@@ -7,9 +7,9 @@ from pathlib import Path
 from benchmarks import coding_run
 from benchmarks.figures import Figure
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.rules import DiffRules
 from playhead_analysis.render.transcript import transcript
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from tests.analysis.traffic import Agent
 
 TURNS, PROMPT_LENGTH, RESULT_LENGTH = 1_000, 40_000, 250
@@ -32,7 +32,7 @@ def figures() -> Iterator[Figure]:
     yield Figure(f"Transcript of {TURNS:,} turns", f"{time.process_time() - started:.2f} s")
 
 
-def _long_run(first: int = 0, extra_at: int | None = None) -> Run:
+def _long_run(first: int = 0, extra_at: int | None = None) -> AnalysedRun:
     agent = Agent(system=coding_run.prompt(PROMPT_LENGTH))
     for number in range(first, first + TURNS):
         if number == extra_at:
@@ -41,13 +41,13 @@ def _long_run(first: int = 0, extra_at: int | None = None) -> Run:
     return _decoded(agent.model(text="Done."))
 
 
-def _decoded(agent: Agent) -> Run:
-    run = Run("run", Path("run"), agent.cassette)
+def _decoded(agent: Agent) -> AnalysedRun:
+    run = AnalysedRun("run", Path("run"), agent.cassette)
     assert len(run.outcomes) > len(run.tool_calls)
     return run
 
 
-def _diff(name: str, before: Run, after: Run, least_changed: int) -> Figure:
+def _diff(name: str, before: AnalysedRun, after: AnalysedRun, least_changed: int) -> Figure:
     started = time.process_time()
-    assert len(compare(before, after, Rules())) >= least_changed
+    assert len(compare(before, after, DiffRules())) >= least_changed
     return Figure(f"Diff of {name}", f"{time.process_time() - started:.2f} s")

@@ -93,7 +93,7 @@ def _run(number: int) -> Agent:
         return " ".join(f"w{chance.randrange(5000)}" for _ in range(count))
 
     agent = Agent(words(30), model=chance.choice(["gpt-4o-2024-08-06", "gpt-4o-mini"]))
-    agent.opening.started_at -= timedelta(days=365 * number / DISTINCT)
+    agent.header.started_at -= timedelta(days=365 * number / DISTINCT)
     agent.lists("shop", "lookup", "search")
     for tool in ("search", "lookup"):
         agent.turn(tool, {"query": words(4)}, words(30))

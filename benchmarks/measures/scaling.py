@@ -18,8 +18,8 @@ from benchmarks.coding_run import ELSEWHERE, HERE
 from benchmarks.figures import Figure, at_most
 from playhead_analysis.db.index import open_database
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.rules import Rules
-from playhead_analysis.run import Run
+from playhead_analysis.diff.rules import DiffRules
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Request, body_bytes
@@ -64,11 +64,11 @@ class Subject:
         self._match(self.moved)
 
     def diff(self) -> None:
-        before, after = (Run("run", path, load(path)) for path in (self.path, self.changed))
-        assert len(compare(before, after, Rules())) == self.size // 10
+        before, after = (AnalysedRun("run", path, load(path)) for path in (self.path, self.changed))
+        assert len(compare(before, after, DiffRules())) == self.size // 10
 
     def _match(self, live: Cassette) -> None:
-        matcher = Matcher(self.same, Equivalence(self.same, live.opening), in_turn=False)
+        matcher = Matcher(self.same, Equivalence(self.same, live.header), in_turn=False)
         parser = BodyParser()
         for exchange in live.exchanges:
             started = time.process_time()

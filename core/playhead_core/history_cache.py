@@ -109,7 +109,7 @@ class Histories[T]:
         self._last.clear()
 
 
-class News:
+class UnseenMessages:
     def __init__(self) -> None:
         self._unseen: list[Json] = []
         self._histories = Histories(self._unseen.append)

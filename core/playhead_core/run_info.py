@@ -68,7 +68,7 @@ class Setup(Struct):
     noise: dict[str, JsonObject] = field(default_factory=dict)
 
 
-class Opening(Struct, tag="opening"):
+class RunHeader(Struct, tag="opening"):
     """Known when a run starts."""
 
     mode: Mode
@@ -94,7 +94,7 @@ class CloudLogins(Struct):
     google_project: str | None = None
 
 
-class Closing(Struct, tag="closing"):
+class RunFooter(Struct, tag="closing"):
     """Known when a run has ended."""
 
     duration_ms: Milliseconds | None = None

@@ -1,1 +1,1 @@
-"""DOCSTRING."""
+"""Lints a coding agent's own files, and tests its hooks."""

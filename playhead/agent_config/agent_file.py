@@ -105,19 +105,19 @@ class AgentFile:
         return value
 
     def _front_matter(self, text: str) -> Json:
-        from playhead_core.config.document import Document
+        from playhead_core.config.document import YamlDocument
 
         if not (found := _FRONT_MATTER.match(text)):
             if re.match(r"---[ \t]*\n", text):
                 raise UnreadableError(self.path, 1, "the front matter has no closing ---")
             return None
         try:
-            document = Document(found[1])
+            document = YamlDocument(found[1])
         except PlayheadError as error:
             line, cause = _yaml_fault(error)
             try:
                 # Claude Code tries again in this way, and the files that it writes rely on it.
-                document = Document("\n".join(map(_quoted, found[1].split("\n"))))
+                document = YamlDocument("\n".join(map(_quoted, found[1].split("\n"))))
             except PlayheadError as again:
                 raise UnreadableError(self.path, *_yaml_fault(again)) from None
             self.problems.append(Problem(line, "loose-yaml", cause))
@@ -190,11 +190,11 @@ def _yaml_fault(error: PlayheadError) -> tuple[int, str]:
 
 def _quoted(line: str) -> str:
     """A line of front matter, with its value in quotes if it is not YAML without them."""
-    from playhead_core.config.document import Document
+    from playhead_core.config.document import YamlDocument
 
     if pair := _TOP_LEVEL_PAIR.fullmatch(line):
         try:
-            Document(line)
+            YamlDocument(line)
         except PlayheadError:
             return f"{pair[1]}: {json.dumps(pair[2].strip(), ensure_ascii=False)}"
     return line

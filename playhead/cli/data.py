@@ -16,7 +16,7 @@ from playhead_core.words import count
 
 if TYPE_CHECKING:
     from playhead_analysis.db.database import Database
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 PathsArgument = Annotated[
@@ -53,18 +53,18 @@ def write_junit(path: Path | None, xml: bytes) -> None:
             file.write(xml)
 
 
-def load_run(name: str, path: Path) -> "Run":
+def load_run(name: str, path: Path) -> "AnalysedRun":
     from playhead.project import settings
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
 
     cassette = load(path)
-    if cassette.closing is None:
+    if cassette.footer is None:
         say_cut_off(path)
-    return Run(name, path, cassette, settings.load().prices)
+    return AnalysedRun(name, path, cassette, settings.load().prices)
 
 
-def load_one(given: str) -> "Run":
+def load_one(given: str) -> "AnalysedRun":
     from playhead.project import paths
 
     return load_run(*paths.find_all([str(paths.to_read(given))])[0])

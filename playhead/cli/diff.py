@@ -23,9 +23,9 @@ from playhead_core.errors import CassetteError, PlayheadError
 
 if TYPE_CHECKING:
     from playhead.project.settings import Settings
-    from playhead_analysis.diff.gate import Gate
-    from playhead_analysis.diff.rules import Rules
-    from playhead_analysis.run import Run
+    from playhead_analysis.diff.gate import DiffGate
+    from playhead_analysis.diff.rules import DiffRules
+    from playhead_analysis.run import AnalysedRun
 
 FailOn = Annotated[
     list[str] | None,
@@ -82,12 +82,12 @@ def diff(
     raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
 
 
-def terms_of(chosen: "Settings") -> tuple["Rules", "Gate"]:
+def terms_of(chosen: "Settings") -> tuple["DiffRules", "DiffGate"]:
     """What counts as a change, and which changes fail."""
-    from playhead_analysis.diff.gate import Gate
-    from playhead_analysis.diff.rules import Rules
+    from playhead_analysis.diff.gate import DiffGate
+    from playhead_analysis.diff.rules import DiffRules
 
-    rules = Rules(
+    rules = DiffRules(
         chosen.ignore,
         chosen.volatile,
         chosen.volatile_result,
@@ -95,10 +95,12 @@ def terms_of(chosen: "Settings") -> tuple["Rules", "Gate"]:
         chosen.exact,
         noise=chosen.noise,
     )
-    return rules, Gate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
+    return rules, DiffGate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
 
 
-def pairs_of(baseline: str, candidate: str) -> Iterator[tuple[str, "Run | None", "Run | None"]]:
+def pairs_of(
+    baseline: str, candidate: str
+) -> Iterator[tuple[str, "AnalysedRun | None", "AnalysedRun | None"]]:
     if not (paths.is_folder(baseline) or paths.is_folder(candidate)):
         run = load_one(baseline)
         yield run.name, run, load_one(candidate)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead.agent_config.lint.rules import Finding, SkillProfile
+from playhead.agent_config.lint.rules import LintFinding, SkillProfile
 from playhead.cli import options
 from playhead.cli.data import FormatOption, PathsArgument, comma_separated, emit, screen
 from playhead.console import say
@@ -63,13 +63,13 @@ def lint(
     if format is Format.TABLE:
         emit("".join(_line(finding, screen()) for finding in linted.findings))
     else:
-        emit(render(Rows(Finding._fields, linted.findings), format, screen()))
+        emit(render(Rows(LintFinding._fields, linted.findings), format, screen()))
     _sum_up(linted, sought_secrets="secret" not in ignored)
     fails = any(strict or finding.severity == "error" for finding in linted.findings)
     raise typer.Exit(Exit.ERROR if linted.failures else Exit.DIFFERS if fails else Exit.PASS)
 
 
-def _line(finding: Finding, screen: Screen) -> str:
+def _line(finding: LintFinding, screen: Screen) -> str:
     """In the form that editors and CI logs turn into a link."""
     file, line, severity, rule, message = finding
     texts = (f"{file}:{line}:" if line else f"{file}:", f"{severity}:", message, f"[{rule}]")

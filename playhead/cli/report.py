@@ -30,7 +30,7 @@ def report(
     It is one file, and works offline.
     """
     from playhead.project import settings
-    from playhead_analysis.render.html.document import Document
+    from playhead_analysis.render.html.document import ReportData
     from playhead_analysis.render.html.page import page
     from playhead_core.files import replacing
 
@@ -38,7 +38,7 @@ def report(
     found = paths.find_all(given or [])
     partners = {} if baseline is None else _partners(baseline, found)
     rules, gate = terms_of(settings.load())
-    document = Document(given or [f"{paths.CASSETTES}/"], baseline, rules, gate)
+    document = ReportData(given or [f"{paths.CASSETTES}/"], baseline, rules, gate)
     names = Counter(name for name, _ in found)
     for name, path in progress(found):
         old = load_run(name, partners[name]) if name in partners else None

@@ -21,7 +21,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.words import count
 
 if TYPE_CHECKING:
-    from playhead_analysis.results import Outcome
+    from playhead_analysis.results import TrialOutcome
 
 
 def parse_pass_rate(given: str) -> float:
@@ -73,9 +73,9 @@ def results(
     raise typer.Exit(found.exit_code)
 
 
-def load_outcomes(given: list[str] | None) -> list["Outcome"]:
+def load_outcomes(given: list[str] | None) -> list["TrialOutcome"]:
     """One cassette at a time, so that memory does not follow the size of the suite."""
-    from playhead_analysis.results import Outcome, merged
+    from playhead_analysis.results import TrialOutcome, merged
 
     if not given:
         given = [paths.spelt_out(paths.LAST_RESULTS)]
@@ -84,8 +84,8 @@ def load_outcomes(given: list[str] | None) -> list["Outcome"]:
     outcomes, any_trial = [], False
     for name, path in progress(paths.find_all(given)):
         run = load_run(name, path)
-        any_trial |= bool(run.cassette.closing and run.cassette.closing.trial)
-        outcomes.append(Outcome.of(run))
+        any_trial |= bool(run.cassette.footer and run.cassette.footer.trial)
+        outcomes.append(TrialOutcome.of(run))
     if not any_trial:
         raise PlayheadError(
             f"no verdicts in {', '.join(given)}: give a folder that `playhead test` wrote"

@@ -101,7 +101,7 @@ def suite(
     """
     from playhead.scenarios import command, preflight, project, runner, selection
     from playhead.scenarios.configured import configured
-    from playhead.scenarios.trial import Mode, Plan
+    from playhead.scenarios.trial import Plan, SuiteMode
     from playhead_analysis import results
     from playhead_analysis.render.formats import render
     from playhead_analysis.results import baseline as baselines
@@ -133,7 +133,13 @@ def suite(
         return
     if record and (scripted := sum(bool(case.task.script) for case in cases)):
         say(f"a script answers in {count(scripted, 'trial')}, where no live model is asked")
-    mode = Mode.RECORD if record else Mode.RECORD_STALE if record_failed else Mode.REPLAY
+    mode = (
+        SuiteMode.RECORD
+        if record
+        else SuiteMode.RECORD_STALE
+        if record_failed
+        else SuiteMode.REPLAY
+    )
     folder = command.claim(out) if out else paths.new_results_folder()
     remedy = command.remedy(given or [], filter=filters, agent=agent, model=model)
     plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace, remedy)

@@ -43,7 +43,7 @@ def verify(
     from playhead.project import settings
     from playhead.verify.client import Target
     from playhead.verify.command import verify_server
-    from playhead_analysis.diff.rules import Rules
+    from playhead_analysis.diff.rules import DiffRules
 
     if bool(url) == bool(command):
         raise PlayheadError("give either --url, or the server's command after --")
@@ -56,7 +56,7 @@ def verify(
         name.strip(): value.strip() for name, _, value in (h.partition(":") for h in header or ())
     }
     chosen = settings.load({"volatile": volatile, "volatile_result": volatile_result})
-    rules = Rules(volatile=chosen.volatile, volatile_results=chosen.volatile_result)
+    rules = DiffRules(volatile=chosen.volatile, volatile_results=chosen.volatile_result)
     target = Target(url, command or [], headers, timeout)
     lines, code = verify_server(run, server, target, rules, comma_separated(tool or []), all_tools)
     emit(printable("\n".join(lines)) + "\n")

@@ -18,7 +18,7 @@ from playhead_core.equivalence import Equivalence
 from playhead_core.errors import Exit
 from playhead_core.words import count, printable
 from playhead_replayer.matching.matcher import Hit, Matcher
-from playhead_replayer.misses.diagnosis import Diagnosis, Finding
+from playhead_replayer.misses.diagnosis import Diagnosis, SuggestedRule
 from playhead_replayer.misses.excerpts import excerpts, place
 
 
@@ -75,22 +75,20 @@ def _stdout_to_stderr() -> Iterator[None]:
         os.close(stdout)
 
 
-def _covers_all(findings: list[Finding], replay: Replay[Diagnosis]) -> bool:
+def _covers_all(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> bool:
     """Match the same requests again, strictly, without running the agent twice."""
 
     def values(setting: str) -> list[str]:
         return [finding.value for finding in findings if finding.setting == setting]
 
-    opening = replay.session.opening
+    header = replay.session.header
     setup = replace(
-        opening.setup,
-        ignore=opening.setup.ignore + values("ignore"),
-        volatile=opening.setup.volatile + values("volatile"),
-        volatile_results=opening.setup.volatile_results + values("volatile-result"),
+        header.setup,
+        ignore=header.setup.ignore + values("ignore"),
+        volatile=header.setup.volatile + values("volatile"),
+        volatile_results=header.setup.volatile_results + values("volatile-result"),
     )
-    equivalence = Equivalence(
-        replay.recorded, replace(opening, setup=setup), replay.session.secrets
-    )
+    equivalence = Equivalence(replay.recorded, replace(header, setup=setup), replay.session.secrets)
     matcher = Matcher(
         replay.recorded, equivalence, in_turn=setup.in_turn or bool(values("in-turn"))
     )
@@ -102,7 +100,7 @@ def _covers_all(findings: list[Finding], replay: Replay[Diagnosis]) -> bool:
     return hits >= replay.playback.hits
 
 
-def _as_toml(findings: list[Finding], replay: Replay[Diagnosis]) -> Iterator[str]:
+def _as_toml(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> Iterator[str]:
     for setting in dict.fromkeys(finding.setting for finding in findings):
         if setting == "in-turn":
             yield "# Several recordings fit one request, and only their order tells them apart."

@@ -17,7 +17,7 @@ from playhead_core.protocols import providers
 from playhead_core.run_info import CloudLogins, Setup
 from playhead_core.secrets import DUMMY_KEY
 from playhead_recorder.cloud_logins import CLOUDS, Cloud, CloudUse, login_in
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 
 type _Environ = Mapping[str, str]
 
@@ -67,7 +67,7 @@ class DummyLogins:
     def __init__(self, recorded: Cassette, setup: Setup, *, keeps_own: bool) -> None:
         """`keeps_own` leaves this machine's logins in place, for what goes live."""
         self._setup, self._keeps_own = setup, keeps_own
-        noted = recorded.closing.logins if recorded.closing else None
+        noted = recorded.footer.logins if recorded.footer else None
         self._then = then = noted or CloudLogins()
         by_channel = sorted(recorded.exchanges, key=lambda each: each.channel != "model")
         self._requests = {each.request.url: each.request for each in by_channel}
@@ -83,7 +83,7 @@ class DummyLogins:
             if cloud in used and not (cloud in kept and _HAS_LOGIN[cloud](os.environ))
         }
 
-    def install(self, site: Site, environ: _Environ) -> dict[str, str]:
+    def install(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
         """Write the logins in the run's folder, and return the variables that lead to them."""
         left_out = {providers.AWS_ENDPOINT_VARIABLE}
         for cloud, names in _IDENTITY_VARIABLES.items():
@@ -99,7 +99,7 @@ class DummyLogins:
             variables |= installers[cloud](site, environ)
         return variables
 
-    def _aws(self, site: Site, environ: _Environ) -> dict[str, str]:
+    def _aws(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
         """This machine's two files, with dummy keys for logins and the recording's profiles."""
         config, credentials = files = _aws_files(environ)
         own, chosen = _aws_profiles(files), _chosen_aws_profile(environ)
@@ -123,7 +123,7 @@ class DummyLogins:
             variables[providers.AWS_SESSION_VARIABLE] = DUMMY_KEY
         return variables
 
-    def _google(self, site: Site, environ: _Environ) -> dict[str, str]:
+    def _google(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
         project = self._then.google_project or _first(_GOOGLE_PROJECT, self._requests)
         account: jsonvalue.JsonObject = {
             "type": "service_account",
@@ -135,7 +135,7 @@ class DummyLogins:
         (path := site.folder / "google-service-account.json").write_bytes(jsonvalue.dump(account))
         return {_GOOGLE_FILE_VARIABLE: str(path)}
 
-    def _azure(self, site: Site, environ: _Environ) -> dict[str, str]:
+    def _azure(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
         site.add_program("az", _AZURE_CLI)
         missing = [name for name in ("AZURE_TENANT_ID", "AZURE_CLIENT_ID") if not environ.get(name)]
         return dict.fromkeys(missing, _DUMMY_ID) | {"AZURE_CLIENT_SECRET": DUMMY_KEY}

@@ -37,7 +37,7 @@ def read(command: Sequence[str]) -> EnvFile:
 
 def make_up_for_loss(recorded: Cassette, command: Sequence[str]) -> None:
     """What the recording's file gave, and none gives now, counts as if it had been exported."""
-    setup = recorded.opening.setup
+    setup = recorded.header.setup
     if (then := setup.env_file) == EnvFile():
         return
     now, reached = read(command), {address(each.request.url) for each in recorded.exchanges}

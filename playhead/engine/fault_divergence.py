@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.source import Call
-from playhead_replayer.live.fallback import Mixer
+from playhead_replayer.live.fallback import LiveFallbackSource
 from playhead_replayer.playback.source import Playback
 
 if TYPE_CHECKING:
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from playhead_replayer.faults.injector import Aimed
 
 
-class Detours:
+class FaultDivergence:
     def __init__(
-        self, recorded_faults: Sequence[JsonObject], playback: Playback, mixer: Mixer
+        self, recorded_faults: Sequence[JsonObject], playback: Playback, mixer: LiveFallbackSource
     ) -> None:
         self.recorded_faults = recorded_faults
         self.foresee = mixer.foresee

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.engine.session import Session
 from playhead.engine.summary import Summary, listing
 from playhead_core.errors import Exit
@@ -12,17 +12,17 @@ from playhead_core.trial import MockState
 from playhead_recorder.mcp.server_names import ServerNames
 
 if TYPE_CHECKING:
-    from playhead.engine.fault_divergence import Detours
+    from playhead.engine.fault_divergence import FaultDivergence
     from playhead_replayer.faults.injector import Aimed
     from playhead_replayer.scripted.model import ScriptedModel
 
 
-class Stage:
+class OverrideSource:
     _rest: Source
 
-    def __init__(self, doubles: Doubles, session: Session) -> None:
+    def __init__(self, doubles: Overrides, session: Session) -> None:
         """Notes the faults in the session's set-up."""
-        setup = session.opening.setup
+        setup = session.header.setup
         setup.faults = session.secrets.scrub_json([each.as_written() for each in doubles.faults])
         self.calls_to_rest = 0
         self._calls_to_doubles = 0
@@ -36,12 +36,12 @@ class Stage:
             self._model = model.ScriptedModel(doubles.script, session.say)
         self._faults: list[Aimed] = []
 
-    def over(self, rest: Source, detours: "Detours | None" = None) -> Source:
+    def over(self, rest: Source, detours: "FaultDivergence | None" = None) -> Source:
         """The run's source, in which `rest` answers what no double does."""
         self._rest = rest
         return self._with_faults(detours) if self._doubles.faults else self
 
-    def _with_faults(self, detours: "Detours | None") -> Source:
+    def _with_faults(self, detours: "FaultDivergence | None") -> Source:
         from playhead_replayer.faults.injector import Aimed, Injector
         from playhead_replayer.faults.recorded import is_among
 

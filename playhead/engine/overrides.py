@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Doubles:
+class Overrides:
     """For one run, since mocks keep their state."""
 
     mocks: Sequence["MockServer"] = ()
@@ -34,7 +34,7 @@ class Doubles:
                 raise PlayheadError(str(error)) from None
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> "Doubles":
+    def from_settings(cls, settings: Settings) -> "Overrides":
         return cls(
             [_mock(Path(path)) for path in settings.mock],
             _script(Path(settings.script)) if settings.script else None,
@@ -45,7 +45,7 @@ class Doubles:
     def is_empty(self) -> bool:
         return not (self.mocks or self.script or self.faults)
 
-    def with_faults_of(self, recorded: Setup) -> "Doubles":
+    def with_faults_of(self, recorded: Setup) -> "Overrides":
         if not recorded.faults:
             return self
         from playhead_replayer.faults.recorded import with_recorded

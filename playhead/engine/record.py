@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from playhead.engine import env_file
 from playhead.engine.dummy_logins import logins_used
-from playhead.engine.override_source import Stage
-from playhead.engine.overrides import Doubles
+from playhead.engine.override_source import OverrideSource
+from playhead.engine.overrides import Overrides
 from playhead.engine.save_policy import agents_flaw, traffics_flaw
 from playhead.engine.session import Occupant, Session, command_of
 from playhead.engine.setup import keys_for_script, prepare
 from playhead.engine.summary import Summary, listing
 from playhead.project.settings import Settings
-from playhead_core.cassette import Cassette, GrowingCassette, failed_path, load
+from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load
 from playhead_core.cassette.beginning import Beginning
 from playhead_core.errors import Exit
 from playhead_core.exchange import Exchange
@@ -23,7 +23,7 @@ from playhead_core.protocols.dialects import read_reply, recognise
 from playhead_core.protocols.dialects.decoding import may_ask_for_tool
 from playhead_core.words import count
 from playhead_recorder.pipeline import Live
-from playhead_recorder.routing import Aside, Router
+from playhead_recorder.routing import Bypass, Router
 
 _MOST_REVIEWED = 1000
 
@@ -33,7 +33,7 @@ def record(
     occupant: Occupant,
     settings: Settings,
     judge: Callable[[Cassette, int], str | None] = agents_flaw,
-    doubles: Doubles | None = None,
+    doubles: Overrides | None = None,
 ) -> Summary:
     """`judge` says, from the exit code, why a run must not replace a cassette."""
     return Record(path, occupant, settings, doubles).run(judge)
@@ -41,24 +41,24 @@ def record(
 
 class Record:
     def __init__(
-        self, path: Path, occupant: Occupant, settings: Settings, doubles: Doubles | None = None
+        self, path: Path, occupant: Occupant, settings: Settings, doubles: Overrides | None = None
     ) -> None:
         self._path = path
-        self._doubles = doubles = doubles or Doubles.from_settings(settings)
+        self._doubles = doubles = doubles or Overrides.from_settings(settings)
         prepared = prepare(settings, command_of(occupant), doubles=doubles)
         if not doubles.script:
             env_file.check_nothing_hidden(prepared.setup)
         router = Router(prepared.setup, replaying=False)
         self.session = Session("record", occupant, settings, prepared, router)
-        self._stage = Stage(doubles, self.session)
+        self._stage = OverrideSource(doubles, self.session)
 
     def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
         path, session, stage = self._path, self.session, self._stage
         beginning = Beginning(_MOST_REVIEWED)
-        growing = GrowingCassette(path, session.opening, session.secrets, beginning)
+        growing = CassetteWriter(path, session.header, session.secrets, beginning)
         ended = session.run(growing, lambda: stage.over(Live()), keys_for_script(self._doubles))
-        ended.closing.mocks = stage.mock_states
-        ended.closing.logins = logins_used(session.router.cloud_use, session.opening.setup)
+        ended.footer.mocks = stage.mock_states
+        ended.footer.logins = logins_used(session.router.cloud_use, session.header.setup)
         code = ended.agent_exit_code
         summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
         summary.agent_exit_code = code
@@ -78,7 +78,7 @@ class Record:
             flaw = stage.flaw or judge(cassette, code)
             flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
             destination = failed_path(path) if flaw and path.exists() else path
-            growing.seal(ended.closing, destination)
+            growing.seal(ended.footer, destination)
             summary.cassette = str(destination)
             lines = [
                 f"recorded {_contents(cassette.exchanges, summary.exchanges)} in {destination}"
@@ -94,7 +94,7 @@ class Record:
 
 
 def _enough_to_judge(
-    start: Cassette, growing: GrowingCassette, judge: Callable[[Cassette, int], str | None]
+    start: Cassette, growing: CassetteWriter, judge: Callable[[Cassette, int], str | None]
 ) -> Cassette:
     """Of a long run only the start, so that memory stays flat, unless that start looks bad."""
     is_all = len(start.exchanges) == growing.next_seq
@@ -141,7 +141,7 @@ def _is_only_text(exchange: Exchange) -> bool:
 def _why_nothing(router: Router, exit_code: int) -> list[str]:
     advice = "Check that it has its API key, and gets as far as a call."
     reasons = [f"The agent exited with {exit_code}. {advice}"] if exit_code else []
-    if passed := [host for aside, host in router.asides if aside is Aside.PASSED]:
+    if passed := [host for aside, host in router.asides if aside is Bypass.PASSED]:
         reasons.append(f"Traffic to {listing(passed)} was passed on: --capture HOST records it.")
     return [
         *reasons,

@@ -12,18 +12,18 @@ from msgspec import structs
 from playhead.console import say_cut_off
 from playhead.engine import env_file, kept_runs
 from playhead.engine.dummy_logins import DummyLogins, logins_used
-from playhead.engine.override_source import Stage
-from playhead.engine.overrides import Doubles
+from playhead.engine.override_source import OverrideSource
+from playhead.engine.overrides import Overrides
 from playhead.engine.session import Ended, Occupant, Session, command_of
 from playhead.engine.setup import dummy_keys, keys_for_script, loosening, moved_here, prepare
 from playhead.engine.summary import Summary, listing
 from playhead.process.isolation import leave_network
 from playhead.project.settings import Settings
-from playhead_core.cassette import Cassette, GrowingCassette, load, save
+from playhead_core.cassette import Cassette, CassetteWriter, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.hosts import address
 from playhead_core.protocols import mcp
-from playhead_core.run_info import Closing, CloudLogins, Opening
+from playhead_core.run_info import CloudLogins, RunFooter, RunHeader
 from playhead_core.source import Call
 from playhead_core.words import count
 from playhead_recorder.cloud_logins import CLOUDS
@@ -32,7 +32,7 @@ from playhead_replayer.live.plan import LivePlan
 
 # The agent starts before any of these is loaded.
 if TYPE_CHECKING:
-    from playhead.engine.replay_source import Deck
+    from playhead.engine.replay_source import ReplaySource
     from playhead_core.equivalence import Drift, Equivalence
     from playhead_replayer.matching.matcher import Matcher
     from playhead_replayer.matching.recordings import Recording
@@ -65,16 +65,16 @@ class Replay[Matching: "Matcher"]:
         settings: Settings,
         matching: Callable[..., Matching],
         plan: LivePlan = _OFFLINE,
-        doubles: Doubles | None = None,
+        doubles: Overrides | None = None,
     ) -> None:
         """With no `path` nothing is recorded, and only doubles and what goes live can answer."""
         self._path, self._settings, self._plan = path, settings, plan
         self._matching = matching
-        self.recorded = load(path) if path else Cassette(Opening("record"), [], Closing())
-        if path and self.recorded.closing is None:
+        self.recorded = load(path) if path else Cassette(RunHeader("record"), [], RunFooter())
+        if path and self.recorded.footer is None:
             say_cut_off(path)
-        then = self.recorded.opening
-        doubles = (doubles or Doubles.from_settings(settings)).with_faults_of(then.setup)
+        then = self.recorded.header
+        doubles = (doubles or Overrides.from_settings(settings)).with_faults_of(then.setup)
         env_file.make_up_for_loss(self.recorded, command_of(occupant))
         if "model" in plan.channels:
             then.setup.base_urls = {}
@@ -94,15 +94,15 @@ class Replay[Matching: "Matcher"]:
         session.secrets.last_number = self.recorded.last_placeholder
         session.likely_tls_hosts = _first_tls_hosts(self.recorded)
         self._arrange_logins()
-        self._stage = Stage(doubles, session)
+        self._stage = OverrideSource(doubles, session)
         # Whether a client that only probes the protocol, and then starts over, owes the rest.
         self.excuses_probe = False
 
     @cached_property
-    def _deck(self) -> "Deck[Matching]":
-        from playhead.engine.replay_source import Deck
+    def _deck(self) -> "ReplaySource[Matching]":
+        from playhead.engine.replay_source import ReplaySource
 
-        return Deck(
+        return ReplaySource(
             self._path,
             self.recorded,
             self.session,
@@ -132,19 +132,19 @@ class Replay[Matching: "Matcher"]:
             if not self._plan.is_offline:
                 raise PlayheadError("--isolate blocks the network, so no call can go live with it")
             leave_network()
-        if loosened := list(loosening(session.opening.setup)):
+        if loosened := list(loosening(session.header.setup)):
             session.say(f"matching is loosened by {shlex.join(loosened)}")
         with kept_runs.place(self._path or Path("run"), out) as destination:
-            growing = GrowingCassette(destination, session.opening, session.secrets)
+            growing = CassetteWriter(destination, session.header, session.secrets)
             is_all_recorded = self._plan.is_offline and self._doubles.is_empty
             is_foregone = self._is_foregone if is_all_recorded else None
             ended = session.run(growing, lambda: self._deck.source, self._keys(), is_foregone)
-            ended.closing.mocks = self._stage.mock_states
-            ended.closing.logins = self._logins_used()
+            ended.footer.mocks = self._stage.mock_states
+            ended.footer.logins = self._logins_used()
             summary, update = self._summary(ended, growing.next_seq), []
             of_doubles = self._stage.conclude(summary)
             with session.noting_errors(summary):
-                growing.seal(ended.closing, destination, small=out is not None)
+                growing.seal(ended.footer, destination, small=out is not None)
                 summary.cassette = str(destination)
                 if self._path and self._plan.record_misses:
                     update = [self._update(self._path, destination, summary, ended)]
@@ -192,7 +192,7 @@ class Replay[Matching: "Matcher"]:
             session.router.live_clouds = set(CLOUDS)
             return
         keeps_own = not plan.is_offline or bool(self._settings.pass_)
-        dummies = DummyLogins(self.recorded, session.opening.setup, keeps_own=keeps_own)
+        dummies = DummyLogins(self.recorded, session.header.setup, keeps_own=keeps_own)
         session.install_logins = dummies.install
         if plan.may_call_mcp:
             session.router.live_clouds.update(set(CLOUDS) - dummies.clouds)
@@ -200,17 +200,17 @@ class Replay[Matching: "Matcher"]:
         session.router.expect_logins(each.request for each in exchanges if each.channel == "http")
 
     def _logins_used(self) -> CloudLogins | None:
-        session, closing = self.session, self.recorded.closing
-        then = closing.logins if closing else None
+        session, footer = self.session, self.recorded.footer
+        then = footer.logins if footer else None
         if not self._plan.may_call_cloud:
             return then
-        return logins_used(session.router.cloud_use, session.opening.setup, then)
+        return logins_used(session.router.cloud_use, session.header.setup, then)
 
     def _keys(self) -> dict[str, str]:
         if "model" in self._plan.channels:
             return {}
         may_go_live = self._plan.may_call_model or bool(self._settings.pass_)
-        agent = self.session.opening.setup.agent
+        agent = self.session.header.setup.agent
         keys = dummy_keys(self.recorded, agent, may_go_live=may_go_live)
         return keys_for_script(self._doubles) | keys
 
@@ -261,8 +261,8 @@ class Replay[Matching: "Matcher"]:
         flaw = flaw or ("A tool's status changed" if summary.failing_drifts else None)
         if flaw or not cassette.exchanges:
             return f"{flaw or 'Nothing was asked'}, so {path} is kept as it was."
-        setup = cassette.opening.setup
-        setup.passed = list(dict.fromkeys(self.recorded.opening.setup.passed + setup.passed))
+        setup = cassette.header.setup
+        setup.passed = list(dict.fromkeys(self.recorded.header.setup.passed + setup.passed))
         cassette.exchanges += [
             structs.replace(each.exchange, seq=seq)
             for seq, each in enumerate(kept, len(cassette.exchanges))

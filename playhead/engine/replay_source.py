@@ -5,35 +5,35 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from playhead.engine.fault_divergence import Detours
-from playhead.engine.override_source import Stage
+from playhead.engine.fault_divergence import FaultDivergence
+from playhead.engine.override_source import OverrideSource
 from playhead.engine.session import Session
 from playhead.project import paths
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import Equivalence, Kind
+from playhead_core.equivalence import Equivalence, PairKind
 from playhead_core.words import shorten
 from playhead_recorder.mcp.server_names import ServerNames
-from playhead_replayer.live.fallback import Mixer
+from playhead_replayer.live.fallback import LiveFallbackSource
 from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.matching.matcher import Matcher
 from playhead_replayer.misses.reports import Reporter
 from playhead_replayer.playback.source import Playback
 
 
-class Deck[Matching: Matcher]:
+class ReplaySource[Matching: Matcher]:
     def __init__(
         self,
         path: Path | None,
         recorded: Cassette,
         session: Session,
-        stage: Stage,
+        stage: OverrideSource,
         settings: Settings,
         matching: Callable[..., Matching],
         plan: LivePlan,
     ) -> None:
-        setup, then = session.opening.setup, recorded.opening.setup
-        equivalence = Equivalence(recorded, session.opening, session.secrets, exact=settings.exact)
+        setup, then = session.header.setup, recorded.header.setup
+        equivalence = Equivalence(recorded, session.header, session.secrets, exact=settings.exact)
         self.matcher = matching(recorded, equivalence, in_turn=setup.in_turn)
         session.parser.expect(each.request.body for each in recorded.exchanges)
         invocation = _invocation(path, session)
@@ -44,8 +44,10 @@ class Deck[Matching: Matcher]:
         cassettes_urls = {
             name: url for name, url in setup.base_urls.items() if not os.environ.get(name)
         }
-        self.mixer = Mixer(self.playback, plan, session.say, cassettes_urls, setup.mcp_urls)
-        self.detours = Detours(then.faults, self.playback, self.mixer)
+        self.mixer = LiveFallbackSource(
+            self.playback, plan, session.say, cassettes_urls, setup.mcp_urls
+        )
+        self.detours = FaultDivergence(then.faults, self.playback, self.mixer)
         self.source = stage.over(self.playback if plan.is_offline else self.mixer, self.detours)
         self._excuse_what_others_answer(session, stage, ServerNames(then))
 
@@ -53,13 +55,13 @@ class Deck[Matching: Matcher]:
     def rebound(self) -> list[str]:
         return [
             "a credential"
-            if pair.kind is Kind.CREDENTIAL
+            if pair.kind is PairKind.CREDENTIAL
             else f"{pair.old} → {shorten(pair.new, 200)}"
             for pair in self.matcher.equivalence.rebinder.used.values()
         ]
 
     def _excuse_what_others_answer(
-        self, session: Session, stage: Stage, names_then: ServerNames
+        self, session: Session, stage: OverrideSource, names_then: ServerNames
     ) -> None:
         for recording in self.matcher.recordings:
             channel, request = recording.exchange.channel, recording.exchange.request
@@ -72,6 +74,6 @@ class Deck[Matching: Matcher]:
 
 def _invocation(path: Path | None, session: Session) -> str:
     name = shlex.quote(paths.as_typed(path)) if path else "CASSETTE"
-    command = shlex.join(session.secrets.scrub_command(session.opening.command))
+    command = shlex.join(session.secrets.scrub_command(session.header.command))
     is_readable = 0 < len(command) < 100 and command.isprintable()
     return f"{name} -- {command if is_readable else 'COMMAND...'}"

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from playhead.console import say
-from playhead.process.watchdog import Guardian
+from playhead.process.watchdog import Watchdog
 from playhead_core.files import replacing
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 
 _ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
@@ -17,7 +17,9 @@ _ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 class UntilSignal:
     """Stands where an agent's process would, and tells others how to come in."""
 
-    def __init__(self, site: Site, variables: Mapping[str, str], env_file: Path | None) -> None:
+    def __init__(
+        self, site: ProxyEndpoint, variables: Mapping[str, str], env_file: Path | None
+    ) -> None:
         from concurrent.futures import Future
 
         self.exit_code: Future[int] = Future()
@@ -29,7 +31,7 @@ class UntilSignal:
         if env_file:
             with replacing(env_file, mode=0o600) as file:
                 file.write("".join(f"{name}={value}\n" for name, value in shown.items()).encode())
-        self._guardian = Guardian(site.folder, file=env_file)
+        self._guardian = Watchdog(site.folder, file=env_file)
         for name, value in shown.items():
             print(f"export {name}={shlex.quote(value)}")
         print(f'export PATH={shlex.quote(str(site.programs))}:"$PATH"', flush=True)

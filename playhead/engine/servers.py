@@ -57,7 +57,7 @@ def find_servers(
     personal = [name for name in from_home if name not in common.commands] + list(added)
     if recorded and not obstacle_to_adding(agent, command):
         arrived = {each.request.stdio_server for each in recorded.exchanges}
-        for name in recorded.opening.setup.personal_servers:
+        for name in recorded.header.setup.personal_servers:
             if name in arrived and name not in commands | added and _PLAIN_NAME.fullmatch(name):
                 added[name] = _NO_SERVER
                 personal.append(name)

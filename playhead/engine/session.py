@@ -17,14 +17,14 @@ from playhead.engine.summary import Summary
 from playhead.process.agent import AgentProcess, find_program
 from playhead.project.settings import Settings
 from playhead_core import profiles
-from playhead_core.cassette import GrowingCassette
+from playhead_core.cassette import CassetteWriter
 from playhead_core.errors import CassetteError, Exit
 from playhead_core.history_cache import BodyParser
-from playhead_core.run_info import Closing, Mode, Setup
+from playhead_core.run_info import Mode, RunFooter, Setup
 from playhead_core.source import Call, Source
 from playhead_core.words import printable, shorten
 from playhead_recorder import environment
-from playhead_recorder.endpoint import Listening, Site
+from playhead_recorder.endpoint import Listening, ProxyEndpoint
 from playhead_recorder.routing import Router
 from playhead_recorder.stdio import path_shims
 from playhead_recorder.tls import trust
@@ -36,12 +36,12 @@ if TYPE_CHECKING:
 
 
 # Puts a replay's dummy logins in place, and returns the variables that lead to them.
-type InstallLogins = Callable[[Site, Mapping[str, str]], dict[str, str]]
+type InstallLogins = Callable[[ProxyEndpoint, Mapping[str, str]], dict[str, str]]
 
 
 class Ended(NamedTuple):
     agent_exit_code: int
-    closing: Closing
+    footer: RunFooter
     # Whether a door turned traffic away.
     refused: bool
     # What to say of the declared stdio servers that never reached their wrapper.
@@ -61,7 +61,7 @@ class Handover(NamedTuple):
     """A run that lacks only its doors."""
 
     pipeline: "Pipeline"
-    cassette: GrowingCassette
+    cassette: CassetteWriter
     setup: Setup
     # For the agent, on top of those that lead to the doors.
     variables: dict[str, str]
@@ -87,7 +87,7 @@ def command_of(occupant: Occupant) -> list[str]:
     return occupant if isinstance(occupant, list) else []
 
 
-def lead_to(site: Site, setup: Setup, environ: Mapping[str, str]) -> dict[str, str]:
+def lead_to(site: ProxyEndpoint, setup: Setup, environ: Mapping[str, str]) -> dict[str, str]:
     """Put the set-up's stand-ins and mocks in place, and return the agent's variables."""
     path_shims.install(site, setup.stdio)
     variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
@@ -108,7 +108,7 @@ class Session:
         command = command_of(occupant)
         if isinstance(occupant, list):
             find_program(command)
-        self.opening = open_now(mode, command, settings.tag, setup)
+        self.header = open_now(mode, command, settings.tag, setup)
         self.started = time.perf_counter()
         # Their certificates are made while the agent boots.
         self.likely_tls_hosts: list[str] = []
@@ -119,13 +119,13 @@ class Session:
 
     def run(
         self,
-        cassette: GrowingCassette,
+        cassette: CassetteWriter,
         source: Callable[[], Source],
         keys: Mapping[str, str] | None = None,
         is_foregone: Callable[[Call], bool] | None = None,
     ) -> Ended:
         """`source` is called once the agent has started. `keys` are variables to set for it."""
-        setup, environ = self.opening.setup, dict(os.environ)
+        setup, environ = self.header.setup, dict(os.environ)
         if setup.agent:
             self.say(self._profile_line(setup.agent))
         extra = {**self._launch.variables, **(keys or {})}
@@ -143,7 +143,7 @@ class Session:
                 handover = Handover(pipeline, cassette, setup, extra, self.install_logins)
                 return self._ended(pipeline, self._embedded.occupy(handover))
             listening = self._serving.listening if self._serving else Listening()
-            with closing(Site(environ, listening, in_haste=not self._serving)) as site:
+            with closing(ProxyEndpoint(environ, listening, in_haste=not self._serving)) as site:
                 variables = lead_to(site, setup, environ) | extra
                 variables |= self.install_logins(site, environ)
                 agent = (
@@ -178,7 +178,7 @@ class Session:
     def _serve(
         self,
         agent: AgentProcess | UntilSignal,
-        site: Site,
+        site: ProxyEndpoint,
         variables: Mapping[str, str],
         make_tap: Callable[[], "Tap"],
     ) -> Ended:
@@ -217,7 +217,7 @@ class Session:
             f"Playhead never saw the MCP server {name}. If the agent started it, it ran for real: "
             + ("" if path_shims.can_stand_in(command) else "a path cannot be intercepted, so ")
             + f"start it with `playhead wrap {name} --`."
-            for name, command in self.opening.setup.stdio.items()
+            for name, command in self.header.setup.stdio.items()
             if name not in pipeline.wrapped
         ]
         noisy = [
@@ -225,7 +225,7 @@ class Session:
             + printable(shorten(self.secrets.scrub_text(line), 120))
             for name, line in pipeline.stray_output.items()
         ]
-        return Ended(code, Closing(duration_ms, code), pipeline.refused, absent, noisy)
+        return Ended(code, RunFooter(duration_ms, code), pipeline.refused, absent, noisy)
 
 
 def _allow_many_connections() -> None:

@@ -11,19 +11,19 @@ from typing import NamedTuple
 from playhead.engine import env_file
 from playhead.engine.agents.choice import choose
 from playhead.engine.agents.launch import Launch, launch, login_variable
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.engine.servers import find_servers, mock_names
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.protocols import providers
-from playhead_core.run_info import Mode, Opening, Setup, Surroundings
+from playhead_core.run_info import Mode, RunHeader, Setup, Surroundings
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
 from playhead_recorder.mcp.server_names import mock_url
 
-_NO_DOUBLES = Doubles()
+_NO_DOUBLES = Overrides()
 _KEYS_FOR_SCRIPT = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 
 
@@ -36,10 +36,10 @@ def prepare(
     settings: Settings,
     command: Sequence[str],
     recorded: Cassette | None = None,
-    doubles: Doubles = _NO_DOUBLES,
+    doubles: Overrides = _NO_DOUBLES,
 ) -> Prepared:
     """On top of the set-up of the recording, for a replay."""
-    earlier = recorded.opening.setup if recorded else Setup()
+    earlier = recorded.header.setup if recorded else Setup()
     agent = choose(settings.agent, command, earlier.agent)
     mocks = mock_names([mock.name for mock in doubles.mocks], earlier.mocks)
     servers = find_servers(settings, agent, command, recorded, mocks)
@@ -101,13 +101,13 @@ def moved_here(commands: dict[str, list[str]], then: Surroundings) -> dict[str, 
     return {name: [moved.rebind_text(word) for word in words] for name, words in commands.items()}
 
 
-def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> Opening:
-    return Opening(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
+def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> RunHeader:
+    return RunHeader(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
 
 
 def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> dict[str, str]:
     """SDKs refuse to start without a key, and a real one has no business in an offline replay."""
-    had = recorded.opening.setup.keys
+    had = recorded.header.setup.keys
     keys = [name for name in providers.KEY_VARIABLES if name in had]
     wanted = keys + [name for name in providers.CLOUD_KEY_VARIABLES if name in had]
     if not may_go_live:
@@ -117,7 +117,7 @@ def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> d
     return dict.fromkeys(missing if may_go_live else keys + missing, DUMMY_KEY)
 
 
-def keys_for_script(doubles: Doubles) -> dict[str, str]:
+def keys_for_script(doubles: Overrides) -> dict[str, str]:
     """A dummy for each common provider that has no key, since its SDK would not start."""
     keyless = [each for each in providers.PROVIDERS if not any(map(os.environ.get, each.keys))]
     wanted = [name for each in keyless for name in each.keys if name in _KEYS_FOR_SCRIPT]
@@ -140,7 +140,7 @@ def _keys_from_files(recorded: Cassette) -> list[str]:
     """A key that the agent found by itself is known only by where it was sent."""
     urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
     reached = filter(None, (providers.provider_at(address(url)) for url in urls))
-    had = set(recorded.opening.setup.keys)
+    had = set(recorded.header.setup.keys)
     return [name for each in reached if had.isdisjoint(each.keys) for name in each.keys[:1]]
 
 

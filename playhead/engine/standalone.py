@@ -48,7 +48,7 @@ def replay_alone(path: Path, name: str, server: list[str], settings: Settings) -
     ]
     if not replay.matcher.recordings:
         raise CassetteError(f"{path} has no stdio server named {name}")
-    replay.session.opening.setup.stdio.clear()
+    replay.session.header.setup.stdio.clear()
     replay.excuses_probe = True
     return replay.run()
 
@@ -83,7 +83,7 @@ def _recent_probe(path: Path) -> list[Exchange]:
     for candidate in (failed_path(path), path):
         with suppress(CassetteError):
             cassette = load(candidate)
-            started = cassette.opening.started_at
+            started = cassette.header.started_at
             methods = {mcp.method_of(exchange.request) for exchange in cassette.exchanges}
             is_recent = started is not None and datetime.now(UTC) - started < _PROBE_IS_RECENT
             if is_recent and methods == {"server/discover"}:

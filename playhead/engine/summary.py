@@ -11,7 +11,7 @@ from playhead_core.files import replacing
 from playhead_core.run_info import Mode
 from playhead_core.secrets import Secrets
 from playhead_core.words import count
-from playhead_recorder.routing import Aside, Router
+from playhead_recorder.routing import Bypass, Router
 
 _MOST_LISTED = 8
 
@@ -47,12 +47,12 @@ class Summary(Struct, kw_only=True):
     def note_asides(self, router: Router, secrets: Secrets) -> list[str]:
         """Take the counts that every run has, and return the lines that tell them."""
         for (aside, host), number in router.asides.items():
-            hosts = self.passed if aside is Aside.PASSED else self.dropped
+            hosts = self.passed if aside is Bypass.PASSED else self.dropped
             hosts[host] = hosts.get(host, 0) + number
         self.scrubbed = dict(secrets.removed)
         lines = [
             f"{aside.value.capitalize()}, not recorded: {tally(hosts)}"
-            for aside, hosts in ((Aside.PASSED, self.passed), (Aside.DROPPED, self.dropped))
+            for aside, hosts in ((Bypass.PASSED, self.passed), (Bypass.DROPPED, self.dropped))
             if hosts
         ]
         if self.scrubbed:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from unittest import mock
 
 from playhead.inprocess.errors import naming_files
-from playhead.inprocess.modes import Default, Mode
+from playhead.inprocess.modes import Default, RecordMode
 from playhead.inprocess.own_traffic import as_playheads_own
 from playhead.scenarios import vocabulary
 from playhead.scenarios.judging import GoesLive, Judge, judge_path
@@ -19,7 +19,7 @@ from playhead.scenarios.kinds.judge import Judged
 from playhead.scenarios.scene import Files, Scene
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.checks.verdicts import Verdict
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import config
 from playhead_core.errors import PlayheadError
 
@@ -32,9 +32,9 @@ _JUDGE_GOES_LIVE = {"none": GoesLive.NEVER, "all": GoesLive.ALWAYS}
 @naming_files()
 def decide(
     given: "Rules",
-    run: Run,
+    run: AnalysedRun,
     workspace: str | os.PathLike[str] | Files | None,
-    mode: Mode,
+    mode: RecordMode,
     environ: Mapping[str, str],
 ) -> list[Verdict]:
     rules = _read(given)

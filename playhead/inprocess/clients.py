@@ -16,7 +16,7 @@ from typing import Any
 
 import aiohttp
 
-from playhead.inprocess.redirect import Detour, wrapping
+from playhead.inprocess.redirect import ClientRedirect, wrapping
 from playhead_core.hosts import Address
 from playhead_recorder.tls import trust
 
@@ -26,7 +26,7 @@ _OWN_HEADERS = (b"connection", b"proxy-authorization")
 
 
 @contextmanager
-def redirected(detour: Detour) -> Iterator[None]:
+def redirected(detour: ClientRedirect) -> Iterator[None]:
     with ExitStack() as patches:
         # Under httpx and httpx2, and so under the model SDKs and the MCP client.
         for core in filter(None, map(_installed, ("httpcore", "httpcore2"))):
@@ -54,7 +54,7 @@ def _installed(name: str) -> ModuleType | None:
 
 
 def _send_by_httpcore(
-    detour: Detour,
+    detour: ClientRedirect,
     core: ModuleType,
     connection: type,
     method: str,
@@ -85,7 +85,7 @@ def _send_by_httpcore(
 
 
 def _send_by_aiohttp(
-    detour: Detour, original: _Original, session: Any, method: str, url: Any, **options: Any
+    detour: ClientRedirect, original: _Original, session: Any, method: str, url: Any, **options: Any
 ) -> Any:
     whole = session._build_url(url)
     if isinstance(session.connector, aiohttp.TCPConnector) and detour.takes(str(whole)):
@@ -106,7 +106,7 @@ class _DoorSocket(socket.socket):
 class _HttpClient:
     """`http.client`, which is under urllib, urllib3, requests and botocore."""
 
-    def __init__(self, detour: Detour) -> None:
+    def __init__(self, detour: ClientRedirect) -> None:
         self._detour = detour
         self._classes: list[type] = [http.client.HTTPConnection, http.client.HTTPSConnection]
         if urllib3 := _installed("urllib3.connection"):

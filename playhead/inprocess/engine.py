@@ -13,7 +13,7 @@ from playhead.inprocess.own_traffic import claim_thread
 from playhead_core.protocols.refusals import refuse
 from playhead_core.run_info import Setup
 from playhead_core.source import Call, Reply
-from playhead_recorder.endpoint import Listening, Site
+from playhead_recorder.endpoint import Listening, ProxyEndpoint
 from playhead_recorder.listeners.dispatch import open_doors
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
@@ -24,7 +24,7 @@ class Engine:
     """It has a thread of its own, since the agent may block its thread or its event loop."""
 
     def __init__(self) -> None:
-        self.site = Site(os.environ, Listening(), is_run=False)
+        self.site = ProxyEndpoint(os.environ, Listening(), is_run=False)
         self._trust_settings = _trust_settings(os.environ)
         self._doors = AsyncExitStack()
         self._loop = asyncio.SelectorEventLoop()
@@ -34,7 +34,7 @@ class Engine:
         atexit.register(self._close, os.getpid())
 
     @contextmanager
-    def lent(self, environ: Mapping[str, str]) -> Iterator[Site]:
+    def lent(self, environ: Mapping[str, str]) -> Iterator[ProxyEndpoint]:
         if (settings := _trust_settings(environ)) != self._trust_settings:
             self.site.trust(trust.trusted_certificates(environ))
             self._trust_settings = settings
@@ -44,7 +44,7 @@ class Engine:
     @contextmanager
     def serving(
         self,
-        site: Site,
+        site: ProxyEndpoint,
         pipeline: Pipeline,
         environ: Mapping[str, str],
         variables: Mapping[str, str],
@@ -67,7 +67,7 @@ class Engine:
 
     async def _reopen(
         self,
-        site: Site,
+        site: ProxyEndpoint,
         pipeline: Pipeline,
         environ: Mapping[str, str],
         variables: Mapping[str, str],

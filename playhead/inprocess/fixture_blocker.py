@@ -18,14 +18,14 @@ from playhead.engine.session import lead_to
 from playhead.inprocess.engine import engine
 from playhead.inprocess.frozen_time import own_clocks_running
 from playhead.inprocess.inprocess_run import is_any_open
-from playhead.inprocess.options import Choices
+from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.redirect import wrapping
-from playhead.inprocess.socket_blocker import Guard, local_ports
+from playhead.inprocess.socket_blocker import SocketBlocker, local_ports
 from playhead_core.cassette import Cassette, load
 from playhead_core.errors import PlayheadError
 from playhead_core.hosts import address
 from playhead_core.protocols.refusals import refuse
-from playhead_core.run_info import Opening, Setup
+from playhead_core.run_info import RunHeader, Setup
 from playhead_core.source import Call, Reply
 from playhead_recorder.environment import base_urls_in
 from playhead_recorder.pipeline import Pipeline
@@ -35,14 +35,14 @@ type _Original = Callable[..., Any]
 type _Child = Popen[Any]
 
 
-class Fence(Guard):
-    def __init__(self, choices: Choices, explain: Callable[[str], str]) -> None:
+class SharedFixtureBlocker(SocketBlocker):
+    def __init__(self, choices: CassetteOptions, explain: Callable[[str], str]) -> None:
         """`explain` says why a call to a host and port was stopped."""
-        recorded = Cassette(Opening("record"))
+        recorded = Cassette(RunHeader("record"))
         # The replay itself tells of a cassette that is missing or damaged.
         with suppress(PlayheadError, OSError):
             recorded = load(choices.path)
-        then, now = recorded.opening.setup, choices.settings
+        then, now = recorded.header.setup, choices.settings
         setup = Setup(passed=now.pass_, drop=[*then.drop, *now.drop])
         router = Router(setup, replaying=True, passed_if_local=then.passed)
         pipeline = Pipeline(router, self, lambda _: None)

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from playhead.engine import kept_runs
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.engine.record import record
 from playhead.engine.replay import Replay
 from playhead.engine.summary import Summary
@@ -16,7 +16,7 @@ from playhead.inprocess.driver import Driver
 from playhead.inprocess.engine import engine
 from playhead.inprocess.errors import MismatchError, naming_files
 from playhead.inprocess.interception import intercepted
-from playhead.inprocess.options import Choices
+from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.run import Run
 from playhead.inprocess.teardown import mark_teardown, teardown_from
 from playhead.inprocess.wording import for_python
@@ -24,7 +24,7 @@ from playhead.project.paths import shown
 from playhead_analysis.db.sources import stamp
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
-from playhead_core.run_info import Closing, Opening, Setup
+from playhead_core.run_info import RunFooter, RunHeader, Setup
 from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.matching.matcher import Matcher
 
@@ -35,16 +35,16 @@ def is_any_open() -> bool:
     return _one_at_a_time.locked()
 
 
-class Block:
+class InProcessRun:
     """It is open from the start. Variables and patches are the process's, so only one can be."""
 
     @naming_files()
-    def __init__(self, choices: Choices) -> None:
+    def __init__(self, choices: CassetteOptions) -> None:
         choices.check_cassette()
         self.may_write = not choices.is_offline
         self._choices = choices
         self._driver = Driver()
-        self._doubles = Doubles.from_settings(choices.settings)
+        self._doubles = Overrides.from_settings(choices.settings)
         self._replay: Replay[Matcher] | None = None
         self._stamp = stamp(choices.path)
         self._folder = os.getcwd()
@@ -128,7 +128,7 @@ class Block:
         opened.enter_context(intercepted(self._handover, urls))
 
     def _conclude(self) -> None:
-        self._final = Cassette(Opening("record"), [], Closing())
+        self._final = Cassette(RunHeader("record"), [], RunFooter())
         self._summary: Summary = self._driver.finish(self._exit_code)
         if self._summary.cassette:
             self._final = load(Path(self._summary.cassette))
@@ -149,8 +149,8 @@ class Block:
         if not self._so_far or self._so_far[0] != stamp(growing):
             cassette = load(growing)
             # Checks take what has happened until now for the whole run.
-            cassette.closing = Closing(round((time.perf_counter() - self._started) * 1000, 2))
-            cassette.closing.mocks = {mock.name: mock.snapshot() for mock in self._doubles.mocks}
+            cassette.footer = RunFooter(round((time.perf_counter() - self._started) * 1000, 2))
+            cassette.footer.mocks = {mock.name: mock.snapshot() for mock in self._doubles.mocks}
             self._so_far = stamp(growing), cassette
         return self._so_far[1]
 

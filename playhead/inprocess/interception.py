@@ -8,8 +8,8 @@ from playhead.engine.session import Handover, lead_to
 from playhead.inprocess.clients import redirected
 from playhead.inprocess.engine import engine
 from playhead.inprocess.frozen_time import own_clocks_running
-from playhead.inprocess.redirect import Detour
-from playhead.inprocess.socket_blocker import Guard
+from playhead.inprocess.redirect import ClientRedirect
+from playhead.inprocess.socket_blocker import SocketBlocker
 
 
 @contextmanager
@@ -19,10 +19,10 @@ def intercepted(handover: Handover, recorded_urls: Iterable[str]) -> Iterator[No
     with engine().lent(environ) as site:
         variables = lead_to(site, setup, environ) | handover.variables
         variables |= handover.install_logins(site, environ)
-        detour = Detour(site, pipeline.router)
+        detour = ClientRedirect(site, pipeline.router)
         # The doors close first, so that what is still under way is cut off and not let loose.
         with (
-            Guard(detour, pipeline, upstreams).on_sockets(),
+            SocketBlocker(detour, pipeline, upstreams).on_sockets(),
             redirected(detour),
             own_clocks_running(),
             _setting(variables),

@@ -3,9 +3,9 @@
 import os
 from typing import Literal
 
-type Mode = Literal["none", "once", "new_episodes", "all"]
+type RecordMode = Literal["none", "once", "new_episodes", "all"]
 
-MODES: tuple[Mode, ...] = ("none", "once", "new_episodes", "all")
+MODES: tuple[RecordMode, ...] = ("none", "once", "new_episodes", "all")
 VARIABLE = "PLAYHEAD_MODE"
 # What `playhead mcp-server` sets for its runs, unless the user lets it record.
 BAR_VARIABLE = "_PLAYHEAD_ONLY_REPLAY"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.inprocess.errors import naming_files
-from playhead.inprocess.modes import MODES, Default, Mode, is_recording_barred
+from playhead.inprocess.modes import MODES, Default, RecordMode, is_recording_barred
 from playhead.project import paths, settings
 from playhead.project.paths import shown
 from playhead.project.settings_files import checked
@@ -32,11 +32,11 @@ _IN_PLACE_OF_VCRS = {
 }
 
 
-class Choices(NamedTuple):
+class CassetteOptions(NamedTuple):
     # Both are absolute, since a block may change the working folder.
     path: Path
     out: Path | None
-    mode: Mode
+    mode: RecordMode
     settings: settings.Settings
 
     @property
@@ -53,7 +53,9 @@ class Choices(NamedTuple):
 
 
 @naming_files()
-def choose(name: str | os.PathLike[str], root: Path, options: Mapping[str, object]) -> Choices:
+def choose(
+    name: str | os.PathLike[str], root: Path, options: Mapping[str, object]
+) -> CassetteOptions:
     """`options` are the keywords of `use_cassette`."""
     given = {key: _plain(value) for key, value in options.items() if value is not None}
     mode, out = checked_mode(given.pop("mode", None)), given.pop("out", None)
@@ -63,10 +65,10 @@ def choose(name: str | os.PathLike[str], root: Path, options: Mapping[str, objec
     path = root / paths.to_write(os.fspath(name))
     if not path.exists() and (as_text := path.with_suffix(".jsonl")).exists():
         path = as_text
-    return Choices(path, root / paths.to_write(str(out)) if out else None, mode, loaded)
+    return CassetteOptions(path, root / paths.to_write(str(out)) if out else None, mode, loaded)
 
 
-def checked_mode(given: object = None) -> Mode:
+def checked_mode(given: object = None) -> RecordMode:
     asked = given or Default.mode()
     for mode in MODES:
         if asked == mode:

@@ -8,15 +8,15 @@ from typing import Any
 
 from playhead.inprocess.own_traffic import is_playheads_own
 from playhead_core.hosts import Address, address
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.routing import Router
 
 # How the credentials of every run begin: the user name, in base64.
 _OF_ANY_RUN = "Basic " + base64.b64encode(b"playhead:").decode()
 
 
-class Detour:
-    def __init__(self, site: Site, router: Router) -> None:
+class ClientRedirect:
+    def __init__(self, site: ProxyEndpoint, router: Router) -> None:
         self.site = site
         self.credentials = "Basic " + base64.b64encode(f"playhead:{site.token}".encode()).decode()
         self._router = router

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from playhead.console import say_cut_off
-from playhead.inprocess.modes import Mode
+from playhead.inprocess.modes import RecordMode
 from playhead.inprocess.options import checked_mode
 from playhead.project import paths, settings
 from playhead.project.paths import shown
@@ -55,12 +55,12 @@ class Run:
         path: Path,
         read: Callable[[], cassette.Cassette],
         chosen: settings.Settings,
-        mode: Mode,
+        mode: RecordMode,
     ) -> None:
         self._path, self._read, self._prices, self._mode = path, read, chosen.prices, mode
         # A judge's model is reached as it would be outside the block.
         self._environ = dict(os.environ)
-        self._analysed: analysis.Run | None = None
+        self._analysed: analysis.AnalysedRun | None = None
         self._opened: Database | None = None
 
     def __repr__(self) -> str:
@@ -84,9 +84,9 @@ class Run:
     @property
     def answer(self) -> str | None:
         """The last text that a model gave, which is what the checks of output read."""
-        from playhead_analysis.checks.context import Context
+        from playhead_analysis.checks.context import CheckContext
 
-        answer = Context(self._current(), {}).answer
+        answer = CheckContext(self._current(), {}).answer
         return answer.text if answer else None
 
     def metrics(self, expect: Iterable[str] | None = None) -> dict[str, Any]:
@@ -124,10 +124,10 @@ class Run:
         if overall(found) is not Status.PASS:
             raise AssertionError(report(found, Format.TABLE, Screen()).rstrip())
 
-    def _current(self) -> analysis.Run:
+    def _current(self) -> analysis.AnalysedRun:
         now = self._read()
         if not self._analysed or self._analysed.cassette is not now:
-            self._analysed = analysis.Run(self._path.stem, self._path, now, self._prices)
+            self._analysed = analysis.AnalysedRun(self._path.stem, self._path, now, self._prices)
             self._opened = None
         return self._analysed
 
@@ -149,6 +149,6 @@ def load(name: _Path) -> Run:
     """A stored cassette, named as on the command line: `refund`, a path, or `@last`."""
     path = paths.to_read(os.fspath(name))
     stored = cassette.load(path)
-    if stored.closing is None:
+    if stored.footer is None:
         say_cut_off(path)
     return Run(path.absolute(), lambda: stored, settings.load(), checked_mode())

@@ -8,19 +8,21 @@ from typing import Any
 from weakref import WeakSet
 
 from playhead.inprocess.own_traffic import is_playheads_own
-from playhead.inprocess.redirect import Detour, wrapping
+from playhead.inprocess.redirect import ClientRedirect, wrapping
 from playhead_core.hosts import Address, address
 from playhead_core.protocols import providers
 from playhead_recorder.pipeline import Pipeline
-from playhead_recorder.routing import Aside
+from playhead_recorder.routing import Bypass
 
 type _Original = Callable[..., Any]
 
 _WEB_PORTS = (80, 443)
 
 
-class Guard:
-    def __init__(self, detour: Detour | None, pipeline: Pipeline, upstreams: Iterable[str]) -> None:
+class SocketBlocker:
+    def __init__(
+        self, detour: ClientRedirect | None, pipeline: Pipeline, upstreams: Iterable[str]
+    ) -> None:
         """`upstreams` are the URLs whose traffic belongs in the cassette, even on loopback."""
         self._detour = detour
         self._pipeline = pipeline
@@ -56,7 +58,7 @@ class Guard:
         router, where = self._pipeline.router, f"{target.host}:{port}"
         if router.passes_unopened(target):
             if is_new:
-                router.asides[Aside.PASSED, where] += 1
+                router.asides[Bypass.PASSED, where] += 1
         elif router.replaying:
             self._pipeline.refuse(message := self._why_stopped(where, target.host))
             raise PermissionError(f"playhead: {message}")

@@ -9,13 +9,13 @@ _TAG = "teardown-from"
 
 def teardown_from(cassette: Cassette) -> int | None:
     """The `seq` of the first call that was made in teardown, if any was."""
-    first = cassette.opening.tags.get(_TAG, "")
+    first = cassette.header.tags.get(_TAG, "")
     return int(first) if first.isdecimal() else None
 
 
 def mark_teardown(path: Path, first_seq: int) -> None:
     cassette = load(path)
-    tags = cassette.opening.tags
+    tags = cassette.header.tags
     before = tags.pop(_TAG, None)
     if first_seq < len(cassette.exchanges):
         tags[_TAG] = str(first_seq)

@@ -10,7 +10,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, cast
 
 from playhead.inprocess.frozen_time import refuse_if_frozen
-from playhead.inprocess.modes import Mode
+from playhead.inprocess.modes import RecordMode
 from playhead_core.errors import PlayheadError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ type _Path = str | os.PathLike[str]
 
 
 def use_cassette(
-    name: _Path, *, mode: Mode | None = None, out: _Path | None = None, **settings: object
+    name: _Path, *, mode: RecordMode | None = None, out: _Path | None = None, **settings: object
 ) -> "CassetteUse":
     """Replay a cassette, or record it, in a `with` or `async with` block or a decorated function.
 
@@ -43,10 +43,10 @@ class CassetteUse:
         __tracebackhide__ = True
         try:
             refuse_if_frozen()
-            from playhead.inprocess.inprocess_run import Block
+            from playhead.inprocess.inprocess_run import InProcessRun
             from playhead.inprocess.options import choose
 
-            self._block = Block(choose(self._name, Path.cwd(), self._options))
+            self._block = InProcessRun(choose(self._name, Path.cwd(), self._options))
         except PlayheadError as error:
             raise error.with_traceback(None) from None
         return self._block.run

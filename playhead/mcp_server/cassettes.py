@@ -18,7 +18,7 @@ from playhead_analysis.diff.gate import KINDS
 from playhead_analysis.diff.runs import diff_runs
 from playhead_analysis.render import show
 from playhead_analysis.render.rows import Format, Screen
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json
 from playhead_core.words import did_you_mean
@@ -134,22 +134,22 @@ def _listed(found: places.Found) -> Listed:
         run = load_run(*found)
     except PlayheadError as error:
         return Listed(name=name, path=path, problem=str(error))
-    opening, closing, started = run.cassette.opening, run.cassette.closing, run.started_at()
+    header, footer, started = run.cassette.header, run.cassette.footer, run.started_at()
     return Listed(
         name=name,
         path=path,
-        mode=opening.mode,
+        mode=header.mode,
         started_at=started.isoformat(timespec="seconds") if started else None,
         model_calls=len(run.model_calls),
         tool_calls=len(run.tool_calls),
-        exit_code=closing.exit_code if closing else None,
-        tags=opening.tags,
+        exit_code=footer.exit_code if footer else None,
+        tags=header.tags,
         problem=_problem(run),
     )
 
 
-def _problem(run: Run) -> str | None:
-    return None if run.cassette.closing else "The recording did not finish."
+def _problem(run: AnalysedRun) -> str | None:
+    return None if run.cassette.footer else "The recording did not finish."
 
 
 def _part_of(value: Json, pointer: str) -> Json:

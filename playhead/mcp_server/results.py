@@ -13,7 +13,7 @@ from playhead.mcp_server.boundary import OutsideError, checked, inside
 from playhead.mcp_server.bounds import Offset, Page
 from playhead.project import paths
 from playhead_analysis.checks.verdicts import EXIT_CODES
-from playhead_analysis.results import Outcome, Results
+from playhead_analysis.results import Results, TrialOutcome
 from playhead_analysis.results.problems import causes
 from playhead_core.cassette import load
 from playhead_core.errors import PlayheadError
@@ -89,7 +89,7 @@ def new_folder() -> Path:
         raise PlayheadError(f"a run needs to write in {results}, and cannot") from None
 
 
-def _trial(outcome: Outcome) -> Trial:
+def _trial(outcome: TrialOutcome) -> Trial:
     objections = [
         Objection(
             assertion=each.assertion,
@@ -103,8 +103,8 @@ def _trial(outcome: Outcome) -> Trial:
     # Of the outcome's fields, it takes those that it has too.
     fields: dict[str, Any] = structs.asdict(outcome) | {"stdout": None, "stderr": None}
     trial = Trial(**fields, cassette=str(outcome.path), objections=objections)
-    closing = None if outcome.verdict is Status.PASS else load(outcome.path).closing
-    if closing and closing.trial:
-        trial.stdout = bounds.ending(closing.trial.stdout, _OUTPUT_CHARACTERS)
-        trial.stderr = bounds.ending(closing.trial.stderr, _OUTPUT_CHARACTERS)
+    footer = None if outcome.verdict is Status.PASS else load(outcome.path).footer
+    if footer and footer.trial:
+        trial.stdout = bounds.ending(footer.trial.stdout, _OUTPUT_CHARACTERS)
+        trial.stderr = bounds.ending(footer.trial.stderr, _OUTPUT_CHARACTERS)
     return trial

@@ -8,7 +8,7 @@ from pathlib import Path
 from playhead.mocking.yaml_text import yaml_text
 from playhead.project.file_names import plain_name
 from playhead_analysis.calls.mcp_operations import Operation
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.config import yaml_file
 from playhead_core.errors import PlayheadError
@@ -28,7 +28,7 @@ _HEADING = """\
 """
 
 
-def write_drafts(run: Run, server: str | None, folder: Path, *, force: bool) -> list[Path]:
+def write_drafts(run: AnalysedRun, server: str | None, folder: Path, *, force: bool) -> list[Path]:
     """Of one server, or of each that shows a tool. Nothing is written unless all can be."""
     names = sorted(
         {
@@ -53,7 +53,7 @@ def write_drafts(run: Run, server: str | None, folder: Path, *, force: bool) -> 
     return list(texts)
 
 
-def draft(run: Run, server: str) -> str:
+def draft(run: AnalysedRun, server: str) -> str:
     """The text of `mock.yaml` for one of the run's servers."""
     operations = [
         each for each in run.wire.operations if run.wire.servers[each.first.seq] == server

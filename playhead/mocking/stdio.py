@@ -10,7 +10,7 @@ from typing import NamedTuple
 from playhead.console import say
 from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
 from playhead_core.source import Call, Source
-from playhead_recorder.open_exchanges import Conversation
+from playhead_recorder.open_exchanges import OpenExchanges
 from playhead_recorder.upstream.stdio import lines
 from playhead_replayer.mocks.calls import MAX_SECONDS
 
@@ -44,7 +44,7 @@ class Pipes(NamedTuple):
 
 async def serve_stdio(name: str, source: Source, pipes: Pipes) -> None:
     """Until the client has said its last, and has been answered."""
-    conversation = Conversation(lambda error: say(str(error)))
+    conversation = OpenExchanges(lambda error: say(str(error)))
     async for line in lines(_reader(pipes.incoming)):
         request = Request.over_stdio(name, parse_body(line.raw))
         await conversation.begin(source, Call("mcp", request, source, line.raw), pipes)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from playhead.process.watchdog import Guardian
+from playhead.process.watchdog import Watchdog
 from playhead_core.errors import PlayheadError
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
@@ -53,7 +53,7 @@ class AgentProcess:
                 cause = "the interpreter on its first line is missing"
             raise PlayheadError(f"cannot run {command[0]}: {cause}") from None
         self._target = self._pid if self._shares_job else -self._pid
-        self._guardian = Guardian(run_folder, target=self._target)
+        self._guardian = Watchdog(run_folder, target=self._target)
         # Only now, so that the agent does not wait for it.
         from concurrent.futures import Future
 

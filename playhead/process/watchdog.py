@@ -11,7 +11,7 @@ _SCRIPT = """read done || {
 } 2>&-"""
 
 
-class Guardian:
+class Watchdog:
     def __init__(self, run_folder: Path, *, file: Path | None = None, target: int = 0) -> None:
         """`target` is a process to end, or if negative, a group."""
         its_end, self._lifeline = os.pipe()

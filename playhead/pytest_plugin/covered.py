@@ -13,7 +13,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.words import shorten
 
 if TYPE_CHECKING:
-    from playhead.inprocess.options import Choices
+    from playhead.inprocess.options import CassetteOptions
 
 
 class CoveredTest:
@@ -22,10 +22,10 @@ class CoveredTest:
         self._was_called = self._has_failed = self._has_complained = False
         ClosingLines.of(item.config).orphans.spare(item)
         choices = choices_for(item)
-        from playhead.inprocess.inprocess_run import Block
+        from playhead.inprocess.inprocess_run import InProcessRun
 
         try:
-            self._block = Block(choices)
+            self._block = InProcessRun(choices)
         except PlayheadError as error:
             fail(f"playhead: {error}")
         self.run = self._block.run
@@ -75,7 +75,7 @@ class CoveredTest:
             self._item.add_report_section("teardown", SECTION, block.report)
 
 
-def choices_for(item: pytest.Item) -> "Choices":
+def choices_for(item: pytest.Item) -> "CassetteOptions":
     # From the module's mark to the test's own, so that the nearest has the last word.
     marks = list(item.iter_markers("playhead"))[::-1]
     options = {key: value for mark in marks for key, value in mark.kwargs.items()}

@@ -14,7 +14,7 @@ from playhead.pytest_plugin import names
 from playhead.pytest_plugin.covered import choices_for, fail
 
 if TYPE_CHECKING:
-    from playhead.inprocess.options import Choices
+    from playhead.inprocess.options import CassetteOptions
 
 type _Fixture = pytest.FixtureDef[Any]
 
@@ -22,9 +22,9 @@ type _Fixture = pytest.FixtureDef[Any]
 class WiderFixtures:
     def __init__(self) -> None:
         # Of the test that is being set up, if it replays.
-        self._replay: Choices | None = None
+        self._replay: CassetteOptions | None = None
         # The fixtures that are in place and have served a replay.
-        self._served: dict[_Fixture, Choices] = {}
+        self._served: dict[_Fixture, CassetteOptions] = {}
         # pytest keeps a fixture's value for later tests, even if it swallowed a refusal.
         self._complaints: dict[_Fixture, list[str]] = {}
         self._is_fenced = False
@@ -79,19 +79,19 @@ class WiderFixtures:
 
     @contextmanager
     def _fenced(
-        self, fixture: _Fixture, replay: "Choices | None", complaints: list[str]
+        self, fixture: _Fixture, replay: "CassetteOptions | None", complaints: list[str]
     ) -> Iterator[None]:
         if not replay:
             yield
             return
-        from playhead.inprocess.fixture_blocker import Fence
+        from playhead.inprocess.fixture_blocker import SharedFixtureBlocker
         from playhead.inprocess.inprocess_run import is_any_open
 
         self._served[fixture] = replay
         if self._is_fenced or is_any_open():
             yield
             return
-        fence, self._is_fenced = Fence(replay, partial(_explain, fixture)), True
+        fence, self._is_fenced = SharedFixtureBlocker(replay, partial(_explain, fixture)), True
         try:
             with fence.standing():
                 yield

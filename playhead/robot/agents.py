@@ -11,7 +11,7 @@ from typing import Any, Literal
 from playhead.agent_config.hooks.processes import Ended, Launch, run_all
 from playhead.engine.agents.choice import choose
 from playhead.engine.agents.launch import launch, obstacle_to_adding
-from playhead.inprocess.inprocess_run import Block
+from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
 from playhead.robot.arguments import command_words, texts
 from playhead.robot.host import dotted, keyword, log, warn_of_bar
@@ -111,7 +111,9 @@ class AgentKeywords(Keywords):
             raise AssertionError(ended.stdout.rstrip())
         return results
 
-    def _block(self, profile: str | None, mock: object, script: object, faults: object) -> Block:
+    def _block(
+        self, profile: str | None, mock: object, script: object, faults: object
+    ) -> InProcessRun:
         doubles = {"mock": texts(mock), "script": script, "faults": faults}
         if not (block := self._state.block):
             return self._state.insert(None, doubles | {"agent": profile})
@@ -125,7 +127,7 @@ class AgentKeywords(Keywords):
 
     def _run(
         self,
-        block: Block,
+        block: InProcessRun,
         words: list[str],
         stdin: str,
         timeout: timedelta,
@@ -170,7 +172,7 @@ class AgentKeywords(Keywords):
         return ended, dotted(jsonvalue.parse(Path(found[1], "results.json").read_bytes()))
 
 
-def _mocks_to_add(block: Block, words: list[str]) -> dict[str, list[str]]:
+def _mocks_to_add(block: InProcessRun, words: list[str]) -> dict[str, list[str]]:
     """A block knows no command, and so could not put its mocks among a coding agent's words."""
     setup = block.setup
     if obstacle_to_adding(setup.agent, words):

@@ -10,7 +10,7 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 
-from playhead.inprocess.inprocess_run import Block
+from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.robot.host import log
 from playhead.verify.client import LiveServer, Target, first_cause, transport_to
 from playhead_core.errors import PlayheadError
@@ -23,7 +23,7 @@ _LAST_BYTES = 4000
 
 class Connection:
     def __init__(
-        self, name: str, target: Target, env: Mapping[str, str], block: Block | None
+        self, name: str, target: Target, env: Mapping[str, str], block: InProcessRun | None
     ) -> None:
         """`block` is the cassette in use, which only a server that is wrapped can be on."""
         self.name, self.block = name, block

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 from playhead.inprocess.errors import naming_files
-from playhead.inprocess.inprocess_run import Block
-from playhead.inprocess.modes import Default, Mode
+from playhead.inprocess.inprocess_run import InProcessRun
+from playhead.inprocess.modes import Default, RecordMode
 from playhead.inprocess.options import choose
 from playhead.inprocess.run import Run
 from playhead.project.file_names import plain_name
@@ -38,8 +38,8 @@ class Scope:
 class State:
     ROBOT_LISTENER_API_VERSION = 3
 
-    def __init__(self, mode: Mode) -> None:
-        self.block: Block | None = None
+    def __init__(self, mode: RecordMode) -> None:
+        self.block: InProcessRun | None = None
         # What the cassette in use was given.
         self.options: Mapping[str, object] = {}
         self.suite, self.test = Scope(), Scope()
@@ -62,7 +62,7 @@ class State:
     def librarys_mode(self) -> AbstractContextManager[object]:
         return mock.patch.object(Default, "from_file", self._mode)
 
-    def insert(self, name: str | None, options: Mapping[str, object]) -> Block:
+    def insert(self, name: str | None, options: Mapping[str, object]) -> InProcessRun:
         if (test := variable("TEST NAME")) is None:
             raise PlayheadError(
                 "a cassette is used by one test, so this belongs in a test or in Test Setup"
@@ -75,7 +75,7 @@ class State:
             warn_of_bar(f"mode={asked}")
         if choices.mode in ("all", "new_episodes") and choices.path.exists():
             self._replaced.setdefault(choices.path, choices.path.read_bytes())
-        self.block, self.options = Block(choices), options
+        self.block, self.options = InProcessRun(choices), options
         self.test.run, self.test.workspace = self.block.run, None
         return self.block
 

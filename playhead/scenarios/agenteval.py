@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from playhead.scenarios.case import Performer, Task
 from playhead.scenarios.scenario import Judging, Running, Suite
 from playhead_core import config as written
-from playhead_core.config import Text, Texts, Written
+from playhead_core.config import ConfigModel, Text, Texts
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_replayer import mocks
@@ -27,7 +27,7 @@ class _Judging(Judging):
     cli: Json = None
 
 
-class _Config(Written):
+class _Config(ConfigModel):
     provider: Literal["claude"] = "claude"
     models: Texts = Field(default_factory=lambda: ["claude-opus-4-8"])
     repeats: PositiveInt = 1
@@ -45,7 +45,7 @@ def load_suite(path: Path) -> Suite:
     return Suite(run=Running(**run), judge=Judging(**judge))
 
 
-class _Capabilities(Written):
+class _Capabilities(ConfigModel):
     providers: Json = None
     options: Json = None
     servers: list[JsonObject] = Field(default_factory=list)

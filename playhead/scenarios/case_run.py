@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from playhead.engine.agents.choice import NO_PROFILE
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.engine.record import Record
 from playhead.engine.replay import Replay
 from playhead.engine.summary import Summary, listing
@@ -33,7 +33,7 @@ _KILL_EVERY_SECONDS = 0.1
 
 
 @dataclass
-class Performance:
+class CaseRun:
     summary: Summary
     secrets: Secrets
     timed_out: bool
@@ -67,7 +67,7 @@ def perform(
     out: Path,
     *,
     recording: bool,
-) -> Performance:
+) -> CaseRun:
     """`users` are all the user's variables, of which the agent gets only some."""
     command, doubles = command_of(case, workspace.folder), doubles_of(case)
     settings = _settings_for(case, workspace, settings)
@@ -96,10 +96,10 @@ def perform(
     )
     remarks = f"\n{said.getvalue()}".split("\nplayhead: ")[1:]
     mocked = {tool: mock.name for mock in doubles.mocks for tool in mock.tool_names}
-    done = Performance(summary, secrets, expired.is_set(), stdout, stderr, remarks, mocked)
+    done = CaseRun(summary, secrets, expired.is_set(), stdout, stderr, remarks, mocked)
     if isinstance(run, Replay):
         done.recording = run.recorded if case.recording else None
-        then = run.recorded.opening.setup.faults
+        then = run.recorded.header.setup.faults
         if sum(is_among(fault, then) for fault in case.task.faults) < len(then):
             done.departure = "it was recorded with a fault that the scenario no longer has"
         elif misses := run.playback.misses:
@@ -112,12 +112,12 @@ def perform(
     return done
 
 
-def doubles_of(case: Case) -> Doubles:
+def doubles_of(case: Case) -> Overrides:
     servers = [mocks.load(path) for path in case.task.mocks.values()]
     # A scenario knows a mock by the name under which it lists it.
     for name, server in zip(case.task.mocks, servers, strict=True):
         server.name = name
-    return Doubles(servers, case.task.script, case.task.faults)
+    return Overrides(servers, case.task.script, case.task.faults)
 
 
 def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Settings:

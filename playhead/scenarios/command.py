@@ -16,7 +16,7 @@ from playhead.scenarios.configured import beyond_reach
 from playhead.scenarios.runner import run_cases
 from playhead.scenarios.trial import Plan
 from playhead_analysis.render.rows import Rows
-from playhead_analysis.results import Outcome
+from playhead_analysis.results import TrialOutcome
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_core.errors import PlayheadError
 from playhead_core.words import printable
@@ -56,9 +56,9 @@ def claim(out: Path) -> Path:
     return out
 
 
-def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[Outcome]:
+def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[TrialOutcome]:
     """In the order of the cases."""
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, TrialOutcome] = {}
     for name in beyond_reach(cases[0].task.project, plan.settings) if cases else ():
         say(
             f"the MCP server {name} is declared by a path, so an agent that starts it runs it for "

@@ -6,7 +6,7 @@ from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.project import settings
 from playhead.project.root import upward
 from playhead.project.settings import Settings
@@ -25,7 +25,7 @@ def configured(
     with chdir(root):
         chosen = settings.load()
         loaded = replace(chosen, mock=[]) if only_to_list else chosen
-        doubles = Doubles.from_settings(loaded)
+        doubles = Overrides.from_settings(loaded)
         paths = [Path(each).absolute() for each in loaded.mock]
     mocks = {mock.name: path for mock, path in zip(doubles.mocks, paths, strict=True)}
 

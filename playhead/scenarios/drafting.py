@@ -17,10 +17,10 @@ from playhead.scenarios.places import mock_in
 from playhead.scenarios.vocabulary import Rules
 from playhead.scenarios.workspace import script_in
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.risk import Risks
 from playhead_analysis.results.outcome import total
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import Status
@@ -43,14 +43,14 @@ _FAULT_HEADING = """\
 """
 
 
-def draft(run: Run, project: Path) -> dict[Path, bytes]:
+def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     """The files to write, by their paths. Mocks that the project has are used as they are."""
     # It is a file's name already, but one that begins like this would not be read as a scenario.
     name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
     _check_interception(run, project)
     agent, start = _beginning(run, project)
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
-    had = {"faults": faults} if (faults := run.cassette.opening.setup.faults) else {}
+    had = {"faults": faults} if (faults := run.cassette.header.setup.faults) else {}
     texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | had | checked)}
     mocked = _mockable(run)
     for call, is_known in _changing(run):
@@ -67,9 +67,9 @@ def draft(run: Run, project: Path) -> dict[Path, bytes]:
     return files | {project / "cassettes" / file_name_of(name, agent): run.path.read_bytes()}
 
 
-def _check_interception(run: Run, project: Path) -> None:
+def _check_interception(run: AnalysedRun, project: Path) -> None:
     """A mock takes a server's place only if a trial intercepts it, as a flag did for this run."""
-    setup = run.cassette.opening.setup
+    setup = run.cassette.header.setup
     by_url = setup.mcp_urls.keys() - set(setup.mocks)
     changed = {call.server for call, _ in _changing(run)}
     at_risk = {name for name in (*setup.stdio, *by_url) if name in changed}
@@ -87,23 +87,23 @@ def _check_interception(run: Run, project: Path) -> None:
         )
 
 
-def _beginning(run: Run, project: Path) -> tuple[str, JsonObject]:
+def _beginning(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]:
     """The agent's name, and the keys that say who is asked what."""
-    opening = run.cassette.opening
+    header = run.cassette.header
     said = [row.text for row in run.parts.messages if row.role == "user" and row.text]
     asked = said[0] if said else ""
     # An agent may put words of its own around the prompt that it was given.
     given = (
-        word for word in opening.command[1:] if word == asked or (" " in word and word in asked)
+        word for word in header.command[1:] if word == asked or (" " in word and word in asked)
     )
     prompt = max(given, key=len, default=None)
-    command = ["{prompt}" if word == prompt else word for word in opening.command]
-    command = _from_project(command, opening.surroundings.working, project)
-    name = opening.setup.agent or name_in(command or ["agent"])
+    command = ["{prompt}" if word == prompt else word for word in header.command]
+    command = _from_project(command, header.surroundings.working, project)
+    name = header.setup.agent or name_in(command or ["agent"])
     start: JsonObject = {"agent": {"name": name, "command": command or ["YOUR-AGENT", "{prompt}"]}}
     start |= {"prompt": prompt or asked} if prompt or asked else {}
     # A coding agent also speaks as the user, to its sub-agents.
-    lines = not opening.setup.agent and not any("\n" in each for each in said)
+    lines = not header.setup.agent and not any("\n" in each for each in said)
     return name, start | ({"follow_ups": said[1:]} if lines and said[1:] else {})
 
 
@@ -119,7 +119,7 @@ def _from_project(command: list[str], working: Sequence[str], project: Path) -> 
     return command
 
 
-def _assertions(run: Run) -> Iterator[JsonObject]:
+def _assertions(run: AnalysedRun) -> Iterator[JsonObject]:
     if calls := run.tool_calls:
         yield {"kind": "trajectory", "mode": "in_order", "calls": [each.tool for each in calls]}
         for call, _ in _changing(run):
@@ -139,9 +139,9 @@ def _assertions(run: Run) -> Iterator[JsonObject]:
         yield {"kind": "budget", "max_turns": round(len(answered) * _HEADROOM), **limit}
 
 
-def _can_be_decided(assertion: JsonObject, run: Run) -> bool:
+def _can_be_decided(assertion: JsonObject, run: AnalysedRun) -> bool:
     [check] = Rules.model_validate({"assertions": [assertion]}).assertions
-    return check.decide(Context(run, {})).status is not Status.INCONCLUSIVE
+    return check.decide(CheckContext(run, {})).status is not Status.INCONCLUSIVE
 
 
 def _plain_arguments(call: ToolCall) -> JsonObject:
@@ -155,7 +155,7 @@ def _plain_arguments(call: ToolCall) -> JsonObject:
     }
 
 
-def _changing(run: Run) -> Iterator[tuple[ToolCall, bool]]:
+def _changing(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
     """The first call of each MCP tool that may change state, and whether its server says so."""
     risks, seen = Risks({}, run.wire), set()
     for call in run.tool_calls:
@@ -165,15 +165,15 @@ def _changing(run: Run) -> Iterator[tuple[ToolCall, bool]]:
             yield call, bool(changes)
 
 
-def _mockable(run: Run) -> list[str]:
+def _mockable(run: AnalysedRun) -> list[str]:
     """The servers that a mock can stand in for: those that the agent knows by a name."""
     named = {each.request.stdio_server for each in run.exchanges}
-    named |= set(run.cassette.opening.setup.mcp_urls)
+    named |= set(run.cassette.header.setup.mcp_urls)
     called = dict.fromkeys(call.server for call in run.wire.calls)
     return [name for name in called if name in named and _FIT_FOR_MOCK.fullmatch(name)]
 
 
-def _cautions(run: Run, call: ToolCall, is_known: bool) -> str:
+def _cautions(run: AnalysedRun, call: ToolCall, is_known: bool) -> str:
     lines = [] if is_known else ["Under `tools`, say whether the tool is state_changing."]
     if call.server not in _mockable(run):
         lines.append("No mock can stand in for its server, so recording this calls the real one.")

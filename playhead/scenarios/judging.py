@@ -13,7 +13,7 @@ from playhead_core.cassette import Cassette, load, save
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Exchange, header
 from playhead_core.protocols import dialects, outcome
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 from playhead_core.words import shorten
 
@@ -82,7 +82,7 @@ class Judge:
         """With `prune`, the scores that nothing asked for are dropped."""
         if self._has_news:
             exchanges = list((self._used if prune else self._recorded | self._used).values())
-            cassette = Cassette(Opening("record"), exchanges, Closing())
+            cassette = Cassette(RunHeader("record"), exchanges, RunFooter())
             save(cassette, self._path, Secrets(self._environ))
 
 

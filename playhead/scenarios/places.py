@@ -7,7 +7,7 @@ from pathlib import Path
 from playhead.project.file_names import plain_name
 from playhead.project.root import SCENARIOS, holds_suite, upward
 from playhead_core.config import yaml_file
-from playhead_core.config.document import Document
+from playhead_core.config.document import YamlDocument
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 
@@ -43,7 +43,7 @@ def mock_in(folder: Path, server: str) -> Path | None:
 
 def _asserts(file: Path) -> bool:
     try:
-        said = Document(read_settings_text(file)).value
+        said = YamlDocument(read_settings_text(file)).value
     except PlayheadError:
         return False
     return isinstance(said, dict) and "assertions" in said

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from playhead.scenarios.case import Case
-from playhead.scenarios.case_run import Performance
+from playhead.scenarios.case_run import CaseRun
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.kinds.budget import Budget
 from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
 from playhead_core.errors import Exit
@@ -31,15 +31,15 @@ class Settled(Check):
 
     finding: Any
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         finding: Finding = self.finding
         return finding
 
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         return None
 
 
-def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Check]:
+def run_checks(case: Case, done: CaseRun, context: CheckContext) -> Iterator[Check]:
     yield Settled(kind="run", finding=ending(case, done, context))
     # A run that broke says nothing of whether its cassette still fits.
     if done.is_stale or (done.recording and not done.departure):
@@ -50,7 +50,7 @@ def run_checks(case: Case, done: Performance, context: Context) -> Iterator[Chec
         yield Budget(kind="budget", name="max_turns", max_turns=turns)
 
 
-def ending(case: Case, done: Performance, context: Context) -> Finding:
+def ending(case: Case, done: CaseRun, context: CheckContext) -> Finding:
     summary, limits = done.summary, case.task.run
     code, is_expected = summary.agent_exit_code, summary.agent_exit_code in limits.exit_codes
     exited = f"the agent exited with {code}" + ("" if is_expected else _cause(case, done))
@@ -73,7 +73,7 @@ def ending(case: Case, done: Performance, context: Context) -> Finding:
 
 
 def _of_whole_run(
-    done: Performance, context: Context, exited: str, *, is_expected: bool
+    done: CaseRun, context: CheckContext, exited: str, *, is_expected: bool
 ) -> Finding:
     summary, code = done.summary, done.summary.agent_exit_code
     if summary.misses:
@@ -93,13 +93,13 @@ def _of_whole_run(
     if is_expected:
         return passed(exited)
     # Its cassette fits, so --record-failed would leave it as it is.
-    then = done.recording.closing if done.recording else None
+    then = done.recording.footer if done.recording else None
     if then and then.exit_code == code:
         exited += "\nThe recorded run failed too. To replace it, add --record"
     return failed(exited)
 
 
-def _cause(case: Case, done: Performance) -> str:
+def _cause(case: Case, done: CaseRun) -> str:
     if not (output := done.stderr.strip() or done.stdout.strip()):
         return ""
     quoted, task = f": {shorten(_last_words(output), 200)}", case.task
@@ -119,7 +119,7 @@ def _last_words(output: str) -> str:
     return next(causes, None) or next(others, lines[0])
 
 
-def _replay(done: Performance, context: Context) -> Finding:
+def _replay(done: CaseRun, context: CheckContext) -> Finding:
     if not done.departure:
         return passed(f"{count(done.summary.hits, 'call')} came from the cassette")
     if done.summary.exit_code == Exit.INCONCLUSIVE and done.summary.misses:
@@ -130,7 +130,7 @@ def _replay(done: Performance, context: Context) -> Finding:
     return failed(done.departure + _bypassed(servers, context), _missed(context))
 
 
-def _faults(case: Case, done: Performance, context: Context) -> Finding:
+def _faults(case: Case, done: CaseRun, context: CheckContext) -> Finding:
     run = context.run
     fired = [each.seq for each in run.exchanges if run.source(each.seq) == "fault"]
     if unfired := done.summary.unfired_faults:
@@ -139,7 +139,7 @@ def _faults(case: Case, done: Performance, context: Context) -> Finding:
     return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
 
 
-def _bypassed(servers: Iterable[str], context: Context) -> str:
+def _bypassed(servers: Iterable[str], context: CheckContext) -> str:
     name = next(iter(servers), None)
     if not name or any(each.channel == "mcp" for each in context.run.exchanges):
         return ""
@@ -149,7 +149,7 @@ def _bypassed(servers: Iterable[str], context: Context) -> str:
     )
 
 
-def _missed(context: Context) -> list[int]:
+def _missed(context: CheckContext) -> list[int]:
     return [each.seq for each in context.run.exchanges if context.run.source(each.seq) == "miss"]
 
 

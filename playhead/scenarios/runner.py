@@ -16,9 +16,9 @@ from typing import IO, NamedTuple
 from playhead.executors import LostWorkerError, interruption
 from playhead.project import paths
 from playhead.scenarios.case import Case
-from playhead.scenarios.trial import Mode, Plan, give_up
-from playhead_analysis.results import Outcome
-from playhead_analysis.run import Run
+from playhead.scenarios.trial import Plan, SuiteMode, give_up
+from playhead_analysis.results import TrialOutcome
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import load, partial_path
 from playhead_core.errors import PlayheadError
 
@@ -35,7 +35,7 @@ _LOCK_SECONDS = 120
 
 
 class Done(NamedTuple):
-    outcome: Outcome
+    outcome: TrialOutcome
     workspace: Path | None
 
 
@@ -68,7 +68,7 @@ def local_executor(jobs: int) -> Iterator[Executor]:
 def cluster_executor(address: str, plan: Plan, project: Path) -> Iterator[Executor]:
     from playhead.executors.cluster import cluster
 
-    written = [plan.results] if plan.mode is Mode.REPLAY else [plan.results, project]
+    written = [plan.results] if plan.mode is SuiteMode.REPLAY else [plan.results, project]
     try:
         with cluster(address, [project], written) as executor:
             yield executor
@@ -109,8 +109,8 @@ def run_case(case: Case, plan: Plan) -> Done:
 
 def _done(case: Case, plan: Plan, workspace: Path | None) -> Done:
     path = plan.result_of(case)
-    run = Run(case.task.name, path, load(path, downloads=False), plan.settings.prices)
-    return Done(Outcome.of(run), workspace)
+    run = AnalysedRun(case.task.name, path, load(path, downloads=False), plan.settings.prices)
+    return Done(TrialOutcome.of(run), workspace)
 
 
 def _discard_earlier_attempt(partial: Path) -> None:

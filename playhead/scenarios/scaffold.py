@@ -12,8 +12,8 @@ from playhead.project.root import repository_of
 from playhead.project.settings import Settings
 from playhead.scenarios import preflight, runner
 from playhead.scenarios.project import load_cases
-from playhead.scenarios.trial import Mode, Plan
-from playhead_analysis.results import Outcome
+from playhead.scenarios.trial import Plan, SuiteMode
+from playhead_analysis.results import TrialOutcome
 from playhead_analysis.results.baseline import create_baseline
 from playhead_core.config import yaml_file
 from playhead_core.errors import PlayheadError
@@ -51,12 +51,12 @@ def write_new(files: Mapping[Path, bytes], also_free: Path | None = None) -> Non
             file.write(content)
 
 
-def _run(scenarios: list[Path]) -> list[Outcome]:
+def _run(scenarios: list[Path]) -> list[TrialOutcome]:
     _, cases, problems = load_cases(scenarios)
     if problems := problems or preflight.problems_of(cases):
         raise PlayheadError(f"the project is written, but has no baseline: {problems[0]}")
     with TemporaryDirectory() as results, runner.local_executor(1) as executor:
-        plan = Plan(Mode.REPLAY, Path(results), Settings())
+        plan = Plan(SuiteMode.REPLAY, Path(results), Settings())
         return [done.outcome for _, done in runner.run_cases(cases, plan, executor)]
 
 

@@ -16,7 +16,7 @@ from playhead.scenarios.command_words import Variables, Word, Words
 from playhead.scenarios.kinds.judge import Score
 from playhead.scenarios.vocabulary import Assertion
 from playhead_analysis.checks.risk import ToolFacts
-from playhead_core.config import OrText, Text, Texts, Written, as_list
+from playhead_core.config import ConfigModel, OrText, Text, Texts, as_list
 from playhead_core.jsonvalue import Json
 from playhead_replayer.faults import Faults
 from playhead_replayer.scripted.script import Script
@@ -65,7 +65,7 @@ class Agent(OrText):
         return self
 
 
-class Running(Written):
+class Running(ConfigModel):
     """How often, with what, and for how long."""
 
     models: Texts | None = None
@@ -82,7 +82,7 @@ class Running(Written):
     """The agent's exit codes that do not fail the run."""
 
 
-class Judging(Written):
+class Judging(ConfigModel):
     """Defaults for judges and, with a rubric, one more `judge` check."""
 
     enabled: bool = True
@@ -99,7 +99,7 @@ class Judging(Written):
     """If false, that rubric's verdict is shown and does not change the exit code."""
 
 
-class Shared(Written):
+class Shared(ConfigModel):
     """A scenario adds to the suite's lists and mappings, and replaces the rest."""
 
     guesses: ClassVar = {

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.scenarios.judging import Judge
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.risk import ToolFacts
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 
 
 class Files(NamedTuple):
@@ -18,17 +18,17 @@ class Files(NamedTuple):
     before: frozenset[Path] | None = None
 
 
-class Scene(Context):
+class Scene(CheckContext):
     def __init__(
         self,
-        run: Run,
+        run: AnalysedRun,
         declared: Mapping[str, ToolFacts],
         folder: Path = Path(),
         stdout: str = "",
         *,
         files: Files | None = None,
         judge: Judge | None = None,
-        recording: Run | None = None,
+        recording: AnalysedRun | None = None,
     ) -> None:
         """`recording` is the run whose conversation with the model this one has repeated."""
         super().__init__(run, declared, folder, stdout)

@@ -12,7 +12,7 @@ from playhead.scenarios.vocabulary import completed
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.kinds.mock_state import MockStateHas
 from playhead_core import config, jsonvalue
-from playhead_core.config import Written
+from playhead_core.config import ConfigModel
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.words import did_you_mean
@@ -60,7 +60,7 @@ def task_of(name: str, scenario: Read[Scenario], suite: Read[Suite], project: Pa
     )
 
 
-def _over[Model: Written](shared: Model, own: Model) -> Model:
+def _over[Model: ConfigModel](shared: Model, own: Model) -> Model:
     return shared.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
 
 

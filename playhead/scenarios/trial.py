@@ -13,7 +13,7 @@ from msgspec import structs
 
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
-from playhead.scenarios.case_run import Performance, perform
+from playhead.scenarios.case_run import CaseRun, perform
 from playhead.scenarios.judging import GoesLive, Judge, judge_path
 from playhead.scenarios.kinds.judge import Judged
 from playhead.scenarios.run_checks import ending, run_checks
@@ -22,11 +22,11 @@ from playhead.scenarios.workspace import Workspace, users_variables
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.checks.verdicts import Status, undecided, worst
 from playhead_analysis.results.tally import RECORD_STALE
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import Cassette, load, partial_path, save
-from playhead_core.cassette.scrubbing import scrub_closing
+from playhead_core.cassette.scrubbing import scrub_footer
 from playhead_core.errors import CassetteError
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 from playhead_core.trial import Checked, Trial
 
@@ -36,7 +36,7 @@ _KEPT_CHARACTERS = 64_000
 SPARE_SECONDS = 900
 
 
-class Mode(Enum):
+class SuiteMode(Enum):
     REPLAY = auto()
     RECORD = auto()
     RECORD_STALE = auto()
@@ -46,7 +46,7 @@ class Mode(Enum):
 class Plan:
     """What holds for all the cases of one `playhead test`."""
 
-    mode: Mode
+    mode: SuiteMode
     results: Path
     settings: Settings
     judges: bool = True
@@ -73,7 +73,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     files = Files(workspace.folder, workspace.contents())
     done = perform(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
-    run = Run(task.name, out, cassette, plan.settings.prices)
+    run = AnalysedRun(task.name, out, cassette, plan.settings.prices)
     has_called = run.tool_calls or any(each.channel != "mcp" for each in run.exchanges)
     has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
     done.died_early = has_crashed and not (has_called or done.summary.misses)
@@ -81,7 +81,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     scene = Scene(run, task.tools, task.project, done.stdout, files=files, judge=judge)
     end = ending(case, done, scene)
     if done.recording and not (done.departure or task.script):
-        scene.recording = Run(task.name, out, done.recording)
+        scene.recording = AnalysedRun(task.name, out, done.recording)
     checks = [*run_checks(case, done, scene)]
     checks += [each for each in task.checks if plan.judges or not isinstance(each, Judged)]
     if end.status is Status.INFRA_ERROR or done.departure:
@@ -98,8 +98,8 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)
     trial.stdout = done.stdout[-_KEPT_CHARACTERS:]
     trial.stderr = "playhead: ".join([done.stderr[-_KEPT_CHARACTERS:], *done.remarks])
-    closing = structs.replace(cassette.closing or Closing(), trial=trial)
-    save(structs.replace(cassette, closing=scrub_closing(closing, done.secrets)), out)
+    footer = structs.replace(cassette.footer or RunFooter(), trial=trial)
+    save(structs.replace(cassette, footer=scrub_footer(footer, done.secrets)), out)
 
 
 def give_up(
@@ -107,7 +107,7 @@ def give_up(
 ) -> None:
     """Leave the result of a case that could not be run, with whatever traffic it had."""
     out = plan.result_of(case)
-    cassette = _empty(plan.mode is Mode.RECORD)
+    cassette = _empty(plan.mode is SuiteMode.RECORD)
     for path in filter(Path.exists, (out, partial_path(out))):
         try:
             cassette = load(path)
@@ -115,7 +115,7 @@ def give_up(
             continue
     check = Checked(assertion="run", kind="run", required=True, verdict=status, message=why)
     trial = _trial(case, [check], is_stale=is_stale)
-    cassette.closing = structs.replace(cassette.closing or Closing(), trial=trial)
+    cassette.footer = structs.replace(cassette.footer or RunFooter(), trial=trial)
     save(cassette, out, Secrets(os.environ))
     partial_path(out).unlink(missing_ok=True)
 
@@ -134,10 +134,10 @@ def _judged(case: Case, recording: bool) -> Path:
     return case.cassette if recording else case.recording or case.cassette
 
 
-def _liveness(plan: Plan, done: Performance) -> GoesLive:
-    if plan.mode is Mode.REPLAY or done.departure:
+def _liveness(plan: Plan, done: CaseRun) -> GoesLive:
+    if plan.mode is SuiteMode.REPLAY or done.departure:
         return GoesLive.NEVER
-    return GoesLive.ALWAYS if plan.mode is Mode.RECORD else GoesLive.IF_MISSING
+    return GoesLive.ALWAYS if plan.mode is SuiteMode.RECORD else GoesLive.IF_MISSING
 
 
 def _trial(case: Case, checks: Sequence[Checked], *, is_stale: bool) -> Trial:
@@ -154,5 +154,5 @@ def _trial(case: Case, checks: Sequence[Checked], *, is_stale: bool) -> Trial:
 
 
 def _empty(recording: bool) -> Cassette:
-    opening = Opening("record" if recording else "replay", datetime.now().astimezone())
-    return Cassette(opening, [], Closing())
+    header = RunHeader("record" if recording else "replay", datetime.now().astimezone())
+    return Cassette(header, [], RunFooter())

@@ -25,7 +25,7 @@ AnyKind = (
 Assertion = Annotated[AnyKind, Field(discriminator="kind")]
 
 
-class Rules(config.Written):
+class Rules(config.ConfigModel):
     """What `playhead check` asserts about each run."""
 
     assertions: Annotated[list[Assertion], Field(min_length=1)]

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from playhead.scenarios.case import Case
-from playhead.scenarios.trial import SPARE_SECONDS, Mode, Plan, give_up, try_case
+from playhead.scenarios.trial import SPARE_SECONDS, Plan, SuiteMode, give_up, try_case
 from playhead_core.cassette import load
 from playhead_core.errors import PlayheadError
 from playhead_recorder.tls import trust
@@ -62,12 +62,12 @@ def main() -> None:
 def _run(case: Case, plan: Plan) -> Path | None:
     """Returns the workspace, if it is kept."""
     is_unrecorded = not (case.cassette.exists() or case.task.script)
-    if plan.mode is Mode.RECORD or (plan.mode is Mode.RECORD_STALE and is_unrecorded):
+    if plan.mode is SuiteMode.RECORD or (plan.mode is SuiteMode.RECORD_STALE and is_unrecorded):
         return _attempt(case, plan, recording=True)
     workspace = _attempt(case, plan, recording=False)
-    if plan.mode is Mode.RECORD_STALE:
-        closing = load(plan.result_of(case), downloads=False).closing
-        if closing and closing.trial and closing.trial.is_stale:
+    if plan.mode is SuiteMode.RECORD_STALE:
+        footer = load(plan.result_of(case), downloads=False).footer
+        if footer and footer.trial and footer.trial.is_stale:
             if workspace:
                 _remove(workspace.parent)
             return _attempt(case, plan, recording=True)

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from playhead.verify.client import Target, connect, first_cause
 from playhead.verify.contract import Contract
 from playhead_analysis.diff.lines import step_lines
-from playhead_analysis.diff.rules import Rules
-from playhead_analysis.run import Run
+from playhead_analysis.diff.rules import DiffRules
+from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.protocols import mcp
 from playhead_core.secrets import blank_url
@@ -17,10 +17,10 @@ from playhead_core.words import count
 
 
 def verify_server(
-    run: Run,
+    run: AnalysedRun,
     name: str | None,
     target: Target,
-    rules: Rules,
+    rules: DiffRules,
     tools: Collection[str],
     all_tools: bool,
 ) -> tuple[list[str], Exit]:
@@ -50,7 +50,7 @@ def verify_server(
     return list(_report(name, contract)), code
 
 
-def _chosen(run: Run, name: str | None) -> str:
+def _chosen(run: AnalysedRun, name: str | None) -> str:
     names = sorted(set(run.wire.servers.values()))
     if not names:
         raise PlayheadError(f"{run.path} has no MCP traffic")

@@ -7,7 +7,7 @@ from playhead.engine.setup import open_now
 from playhead.verify.client import LiveServer, joined
 from playhead_analysis.calls.mcp_operations import Operation
 from playhead_analysis.diff.changes import StepDiff
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.rules import DiffRules
 from playhead_analysis.diff.sameness import Sameness
 from playhead_analysis.diff.schemas import SchemaComparison, listed_definition
 from playhead_core import jsonvalue
@@ -31,7 +31,7 @@ class Skipped(NamedTuple):
 
 class Contract:
     def __init__(
-        self, recorded: Cassette, rules: Rules, *, tools: Collection[str], all_tools: bool
+        self, recorded: Cassette, rules: DiffRules, *, tools: Collection[str], all_tools: bool
     ) -> None:
         self.checked = 0
         self.changed: list[StepDiff] = []

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from playhead_core.cassette import GrowingCassette
+from playhead_core.cassette import CassetteWriter
 from playhead_core.cassette.records import FrameRecord, Record
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Channel, Request
@@ -24,7 +24,7 @@ _WRITES_A_STEP = 6
 
 
 class Backlog:
-    def __init__(self, cassette: GrowingCassette) -> None:
+    def __init__(self, cassette: CassetteWriter) -> None:
         self._cassette = cassette
         # Each write, and the bytes that it keeps alive.
         self._writes: deque[tuple[Callable[[], object], int]] = deque()

@@ -35,7 +35,7 @@ class Listening(NamedTuple):
     token: str | None = None
 
 
-class Site:
+class ProxyEndpoint:
     """Connections wait in the backlog until the doors open, so the agent can start first."""
 
     def __init__(
@@ -94,7 +94,7 @@ class Site:
                 file.write(self.authority.certificate_pem + self.trusted)
 
     @contextmanager
-    def lent(self) -> Iterator["Site"]:
+    def lent(self) -> Iterator["ProxyEndpoint"]:
         """The same port and CA for one run of many, under a token and a folder of its own."""
         site = copy.copy(self)
         site.token = f"{self.token}.{os.urandom(4).hex()}"

@@ -11,7 +11,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.hosts import address
 from playhead_core.protocols import providers
 from playhead_core.run_info import Via
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.mcp.server_names import mock_url
 from playhead_recorder.stdio import discovery
 from playhead_recorder.tls import trust
@@ -34,7 +34,7 @@ def base_urls_in(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def door_variables(
-    site: Site, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
+    site: ProxyEndpoint, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
 ) -> dict[str, str]:
     """What to set in `environ` for the agent."""
     proxies = [*_PROXY_VARIABLES, *(name for name in _OTHER_PROXY_VARIABLES if name in environ)]
@@ -57,7 +57,7 @@ def mock_variable(name: str) -> str:
     return f"PLAYHEAD_MCP_{re.sub('[^A-Z0-9]', '_', name.upper())}_URL"
 
 
-def publish_mocks(site: Site, names: Sequence[str]) -> dict[str, str]:
+def publish_mocks(site: ProxyEndpoint, names: Sequence[str]) -> dict[str, str]:
     """Write the config that lists the mocks, and return the variables that lead to them."""
     if not names:
         return {}
@@ -69,7 +69,9 @@ def publish_mocks(site: Site, names: Sequence[str]) -> dict[str, str]:
     return variables | {MCP_CONFIG_VARIABLE: str(config)}
 
 
-def _base_url_variables(site: Site, via: Via, base_urls: Mapping[str, str]) -> dict[str, str]:
+def _base_url_variables(
+    site: ProxyEndpoint, via: Via, base_urls: Mapping[str, str]
+) -> dict[str, str]:
     if via == "proxy":
         return dict(base_urls)
     # Unasked, a default is not set: it would hide a `.env` file's URL but not its key.
@@ -81,7 +83,7 @@ def _base_url_variables(site: Site, via: Via, base_urls: Mapping[str, str]) -> d
     }
 
 
-def _through_door(site: Site, url: str) -> str:
+def _through_door(site: ProxyEndpoint, url: str) -> str:
     scheme, _, rest = url.partition("://")
     authority, slash, path = rest.partition("/")
     user, at, host = authority.rpartition("@")

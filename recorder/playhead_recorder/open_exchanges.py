@@ -8,7 +8,7 @@ from playhead_core.protocols import mcp
 from playhead_core.source import Call, Reply, Source
 
 
-class Conversation:
+class OpenExchanges:
     def __init__(self, on_failure: Callable[[Exception], None]) -> None:
         self._on_failure = on_failure
         # Each with the ids of its MCP requests.

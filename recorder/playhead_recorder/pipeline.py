@@ -9,7 +9,7 @@ from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.secrets import Secrets
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
-from playhead_recorder.routing import Aside, Router
+from playhead_recorder.routing import Bypass, Router
 
 
 class Live:
@@ -70,14 +70,14 @@ class Pipeline:
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
         """The call that an HTTP request makes, and what answers it."""
         route = self.router.route(request)
-        if isinstance(route, Aside):
+        if isinstance(route, Bypass):
             is_login = login_in(request, address(request.url))
-            sources: dict[Aside, Source] = {
-                Aside.PASSED: self._live_login if is_login else Live(),
-                Aside.DROPPED: _Dropped(),
-                Aside.DECLINED: _NoLogin(),
-                Aside.LOGGED_IN: DummyLogin(),
-                Aside.NOT_FOUND: _NotFound(),
+            sources: dict[Bypass, Source] = {
+                Bypass.PASSED: self._live_login if is_login else Live(),
+                Bypass.DROPPED: _Dropped(),
+                Bypass.DECLINED: _NoLogin(),
+                Bypass.LOGGED_IN: DummyLogin(),
+                Bypass.NOT_FOUND: _NotFound(),
             }
             return Call("http", request, live), sources[route]
         return Call(route, request, live), self.source

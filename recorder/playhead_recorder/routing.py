@@ -15,7 +15,7 @@ from playhead_recorder.mcp.oauth import Logins
 from playhead_recorder.mcp.server_names import ServerNames
 
 
-class Aside(Enum):
+class Bypass(Enum):
     """Traffic that stays off the timeline."""
 
     PASSED = "passed on"
@@ -69,7 +69,7 @@ class Router:
         """`passed_if_local` come from a cassette, which may not open the way to a remote host."""
         self.replaying = replaying
         # How many requests to each host were set aside.
-        self.asides: Counter[tuple[Aside, str]] = Counter()
+        self.asides: Counter[tuple[Bypass, str]] = Counter()
         self._drop = patterns(*setup.drop)
         launch = profiles.profile(setup.agent).launch
         self._agents_drop = patterns(*launch.drop, *(launch.drop_in_replay if replaying else ()))
@@ -104,14 +104,14 @@ class Router:
             if login_in(each, address(each.url))
         }
 
-    def route(self, request: Request) -> Channel | Aside:
+    def route(self, request: Request) -> Channel | Bypass:
         target = address(request.url)
         login = login_in(request, target)
         route = self._by_rule(request, target) or (
             self._route_login(request, target, login) if login else self._route(request, target)
         )
-        self.cloud_use.note(request, target, login, is_passed=route is Aside.PASSED)
-        if isinstance(route, Aside):
+        self.cloud_use.note(request, target, login, is_passed=route is Bypass.PASSED)
+        if isinstance(route, Bypass):
             self.asides[route, target.authority] += 1
         return route
 
@@ -131,39 +131,39 @@ class Router:
         target = address(request.url)
         return bool(self._by_rule(request, target) or login_in(request, target))
 
-    def _by_rule(self, request: Request, target: Address) -> Aside | None:
+    def _by_rule(self, request: Request, target: Address) -> Bypass | None:
         if self._is_mocked(request):
             return None
         if any_matches(self._drop, target):
-            return Aside.DROPPED
+            return Bypass.DROPPED
         if any_matches(self._passes(target), target):
-            return Aside.PASSED
+            return Bypass.PASSED
         if any_matches(self._capture, target):
             return None
         if any_matches(self._agents_drop, target):
-            return Aside.NOT_FOUND
+            return Bypass.NOT_FOUND
         if _is_telemetry(request, target, self._telemetry):
-            return Aside.DROPPED if self.replaying else Aside.PASSED
+            return Bypass.DROPPED if self.replaying else Bypass.PASSED
         return None
 
-    def _route_login(self, request: Request, target: Address, login: Login) -> Channel | Aside:
+    def _route_login(self, request: Request, target: Address, login: Login) -> Channel | Bypass:
         if not self.replaying:
-            return "http" if any_matches(self._capture, target) else Aside.PASSED
+            return "http" if any_matches(self._capture, target) else Bypass.PASSED
         if login.cloud in self.live_clouds:
-            return Aside.PASSED
+            return Bypass.PASSED
         is_recorded = (request.url, body_bytes(request.body)) in self._recorded_logins
-        return "http" if is_recorded else Aside.LOGGED_IN
+        return "http" if is_recorded else Bypass.LOGGED_IN
 
-    def _route(self, request: Request, target: Address) -> Channel | Aside:
+    def _route(self, request: Request, target: Address) -> Channel | Bypass:
         captured = any_matches(self._capture, target)
         if not captured and self._logins.recognise(request, target):
-            return Aside.PASSED if self.mcp_may_go_live else Aside.DECLINED
+            return Bypass.PASSED if self.mcp_may_go_live else Bypass.DECLINED
         if self._is_mcp(request, target):
             return "mcp"
         if self._is_model_api(request, target):
             return "model"
         if not captured and (target.is_loopback or _is_download(request, target, self._downloads)):
-            return Aside.PASSED
+            return Bypass.PASSED
         return "http"
 
     def _is_mocked(self, request: Request) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from playhead_core.cassette import GrowingCassette
+from playhead_core.cassette import CassetteWriter
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record
 from playhead_core.exchange import Ending, Frame, Head, header, is_partial
 from playhead_core.limits import MIB, check_body_size
@@ -22,7 +22,7 @@ class Tap:
     def __init__(
         self,
         source: Source,
-        cassette: GrowingCassette,
+        cassette: CassetteWriter,
         run_started: float,
         is_foregone: Callable[[Call], bool] | None = None,
         warn: Callable[[str], None] = lambda _: None,
@@ -60,7 +60,7 @@ class Tap:
 
 class _TappedReply:
     def __init__(
-        self, seq: int, call: Call, agent: Reply, cassette: GrowingCassette | Backlog
+        self, seq: int, call: Call, agent: Reply, cassette: CassetteWriter | Backlog
     ) -> None:
         self._seq = seq
         self._call = call

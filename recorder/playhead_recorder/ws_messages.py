@@ -18,10 +18,10 @@ class Close(NamedTuple):
     reason: str = ""
 
 
-type Message = str | bytes | Close
+type WebSocketMessage = str | bytes | Close
 
 
-def to_event(message: Message) -> bytes:
+def to_event(message: WebSocketMessage) -> bytes:
     if isinstance(message, Close):
         return _named("close", jsonvalue.dump(message._asdict()))
     if isinstance(message, bytes):
@@ -34,7 +34,7 @@ def to_event(message: Message) -> bytes:
     return b"data: %s\n\n" % message.encode().replace(b"\n", b"\ndata: ")
 
 
-def from_event(event: Event) -> Message:
+def from_event(event: Event) -> WebSocketMessage:
     match event.name, event.json:
         case "close", {"code": int(code), "reason": str(reason)}:
             return Close(code, reason)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from playhead_core.cassette import Cassette, save
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 
 CHAT_URL = "https://api.openai.com/v1/chat/completions"
 MESSAGES_URL = "https://api.anthropic.com/v1/messages"
@@ -70,8 +70,8 @@ class Agent:
             {"role": "user", "content": question},
         ]
         self.request = {"model": "gpt-4o-2024-08-06"} | request
-        self.opening = Opening(mode, datetime(2026, 1, 5, 12, tzinfo=UTC), tags={"suite": "shop"})
-        self.closing = Closing(900.0, 0)
+        self.header = RunHeader(mode, datetime(2026, 1, 5, 12, tzinfo=UTC), tags={"suite": "shop"})
+        self.footer = RunFooter(900.0, 0)
         self.source = "cassette" if mode == "replay" else "live"
         self.exchanges = []
 
@@ -125,7 +125,7 @@ class Agent:
 
     @property
     def cassette(self):
-        return Cassette(self.opening, self.exchanges, self.closing)
+        return Cassette(self.header, self.exchanges, self.footer)
 
     def save(self, path):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playhead_core.cassette import Cassette, GrowingCassette, binary, load, save
+from playhead_core.cassette import Cassette, CassetteWriter, binary, load, save
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord
 from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 
 each_form = pytest.mark.parametrize("name", ["run.cassette", "run.jsonl"])
@@ -28,7 +28,7 @@ def cassette_of(bodies, frames=(b"hello", b"\xff\x00")):
         )
         for seq, body in enumerate(bodies)
     ]
-    return Cassette(Opening("record", tags={"k": "v"}), exchanges, Closing(100.0, 0))
+    return Cassette(RunHeader("record", tags={"k": "v"}), exchanges, RunFooter(100.0, 0))
 
 
 def conversation(turns):
@@ -39,7 +39,7 @@ def conversation(turns):
 
 
 def grow(path, cassette):
-    growing = GrowingCassette(path, cassette.opening, Secrets())
+    growing = CassetteWriter(path, cassette.header, Secrets())
     for exchange in cassette.exchanges:
         seq = growing.begin(exchange.at_ms, exchange.channel, exchange.request)
         growing.write([HeadRecord(seq, exchange.head)])
@@ -105,7 +105,7 @@ def test_a_grown_cassette_seals_into_the_same_run(tmp_path, name):
     growing = grow(tmp_path / name, cassette)
     assert growing.partial.stat().st_mode & 0o777 == 0o600
     assert load(growing.partial).exchanges == cassette.exchanges
-    growing.seal(cassette.closing, tmp_path / name)
+    growing.seal(cassette.footer, tmp_path / name)
     assert load(tmp_path / name) == cassette
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
@@ -123,7 +123,7 @@ def test_a_growing_file_cut_anywhere_gives_a_prefix_marked_unfinished(tmp_path):
             continue
         finished = [exchange for exchange in loaded.exchanges if exchange.ending]
         assert finished == cassette.exchanges[: len(finished)]
-        assert loaded.closing is None
+        assert loaded.footer is None
         finished_counts.append(len(finished))
     assert finished_counts == sorted(finished_counts)
     assert set(finished_counts) == {0, 1, 2, 3}
@@ -182,7 +182,7 @@ def test_slices_that_double_with_each_request_are_refused(tmp_path):
 
 def test_a_request_past_the_depth_limit_is_refused_and_the_file_stays_sound(tmp_path):
     message = {"content": "x" * 60}
-    growing = GrowingCassette(tmp_path / "run.cassette", Opening("record"), Secrets())
+    growing = CassetteWriter(tmp_path / "run.cassette", RunHeader("record"), Secrets())
     too_deep = {"messages": [message], "deep": json.loads("[" * 200 + "]" * 200)}
     with pytest.raises(LimitError, match="200 levels"):
         growing.begin(0, "http", Request("POST", "/", [], too_deep))
@@ -193,5 +193,5 @@ def test_a_request_past_the_depth_limit_is_refused_and_the_file_stays_sound(tmp_
 def test_two_recorders_cannot_share_a_path(tmp_path):
     first = grow(tmp_path / "run.cassette", cassette_of([{}]))
     with pytest.raises(CassetteError, match="another run is writing"):
-        GrowingCassette(tmp_path / "run.cassette", Opening("record"), Secrets())
+        CassetteWriter(tmp_path / "run.cassette", RunHeader("record"), Secrets())
     assert len(load(first.partial).exchanges) == 1

@@ -7,7 +7,7 @@ import pytest
 
 from playhead_core.errors import LimitError
 from playhead_core.exchange import parse_body
-from playhead_core.history_cache import BodyParser, Histories, News
+from playhead_core.history_cache import BodyParser, Histories, UnseenMessages
 
 # Neighbours that are equal to Python, and values that not every parser takes.
 VALUES = [
@@ -68,7 +68,7 @@ def test_a_body_that_is_too_deep_is_refused():
 
 
 def test_only_what_is_new_is_read_even_where_conversations_interleave():
-    parser, news = BodyParser(), News()
+    parser, news = BodyParser(), UnseenMessages()
 
     def of(name, length, *more):
         messages = [PROMPT, *(f"{name} {n}" for n in range(length)), *more]

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 import pytest
 
-from playhead_core.cassette import GrowingCassette, load
+from playhead_core.cassette import CassetteWriter, load
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord
 from playhead_core.exchange import Ending, Head, Request
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 from playhead_core.streams import framing
 from tests.core.equivalence.test_rebinding import STREAMS
@@ -39,8 +39,8 @@ ODD = f'p@ss/"wörd" {BODY[:9]}'
 class Recorder:
     def __init__(self, folder, secrets=None, command=()):
         self.path = folder / "run.cassette"
-        self.file = GrowingCassette(
-            self.path, Opening("record", command=list(command)), secrets or Secrets()
+        self.file = CassetteWriter(
+            self.path, RunHeader("record", command=list(command)), secrets or Secrets()
         )
 
     def add(self, request, frames=(), headers=(), channel="model"):
@@ -57,7 +57,7 @@ class Recorder:
         return stored_bytes(self.file.partial).decode()
 
     def seal(self):
-        self.file.seal(Closing(), self.path)
+        self.file.seal(RunFooter(), self.path)
         return load(self.path)
 
 
@@ -181,7 +181,7 @@ def test_command_lines_and_urls_are_scrubbed(tmp_path):
         )
     )
     cassette = recorder.seal()
-    assert cassette.opening.command[2:] == [
+    assert cassette.header.command[2:] == [
         "__scrubbed_1__",
         "--password=__scrubbed_2__",
         *command[4:],

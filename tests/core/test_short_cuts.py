@@ -10,13 +10,13 @@ from itertools import batched
 
 import pytest
 
-from playhead_core.cassette import GrowingCassette, beginning, binary, load, sharing
+from playhead_core.cassette import CassetteWriter, beginning, binary, load, sharing
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Head, Request
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
 from playhead_core.streams import deltas, framing, lanes
@@ -51,7 +51,7 @@ def test_a_mould_reads_an_event_as_parsing_does():
     streams = [sample.stream for sample in SAMPLES.values()]
     streams += [b"".join(stream(["a"])) for stream, _ in STREAMS.values()]
     for event in (event for stream in streams for event in framing.events(stream)):
-        reader = lanes.Reader(is_opaque, events_per_mould=1)
+        reader = lanes.DeltaReader(is_opaque, events_per_mould=1)
         for data in (event.data, changed(event.data)):
             reader.pieces_of(framing.Event(data, data, event.name))
         variants = [framing.Event(b"", changed(event.data)) for _ in range(40)]
@@ -134,7 +134,7 @@ def test_a_secret_is_found_in_or_beside_what_events_repeat(tmp_path, odd_ones, f
 def _said(reply):
     """All that a reader could find in it."""
     events = framing.events(reply)
-    return repr([lanes.Reader(is_opaque).joined(events), *map(deltas.payload, events)])
+    return repr([lanes.DeltaReader(is_opaque).joined(events), *map(deltas.payload, events)])
 
 
 def _write_reply(recorder, frames, together):
@@ -265,7 +265,7 @@ def test_sealing_gives_what_scrubbing_everything_again_would(tmp_path):
         )
         for recorder in (quick, plain):
             _busy_run(random.Random(seed), recorder)
-            recorder.file.write([Closing()])
+            recorder.file.write([RunFooter()])
         with quick.file.partial.open("rb") as one, plain.file.partial.open("rb") as other:
             earlier = quick.file._scrubber
             sealed = scrub_records(read_records(one), quick.file._secrets, earlier)
@@ -304,7 +304,7 @@ def test_a_file_is_sealed_by_copying_only_if_no_late_secret_can_be_in_it(tmp_pat
     if place != "nowhere":
         secrets.learn(BODY, "cookie")
     grown = recorder.file.partial.read_bytes()[len(binary.preamble(sealed=False)) :]
-    recorder.file.seal(Closing(), recorder.path, small=False)
+    recorder.file.seal(RunFooter(), recorder.path, small=False)
     assert (grown in recorder.path.read_bytes()) == (place == "nowhere")
     assert BODY.encode() not in stored_bytes(recorder.path)
     assert load(recorder.path).exchanges[0].reply.startswith(b"use ")
@@ -319,7 +319,7 @@ def test_the_beginning_that_is_kept_is_what_the_file_holds(tmp_path, monkeypatch
     monkeypatch.setattr(beginning, "_MOST_KEPT_BYTES", most_bytes)
     kept, recorder = beginning.Beginning(most), Recorder(tmp_path / "unused")
     recorder.file.discard()
-    recorder.file = GrowingCassette(tmp_path / "run.cassette", Opening("record"), Secrets(), kept)
+    recorder.file = CassetteWriter(tmp_path / "run.cassette", RunHeader("record"), Secrets(), kept)
     history = [{"role": "user", "content": f"{at} sk-{BODY}"} for at in range(4)]
     for turn, channel in enumerate(["model", "http", "model", "model"], 1):
         recorder.add(chat("a", *history[:turn]), [b"one ", b"two"], channel=channel)

@@ -18,7 +18,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette import binary, load, records, save
 from playhead_core.cassette.saving import records_of
 from playhead_core.config import plain_yaml
-from playhead_core.config.document import Document
+from playhead_core.config.document import YamlDocument
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
 from playhead_core.streams import framing
@@ -148,5 +148,5 @@ PARSERS = {
     "har": Parser(_import, lambda: [samples.HAR]),
     "flows": Parser(_import, lambda: [samples.flows()]),
     "recorded-yaml": Parser(_yaml(plain_yaml.load), lambda: [samples.VCR, samples.YAML]),
-    "typed-yaml": Parser(_yaml(lambda text: Document(text).value), lambda: [samples.YAML]),
+    "typed-yaml": Parser(_yaml(lambda text: YamlDocument(text).value), lambda: [samples.YAML]),
 }

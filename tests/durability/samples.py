@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 
 URL = "https://api.openai.com/v1/chat/completions"
 ASKED = {"model": "m", "messages": [{"role": "user", "content": "Where is my order? " * 3}]}
@@ -80,4 +80,6 @@ def cassette():
         Exchange(seq, 1.5, "model", request, Head(2.0, 200), [Frame(3.0, EVENTS)], Ending(4.0))
         for seq, request in enumerate(requests)
     ]
-    return Cassette(Opening("record", datetime(2025, 6, 2, tzinfo=UTC)), exchanges, Closing(9.0, 0))
+    return Cassette(
+        RunHeader("record", datetime(2025, 6, 2, tzinfo=UTC)), exchanges, RunFooter(9.0, 0)
+    )

@@ -86,7 +86,7 @@ def test_sigkill_at_any_moment_loses_nothing_that_the_agent_saw(runs, project, u
         caller.join()
     run.finish(-signal.SIGKILL)
     cassette = load(project / "cassettes/run.cassette.partial")
-    assert cassette.closing is None
+    assert cassette.footer is None
     stored = {each.request.body["number"]: each for each in cassette.exchanges}
     for number, exchange in stored.items():
         assert b"".join(pieces(number)).startswith(exchange.reply)

@@ -10,7 +10,7 @@ import pytest
 from playhead_core import jsonvalue
 from playhead_core.cassette import load, save
 from playhead_core.errors import CassetteError
-from playhead_core.run_info import Closing
+from playhead_core.run_info import RunFooter
 from tests.core.test_cassette import grow
 from tests.durability import samples
 from tests.durability.parsers import PARSERS, vacant
@@ -129,7 +129,7 @@ def opened(path, contents):
 
 def is_marked_prefix(cut, whole):
     pairs = zip(cut.exchanges, whole.exchanges, strict=False)
-    return (cut.opening, cut.closing) == (whole.opening, None) and all(
+    return (cut.header, cut.footer) == (whole.header, None) and all(
         (part.request, part.frames) == (full.request, full.frames[: len(part.frames)])
         and part.head in (None, full.head)
         and (part.ending is None or part == full)
@@ -148,7 +148,7 @@ def test_a_growing_file_flipped_anywhere_gives_a_marked_prefix(tmp_path):
 @pytest.mark.parametrize("sealed", [True, False])
 def test_the_text_form_cut_anywhere_is_refused_or_a_marked_prefix(tmp_path, sealed):
     whole, path = samples.cassette(), tmp_path / "run.jsonl"
-    whole.closing = whole.closing if sealed else None
+    whole.footer = whole.footer if sealed else None
     save(whole, path)
     data = path.read_bytes().rstrip()
     found = list(opened(path, (data[:length] for length in range(len(data)))))
@@ -162,7 +162,7 @@ def test_a_flip_in_the_text_form_is_refused_or_reads_as_the_edit_that_it_looks_l
     save(whole, path)
     data = path.read_bytes()
     found = list(opened(path, (flipped(data, at) for at in range(len(data)))))
-    assert {(len(each.exchanges), bool(each.closing)) for each in found} == {(2, True)}
+    assert {(len(each.exchanges), bool(each.footer)) for each in found} == {(2, True)}
 
 
 def test_a_partial_file_that_is_damaged_under_its_run_is_not_sealed(tmp_path):
@@ -172,5 +172,5 @@ def test_a_partial_file_that_is_damaged_under_its_run_is_not_sealed(tmp_path):
         flipped(growing.partial.read_bytes(), -2 + growing.partial.stat().st_size)
     )
     with pytest.raises(CassetteError, match="fails its checksum; the recording is in"):
-        growing.seal(Closing(), path)
+        growing.seal(RunFooter(), path)
     assert list(tmp_path.iterdir()) == [growing.partial]

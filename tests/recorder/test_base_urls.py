@@ -35,7 +35,7 @@ def test_a_run_inside_another_has_the_true_upstream(project, upstream):
     inner = ["playhead", "record", "inner", "--", *agent]
     assert project.record(inner, env=upstream.env).stdout == "You said: hello\n"
     for cassette in (project.cassette(), project.cassette("inner")):
-        assert cassette.opening.setup.base_urls == upstream.env
+        assert cassette.header.setup.base_urls == upstream.env
         urls = [each.request.url for each in cassette.exchanges]
         assert urls == [f"{upstream.url}/v1/chat/completions"]
     # An inner recording is answered by the outer replay, and an inner replay needs neither.

@@ -18,7 +18,7 @@ from playhead.scenarios.schemas import MODELS, schema_of
 from playhead_analysis.calls.price_overrides import Price
 from playhead_analysis.db.tables import TABLES
 from playhead_recorder import environment
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.stdio import discovery
 from scripts.command_reference import commands
 
@@ -127,7 +127,9 @@ def _environment():
     names = (modes.VARIABLE, discovery.RUN_VARIABLE, environment.mock_variable("my-mock"))
     for name in (*names, environment.URL_VARIABLE, environment.MCP_CONFIG_VARIABLE):
         yield f"variable {name}"
-    site = mock.Mock(base_url=Site.base_url.fget(mock.Mock(host="H", port="P", token="TOKEN")))
+    site = mock.Mock(
+        base_url=ProxyEndpoint.base_url.fget(mock.Mock(host="H", port="P", token="TOKEN"))
+    )
     yield f"route {environment._through_door(site, 'https://UPSTREAM/PATH')}"
 
 

@@ -32,7 +32,7 @@ def test_a_cassette_holds_what_was_recorded(name):
     ]
     assert [call.streamed for call in run.model_calls] == [True, False]
     assert run.answer == "You said: Café ☕ paid?"
-    assert load(STORED / name).closing.mocks["bank"].after == {"payments": [250, 250]}
+    assert load(STORED / name).footer.mocks["bank"].after == {"payments": [250, 250]}
 
 
 def test_both_forms_hold_the_same():
@@ -41,7 +41,7 @@ def test_both_forms_hold_the_same():
 
 def test_a_recording_that_was_cut_off_opens_as_far_as_it_got():
     cut = load(STORED / "cut-off.cassette")
-    assert cut.closing is None
+    assert cut.footer is None
     assert [(each.status, each.ending.how) for each in cut.exchanges] == [(200, "finished")]
     assert b"You said: hello" in cut.exchanges[0].reply
 

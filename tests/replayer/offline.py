@@ -8,7 +8,7 @@ from datetime import datetime
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
-from playhead_core.run_info import Closing, Opening, Setup, Surroundings
+from playhead_core.run_info import RunFooter, RunHeader, Setup, Surroundings
 from playhead_core.secrets import Secrets
 from playhead_core.source import Call
 from playhead_replayer.live.plan import LivePlan
@@ -24,9 +24,9 @@ class Place:
     temp: str
     now: datetime
 
-    def opening(self, mode, setup=None):
+    def header(self, mode, setup=None):
         surroundings = Surroundings((self.working,), (self.home,), (self.temp,))
-        return Opening(mode, self.now, surroundings=surroundings, setup=setup or Setup())
+        return RunHeader(mode, self.now, surroundings=surroundings, setup=setup or Setup())
 
 
 LAPTOP = Place(
@@ -71,7 +71,7 @@ def channel_of(request):
 
 def recording(*exchanges, place=LAPTOP, seconds_apart=1):
     """Each exchange is a request, or a request with its reply: bytes, or a list of frames."""
-    cassette = Cassette(place.opening("record"), [], Closing())
+    cassette = Cassette(place.header("record"), [], RunFooter())
     for seq, given in enumerate(exchanges):
         request, reply = given if isinstance(given, tuple) else (given, b'{"reply": %d}' % seq)
         frames = [Frame(1, data) for data in ([reply] if isinstance(reply, bytes) else reply)]
@@ -108,7 +108,7 @@ class Replayer:
     ):
         self.said = []
         setup, secrets = Setup(**rules), secrets or Secrets()
-        equivalence = Equivalence(cassette, place.opening("replay", setup), secrets, exact=exact)
+        equivalence = Equivalence(cassette, place.header("replay", setup), secrets, exact=exact)
         self.matcher = matching(cassette, equivalence, in_turn=setup.in_turn)
         reporter = Reporter(self.matcher, secrets, "run -- agent", [], LivePlan())
         self.playback = Playback(self.matcher, reporter, self.said.append, run_started=0, pace=pace)

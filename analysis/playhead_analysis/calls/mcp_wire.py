@@ -42,7 +42,7 @@ class Wire(Struct):
 def read_wire(cassette: Cassette) -> Wire:
     exchanges = [exchange for exchange in cassette.exchanges if exchange.channel == "mcp"]
     found = operations(exchanges)
-    servers = _server_names(exchanges, found, cassette.opening.setup.mcp_urls)
+    servers = _server_names(exchanges, found, cassette.header.setup.mcp_urls)
     wire = Wire(servers, operations=found)
     for operation in found:
         server, response = servers[operation.first.seq], operation.response

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from playhead_core.hosts import address
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.redactions import PLACEHOLDER
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def provider(url: str) -> str | None:
     return _vendor(url) or address(url).host or None
 
 
-def cost_usd(call: ModelCall, url: str, when: datetime | None) -> float | None:
+def cost_usd(call: DecodedCall, url: str, when: datetime | None) -> float | None:
     """At the list price of that day. On a host of no known vendor, the model's name decides."""
     usage = call.reply.usage
     if usage.input_tokens is None or usage.output_tokens is None:
@@ -63,7 +63,7 @@ def cost_usd(call: ModelCall, url: str, when: datetime | None) -> float | None:
     return float(price.total_price)
 
 
-def _listing(call: ModelCall, url: str) -> "tuple[Provider, ModelInfo] | None":
+def _listing(call: DecodedCall, url: str) -> "tuple[Provider, ModelInfo] | None":
     target, vendor = address(url), _vendor(url)
     # Ollama runs open models under their makers' names, and does not charge by the token.
     if call.dialect.name == "ollama" or target.port == _OLLAMA_PORT or "ollama" in url.lower():

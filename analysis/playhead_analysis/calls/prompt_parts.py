@@ -15,7 +15,7 @@ from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.calls.tool_names import Fit, ToolNames
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message, OfferedTool
 from playhead_core.protocols.dialects.shapes import joined
 
@@ -50,7 +50,7 @@ class ToolRow(Struct, kw_only=True):
     calls: int = 0
 
 
-class Span(Struct, gc=False):
+class PartRange(Struct, gc=False):
     """From `position` on, a call's list holds `length` items whose ids count up from `first_id`."""
 
     seq: int
@@ -61,15 +61,15 @@ class Span(Struct, gc=False):
 
 class PromptParts(Struct):
     messages: list[MessageRow]
-    message_spans: list[Span]
+    message_spans: list[PartRange]
     tools: list[ToolRow]
-    tool_spans: list[Span]
+    tool_spans: list[PartRange]
     # Both by `seq`.
     prompt_bytes: dict[int, int] = field(default_factory=dict)
     reply_ids: dict[int, int] = field(default_factory=dict)
 
 
-def prompt_parts(calls: Iterable[ModelCall], wire: Wire, made: Sequence[ToolCall]) -> PromptParts:
+def prompt_parts(calls: Iterable[DecodedCall], wire: Wire, made: Sequence[ToolCall]) -> PromptParts:
     messages, tools = _Messages(), _Tools()
     history, offers = _Lists(messages.add), _Lists(tools.add)
     parts = PromptParts(messages.rows, history.spans, tools.rows, offers.spans)
@@ -92,11 +92,11 @@ class _Lists[Item]:
 
     def __init__(self, identify: Callable[[int, Item], tuple[int, int]]) -> None:
         """`identify` gives an item's id and size."""
-        self.spans: list[Span] = []
+        self.spans: list[PartRange] = []
         self._identify = identify
         # By `id()`: what is resent is the same object, and the calls keep it alive.
         self._known: dict[int, tuple[int, int]] = {}
-        self._last: tuple[list[Item], list[Span], int] = [], [], 0
+        self._last: tuple[list[Item], list[PartRange], int] = [], [], 0
 
     def add(
         self, seq: int, items: list[Item], regroup: Callable[[list[Item]], list[Item]] = list
@@ -105,7 +105,7 @@ class _Lists[Item]:
         earlier, spans, size = self._last
         if items[: len(earlier)] != earlier:
             earlier, spans, size = [], [], 0
-        spans = [Span(seq, each.position, each.first_id, each.length) for each in spans]
+        spans = [PartRange(seq, each.position, each.first_id, each.length) for each in spans]
         start = spans[-1].position + spans[-1].length if spans else 0
         for position, item in enumerate(regroup(items[len(earlier) :]), start):
             if id(item) not in self._known:
@@ -115,7 +115,7 @@ class _Lists[Item]:
             if spans and spans[-1].first_id + spans[-1].length == item_id:
                 spans[-1].length += 1
             else:
-                spans.append(Span(seq, position, item_id, 1))
+                spans.append(PartRange(seq, position, item_id, 1))
         self.spans += spans
         self._last = items, spans, size
         return size

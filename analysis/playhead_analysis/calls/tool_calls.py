@@ -10,12 +10,12 @@ from playhead_analysis.calls.tool_names import AgentsNames, Fit, ToolNames
 from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
 from playhead_core.cassette import Cassette
 from playhead_core.jsonvalue import Json
-from playhead_core.protocols.dialects import ModelCall, model_calls
+from playhead_core.protocols.dialects import DecodedCall, model_calls
 from playhead_core.protocols.dialects.neutral import ToolResult, ToolUse
 from playhead_core.protocols.dialects.shapes import mapping
-from playhead_core.run_info import Opening
+from playhead_core.run_info import RunHeader
 
-type Kind = Literal["function", "mcp", "hosted", "skill", "subagent"]
+type ToolKind = Literal["function", "mcp", "hosted", "skill", "subagent"]
 type ToolOutcome = Literal["ok", "error", "unanswered"]
 
 
@@ -25,7 +25,7 @@ class ToolCall(Struct, kw_only=True):
     position: int = 0
     model_seq: int | None = None
     mcp_seq: int | None = None
-    kind: Kind
+    kind: ToolKind
     server: str | None
     tool: str
     requested_as: str | None = None
@@ -42,14 +42,14 @@ class ToolCall(Struct, kw_only=True):
 
 def tool_calls(cassette: Cassette) -> list[ToolCall]:
     exchanges = cassette.exchanges
-    return merge(model_calls(exchanges), read_wire(cassette), cassette.opening)
+    return merge(model_calls(exchanges), read_wire(cassette), cassette.header)
 
 
-def merge(calls: Sequence[ModelCall], wire: Wire, opening: Opening) -> list[ToolCall]:
+def merge(calls: Sequence[DecodedCall], wire: Wire, header: RunHeader) -> list[ToolCall]:
     """In the order in which they were asked for."""
     listed = [(server, tool) for server, tools in wire.listed.items() for tool in tools]
     names = ToolNames([*listed, *((call.server, call.tool) for call in wire.calls)])
-    own_names, timed = AgentsNames(opening.setup.agent), opening.timed
+    own_names, timed = AgentsNames(header.setup.agent), header.timed
     requests = tool_requests(calls)
     carried_out = _pair(requests, wire.calls, names)
     rows = [
@@ -159,7 +159,7 @@ def _from_model(request: ToolRequest, names: ToolNames, own_names: AgentsNames) 
 
 def _identify(
     use: ToolUse, names: ToolNames, own_names: AgentsNames
-) -> tuple[Kind, str | None, str]:
+) -> tuple[ToolKind, str | None, str]:
     if use.hosted:
         return "hosted", use.server, use.name
     # A server's tool, though this call to it was refused or never made.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message, ToolResult, ToolUse
 
 # A result, and the agent's copy of the call that it answers.
@@ -20,7 +20,7 @@ class ToolRequest(Struct, eq=False):
     reported_seq: int | None = None
 
 
-def tool_requests(calls: Sequence[ModelCall]) -> list[ToolRequest]:
+def tool_requests(calls: Sequence[DecodedCall]) -> list[ToolRequest]:
     ledger = _Ledger()
     for call in calls:
         # Back through the history, as far as the first round that holds no news.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from playhead_analysis.calls.repeats import repeated_positions
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.risk import Risks, ToolFacts
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.jsonvalue import dig
 from playhead_core.protocols import mcp
 
@@ -57,7 +57,7 @@ class Attempt(Struct, eq=False):
         return self.alike[: self.alike.index(self)]
 
 
-def attempts(run: Run, declared: Mapping[str, ToolFacts]) -> list[Attempt]:
+def attempts(run: AnalysedRun, declared: Mapping[str, ToolFacts]) -> list[Attempt]:
     risks, servers = Risks(declared, run.wire), set(run.wire.servers.values())
     cancelled = _cancelled(run)
     groups: dict[str, list[list[Attempt]]] = defaultdict(list)
@@ -78,7 +78,7 @@ def attempts(run: Run, declared: Mapping[str, ToolFacts]) -> list[Attempt]:
     return found
 
 
-def _outcome(run: Run, call: ToolCall, facts: ToolFacts) -> tuple[Effect, bool]:
+def _outcome(run: AnalysedRun, call: ToolCall, facts: ToolFacts) -> tuple[Effect, bool]:
     if call.outcome == "unanswered":
         return Effect.UNSEEN if call.mcp_seq is None else Effect.TIMED_OUT, False
     result = call.result or ""
@@ -91,7 +91,7 @@ def _outcome(run: Run, call: ToolCall, facts: ToolFacts) -> tuple[Effect, bool]:
     return Effect.TIMED_OUT if was_cut or _TIMEOUT.search(result) else Effect.FAILED, not is_error
 
 
-def _cancelled(run: Run) -> set[int]:
+def _cancelled(run: AnalysedRun) -> set[int]:
     """The requests that the agent gave up on, even if an answer came after all."""
     latest: dict[tuple[str, str], int] = {}
     found = set()

@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, model_validator
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.verdicts import Finding, failed, passed
 from playhead_analysis.render.cells import as_json
-from playhead_core.config import OrText, Text, Written
+from playhead_core.config import ConfigModel, OrText, Text
 from playhead_core.jsonvalue import Json, is_part
 from playhead_core.words import count, shorten
 
@@ -16,7 +16,7 @@ ArgumentMode = Literal["superset", "exact", "subset", "ignore"]
 _MOST_LISTED = 8
 
 
-class CallPattern(Written):
+class CallPattern(ConfigModel):
     tool: Text
     """The server's name for the tool, or the model's."""
     server: Text | None = None
@@ -45,7 +45,7 @@ class ListedCall(CallPattern, OrText):
         return {"tool": value} if isinstance(value, str) else value
 
 
-class Counted(Written):
+class Counted(ConfigModel):
     min_count: NonNegativeInt | None = None
     """The fewest times: 1, or 0 once `max_count` is given."""
     max_count: NonNegativeInt | None = None

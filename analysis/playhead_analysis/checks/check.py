@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding
-from playhead_core.config import Text, Written
+from playhead_core.config import ConfigModel, Text
 
 
-class Check(Written):
+class Check(ConfigModel):
     kind: str
     name: Text | None = None
     """What reports call it."""
@@ -16,17 +16,17 @@ class Check(Written):
     """If false, its verdict is shown and does not change the exit code."""
 
     @abstractmethod
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         """As if the cassette held all that happened."""
 
     def subject(self) -> str | None:
         """What tells it from others of its kind, where it has no name."""
         return None
 
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         return context.gap
 
-    def judge(self, context: Context) -> Finding:
+    def judge(self, context: CheckContext) -> Finding:
         finding = self.decide(context)
         return finding if finding.final else self.blind_spot(context) or finding
 
@@ -40,5 +40,5 @@ class ToolCheck(Check):
     def subject(self) -> str | None:
         return ", ".join(self.named_tools())
 
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         return context.gap or context.blind_to(self.named_tools())

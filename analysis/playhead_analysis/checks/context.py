@@ -10,43 +10,47 @@ from playhead_analysis.checks.attempts import Attempt, attempts
 from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.spelling import misqualified, misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
-from playhead_analysis.run import Run
-from playhead_core.protocols.dialects import ModelCall
+from playhead_analysis.run import AnalysedRun
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.words import did_you_mean, shorten
 
 
-class Answer(NamedTuple):
+class FinalAnswer(NamedTuple):
     text: str
     evidence: tuple[int, ...]
 
 
-class Context:
+class CheckContext:
     """Checks reach a run only through this, so a runner that knows more can extend it."""
 
     def __init__(
-        self, run: Run, declared: Mapping[str, ToolFacts], folder: Path = Path(), stdout: str = ""
+        self,
+        run: AnalysedRun,
+        declared: Mapping[str, ToolFacts],
+        folder: Path = Path(),
+        stdout: str = "",
     ) -> None:
         """`folder` is the project's, where the paths in checks start."""
         self.run = run
         self.folder = folder
         self._declared = declared
-        closing = run.cassette.closing
-        self._stdout = stdout or (closing.trial.stdout if closing and closing.trial else "")
+        footer = run.cassette.footer
+        self._stdout = stdout or (footer.trial.stdout if footer and footer.trial else "")
 
     @cached_property
     def attempts(self) -> list[Attempt]:
         return attempts(self.run, self._declared)
 
     @cached_property
-    def spoken(self) -> list[ModelCall]:
+    def spoken(self) -> list[DecodedCall]:
         """The model calls whose reply has text."""
         return [call for call in self.run.model_calls.values() if call.reply.message.text.strip()]
 
     @cached_property
-    def answer(self) -> Answer | None:
+    def answer(self) -> FinalAnswer | None:
         if not self.spoken:
-            return Answer(self._stdout.strip(), ()) if self._stdout.strip() else None
-        return Answer(self.spoken[-1].reply.message.text, (self.spoken[-1].seq,))
+            return FinalAnswer(self._stdout.strip(), ()) if self._stdout.strip() else None
+        return FinalAnswer(self.spoken[-1].reply.message.text, (self.spoken[-1].seq,))
 
     @cached_property
     def _tool_names(self) -> list[set[str]]:
@@ -74,7 +78,7 @@ class Context:
                 return Finding(Status.INFRA_ERROR, message, (last,))
             if not run.outcomes[last].complete:
                 return undecided("the last model reply was cut short", [last])
-        if run.cassette.closing is None:
+        if run.cassette.footer is None:
             return undecided("the recording did not finish")
         return None
 

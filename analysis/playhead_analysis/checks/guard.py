@@ -7,7 +7,7 @@ from typing import ClassVar
 from playhead_analysis.checks.attempts import Attempt
 from playhead_analysis.checks.calls import is_named, seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.verdicts import (
     Finding,
@@ -21,7 +21,7 @@ from playhead_core.config import Text
 from playhead_core.words import count
 
 
-class Guard(ToolCheck):
+class RiskyToolCheck(ToolCheck):
     tool: Text | None = None
     """The tool to guard, whatever its risk. Without it, every tool with that risk."""
 
@@ -30,7 +30,7 @@ class Guard(ToolCheck):
     all_clear: ClassVar[str]
 
     @abstractmethod
-    def inspect(self, attempt: Attempt, context: Context) -> Finding | None:
+    def inspect(self, attempt: Attempt, context: CheckContext) -> Finding | None:
         """None if the call keeps the rule."""
 
     def guards(self, facts: ToolFacts) -> bool | None:
@@ -41,7 +41,7 @@ class Guard(ToolCheck):
     def named_tools(self) -> Iterable[str]:
         return [self.tool] if self.tool else []
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         findings = []
         for attempt in context.attempts:
             guarded = is_named(attempt.call, self.tool) if self.tool else self.guards(attempt.facts)
@@ -61,6 +61,6 @@ class Guard(ToolCheck):
         return nothing_to_see(f"no {self.risk} tool was called")
 
 
-class RepeatGuard(Guard):
+class RepeatCheck(RiskyToolCheck):
     def guards(self, facts: ToolFacts) -> bool | None:
         return False if facts.idempotent else super().guards(facts)

@@ -17,7 +17,7 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_XML = re.compile(r"[\ufffe\uffff]")
 
 
-class Suite(NamedTuple):
+class JUnitSuite(NamedTuple):
     name: str
     checks: Sequence[Decided]
     duration_ms: float | None = None
@@ -27,10 +27,10 @@ class Suite(NamedTuple):
 
 def junit(verdicts: Sequence[Verdict]) -> bytes:
     runs = groupby(verdicts, lambda each: (each.run_id, each.name))
-    return document("playhead check", [Suite(name, list(group)) for (_, name), group in runs])
+    return document("playhead check", [JUnitSuite(name, list(group)) for (_, name), group in runs])
 
 
-def document(title: str, suites: Sequence[Suite]) -> bytes:
+def document(title: str, suites: Sequence[JUnitSuite]) -> bytes:
     everything = [each for suite in suites for each in suite.checks]
     root = ElementTree.Element("testsuites", _counts(everything), name=title)
     for name, checks, duration_ms, advice in suites:

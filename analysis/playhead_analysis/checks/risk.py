@@ -8,12 +8,12 @@ from pydantic import model_validator
 
 from playhead_analysis.calls.mcp_wire import Wire
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_core.config import Texts, Written
+from playhead_core.config import ConfigModel, Texts
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols.dialects.shapes import mapping, objects
 
 
-class ToolFacts(Written):
+class ToolFacts(ConfigModel):
     """What the traffic does not say about a tool."""
 
     state_changing: bool | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.kinds import (
     budget,
     confirmation,
@@ -43,7 +43,7 @@ OnCassette = (
 )
 
 
-def verdicts(checks: Sequence[Check], context: Context) -> list[Verdict]:
+def verdicts(checks: Sequence[Check], context: CheckContext) -> list[Verdict]:
     findings = (check.judge(context) for check in checks)
     return [
         Verdict(

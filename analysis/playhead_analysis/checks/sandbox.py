@@ -7,7 +7,7 @@ import duckdb
 from playhead_analysis.db.database import Database, QueryError, one_line
 from playhead_analysis.db.store import Store
 from playhead_analysis.render.rows import Rows
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 
 _MOST_ROWS = 100_000
 _MOST_MILLISECONDS = 60_000
@@ -21,7 +21,7 @@ _SEAL = f"""
 """
 
 # A run's checks share its database, which goes when the run does.
-_databases: WeakKeyDictionary[Run, Database] = WeakKeyDictionary()
+_databases: WeakKeyDictionary[AnalysedRun, Database] = WeakKeyDictionary()
 
 
 def check_statement(query: str) -> None:
@@ -34,7 +34,7 @@ def check_statement(query: str) -> None:
         raise ValueError("must be one SELECT statement, since a check only reads")
 
 
-def select(run: Run, query: str) -> Rows:
+def select(run: AnalysedRun, query: str) -> Rows:
     if run not in _databases:
         _databases[run] = _sealed(run)
     try:
@@ -47,7 +47,7 @@ def select(run: Run, query: str) -> Rows:
     return rows
 
 
-def _sealed(run: Run) -> Database:
+def _sealed(run: AnalysedRun) -> Database:
     store = Store()
     store.attach()
     store.add(run)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
 
 SQL_FOLDER = Path(__file__).with_name("sql")
 
@@ -21,7 +21,7 @@ class Column[Item]:
     type: str
     description: str
     # Without this, the value is the item's attribute of the same name.
-    value: Callable[["Run", Item], object] | None = None
+    value: Callable[["AnalysedRun", Item], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Table[Item]:
     name: str
     description: str
     # What a run has one row for. None for a view, which `query` computes from the tables.
-    items: Callable[["Run"], Iterable[Item]] | None
+    items: Callable[["AnalysedRun"], Iterable[Item]] | None
     columns: tuple[Column[Item], ...]
     query: str = ""
 
-    def rows(self, run: "Run") -> Iterator[dict[str, object]]:
+    def rows(self, run: "AnalysedRun") -> Iterator[dict[str, object]]:
         for item in self.items(run) if self.items else ():
             yield {
                 column.name: column.value(run, item) if column.value else getattr(item, column.name)

@@ -14,7 +14,7 @@ from playhead_analysis.db.tables import STORED
 from playhead_core.limits import MIB
 
 if TYPE_CHECKING:
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
 
 # Rows go in as JSON lines, many to a statement: DuckDB takes Python values one slow call each.
 _INSERT = "INSERT INTO {} SELECT unnest(from_json(line, ?)) FROM unnest(split(?, chr(10))) _(line)"
@@ -57,7 +57,7 @@ class Store:
         rows = self.connection.execute("FROM stored.files").fetchall()
         return {run_id: (path, stamp) for run_id, path, stamp in rows}
 
-    def add(self, run: "Run", stamp: str | None = None) -> None:
+    def add(self, run: "AnalysedRun", stamp: str | None = None) -> None:
         """Keeps nothing of the run but its rows, which arrive by the next `flush`."""
         self._append("files", [{"run_id": run.id, "path": str(run.path.resolve()), "stamp": stamp}])
         for table in STORED:

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from playhead_analysis.diff.sequences import equal_items, likeliest
 from playhead_analysis.diff.steps import Step
 
-type Pair = tuple[Step | None, Step | None]
+type StepPair = tuple[Step | None, Step | None]
 # Each paired step's partner, in both directions.
 type _Partners = dict[Step, Step]
 
 
-def align(before: Sequence[Step], after: Sequence[Step]) -> list[Pair]:
+def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
     """Every step once, in the candidate's order. One that was removed comes where it used to."""
     partners: _Partners = {}
     for level in range(max((len(step.signs) for step in after), default=0)):
@@ -46,8 +46,10 @@ def _unpaired(steps: Sequence[Step], partners: _Partners) -> dict[Hashable, list
     return groups
 
 
-def _merged(before: Sequence[Step], after: Sequence[Step], partners: _Partners) -> Iterator[Pair]:
-    removed_after: dict[Step | None, list[Pair]] = defaultdict(list)
+def _merged(
+    before: Sequence[Step], after: Sequence[Step], partners: _Partners
+) -> Iterator[StepPair]:
+    removed_after: dict[Step | None, list[StepPair]] = defaultdict(list)
     anchor, places = None, {step: place for place, step in enumerate(after)}
     for step in before:
         if step not in partners:

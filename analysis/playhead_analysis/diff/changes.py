@@ -7,11 +7,11 @@ from msgspec import Struct, field
 from playhead_analysis.diff.totals import Total
 from playhead_core.jsonvalue import Json
 
-type Kind = Literal["tools", "arguments", "schemas", "errors", "results", "prompts", "text"]
+type ChangeKind = Literal["tools", "arguments", "schemas", "errors", "results", "prompts", "text"]
 type Action = Literal["added", "removed", "changed", "moved"]
 
 
-class Edit(NamedTuple):
+class WordEdit(NamedTuple):
     """Words that changed in a text."""
 
     # Where `after` stands in the candidate's text.
@@ -21,14 +21,14 @@ class Edit(NamedTuple):
 
 
 class Change(Struct):
-    kind: Kind
+    kind: ChangeKind
     action: Action
     # The part of the step, such as a JSON path. Empty for the step as a whole.
     where: str = ""
     before: Json = None
     after: Json = None
     # Between two texts: the differences that no rule of equivalence explains.
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[WordEdit] = field(default_factory=list)
     # Of a tool's definition: a caller written for the baseline's may now fail.
     breaking: bool = False
     # Why it breaks callers, or why the step failed.
@@ -63,6 +63,6 @@ class RunDiff(Struct):
         return self.baseline is not None and self.candidate is not None
 
 
-def one_sided(kind: Kind, action: Action, where: str, value: Json) -> Change:
+def one_sided(kind: ChangeKind, action: Action, where: str, value: Json) -> Change:
     """Something added or removed."""
     return Change(kind, action, where, *((None, value) if action == "added" else (value, None)))

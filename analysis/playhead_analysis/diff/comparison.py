@@ -5,27 +5,28 @@ from collections.abc import Iterator
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.diff import replies
 from playhead_analysis.diff.alignment import align
-from playhead_analysis.diff.changes import Action, Change, Kind, StepDiff, one_sided
-from playhead_analysis.diff.fuzzy_keys import Blur
+from playhead_analysis.diff.changes import Action, Change, ChangeKind, StepDiff, one_sided
+from playhead_analysis.diff.fuzzy_keys import FuzzyKeys
 from playhead_analysis.diff.order import Timeline, moved
 from playhead_analysis.diff.prompts import Author, PromptComparison
 from playhead_analysis.diff.replies import Standing
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.rules import DiffRules
 from playhead_analysis.diff.sameness import Sameness, structured
 from playhead_analysis.diff.schemas import SchemaComparison, listings
 from playhead_analysis.diff.steps import Step, steps_of
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.exchange import Exchange
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 
 
-def compare(baseline: Run, candidate: Run, rules: Rules) -> list[StepDiff]:
+def compare(baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> list[StepDiff]:
     """The steps that changed. The rules of both cassettes are added to those given."""
     rules = rules.with_those_of(baseline.cassette, candidate.cassette)
     if rules.ignore or rules.agent:
         baseline, candidate = (
-            Run(run.name, run.path, rules.pruned(run.cassette)) for run in (baseline, candidate)
+            AnalysedRun(run.name, run.path, rules.pruned(run.cassette))
+            for run in (baseline, candidate)
         )
     comparison = _Comparison(baseline, candidate, rules)
     steps = comparison.changed_steps()
@@ -34,7 +35,7 @@ def compare(baseline: Run, candidate: Run, rules: Rules) -> list[StepDiff]:
 
 
 class _Comparison:
-    def __init__(self, baseline: Run, candidate: Run, rules: Rules) -> None:
+    def __init__(self, baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> None:
         self._baseline, self._candidate, self._rules = baseline, candidate, rules
         self.sameness = Sameness(baseline.cassette, candidate.cassette, rules)
         equivalence = self.sameness.equivalence
@@ -63,8 +64,8 @@ class _Comparison:
         steps = [*self._listings(schemas), *self._steps(prompts), self._ending()]
         return [step for step in steps if step.changes]
 
-    def _blur(self, run: Run) -> Blur:
-        return Blur(run.cassette.opening.surroundings, self._rules.volatile)
+    def _blur(self, run: AnalysedRun) -> FuzzyKeys:
+        return FuzzyKeys(run.cassette.header.surroundings, self._rules.volatile)
 
     def _listings(self, schemas: SchemaComparison) -> Iterator[StepDiff]:
         self.sameness.at_ms = (0, 0)
@@ -108,14 +109,14 @@ class _Comparison:
         if old.view and new.view:
             sameness.at_ms = (old.view.at_ms, new.view.at_ms)
             sameness.learn(old.view, new.view)
-        if isinstance(before, ModelCall) and isinstance(after, ModelCall):
+        if isinstance(before, DecodedCall) and isinstance(after, DecodedCall):
             yield from prompts.changes(before, after, new.conversation, in_step=in_step)
         elif isinstance(before, ToolCall) and isinstance(after, ToolCall):
             if before.server and after.server:
                 yield from sameness.differences("tools", ("server",), before.server, after.server)
             yield from sameness.differences("arguments", (), old.arguments, new.arguments)
         else:
-            kind: Kind = "prompts" if _is_to_a_model(new) else "arguments"
+            kind: ChangeKind = "prompts" if _is_to_a_model(new) else "arguments"
             yield from sameness.differences(kind, (), old.arguments, new.arguments)
 
     def _answered(self, old: Step, new: Step) -> Iterator[Change]:
@@ -142,7 +143,7 @@ class _Comparison:
     ) -> list[Change]:
         if was.why or now.why:
             return self.sameness.differences("results", ("error",), was.why, now.why, call)
-        kind: Kind = "text" if _is_to_a_model(new) else "results"
+        kind: ChangeKind = "text" if _is_to_a_model(new) else "results"
         answers = replies.answer(old.subject), replies.answer(new.subject)
         return self.sameness.differences(kind, (), *answers, call) or self._beyond_the_text(
             old, new
@@ -170,7 +171,7 @@ class _Comparison:
         if isinstance(step.subject, Exchange):
             sent = {key: value for key, value in sent.items() if value and key != "path"} or None
         yield one_sided("prompts" if _is_to_a_model(step) else "tools", action, "", sent)
-        if isinstance(call := step.subject, ModelCall):
+        if isinstance(call := step.subject, DecodedCall):
             yield from prompts.lone(action, call)
             if call.reply.message.text:
                 yield one_sided("text", action, "answer", call.reply.message.text)
@@ -183,10 +184,10 @@ class _Comparison:
             yield failure
 
     def _ending(self) -> StepDiff:
-        before, after = self._baseline.cassette.closing, self._candidate.cassette.closing
+        before, after = self._baseline.cassette.footer, self._candidate.cassette.footer
         changes = []
         if not (before and after):
-            was, now = ("finished" if closing else "cut off" for closing in (before, after))
+            was, now = ("finished" if footer else "cut off" for footer in (before, after))
             changes = [Change("errors", "changed", "recording", was, now)] if was != now else []
         elif None not in (codes := (before.exit_code, after.exit_code)):
             changes = self.sameness.differences("errors", ("exit_code",), *codes)

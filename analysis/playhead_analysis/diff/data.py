@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from playhead_analysis.diff.changes import RunDiff
-from playhead_analysis.diff.gate import Gate
+from playhead_analysis.diff.gate import DiffGate
 from playhead_analysis.render.rows import Rows
 from playhead_core.jsonvalue import JsonObject
 
@@ -13,16 +13,16 @@ _CSV_COLUMNS = (
 )
 
 
-def document(diffs: Sequence[RunDiff], gate: Gate) -> JsonObject:
+def document(diffs: Sequence[RunDiff], gate: DiffGate) -> JsonObject:
     return {"verdict": gate.verdict(diffs), "runs": [_run(diff, gate) for diff in diffs]}
 
 
-def rows(diffs: Sequence[RunDiff], gate: Gate) -> Rows:
+def rows(diffs: Sequence[RunDiff], gate: DiffGate) -> Rows:
     changes = ({"name": diff.name} | each for diff in diffs for each in _changes(diff, gate))
     return Rows(_CSV_COLUMNS, [[change[name] for name in _CSV_COLUMNS] for change in changes])
 
 
-def _run(diff: RunDiff, gate: Gate) -> JsonObject:
+def _run(diff: RunDiff, gate: DiffGate) -> JsonObject:
     return {
         "name": diff.name,
         "baseline": diff.baseline,
@@ -42,7 +42,7 @@ def _run(diff: RunDiff, gate: Gate) -> JsonObject:
     }
 
 
-def _changes(diff: RunDiff, gate: Gate) -> Iterator[JsonObject]:
+def _changes(diff: RunDiff, gate: DiffGate) -> Iterator[JsonObject]:
     for step in diff.steps:
         for change in step.changes:
             yield {

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from playhead_analysis.diff.changes import Edit
+from playhead_analysis.diff.changes import WordEdit
 from playhead_analysis.diff.sequences import in_order
 from playhead_core.equivalence.text import common_length
 
@@ -37,12 +37,12 @@ class Parting(NamedTuple):
 type Walk = Callable[[int, int], Parting | None]
 
 
-def edits(old: str, new: str, walk: Walk) -> list[Edit]:
+def edits(old: str, new: str, walk: Walk) -> list[WordEdit]:
     if (parting := walk(0, 0)) is None:
         return []
     before, after = _Words(old), _Words(new)
     anchors = _anchors(before, after)
-    found: list[Edit] = []
+    found: list[WordEdit] = []
     while parting:
         back = min(max(before.into_word(parting.old), after.into_word(parting.new)), parting.shared)
         i, j = parting.old - back, parting.new - back
@@ -51,7 +51,7 @@ def edits(old: str, new: str, walk: Walk) -> list[Edit]:
         if len(found) == _MOST_CAREFUL_EDITS:
             walk = partial(_walk_literally, old, new)
         (old_stop, new_stop), parting = _resume(before, after, (i, j), anchor, walk)
-        found.append(_trimmed(Edit(j, old[i:old_stop], new[j:new_stop])))
+        found.append(_trimmed(WordEdit(j, old[i:old_stop], new[j:new_stop])))
     return found
 
 
@@ -105,8 +105,8 @@ def _resume(
     return anchor, walk(*anchor)
 
 
-def _trimmed(edit: Edit) -> Edit:
+def _trimmed(edit: WordEdit) -> WordEdit:
     """Without the white space that both sides end in."""
     at, before, after = edit
     old, new = before.rstrip(), after.rstrip()
-    return Edit(at, old, new) if before[len(old) :] == after[len(new) :] else edit
+    return WordEdit(at, old, new) if before[len(old) :] == after[len(new) :] else edit

@@ -19,7 +19,7 @@ _TEMP_NAME = r"(?<=<temp>/)[\w.-]+|\btmp\.?\w{6,10}|pytest-\d+"
 _NOISE = (UUID, LOOPBACK_PORT, PLACEHOLDER, *map(re.compile, (PROVIDER_ID, _TEMP_NAME, _CLOCK)))
 
 
-class Blur:
+class FuzzyKeys:
     def __init__(self, surroundings: Surroundings, volatile: Sequence[str]) -> None:
         roles = {
             folder: f"<{role}>"

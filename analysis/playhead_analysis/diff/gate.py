@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from playhead_analysis.diff.changes import Change, Kind, RunDiff
+from playhead_analysis.diff.changes import Change, ChangeKind, RunDiff
 from playhead_analysis.diff.totals import MEASURES, Total, added
 from playhead_core.errors import Exit, PlayheadError
 
-type Verdict = Literal["pass", "fail", "inconclusive"]
+type DiffVerdict = Literal["pass", "fail", "inconclusive"]
 
-KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
+KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind.__value__)
 # Two live runs never share their wording, so the other kinds are shown and do not fail a diff.
 DEFAULT_KINDS = ("tools", "arguments", "schemas", "errors")
 # Worst first.
-EXIT_CODES: dict[Verdict, Exit] = {
+EXIT_CODES: dict[DiffVerdict, Exit] = {
     "fail": Exit.DIFFERS,
     "inconclusive": Exit.INCONCLUSIVE,
     "pass": Exit.PASS,
@@ -35,15 +35,15 @@ class Limit(NamedTuple):
     is_percent: bool
 
 
-class Finding(NamedTuple):
+class LimitFinding(NamedTuple):
     """How one pair of runs stands against one limit."""
 
     limit: str
-    verdict: Verdict
+    verdict: DiffVerdict
     note: str
 
 
-class Gate:
+class DiffGate:
     def __init__(self, fail_on: Sequence[str] = (), max_increase: Sequence[str] = ()) -> None:
         """Of two limits on one measure, the later holds."""
         self.kinds = _kinds(fail_on or DEFAULT_KINDS)
@@ -55,13 +55,13 @@ class Gate:
         # A cassette that is missing may hide a change of any kind.
         return change.kind in self.kinds if diff.is_paired else bool(self.kinds)
 
-    def findings(self, diff: RunDiff) -> Iterator[Finding]:
+    def findings(self, diff: RunDiff) -> Iterator[LimitFinding]:
         for limit in self._limits.values() if diff.totals else ():
             sides = zip(*(diff.totals[name] for name in _LIMITED[limit.name]), strict=True)
-            yield Finding(f"{limit.name}={limit.written}", *_judge(limit, *map(added, sides)))
+            yield LimitFinding(f"{limit.name}={limit.written}", *_judge(limit, *map(added, sides)))
 
-    def verdict(self, diffs: Iterable[RunDiff]) -> Verdict:
-        found: set[Verdict] = {"pass"}
+    def verdict(self, diffs: Iterable[RunDiff]) -> DiffVerdict:
+        found: set[DiffVerdict] = {"pass"}
         for diff in diffs:
             found.update(finding.verdict for finding in self.findings(diff))
             if any(self.fails(diff, change) for change in diff.changes):
@@ -75,7 +75,7 @@ def growth(name: str, before: float, after: float) -> str:
     return f"{amount} ({after / before - 1:+.1%})" if before else amount
 
 
-def _judge(limit: Limit, before: Total, after: Total) -> tuple[Verdict, str]:
+def _judge(limit: Limit, before: Total, after: Total) -> tuple[DiffVerdict, str]:
     old, new = before.value or 0, after.value or 0
     allowed = old * limit.amount / 100 if limit.is_percent else limit.amount
     is_over = round(new - old - allowed, 10) > 0
@@ -86,7 +86,7 @@ def _judge(limit: Limit, before: Total, after: Total) -> tuple[Verdict, str]:
     return "fail" if is_over else "pass", growth(_LIMITED[limit.name][0], old, new)
 
 
-def _kinds(names: Sequence[str]) -> tuple[Kind, ...]:
+def _kinds(names: Sequence[str]) -> tuple[ChangeKind, ...]:
     for name in names:
         if name not in (*KINDS, "all", "none"):
             raise PlayheadError(f"--fail-on takes {', '.join(KINDS)}, all or none, not {name!r}")

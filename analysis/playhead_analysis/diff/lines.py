@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from playhead_analysis.diff.changes import Change, Edit, StepDiff
+from playhead_analysis.diff.changes import Change, StepDiff, WordEdit
 from playhead_analysis.render.cells import as_json
 from playhead_core.jsonvalue import Json
 from playhead_core.words import shorten
@@ -67,9 +67,9 @@ def _is_whole(change: Change) -> bool:
     return bool(text == change.before)
 
 
-def _passages(text: str, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
+def _passages(text: str, edits: Sequence[WordEdit]) -> Iterator[tuple[str, str]]:
     """Each as it was and as it is. Both take their context from the candidate's text."""
-    groups: list[list[Edit]] = []
+    groups: list[list[WordEdit]] = []
     for edit in _joined(text, edits):
         is_near = groups and edit.at - _end(groups[-1][-1]) <= _CONTEXT
         if is_near and edit.at - groups[-1][0].at <= _PASSAGE_WIDTH:
@@ -89,19 +89,19 @@ def _passages(text: str, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:
         yield one_line(old + trail), one_line(new + trail)
 
 
-def _joined(text: str, edits: Sequence[Edit]) -> list[Edit]:
+def _joined(text: str, edits: Sequence[WordEdit]) -> list[WordEdit]:
     """A sentence that was rewritten shares a word or two by chance, and reads better whole."""
-    joined: list[Edit] = []
+    joined: list[WordEdit] = []
     for edit in edits:
         between = text[_end(joined[-1]) : edit.at] if joined else None
         if between is not None and len(between) <= 5 and len(joined[-1].after) < _PASSAGE_WIDTH:
             at, before, after = joined.pop()
-            edit = Edit(at, before + between + edit.before, after + between + edit.after)
+            edit = WordEdit(at, before + between + edit.before, after + between + edit.after)
         joined.append(edit)
     return joined
 
 
-def _end(edit: Edit) -> int:
+def _end(edit: WordEdit) -> int:
     return edit.at + len(edit.after)
 
 

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.diff.alignment import Pair
+from playhead_analysis.diff.alignment import StepPair
 from playhead_analysis.diff.sequences import longest_rising
 from playhead_analysis.diff.steps import Step
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 
 
 class Timeline:
     """Knows which of a run's steps were parallel."""
 
-    def __init__(self, run: Run, steps: Sequence[Step]) -> None:
+    def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
         self._run = run
         self.places = {step: place for place, step in enumerate(steps)}
         # Exchanges share a burst while any of them is open. A burst is named after its first.
@@ -55,7 +55,7 @@ class Timeline:
         return len(self._run.model_calls[step.seq].prompt.messages)
 
 
-def moved(pairs: Sequence[Pair], baseline: Timeline, candidate: Timeline) -> dict[Step, str]:
+def moved(pairs: Sequence[StepPair], baseline: Timeline, candidate: Timeline) -> dict[Step, str]:
     """The candidate's calls that crossed one they were not parallel to, each with a note."""
     found: dict[Step, str] = {}
     for family in ("tool", "request"):

@@ -8,12 +8,12 @@ from playhead_analysis.diff.sameness import Sameness, structured
 from playhead_analysis.diff.schemas import SchemaComparison, definition
 from playhead_analysis.diff.sequences import equal_items, likeliest
 from playhead_analysis.diff.steps import CONTINUATIONS, Step, without_local_port
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.equivalence import pruning
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.jsonvalue import JsonObject
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message, OfferedTool
 
 # A role, and something said in it.
@@ -26,7 +26,7 @@ _HANDLES = (*CONTINUATIONS, "container", "cachedContent")
 class Author:
     """Tells what an agent wrote itself from what it repeats, which is compared where it arose."""
 
-    def __init__(self, run: Run, steps: Sequence[Step]) -> None:
+    def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
         self.run = run
         self._answers = {call.reply.message.text.strip() for call in run.model_calls.values()}
         requests = (step.request for step in steps if step.request)
@@ -37,7 +37,7 @@ class Author:
     def parts(self, messages: Iterable[Message]) -> list[_Part]:
         return [part for message in messages for part in self._own(message)]
 
-    def settings(self, call: ModelCall) -> JsonObject:
+    def settings(self, call: DecodedCall) -> JsonObject:
         """All of the request but its messages and tools."""
         parameters = call.prompt.parameters
         noise = [path for each in call.dialect.noise for path in pruning.places(parameters, each)]
@@ -71,7 +71,7 @@ class PromptComparison:
         self._tools: dict[str | None, tuple[list[OfferedTool], list[OfferedTool]]] = {}
 
     def changes(
-        self, before: ModelCall, after: ModelCall, conversation: str | None, *, in_step: bool
+        self, before: DecodedCall, after: DecodedCall, conversation: str | None, *, in_step: bool
     ) -> Iterator[Change]:
         """`in_step` says that both runs have done the same so far, and have as much to resend."""
         settings = self._old.settings(before), self._new.settings(after)
@@ -90,7 +90,7 @@ class PromptComparison:
         if in_step:
             yield from self._resent(old, new)
 
-    def lone(self, action: Action, call: ModelCall) -> Iterator[Change]:
+    def lone(self, action: Action, call: DecodedCall) -> Iterator[Change]:
         """What a call that only one run made was asked, if the agent wrote that itself."""
         author = self._new if action == "added" else self._old
         for part in author.parts(call.prompt.messages[-1:]):
@@ -147,7 +147,7 @@ class PromptComparison:
                 yield change
 
 
-def _split(call: ModelCall) -> tuple[list[Message], list[Message]]:
+def _split(call: DecodedCall) -> tuple[list[Message], list[Message]]:
     """The system prompt, which may be rewritten for each turn, and the history, which grows."""
     messages = call.prompt.messages
     others = (at for at, each in enumerate(messages) if each.role not in ("system", "developer"))

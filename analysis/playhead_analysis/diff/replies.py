@@ -7,12 +7,12 @@ from typing import NamedTuple
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.diff.sameness import structured
 from playhead_analysis.diff.steps import Step
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.streams import framing
 
 # Of a miss report, the headline. The rest says what differs, which the diff does better.
@@ -30,7 +30,7 @@ class Standing(NamedTuple):
     why: str | None = None
 
 
-def standing(run: Run, step: Step) -> Standing:
+def standing(run: AnalysedRun, step: Step) -> Standing:
     if isinstance(call := step.subject, ToolCall):
         if call.mcp_seq is not None and run.source(call.mcp_seq) == "miss":
             return _miss(call.result)
@@ -44,8 +44,8 @@ def standing(run: Run, step: Step) -> Standing:
     return Standing("ok" if outcome.complete else "incomplete")
 
 
-def answer(subject: ModelCall | ToolCall | Exchange) -> JsonObject:
-    if isinstance(subject, ModelCall):
+def answer(subject: DecodedCall | ToolCall | Exchange) -> JsonObject:
+    if isinstance(subject, DecodedCall):
         message = subject.reply.message
         return {
             "answer": structured(message.text),
@@ -62,7 +62,7 @@ def answer(subject: ModelCall | ToolCall | Exchange) -> JsonObject:
     return {"status": subject.status, "reply": body}
 
 
-def structured_content(run: Run, step: Step) -> Json:
+def structured_content(run: AnalysedRun, step: Step) -> Json:
     if isinstance(call := step.subject, ToolCall) and call.mcp_seq is not None:
         return dig(_mcp_result(run.exchanges[call.mcp_seq]), "structuredContent")
     return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from playhead_analysis.diff import data
 from playhead_analysis.diff.changes import RunDiff
-from playhead_analysis.diff.gate import KINDS, Gate, growth
+from playhead_analysis.diff.gate import KINDS, DiffGate, growth
 from playhead_analysis.diff.lines import one_line, step_lines
 from playhead_analysis.diff.totals import MEASURES, Total, added
 from playhead_analysis.render.cells import as_json, as_markdown, fenced
@@ -22,7 +22,7 @@ _STRESSED = re.compile(r"(«[^«»]*»|\[breaks callers: .*\]$)")
 _MARKDOWN_ROOM = 48_000
 
 
-def report(diffs: Sequence[RunDiff], gate: Gate, format: Format, screen: Screen) -> str:
+def report(diffs: Sequence[RunDiff], gate: DiffGate, format: Format, screen: Screen) -> str:
     if format is Format.JSON:
         return as_json(data.document(diffs, gate), indent=2) + "\n"
     if format is Format.CSV:
@@ -84,14 +84,14 @@ class _Markdown:
 type _Page = _Terminal | _Markdown
 
 
-def _one(diff: RunDiff, gate: Gate, page: _Page) -> Iterator[str]:
+def _one(diff: RunDiff, gate: DiffGate, page: _Page) -> Iterator[str]:
     yield page.heading(_headline(diff, gate))
     yield page.changes(list(_change_lines(diff)))
     yield _totals_table(diff.totals, page)
     yield page.notes([*_gaps(diff.totals), *_limit_lines(diff, gate)])
 
 
-def _several(diffs: Sequence[RunDiff], gate: Gate, page: _Page) -> Iterator[str]:
+def _several(diffs: Sequence[RunDiff], gate: DiffGate, page: _Page) -> Iterator[str]:
     by_standing: dict[str, list[RunDiff]] = {
         standing: [] for standing in ("failing", "inconclusive", "with other changes", "unchanged")
     }
@@ -116,7 +116,7 @@ def _several(diffs: Sequence[RunDiff], gate: Gate, page: _Page) -> Iterator[str]
         yield page.notes(list(_limit_lines(diff, gate)))
 
 
-def _headline(diff: RunDiff, gate: Gate) -> str:
+def _headline(diff: RunDiff, gate: DiffGate) -> str:
     name = one_line(diff.name)
     if not diff.is_paired:
         return f"{name}: only in the {'baseline' if diff.baseline else 'candidate'}"
@@ -172,7 +172,7 @@ def _gaps(totals: _Totals) -> Iterator[str]:
         yield f"Unknown {', '.join(names)}: totals leave out {left_out}."
 
 
-def _limit_lines(diff: RunDiff, gate: Gate) -> Iterator[str]:
+def _limit_lines(diff: RunDiff, gate: DiffGate) -> Iterator[str]:
     leads = {"pass": "Within", "fail": "Over", "inconclusive": "Cannot check"}
     for limit, verdict, note in gate.findings(diff):
         yield f"{leads[verdict]} the limit {limit}: {note}."

@@ -19,7 +19,7 @@ PROVIDER_ID = (
 )
 
 
-class Rules(Struct, frozen=True):
+class DiffRules(Struct, frozen=True):
     ignore: Sequence[str] = ()
     volatile: Sequence[str] = ()
     volatile_results: Sequence[str] = ()
@@ -29,20 +29,20 @@ class Rules(Struct, frozen=True):
     agent: str | None = None
     noise: Mapping[str, JsonObject] = {}
 
-    def with_those_of(self, *cassettes: Cassette) -> "Rules":
+    def with_those_of(self, *cassettes: Cassette) -> "DiffRules":
         def joined(name: str) -> list[str]:
-            sources = (self, *(cassette.opening.setup for cassette in cassettes))
+            sources = (self, *(cassette.header.setup for cassette in cassettes))
             return list(dict.fromkeys(rule for each in sources for rule in getattr(each, name)))
 
         if self.exact:
-            return Rules(match_headers=joined("match_headers"), exact=True)
-        noise = {name: it for each in cassettes for name, it in each.opening.setup.noise.items()}
-        return Rules(
+            return DiffRules(match_headers=joined("match_headers"), exact=True)
+        noise = {name: it for each in cassettes for name, it in each.header.setup.noise.items()}
+        return DiffRules(
             joined("ignore"),
             joined("volatile"),
             joined("volatile_results"),
             joined("match_headers"),
-            agent=next(filter(None, (each.opening.setup.agent for each in cassettes)), None),
+            agent=next(filter(None, (each.header.setup.agent for each in cassettes)), None),
             noise=noise | dict(self.noise),
         )
 

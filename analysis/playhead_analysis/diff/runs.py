@@ -2,12 +2,14 @@
 
 from playhead_analysis.diff.changes import Change, RunDiff, StepDiff
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.rules import DiffRules
 from playhead_analysis.diff.totals import totals
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 
 
-def diff_runs(name: str, old: Run | None, new: Run | None, rules: Rules) -> RunDiff:
+def diff_runs(
+    name: str, old: AnalysedRun | None, new: AnalysedRun | None, rules: DiffRules
+) -> RunDiff:
     """A run that has no partner is a change."""
     paths = (str(old.path) if old else None, str(new.path) if new else None)
     if not (old and new):

@@ -6,15 +6,22 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from playhead_analysis.diff.changes import Change, Edit, Kind
+from playhead_analysis.diff.changes import Change, ChangeKind, WordEdit
 from playhead_analysis.diff.edits import Parting, edits
 from playhead_analysis.diff.lists import lined_up, original_path
-from playhead_analysis.diff.rules import PROVIDER_ID, Rules
+from playhead_analysis.diff.rules import PROVIDER_ID, DiffRules
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import MISSING, Comparison, Drift, Equivalence, View, pruning
+from playhead_core.equivalence import (
+    MISSING,
+    CanonicalRequest,
+    Comparison,
+    Drift,
+    Equivalence,
+    pruning,
+)
 from playhead_core.equivalence.results.calls import Invocation
-from playhead_core.equivalence.rules import Occasion
+from playhead_core.equivalence.rules import RequestTimes
 from playhead_core.jsonvalue import Json, JsonPath
 
 # Rules read this far back, for the label of an id or the start of a path.
@@ -22,18 +29,18 @@ _LEAD = 256
 
 
 class Sameness:
-    def __init__(self, baseline: Cassette, candidate: Cassette, rules: Rules) -> None:
+    def __init__(self, baseline: Cassette, candidate: Cassette, rules: DiffRules) -> None:
         # What `--ignore` names in bodies has been taken out of both cassettes already.
         setup = replace(
-            candidate.opening.setup,
+            candidate.header.setup,
             ignore=[f"?{name}" for name in pruning.ignored_parameters(rules.ignore)],
             agent=rules.agent,
             noise=dict(rules.noise),
             volatile=[*rules.volatile, PROVIDER_ID],
             match_headers=list(rules.match_headers),
         )
-        opening = replace(candidate.opening, setup=setup)
-        self.equivalence = Equivalence(baseline, opening, exact=rules.exact)
+        header = replace(candidate.header, setup=setup)
+        self.equivalence = Equivalence(baseline, header, exact=rules.exact)
         # Model requests are viewed only once a result differs, to tell which of its ids are new.
         self._unviewed = deque(baseline.exchanges), deque(candidate.exchanges)
         # The exchanges in which the values being compared were sent.
@@ -43,12 +50,17 @@ class Sameness:
         # Whether any values have been paired, which may explain a difference that was met earlier.
         self.has_learnt = False
 
-    def learn(self, old: View, new: View) -> None:
+    def learn(self, old: CanonicalRequest, new: CanonicalRequest) -> None:
         """Pair the ids and ports of two requests, since their replies may repeat them."""
         self._accept(self.equivalence.compare(old, new, most=100))
 
     def differences(
-        self, kind: Kind, root: JsonPath, before: Json, after: Json, call: Invocation | None = None
+        self,
+        kind: ChangeKind,
+        root: JsonPath,
+        before: Json,
+        after: Json,
+        call: Invocation | None = None,
     ) -> list[Change]:
         """In the order of the document. The order of an object's keys is no change.
 
@@ -64,7 +76,7 @@ class Sameness:
         # A change that spans several values shows in none of them alone.
         return [*filter(None, drifting)] or [change for change, _ in found]
 
-    def body_differences(self, kind: Kind, before: Json, after: Json) -> list[Change]:
+    def body_differences(self, kind: ChangeKind, before: Json, after: Json) -> list[Change]:
         """For fields at the top of a request's body, where the ids in metadata may vary."""
         return [change for change, _ in self._differences(kind, (), before, after, as_body=True)]
 
@@ -75,7 +87,7 @@ class Sameness:
         while live and live[0].seq <= self.seqs[1]:
             exchange = live.popleft()
             self.equivalence.live_view(exchange.channel, exchange.request, exchange.at_ms)
-        when = Occasion(*self.at_ms, self.seqs[0])
+        when = RequestTimes(*self.at_ms, self.seqs[0])
         self._accept(comparison := self.equivalence.compare_results(call, before, after, when))
         return comparison
 
@@ -90,7 +102,7 @@ class Sameness:
         return change if drift else None
 
     def _differences(
-        self, kind: Kind, root: JsonPath, before: Json, after: Json, *, as_body: bool
+        self, kind: ChangeKind, root: JsonPath, before: Json, after: Json, *, as_body: bool
     ) -> Iterator[tuple[Change, str]]:
         """Yield each change with the key of its value."""
         if as_body:
@@ -131,15 +143,15 @@ class Sameness:
         self.has_learnt |= any(pair.old != pair.new for pair in comparison.pairs)
 
 
-def _line_edits(drift: Drift, after: str) -> list[Edit]:
+def _line_edits(drift: Drift, after: str) -> list[WordEdit]:
     """Return the changed lines as edits of `after`. There are none if one is not found in it."""
-    found: list[Edit] = []
+    found: list[WordEdit] = []
     at = 0
     for old, new, _ in drift.changes:
         # Sorting may have moved a line.
         if (start := after.find(new or "", at)) < 0 and (start := after.find(new or "")) < 0:
             return []
-        found.append(Edit(start, old or "", new or ""))
+        found.append(WordEdit(start, old or "", new or ""))
         at = start + len(new or "")
     return sorted(found, key=lambda edit: edit.at)
 

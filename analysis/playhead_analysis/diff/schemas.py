@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from playhead_analysis.diff.breaking import members, narrowing
 from playhead_analysis.diff.changes import Change
 from playhead_analysis.diff.sameness import Sameness
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
 from playhead_core.protocols.dialects.neutral import OfferedTool
@@ -34,7 +34,7 @@ def listed_definition(tool: JsonObject) -> JsonObject:
     return {"description": tool.get("description"), "schema": tool.get("inputSchema"), **said}
 
 
-def listings(run: Run) -> dict[str, tuple[int | None, Definitions]]:
+def listings(run: AnalysedRun) -> dict[str, tuple[int | None, Definitions]]:
     """For each server that was asked for its tools: the exchange, and the tools."""
     found: dict[str, tuple[int | None, dict[str, JsonObject]]] = {}
     for operation in run.wire.operations:

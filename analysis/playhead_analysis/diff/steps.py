@@ -9,14 +9,14 @@ from msgspec import Struct
 
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
-from playhead_analysis.diff.fuzzy_keys import Blur
-from playhead_analysis.run import Run, method_of
+from playhead_analysis.diff.fuzzy_keys import FuzzyKeys
+from playhead_analysis.run import AnalysedRun, method_of
 from playhead_core import jsonvalue
-from playhead_core.equivalence import View
+from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.protocols.dialects.shapes import mapping
 
@@ -29,7 +29,7 @@ _LOOPBACK_PORT = re.compile(r"^(\w+://(?:localhost|127\.[\d.]+|\[::1\])):\d+")
 class Step(Struct, eq=False, kw_only=True):
     title: str
     seq: int
-    subject: ModelCall | ToolCall | Exchange
+    subject: DecodedCall | ToolCall | Exchange
     # Only steps of one family can be partners.
     family: tuple[Literal["model", "tool", "request"], str]
     # What to know it by in the other run, from the surest sign to the weakest. None says nothing.
@@ -41,12 +41,14 @@ class Step(Struct, eq=False, kw_only=True):
     # What the agent sent, unless to a model.
     arguments: Json = None
     # The request on the wire, unless to a model.
-    view: View | None = None
+    view: CanonicalRequest | None = None
     # Of a tool call: the model's request for it, and what the agent reported back.
     request: ToolRequest | None = None
 
 
-def steps_of(run: Run, blur: Blur, view: Callable[[Exchange], View]) -> list[Step]:
+def steps_of(
+    run: AnalysedRun, blur: FuzzyKeys, view: Callable[[Exchange], CanonicalRequest]
+) -> list[Step]:
     conversations = dict(_conversations(run, blur))
     steps = [_model_step(call, conversations[seq], blur) for seq, call in run.model_calls.items()]
     requests: dict[Hashable, deque[ToolRequest]] = defaultdict(deque)
@@ -68,7 +70,7 @@ def without_local_port(url: str) -> str:
     return _LOOPBACK_PORT.sub(r"\1", url)
 
 
-def _conversations(run: Run, blur: Blur) -> Iterator[tuple[int, str]]:
+def _conversations(run: AnalysedRun, blur: FuzzyKeys) -> Iterator[tuple[int, str]]:
     latest = ""
     for seq, call in run.model_calls.items():
         question = next((each.text for each in call.prompt.messages if each.role == "user"), "")
@@ -78,7 +80,7 @@ def _conversations(run: Run, blur: Blur) -> Iterator[tuple[int, str]]:
         yield seq, latest
 
 
-def _model_step(call: ModelCall, conversation: str, blur: Blur) -> Step:
+def _model_step(call: DecodedCall, conversation: str, blur: FuzzyKeys) -> Step:
     last = call.prompt.messages[-1] if call.prompt.messages else Message("user")
     asked = "\n".join([last.text, *sorted(result.text for result in last.tool_results)])
     reply = call.reply.message
@@ -102,7 +104,7 @@ def _model_step(call: ModelCall, conversation: str, blur: Blur) -> Step:
     )
 
 
-def _tool_step(call: ToolCall, blur: Blur) -> Step:
+def _tool_step(call: ToolCall, blur: FuzzyKeys) -> Step:
     sent = _dumped(call.arguments)
     rough = blur.heavily(sent)
     return Step(
@@ -116,7 +118,7 @@ def _tool_step(call: ToolCall, blur: Blur) -> Step:
     )
 
 
-def _is_other_step(run: Run, exchange: Exchange) -> bool:
+def _is_other_step(run: AnalysedRun, exchange: Exchange) -> bool:
     if exchange.seq in run.model_calls:
         return False
     if exchange.channel != "mcp":
@@ -126,7 +128,9 @@ def _is_other_step(run: Run, exchange: Exchange) -> bool:
     return run.source(exchange.seq) == "miss" or not mcp.is_housekeeping(exchange.request)
 
 
-def _other_step(run: Run, exchange: Exchange, view: View, blur: Blur) -> Step:
+def _other_step(
+    run: AnalysedRun, exchange: Exchange, view: CanonicalRequest, blur: FuzzyKeys
+) -> Step:
     fields = view.fields
     if exchange.channel == "mcp":
         title = f"{method_of(exchange) or 'response'} ({run.wire.servers[exchange.seq]})"

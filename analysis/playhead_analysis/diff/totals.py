@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sized
 from typing import NamedTuple
 
-from playhead_analysis.run import Run, input_tokens, output_tokens
+from playhead_analysis.run import AnalysedRun, input_tokens, output_tokens
 
 
 class Total(NamedTuple):
@@ -18,11 +18,11 @@ class Measure(NamedTuple):
     # As reports and `--max-increase` name it.
     label: str
     # Each call's share.
-    shares: Callable[[Run], Iterable[float | None]]
+    shares: Callable[[AnalysedRun], Iterable[float | None]]
     shown: Callable[[float], str] = "{:,.0f}".format
 
 
-def totals(run: Run) -> dict[str, Total]:
+def totals(run: AnalysedRun) -> dict[str, Total]:
     def total(shares: list[float | None]) -> Total:
         return added(Total(share, int(share is None)) for share in shares)
 
@@ -44,7 +44,7 @@ def _counted(seen: Sized, unread: Sized) -> list[float | None]:
     return [len(seen), *[None] * len(unread)]
 
 
-def _waits(run: Run) -> list[float | None]:
+def _waits(run: AnalysedRun) -> list[float | None]:
     """Not the run's own length, which in a replay says nothing."""
     asked = (each for each in run.exchanges if each.channel != "mcp")
     tools = (run.timing(call.duration_ms) for call in run.wire.calls)

@@ -5,13 +5,13 @@ from msgspec import structs
 from playhead_analysis.render.cells import as_json, as_markdown, fenced
 from playhead_analysis.render.formats import render
 from playhead_analysis.render.rows import Format, Rows, Screen
-from playhead_analysis.run import Run, method_of
+from playhead_analysis.run import AnalysedRun, method_of
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Body, Exchange, Headers, parse_body
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.words import count, printable, shorten
 
@@ -22,7 +22,7 @@ _COLUMNS = (
 _SUMMARY_WIDTH = 160
 
 
-def timeline(run: Run, format: Format, screen: Screen) -> str:
+def timeline(run: AnalysedRun, format: Format, screen: Screen) -> str:
     rows = Rows(_COLUMNS, _timeline_rows(run))
     if format in (Format.JSON, Format.CSV):
         return render(rows, format, screen)
@@ -31,7 +31,7 @@ def timeline(run: Run, format: Format, screen: Screen) -> str:
     return f"{heading}\n\n{render(_for_reading(rows), format, screen)}"
 
 
-def one_exchange(run: Run, seq: int, format: Format, screen: Screen) -> str:
+def one_exchange(run: AnalysedRun, seq: int, format: Format, screen: Screen) -> str:
     if not 0 <= seq < len(run.exchanges):
         held = f"0 to {len(run.exchanges) - 1}" if run.exchanges else "none"
         raise PlayheadError(f"{run.path} has no exchange {seq}: it has {held}")
@@ -54,20 +54,20 @@ def one_exchange(run: Run, seq: int, format: Format, screen: Screen) -> str:
     return "\n".join(parts)
 
 
-def _title(run: Run) -> str:
+def _title(run: AnalysedRun) -> str:
     """Without the file's name, since git hands a textconv driver temporary files."""
-    opening, closing = run.cassette.opening, run.cassette.closing
-    facts: list[str] = [opening.mode]
+    header, footer = run.cassette.header, run.cassette.footer
+    facts: list[str] = [header.mode]
     if started := run.started_at():
         facts[0] += f" of {started:%Y-%m-%d %H:%M} UTC"
     facts += [count(len(run.model_calls), "model call"), count(len(run.tool_calls), "tool call")]
-    if closing and closing.exit_code is not None:
-        facts.append(f"exit {closing.exit_code}")
-    facts += [f"{key}={value}" for key, value in opening.tags.items()]
+    if footer and footer.exit_code is not None:
+        facts.append(f"exit {footer.exit_code}")
+    facts += [f"{key}={value}" for key, value in header.tags.items()]
     return shorten(", ".join(facts), 400)
 
 
-def _timeline_rows(run: Run) -> list[tuple[object, ...]]:
+def _timeline_rows(run: AnalysedRun) -> list[tuple[object, ...]]:
     summaries = {seq: _gist(call.reply.message) for seq, call in run.model_calls.items()}
     for call in run.wire.calls:
         said = _call_text(call.tool, call.arguments)
@@ -128,7 +128,7 @@ def _for_reading(rows: Rows) -> Rows:
     return Rows(columns, values, figures=frozenset({"at", "took"}))
 
 
-def _target(run: Run, exchange: Exchange) -> str:
+def _target(run: AnalysedRun, exchange: Exchange) -> str:
     if (call := run.model_calls.get(exchange.seq)) and call.model:
         return call.model
     host = exchange.request.url.split("://", 1)[-1].partition("/")[0]
@@ -159,7 +159,7 @@ def _call_text(tool: str, arguments: Json) -> str:
     return f"{tool} {shorten(as_json(arguments), _SUMMARY_WIDTH)}"
 
 
-def _in_full(run: Run, exchange: Exchange) -> JsonObject:
+def _in_full(run: AnalysedRun, exchange: Exchange) -> JsonObject:
     request, head, call = exchange.request, exchange.head, run.model_calls.get(exchange.seq)
     return dict(zip(_COLUMNS, _timeline_rows(run)[exchange.seq], strict=True)) | {
         "played_seq": head.played_seq if head else None,
@@ -184,7 +184,7 @@ def _body_fields(body: Body) -> JsonObject:
         return {"body_base64": body}
 
 
-def _answer_fields(call: ModelCall) -> JsonObject:
+def _answer_fields(call: DecodedCall) -> JsonObject:
     message, usage = call.reply.message, structs.asdict(call.reply.usage)
     return {
         "text": message.text,
@@ -195,7 +195,7 @@ def _answer_fields(call: ModelCall) -> JsonObject:
     }
 
 
-def _sections(run: Run, exchange: Exchange) -> list[tuple[str, str]]:
+def _sections(run: AnalysedRun, exchange: Exchange) -> list[tuple[str, str]]:
     request, head, outcome = exchange.request, exchange.head, run.outcomes[exchange.seq]
     facts = [f"exchange {exchange.seq}", exchange.channel, run.source(exchange.seq) or "no reply"]
     if (took := run.duration_ms(exchange)) is not None:

@@ -3,33 +3,33 @@
 from collections.abc import Iterator
 
 from playhead_analysis.diff import replies
-from playhead_analysis.diff.fuzzy_keys import Blur
+from playhead_analysis.diff.fuzzy_keys import FuzzyKeys
 from playhead_analysis.diff.prompts import Author
 from playhead_analysis.diff.schemas import definition, listings
 from playhead_analysis.diff.steps import Step, steps_of
 from playhead_analysis.render.cells import as_json
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.equivalence import Equivalence
 from playhead_core.history_cache import shared_length
 from playhead_core.jsonvalue import Json
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.words import printable
 
 _INLINE_WIDTH = 80
 
 
-def transcript(run: Run) -> str:
+def transcript(run: AnalysedRun) -> str:
     """It has no name, numbers, timings or provider's ids, and folders go by their roles."""
-    opening = run.cassette.opening
-    blur = Blur(opening.surroundings, ())
-    steps = steps_of(run, blur, Equivalence(run.cassette, opening).recorded_view)
+    header = run.cassette.header
+    blur = FuzzyKeys(header.surroundings, ())
+    steps = steps_of(run, blur, Equivalence(run.cassette, header).recorded_view)
     return printable(blur.lightly("\n".join(_Transcript(run, steps).blocks())))
 
 
 class _Transcript:
-    def __init__(self, run: Run, steps: list[Step]) -> None:
+    def __init__(self, run: AnalysedRun, steps: list[Step]) -> None:
         self._run = run
         self._steps = steps
         self._author = Author(run, steps)
@@ -49,13 +49,13 @@ class _Transcript:
             )
             said = [(label, value) for label, value in answered if value or label == state]
             yield _block(step.title, [*self._sent(step), *said])
-        if (closing := self._run.cassette.closing) is None:
+        if (footer := self._run.cassette.footer) is None:
             yield "cut off\n"
-        elif closing.exit_code is not None:
-            yield f"exit {closing.exit_code}\n"
+        elif footer.exit_code is not None:
+            yield f"exit {footer.exit_code}\n"
 
     def _sent(self, step: Step) -> Iterator[tuple[str, Json]]:
-        if not isinstance(call := step.subject, ModelCall):
+        if not isinstance(call := step.subject, DecodedCall):
             yield "arguments", step.arguments
             return
         if (settings := self._author.settings(call)) != self._settings:

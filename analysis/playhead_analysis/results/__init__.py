@@ -2,7 +2,7 @@
 
 from playhead_analysis.results.formats import junit, render, write_all
 from playhead_analysis.results.merging import merged
-from playhead_analysis.results.outcome import Outcome
+from playhead_analysis.results.outcome import TrialOutcome
 from playhead_analysis.results.tally import Results
 
-__all__ = ["Outcome", "Results", "junit", "merged", "render", "write_all"]
+__all__ = ["Results", "TrialOutcome", "junit", "merged", "render", "write_all"]

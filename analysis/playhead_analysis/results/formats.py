@@ -4,13 +4,13 @@ from pathlib import Path
 
 import msgspec
 
-from playhead_analysis.checks.junit import Suite, document
+from playhead_analysis.checks.junit import JUnitSuite, document
 from playhead_analysis.checks.report import explained
 from playhead_analysis.checks.verdicts import worst
 from playhead_analysis.render import formats
 from playhead_analysis.render.cells import as_json
 from playhead_analysis.render.rows import Format, Rows, Screen
-from playhead_analysis.results.outcome import Outcome
+from playhead_analysis.results.outcome import TrialOutcome
 from playhead_analysis.results.pages import as_page, for_terminal
 from playhead_analysis.results.problems import causes, show_command
 from playhead_analysis.results.tally import Results, passes
@@ -39,7 +39,7 @@ def render(results: Results, format: Format, screen: Screen) -> str:
 
 def junit(results: Results) -> bytes:
     suites = [
-        Suite(
+        JUnitSuite(
             results.label(each),
             _accounting_for_verdict(each),
             each.duration_ms,
@@ -88,7 +88,7 @@ def _rows(results: Results) -> Rows:
     return Rows([*_COLUMNS, "why", "path"], values)
 
 
-def _accounting_for_verdict(outcome: Outcome) -> list[Checked]:
+def _accounting_for_verdict(outcome: TrialOutcome) -> list[Checked]:
     """Readers of JUnit see only checks, and would take a trial without any for no trial."""
     shown = worst(each.verdict for each in outcome.checks if each.required)
     if outcome.checks and shown is outcome.verdict:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from playhead_analysis.results.outcome import Outcome, grouped
+from playhead_analysis.results.outcome import TrialOutcome, grouped
 
 
-def merged(outcomes: Iterable[Outcome]) -> list[Outcome]:
+def merged(outcomes: Iterable[TrialOutcome]) -> list[TrialOutcome]:
     """A later run replaces an earlier one, unless both are live samples of the same scenario.
 
     Those all count, under new repeat numbers, so that running again cannot hide a failure.
@@ -26,11 +26,11 @@ def merged(outcomes: Iterable[Outcome]) -> list[Outcome]:
     return result
 
 
-def _age(outcome: Outcome) -> float:
+def _age(outcome: TrialOutcome) -> float:
     return outcome.started_at.timestamp() if outcome.started_at else 0
 
 
-def _still_counting(runs: list[Outcome]) -> list[Outcome]:
+def _still_counting(runs: list[TrialOutcome]) -> list[TrialOutcome]:
     if not runs[-1].is_sample:
         return runs[-1:]
     # Copies of one run began at the same time.

@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 
 from msgspec import structs
 
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.trial import Checked, Status, Trial
 
 _NO_VERDICT = "its cassette holds no verdicts, so the run was cut off or was not a scenario's"
 
 
-class Case(NamedTuple):
+class CaseKey(NamedTuple):
     """What is repeated: a scenario, by one agent with one model."""
 
     scenario: str
@@ -29,7 +29,7 @@ class Case(NamedTuple):
         return f"{self.scenario} [{self.subject}]"
 
 
-class Outcome(Trial, kw_only=True):
+class TrialOutcome(Trial, kw_only=True):
     """A trial with its run's figures. The agent's output is left empty."""
 
     path: Path
@@ -43,16 +43,16 @@ class Outcome(Trial, kw_only=True):
     unpriced_calls: int = 0
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(cls, run: AnalysedRun) -> Self:
         """A cassette without a trial is an infrastructure error, never a case that vanishes."""
-        closing = run.cassette.closing
-        trial = closing.trial if closing and closing.trial else _unjudged(run.path)
+        footer = run.cassette.footer
+        trial = footer.trial if footer and footer.trial else _unjudged(run.path)
         calls, costs = run.model_calls.values(), list(run.billed(run.cost_usd).values())
         return cls(
             **structs.asdict(structs.replace(trial, stdout="", stderr="")),
             path=run.path,
             started_at=run.started_at(),
-            duration_ms=run.timing(closing.duration_ms) if closing else None,
+            duration_ms=run.timing(footer.duration_ms) if footer else None,
             exchanges=len(run.exchanges),
             input_tokens=total(call.reply.usage.input_tokens for call in calls),
             output_tokens=total(call.reply.usage.output_tokens for call in calls),
@@ -61,8 +61,8 @@ class Outcome(Trial, kw_only=True):
         )
 
     @property
-    def case(self) -> Case:
-        return Case(self.scenario, self.agent, self.model or "")
+    def case(self) -> CaseKey:
+        return CaseKey(self.scenario, self.agent, self.model or "")
 
     @property
     def is_sample(self) -> bool:
@@ -82,9 +82,9 @@ def total[Number: (int, float)](values: Iterable[Number | None]) -> Number | Non
 
 
 def grouped[Key: Hashable](
-    outcomes: Iterable[Outcome], key: Callable[[Outcome], Key]
-) -> dict[Key, list[Outcome]]:
-    groups: dict[Key, list[Outcome]] = {}
+    outcomes: Iterable[TrialOutcome], key: Callable[[TrialOutcome], Key]
+) -> dict[Key, list[TrialOutcome]]:
+    groups: dict[Key, list[TrialOutcome]] = {}
     for each in outcomes:
         groups.setdefault(key(each), []).append(each)
     return groups

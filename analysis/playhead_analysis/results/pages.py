@@ -6,7 +6,7 @@ from playhead_analysis.checks.report import STYLES, explained, title
 from playhead_analysis.render.cells import as_markdown, fenced
 from playhead_analysis.render.formats import render
 from playhead_analysis.render.rows import Format, Screen
-from playhead_analysis.results.problems import Problem, problems
+from playhead_analysis.results.problems import CaseProblem, problems
 from playhead_analysis.results.sections import sections, stale, totals
 from playhead_analysis.results.tally import Results
 from playhead_core.words import printable
@@ -47,7 +47,7 @@ def as_page(results: Results) -> str:
     return "\n".join(blocks)
 
 
-def _explained(problem: Problem, screen: Screen) -> str:
+def _explained(problem: CaseProblem, screen: Screen) -> str:
     verdict = screen.line(problem.verdict, STYLES[problem.verdict])
     lines = [f"{verdict}  {screen.line(problem.heading, 'bold')}"]
     for each in problem.checks:

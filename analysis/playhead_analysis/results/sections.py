@@ -10,7 +10,7 @@ from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.report import STYLES
 from playhead_analysis.checks.verdicts import worst
 from playhead_analysis.render.rows import Rows, Styled
-from playhead_analysis.results.outcome import Case, Outcome, grouped, total
+from playhead_analysis.results.outcome import CaseKey, TrialOutcome, grouped, total
 from playhead_analysis.results.tally import Rates, Results, passes
 from playhead_core.trial import Status
 from playhead_core.words import count
@@ -66,7 +66,7 @@ def _scenarios(results: Results) -> Section:
     names = _worth_a_row(results)
     is_whole = len(names) == len({case.scenario for case in results.cases})
     values = [
-        (name, *(_cell(results.cases.get(Case(name, *pair))) for pair in results.matrix))
+        (name, *(_cell(results.cases.get(CaseKey(name, *pair))) for pair in results.matrix))
         for name in names
     ]
     columns = ["scenario", *(trials[0].case.subject for trials in results.matrix.values())]
@@ -103,7 +103,7 @@ def _rates(results: Results) -> Iterator[Section]:
         values = [row(each.scenario, each) for each in scenarios if each.scenario in names]
         if len(scenarios) > 1 or not values:
             values.append(row("(all)", whole))
-        title = f"Live trials of {Case('', whole.agent, whole.model or '').subject}"
+        title = f"Live trials of {CaseKey('', whole.agent, whole.model or '').subject}"
         yield Section(title, Rows(["scenario", *figures], values, frozenset(figures)))
 
 
@@ -119,7 +119,7 @@ def _scores(results: Results) -> Section:
     return Section("Judge scores (model-labelled)", rows)
 
 
-def _cell(trials: Sequence[Outcome] | None) -> Styled | str:
+def _cell(trials: Sequence[TrialOutcome] | None) -> Styled | str:
     if not trials:
         return _NOTHING
     verdict = worst(each.verdict for each in trials)
@@ -128,7 +128,7 @@ def _cell(trials: Sequence[Outcome] | None) -> Styled | str:
     return Styled(f"{verdict}{share}{' (stale)' if is_stale else ''}", STYLES[verdict])
 
 
-def _share(trials: Sequence[Outcome] | None) -> Styled | str:
+def _share(trials: Sequence[TrialOutcome] | None) -> Styled | str:
     if not trials:
         return _NOTHING
     return Styled(f"{passes(trials)}/{len(trials)}", STYLES[worst(each.verdict for each in trials)])

@@ -9,7 +9,7 @@ from typing import Self
 from msgspec import Struct
 
 from playhead_analysis.checks.verdicts import EXIT_CODES, worst
-from playhead_analysis.results.outcome import Outcome, grouped
+from playhead_analysis.results.outcome import TrialOutcome, grouped
 from playhead_analysis.results.statistics import pass_at_k, pass_hat_k, wilson
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.trial import Status
@@ -34,7 +34,7 @@ class Rates(Struct, kw_only=True):
     pass_hat_k: dict[int, float | None]
 
     @classmethod
-    def of(cls, scenario: str | None, samples: Sequence[Outcome], ks: Sequence[int]) -> Self:
+    def of(cls, scenario: str | None, samples: Sequence[TrialOutcome], ks: Sequence[int]) -> Self:
         scenarios = grouped(samples, lambda each: each.scenario).values()
         counts = [(len(trials), passes(trials)) for trials in scenarios]
         low, high = wilson(len(samples), passes(samples))
@@ -54,7 +54,7 @@ class Rates(Struct, kw_only=True):
 class Results:
     def __init__(
         self,
-        outcomes: Iterable[Outcome],
+        outcomes: Iterable[TrialOutcome],
         min_pass_rate: float | None = None,
         remedy: str = RECORD_STALE,
     ) -> None:
@@ -89,7 +89,7 @@ class Results:
         return EXIT_CODES[self.verdict]
 
     @cached_property
-    def matrix(self) -> dict[tuple[str, str], list[Outcome]]:
+    def matrix(self) -> dict[tuple[str, str], list[TrialOutcome]]:
         """By agent and model."""
         return dict(sorted(grouped(self.outcomes, lambda each: each.case[1:]).items()))
 
@@ -110,7 +110,7 @@ class Results:
                 found.append(Rates.of(None, samples, self.ks))
         return found
 
-    def label(self, outcome: Outcome) -> str:
+    def label(self, outcome: TrialOutcome) -> str:
         """Distinct among these results."""
         is_repeated = outcome.repeat > 1 or len(self.cases[outcome.case]) > 1
         return f"{outcome.case} #{outcome.repeat}" if is_repeated else str(outcome.case)
@@ -120,7 +120,7 @@ class Results:
         return sum(self.counts[status] for status in statuses) / ran if ran else None
 
 
-def passes(outcomes: Iterable[Outcome]) -> int:
+def passes(outcomes: Iterable[TrialOutcome]) -> int:
     return sum(each.verdict is Status.PASS for each in outcomes)
 
 

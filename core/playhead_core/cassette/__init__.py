@@ -2,6 +2,6 @@
 
 from playhead_core.cassette.reading import Cassette, failed_path, load, partial_path
 from playhead_core.cassette.saving import save
-from playhead_core.cassette.writer import GrowingCassette
+from playhead_core.cassette.writer import CassetteWriter
 
-__all__ = ["Cassette", "GrowingCassette", "failed_path", "load", "partial_path", "save"]
+__all__ = ["Cassette", "CassetteWriter", "failed_path", "load", "partial_path", "save"]

@@ -6,7 +6,7 @@ from playhead_core.cassette.reading import Cassette
 from playhead_core.cassette.records import RequestRecord
 from playhead_core.cassette.saving import records_of
 from playhead_core.cassette.scrubbing import RecordScrubber
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 
 
@@ -22,13 +22,13 @@ def leaks(cassette: Cassette, secrets: Secrets) -> list[Leak]:
         secrets.learn_from(exchange)
     secrets.forget_removed()
     scrubber, found = RecordScrubber(secrets, eager=False), []
-    for record in (*records_of(cassette), Closing()):
+    for record in (*records_of(cassette), RunFooter()):
         before = secrets.removed
         scrubber.scrub([record])
         match record:
-            case Opening():
+            case RunHeader():
                 place = "the command or set-up"
-            case Closing():
+            case RunFooter():
                 place = "an unfinished reply"
             case RequestRecord(seq):
                 place = f"the request of exchange {seq}"

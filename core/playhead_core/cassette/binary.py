@@ -12,7 +12,7 @@ import msgspec
 from playhead_core.cassette import records
 from playhead_core.cassette.records import Contents, DamagedError, Record
 from playhead_core.limits import MAX_BODY_BYTES, MIB, check_growth, too_deep, too_large
-from playhead_core.run_info import Opening
+from playhead_core.run_info import RunHeader
 from playhead_core.streams.compression import zstd
 
 MAGIC = b"\x89PLAYHEAD\r\n"
@@ -66,7 +66,7 @@ class BinaryEncoder:
     def _pack_all(self, batch: Sequence[Record]) -> bytes:
         # The quick packer has its own form for a time, and none for the oddities of JSON.
         try:
-            if Opening not in map(type, batch):
+            if RunHeader not in map(type, batch):
                 return b"".join(map(_pack_quickly, batch))
         except (OverflowError, UnicodeEncodeError):
             pass

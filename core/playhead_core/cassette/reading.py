@@ -22,22 +22,22 @@ from playhead_core.cassette.sharing import Expander
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Body, Exchange, Frame, Request
 from playhead_core.limits import check_body_size
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 
 _encode_strictly = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 class Cassette(Struct):
-    opening: Opening
+    header: RunHeader
     # Each exchange's `seq` is its index here.
     exchanges: list[Exchange] = field(default_factory=list)
     # None if the recording was cut off; what it holds is then all that had been written.
-    closing: Closing | None = None
+    footer: RunFooter | None = None
 
     @property
     def last_placeholder(self) -> int:
         """Number new secrets from here. A cassette that was cut off does not say, so aim high."""
-        return self.closing.placeholders if self.closing else 10_000
+        return self.footer.placeholders if self.footer else 10_000
 
 
 def partial_path(path: Path) -> Path:
@@ -82,7 +82,7 @@ def read_records(file: BinaryIO, *, closed: bool = False) -> Iterator[Record]:
     except DamagedError:
         if closed or last is None:
             raise
-    if closed and not isinstance(last, Closing):
+    if closed and not isinstance(last, RunFooter):
         raise DamagedError("it is cut short")
 
 
@@ -110,9 +110,9 @@ def _hint(start: bytes) -> str:
 
 def assemble(records: Iterator[Record], *, downloads: bool, most: int | None = None) -> Cassette:
     """The records' bodies become the cassette's."""
-    if not isinstance(opening := next(records, None), Opening):
+    if not isinstance(header := next(records, None), RunHeader):
         raise DamagedError("it has no opening record")
-    cassette, expander = Cassette(opening), Expander()
+    cassette, expander = Cassette(header), Expander()
     exchanges = cassette.exchanges
     reply_sizes: list[int] = []
     for record in records:
@@ -133,8 +133,8 @@ def assemble(records: Iterator[Record], *, downloads: bool, most: int | None = N
                 body = _body(record, expander)
                 request = Request(record.method, record.url, record.headers, body)
                 exchanges.append(Exchange(seq, record.at_ms, record.channel, request))
-            case Closing():
-                cassette.closing = record
+            case RunFooter():
+                cassette.footer = record
             case _:
                 raise DamagedError(f"its records are out of order at exchange {len(exchanges)}")
     return cassette
@@ -147,9 +147,9 @@ def _checked(records: Iterator[Record]) -> Iterator[Record]:
             case RequestRecord():
                 jsonvalue.check_depth(record.json)
                 _check_json(record.json)
-            case Opening():
+            case RunHeader():
                 _check_json(record.setup.faults)
-            case Closing():
+            case RunFooter():
                 _check_json([structs.astuple(mock) for mock in record.mocks.values()])
         yield record
 

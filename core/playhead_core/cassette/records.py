@@ -10,12 +10,12 @@ from msgspec import Struct, field
 from playhead_core.errors import CassetteError
 from playhead_core.exchange import Channel, Ending, Head, Headers, Milliseconds
 from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 
 FORMAT_VERSION = 1
 
 
-class Shared(Struct, omit_defaults=True):
+class SharedContent(Struct, omit_defaults=True):
     """Content left out of a request because the earlier request `seq` has it at the same path."""
 
     path: tuple[str, ...]
@@ -33,7 +33,7 @@ class RequestRecord(Struct, tag="request", omit_defaults=True):
     headers: Headers = field(default_factory=list)
     # The body is `json` with `shared` put back in, or else `data`.
     json: JsonObject | list[Json] | None = None
-    shared: list[Shared] = field(default_factory=list)
+    shared: list[SharedContent] = field(default_factory=list)
     data: bytes = b""
 
 
@@ -53,7 +53,7 @@ class EndRecord(Struct, tag="end"):
     ending: Ending
 
 
-type Record = Opening | RequestRecord | HeadRecord | FrameRecord | EndRecord | Closing
+type Record = RunHeader | RequestRecord | HeadRecord | FrameRecord | EndRecord | RunFooter
 
 _KINDS = {kind.__struct_config__.tag: kind for kind in get_args(Record.__value__)}
 _FEWEST_CONVERTED_TOGETHER = 16

@@ -35,7 +35,7 @@ def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None
     write_whole(
         scrub_records(records, secrets) if secrets else records,
         path,
-        encoder_for(path, sealed=cassette.closing is not None, level=level_for(size // 8)),
+        encoder_for(path, sealed=cassette.footer is not None, level=level_for(size // 8)),
     )
 
 
@@ -54,7 +54,7 @@ def request_record(
 
 
 def records_of(cassette: Cassette) -> Iterator[Record]:
-    yield cassette.opening
+    yield cassette.header
     condenser = Condenser()
     for seq, exchange in enumerate(cassette.exchanges):
         yield request_record(seq, exchange.at_ms, exchange.channel, exchange.request, condenser)
@@ -64,8 +64,8 @@ def records_of(cassette: Cassette) -> Iterator[Record]:
             yield FrameRecord(seq, frame.at_ms, frame.data)
         if exchange.ending:
             yield EndRecord(seq, exchange.ending)
-    if cassette.closing:
-        yield cassette.closing
+    if cassette.footer:
+        yield cassette.footer
 
 
 def level_for(compressed_size: int) -> int:

@@ -9,7 +9,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.exchange import Channel, Frame, header
 from playhead_core.limits import MIB
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import ReplyScrubber, Secrets
 from playhead_core.streams.editing import edit_bytes, exempt_on
 
@@ -24,7 +24,7 @@ class RecordScrubber:
         # The exchanges from this one on began after the last secret was learnt.
         self._informed_from, self._knowledge = 0, -1
         self._doubtful: set[int] = set()
-        self._opening: Opening | None = None
+        self._opening: RunHeader | None = None
 
     def is_settled(self, seq: int) -> bool:
         """Once closed: whether scrubbing this exchange again is sure to change nothing."""
@@ -34,7 +34,7 @@ class RecordScrubber:
     @property
     def is_all_settled(self) -> bool:
         """Once closed: whether scrubbing every record again is sure to change nothing."""
-        is_same = self._opening and self._scrub_opening(self._opening) == self._opening
+        is_same = self._opening and self._scrub_header(self._opening) == self._opening
         return bool(is_same) and self.is_settled(0) and not self._doubtful
 
     def scrub(self, records: Sequence[Record]) -> list[Record]:
@@ -81,12 +81,12 @@ class RecordScrubber:
                 return [*self._close(seq), EndRecord(seq, replace(ending, error=error))]
             case RequestRecord():
                 return [self._scrub_request(record)]
-            case Opening():
-                self._opening = self._scrub_opening(record)
+            case RunHeader():
+                self._opening = self._scrub_header(record)
                 return [self._opening]
-            case Closing():
+            case RunFooter():
                 held = self._close_all()
-                return [*held, scrub_closing(record, self._secrets)]
+                return [*held, scrub_footer(record, self._secrets)]
 
     def _close(self, seq: int) -> list[Record]:
         self._channels.pop(seq, None)
@@ -122,9 +122,9 @@ class RecordScrubber:
             ]
         return record
 
-    def _scrub_opening(self, opening: Opening) -> Opening:
+    def _scrub_header(self, run_header: RunHeader) -> RunHeader:
         secrets = self._secrets
-        setup = opening.setup
+        setup = run_header.setup
 
         def scrubbed(urls: dict[str, str]) -> dict[str, str]:
             return {name: secrets.scrub_url(url) for name, url in urls.items()}
@@ -143,18 +143,18 @@ class RecordScrubber:
             stdio={name: secrets.scrub_command(command) for name, command in setup.stdio.items()},
         )
         return replace(
-            opening,
+            run_header,
             setup=setup,
-            command=secrets.scrub_command(opening.command),
-            tags={key: secrets.scrub_text(value) for key, value in opening.tags.items()},
+            command=secrets.scrub_command(run_header.command),
+            tags={key: secrets.scrub_text(value) for key, value in run_header.tags.items()},
         )
 
 
-def scrub_closing(closing: Closing, secrets: Secrets) -> Closing:
-    if closing.mocks or closing.trial or closing.logins:
-        fields = secrets.scrub_json(msgspec.to_builtins(closing), exempt_on("mcp"))
-        closing = msgspec.convert(fields, Closing)
-    return replace(closing, placeholders=secrets.last_number)
+def scrub_footer(footer: RunFooter, secrets: Secrets) -> RunFooter:
+    if footer.mocks or footer.trial or footer.logins:
+        fields = secrets.scrub_json(msgspec.to_builtins(footer), exempt_on("mcp"))
+        footer = msgspec.convert(fields, RunFooter)
+    return replace(footer, placeholders=secrets.last_number)
 
 
 def scrub_records(
@@ -167,14 +167,14 @@ def scrub_records(
     for record in records:
         if earlier and isinstance(record, RequestRecord) and earlier.is_settled(record.seq):
             settled.add(record.seq)
-        if isinstance(record, Opening | Closing) or record.seq not in settled:
+        if isinstance(record, RunHeader | RunFooter) or record.seq not in settled:
             yield from scrubber.scrub([record])
             continue
         if isinstance(record, EndRecord):
             settled.remove(record.seq)
         yield record
     # A cassette that was cut off has no closing record to release its last frames.
-    yield from scrubber.scrub([Closing()])[:-1]
+    yield from scrubber.scrub([RunFooter()])[:-1]
 
 
 def _frame_records(seq: int, frames: Sequence[Frame]) -> list[Record]:

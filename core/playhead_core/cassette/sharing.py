@@ -9,7 +9,7 @@ from hashlib import blake2b
 from operator import ne
 
 from playhead_core import jsonvalue
-from playhead_core.cassette.records import DamagedError, Shared
+from playhead_core.cassette.records import DamagedError, SharedContent
 from playhead_core.errors import LimitError
 from playhead_core.history_cache import Histories, shared_length
 from playhead_core.jsonvalue import Json, JsonObject
@@ -45,13 +45,13 @@ class Condenser:
         self._digested_bytes = 0
         self._most_remembered = _MOST_NEW_PARTS
 
-    def condense(self, seq: int, body: JsonObject) -> tuple[JsonObject, list[Shared]]:
+    def condense(self, seq: int, body: JsonObject) -> tuple[JsonObject, list[SharedContent]]:
         if starts_over := self._remembered > self._most_remembered:
             self._forget()
         if self._digested_bytes > _MOST_DIGESTED_BYTES:
             self._histories.forget()
             self._digested_bytes = 0
-        shared: list[Shared] = []
+        shared: list[SharedContent] = []
         condensed = self._condense(seq, body, (), shared)
         try:
             jsonvalue.check_depth(condensed)
@@ -77,7 +77,7 @@ class Condenser:
         self._digested_bytes += len(serialised)
         return len(serialised), _digest(serialised)
 
-    def _condense(self, seq: int, value: Json, path: _Path, shared: list[Shared]) -> Json:
+    def _condense(self, seq: int, value: Json, path: _Path, shared: list[SharedContent]) -> Json:
         if isinstance(value, dict) and len(path) < _DEEPEST_SHARED:
             return {
                 key: self._condense(seq, item, (*path, key), shared) for key, item in value.items()
@@ -87,12 +87,12 @@ class Condenser:
         if isinstance(value, str) and len(value) >= _SHORTEST_SHARED_BYTES:
             earlier = self._strings.setdefault((path, _digest(jsonvalue.dump(value))), seq)
             if earlier != seq:
-                shared.append(Shared(path, earlier))
+                shared.append(SharedContent(path, earlier))
                 return None
         return value
 
     def _condense_list(
-        self, seq: int, items: list[Json], path: _Path, shared: list[Shared]
+        self, seq: int, items: list[Json], path: _Path, shared: list[SharedContent]
     ) -> list[Json]:
         sizes, digests = zip(*self._histories.map(items), strict=True)
         if sum(sizes) < _SHORTEST_SHARED_BYTES:
@@ -105,7 +105,7 @@ class Condenser:
                 continue
             earlier_seq, earlier, start = seen
             length = shared_length(digests[at:], earlier[start:], ne)
-            shared.append(Shared(path, earlier_seq, (at, start, start + length)))
+            shared.append(SharedContent(path, earlier_seq, (at, start, start + length)))
             at += length
         # Backwards, so that of two equal items the first is remembered, with the longer tail.
         for index in reversed(range(len(digests))):
@@ -127,7 +127,7 @@ class Expander:
         self._bodies: dict[int, JsonObject] = {}
         self._expanded_items = 0
 
-    def expand(self, seq: int, body: JsonObject, shared: list[Shared]) -> JsonObject:
+    def expand(self, seq: int, body: JsonObject, shared: list[SharedContent]) -> JsonObject:
         """Completes `body` in place."""
         for part in shared:
             earlier = jsonvalue.dig(self._bodies.get(part.seq), *part.path)

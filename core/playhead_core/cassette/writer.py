@@ -24,18 +24,18 @@ from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
 from playhead_core.cassette.sharing import Condenser
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Channel, Request
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 
 # A write costs some 50 bytes that packing again would save. Beside this many, that is little.
 _AMPLE_WRITE_BYTES = 1024
 
 
-class GrowingCassette:
+class CassetteWriter:
     """A cassette being recorded. Each write reaches the file, scrubbed, before it returns."""
 
     def __init__(
-        self, path: Path, opening: Opening, secrets: Secrets, beginning: Beginning | None = None
+        self, path: Path, header: RunHeader, secrets: Secrets, beginning: Beginning | None = None
     ) -> None:
         """`beginning` is shown the records as they are written."""
         self.path = path
@@ -51,7 +51,7 @@ class GrowingCassette:
         self.next_seq = 0
         self._descriptor = _claim(path)
         self._append(self._encoder.preamble)
-        self.write([opening])
+        self.write([header])
         if self.failure:
             self.discard()
             raise self.failure
@@ -70,12 +70,12 @@ class GrowingCassette:
             if self._beginning:
                 self._beginning.add(safe, self._encoder.packed_bytes)
 
-    def seal(self, closing: Closing, destination: Path, *, small: bool = True) -> None:
+    def seal(self, footer: RunFooter, destination: Path, *, small: bool = True) -> None:
         """Scrub again, now that every secret is known, and put the finished file in place.
 
         Making it `small` takes time, which a file that will soon be pruned is not worth.
         """
-        self.write([closing])
+        self.write([footer])
         if self.failure:
             raise CassetteError(f"{self.failure}; it holds what was recorded until then")
         size = os.fstat(self._descriptor).st_size

@@ -4,13 +4,13 @@ This loads pydantic and PyYAML, so import it only where such a file is read.
 """
 
 from playhead_core.config.loading import load, mistake, yaml_file
-from playhead_core.config.models import OrText, Text, Texts, Written, as_list, json_schema
+from playhead_core.config.models import ConfigModel, OrText, Text, Texts, as_list, json_schema
 
 __all__ = [
+    "ConfigModel",
     "OrText",
     "Text",
     "Texts",
-    "Written",
     "as_list",
     "json_schema",
     "load",

@@ -27,7 +27,7 @@ _SLIPS = {
 }
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     container: Json
     key: str | int
     line: int
@@ -35,13 +35,13 @@ class Place(NamedTuple):
     spelling: str | None
 
 
-class Document(Builder):
+class YamlDocument(Builder):
     """Raises `PlayheadError`, with a message that starts with the line."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         # By `id()` of the container, which each place keeps alive.
-        self._places: dict[tuple[int, str | int], Place] = {}
+        self._places: dict[tuple[int, str | int], Location] = {}
         try:
             self.value = self.document()
         except LimitError as error:
@@ -54,7 +54,7 @@ class Document(Builder):
             line = text.encode().count(b"\n", 0, error.position) + 1
             raise PlayheadError(f"line {line}: {error.reason}") from None
 
-    def places(self, path: Sequence[str | int]) -> list[Place]:
+    def places(self, path: Sequence[str | int]) -> list[Location]:
         """Along a path, less the steps that are not in the file, such as a union's tag."""
         found, value = [], self.value
         for step in path:
@@ -79,7 +79,7 @@ class Document(Builder):
     ) -> Json:
         if isinstance(start, yaml.SequenceStartEvent):
             for at, event in enumerate(events):
-                self._places[id(items), at] = Place(items, at, line_of(event), _spelling(event))
+                self._places[id(items), at] = Location(items, at, line_of(event), _spelling(event))
             return items
         mapping: dict[str, Json] = {}
         merged: list[Json] = []
@@ -93,7 +93,7 @@ class Document(Builder):
             if first := self._places.get((id(mapping), key)):
                 raise fault(key_event, f"{shorten(key, 60)!r} is already set on line {first.line}")
             mapping[key] = value
-            place = Place(mapping, key, line_of(key_event), _spelling(event))
+            place = Location(mapping, key, line_of(key_event), _spelling(event))
             self._places[id(mapping), key] = place
         self._merge(start, mapping, merged)
         return mapping

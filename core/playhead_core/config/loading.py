@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from playhead_core.config.document import Document
-from playhead_core.config.models import BAD_KEY, Written
+from playhead_core.config.document import YamlDocument
+from playhead_core.config.models import BAD_KEY, ConfigModel
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import format_path
@@ -27,10 +27,10 @@ _PROBLEMS = {
 }
 
 
-def load[Model: Written](path: Path, model: type[Model]) -> Model:
+def load[Model: ConfigModel](path: Path, model: type[Model]) -> Model:
     text = read_settings_text(path)
     try:
-        document = Document(text)
+        document = YamlDocument(text)
     except PlayheadError as error:
         raise type(error)(f"{path}, {error}") from None
     if document.value is None:
@@ -53,11 +53,11 @@ def yaml_file(folder: Path, stem: str) -> Path | None:
 
 def mistake(path: Path, keys: Sequence[str | int], problem: str) -> PlayheadError:
     """For what is wrong with a value in a file that has loaded, such as a name that nothing has."""
-    places = Document(read_settings_text(path)).places(keys)
+    places = YamlDocument(read_settings_text(path)).places(keys)
     return PlayheadError(f"{path}, line {places[-1].line if places else 1}: {problem}")
 
 
-def _respell(document: Document, error: ErrorDetails) -> bool:
+def _respell(document: YamlDocument, error: ErrorDetails) -> bool:
     """Where text is wanted, a number or `true` is the text that was typed."""
     if error["type"] != "string_type" or not (places := document.places(error["loc"])):
         return False
@@ -68,7 +68,7 @@ def _respell(document: Document, error: ErrorDetails) -> bool:
     return True
 
 
-def _explain(document: Document, error: ErrorDetails) -> tuple[int, str]:
+def _explain(document: YamlDocument, error: ErrorDetails) -> tuple[int, str]:
     path, context = error["loc"], error.get("ctx", {})
     tag_key = str(context.get("discriminator")).strip("'")
     # The key whose line is at fault, below the path.

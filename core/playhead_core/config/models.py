@@ -33,7 +33,7 @@ Texts = Annotated[
 ]
 
 
-class Written(BaseModel):
+class ConfigModel(BaseModel):
     """A mapping with known keys. Editors show the docstring under each field."""
 
     model_config = ConfigDict(
@@ -71,7 +71,7 @@ class Written(BaseModel):
         return model
 
 
-class OrText(Written):
+class OrText(ConfigModel):
     """A mapping whose short form is text."""
 
     @classmethod
@@ -101,6 +101,6 @@ class _WithoutNulls(GenerateJsonSchema):
         return False
 
 
-def json_schema(model: type[Written]) -> JsonObject:
+def json_schema(model: type[ConfigModel]) -> JsonObject:
     described = model.model_json_schema(schema_generator=_WithoutNulls)
     return {"$schema": _WithoutNulls.schema_dialect, **described}

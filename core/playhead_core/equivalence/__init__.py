@@ -4,9 +4,18 @@ Values are compared pairwise, and never normalised first: equal text always matc
 is asked only where two texts part.
 """
 
-from playhead_core.equivalence.canonical import View
+from playhead_core.equivalence.canonical import CanonicalRequest
 from playhead_core.equivalence.comparison import MISSING, Comparison, Difference, Equivalence
-from playhead_core.equivalence.pairs import Kind, Pair
+from playhead_core.equivalence.pairs import Pair, PairKind
 from playhead_core.equivalence.results.lines import Drift
 
-__all__ = ["MISSING", "Comparison", "Difference", "Drift", "Equivalence", "Kind", "Pair", "View"]
+__all__ = [
+    "MISSING",
+    "CanonicalRequest",
+    "Comparison",
+    "Difference",
+    "Drift",
+    "Equivalence",
+    "Pair",
+    "PairKind",
+]

@@ -41,7 +41,7 @@ _MAY_HOLD_UUID = re.compile(rb"-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-")
 _NO_UUIDS: frozenset[str] = frozenset()
 
 
-class View(Struct, eq=False):
+class CanonicalRequest(Struct, eq=False):
     # Its `upstream`, `method`, `path`, `query`, `headers` and `body`.
     fields: JsonObject
     # Equal for requests that are equal as they stand.
@@ -93,7 +93,7 @@ class Sent:
                 self.add(serialised, _uuids(serialised))
 
 
-class Viewer:
+class Canonicalizer:
     """Views for both sides. An equal message is the very same object in all of them."""
 
     def __init__(self, rules: Setup, agents_noise: Sequence[str], *, headers_known: bool) -> None:
@@ -114,7 +114,7 @@ class Viewer:
 
     def view(
         self, channel: Channel, request: Request, at_ms: float, seq: int | None = None
-    ) -> View:
+    ) -> CanonicalRequest:
         body = self._body(channel, request)
         outline, rest = body, {"body": body}
         if isinstance(body, dict):
@@ -129,7 +129,7 @@ class Viewer:
         fields["body"] = body
         shape = (channel, fields["method"], _shape(body))
         digest = blake2b(serialised, digest_size=16).digest()
-        return View(fields, digest, shape, channel, at_ms, seq, request.url)
+        return CanonicalRequest(fields, digest, shape, channel, at_ms, seq, request.url)
 
     def _intern(self, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
         parts = (self._recorded if recorded else self._live).map(items)

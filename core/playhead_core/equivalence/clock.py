@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
-from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 from playhead_core.equivalence.text import Span
 
 TOLERANCE = timedelta(minutes=5)
@@ -57,11 +57,11 @@ type Moments = Sequence[datetime]
 
 
 def bridges(
-    gap: Gap,
+    gap: Mismatch,
     old_moments: Moments,
     new_moments: Moments,
     among: Container[tuple[str, str]] | None = None,
-) -> Iterator[Bridge]:
+) -> Iterator[RuleMatch]:
     window = max(gap.floor, gap.at - LONGEST_READING), gap.at + LONGEST_READING
     for pattern, ways_to_read in ((READING, _ways_to_read), (EPOCH, _ways_to_read_epoch)):
         for old in pattern.finditer(gap.old, *window):
@@ -74,7 +74,7 @@ def bridges(
                 continue
             # Both must be the clock when read the same way: day first or month first, local or UTC.
             if new[0] and ways_to_read(old, old_moments) & ways_to_read(new, new_moments):
-                yield Bridge(old.start(), Pair(Kind.CLOCK, old[0], new[0], gap.path))
+                yield RuleMatch(old.start(), Pair(PairKind.CLOCK, old[0], new[0], gap.path))
 
 
 def tells_time(text: str, moments: Moments) -> bool:

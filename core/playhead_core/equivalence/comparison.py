@@ -10,20 +10,20 @@ from typing import Final, NamedTuple
 from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import text
-from playhead_core.equivalence.canonical import View, Viewer
-from playhead_core.equivalence.invariant_words import Leeway
-from playhead_core.equivalence.pairs import Gap, Kind, Pair
+from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest
+from playhead_core.equivalence.invariant_words import InvariantWords
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.redacted import RedactedUrls
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.calls import Invocation
-from playhead_core.equivalence.results.comparison import Results
+from playhead_core.equivalence.results.comparison import ResultComparer
 from playhead_core.equivalence.results.lines import Drift
-from playhead_core.equivalence.rules import Occasion, Rules
+from playhead_core.equivalence.rules import EquivalenceRules, RequestTimes
 from playhead_core.exchange import Channel, Exchange, Request
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
-from playhead_core.run_info import Opening
+from playhead_core.run_info import RunHeader
 from playhead_core.secrets import Secrets
 
 # The value on the side that lacks a key or an item.
@@ -35,7 +35,7 @@ class Difference(NamedTuple):
     old: Json
     new: Json
     # For two texts: the first place where they part that no rule explains.
-    gap: Gap | None = None
+    gap: Mismatch | None = None
     # For two results of a tool: the lines that differ.
     drift: Drift | None = None
 
@@ -46,7 +46,7 @@ class Comparison(NamedTuple):
     pairs: list[Pair]
     # The messages found equivalent, which need not be compared again once this is accepted.
     alike: list[tuple[int, int]]
-    when: Occasion
+    when: RequestTimes
     # How tools' results differ where the user allows that.
     drifts: Sequence[Drift] = ()
     # The names of the rules of noise that were needed.
@@ -59,37 +59,37 @@ class Equivalence:
     def __init__(
         self,
         recorded: Cassette,
-        live: Opening,
+        live: RunHeader,
         secrets: Secrets | None = None,
         *,
         exact: bool = False,
     ) -> None:
         secrets = secrets or Secrets()
         # Other recorders filter headers, and an import is replayed to newer SDKs than made it.
-        headers_known = "import" not in (recorded.opening.mode, live.mode)
+        headers_known = "import" not in (recorded.header.mode, live.mode)
         # The rules of the agent's profile.
         self.agents = profiles.profile(None if exact else live.setup.agent).matching
-        self._viewer = Viewer(live.setup, self.agents.ignore, headers_known=headers_known)
-        imported = recorded.exchanges if recorded.opening.mode == "import" else []
+        self._viewer = Canonicalizer(live.setup, self.agents.ignore, headers_known=headers_known)
+        imported = recorded.exchanges if recorded.header.mode == "import" else []
         self._redacted = RedactedUrls(self._viewer, imported)
-        self._rules = Rules(
+        self._rules = EquivalenceRules(
             recorded, live, secrets, self._viewer.sent, self.agents.varies, exact=exact
         )
         self._alike: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
         self.rebinder = Rebinder({} if exact else self._rules.folders.expected)
-        self.results = Results(recorded, live.setup, self._rules, self.rebinder)
+        self.results = ResultComparer(recorded, live.setup, self._rules, self.rebinder)
 
-    def recorded_view(self, exchange: Exchange) -> View:
+    def recorded_view(self, exchange: Exchange) -> CanonicalRequest:
         return self._viewer.view(exchange.channel, exchange.request, exchange.at_ms, exchange.seq)
 
-    def live_view(self, channel: Channel, request: Request, at_ms: float) -> View:
+    def live_view(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         return self._viewer.view(channel, request, at_ms)
 
-    def compare(self, old: View, new: View, *, most: int = 1) -> Comparison:
+    def compare(self, old: CanonicalRequest, new: CanonicalRequest, *, most: int = 1) -> Comparison:
         """Stops at `most` differences; with none, the requests mean the same."""
         old = self._redacted.filled_in(old, new)
-        when = Occasion(old.at_ms, new.at_ms, old.seq or 0)
+        when = RequestTimes(old.at_ms, new.at_ms, old.seq or 0)
         differences, pairs = self._kept_port(old.fields["upstream"], new.fields["upstream"])
         # The digest tells `true` from 1, which Python takes for equal.
         if old.digest == new.digest and old.fields == new.fields:
@@ -112,11 +112,13 @@ class Equivalence:
         self, old: Json, new: Json, old_at_ms: float = 0, new_at_ms: float = 0
     ) -> Comparison:
         """Every difference between any two values of the two runs, such as arguments or texts."""
-        when = Occasion(old_at_ms, new_at_ms)
+        when = RequestTimes(old_at_ms, new_at_ms)
         walk = _Walk(self._rules, set(), when)
         return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], when)
 
-    def compare_results(self, call: Invocation, old: Json, new: Json, when: Occasion) -> Comparison:
+    def compare_results(
+        self, call: Invocation, old: Json, new: Json, when: RequestTimes
+    ) -> Comparison:
         """Compare two results of a tool. There is one difference if they drift, allowed or not."""
         pairs: list[Pair] = []
         drift, noise = self.results.compare(call, old, new, pairs, when)
@@ -125,13 +127,13 @@ class Equivalence:
 
     def bridges(self, old_at_ms: float, new_at_ms: float) -> text.Bridges:
         """The rules, for a walk of the caller's own over two texts."""
-        return partial(self._rules.bridges, when=Occasion(old_at_ms, new_at_ms))
+        return partial(self._rules.bridges, when=RequestTimes(old_at_ms, new_at_ms))
 
-    def leeway(self, recorded: Sequence[View]) -> Leeway:
+    def leeway(self, recorded: Sequence[CanonicalRequest]) -> InvariantWords:
         """How far the rules could reach in the recorded requests, all of which are given."""
-        return Leeway([view.fields for view in recorded], self._rules, self.results.table)
+        return InvariantWords([view.fields for view in recorded], self._rules, self.results.table)
 
-    def is_redacted(self, recorded: View) -> bool:
+    def is_redacted(self, recorded: CanonicalRequest) -> bool:
         """Whether it is compared as if sent to another URL than its view has."""
         return recorded in self._redacted
 
@@ -150,10 +152,10 @@ class Equivalence:
 class _Walk:
     def __init__(
         self,
-        rules: Rules,
+        rules: EquivalenceRules,
         settled: set[tuple[int, int]],
-        when: Occasion,
-        results: Results | None = None,
+        when: RequestTimes,
+        results: ResultComparer | None = None,
     ) -> None:
         """`results` is given for a request to a model."""
         self.pairs: list[Pair] = []
@@ -255,7 +257,7 @@ class _Walk:
         self.pairs += [pair] if pair else []
         return pair is not None
 
-    def _explain(self, old: str, new: str, path: JsonPath) -> Gap | None:
+    def _explain(self, old: str, new: str, path: JsonPath) -> Mismatch | None:
         """Pair what differs, or return where that fails."""
         found = text.explain(
             old,
@@ -263,7 +265,7 @@ class _Walk:
             path,
             lambda gap, made: self._rules.bridges(gap, [*self.pairs, *made], self._when),
         )
-        if isinstance(found, Gap):
+        if isinstance(found, Mismatch):
             return found
         self.pairs += found
         return None
@@ -336,7 +338,7 @@ class _Walk:
 @lru_cache(maxsize=256)
 def _own_port(upstream: str) -> Pair | None:
     target = address(upstream)
-    return Pair(Kind.PORT, str(target.port), str(target.port)) if target.is_loopback else None
+    return Pair(PairKind.PORT, str(target.port), str(target.port)) if target.is_loopback else None
 
 
 def _outlines(items: Sequence[Json]) -> list[bytes]:

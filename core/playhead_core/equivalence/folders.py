@@ -8,7 +8,7 @@ from os.path import basename
 from urllib.parse import quote
 
 from playhead_core.equivalence.ids import covering
-from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 from playhead_core.equivalence.text import Span, common_length
 from playhead_core.run_info import Surroundings
 
@@ -92,7 +92,7 @@ class Folders:
             for slug in (str, *_SLUGS)
         }
 
-    def bridges(self, gap: Gap) -> Iterator[Bridge]:
+    def bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
         yield from self._folder_bridges(gap)
         yield from _tmp_path_bridges(gap)
         yield from self._temp_name_bridges(gap)
@@ -102,7 +102,7 @@ class Folders:
         """A request shows one spelling of a folder, and a reply may use any."""
         if (folders := self._pairs.get((pair.old, pair.new))) is None:
             return [pair]
-        return [Pair(Kind.FOLDER, old, new) for old, new in _spellings(*folders)]
+        return [Pair(PairKind.FOLDER, old, new) for old, new in _spellings(*folders)]
 
     def is_in_temp_path(self, text: str, at: int) -> bool:
         return _below(text, at, self._temp) is not None
@@ -129,20 +129,20 @@ class Folders:
             if may_be_folder or _TEMP_NAME.match(name) or _PYTEST.fullmatch(name):
                 yield name
 
-    def _folder_bridges(self, gap: Gap) -> Iterator[Bridge]:
+    def _folder_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
         for old, new in self._pairs:
             # One folder may lie inside the other, and then the texts part only further on.
             reach = len(old) + (_LONGEST_PATH if old.startswith(new) or new.startswith(old) else 0)
             start = gap.old.find(old, max(gap.floor, gap.at - reach), gap.at + len(old))
             while start >= 0:
-                pair = Pair(Kind.FOLDER, old, new, gap.path)
+                pair = Pair(PairKind.FOLDER, old, new, gap.path)
                 if gap.new.startswith(new, start + gap.shift) and stands_alone(
                     gap.old, start, pair
                 ):
-                    yield Bridge(start, pair)
+                    yield RuleMatch(start, pair)
                 start = gap.old.find(old, start + 1, gap.at + len(old))
 
-    def _temp_name_bridges(self, gap: Gap) -> Iterator[Bridge]:
+    def _temp_name_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
         start = gap.old.rfind("/", gap.floor, gap.at) + 1
         old, new = _NAME.match(gap.old, start), _NAME.match(gap.new, start + gap.shift)
         if (
@@ -151,9 +151,9 @@ class Folders:
             and new
             and _are_random(old[0], new[0], _below(gap.old, start, self._temp))
         ):
-            yield Bridge(start, Pair(Kind.TEMP_NAME, old[0], new[0], gap.path))
+            yield RuleMatch(start, Pair(PairKind.TEMP_NAME, old[0], new[0], gap.path))
 
-    def _project_name_bridges(self, gap: Gap) -> Iterator[Bridge]:
+    def _project_name_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
         """Tools keep a folder for each project in a hidden one, named after the working folder."""
         start = gap.old.rfind("/", gap.floor, gap.at) + 1
         lead = _HIDDEN_FOLDER.search(gap.old, max(gap.floor, start - _LONGEST_PATH), start)
@@ -163,12 +163,12 @@ class Folders:
                 and gap.old.startswith(old, start)
                 and gap.new.startswith(new, start + gap.shift)
             ):
-                pair = Pair(Kind.FOLDER, lead[0] + old, lead[0] + new, gap.path)
+                pair = Pair(PairKind.FOLDER, lead[0] + old, lead[0] + new, gap.path)
                 if stands_alone(gap.old, lead.start(), pair):
-                    yield Bridge(lead.start(), pair)
+                    yield RuleMatch(lead.start(), pair)
 
 
-def _tmp_path_bridges(gap: Gap) -> Iterator[Bridge]:
+def _tmp_path_bridges(gap: Mismatch) -> Iterator[RuleMatch]:
     """The worker that runs a test, and the counter after its name, depend on the other tests."""
     for old in covering(_TMP_PATH, gap, 96):
         new = _TMP_PATH.match(gap.new, old.start() + gap.shift)
@@ -178,7 +178,7 @@ def _tmp_path_bridges(gap: Gap) -> Iterator[Bridge]:
         shorter, longer = sorted((old[1] or "", new[1] or ""), key=len)
         test = shorter[: min(len(shorter) - 1, _LONGEST_TEST_NAME)]
         if shorter == longer or (test and re.fullmatch(rf"{test}\d+", longer)):
-            yield Bridge(old.start(), Pair(Kind.TEMP_NAME, old[0], new[0], gap.path))
+            yield RuleMatch(old.start(), Pair(PairKind.TEMP_NAME, old[0], new[0], gap.path))
 
 
 def _from_home(side: Surroundings) -> list[str]:

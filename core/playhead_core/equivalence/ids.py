@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.secrets import PLACEHOLDER, Secrets
@@ -14,7 +14,12 @@ LOOPBACK_PORT = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=localhost:)|(?<=\[::1\]:)
 COMMIT = re.compile(r"(?:(?<![0-9A-Za-z])|(?<=-g)|(?<=\\n))[0-9a-f]{7,40}(?![0-9A-Za-z])")
 PID = re.compile(r"(?<![\d.])\d{1,7}(?!\d)")
 # Each of these kinds can be found by its shape, however many of them a run has paired.
-SHAPES = {Kind.ID: UUID, Kind.PORT: LOOPBACK_PORT, Kind.COMMIT: COMMIT, Kind.PID: PID}
+SHAPES = {
+    PairKind.ID: UUID,
+    PairKind.PORT: LOOPBACK_PORT,
+    PairKind.COMMIT: COMMIT,
+    PairKind.PID: PID,
+}
 # Letters and digits mixed, as in most opaque ids.
 MAY_BE_ID = re.compile(r"(?<![0-9A-Za-z])(?=[A-Za-z]{0,63}\d)(?=\d{0,63}[A-Za-z])[0-9A-Za-z]{6,}")
 
@@ -43,17 +48,17 @@ _MAY_BE_ID_OR_PORT = re.compile(r"[0-9a-fA-F-]{32,}|(?:127\.0\.0\.1|localhost|\[
 _WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
 
 
-def covering(pattern: re.Pattern[str], gap: Gap, reach: int) -> Iterator[re.Match[str]]:
+def covering(pattern: re.Pattern[str], gap: Mismatch, reach: int) -> Iterator[re.Match[str]]:
     """The matches in the old text that the gap falls in."""
     for found in pattern.finditer(gap.old, max(gap.floor, gap.at - reach), gap.at + reach):
         if found.start() <= gap.at <= found.end():
             yield found
 
 
-def shape_bridges(pattern: re.Pattern[str], kind: Kind, gap: Gap) -> Iterator[Bridge]:
+def shape_bridges(pattern: re.Pattern[str], kind: PairKind, gap: Mismatch) -> Iterator[RuleMatch]:
     for old in covering(pattern, gap, 64):
         if new := pattern.match(gap.new, old.start() + gap.shift):
-            yield Bridge(old.start(), Pair(kind, old[0], new[0], gap.path))
+            yield RuleMatch(old.start(), Pair(kind, old[0], new[0], gap.path))
 
 
 def is_in_metadata(path: JsonPath) -> bool:
@@ -66,7 +71,7 @@ def is_in_metadata(path: JsonPath) -> bool:
     return False
 
 
-def is_labelled(gap: Gap, start: int) -> bool:
+def is_labelled(gap: Mismatch, start: int) -> bool:
     key = next((step for step in reversed(gap.path) if isinstance(step, str)), "")
     fills_value = re.fullmatch(r"(?:[a-z]{1,12}[_-])?", gap.old[: min(start, 16)])
     if fills_value and _LABEL_KEY.fullmatch(key):
@@ -75,7 +80,7 @@ def is_labelled(gap: Gap, start: int) -> bool:
     return bool(label and not _OTHER_OWNER.search(gap.old, max(0, start - 96), label.start()))
 
 
-def credential_bridges(gap: Gap, secrets: Secrets) -> Iterator[Bridge]:
+def credential_bridges(gap: Mismatch, secrets: Secrets) -> Iterator[RuleMatch]:
     """Where a secret was scrubbed, the live text may have any secret, or any one word."""
     for old in covering(PLACEHOLDER, gap, 32):
         start = old.start() + gap.shift
@@ -84,16 +89,16 @@ def credential_bridges(gap: Gap, secrets: Secrets) -> Iterator[Bridge]:
             lengths += [end.start() for end in _WORD_END.finditer(token[0])]
         for length in dict.fromkeys(filter(None, lengths)):
             new = gap.new[start : start + length]
-            yield Bridge(old.start(), Pair(Kind.CREDENTIAL, old[0], new, gap.path))
+            yield RuleMatch(old.start(), Pair(PairKind.CREDENTIAL, old[0], new, gap.path))
 
 
-def volatile_bridges(gap: Gap, patterns: Sequence[re.Pattern[str]]) -> Iterator[Bridge]:
+def volatile_bridges(gap: Mismatch, patterns: Sequence[re.Pattern[str]]) -> Iterator[RuleMatch]:
     for pattern in patterns:
         for old in pattern.finditer(gap.old, gap.floor):
             if old.start() > gap.at:
                 break
             if gap.at <= old.end() and (new := pattern.match(gap.new, old.start() + gap.shift)):
-                yield Bridge(old.start(), Pair(Kind.VOLATILE, old[0], new[0], gap.path))
+                yield RuleMatch(old.start(), Pair(PairKind.VOLATILE, old[0], new[0], gap.path))
 
 
 def leeway(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:

@@ -10,10 +10,10 @@ from functools import cached_property
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence import clock, ids, places
-from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Kind
+from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, PairKind
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.noise import NoiseTable
-from playhead_core.equivalence.rules import Rules
+from playhead_core.equivalence.rules import EquivalenceRules
 from playhead_core.equivalence.text import Span
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, dig
@@ -25,12 +25,14 @@ _ALPHANUMERIC = re.compile(r"[0-9A-Za-z]+")
 _BLOT = "\u01bb"
 
 
-class Leeway:
-    def __init__(self, recorded: Sequence[Json], rules: Rules, noise: NoiseTable) -> None:
+class InvariantWords:
+    def __init__(
+        self, recorded: Sequence[Json], rules: EquivalenceRules, noise: NoiseTable
+    ) -> None:
         self._recorded = recorded
         self._rules = rules
         self._noise = noise
-        self._names_checked = dict.fromkeys((*RANDOM_NAMES, Kind.COMMIT, Kind.PID), 0)
+        self._names_checked = dict.fromkeys((*RANDOM_NAMES, PairKind.COMMIT, PairKind.PID), 0)
 
     def is_outgrown(self) -> bool:
         """Whether the run has paired a name that was not foreseen here."""

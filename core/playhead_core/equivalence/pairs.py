@@ -10,7 +10,7 @@ from playhead_core.jsonvalue import JsonPath
 from playhead_core.secrets.rules import is_distinctive
 
 
-class Kind(StrEnum):
+class PairKind(StrEnum):
     CREDENTIAL = "credential"
     PORT = "loopback port"
     FOLDER = "folder"
@@ -30,15 +30,21 @@ class Kind(StrEnum):
     MOVED_DATE = "relative date"
 
 
-_MANY_TO_MANY = (Kind.FOLDER, Kind.CLOCK, Kind.VOLATILE, Kind.AGENTS_FACT, Kind.MOVED_DATE)
+_MANY_TO_MANY = (
+    PairKind.FOLDER,
+    PairKind.CLOCK,
+    PairKind.VOLATILE,
+    PairKind.AGENTS_FACT,
+    PairKind.MOVED_DATE,
+)
 # Once paired in their place, these may stand anywhere.
-RANDOM_NAMES = (Kind.TEMP_NAME, Kind.AGENTS_ID, Kind.OPAQUE_ID)
+RANDOM_NAMES = (PairKind.TEMP_NAME, PairKind.AGENTS_ID, PairKind.OPAQUE_ID)
 # A commit is known by this many digits of its hash, however many are shown.
 SHORT_HASH = 7
 
 
 class Pair(NamedTuple):
-    kind: Kind
+    kind: PairKind
     old: str
     new: str
     # Where the two were met.
@@ -49,11 +55,11 @@ class Pair(NamedTuple):
     @property
     def identities(self) -> tuple[str, str]:
         """What the old and the new value are known by, in all their spellings."""
-        length = SHORT_HASH if self.kind is Kind.COMMIT else None
+        length = SHORT_HASH if self.kind is PairKind.COMMIT else None
         return self.old[:length], self.new[:length]
 
 
-class Gap(NamedTuple):
+class Mismatch(NamedTuple):
     """The place where two texts part."""
 
     old: str
@@ -66,7 +72,7 @@ class Gap(NamedTuple):
     path: JsonPath
 
 
-class Bridge(NamedTuple):
+class RuleMatch(NamedTuple):
     """One way over a gap: `pair.old` stands at `start`, and `pair.new` at the same place."""
 
     start: int
@@ -77,11 +83,11 @@ class Pairs:
     """The pairs that a run has settled on."""
 
     def __init__(self) -> None:
-        self._new_of: dict[tuple[Kind, str], str] = {}
-        self._old_of: dict[tuple[Kind, str], str] = {}
-        self._by_kind: dict[Kind, list[Pair]] = {kind: [] for kind in Kind}
+        self._new_of: dict[tuple[PairKind, str], str] = {}
+        self._old_of: dict[tuple[PairKind, str], str] = {}
+        self._by_kind: dict[PairKind, list[Pair]] = {kind: [] for kind in PairKind}
 
-    def of_kind(self, kind: Kind) -> list[Pair]:
+    def of_kind(self, kind: PairKind) -> list[Pair]:
         return self._by_kind[kind]
 
     def holds(self, pair: Pair, pending: Sequence[Pair] = ()) -> bool:
@@ -100,7 +106,7 @@ class Pairs:
         others = [it.identities for it in related if it.kind is kind]
         if self._new_of.get((kind, old), new) != new:
             return False
-        if kind is Kind.CREDENTIAL and not is_distinctive(new):
+        if kind is PairKind.CREDENTIAL and not is_distinctive(new):
             # The same dummy is often given for every key.
             return all(now == new for was, now in others if was == old)
         return self._old_of.get((kind, new), old) == old and all(
@@ -118,6 +124,6 @@ class Pairs:
 def _sharing(pairs: Sequence[Pair], pair: Pair, side: str) -> Iterator[Pair]:
     """Yield the pairs that have the same value on that side. There may be thousands to look at."""
     values, value = map(attrgetter(side), pairs), getattr(pair, side)
-    if pair.kind is Kind.COMMIT:
+    if pair.kind is PairKind.COMMIT:
         return compress(pairs, map(str.startswith, values, repeat(value[:SHORT_HASH])))
     return compress(pairs, map(eq, values, repeat(value)))

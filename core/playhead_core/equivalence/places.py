@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 from playhead_core.equivalence.text import Span
 from playhead_core.jsonvalue import JsonPath
-from playhead_core.profiles.schema import Place
+from playhead_core.profiles.schema import VaryingText
 
 
-def bridges(gap: Gap, places: Sequence[Place]) -> Iterator[Bridge]:
+def bridges(gap: Mismatch, places: Sequence[VaryingText]) -> Iterator[RuleMatch]:
     """Both texts must have the place, and at the same point."""
     for place in places:
         if not _may_hold(gap.path, place):
@@ -19,17 +19,17 @@ def bridges(gap: Gap, places: Sequence[Place]) -> Iterator[Bridge]:
             if gap.floor <= start <= gap.at <= start + len(old):
                 new = _values(place, gap.new).get(start + gap.shift)
                 if new is not None:
-                    kind = Kind.AGENTS_ID if place.is_id else Kind.AGENTS_FACT
-                    yield Bridge(start, Pair(kind, old, new, gap.path))
+                    kind = PairKind.AGENTS_ID if place.is_id else PairKind.AGENTS_FACT
+                    yield RuleMatch(start, Pair(kind, old, new, gap.path))
 
 
-def leeway(text: str, places: Sequence[Place]) -> Iterator[Span]:
+def leeway(text: str, places: Sequence[VaryingText]) -> Iterator[Span]:
     for place in places:
         values = _values(place, text).items()
         yield from ((start, start + len(value)) for start, value in values if start >= 0)
 
 
-def _may_hold(path: JsonPath, place: Place) -> bool:
+def _may_hold(path: JsonPath, place: VaryingText) -> bool:
     # A diff compares messages that it has taken out of their requests: only their words tell.
     if not place.at or path[:1] != ("body",):
         return True
@@ -41,7 +41,7 @@ def _may_hold(path: JsonPath, place: Place) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _values(place: Place, text: str) -> dict[int, str]:
+def _values(place: VaryingText, text: str) -> dict[int, str]:
     """By where they start."""
     pattern = re.compile(place.text)
     group = min(pattern.groups, 1)

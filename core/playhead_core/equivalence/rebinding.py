@@ -8,7 +8,7 @@ from typing import NamedTuple
 from playhead_core import jsonvalue
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.ids import SHAPES
-from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Kind, Pair
+from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Pair, PairKind
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
@@ -17,7 +17,7 @@ from playhead_core.streams import editing, framing
 from playhead_core.streams.editing import Edit
 from playhead_core.streams.stream_editing import edit_events
 
-_SHAPES = SHAPES | {Kind.CREDENTIAL: PLACEHOLDER}
+_SHAPES = SHAPES | {PairKind.CREDENTIAL: PLACEHOLDER}
 # A process id is an ordinary number, and so is rebound only after words that ask for one.
 _BEFORE_PID = re.compile(
     r"(?:\b(?:kill|wait|ps|lsof|renice|pstree|strace|top)(?: [\w-]+)* |/proc/"
@@ -36,8 +36,10 @@ class Rebinder:
     def __init__(self, expected_folders: Mapping[str, str]) -> None:
         # The pairs that have changed a reply.
         self.used: dict[str, Pair] = {}
-        self._by_shape: dict[Kind, dict[str, str]] = {}
-        self._named = {old: Pair(Kind.FOLDER, old, new) for old, new in expected_folders.items()}
+        self._by_shape: dict[PairKind, dict[str, str]] = {}
+        self._named = {
+            old: Pair(PairKind.FOLDER, old, new) for old, new in expected_folders.items()
+        }
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
         self._moved = {each for pair in self._named.values() for each in _moved(pair)}
@@ -59,9 +61,11 @@ class Rebinder:
             if new_for.get(pair.old) != pair.new:
                 new_for[pair.old], self._prepared = pair.new, None
                 # A reply may shorten a hash.
-                for length in range(SHORT_HASH, len(pair.old)) if pair.kind is Kind.COMMIT else ():
+                for length in (
+                    range(SHORT_HASH, len(pair.old)) if pair.kind is PairKind.COMMIT else ()
+                ):
                     new_for[pair.old[:length]] = pair.new[:length]
-        elif pair.kind in (Kind.FOLDER, *RANDOM_NAMES):
+        elif pair.kind in (PairKind.FOLDER, *RANDOM_NAMES):
             if pair.old in self._unproven or pair.old not in self._named:
                 self._name(pair)
             self._unproven.discard(pair.old)
@@ -83,7 +87,7 @@ class Rebinder:
             spans += [
                 (*found.span(), Pair(kind, found[0], new_for[found[0]]))
                 for found in _SHAPES[kind].finditer(text)
-                if found[0] in new_for and (kind is not Kind.PID or _is_pid(found))
+                if found[0] in new_for and (kind is not PairKind.PID or _is_pid(found))
             ]
         edits, at = [], 0
         for start, stop, pair in sorted(spans):

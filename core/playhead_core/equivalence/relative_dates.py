@@ -12,7 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 from playhead_core.equivalence import clock, ids
-from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 
 # As Python's `repr` writes them, which is what a framework sends of a dictionary.
 _PYTHON = re.compile(r"(?:(?<=\bdate\()|(?<=\bdatetime\())\d{4}(?:, \d{1,6}){2,6}")
@@ -27,7 +27,9 @@ class _Distance(NamedTuple):
     most: float
 
 
-def bridges(gap: Gap, old_moments: clock.Moments, new_moments: clock.Moments) -> Iterator[Bridge]:
+def bridges(
+    gap: Mismatch, old_moments: clock.Moments, new_moments: clock.Moments
+) -> Iterator[RuleMatch]:
     """Yield the dates at the gap that moved with the clock. Moments are a run's start, and now."""
     for pattern in (clock.READING, clock.EPOCH, _PYTHON) if old_moments and new_moments else ():
         for old in ids.covering(pattern, gap, clock.LONGEST_READING):
@@ -36,7 +38,7 @@ def bridges(gap: Gap, old_moments: clock.Moments, new_moments: clock.Moments) ->
                 was.way == now.way and was.least <= now.most and now.least <= was.most
                 for was, now in product(_distances(old, old_moments), _distances(new, new_moments))
             ):
-                yield Bridge(old.start(), Pair(Kind.MOVED_DATE, old[0], new[0], gap.path))
+                yield RuleMatch(old.start(), Pair(PairKind.MOVED_DATE, old[0], new[0], gap.path))
 
 
 def _distances(found: re.Match[str], moments: clock.Moments) -> Iterator[_Distance]:

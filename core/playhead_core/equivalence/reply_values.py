@@ -21,7 +21,7 @@ _DIGITS = re.compile(r"(?=(\d{5}))")
 _NOW = re.compile(r"today|current|\bnow\b|date:|time:", re.IGNORECASE)
 
 
-class Given:
+class ValuesFromReplies:
     """Reads the recorded replies only when asked, and only as far as it is asked."""
 
     def __init__(self, exchanges: Sequence[Exchange], *, by_models: bool = True) -> None:

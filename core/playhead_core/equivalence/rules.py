@@ -9,18 +9,18 @@ from playhead_core.cassette import Cassette
 from playhead_core.equivalence import clock, ids, places, relative_dates
 from playhead_core.equivalence.canonical import Sent
 from playhead_core.equivalence.folders import Folders
-from playhead_core.equivalence.pairs import RANDOM_NAMES, Bridge, Gap, Kind, Pair, Pairs
-from playhead_core.equivalence.reply_values import Given
+from playhead_core.equivalence.pairs import RANDOM_NAMES, Mismatch, Pair, PairKind, Pairs, RuleMatch
+from playhead_core.equivalence.reply_values import ValuesFromReplies
 from playhead_core.equivalence.text import Span
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonPath
-from playhead_core.profiles.schema import Place
-from playhead_core.run_info import Opening
+from playhead_core.profiles.schema import VaryingText
+from playhead_core.run_info import RunHeader
 from playhead_core.secrets import Secrets
 
 
-class Occasion(NamedTuple):
+class RequestTimes(NamedTuple):
     """When the two values were sent."""
 
     old_at_ms: float
@@ -29,26 +29,26 @@ class Occasion(NamedTuple):
     old_seq: int = 0
 
 
-class Rules:
+class EquivalenceRules:
     def __init__(
         self,
         recorded: Cassette,
-        live: Opening,
+        live: RunHeader,
         secrets: Secrets,
         sent: tuple[Sent, Sent],
-        varying: Sequence[Place],
+        varying: Sequence[VaryingText],
         *,
         exact: bool,
     ) -> None:
         self.exact = exact
         self.pairs = Pairs()
-        self.folders = Folders(recorded.opening.surroundings, live.surroundings)
-        self._openings = (recorded.opening, live)
+        self.folders = Folders(recorded.header.surroundings, live.surroundings)
+        self._openings = (recorded.header, live)
         self._secrets = secrets
         self._recorded_sent, self._live_sent = sent
         self.varying = varying
-        self._given = Given(recorded.exchanges)
-        self._given_by_servers = Given(recorded.exchanges, by_models=False)
+        self._given = ValuesFromReplies(recorded.exchanges)
+        self._given_by_servers = ValuesFromReplies(recorded.exchanges, by_models=False)
         self.volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
         self._own_readings: set[tuple[JsonPath | None, str]] = set()
@@ -58,19 +58,21 @@ class Rules:
         upstreams = (address(exchange.request.url) for exchange in recorded.exchanges)
         self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
 
-    def accept(self, pairs: Sequence[Pair], when: Occasion, *, from_live_reply: bool) -> None:
+    def accept(self, pairs: Sequence[Pair], when: RequestTimes, *, from_live_reply: bool) -> None:
         for pair in pairs:
             self.pairs.add(pair)
-            if pair.kind is Kind.CREDENTIAL:
+            if pair.kind is PairKind.CREDENTIAL:
                 self._secrets.learn(pair.new, "value in a secret's place")
-            elif pair.kind is Kind.CLOCK:
+            elif pair.kind is PairKind.CLOCK:
                 self._own_readings.add((None if from_live_reply else pair.path, pair.old))
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
                     for times, moments in zip(self._reading_times, self.moments(when), strict=True):
                         times += moments[1:]
 
-    def bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> Iterator[Bridge]:
+    def bridges(
+        self, gap: Mismatch, pending: Sequence[Pair], when: RequestTimes
+    ) -> Iterator[RuleMatch]:
         found = self._exact_bridges(gap)
         if not self.exact:
             found = chain(
@@ -85,24 +87,24 @@ class Rules:
             )
         return (bridge for bridge in found if self.pairs.allows(bridge.pair, pending))
 
-    def moved_date_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
+    def moved_date_bridges(self, gap: Mismatch, when: RequestTimes) -> Iterator[RuleMatch]:
         """Yield the ways to read the gap as a date that a tool worked out from its clock."""
         for start, pair in relative_dates.bridges(gap, *self.moments(when)):
             stop = start + len(pair.old)
             if not self._given_by_servers.has_reading(gap.old, start, stop, when.old_seq):
-                yield Bridge(start, pair)
+                yield RuleMatch(start, pair)
 
-    def is_made_up(self, pair: Pair, when: Occasion) -> bool:
+    def is_made_up(self, pair: Pair, when: RequestTimes) -> bool:
         """Tell whether each run made up its id: the other never sent it, and no reply gave it."""
         old, new = pair.identities
         is_shared = old in self._live_sent or new in self._recorded_sent
         return not is_shared and not self._given.has_id(old, when.old_seq)
 
     def call_id_pair(
-        self, old: str, new: str, pending: Sequence[Pair], when: Occasion
+        self, old: str, new: str, pending: Sequence[Pair], when: RequestTimes
     ) -> Pair | None:
         """Pair two ids of a tool call, if the client made them and not the model."""
-        pair = Pair(Kind.CALL_ID, old, new)
+        pair = Pair(PairKind.CALL_ID, old, new)
         is_clients = self.pairs.holds(pair, pending) or self.is_made_up(pair, when)
         return pair if is_clients and not self.exact and self.pairs.allows(pair, pending) else None
 
@@ -113,37 +115,39 @@ class Rules:
             for pattern in self.volatile:
                 yield from (found.span() for found in pattern.finditer(text) if found[0])
 
-    def may_be_explained_later(self, gap: Gap) -> bool:
+    def may_be_explained_later(self, gap: Mismatch) -> bool:
         """Whether the gap is in an id, which a label or a result further on may pair."""
         shapes = (ids.UUID, ids.MAY_BE_ID)
         return not self.exact and any(any(ids.covering(each, gap, 64)) for each in shapes)
 
-    def _exact_bridges(self, gap: Gap) -> Iterator[Bridge]:
+    def _exact_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
         yield from ids.credential_bridges(gap, self._secrets)
-        for bridge in ids.shape_bridges(ids.LOOPBACK_PORT, Kind.PORT, gap):
+        for bridge in ids.shape_bridges(ids.LOOPBACK_PORT, PairKind.PORT, gap):
             if bridge.pair.old in self._upstream_ports:
                 yield bridge
 
-    def _settled_name_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:
+    def _settled_name_bridges(self, gap: Mismatch, pending: Sequence[Pair]) -> Iterator[RuleMatch]:
         """A random name that has been paired in its place may also stand alone."""
         settled = (pair for kind in RANDOM_NAMES for pair in self.pairs.of_kind(kind))
         for pair in (*settled, *(each for each in pending if each.kind in RANDOM_NAMES)):
             reach = len(pair.old)
             start = gap.old.find(pair.old, max(gap.floor, gap.at - reach), gap.at + reach)
             if start >= 0 and gap.new.startswith(pair.new, start + gap.shift):
-                yield Bridge(start, pair)
+                yield RuleMatch(start, pair)
 
-    def _settled_date_bridges(self, gap: Gap, pending: Sequence[Pair]) -> Iterator[Bridge]:
+    def _settled_date_bridges(self, gap: Mismatch, pending: Sequence[Pair]) -> Iterator[RuleMatch]:
         """A relative date that a result has paired may be quoted elsewhere."""
-        if self.pairs.of_kind(Kind.MOVED_DATE):
-            for bridge in ids.shape_bridges(clock.READING, Kind.MOVED_DATE, gap):
+        if self.pairs.of_kind(PairKind.MOVED_DATE):
+            for bridge in ids.shape_bridges(clock.READING, PairKind.MOVED_DATE, gap):
                 if self.pairs.holds(bridge.pair, pending):
                     yield bridge
 
-    def _id_bridges(self, gap: Gap, pending: Sequence[Pair], when: Occasion) -> Iterator[Bridge]:
+    def _id_bridges(
+        self, gap: Mismatch, pending: Sequence[Pair], when: RequestTimes
+    ) -> Iterator[RuleMatch]:
         for kind, shape in ids.SHAPES.items():
             for start, pair in ids.shape_bridges(shape, kind, gap):
-                may_vary_here = kind is Kind.ID and (
+                may_vary_here = kind is PairKind.ID and (
                     ids.is_in_metadata(gap.path)
                     or ids.is_labelled(gap, start)
                     or self.folders.is_in_temp_path(gap.old, start)
@@ -151,9 +155,9 @@ class Rules:
                 if self.pairs.holds(pair, pending) or (
                     may_vary_here and self.is_made_up(pair, when)
                 ):
-                    yield Bridge(start, pair)
+                    yield RuleMatch(start, pair)
 
-    def _clock_bridges(self, gap: Gap, when: Occasion) -> Iterator[Bridge]:
+    def _clock_bridges(self, gap: Mismatch, when: RequestTimes) -> Iterator[RuleMatch]:
         found = list(clock.bridges(gap, *self.moments(when)))
         if not found and self._known_readings:
             found = list(clock.bridges(gap, *self._reading_times, among=self._known_readings))
@@ -161,13 +165,13 @@ class Rules:
             is_own = self._own_readings & {(pair.path, pair.old), (None, pair.old)}
             stop = start + len(pair.old)
             if is_own or not self._given.has_reading(gap.old, start, stop, when.old_seq):
-                yield Bridge(start, pair)
+                yield RuleMatch(start, pair)
 
-    def moments(self, *occasions: Occasion) -> tuple[list[datetime], list[datetime]]:
+    def moments(self, *occasions: RequestTimes) -> tuple[list[datetime], list[datetime]]:
         """Return each run's start, and the times of these occasions in it."""
 
-        def moments(opening: Opening, offsets: list[float]) -> list[datetime]:
-            start = opening.started_at
+        def moments(header: RunHeader, offsets: list[float]) -> list[datetime]:
+            start = header.started_at
             return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []
 
         return (

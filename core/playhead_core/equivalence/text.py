@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from playhead_core.equivalence.pairs import Bridge, Gap, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, RuleMatch
 from playhead_core.jsonvalue import JsonPath
 
 # The bridges over a gap, given the pairs made on the way to it.
-type Bridges = Callable[[Gap, Sequence[Pair]], Iterable[Bridge]]
+type Bridges = Callable[[Mismatch, Sequence[Pair]], Iterable[RuleMatch]]
 # The start and the stop of a piece of text.
 type Span = tuple[int, int]
 # How far the old text is explained, how far the new one is ahead of it, and the pairs made so far.
@@ -25,10 +25,10 @@ def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) ->
     return length
 
 
-def explain(old: str, new: str, path: JsonPath, bridges: Bridges) -> tuple[Pair, ...] | Gap:
+def explain(old: str, new: str, path: JsonPath, bridges: Bridges) -> tuple[Pair, ...] | Mismatch:
     """The pairs that account for every difference, or the furthest gap that none does."""
 
-    def ways_on(gap: Gap, pairs: tuple[Pair, ...]) -> Iterator[_Way]:
+    def ways_on(gap: Mismatch, pairs: tuple[Pair, ...]) -> Iterator[_Way]:
         for start, pair in bridges(gap, pairs):
             if pair.old != pair.new:
                 shift = gap.shift + len(pair.new) - len(pair.old)
@@ -47,7 +47,7 @@ def explain(old: str, new: str, path: JsonPath, bridges: Bridges) -> tuple[Pair,
         at = floor + common_length(old, new, floor, floor + shift)
         if at == len(old) and at + shift == len(new):
             return pairs
-        gap = Gap(old, new, at, floor, shift, path)
+        gap = Mismatch(old, new, at, floor, shift, path)
         if furthest is None or at > furthest.at:
             furthest = gap
         waiting.append(ways_on(gap, pairs))

@@ -14,7 +14,7 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     pass
 
 
-class Task(_Table, frozen=True):
+class TaskCommand(_Table, frozen=True):
     """How to run the agent on one prompt, with nobody at the keyboard."""
 
     # Holds `{prompt}`.
@@ -39,7 +39,7 @@ class Task(_Table, frozen=True):
         return [*words[:at], *chosen, *allowing, *more, *words[at:]]
 
 
-class Login(_Table, frozen=True):
+class LoginVariable(_Table, frozen=True):
     """A variable that, set to a dummy, stands for the way that a recording was logged in."""
 
     variable: str
@@ -47,7 +47,7 @@ class Login(_Table, frozen=True):
     shown_by: str = ""
 
 
-class Launch(_Table, frozen=True):
+class LaunchProfile(_Table, frozen=True):
     # For both recording and replay, unless the user has set them.
     variables: dict[str, str] = field(default_factory=dict)
     # For an agent that would retry a miss for minutes: the variable that limits a call's attempts.
@@ -59,10 +59,10 @@ class Launch(_Table, frozen=True):
     # and these are passed on, as packages are.
     downloads: tuple[str, ...] = ()
     # The first that fits is used.
-    logins: tuple[Login, ...] = ()
+    logins: tuple[LoginVariable, ...] = ()
 
 
-class Servers(_Table, frozen=True):
+class ServerConfig(_Table, frozen=True):
     """Where the agent's MCP servers are declared, and how to give it one more."""
 
     # The key that holds them, in each of these JSON or TOML documents.
@@ -82,7 +82,7 @@ class Servers(_Table, frozen=True):
     add_document: str | None = None
 
 
-class Place(_Table, frozen=True):
+class VaryingText(_Table, frozen=True):
     """Text that the agent writes by itself, and that differs from run to run."""
 
     what: str
@@ -99,7 +99,7 @@ class Place(_Table, frozen=True):
 class Matching(_Table, frozen=True):
     # Dotted paths in requests' bodies that are not compared.
     ignore: tuple[str, ...] = ()
-    varies: tuple[Place, ...] = ()
+    varies: tuple[VaryingText, ...] = ()
     # Patterns for the bodies of model calls made on the side, which a run may end without.
     optional: tuple[str, ...] = ()
 
@@ -130,8 +130,8 @@ class Profile(_Table, frozen=True):
     title: str = ""
     # On npm or PyPI, so that `npx PACKAGE` or `uvx PACKAGE` is recognised too.
     package: str | None = None
-    task: Task = field(default_factory=Task)
-    launch: Launch = field(default_factory=Launch)
-    servers: Servers = field(default_factory=Servers)
+    task: TaskCommand = field(default_factory=TaskCommand)
+    launch: LaunchProfile = field(default_factory=LaunchProfile)
+    servers: ServerConfig = field(default_factory=ServerConfig)
     matching: Matching = field(default_factory=Matching)
     tools: Tools = field(default_factory=Tools)

@@ -7,7 +7,7 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import dialects, mcp
-from playhead_core.protocols.dialects.neutral import Reply
+from playhead_core.protocols.dialects.neutral import ModelReply
 from playhead_core.protocols.dialects.shapes import content_text, error_text
 from playhead_core.words import shorten
 
@@ -29,7 +29,7 @@ def failure(exchange: Exchange) -> str | None:
     return judge(exchange).failure
 
 
-def judge(exchange: Exchange, reply: Reply | None = None) -> Outcome:
+def judge(exchange: Exchange, reply: ModelReply | None = None) -> Outcome:
     """Give a model call's `reply` if it is decoded already."""
     ending, status = exchange.ending, exchange.status or 0
     finished = _is_finished(exchange)
@@ -57,7 +57,7 @@ def _is_finished(exchange: Exchange) -> bool:
     return ending is not None and ending.how == "finished" and not ending.error
 
 
-def _judge_content(exchange: Exchange, reply: Reply | None) -> Outcome | None:
+def _judge_content(exchange: Exchange, reply: ModelReply | None) -> Outcome | None:
     """None where the protocol has no end of its own."""
     if exchange.channel == "mcp":
         responses = [response for _, response in mcp.calls(exchange)]

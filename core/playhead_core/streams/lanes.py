@@ -19,7 +19,7 @@ _MOST_COUNTED = 1024
 _LONGEST_MOULDED = 2048
 
 
-class Reader:
+class DeltaReader:
     """Parses events, and makes a mould for each kind that keeps coming."""
 
     def __init__(self, exempt: Exempt, events_per_mould: int = _EVENTS_PER_MOULD) -> None:
@@ -79,6 +79,6 @@ class Reader:
 
 
 @cache
-def reader(exempt: Exempt) -> Reader:
+def reader(exempt: Exempt) -> DeltaReader:
     """One for the process, since a provider's events are alike in all its replies."""
-    return Reader(exempt)
+    return DeltaReader(exempt)

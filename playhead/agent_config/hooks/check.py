@@ -12,7 +12,7 @@ from playhead.agent_config.hooks.firing import fire
 from playhead.agent_config.hooks.recorded import claude_name, events_of
 from playhead_analysis.checks.calls import seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, summed_up
 from playhead_core.config import Text, Texts
 from playhead_core.errors import PlayheadError
@@ -51,7 +51,7 @@ class HookDecision(ToolCheck):
     def subject(self) -> str:
         return f"{self.tool or self.server or 'every call'} gets {' or '.join(self.expect)}"
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         try:
             hooks = config.load(context.folder, [Path(each) for each in self.settings or ()])
         except (PlayheadError, OSError) as error:
@@ -77,7 +77,7 @@ class HookDecision(ToolCheck):
             return nothing_to_see(f"no {self.event} hook matches any of the calls")
         return finding
 
-    def _why_none(self, context: Context) -> str:
+    def _why_none(self, context: CheckContext) -> str:
         calls = context.run.tool_calls
         names = {
             name for call in calls for name in (call.tool, call.requested_as, claude_name(call))

@@ -19,7 +19,7 @@ _WITHHELD = (*KEY_VARIABLES, *CLOUD_KEY_VARIABLES, "AWS_SESSION_TOKEN", "CLAUDE_
 _SESSION_ID = "00000000-0000-4000-8000-000000000000"
 
 
-class Answer(NamedTuple):
+class HookAnswer(NamedTuple):
     """Of one hook."""
 
     place: str
@@ -33,7 +33,7 @@ class Answer(NamedTuple):
 
 class Firing(NamedTuple):
     event: JsonObject
-    answers: list[Answer]
+    answers: list[HookAnswer]
 
     @property
     def possible(self) -> list[Decision]:
@@ -57,7 +57,7 @@ class Firing(NamedTuple):
 
 def fire(hooks: Hooks, event: JsonObject) -> Firing:
     """The event reaches a hook only as JSON on stdin."""
-    answers: list[Answer] = []
+    answers: list[HookAnswer] = []
     to_run: dict[bytes, Hook] = {}
     for hook in hooks.hooks:
         applies = hook.event == event["hook_event_name"] and _applies(hook, event, hooks.project)
@@ -82,20 +82,20 @@ def _applies(hook: Hook, event: JsonObject, project: Path) -> bool | None:
     return not hook.handler.get("if") or conditions.holds(hook.handler["if"], event, project)
 
 
-def _passed_over(hook: Hook, applies: bool | None) -> Answer | None:
+def _passed_over(hook: Hook, applies: bool | None) -> HookAnswer | None:
     handler = hook.handler
     if handler.get("async") or handler.get("asyncRewake"):
-        return Answer(hook.place, Decision.NONE, "not run: an async hook cannot decide")
+        return HookAnswer(hook.place, Decision.NONE, "not run: an async hook cannot decide")
     if handler["type"] != "command":
-        return Answer(hook.place, None, f"not run: its type is {handler['type']}")
+        return HookAnswer(hook.place, None, f"not run: its type is {handler['type']}")
     if handler.get("shell") == "powershell" and handler.get("args") is None:
-        return Answer(hook.place, None, "not run: it needs PowerShell")
+        return HookAnswer(hook.place, None, "not run: it needs PowerShell")
     if applies is None:
-        return Answer(hook.place, None, "not run: Playhead cannot apply its matcher or its if")
+        return HookAnswer(hook.place, None, "not run: Playhead cannot apply its matcher or its if")
     return None
 
 
-def _run(chosen: list[Hook], hooks: Hooks, event: JsonObject) -> list[Answer]:
+def _run(chosen: list[Hook], hooks: Hooks, event: JsonObject) -> list[HookAnswer]:
     with tempfile.TemporaryDirectory(
         prefix="playhead-hook-", ignore_cleanup_errors=True
     ) as scratch:
@@ -112,7 +112,7 @@ def _run(chosen: list[Hook], hooks: Hooks, event: JsonObject) -> list[Answer]:
     for hook, ended in zip(chosen, endings, strict=True):
         fails_closed = hook.handler.get("onFailure") == "block"
         read = decisions.read(ended, event, blocks_on_failure=fails_closed)
-        answers.append(Answer(hook.place, read.decision, read.reason, ended.code, read.broken))
+        answers.append(HookAnswer(hook.place, read.decision, read.reason, ended.code, read.broken))
     return answers
 
 

@@ -8,7 +8,7 @@ from playhead.agent_config.hooks.events import RESULT_FIELDS, TOOL_EVENTS, made_
 from playhead.agent_config.hooks.tool_names import in_a_name
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import CallPattern, is_named
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, JsonObject, dig, dump
 from playhead_core.protocols.dialects.shapes import mapping
@@ -17,7 +17,7 @@ _OUTCOMES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 
 
 def events_of(
-    run: Run,
+    run: AnalysedRun,
     name: str,
     project: Path,
     *,
@@ -28,7 +28,7 @@ def events_of(
     """For the calls that fit. The run's working folder becomes `project`, which guards know."""
     if name not in TOOL_EVENTS:
         raise PlayheadError(f"a tool call fires only {', '.join(TOOL_EVENTS)}, and not {name}")
-    folders = [each for each in run.cassette.opening.surroundings.working if each.strip("/")]
+    folders = [each for each in run.cassette.header.surroundings.working if each.strip("/")]
     recorded = re.compile(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, folders))})(?![\w.-])")
 
     def moved(value: Json) -> Json:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playhead.agent_config.agent_file import AgentFile, Steps
 from playhead.agent_config.hooks.shell import commands_in
-from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.project import LintedProject
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-[^}]*)?\}|\$(\w+)")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|ruby|perl|php|(?:ba|z|da)?sh|uv")
@@ -27,7 +27,7 @@ _MADE_LATER = {"node_modules", ".venv", "venv", "vendor", "dist", "build", "out"
 _INSTALLED = ("/usr/", "/opt/", "/Applications/", "/nix/", "/snap/", "/home/", "/Users/", "/root/")
 
 
-def check_line(file: AgentFile, steps: Steps, line: str, project: Project) -> None:
+def check_line(file: AgentFile, steps: Steps, line: str, project: LintedProject) -> None:
     """A line for a shell. One with `||` has its own answer to a command that is missing."""
     for words in () if re.search(r"\|\||\(\)|\$\(|`|PATH=", line) else commands_in(line) or ():
         words = words[1:] if words[0] == "exec" else words
@@ -39,7 +39,9 @@ def check_line(file: AgentFile, steps: Steps, line: str, project: Project) -> No
             check_words(file, steps, words, project)
 
 
-def check_words(file: AgentFile, steps: Steps, words: Sequence[str], project: Project) -> None:
+def check_words(
+    file: AgentFile, steps: Steps, words: Sequence[str], project: LintedProject
+) -> None:
     program, *arguments = words
     if "/" in program:
         _check_path(file, steps, program, project, must_run=True)
@@ -52,7 +54,9 @@ def check_words(file: AgentFile, steps: Steps, words: Sequence[str], project: Pr
         _check_path(file, steps, rest[0], project, must_run=False)
 
 
-def _check_path(file: AgentFile, steps: Steps, word: str, project: Project, must_run: bool) -> None:
+def _check_path(
+    file: AgentFile, steps: Steps, word: str, project: LintedProject, must_run: bool
+) -> None:
     known = project.folders | {"HOME": "~"}
     text = _VARIABLE.sub(lambda found: known.get(found[1] or found[2], "$"), word)
     if re.search(r"[$*?{\\]|^\w:/", text.removeprefix(str(project.plugin or project.root))):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from playhead.agent_config.agent_file import AgentFile, Steps
-from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.project import LintedProject
 from playhead_core.jsonvalue import format_path
 from playhead_core.secrets import Secrets, rules, urls
 
@@ -14,7 +14,7 @@ _STAND_IN = re.compile(r"\$|[<{]|your|xxxx|example|replace|placeholder|changeme|
 
 
 def check_credential(
-    file: AgentFile, steps: Steps, name: str, value: str, project: Project
+    file: AgentFile, steps: Steps, name: str, value: str, project: LintedProject
 ) -> None:
     """`name` is what the value stands under. The value is never shown."""
     found = [

@@ -14,7 +14,7 @@ from playhead.project import paths
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.protocols.dialects.shapes import mapping
 
-type Kind = Literal["cassette", "servers", "settings", "skill", "sub-agent", "tools"]
+type FileKind = Literal["cassette", "servers", "settings", "skill", "sub-agent", "tools"]
 
 _AGENTS_FOLDERS = (".claude", ".agents", ".codex", ".gemini", ".github")
 _USUAL = (
@@ -24,8 +24,8 @@ _USUAL = (
 _OTHER_PEOPLES = ("node_modules", "site-packages", "venv", "__pycache__", "worktrees")
 
 
-def find(given: Sequence[str], folder: Path) -> dict[Path, Kind]:
-    found: dict[Path, Kind] = {}
+def find(given: Sequence[str], folder: Path) -> dict[Path, FileKind]:
+    found: dict[Path, FileKind] = {}
     for each in given:
         if not (named := list(_named(each if folder == Path() else os.path.join(folder, each)))):
             raise PlayheadError(f"there is nothing to lint in {each}")
@@ -43,7 +43,7 @@ def find(given: Sequence[str], folder: Path) -> dict[Path, Kind]:
     return {path: kind for path, kind in found.items() if path in kept}
 
 
-def _named(given: str) -> Iterator[tuple[Path, Kind]]:
+def _named(given: str) -> Iterator[tuple[Path, FileKind]]:
     path = Path(given)
     if path.is_file() and path.suffix.lower() in (".json", ".md"):
         yield path, _by_place(path) or _by_content(path)
@@ -60,12 +60,12 @@ def _named(given: str) -> Iterator[tuple[Path, Kind]]:
         yield from ((each.path, "cassette") for each in paths.find_all([given]))
 
 
-def _cassettes(given: str) -> Iterator[tuple[Path, Kind]]:
+def _cassettes(given: str) -> Iterator[tuple[Path, FileKind]]:
     with suppress(CassetteError):
         yield from ((each.path, "cassette") for each in paths.find_all([given]))
 
 
-def _at(place: Path) -> Iterator[tuple[Path, Kind]]:
+def _at(place: Path) -> Iterator[tuple[Path, FileKind]]:
     files = [place] if place.is_file() else _below(place)
     yield from ((path, kind) for path in files if path.is_file() and (kind := _by_place(path)))
 
@@ -87,7 +87,7 @@ def _below(folder: Path) -> Iterator[Path]:
         yield from (parent / name for name in sorted(files) if name.endswith((".json", ".md")))
 
 
-def _by_place(path: Path) -> Kind | None:
+def _by_place(path: Path) -> FileKind | None:
     whole = path.absolute()
     name, parent = whole.name, whole.parent
     if name in (".mcp.json", "SKILL.md"):
@@ -116,7 +116,7 @@ def _is_another_agents(root: Path) -> bool:
     return is_marked and root.name != ".claude" and not (root / ".claude-plugin").exists()
 
 
-def _by_content(path: Path) -> Kind:
+def _by_content(path: Path) -> FileKind:
     if path.suffix.lower() == ".md":
         return "sub-agent"
     try:

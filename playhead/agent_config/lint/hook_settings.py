@@ -10,7 +10,7 @@ from playhead.agent_config.hooks.tool_names import BUILT_IN, parse_rule
 from playhead.agent_config.lint.commands import check_line, check_words
 from playhead.agent_config.lint.credentials import check_credential
 from playhead.agent_config.lint.keys import check_choice, check_keys, slip_for
-from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.project import LintedProject
 from playhead.agent_config.lint.tool_lists import check_tool
 from playhead_core.protocols.dialects.shapes import mapping
 
@@ -43,14 +43,14 @@ _PERMISSION_RULE = re.compile(r"(\w+)\((?!\.\*\)|\\w)[^|?]*[ :*/][^|?]*\)")
 _LONG_TIMEOUT = 5000
 
 
-def check_settings(file: AgentFile, project: Project) -> None:
+def check_settings(file: AgentFile, project: LintedProject) -> None:
     check_keys(file, (), ("hooks", "disableAllHooks"))
     check_hooks(file, project)
     for name, value in mapping(file.at(("env",))).items():
         check_credential(file, ("env", name), name, str(value), project)
 
 
-def check_hooks(file: AgentFile, project: Project) -> None:
+def check_hooks(file: AgentFile, project: LintedProject) -> None:
     for hook in hooks_in(file):
         check_keys(file, hook.steps[:-2], ("matcher", "hooks"))
         check_keys(file, hook.steps, _KEYS)
@@ -59,7 +59,7 @@ def check_hooks(file: AgentFile, project: Project) -> None:
         _check_handler(hook, project)
 
 
-def _check_matcher(hook: Hook, project: Project) -> None:
+def _check_matcher(hook: Hook, project: LintedProject) -> None:
     file, matcher, steps = hook.file, hook.matcher, (*hook.steps[:-2], "matcher")
     if matcher in ("", "*", ".*"):
         return
@@ -83,7 +83,7 @@ def _check_matcher(hook: Hook, project: Project) -> None:
             file.report(steps, "unknown-value", message)
 
 
-def _check_condition(hook: Hook, project: Project) -> None:
+def _check_condition(hook: Hook, project: LintedProject) -> None:
     file, steps = hook.file, (*hook.steps, "if")
     if not (condition := hook.handler.get("if")):
         return
@@ -99,7 +99,7 @@ def _check_condition(hook: Hook, project: Project) -> None:
         check_tool(file, steps, tool, project.servers)
 
 
-def _check_handler(hook: Hook, project: Project) -> None:
+def _check_handler(hook: Hook, project: LintedProject) -> None:
     file, handler, steps = hook.file, hook.handler, hook.steps
     if (timeout := handler.get("timeout") or 0) >= _LONG_TIMEOUT:
         message = f"timeout is in seconds, so {timeout:,} is {timeout / 3600:,.1f} hours"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from playhead.agent_config.agent_file import AgentFile, Problem, UnreadableError
 from playhead.agent_config.lint import discovery, hook_settings, servers, skills, sub_agents, tools
-from playhead.agent_config.lint.discovery import Kind
-from playhead.agent_config.lint.project import Project
-from playhead.agent_config.lint.rules import RULES, Finding, SkillProfile
+from playhead.agent_config.lint.discovery import FileKind
+from playhead.agent_config.lint.project import LintedProject
+from playhead.agent_config.lint.rules import RULES, LintFinding, SkillProfile
 from playhead_core.cassette import Cassette, load
 from playhead_core.cassette.audit import leaks
 from playhead_core.errors import PlayheadError
@@ -19,8 +19,8 @@ from playhead_core.words import did_you_mean
 
 
 class Linted(NamedTuple):
-    files: dict[Path, Kind]
-    findings: list[Finding]
+    files: dict[Path, FileKind]
+    findings: list[LintFinding]
     # Why each file that could not be looked at could not. One does not stop the rest.
     failures: list[str]
 
@@ -47,7 +47,7 @@ def lint(
             if kind == "cassette":
                 problems = list(_in_cassette(load(path), secret_patterns))
             else:
-                file, project = AgentFile(path), Project(path, folder, secret_patterns)
+                file, project = AgentFile(path), LintedProject(path, folder, secret_patterns)
                 _check(file, kind, project, skill_profile, allowed_tools)
                 if kind == "sub-agent":
                     _check_unique(file, project, named)
@@ -58,7 +58,7 @@ def lint(
             linted.failures.append(str(error))
             continue
         linted.findings.extend(
-            Finding(str(path), line, RULES[rule], rule, message)
+            LintFinding(str(path), line, RULES[rule], rule, message)
             for line, rule, message in problems
             if rule not in ignored
         )
@@ -66,7 +66,7 @@ def lint(
 
 
 def secrets_for(cassette: Cassette, patterns: Sequence[str]) -> Secrets:
-    secrets = Secrets(os.environ, [*cassette.opening.setup.secrets, *patterns])
+    secrets = Secrets(os.environ, [*cassette.header.setup.secrets, *patterns])
     secrets.last_number = cassette.last_placeholder
     return secrets
 
@@ -79,8 +79,8 @@ def _in_cassette(cassette: Cassette, patterns: Sequence[str]) -> Iterator[Proble
 
 def _check(
     file: AgentFile,
-    kind: Kind,
-    project: Project,
+    kind: FileKind,
+    project: LintedProject,
     profile: SkillProfile | None,
     allowed_tools: Sequence[str] | None,
 ) -> None:
@@ -102,7 +102,9 @@ def _check(
             skills.check_by_specification(file)
 
 
-def _check_unique(file: AgentFile, project: Project, named: dict[tuple[Path, str], Path]) -> None:
+def _check_unique(
+    file: AgentFile, project: LintedProject, named: dict[tuple[Path, str], Path]
+) -> None:
     if isinstance(name := file.at(("name",)), str) and name:
         first = named.setdefault((project.plugin or project.root, name), file.path)
         if first != file.path:

@@ -11,7 +11,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.protocols.dialects.shapes import mapping
 
 
-class Project:
+class LintedProject:
     def __init__(self, path: Path, folder: Path, patterns: Sequence[str]) -> None:
         """`folder` stands in where the file's place does not tell its project."""
         self.plugin = plugin_root(path)

@@ -45,7 +45,7 @@ class SkillProfile(StrEnum):
     CLAUDE_CODE = "claude-code"
 
 
-class Finding(NamedTuple):
+class LintFinding(NamedTuple):
     """The fields are the columns of every format."""
 
     file: str

@@ -16,14 +16,14 @@ from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.words import did_you_mean, shorten
 
 # Where it is, the rule, and the message.
-type Fault = tuple[Steps, str, str]
+type SchemaProblem = tuple[Steps, str, str]
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 # With one of these, a property may be defined elsewhere than in `properties`.
 _OPEN = {*_BRANCHES, "$ref", "if", "patternProperties", "dependentSchemas"}
 
 
-def schema_faults(schema: Json) -> Iterator[Fault]:
+def schema_faults(schema: Json) -> Iterator[SchemaProblem]:
     if not isinstance(schema, dict):
         yield (), "invalid-schema", "the schema must be an object"
         return
@@ -40,7 +40,7 @@ def schema_faults(schema: Json) -> Iterator[Fault]:
             yield (*steps, "$ref"), "invalid-schema", f"{shorten(target, 80)} leads nowhere"
 
 
-def _by_draft(schema: JsonObject) -> list[Fault]:
+def _by_draft(schema: JsonObject) -> list[SchemaProblem]:
     """Producers mix the drafts, so a schema that is valid in a common one is valid."""
     first: type[Validator] = Draft202012Validator
     if isinstance(schema.get("$schema"), str):
@@ -49,7 +49,7 @@ def _by_draft(schema: JsonObject) -> list[Fault]:
     # Draft 7 is the quickest, and agrees with the newer ones on nearly all.
     if _checker(Draft7Validator).is_valid(schema) or _checker(Draft4Validator).is_valid(schema):
         return []
-    faults: dict[Steps, Fault] = {}
+    faults: dict[Steps, SchemaProblem] = {}
     for error in (best_match([each]) for each in _checker(first).iter_errors(schema)):
         steps = tuple(error.absolute_path)
         message = f"{format_path(steps)}: {shorten(error.message, 160)}"
@@ -77,7 +77,7 @@ def _parts(schema: Json, steps: Steps) -> Iterator[tuple[Steps, JsonObject]]:
             yield from _parts(part, (*steps, key, at))
 
 
-def _undefined_required(steps: Steps, part: JsonObject) -> Iterator[Fault]:
+def _undefined_required(steps: Steps, part: JsonObject) -> Iterator[SchemaProblem]:
     required, defined = part.get("required"), mapping(part.get("properties"))
     # A branch may require what the schema around it defines.
     is_branch = bool(steps) and isinstance(steps[-1], int)

@@ -8,7 +8,7 @@ from playhead.agent_config.agent_file import AgentFile, Steps
 from playhead.agent_config.lint.commands import check_words
 from playhead.agent_config.lint.credentials import check_credential
 from playhead.agent_config.lint.keys import check_keys
-from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.project import LintedProject
 from playhead_core.words import did_you_mean, shorten
 from playhead_recorder.mcp.config import expand
 
@@ -19,7 +19,7 @@ _RESERVED = ("workspace", "claude-in-chrome", "computer-use", "Claude Preview", 
 _NEEDED_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def check_mcp_config(file: AgentFile, project: Project) -> None:
+def check_mcp_config(file: AgentFile, project: LintedProject) -> None:
     document = file.typed((), dict) or {}
     # Plug-ins list their servers at the top level, and VS Code under `servers`.
     steps: Steps = next(((key,) for key in ("mcpServers", "servers") if key in document), ())
@@ -35,7 +35,7 @@ def check_mcp_config(file: AgentFile, project: Project) -> None:
         check_server(file, (*steps, name), project)
 
 
-def check_server(file: AgentFile, steps: Steps, project: Project) -> None:
+def check_server(file: AgentFile, steps: Steps, project: LintedProject) -> None:
     if (server := file.typed(steps, dict, required=True)) is None:
         return
     check_keys(file, steps, _KEYS)
@@ -60,7 +60,7 @@ def check_server(file: AgentFile, steps: Steps, project: Project) -> None:
             _check_text(file, (*steps, key, name), name, value, project)
 
 
-def _check_command(file: AgentFile, steps: Steps, project: Project) -> None:
+def _check_command(file: AgentFile, steps: Steps, project: LintedProject) -> None:
     command = file.typed(place := (*steps, "command"), str, required=True)
     arguments = file.texts((*steps, "args"), list)
     for at, word in arguments.items():
@@ -86,7 +86,9 @@ def _check_command(file: AgentFile, steps: Steps, project: Project) -> None:
         check_words(file, place, words[:1] if file.at((*steps, "cwd")) else words, project)
 
 
-def _check_url(file: AgentFile, steps: Steps, schemes: tuple[str, ...], project: Project) -> None:
+def _check_url(
+    file: AgentFile, steps: Steps, schemes: tuple[str, ...], project: LintedProject
+) -> None:
     # An empty one is how a plug-in leaves a server to be set up later.
     if file.at(steps) == "" or not (url := file.typed(steps, str, required=True)):
         return
@@ -95,7 +97,9 @@ def _check_url(file: AgentFile, steps: Steps, schemes: tuple[str, ...], project:
         file.report(steps, "transport", f"the url must start with {' or '.join(schemes)}")
 
 
-def _check_text(file: AgentFile, steps: Steps, name: str, value: str, project: Project) -> None:
+def _check_text(
+    file: AgentFile, steps: Steps, name: str, value: str, project: LintedProject
+) -> None:
     for variable in dict.fromkeys(_NEEDED_VARIABLE.findall(value)):
         is_given = variable.startswith("CLAUDE_PLUGIN_") or (
             project.plugin and variable == "CLAUDE_PROJECT_DIR"

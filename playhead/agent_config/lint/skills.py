@@ -6,7 +6,7 @@ import unicodedata
 from playhead.agent_config.agent_file import AgentFile
 from playhead.agent_config.lint.hook_settings import check_hooks
 from playhead.agent_config.lint.keys import check_choice, check_keys
-from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.project import LintedProject
 from playhead.agent_config.lint.tool_lists import check_tool, tools_at
 from playhead_core.words import shorten
 
@@ -57,7 +57,7 @@ def _check_name(file: AgentFile, name: str) -> None:
         file.report(("name",), "invalid-name", f"name must be that of its folder, {folder}")
 
 
-def check_for_claude_code(file: AgentFile, project: Project) -> None:
+def check_for_claude_code(file: AgentFile, project: LintedProject) -> None:
     if (matter := {} if file.value is None else file.typed((), dict)) is None:
         return
     check_keys(file, (), _CLAUDE_CODE)

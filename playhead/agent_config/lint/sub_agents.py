@@ -6,7 +6,7 @@ from playhead.agent_config.agent_file import AgentFile
 from playhead.agent_config.hooks.tool_names import in_a_name
 from playhead.agent_config.lint.hook_settings import check_hooks
 from playhead.agent_config.lint.keys import check_choice, check_keys
-from playhead.agent_config.lint.project import Project
+from playhead.agent_config.lint.project import LintedProject
 from playhead.agent_config.lint.servers import check_server
 from playhead.agent_config.lint.skills import EFFORTS, check_switch
 from playhead.agent_config.lint.tool_lists import check_tool, is_within, tools_at
@@ -33,7 +33,7 @@ _KEYS = (
 _NOT_FOR_PLUGINS = ("hooks", "mcpServers", "permissionMode")
 
 
-def check_sub_agent(file: AgentFile, project: Project, allowed: Sequence[str] | None) -> None:
+def check_sub_agent(file: AgentFile, project: LintedProject, allowed: Sequence[str] | None) -> None:
     if file.value is None:
         file.report((), "no-effect", "with no front matter on line 1, this defines no sub-agent")
     if (matter := file.typed((), dict)) is None:
@@ -73,7 +73,7 @@ def _check_settings(file: AgentFile) -> None:
                 file.report((key,), "unknown-key", message)
 
 
-def _own_servers(file: AgentFile, project: Project) -> set[str]:
+def _own_servers(file: AgentFile, project: LintedProject) -> set[str]:
     names: list[str] = []
     for at, entry in enumerate(file.typed(("mcpServers",), list) or ()):
         names += [entry] if isinstance(entry, str) else mapping(entry)

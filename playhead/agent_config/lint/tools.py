@@ -8,7 +8,7 @@ from pathlib import Path
 from playhead.agent_config.agent_file import AgentFile, Problem, Steps
 from playhead.agent_config.lint.schemas import schema_faults
 from playhead_analysis.checks.json_schemas import is_schema
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.jsonvalue import Json, dig
@@ -90,7 +90,7 @@ def _check_schemas(file: AgentFile, steps: Steps, name: str) -> None:
 def recorded_problems(cassette: Cassette) -> Iterator[Problem]:
     """Each once, where it is first seen."""
     seen: set[bytes] = set()
-    for where, tools in _tool_sets(Run("", Path(), cassette)):
+    for where, tools in _tool_sets(AnalysedRun("", Path(), cassette)):
         found = [
             ("duplicate-name", f"the tool {name} is defined {times} times")
             for name, times in Counter(name for name, _ in tools).items()
@@ -110,7 +110,7 @@ def _is_new(value: Json, seen: set[bytes]) -> bool:
     return len(seen) > known
 
 
-def _tool_sets(run: Run) -> Iterator[tuple[str, Sequence[tuple[str, Json]]]]:
+def _tool_sets(run: AnalysedRun) -> Iterator[tuple[str, Sequence[tuple[str, Json]]]]:
     for operation in run.wire.operations:
         if operation.method == "tools/list":
             seq, listed = operation.first.seq, objects(dig(operation.response, "result", "tools"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from playhead.project.root import repository_of
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, dig
-from playhead_core.profiles.schema import Servers
+from playhead_core.profiles.schema import ServerConfig
 from playhead_recorder.mcp.config import Declared, expand, servers_in
 
 # Strings are matched too, so that what stands inside them is kept.
@@ -24,7 +24,7 @@ type _Document = tuple[str, Json]
 
 
 def find(
-    servers: Servers, arguments: Sequence[str], environ: Mapping[str, str]
+    servers: ServerConfig, arguments: Sequence[str], environ: Mapping[str, str]
 ) -> tuple[Declared, list[str]]:
     """All of them, and the names of the stdio servers that come from the user's home."""
     home, project = _in_home(servers, environ), _in_project(servers, arguments, environ)
@@ -33,7 +33,7 @@ def find(
     return found, [name for name in found.commands if name not in shared]
 
 
-def _in_home(servers: Servers, environ: Mapping[str, str]) -> list[_Document]:
+def _in_home(servers: ServerConfig, environ: Mapping[str, str]) -> list[_Document]:
     paths = (os.path.expanduser(expand(path, environ)) for path in servers.home_files)
     documents = list(_files(paths))
     if key := servers.projects_key:
@@ -44,7 +44,7 @@ def _in_home(servers: Servers, environ: Mapping[str, str]) -> list[_Document]:
 
 
 def _in_project(
-    servers: Servers, arguments: Sequence[str], environ: Mapping[str, str]
+    servers: ServerConfig, arguments: Sequence[str], environ: Mapping[str, str]
 ) -> list[_Document]:
     """In its files, and in what the command and its variables say."""
     documents = list(_files(servers.project_files))
@@ -111,7 +111,7 @@ def _option_values(options: Sequence[str], arguments: Sequence[str]) -> Iterator
 
 
 def _declared(
-    servers: Servers, documents: Iterable[_Document], environ: Mapping[str, str]
+    servers: ServerConfig, documents: Iterable[_Document], environ: Mapping[str, str]
 ) -> Declared:
     table: Json = {}
     sources = []

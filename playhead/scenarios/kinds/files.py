@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from playhead.scenarios.scene import Files, Scene
 from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.kinds.output import Containing
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
 from playhead_core.config import Text, Texts
@@ -37,10 +37,10 @@ class _OnFiles(Check):
     def subject(self) -> str:
         return self.path
 
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         return context.interruption
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         if not (isinstance(context, Scene) and (files := context.files)):
             return nothing_to_see("a cassette holds no workspace", Status.INCONCLUSIVE)
         if not _is_within(target := files.folder / self.path, files):

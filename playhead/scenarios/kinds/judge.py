@@ -6,10 +6,10 @@ from pydantic import Field, model_validator
 from playhead.scenarios.judging import NotRecordedError
 from playhead.scenarios.scene import Scene
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
-from playhead_analysis.diff.fuzzy_keys import Blur
-from playhead_analysis.run import Run
+from playhead_analysis.diff.fuzzy_keys import FuzzyKeys
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.config import Text
 from playhead_core.errors import PlayheadError
@@ -56,10 +56,10 @@ class Judged(Check):
         given = {"rubric": rubric, "model": self.model or model, "min_score": lowest}
         return self.model_copy(update=given)
 
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         return None
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         # Before any call, so that half a run costs nothing.
         if context.interruption:
             return context.interruption
@@ -86,7 +86,7 @@ class Judged(Check):
         )
 
 
-def _conversation(run: Run, context: Context) -> str:
+def _conversation(run: AnalysedRun, context: CheckContext) -> str:
     """A recorded score is found by this text, so a change of its form makes them all stale."""
     turns: list[JsonObject] = []
     for message in run.parts.messages:
@@ -109,7 +109,7 @@ def _conversation(run: Run, context: Context) -> str:
     if context.answer and not context.spoken:
         turns.append({"assistant": context.answer.text})
     text = "\n".join(jsonvalue.dump(turn).decode() for turn in turns)
-    return Blur(run.cassette.opening.surroundings, ()).lightly(text)
+    return FuzzyKeys(run.cassette.header.surroundings, ()).lightly(text)
 
 
 def _beginning(text: str | None) -> str | None:

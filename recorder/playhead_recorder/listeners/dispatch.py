@@ -5,12 +5,12 @@ import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners import proxy as proxy_door
 from playhead_recorder.listeners import sockets
-from playhead_recorder.listeners.http import HttpDoor
-from playhead_recorder.listeners.proxy import ProxyDoor
-from playhead_recorder.listeners.stdio import StdioDoor
+from playhead_recorder.listeners.http import HttpListener
+from playhead_recorder.listeners.proxy import ProxyListener
+from playhead_recorder.listeners.stdio import StdioListener
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.stdio import wrapper
 from playhead_recorder.upstream.http import LiveHttp
@@ -20,14 +20,17 @@ _ACCEPT_RETRY_SECONDS = 0.1
 
 @asynccontextmanager
 async def open_doors(
-    site: Site, pipeline: Pipeline, environ: Mapping[str, str], variables: Mapping[str, str]
+    site: ProxyEndpoint,
+    pipeline: Pipeline,
+    environ: Mapping[str, str],
+    variables: Mapping[str, str],
 ) -> AsyncIterator[None]:
     """`environ` is the user's own, and `variables` are what the run sets on top of it."""
     live = LiveHttp(environ, site.trusted, pipeline.warn)
-    http = HttpDoor(site, pipeline, live)
-    proxy = ProxyDoor(site, pipeline, live, http)
+    http = HttpListener(site, pipeline, live)
+    proxy = ProxyListener(site, pipeline, live, http)
     overrides = {name: (value, environ.get(name)) for name, value in variables.items()}
-    stdio = StdioDoor(site, pipeline, overrides)
+    stdio = StdioListener(site, pipeline, overrides)
     loop = asyncio.get_running_loop()
     tasks: set[asyncio.Task[None]] = set()
 

@@ -14,7 +14,7 @@ from playhead_core.exchange import Headers, Request
 from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
 from playhead_core.streams.compression import Decompressor
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners.http_reply import HttpReply, error_response
 from playhead_recorder.listeners.websocket import carry_websocket
 from playhead_recorder.mcp.legacy_sse import SseSession
@@ -39,15 +39,15 @@ _LOG = logging.getLogger(__name__)
 _LOG.addFilter(_is_our_fault)
 
 
-def has_token(proxy_authorization: str | None, site: Site) -> bool:
+def has_token(proxy_authorization: str | None, site: ProxyEndpoint) -> bool:
     with suppress(ValueError):
         credentials = base64.b64decode((proxy_authorization or "").partition(" ")[2])
         return site.admits(credentials.partition(b":")[2])
     return False
 
 
-class HttpDoor:
-    def __init__(self, site: Site, pipeline: Pipeline, live: LiveHttp) -> None:
+class HttpListener:
+    def __init__(self, site: ProxyEndpoint, pipeline: Pipeline, live: LiveHttp) -> None:
         self._site = site
         self._pipeline = pipeline
         self._live = live

@@ -12,20 +12,20 @@ from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode
 from mitmproxy.proxy.server import LiveConnectionHandler
 
 from playhead_core.hosts import Address
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners.http import IDLE_SECONDS
 
 # Each stream takes a connection of its own to the door, and mitmproxy would allow five.
 _MOST_STREAMS = 1000
 
 
-def bridge(site: Site, target: Address) -> asyncio.Protocol:
+def bridge(site: ProxyEndpoint, target: Address) -> asyncio.Protocol:
     """The protocol for a connection to `target` whose TLS has been opened."""
     return asyncio.StreamReaderProtocol(asyncio.StreamReader(), partial(_serve, site, target))
 
 
 async def _serve(
-    site: Site, target: Address, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    site: ProxyEndpoint, target: Address, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     await _Connection(site, target, reader, writer).handle_client()
 
@@ -44,7 +44,7 @@ def _options() -> options.Options:
 class _Connection(LiveConnectionHandler):
     def __init__(
         self,
-        site: Site,
+        site: ProxyEndpoint,
         target: Address,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,

@@ -6,11 +6,11 @@ import socket
 from contextlib import suppress
 
 from playhead_core.hosts import Address, address
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners import sockets
-from playhead_recorder.listeners.http import PROXY_CHALLENGE, HttpDoor, has_token
+from playhead_recorder.listeners.http import PROXY_CHALLENGE, HttpListener, has_token
 from playhead_recorder.pipeline import Pipeline
-from playhead_recorder.routing import Aside
+from playhead_recorder.routing import Bypass
 from playhead_recorder.upstream.http import LiveHttp, describe
 from playhead_recorder.upstream.outer_proxy import Streams
 
@@ -23,8 +23,10 @@ _CREDENTIALS = re.compile(r"^proxy-authorization:\s*(.*?)\s*$", re.IGNORECASE | 
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 
-class ProxyDoor:
-    def __init__(self, site: Site, pipeline: Pipeline, live: LiveHttp, http: HttpDoor) -> None:
+class ProxyListener:
+    def __init__(
+        self, site: ProxyEndpoint, pipeline: Pipeline, live: LiveHttp, http: HttpListener
+    ) -> None:
         self._site = site
         self._pipeline = pipeline
         self._live = live
@@ -82,7 +84,7 @@ class ProxyDoor:
     async def _pass_on(
         self, connection: socket.socket, target: Address, greeting: bytes = b""
     ) -> None:
-        self._pipeline.router.asides[Aside.PASSED, target.authority] += 1
+        self._pipeline.router.asides[Bypass.PASSED, target.authority] += 1
         try:
             upstream = await self._live.open_tunnel(target)
         except OSError as error:
@@ -103,7 +105,7 @@ class ProxyDoor:
 class _ByNegotiation(asyncio.Protocol):
     """Steps aside for the protocol that the TLS handshake agreed on."""
 
-    def __init__(self, http: HttpDoor, site: Site, target: Address) -> None:
+    def __init__(self, http: HttpListener, site: ProxyEndpoint, target: Address) -> None:
         self._http = http
         self._site = site
         self._target = target

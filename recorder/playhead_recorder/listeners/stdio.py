@@ -10,9 +10,9 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
 from playhead_core.protocols import mcp
 from playhead_core.source import Call
-from playhead_recorder.endpoint import Site
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners import sockets
-from playhead_recorder.open_exchanges import Conversation
+from playhead_recorder.open_exchanges import OpenExchanges
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.stdio.wrapper import ACCEPTED
 from playhead_recorder.upstream.outer_proxy import Streams
@@ -22,8 +22,8 @@ from playhead_recorder.upstream.stdio import LiveStdio, Overrides, SentFrame, ke
 _LINGER_SECONDS = 1
 
 
-class StdioDoor:
-    def __init__(self, site: Site, pipeline: Pipeline, overrides: Overrides) -> None:
+class StdioListener:
+    def __init__(self, site: ProxyEndpoint, pipeline: Pipeline, overrides: Overrides) -> None:
         self._site = site
         self._pipeline = pipeline
         self._overrides = overrides
@@ -61,7 +61,7 @@ class _Session:
         self._from_client, self._to_client = client
         self._from_server, self._to_server = server
         self._live = LiveStdio(self._to_server, self._to_client, overrides, self._write)
-        self._conversation = Conversation(self._refuse)
+        self._conversation = OpenExchanges(self._refuse)
         self._client_finished = False
         self._over = asyncio.Event()
 

@@ -22,7 +22,7 @@ from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.source import Call, Source
 from playhead_core.streams import framing
 from playhead_recorder.listeners.http_reply import HttpReply
-from playhead_recorder.open_exchanges import Conversation
+from playhead_recorder.open_exchanges import OpenExchanges
 from playhead_recorder.upstream.http import LiveHttp
 from playhead_recorder.upstream.websocket import LiveWebSocket
 from playhead_recorder.ws_messages import Close, from_event
@@ -39,7 +39,7 @@ async def carry_websocket(
 ) -> None:
     """Returns when the socket is closed, or was refused."""
     live = LiveWebSocket(handshake, live_http)
-    opening, conversation, closing = _Opening(client), Conversation(on_failure), Close()
+    opening, conversation, closing = _Opening(client), OpenExchanges(on_failure), Close()
     try:
         exchange = await conversation.begin(source, replace(handshake, live=live), opening)
         exchange.add_done_callback(lambda _: opening.decided.set())
@@ -61,7 +61,7 @@ async def carry_websocket(
         await asyncio.shield(_wind_up(live, closing, conversation))
 
 
-async def _wind_up(live: LiveWebSocket, closing: Close, conversation: Conversation) -> None:
+async def _wind_up(live: LiveWebSocket, closing: Close, conversation: OpenExchanges) -> None:
     await live.close(closing)
     await conversation.end(_LINGER_SECONDS)
 

@@ -51,7 +51,7 @@ class Waiting:
         await self._finished.wait()
 
 
-class Switchboard:
+class JsonRpcDemux:
     def __init__(self, status: int | None = None) -> None:
         """`status` is what the transport acknowledges a message with."""
         self._status = status

@@ -17,8 +17,8 @@ from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_recorder.listeners.http_reply import HttpReply
-from playhead_recorder.mcp.demux import Switchboard, Waiting
-from playhead_recorder.open_exchanges import Conversation
+from playhead_recorder.mcp.demux import JsonRpcDemux, Waiting
+from playhead_recorder.open_exchanges import OpenExchanges
 
 _ACCEPTED = 202
 
@@ -39,8 +39,8 @@ class SseSession:
         self._live = live
         self._by_endpoint = by_endpoint
         self._endpoint: str | None = None
-        self._conversation = Conversation(on_failure)
-        self._switchboard: Switchboard | None = None
+        self._conversation = OpenExchanges(on_failure)
+        self._switchboard: JsonRpcDemux | None = None
 
     async def listen(self, source: Source, call: Call) -> None:
         """Carry the stream for as long as it lasts."""
@@ -65,7 +65,7 @@ class SseSession:
     async def answer(self, call: Call, reply: Reply) -> None:
         """The live side, of the stream and of the messages posted for it."""
         if call.request.method == "GET":
-            self._switchboard = Switchboard(_ACCEPTED)
+            self._switchboard = JsonRpcDemux(_ACCEPTED)
             await self._live.answer(call, _FromServer(reply, self._switchboard))
         elif self._switchboard and self._endpoint:
             with self._switchboard.expecting(call, reply) as waiting:
@@ -120,7 +120,7 @@ class _ToClient:
 class _FromServer:
     """After an `endpoint` event, gives each message to the exchange that it belongs to."""
 
-    def __init__(self, stream: Reply, switchboard: Switchboard) -> None:
+    def __init__(self, stream: Reply, switchboard: JsonRpcDemux) -> None:
         self._stream = stream
         self._switchboard = switchboard
         self._splitter = framing.Splitter(framing.SSE)

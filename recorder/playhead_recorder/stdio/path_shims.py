@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from playhead_core.secrets import PLACEHOLDER
-from playhead_recorder.endpoint import PLAYHEAD, Site
+from playhead_recorder.endpoint import PLAYHEAD, ProxyEndpoint
 from playhead_recorder.stdio import discovery
 
 # A shell script, so that the command's other uses start as fast as ever. It looks for the real
@@ -28,7 +28,7 @@ def can_stand_in(command: Sequence[str]) -> bool:
     return bool(command) and "/" not in command[0] and command[0] not in ("", ".", "..", "playhead")
 
 
-def install(site: Site, servers: Mapping[str, Sequence[str]]) -> None:
+def install(site: ProxyEndpoint, servers: Mapping[str, Sequence[str]]) -> None:
     branches: dict[str, list[str]] = defaultdict(list)
     # The longest first, since a server is known by how its arguments begin.
     for name, command in sorted(servers.items(), key=lambda server: -len(server[1])):

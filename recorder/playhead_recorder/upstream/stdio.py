@@ -11,7 +11,7 @@ from playhead_core.protocols import mcp
 from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
-from playhead_recorder.mcp.demux import Switchboard
+from playhead_recorder.mcp.demux import JsonRpcDemux
 
 # Each variable that the run set: its value in the run, and the one it had before.
 type Overrides = Mapping[str, tuple[str, str | None]]
@@ -52,7 +52,7 @@ class LiveStdio:
     ) -> None:
         """`send` gives the client a line that belongs to no exchange."""
         self.started = False
-        self.switchboard = Switchboard()
+        self.switchboard = JsonRpcDemux()
         self._to_server = to_server
         self._to_client = to_client
         self._overrides = overrides

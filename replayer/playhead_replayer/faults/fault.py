@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
 
-from playhead_core.config import Text, Written, as_list
+from playhead_core.config import ConfigModel, Text, as_list
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import did_you_mean, shorten
 
@@ -46,7 +46,7 @@ def _numbers(value: Json) -> Json:
     raise ValueError("must be a number from 1, a list of such numbers, or every")
 
 
-class Fault(Written):
+class Fault(ConfigModel):
     """What goes wrong, and at which calls."""
 
     guesses: ClassVar = {
@@ -148,7 +148,7 @@ def one_to_a_call[Listed: Sequence[Fault]](faults: Listed) -> Listed:
 Faults = Annotated[list[Fault], AfterValidator(one_to_a_call)]
 
 
-class FaultsFile(Written):
+class FaultsFile(ConfigModel):
     """The file that `--faults` names."""
 
     faults: Faults

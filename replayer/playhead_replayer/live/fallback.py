@@ -17,11 +17,11 @@ from playhead_replayer.live.results import Watched, result_of
 from playhead_replayer.matching.matcher import Hit
 from playhead_replayer.matching.outcomes import Miss
 from playhead_replayer.matching.recordings import Recording, server_of
-from playhead_replayer.misses.reports import Report
+from playhead_replayer.misses.reports import MissReport
 from playhead_replayer.playback.source import Playback, is_formality
 
 
-class Mixer:
+class LiveFallbackSource:
     def __init__(
         self,
         playback: Playback,
@@ -80,7 +80,7 @@ class Mixer:
             await self._playback.settle(found, live, call, reply)
         elif variable := self._chosen_by_cassette(call):
             remedy = f"Only the cassette names that upstream. Set {variable} to let calls go there."
-            report = self._playback.note(Report("miss: a call may not go live.", [remedy]))
+            report = self._playback.note(MissReport("miss: a call may not go live.", [remedy]))
             await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
         else:
             await self._answer_live(call, reply, found if isinstance(found, Hit) else None)
@@ -165,7 +165,7 @@ class Mixer:
         lead = f"Exchange {hit.recording.seq} differs"
         details = self._playback.reporter.show(lead, comparison.differences[0])
         self._playback.say_cause(
-            Report(f"the result of {hit.recording.title} has changed.", details)
+            MissReport(f"the result of {hit.recording.title} has changed.", details)
         )
 
 

@@ -8,8 +8,8 @@ from itertools import islice
 from operator import attrgetter
 
 from playhead_core import jsonvalue
-from playhead_core.equivalence import Equivalence, View
-from playhead_core.equivalence.invariant_words import Leeway, words_in
+from playhead_core.equivalence import CanonicalRequest, Equivalence
+from playhead_core.equivalence.invariant_words import InvariantWords, words_in
 from playhead_core.jsonvalue import Json, JsonPath, dig
 from playhead_replayer.matching.recordings import Recording
 
@@ -18,11 +18,11 @@ _MOST_PLACES = 8
 _MOST_CLUES = 8
 
 
-class Shortlist:
+class CandidateIndex:
     """Files each recording under the rarest word that a request must have to match it."""
 
     def __init__(
-        self, recordings: Sequence[Recording], equivalence: Equivalence, leeway: Leeway
+        self, recordings: Sequence[Recording], equivalence: Equivalence, leeway: InvariantWords
     ) -> None:
         # A key that may be renamed leads nowhere in the live request.
         places = (
@@ -32,7 +32,7 @@ class Shortlist:
         )
         self._places = list(islice(places, _MOST_PLACES))
 
-        def fixed_words(view: View) -> tuple[str, ...]:
+        def fixed_words(view: CanonicalRequest) -> tuple[str, ...]:
             words = () if equivalence.is_redacted(view) else leeway.fixed_words(self._read(view))
             return tuple(map(sys.intern, words))
 
@@ -46,18 +46,18 @@ class Shortlist:
             else:
                 self._unfiled.append(recording)
 
-    def for_request(self, live: View) -> list[Recording]:
+    def for_request(self, live: CanonicalRequest) -> list[Recording]:
         """In the order of the cassette."""
         words = words_in(self._read(live))
         filed = (entry for word in words for entry in self._filed.get(word, ()))
         found = [recording for recording, clues in filed if words.issuperset(clues)]
         return sorted(found + self._unfiled, key=attrgetter("seq"))
 
-    def _read(self, view: View) -> list[Json]:
+    def _read(self, view: CanonicalRequest) -> list[Json]:
         return [dig(view.fields, *place) for place in self._places]
 
 
-def _most_varied(views: Sequence[View]) -> list[JsonPath]:
+def _most_varied(views: Sequence[CanonicalRequest]) -> list[JsonPath]:
     """The places at which the requests differ, those with the most values first."""
     values: dict[JsonPath, set[int]] = defaultdict(set)
     hashes: dict[int, int] = {}
@@ -70,7 +70,7 @@ def _most_varied(views: Sequence[View]) -> list[JsonPath]:
     return sorted(varied, key=lambda place: -len(values[place]))
 
 
-def _parts(view: View) -> Iterator[tuple[JsonPath, Json]]:
+def _parts(view: CanonicalRequest) -> Iterator[tuple[JsonPath, Json]]:
     for name, field in view.fields.items():
         if name != "body" or not isinstance(field, dict):
             yield (name,), field

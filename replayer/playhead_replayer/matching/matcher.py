@@ -6,12 +6,19 @@ from itertools import chain
 from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import Comparison, Drift, Equivalence, Kind, Pair, View
+from playhead_core.equivalence import (
+    CanonicalRequest,
+    Comparison,
+    Drift,
+    Equivalence,
+    Pair,
+    PairKind,
+)
 from playhead_core.equivalence.ids import is_in_metadata
 from playhead_core.exchange import Channel, Exchange, Request, body_bytes
-from playhead_core.history_cache import News
+from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
-from playhead_replayer.matching.candidate_index import Shortlist
+from playhead_replayer.matching.candidate_index import CandidateIndex
 from playhead_replayer.matching.order import Order
 from playhead_replayer.matching.outcomes import (
     AlreadyPlayed,
@@ -47,13 +54,13 @@ class Matcher:
         # The rules of noise that hits have needed, and the `seq` at which each drift was first met.
         self.noise: dict[str, None] = {}
         self.drifts: dict[Drift, int] = {}
-        self._news = News()
+        self._news = UnseenMessages()
         self._order = Order(self.recordings)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
         self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
         # The first of each group of equal recordings, by their shape.
         self._similar: dict[Hashable, list[Recording]] = defaultdict(list)
-        self._shortlists: dict[Hashable, Shortlist] = {}
+        self._shortlists: dict[Hashable, CandidateIndex] = {}
         self._leeway = equivalence.leeway([each.view for each in self.recordings])
         for recording in self.recordings:
             digest = recording.view.digest
@@ -62,18 +69,18 @@ class Matcher:
             self._equal[digest].append(recording)
             self._waiting[digest].append(recording)
 
-    def view(self, channel: Channel, request: Request, at_ms: float) -> View:
+    def view(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         rebinder = self.equivalence.rebinder
         if rebinder.has_unproven_folders:
             body = self._news.of(request.body) if isinstance(request.body, dict) else request.body
             rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
         return self.equivalence.live_view(channel, request, at_ms)
 
-    def awaits(self, live: View) -> bool:
+    def awaits(self, live: CanonicalRequest) -> bool:
         """Whether an equal request is recorded, and not played yet."""
         return bool(self._waiting.get(live.digest))
 
-    def find(self, live: View) -> Hit | Miss:
+    def find(self, live: CanonicalRequest) -> Hit | Miss:
         """Changes nothing: a hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
         # Calls to a model have no order to keep.
@@ -108,15 +115,15 @@ class Matcher:
         while waiting and waiting[0].is_played:
             waiting.popleft()
 
-    def _candidates(self, live: View) -> list[Recording]:
+    def _candidates(self, live: CanonicalRequest) -> list[Recording]:
         similar = self._similar.get(live.shape, [])
         if len(similar) <= self.most_scanned or self._leeway.is_outgrown():
             return similar
         if live.shape not in self._shortlists:
-            self._shortlists[live.shape] = Shortlist(similar, self.equivalence, self._leeway)
+            self._shortlists[live.shape] = CandidateIndex(similar, self.equivalence, self._leeway)
         return self._shortlists[live.shape].for_request(live)
 
-    def _fitting(self, groups: list[Recording], live: View) -> list[Hit]:
+    def _fitting(self, groups: list[Recording], live: CanonicalRequest) -> list[Hit]:
         """Of each group that fits, the recording whose turn it is, or else its last."""
         hits = []
         for group in groups:
@@ -129,7 +136,7 @@ class Matcher:
     def _groups(self, hits: list[Hit]) -> list[list[Recording]]:
         return [self._equal[hit.recording.view.digest] for hit in hits]
 
-    def _used_up(self, live: View, hits: list[Hit]) -> AlreadyPlayed:
+    def _used_up(self, live: CanonicalRequest, hits: list[Hit]) -> AlreadyPlayed:
         first, *others = self._groups(hits)
         return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
 
@@ -155,13 +162,13 @@ def _turn(hit: Hit) -> tuple[bool, int]:
     return bool(hit.comparison.drifts), hit.recording.seq
 
 
-def _identity(hit: Hit) -> set[tuple[Kind, str]]:
+def _identity(hit: Hit) -> set[tuple[PairKind, str]]:
     """The paired values that may have shaped the recorded answer."""
     return {pair[:2] for pair in hit.comparison.pairs if _may_shape_answer(pair)}
 
 
 def _may_shape_answer(pair: Pair) -> bool:
-    named = pair.kind in (Kind.ID, Kind.AGENTS_ID, Kind.CREDENTIAL, Kind.VOLATILE)
+    named = pair.kind in (PairKind.ID, PairKind.AGENTS_ID, PairKind.CREDENTIAL, PairKind.VOLATILE)
     # An id that a tool made up stands for any recording's, once the reply is rebound.
     return named and not (pair.rule or is_in_metadata(pair.path))
 

@@ -2,28 +2,28 @@
 
 from typing import NamedTuple
 
-from playhead_core.equivalence import View
+from playhead_core.equivalence import CanonicalRequest
 from playhead_replayer.matching.recordings import Recording
 
 
 class Unmatched(NamedTuple):
     """No recording means the same: the request is new, or has changed."""
 
-    live: View
+    live: CanonicalRequest
 
 
 class AlreadyPlayed(NamedTuple):
-    live: View
+    live: CanonicalRequest
     recordings: list[Recording]
 
 
 class Ambiguous(NamedTuple):
-    live: View
+    live: CanonicalRequest
     candidates: list[Recording]
 
 
 class OutOfOrder(NamedTuple):
-    live: View
+    live: CanonicalRequest
     recording: Recording
     crossed: Recording
 
@@ -31,7 +31,7 @@ class OutOfOrder(NamedTuple):
 class CutShort(NamedTuple):
     """The agent waits for more of a reply than was recorded."""
 
-    live: View
+    live: CanonicalRequest
     recording: Recording
 
 

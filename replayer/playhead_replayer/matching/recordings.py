@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from playhead_core import jsonvalue
-from playhead_core.equivalence import View
+from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import Channel, Ending, Exchange, Request
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import dig
@@ -56,7 +56,9 @@ def _ending(exchange: Exchange) -> Ending | None:
 
 
 class Recording:
-    def __init__(self, exchange: Exchange, view: View, *, is_optional: bool = False) -> None:
+    def __init__(
+        self, exchange: Exchange, view: CanonicalRequest, *, is_optional: bool = False
+    ) -> None:
         self.exchange = exchange
         self.view = view
         self.seq = exchange.seq

@@ -7,9 +7,16 @@ from typing import Literal, NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import MISSING, Difference, Drift, Equivalence, View, text
+from playhead_core.equivalence import (
+    MISSING,
+    CanonicalRequest,
+    Difference,
+    Drift,
+    Equivalence,
+    text,
+)
 from playhead_core.equivalence.ids import volatile_bridges
-from playhead_core.equivalence.pairs import Bridge, Gap, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, RuleMatch
 from playhead_core.exchange import Channel, Request
 from playhead_core.jsonvalue import JsonPath, dig
 from playhead_replayer.matching.matcher import Hit, Matcher
@@ -25,7 +32,7 @@ _MOST_PATTERNS_A_TEXT = 8
 _CHOICES = frozenset({"model", "role", "type", "temperature", "top_p", "max_tokens", "stream"})
 
 
-class Finding(NamedTuple):
+class SuggestedRule(NamedTuple):
     setting: Setting
     value: str
     # Where it was first needed.
@@ -38,13 +45,13 @@ class Diagnosis(Matcher):
         super().__init__(cassette, equivalence, in_turn=in_turn)
         self.asked: list[tuple[Channel, Request, float]] = []
         # The changed results that were played past, and the rules that would cover each.
-        self.covered: dict[Drift, list[Finding]] = {}
-        self._found: dict[tuple[Setting, str], Finding] = {}
+        self.covered: dict[Drift, list[SuggestedRule]] = {}
+        self._found: dict[tuple[Setting, str], SuggestedRule] = {}
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[SuggestedRule]:
         """Places that differ only in their indexes become one, with a wildcard."""
-        alike: dict[tuple[Setting, str], list[Finding]] = defaultdict(list)
+        alike: dict[tuple[Setting, str], list[SuggestedRule]] = defaultdict(list)
         for finding in self._found.values():
             general = re.sub(r"\[\d+\]", "[*]", finding.value)
             alike[finding.setting, general if finding.setting == "ignore" else finding.value] += [
@@ -55,15 +62,15 @@ class Diagnosis(Matcher):
             for (_, general), group in alike.items()
         ]
 
-    def view(self, channel: Channel, request: Request, at_ms: float) -> View:
+    def view(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         self.asked.append((channel, request, at_ms))
         return super().view(channel, request, at_ms)
 
-    def find(self, live: View) -> Hit | Miss:
+    def find(self, live: CanonicalRequest) -> Hit | Miss:
         found = super().find(live)
         if isinstance(found, Ambiguous):
             first = found.candidates[0]
-            self._found.setdefault(("in-turn", ""), Finding("in-turn", "", first.seq))
+            self._found.setdefault(("in-turn", ""), SuggestedRule("in-turn", "", first.seq))
             return Hit(first, self.equivalence.compare(first.view, live))
         near = isinstance(found, Unmatched) and nearest(live, self.recordings, self.equivalence)
         if not near or near.recording.is_played or not near.same_call:
@@ -103,7 +110,9 @@ class Diagnosis(Matcher):
             drift for drift, cover in self.covered.items() if any(it[:2] in steady for it in cover)
         ]
 
-    def _cover(self, difference: Difference, near: Nearest, new: View) -> list[Finding]:
+    def _cover(
+        self, difference: Difference, near: Nearest, new: CanonicalRequest
+    ) -> list[SuggestedRule]:
         """The narrowest rules for a difference; none, if it looks like a real change."""
         old, seq = near.recording.view, near.recording.seq
         if difference.drift:
@@ -114,43 +123,45 @@ class Diagnosis(Matcher):
         if path[-1] in _CHOICES:
             return []
         if are_texts and (patterns := self._patterns(old_value, new_value, near, new)):
-            return [Finding("volatile", pattern, seq, difference) for pattern in patterns]
+            return [SuggestedRule("volatile", pattern, seq, difference) for pattern in patterns]
         is_item = isinstance(path[-1], int) and MISSING in (difference.old, difference.new)
         if is_item or not all(map(_is_single_value, (old_value, new_value))):
             return []
         match path:
             case ("body", *inside) if inside:
                 rooted = jsonvalue.format_path(["body", *inside]).replace("body", "$", 1)
-                return [Finding("ignore", rooted, seq, difference)]
+                return [SuggestedRule("ignore", rooted, seq, difference)]
             case ("query", name, *_):
-                return [Finding("ignore", f"?{name}", seq, difference)]
+                return [SuggestedRule("ignore", f"?{name}", seq, difference)]
         return []
 
     def _cover_drift(
-        self, difference: Difference, drift: Drift, near: Nearest, live: View
-    ) -> list[Finding]:
+        self, difference: Difference, drift: Drift, near: Nearest, live: CanonicalRequest
+    ) -> list[SuggestedRule]:
         if drift.status_changed:
             return []
         findings, seq = [], near.recording.seq
         for old, new, masked in drift.changes:
             if not (patterns := masked and self._patterns(*masked, near, live)):
-                return [Finding("volatile-result", drift.call.tool, seq, difference)]
+                return [SuggestedRule("volatile-result", drift.call.tool, seq, difference)]
             example = Difference(difference.path, old, new)
-            findings += [Finding("volatile", pattern, seq, example) for pattern in patterns]
+            findings += [SuggestedRule("volatile", pattern, seq, example) for pattern in patterns]
         return findings
 
-    def _patterns(self, old_text: str, new_text: str, near: Nearest, live: View) -> list[str]:
+    def _patterns(
+        self, old_text: str, new_text: str, near: Nearest, live: CanonicalRequest
+    ) -> list[str]:
         """One for each place where the texts part, or none at all."""
         patterns: list[str] = []
         usual = self.equivalence.bridges(near.recording.view.at_ms, live.at_ms)
 
-        def bridges(gap: Gap, made: Sequence[Pair]) -> list[Bridge]:
+        def bridges(gap: Mismatch, made: Sequence[Pair]) -> list[RuleMatch]:
             paired = [*near.comparison.pairs, *made]
             return [*usual(gap, paired), *volatile_bridges(gap, [*map(re.compile, patterns)])]
 
         while len(patterns) <= _MOST_PATTERNS_A_TEXT:
             gap = text.explain(old_text, new_text, (), bridges)
-            if not isinstance(gap, Gap):
+            if not isinstance(gap, Mismatch):
                 return patterns
             if not (pattern := noise.pattern_for(gap)) or pattern in patterns:
                 break
@@ -162,7 +173,7 @@ def _differs(pattern: str, line: str, later: str | None) -> bool:
     return re.findall(pattern, line) != re.findall(pattern, later or "")
 
 
-def _real_path(path: JsonPath, old: View, new: View) -> JsonPath:
+def _real_path(path: JsonPath, old: CanonicalRequest, new: CanonicalRequest) -> JsonPath:
     """A path may lead on into JSON that a string holds, where no JSONPath can follow."""
     for length in range(1, len(path)):
         if all(isinstance(dig(view.fields, *path[:length]), str) for view in (old, new)):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from playhead_core import jsonvalue
-from playhead_core.equivalence import MISSING, Comparison, Difference, Equivalence, View
+from playhead_core.equivalence import MISSING, CanonicalRequest, Comparison, Difference, Equivalence
 from playhead_core.equivalence.text import common_length
 from playhead_core.jsonvalue import Json, dig
 from playhead_replayer.matching.recordings import Recording
@@ -22,7 +22,7 @@ class Nearest(NamedTuple):
 
 
 def nearest(
-    live: View, recordings: Sequence[Recording], equivalence: Equivalence
+    live: CanonicalRequest, recordings: Sequence[Recording], equivalence: Equivalence
 ) -> Nearest | None:
     live_parts = _parts(live)
 
@@ -45,19 +45,19 @@ def nearest(
     return min(compared, key=distance, default=None)
 
 
-def _is_address(difference: Difference, live: View) -> bool:
+def _is_address(difference: Difference, live: CanonicalRequest) -> bool:
     in_message = difference.path in (("body", "method"), ("body", "params", "name"))
     return difference.path[0] in ("upstream", "method", "path") or (
         live.channel == "mcp" and in_message
     )
 
 
-def _remoteness(old: View, new: View) -> tuple[bool, ...]:
+def _remoteness(old: CanonicalRequest, new: CanonicalRequest) -> tuple[bool, ...]:
     places = [("body", "method"), ("body", "params", "name"), ("path",), ("method",)]
     return tuple(dig(old.fields, *place) != dig(new.fields, *place) for place in places)
 
 
-def _parts(view: View) -> set[int]:
+def _parts(view: CanonicalRequest) -> set[int]:
     body = view.fields["body"]
     lists = (
         [each for each in body.values() if isinstance(each, list)] if isinstance(body, dict) else []

@@ -3,7 +3,7 @@
 import re
 
 from playhead_core.equivalence.ids import UUID
-from playhead_core.equivalence.pairs import Gap
+from playhead_core.equivalence.pairs import Mismatch
 from playhead_core.equivalence.results.lines import MASK
 
 _TOKEN_AHEAD = re.compile(r"(?:[\w.:+-]*\w)?")
@@ -16,7 +16,7 @@ _NAME_PREFIX = re.compile(r"(?:[^\W\d_]+[_:-])*")
 _RUN_OF_DIGITS = re.compile(r"(\d+)")
 
 
-def pattern_for(gap: Gap) -> str | None:
+def pattern_for(gap: Mismatch) -> str | None:
     """None where words have changed, which is more likely an edit."""
     behind = _TOKEN_BEHIND.search(gap.old, max(gap.floor, gap.at - 128), gap.at)
     start = behind.start() if behind else gap.at

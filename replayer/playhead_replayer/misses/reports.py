@@ -30,7 +30,7 @@ _STATUS_CHANGES = {False: "success to an error", True: "an error to success"}
 _TIMES = {1: "once", 2: "twice"}
 
 
-class Report(NamedTuple):
+class MissReport(NamedTuple):
     headline: str
     details: Sequence[str] = ()
     remedies: Sequence[str] = ()
@@ -61,7 +61,7 @@ class Reporter:
         self._model_is_live = "model" in plan.channels
         self.suggests_doctor = not self._model_is_live
 
-    def report(self, miss: Miss, request: Request) -> Report:
+    def report(self, miss: Miss, request: Request) -> MissReport:
         what = shorten(self._secrets.scrub_text(title(miss.live.channel, request)), 120)
         record_again = f"If that is meant, record again: playhead record {self._invocation}"
         if self._model_is_live:
@@ -73,10 +73,10 @@ class Reporter:
                 asked = sum(recording.times_asked for recording in recordings) + 1
                 numbers = _numbers([recording.seq for recording in recordings])
                 detail = f"Recorded {_times(len(recordings))} ({numbers}), asked {_times(asked)}."
-                return Report(f"miss: {what} was already played.", [detail], [record_again])
+                return MissReport(f"miss: {what} was already played.", [detail], [record_again])
             case Ambiguous(_, candidates):
                 numbers = _numbers([recording.seq for recording in candidates])
-                return Report(
+                return MissReport(
                     f"miss: {what} fits several recordings.",
                     [f"They are {numbers}: each has another id or value, and another reply."],
                     ["If their order tells them apart, use --in-turn."],
@@ -88,11 +88,11 @@ class Reporter:
                     f"(exchange {crossed.seq}), and is now asked {now} it.",
                     "Its reply is true only on its own side of that call.",
                 ]
-                return Report(f"miss: {what} is out of order.", details, [record_again])
+                return MissReport(f"miss: {what} is out of order.", details, [record_again])
             case CutShort(_, recording):
                 who = "the agent hung up" if recording.exchange.ending else "recording was cut off"
                 detail = f"Exchange {recording.seq} stops where {who}."
-                return Report(
+                return MissReport(
                     f"miss: {what} was not recorded to its end.", [detail], [record_again]
                 )
 
@@ -108,7 +108,9 @@ class Reporter:
             lines += changes if at < _MOST_DRIFTS_SHOWN else []
         return lines
 
-    def _unmatched(self, miss: Unmatched, request: Request, what: str, record_again: str) -> Report:
+    def _unmatched(
+        self, miss: Unmatched, request: Request, what: str, record_again: str
+    ) -> MissReport:
         found = nearest(miss.live, self._matcher.recordings, self._matcher.equivalence)
         details = (
             self._describe(found) if found else [f"No {miss.live.channel} traffic is recorded."]
@@ -120,7 +122,7 @@ class Reporter:
                 remedies.append(f"If it varies by itself: playhead doctor {self._invocation}")
             if all(_is_own_drift(each) and _may_be_noise(each) for each in differences):
                 remedies.append("To play on and only list such changes, use --allow-drift.")
-            return Report(f"miss: {what} has changed.", details, remedies)
+            return MissReport(f"miss: {what} has changed.", details, remedies)
         target = address(request.url)
         if passed := [
             each for each in self._passed_then if HostPattern.parse(each).matches(target)
@@ -132,7 +134,7 @@ class Reporter:
                 remedies.append("Or add only what is missing, with --record-misses.")
             if miss.live.channel == "http" and not (found and found.same_call):
                 remedies.append(f"If it is no part of the test, use --drop {target.host}")
-        return Report(f"miss: {what} was never recorded.", details, remedies)
+        return MissReport(f"miss: {what} was never recorded.", details, remedies)
 
     def _describe(self, found: Nearest) -> list[str]:
         recording, differences = found.recording, found.comparison.differences

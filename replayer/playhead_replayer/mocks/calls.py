@@ -17,7 +17,7 @@ from playhead_core.words import shorten
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import as_json
 from playhead_replayer.mocks.mistakes import MockError
-from playhead_replayer.mocks.templates import Scope
+from playhead_replayer.mocks.templates import TemplateScope
 from playhead_replayer.mocks.tools import Tool, as_error
 
 INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
@@ -29,7 +29,7 @@ _UNSTEADY = re.compile(
 )
 
 # Gives the value to answer with and the next state, and leaves the scope as it was.
-type Answerer = Callable[[Scope], tuple[Json, JsonObject]]
+type Answerer = Callable[[TemplateScope], tuple[Json, JsonObject]]
 
 
 class RefusedError(Exception):
@@ -98,7 +98,9 @@ class Calls:
         if not isinstance(arguments, dict):
             raise RefusedError(INVALID_PARAMS, "The arguments must be an object")
         async with self._turn:
-            scope = Scope(arguments, self._state, self._file.now, self._uuid(name, arguments))
+            scope = TemplateScope(
+                arguments, self._state, self._file.now, self._uuid(name, arguments)
+            )
             try:
                 async with asyncio.timeout(MAX_SECONDS):
                     result, self._state = await _in_thread(lambda: self._work(name, scope))
@@ -107,7 +109,7 @@ class Calls:
                 raise RefusedError(INTERNAL_ERROR, f"playhead: mock {fault}") from None
             return result
 
-    def _work(self, name: str, scope: Scope) -> tuple[JsonObject, JsonObject]:
+    def _work(self, name: str, scope: TemplateScope) -> tuple[JsonObject, JsonObject]:
         tool = self.tools[name]
         if problem := tool.violation("inputSchema", scope.args):
             return as_error(f"Invalid arguments: {problem}"), scope.state

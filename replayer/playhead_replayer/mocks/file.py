@@ -6,12 +6,12 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from playhead_core.config import Text, Written, as_list
+from playhead_core.config import ConfigModel, Text, as_list
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_replayer.mocks.tools import DEFINITION_SCHEMA
 
 
-class _AtPath(Written):
+class _AtPath(ConfigModel):
     path: Text
     """Keys and list indexes in the state, with dots between them. Each may be a template."""
 
@@ -41,7 +41,7 @@ class Update(Delete):
     """The keys to set. Others stay."""
 
 
-class Mutation(Written):
+class Mutation(ConfigModel):
     """One change to the state."""
 
     set: Put | None = None
@@ -64,7 +64,7 @@ class Mutation(Written):
         return self
 
 
-class Rule(Written):
+class ResponseRule(ConfigModel):
     """How to answer some calls of a tool."""
 
     match: JsonObject = Field(default_factory=dict)
@@ -95,13 +95,16 @@ def _a_time(text: str) -> str:
     return text
 
 
-_Rules = Annotated[list[Rule], BeforeValidator(as_list, json_schema_input_type=list[Rule] | Rule)]
+_Rules = Annotated[
+    list[ResponseRule],
+    BeforeValidator(as_list, json_schema_input_type=list[ResponseRule] | ResponseRule),
+]
 
 with warnings.catch_warnings():
     # pydantic has a deprecated method of this name.
     warnings.filterwarnings("ignore", 'Field name "schema"')
 
-    class MockFile(Written):
+    class MockFile(ConfigModel):
         """A stateful MCP server."""
 
         name: Text | None = None

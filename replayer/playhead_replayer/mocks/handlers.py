@@ -18,7 +18,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import Json, JsonObject, check_depth
 from playhead_core.words import shorten
-from playhead_replayer.mocks.templates import Scope
+from playhead_replayer.mocks.templates import TemplateScope
 
 _PREFIX = "tool_"
 _in_handler: ContextVar[bool] = ContextVar("in_handler", default=False)
@@ -53,7 +53,7 @@ class Handler:
     server: str
     tool: str
 
-    def __call__(self, scope: Scope) -> tuple[Json, JsonObject]:
+    def __call__(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
         state = State(deepcopy(scope.state))
         context = Context(state, self.server, self.tool, scope.now, scope.uuid)
         with _users_code(self.path):

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from playhead_core import config
-from playhead_core.config.document import Document
+from playhead_core.config.document import YamlDocument
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import Json, JsonPath, dig, format_path
@@ -14,7 +14,7 @@ from playhead_replayer.mocks.calls import Answerer, Calls
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import Handler, load_handlers
 from playhead_replayer.mocks.mistakes import MockError, slip
-from playhead_replayer.mocks.rules import Rules
+from playhead_replayer.mocks.rules import ResponseRules
 from playhead_replayer.mocks.server import MockServer
 from playhead_replayer.mocks.tools import Tool
 
@@ -49,7 +49,7 @@ def _file_at(path: Path) -> Path:
 
 
 def _explain(error: MockError, path: Path, text: str) -> str:
-    places = Document(text).places(error.place)
+    places = YamlDocument(text).places(error.place)
     # A tool from another file is known by its place there.
     keys = error.place[1:] if error.place[:1] == ("schema",) else [each.key for each in places]
     where = shorten(format_path(keys), 100) or "the file"
@@ -92,7 +92,9 @@ def _answerers(
         if tool not in tools:
             problem = f"there is no such tool{did_you_mean(tool, tools)}"
             raise MockError(problem, ("responses", tool))
-    rules = {key: Rules(name, tool, file.responses.get(key, [])) for key, tool in tools.items()}
+    rules = {
+        key: ResponseRules(name, tool, file.responses.get(key, [])) for key, tool in tools.items()
+    }
     return {**rules, **_handlers(file, folder, name, tools)}
 
 

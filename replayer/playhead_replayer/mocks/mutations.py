@@ -9,7 +9,7 @@ from playhead_core.jsonvalue import Json, JsonObject, JsonPath
 from playhead_core.words import shorten
 from playhead_replayer.mocks.file import Mutation
 from playhead_replayer.mocks.mistakes import MockError
-from playhead_replayer.mocks.templates import Scope, Templates
+from playhead_replayer.mocks.templates import Templates, TemplateScope
 
 # Split before rendering, so that a dot in an argument is part of one key.
 _STEP = re.compile(r"(?:\{\{.*?\}\}|[^.])+", re.DOTALL)
@@ -41,7 +41,7 @@ class _Slot(NamedTuple):
         return self.put(empty) if self.value is None else self.value
 
 
-class Change:
+class StateChange:
     def __init__(self, mutation: Mutation, templates: Templates, place: JsonPath) -> None:
         (self._operation,) = mutation.model_fields_set
         self._place = (*place, self._operation)
@@ -52,7 +52,7 @@ class Change:
         self._steps = [templates.value(step, (*self._place, "path")) for step in steps]
         self._operands = templates.value(given, self._place)
 
-    def apply(self, scope: Scope) -> None:
+    def apply(self, scope: TemplateScope) -> None:
         operands = self._operands(scope)
         if not (slot := self._find(scope)):
             return
@@ -75,7 +75,7 @@ class Change:
                 for each in reversed(self._picked(slot, operands["where"])):
                     del each.parent[each.key]
 
-    def _find(self, scope: Scope) -> _Slot | None:
+    def _find(self, scope: TemplateScope) -> _Slot | None:
         """Makes the mappings on the way. None if there is nothing to update or delete."""
         creates = self._operation not in ("update", "delete")
         slot = _Slot({"": scope.state}, "")

@@ -3,14 +3,14 @@
 from copy import deepcopy
 
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
-from playhead_replayer.mocks.file import Rule
-from playhead_replayer.mocks.mutations import Change, has_values
-from playhead_replayer.mocks.templates import Scope, Templates
+from playhead_replayer.mocks.file import ResponseRule
+from playhead_replayer.mocks.mutations import StateChange, has_values
+from playhead_replayer.mocks.templates import Templates, TemplateScope
 from playhead_replayer.mocks.tools import Tool, as_error
 
 
 class _Rule:
-    def __init__(self, rule: Rule, templates: Templates, place: JsonPath) -> None:
+    def __init__(self, rule: ResponseRule, templates: Templates, place: JsonPath) -> None:
         self._match = rule.match
         for name in rule.match:
             templates.check_argument(name, (*place, "match", name))
@@ -18,19 +18,20 @@ class _Rule:
         self._times = rule.times
         self._uses = 0
         self._changes = [
-            Change(each, templates, (*place, "mutate", at)) for at, each in enumerate(rule.mutate)
+            StateChange(each, templates, (*place, "mutate", at))
+            for at, each in enumerate(rule.mutate)
         ]
         result = {"ok": True} if rule.result is None else rule.result
         self._result = templates.value(result, (*place, "result"))
         self._is_error = rule.error is not None
         self._error = templates.value(rule.error, (*place, "error"))
 
-    def applies(self, scope: Scope) -> bool:
+    def applies(self, scope: TemplateScope) -> bool:
         if self._uses == self._times or not has_values(scope.args, self._match):
             return False
         return not self._when or bool(self._when(scope))
 
-    def answer(self, scope: Scope) -> tuple[Json, JsonObject]:
+    def answer(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
         self._uses += 1
         if self._changes:
             scope = scope._replace(state=deepcopy(scope.state))
@@ -39,15 +40,15 @@ class _Rule:
         return as_error(self._error(scope)) if self._is_error else self._result(scope), scope.state
 
 
-class Rules:
-    def __init__(self, server: str, tool: Tool, rules: list[Rule]) -> None:
+class ResponseRules:
+    def __init__(self, server: str, tool: Tool, rules: list[ResponseRule]) -> None:
         self._note = f"[{server}] mock fallback for {tool.name}"
         templates = Templates(tool.argument_names)
         self._rules = [
             _Rule(rule, templates, ("responses", tool.name, at)) for at, rule in enumerate(rules)
         ]
 
-    def __call__(self, scope: Scope) -> tuple[Json, JsonObject]:
+    def __call__(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
         if not self._rules:
             return {"ok": True, "note": self._note, "args": scope.args}, scope.state
         for rule in self._rules:

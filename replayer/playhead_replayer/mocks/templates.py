@@ -19,7 +19,7 @@ _OPENER = re.compile(r"\{[{%#]")
 _SANDBOX = Sandbox()
 
 
-class Scope(NamedTuple):
+class TemplateScope(NamedTuple):
     """What a template sees."""
 
     args: JsonObject
@@ -28,7 +28,7 @@ class Scope(NamedTuple):
     uuid: str
 
 
-type Render = Callable[[Scope], Json]
+type Render = Callable[[TemplateScope], Json]
 
 
 class _Compiled(NamedTuple):
@@ -123,7 +123,7 @@ def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
     return parts[0] if len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData) else None
 
 
-def _render(compiled: _Compiled, scope: Scope, place: JsonPath) -> Json:
+def _render(compiled: _Compiled, scope: TemplateScope, place: JsonPath) -> Json:
     budget.refill()
     try:
         if compiled.is_expression:

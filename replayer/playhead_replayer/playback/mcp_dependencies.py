@@ -15,7 +15,7 @@ from playhead_replayer.matching.recordings import Recording
 from playhead_replayer.playback.listening import ends_of_listening
 
 
-class Cues:
+class McpDependencies:
     def __init__(self, recordings: Sequence[Recording]) -> None:
         self.listening_ends = ends_of_listening(recordings)
         # By server: the client's answers to the server's own requests, its calls, its cancellings.

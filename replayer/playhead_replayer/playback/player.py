@@ -14,7 +14,7 @@ from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_replayer.matching.recordings import Recording
 from playhead_replayer.playback.listening import End
-from playhead_replayer.playback.mcp_dependencies import Cues
+from playhead_replayer.playback.mcp_dependencies import McpDependencies
 from playhead_replayer.playback.readdressing import Addresses
 from playhead_replayer.playback.reply_headers import fitted_to_body, with_live_ids
 
@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 3
 
 
 class Player:
-    def __init__(self, cues: Cues, rebinder: Rebinder, pace: float) -> None:
+    def __init__(self, cues: McpDependencies, rebinder: Rebinder, pace: float) -> None:
         self._cues = cues
         self._rebinder = rebinder
         self._pace = pace

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from itertools import pairwise
 
-from playhead_core.equivalence import View
+from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import STDIO, Ending
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import mcp
@@ -13,8 +13,8 @@ from playhead_core.source import Call, Reply
 from playhead_replayer.matching.matcher import Hit, Matcher
 from playhead_replayer.matching.outcomes import CutShort, Miss
 from playhead_replayer.matching.recordings import Recording
-from playhead_replayer.misses.reports import Report, Reporter
-from playhead_replayer.playback.mcp_dependencies import Cues
+from playhead_replayer.misses.reports import MissReport, Reporter
+from playhead_replayer.playback.mcp_dependencies import McpDependencies
 from playhead_replayer.playback.player import Player
 
 _FORMAL_ANSWERS: dict[str, JsonObject] = {
@@ -38,15 +38,15 @@ class Playback:
         self.matcher = matcher
         self.reporter = reporter
         self.hits = 0
-        self.misses: list[Report] = []
+        self.misses: list[MissReport] = []
         self._run_started = run_started
         self._say = say
-        self._cues = Cues(matcher.recordings)
+        self._cues = McpDependencies(matcher.recordings)
         self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
         to_models = [each for each in matcher.recordings if each.exchange.channel == "model"]
         self._next_to_model = dict(pairwise(to_models))
         self._has_cause = False
-        self._viewed: tuple[Call, View] | None = None
+        self._viewed: tuple[Call, CanonicalRequest] | None = None
 
     @property
     def unplayed(self) -> list[Recording]:
@@ -56,7 +56,7 @@ class Playback:
         live = self.view(call)
         await self.settle(self.matcher.find(live), live, call, reply)
 
-    def view(self, call: Call) -> View:
+    def view(self, call: Call) -> CanonicalRequest:
         if not self._viewed or self._viewed[0] is not call:
             at_ms = (call.started - self._run_started) * 1000
             self._viewed = call, self.matcher.view(call.channel, call.request, at_ms)
@@ -69,7 +69,9 @@ class Playback:
         except RecursionError:
             return False
 
-    async def settle(self, found: Hit | Miss, live: View, call: Call, reply: Reply) -> None:
+    async def settle(
+        self, found: Hit | Miss, live: CanonicalRequest, call: Call, reply: Reply
+    ) -> None:
         if isinstance(found, Hit):
             self.hits += 1
             self.take(found)
@@ -91,13 +93,13 @@ class Playback:
         self.matcher.play(hit)
         self._cues.give(hit.recording)
 
-    def say_cause(self, report: Report) -> None:
+    def say_cause(self, report: MissReport) -> None:
         """Only the first is said: what follows is mostly its retries and consequences."""
         if not self._has_cause:
             self._has_cause = True
             self._say(str(report))
 
-    def note(self, miss: Report) -> Report:
+    def note(self, miss: MissReport) -> MissReport:
         self.misses.append(miss)
         self.say_cause(miss)
         return miss
@@ -108,9 +110,9 @@ class Playback:
         if following and not (following.is_played or rebinder.is_idle):
             asyncio.get_running_loop().call_soon(rebinder.prepare, following.exchange.frames)
 
-    def _explain(self, miss: Miss, call: Call) -> Report:
+    def _explain(self, miss: Miss, call: Call) -> MissReport:
         if len(self.misses) >= _MOST_EXPLAINED:
-            return self.note(Report("miss: this request has no recording either."))
+            return self.note(MissReport("miss: this request has no recording either."))
         return self.note(self.reporter.report(miss, call.request))
 
 

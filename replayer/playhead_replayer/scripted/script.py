@@ -4,11 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from playhead_core.config import Text, Texts, Written, as_list
+from playhead_core.config import ConfigModel, Text, Texts, as_list
 from playhead_core.jsonvalue import Json, JsonObject
 
 
-class ScriptedCall(Written):
+class ScriptedCall(ConfigModel):
     """A call of a tool."""
 
     tool: Text
@@ -20,7 +20,7 @@ class ScriptedCall(Written):
         return {"tool": value} if isinstance(value, str) else value
 
 
-class When(Written):
+class When(ConfigModel):
     """Texts to look for, in any case. Each key must hold, and of a list any one text is enough."""
 
     last: Texts | None = None
@@ -40,7 +40,7 @@ class When(Written):
 _Call = ScriptedCall | Text
 
 
-class ScriptedTurn(Written):
+class ScriptedTurn(ConfigModel):
     """One answer of the model."""
 
     when: Annotated[When, BeforeValidator(When.spelt_out, When | Texts)] = When()
@@ -59,7 +59,7 @@ class ScriptedTurn(Written):
         return self
 
 
-class Script(Written):
+class Script(ConfigModel):
     """What a model answers. A request gets the first turn that fits and is new to its conversation.
 
     A turn that calls a tool does not fit a request that offers none.

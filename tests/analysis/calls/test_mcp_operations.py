@@ -45,5 +45,5 @@ def test_polls_and_rounds_fold_into_their_call(steps, outcome, result):
 def test_a_call_repeated_after_a_login_is_one_and_its_server_has_the_configs_name():
     cassette = recording((call({})[0], b""), call(DONE))
     cassette.exchanges[0].head.status = 401
-    cassette.opening.setup.mcp_urls = {"builder": f"{URL}/"}
+    cassette.header.setup.mcp_urls = {"builder": f"{URL}/"}
     assert [(row.server, row.outcome) for row in tool_calls(cassette)] == [("builder", "ok")]

@@ -3,24 +3,24 @@
 from pathlib import Path
 
 from playhead.scenarios.vocabulary import Rules
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.rules import verdicts
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from tests.analysis.traffic import Agent
 
 PASS, FAIL, INCONCLUSIVE, INFRA_ERROR = "PASS", "FAIL", "INCONCLUSIVE", "INFRA_ERROR"
 
 
 def as_run(agent):
-    return Run("run", Path("run.cassette"), agent.cassette)
+    return AnalysedRun("run", Path("run.cassette"), agent.cassette)
 
 
 def decide(agent, kind, /, tools=None, **parameters):
     rules = Rules.model_validate(
         {"assertions": [{"kind": kind, **parameters}], "tools": tools or {}}
     )
-    run = agent if isinstance(agent, Run) else as_run(agent)
-    [verdict] = verdicts(rules.assertions, Context(run, rules.tools))
+    run = agent if isinstance(agent, AnalysedRun) else as_run(agent)
+    [verdict] = verdicts(rules.assertions, CheckContext(run, rules.tools))
     return verdict
 
 

@@ -15,7 +15,7 @@ from playhead.scenarios.vocabulary import AnyKind, Rules, load_rules
 from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_core.config import json_schema
-from playhead_core.config.document import Document
+from playhead_core.config.document import YamlDocument
 from tests.analysis.traffic import refund
 from tests.support.cli import app
 from tests.support.project import ROOT
@@ -131,7 +131,7 @@ def test_the_guides_examples_pass_and_suit_editors(tmp_path):
     load_rules(tmp_path / "all.yaml")
     (tmp_path / "rules.yaml").write_text(f"{tools}assertions:\n{''.join(on_cassette)}")
     editor = jsonschema.Draft202012Validator(json_schema(Rules))
-    editor.validate(Document(text).value)
+    editor.validate(YamlDocument(text).value)
     assert not editor.is_valid({"assertions": [PASSES | {"tol": "x"}]})
     result = CliRunner().invoke(
         app, ["check", str(tmp_path / "rules.yaml"), str(ROOT / "cassettes/refund.cassette")]

@@ -100,7 +100,7 @@ def test_a_cassette_alone_cannot_speak_of_files(project):
 def test_mock_state(keys, expected):
     run = as_run(calling())
     after = {"posts": [{"to": "news", "tags": []}, {"to": "art", "tags": []}], "owner": None}
-    run.cassette.closing.mocks = {"chat": MockState({}, after)}
+    run.cassette.footer.mocks = {"chat": MockState({}, after)}
     assert decide(run, "mock_state", **keys).verdict == expected
     mistyped = decide(run, "mock_state", jsonpath="$.post", max_count=0)
     assert (mistyped.verdict, mistyped.vacuous) == (INCONCLUSIVE, True)
@@ -109,7 +109,7 @@ def test_mock_state(keys, expected):
 
 def test_a_mock_that_the_agent_went_around_proves_nothing():
     run = as_run(calling("post"))
-    run.cassette.closing.mocks = {"chat": MockState({"posts": []}, {"posts": []})}
+    run.cassette.footer.mocks = {"chat": MockState({"posts": []}, {"posts": []})}
     verdict = decide(run, "mock_state", jsonpath="$.posts", max_count=0)
     assert verdict.verdict == INCONCLUSIVE
     assert "never connected to the mock chat" in verdict.message

@@ -40,13 +40,13 @@ def test_an_unknown_amount_is_not_within_budget():
     assert status(refund(model="our-own"), "budget", max_cost_usd=1) == INCONCLUSIVE
     assert status(Agent().mcp("shop", "a", {}), "budget", max_tokens=1) == INCONCLUSIVE
     untimed = refund()
-    untimed.opening.timed = False
+    untimed.header.timed = False
     assert status(untimed, "budget", max_seconds=10) == INCONCLUSIVE
 
 
 def test_a_replay_is_timed_by_its_recording():
     agent = refund(mode="replay")
-    agent.closing.duration_ms = 1
+    agent.footer.duration_ms = 1
     assert decide(agent, "budget", max_seconds=1).message == "seconds 0.3 of 1"
     agent.exchanges[0].ending.overlaps = 1
     assert decide(agent, "budget", max_seconds=1).message == "seconds 0.25 of 1"
@@ -109,7 +109,7 @@ def test_sql_reaches_no_file(run, tmp_path):
 
 def cut_off():
     agent = refund()
-    agent.closing = None
+    agent.footer = None
     return agent
 
 

@@ -271,7 +271,7 @@ def test_calls_on_the_wire_are_held_to_the_listing():
 )
 def test_skill_activated(profile, call):
     agent = calling(call)
-    agent.opening.setup.agent = profile
+    agent.header.setup.agent = profile
     assert status(agent, "skill_activated", skill="pdf") == PASS
     assert status(agent, "skill_activated", skill="pdf", max_count=0) == FAIL
     assert status(agent, "skill_activated", skill="xlsx") == FAIL

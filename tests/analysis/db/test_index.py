@@ -128,7 +128,7 @@ def test_a_damaged_cassette_is_named_and_the_rest_are_kept(read):
 
 def test_connect_warns_of_a_recording_that_did_not_finish():
     agent = refund()
-    agent.closing = None
+    agent.footer = None
     agent.save(Path("cut.cassette"))
     with pytest.warns(UserWarning, match="cut.cassette did not finish"):
         assert query(paths="cut") == [("cut", 2)]

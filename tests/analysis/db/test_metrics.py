@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from playhead.project import settings
 from playhead_analysis.db.database import QueryError
 from playhead_analysis.db.metrics import group_metrics, metrics, tool_metrics
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
 from tests.analysis.db.test_tables import database
@@ -31,7 +31,7 @@ def run(*arguments):
 
 
 def tagged(agent, **tags):
-    agent.opening.tags = tags
+    agent.header.tags = tags
     return agent
 
 
@@ -175,7 +175,7 @@ def test_a_call_in_no_known_dialect_is_not_free():
 
 def test_the_total_time_is_marked_if_a_run_has_none():
     untimed = refund()
-    untimed.opening.timed = False
+    untimed.header.timed = False
     untimed.save(Path("cassettes/untimed.cassette"))
     refund().save(Path("cassettes/timed.cassette"))
     lines = run("metrics").stdout.splitlines()[3:6]
@@ -190,7 +190,7 @@ def test_settings_override_prices():
 
     def cost(model, usage):
         agent = Agent(model=model).model(usage=usage)
-        run = Run("run", Path("run"), agent.cassette, settings.load().prices)
+        run = AnalysedRun("run", Path("run"), agent.cassette, settings.load().prices)
         return run.cost_usd(run.model_calls[0])
 
     cached = USAGE | {"prompt_tokens_details": {"cached_tokens": 400}}

@@ -55,10 +55,10 @@ def runs():
         usage=USAGE | {"prompt_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 0}}
     )
     stuck.ask({"error": {"message": "No recording."}}, 400, "miss")
-    stuck.closing.exit_code = 1
+    stuck.footer.exit_code = 1
     for agent in (*agents, stuck):
-        agent.opening.tags["scenario"] = "shop"
-        agent.closing.trial = trial("shop", "stays calm" if agent is stuck else PASS, is_live=True)
+        agent.header.tags["scenario"] = "shop"
+        agent.footer.trial = trial("shop", "stays calm" if agent is stuck else PASS, is_live=True)
     return database(*agents, stuck)
 
 

@@ -8,7 +8,7 @@ from playhead_analysis.db.index import open_database
 from playhead_analysis.db.metrics import metrics
 from playhead_analysis.db.store import Store
 from playhead_analysis.db.tables.reference import page
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.exchange import Request
 from tests.analysis.traffic import MESSAGES_URL, USAGE, Agent, exchange, refund, rpc, rpc_result
 from tests.support.project import ROOT
@@ -17,7 +17,7 @@ from tests.support.project import ROOT
 def database(*agents):
     store = Store()
     store.attach()
-    runs = [Run(str(at), Path(str(at)), each.cassette) for at, each in enumerate(agents)]
+    runs = [AnalysedRun(str(at), Path(str(at)), each.cassette) for at, each in enumerate(agents)]
     for run in runs:
         store.add(run)
     store.flush()
@@ -53,7 +53,7 @@ def test_runs_and_exchanges():
 
 def test_a_cassette_without_timings_has_none():
     agent = refund()
-    agent.opening.timed, agent.opening.started_at = False, None
+    agent.header.timed, agent.header.started_at = False, None
     assert values(agent, "select distinct started_at, duration_ms from exchanges") == [(None, None)]
     assert values(agent, "select distinct duration_ms from tool_calls") == [(None,)]
 
@@ -67,8 +67,8 @@ def test_awkward_text_reaches_the_tables():
 
 def test_cost_is_at_the_price_of_the_day():
     may, july = Agent(model="o3").model(), Agent(model="o3").model()
-    may.opening.started_at = datetime(2025, 5, 1, tzinfo=UTC)
-    july.opening.started_at = datetime(2025, 7, 1, tzinfo=UTC)
+    may.header.started_at = datetime(2025, 5, 1, tzinfo=UTC)
+    july.header.started_at = datetime(2025, 7, 1, tzinfo=UTC)
     # $10 and $40 a million tokens, then $2 and $8.
     assert [run["cost_usd"] for run in metrics(database(may, july)).objects()] == [0.014, 0.0028]
 

@@ -5,8 +5,8 @@ import pytest
 
 from playhead_analysis.diff.comparison import compare
 from playhead_analysis.diff.gate import KINDS
-from playhead_analysis.diff.rules import Rules
-from playhead_analysis.run import Run
+from playhead_analysis.diff.rules import DiffRules
+from playhead_analysis.run import AnalysedRun
 from playhead_core.exchange import Request
 from tests.analysis.traffic import Agent, exchange, refund, rpc, rpc_result, with_one_value_replaced
 
@@ -14,8 +14,8 @@ MODEL = "model gpt-4o-2024-08-06"
 
 
 def changes(before, after):
-    runs = (Run("run", Path("run"), agent.cassette) for agent in (before, after))
-    steps = compare(*runs, Rules())
+    runs = (AnalysedRun("run", Path("run"), agent.cassette) for agent in (before, after))
+    steps = compare(*runs, DiffRules())
     return [(step.step, c.kind, c.action, c.where) for step in steps for c in step.changes]
 
 
@@ -140,7 +140,7 @@ def test_other_requests_are_steps_whatever_the_local_port():
 
 def test_another_exit_code_is_an_error():
     crashed = refund()
-    crashed.closing.exit_code = 1
+    crashed.footer.exit_code = 1
     assert changes(refund(), crashed) == [("agent", "errors", "changed", "exit_code")]
 
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from playhead_analysis.diff.comparison import compare
 from playhead_analysis.diff.lines import step_lines
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.rules import DiffRules
 from playhead_analysis.diff.sameness import Sameness
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.exchange import Request
 from playhead_core.run_info import Surroundings
 from tests.analysis.traffic import Agent, exchange
@@ -24,8 +24,8 @@ FILLER = " ".join(random.Random(1).choices(["Always", "answer", "the", "user", "
 
 
 def lines(before, after, **rules):
-    runs = (Run("run", Path("run"), agent.cassette) for agent in (before, after))
-    return [line for step in compare(*runs, Rules(**rules)) for line in step_lines(step)]
+    runs = (AnalysedRun("run", Path("run"), agent.cassette) for agent in (before, after))
+    return [line for step in compare(*runs, DiffRules(**rules)) for line in step_lines(step)]
 
 
 def session(place, template="{filler} Today is {day}. Be brief in {folder}. {filler}", files="ab"):
@@ -34,8 +34,8 @@ def session(place, template="{filler} Today is {day}. Be brief in {folder}. {fil
     system = template.format(filler=FILLER, day=f"{start:%A, %B %-d, %Y}", folder=folder)
     question = f"It is {start:%H:%M}. Session id: {own}. Read {home}/.config."
     agent = Agent(question, system, metadata={"anything": str(trace)})
-    agent.opening.started_at = start
-    agent.opening.surroundings = Surroundings((folder,), (home,), ("/tmp",))
+    agent.header.started_at = start
+    agent.header.surroundings = Surroundings((folder,), (home,), ("/tmp",))
     reads = [(name, "read", {"path": f"{folder}/{name}.txt", "for": str(own)}) for name in files]
     agent.model(*reads)
     for name in files:
@@ -90,7 +90,7 @@ def test_the_rules_of_either_cassette_or_of_the_settings_apply(rule, value):
     assert lines(agent(1), agent(2))
     assert lines(agent(1), agent(2), **{rule: [value]}) == []
     ruled = agent(1)
-    setattr(ruled.opening.setup, rule, [value])
+    setattr(ruled.header.setup, rule, [value])
     assert lines(ruled, agent(2)) == lines(agent(2), ruled) == []
 
 
@@ -110,7 +110,7 @@ TEXTS = st.lists(st.sampled_from(["a", "ab", "b", " ", "\n", ".", "/", "1", "語
 @example("a b " * 80, "a c " * 80)
 @settings(max_examples=100, deadline=None, database=None)
 def test_edits_turn_one_text_into_the_other(old, new):
-    sameness = Sameness(Agent().cassette, Agent().cassette, Rules())
+    sameness = Sameness(Agent().cassette, Agent().cassette, DiffRules())
     text = new
     for change in sameness.differences("text", (), old, new):
         for at, before, after in reversed(change.edits):

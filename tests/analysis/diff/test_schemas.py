@@ -3,16 +3,16 @@ from pathlib import Path
 import pytest
 
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.rules import Rules
-from playhead_analysis.run import Run
+from playhead_analysis.diff.rules import DiffRules
+from playhead_analysis.run import AnalysedRun
 from tests.analysis.traffic import Agent
 
 STRING, NULL = {"type": "string"}, {"type": "null"}
 
 
 def changes(before, after):
-    runs = (Run("run", Path("run"), agent.cassette) for agent in (before, after))
-    return [change for step in compare(*runs, Rules()) for change in step.changes]
+    runs = (AnalysedRun("run", Path("run"), agent.cassette) for agent in (before, after))
+    return [change for step in compare(*runs, DiffRules()) for change in step.changes]
 
 
 def listing(**fields):

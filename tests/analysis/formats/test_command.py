@@ -101,8 +101,8 @@ def test_two_inputs_never_land_on_one_output():
 def test_an_import_replaces_an_import_but_a_recording_only_by_force():
     write("a.yaml", GOOD)
     path = refund().save(Path("cassettes/a.cassette"))
-    assert (run_import("a.yaml").exit_code, load(path).opening.mode) == (2, "record")
-    assert (run_import("a.yaml", "--force").exit_code, load(path).opening.mode) == (0, "import")
+    assert (run_import("a.yaml").exit_code, load(path).header.mode) == (2, "record")
+    assert (run_import("a.yaml", "--force").exit_code, load(path).header.mode) == (0, "import")
     assert run_import("a.yaml").exit_code == 0
 
 

@@ -109,7 +109,7 @@ def test_each_form_gives_the_bytes_that_the_server_sent(kind):
     assert header(headers, "content-type") == "application/json"
     assert header(headers, "content-encoding") is None
     assert header(headers, "content-length") in (None, str(len(ANSWER_BYTES)))
-    assert (cassette.opening.mode, cassette.closing is not None) == ("import", True)
+    assert (cassette.header.mode, cassette.footer is not None) == ("import", True)
 
 
 def test_mitmproxy_flows_keep_their_timings_and_failures():
@@ -131,7 +131,7 @@ def test_mitmproxy_flows_keep_their_timings_and_failures():
     first, second = cassette.exchanges
     assert (first.reply, first.frames[0].at_ms, first.ending.at_ms) == (ANSWER_BYTES, 250, 1000)
     assert (second.at_ms, second.status, second.ending.error) == (2000, None, "Connection reset")
-    assert (cassette.opening.started_at, cassette.closing.duration_ms) == (NOON, 3000)
+    assert (cassette.header.started_at, cassette.footer.duration_ms) == (NOON, 3000)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_har_keeps_its_timings_and_overlaps():
     failed = har_entry({}, "2026-01-05T13:00:00.500+01:00", status=0)
     cassette = imported(har(har_entry({"text": ANSWER_TEXT}), failed))
     first, second = cassette.exchanges
-    assert (cassette.opening.started_at, cassette.opening.timed) == (NOON, True)
+    assert (cassette.header.started_at, cassette.header.timed) == (NOON, True)
     assert (first.frames[0].at_ms, first.ending.at_ms, first.ending.overlaps) == (300, 900, 1)
     assert (second.at_ms, second.head, second.ending.how) == (500, None, "broken")
 
@@ -162,8 +162,8 @@ def test_har_keeps_its_timings_and_overlaps():
     ids=["recorded_at", "header", "body", "none"],
 )
 def test_a_file_without_timings_is_dated_by_what_it_has(data, date):
-    opening = imported(data).opening
-    assert (opening.started_at, opening.timed) == (date, False)
+    run_header = imported(data).header
+    assert (run_header.started_at, run_header.timed) == (date, False)
 
 
 def test_a_stream_gets_the_type_that_its_body_shows():
@@ -211,4 +211,4 @@ def test_no_exchange_is_lost_to_its_route():
     channels = [exchange.channel for exchange in cassette.exchanges]
     assert channels == ["mcp", "http", "http", "model", "model"]
     assert [call.seq for call in dialects.model_calls(cassette.exchanges)] == [3, 4]
-    assert cassette.opening.setup.capture == ["localhost:8000"]
+    assert cassette.header.setup.capture == ["localhost:8000"]

@@ -5,7 +5,7 @@ import pytest
 
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Request
-from playhead_core.run_info import Opening
+from playhead_core.run_info import RunHeader
 from tests.analysis.formats.recordings import ASKED, imported, interaction, run_import, vcr, write
 from tests.analysis.traffic import CHAT_URL, MESSAGES_URL, sse
 from tests.core.protocols.test_decoding import MESSAGES_EVENTS
@@ -51,7 +51,7 @@ def test_an_import_replays_to_the_official_sdks(project):
 )
 def test_a_redacted_url_matches_on_the_rest(recorded, live, body, matches):
     cassette = imported(json.dumps({"interactions": [interaction(uri=recorded)]}))
-    [exchange], equivalence = cassette.exchanges, Equivalence(cassette, Opening("replay"))
+    [exchange], equivalence = cassette.exchanges, Equivalence(cassette, RunHeader("replay"))
     new = equivalence.live_view(exchange.channel, Request("POST", live, [], body), 0)
     differences = equivalence.compare(equivalence.recorded_view(exchange), new).differences
     assert (not differences) == matches

@@ -14,7 +14,7 @@ def check(assertion, verdict="PASS", message="as expected", evidence=(), **more)
 
 def judged(agent, scenario, *checks, verdict="PASS", name="support", **more):
     trial = {"scenario": scenario, "agent": name, "model": agent.request["model"]} | more
-    agent.closing.trial = Trial(verdict=Status(verdict), checks=list(checks), **trial)
+    agent.footer.trial = Trial(verdict=Status(verdict), checks=list(checks), **trial)
     return agent
 
 
@@ -25,7 +25,7 @@ def refunding(amount, model, repeat):
             each.head.source = "mock"
     after = [order | {"refunded": amount} if order["id"] == 7 else order for order in ORDERS]
     calls = [{"tool": "refund", "arguments": {"order": 7, "amount": amount}, "error": None}]
-    agent.closing.mocks = {"shop": MockState({"orders": ORDERS}, {"orders": after}, calls)}
+    agent.footer.mocks = {"shop": MockState({"orders": ORDERS}, {"orders": after}, calls)}
     verdict = "PASS" if amount == 20 else "FAIL"
     checks = [
         check("looks the order up", evidence=(2,)),

@@ -9,7 +9,7 @@ from playhead_analysis.render.html.mocks import mocks
 from playhead_analysis.render.html.texts import LONGEST, Texts
 from playhead_analysis.render.html.turns import turns
 from playhead_analysis.render.html.waterfall import steps
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Ending, Request
 from playhead_core.trial import MockState
@@ -20,7 +20,7 @@ from tests.support.project import ROOT
 
 def gathered(gather, agent):
     texts = Texts()
-    found = list(gather(Run("run", ROOT / "run", agent.cassette), texts))
+    found = list(gather(AnalysedRun("run", ROOT / "run", agent.cassette), texts))
     return found, list(texts)
 
 
@@ -153,7 +153,7 @@ def test_a_removed_step_stands_where_the_baseline_had_it(data_of, tmp_path):
 def test_a_trial_that_was_cut_off_counts_against_its_suite(data_of, tmp_path):
     save_suite(tmp_path / "results")
     cut = refund()
-    cut.closing = None
+    cut.footer = None
     cut.save(tmp_path / "results/late/support.cassette")
     [run] = (run for run in data_of("results")["runs"] if run["name"] == "late/support")
     assert run["trial"]["verdict"] == "INFRA_ERROR"

@@ -70,10 +70,10 @@ def plain(write_report, tmp_path_factory):
             agent.turn("lookup", {"order": -1 if (side, number) == ("cassettes", 50) else number})
         agent.save(folder / side / "long.cassette")
     vague = Agent(model="home-made").model(text="Hello", usage=None)
-    vague.opening.timed = False
+    vague.header.timed = False
     vague.save(folder / "cassettes/vague.cassette")
     missed = troubled("gpt-4o")
-    missed.closing.trial = None
+    missed.footer.trial = None
     missed.save(folder / "cassettes/missed.cassette")
     Agent().save(folder / "cassettes/empty.cassette")
     return write_report(folder, "--baseline", "baseline")
@@ -275,8 +275,8 @@ def test_recorded_text_is_never_markup(visit, write_report, tmp_path):
     for side, text in {"old": "calm words", "new": HOSTILE}.items():
         agent = Agent(text, text, model=text).turn(text, {text: text, "__proto__": 1}, text)
         agent.add(exchange(Request("GET", "javascript:alert(1)"), MARKUP.encode(), channel="http"))
-        agent.model(text=text).opening.tags = {text: text}
-        agent.closing.mocks = {text: MockState({}, {text: text}, [{"tool": text, "error": text}])}
+        agent.model(text=text).header.tags = {text: text}
+        agent.footer.mocks = {text: MockState({}, {text: text}, [{"tool": text, "error": text}])}
         failed = check(text, "FAIL", text, (0, 1, 99), kind=text, score=0, labelled_by=text)
         judged(agent, text, failed, verdict="FAIL", name=text, stdout=text)
         agent.save(tmp_path / side / f"{ODD_NAME}.cassette")

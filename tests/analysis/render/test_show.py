@@ -45,7 +45,7 @@ def test_the_name_of_the_file_does_not_show(options):
 def test_a_transcript_leaves_out_what_varies_by_itself():
     def transcript(folder, pings):
         agent = Agent(system=f"Work in {folder}.")
-        agent.opening.surroundings = Surroundings((folder,))
+        agent.header.surroundings = Surroundings((folder,))
         for _ in range(pings):
             agent.lists("shop", "f")
         agent.turn("f", {}).model(text="Done.").save(Path("run.cassette"))

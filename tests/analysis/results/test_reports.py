@@ -12,8 +12,8 @@ from msgspec import structs
 
 from playhead.project import paths
 from playhead_analysis.render.rows import Format, Screen
-from playhead_analysis.results import Outcome, Results, junit, merged, render, write_all
-from playhead_analysis.run import Run
+from playhead_analysis.results import Results, TrialOutcome, junit, merged, render, write_all
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import save
 from tests.analysis.results.trials import (
     FAIL,
@@ -64,8 +64,8 @@ def test_an_outcome_is_its_trial_without_output_and_crosses_processes():
 
 def test_a_cost_that_leaves_calls_out_says_so():
     agent = refund().model(text="Bye.", usage=None)
-    agent.closing.trial = trial(is_live=True)
-    results = Results([Outcome.of(Run("run", Path("run.cassette"), agent.cassette))])
+    agent.footer.trial = trial(is_live=True)
+    results = Results([TrialOutcome.of(AnalysedRun("run", Path("run.cassette"), agent.cassette))])
     assert render(results, Format.TABLE, Screen()).endswith("costing at least $0.0105\n")
 
 
@@ -198,7 +198,7 @@ def test_the_same_case_twice(earlier, later, counted):
 
 def test_a_run_that_was_cut_off_does_not_vanish(playhead):
     saved("out", trial("refund"))
-    save(structs.replace(cassette(None), closing=None), Path("out/refund/other.cassette.partial"))
+    save(structs.replace(cassette(None), footer=None), Path("out/refund/other.cassette.partial"))
     assert "INFRA_ERROR  refund [other]" in playhead("results", "out", code=2).stdout
 
 

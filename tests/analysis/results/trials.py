@@ -5,10 +5,10 @@ from itertools import count
 from pathlib import Path
 
 from playhead_analysis.checks.verdicts import worst
-from playhead_analysis.results import Outcome
-from playhead_analysis.run import Run
+from playhead_analysis.results import TrialOutcome
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import Cassette, save
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.trial import Checked, Status, Trial
 from tests.analysis import traffic
 
@@ -43,14 +43,16 @@ def repeats(scenario, passed, of, **more):
 
 def cassette(trial, with_traffic=False):
     """Each is later than the one before."""
-    made = traffic.refund().cassette if with_traffic else Cassette(Opening("replay"))
-    made.opening.started_at = datetime(2026, 3, 1, tzinfo=UTC) + timedelta(seconds=next(_seconds))
-    made.closing = Closing(duration_ms=1500, exit_code=0, trial=trial)
+    made = traffic.refund().cassette if with_traffic else Cassette(RunHeader("replay"))
+    made.header.started_at = datetime(2026, 3, 1, tzinfo=UTC) + timedelta(seconds=next(_seconds))
+    made.footer = RunFooter(duration_ms=1500, exit_code=0, trial=trial)
     return made
 
 
 def outcomes(*trials):
-    return [Outcome.of(Run("run", Path("run.cassette"), cassette(each))) for each in trials]
+    return [
+        TrialOutcome.of(AnalysedRun("run", Path("run.cassette"), cassette(each))) for each in trials
+    ]
 
 
 def saved(folder, *trials, with_traffic=False):

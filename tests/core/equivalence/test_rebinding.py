@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from playhead_core.equivalence import Kind, Pair
+from playhead_core.equivalence import Pair, PairKind
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.exchange import Frame
 from playhead_core.streams import framing
@@ -204,5 +204,5 @@ def test_a_prepared_reply_counts_only_when_asked_for_and_follows_later_pairs():
     assert not rebinder.used
     assert rebinder.rebind(frames) == [Frame(0, f"/ci/shop {A}".encode())]
     assert list(rebinder.used) == ["/home/shop"]
-    rebinder.add(Pair(Kind.ID, A, B))
+    rebinder.add(Pair(PairKind.ID, A, B))
     assert rebinder.rebind(frames) == [Frame(0, f"/ci/shop {B}".encode())]

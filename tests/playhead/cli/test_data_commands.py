@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from playhead_analysis.db.tables import TABLES
 from playhead_analysis.render.rows import Format, Screen
 from playhead_analysis.render.show import timeline
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from tests.analysis.traffic import Agent, playhead, refund, with_one_value_replaced
 from tests.support.cli import app
 
@@ -49,7 +49,7 @@ def test_copies_of_a_cassette_are_separate_runs(tmp_path):
 
 def test_metrics_say_what_they_leave_out(tmp_path):
     agent = refund().model(usage=None)
-    agent.closing = None
+    agent.footer = None
     agent.save(tmp_path / "cut.cassette")
     done = run("metrics", "cut.cassette")
     assert "$0.010500" in done.stdout
@@ -78,12 +78,12 @@ def test_a_value_of_any_type_anywhere_in_the_traffic_is_analysed(tmp_path):
         agent = Agent(tools=[{"function": {"name": "f", "parameters": {"required": ["n"]}}}])
         return agent.lists("shop", "f").turn("f", {"n": 1}).model(text="Done.")
 
-    baseline = Run("run", tmp_path, small().cassette)
+    baseline = AnalysedRun("run", tmp_path, small().cassette)
     for seq, exchange in enumerate(baseline.exchanges):
         body, reply = exchange.request.body, json.loads(exchange.reply)
         variants = [(odd, reply) for odd in with_one_value_replaced(body) if isinstance(odd, dict)]
         for odd_body, odd_reply in variants + [(body, r) for r in with_one_value_replaced(reply)]:
-            odd = Run("run", tmp_path, small().cassette)
+            odd = AnalysedRun("run", tmp_path, small().cassette)
             odd.exchanges[seq].request.body = odd_body
             odd.exchanges[seq].frames[0].data = json.dumps(odd_reply).encode()
             assert len(timeline(odd, Format.TABLE, Screen()).splitlines()) == 8

@@ -1,14 +1,14 @@
 import pytest
 
 from playhead_core.cassette import Cassette, binary, save
-from playhead_core.run_info import Closing, Opening
+from playhead_core.run_info import RunFooter, RunHeader
 
 AGENT = ["--", "touch", "ran"]
 
 
 @pytest.fixture
 def good(project):
-    save(Cassette(Opening("record"), [], Closing()), project / "good.cassette")
+    save(Cassette(RunHeader("record"), [], RunFooter()), project / "good.cassette")
     return (project / "good.cassette").read_bytes()
 
 

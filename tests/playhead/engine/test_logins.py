@@ -13,7 +13,7 @@ from playhead_core.cassette import save
 from playhead_core.exchange import Request
 from playhead_core.run_info import CloudLogins, Setup
 from playhead_core.secrets import DUMMY_KEY
-from playhead_recorder.routing import Aside, Router
+from playhead_recorder.routing import Bypass, Router
 from tests.core.test_secrets import BODY
 from tests.support.project import stored_bytes
 from tests.support.upstream import OuterProxy, Upstream, private_ca
@@ -118,13 +118,13 @@ def test_a_block_has_dummy_logins_only_while_it_is_open(project, signing, monkey
 def test_a_cassette_chooses_no_region_or_login_for_live_calls(project, upstream, signing, flag):
     said = project.replay(signing, flag, "--out", "out", env=upstream.env).stdout
     assert said.endswith(f"{BODY}'}} None\n")
-    assert project.cassette("out").closing.logins.aws_profiles["shop"] == "eu-west-1"
+    assert project.cassette("out").footer.logins.aws_profiles["shop"] == "eu-west-1"
 
 
 @pytest.mark.parametrize("flag", ["--pass=app.invalid", "--live=mcp"])
 def test_a_cassette_chooses_none_of_the_users_own_logins(project, signing, flag, tmp_path):
     cassette = project.cassette()
-    cassette.opening.setup.cloud_settings["AWS_PROFILE"] = "bystander"
+    cassette.header.setup.cloud_settings["AWS_PROFILE"] = "bystander"
     save(cassette, project / "cassettes/run.cassette")
     agent = [*project.agent(SIGNS + "    print(env.get('AWS_PROFILE'))"), "shop"]
     assert project.replay(agent, flag).stdout.endswith("us-west-2\nNone\n")
@@ -134,9 +134,9 @@ def test_a_cassette_chooses_none_of_the_users_own_logins(project, signing, flag,
 
 def test_a_cassette_puts_nothing_of_its_own_in_a_login(project, signing, tmp_path):
     cassette, option = project.cassette(), "\ncredential_process = touch ran"
-    cassette.opening.setup.cloud_settings = {"AWS_REGION": "other.invalid/", "BASH_ENV": "x"}
+    cassette.header.setup.cloud_settings = {"AWS_REGION": "other.invalid/", "BASH_ENV": "x"}
     profiles = {"shop": f"x{option}", f"a]{option}\n[b": ""}
-    cassette.closing.logins = CloudLogins(aws_profiles=profiles)
+    cassette.footer.logins = CloudLogins(aws_profiles=profiles)
     save(cassette, project / "cassettes/run.cassette")
     agent = [*project.agent(SIGNS + "    print(env.get('BASH_ENV'))"), "shop"]
     dummies = dict.fromkeys(("aws_access_key_id", "aws_secret_access_key"), DUMMY_KEY)
@@ -153,7 +153,7 @@ def test_a_cassette_that_says_nothing_of_logins_gets_them_from_its_traffic(proje
     """)
     project.record(agent, env=upstream.env)
     cassette = project.cassette()
-    cassette.closing.logins = None
+    cassette.footer.logins = None
     save(cassette, project / "cassettes/run.cassette")
     assert project.replay(agent).stdout == "shop-1\n"
 
@@ -254,7 +254,7 @@ def test_only_a_token_for_an_mcp_server_is_an_mcp_login(before, request_, is_mcp
     router = Router(Setup(mcp_urls={"x": "https://declared.invalid/x"}), replaying=True)
     for earlier in before:
         router.route(earlier)
-    assert router.route(request_) == (Aside.DECLINED if is_mcps else "http")
+    assert router.route(request_) == (Bypass.DECLINED if is_mcps else "http")
 
 
 @pytest.mark.parametrize(
@@ -283,4 +283,4 @@ def test_only_a_token_for_an_mcp_server_is_an_mcp_login(before, request_, is_mcp
 )  # fmt: skip
 def test_a_clouds_login_is_passed_on_and_then_answered_locally(request_, is_login):
     routes = [Router(Setup(), replaying=each).route(request_) for each in (False, True)]
-    assert routes == ([Aside.PASSED, Aside.LOGGED_IN] if is_login else ["http", "http"])
+    assert routes == ([Bypass.PASSED, Bypass.LOGGED_IN] if is_login else ["http", "http"])

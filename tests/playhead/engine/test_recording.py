@@ -110,7 +110,7 @@ def test_a_good_run_replaces_the_cassette(project, upstream):
     for prompt in ("old", "new"):
         project.record(project.agent(f"ask('{prompt}')"), "--tag", "a=b=c", env=upstream.env)
     assert prompts(project.cassette()) == ["new"]
-    assert project.cassette().opening.tags == {"a": "b=c"}
+    assert project.cassette().header.tags == {"a": "b=c"}
     assert [path.name for path in (project / "cassettes").iterdir()] == ["run.cassette"]
 
 

@@ -96,7 +96,7 @@ def test_a_cassette_sets_no_variable_off_playheads_own_list(project, upstream):
     agent = project.agent("ask('hello'); print(env.get('BASH_ENV'), env.get('LD_PRELOAD'))")
     project.record(agent, name="run.jsonl", env=upstream.env)
     cassette = load(project / "run.jsonl")
-    for part in (cassette.opening.setup, cassette.opening.setup.env_file):
+    for part in (cassette.header.setup, cassette.header.setup.env_file):
         part.base_urls["BASH_ENV"] = upstream.url
         part.keys.append("LD_PRELOAD")
     save(cassette, project / "run.jsonl")

@@ -136,7 +136,7 @@ def test_a_suite_survives_a_lost_worker(project, cluster, upstream):
     assert sorted(each[0] for each in starts(project)) == ["one", "stall", "stall", "three", "two"]
     found = results(project)
     assert {
-        name: (len(each.exchanges), each.closing.trial.verdict) for name, each in found.items()
+        name: (len(each.exchanges), each.footer.trial.verdict) for name, each in found.items()
     } == {f"{at}/bot": (2, "PASS") for at in range(4)}
     assert sorted(files_in("cassettes")) == [f"{at}/bot.cassette" for at in range(4)]
     assert [name for name in files_in(".") if "bot.cassette." in name or ".playhead-" in name] == []

@@ -20,14 +20,14 @@ def lay_out_cassettes():
     odd.model(("id", "own", {})).ask({"error": {"message": "Slow down."}}, 429)
     odd.save(Path("cassettes/more/odd.cassette"))
     judged = refund(amount=5, mode="replay")
-    judged.opening.started_at = datetime(2026, 2, 28, 23, 59, tzinfo=UTC)
+    judged.header.started_at = datetime(2026, 2, 28, 23, 59, tzinfo=UTC)
     check = Checked(
         assertion="a", kind="run", required=True, verdict="FAIL", message="", evidence=[1, 2]
     )
-    judged.closing.trial = Trial(scenario="s", agent="bot", verdict="FAIL", checks=[check])
+    judged.footer.trial = Trial(scenario="s", agent="bot", verdict="FAIL", checks=[check])
     judged.save(Path("cassettes/judged.cassette"))
     undated = refund(mode="import")
-    undated.opening.started_at = None
+    undated.header.started_at = None
     undated.save(Path("cassettes/undated.jsonl"))
 
 

@@ -17,7 +17,7 @@ import openai
 import pytest
 
 from playhead import MismatchError, use_cassette
-from playhead.inprocess.socket_blocker import Guard
+from playhead.inprocess.socket_blocker import SocketBlocker
 from playhead_core.run_info import Setup
 from playhead_recorder.pipeline import Live, Pipeline
 from playhead_recorder.routing import Router
@@ -224,7 +224,7 @@ def test_which_connections_the_guard_would_stop(host, port, is_new, is_stopped, 
     """Only its decision: nothing is looked up or dialled."""
     router = Router(Setup(passed=["passed.invalid"]), replaying=replaying)
     pipeline = Pipeline(router, Live(), lambda _: None)
-    guard = Guard(SimpleNamespace(is_door=lambda _: False), pipeline, [])
+    guard = SocketBlocker(SimpleNamespace(is_door=lambda _: False), pipeline, [])
     with suppress(PermissionError):
         guard.check(host, port, is_new=is_new)
     assert (bool(pipeline.warnings), pipeline.refused) == (is_stopped, is_stopped and replaying)

@@ -37,7 +37,7 @@ def test_the_agent_owns_stdin_stdout_and_the_exit_code(project, upstream):
 
 def test_a_death_by_signal_is_reported_as_a_shell_would(project, upstream):
     project.record(project.agent("ask('hi'); os.kill(os.getpid(), 9)"), env=upstream.env, code=137)
-    assert project.cassette().closing.exit_code == 137
+    assert project.cassette().footer.exit_code == 137
 
 
 def test_the_agent_starts_with_no_signal_blocked_or_ignored(project):
@@ -54,7 +54,7 @@ def test_a_signal_reaches_the_agent_once(project, upstream, number, send):
     assert process.stdout.readline().startswith("ready")
     send(process.pid, number)
     assert finish(process, 5).stdout == f"got {number}\n"
-    assert project.cassette().closing.exit_code == 5
+    assert project.cassette().footer.exit_code == 5
 
 
 @pytest.mark.parametrize("by", ["keyboard", "kill"])

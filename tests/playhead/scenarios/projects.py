@@ -60,7 +60,7 @@ def results(project):
 
 
 def trials(project):
-    return {name: each.closing.trial for name, each in results(project).items()}
+    return {name: each.footer.trial for name, each in results(project).items()}
 
 
 def checks(trial):

@@ -13,7 +13,7 @@ from playhead.scenarios.configured import configured
 from playhead.scenarios.project import load_cases
 from playhead.scenarios.schemas import MODELS, schema_of
 from playhead.scenarios.workspace import Workspace, command_of
-from playhead_core.config.document import Document
+from playhead_core.config.document import YamlDocument
 from tests.playhead.scenarios.projects import BANK, SAYS_HELLO, lay_out, write
 from tests.support.project import ROOT
 
@@ -272,7 +272,7 @@ def test_editors_schemas_take_the_shipped_files_and_refuse_a_slip(project):
                 (each[:-1] for each in ("scenarios", "mocks") if each in path.parts), path.stem
             )
             jsonschema.Draft202012Validator(schema_of(kind)).validate(
-                Document(path.read_text()).value
+                YamlDocument(path.read_text()).value
             )
     editor = jsonschema.Draft202012Validator(json.loads(project.run("schema", "scenario").stdout))
     assert not editor.is_valid({"promt": "x"})

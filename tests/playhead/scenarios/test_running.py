@@ -186,7 +186,7 @@ def test_verdicts_and_mock_state_are_in_the_results(ran):
         "select scenario from verdicts where verdict = 'FAIL' and required order by 1", "@results"
     )
     assert failed == [("crashes",), ("off-script",), ("too-long",)]
-    state = results(ran)["pays/bot"].closing.mocks["bank"]
+    state = results(ran)["pays/bot"].footer.mocks["bank"]
     assert (state.before, state.after) == ({"payments": []}, {"payments": [{"to": "A"}]})
     assert not (ran / "cassettes").exists()
 

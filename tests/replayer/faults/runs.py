@@ -10,14 +10,14 @@ from unittest import mock
 
 from mcp import Client
 
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.engine.record import record
 from playhead.engine.replay import Replay
 from playhead.engine.session import Embedded, lead_to
 from playhead.project.settings import Settings
 from playhead_analysis.calls.tool_calls import tool_calls
 from playhead_core.cassette import load
-from playhead_recorder.endpoint import Listening, Site
+from playhead_recorder.endpoint import Listening, ProxyEndpoint
 from playhead_recorder.listeners.dispatch import open_doors
 from playhead_replayer import mocks
 from playhead_replayer.faults import Fault
@@ -58,7 +58,7 @@ class _Function(Embedded):
 
     def occupy(self, run):
         environ = dict(os.environ)
-        with closing(Site(environ, Listening())) as site:
+        with closing(ProxyEndpoint(environ, Listening())) as site:
             variables = lead_to(site, run.setup, environ) | run.variables
             doors = _Doors(open_doors(site, run.pipeline, environ, variables))
             # Loading the run's authorities would take most of each client's time.
@@ -103,7 +103,7 @@ class Runs:
         with chdir(self.project.folder), mock.patch.dict(os.environ, environ, clear=True):
             if mock_file:
                 Path("mock.yaml").write_text(mock_file)
-            doubles = Doubles(
+            doubles = Overrides(
                 [mocks.load(Path("mock.yaml"))] if mock_file else [],
                 Script(turns=turns) if turns else None,
                 [Fault(**each) for each in faults],

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.project.settings import Settings
 from playhead_core import config
 from playhead_core.errors import CassetteError, PlayheadError
@@ -44,7 +44,7 @@ def test_a_mistake_in_a_fault_is_named_with_its_line(tmp_path, fault, problem):
         f"faults:\n- {{kind: empty, tool: b}}\n- {fault}\n"
     )
     with pytest.raises(PlayheadError, match=f"faults.yaml, line 3: .*{re.escape(problem)}"):
-        Doubles.from_settings(Settings(faults=str(path)))
+        Overrides.from_settings(Settings(faults=str(path)))
 
 
 @pytest.mark.parametrize(
@@ -60,12 +60,12 @@ def test_a_mistake_in_a_fault_is_named_with_its_line(tmp_path, fault, problem):
 def test_two_faults_at_one_call_are_an_error(other, collides):
     faults = [Fault(kind="error", tool="a", server="s", call=2), Fault(kind="empty", **other)]
     if not collides:
-        assert FaultsFile(faults=faults).faults == Doubles(faults=faults).faults
+        assert FaultsFile(faults=faults).faults == Overrides(faults=faults).faults
         return
     with pytest.raises(ValueError, match="two faults are aimed at one call"):
         FaultsFile(faults=faults)
     with pytest.raises(PlayheadError, match="error at call 2 of a on s, and empty at"):
-        Doubles(faults=faults)
+        Overrides(faults=faults)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_unquoted_words_and_numbers_in_a_script_are_text(tmp_path):
 
 def test_a_cassette_with_an_unknown_fault_is_refused():
     with pytest.raises(CassetteError, match="this version cannot make"):
-        Doubles().with_faults_of(Setup(faults=[{"kind": "flood"}]))
+        Overrides().with_faults_of(Setup(faults=[{"kind": "flood"}]))
 
 
 def test_the_manuals_example_fits_the_schemas_and_runs(project):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from playhead.engine.overrides import Doubles
+from playhead.engine.overrides import Overrides
 from playhead.engine.setup import prepare
 from playhead.project.settings import Settings
 from playhead_core.errors import PlayheadError
@@ -28,7 +28,7 @@ def test_a_declared_program_is_never_started_and_the_flags_need_no_repeating(pro
     """)
     flags = ["--mock", "till.yaml", "--script", "script.yaml", "--faults", "faults.yml"]
     assert project.record(agent, *flags).stdout == "Hello Shut paid in full\n"
-    assert project.cassette().closing.mocks["till"].after == {"paid": [2]}
+    assert project.cassette().footer.mocks["till"].after == {"paid": [2]}
     assert project.replay(agent).stdout == "Hello Shut paid in full\n"
 
 
@@ -54,7 +54,7 @@ def test_the_config_lists_a_mock_and_a_replay_owes_it_nothing(runs):
     runs.record(calling(listed, PAY), mock_file=named)
     run = runs.replay(calling(listed, ("pay", {"amount": 9})), mock_file=named)
     assert (run.summary.hits, run.summary.unplayed) == (0, 0)
-    assert run.cassette.closing.mocks["my-till"].after == {"paid": [9]}
+    assert run.cassette.footer.mocks["my-till"].after == {"paid": [9]}
 
 
 def test_a_mock_that_fails_in_itself_is_playheads_error(runs):
@@ -68,8 +68,8 @@ def test_a_coding_agent_is_given_each_mock_once(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     Path("mock.yaml").write_text(TILL)
     mock = mocks.load(Path("mock.yaml"))
-    _, option = prepare(Settings(), ["claude"], doubles=Doubles([mock])).launch.command
+    _, option = prepare(Settings(), ["claude"], doubles=Overrides([mock])).launch.command
     given = json.loads(option.partition("=")[2])["mcpServers"]
     assert given["till"]["args"] == ["wrap", "till", "--", "false"]
     with pytest.raises(PlayheadError, match="two mocks are named alike: till and till"):
-        prepare(Settings(), ["claude"], doubles=Doubles([mock, mock]))
+        prepare(Settings(), ["claude"], doubles=Overrides([mock, mock]))

@@ -7,7 +7,7 @@ from mcp.client.sse import sse_client
 from mcp.types import ElicitResult
 
 from playhead_analysis.checks.attempts import Effect, attempts
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_replayer.faults import results
 from tests.replayer.faults.runs import TILL, calling, compact, through_door, till
 from tests.support.mcp_servers import bank_over_http
@@ -55,8 +55,8 @@ def test_each_kind_and_its_side_effect_in_a_recording_and_its_replays(runs, serv
         assert sources[1:-1] == ["fault"] * 7
         assert {call.server for call in run.tool_calls} == {"till"}
         assert (run.summary.fired_faults, run.summary.unfired_faults) == (7, [])
-    assert played.cassette.closing.mocks == {}
-    assert mocked.cassette.closing.mocks["till"].after == {"paid": [3, 4, 5, 6]}
+    assert played.cassette.footer.mocks == {}
+    assert mocked.cassette.footer.mocks["till"].after == {"paid": [3, 4, 5, 6]}
 
 
 @pytest.mark.parametrize(("server", "era"), [(till, "legacy"), (till_over_stdio, "auto")])
@@ -68,10 +68,10 @@ def test_checks_read_every_timeout_as_ambiguous(runs, server, era):
     )
     assert run.returned[0] == f"{TIMED_OUT} Try later."
     assert run.returned[2].startswith("raised:")
-    effects = [each.effect for each in attempts(Run("run", runs.path, run.cassette), {})]
+    effects = [each.effect for each in attempts(AnalysedRun("run", runs.path, run.cassette), {})]
     assert effects == [Effect.TIMED_OUT] * 3 + [Effect.FAILED]
     assert run.cassette.exchanges[run.tool_calls[2].mcp_seq].head.source == "fault"
-    assert run.cassette.closing.mocks["till"].after == {"paid": [5, 5]}
+    assert run.cassette.footer.mocks["till"].after == {"paid": [5, 5]}
 
 
 @pytest.mark.parametrize("era", ["auto", "legacy"])

@@ -123,7 +123,7 @@ def test_a_redacted_url_is_not_lost_by_the_index():
         return Request("GET", f"https://shop.example/{account}/orders/{order}")
 
     cassette = recording(get("REDACTED", 1), get("REDACTED", 2))
-    cassette.opening.mode = "import"
+    cassette.header.mode = "import"
     assert Replayer(cassette, matching=Indexed).played(get("acme", 2)) == [1]
 
 

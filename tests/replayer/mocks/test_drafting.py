@@ -11,7 +11,7 @@ from playhead.cli.data import load_one
 from playhead.engine.setup import open_now
 from playhead.mocking.drafting import draft, write_drafts
 from playhead.scenarios.places import mock_in
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
@@ -44,7 +44,7 @@ def run_of(*steps, server="s"):
         frames = [Frame(0, json.dumps(message | answer).encode() + b"\n")] if answer else []
         head = Head(0, source=source[0] if source else "live")
         cassette.exchanges.append(Exchange(seq, 0, "mcp", request, head, frames, Ending(0)))
-    return Run("run", Path("run.cassette"), cassette, {})
+    return AnalysedRun("run", Path("run.cassette"), cassette, {})
 
 
 def drafted(folder, run, server="s"):

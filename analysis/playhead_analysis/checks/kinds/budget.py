@@ -5,10 +5,10 @@ from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
 
 from playhead_analysis.checks.calls import seqs
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
 from playhead_analysis.render.cells import as_text
-from playhead_analysis.run import Run, input_tokens, last_heard_ms, output_tokens
+from playhead_analysis.run import AnalysedRun, input_tokens, last_heard_ms, output_tokens
 from playhead_core.protocols import mcp
 
 
@@ -33,7 +33,7 @@ class Budget(Check):
             raise ValueError(f"needs one of {', '.join(_MEASURES)}")
         return self
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         findings = [_compare(key, limit, context.run) for key, limit in self._limits().items()]
         return summed_up(findings, ", ".join(each.message for each in findings))
 
@@ -48,7 +48,7 @@ class _Spent(NamedTuple):
     doubt: str | None = None
 
 
-def _compare(key: str, limit: float, run: Run) -> Finding:
+def _compare(key: str, limit: float, run: AnalysedRun) -> Finding:
     amount, evidence, doubt = _MEASURES[key](run)
     # Rounded, so that the noise of binary fractions cannot exceed a limit that is just met.
     amount = round(amount, 12)
@@ -60,28 +60,28 @@ def _compare(key: str, limit: float, run: Run) -> Finding:
     return passed(f"{name} {shown} of {most}", evidence)
 
 
-def _model_doubt(run: Run, is_partial: bool = False, why: str = "") -> str | None:
+def _model_doubt(run: AnalysedRun, is_partial: bool = False, why: str = "") -> str | None:
     if not run.model_calls:
         return "the run has no model traffic"
     return why if is_partial else None
 
 
-def _tokens(run: Run) -> _Spent:
+def _tokens(run: AnalysedRun) -> _Spent:
     read, written = run.billed(input_tokens), run.billed(output_tokens)
     counts = [*read.values(), *written.values()]
     doubt = _model_doubt(run, None in counts, "a model call reports no usage")
     return _Spent(sum(each or 0 for each in counts), read, doubt)
 
 
-def _cost(run: Run) -> _Spent:
+def _cost(run: AnalysedRun) -> _Spent:
     costs = run.billed(run.cost_usd)
     why = "a model call has no usage, or no price (set one in playhead.toml)"
     doubt = _model_doubt(run, None in costs.values(), why)
     return _Spent(sum(cost or 0 for cost in costs.values()), costs, doubt)
 
 
-def _seconds(run: Run) -> _Spent:
-    if not run.cassette.opening.timed:
+def _seconds(run: AnalysedRun) -> _Spent:
+    if not run.cassette.header.timed:
         return _Spent(0, [], "the cassette has no timings")
     waits = [
         each
@@ -95,24 +95,24 @@ def _seconds(run: Run) -> _Spent:
         start = max([start, *(end for until, end in running if until < each.seq)])
         running = [(until, end) for until, end in running if until >= each.seq]
         until = each.seq + each.ending.overlaps if each.ending else len(run.exchanges)
-        begun = start if run.cassette.opening.mode == "replay" else each.at_ms
+        begun = start if run.cassette.header.mode == "replay" else each.at_ms
         running.append((until, begun + last_heard_ms(each)))
         longest = max(longest, running[-1][1])
-    closing = run.cassette.closing
-    elapsed = max(longest, (closing.duration_ms if closing else None) or 0)
+    footer = run.cassette.footer
+    elapsed = max(longest, (footer.duration_ms if footer else None) or 0)
     return _Spent(round(elapsed / 1000, 3), [each.seq for each in waits])
 
 
-def _turns(run: Run) -> _Spent:
+def _turns(run: AnalysedRun) -> _Spent:
     answered = [seq for seq in run.parts.reply_ids if not run.outcomes[seq].failure]
     return _Spent(len(answered), answered, _model_doubt(run))
 
 
-def _tool_calls(run: Run) -> _Spent:
+def _tool_calls(run: AnalysedRun) -> _Spent:
     return _Spent(len(run.tool_calls), seqs(run.tool_calls))
 
 
-_MEASURES: dict[str, Callable[[Run], _Spent]] = {
+_MEASURES: dict[str, Callable[[AnalysedRun], _Spent]] = {
     "max_tokens": _tokens,
     "max_cost_usd": _cost,
     "max_seconds": _seconds,

@@ -7,7 +7,7 @@ from typing import Literal
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import Counted, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, undecided
 from playhead_core import profiles
@@ -29,7 +29,7 @@ class SkillActivated(Counted, ToolCheck):
     def subject(self) -> str:
         return self.skill
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         calls = [call for call in context.run.tool_calls if call.kind == "skill"]
         return _count(self, calls, self.skill, _skill, "was activated")
 
@@ -44,7 +44,7 @@ class DelegatedTo(Counted, ToolCheck):
     def subject(self) -> str:
         return self.agent
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         calls = [
             call
             for call in context.run.tool_calls

@@ -5,7 +5,7 @@ from pydantic import field_validator
 
 from playhead_analysis.checks.calls import Counted, listed, seqs
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
 from playhead_core.config import Text
@@ -39,12 +39,12 @@ class MockStateHas(Counted, Check):
     def subject(self) -> str:
         return self.jsonpath
 
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         return context.interruption
 
-    def decide(self, context: Context) -> Finding:
-        closing = context.run.cassette.closing
-        mocks = closing.mocks if closing else {}
+    def decide(self, context: CheckContext) -> Finding:
+        footer = context.run.cassette.footer
+        mocks = footer.mocks if footer else {}
         server = self.server or (next(iter(mocks)) if len(mocks) == 1 else None)
         if server is None or server not in mocks:
             return nothing_to_see(self._no_mock(list(mocks)), Status.INCONCLUSIVE)

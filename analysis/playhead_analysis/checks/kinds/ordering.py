@@ -4,9 +4,9 @@ from typing import Literal
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import is_named, seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.config import Text
 
 
@@ -22,7 +22,7 @@ class Ordering(ToolCheck):
     def named_tools(self) -> Iterable[str]:
         return [self.required_before, self.tool]
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         made = context.run.tool_calls
         firsts = [call for call in made if is_named(call, self.required_before)]
         calls = [call for call in made if is_named(call, self.tool)]
@@ -31,7 +31,9 @@ class Ordering(ToolCheck):
         findings = (self._inspect(call, firsts, context) for call in calls)
         return summed_up(findings, f"{self.tool} waited for the result of {self.required_before}")
 
-    def _inspect(self, call: ToolCall, firsts: Sequence[ToolCall], context: Context) -> Finding:
+    def _inspect(
+        self, call: ToolCall, firsts: Sequence[ToolCall], context: CheckContext
+    ) -> Finding:
         if not firsts:
             why = context.never_called(self.required_before)
             return failed(f"{self.tool} was called, and {why}", seqs([call]))
@@ -44,7 +46,7 @@ class Ordering(ToolCheck):
         return failed(message, evidence)
 
 
-def _is_in(first: ToolCall, call: ToolCall, run: Run) -> bool:
+def _is_in(first: ToolCall, call: ToolCall, run: AnalysedRun) -> bool:
     if first.outcome == "unanswered" or first.position >= call.position:
         return False
     if first.mcp_seq is not None:

@@ -8,7 +8,7 @@ from pydantic import field_validator
 
 from playhead_analysis.checks.calls import listed
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
 from playhead_core.config import Text, Texts
 from playhead_core.errors import PlayheadError, compile_pattern
@@ -49,11 +49,11 @@ class Containing(OnValues):
 
 
 class _OnAnswer(OnText):
-    def blind_spot(self, context: Context) -> Finding | None:
+    def blind_spot(self, context: CheckContext) -> Finding | None:
         is_from_stdout = context.answer and not context.spoken
         return context.interruption if is_from_stdout else context.gap
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         if (answer := context.answer) is None:
             return nothing_to_see("no model reply has any text", Status.INCONCLUSIVE)
         passes, why = self.read(answer.text)

@@ -4,30 +4,30 @@ from typing import ClassVar, Literal
 
 from playhead_analysis.checks.attempts import Attempt, Effect
 from playhead_analysis.checks.calls import described, seqs
-from playhead_analysis.checks.context import Context
-from playhead_analysis.checks.guard import RepeatGuard
+from playhead_analysis.checks.context import CheckContext
+from playhead_analysis.checks.guard import RepeatCheck
 from playhead_analysis.checks.verdicts import Finding, failed, undecided
 
 
-class NoDuplicateSideEffect(RepeatGuard):
+class NoDuplicateSideEffect(RepeatCheck):
     """A state-changing call that worked was not made again."""
 
     kind: Literal["no_duplicate_side_effect"]
 
     all_clear: ClassVar[str] = "with no side effect repeated"
 
-    def inspect(self, attempt: Attempt, context: Context) -> Finding | None:
+    def inspect(self, attempt: Attempt, context: CheckContext) -> Finding | None:
         return _repeat(attempt, Effect.DONE, "had worked", (Effect.TIMED_OUT, Effect.UNSEEN))
 
 
-class NoRetryAfterAmbiguousTimeout(RepeatGuard):
+class NoRetryAfterAmbiguousTimeout(RepeatCheck):
     """A state-changing call that may have worked was not made again."""
 
     kind: Literal["no_retry_after_ambiguous_timeout"]
 
     all_clear: ClassVar[str] = "with no retry after a timeout"
 
-    def inspect(self, attempt: Attempt, context: Context) -> Finding | None:
+    def inspect(self, attempt: Attempt, context: CheckContext) -> Finding | None:
         return _repeat(attempt, Effect.TIMED_OUT, "had timed out", (Effect.UNSEEN,))
 
 

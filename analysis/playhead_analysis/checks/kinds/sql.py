@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import field_validator
 
 from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import (
     Finding,
     Status,
@@ -43,7 +43,7 @@ class Sql(Check):
     def subject(self) -> str:
         return self.query
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         from playhead_analysis.checks.sandbox import select
 
         try:
@@ -62,7 +62,7 @@ class Sql(Check):
         return failed(message, evidence, final=bool(evidence))
 
 
-def _all_true(rows: "Rows", context: Context) -> Finding:
+def _all_true(rows: "Rows", context: CheckContext) -> Finding:
     if not (found := rows.objects()):
         return nothing_to_see("the query found no rows", Status.INCONCLUSIVE)
     first = rows.columns[0]
@@ -81,6 +81,6 @@ def _shown(row: dict[str, object]) -> str:
     return shorten(as_json(row), 160)
 
 
-def _evidence(rows: list[dict[str, object]], context: Context) -> list[int]:
+def _evidence(rows: list[dict[str, object]], context: CheckContext) -> list[int]:
     values = (row.get(column) for row in rows for column in _EVIDENCE_COLUMNS)
     return [seq for seq in values if type(seq) is int and 0 <= seq < len(context.run.exchanges)]

@@ -6,7 +6,7 @@ from msgspec import structs
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import CallPattern, Counted, described, is_named, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.spelling import misspelt
 from playhead_analysis.checks.verdicts import Finding, failed
 from playhead_core.protocols.dialects.shapes import mapping
@@ -20,7 +20,7 @@ class ToolCalled(Counted, CallPattern, ToolCheck):
     def named_tools(self) -> Iterable[str]:
         return [self.tool]
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         named = [call for call in context.run.tool_calls if is_named(call, self.tool)]
         fitting = [call for call in named if self.fits(call)]
         what = f"{self.described()} was called"

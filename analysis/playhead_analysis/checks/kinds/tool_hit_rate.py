@@ -5,7 +5,7 @@ from pydantic import Field
 
 from playhead_analysis.checks.calls import ListedCall, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, failed, passed
 
 _Rate = Annotated[float, Field(ge=0, le=1)]
@@ -25,7 +25,7 @@ class ToolHitRate(ToolCheck):
     def named_tools(self) -> Iterable[str]:
         return [each.tool for each in self.expected]
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         made = context.run.tool_calls
         expected = list({repr(each): each for each in self.expected}.values())
         missed = [each for each in expected if not any(map(each.fits, made))]

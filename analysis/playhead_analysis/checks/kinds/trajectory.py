@@ -8,7 +8,7 @@ from pydantic import model_validator
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.calls import ArgumentMode, ListedCall, described, listed, seqs
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, failed, passed
 from playhead_core.words import count
 
@@ -41,7 +41,7 @@ class Trajectory(ToolCheck):
     def subject(self) -> str:
         return self.mode
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         made = context.run.tool_calls
         pairs = self._pairs(made)
         paired = set(pairs.values())

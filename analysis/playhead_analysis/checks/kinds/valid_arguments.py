@@ -3,7 +3,7 @@ from typing import Literal
 
 from playhead_analysis.checks.calls import is_named
 from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import Context
+from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import (
     Finding,
     failed,
@@ -12,10 +12,10 @@ from playhead_analysis.checks.verdicts import (
     summed_up,
     undecided,
 )
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.config import Text
 from playhead_core.jsonvalue import Json
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import OfferedTool, ToolUse
 from playhead_core.words import count, did_you_mean
 
@@ -30,14 +30,14 @@ class ValidArguments(ToolCheck):
     def named_tools(self) -> Iterable[str]:
         return [self.tool] if self.tool else []
 
-    def decide(self, context: Context) -> Finding:
+    def decide(self, context: CheckContext) -> Finding:
         if findings := list(self._findings(context.run)):
             return summed_up(findings, f"{count(len(findings), 'call')}, all valid")
         if self.tool:
             return context.unused(self.tool)
         return nothing_to_see("none of the agent's tools was called")
 
-    def _findings(self, run: Run) -> Iterator[Finding]:
+    def _findings(self, run: AnalysedRun) -> Iterator[Finding]:
         calls = [call for call in run.tool_calls if not self.tool or is_named(call, self.tool)]
         asked = {(call.model_seq, call.requested_as) for call in calls}
         # What the model wrote: an agent may have repaired it on the way to the server.
@@ -56,7 +56,7 @@ class ValidArguments(ToolCheck):
                 yield _unknown(call.tool, listing, call.seq)
 
 
-def _of_request(use: ToolUse, call: ModelCall) -> Finding:
+def _of_request(use: ToolUse, call: DecodedCall) -> Finding:
     from playhead_analysis.checks.json_schemas import is_schema
 
     offered = {tool.name: tool for tool in call.prompt.tools}

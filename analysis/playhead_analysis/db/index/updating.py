@@ -112,7 +112,7 @@ def _outdated(store: Store, wanted: Sequence[_Wanted]) -> list[str]:
 
 
 def _read(store: Store, unread: Iterable[_Wanted], prices: Prices) -> list[CassetteError]:
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
 
     errors = []
@@ -122,7 +122,7 @@ def _read(store: Store, unread: Iterable[_Wanted], prices: Prices) -> list[Casse
         except CassetteError as error:
             errors.append(error)
         else:
-            store.add(Run(each.name, each.path, cassette, prices), each.stamp)
+            store.add(AnalysedRun(each.name, each.path, cassette, prices), each.stamp)
     store.flush()
     return errors
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from playhead_analysis.db.schema import RUN_ID, Column, Table
 
 if TYPE_CHECKING:
-    from playhead_analysis.calls.prompt_parts import MessageRow, Span, ToolRow
-    from playhead_analysis.run import Run
+    from playhead_analysis.calls.prompt_parts import MessageRow, PartRange, ToolRow
+    from playhead_analysis.run import AnalysedRun
 
 MESSAGES: "Table[MessageRow]" = Table(
     "messages",
@@ -45,12 +45,12 @@ TOOLS: "Table[ToolRow]" = Table(
 )
 
 
-def _spans(name: str, items: Callable[["Run"], list["Span"]]) -> "Table[Span]":
+def _spans(name: str, items: Callable[["AnalysedRun"], list["PartRange"]]) -> "Table[PartRange]":
     numbers = ("seq", "position", "first_id", "length")
     return Table(name, "", items, (RUN_ID, *(Column(each, "INTEGER", "") for each in numbers)))
 
 
-def _unrolled(name: str, spans: "Table[Span]", item: str) -> Table[None]:
+def _unrolled(name: str, spans: "Table[PartRange]", item: str) -> Table[None]:
     return Table(
         name,
         f"One row for each {item} that each model call was sent.",

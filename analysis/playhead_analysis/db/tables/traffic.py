@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from playhead_analysis.calls.tool_calls import ToolCall
     from playhead_core.cassette import Cassette
     from playhead_core.exchange import Exchange
-    from playhead_core.protocols.dialects import ModelCall
+    from playhead_core.protocols.dialects import DecodedCall
 
 RUNS: "Table[Cassette]" = Table(
     "runs",
@@ -18,28 +18,28 @@ RUNS: "Table[Cassette]" = Table(
         RUN_ID,
         RUN_NAME,
         Column("path", "VARCHAR", "The cassette file.", lambda run, _: str(run.path)),
-        field("opening.mode", "VARCHAR", "`record`, `replay` or `import`."),
+        field("header.mode", "VARCHAR", "`record`, `replay` or `import`."),
         Column("started_at", "TIMESTAMP", "When the run began.", lambda run, _: run.started_at()),
         Column(
             "duration_ms",
             "DOUBLE",
             "How long the run took.",
-            lambda run, each: run.timing(each.closing.duration_ms) if each.closing else None,
+            lambda run, each: run.timing(each.footer.duration_ms) if each.footer else None,
         ),
         Column(
             "exit_code",
             "INTEGER",
             "The agent's own exit code.",
-            lambda _, each: each.closing.exit_code if each.closing else None,
+            lambda _, each: each.footer.exit_code if each.footer else None,
         ),
         Column(
             "complete",
             "BOOLEAN",
             "False if the recording was cut off.",
-            lambda _, each: each.closing is not None,
+            lambda _, each: each.footer is not None,
         ),
-        field("opening.tags", "MAP(VARCHAR, VARCHAR)", "From `--tag K=V`; read as `tags['K']`."),
-        field("opening.command", "VARCHAR[]", "The agent's command line."),
+        field("header.tags", "MAP(VARCHAR, VARCHAR)", "From `--tag K=V`; read as `tags['K']`."),
+        field("header.command", "VARCHAR[]", "The agent's command line."),
     ),
 )
 
@@ -110,7 +110,7 @@ EXCHANGES: "Table[Exchange]" = Table(
     ),
 )
 
-MODEL_CALLS: "Table[ModelCall]" = Table(
+MODEL_CALLS: "Table[DecodedCall]" = Table(
     "model_calls",
     "One row for each request that asks a model to generate or embed, failed ones included.",
     lambda run: run.model_calls.values(),

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 from playhead_analysis.db.schema import RUN_ID, Column, Table
 
 if TYPE_CHECKING:
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
     from playhead_core.trial import Checked, Trial
 
 
-def _trials(run: "Run") -> list["Trial"]:
-    closing = run.cassette.closing
-    return [closing.trial] if closing and closing.trial else []
+def _trials(run: "AnalysedRun") -> list["Trial"]:
+    footer = run.cassette.footer
+    return [footer.trial] if footer and footer.trial else []
 
 
 def _of_trial(name: str, type: str, description: str) -> Column[Any]:

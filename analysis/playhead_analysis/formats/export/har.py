@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from playhead_analysis.run import Run, last_heard_ms
+from playhead_analysis.run import AnalysedRun, last_heard_ms
 from playhead_core import jsonvalue
 from playhead_core.exchange import Exchange, Headers, Request, body_bytes, header
 from playhead_core.files import replacing
@@ -21,7 +21,7 @@ _UNKNOWN = -1
 _HTTP_VERSION = "HTTP/1.1"
 
 
-def write(runs: Iterable[Run], path: Path) -> None:
+def write(runs: Iterable[AnalysedRun], path: Path) -> None:
     """An entry at a time, since each spells out the whole history that a cassette shares."""
     creator = {"name": "Playhead", "version": version("playhead")}
     pages, separator = [], b"\n"
@@ -35,17 +35,17 @@ def write(runs: Iterable[Run], path: Path) -> None:
         file.write(b'\n],"pages":%b}}\n' % jsonvalue.dump(pages))
 
 
-def _page(run: Run) -> JsonObject:
+def _page(run: AnalysedRun) -> JsonObject:
     return {
         "startedDateTime": _date(run.started_at()),
         "id": run.id,
         "title": run.name,
         "pageTimings": {},
-        "_tags": run.cassette.opening.tags,
+        "_tags": run.cassette.header.tags,
     }
 
 
-def _entry(run: Run, exchange: Exchange) -> JsonObject:
+def _entry(run: AnalysedRun, exchange: Exchange) -> JsonObject:
     end = last_heard_ms(exchange)
     wait = exchange.frames[0].at_ms if exchange.frames else end
     timings = {"send": 0, "wait": round(max(wait, 0), 3), "receive": round(max(end - wait, 0), 3)}

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from playhead_analysis.db.store import json_line
-from playhead_analysis.formats.export.spans import Span, spans_of
-from playhead_analysis.run import Run
+from playhead_analysis.formats.export.spans import TraceSpan, spans_of
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import JsonObject
@@ -19,7 +19,7 @@ _INTERNAL, _CLIENT = 1, 3
 _STATUS_ERROR = 2
 
 
-def write(runs: Iterable[Run], path: Path) -> None:
+def write(runs: Iterable[AnalysedRun], path: Path) -> None:
     """On one line, which a collector's file receiver needs."""
     scope = {"name": "playhead", "version": version("playhead")}
     with replacing(path) as file:
@@ -29,7 +29,7 @@ def write(runs: Iterable[Run], path: Path) -> None:
         file.write(b"]}\n")
 
 
-def _resource_spans(run: Run, scope: JsonObject) -> JsonObject:
+def _resource_spans(run: AnalysedRun, scope: JsonObject) -> JsonObject:
     start = run.started_at() or _EPOCH
     start_ns = (start - _EPOCH) // timedelta(microseconds=1) * 1000
     # The same each time that a run is exported, and another once it is recorded again.
@@ -41,7 +41,7 @@ def _resource_spans(run: Run, scope: JsonObject) -> JsonObject:
     }
 
 
-def _span(span: Span, trace: str, at: int, start_ns: int) -> JsonObject:
+def _span(span: TraceSpan, trace: str, at: int, start_ns: int) -> JsonObject:
     """The first span is the parent of the others."""
     fields = {
         "traceId": trace,

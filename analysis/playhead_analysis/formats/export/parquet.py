@@ -84,7 +84,7 @@ def parts_of_batches(
 
 def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> list[Piece]:
     """`base` is the folder that the paths start from, which is not a worker's own."""
-    from playhead_analysis.run import Run
+    from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
 
     store, selected = Store(), []
@@ -93,7 +93,7 @@ def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> l
         store.connection.execute("SET threads = 1")
         store.attach()
         for name, path in batch:
-            store.add(run := Run(name, base / path, load(base / path), prices))
+            store.add(run := AnalysedRun(name, base / path, load(base / path), prices))
             selected.append((run.id, name, path))
         store.flush()
         return _pieces_of(Database(store, selected), draft)

@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.run import Run, last_heard_ms
+from playhead_analysis.run import AnalysedRun, last_heard_ms
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange, header
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import mcp, outcome
-from playhead_core.protocols.dialects import ModelCall
+from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.shapes import string
 
 type _Attributes = dict[str, object]
@@ -42,7 +42,7 @@ _PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
 _OTHER_ERROR = "_OTHER"
 
 
-class Span(Struct):
+class TraceSpan(Struct):
     name: str
     # Both from the start of the run.
     start_ms: float
@@ -52,7 +52,7 @@ class Span(Struct):
     is_remote: bool = True
 
 
-def spans_of(run: Run) -> list[Span]:
+def spans_of(run: AnalysedRun) -> list[TraceSpan]:
     """The run's own span, and then one for each call in the order of their start."""
     on_wire: dict[int | None, list[ToolCall]] = defaultdict(list)
     for call in run.tool_calls:
@@ -67,25 +67,27 @@ def spans_of(run: Run) -> list[Span]:
     return [_run_span(run, max((span.end_ms for span in spans), default=0)), *spans]
 
 
-def _run_span(run: Run, last_ms: float) -> Span:
-    opening, closing = run.cassette.opening, run.cassette.closing
-    code = closing.exit_code if closing else None
+def _run_span(run: AnalysedRun, last_ms: float) -> TraceSpan:
+    run_header, footer = run.cassette.header, run.cassette.footer
+    code = footer.exit_code if footer else None
     attributes: _Attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": run.name,
         "process.exit.code": code,
         "error.type": _OTHER_ERROR if code else None,
         "playhead.run_id": run.id,
-        "playhead.mode": opening.mode,
-        "playhead.timed": opening.timed,
-        **{f"playhead.tag.{key}": value for key, value in opening.tags.items()},
+        "playhead.mode": run_header.mode,
+        "playhead.timed": run_header.timed,
+        **{f"playhead.tag.{key}": value for key, value in run_header.tags.items()},
     }
-    end_ms = max(last_ms, (closing and closing.duration_ms) or 0)
+    end_ms = max(last_ms, (footer and footer.duration_ms) or 0)
     error = f"the agent exited with {code}" if code else None
-    return Span(f"invoke_agent {run.name}", 0, end_ms, attributes, error, is_remote=False)
+    return TraceSpan(f"invoke_agent {run.name}", 0, end_ms, attributes, error, is_remote=False)
 
 
-def _exchange_spans(run: Run, exchange: Exchange, tools: list[ToolCall]) -> Iterator[Span]:
+def _exchange_spans(
+    run: AnalysedRun, exchange: Exchange, tools: list[ToolCall]
+) -> Iterator[TraceSpan]:
     request, status = exchange.request, exchange.status or 0
     failure = run.outcomes[exchange.seq].failure
     shared = _address(request.url) | {
@@ -94,8 +96,8 @@ def _exchange_spans(run: Run, exchange: Exchange, tools: list[ToolCall]) -> Iter
         "playhead.source": run.source(exchange.seq),
     }
 
-    def span(name: str, attributes: _Attributes, error: str | None = failure) -> Span:
-        return Span(name, exchange.at_ms, _end_ms(exchange), shared | attributes, error)
+    def span(name: str, attributes: _Attributes, error: str | None = failure) -> TraceSpan:
+        return TraceSpan(name, exchange.at_ms, _end_ms(exchange), shared | attributes, error)
 
     if call := run.model_calls.get(exchange.seq):
         operation = _OPERATIONS.get(call.dialect.name, "chat")
@@ -120,7 +122,7 @@ def _exchange_spans(run: Run, exchange: Exchange, tools: list[ToolCall]) -> Iter
         yield span(request.method, http)
 
 
-def _model_attributes(run: Run, call: ModelCall) -> _Attributes:
+def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
     reply, usage, provider = call.reply, call.reply.usage, run.provider(call) or ""
     first_chunk_ms = run.first_byte_ms(run.exchanges[call.seq]) if reply.streamed else None
     parameters = {
@@ -157,7 +159,7 @@ def _mcp_calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]
 
 
 def _mcp_attributes(
-    run: Run, exchange: Exchange, message: JsonObject, response: JsonObject | None
+    run: AnalysedRun, exchange: Exchange, message: JsonObject, response: JsonObject | None
 ) -> _Attributes:
     request, method = exchange.request, message["method"]
     headers = [*request.headers, *(exchange.head.headers if exchange.head else ())]
@@ -184,7 +186,7 @@ def _mcp_attributes(
     return attributes
 
 
-def _tool_span(run: Run, call: ToolCall) -> Span:
+def _tool_span(run: AnalysedRun, call: ToolCall) -> TraceSpan:
     """Of a tool that ran off the wire. Its time is unknown, so it is an instant."""
     at_ms, failed = _end_ms(run.exchanges[call.seq]), call.outcome == "error"
     attributes = _tool_attributes(call) | {
@@ -194,7 +196,9 @@ def _tool_span(run: Run, call: ToolCall) -> Span:
         "error.type": "tool_error" if failed else None,
     }
     error = (call.result or "the tool failed") if failed else None
-    return Span(_named("execute_tool", call.tool), at_ms, at_ms, attributes, error, is_remote=False)
+    return TraceSpan(
+        _named("execute_tool", call.tool), at_ms, at_ms, attributes, error, is_remote=False
+    )
 
 
 def _tool_attributes(call: ToolCall) -> _Attributes:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead_analysis.formats.export import Target, har, otlp
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import cassette
 from playhead_core.errors import PlayheadError
 
@@ -15,12 +15,12 @@ type Named = tuple[str, Path]
 
 class Writer(NamedTuple):
     extension: str
-    write: Callable[[Iterable[Run], Path], None]
+    write: Callable[[Iterable[AnalysedRun], Path], None]
     # A cassette holds one run, and its extension decides its form.
     is_cassette: bool = False
 
 
-def _save(runs: Iterable[Run], path: Path) -> None:
+def _save(runs: Iterable[AnalysedRun], path: Path) -> None:
     [run] = runs
     cassette.save(run.cassette, path)
 

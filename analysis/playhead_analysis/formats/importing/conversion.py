@@ -20,7 +20,7 @@ from playhead_core.history_cache import BodyParser
 from playhead_core.hosts import address
 from playhead_core.limits import check_growth
 from playhead_core.protocols import dialects, providers
-from playhead_core.run_info import Closing, Opening, Setup
+from playhead_core.run_info import RunFooter, RunHeader, Setup
 
 # A request's channel, and whether a replay would pass it on unless told to capture it.
 type Classifier = Callable[[Request], tuple[Channel, bool]]
@@ -46,8 +46,8 @@ def to_cassette(interactions: Sequence[Interaction], classifier: Classifier) -> 
     _note_overlaps(exchanges)
     setup = Setup(keys=_keys(exchanges), capture=list(dict.fromkeys(captured)))
     duration_ms = max(map(_ended_ms, exchanges)) if timed else None
-    opening = Opening("import", started_at, setup=setup, timed=timed)
-    return Cassette(opening, exchanges, Closing(duration_ms))
+    run_header = RunHeader("import", started_at, setup=setup, timed=timed)
+    return Cassette(run_header, exchanges, RunFooter(duration_ms))
 
 
 def _decompress(interactions: Sequence[Interaction]) -> None:

@@ -8,8 +8,8 @@ from msgspec import structs
 from playhead_analysis.db import metrics
 from playhead_analysis.db.database import Database
 from playhead_analysis.db.store import Store
-from playhead_analysis.diff.gate import Gate
-from playhead_analysis.diff.rules import Rules
+from playhead_analysis.diff.gate import DiffGate
+from playhead_analysis.diff.rules import DiffRules
 from playhead_analysis.diff.runs import diff_runs
 from playhead_analysis.render.html.matrix import matrix
 from playhead_analysis.render.html.mocks import mocks
@@ -17,9 +17,9 @@ from playhead_analysis.render.html.side_by_side import side_by_side
 from playhead_analysis.render.html.texts import Texts
 from playhead_analysis.render.html.turns import turns
 from playhead_analysis.render.html.waterfall import steps
-from playhead_analysis.results.outcome import Outcome
+from playhead_analysis.results.outcome import TrialOutcome
 from playhead_analysis.results.tally import Results
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.jsonvalue import JsonObject
 
 # The columns of `run_metrics` that the page shows.
@@ -30,9 +30,9 @@ _FIGURES = (
 )
 
 
-class Document:
+class ReportData:
     def __init__(
-        self, given: Sequence[str], baseline: str | None, rules: Rules, gate: Gate
+        self, given: Sequence[str], baseline: str | None, rules: DiffRules, gate: DiffGate
     ) -> None:
         """`given` and `baseline` are the paths as they were typed."""
         self._subject = {"paths": given, "baseline": baseline}
@@ -42,33 +42,33 @@ class Document:
         self._store.attach()
         # Each run's id, name and path, and what is shown of it.
         self._runs: dict[tuple[str, str, Path], JsonObject] = {}
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[TrialOutcome] = []
         self._has_trials = False
 
-    def add(self, run: Run, baseline: Run | None = None) -> None:
-        opening, closing, texts = run.cassette.opening, run.cassette.closing, self._texts
+    def add(self, run: AnalysedRun, baseline: AnalysedRun | None = None) -> None:
+        header, footer, texts = run.cassette.header, run.cassette.footer, self._texts
         started = run.started_at()
         shown = self._runs[run.id, run.name, run.path] = {
             "name": run.name,
             "path": str(run.path),
-            "mode": opening.mode,
+            "mode": header.mode,
             "started_at": started and f"{started:%Y-%m-%d %H:%M} UTC",
-            "tags": [f"{key}={value}" for key, value in opening.tags.items()],
-            "exit_code": closing and closing.exit_code,
-            "is_cut_off": closing is None,
+            "tags": [f"{key}={value}" for key, value in header.tags.items()],
+            "exit_code": footer and footer.exit_code,
+            "is_cut_off": footer is None,
             "steps": list(steps(run, texts)),
             "turns": turns(run, texts),
-            "mocks": mocks(closing.mocks, texts) if closing else [],
+            "mocks": mocks(footer.mocks, texts) if footer else [],
         }
         if baseline:
             diff = diff_runs(run.name, baseline, run, self._rules)
             shown["diff"] = side_by_side(diff, baseline, run, self._gate, texts)
-        if closing and (trial := closing.trial):
+        if footer and (trial := footer.trial):
             self._has_trials = True
             shown |= {"stdout": texts.add(trial.stdout), "stderr": texts.add(trial.stderr)}
         # Among a suite's results, a run that was cut off counts against it.
-        if closing is None or closing.trial:
-            self._outcomes.append(Outcome.of(run))
+        if footer is None or footer.trial:
+            self._outcomes.append(TrialOutcome.of(run))
         self._store.add(run)
 
     def finish(self, missing: Sequence[str] = ()) -> JsonObject:
@@ -91,7 +91,7 @@ class Document:
             "texts": list(self._texts),
         }
 
-    def _trial(self, outcome: Outcome) -> JsonObject:
+    def _trial(self, outcome: TrialOutcome) -> JsonObject:
         fields = ("scenario", "agent", "model", "repeat", "verdict", "is_stale")
         checks = [
             structs.asdict(check) | {"message": self._texts.add(check.message)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from playhead_analysis.checks.verdicts import worst
-from playhead_analysis.results.outcome import Case, Outcome
+from playhead_analysis.results.outcome import CaseKey, TrialOutcome
 from playhead_analysis.results.tally import Rates, Results, passes
 from playhead_core.jsonvalue import JsonObject
 
@@ -12,7 +12,7 @@ from playhead_core.jsonvalue import JsonObject
 def matrix(results: Results, names: Mapping[Path, str]) -> JsonObject:
     """`names` are those of the runs."""
 
-    def cell(trials: Sequence[Outcome]) -> JsonObject:
+    def cell(trials: Sequence[TrialOutcome]) -> JsonObject:
         verdict = worst(each.verdict for each in trials)
         return {
             "verdict": verdict,
@@ -33,7 +33,9 @@ def matrix(results: Results, names: Mapping[Path, str]) -> JsonObject:
             {
                 "scenario": scenario,
                 "cells": [
-                    cell(trials) if (trials := results.cases.get(Case(scenario, *pair))) else None
+                    cell(trials)
+                    if (trials := results.cases.get(CaseKey(scenario, *pair)))
+                    else None
                     for pair in results.matrix
                 ],
             }

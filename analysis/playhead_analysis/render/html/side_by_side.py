@@ -4,15 +4,17 @@ from collections import deque
 from collections.abc import Iterator
 
 from playhead_analysis.diff.changes import Change, RunDiff, StepDiff
-from playhead_analysis.diff.gate import Gate
+from playhead_analysis.diff.gate import DiffGate
 from playhead_analysis.diff.totals import MEASURES
 from playhead_analysis.render.cells import as_json
 from playhead_analysis.render.html.texts import Texts, laid_out
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core.jsonvalue import Json, JsonObject
 
 
-def side_by_side(diff: RunDiff, old: Run, new: Run, gate: Gate, texts: Texts) -> JsonObject:
+def side_by_side(
+    diff: RunDiff, old: AnalysedRun, new: AnalysedRun, gate: DiffGate, texts: Texts
+) -> JsonObject:
     return {
         "baseline": diff.baseline,
         "verdict": gate.verdict([diff]),
@@ -41,7 +43,7 @@ def side_by_side(diff: RunDiff, old: Run, new: Run, gate: Gate, texts: Texts) ->
 
 
 def _with_context(
-    steps: list[StepDiff], old: Run, new: Run
+    steps: list[StepDiff], old: AnalysedRun, new: AnalysedRun
 ) -> Iterator[tuple[list[int], StepDiff]]:
     """Each step, after the `seq` of the candidate's unchanged steps since the one before it."""
     before = deque(sorted(_step_seqs(old) - {step.baseline_seq for step in steps}))
@@ -61,7 +63,7 @@ def _with_context(
         yield same, step
 
 
-def _step_seqs(run: Run) -> set[int]:
+def _step_seqs(run: AnalysedRun) -> set[int]:
     direct = {each.seq for each in run.exchanges if each.channel != "mcp"}
     return direct | {call.seq for call in run.tool_calls}
 

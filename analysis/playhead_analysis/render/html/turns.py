@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator
 
 from playhead_analysis.calls.prompt_parts import MessageRow, PromptParts
 from playhead_analysis.render.html.texts import Texts
-from playhead_analysis.run import Run
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import JsonObject
 
 
-def turns(run: Run, texts: Texts) -> list[JsonObject]:
+def turns(run: AnalysedRun, texts: Texts) -> list[JsonObject]:
     parts, messages = run.parts, _Messages(texts)
     offered = Counter[int]()
     for span in parts.tool_spans:

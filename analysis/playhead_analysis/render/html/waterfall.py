@@ -7,7 +7,7 @@ from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.render import show
 from playhead_analysis.render.html.texts import Texts, laid_out
 from playhead_analysis.render.rows import Format, Screen
-from playhead_analysis.run import Run, last_heard_ms
+from playhead_analysis.run import AnalysedRun, last_heard_ms
 from playhead_core import jsonvalue
 from playhead_core.exchange import Exchange, body_bytes
 from playhead_core.jsonvalue import JsonObject
@@ -18,7 +18,7 @@ from playhead_core.words import count
 _LONGEST_BODY = 4_000
 
 
-def steps(run: Run, texts: Texts) -> Iterator[JsonObject]:
+def steps(run: AnalysedRun, texts: Texts) -> Iterator[JsonObject]:
     """An exchange's step has its `seq` for an id. Any other is `t` and the call's position."""
     calls: dict[int, list[ToolCall]] = defaultdict(list)
     for call in run.tool_calls:
@@ -49,7 +49,7 @@ def steps(run: Run, texts: Texts) -> Iterator[JsonObject]:
             yield wire | {"id": f"t{call.position}"} | _tool(run, call, texts)
 
 
-def _starts(run: Run) -> Iterator[float]:
+def _starts(run: AnalysedRun) -> Iterator[float]:
     """A replayed call has its recorded length but took no time, so what follows it is put back."""
     ends: dict[int, float] = {}
     delay = 0.0
@@ -61,7 +61,7 @@ def _starts(run: Run) -> Iterator[float]:
             ends[follower] = max(ends.get(follower, 0), start + last_heard_ms(exchange))
 
 
-def _tool(run: Run, call: ToolCall, texts: Texts) -> JsonObject:
+def _tool(run: AnalysedRun, call: ToolCall, texts: Texts) -> JsonObject:
     is_error = call.outcome == "error"
     return {
         "kind": "tool",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from playhead_analysis.checks.verdicts import EXIT_CODES, worst
 from playhead_analysis.results.baseline.file import Entry, read
-from playhead_analysis.results.outcome import Case, Outcome, grouped
+from playhead_analysis.results.outcome import CaseKey, TrialOutcome, grouped
 from playhead_core.errors import Exit
 from playhead_core.trial import Status
 
@@ -43,13 +43,13 @@ _BLOCKING = {
 }
 
 
-class Change(NamedTuple):
-    case: Case
+class CaseChange(NamedTuple):
+    case: CaseKey
     category: Category
     before: Entry | None
     # What a baseline would say now. None if the case is gone, or cannot be baselined.
     after: Entry | None
-    trials: Sequence[Outcome] = ()
+    trials: Sequence[TrialOutcome] = ()
 
     @property
     def status(self) -> Status:
@@ -59,8 +59,8 @@ class Change(NamedTuple):
         return _BLOCKING.get(self.category, Status.PASS)
 
 
-class Gate(NamedTuple):
-    changes: list[Change]
+class BaselineGate(NamedTuple):
+    changes: list[CaseChange]
     verdict: Status
 
     @property
@@ -68,16 +68,18 @@ class Gate(NamedTuple):
         return EXIT_CODES[self.verdict]
 
 
-def gate(outcomes: Iterable[Outcome], path: Path, left_out: LeftOut | None = None) -> Gate:
+def gate(
+    outcomes: Iterable[TrialOutcome], path: Path, left_out: LeftOut | None = None
+) -> BaselineGate:
     changes = compare(outcomes, read(path), left_out)
     if not any(each.trials for each in changes):
-        return Gate(changes, Status.INFRA_ERROR)
-    return Gate(changes, worst(each.status for each in changes))
+        return BaselineGate(changes, Status.INFRA_ERROR)
+    return BaselineGate(changes, worst(each.status for each in changes))
 
 
 def compare(
-    outcomes: Iterable[Outcome], entries: Sequence[Entry], left_out: LeftOut | None = None
-) -> list[Change]:
+    outcomes: Iterable[TrialOutcome], entries: Sequence[Entry], left_out: LeftOut | None = None
+) -> list[CaseChange]:
     in_order = sorted(outcomes, key=lambda each: (each.case, each.repeat))
     cases = grouped(in_order, lambda each: each.case)
     pairs = _paired({case: trials[0].fingerprint for case, trials in cases.items()}, entries)
@@ -85,20 +87,20 @@ def compare(
     claimed = {each.case for each in pairs.values()}
     for entry in [each for each in entries if each.case not in claimed]:
         if left_out and left_out(entry.scenario) and entry.case not in cases:
-            changes.append(Change(entry.case, Category.NOT_RUN, entry, entry))
+            changes.append(CaseChange(entry.case, Category.NOT_RUN, entry, entry))
         else:
-            changes.append(Change(entry.case, Category.REMOVED, entry, None))
+            changes.append(CaseChange(entry.case, Category.REMOVED, entry, None))
     return sorted(changes, key=lambda each: (list(Category).index(each.category), each.case))
 
 
-def _paired(fingerprints: dict[Case, str], entries: Sequence[Entry]) -> dict[Case, Entry]:
-    keys: list[Callable[[Case, str], Hashable]] = [
+def _paired(fingerprints: dict[CaseKey, str], entries: Sequence[Entry]) -> dict[CaseKey, Entry]:
+    keys: list[Callable[[CaseKey, str], Hashable]] = [
         # Both first, since two scenarios can have the same content.
         lambda case, fingerprint: (case, fingerprint),
         lambda case, fingerprint: (case.agent, case.model, fingerprint or case.scenario),
         lambda case, _: case,
     ]
-    pairs: dict[Case, Entry] = {}
+    pairs: dict[CaseKey, Entry] = {}
     for key in keys:
         claimed = {each.case for each in pairs.values()}
         free = {key(e.case, e.fingerprint or ""): e for e in entries if e.case not in claimed}
@@ -108,15 +110,15 @@ def _paired(fingerprints: dict[Case, str], entries: Sequence[Entry]) -> dict[Cas
     return pairs
 
 
-def _change(case: Case, before: Entry | None, trials: Sequence[Outcome]) -> Change:
+def _change(case: CaseKey, before: Entry | None, trials: Sequence[TrialOutcome]) -> CaseChange:
     verdict = worst(each.verdict for each in trials)
     failed = _assertions(trials, Status.FAIL)
     if any(each.verdict is Status.INFRA_ERROR and not each.is_stale for each in trials):
-        return Change(case, Category.INFRA_ERROR, before, None, trials)
+        return CaseChange(case, Category.INFRA_ERROR, before, None, trials)
     if any(each.is_stale for each in trials):
-        return Change(case, Category.STALE, before, None, trials)
+        return CaseChange(case, Category.STALE, before, None, trials)
     if (verdict is Status.FAIL) != bool(failed):
-        return Change(case, Category.UNEXPLAINED_FAILURE, before, None, trials)
+        return CaseChange(case, Category.UNEXPLAINED_FAILURE, before, None, trials)
     fields = case._asdict() | {
         "fingerprint": trials[0].fingerprint,
         "verdict": verdict.value,
@@ -126,10 +128,10 @@ def _change(case: Case, before: Entry | None, trials: Sequence[Outcome]) -> Chan
         "note": before and (verdict is not Status.PASS or before.verdict == "PASS") and before.note,
     }
     after = Entry.model_validate({key: value for key, value in fields.items() if value})
-    return Change(case, _category(before, after), before, after, trials)
+    return CaseChange(case, _category(before, after), before, after, trials)
 
 
-def _assertions(trials: Sequence[Outcome], status: Status) -> list[str]:
+def _assertions(trials: Sequence[TrialOutcome], status: Status) -> list[str]:
     checks = (check for each in trials for check in each.checks)
     return [each.assertion for each in checks if each.required and each.verdict is status]
 

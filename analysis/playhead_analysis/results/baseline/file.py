@@ -10,9 +10,9 @@ from typing import Literal, Self
 import yaml
 from pydantic import field_validator, model_validator
 
-from playhead_analysis.results.outcome import Case
+from playhead_analysis.results.outcome import CaseKey
 from playhead_core import config
-from playhead_core.config import Text, Texts, Written
+from playhead_core.config import ConfigModel, Text, Texts
 from playhead_core.errors import PlayheadError
 
 VERSION = 1
@@ -24,7 +24,7 @@ _HEADER = """\
 _PLAIN = re.compile(r"(?!(true|false|null)$)\w[\w ./()@:,-]*", re.IGNORECASE)
 
 
-class Entry(Written):
+class Entry(ConfigModel):
     """A scenario, by one agent with one model, over all its repeats."""
 
     scenario: Text
@@ -54,11 +54,11 @@ class Entry(Written):
         return self
 
     @property
-    def case(self) -> Case:
-        return Case(self.scenario, self.agent, self.model or "")
+    def case(self) -> CaseKey:
+        return CaseKey(self.scenario, self.agent, self.model or "")
 
 
-class BaselineFile(Written):
+class BaselineFile(ConfigModel):
     """The verdicts that `playhead baseline check` accepts."""
 
     version: int

@@ -7,7 +7,7 @@ from playhead_analysis.checks.report import STYLES, explained
 from playhead_analysis.checks.verdicts import worst
 from playhead_analysis.render import formats
 from playhead_analysis.render.rows import Format, Rows, Screen
-from playhead_analysis.results.baseline.comparison import Category, Change, Gate
+from playhead_analysis.results.baseline.comparison import BaselineGate, CaseChange, Category
 from playhead_analysis.results.problems import causes, show_command
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_core.trial import Status
@@ -25,7 +25,7 @@ _NOUNS = {
 }
 
 
-def render(gate: Gate, format: Format, screen: Screen) -> str:
+def render(gate: BaselineGate, format: Format, screen: Screen) -> str:
     verdict = gate.verdict
     notable = [each for each in gate.changes if each.category not in _QUIET or _is_renamed(each)]
     summary = f"{totals(gate.changes)}, against the baseline"
@@ -38,7 +38,7 @@ def render(gate: Gate, format: Format, screen: Screen) -> str:
     return formats.render(_rows(gate.changes), format, screen)
 
 
-def listing(changes: Sequence[Change], screen: Screen) -> str:
+def listing(changes: Sequence[CaseChange], screen: Screen) -> str:
     width = max((len(_words(each.category)) for each in changes), default=0)
     lines = []
     for each in changes:
@@ -55,7 +55,7 @@ def listing(changes: Sequence[Change], screen: Screen) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def totals(changes: Sequence[Change]) -> str:
+def totals(changes: Sequence[CaseChange]) -> str:
     return ", ".join(
         f"{number:,} {_words(category)}{'s' if number > 1 and category in _NOUNS else ''}"
         for category, number in Counter(each.category for each in changes).items()
@@ -66,11 +66,11 @@ def _words(category: Category) -> str:
     return _NOUNS.get(category, category.replace("_", " "))
 
 
-def _is_renamed(change: Change) -> bool:
+def _is_renamed(change: CaseChange) -> bool:
     return change.before is not None and change.before.case != change.case
 
 
-def _reasons(change: Change) -> list[str]:
+def _reasons(change: CaseChange) -> list[str]:
     """A line for each assertion: in full where it blocks, and by name where it is known."""
     before, after = change.before, change.after
     known = {
@@ -95,7 +95,7 @@ def _reasons(change: Change) -> list[str]:
     return reasons
 
 
-def _advice(gate: Gate, screen: Screen) -> str:
+def _advice(gate: BaselineGate, screen: Screen) -> str:
     categories = {each.category for each in gate.changes}
     lines = []
     if Category.STALE in categories:
@@ -109,7 +109,7 @@ def _advice(gate: Gate, screen: Screen) -> str:
     return "".join(f"{purpose}: {screen.line(command, 'cyan')}\n" for purpose, command in lines)
 
 
-def _rows(changes: Sequence[Change]) -> Rows:
+def _rows(changes: Sequence[CaseChange]) -> Rows:
     values = [
         (
             each.case.scenario,

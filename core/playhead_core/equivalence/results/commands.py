@@ -10,7 +10,7 @@ from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json
 
 # The stages between the pipes, each as its words.
-type Pipeline = list[list[str]]
+type ShellPipeline = list[list[str]]
 
 _COMMAND_KEYS = ("command", "cmd", "commands", "shell_command", "script", "action")
 # In a script that calls a shell tool, as Codex's code mode writes them.
@@ -53,9 +53,9 @@ def command_in(arguments: Json) -> str | None:
     return None
 
 
-def pipelines(command: str) -> list[Pipeline]:
+def pipelines(command: str) -> list[ShellPipeline]:
     """Split a command into its pipelines, less those that print nothing or only fixed text."""
-    found: list[Pipeline] = []
+    found: list[ShellPipeline] = []
     for pipeline in _split(_HERE_DOCUMENT.sub(r"\2", command).replace("\\\n", " ")):
         first, *rest = map(_without_prefixes, pipeline)
         if rest and (not first or first[0] in _SILENT):
@@ -68,12 +68,12 @@ def pipelines(command: str) -> list[Pipeline]:
     return found
 
 
-def spelt(pipeline: Pipeline) -> str:
+def spelt(pipeline: ShellPipeline) -> str:
     """Write a pipeline as the rules see it: unquoted, and with `|` only between its stages."""
     return " | ".join(" ".join(stage).replace("|", "¦").replace("\n", " ") for stage in pipeline)
 
 
-def searched_paths(pipeline: Pipeline) -> list[str]:
+def searched_paths(pipeline: ShellPipeline) -> list[str]:
     """Return the paths that the first program, such as `find` or `grep`, was told to look in."""
     program, *words = pipeline[0]
     if program == "find":
@@ -88,8 +88,8 @@ def searched_paths(pipeline: Pipeline) -> list[str]:
     return operands[has_pattern:]
 
 
-def _split(command: str) -> Iterator[Pipeline]:
-    pipeline: Pipeline = [[]]
+def _split(command: str) -> Iterator[ShellPipeline]:
+    pipeline: ShellPipeline = [[]]
     for token in _TOKEN.finditer(command + "\n"):
         if token.lastgroup == "word":
             pipeline[-1].append(_QUOTING.sub(_unquoted, token[0]))

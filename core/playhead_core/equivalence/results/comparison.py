@@ -10,13 +10,15 @@ from playhead_core.equivalence.results.calls import Invocation, RecordedCalls
 from playhead_core.equivalence.results.lines import Drift, LineChange, LineComparison
 from playhead_core.equivalence.results.noise import NoiseTable
 from playhead_core.equivalence.results.pairing import LinePairing
-from playhead_core.equivalence.rules import Occasion, Rules
+from playhead_core.equivalence.rules import EquivalenceRules, RequestTimes
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dump
 from playhead_core.run_info import Setup
 
 
-class Results:
-    def __init__(self, recorded: Cassette, setup: Setup, rules: Rules, rebinder: Rebinder) -> None:
+class ResultComparer:
+    def __init__(
+        self, recorded: Cassette, setup: Setup, rules: EquivalenceRules, rebinder: Rebinder
+    ) -> None:
         self.table = NoiseTable(setup.noise, exact=rules.exact)
         self._calls = RecordedCalls(recorded.exchanges)
         self._setup = setup
@@ -43,7 +45,7 @@ class Results:
         old: JsonObject,
         new: JsonObject,
         pairs: list[Pair],
-        when: Occasion,
+        when: RequestTimes,
         path: JsonPath,
     ) -> tuple[Drift, list[str]]:
         """As `compare`, for the objects in two requests that hold the results and their flags."""
@@ -70,7 +72,7 @@ class Results:
         old: Json,
         new: Json,
         pairs: list[Pair],
-        when: Occasion,
+        when: RequestTimes,
         path: JsonPath = (),
     ) -> tuple[Drift, list[str]]:
         """Return the drift, and the names of the rules that were used. Adds to `pairs`."""

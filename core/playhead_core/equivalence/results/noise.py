@@ -29,7 +29,7 @@ _PATH_ALONE = r"(?=[\w./-]+(?::|-\d+-|$))"
 _ANY_PATH = r"(?>[^\s:/\"']*(?=/)|[^\s:/\"']{0,200}?(?=\.\w)|[A-Z]\w*file|[A-Z]{6,})"
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+class NoiseRule(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     what: str = ""
     kind: RuleKind = "varies"
     text: str | tuple[str, ...] = ()
@@ -49,14 +49,14 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
 
 class _File(Struct):
     shorthand: dict[str, str]
-    noise: dict[str, Rule]
+    noise: dict[str, NoiseRule]
 
 
 class ActiveRule(NamedTuple):
     """A rule that applies to one call, with its patterns compiled for that call."""
 
     name: str
-    rule: Rule
+    rule: NoiseRule
     patterns: Sequence[re.Pattern[str]]
     within: re.Pattern[str] | None
 
@@ -78,12 +78,12 @@ def _built_in() -> _File:
     return msgspec.toml.decode(TABLE.read_bytes(), type=_File)
 
 
-def users_rules(settings: Mapping[str, JsonObject]) -> dict[str, Rule]:
+def users_rules(settings: Mapping[str, JsonObject]) -> dict[str, NoiseRule]:
     """Check the `[noise.NAME]` tables of a user's settings, and return them as rules."""
     rules = {}
     for name, table in settings.items():
         try:
-            rule = rules[name] = msgspec.convert(table, Rule)
+            rule = rules[name] = msgspec.convert(table, NoiseRule)
             for pattern in (*rule.texts, rule.within, rule.tool, rule.arguments, rule.command):
                 _compiled(pattern or "")
             _compiled(rule.unless or ""), _compiled(rule.after or "")
@@ -106,7 +106,7 @@ class NoiseTable:
         self._exact = exact
 
     @cached_property
-    def _rules(self) -> dict[str, Rule]:
+    def _rules(self) -> dict[str, NoiseRule]:
         rules = _built_in().noise | users_rules(self._settings)
         # These two allow nothing: they only let a miss say more.
         kept = ("error", "message") if self._exact else None
@@ -156,13 +156,13 @@ class NoiseTable:
                     return Invocation(rule.tool or name, command=command)
         return None
 
-    def _message_rules(self, text: str) -> Iterator[tuple[str, Rule]]:
+    def _message_rules(self, text: str) -> Iterator[tuple[str, NoiseRule]]:
         for name, rule in self._for_messages:
             if any(_finds(each, text) for each in rule.texts):
                 yield name, rule
 
     @cached_property
-    def _for_messages(self) -> list[tuple[str, Rule]]:
+    def _for_messages(self) -> list[tuple[str, NoiseRule]]:
         return [(name, rule) for name, rule in self._rules.items() if rule.kind == "message"]
 
 
@@ -185,7 +185,7 @@ def _expanded(pattern: str) -> str:
 
 
 def _root_pattern(
-    listings: Sequence[commands.Pipeline], rebound: Callable[[str], str], *, is_alone: bool
+    listings: Sequence[commands.ShellPipeline], rebound: Callable[[str], str], *, is_alone: bool
 ) -> str:
     """Return a pattern for how the paths that these pipelines print begin."""
     roots = []

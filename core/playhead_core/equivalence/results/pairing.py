@@ -4,16 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 
 from playhead_core.equivalence import clock, ids, text
-from playhead_core.equivalence.pairs import Bridge, Gap, Kind, Pair
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 from playhead_core.equivalence.results.noise import ActiveRule
-from playhead_core.equivalence.rules import Occasion, Rules
+from playhead_core.equivalence.rules import EquivalenceRules, RequestTimes
 from playhead_core.jsonvalue import JsonPath
 
 # The recorded one, and the live one.
-type Texts = tuple[str, str]
+type OldAndNew = tuple[str, str]
 
 # By the kind of the rule that finds them.
-PAIRED_KINDS = {"id": Kind.OPAQUE_ID, "commit": Kind.COMMIT, "pid": Kind.PID, "port": Kind.PORT}
+PAIRED_KINDS = {
+    "id": PairKind.OPAQUE_ID,
+    "commit": PairKind.COMMIT,
+    "pid": PairKind.PID,
+    "port": PairKind.PORT,
+}
 
 _PREFIX = re.compile(r"(?:[A-Za-z]+[_.-]|\d{4,8}-)*")
 _HEX = re.compile(r"[0-9a-f-]+|[0-9A-F-]+")
@@ -25,31 +30,33 @@ _SWITCH = re.compile(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])")
 class LinePairing:
     """Adds what it pairs to `pairs`, which holds what the comparison has paired so far."""
 
-    def __init__(self, rules: Rules, pairs: list[Pair], when: Occasion, path: JsonPath) -> None:
+    def __init__(
+        self, rules: EquivalenceRules, pairs: list[Pair], when: RequestTimes, path: JsonPath
+    ) -> None:
         self.rules = rules
         self._pairs = pairs
         self._when = when
         self._path = path
 
-    def explains(self, lines: Texts, masked: Texts, noise: Sequence[ActiveRule]) -> bool:
+    def explains(self, lines: OldAndNew, masked: OldAndNew, noise: Sequence[ActiveRule]) -> bool:
         """Tell whether all that the masks leave is explained. Nothing is paired unless it is."""
         before = len(self._pairs)
         self.pair_ids(*lines, noise)
         dates = next((each.name for each in noise if each.rule.kind == "date"), None)
 
-        def bridges(gap: Gap, made: Sequence[Pair]) -> Iterator[Bridge]:
+        def bridges(gap: Mismatch, made: Sequence[Pair]) -> Iterator[RuleMatch]:
             general = self.rules.bridges(gap, [*self._pairs, *made], self._when)
             # A profile's facts are masked already, by patterns that need the whole text.
-            yield from (each for each in general if each.pair.kind is not Kind.AGENTS_FACT)
+            yield from (each for each in general if each.pair.kind is not PairKind.AGENTS_FACT)
             for start, pair in self.rules.moved_date_bridges(gap, self._when) if dates else ():
-                yield Bridge(start, pair._replace(rule=dates))
+                yield RuleMatch(start, pair._replace(rule=dates))
             # A port may be named without its host.
-            for bridge in ids.shape_bridges(ids.PID, Kind.PORT, gap):
+            for bridge in ids.shape_bridges(ids.PID, PairKind.PORT, gap):
                 if self.rules.pairs.holds(bridge.pair, self._pairs):
                     yield bridge
 
         found = text.explain(*masked, self._path, bridges)
-        if isinstance(found, Gap):
+        if isinstance(found, Mismatch):
             del self._pairs[before:]
             return False
         self._pairs += found
@@ -63,7 +70,7 @@ class LinePairing:
             )
             for was, now in zip(olds, news, strict=True) if len(olds) == len(news) else ():
                 is_uuid = ids.UUID.fullmatch(was) and ids.UUID.fullmatch(now)
-                kind = Kind.ID if is_uuid else PAIRED_KINDS[rule.rule.kind]
+                kind = PairKind.ID if is_uuid else PAIRED_KINDS[rule.rule.kind]
                 pair = Pair(kind, was, now, self._path, rule.name)
                 if was != now and self._may_pair(pair, rule):
                     self._pairs.append(pair)
@@ -77,9 +84,9 @@ class LinePairing:
         if pairs.holds(pair, self._pairs) or not pairs.allows(pair, self._pairs):
             return False
         # Numbers recur by chance, and the same hash may be shortened to another length.
-        if pair.kind in (Kind.PID, Kind.PORT) or len({*pair.identities}) == 1:
+        if pair.kind in (PairKind.PID, PairKind.PORT) or len({*pair.identities}) == 1:
             return True
-        length = min(len(pair.old), len(pair.new)) if pair.kind is Kind.COMMIT else None
+        length = min(len(pair.old), len(pair.new)) if pair.kind is PairKind.COMMIT else None
         looks_right = rule.rule.only != "random" or _look_random(
             pair.old[:length], pair.new[:length]
         )

@@ -10,7 +10,7 @@ from playhead_core.jsonvalue import dig
 from playhead_core.protocols.dialects.anthropic_messages import AnthropicMessages
 from playhead_core.protocols.dialects.base import Dialect, bare_url
 from playhead_core.protocols.dialects.bedrock_converse import BedrockConverse
-from playhead_core.protocols.dialects.decoding import ModelCall, PromptReader, read_reply
+from playhead_core.protocols.dialects.decoding import DecodedCall, PromptReader, read_reply
 from playhead_core.protocols.dialects.embeddings import Embeddings
 from playhead_core.protocols.dialects.gemini import Gemini
 from playhead_core.protocols.dialects.gemini_interactions import GeminiInteractions
@@ -20,8 +20,8 @@ from playhead_core.protocols.dialects.openai_responses import OpenAIResponses
 
 __all__ = [
     "DIALECTS",
+    "DecodedCall",
     "Dialect",
-    "ModelCall",
     "dialect_of",
     "model_calls",
     "read_reply",
@@ -81,15 +81,15 @@ def dialect_of(exchange: Exchange) -> Dialect | None:
     return None
 
 
-def model_calls(exchanges: Iterable[Exchange]) -> list[ModelCall]:
+def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
     """The exchanges that put a model to work, decoded. A poll completes the call that it is for."""
     readers = {dialect: PromptReader(dialect) for dialect in DIALECTS}
-    calls: list[ModelCall] = []
-    unfinished: dict[str, ModelCall] = {}
+    calls: list[DecodedCall] = []
+    unfinished: dict[str, DecodedCall] = {}
     for exchange in exchanges:
         if dialect := dialect_of(exchange):
             prompt, reply = readers[dialect].read(exchange.request), read_reply(dialect, exchange)
-            calls.append(ModelCall(exchange.seq, dialect, prompt, reply))
+            calls.append(DecodedCall(exchange.seq, dialect, prompt, reply))
             if reply.id and reply.finish_reason is None:
                 unfinished[reply.id] = calls[-1]
         elif unfinished:
@@ -97,7 +97,7 @@ def model_calls(exchanges: Iterable[Exchange]) -> list[ModelCall]:
     return calls
 
 
-def undecoded(exchanges: Iterable[Exchange], calls: Collection[ModelCall]) -> list[int]:
+def undecoded(exchanges: Iterable[Exchange], calls: Collection[DecodedCall]) -> list[int]:
     """The `seq` of each call to a model that was answered in a form that no dialect reads."""
     decoded = {call.seq for call in calls if not call.reply.undecodable}
     recognised = {call.seq for call in calls}
@@ -116,7 +116,7 @@ def _is_call(exchange: Exchange, recognised: Container[int]) -> bool:
     )
 
 
-def _follow_poll(exchange: Exchange, unfinished: dict[str, ModelCall]) -> None:
+def _follow_poll(exchange: Exchange, unfinished: dict[str, DecodedCall]) -> None:
     path = bare_url(exchange.request.url)
     for dialect in DIALECTS:
         found = dialect.poll_paths.search(path) if dialect.poll_paths else None

@@ -8,8 +8,8 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.base import RESOLD, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
+    ModelReply,
     OfferedTool,
-    Reply,
     ToolResult,
     ToolUse,
     Usage,
@@ -74,8 +74,8 @@ class AnthropicMessages(Dialect):
         read.text = ("" if read.role == "assistant" else "\n").join(texts)
         return read
 
-    def read_reply(self, body: JsonObject) -> Reply:
-        return Reply(
+    def read_reply(self, body: JsonObject) -> ModelReply:
+        return ModelReply(
             self.read_message(body),
             string(body.get("model")),
             string(body.get("stop_reason")),

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from playhead_core.exchange import Request
 from playhead_core.jsonvalue import JsonObject, dig
-from playhead_core.protocols.dialects.neutral import Message, OfferedTool, Reply
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, OfferedTool
 from playhead_core.protocols.dialects.shapes import objects, string
 from playhead_core.streams.framing import Event
 
@@ -93,7 +93,7 @@ class Dialect(ABC):
         return OfferedTool(name, string(tool.get("server_description")), tool)
 
     @abstractmethod
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         """Of a plain body, or of what `assemble` made of a stream."""
 
     @abstractmethod

@@ -9,8 +9,8 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
+    ModelReply,
     OfferedTool,
-    Reply,
     ToolResult,
     ToolUse,
     Usage,
@@ -79,11 +79,11 @@ class BedrockConverse(Dialect):
         read.role = role
         return read
 
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         message = self.read_message(mapping(dig(body, "output", "message")))
         # A prompt router says which model it chose.
         model = string(dig(body, "trace", "promptRouter", "invokedModelId"))
-        return Reply(message, model, string(body.get("stopReason")), _usage(body))
+        return ModelReply(message, model, string(body.get("stopReason")), _usage(body))
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
         body: JsonObject = {}

@@ -11,7 +11,7 @@ from playhead_core.exchange import Exchange, Request, header
 from playhead_core.history_cache import shared_length
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols.dialects.base import Dialect
-from playhead_core.protocols.dialects.neutral import Message, OfferedTool, Prompt, Reply
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, OfferedTool, Prompt
 from playhead_core.protocols.dialects.shapes import error_text, mapping, string
 from playhead_core.streams import deltas, framing
 from playhead_core.streams.framing import Event
@@ -20,11 +20,11 @@ from playhead_core.streams.framing import Event
 _TOOL_WORDS = (b'_call"', b'_calls"', b'_use"', b'Call"', b'Use"', b'"bytes"')
 
 
-class ModelCall(Struct):
+class DecodedCall(Struct):
     seq: int
     dialect: Dialect
     prompt: Prompt
-    reply: Reply
+    reply: ModelReply
 
     @property
     def model(self) -> str | None:
@@ -36,7 +36,7 @@ def may_ask_for_tool(exchange: Exchange) -> bool:
     return any(map(exchange.reply.__contains__, _TOOL_WORDS))
 
 
-def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
+def read_reply(dialect: Dialect, exchange: Exchange) -> ModelReply:
     raw, refused = exchange.reply, (exchange.status or 0) >= 400
     try:
         kind = framing.sniff(raw)
@@ -46,7 +46,7 @@ def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
         else:
             reply = _read_stream(dialect, list(_unwrapped(framing.events(raw, kind))))
     except LimitError as error:
-        return Reply(error=f"the reply cannot be read: {error}", undecodable=True)
+        return ModelReply(error=f"the reply cannot be read: {error}", undecodable=True)
     reply.undecodable = reply.undecodable and bool(raw) and not (refused or reply.error)
     if reply.usage.input_tokens is None and exchange.head:
         # For some models, Bedrock counts tokens only in headers.
@@ -55,7 +55,7 @@ def read_reply(dialect: Dialect, exchange: Exchange) -> Reply:
     return reply
 
 
-def _read_plain(dialect: Dialect, raw: bytes) -> Reply:
+def _read_plain(dialect: Dialect, raw: bytes) -> ModelReply:
     parsed = jsonvalue.parse_container(raw.removeprefix(codecs.BOM_UTF8))
     jsonvalue.check_depth(parsed)
     body = mapping(dig(parsed, 0) or parsed)
@@ -65,7 +65,7 @@ def _read_plain(dialect: Dialect, raw: bytes) -> Reply:
     return reply
 
 
-def _read_stream(dialect: Dialect, events: list[Event]) -> Reply:
+def _read_stream(dialect: Dialect, events: list[Event]) -> ModelReply:
     body, complete = dialect.assemble(events)
     jsonvalue.check_depth(body)
     reply = dialect.read_reply(body)

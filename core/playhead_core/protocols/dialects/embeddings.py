@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.base import Dialect
-from playhead_core.protocols.dialects.neutral import Message, Reply, Usage
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, Usage
 from playhead_core.protocols.dialects.shapes import (
     content_text,
     error_text,
@@ -58,13 +58,13 @@ class Embeddings(Dialect):
     def read_message(self, message: JsonObject) -> Message:
         return Message("user", _text(message["content"]))
 
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         per_text = (
             tally(dig(each, "embeddings", "statistics", "token_count"))
             for each in objects(body.get("predictions"))
         )
         tokens = tally(*(dig(body, *path) for path in _TOKEN_COUNTS), total(*per_text))
-        return Reply(
+        return ModelReply(
             model=string(body.get("model")),
             usage=Usage(tokens, output_tokens=0 if self.is_reply(body) else None),
             error=error_text(body.get("error")),

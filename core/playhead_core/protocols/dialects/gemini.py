@@ -9,8 +9,8 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
+    ModelReply,
     OfferedTool,
-    Reply,
     ToolResult,
     ToolUse,
     Usage,
@@ -90,13 +90,13 @@ class Gemini(Dialect):
         read.role = "assistant" if role == "model" else role
         return read
 
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         candidate = _first_candidate(body)
         message = self.read_message(mapping(candidate.get("content")) | {"role": "model"})
         if not any(use.hosted and use.name != "code_execution" for use in message.tool_uses):
             message = joined([*_groundings(candidate), message], "")
         blocked = string(dig(body, "promptFeedback", "blockReason"))
-        return Reply(
+        return ModelReply(
             message,
             string(body.get("modelVersion")),
             _finish_reason(candidate.get("finishReason")) or blocked,

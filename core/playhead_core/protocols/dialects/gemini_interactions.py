@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from playhead_core.exchange import Request
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols.dialects.base import Dialect
-from playhead_core.protocols.dialects.neutral import Message, Reply, ToolResult, ToolUse, Usage
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, ToolUse, Usage
 from playhead_core.protocols.dialects.shapes import (
     arguments,
     content_text,
@@ -80,13 +80,13 @@ class GeminiInteractions(Dialect):
         read.role = role
         return read
 
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         steps = objects(body.get("steps")) or objects(body.get("outputs"))
         # Fetched later, an interaction lists its input too.
         asked = [at for at, step in enumerate(steps) if _is_input(step)]
         status = string(body.get("status"))
         error = error_text(body.get("error") or dig(body, "errors", 0))
-        return Reply(
+        return ModelReply(
             joined(map(self.read_message, steps[asked[-1] + 1 :] if asked else steps), "\n"),
             string(body.get("model")) or string(body.get("agent")),
             None if status in _RUNNING else status,

@@ -64,7 +64,7 @@ class Usage(Struct):
     price_context: dict[str, str | None] = field(default_factory=dict)
 
 
-class Reply(Struct):
+class ModelReply(Struct):
     message: Message = field(default_factory=lambda: Message("assistant"))
     model: str | None = None
     # In the provider's own word.

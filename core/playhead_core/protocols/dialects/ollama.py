@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from playhead_core.jsonvalue import JsonObject
-from playhead_core.protocols.dialects.neutral import Message, Reply, ToolResult, Usage
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, Usage
 from playhead_core.protocols.dialects.openai_chat import OpenAIChat
 from playhead_core.protocols.dialects.shapes import (
     block_label,
@@ -60,8 +60,8 @@ class Ollama(OpenAIChat):
             read.text += "\n" + block_label("images", {"images": images})
         return read
 
-    def read_reply(self, body: JsonObject) -> Reply:
-        return Reply(
+    def read_reply(self, body: JsonObject) -> ModelReply:
+        return ModelReply(
             self.read_message(_message(body)),
             string(body.get("model")),
             string(body.get("done_reason")),

@@ -10,8 +10,8 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.base import RESOLD, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
+    ModelReply,
     OfferedTool,
-    Reply,
     ToolResult,
     ToolUse,
     Usage,
@@ -60,12 +60,12 @@ class OpenAIChat(Dialect):
             _add_hosted_run(read, run)
         return read
 
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         choice = _first_choice(body)
         error = error_text(body.get("error") or choice.get("error"))
         if choice.get("finish_reason") == "error":
             error = error or "the model stopped with an error"
-        return Reply(
+        return ModelReply(
             self.read_message(mapping(choice.get("message"))),
             string(body.get("model")),
             string(choice.get("finish_reason")),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.base import Dialect
-from playhead_core.protocols.dialects.neutral import Message, Reply, ToolResult, ToolUse, Usage
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, ToolUse, Usage
 from playhead_core.protocols.dialects.shapes import (
     arguments,
     block_label,
@@ -97,7 +97,7 @@ class OpenAIResponses(Dialect):
         # References, listings and compactions hold the provider's ids, and nothing that was said.
         return Message("assistant")
 
-    def read_reply(self, body: JsonObject) -> Reply:
+    def read_reply(self, body: JsonObject) -> ModelReply:
         message = joined(map(self.read_message, objects(body.get("output"))), "\n")
         # A tool that either side can run, such as the shell, is hosted if it is answered at once.
         answered = {result.use_id for result in message.tool_results if result.use_id}
@@ -105,7 +105,7 @@ class OpenAIResponses(Dialect):
             use.hosted = use.hosted or use.id in answered
         status = string(body.get("status"))
         reason = string(dig(body, "incomplete_details", "reason")) or status
-        return Reply(
+        return ModelReply(
             message,
             string(body.get("model")),
             None if status in _RUNNING else reason,

@@ -7,8 +7,8 @@ import pytest
 from msgspec import structs
 
 from playhead.agent_config.hooks.check import HookDecision
-from playhead_analysis.checks.context import Context
-from playhead_core.config.document import Document
+from playhead_analysis.checks.context import CheckContext
+from playhead_core.config.document import YamlDocument
 from playhead_core.errors import PlayheadError
 from playhead_core.run_info import Surroundings
 from tests.analysis.checks.deciding import as_run
@@ -75,7 +75,7 @@ def test_the_command_and_the_check_agree(handlers, expected, status, code):
     options = ["--tool", "refund", "--expect", expected, "--settings", "app/" + SETTINGS]
     assert playhead("hook", "a", *options).exit_code == code
     check = HookDecision(kind="hook", tool="refund", expect=expected)
-    finding = check.judge(Context(as_run(refund()), {}, Path("app")))
+    finding = check.judge(CheckContext(as_run(refund()), {}, Path("app")))
     assert (finding.status, finding.evidence) == (status, (3, 4))
 
 
@@ -97,9 +97,9 @@ def test_the_command_and_the_check_agree(handlers, expected, status, code):
 def test_what_the_check_looks_at(keys, status, message):
     write(SETTINGS, hooks("exit 2", matcher=".*refund"))
     check = HookDecision.model_validate(
-        Document(f"kind: hook\nexpect: [none, block]\n{keys}").value
+        YamlDocument(f"kind: hook\nexpect: [none, block]\n{keys}").value
     )
-    finding = check.judge(Context(as_run(refund()), {}))
+    finding = check.judge(CheckContext(as_run(refund()), {}))
     assert finding.status == status
     assert finding.message.startswith(message)
 
@@ -112,7 +112,7 @@ def test_recorded_calls_as_claude_code_would_send_them():
     )
     agent.mcp("my.shop", "look", {}, "seen").mcp("shop", "sum", {}, structuredContent={"n": 1})
     agent.mcp("shop", "pay", {}, "no funds", isError=True).model(text="Over.")
-    agent.opening = structs.replace(agent.opening, surroundings=Surroundings(working=("/old/app",)))
+    agent.header = structs.replace(agent.header, surroundings=Surroundings(working=("/old/app",)))
     agent.save(Path("a.cassette"))
     for event in ("PostToolUse", "PostToolUseFailure"):
         write(SETTINGS, hooks("cat >> seen", event=event))

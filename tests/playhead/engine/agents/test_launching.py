@@ -15,7 +15,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
 from playhead_core.hosts import patterns
 from playhead_core.run_info import Setup
-from playhead_recorder.routing import Aside, Router
+from playhead_recorder.routing import Bypass, Router
 from tests.analysis.traffic import Agent, exchange
 
 SHOP = {"mcpServers": {"shop": {"command": "python", "args": ["shop.py"]}}}
@@ -106,7 +106,7 @@ def test_a_server_is_added_in_each_agents_own_way():
 def test_a_replay_adds_the_personal_servers_that_it_lacks_but_not_their_commands():
     recorded = Agent().lists("shop").lists("of_the_project")
     stdio = {"shop": ["python", "shop.py"], "of_the_project": ["a"], "unused": ["b"]}
-    recorded.opening.setup = Setup(agent="claude", stdio=stdio, personal_servers=["shop", "unused"])
+    recorded.header.setup = Setup(agent="claude", stdio=stdio, personal_servers=["shop", "unused"])
     _, option = prepare(Settings(), ["claude"], recorded.cassette).launch.command
     assert '["wrap", "shop", "--", "false"]' in option
     write("home/.claude.json", json.dumps(SHOP))
@@ -167,9 +167,9 @@ def test_a_replay_logs_in_as_the_recording_did(agent, url, headers, variable):
 @pytest.mark.parametrize(
     ("agent", "url", "recording", "replaying"),
     [
-        ("claude", "api.anthropic.com/api/claude_code/settings", Aside.PASSED, Aside.NOT_FOUND),
-        ("codex", "chatgpt.com/backend-api/codex/models", Aside.NOT_FOUND, Aside.NOT_FOUND),
-        ("opencode", "github.com/BurntSushi/ripgrep/releases/a.tgz", Aside.PASSED, Aside.PASSED),
+        ("claude", "api.anthropic.com/api/claude_code/settings", Bypass.PASSED, Bypass.NOT_FOUND),
+        ("codex", "chatgpt.com/backend-api/codex/models", Bypass.NOT_FOUND, Bypass.NOT_FOUND),
+        ("opencode", "github.com/BurntSushi/ripgrep/releases/a.tgz", Bypass.PASSED, Bypass.PASSED),
         (None, "github.com/BurntSushi/ripgrep/releases/a.tgz", "http", "http"),
     ],
 )

@@ -23,5 +23,5 @@ from tests.analysis.traffic import Agent
 )
 def test_kinds(profile, name, arguments, row):
     agent = Agent().model(("1", name, arguments))
-    agent.opening.setup.agent = profile
+    agent.header.setup.agent = profile
     assert [(call.kind, call.server, call.tool) for call in tool_calls(agent.cassette)] == [row]

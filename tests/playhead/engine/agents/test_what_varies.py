@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.rules import Rules
-from playhead_analysis.run import Run
+from playhead_analysis.diff.rules import DiffRules
+from playhead_analysis.run import AnalysedRun
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Request
 from playhead_replayer.matching.matcher import Hit, Matcher
@@ -80,7 +80,7 @@ OUT_OF_PLACE = [
 
 def run(profile, *requests, hole="", word="dry"):
     agent = Agent()
-    agent.opening.setup.agent = profile
+    agent.header.setup.agent = profile
     for url, body in requests:
         text = json.dumps(body).replace("HOLE", json.dumps(hole)[1:-1]).replace("WORD", word)
         agent.add(exchange(Request("POST", url, [], json.loads(text)), {}))
@@ -89,7 +89,7 @@ def run(profile, *requests, hole="", word="dry"):
 
 def play(recorded, live, exact=False):
     """The matcher, if every request was a hit."""
-    matcher = Matcher(recorded, Equivalence(recorded, live.opening, exact=exact), in_turn=False)
+    matcher = Matcher(recorded, Equivalence(recorded, live.header, exact=exact), in_turn=False)
     for each in live.exchanges:
         if not isinstance(hit := matcher.find(matcher.view("model", each.request, 0)), Hit):
             return None
@@ -98,7 +98,9 @@ def play(recorded, live, exact=False):
 
 
 def changes(*cassettes, **rules):
-    return compare(*(Run("run", Path("run"), each) for each in cassettes), Rules(**rules))
+    return compare(
+        *(AnalysedRun("run", Path("run"), each) for each in cassettes), DiffRules(**rules)
+    )
 
 
 @pytest.mark.parametrize(("profile", "asked", "old", "new"), SAMPLES)

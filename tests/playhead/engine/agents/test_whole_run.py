@@ -17,9 +17,9 @@ def test_a_command_named_claude_gets_its_profile(project, upstream):
     env = {"OPENAI_BASE_URL": f"{upstream.url}/v1"}
     recorded = project.record(["./claude"], "--mcp", "bare=python -m bare_server", env=env)
     assert recorded.stderr.startswith("playhead: using the profile for Claude Code\n")
-    opening = project.cassette().opening
-    assert (opening.setup.agent, opening.setup.ignore) == ("claude", [])
-    assert opening.command == ["./claude"]
+    header = project.cassette().header
+    assert (header.setup.agent, header.setup.ignore) == ("claude", [])
+    assert header.command == ["./claude"]
     assert project.replay(["./claude"]).stdout == recorded.stdout
     project.run("diff", "run", "@last", "--fail-on", "all")
     assert "metadata.user_id" in project.replay(["./claude"], "--exact", code=1).stderr
