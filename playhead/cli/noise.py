@@ -5,7 +5,7 @@ import sys
 
 
 def noise() -> None:
-    """Print the rules of what may differ in the results of the agent's own tools.
+    """Print the rules of known noise in tools' results.
 
     The built-in table comes first, and then the rules that your settings add or change.
     """

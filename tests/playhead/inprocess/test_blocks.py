@@ -276,6 +276,6 @@ def test_importing_playhead_and_its_plugin_loads_no_engine():
     output = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert [set(line.split()) for line in output] == [
         {"playhead"},
-        {"embedded", "file_names", "pytest_plugin"},
+        {"inprocess", "project", "pytest_plugin"},
         {"playhead.inprocess.modes"},
     ]

@@ -269,7 +269,12 @@ def test_editors_schemas_take_the_shipped_files_and_refuse_a_slip(project):
     ):
         for path in (each for each in folder.rglob("*.yaml") if ".playhead" not in each.parts):
             kind = next(
-                (each[:-1] for each in ("scenarios", "mocks") if each in path.parts), path.stem
+                (
+                    each[:-1]
+                    for each in ("scenarios", "mocks")
+                    if each in path.relative_to(folder).parts
+                ),
+                path.stem,
             )
             jsonschema.Draft202012Validator(schema_of(kind)).validate(
                 YamlDocument(path.read_text()).value
