@@ -27,7 +27,9 @@ class Row(NamedTuple):
 def main() -> int:
     parser = argparse.ArgumentParser("python -m interop", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="a case, or a module of cases")
-    parser.add_argument("--door", default="", help="only the cases whose door has this text")
+    parser.add_argument(
+        "--listener", default="", help="only the cases whose listener has this text"
+    )
     parser.add_argument("--jobs", type=int, default=1, help="how many cases run at once")
     parser.add_argument("--keep", action="store_true", help="keep the folders of passes too")
     options = parser.parse_args()
@@ -43,10 +45,10 @@ def main() -> int:
     chosen = [
         each
         for each in known
-        if wanted & {each.module, each.case.name} and options.door in each.case.door
+        if wanted & {each.module, each.case.name} and options.listener in each.case.listener
     ]
     if not chosen:
-        parser.error(f"none of these has the door {options.door!r}")
+        parser.error(f"none of these has the listener {options.listener!r}")
     try:
         for name in dict.fromkeys(name for each in chosen for name in each.case.needs):
             installs.install(name)
@@ -55,7 +57,7 @@ def main() -> int:
     except installs.CannotInstallError as error:
         print(error, file=sys.stderr)
         return 2
-    print("| Client | Version | Door | Result |\n|-|-|-|-|")
+    print("| Client | Version | Listener | Result |\n|-|-|-|-|")
     for row in rows:
         print("|", " | ".join(row.cells), "|")
     return 0 if all(row.as_expected for row in rows) else 1
@@ -71,12 +73,12 @@ def _row(chosen: Chosen, keep: bool) -> Row:
         result = f"works: {text}" + ("" if as_expected else " (but is listed as not working)")
     else:
         result = f"**does not work**: {case.known_failure or 'see its log'}"
-    print(f"{case.client}, {case.door}: {result}", file=sys.stderr)
+    print(f"{case.client}, {case.listener}: {result}", file=sys.stderr)
     if keep or not as_expected:
         print("" if works else text, f"Its files are in {folder}", sep="", file=sys.stderr)
     else:
         shutil.rmtree(folder)
-    return Row([case.client, version, case.door, result], as_expected)
+    return Row([case.client, version, case.listener, result], as_expected)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ class Case:
     package: str
     # The files in `pins/` to install and put on PATH.
     needs: list[str]
-    door: str
+    listener: str
     # Raises if anything is amiss, and otherwise says what it saw.
     run: Callable[[Stage], str]
     # Why it does not work. It is still run, so that the table changes when it does.

@@ -39,17 +39,17 @@ class Running(NamedTuple):
 
 @asynccontextmanager
 async def playhead(folder: Path, origin: str, *, record: bool) -> AsyncIterator[Running]:
-    """By the HTTPS door if the origin is HTTPS, and else by base URL."""
+    """By the HTTPS listener if the origin is HTTPS, and else by base URL."""
     port, is_https = _free_port(), origin.startswith("https")
     command = [sys.executable, "-m", "playhead", "serve", "run", "--port", str(port)]
-    command += ["--via", "proxy" if is_https else "base-url", "--env-file", "door.env"]
+    command += ["--via", "proxy" if is_https else "base-url", "--env-file", "proxy.env"]
     command += ["--summary", "summary.json", *(["--record"] if record else [])]
     environ = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{origin}/v1"}
     environ |= {"SSL_CERT_FILE": str(folder / UPSTREAM_CA)} if is_https else {}
     async with _process(command, folder, environ, port) as cost:
-        door = dotenv_values(folder / "door.env")
-        tunnel = (door["HTTPS_PROXY"], door["SSL_CERT_FILE"]) if is_https else ()
-        yield Running(Way(door["OPENAI_BASE_URL"], *tunnel), cost)
+        listener = dotenv_values(folder / "proxy.env")
+        tunnel = (listener["HTTPS_PROXY"], listener["SSL_CERT_FILE"]) if is_https else ()
+        yield Running(Way(listener["OPENAI_BASE_URL"], *tunnel), cost)
     summary = json.loads((folder / "summary.json").read_text())
     assert summary["exchanges"] == summary["live" if record else "hits"] > 0, summary
     assert summary["scrubbed"], summary

@@ -106,10 +106,10 @@ async def ask(way: Way, chats: Sequence[Chat], connections: int) -> tuple[float,
 
 
 async def _connect(way: Way) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    target, door = urlsplit(way.base_url), urlsplit(way.proxy_url or way.base_url)
-    reader, writer = await asyncio.open_connection(door.hostname, door.port)
+    target, listener = urlsplit(way.base_url), urlsplit(way.proxy_url or way.base_url)
+    reader, writer = await asyncio.open_connection(listener.hostname, listener.port)
     if way.proxy_url:
-        login = base64.b64encode(f"{door.username}:{door.password}".encode()).decode()
+        login = base64.b64encode(f"{listener.username}:{listener.password}".encode()).decode()
         headers = {"Host": target.netloc, "Proxy-Authorization": f"Basic {login}"}
         writer.write(_head(f"CONNECT {target.netloc} HTTP/1.1", headers))
         assert b" 200 " in await reader.readuntil(b"\r\n\r\n")

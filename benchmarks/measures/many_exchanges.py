@@ -1,4 +1,4 @@
-"""Processor time to play back 100,000 small exchanges, against 10,000, with no door between.
+"""Processor time to play back 100,000 small exchanges, against 10,000, with no listener between.
 
 The date and the folder have changed. A third are questions to a model, a third are writes to one
 server, and a third are one read, whose answer each write changes.

@@ -26,9 +26,9 @@ def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder, "work")) as project:
         del project.environ["PYTHONPATH"]
         project.record([PLAYHEAD, "wrap", "bare", "--", *SERVER], stdin=PING)
-        run = project.start("serve", "run", "--env-file", "doors.env")
+        run = project.start("serve", "run", "--env-file", "proxy.env")
         assert "serving on" in run.stderr.readline()
-        doors = dict(line.split("=", 1) for line in (project / "doors.env").read_text().split())
+        listeners = dict(line.split("=", 1) for line in (project / "proxy.env").read_text().split())
 
         def seconds(command: list[str], expected: str, **variables: str) -> float:
             options = {"cwd": project.folder, "env": project.environ | variables, "text": True}
@@ -42,7 +42,7 @@ def figures() -> Iterator[Figure]:
             (
                 seconds([sys.executable, "-c", "pass"], ""),
                 seconds([PLAYHEAD, "wrap", "bare", "--", "cat"], PING),
-                seconds([PLAYHEAD, "wrap", "bare", "--", "false"], '"result"', **doors),
+                seconds([PLAYHEAD, "wrap", "bare", "--", "false"], '"result"', **listeners),
                 seconds([PLAYHEAD, "--help"], "Commands:"),
             )
             for _ in range(ROUNDS)

@@ -23,17 +23,17 @@ TOOLS = (proxies.playhead, proxies.mitmdump)
 
 
 def figures() -> Iterator[Figure]:
-    for door, target in (("base-URL", 5), ("HTTPS", 2)):
+    for listener, target in (("base-URL", 5), ("HTTPS", 2)):
         with tempfile.TemporaryDirectory() as folder:
-            found = asyncio.run(_measure(Path(folder), is_https=door == "HTTPS"))
+            found = asyncio.run(_measure(Path(folder), is_https=listener == "HTTPS"))
         ours, theirs = (median(found["rate", tool]) for tool in TOOLS)
         yield at_least(
-            f"Replayed requests a second, {door} door, against `mitmdump --server-replay`",
+            f"Replayed requests a second, {listener} listener, against `mitmdump --server-replay`",
             f"{ours:,.0f} against {theirs:,.0f}",
             ours / theirs,
             target,
         )
-        if door == "base-URL":
+        if listener == "base-URL":
             ours, theirs = (median(found["cpu", tool]) for tool in TOOLS)
             yield at_most(
                 "CPU to record a request whose reply comes at once, against `mitmdump -w`",

@@ -1,4 +1,4 @@
-"""Whole-command time to replay a 10-turn agent on the OpenAI SDK, through each HTTP door.
+"""Whole-command time to replay a 10-turn agent on the OpenAI SDK, through each HTTP listener.
 
 The other side is the same agent, started directly, against a mock that is running already and
 answers from memory over plain HTTP. The sides take turns, and the ratio is the median of the
@@ -29,7 +29,7 @@ for turn in range({TURNS}):
     messages.append({{"role": "assistant", "content": reply.choices[0].message.content}})
     print(messages[-1]["content"])
 """
-DOORS = {"base-url": "base-URL", "proxy": "HTTPS"}
+LISTENERS = {"base-url": "base-URL", "proxy": "HTTPS"}
 _AGENT = ["python", "agent.py"]
 
 
@@ -53,16 +53,16 @@ def figures() -> Iterator[Figure]:
             assert said in done.stderr, done.stderr
             return elapsed
 
-        replays = [["playhead", "replay", via, "--", *_AGENT] for via in DOORS]
+        replays = [["playhead", "replay", via, "--", *_AGENT] for via in LISTENERS]
         all_hit = f"{TURNS} hits, 0 misses"
         rounds = [
             [seconds(*_AGENT, env=mock.env), *(seconds(*each, said=all_hit) for each in replays)]
             for _ in range(ROUNDS)
         ]
     alone, *replayed = zip(*rounds, strict=True)
-    for door, times in zip(DOORS.values(), replayed, strict=True):
+    for listener, times in zip(LISTENERS.values(), replayed, strict=True):
         yield at_most(
-            f"Whole command to replay a {TURNS}-turn SDK agent, {door} door, against a mock",
+            f"Whole replay of a {TURNS}-turn SDK agent, {listener} listener, against a mock",
             f"{median(times):.2f} s against {median(alone):.2f} s",
             median(map(truediv, times, alone)),
             1.25,
@@ -70,10 +70,10 @@ def figures() -> Iterator[Figure]:
 
 
 def _record(project: Project) -> str:
-    """Once for each door, with a local server as api.openai.com. Returns what the agent prints."""
+    """Records through each listener from a local api.openai.com. Returns the agent's output."""
     context, ca_file = private_ca(project.folder.parent / "ca", "api.openai.com")
     with Upstream(context) as upstream, OuterProxy(upstream.port) as proxy:
         env = proxy.env | {"SSL_CERT_FILE": ca_file}
-        runs = [project.record(_AGENT, "--via", via, name=via, env=env) for via in DOORS]
+        runs = [project.record(_AGENT, "--via", via, name=via, env=env) for via in LISTENERS]
     assert len(runs[0].stdout.splitlines()) == TURNS
     return runs[0].stdout

@@ -49,7 +49,7 @@ def body_bytes(body: Body) -> bytes:
 
 
 class Request(Struct):
-    """What the agent sent, addressed to the true upstream whichever door it came through.
+    """What the agent sent, addressed to the true upstream whichever listener it came through.
 
     Bodies share their parts: a message that the agent resends is the same object in each
     request, live or loaded. So cache work by `id()`, and never change a body in place.

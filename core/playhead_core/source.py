@@ -1,4 +1,4 @@
-"""The one interface between doors, which take requests, and sources, which answer them."""
+"""The one interface between listeners, which take requests, and sources, which answer them."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ class Call(Struct):
 
     channel: Channel
     request: Request
-    # The way to this call's true upstream, which only its door knows.
+    # The way to this call's true upstream, which only its listener knows.
     live: "Source"
     # Exactly what the agent sent, for a source that sends it on.
     raw_body: bytes = b""

@@ -150,10 +150,10 @@ PI = Trial(
 )
 
 
-def case(name: str, pins: str, trial: Trial, door: str, how: str = "") -> Case:
+def case(name: str, pins: str, trial: Trial, listener: str, how: str = "") -> Case:
     profile = profiles.profile(trial.profile)
     needs = [pins, "codex"] if trial.borrows_ripgrep else [pins]
-    return Case(name, profile.title + how, profile.package, needs, door, trial)
+    return Case(name, profile.title + how, profile.package, needs, listener, trial)
 
 
 CASES = [

@@ -40,14 +40,14 @@ def converse(stage: Stage, command: list[str], times: int, calls=(LOOKUP,), **op
     )
 
 
-def openai_agents(stage: Stage, **door) -> str:
+def openai_agents(stage: Stage, **listener) -> str:
     async def accept(*_):
         return web.Response(status=204)
 
     stage.routes[TRACES] = accept
     stage.copy_in(EXAMPLES / "openai_agents_agent.py", EXAMPLES / "warehouse_server.py")
     command = ["python", "openai_agents_agent.py"]
-    seen = converse(stage, command, 2, [LOOKUP, STOCK], says=IN_STOCK, **door)
+    seen = converse(stage, command, 2, [LOOKUP, STOCK], says=IN_STOCK, **listener)
     assert any(each.request.path == TRACES for each in stage.apis.seen), "no trace was uploaded"
     assert all(TRACES not in each.request.url for each in stage.recording.cassette().exchanges)
     replay = stage.replaying.summary
@@ -55,39 +55,39 @@ def openai_agents(stage: Stage, **door) -> str:
     return f"{seen}; traces passed on, then answered locally"
 
 
-def responses_websocket(stage: Stage, **door) -> str:
+def responses_websocket(stage: Stage, **listener) -> str:
     stage.copy_in(PROGRAMS / "websocket_agent.py")
-    seen = converse(stage, ["python", "websocket_agent.py"], 1, **door)
+    seen = converse(stage, ["python", "websocket_agent.py"], 1, **listener)
     methods = [each.request.method for each in stage.apis.seen if each.request.path != TRACES]
     assert methods == ["GET"], f"one WebSocket expected, not {methods}"
     return seen
 
 
-def pydantic_ai(stage: Stage, **door) -> str:
+def pydantic_ai(stage: Stage, **listener) -> str:
     stage.copy_in(PROGRAMS / "pydantic_ai_agent.py", EXAMPLES / "warehouse_server.py")
     server = stage.serving(["python", "warehouse_server.py", "streamable-http"], 8000)
     command = ["python", "pydantic_ai_agent.py"]
-    return converse(stage, command, 6, [LOOKUP, STOCK], says=IN_STOCK, server=server, **door)
+    return converse(stage, command, 6, [LOOKUP, STOCK], says=IN_STOCK, server=server, **listener)
 
 
-def langgraph(stage: Stage, **door) -> str:
+def langgraph(stage: Stage, **listener) -> str:
     stage.copy_in(EXAMPLES / "langgraph_agent.py")
-    return converse(stage, ["python", "langgraph_agent.py"], 2, **door)
+    return converse(stage, ["python", "langgraph_agent.py"], 2, **listener)
 
 
-def litellm(stage: Stage, **door) -> str:
+def litellm(stage: Stage, **listener) -> str:
     stage.copy_in(PROGRAMS / "litellm_agent.py")
     models = ["openai/gpt-4.1-mini", "anthropic/claude-sonnet-4-5"]
-    if not door:
+    if not listener:
         # LiteLLM has base-URL variables of its own for these.
         models += ["gemini/gemini-2.5-flash", "bedrock/us.amazon.nova-pro-v1:0"]
     command = ["python", "litellm_agent.py", *models]
-    return converse(stage, command, 2 * len(models), keys=MODEL_KEYS + AWS_KEYS, **door)
+    return converse(stage, command, 2 * len(models), keys=MODEL_KEYS + AWS_KEYS, **listener)
 
 
-def google_genai(stage: Stage, **door) -> str:
+def google_genai(stage: Stage, **listener) -> str:
     stage.copy_in(PROGRAMS / "google_genai_agent.py")
-    return converse(stage, ["python", "google_genai_agent.py"], 2, **door)
+    return converse(stage, ["python", "google_genai_agent.py"], 2, **listener)
 
 
 def boto3(stage: Stage) -> str:
@@ -124,13 +124,13 @@ def boto3_storage(stage: Stage) -> str:
     return "checksums hold when scrubbed; 7 services print a miss"
 
 
-def node_sdks(stage: Stage, **door) -> str:
+def node_sdks(stage: Stage, **listener) -> str:
     stage.copy_in(EXAMPLES / "node_agent.mjs", EXAMPLES / "warehouse_server.py")
     stage.link_node_modules()
-    return converse(stage, ["node", "node_agent.mjs"], 2, [STOCK], says=IN_STOCK, **door)
+    return converse(stage, ["node", "node_agent.mjs"], 2, [STOCK], says=IN_STOCK, **listener)
 
 
-def through_both_doors(
+def through_both_listeners(
     run: Callable[..., str], client: str, package: str, needs: list[str], base_urls: dict, also=""
 ) -> list[Case]:
     """Without base URLs, a program dials the provider's real host name."""
@@ -142,25 +142,25 @@ def through_both_doors(
 
 
 CASES = [
-    *through_both_doors(
+    *through_both_listeners(
         openai_agents, "OpenAI Agents SDK", "openai-agents", ["openai-agents"], OPENAI, ", stdio"
     ),
-    *through_both_doors(
+    *through_both_listeners(
         responses_websocket,
         "OpenAI Agents SDK on a WebSocket",
         "openai-agents",
         ["openai-agents"],
         OPENAI,
     ),
-    *through_both_doors(
+    *through_both_listeners(
         pydantic_ai, "Pydantic AI", "pydantic-ai-slim", ["pydantic-ai"], OPENAI | ANTHROPIC | GEMINI
     ),
-    *through_both_doors(langgraph, "LangGraph", "langgraph", ["langgraph"], OPENAI | ANTHROPIC),
-    *through_both_doors(litellm, "LiteLLM", "litellm", ["litellm"], OPENAI | ANTHROPIC),
-    *through_both_doors(google_genai, "google-genai", "google-genai", ["google-genai"], GEMINI),
+    *through_both_listeners(langgraph, "LangGraph", "langgraph", ["langgraph"], OPENAI | ANTHROPIC),
+    *through_both_listeners(litellm, "LiteLLM", "litellm", ["litellm"], OPENAI | ANTHROPIC),
+    *through_both_listeners(google_genai, "google-genai", "google-genai", ["google-genai"], GEMINI),
     Case("boto3", "boto3", "boto3", ["boto3"], "proxy", boto3),
     Case("boto3-storage", "boto3, S3 and DynamoDB", "boto3", ["boto3"], "proxy", boto3_storage),
-    *through_both_doors(
+    *through_both_listeners(
         node_sdks,
         "Node `openai` and MCP client",
         "openai",

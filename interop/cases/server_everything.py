@@ -47,9 +47,9 @@ def over_http(stage: Stage, transport: str, by_base_url: bool = False) -> str:
     mode, path = {"http": ("streamableHttp", "/mcp"), "sse": ("sse", "/sse")}[transport]
     place = f"127.0.0.1:{PORT}{path}"
     direct = [*CLIENT, transport, f"http://{place}"]
-    at_door = ["sh", "-c", f'exec {" ".join(CLIENT)} {transport} "$PLAYHEAD_URL/http/{place}"']
+    via_listener = ["sh", "-c", f'exec {" ".join(CLIENT)} {transport} "$PLAYHEAD_URL/http/{place}"']
     server = partial(stage.serving, [SERVER, mode], PORT)
-    return _compare(stage, direct, at_door if by_base_url else direct, server)
+    return _compare(stage, direct, via_listener if by_base_url else direct, server)
 
 
 def _compare(
@@ -81,9 +81,9 @@ def _compare(
     return "the same payloads direct, recorded and replayed"
 
 
-def _case(transport: str, door: str, run) -> Case:
+def _case(transport: str, listener: str, run) -> Case:
     name, package = "server-everything", "@modelcontextprotocol/server-everything"
-    return Case(name, f"{name}, {transport}", package, [name], door, run)
+    return Case(name, f"{name}, {transport}", package, [name], listener, run)
 
 
 CASES = [

@@ -1,1 +1,1 @@
-"""A run: an agent's process, the doors around it, and the source that answers them."""
+"""A run: an agent's process, the listeners around it, and the source that answers them."""

@@ -1,4 +1,4 @@
-"""`playhead serve`: the doors with no agent of their own, open until a signal ends them."""
+"""`playhead serve`: the listeners with no agent of their own, open until a signal ends them."""
 
 import shlex
 import signal

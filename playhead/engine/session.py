@@ -1,4 +1,4 @@
-"""Runs an agent between the doors, and keeps what passes in a cassette."""
+"""Runs an agent behind the listeners, and keeps what passes in a cassette."""
 
 import gc
 import os
@@ -42,7 +42,7 @@ type InstallLogins = Callable[[ProxyEndpoint, Mapping[str, str]], dict[str, str]
 class Ended(NamedTuple):
     agent_exit_code: int
     footer: RunFooter
-    # Whether a door turned traffic away.
+    # Whether a listener turned traffic away.
     refused: bool
     # What to say of the declared stdio servers that never reached their wrapper.
     absent_servers: list[str]
@@ -58,18 +58,18 @@ class Serving(NamedTuple):
 
 
 class Handover(NamedTuple):
-    """A run that lacks only its doors."""
+    """A run that lacks only its listeners."""
 
     pipeline: "Pipeline"
     cassette: CassetteWriter
     setup: Setup
-    # For the agent, on top of those that lead to the doors.
+    # For the agent, on top of those that lead to the listeners.
     variables: dict[str, str]
     install_logins: InstallLogins
 
 
 class Embedded(ABC):
-    """For a run inside the agent's own process, which has the doors and hears what is said."""
+    """For a run inside the agent's own process, which has the listeners and hears what is said."""
 
     @abstractmethod
     def say(self, message: str) -> None: ...
@@ -90,7 +90,7 @@ def command_of(occupant: Occupant) -> list[str]:
 def lead_to(site: ProxyEndpoint, setup: Setup, environ: Mapping[str, str]) -> dict[str, str]:
     """Put the set-up's stand-ins and mocks in place, and return the agent's variables."""
     path_shims.install(site, setup.stdio)
-    variables = environment.door_variables(site, environ, setup.via, setup.base_urls)
+    variables = environment.proxy_variables(site, environ, setup.via, setup.base_urls)
     return variables | environment.publish_mocks(site, setup.mocks)
 
 
@@ -189,10 +189,10 @@ class Session:
         import mitmproxy.certs  # noqa: F401  Or the first handshake would wait for it.
 
         with trust.without_default_authorities():
-            from playhead_recorder.listeners.dispatch import open_doors
+            from playhead_recorder.listeners.dispatch import open_listeners
 
         async def until_exit() -> int:
-            async with open_doors(site, pipeline, os.environ, variables):
+            async with open_listeners(site, pipeline, os.environ, variables):
                 return await asyncio.wrap_future(agent.exit_code)
 
         _allow_many_connections()

@@ -45,7 +45,7 @@ def decide(
     else:
         files = Files(Path(workspace)) if workspace else None
     may_ask = live is not GoesLive.NEVER and any(each.kind == "judge" for each in rules.assertions)
-    # A judge's calls are not the agent's, and must not follow a block's variables to the doors.
+    # A judge's calls are not the agent's, and must not follow a block's variables to the listeners.
     outside = mock.patch.dict(os.environ, environ, clear=True) if may_ask else nullcontext()
     try:
         with as_playheads_own(), outside:

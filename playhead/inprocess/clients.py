@@ -1,6 +1,6 @@
-"""Leads Python's HTTP libraries to the doors, past the proxies and pools that their clients hold.
+"""Leads Python's HTTP libraries to the listeners, past their clients' proxies and pools.
 
-Each request goes to the proxy door on a connection of its own, which belongs to no client, event
+Each request goes to the proxy listener on its own connection, which belongs to no client, event
 loop or later test. What happens to it there is the same as for any other agent.
 """
 
@@ -76,12 +76,14 @@ def _send_by_httpcore(
         ("Proxy-Authorization", detour.credentials),
     ]
     site = detour.site
-    door = core.URL(scheme="http", host=site.host, port=site.port, target=target.encode("latin-1"))
+    listener = core.URL(
+        scheme="http", host=site.host, port=site.port, target=target.encode("latin-1")
+    )
     extensions = {name: value for name, value in request.extensions.items() if name != "target"}
     forwarded = core.Request(
-        request.method, door, headers=headers, content=request.stream, extensions=extensions
+        request.method, listener, headers=headers, content=request.stream, extensions=extensions
     )
-    return getattr(connection(door.origin), method)(forwarded)
+    return getattr(connection(listener.origin), method)(forwarded)
 
 
 def _send_by_aiohttp(
@@ -99,7 +101,7 @@ def _send_by_aiohttp(
     return original(session, method, url, **options)
 
 
-class _DoorSocket(socket.socket):
+class _ListenerSocket(socket.socket):
     pass
 
 
@@ -122,12 +124,12 @@ class _HttpClient:
         if not self._takes(connection):
             original(connection)
             return
-        connection.sock = door = _DoorSocket()
-        door.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.sock = listener = _ListenerSocket()
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if isinstance(connection.timeout, int | float):
-            door.settimeout(connection.timeout)
-        door.connect((self._detour.site.host, self._detour.site.port))
-        # The door verifies the upstream, and urllib3 would warn that nobody had.
+            listener.settimeout(connection.timeout)
+        listener.connect((self._detour.site.host, self._detour.site.port))
+        # The listener verifies the upstream, and urllib3 would warn that nobody had.
         connection.is_verified = True
 
     def _put_request(
@@ -142,7 +144,7 @@ class _HttpClient:
         if not self._takes(connection):
             original(connection, method, url, *rest, **options)
             return
-        if connection.sock and not isinstance(connection.sock, _DoorSocket):
+        if connection.sock and not isinstance(connection.sock, _ListenerSocket):
             # Not `close`, which would make urllib3 forget its tunnel's far end.
             connection.sock.close()
             connection.sock = None

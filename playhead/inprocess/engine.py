@@ -14,7 +14,7 @@ from playhead_core.protocols.refusals import refuse
 from playhead_core.run_info import Setup
 from playhead_core.source import Call, Reply
 from playhead_recorder.endpoint import Listening, ProxyEndpoint
-from playhead_recorder.listeners.dispatch import open_doors
+from playhead_recorder.listeners.dispatch import open_listeners
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
 from playhead_recorder.tls import trust
@@ -26,7 +26,7 @@ class Engine:
     def __init__(self) -> None:
         self.site = ProxyEndpoint(os.environ, Listening(), is_run=False)
         self._trust_settings = _trust_settings(os.environ)
-        self._doors = AsyncExitStack()
+        self._listeners = AsyncExitStack()
         self._loop = asyncio.SelectorEventLoop()
         # Where the loop looks up host names.
         self._loop.set_default_executor(ThreadPoolExecutor(initializer=claim_thread))
@@ -34,11 +34,11 @@ class Engine:
         atexit.register(self._close, os.getpid())
 
     @contextmanager
-    def lent(self, environ: Mapping[str, str]) -> Iterator[ProxyEndpoint]:
+    def for_run(self, environ: Mapping[str, str]) -> Iterator[ProxyEndpoint]:
         if (settings := _trust_settings(environ)) != self._trust_settings:
             self.site.trust(trust.trusted_certificates(environ))
             self._trust_settings = settings
-        with self.site.lent() as site:
+        with self.site.for_run() as site:
             yield site
 
     @contextmanager
@@ -72,8 +72,10 @@ class Engine:
         environ: Mapping[str, str],
         variables: Mapping[str, str],
     ) -> None:
-        await self._doors.aclose()
-        await self._doors.enter_async_context(open_doors(site, pipeline, environ, variables))
+        await self._listeners.aclose()
+        await self._listeners.enter_async_context(
+            open_listeners(site, pipeline, environ, variables)
+        )
 
     def _wait_for[Result](self, work: Coroutine[None, None, Result]) -> Result:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -84,12 +86,12 @@ class Engine:
 
     def _close(self, owner: int) -> None:
         if owner == os.getpid():
-            self._wait_for(self._doors.aclose())
+            self._wait_for(self._listeners.aclose())
             self.site.close()
 
 
 class _NoRun:
-    """Answers the clients that a run has left pointing at the doors."""
+    """Answers the clients that a run has left pointing at the listeners."""
 
     async def answer(self, call: Call, reply: Reply) -> None:
         reason = (

@@ -1,6 +1,6 @@
 """Stops the calls of code that runs for a replay, but outside its cassette.
 
-It sets no variable and leads no client to a door, so what is made behind it works afterwards.
+It sets no variable and leads no client to a listener, so what is made behind it works afterwards.
 """
 
 import inspect
@@ -49,7 +49,7 @@ class SharedFixtureBlocker(SocketBlocker):
         super().__init__(None, pipeline, {each.request.url for each in recorded.exchanges})
         self._explain = explain
         self._thread = threading.get_ident()
-        self._doors: dict[_Child, ExitStack] = {}
+        self._listeners: dict[_Child, ExitStack] = {}
 
     @property
     def complaints(self) -> list[str]:
@@ -80,21 +80,21 @@ class SharedFixtureBlocker(SocketBlocker):
         return self._explain(where)
 
     def _start_child(self, original: _Original, child: _Child, *words: Any, **options: Any) -> Any:
-        """Only a child that is waited for can be given the doors, since they then close."""
+        """Only a child that is waited for can be given the listeners, since they then close."""
         if self._thread != threading.get_ident() or is_any_open() or not _is_waited_for():
             return original(child, *words, **options)
         environ = dict(os.environ if options.get("env") is None else options["env"])
-        with ExitStack() as doors:
-            site = doors.enter_context(engine().lent(environ))
-            doors.enter_context(own_clocks_running())
+        with ExitStack() as listeners:
+            site = listeners.enter_context(engine().for_run(environ))
+            listeners.enter_context(own_clocks_running())
             variables = lead_to(site, Setup(base_urls=_base_urls(environ)), environ)
-            doors.enter_context(engine().serving(site, self._pipeline, environ, variables))
+            listeners.enter_context(engine().serving(site, self._pipeline, environ, variables))
             original(child, *words, **options | {"env": environ | variables})
-            self._doors[child] = doors.pop_all()
+            self._listeners[child] = listeners.pop_all()
         return None
 
     def _end_child(self, original: _Original, child: _Child, *raised: Any) -> Any:
-        with self._doors.pop(child, ExitStack()):
+        with self._listeners.pop(child, ExitStack()):
             return original(child, *raised)
 
 

@@ -1,4 +1,4 @@
-"""Puts this process, and the children that it starts, between the doors."""
+"""Puts this process, and the children that it starts, behind the listeners."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,11 +16,11 @@ from playhead.inprocess.socket_blocker import SocketBlocker
 def intercepted(handover: Handover, recorded_urls: Iterable[str]) -> Iterator[None]:
     pipeline, setup, environ = handover.pipeline, handover.setup, dict(os.environ)
     upstreams = [*recorded_urls, *setup.base_urls.values(), *setup.mcp_urls.values()]
-    with engine().lent(environ) as site:
+    with engine().for_run(environ) as site:
         variables = lead_to(site, setup, environ) | handover.variables
         variables |= handover.install_logins(site, environ)
         detour = ClientRedirect(site, pipeline.router)
-        # The doors close first, so that what is still under way is cut off and not let loose.
+        # The listeners close first, so that what is still under way is cut off and not let loose.
         with (
             SocketBlocker(detour, pipeline, upstreams).on_sockets(),
             redirected(detour),

@@ -1,4 +1,4 @@
-"""The way to the doors for a client in this process, whatever variables it was made under."""
+"""The way to the listeners for a client in this process, whatever variables it was made under."""
 
 import base64
 import re
@@ -31,12 +31,12 @@ class ClientRedirect:
         target = address(url)
         if is_playheads_own() or target.scheme not in ("http", "https", "ws", "wss"):
             return False
-        if self.is_door(target) or not self._router.passes_unopened(target):
+        if self.is_listener(target) or not self._router.passes_unopened(target):
             return True
         given = " ".join(map(str, proxy_headers))
         return _OF_ANY_RUN in given and self.credentials not in given
 
-    def is_door(self, target: Address) -> bool:
+    def is_listener(self, target: Address) -> bool:
         return (target.host, target.port) == (self.site.host, self.site.port)
 
     def renewed(self, url: str) -> str:

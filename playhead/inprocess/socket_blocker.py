@@ -1,4 +1,4 @@
-"""Stops what no variable and no patch has led to the doors, so that a replay cannot go live."""
+"""Stops what no variable and no patch has led to the listeners, so that a replay cannot go live."""
 
 import socket
 import ssl
@@ -48,7 +48,9 @@ class SocketBlocker:
     def check(self, host: str, port: int, *, is_new: bool) -> None:
         """Of a connection that is older than the run, only web traffic is the run's affair."""
         target = Address("", self._names.get(host, host), port)
-        if is_playheads_own() or (self._detour and self._detour.is_door(Address("", host, port))):
+        if is_playheads_own() or (
+            self._detour and self._detour.is_listener(Address("", host, port))
+        ):
             return
         if target.is_loopback or Address("", host, port).is_loopback:
             if port not in self._local_ports and not providers.provider_at(target):

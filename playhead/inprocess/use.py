@@ -61,7 +61,7 @@ class CassetteUse:
             raise complaint from error
         print(self._block.report, file=sys.stderr)
 
-    # The doors need nothing of the caller's event loop, and are swapped in milliseconds.
+    # The listeners need nothing of the caller's event loop, and are swapped in milliseconds.
     async def __aenter__(self) -> "Run":
         return self.__enter__()
 

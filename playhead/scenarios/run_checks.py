@@ -88,7 +88,7 @@ def _of_whole_run(
     if bypassed := _bypassed(filter(None, map(done.mocked.get, answered)), context):
         return _broken(f"a mock's tool was answered, and not by the mock{bypassed}")
     if summary.exit_code != code:
-        # A door says why at once, before the run's closing lines.
+        # A listener says why at once, before the run's closing lines.
         return _broken("\n".join(["some traffic was refused", *map(str.strip, done.remarks[:-1])]))
     if is_expected:
         return passed(exited)

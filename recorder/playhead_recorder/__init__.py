@@ -1,1 +1,1 @@
-"""The intercepting proxy: the doors, the live upstream and the tap."""
+"""The intercepting proxy: the listeners, the live upstream and the tap."""

@@ -18,7 +18,7 @@ from playhead_core.limits import MIB
 _MOST_BYTES = 64 * MIB
 # For all that an exchange holds besides its bodies.
 _BYTES_AN_EXCHANGE = 8192
-# The writing is done once the doors have been quiet this long, and in steps that hold nobody up.
+# Writing starts once the listeners have been quiet this long, and in steps that hold nobody up.
 _QUIET_SECONDS = 0.002
 _WRITES_A_STEP = 6
 

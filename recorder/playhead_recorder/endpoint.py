@@ -28,7 +28,7 @@ _LASTING_PREFIX = "playhead-site-"
 
 
 class Listening(NamedTuple):
-    """Where the doors are. By default, any free port and a new token."""
+    """Where the listeners are. By default, any free port and a new token."""
 
     host: str = "127.0.0.1"
     port: int = 0
@@ -36,7 +36,7 @@ class Listening(NamedTuple):
 
 
 class ProxyEndpoint:
-    """Connections wait in the backlog until the doors open, so the agent can start first."""
+    """Connections wait in the backlog until the listeners open, so the agent can start first."""
 
     def __init__(
         self,
@@ -46,14 +46,14 @@ class ProxyEndpoint:
         is_run: bool = True,
         in_haste: bool = False,
     ) -> None:
-        """A site that is no run's is there to be `lent`, and wrappers do not find it.
+        """A endpoint that is no run's is there to be `lent`, and wrappers do not find it.
 
         In haste, the bundle is left for `finish`, and whoever opens it until then waits.
         """
         self._environ, self._named_files = environ, named_files(environ)
         self.token = listening.token or os.urandom(16).hex()
         try:
-            self.listener = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
+            self.socket = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
         except OSError as error:
             cause = (
                 os.strerror(error.errno) if error.errno and error.errno > 0 else "no such IPv4 host"
@@ -61,7 +61,7 @@ class ProxyEndpoint:
             raise PlayheadError(
                 f"cannot listen on {listening.host}:{listening.port}: {cause}"
             ) from None
-        host, port = self.listener.getsockname()
+        host, port = self.socket.getsockname()
         self.host: str = Listening().host if host == "0.0.0.0" else host
         self.port: int = port
         self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
@@ -94,16 +94,16 @@ class ProxyEndpoint:
                 file.write(self.authority.certificate_pem + self.trusted)
 
     @contextmanager
-    def lent(self) -> Iterator["ProxyEndpoint"]:
+    def for_run(self) -> Iterator["ProxyEndpoint"]:
         """The same port and CA for one run of many, under a token and a folder of its own."""
-        site = copy.copy(self)
-        site.token = f"{self.token}.{os.urandom(4).hex()}"
-        site.folder = _private_folder(discovery.FOLDER_PREFIX)
+        endpoint = copy.copy(self)
+        endpoint.token = f"{self.token}.{os.urandom(4).hex()}"
+        endpoint.folder = _private_folder(discovery.FOLDER_PREFIX)
         try:
-            site._furnish()
-            yield site
+            endpoint._furnish()
+            yield endpoint
         finally:
-            shutil.rmtree(site.folder, ignore_errors=True)
+            shutil.rmtree(endpoint.folder, ignore_errors=True)
 
     def admits(self, token: bytes) -> bool:
         """Its own token, and those that it was lent under."""
@@ -121,7 +121,7 @@ class ProxyEndpoint:
 
     @property
     def base_url(self) -> str:
-        """Followed by `/SCHEME/HOST/PATH`, this reaches any upstream through the base-URL door."""
+        """The base-URL listener. Append `/SCHEME/HOST/PATH` to reach any upstream."""
         return f"http://{self.host}:{self.port}/{self.token}"
 
     @property
@@ -133,13 +133,15 @@ class ProxyEndpoint:
         (self.programs / name).chmod(0o700)
 
     def close(self) -> None:
-        self.listener.close()
+        self.socket.close()
         if self._held_bundle:
             self._held_bundle.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _furnish(self) -> None:
-        (self.folder / discovery.DOOR_FILE).write_text(f"{self.host} {self.port} {self.token}\n")
+        (self.folder / discovery.LISTENER_FILE).write_text(
+            f"{self.host} {self.port} {self.token}\n"
+        )
         self.programs.mkdir()
         self.add_program("playhead", f'exec {PLAYHEAD} "$@"')
 

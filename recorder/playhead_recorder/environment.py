@@ -1,4 +1,4 @@
-"""The variables that send an unchanged agent through the doors."""
+"""The variables that send an unchanged agent through the listeners."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 # These would lead a client around the proxy or past the CA, so they follow suit where set.
 _OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
 _OTHER_CA_VARIABLES = ("PIP_CERT", "CODEX_CA_CERTIFICATE", "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE")
-_THROUGH_A_DOOR = re.compile(r"http://([^/]*@)?[^/]+/([^/]+)/(https?)/(.+)")
+_LISTENER_URL = re.compile(r"http://([^/]*@)?[^/]+/([^/]+)/(https?)/(.+)")
 
 
 def base_urls_in(environ: Mapping[str, str]) -> dict[str, str]:
@@ -33,23 +33,23 @@ def base_urls_in(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: _past_outer_run(name, url, environ) for name, url in urls.items()}
 
 
-def door_variables(
-    site: ProxyEndpoint, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
+def proxy_variables(
+    endpoint: ProxyEndpoint, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
 ) -> dict[str, str]:
     """What to set in `environ` for the agent."""
     proxies = [*_PROXY_VARIABLES, *(name for name in _OTHER_PROXY_VARIABLES if name in environ)]
     bundles = [*trust.REPLACING_VARIABLES, trust.ADDING_VARIABLE, "GIT_SSL_CAINFO"]
     bundles += [name for name in _OTHER_CA_VARIABLES if name in environ]
     return {
-        **dict.fromkeys(proxies, site.proxy_url),
-        **dict.fromkeys(bundles, str(site.bundle)),
+        **dict.fromkeys(proxies, endpoint.proxy_url),
+        **dict.fromkeys(bundles, str(endpoint.bundle)),
         # Empty and not unset, or a `.env` file would set them again.
         **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
         "NODE_USE_ENV_PROXY": "1",
-        discovery.RUN_VARIABLE: str(site.folder),
-        URL_VARIABLE: site.base_url,
-        "PATH": os.pathsep.join([str(site.programs), environ.get("PATH", os.defpath)]),
-        **_base_url_variables(site, via, base_urls),
+        discovery.RUN_VARIABLE: str(endpoint.folder),
+        URL_VARIABLE: endpoint.base_url,
+        "PATH": os.pathsep.join([str(endpoint.programs), environ.get("PATH", os.defpath)]),
+        **_base_url_variables(endpoint, via, base_urls),
     }
 
 
@@ -57,44 +57,44 @@ def mock_variable(name: str) -> str:
     return f"PLAYHEAD_MCP_{re.sub('[^A-Z0-9]', '_', name.upper())}_URL"
 
 
-def publish_mocks(site: ProxyEndpoint, names: Sequence[str]) -> dict[str, str]:
+def publish_mocks(endpoint: ProxyEndpoint, names: Sequence[str]) -> dict[str, str]:
     """Write the config that lists the mocks, and return the variables that lead to them."""
     if not names:
         return {}
-    urls = {name: _through_door(site, mock_url(name)) for name in names}
+    urls = {name: _via_listener(endpoint, mock_url(name)) for name in names}
     servers = {name: {"type": "http", "url": url} for name, url in urls.items()}
-    config = site.folder / "mcp.json"
+    config = endpoint.folder / "mcp.json"
     config.write_bytes(jsonvalue.dump({"mcpServers": servers}))
     variables = {mock_variable(name): url for name, url in urls.items()}
     return variables | {MCP_CONFIG_VARIABLE: str(config)}
 
 
 def _base_url_variables(
-    site: ProxyEndpoint, via: Via, base_urls: Mapping[str, str]
+    endpoint: ProxyEndpoint, via: Via, base_urls: Mapping[str, str]
 ) -> dict[str, str]:
     if via == "proxy":
         return dict(base_urls)
     # Unasked, a default is not set: it would hide a `.env` file's URL but not its key.
     defaults = providers.BASE_URL_VARIABLES if via == "base-url" else {}
     return {
-        name: url if providers.keeps_its_host(name, url) else _through_door(site, url)
+        name: url if providers.keeps_its_host(name, url) else _via_listener(endpoint, url)
         for name, url in {**defaults, **base_urls}.items()
         if url
     }
 
 
-def _through_door(site: ProxyEndpoint, url: str) -> str:
+def _via_listener(endpoint: ProxyEndpoint, url: str) -> str:
     scheme, _, rest = url.partition("://")
     authority, slash, path = rest.partition("/")
     user, at, host = authority.rpartition("@")
     # The client turns a user and password into its Authorization header, as it did before.
-    door = site.base_url.replace("://", f"://{user}{at}", 1)
-    return f"{door}/{scheme.lower()}/{host}{slash}{path}"
+    listener = endpoint.base_url.replace("://", f"://{user}{at}", 1)
+    return f"{listener}/{scheme.lower()}/{host}{slash}{path}"
 
 
 def _past_outer_run(name: str, url: str, environ: Mapping[str, str]) -> str:
     """Undo the base URL of a run around this one. Its proxy still sees what goes upstream."""
-    if not (found := _THROUGH_A_DOOR.fullmatch(url)):
+    if not (found := _LISTENER_URL.fullmatch(url)):
         return url
     user, token, scheme, rest = found.groups("")
     in_proxy_url = f"//playhead:{token}@"

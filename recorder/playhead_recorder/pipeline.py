@@ -1,4 +1,4 @@
-"""What every door feeds: one router, and one tapped source."""
+"""What every listener feeds: one router, and one tapped source."""
 
 from collections.abc import Callable
 
@@ -56,7 +56,7 @@ class Pipeline:
         self.router = router
         self.parser = parser or BodyParser()
         self.source = source
-        # What went wrong at the doors, each said once.
+        # What went wrong at the listeners, each said once.
         self.warnings: list[str] = []
         # Whether traffic was turned away, so that the cassette cannot speak for the run.
         self.refused = False

@@ -15,7 +15,7 @@ _HOP_BY_HOP = frozenset(
     | {"te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect"}
 )
 _serialize_as_utf8 = http_writer._serialize_headers
-# True in a door's tasks. An agent in the same process gets aiohttp's own behaviour.
+# True in a listener's tasks. An agent in the same process gets aiohttp's own behaviour.
 writes_raw_bytes = ContextVar("writes_raw_bytes", default=False)
 
 

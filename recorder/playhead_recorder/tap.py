@@ -1,4 +1,4 @@
-"""Writes what passes between a door and a source, before the agent sees it."""
+"""Writes what passes between a listener and a source, before the agent sees it."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -87,7 +87,7 @@ class _TappedReply:
             accepted = header(self._call.request.headers, "accept-encoding") or ""
             if self._call.channel == "http" and encoding.lower() not in accepted.lower():
                 stored.headers.append((STORED_ENCODING, encoding))
-        # Written with the first frames if they are ready. A door waits as long to send it.
+        # Written with the first frames if they are ready. A listener waits as long to send it.
         self._unwritten = [HeadRecord(self._seq, stored)]
         asyncio.get_running_loop().call_soon(self._write, [])
         await self._agent.start(head)

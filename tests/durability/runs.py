@@ -111,20 +111,20 @@ class Run:
         return self.find_at(*line.split())
 
     def find_at(self, url, folder):
-        door = urlsplit(url)
-        self.url, self.folder, self.token = url, Path(folder), door.path[1:]
-        self.address = (door.hostname, door.port)
+        listener = urlsplit(url)
+        self.url, self.folder, self.token = url, Path(folder), listener.path[1:]
+        self.address = (listener.hostname, listener.port)
         credentials = base64.b64encode(f"playhead:{self.token}".encode()).decode()
         self.proxy_login = {"Proxy-Authorization": f"Basic {credentials}"}
         return self
 
-    def at_door(self, url):
+    def via_listener(self, url):
         return f"{self.url}/{url.replace('://', '/', 1)}"
 
     def send(self, url, body=None, headers=None):
-        """By the base-URL door. Returns the connection, with its reply unread."""
+        """By the base-URL listener. Returns the connection, with its reply unread."""
         connection = http.client.HTTPConnection(*self.address, timeout=DEADLINE_SECONDS)
-        method, path = "GET" if body is None else "POST", urlsplit(self.at_door(url))
+        method, path = "GET" if body is None else "POST", urlsplit(self.via_listener(url))
         connection.request(
             method, path._replace(scheme="", netloc="").geturl(), body, headers or {}
         )
@@ -136,7 +136,7 @@ class Run:
             return response.status, response.read()
 
     def wrapper_sides(self):
-        """The stdio door's two connections, for a test that plays the MCP client and its server."""
+        """The stdio listener's two connections, for a test that plays the MCP client and its server."""
         sides, subject = [], "server"
         for side in ("client", "server"):
             sides.append(connection := socket.create_connection(self.address, DEADLINE_SECONDS))

@@ -126,7 +126,7 @@ def test_memory_is_flat_in_the_number_of_exchanges(runs, project, upstream):
     peaks = []
     for calls in scaled((1001, 2200), (10_000, 100_000)):
         run = runs.record()
-        asyncio.run(make_calls(run.at_door(upstream.url + CHAT), iter(range(calls))))
+        asyncio.run(make_calls(run.via_listener(upstream.url + CHAT), iter(range(calls))))
         assert f"recorded {calls:,} exchanges" in run.finish()
         peaks.append(run.peak_bytes)
     print("Peaks in MiB:", *(each // MIB for each in peaks))
@@ -197,6 +197,6 @@ def test_a_long_run_that_only_begins_badly_replaces_the_cassette(runs, project, 
     upstream.routes["/failing"] = failing
     save(cassette_of([]), project / "cassettes/run.cassette")
     run = runs.record()
-    asyncio.run(make_calls(run.at_door(f"{upstream.url}/failing"), iter(range(1000))))
+    asyncio.run(make_calls(run.via_listener(f"{upstream.url}/failing"), iter(range(1000))))
     run.fetch(f"{upstream.url}/fine")
     assert "recorded 1,001 exchanges in cassettes/run.cassette\n" in run.finish()

@@ -1,4 +1,4 @@
-"""What docs/trust.md promises of the doors, the CA and credentials."""
+"""What docs/trust.md promises of the listeners, the CA and credentials."""
 
 import base64
 import http.client
@@ -46,7 +46,7 @@ def through_tunnel(run, upstream, headers):
         return connection.getresponse().status
 
 
-def test_a_web_page_gets_nothing_from_any_door(runs, project, upstream):
+def test_a_web_page_gets_nothing_from_any_listener(runs, project, upstream):
     run = runs.record()
     target, here = f"/http/{upstream.host}/", f"127.0.0.1:{run.address[1]}"
     extras = {
@@ -67,14 +67,14 @@ def test_a_web_page_gets_nothing_from_any_door(runs, project, upstream):
         assert response.status == 403
         assert run.token not in f"{response.headers}{response.read()}"
         assert "access-control" not in str(response.headers).lower()
-        # A page chooses a body freely, but only a connection's first bytes choose a door.
+        # A page chooses a body freely, but only a connection's first bytes choose a listener.
         connection.request("POST", "/", f"STDIO {run.token} client orders\n")
         assert connection.getresponse().status == 403
     assert not upstream.requests
     assert "nothing was recorded" in run.finish(2)
 
 
-def test_nearly_the_token_opens_no_door(runs, upstream):
+def test_nearly_the_token_is_refused_by_every_listener(runs, upstream):
     run, another = runs.record(), runs.record(name="another")
 
     def answers(token):
@@ -100,7 +100,7 @@ def test_another_user_cannot_read_the_token(runs, project):
     wait_until(lambda: len(psutil.Process(run.pid).children()) == 2)
     for process in [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]:
         assert run.token not in " ".join(process.cmdline())
-    assert run.token in (run.folder / "door").read_text()
+    assert run.token in (run.folder / "listener").read_text()
     assert run.token not in str(run.folder) + run.said
     for private in (run.folder, project / "cassettes/run.cassette.partial"):
         assert (private.stat().st_uid, private.stat().st_mode & 0o077) == (os.getuid(), 0)
@@ -115,7 +115,7 @@ def test_the_ca_key_is_in_no_file_and_the_runs_folder_goes(runs, project, tmp_pa
         run = (
             runs.record(env=env)
             if command == "record"
-            else runs.serve("--env-file", "door.env", env=env)
+            else runs.serve("--env-file", "proxy.env", env=env)
         )
         assert through_tunnel(run, secure, {}) == 200
     files = [
@@ -126,16 +126,16 @@ def test_the_ca_key_is_in_no_file_and_the_runs_folder_goes(runs, project, tmp_pa
     if command == "serve" and end == "finish":
         psutil.Process(run.pid).terminate()
     getattr(run, end)()
-    wait_until(lambda: not (run.folder.exists() or (project / "door.env").exists()))
+    wait_until(lambda: not (run.folder.exists() or (project / "proxy.env").exists()))
 
 
 def test_the_token_goes_to_no_upstream_and_into_no_cassette(runs, project, upstream, tmp_path):
     context, trusted = private_ca(tmp_path / "ca", "127.0.0.1")
     run = runs.record(env={"SSL_CERT_FILE": trusted})
     # Go's client and others name the URL that redirected them.
-    headers = run.proxy_login | {"Referer": run.at_door(f"{upstream.url}/before")}
+    headers = run.proxy_login | {"Referer": run.via_listener(f"{upstream.url}/before")}
     assert run.fetch(f"{upstream.url}/by-base-url", None, headers)[0] == 200
-    for url in (f"{upstream.url}/by-proxy", run.at_door(f"{upstream.url}/by-both")):
+    for url in (f"{upstream.url}/by-proxy", run.via_listener(f"{upstream.url}/by-both")):
         with closing(http.client.HTTPConnection(*run.address)) as connection:
             connection.request("GET", url, headers=headers)
             assert connection.getresponse().status == 200
@@ -163,9 +163,9 @@ def redirecting(upstream, location):
     [
         ("http://{other}/new", "http://{other}/new"),
         ("//{other}/new", "http://{other}/new"),
-        ("new?page=2", "{door}/v1/new?page=2"),
-        ("../../{other}/new", "{door}/{other}/new"),
-        ("/../{other}/new", "{door}/{other}/new"),
+        ("new?page=2", "{listener}/v1/new?page=2"),
+        ("../../{other}/new", "{listener}/{other}/new"),
+        ("/../{other}/new", "{listener}/{other}/new"),
         ("http://{own}/../{other}/new", "http://{own}/../{other}/new"),
         ("/%2e%2E/{other}/new", "http://{own}/%2e%2E/{other}/new"),
     ],
@@ -173,13 +173,13 @@ def redirecting(upstream, location):
 def test_a_redirect_to_another_upstream_never_looks_like_the_same_one(
     runs, upstream, other, location, meant
 ):
-    """Clients keep their credentials for a redirect within an origin, and the door is one origin."""
+    """Clients keep their credentials for a redirect within an origin, and the listener is one origin."""
     run = runs.record()
-    names = {"own": upstream.host, "other": other.host, "door": run.at_door(upstream.url)}
+    names = {"own": upstream.host, "other": other.host, "listener": run.via_listener(upstream.url)}
     url = redirecting(upstream, location.format(**names))
     with closing(run.send(url, None, KEYS)) as call:
         given = call.getresponse().headers["Location"]
-    assert urljoin(run.at_door(url), given) == urljoin(url, meant.format(**names))
+    assert urljoin(run.via_listener(url), given) == urljoin(url, meant.format(**names))
     assert not other.requests
 
 
@@ -212,7 +212,7 @@ def test_a_cookie_goes_back_to_its_own_upstream_only(runs, upstream, other, attr
         f"{upstream.url}/v2/b",
         f"{other.url}/v1/a",
     ):
-        client.open(run.at_door(url)).close()
+        client.open(run.via_listener(url)).close()
     assert "mine" not in heard_by(other)
     assert [each.path for each, _ in upstream.requests if each.cookies] == sent_to
 

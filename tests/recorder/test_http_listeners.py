@@ -86,11 +86,11 @@ def test_both_sides_get_the_bytes_that_the_other_sent(project, upstream):
     assert project.replay(agent).stdout == f"201 1 2 None {plain}\n" * 4
 
 
-def test_every_door_needs_the_token(project, upstream):
+def test_every_listener_needs_the_token(project, upstream):
     agent = project.agent(f"""
         import socket
         from urllib.parse import urlsplit
-        door = urlsplit(env["PLAYHEAD_URL"])
+        listener = urlsplit(env["PLAYHEAD_URL"])
         for greeting in [
             "GET /wrong/http/{upstream.host}/ HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n",
             "GET / HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n",
@@ -100,17 +100,17 @@ def test_every_door_needs_the_token(project, upstream):
             "STDIO wrong client orders\\n",
             "\\x00 not HTTP at all\\r\\n\\r\\n",
         ]:
-            with socket.create_connection((door.hostname, door.port)) as connection:
+            with socket.create_connection((listener.hostname, listener.port)) as connection:
                 connection.sendall(greeting.encode())
                 print(connection.makefile().readline().split()[1])
     """)
     recorded = project.record(agent, "--capture", "localhost", code=2)
-    assert recorded.stdout.split() == ["403", "403", "407", "407", "407", "door", "400"]
+    assert recorded.stdout.split() == ["403", "403", "407", "407", "407", "listener", "400"]
     assert "Traceback" not in recorded.stderr
     assert not upstream.requests
 
 
-def test_a_tunnel_may_carry_plain_text_even_to_the_base_url_door(project, upstream):
+def test_a_tunnel_may_carry_plain_text_even_to_the_base_url_listener(project, upstream):
     agent = project.agent(f"""
         import base64, http.client
         from urllib.parse import urlsplit
@@ -151,7 +151,7 @@ def test_an_upstream_is_verified_and_only_the_agent_trusts_the_runs_ca(project, 
     assert "certificate is not trusted" in refused.stderr
     assert not secure.requests
     bundle, *files = refused.stdout.split()
-    assert sorted(files) == ["bin", "bundle.pem", "door"]
+    assert sorted(files) == ["bin", "bundle.pem", "listener"]
     assert not (project / bundle).parent.exists()
     env = secure.env | {"REQUESTS_CA_BUNDLE": trusted_by}
     assert "You said: hello" in project.record(agent, env=env).stdout
@@ -291,7 +291,7 @@ def test_an_agent_that_hangs_up_releases_its_upstream(project, upstream):
     assert "was not recorded to its end" in project.replay([*agent, "reads on"], code=1).stderr
 
 
-def test_a_redirect_keeps_a_base_url_client_at_the_door(project, upstream):
+def test_a_redirect_keeps_a_base_url_client_at_the_listener(project, upstream):
     async def moved(request, body):
         return web.Response(status=307, headers={"Location": "/v1/new"})
 

@@ -15,7 +15,7 @@ from tests.support.project import Project, finish, stored_bytes
 from tests.support.upstream import stream
 
 
-def test_http_with_sse_through_both_doors_looks_like_any_other_call(project):
+def test_http_with_sse_through_both_listeners_looks_like_any_other_call(project):
     with bank_over_http("--sse", "--close") as url:
         by_base_url = "$PLAYHEAD_URL/" + url.replace("://", "/")
         sessions = [(url, "legacy", BANKING), (by_base_url, "auto", [("close_account", {})])]
@@ -242,7 +242,7 @@ def test_wrap_records_and_replays_by_itself_even_for_a_client_that_probes_first(
     assert not (project / "server.log").exists()
 
 
-def test_serve_keeps_its_doors_open_for_clients_that_it_did_not_start(project, upstream):
+def test_serve_keeps_its_listeners_open_for_clients_that_it_did_not_start(project, upstream):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert (

@@ -127,10 +127,10 @@ def _environment():
     names = (modes.VARIABLE, discovery.RUN_VARIABLE, environment.mock_variable("my-mock"))
     for name in (*names, environment.URL_VARIABLE, environment.MCP_CONFIG_VARIABLE):
         yield f"variable {name}"
-    site = mock.Mock(
+    endpoint = mock.Mock(
         base_url=ProxyEndpoint.base_url.fget(mock.Mock(host="H", port="P", token="TOKEN"))
     )
-    yield f"route {environment._through_door(site, 'https://UPSTREAM/PATH')}"
+    yield f"route {environment._via_listener(endpoint, 'https://UPSTREAM/PATH')}"
 
 
 def _parameters(title, given):

@@ -145,7 +145,7 @@ class Canonicalizer:
         return known[1]
 
     def _live_part(self, item: Json) -> _Part:
-        # A door hands on the recorded objects where it can.
+        # A listener hands on the recorded objects where it can.
         part = known[1] if (known := self._recorded_parts.get(id(item))) else self._part(item)
         self.sent[1].add(part.serialised, part.uuids)
         return part

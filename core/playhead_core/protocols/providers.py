@@ -109,7 +109,7 @@ BASE_URL_VARIABLES: dict[str, str | None] = {
 
 
 def keeps_its_host(variable: str, url: str) -> bool:
-    """Whether a base URL is repeated in a replay as it is, and never pointed at a door."""
+    """Whether a base URL is repeated in a replay as it is, and never pointed at a listener."""
     # google-genai leaves the project out of the path for any host but Google's own.
     is_googles = variable == "GOOGLE_VERTEX_BASE_URL" and url.endswith(".googleapis.com")
     return is_googles or variable in _BASE_URLS_WHOSE_HOST_MATTERS

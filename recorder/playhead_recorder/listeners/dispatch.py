@@ -1,4 +1,4 @@
-"""One port for all three doors: a connection's first bytes say which it wants."""
+"""One port for all three listeners: a connection's first bytes say which it wants."""
 
 import asyncio
 import socket
@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from playhead_recorder.endpoint import ProxyEndpoint
-from playhead_recorder.listeners import proxy as proxy_door
+from playhead_recorder.listeners import proxy as proxy_listener
 from playhead_recorder.listeners import sockets
 from playhead_recorder.listeners.http import HttpListener
 from playhead_recorder.listeners.proxy import ProxyListener
@@ -19,18 +19,18 @@ _ACCEPT_RETRY_SECONDS = 0.1
 
 
 @asynccontextmanager
-async def open_doors(
-    site: ProxyEndpoint,
+async def open_listeners(
+    endpoint: ProxyEndpoint,
     pipeline: Pipeline,
     environ: Mapping[str, str],
     variables: Mapping[str, str],
 ) -> AsyncIterator[None]:
     """`environ` is the user's own, and `variables` are what the run sets on top of it."""
-    live = LiveHttp(environ, site.trusted, pipeline.warn)
-    http = HttpListener(site, pipeline, live)
-    proxy = ProxyListener(site, pipeline, live, http)
+    live = LiveHttp(environ, endpoint.trusted, pipeline.warn)
+    http = HttpListener(endpoint, pipeline, live)
+    proxy = ProxyListener(endpoint, pipeline, live, http)
     overrides = {name: (value, environ.get(name)) for name, value in variables.items()}
-    stdio = StdioListener(site, pipeline, overrides)
+    stdio = StdioListener(endpoint, pipeline, overrides)
     loop = asyncio.get_running_loop()
     tasks: set[asyncio.Task[None]] = set()
 
@@ -38,7 +38,7 @@ async def open_doors(
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             first_bytes = await sockets.peek(connection)
-            if first_bytes.startswith(proxy_door.GREETING):
+            if first_bytes.startswith(proxy_listener.GREETING):
                 await proxy.serve(connection)
             elif first_bytes.startswith(wrapper.GREETING):
                 await stdio.serve(connection)
@@ -48,10 +48,10 @@ async def open_doors(
             connection.close()
 
     async def accept() -> None:
-        site.listener.setblocking(False)
+        endpoint.socket.setblocking(False)
         while True:
             try:
-                connection, _ = await loop.sock_accept(site.listener)
+                connection, _ = await loop.sock_accept(endpoint.socket)
             except OSError as error:
                 pipeline.warn(f"cannot accept a connection: {error.strerror}")
                 await asyncio.sleep(_ACCEPT_RETRY_SECONDS)

@@ -26,7 +26,7 @@ from playhead_recorder.upstream.http import LONGEST_HEADER_BYTES, LiveHttp
 PROXY_CHALLENGE = 'Basic realm="playhead"'
 
 _BASE_URL_PATH = re.compile(r"/([^/]+)/(https?)/([^/?@]+)(.*)")
-# Longer than any client keeps a connection, so that it is never the door that hangs up on one.
+# Longer than any client keeps a connection, so that it is never the listener that hangs up on one.
 IDLE_SECONDS = 24 * 3600
 
 
@@ -39,16 +39,16 @@ _LOG = logging.getLogger(__name__)
 _LOG.addFilter(_is_our_fault)
 
 
-def has_token(proxy_authorization: str | None, site: ProxyEndpoint) -> bool:
+def has_token(proxy_authorization: str | None, endpoint: ProxyEndpoint) -> bool:
     with suppress(ValueError):
         credentials = base64.b64decode((proxy_authorization or "").partition(" ")[2])
-        return site.admits(credentials.partition(b":")[2])
+        return endpoint.admits(credentials.partition(b":")[2])
     return False
 
 
 class HttpListener:
-    def __init__(self, site: ProxyEndpoint, pipeline: Pipeline, live: LiveHttp) -> None:
-        self._site = site
+    def __init__(self, endpoint: ProxyEndpoint, pipeline: Pipeline, live: LiveHttp) -> None:
+        self._endpoint = endpoint
         self._pipeline = pipeline
         self._live = live
         self._sse_sessions: dict[Address, SseSession] = {}
@@ -81,7 +81,9 @@ class HttpListener:
         writes_raw_bytes.set(True)
         target = incoming.raw_path
         is_proxied = not (tunnel_origin or target.startswith("/"))
-        if is_proxied and not has_token(incoming.headers.get("proxy-authorization"), self._site):
+        if is_proxied and not has_token(
+            incoming.headers.get("proxy-authorization"), self._endpoint
+        ):
             return error_response(
                 407, "the proxy needs the run's token", [("Proxy-Authenticate", PROXY_CHALLENGE)]
             )
@@ -92,7 +94,7 @@ class HttpListener:
             )
         if not address(url).host:
             return error_response(400, "the request names no host")
-        reply = HttpReply(incoming, self._site.base_url if by_base_url else None, url)
+        reply = HttpReply(incoming, self._endpoint.base_url if by_base_url else None, url)
         try:
             await self._exchange(incoming, url, reply, keep_host=not by_base_url)
         except ConnectionError:
@@ -139,13 +141,13 @@ class HttpListener:
 
     def _find_destination(self, tunnel_origin: str | None, target: str) -> tuple[str | None, bool]:
         """The upstream's URL, unless the token is wrong, and whether it came by base URL."""
-        origin = tunnel_origin or self._site.base_url.rpartition("/")[0]
+        origin = tunnel_origin or self._endpoint.base_url.rpartition("/")[0]
         url = origin + target if target.startswith("/") else target
         # A client that has both a base URL and a proxy sends the one through the other.
         return (self._upstream_in(url), True) if self._is_own(url) else (url, False)
 
     def _as_if_direct(self, value: str) -> str:
-        """A client that is redirected may tell where from, and a URL at the door has the token."""
+        """Takes the token out of a `Referer`, which a redirected client may send."""
         return self._upstream_in(value) or value
 
     def _refuse(self, method: str, url: str, error: Exception) -> None:
@@ -153,15 +155,15 @@ class HttpListener:
 
     def _is_own(self, url: str) -> bool:
         target = address(url)
-        # From another machine, the door goes by a name that it cannot know.
-        is_here = target.is_loopback or target.host == self._site.host
-        return (target.port == self._site.port and is_here) or target.path.startswith(
-            f"/{self._site.token}/"
+        # From another machine, the listener goes by a name that it cannot know.
+        is_here = target.is_loopback or target.host == self._endpoint.host
+        return (target.port == self._endpoint.port and is_here) or target.path.startswith(
+            f"/{self._endpoint.token}/"
         )
 
     def _upstream_in(self, own_url: str) -> str | None:
         found = _BASE_URL_PATH.fullmatch(own_url, own_url.find("/", len("https://")))
-        if not found or not self._site.admits(found[1].encode(errors="replace")):
+        if not found or not self._endpoint.admits(found[1].encode(errors="replace")):
             return None
         _, scheme, host, rest = found.groups()
         return f"{scheme}://{host}{rest if rest.startswith('/') else '/' + rest}"

@@ -1,4 +1,4 @@
-"""Clients that speak only HTTP/2: mitmproxy parses them and hands each request to the door."""
+"""Clients that speak only HTTP/2: mitmproxy parses them and hands each request to the listener."""
 
 import asyncio
 from collections import defaultdict
@@ -15,19 +15,22 @@ from playhead_core.hosts import Address
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners.http import IDLE_SECONDS
 
-# Each stream takes a connection of its own to the door, and mitmproxy would allow five.
+# Each stream takes a connection of its own to the listener, and mitmproxy would allow five.
 _MOST_STREAMS = 1000
 
 
-def bridge(site: ProxyEndpoint, target: Address) -> asyncio.Protocol:
+def bridge(endpoint: ProxyEndpoint, target: Address) -> asyncio.Protocol:
     """The protocol for a connection to `target` whose TLS has been opened."""
-    return asyncio.StreamReaderProtocol(asyncio.StreamReader(), partial(_serve, site, target))
+    return asyncio.StreamReaderProtocol(asyncio.StreamReader(), partial(_serve, endpoint, target))
 
 
 async def _serve(
-    site: ProxyEndpoint, target: Address, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    endpoint: ProxyEndpoint,
+    target: Address,
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
 ) -> None:
-    await _Connection(site, target, reader, writer).handle_client()
+    await _Connection(endpoint, target, reader, writer).handle_client()
 
 
 @cache
@@ -44,19 +47,19 @@ def _options() -> options.Options:
 class _Connection(LiveConnectionHandler):
     def __init__(
         self,
-        site: ProxyEndpoint,
+        endpoint: ProxyEndpoint,
         target: Address,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
         super().__init__(reader, writer, _options(), mode_specs.ProxyMode.parse("transparent"))
-        self._prefix = f"/{site.token}/https/{target.authority}"
-        self._door_url = site.base_url + f"/https/{target.authority}"
+        self._prefix = f"/{endpoint.token}/https/{target.authority}"
+        self._listener_url = endpoint.base_url + f"/https/{target.authority}"
         self._origin = target.origin
         self.client.alpn = b"h2"
         self.max_conns = defaultdict(lambda: asyncio.Semaphore(_MOST_STREAMS))
         context = self.layer.context
-        context.server.address = (site.host, site.port)
+        context.server.address = (endpoint.host, endpoint.port)
         self.layer = HttpLayer(context, HTTPMode.transparent)
 
     async def handle_hook(self, hook: commands.StartHook) -> None:
@@ -64,12 +67,14 @@ class _Connection(LiveConnectionHandler):
             case "requestheaders", [http.HTTPFlow() as flow]:
                 flow.request.path = self._prefix + flow.request.path
             case "error", [http.HTTPFlow(killable=True) as flow]:
-                # The door cut the connection, which mitmproxy would report as a 502.
+                # The listener cut the connection, which mitmproxy would report as a 502.
                 flow.kill()  # type: ignore[no-untyped-call]
             case "responseheaders", [http.HTTPFlow(response=http.Response() as response)]:
                 response.stream = True
                 if location := response.headers.get("location"):
-                    response.headers["location"] = location.replace(self._door_url, self._origin)
+                    response.headers["location"] = location.replace(
+                        self._listener_url, self._origin
+                    )
                 if cookies := response.headers.get_all("set-cookie"):
                     as_sent = [cookie.replace(self._prefix, "") for cookie in cookies]
                     response.headers.set_all("set-cookie", as_sent)

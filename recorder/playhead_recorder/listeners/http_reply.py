@@ -9,7 +9,7 @@ from aiohttp import web
 from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Frame, Head, Headers
 from playhead_core.protocols.dialects.base import error_body
-from playhead_recorder.listeners.links import cookie_at_door, link_at_door
+from playhead_recorder.listeners.links import cookie_via_listener, link_via_listener
 from playhead_recorder.upstream.http import UNREACHABLE
 
 
@@ -32,11 +32,11 @@ class _UnadornedResponse(web.StreamResponse):
 
 
 class HttpReply:
-    def __init__(self, incoming: web.BaseRequest, door_url: str | None, url: str) -> None:
-        """`door_url` is given for a request that came by base URL."""
+    def __init__(self, incoming: web.BaseRequest, listener_url: str | None, url: str) -> None:
+        """`listener_url` is given for a request that came by base URL."""
         self.incoming = incoming
         self.response: web.StreamResponse = _UnadornedResponse()
-        self._door_url = door_url
+        self._listener_url = listener_url
         self._url = url
         self._head_alone: asyncio.Handle | None = None
 
@@ -47,9 +47,9 @@ class HttpReply:
             headers = self.response.headers
             for name, value in head.headers:
                 if name == "location":
-                    value = self.at_door(value)
-                elif name == "set-cookie" and self._door_url:
-                    value = cookie_at_door(value, self._url, self._door_url)
+                    value = self.via_listener(value)
+                elif name == "set-cookie" and self._listener_url:
+                    value = cookie_via_listener(value, self._url, self._listener_url)
                 headers.add(name, value)
             await self.response.prepare(self.incoming)
             # The head goes in one write with any frames that are ready, and waits for no others.
@@ -83,7 +83,7 @@ class HttpReply:
     async def _redirect_to_no_host(self) -> None:
         """Make urllib raise URLError, as for a closed port. A dropped connection raises another."""
         # A link in the scheme that the client used would imply the same host.
-        used_tls = self._url.startswith("https:") and not self._door_url
+        used_tls = self._url.startswith("https:") and not self._listener_url
         self.response.set_status(302)
         self.response.headers["location"] = "http:" if used_tls else "https:"
         await self.response.prepare(self.incoming)
@@ -93,6 +93,8 @@ class HttpReply:
         with suppress(ConnectionError):
             self.incoming.writer.send_headers()
 
-    def at_door(self, link: str) -> str:
-        """A link within the upstream, changed so that a base-URL client stays at the door."""
-        return link_at_door(link, self._url, self._door_url) if self._door_url else link
+    def via_listener(self, link: str) -> str:
+        """A link within the upstream, changed so that a base-URL client stays at the listener."""
+        return (
+            link_via_listener(link, self._url, self._listener_url) if self._listener_url else link
+        )

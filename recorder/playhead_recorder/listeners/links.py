@@ -1,4 +1,4 @@
-"""To a base-URL client every upstream has the door's origin, and only the path tells them apart.
+"""To a base-URL client all upstreams have one origin, and only the path tells them apart.
 
 So a link or a cookie must keep to its own upstream's path, or credentials would follow it out.
 """
@@ -13,8 +13,8 @@ _CLIMBS = re.compile(r"[^?#]*?[/\\](?:\.|%2e){2}(?:[/\\?#]|$)", re.IGNORECASE)
 _COOKIE_PATH = re.compile(r";\s*path\s*=\s*(?=/)", re.IGNORECASE)
 
 
-def link_at_door(link: str, url: str, door_url: str) -> str:
-    """A link in the reply to `url`: at the door if it is within that upstream, or else in full."""
+def link_via_listener(link: str, url: str, listener_url: str) -> str:
+    """Points a link at the listener if it is within `url`'s upstream, or else makes it whole."""
     try:
         whole = urljoin(url, link)
     except ValueError:
@@ -22,14 +22,14 @@ def link_at_door(link: str, url: str, door_url: str) -> str:
     path = whole.removeprefix(address(url).origin)
     if not path.startswith("/") or _CLIMBS.match(path):
         return whole
-    return _root(url, door_url) + path
+    return _root(url, listener_url) + path
 
 
-def cookie_at_door(set_cookie: str, url: str, door_url: str) -> str:
-    root = address(_root(url, door_url)).path
+def cookie_via_listener(set_cookie: str, url: str, listener_url: str) -> str:
+    root = address(_root(url, listener_url)).path
     return _COOKIE_PATH.sub(lambda found: found[0] + root, set_cookie)
 
 
-def _root(url: str, door_url: str) -> str:
+def _root(url: str, listener_url: str) -> str:
     upstream = address(url)
-    return f"{door_url}/{upstream.scheme}/{upstream.authority}"
+    return f"{listener_url}/{upstream.scheme}/{upstream.authority}"

@@ -25,9 +25,9 @@ _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 class ProxyListener:
     def __init__(
-        self, site: ProxyEndpoint, pipeline: Pipeline, live: LiveHttp, http: HttpListener
+        self, endpoint: ProxyEndpoint, pipeline: Pipeline, live: LiveHttp, http: HttpListener
     ) -> None:
-        self._site = site
+        self._endpoint = endpoint
         self._pipeline = pipeline
         self._live = live
         self._http = http
@@ -37,14 +37,14 @@ class ProxyListener:
         head = (await sockets.read_until(connection, b"\r\n\r\n")).decode("latin-1")
         credentials = _CREDENTIALS.search(head)
         target = address(f"https://{head.split()[1]}" if len(head.split()) > 1 else "")
-        if not has_token(credentials and credentials[1], self._site):
+        if not has_token(credentials and credentials[1], self._endpoint):
             challenge = (
                 f"407 Proxy Authentication Required\r\nProxy-Authenticate: {PROXY_CHALLENGE}"
             )
             await _turn_away(connection, challenge)
         elif not target.host:
             await _turn_away(connection, "400 Bad Request")
-        elif target.port != self._site.port and self._pipeline.router.passes_unopened(target):
+        elif target.port != self._endpoint.port and self._pipeline.router.passes_unopened(target):
             await self._pass_on(connection, target, greeting=_ESTABLISHED)
         else:
             await loop.sock_sendall(connection, _ESTABLISHED)
@@ -60,9 +60,9 @@ class ProxyListener:
     async def _open_tls(self, connection: socket.socket, target: Address) -> None:
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: _ByNegotiation(self._http, self._site, target),
+                lambda: _ByNegotiation(self._http, self._endpoint, target),
                 connection,
-                ssl=self._site.authority.context_for(target.host),
+                ssl=self._endpoint.authority.context_for(target.host),
             )
         except OSError:
             self._pipeline.warn(
@@ -105,9 +105,9 @@ class ProxyListener:
 class _ByNegotiation(asyncio.Protocol):
     """Steps aside for the protocol that the TLS handshake agreed on."""
 
-    def __init__(self, http: HttpListener, site: ProxyEndpoint, target: Address) -> None:
+    def __init__(self, http: HttpListener, endpoint: ProxyEndpoint, target: Address) -> None:
         self._http = http
-        self._site = site
+        self._endpoint = endpoint
         self._target = target
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -115,7 +115,7 @@ class _ByNegotiation(asyncio.Protocol):
         if transport.get_extra_info("ssl_object").selected_alpn_protocol() == "h2":
             from playhead_recorder.listeners import http2
 
-            protocol = http2.bridge(self._site, self._target)
+            protocol = http2.bridge(self._endpoint, self._target)
         else:
             protocol = self._http.server(self._target.origin)()
         transport.set_protocol(protocol)

@@ -23,8 +23,8 @@ _LINGER_SECONDS = 1
 
 
 class StdioListener:
-    def __init__(self, site: ProxyEndpoint, pipeline: Pipeline, overrides: Overrides) -> None:
-        self._site = site
+    def __init__(self, endpoint: ProxyEndpoint, pipeline: Pipeline, overrides: Overrides) -> None:
+        self._endpoint = endpoint
         self._pipeline = pipeline
         self._overrides = overrides
         self._pair_numbers = itertools.count()
@@ -35,8 +35,8 @@ class StdioListener:
         greeting = (await sockets.read_until(connection, b"\n"))[:-1]
         _, token, side, subject = [*greeting.split(b" ", 3), b"", b""][:4]
         reader, writer = await asyncio.open_connection(sock=connection)
-        if not hmac.compare_digest(token, self._site.token.encode()):
-            writer.write(b"the door needs the run's token\n")
+        if not hmac.compare_digest(token, self._endpoint.token.encode()):
+            writer.write(b"the listener needs the run's token\n")
         elif side == b"client":
             pair = b"%d" % next(self._pair_numbers)
             self._unpaired[pair] = (subject.decode(errors="replace"), (reader, writer))

@@ -110,9 +110,9 @@ class _ToClient:
         self._opening = None
         if first and first.name == "endpoint":
             self._on_endpoint(link := first.data.decode(errors="replace"))
-            if (at_door := self._client.at_door(link)) != link:
+            if (via_listener := self._client.via_listener(link)) != link:
                 seen = seen.replace(
-                    first.raw, framing.SSE.with_data(first, at_door.encode()).raw, 1
+                    first.raw, framing.SSE.with_data(first, via_listener.encode()).raw, 1
                 )
         return [Frame(0, seen)]
 

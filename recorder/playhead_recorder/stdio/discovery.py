@@ -8,7 +8,7 @@ WRAPPED_VARIABLE = "PLAYHEAD_WRAPPED"
 # A run's private folder is this, the run's process id, a hyphen and a random part.
 FOLDER_PREFIX = "playhead-run-"
 # In that folder: the host, the port and the token, with spaces between.
-DOOR_FILE = "door"
+LISTENER_FILE = "listener"
 # Not $TMPDIR, which MCP clients strip from a server's environment.
 SHARED_TEMP = "/tmp"
 

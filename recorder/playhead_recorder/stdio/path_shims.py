@@ -28,14 +28,14 @@ def can_stand_in(command: Sequence[str]) -> bool:
     return bool(command) and "/" not in command[0] and command[0] not in ("", ".", "..", "playhead")
 
 
-def install(site: ProxyEndpoint, servers: Mapping[str, Sequence[str]]) -> None:
+def install(endpoint: ProxyEndpoint, servers: Mapping[str, Sequence[str]]) -> None:
     branches: dict[str, list[str]] = defaultdict(list)
     # The longest first, since a server is known by how its arguments begin.
     for name, command in sorted(servers.items(), key=lambda server: -len(server[1])):
         if can_stand_in(command):
             branches[command[0]].append(_branch(name, command[1:]))
     for program, lines in branches.items():
-        site.add_program(program, "\n".join([_FIND_REAL, *lines, 'exec "$real" "$@"']))
+        endpoint.add_program(program, "\n".join([_FIND_REAL, *lines, 'exec "$real" "$@"']))
 
 
 def _branch(name: str, arguments: Sequence[str]) -> str:

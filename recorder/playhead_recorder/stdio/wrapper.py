@@ -30,8 +30,8 @@ def wrap(name: str, command: list[str]) -> "NoReturn":
     if not (folder := discovery.named_run() or discovery.ancestral_run()):
         _become(command)
     try:
-        with open(os.path.join(folder, discovery.DOOR_FILE), "rb") as door:
-            host, port, token = door.read().split()
+        with open(os.path.join(folder, discovery.LISTENER_FILE), "rb") as listener:
+            host, port, token = listener.read().split()
         client_side, pair = _connect((host, int(port)), token + b" client " + os.fsencode(name))
         server_side, _ = _connect((host, int(port)), token + b" server " + pair)
     except (OSError, ValueError) as error:
@@ -116,10 +116,10 @@ def _environment_without_run(order: bytes) -> dict[str, str]:
     return environ
 
 
-def _connect(door: tuple[bytes, int], greeting: bytes) -> tuple[_socket.socket, bytes]:
+def _connect(listener: tuple[bytes, int], greeting: bytes) -> tuple[_socket.socket, bytes]:
     connection = _socket.socket()
     connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-    connection.connect(door)
+    connection.connect(listener)
     connection.sendall(GREETING + greeting.replace(b"\n", b" ") + b"\n")
     if not (answer := _read_line(connection)).startswith(ACCEPTED):
         raise ValueError(answer.decode(errors="replace") or "it hung up")

@@ -99,7 +99,7 @@ class LiveWebSocket:
             if lost and self._latest:
                 await self._deliver(Close(aiohttp.WSCloseCode.INTERNAL_ERROR, lost))
         except ConnectionError:
-            pass  # The client has gone, and the door is about to close this end too.
+            pass  # The client has gone, and the listener is about to close this end too.
 
     async def _deliver(self, message: str | bytes | Close) -> None:
         event = jsonvalue.parse_container(message) if isinstance(message, str) else None

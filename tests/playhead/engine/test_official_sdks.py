@@ -28,7 +28,7 @@ def check_recording_and_replay(project, recorded, *flags):
     ) == [(name, way, 4) for name in ("anthropic-messages", "openai-chat") for way in (False, True)]
 
 
-def test_through_the_base_url_door(project, upstream):
+def test_through_the_base_url_listener(project, upstream):
     recorded = project.record(SDK_AGENT, env=upstream.env | KEYS)
     upstream.stop()
     assert upstream.requests[0][0].headers["Authorization"] == f"Bearer {KEYS['OPENAI_API_KEY']}"
@@ -36,7 +36,7 @@ def test_through_the_base_url_door(project, upstream):
     check_recording_and_replay(project, recorded)
 
 
-def test_through_the_https_door(project, tmp_path):
+def test_through_the_https_listener(project, tmp_path):
     context, ca_file = private_ca(tmp_path / "ca", "127.0.0.1")
     with Upstream(context) as upstream:
         env = upstream.env | KEYS | {"SSL_CERT_FILE": ca_file}

@@ -224,7 +224,7 @@ def test_which_connections_the_guard_would_stop(host, port, is_new, is_stopped, 
     """Only its decision: nothing is looked up or dialled."""
     router = Router(Setup(passed=["passed.invalid"]), replaying=replaying)
     pipeline = Pipeline(router, Live(), lambda _: None)
-    guard = SocketBlocker(SimpleNamespace(is_door=lambda _: False), pipeline, [])
+    guard = SocketBlocker(SimpleNamespace(is_listener=lambda _: False), pipeline, [])
     with suppress(PermissionError):
         guard.check(host, port, is_new=is_new)
     assert (bool(pipeline.warnings), pipeline.refused) == (is_stopped, is_stopped and replaying)

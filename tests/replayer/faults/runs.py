@@ -18,7 +18,7 @@ from playhead.project.settings import Settings
 from playhead_analysis.calls.tool_calls import tool_calls
 from playhead_core.cassette import load
 from playhead_recorder.endpoint import Listening, ProxyEndpoint
-from playhead_recorder.listeners.dispatch import open_doors
+from playhead_recorder.listeners.dispatch import open_listeners
 from playhead_replayer import mocks
 from playhead_replayer.faults import Fault
 from playhead_replayer.live.plan import LivePlan
@@ -38,12 +38,12 @@ responses:
 """
 
 
-class _Doors(InThread):
-    def __init__(self, doors):
-        self._doors, self._stack = doors, AsyncExitStack()
+class _Listeners(InThread):
+    def __init__(self, listeners):
+        self._listeners, self._stack = listeners, AsyncExitStack()
 
     async def open(self):
-        await self._stack.enter_async_context(self._doors)
+        await self._stack.enter_async_context(self._listeners)
 
     async def close(self):
         await self._stack.aclose()
@@ -58,12 +58,12 @@ class _Function(Embedded):
 
     def occupy(self, run):
         environ = dict(os.environ)
-        with closing(ProxyEndpoint(environ, Listening())) as site:
-            variables = lead_to(site, run.setup, environ) | run.variables
-            doors = _Doors(open_doors(site, run.pipeline, environ, variables))
+        with closing(ProxyEndpoint(environ, Listening())) as endpoint:
+            variables = lead_to(endpoint, run.setup, environ) | run.variables
+            listeners = _Listeners(open_listeners(endpoint, run.pipeline, environ, variables))
             # Loading the run's authorities would take most of each client's time.
             plain = {name: value for name, value in variables.items() if _is_plain(name)}
-            with doors, mock.patch.dict(os.environ, plain):
+            with listeners, mock.patch.dict(os.environ, plain):
                 self.returned = self.agent()
         return 0
 
@@ -121,7 +121,7 @@ class Runs:
         )
 
 
-def through_door(url):
+def via_listener(url):
     return f"{os.environ['PLAYHEAD_URL']}/{url.replace('://', '/')}"
 
 

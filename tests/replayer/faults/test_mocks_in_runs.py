@@ -11,7 +11,7 @@ from playhead.engine.setup import prepare
 from playhead.project.settings import Settings
 from playhead_core.errors import PlayheadError
 from playhead_replayer import mocks
-from tests.replayer.faults.runs import TILL, calling, through_door, till
+from tests.replayer.faults.runs import TILL, calling, till, via_listener
 
 PAY = ("pay", {"amount": 5})
 
@@ -35,7 +35,7 @@ def test_a_declared_program_is_never_started_and_the_flags_need_no_repeating(pro
 def test_a_mock_answers_at_its_declared_url_even_if_that_host_is_passed(runs, upstream):
     url = f"{upstream.url}/mcp"
     (runs.project / ".mcp.json").write_text(json.dumps({"mcpServers": {"till": {"url": url}}}))
-    agent = calling(lambda: through_door(f"{url}/"), PAY)
+    agent = calling(lambda: via_listener(f"{url}/"), PAY)
     run = runs.record(agent, mock_file=TILL, pass_=[upstream.host])
     assert run.returned == ["paid in full"]
     assert [call.server for call in run.tool_calls] == ["till"]

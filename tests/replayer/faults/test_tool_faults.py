@@ -9,7 +9,7 @@ from mcp.types import ElicitResult
 from playhead_analysis.checks.attempts import Effect, attempts
 from playhead_analysis.run import AnalysedRun
 from playhead_replayer.faults import results
-from tests.replayer.faults.runs import TILL, calling, compact, through_door, till
+from tests.replayer.faults.runs import TILL, calling, compact, till, via_listener
 from tests.support.mcp_servers import bank_over_http
 from tests.support.project import stored_bytes
 
@@ -28,7 +28,7 @@ def at_pay(*kinds):
 @pytest.fixture(scope="module")
 def bank():
     with bank_over_http("--close") as url:
-        yield lambda: through_door(url)
+        yield lambda: via_listener(url)
 
 
 @pytest.mark.parametrize(("server", "era"), [(till, "auto"), (till_over_stdio, "legacy")])
@@ -115,7 +115,7 @@ def test_faults_reach_a_server_over_http_and_sse(runs):
     with bank_over_http("--sse") as url:
         refund = ("refund", {"amount": 1})
         agent = calling(
-            lambda: sse_client(through_door(url)), refund, refund, ("balance",), era="legacy"
+            lambda: sse_client(via_listener(url)), refund, refund, ("balance",), era="legacy"
         )
         recorded = runs.record(agent, faults=faults)
     assert recorded.returned[1:] == [TIMED_OUT, "99"]

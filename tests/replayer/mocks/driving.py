@@ -1,4 +1,4 @@
-"""Asks a mock directly, as a door would."""
+"""Asks a mock directly, as a listener would."""
 
 import asyncio
 import json

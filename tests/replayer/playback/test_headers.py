@@ -33,8 +33,8 @@ def test_latin_1_keeps_its_bytes_and_what_connection_names_is_removed(project):
         threading.Thread(target=serve, daemon=True).start()
         agent = project.agent(f"""
             import http.client
-            door, _, token = env["PLAYHEAD_URL"].removeprefix("http://").partition("/")
-            client = http.client.HTTPConnection(door)
+            listener, _, token = env["PLAYHEAD_URL"].removeprefix("http://").partition("/")
+            client = http.client.HTTPConnection(listener)
             sent = {{"X-Name": b"Zo\\xeb", "Connection": "x-mine", "X-Mine": "1"}}
             client.request("GET", f"/{{token}}/http/127.0.0.1:{listener.getsockname()[1]}/", headers=sent)
             print(ascii([*map(client.getresponse().getheader, ["x-old", "x-new", "x-hop"])]))

@@ -18,7 +18,7 @@ from playhead_core.protocols.dialects.neutral import (
 )
 from playhead_replayer.scripted.choosing import Conversation, offered_as
 from playhead_replayer.scripted.script import Script
-from tests.replayer.faults.runs import through_door
+from tests.replayer.faults.runs import via_listener
 
 TURNS = [
     {"say": "Paying.", "call": [{"tool": "pay", "arguments": {"amount": 5}}, "payments"]},
@@ -168,7 +168,7 @@ def test_official_sdks_follow_a_script_with_no_key_and_no_cassette(runs, by_sdk)
 
 
 def post(url, body):
-    request = urllib.request.Request(through_door(url), json.dumps(body).encode())
+    request = urllib.request.Request(via_listener(url), json.dumps(body).encode())
     with urllib.request.urlopen(request) as response:
         return response.read()
 
