@@ -11,8 +11,9 @@ from playhead_analysis.formats import importing
 from playhead_analysis.formats.importing import inputs
 from playhead_core.cassette import save
 from playhead_core.cassette.reading import read_records
+from playhead_core.channels import Channel
 from playhead_core.errors import PlayheadError
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Request
 from playhead_core.run_info import RunHeader, Setup
 from playhead_core.secrets import Secrets
 from playhead_core.words import count

@@ -132,6 +132,6 @@ def last_heard_ms(exchange: Exchange) -> float:
 def method_of(exchange: Exchange) -> str | None:
     """The JSON-RPC method for MCP, the same over either transport; otherwise the HTTP method."""
     request = exchange.request
-    if exchange.channel == "mcp" and (request.stdio_server or mcp.messages_in(request.body)):
+    if exchange.traits.is_mcp and (request.stdio_server or mcp.messages_in(request.body)):
         return mcp.method_of(request)
     return request.method

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from playhead_core import jsonvalue
+from playhead_core.channels import Channel, OnChannel
 from playhead_core.jsonvalue import Json, JsonObject
 
-type Channel = Literal["model", "mcp", "http"]
 type SourceName = Literal["live", "cassette", "mock", "fault", "miss"]
 # The bounds hold for what is read from a file: some thousands of years, and never NaN.
 type Milliseconds = Annotated[float, Meta(gt=-5e13, lt=5e13)]
@@ -101,7 +101,7 @@ class Ending(Struct):
     overlaps: int = 0
 
 
-class Exchange(Struct):
+class Exchange(Struct, OnChannel):
     seq: int
     # From the start of the run.
     at_ms: Milliseconds

@@ -6,10 +6,11 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from playhead_core.exchange import Channel, Ending, Frame, Head, Headers, Request
+from playhead_core.channels import Channel, OnChannel
+from playhead_core.exchange import Ending, Frame, Head, Headers, Request
 
 
-class Call(Struct):
+class Call(Struct, OnChannel):
     """An exchange in progress."""
 
     channel: Channel

@@ -69,7 +69,7 @@ class DummyLogins:
         self._setup, self._keeps_own = setup, keeps_own
         noted = recorded.footer.logins if recorded.footer else None
         self._then = then = noted or CloudLogins()
-        by_channel = sorted(recorded.exchanges, key=lambda each: each.channel != "model")
+        by_channel = sorted(recorded.exchanges, key=lambda each: not each.traits.is_model)
         self._requests = {each.request.url: each.request for each in by_channel}
         # An import, or a cassette that is older or was cut off, has only its traffic to tell.
         use = CloudUse()

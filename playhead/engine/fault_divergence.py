@@ -38,7 +38,7 @@ class FaultDivergence:
 
     def why_inconclusive(self, *, is_model_recorded: bool) -> str:
         """Empty if the run can be judged."""
-        left_model = any(each.exchange.channel == "model" for each in self._mixer.unplayed)
+        left_model = any(each.exchange.traits.is_model for each in self._mixer.unplayed)
         if not (self._causes and (self._playback.misses or (self.excuses_unplayed and left_model))):
             return ""
         remedy = "--live model or a script" if is_model_recorded else "--live mcp or a mock"

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from playhead.engine.overrides import Overrides
 from playhead.engine.session import Session
 from playhead.engine.summary import Summary, listing
+from playhead_core.channels import CHANNELS, Channel
 from playhead_core.errors import Exit
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Request
 from playhead_core.source import Call, Reply, Source
 from playhead_core.trial import MockState
 from playhead_recorder.mcp.server_names import ServerNames
@@ -63,9 +64,9 @@ class OverrideSource:
         self, channel: Channel, request: Request, names: ServerNames | None = None
     ) -> Source | None:
         """`names` are those of another run, for a request of that run."""
-        if channel == "mcp" and self._mocks:
+        if CHANNELS[channel].is_mcp and self._mocks:
             return self._mocks.get((names or self._names).of(request) or "")
-        if channel == "model" and self._model and self._model.takes(request):
+        if CHANNELS[channel].is_model and self._model and self._model.takes(request):
             return self._model
         return None
 

@@ -197,7 +197,7 @@ class Replay[Matching: "Matcher"]:
         if plan.may_call_mcp:
             session.router.live_clouds.update(set(CLOUDS) - dummies.clouds)
         exchanges = self.recorded.exchanges
-        session.router.expect_logins(each.request for each in exchanges if each.channel == "http")
+        session.router.expect_logins(each.request for each in exchanges if each.traits.is_web)
 
     def _logins_used(self) -> CloudLogins | None:
         session, footer = self.session, self.recorded.footer

@@ -18,7 +18,9 @@ def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None
     exchanges = [each for each in exchanges if not each.head or each.head.source != "fault"]
     # A handshake that works says nothing of a key that does not.
     calls = [
-        each for each in exchanges if each.channel != "mcp" or not mcp.is_housekeeping(each.request)
+        each
+        for each in exchanges
+        if not each.traits.is_mcp or not mcp.is_housekeeping(each.request)
     ]
     model_calls = [each for each in calls if recognise(each.request)]
     judged = (

@@ -138,7 +138,7 @@ def _add_cloud_settings(setup: Setup, earlier: Setup) -> None:
 
 def _keys_from_files(recorded: Cassette) -> list[str]:
     """A key that the agent found by itself is known only by where it was sent."""
-    urls = {exchange.request.url for exchange in recorded.exchanges if exchange.channel == "model"}
+    urls = {exchange.request.url for exchange in recorded.exchanges if exchange.traits.is_model}
     reached = filter(None, (providers.provider_at(address(url)) for url in urls))
     had = set(recorded.header.setup.keys)
     return [name for each in reached if had.isdisjoint(each.keys) for name in each.keys[:1]]

@@ -141,7 +141,7 @@ def _faults(case: Case, done: CaseRun, context: CheckContext) -> Finding:
 
 def _bypassed(servers: Iterable[str], context: CheckContext) -> str:
     name = next(iter(servers), None)
-    if not name or any(each.channel == "mcp" for each in context.run.exchanges):
+    if not name or any(each.traits.is_mcp for each in context.run.exchanges):
         return ""
     return (
         f"\nPlayhead never saw the MCP server {name}. If the agent started it, it ran for real: "

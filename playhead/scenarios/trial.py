@@ -74,7 +74,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     done = perform(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
     run = AnalysedRun(task.name, out, cassette, plan.settings.prices)
-    has_called = run.tool_calls or any(each.channel != "mcp" for each in run.exchanges)
+    has_called = run.tool_calls or any(not each.traits.is_mcp for each in run.exchanges)
     has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
     done.died_early = has_crashed and not (has_called or done.summary.misses)
     judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, plan.remedy)

@@ -11,8 +11,9 @@ from functools import partial
 
 from playhead_core.cassette import CassetteWriter
 from playhead_core.cassette.records import FrameRecord, Record
+from playhead_core.channels import Channel
 from playhead_core.errors import CassetteError, PlayheadError
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Request
 from playhead_core.limits import MIB
 
 _MOST_BYTES = 64 * MIB

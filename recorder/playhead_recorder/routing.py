@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from enum import Enum
 
 from playhead_core import profiles
-from playhead_core.exchange import Channel, Request, body_bytes, header
+from playhead_core.channels import Channel
+from playhead_core.exchange import Request, body_bytes, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.protocols import mcp, providers
 from playhead_core.run_info import Setup

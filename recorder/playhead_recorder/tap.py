@@ -85,7 +85,7 @@ class _TappedReply:
             stored = replace(head, headers=[h for h in head.headers if h[0] not in outdated])
             # An encoding that was not asked for is a stored object's, and the agent may expect it.
             accepted = header(self._call.request.headers, "accept-encoding") or ""
-            if self._call.channel == "http" and encoding.lower() not in accepted.lower():
+            if self._call.traits.is_web and encoding.lower() not in accepted.lower():
                 stored.headers.append((STORED_ENCODING, encoding))
         # Written with the first frames if they are ready. A listener waits as long to send it.
         self._unwritten = [HeadRecord(self._seq, stored)]

@@ -40,7 +40,7 @@ class Wire(Struct):
 
 
 def read_wire(cassette: Cassette) -> Wire:
-    exchanges = [exchange for exchange in cassette.exchanges if exchange.channel == "mcp"]
+    exchanges = [exchange for exchange in cassette.exchanges if exchange.traits.is_mcp]
     found = operations(exchanges)
     servers = _server_names(exchanges, found, cassette.header.setup.mcp_urls)
     wire = Wire(servers, operations=found)

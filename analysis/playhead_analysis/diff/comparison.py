@@ -200,6 +200,4 @@ class _Comparison:
 
 def _is_to_a_model(step: Step) -> bool:
     subject = step.subject
-    return (
-        subject.channel == "model" if isinstance(subject, Exchange) else step.family[0] == "model"
-    )
+    return subject.traits.is_model if isinstance(subject, Exchange) else step.family[0] == "model"

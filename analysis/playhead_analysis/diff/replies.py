@@ -54,10 +54,10 @@ def answer(subject: DecodedCall | ToolCall | Exchange) -> JsonObject:
         }
     if isinstance(subject, ToolCall):
         return {"result": structured(subject.result)}
-    if subject.channel == "mcp":
+    if subject.traits.is_mcp:
         return {"result": _without(_mcp_result(subject), frozenset({"_meta"}))}
     body = _body(subject.reply)
-    if subject.channel == "model":
+    if subject.traits.is_model:
         body = _without(body, _STAMPS)
     return {"status": subject.status, "reply": body}
 

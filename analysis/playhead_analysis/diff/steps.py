@@ -121,7 +121,7 @@ def _tool_step(call: ToolCall, blur: FuzzyKeys) -> Step:
 def _is_other_step(run: AnalysedRun, exchange: Exchange) -> bool:
     if exchange.seq in run.model_calls:
         return False
-    if exchange.channel != "mcp":
+    if not exchange.traits.is_mcp:
         return True
     if mcp.method_of(exchange.request) == mcp.TOOL_CALL:
         return False
@@ -132,7 +132,7 @@ def _other_step(
     run: AnalysedRun, exchange: Exchange, view: CanonicalRequest, blur: FuzzyKeys
 ) -> Step:
     fields = view.fields
-    if exchange.channel == "mcp":
+    if exchange.traits.is_mcp:
         title = f"{method_of(exchange) or 'response'} ({run.wire.servers[exchange.seq]})"
         message = mapping(jsonvalue.dig(mcp.messages_in(fields["body"]), 0))
         sent = mapping(message.get("params") or message.get("result") or message.get("error"))

@@ -46,7 +46,7 @@ def _counted(seen: Sized, unread: Sized) -> list[float | None]:
 
 def _waits(run: AnalysedRun) -> list[float | None]:
     """Not the run's own length, which in a replay says nothing."""
-    asked = (each for each in run.exchanges if each.channel != "mcp")
+    asked = (each for each in run.exchanges if not each.traits.is_mcp)
     tools = (run.timing(call.duration_ms) for call in run.wire.calls)
     return [*map(run.duration_ms, asked), *tools]
 

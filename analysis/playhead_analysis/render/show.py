@@ -137,7 +137,7 @@ def _target(run: AnalysedRun, exchange: Exchange) -> str:
 
 def _request_gist(exchange: Exchange) -> str:
     request = exchange.request
-    if exchange.channel == "mcp" and (messages := mcp.messages_in(request.body)):
+    if exchange.traits.is_mcp and (messages := mcp.messages_in(request.body)):
         subject = jsonvalue.dig(messages[0], "params", "uri") or jsonvalue.dig(
             messages[0], "params", "name"
         )

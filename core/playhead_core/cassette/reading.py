@@ -120,7 +120,7 @@ def assemble(records: Iterator[Record], *, downloads: bool, most: int | None = N
             case FrameRecord(seq) if 0 <= seq < len(exchanges):
                 reply_sizes[seq] += len(record.data)
                 check_body_size(reply_sizes[seq])
-                if downloads or exchanges[seq].channel != "http":
+                if downloads or not exchanges[seq].traits.is_web:
                     exchanges[seq].frames.append(Frame(record.at_ms, record.data))
             case HeadRecord(seq) if 0 <= seq < len(exchanges):
                 exchanges[seq].head = record.head

@@ -7,8 +7,9 @@ from typing import get_args
 import msgspec
 from msgspec import Struct, field
 
+from playhead_core.channels import Channel, OnChannel
 from playhead_core.errors import CassetteError
-from playhead_core.exchange import Channel, Ending, Head, Headers, Milliseconds
+from playhead_core.exchange import Ending, Head, Headers, Milliseconds
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.run_info import RunFooter, RunHeader
 
@@ -24,7 +25,7 @@ class SharedContent(Struct, omit_defaults=True):
     items: tuple[int, int, int] | None = None
 
 
-class RequestRecord(Struct, tag="request", omit_defaults=True):
+class RequestRecord(Struct, OnChannel, tag="request", omit_defaults=True):
     seq: int
     at_ms: Milliseconds
     channel: Channel

@@ -12,8 +12,9 @@ from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, R
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.cassette.sharing import Condenser
 from playhead_core.cassette.text import TextEncoder
+from playhead_core.channels import Channel
 from playhead_core.errors import CassetteError
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Request
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import check_depth
 from playhead_core.limits import MIB

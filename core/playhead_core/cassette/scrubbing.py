@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
-from playhead_core.exchange import Channel, Frame, header
+from playhead_core.channels import Channel
+from playhead_core.exchange import Frame, header
 from playhead_core.limits import MIB
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import ReplyScrubber, Secrets
@@ -105,7 +106,7 @@ class RecordScrubber:
         if self._knowledge != secrets.knowledge:
             self._informed_from, self._knowledge = record.seq, secrets.knowledge
         self._channels[record.seq] = record.channel
-        if record.json is not None and record.channel != "model":
+        if record.json is not None and record.traits.may_log_in:
             secrets.learn_logins(jsonvalue.dump(record.json).decode(), record.channel)
         headers, url = secrets.scrub_headers(record.headers), secrets.scrub_url(record.url)
         record = replace(record, url=url, headers=headers)

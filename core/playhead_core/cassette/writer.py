@@ -22,8 +22,9 @@ from playhead_core.cassette.saving import (
 )
 from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
 from playhead_core.cassette.sharing import Condenser
+from playhead_core.channels import Channel
 from playhead_core.errors import CassetteError, PlayheadError
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Request
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 

@@ -11,9 +11,10 @@ from urllib.parse import parse_qs, unquote
 from msgspec import Struct
 
 from playhead_core import jsonvalue
+from playhead_core.channels import CHANNELS, Channel, OnChannel
 from playhead_core.equivalence import pruning
 from playhead_core.equivalence.ids import UUID
-from playhead_core.exchange import Channel, Request, header, parse_body
+from playhead_core.exchange import Request, header, parse_body
 from playhead_core.history_cache import Histories, shared_length
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
@@ -21,12 +22,6 @@ from playhead_core.protocols import dialects, mcp
 from playhead_core.run_info import Setup
 from playhead_core.secrets import BLANK, blank_url
 
-# The headers that change an answer.
-_MATCHED_HEADERS: dict[Channel, tuple[str, ...]] = {
-    "model": ("anthropic-version", "anthropic-beta", "openai-beta", "range"),
-    "mcp": ("last-event-id",),
-    "http": ("accept", "range", "if-match", "if-none-match", "x-amz-target", "soapaction"),
-}
 _MCP_NOISE = (
     ("params", "clientInfo"),
     ("params", "_meta", "io.modelcontextprotocol/clientInfo"),
@@ -41,7 +36,7 @@ _MAY_HOLD_UUID = re.compile(rb"-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-")
 _NO_UUIDS: frozenset[str] = frozenset()
 
 
-class CanonicalRequest(Struct, eq=False):
+class CanonicalRequest(Struct, OnChannel, eq=False):
     # Its `upstream`, `method`, `path`, `query`, `headers` and `body`.
     fields: JsonObject
     # Equal for requests that are equal as they stand.
@@ -161,7 +156,9 @@ class Canonicalizer:
         if request.stdio_server is not None:
             return {"upstream": request.url, "method": request.method}
         upstream, path, query = _place(request.url)
-        names = (_MATCHED_HEADERS[channel] if self._headers_known else ()) + self._extra_headers
+        names = (
+            CHANNELS[channel].matched_headers if self._headers_known else ()
+        ) + self._extra_headers
         sent = dict(request.headers)
         headers = {name: _header_value(name, request) for name in names if name in sent}
         return {
@@ -175,7 +172,7 @@ class Canonicalizer:
     def _query(self, channel: Channel, query: str) -> JsonObject:
         fields = _form(query)
         # To a model API a `key` is only ever a credential, and one may take another's place.
-        if channel == "model" and "key" in fields:
+        if CHANNELS[channel].is_model and "key" in fields:
             fields["key"] = BLANK
         return {
             name: value for name, value in fields.items() if name not in self._ignored_parameters
@@ -185,7 +182,7 @@ class Canonicalizer:
         body: Json = request.body
         if isinstance(body, bytes):
             body = _read_bytes(body, header(request.headers, "content-type") or "")
-        elif channel == "mcp":
+        elif CHANNELS[channel].is_mcp:
             body = [*map(_bare_message, body)] if isinstance(body, list) else _bare_message(body)
         elif dialect := dialects.recognise(request):
             body = _without_noise(body, dialect.noise)

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 
 from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
+from playhead_core.channels import Channel
 from playhead_core.equivalence import text
 from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest
 from playhead_core.equivalence.invariant_words import InvariantWords
@@ -20,7 +21,7 @@ from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.comparison import ResultComparer
 from playhead_core.equivalence.results.lines import Drift
 from playhead_core.equivalence.rules import EquivalenceRules, RequestTimes
-from playhead_core.exchange import Channel, Exchange, Request
+from playhead_core.exchange import Exchange, Request
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
 from playhead_core.run_info import RunHeader
@@ -94,9 +95,7 @@ class Equivalence:
         # The digest tells `true` from 1, which Python takes for equal.
         if old.digest == new.digest and old.fields == new.fields:
             return Comparison(differences, pairs, [], when)
-        walk = _Walk(
-            self._rules, self._alike, when, self.results if old.channel == "model" else None
-        )
+        walk = _Walk(self._rules, self._alike, when, self.results if old.traits.is_model else None)
         walk.pairs += pairs
         found = walk.requests(old.fields, new.fields, thorough=most > 1)
         differences += islice(found, most - len(differences))

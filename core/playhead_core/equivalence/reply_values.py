@@ -64,7 +64,7 @@ class ValuesFromReplies:
     def _was_told(self, seq: int, lead: str, reading: str) -> bool:
         """Tell whether a model only repeated a reading, and the words before it, as told."""
         exchange = self._exchanges[seq]
-        if exchange.channel != "model":
+        if not exchange.traits.is_model:
             return False
         words = _WORD.findall(lead)[-2:]
         told = _bare(body_bytes(exchange.request.body).decode(errors="replace"))
@@ -72,7 +72,7 @@ class ValuesFromReplies:
 
     def _read(self, before_seq: int) -> None:
         for exchange in self._exchanges[len(self._ends) - 1 : before_seq]:
-            is_read = self._by_models or exchange.channel != "model"
+            is_read = self._by_models or not exchange.traits.is_model
             strings = list(_strings_of(exchange)) if is_read else []
             text = "\n".join(strings)
             whole_values = (string for string in strings if len(string) <= 64)

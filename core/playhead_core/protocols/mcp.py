@@ -120,7 +120,7 @@ def calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
 
 
 def asks_for_login(exchange: Exchange) -> bool:
-    return exchange.channel == "mcp" and exchange.status in (401, 403)
+    return exchange.traits.is_mcp and exchange.status in (401, 403)
 
 
 def answer_in(response: JsonObject | None) -> JsonObject:

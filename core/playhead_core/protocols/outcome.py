@@ -59,7 +59,7 @@ def _is_finished(exchange: Exchange) -> bool:
 
 def _judge_content(exchange: Exchange, reply: ModelReply | None) -> Outcome | None:
     """None where the protocol has no end of its own."""
-    if exchange.channel == "mcp":
+    if exchange.traits.is_mcp:
         responses = [response for _, response in mcp.calls(exchange)]
         # In an import of HTTP+SSE, a request is only accepted here and answered on another stream.
         is_answered_elsewhere = exchange.status == _ACCEPTED and _is_finished(exchange)

@@ -17,7 +17,7 @@ async def refuse(
     text = f"playhead: {reason}"
     body: Json
     headers = [("x-should-retry", "false")] if status < 500 else []
-    if call.channel == "mcp" and (requests := mcp.requests_in(call.request.body)):
+    if call.traits.is_mcp and (requests := mcp.requests_in(call.request.body)):
         errors = [mcp.error_response(each["id"], JSON_RPC_CODE, text) for each in requests]
         body = errors if isinstance(call.request.body, list) else errors[0]
         # Given an error status, some MCP clients report that and not the message.

@@ -8,8 +8,9 @@ from contextlib import suppress
 from functools import cache
 
 from playhead_core import jsonvalue
+from playhead_core.channels import Channel
 from playhead_core.errors import compile_pattern
-from playhead_core.exchange import Channel, Exchange, Headers, body_bytes
+from playhead_core.exchange import Exchange, Headers, body_bytes
 from playhead_core.jsonvalue import Json
 from playhead_core.protocols import providers
 from playhead_core.secrets import mentions, rules, shapes, urls
@@ -93,7 +94,7 @@ class Secrets:
         self.scrub_headers(
             exchange.request.headers + (exchange.head.headers if exchange.head else [])
         )
-        if exchange.channel != "model":
+        if exchange.traits.may_log_in:
             for data in (body_bytes(exchange.request.body), exchange.reply):
                 self.learn_from_body(data, exchange.channel)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote, unquote_plus
 
-from playhead_core.exchange import Channel
+from playhead_core.channels import CHANNELS, Channel
 from playhead_core.secrets import rules
 
 # OAuth's fields, and those of MCP calls that a provider makes.
@@ -81,7 +81,7 @@ def _has_hint(text: str, mark: str) -> bool:
 
 def logins_in(text: str, channel: Channel) -> list[str]:
     found = _values(_LOGIN_FIELDS[channel], text) if channel in _LOGIN_FIELDS else []
-    return [value for value in found if channel == "http" or not rules.is_code(value)]
+    return [value for value in found if CHANNELS[channel].is_web or not rules.is_code(value)]
 
 
 def _values(field: re.Pattern[str], text: str) -> list[str]:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from playhead_core.channels import Channel
 from playhead_core.errors import LimitError
-from playhead_core.exchange import Channel, Frame
+from playhead_core.exchange import Frame
 from playhead_core.limits import MIB
 from playhead_core.secrets.envelope import Envelope
 from playhead_core.secrets.known import Secrets

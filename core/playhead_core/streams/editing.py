@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from playhead_core.exchange import Channel
+from playhead_core.channels import CHANNELS, Channel
 from playhead_core.jsonvalue import Json, JsonObject
 
 # Signed or encrypted by the provider: meaningless as text, and void if changed.
@@ -42,7 +42,7 @@ def is_opaque(parent: JsonObject, key: str) -> bool:
 
 def exempt_on(channel: Channel) -> Exempt:
     """Only a model's provider signs fields. Elsewhere a `signature` is a field like any other."""
-    return is_opaque if channel == "model" else _is_never_exempt
+    return is_opaque if CHANNELS[channel].is_model else _is_never_exempt
 
 
 def _is_never_exempt(_parent: JsonObject, _key: str) -> bool:

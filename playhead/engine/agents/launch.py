@@ -63,7 +63,7 @@ def obstacle_to_adding(agent: str | None, command: Sequence[str]) -> str | None:
 
 def login_variable(agent: str | None, recorded: Cassette) -> str | None:
     """The variable whose dummy lets the agent start as it did, in a home with no login."""
-    requests = (each.request for each in recorded.exchanges if each.channel == "model")
+    requests = (each.request for each in recorded.exchanges if each.traits.is_model)
     logins = profiles.profile(agent).launch.logins
     shown = {
         line
@@ -76,7 +76,7 @@ def login_variable(agent: str | None, recorded: Cassette) -> str | None:
 
 def _attempts_to_replay(recorded: Cassette) -> int:
     """Enough to get past every recorded failure, and a few injected faults."""
-    calls = (each for each in recorded.exchanges if each.channel == "model")
+    calls = (each for each in recorded.exchanges if each.traits.is_model)
     return 1 + _SPARE_RETRIES + sum(failure(each) is not None for each in calls)
 
 

@@ -131,7 +131,7 @@ class HttpListener:
             await carry_websocket(source, call, reply, self._live, on_failure)
         elif (
             wants_event_stream(request)
-            and call.channel != "model"
+            and not call.traits.is_model
             and source is self._pipeline.source
         ):
             call.live = session = SseSession(url, reply, self._live, self._sse_sessions, on_failure)

@@ -67,7 +67,7 @@ class Injector:
     async def answer(self, call: Call, reply: Reply) -> None:
         aimed = [each for each in self._faults if self._is_aimed_at(each.fault, call)]
         if any(each.fault.kind == "stale" for each in aimed):
-            maker = self._of_tools if call.channel == "mcp" else self._of_models
+            maker = self._of_tools if call.traits.is_mcp else self._of_models
             reply = maker.remembering(call, reply)
         elif mcp.method_of(call.request) in ("initialize", "server/discover"):
             reply = Watched(call, reply, self._note_name)
@@ -92,7 +92,7 @@ class Injector:
         for each in aimed:
             each.calls += 1
         due = next((each for each in aimed if each.fault.is_due(each.calls)), None)
-        if aimed and call.channel == "mcp":
+        if aimed and call.traits.is_mcp:
             self._due_at[identity(call.request)] = due
         return due
 
@@ -123,11 +123,11 @@ class Injector:
     def _is_aimed_at(self, fault: Fault, call: Call) -> bool:
         request = call.request
         if not fault.tool:
-            dialect = dialects.recognise(request) if call.channel == "model" else None
+            dialect = dialects.recognise(request) if call.traits.is_model else None
             if not dialect or dialect.name == "embeddings" or only_warms_up(request):
                 return False
             return fault.model_name in (dialect.requested_model(request) or "").casefold()
-        if call.channel != "mcp" or tool_of(request) != fault.tool:
+        if not call.traits.is_mcp or tool_of(request) != fault.tool:
             return False
         name = self._name_of_server(request) or self._announced.get(request.url)
         return fault.server in (None, name or address(request.url).authority)

@@ -106,18 +106,18 @@ class LiveFallbackSource:
         return not any(recording.is_owed for recording in self._before_switch)
 
     def _is_named(self, call: Call, hit: Recording | None) -> bool:
-        if call.channel == "mcp" and hit and hit.server in self._live_servers:
+        if call.traits.is_mcp and hit and hit.server in self._live_servers:
             # Its port may have changed since.
             self._live_servers.add(server_of("mcp", call.request))
         is_named_server = (
-            call.channel == "mcp" and server_of("mcp", call.request) in self._live_servers
+            call.traits.is_mcp and server_of("mcp", call.request) in self._live_servers
         )
         return is_named_server or call.channel in self._plan.channels
 
     def _named_servers(self, mcp_urls: Mapping[str, str]) -> set[str]:
         known = {name: {server_of("mcp", Request("POST", url))} for name, url in mcp_urls.items()}
         for recording in self._playback.matcher.recordings if self._plan.mcp_servers else ():
-            if recording.exchange.channel == "mcp":
+            if recording.exchange.traits.is_mcp:
                 for name in _names(recording):
                     known.setdefault(name, set()).add(recording.server)
         if unknown := sorted(self._plan.mcp_servers - known.keys()):
@@ -141,7 +141,7 @@ class LiveFallbackSource:
             self._playback.take(hit)
             if self._is_named(call, hit.recording) and _has_comparable_result(hit.recording):
                 reply = Watched(call, reply, partial(self._compare, hit))
-        if call.channel != "mcp":
+        if not call.traits.is_mcp:
             await call.live.answer(call, reply)
             return
         server = server_of(call.channel, call.request)
@@ -181,7 +181,7 @@ def _has_comparable_result(recording: Recording) -> bool:
     request = recording.exchange.request
     if recording.is_fault:
         return False
-    if recording.exchange.channel != "mcp":
-        return recording.exchange.channel == "http"
+    if not recording.exchange.traits.is_mcp:
+        return recording.exchange.traits.is_repeatable
     is_handshake = mcp.method_of(request) in ("initialize", "server/discover")
     return bool(mcp.requests_in(request.body)) and not (is_handshake or mcp.is_listening(request))

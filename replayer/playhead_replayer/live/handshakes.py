@@ -29,7 +29,7 @@ class Handshakes:
         self._connections: dict[Hashable, _Connection] = defaultdict(_Connection)
 
     def is_live(self, call: Call) -> bool:
-        return call.channel == "mcp" and self._connections[_key(call)].is_live
+        return call.traits.is_mcp and self._connections[_key(call)].is_live
 
     def note_played(self, call: Call, recorded: Head | None) -> None:
         if mcp.method_of(call.request) in _SET_UP:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from playhead_core.channels import CHANNELS
 from playhead_core.errors import PlayheadError
 
 
@@ -16,7 +17,7 @@ class LivePlan(NamedTuple):
     def parse(cls, live: Sequence[str], from_seq: int | None, record_misses: bool) -> "LivePlan":
         parts = [part.strip() for given in live for part in given.split(",")]
         servers = {part[4:] for part in parts if part.startswith("mcp:") and part[4:]}
-        channels = {part for part in parts if part in ("model", "mcp", "http")}
+        channels = {part for part in parts if part in CHANNELS}
         if unknown := [part for part in parts if part not in channels and part[4:] not in servers]:
             raise PlayheadError(f"--live takes model, mcp, mcp:NAME or http, not {unknown[0]!r}")
         return cls(frozenset(channels), frozenset(servers), from_seq, record_misses)

@@ -13,7 +13,7 @@ from playhead_core.streams.compression import Decompressor
 
 def result_of(exchange: Exchange) -> Json:
     """What a reply told the agent, without what only carried it."""
-    if exchange.channel == "mcp":
+    if exchange.traits.is_mcp:
         results = [mcp.answer_in(response) for _, response in mcp.calls(exchange)]
         return results[0] if len(results) == 1 else results
     body = jsonvalue.parse_container(exchange.reply)
@@ -39,11 +39,7 @@ class Watched:
     async def send(self, frames: Sequence[Frame]) -> None:
         self._take(frames)
         # An MCP client hangs up as soon as it has its response.
-        if (
-            self._on_whole
-            and self._exchange.channel == "mcp"
-            and outcome.is_complete(self._exchange)
-        ):
+        if self._on_whole and self._exchange.traits.is_mcp and outcome.is_complete(self._exchange):
             self._conclude()
         await self._agent.send(frames)
 

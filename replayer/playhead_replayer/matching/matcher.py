@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
+from playhead_core.channels import Channel
 from playhead_core.equivalence import (
     CanonicalRequest,
     Comparison,
@@ -15,7 +16,7 @@ from playhead_core.equivalence import (
     PairKind,
 )
 from playhead_core.equivalence.ids import is_in_metadata
-from playhead_core.exchange import Channel, Exchange, Request, body_bytes
+from playhead_core.exchange import Exchange, Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
 from playhead_replayer.matching.candidate_index import CandidateIndex
@@ -84,7 +85,7 @@ class Matcher:
         """Changes nothing: a hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
         # Calls to a model have no order to keep.
-        if exact and live.channel == "model" and not exact[0].recording.is_played:
+        if exact and not live.traits.may_write and not exact[0].recording.is_played:
             return exact[0]
         # An exact match wins even once it is used up: what is only similar was asked differently.
         fitting = exact or self._fitting(self._candidates(live), live)

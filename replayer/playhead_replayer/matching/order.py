@@ -33,7 +33,7 @@ class Order:
             if (recording.server, tool_of(request)) in read_only:
                 self._marked_reads.add(recording.seq)
             is_read = request.method in ("GET", "HEAD") or recording.seq in self._marked_reads
-            if recording.exchange.channel != "model" and not (recording.is_listing or is_read):
+            if recording.exchange.traits.may_write and not (recording.is_listing or is_read):
                 self._unplayed_writes[recording.server][recording.seq] = recording
 
     def note_played(self, recording: Recording) -> None:
@@ -47,7 +47,7 @@ class Order:
 
         `groups` are those of equal recordings that the request fits, this one's among them.
         """
-        if recording.exchange.channel == "model" or recording.is_listing:
+        if not recording.exchange.traits.may_write or recording.is_listing:
             return None
         # The same reply on both sides of a write shows that the write made no difference.
         is_lone_read = sum(map(len, groups)) == 1 and (

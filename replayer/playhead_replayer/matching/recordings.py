@@ -4,8 +4,9 @@ import re
 from functools import cached_property
 
 from playhead_core import jsonvalue
+from playhead_core.channels import CHANNELS, Channel
 from playhead_core.equivalence import CanonicalRequest
-from playhead_core.exchange import Channel, Ending, Exchange, Request
+from playhead_core.exchange import Ending, Exchange, Request
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import dig
 from playhead_core.protocols import mcp, outcome
@@ -16,17 +17,21 @@ _MODEL_LISTING = re.compile(r"/(?:models|api/tags|api/version|responses/[^/]+)/?
 
 def is_listing(channel: Channel, request: Request) -> bool:
     """Whether a request may repeat or go unused, since its count says nothing of the agent."""
-    if channel == "mcp":
+    if CHANNELS[channel].is_mcp:
         return mcp.is_housekeeping(request) or mcp.method_of(request) == "tasks/get"
     is_read = request.method in ("GET", "HEAD")
-    return channel == "model" and is_read and bool(_MODEL_LISTING.search(address(request.url).path))
+    return (
+        CHANNELS[channel].is_model
+        and is_read
+        and bool(_MODEL_LISTING.search(address(request.url).path))
+    )
 
 
 def server_of(channel: Channel, request: Request) -> str:
     if request.stdio_server is not None:
         return request.stdio_server
     target = address(request.url)
-    return target.authority + target.path if channel == "mcp" else target.authority
+    return target.authority + target.path if CHANNELS[channel].is_mcp else target.authority
 
 
 def tool_of(request: Request) -> str | None:
@@ -36,7 +41,7 @@ def tool_of(request: Request) -> str | None:
 
 def title(channel: Channel, request: Request) -> str:
     """A request in a few words."""
-    if channel == "mcp" and mcp.messages_in(request.body):
+    if CHANNELS[channel].is_mcp and mcp.messages_in(request.body):
         subject = dig(request.body, "params", "name") or dig(request.body, "params", "uri")
         what = " ".join(map(str, filter(None, (mcp.method_of(request) or "the answer", subject))))
         return f"{what} to {server_of(channel, request)}"
@@ -93,7 +98,7 @@ class Recording:
     @cached_property
     def answer(self) -> tuple[int | None, bytes]:
         """Equal for two recordings that told the agent the same."""
-        if self.exchange.channel != "mcp":
+        if not self.exchange.traits.is_mcp:
             return self.exchange.status, self.exchange.reply
         responses = [response or {} for _, response in mcp.calls(self.exchange)]
         return None, jsonvalue.dump([each | {"id": None} for each in responses], sort_keys=True)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
+from playhead_core.channels import Channel
 from playhead_core.equivalence import (
     MISSING,
     CanonicalRequest,
@@ -17,7 +18,7 @@ from playhead_core.equivalence import (
 )
 from playhead_core.equivalence.ids import volatile_bridges
 from playhead_core.equivalence.pairs import Mismatch, Pair, RuleMatch
-from playhead_core.exchange import Channel, Request
+from playhead_core.exchange import Request
 from playhead_core.jsonvalue import JsonPath, dig
 from playhead_replayer.matching.matcher import Hit, Matcher
 from playhead_replayer.matching.outcomes import Ambiguous, Miss, Unmatched

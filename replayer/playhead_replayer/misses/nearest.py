@@ -48,7 +48,7 @@ def nearest(
 def _is_address(difference: Difference, live: CanonicalRequest) -> bool:
     in_message = difference.path in (("body", "method"), ("body", "params", "name"))
     return difference.path[0] in ("upstream", "method", "path") or (
-        live.channel == "mcp" and in_message
+        live.traits.is_mcp and in_message
     )
 
 

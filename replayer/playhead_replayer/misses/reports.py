@@ -132,7 +132,7 @@ class Reporter:
             remedies = [record_again]
             if not self._model_is_live:
                 remedies.append("Or add only what is missing, with --record-misses.")
-            if miss.live.channel == "http" and not (found and found.same_call):
+            if miss.live.traits.is_web and not (found and found.same_call):
                 remedies.append(f"If it is no part of the test, use --drop {target.host}")
         return MissReport(f"miss: {what} was never recorded.", details, remedies)
 

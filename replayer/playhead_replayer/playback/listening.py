@@ -25,7 +25,7 @@ class End(Enum):
 
 def ends_of_listening(recordings: Sequence[Recording]) -> dict[int, End]:
     """By `seq`, for each listening stream that a server accepted."""
-    of_mcp = [each for each in recordings if each.exchange.channel == "mcp"]
+    of_mcp = [each for each in recordings if each.exchange.traits.is_mcp]
     ends: dict[int, End] = {}
     # By server: the nearest later stream of the same session that has something to deliver.
     next_with_news: dict[str, Recording] = {}

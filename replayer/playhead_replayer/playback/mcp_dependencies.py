@@ -25,7 +25,7 @@ class McpDependencies:
         self._arrived: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         # The answers that the client has been asked for, and has not given yet.
         self._awaited: list[Recording] = []
-        for recording in (each for each in recordings if each.exchange.channel == "mcp"):
+        for recording in (each for each in recordings if each.exchange.traits.is_mcp):
             method = mcp.method_of(recording.exchange.request)
             if method == mcp.CANCELLED:
                 self._cancellings[recording.server].append(recording)
@@ -65,7 +65,7 @@ class McpDependencies:
         return None
 
     def give(self, recording: Recording) -> None:
-        if recording.exchange.channel == "mcp":
+        if recording.exchange.traits.is_mcp:
             if arrived := self._arrived.pop(recording.seq, None):
                 arrived.set()
             self._awaited = [each for each in self._awaited if each is not recording]

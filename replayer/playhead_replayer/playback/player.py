@@ -34,12 +34,12 @@ class Player:
         exchange = recording.exchange
         stays_open = self._cues.listening_ends.get(recording.seq) is End.NEVER
         ending = None if stays_open else recording.ending
-        if exchange.channel == "mcp":
+        if exchange.traits.is_mcp:
             self._addresses[recording.server].note(exchange, call.request)
         if self._pace and exchange.head:
             await self._until(call, exchange.head.at_ms)
         try:
-            if exchange.channel == "mcp" and _is_stream(exchange):
+            if exchange.traits.is_mcp and _is_stream(exchange):
                 await self._start(exchange, call, reply, None)
                 last_frames = await self._converse(recording, call, reply)
             else:
@@ -64,7 +64,7 @@ class Player:
         """Returns the frames that are left, to go out together: that is several times cheaper."""
         exchange = recording.exchange
         frames = self._rebinder.rebind(exchange.frames)
-        if exchange.channel == "mcp":
+        if exchange.traits.is_mcp:
             frames = self._addresses[recording.server].readdress(exchange, frames, framing.WHOLE)
             await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
         frames = await self._start(exchange, call, reply, frames if is_whole else None) or frames
@@ -109,7 +109,7 @@ class Player:
         exchange = recording.exchange
         if _is_standing(exchange):
             await asyncio.Event().wait()
-        if cancelling := exchange.channel == "mcp" and self._cues.cancelling_of(recording):
+        if cancelling := exchange.traits.is_mcp and self._cues.cancelling_of(recording):
             await self._wait(recording, [cancelling])
             await asyncio.Event().wait()
         if exchange.ending:
@@ -145,12 +145,12 @@ def _is_stream(exchange: Exchange) -> bool:
 
 def _is_standing(exchange: Exchange) -> bool:
     """Whether it is a stream that only the client ever ends."""
-    if exchange.channel == "mcp":
+    if exchange.traits.is_mcp:
         return mcp.is_listening(exchange.request)
     is_event_stream = (
         exchange.request.method == "GET" and framing.sniff(exchange.reply) is framing.SSE
     )
-    return exchange.channel == "http" and is_event_stream
+    return exchange.traits.is_web and is_event_stream
 
 
 def _patience(exchange: Exchange) -> float:

@@ -43,7 +43,7 @@ class Playback:
         self._say = say
         self._cues = McpDependencies(matcher.recordings)
         self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
-        to_models = [each for each in matcher.recordings if each.exchange.channel == "model"]
+        to_models = [each for each in matcher.recordings if each.exchange.traits.is_model]
         self._next_to_model = dict(pairwise(to_models))
         self._has_cause = False
         self._viewed: tuple[Call, CanonicalRequest] | None = None
@@ -65,7 +65,7 @@ class Playback:
     def is_foregone(self, call: Call) -> bool:
         """Whether it is a call to a model that is recorded just as it is."""
         try:
-            return call.channel == "model" and self.matcher.awaits(self.view(call))
+            return call.traits.is_model and self.matcher.awaits(self.view(call))
         except RecursionError:
             return False
 
@@ -84,7 +84,7 @@ class Playback:
             await _answer_formality(call, reply)
         else:
             report = self._explain(found, call)
-            if call.channel == "mcp" and mcp.method_of(call.request) is None:
+            if call.traits.is_mcp and mcp.method_of(call.request) is None:
                 self._cues.give_up_on(dig(call.request.body, "id"))
             await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
 
@@ -119,7 +119,7 @@ class Playback:
 def is_formality(call: Call) -> bool:
     """Whether it is an MCP message that needs no recording, since any server answers it alike."""
     request = call.request
-    if call.channel != "mcp" or not mcp.is_housekeeping(request):
+    if not call.traits.is_mcp or not mcp.is_housekeeping(request):
         return False
     if mcp.requests_in(request.body):
         return isinstance(request.body, dict) and mcp.method_of(request) in _FORMAL_ANSWERS

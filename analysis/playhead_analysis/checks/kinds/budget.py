@@ -86,7 +86,7 @@ def _seconds(run: AnalysedRun) -> _Spent:
     waits = [
         each
         for each in run.exchanges
-        if not (each.channel == "mcp" and mcp.is_listening(each.request))
+        if not (each.traits.is_mcp and mcp.is_listening(each.request))
     ]
     # A replay is over sooner than its recorded timings, so those are laid end to end again.
     start = longest = 0.0

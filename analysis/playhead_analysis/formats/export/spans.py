@@ -103,7 +103,7 @@ def _exchange_spans(
         operation = _OPERATIONS.get(call.dialect.name, "chat")
         attributes = {"gen_ai.operation.name": operation, **_model_attributes(run, call)}
         yield span(_named(operation, call.prompt.model or call.model), attributes)
-    elif exchange.channel == "mcp":
+    elif exchange.traits.is_mcp:
         for message, response in _mcp_calls(exchange):
             attributes = _mcp_attributes(run, exchange, message, response)
             tool = attributes.get("gen_ai.tool.name")

@@ -7,15 +7,8 @@ from datetime import datetime, timedelta
 from playhead_analysis.formats.importing.bodies import decompressed, true_headers, with_true_type
 from playhead_analysis.formats.importing.traffic import Interaction, Timing, moment
 from playhead_core.cassette import Cassette
-from playhead_core.exchange import (
-    Channel,
-    Ending,
-    Exchange,
-    Frame,
-    Head,
-    Request,
-    header,
-)
+from playhead_core.channels import CHANNELS, Channel
+from playhead_core.exchange import Ending, Exchange, Frame, Head, Request, header
 from playhead_core.history_cache import BodyParser
 from playhead_core.hosts import address
 from playhead_core.limits import check_growth
@@ -79,9 +72,13 @@ def _exchange(
         exchange.head = Head(first_byte, each.status)
         exchange.frames = [Frame(first_byte, each.reply_body)] if each.reply_body else []
         # With its URL redacted, only the shapes show that a request went to a model.
-        if channel == "http" and not address(each.url).host and dialects.dialect_of(exchange):
+        if (
+            CHANNELS[channel].is_web
+            and not address(each.url).host
+            and dialects.dialect_of(exchange)
+        ):
             exchange.channel = "model"
-        is_api = exchange.channel != "http" and request.method == "POST"
+        is_api = not exchange.traits.is_web and request.method == "POST"
         headers = true_headers(each.reply_headers, each.reply_body)
         exchange.head.headers = with_true_type(headers, each.reply_body, is_api=is_api)
     return exchange, is_passed

@@ -64,7 +64,7 @@ def _with_context(
 
 
 def _step_seqs(run: AnalysedRun) -> set[int]:
-    direct = {each.seq for each in run.exchanges if each.channel != "mcp"}
+    direct = {each.seq for each in run.exchanges if not each.traits.is_mcp}
     return direct | {call.seq for call in run.tool_calls}
 
 

@@ -82,7 +82,7 @@ def _tool(run: AnalysedRun, call: ToolCall, texts: Texts) -> JsonObject:
 
 
 def _other(exchange: Exchange, summary: str, texts: Texts) -> JsonObject:
-    is_chore = exchange.channel == "mcp" and mcp.is_housekeeping(exchange.request)
+    is_chore = exchange.traits.is_mcp and mcp.is_housekeeping(exchange.request)
     return {
         "kind": "protocol" if is_chore else "request",
         "title": summary,

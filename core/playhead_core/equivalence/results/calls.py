@@ -136,7 +136,7 @@ class RecordedCalls:
         """The `seq` and arguments of each, by the letters of its tool's name."""
         calls: dict[str, list[tuple[int, JsonObject]]] = {}
         for exchange in self._exchanges:
-            if exchange.channel == "mcp" and mcp.method_of(exchange.request) == mcp.TOOL_CALL:
+            if exchange.traits.is_mcp and mcp.method_of(exchange.request) == mcp.TOOL_CALL:
                 params = mapping(dig(exchange.request.body, "params"))
                 sent = exchange.seq, mapping(params.get("arguments"))
                 calls.setdefault(_letters(str(params.get("name"))), []).append(sent)

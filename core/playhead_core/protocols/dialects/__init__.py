@@ -109,7 +109,7 @@ def undecoded(exchanges: Iterable[Exchange], calls: Collection[DecodedCall]) -> 
 def _is_call(exchange: Exchange, recognised: Container[int]) -> bool:
     request = exchange.request
     return exchange.seq in recognised or (
-        exchange.channel == "model"
+        exchange.traits.is_model
         and request.method == "POST"
         and 200 <= (exchange.status or 0) < 300
         and _OTHER_INFERENCE.search(bare_url(request.url)) is not None
