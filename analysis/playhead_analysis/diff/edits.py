@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from playhead_analysis.diff.changes import WordEdit
 from playhead_analysis.diff.sequences import in_order
-from playhead_core.equivalence.text import common_length
+from playhead_core.equivalence.pairs import common_length
 
 # Paths, ids and dates are one word each. Chinese and Japanese go by the character.
 _LETTERS = r"[^\W\u3040-\u9fff]+"

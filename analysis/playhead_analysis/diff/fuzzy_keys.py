@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from playhead_analysis.diff.rules import PROVIDER_ID
-from playhead_core.equivalence.ids import LOOPBACK_PORT, UUID
+from playhead_core.equivalence.patterns import LOOPBACK_PORT, UUID
 from playhead_core.errors import compile_pattern
 from playhead_core.run_info import Surroundings
 from playhead_core.secrets import PLACEHOLDER

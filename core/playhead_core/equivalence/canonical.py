@@ -9,16 +9,18 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from playhead_core import jsonvalue
 from playhead_core.channels import CHANNELS, Channel, OnChannel
 from playhead_core.equivalence import pruning
-from playhead_core.equivalence.ids import UUID
-from playhead_core.exchange import Request, header, parse_body
+from playhead_core.equivalence.patterns import UUID
+from playhead_core.exchange import Exchange, Request, header, parse_body
 from playhead_core.history_cache import Histories, shared_length
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
 from playhead_core.protocols import dialects, mcp
+from playhead_core.redactions import url_pattern
 from playhead_core.run_info import Setup
 from playhead_core.secrets import BLANK, blank_url
 
@@ -257,3 +259,23 @@ def _read_part(part: bytes) -> JsonObject:
     fields.pop("content-length", None)
     content = parse_body(data) if "json" in fields.get("content-type", "") else data
     return fields | {"content": _read_bytes(content, "") if isinstance(content, bytes) else content}
+
+
+class RedactedUrls:
+    def __init__(self, viewer: Canonicalizer, imported: Sequence[Exchange]) -> None:
+        self._viewer = viewer
+        patterns = ((each, url_pattern(blank_url(each.request.url))) for each in imported)
+        self._redacted = {each.seq: (each, pattern) for each, pattern in patterns if pattern}
+
+    def __contains__(self, old: CanonicalRequest) -> bool:
+        return old.seq in self._redacted
+
+    def filled_in(self, old: CanonicalRequest, new: CanonicalRequest) -> CanonicalRequest:
+        """The recorded request as if sent to the live one's URL, if it may have been."""
+        if old.seq is None or old.seq not in self._redacted:
+            return old
+        exchange, pattern = self._redacted[old.seq]
+        if not pattern.fullmatch(unquote(blank_url(new.url))):
+            return old
+        request = replace(exchange.request, url=new.url)
+        return self._viewer.view(old.channel, request, old.at_ms, old.seq)

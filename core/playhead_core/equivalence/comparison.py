@@ -10,12 +10,11 @@ from typing import Final, NamedTuple
 from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.channels import Channel
-from playhead_core.equivalence import text
-from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest
+from playhead_core.equivalence import pairs as text
+from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest, RedactedUrls
 from playhead_core.equivalence.invariant_words import InvariantWords
 from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind
 from playhead_core.equivalence.rebinding import Rebinder
-from playhead_core.equivalence.redacted import RedactedUrls
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.comparison import ResultComparer

@@ -7,9 +7,8 @@ from itertools import product
 from os.path import basename
 from urllib.parse import quote
 
-from playhead_core.equivalence.ids import covering
-from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
-from playhead_core.equivalence.text import Span, common_length
+from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch, Span, common_length
+from playhead_core.equivalence.patterns import covering
 from playhead_core.run_info import Surroundings
 
 # A path may follow an escape such as \n, or a file:// scheme, but not a word or another path.

@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from playhead_core import jsonvalue
-from playhead_core.equivalence import clock, ids, places
-from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, PairKind
+from playhead_core.equivalence import clock, patterns
+from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, PairKind, Span
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.noise import NoiseTable
 from playhead_core.equivalence.rules import EquivalenceRules
-from playhead_core.equivalence.text import Span
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.protocols.dialects.shapes import mapping
@@ -66,10 +65,10 @@ class InvariantWords:
         return _BLOT.join([*pieces, text[at:]])
 
     def _spans(self, text: str) -> Iterator[Span]:
-        yield from ids.leeway(text, self._rules.volatile)
+        yield from patterns.leeway(text, self._rules.volatile)
         yield from clock.leeway(text)
         yield from self._rules.folders.leeway(text, self._random_names)
-        yield from places.leeway(text, self._rules.varying)
+        yield from patterns.profile_spans(text, self._rules.varying)
         if made := self._first_in_results:
             words = _ALPHANUMERIC.finditer(text)
             yield from (each.span() for each in words if each[0][:SHORT_HASH] in made)
@@ -110,7 +109,7 @@ class InvariantWords:
         names: set[str] = set()
         for text in _distinct_texts(self._recorded):
             names.update(self._rules.folders.temp_names_in(text))
-            names.update(text[start:stop] for start, stop in places.leeway(text, of_ids))
+            names.update(text[start:stop] for start, stop in patterns.profile_spans(text, of_ids))
         return names
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence.folders import stands_alone
-from playhead_core.equivalence.ids import SHAPES
 from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Pair, PairKind
+from playhead_core.equivalence.patterns import SHAPES
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from playhead_core.equivalence.ids import UUID
+from playhead_core.equivalence.patterns import UUID
 from playhead_core.exchange import Exchange, body_bytes
 from playhead_core.jsonvalue import Json
 from playhead_core.streams import framing

@@ -6,12 +6,19 @@ from itertools import chain
 from typing import NamedTuple
 
 from playhead_core.cassette import Cassette
-from playhead_core.equivalence import clock, ids, places, relative_dates
+from playhead_core.equivalence import clock, patterns
 from playhead_core.equivalence.canonical import Sent
 from playhead_core.equivalence.folders import Folders
-from playhead_core.equivalence.pairs import RANDOM_NAMES, Mismatch, Pair, PairKind, Pairs, RuleMatch
+from playhead_core.equivalence.pairs import (
+    RANDOM_NAMES,
+    Mismatch,
+    Pair,
+    PairKind,
+    Pairs,
+    RuleMatch,
+    Span,
+)
 from playhead_core.equivalence.reply_values import ValuesFromReplies
-from playhead_core.equivalence.text import Span
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonPath
@@ -82,14 +89,14 @@ class EquivalenceRules:
                 self._id_bridges(gap, pending, when),
                 self._clock_bridges(gap, when),
                 self._settled_date_bridges(gap, pending),
-                ids.volatile_bridges(gap, self.volatile),
-                places.bridges(gap, self.varying),
+                patterns.volatile_bridges(gap, self.volatile),
+                patterns.profile_matches(gap, self.varying),
             )
         return (bridge for bridge in found if self.pairs.allows(bridge.pair, pending))
 
     def moved_date_bridges(self, gap: Mismatch, when: RequestTimes) -> Iterator[RuleMatch]:
         """Yield the ways to read the gap as a date that a tool worked out from its clock."""
-        for start, pair in relative_dates.bridges(gap, *self.moments(when)):
+        for start, pair in clock.relative_date_matches(gap, *self.moments(when)):
             stop = start + len(pair.old)
             if not self._given_by_servers.has_reading(gap.old, start, stop, when.old_seq):
                 yield RuleMatch(start, pair)
@@ -111,18 +118,20 @@ class EquivalenceRules:
     def volatile_spans(self, text: str) -> Iterator[Span]:
         """Yield the parts of a text that the user, or the agent's profile, lets differ."""
         if not self.exact:
-            yield from places.leeway(text, [each for each in self.varying if not each.is_id])
+            yield from patterns.profile_spans(
+                text, [each for each in self.varying if not each.is_id]
+            )
             for pattern in self.volatile:
                 yield from (found.span() for found in pattern.finditer(text) if found[0])
 
     def may_be_explained_later(self, gap: Mismatch) -> bool:
         """Whether the gap is in an id, which a label or a result further on may pair."""
-        shapes = (ids.UUID, ids.MAY_BE_ID)
-        return not self.exact and any(any(ids.covering(each, gap, 64)) for each in shapes)
+        shapes = (patterns.UUID, patterns.MAY_BE_ID)
+        return not self.exact and any(any(patterns.covering(each, gap, 64)) for each in shapes)
 
     def _exact_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
-        yield from ids.credential_bridges(gap, self._secrets)
-        for bridge in ids.shape_bridges(ids.LOOPBACK_PORT, PairKind.PORT, gap):
+        yield from patterns.credential_bridges(gap, self._secrets)
+        for bridge in patterns.shape_bridges(patterns.LOOPBACK_PORT, PairKind.PORT, gap):
             if bridge.pair.old in self._upstream_ports:
                 yield bridge
 
@@ -138,18 +147,18 @@ class EquivalenceRules:
     def _settled_date_bridges(self, gap: Mismatch, pending: Sequence[Pair]) -> Iterator[RuleMatch]:
         """A relative date that a result has paired may be quoted elsewhere."""
         if self.pairs.of_kind(PairKind.MOVED_DATE):
-            for bridge in ids.shape_bridges(clock.READING, PairKind.MOVED_DATE, gap):
+            for bridge in patterns.shape_bridges(clock.READING, PairKind.MOVED_DATE, gap):
                 if self.pairs.holds(bridge.pair, pending):
                     yield bridge
 
     def _id_bridges(
         self, gap: Mismatch, pending: Sequence[Pair], when: RequestTimes
     ) -> Iterator[RuleMatch]:
-        for kind, shape in ids.SHAPES.items():
-            for start, pair in ids.shape_bridges(shape, kind, gap):
+        for kind, shape in patterns.SHAPES.items():
+            for start, pair in patterns.shape_bridges(shape, kind, gap):
                 may_vary_here = kind is PairKind.ID and (
-                    ids.is_in_metadata(gap.path)
-                    or ids.is_labelled(gap, start)
+                    patterns.is_in_metadata(gap.path)
+                    or patterns.is_labelled(gap, start)
                     or self.folders.is_in_temp_path(gap.old, start)
                 )
                 if self.pairs.holds(pair, pending) or (

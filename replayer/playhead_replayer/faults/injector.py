@@ -14,8 +14,7 @@ from playhead_replayer.faults.of_models import ModelFaults
 from playhead_replayer.faults.of_tools import ToolFaults, identity, is_resumed
 from playhead_replayer.faults.replies import Forwarded
 from playhead_replayer.live.results import Watched
-from playhead_replayer.matching.matcher import Hit
-from playhead_replayer.matching.outcomes import Miss
+from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import tool_of
 from playhead_replayer.scripted.aux_endpoints import only_warms_up
 

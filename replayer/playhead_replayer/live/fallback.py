@@ -14,8 +14,7 @@ from playhead_core.words import count
 from playhead_replayer.live.handshakes import Handshakes
 from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.live.results import Watched, result_of
-from playhead_replayer.matching.matcher import Hit
-from playhead_replayer.matching.outcomes import Miss
+from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import Recording, server_of
 from playhead_replayer.misses.reports import MissReport
 from playhead_replayer.playback.source import Playback, is_formality

@@ -15,20 +15,45 @@ from playhead_core.equivalence import (
     Pair,
     PairKind,
 )
-from playhead_core.equivalence.ids import is_in_metadata
+from playhead_core.equivalence.patterns import is_in_metadata
 from playhead_core.exchange import Exchange, Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
 from playhead_replayer.matching.candidate_index import CandidateIndex
 from playhead_replayer.matching.order import Order
-from playhead_replayer.matching.outcomes import (
-    AlreadyPlayed,
-    Ambiguous,
-    Miss,
-    OutOfOrder,
-    Unmatched,
-)
 from playhead_replayer.matching.recordings import Recording
+
+
+class Unmatched(NamedTuple):
+    """No recording means the same: the request is new, or has changed."""
+
+    live: CanonicalRequest
+
+
+class AlreadyPlayed(NamedTuple):
+    live: CanonicalRequest
+    recordings: list[Recording]
+
+
+class Ambiguous(NamedTuple):
+    live: CanonicalRequest
+    candidates: list[Recording]
+
+
+class OutOfOrder(NamedTuple):
+    live: CanonicalRequest
+    recording: Recording
+    crossed: Recording
+
+
+class CutShort(NamedTuple):
+    """The agent waits for more of a reply than was recorded."""
+
+    live: CanonicalRequest
+    recording: Recording
+
+
+type Miss = Unmatched | AlreadyPlayed | Ambiguous | OutOfOrder | CutShort
 
 
 class Hit(NamedTuple):

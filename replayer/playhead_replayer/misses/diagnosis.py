@@ -14,16 +14,76 @@ from playhead_core.equivalence import (
     Difference,
     Drift,
     Equivalence,
-    text,
+    pairs,
 )
-from playhead_core.equivalence.ids import volatile_bridges
 from playhead_core.equivalence.pairs import Mismatch, Pair, RuleMatch
+from playhead_core.equivalence.patterns import UUID, volatile_bridges
+from playhead_core.equivalence.results.lines import MASK
 from playhead_core.exchange import Request
 from playhead_core.jsonvalue import JsonPath, dig
-from playhead_replayer.matching.matcher import Hit, Matcher
-from playhead_replayer.matching.outcomes import Ambiguous, Miss, Unmatched
-from playhead_replayer.misses import patterns as noise
+from playhead_replayer.matching.matcher import Ambiguous, Hit, Matcher, Miss, Unmatched
 from playhead_replayer.misses.nearest import Nearest, nearest
+
+_TOKEN_AHEAD = re.compile(r"(?:[\w.:+-]*\w)?")
+_TOKEN_BEHIND = re.compile(r"(?:\w[\w.:+-]*)?\Z")
+# Up to three words that lead up to a value on its line. Those with digits may vary as well.
+_LABEL = re.compile(rf"(?<![^\W\d])(?:[^\W\d]+[^\w\n{MASK}]{{0,6}}){{1,3}}\Z")
+_UNIT = re.compile(rf"[^\w\n{MASK}]{{0,2}}[^\W\d]+")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_NAME_PREFIX = re.compile(r"(?:[^\W\d_]+[_:-])*")
+_RUN_OF_DIGITS = re.compile(r"(\d+)")
+
+
+def pattern_for(gap: Mismatch) -> str | None:
+    """None where words have changed, which is more likely an edit."""
+    behind = _TOKEN_BEHIND.search(gap.old, max(gap.floor, gap.at - 128), gap.at)
+    start = behind.start() if behind else gap.at
+    old, new = _token(gap.old, start), _token(gap.new, start + gap.shift)
+    # In `job_a1b2` and `job_9f8e`, the prefix belongs to the label.
+    prefix = _NAME_PREFIX.match(old, 0, gap.at - start)
+    skipped = prefix.end() if prefix else 0
+    start, old, new = start + skipped, old[skipped:], new[skipped:]
+    if not (old and new) or old == new:
+        return None
+    label = _LABEL.search(gap.old, max(gap.floor, start - 48), start)
+    names_a_value = label is not None and re.search(r"[:=]\W*\Z", label[0]) is not None
+    if not (shape := _shape(old, new) or (r"[\w.:+-]*\w" if names_a_value else None)):
+        return None
+    if label:
+        return _literal(label[0]) + shape
+    unit = _UNIT.match(gap.old, start + len(old))
+    return shape + _literal(unit[0]) if unit else None
+
+
+def _token(text: str, start: int) -> str:
+    found = _TOKEN_AHEAD.match(text, start)
+    return found[0] if found else ""
+
+
+def _shape(old: str, new: str) -> str | None:
+    both = (old, new)
+    if all(map(UUID.fullmatch, both)) and "-" in old:
+        return "[0-9a-fA-F-]{36}"
+    if all(map(_NUMBER.fullmatch, both)):
+        return r"\d+(?:\.\d+)?" if "." in old + new else r"\d+"
+    if len(old) == len(new) >= 6 and re.fullmatch("[0-9a-f]+", old + new):
+        return f"[0-9a-f]{{{len(old)}}}"
+    old_parts, new_parts = map(_RUN_OF_DIGITS.split, both)
+    if len(old_parts) > 1 and old_parts[::2] == new_parts[::2]:
+        return r"\d+".join(map(_literal, old_parts[::2]))
+    if (
+        re.fullmatch(r"[\w-]+", old + new)
+        and re.search(r"\d", old + new)
+        and min(map(len, both)) > 5
+    ):
+        return rf"[\w-]{{{len(old)}}}" if len(old) == len(new) else r"[\w-]+"
+    return None
+
+
+def _literal(text: str) -> str:
+    """`re.escape`, without the backslashes that only make a pattern hard to read."""
+    return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", text)
+
 
 type Setting = Literal["volatile", "ignore", "volatile-result", "in-turn"]
 
@@ -161,10 +221,10 @@ class Diagnosis(Matcher):
             return [*usual(gap, paired), *volatile_bridges(gap, [*map(re.compile, patterns)])]
 
         while len(patterns) <= _MOST_PATTERNS_A_TEXT:
-            gap = text.explain(old_text, new_text, (), bridges)
+            gap = pairs.explain(old_text, new_text, (), bridges)
             if not isinstance(gap, Mismatch):
                 return patterns
-            if not (pattern := noise.pattern_for(gap)) or pattern in patterns:
+            if not (pattern := pattern_for(gap)) or pattern in patterns:
                 break
             patterns.append(pattern)
         return []

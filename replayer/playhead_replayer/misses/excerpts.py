@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence import MISSING, Difference, Drift
-from playhead_core.equivalence.text import common_length
+from playhead_core.equivalence.pairs import common_length
 from playhead_core.jsonvalue import Json
 from playhead_core.secrets import Secrets
 from playhead_core.words import count, printable, shorten

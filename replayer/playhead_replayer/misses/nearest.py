@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence import MISSING, CanonicalRequest, Comparison, Difference, Equivalence
-from playhead_core.equivalence.text import common_length
+from playhead_core.equivalence.pairs import common_length
 from playhead_core.jsonvalue import Json, dig
 from playhead_replayer.matching.recordings import Recording
 

@@ -9,11 +9,11 @@ from playhead_core.hosts import HostPattern, address
 from playhead_core.secrets import Secrets
 from playhead_core.words import count, shorten
 from playhead_replayer.live.plan import LivePlan
-from playhead_replayer.matching.matcher import Matcher
-from playhead_replayer.matching.outcomes import (
+from playhead_replayer.matching.matcher import (
     AlreadyPlayed,
     Ambiguous,
     CutShort,
+    Matcher,
     Miss,
     OutOfOrder,
     Unmatched,

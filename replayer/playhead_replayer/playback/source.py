@@ -10,8 +10,7 @@ from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import mcp
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
-from playhead_replayer.matching.matcher import Hit, Matcher
-from playhead_replayer.matching.outcomes import CutShort, Miss
+from playhead_replayer.matching.matcher import CutShort, Hit, Matcher, Miss
 from playhead_replayer.matching.recordings import Recording
 from playhead_replayer.misses.reports import MissReport, Reporter
 from playhead_replayer.playback.mcp_dependencies import McpDependencies
