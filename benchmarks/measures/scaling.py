@@ -75,7 +75,7 @@ class Subject:
             sent = body_bytes(exchange.request.body)
             self.aside += time.process_time() - started
             request = Request("POST", exchange.request.url, [], parser.parse(sent))
-            hit = matcher.find(matcher.view("model", request, exchange.at_ms))
+            hit = matcher.find(matcher.canonical("model", request, exchange.at_ms))
             assert isinstance(hit, Hit)
             assert hit.recording.seq == exchange.seq
             matcher.play(hit)

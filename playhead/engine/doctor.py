@@ -94,7 +94,7 @@ def _covers_all(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> boo
     )
     hits = 0
     for asked in replay.matcher.asked:
-        if isinstance(found := matcher.find(matcher.view(*asked)), Hit):
+        if isinstance(found := matcher.find(matcher.canonical(*asked)), Hit):
             matcher.play(found)
             hits += 1
     return hits >= replay.playback.hits

@@ -39,11 +39,11 @@ class _Comparison:
         self._baseline, self._candidate, self._rules = baseline, candidate, rules
         self.sameness = Sameness(baseline.cassette, candidate.cassette, rules)
         equivalence = self.sameness.equivalence
-        before = steps_of(baseline, self._blur(baseline), equivalence.recorded_view)
+        before = steps_of(baseline, self._blur(baseline), equivalence.canonical_recorded)
         after = steps_of(
             candidate,
             self._blur(candidate),
-            lambda each: equivalence.live_view(each.channel, each.request, each.at_ms),
+            lambda each: equivalence.canonical_live(each.channel, each.request, each.at_ms),
         )
         before, after = (
             [

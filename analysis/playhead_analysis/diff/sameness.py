@@ -83,10 +83,10 @@ class Sameness:
     def _compare_results(self, call: Invocation, before: Json, after: Json) -> Comparison:
         recorded, live = self._unviewed
         while recorded:
-            self.equivalence.recorded_view(recorded.popleft())
+            self.equivalence.canonical_recorded(recorded.popleft())
         while live and live[0].seq <= self.seqs[1]:
             exchange = live.popleft()
-            self.equivalence.live_view(exchange.channel, exchange.request, exchange.at_ms)
+            self.equivalence.canonical_live(exchange.channel, exchange.request, exchange.at_ms)
         when = RequestTimes(*self.at_ms, self.seqs[0])
         self._accept(comparison := self.equivalence.compare_results(call, before, after, when))
         return comparison
@@ -127,16 +127,16 @@ class Sameness:
         lead = old[max(0, old_at - _LEAD) : old_at]
         old, new = lead + old[old_at:], lead + new[new_at:]
         comparison = self.equivalence.compare_values(old, new, *self.at_ms)
-        if not (gap := next((each.gap for each in comparison.differences), None)):
+        if not (mismatch := next((each.mismatch for each in comparison.differences), None)):
             self._accept(comparison)
             return None
         # A comparison that fails keeps no pairs, so the part that agreed is compared by itself.
-        if gap.floor:
-            agreed = old[: gap.at], new[: gap.at + gap.shift]
+        if mismatch.floor:
+            agreed = old[: mismatch.at], new[: mismatch.at + mismatch.shift]
             self._accept(self.equivalence.compare_values(*agreed, *self.at_ms))
-        walked = gap.at - len(lead)
-        shared = gap.at - max(gap.floor, len(lead))
-        return Parting(old_at + walked, new_at + walked + gap.shift, max(shared, 0))
+        walked = mismatch.at - len(lead)
+        shared = mismatch.at - max(mismatch.floor, len(lead))
+        return Parting(old_at + walked, new_at + walked + mismatch.shift, max(shared, 0))
 
     def _accept(self, comparison: Comparison) -> None:
         self.equivalence.accept(comparison)

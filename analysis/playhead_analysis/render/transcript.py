@@ -24,7 +24,7 @@ def transcript(run: AnalysedRun) -> str:
     """It has no name, numbers, timings or provider's ids, and folders go by their roles."""
     header = run.cassette.header
     blur = FuzzyKeys(header.surroundings, ())
-    steps = steps_of(run, blur, Equivalence(run.cassette, header).recorded_view)
+    steps = steps_of(run, blur, Equivalence(run.cassette, header).canonical_recorded)
     return printable(blur.lightly("\n".join(_Transcript(run, steps).blocks())))
 
 

@@ -109,7 +109,7 @@ class Canonicalizer:
         # Of the recorded run, and of the live one.
         self.sent = Sent(), Sent()
 
-    def view(
+    def canonical(
         self, channel: Channel, request: Request, at_ms: float, seq: int | None = None
     ) -> CanonicalRequest:
         body = self._body(channel, request)
@@ -262,8 +262,8 @@ def _read_part(part: bytes) -> JsonObject:
 
 
 class RedactedUrls:
-    def __init__(self, viewer: Canonicalizer, imported: Sequence[Exchange]) -> None:
-        self._viewer = viewer
+    def __init__(self, canonicalizer: Canonicalizer, imported: Sequence[Exchange]) -> None:
+        self._canonicalizer = canonicalizer
         patterns = ((each, url_pattern(blank_url(each.request.url))) for each in imported)
         self._redacted = {each.seq: (each, pattern) for each, pattern in patterns if pattern}
 
@@ -278,4 +278,4 @@ class RedactedUrls:
         if not pattern.fullmatch(unquote(blank_url(new.url))):
             return old
         request = replace(exchange.request, url=new.url)
-        return self._viewer.view(old.channel, request, old.at_ms, old.seq)
+        return self._canonicalizer.canonical(old.channel, request, old.at_ms, old.seq)

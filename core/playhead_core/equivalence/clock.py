@@ -59,25 +59,25 @@ _BEGINNING = rf"(?<!\d)\d|the (?=\d)|(?i:{'|'.join(name[:3] for name in MONTHS +
 type Moments = Sequence[datetime]
 
 
-def bridges(
-    gap: Mismatch,
+def matches(
+    mismatch: Mismatch,
     old_moments: Moments,
     new_moments: Moments,
     among: Container[tuple[str, str]] | None = None,
 ) -> Iterator[RuleMatch]:
-    window = max(gap.floor, gap.at - LONGEST_READING), gap.at + LONGEST_READING
+    window = max(mismatch.floor, mismatch.at - LONGEST_READING), mismatch.at + LONGEST_READING
     for pattern, ways_to_read in ((READING, _ways_to_read), (EPOCH, _ways_to_read_epoch)):
-        for old in pattern.finditer(gap.old, *window):
-            if not old[0] or not old.start() <= gap.at <= old.end():
+        for old in pattern.finditer(mismatch.old, *window):
+            if not old[0] or not old.start() <= mismatch.at <= old.end():
                 continue
-            new = pattern.match(gap.new, old.start() + gap.shift)
+            new = pattern.match(mismatch.new, old.start() + mismatch.shift)
             if not new or (among is not None and (old[0], new[0]) not in among):
                 continue
             if pattern is READING and _renames_zone(old, new, old_moments, new_moments):
                 continue
             # Both must be the clock when read the same way: day first or month first, local or UTC.
             if new[0] and ways_to_read(old, old_moments) & ways_to_read(new, new_moments):
-                yield RuleMatch(old.start(), Pair(PairKind.CLOCK, old[0], new[0], gap.path))
+                yield RuleMatch(old.start(), Pair(PairKind.CLOCK, old[0], new[0], mismatch.path))
 
 
 def tells_time(text: str, moments: Moments) -> bool:
@@ -85,7 +85,7 @@ def tells_time(text: str, moments: Moments) -> bool:
     return any(found["time"] and _ways_to_read(found, moments) for found in READING.finditer(text))
 
 
-def leeway(text: str) -> Iterator[Span]:
+def variable_spans(text: str) -> Iterator[Span]:
     """All that has the form of a reading, whatever time it tells."""
     for beginning in re.finditer(f"(?={_BEGINNING})", text):
         found = (pattern.match(text, beginning.start()) for pattern in (READING, EPOCH))
@@ -195,17 +195,19 @@ class _Distance(NamedTuple):
 
 
 def relative_date_matches(
-    gap: Mismatch, old_moments: Moments, new_moments: Moments
+    mismatch: Mismatch, old_moments: Moments, new_moments: Moments
 ) -> Iterator[RuleMatch]:
     """Yield the dates at the gap that moved with the clock. Moments are a run's start, and now."""
     for pattern in (READING, EPOCH, _PYTHON) if old_moments and new_moments else ():
-        for old in patterns.covering(pattern, gap, LONGEST_READING):
-            new = pattern.match(gap.new, old.start() + gap.shift)
+        for old in patterns.matches_around(pattern, mismatch, LONGEST_READING):
+            new = pattern.match(mismatch.new, old.start() + mismatch.shift)
             if (old[0] and new and new[0]) and any(
                 was.way == now.way and was.least <= now.most and now.least <= was.most
                 for was, now in product(_distances(old, old_moments), _distances(new, new_moments))
             ):
-                yield RuleMatch(old.start(), Pair(PairKind.MOVED_DATE, old[0], new[0], gap.path))
+                yield RuleMatch(
+                    old.start(), Pair(PairKind.MOVED_DATE, old[0], new[0], mismatch.path)
+                )
 
 
 def _distances(found: re.Match[str], moments: Moments) -> Iterator[_Distance]:
@@ -231,7 +233,7 @@ def _of_reading(found: re.Match[str], moments: Moments) -> Iterator[_Distance]:
     precision = 1 if len(re.findall(r"\d\d?", found["time"] or "")) > 2 else 60
     for zone_name, zone in zones(found["zone"] or "", moments[0]):
         today = moments[0].astimezone(zone).date()
-        for order, day in _days_spelt(day_text, today) if day_text else _days_near(today):
+        for order, day in _days_meant(day_text, today) if day_text else _days_near(today):
             if not weekday or WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
                 way = zone_name, order, bool(weekday)
                 # With neither a date nor a weekday, a time says nothing about its day.
@@ -265,7 +267,7 @@ def _days_near(today: date) -> list[tuple[str, date]]:
     return [("", today + timedelta(days)) for days in range(-1, 7)]
 
 
-def _days_spelt(text: str, today: date) -> Iterator[tuple[str, date]]:
+def _days_meant(text: str, today: date) -> Iterator[tuple[str, date]]:
     """Yield each day that the text could mean, with the order of its year, month and day."""
     packed = [text[:4], text[4:6], text[6:]] if text.isdigit() else re.findall(r"\d+", text)
     numbers = {int(number) for number in packed}

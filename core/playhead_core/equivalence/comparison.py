@@ -10,10 +10,15 @@ from typing import Final, NamedTuple
 from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.channels import Channel
-from playhead_core.equivalence import pairs as text
 from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest, RedactedUrls
 from playhead_core.equivalence.invariant_words import InvariantWords
-from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind
+from playhead_core.equivalence.pairs import (
+    FindMatches,
+    Mismatch,
+    Pair,
+    PairKind,
+    explain,
+)
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.calls import Invocation
@@ -35,7 +40,7 @@ class Difference(NamedTuple):
     old: Json
     new: Json
     # For two texts: the first place where they part that no rule explains.
-    gap: Mismatch | None = None
+    mismatch: Mismatch | None = None
     # For two results of a tool: the lines that differ.
     drift: Drift | None = None
 
@@ -45,8 +50,8 @@ class Comparison(NamedTuple):
     # What had to be paired to explain the rest.
     pairs: list[Pair]
     # The messages found equivalent, which need not be compared again once this is accepted.
-    alike: list[tuple[int, int]]
-    when: RequestTimes
+    equivalent: list[tuple[int, int]]
+    times: RequestTimes
     # How tools' results differ where the user allows that.
     drifts: Sequence[Drift] = ()
     # The names of the rules of noise that were needed.
@@ -69,36 +74,42 @@ class Equivalence:
         headers_known = "import" not in (recorded.header.mode, live.mode)
         # The rules of the agent's profile.
         self.agents = profiles.profile(None if exact else live.setup.agent).matching
-        self._viewer = Canonicalizer(live.setup, self.agents.ignore, headers_known=headers_known)
-        imported = recorded.exchanges if recorded.header.mode == "import" else []
-        self._redacted = RedactedUrls(self._viewer, imported)
-        self._rules = EquivalenceRules(
-            recorded, live, secrets, self._viewer.sent, self.agents.varies, exact=exact
+        self._canonicalizer = Canonicalizer(
+            live.setup, self.agents.ignore, headers_known=headers_known
         )
-        self._alike: set[tuple[int, int]] = set()
+        imported = recorded.exchanges if recorded.header.mode == "import" else []
+        self._redacted = RedactedUrls(self._canonicalizer, imported)
+        self._rules = EquivalenceRules(
+            recorded, live, secrets, self._canonicalizer.sent, self.agents.varies, exact=exact
+        )
+        self._equivalent: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
         self.rebinder = Rebinder({} if exact else self._rules.folders.expected)
         self.results = ResultComparer(recorded, live.setup, self._rules, self.rebinder)
 
-    def recorded_view(self, exchange: Exchange) -> CanonicalRequest:
-        return self._viewer.view(exchange.channel, exchange.request, exchange.at_ms, exchange.seq)
+    def canonical_recorded(self, exchange: Exchange) -> CanonicalRequest:
+        return self._canonicalizer.canonical(
+            exchange.channel, exchange.request, exchange.at_ms, exchange.seq
+        )
 
-    def live_view(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
-        return self._viewer.view(channel, request, at_ms)
+    def canonical_live(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
+        return self._canonicalizer.canonical(channel, request, at_ms)
 
     def compare(self, old: CanonicalRequest, new: CanonicalRequest, *, most: int = 1) -> Comparison:
         """Stops at `most` differences; with none, the requests mean the same."""
         old = self._redacted.filled_in(old, new)
-        when = RequestTimes(old.at_ms, new.at_ms, old.seq or 0)
+        times = RequestTimes(old.at_ms, new.at_ms, old.seq or 0)
         differences, pairs = self._kept_port(old.fields["upstream"], new.fields["upstream"])
         # The digest tells `true` from 1, which Python takes for equal.
         if old.digest == new.digest and old.fields == new.fields:
-            return Comparison(differences, pairs, [], when)
-        walk = _Walk(self._rules, self._alike, when, self.results if old.traits.is_model else None)
+            return Comparison(differences, pairs, [], times)
+        walk = _Walk(
+            self._rules, self._equivalent, times, self.results if old.traits.is_model else None
+        )
         walk.pairs += pairs
         found = walk.requests(old.fields, new.fields, thorough=most > 1)
         differences += islice(found, most - len(differences))
-        return Comparison(differences, walk.pairs, walk.alike, when, walk.drifts, walk.noise)
+        return Comparison(differences, walk.pairs, walk.equivalent, times, walk.drifts, walk.noise)
 
     def _kept_port(self, old: str, new: str) -> tuple[list[Difference], list[Pair]]:
         """An upstream that kept its port is paired too, so that no other can take its place."""
@@ -110,26 +121,28 @@ class Equivalence:
         self, old: Json, new: Json, old_at_ms: float = 0, new_at_ms: float = 0
     ) -> Comparison:
         """Every difference between any two values of the two runs, such as arguments or texts."""
-        when = RequestTimes(old_at_ms, new_at_ms)
-        walk = _Walk(self._rules, set(), when)
-        return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], when)
+        times = RequestTimes(old_at_ms, new_at_ms)
+        walk = _Walk(self._rules, set(), times)
+        return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], times)
 
     def compare_results(
-        self, call: Invocation, old: Json, new: Json, when: RequestTimes
+        self, call: Invocation, old: Json, new: Json, times: RequestTimes
     ) -> Comparison:
         """Compare two results of a tool. There is one difference if they drift, allowed or not."""
         pairs: list[Pair] = []
-        drift, noise = self.results.compare(call, old, new, pairs, when)
+        drift, noise = self.results.compare(call, old, new, pairs, times)
         differences = [Difference((), old, new, drift=drift)] if drift.changes else []
-        return Comparison(differences, pairs, [], when, noise=noise)
+        return Comparison(differences, pairs, [], times, noise=noise)
 
-    def bridges(self, old_at_ms: float, new_at_ms: float) -> text.Bridges:
+    def matches(self, old_at_ms: float, new_at_ms: float) -> FindMatches:
         """The rules, for a walk of the caller's own over two texts."""
-        return partial(self._rules.bridges, when=RequestTimes(old_at_ms, new_at_ms))
+        return partial(self._rules.matches, times=RequestTimes(old_at_ms, new_at_ms))
 
-    def leeway(self, recorded: Sequence[CanonicalRequest]) -> InvariantWords:
+    def variable_spans(self, recorded: Sequence[CanonicalRequest]) -> InvariantWords:
         """How far the rules could reach in the recorded requests, all of which are given."""
-        return InvariantWords([view.fields for view in recorded], self._rules, self.results.table)
+        return InvariantWords(
+            [canonical.fields for canonical in recorded], self._rules, self.results.table
+        )
 
     def is_redacted(self, recorded: CanonicalRequest) -> bool:
         """Whether it is compared as if sent to another URL than its view has."""
@@ -140,8 +153,8 @@ class Equivalence:
 
         What a live reply gave in place of the recorded one may come back anywhere in a request.
         """
-        self._rules.accept(comparison.pairs, comparison.when, from_live_reply=from_live_reply)
-        self._alike.update(comparison.alike)
+        self._rules.accept(comparison.pairs, comparison.times, from_live_reply=from_live_reply)
+        self._equivalent.update(comparison.equivalent)
         for pair in comparison.pairs:
             for spelling in self._rules.folders.all_spellings(pair):
                 self.rebinder.add(spelling)
@@ -152,18 +165,18 @@ class _Walk:
         self,
         rules: EquivalenceRules,
         settled: set[tuple[int, int]],
-        when: RequestTimes,
+        times: RequestTimes,
         results: ResultComparer | None = None,
     ) -> None:
         """`results` is given for a request to a model."""
         self.pairs: list[Pair] = []
-        self.alike: list[tuple[int, int]] = []
+        self.equivalent: list[tuple[int, int]] = []
         self.drifts: list[Drift] = []
         self.noise: list[str] = []
         self._rules = rules
         self._results = results
         self._settled = settled
-        self._when = when
+        self._when = times
         # The recorded request's body, if it is an object.
         self._body: JsonObject = {}
         # The recorded list of messages that is being compared, and which of them.
@@ -176,7 +189,7 @@ class _Walk:
         # An id may be used before the place that shows it to be one, so those get a second look.
         deferred = []
         for difference in self.values(old, new, (), thorough=thorough):
-            if difference.gap and self._rules.may_be_explained_later(difference.gap):
+            if difference.mismatch and self._rules.may_be_explained_later(difference.mismatch):
                 deferred.append(difference)
             else:
                 yield difference
@@ -257,11 +270,11 @@ class _Walk:
 
     def _explain(self, old: str, new: str, path: JsonPath) -> Mismatch | None:
         """Pair what differs, or return where that fails."""
-        found = text.explain(
+        found = explain(
             old,
             new,
             path,
-            lambda gap, made: self._rules.bridges(gap, [*self.pairs, *made], self._when),
+            lambda mismatch, made: self._rules.matches(mismatch, [*self.pairs, *made], self._when),
         )
         if isinstance(found, Mismatch):
             return found
@@ -269,7 +282,7 @@ class _Walk:
         return None
 
     def _texts(self, old: str, new: str, path: JsonPath, thorough: bool) -> Iterator[Difference]:
-        if old == new or not (gap := self._explain(old, new, path)):
+        if old == new or not (mismatch := self._explain(old, new, path)):
             return
         if self._pairs_call_ids(old, new, path):
             return
@@ -279,7 +292,7 @@ class _Walk:
                 jsonvalue.check_depth([old_value, new_value])
                 yield from self.values(old_value, new_value, path, thorough=thorough)
                 return
-        yield Difference(path, old, new, gap)
+        yield Difference(path, old, new, mismatch)
 
     def _objects(
         self, old: JsonObject, new: JsonObject, path: JsonPath, thorough: bool
@@ -316,7 +329,7 @@ class _Walk:
                 differs = True
                 yield difference
             if holds_parts and not differs:
-                self.alike.append((id(old_item), id(new_item)))
+                self.equivalent.append((id(old_item), id(new_item)))
 
     def _aligned(self, old: list[Json], new: list[Json]) -> Iterator[tuple[int, Json, Json]]:
         """So that one dropped message is one difference, and not a change of all that follow."""

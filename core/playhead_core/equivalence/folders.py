@@ -8,7 +8,7 @@ from os.path import basename
 from urllib.parse import quote
 
 from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch, Span, common_length
-from playhead_core.equivalence.patterns import covering
+from playhead_core.equivalence.patterns import matches_around
 from playhead_core.run_info import Surroundings
 
 # A path may follow an escape such as \n, or a file:// scheme, but not a word or another path.
@@ -91,11 +91,11 @@ class Folders:
             for slug in (str, *_SLUGS)
         }
 
-    def bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
-        yield from self._folder_bridges(gap)
-        yield from _tmp_path_bridges(gap)
-        yield from self._temp_name_bridges(gap)
-        yield from self._project_name_bridges(gap)
+    def matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
+        yield from self._folder_matches(mismatch)
+        yield from _tmp_path_matches(mismatch)
+        yield from self._temp_name_matches(mismatch)
+        yield from self._project_name_matches(mismatch)
 
     def all_spellings(self, pair: Pair) -> list[Pair]:
         """A request shows one spelling of a folder, and a reply may use any."""
@@ -106,7 +106,7 @@ class Folders:
     def is_in_temp_path(self, text: str, at: int) -> bool:
         return _below(text, at, self._temp) is not None
 
-    def leeway(self, text: str, random_names: Iterable[str]) -> Iterator[Span]:
+    def variable_spans(self, text: str, random_names: Iterable[str]) -> Iterator[Span]:
         """At least all of a recorded text that a folder, or one of those names, could stand in."""
         names = [*random_names, *self._olds]
         if hidden := [found.span() for found in _IN_HIDDEN_FOLDER.finditer(text)]:
@@ -128,56 +128,63 @@ class Folders:
             if may_be_folder or _TEMP_NAME.match(name) or _PYTEST.fullmatch(name):
                 yield name
 
-    def _folder_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
+    def _folder_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
         for old, new in self._pairs:
             # One folder may lie inside the other, and then the texts part only further on.
             reach = len(old) + (_LONGEST_PATH if old.startswith(new) or new.startswith(old) else 0)
-            start = gap.old.find(old, max(gap.floor, gap.at - reach), gap.at + len(old))
+            start = mismatch.old.find(
+                old, max(mismatch.floor, mismatch.at - reach), mismatch.at + len(old)
+            )
             while start >= 0:
-                pair = Pair(PairKind.FOLDER, old, new, gap.path)
-                if gap.new.startswith(new, start + gap.shift) and stands_alone(
-                    gap.old, start, pair
+                pair = Pair(PairKind.FOLDER, old, new, mismatch.path)
+                if mismatch.new.startswith(new, start + mismatch.shift) and stands_alone(
+                    mismatch.old, start, pair
                 ):
                     yield RuleMatch(start, pair)
-                start = gap.old.find(old, start + 1, gap.at + len(old))
+                start = mismatch.old.find(old, start + 1, mismatch.at + len(old))
 
-    def _temp_name_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
-        start = gap.old.rfind("/", gap.floor, gap.at) + 1
-        old, new = _NAME.match(gap.old, start), _NAME.match(gap.new, start + gap.shift)
+    def _temp_name_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
+        start = mismatch.old.rfind("/", mismatch.floor, mismatch.at) + 1
+        old, new = (
+            _NAME.match(mismatch.old, start),
+            _NAME.match(mismatch.new, start + mismatch.shift),
+        )
         if (
             start
             and old
             and new
-            and _are_random(old[0], new[0], _below(gap.old, start, self._temp))
+            and _are_random(old[0], new[0], _below(mismatch.old, start, self._temp))
         ):
-            yield RuleMatch(start, Pair(PairKind.TEMP_NAME, old[0], new[0], gap.path))
+            yield RuleMatch(start, Pair(PairKind.TEMP_NAME, old[0], new[0], mismatch.path))
 
-    def _project_name_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
+    def _project_name_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
         """Tools keep a folder for each project in a hidden one, named after the working folder."""
-        start = gap.old.rfind("/", gap.floor, gap.at) + 1
-        lead = _HIDDEN_FOLDER.search(gap.old, max(gap.floor, start - _LONGEST_PATH), start)
+        start = mismatch.old.rfind("/", mismatch.floor, mismatch.at) + 1
+        lead = _HIDDEN_FOLDER.search(
+            mismatch.old, max(mismatch.floor, start - _LONGEST_PATH), start
+        )
         for old, new in self._names:
             if (
                 lead
-                and gap.old.startswith(old, start)
-                and gap.new.startswith(new, start + gap.shift)
+                and mismatch.old.startswith(old, start)
+                and mismatch.new.startswith(new, start + mismatch.shift)
             ):
-                pair = Pair(PairKind.FOLDER, lead[0] + old, lead[0] + new, gap.path)
-                if stands_alone(gap.old, lead.start(), pair):
+                pair = Pair(PairKind.FOLDER, lead[0] + old, lead[0] + new, mismatch.path)
+                if stands_alone(mismatch.old, lead.start(), pair):
                     yield RuleMatch(lead.start(), pair)
 
 
-def _tmp_path_bridges(gap: Mismatch) -> Iterator[RuleMatch]:
+def _tmp_path_matches(mismatch: Mismatch) -> Iterator[RuleMatch]:
     """The worker that runs a test, and the counter after its name, depend on the other tests."""
-    for old in covering(_TMP_PATH, gap, 96):
-        new = _TMP_PATH.match(gap.new, old.start() + gap.shift)
+    for old in matches_around(_TMP_PATH, mismatch, 96):
+        new = _TMP_PATH.match(mismatch.new, old.start() + mismatch.shift)
         # Where only the session's number differs, that is paired by itself.
         if not new or old[0].partition("/")[2] == new[0].partition("/")[2]:
             continue
         shorter, longer = sorted((old[1] or "", new[1] or ""), key=len)
         test = shorter[: min(len(shorter) - 1, _LONGEST_TEST_NAME)]
         if shorter == longer or (test and re.fullmatch(rf"{test}\d+", longer)):
-            yield RuleMatch(old.start(), Pair(PairKind.TEMP_NAME, old[0], new[0], gap.path))
+            yield RuleMatch(old.start(), Pair(PairKind.TEMP_NAME, old[0], new[0], mismatch.path))
 
 
 def _from_home(side: Surroundings) -> list[str]:

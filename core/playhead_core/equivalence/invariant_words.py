@@ -21,7 +21,7 @@ from playhead_core.protocols.dialects.shapes import mapping
 _WORD = re.compile(r"\w+")
 _ALPHANUMERIC = re.compile(r"[0-9A-Za-z]+")
 # A letter that no language uses. In place of what may differ, it spoils each word that it touches.
-_BLOT = "\u01bb"
+_VARIABLE = "\u01bb"
 
 
 class InvariantWords:
@@ -33,7 +33,7 @@ class InvariantWords:
         self._noise = noise
         self._names_checked = dict.fromkeys((*RANDOM_NAMES, PairKind.COMMIT, PairKind.PID), 0)
 
-    def is_outgrown(self) -> bool:
+    def is_stale(self) -> bool:
         """Whether the run has paired a name that was not foreseen here."""
         for kind, checked in self._names_checked.items():
             settled = self._rules.pairs.of_kind(kind)
@@ -49,25 +49,27 @@ class InvariantWords:
         words: set[str] = set()
         for leaf in (leaf for leaf, varies in self._marked_leaves(value) if not varies):
             if isinstance(leaf, str):
-                found = {word for word in _WORD.findall(self._blotted(leaf)) if _BLOT not in word}
+                found = {
+                    word for word in _WORD.findall(self._masked(leaf)) if _VARIABLE not in word
+                }
                 # JSON in a string may match as text, or by its values however they are spelt.
                 held = _json_in(leaf)
                 words |= found if held is None else found & self.fixed_words(held)
             elif self.is_fixed(str(leaf)):
-                words.add(_spelt(leaf))
+                words.add(_as_word(leaf))
         return words
 
-    def _blotted(self, text: str) -> str:
+    def _masked(self, text: str) -> str:
         pieces, at = [], 0
         for start, stop in sorted(self._spans(text)):
             pieces.append(text[at:start])
             at = max(at, stop)
-        return _BLOT.join([*pieces, text[at:]])
+        return _VARIABLE.join([*pieces, text[at:]])
 
     def _spans(self, text: str) -> Iterator[Span]:
-        yield from patterns.leeway(text, self._rules.volatile)
-        yield from clock.leeway(text)
-        yield from self._rules.folders.leeway(text, self._random_names)
+        yield from patterns.variable_spans(text, self._rules.volatile)
+        yield from clock.variable_spans(text)
+        yield from self._rules.folders.variable_spans(text, self._random_names)
         yield from patterns.profile_spans(text, self._rules.varying)
         if made := self._first_in_results:
             words = _ALPHANUMERIC.finditer(text)
@@ -120,7 +122,7 @@ def words_in(value: Json) -> set[str]:
         if isinstance(leaf, str):
             words.update(_WORD.findall(leaf), words_in(_json_in(leaf)))
         else:
-            words.add(_spelt(leaf))
+            words.add(_as_word(leaf))
     return words
 
 
@@ -161,6 +163,6 @@ def _json_in(text: str) -> Json:
         return None
 
 
-def _spelt(number: float) -> str:
+def _as_word(number: float) -> str:
     """1.0 is 1."""
     return str(int(number) if number.is_integer() else number)

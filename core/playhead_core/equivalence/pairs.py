@@ -130,7 +130,7 @@ def _sharing(pairs: Sequence[Pair], pair: Pair, side: str) -> Iterator[Pair]:
 
 
 # The bridges over a gap, given the pairs made on the way to it.
-type Bridges = Callable[[Mismatch, Sequence[Pair]], Iterable[RuleMatch]]
+type FindMatches = Callable[[Mismatch, Sequence[Pair]], Iterable[RuleMatch]]
 # The start and the stop of a piece of text.
 type Span = tuple[int, int]
 # How far the old text is explained, how far the new one is ahead of it, and the pairs made so far.
@@ -149,13 +149,15 @@ def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) ->
     return length
 
 
-def explain(old: str, new: str, path: JsonPath, bridges: Bridges) -> tuple[Pair, ...] | Mismatch:
+def explain(
+    old: str, new: str, path: JsonPath, matches: FindMatches
+) -> tuple[Pair, ...] | Mismatch:
     """The pairs that account for every difference, or the furthest gap that none does."""
 
-    def ways_on(gap: Mismatch, pairs: tuple[Pair, ...]) -> Iterator[_Way]:
-        for start, pair in bridges(gap, pairs):
+    def ways_on(mismatch: Mismatch, pairs: tuple[Pair, ...]) -> Iterator[_Way]:
+        for start, pair in matches(mismatch, pairs):
             if pair.old != pair.new:
-                shift = gap.shift + len(pair.new) - len(pair.old)
+                shift = mismatch.shift + len(pair.new) - len(pair.old)
                 yield start + len(pair.old), shift, pairs if pair in pairs else (*pairs, pair)
 
     # Depth first, so that a later rule is asked only if an earlier one leads nowhere.
@@ -171,9 +173,9 @@ def explain(old: str, new: str, path: JsonPath, bridges: Bridges) -> tuple[Pair,
         at = floor + common_length(old, new, floor, floor + shift)
         if at == len(old) and at + shift == len(new):
             return pairs
-        gap = Mismatch(old, new, at, floor, shift, path)
+        mismatch = Mismatch(old, new, at, floor, shift, path)
         if furthest is None or at > furthest.at:
-            furthest = gap
-        waiting.append(ways_on(gap, pairs))
+            furthest = mismatch
+        waiting.append(ways_on(mismatch, pairs))
     assert furthest is not None
     return furthest

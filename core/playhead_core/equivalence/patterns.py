@@ -49,17 +49,23 @@ _MAY_BE_ID_OR_PORT = re.compile(r"[0-9a-fA-F-]{32,}|(?:127\.0\.0\.1|localhost|\[
 _WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
 
 
-def covering(pattern: re.Pattern[str], gap: Mismatch, reach: int) -> Iterator[re.Match[str]]:
+def matches_around(
+    pattern: re.Pattern[str], mismatch: Mismatch, reach: int
+) -> Iterator[re.Match[str]]:
     """The matches in the old text that the gap falls in."""
-    for found in pattern.finditer(gap.old, max(gap.floor, gap.at - reach), gap.at + reach):
-        if found.start() <= gap.at <= found.end():
+    for found in pattern.finditer(
+        mismatch.old, max(mismatch.floor, mismatch.at - reach), mismatch.at + reach
+    ):
+        if found.start() <= mismatch.at <= found.end():
             yield found
 
 
-def shape_bridges(pattern: re.Pattern[str], kind: PairKind, gap: Mismatch) -> Iterator[RuleMatch]:
-    for old in covering(pattern, gap, 64):
-        if new := pattern.match(gap.new, old.start() + gap.shift):
-            yield RuleMatch(old.start(), Pair(kind, old[0], new[0], gap.path))
+def shape_matches(
+    pattern: re.Pattern[str], kind: PairKind, mismatch: Mismatch
+) -> Iterator[RuleMatch]:
+    for old in matches_around(pattern, mismatch, 64):
+        if new := pattern.match(mismatch.new, old.start() + mismatch.shift):
+            yield RuleMatch(old.start(), Pair(kind, old[0], new[0], mismatch.path))
 
 
 def is_in_metadata(path: JsonPath) -> bool:
@@ -72,37 +78,41 @@ def is_in_metadata(path: JsonPath) -> bool:
     return False
 
 
-def is_labelled(gap: Mismatch, start: int) -> bool:
-    key = next((step for step in reversed(gap.path) if isinstance(step, str)), "")
-    fills_value = re.fullmatch(r"(?:[a-z]{1,12}[_-])?", gap.old[: min(start, 16)])
+def is_labelled(mismatch: Mismatch, start: int) -> bool:
+    key = next((step for step in reversed(mismatch.path) if isinstance(step, str)), "")
+    fills_value = re.fullmatch(r"(?:[a-z]{1,12}[_-])?", mismatch.old[: min(start, 16)])
     if fills_value and _LABEL_KEY.fullmatch(key):
         return True
-    label = _LABEL_BEFORE.search(gap.old, max(0, start - 64), start)
-    return bool(label and not _OTHER_OWNER.search(gap.old, max(0, start - 96), label.start()))
+    label = _LABEL_BEFORE.search(mismatch.old, max(0, start - 64), start)
+    return bool(label and not _OTHER_OWNER.search(mismatch.old, max(0, start - 96), label.start()))
 
 
-def credential_bridges(gap: Mismatch, secrets: Secrets) -> Iterator[RuleMatch]:
+def credential_matches(mismatch: Mismatch, secrets: Secrets) -> Iterator[RuleMatch]:
     """Where a secret was scrubbed, the live text may have any secret, or any one word."""
-    for old in covering(PLACEHOLDER, gap, 32):
-        start = old.start() + gap.shift
-        lengths = [secrets.length_at(gap.new, start)]
-        if token := _TOKEN.match(gap.new, start):
+    for old in matches_around(PLACEHOLDER, mismatch, 32):
+        start = old.start() + mismatch.shift
+        lengths = [secrets.length_at(mismatch.new, start)]
+        if token := _TOKEN.match(mismatch.new, start):
             lengths += [end.start() for end in _WORD_END.finditer(token[0])]
         for length in dict.fromkeys(filter(None, lengths)):
-            new = gap.new[start : start + length]
-            yield RuleMatch(old.start(), Pair(PairKind.CREDENTIAL, old[0], new, gap.path))
+            new = mismatch.new[start : start + length]
+            yield RuleMatch(old.start(), Pair(PairKind.CREDENTIAL, old[0], new, mismatch.path))
 
 
-def volatile_bridges(gap: Mismatch, patterns: Sequence[re.Pattern[str]]) -> Iterator[RuleMatch]:
+def volatile_matches(
+    mismatch: Mismatch, patterns: Sequence[re.Pattern[str]]
+) -> Iterator[RuleMatch]:
     for pattern in patterns:
-        for old in pattern.finditer(gap.old, gap.floor):
-            if old.start() > gap.at:
+        for old in pattern.finditer(mismatch.old, mismatch.floor):
+            if old.start() > mismatch.at:
                 break
-            if gap.at <= old.end() and (new := pattern.match(gap.new, old.start() + gap.shift)):
-                yield RuleMatch(old.start(), Pair(PairKind.VOLATILE, old[0], new[0], gap.path))
+            if mismatch.at <= old.end() and (
+                new := pattern.match(mismatch.new, old.start() + mismatch.shift)
+            ):
+                yield RuleMatch(old.start(), Pair(PairKind.VOLATILE, old[0], new[0], mismatch.path))
 
 
-def leeway(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:
+def variable_spans(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:
     """At least all of a recorded text that the bridges here could cross."""
     for pattern in (_MAY_BE_ID_OR_PORT, PLACEHOLDER, *volatile):
         # Matches may overlap, since a bridge is looked for from wherever the last one ended.
@@ -115,17 +125,17 @@ def leeway(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:
             at = found.start() + 1
 
 
-def profile_matches(gap: Mismatch, places: Sequence[VaryingText]) -> Iterator[RuleMatch]:
+def profile_matches(mismatch: Mismatch, places: Sequence[VaryingText]) -> Iterator[RuleMatch]:
     """Both texts must have the place, and at the same point."""
     for place in places:
-        if not _may_hold(gap.path, place):
+        if not _may_hold(mismatch.path, place):
             continue
-        for start, old in _values(place, gap.old).items():
-            if gap.floor <= start <= gap.at <= start + len(old):
-                new = _values(place, gap.new).get(start + gap.shift)
+        for start, old in _values(place, mismatch.old).items():
+            if mismatch.floor <= start <= mismatch.at <= start + len(old):
+                new = _values(place, mismatch.new).get(start + mismatch.shift)
                 if new is not None:
                     kind = PairKind.AGENTS_ID if place.is_id else PairKind.AGENTS_FACT
-                    yield RuleMatch(start, Pair(kind, old, new, gap.path))
+                    yield RuleMatch(start, Pair(kind, old, new, mismatch.path))
 
 
 def profile_spans(text: str, places: Sequence[VaryingText]) -> Iterator[Span]:

@@ -54,8 +54,8 @@ class EquivalenceRules:
         self._secrets = secrets
         self._recorded_sent, self._live_sent = sent
         self.varying = varying
-        self._given = ValuesFromReplies(recorded.exchanges)
-        self._given_by_servers = ValuesFromReplies(recorded.exchanges, by_models=False)
+        self._from_replies = ValuesFromReplies(recorded.exchanges)
+        self._from_servers = ValuesFromReplies(recorded.exchanges, by_models=False)
         self.volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
         self._own_readings: set[tuple[JsonPath | None, str]] = set()
@@ -65,7 +65,7 @@ class EquivalenceRules:
         upstreams = (address(exchange.request.url) for exchange in recorded.exchanges)
         self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
 
-    def accept(self, pairs: Sequence[Pair], when: RequestTimes, *, from_live_reply: bool) -> None:
+    def accept(self, pairs: Sequence[Pair], times: RequestTimes, *, from_live_reply: bool) -> None:
         for pair in pairs:
             self.pairs.add(pair)
             if pair.kind is PairKind.CREDENTIAL:
@@ -74,45 +74,47 @@ class EquivalenceRules:
                 self._own_readings.add((None if from_live_reply else pair.path, pair.old))
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
-                    for times, moments in zip(self._reading_times, self.moments(when), strict=True):
-                        times += moments[1:]
+                    for known, moments in zip(
+                        self._reading_times, self.moments(times), strict=True
+                    ):
+                        known += moments[1:]
 
-    def bridges(
-        self, gap: Mismatch, pending: Sequence[Pair], when: RequestTimes
+    def matches(
+        self, mismatch: Mismatch, pending: Sequence[Pair], times: RequestTimes
     ) -> Iterator[RuleMatch]:
-        found = self._exact_bridges(gap)
+        found = self._exact_matches(mismatch)
         if not self.exact:
             found = chain(
                 found,
-                self.folders.bridges(gap),
-                self._settled_name_bridges(gap, pending),
-                self._id_bridges(gap, pending, when),
-                self._clock_bridges(gap, when),
-                self._settled_date_bridges(gap, pending),
-                patterns.volatile_bridges(gap, self.volatile),
-                patterns.profile_matches(gap, self.varying),
+                self.folders.matches(mismatch),
+                self._settled_name_matches(mismatch, pending),
+                self._id_matches(mismatch, pending, times),
+                self._clock_matches(mismatch, times),
+                self._settled_date_matches(mismatch, pending),
+                patterns.volatile_matches(mismatch, self.volatile),
+                patterns.profile_matches(mismatch, self.varying),
             )
-        return (bridge for bridge in found if self.pairs.allows(bridge.pair, pending))
+        return (match for match in found if self.pairs.allows(match.pair, pending))
 
-    def moved_date_bridges(self, gap: Mismatch, when: RequestTimes) -> Iterator[RuleMatch]:
+    def moved_date_matches(self, mismatch: Mismatch, times: RequestTimes) -> Iterator[RuleMatch]:
         """Yield the ways to read the gap as a date that a tool worked out from its clock."""
-        for start, pair in clock.relative_date_matches(gap, *self.moments(when)):
+        for start, pair in clock.relative_date_matches(mismatch, *self.moments(times)):
             stop = start + len(pair.old)
-            if not self._given_by_servers.has_reading(gap.old, start, stop, when.old_seq):
+            if not self._from_servers.has_reading(mismatch.old, start, stop, times.old_seq):
                 yield RuleMatch(start, pair)
 
-    def is_made_up(self, pair: Pair, when: RequestTimes) -> bool:
+    def is_made_up(self, pair: Pair, times: RequestTimes) -> bool:
         """Tell whether each run made up its id: the other never sent it, and no reply gave it."""
         old, new = pair.identities
         is_shared = old in self._live_sent or new in self._recorded_sent
-        return not is_shared and not self._given.has_id(old, when.old_seq)
+        return not is_shared and not self._from_replies.has_id(old, times.old_seq)
 
     def call_id_pair(
-        self, old: str, new: str, pending: Sequence[Pair], when: RequestTimes
+        self, old: str, new: str, pending: Sequence[Pair], times: RequestTimes
     ) -> Pair | None:
         """Pair two ids of a tool call, if the client made them and not the model."""
         pair = Pair(PairKind.CALL_ID, old, new)
-        is_clients = self.pairs.holds(pair, pending) or self.is_made_up(pair, when)
+        is_clients = self.pairs.holds(pair, pending) or self.is_made_up(pair, times)
         return pair if is_clients and not self.exact and self.pairs.allows(pair, pending) else None
 
     def volatile_spans(self, text: str) -> Iterator[Span]:
@@ -124,56 +126,66 @@ class EquivalenceRules:
             for pattern in self.volatile:
                 yield from (found.span() for found in pattern.finditer(text) if found[0])
 
-    def may_be_explained_later(self, gap: Mismatch) -> bool:
+    def may_be_explained_later(self, mismatch: Mismatch) -> bool:
         """Whether the gap is in an id, which a label or a result further on may pair."""
         shapes = (patterns.UUID, patterns.MAY_BE_ID)
-        return not self.exact and any(any(patterns.covering(each, gap, 64)) for each in shapes)
+        return not self.exact and any(
+            any(patterns.matches_around(each, mismatch, 64)) for each in shapes
+        )
 
-    def _exact_bridges(self, gap: Mismatch) -> Iterator[RuleMatch]:
-        yield from patterns.credential_bridges(gap, self._secrets)
-        for bridge in patterns.shape_bridges(patterns.LOOPBACK_PORT, PairKind.PORT, gap):
-            if bridge.pair.old in self._upstream_ports:
-                yield bridge
+    def _exact_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
+        yield from patterns.credential_matches(mismatch, self._secrets)
+        for match in patterns.shape_matches(patterns.LOOPBACK_PORT, PairKind.PORT, mismatch):
+            if match.pair.old in self._upstream_ports:
+                yield match
 
-    def _settled_name_bridges(self, gap: Mismatch, pending: Sequence[Pair]) -> Iterator[RuleMatch]:
+    def _settled_name_matches(
+        self, mismatch: Mismatch, pending: Sequence[Pair]
+    ) -> Iterator[RuleMatch]:
         """A random name that has been paired in its place may also stand alone."""
         settled = (pair for kind in RANDOM_NAMES for pair in self.pairs.of_kind(kind))
         for pair in (*settled, *(each for each in pending if each.kind in RANDOM_NAMES)):
             reach = len(pair.old)
-            start = gap.old.find(pair.old, max(gap.floor, gap.at - reach), gap.at + reach)
-            if start >= 0 and gap.new.startswith(pair.new, start + gap.shift):
+            start = mismatch.old.find(
+                pair.old, max(mismatch.floor, mismatch.at - reach), mismatch.at + reach
+            )
+            if start >= 0 and mismatch.new.startswith(pair.new, start + mismatch.shift):
                 yield RuleMatch(start, pair)
 
-    def _settled_date_bridges(self, gap: Mismatch, pending: Sequence[Pair]) -> Iterator[RuleMatch]:
+    def _settled_date_matches(
+        self, mismatch: Mismatch, pending: Sequence[Pair]
+    ) -> Iterator[RuleMatch]:
         """A relative date that a result has paired may be quoted elsewhere."""
         if self.pairs.of_kind(PairKind.MOVED_DATE):
-            for bridge in patterns.shape_bridges(clock.READING, PairKind.MOVED_DATE, gap):
-                if self.pairs.holds(bridge.pair, pending):
-                    yield bridge
+            for match in patterns.shape_matches(clock.READING, PairKind.MOVED_DATE, mismatch):
+                if self.pairs.holds(match.pair, pending):
+                    yield match
 
-    def _id_bridges(
-        self, gap: Mismatch, pending: Sequence[Pair], when: RequestTimes
+    def _id_matches(
+        self, mismatch: Mismatch, pending: Sequence[Pair], times: RequestTimes
     ) -> Iterator[RuleMatch]:
         for kind, shape in patterns.SHAPES.items():
-            for start, pair in patterns.shape_bridges(shape, kind, gap):
+            for start, pair in patterns.shape_matches(shape, kind, mismatch):
                 may_vary_here = kind is PairKind.ID and (
-                    patterns.is_in_metadata(gap.path)
-                    or patterns.is_labelled(gap, start)
-                    or self.folders.is_in_temp_path(gap.old, start)
+                    patterns.is_in_metadata(mismatch.path)
+                    or patterns.is_labelled(mismatch, start)
+                    or self.folders.is_in_temp_path(mismatch.old, start)
                 )
                 if self.pairs.holds(pair, pending) or (
-                    may_vary_here and self.is_made_up(pair, when)
+                    may_vary_here and self.is_made_up(pair, times)
                 ):
                     yield RuleMatch(start, pair)
 
-    def _clock_bridges(self, gap: Mismatch, when: RequestTimes) -> Iterator[RuleMatch]:
-        found = list(clock.bridges(gap, *self.moments(when)))
+    def _clock_matches(self, mismatch: Mismatch, times: RequestTimes) -> Iterator[RuleMatch]:
+        found = list(clock.matches(mismatch, *self.moments(times)))
         if not found and self._known_readings:
-            found = list(clock.bridges(gap, *self._reading_times, among=self._known_readings))
+            found = list(clock.matches(mismatch, *self._reading_times, among=self._known_readings))
         for start, pair in found:
             is_own = self._own_readings & {(pair.path, pair.old), (None, pair.old)}
             stop = start + len(pair.old)
-            if is_own or not self._given.has_reading(gap.old, start, stop, when.old_seq):
+            if is_own or not self._from_replies.has_reading(
+                mismatch.old, start, stop, times.old_seq
+            ):
                 yield RuleMatch(start, pair)
 
     def moments(self, *occasions: RequestTimes) -> tuple[list[datetime], list[datetime]]:
@@ -184,6 +196,6 @@ class EquivalenceRules:
             return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []
 
         return (
-            moments(self._openings[0], [when.old_at_ms for when in occasions]),
-            moments(self._openings[1], [when.new_at_ms for when in occasions]),
+            moments(self._openings[0], [times.old_at_ms for times in occasions]),
+            moments(self._openings[1], [times.new_at_ms for times in occasions]),
         )

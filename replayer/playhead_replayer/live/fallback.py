@@ -54,7 +54,7 @@ class LiveFallbackSource:
         if self._plan.record_misses or "model" in self._plan.channels:
             return []
         owed = self._playback.unplayed if self._plan.from_seq is None else self._before_switch
-        return [recording for recording in owed if recording.is_owed]
+        return [recording for recording in owed if recording.must_be_played]
 
     def foresee(self, call: Call) -> Hit | Miss | None:
         """What the cassette has for a call, with nothing used up. None if the call goes live."""
@@ -102,7 +102,7 @@ class LiveFallbackSource:
         return not (is_known and is_formality(call))
 
     def _has_switched(self) -> bool:
-        return not any(recording.is_owed for recording in self._before_switch)
+        return not any(recording.must_be_played for recording in self._before_switch)
 
     def _is_named(self, call: Call, hit: Recording | None) -> bool:
         if call.traits.is_mcp and hit and hit.server in self._live_servers:
@@ -153,9 +153,9 @@ class LiveFallbackSource:
         await self._handshakes.answer_live(call, reply)
 
     def _compare(self, hit: Hit, live: Exchange) -> None:
-        equivalence, when = self._playback.matcher.equivalence, hit.comparison.when
+        equivalence, times = self._playback.matcher.equivalence, hit.comparison.times
         comparison = equivalence.compare_values(
-            result_of(hit.recording.exchange), result_of(live), when.old_at_ms, when.new_at_ms
+            result_of(hit.recording.exchange), result_of(live), times.old_at_ms, times.new_at_ms
         )
         if not comparison.differences:
             equivalence.accept(comparison, from_live_reply=True)

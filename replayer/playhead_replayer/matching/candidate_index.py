@@ -22,21 +22,28 @@ class CandidateIndex:
     """Files each recording under the rarest word that a request must have to match it."""
 
     def __init__(
-        self, recordings: Sequence[Recording], equivalence: Equivalence, leeway: InvariantWords
+        self,
+        recordings: Sequence[Recording],
+        equivalence: Equivalence,
+        variable_spans: InvariantWords,
     ) -> None:
         # A key that may be renamed leads nowhere in the live request.
         places = (
             place
-            for place in _most_varied([each.view for each in recordings])
-            if all(leeway.is_fixed(step) for step in place if isinstance(step, str))
+            for place in _most_varied([each.canonical for each in recordings])
+            if all(variable_spans.is_fixed(step) for step in place if isinstance(step, str))
         )
         self._places = list(islice(places, _MOST_PLACES))
 
-        def fixed_words(view: CanonicalRequest) -> tuple[str, ...]:
-            words = () if equivalence.is_redacted(view) else leeway.fixed_words(self._read(view))
+        def fixed_words(canonical: CanonicalRequest) -> tuple[str, ...]:
+            words = (
+                ()
+                if equivalence.is_redacted(canonical)
+                else variable_spans.fixed_words(self._read(canonical))
+            )
             return tuple(map(sys.intern, words))
 
-        fixed = [fixed_words(each.view) for each in recordings]
+        fixed = [fixed_words(each.canonical) for each in recordings]
         counts = Counter(word for words in fixed for word in words)
         self._filed: dict[str, list[tuple[Recording, list[str]]]] = defaultdict(list)
         self._unfiled: list[Recording] = []
@@ -53,16 +60,16 @@ class CandidateIndex:
         found = [recording for recording, clues in filed if words.issuperset(clues)]
         return sorted(found + self._unfiled, key=attrgetter("seq"))
 
-    def _read(self, view: CanonicalRequest) -> list[Json]:
-        return [dig(view.fields, *place) for place in self._places]
+    def _read(self, canonical: CanonicalRequest) -> list[Json]:
+        return [dig(canonical.fields, *place) for place in self._places]
 
 
-def _most_varied(views: Sequence[CanonicalRequest]) -> list[JsonPath]:
+def _most_varied(requests: Sequence[CanonicalRequest]) -> list[JsonPath]:
     """The places at which the requests differ, those with the most values first."""
     values: dict[JsonPath, set[int]] = defaultdict(set)
     hashes: dict[int, int] = {}
-    for view in views:
-        for place, value in _parts(view):
+    for canonical in requests:
+        for place, value in _parts(canonical):
             if id(value) not in hashes:
                 hashes[id(value)] = hash(jsonvalue.dump(value))
             values[place].add(hashes[id(value)])
@@ -70,8 +77,8 @@ def _most_varied(views: Sequence[CanonicalRequest]) -> list[JsonPath]:
     return sorted(varied, key=lambda place: -len(values[place]))
 
 
-def _parts(view: CanonicalRequest) -> Iterator[tuple[JsonPath, Json]]:
-    for name, field in view.fields.items():
+def _parts(canonical: CanonicalRequest) -> Iterator[tuple[JsonPath, Json]]:
+    for name, field in canonical.fields.items():
         if name != "body" or not isinstance(field, dict):
             yield (name,), field
             continue

@@ -71,7 +71,7 @@ class Matcher:
         self.recordings = [
             Recording(
                 each,
-                equivalence.recorded_view(each),
+                equivalence.canonical_recorded(each),
                 is_optional=equivalence.agents.is_optional(each.request),
             )
             for each in playable
@@ -86,21 +86,23 @@ class Matcher:
         self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
         # The first of each group of equal recordings, by their shape.
         self._similar: dict[Hashable, list[Recording]] = defaultdict(list)
-        self._shortlists: dict[Hashable, CandidateIndex] = {}
-        self._leeway = equivalence.leeway([each.view for each in self.recordings])
+        self._indexes: dict[Hashable, CandidateIndex] = {}
+        self._invariant_words = equivalence.variable_spans(
+            [each.canonical for each in self.recordings]
+        )
         for recording in self.recordings:
-            digest = recording.view.digest
+            digest = recording.canonical.digest
             if digest not in self._equal:
-                self._similar[recording.view.shape].append(recording)
+                self._similar[recording.canonical.shape].append(recording)
             self._equal[digest].append(recording)
             self._waiting[digest].append(recording)
 
-    def view(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
+    def canonical(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         rebinder = self.equivalence.rebinder
         if rebinder.has_unproven_folders:
             body = self._news.of(request.body) if isinstance(request.body, dict) else request.body
             rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
-        return self.equivalence.live_view(channel, request, at_ms)
+        return self.equivalence.canonical_live(channel, request, at_ms)
 
     def awaits(self, live: CanonicalRequest) -> bool:
         """Whether an equal request is recorded, and not played yet."""
@@ -137,30 +139,32 @@ class Matcher:
             self.drifts.setdefault(drift, hit.recording.seq)
         self._order.note_played(hit.recording)
         hit.recording.times_asked += 1
-        waiting = self._waiting[hit.recording.view.digest]
+        waiting = self._waiting[hit.recording.canonical.digest]
         while waiting and waiting[0].is_played:
             waiting.popleft()
 
     def _candidates(self, live: CanonicalRequest) -> list[Recording]:
         similar = self._similar.get(live.shape, [])
-        if len(similar) <= self.most_scanned or self._leeway.is_outgrown():
+        if len(similar) <= self.most_scanned or self._invariant_words.is_stale():
             return similar
-        if live.shape not in self._shortlists:
-            self._shortlists[live.shape] = CandidateIndex(similar, self.equivalence, self._leeway)
-        return self._shortlists[live.shape].for_request(live)
+        if live.shape not in self._indexes:
+            self._indexes[live.shape] = CandidateIndex(
+                similar, self.equivalence, self._invariant_words
+            )
+        return self._indexes[live.shape].for_request(live)
 
     def _fitting(self, groups: list[Recording], live: CanonicalRequest) -> list[Hit]:
         """Of each group that fits, the recording whose turn it is, or else its last."""
         hits = []
         for group in groups:
-            waiting = self._waiting[group.view.digest]
-            recording = waiting[0] if waiting else self._equal[group.view.digest][-1]
-            if not (comparison := self.equivalence.compare(recording.view, live)).differences:
+            waiting = self._waiting[group.canonical.digest]
+            recording = waiting[0] if waiting else self._equal[group.canonical.digest][-1]
+            if not (comparison := self.equivalence.compare(recording.canonical, live)).differences:
                 hits.append(Hit(recording, comparison))
         return hits
 
     def _groups(self, hits: list[Hit]) -> list[list[Recording]]:
-        return [self._equal[hit.recording.view.digest] for hit in hits]
+        return [self._equal[hit.recording.canonical.digest] for hit in hits]
 
     def _used_up(self, live: CanonicalRequest, hits: list[Hit]) -> AlreadyPlayed:
         first, *others = self._groups(hits)

@@ -56,11 +56,11 @@ class Order:
         has_varied = self._has_varied(groups)
         if not (has_varied or is_lone_read):
             return None
-        equals = {group[0].view.digest for group in groups}
+        equals = {group[0].canonical.digest for group in groups}
         for other in self._writes_on_the_wrong_side(recording):
             if not has_varied and _is_get(recording) and not _share_a_resource(recording, other):
                 continue
-            if other.view.digest not in equals:
+            if other.canonical.digest not in equals:
                 return other
         return None
 

@@ -62,10 +62,10 @@ def _ending(exchange: Exchange) -> Ending | None:
 
 class Recording:
     def __init__(
-        self, exchange: Exchange, view: CanonicalRequest, *, is_optional: bool = False
+        self, exchange: Exchange, canonical: CanonicalRequest, *, is_optional: bool = False
     ) -> None:
         self.exchange = exchange
-        self.view = view
+        self.canonical = canonical
         self.seq = exchange.seq
         self.is_listing = is_listing(exchange.channel, exchange.request)
         self.is_optional = is_optional
@@ -78,7 +78,7 @@ class Recording:
         return self.times_asked > 0
 
     @property
-    def is_owed(self) -> bool:
+    def must_be_played(self) -> bool:
         """Whether the run has changed if it ends without asking for this."""
         is_excused = self.is_listing or self.is_optional or self.exchange.ending is None
         return not (self.is_played or is_excused)

@@ -16,8 +16,12 @@ from playhead_core.equivalence import (
     Equivalence,
     pairs,
 )
-from playhead_core.equivalence.pairs import Mismatch, Pair, RuleMatch
-from playhead_core.equivalence.patterns import UUID, volatile_bridges
+from playhead_core.equivalence.pairs import (
+    Mismatch,
+    Pair,
+    RuleMatch,
+)
+from playhead_core.equivalence.patterns import UUID, volatile_matches
 from playhead_core.equivalence.results.lines import MASK
 from playhead_core.exchange import Request
 from playhead_core.jsonvalue import JsonPath, dig
@@ -34,24 +38,24 @@ _NAME_PREFIX = re.compile(r"(?:[^\W\d_]+[_:-])*")
 _RUN_OF_DIGITS = re.compile(r"(\d+)")
 
 
-def pattern_for(gap: Mismatch) -> str | None:
+def pattern_for(mismatch: Mismatch) -> str | None:
     """None where words have changed, which is more likely an edit."""
-    behind = _TOKEN_BEHIND.search(gap.old, max(gap.floor, gap.at - 128), gap.at)
-    start = behind.start() if behind else gap.at
-    old, new = _token(gap.old, start), _token(gap.new, start + gap.shift)
+    behind = _TOKEN_BEHIND.search(mismatch.old, max(mismatch.floor, mismatch.at - 128), mismatch.at)
+    start = behind.start() if behind else mismatch.at
+    old, new = _token(mismatch.old, start), _token(mismatch.new, start + mismatch.shift)
     # In `job_a1b2` and `job_9f8e`, the prefix belongs to the label.
-    prefix = _NAME_PREFIX.match(old, 0, gap.at - start)
+    prefix = _NAME_PREFIX.match(old, 0, mismatch.at - start)
     skipped = prefix.end() if prefix else 0
     start, old, new = start + skipped, old[skipped:], new[skipped:]
     if not (old and new) or old == new:
         return None
-    label = _LABEL.search(gap.old, max(gap.floor, start - 48), start)
+    label = _LABEL.search(mismatch.old, max(mismatch.floor, start - 48), start)
     names_a_value = label is not None and re.search(r"[:=]\W*\Z", label[0]) is not None
     if not (shape := _shape(old, new) or (r"[\w.:+-]*\w" if names_a_value else None)):
         return None
     if label:
         return _literal(label[0]) + shape
-    unit = _UNIT.match(gap.old, start + len(old))
+    unit = _UNIT.match(mismatch.old, start + len(old))
     return shape + _literal(unit[0]) if unit else None
 
 
@@ -112,27 +116,27 @@ class Diagnosis(Matcher):
     @property
     def findings(self) -> list[SuggestedRule]:
         """Places that differ only in their indexes become one, with a wildcard."""
-        alike: dict[tuple[Setting, str], list[SuggestedRule]] = defaultdict(list)
+        equivalent: dict[tuple[Setting, str], list[SuggestedRule]] = defaultdict(list)
         for finding in self._found.values():
             general = re.sub(r"\[\d+\]", "[*]", finding.value)
-            alike[finding.setting, general if finding.setting == "ignore" else finding.value] += [
-                finding
-            ]
+            equivalent[
+                finding.setting, general if finding.setting == "ignore" else finding.value
+            ] += [finding]
         return [
             group[0] if len(group) == 1 else group[0]._replace(value=general)
-            for (_, general), group in alike.items()
+            for (_, general), group in equivalent.items()
         ]
 
-    def view(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
+    def canonical(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         self.asked.append((channel, request, at_ms))
-        return super().view(channel, request, at_ms)
+        return super().canonical(channel, request, at_ms)
 
     def find(self, live: CanonicalRequest) -> Hit | Miss:
         found = super().find(live)
         if isinstance(found, Ambiguous):
             first = found.candidates[0]
             self._found.setdefault(("in-turn", ""), SuggestedRule("in-turn", "", first.seq))
-            return Hit(first, self.equivalence.compare(first.view, live))
+            return Hit(first, self.equivalence.compare(first.canonical, live))
         near = isinstance(found, Unmatched) and nearest(live, self.recordings, self.equivalence)
         if not near or near.recording.is_played or not near.same_call:
             return found
@@ -175,7 +179,7 @@ class Diagnosis(Matcher):
         self, difference: Difference, near: Nearest, new: CanonicalRequest
     ) -> list[SuggestedRule]:
         """The narrowest rules for a difference; none, if it looks like a real change."""
-        old, seq = near.recording.view, near.recording.seq
+        old, seq = near.recording.canonical, near.recording.seq
         if difference.drift:
             return self._cover_drift(difference, difference.drift, near, new)
         path = _real_path(difference.path, old, new)
@@ -214,17 +218,20 @@ class Diagnosis(Matcher):
     ) -> list[str]:
         """One for each place where the texts part, or none at all."""
         patterns: list[str] = []
-        usual = self.equivalence.bridges(near.recording.view.at_ms, live.at_ms)
+        usual = self.equivalence.matches(near.recording.canonical.at_ms, live.at_ms)
 
-        def bridges(gap: Mismatch, made: Sequence[Pair]) -> list[RuleMatch]:
+        def matches(mismatch: Mismatch, made: Sequence[Pair]) -> list[RuleMatch]:
             paired = [*near.comparison.pairs, *made]
-            return [*usual(gap, paired), *volatile_bridges(gap, [*map(re.compile, patterns)])]
+            return [
+                *usual(mismatch, paired),
+                *volatile_matches(mismatch, [*map(re.compile, patterns)]),
+            ]
 
         while len(patterns) <= _MOST_PATTERNS_A_TEXT:
-            gap = pairs.explain(old_text, new_text, (), bridges)
-            if not isinstance(gap, Mismatch):
+            mismatch = pairs.explain(old_text, new_text, (), matches)
+            if not isinstance(mismatch, Mismatch):
                 return patterns
-            if not (pattern := pattern_for(gap)) or pattern in patterns:
+            if not (pattern := pattern_for(mismatch)) or pattern in patterns:
                 break
             patterns.append(pattern)
         return []
@@ -237,7 +244,7 @@ def _differs(pattern: str, line: str, later: str | None) -> bool:
 def _real_path(path: JsonPath, old: CanonicalRequest, new: CanonicalRequest) -> JsonPath:
     """A path may lead on into JSON that a string holds, where no JSONPath can follow."""
     for length in range(1, len(path)):
-        if all(isinstance(dig(view.fields, *path[:length]), str) for view in (old, new)):
+        if all(isinstance(dig(canonical.fields, *path[:length]), str) for canonical in (old, new)):
             return path[:length]
     return path
 

@@ -33,13 +33,20 @@ def place(difference: Difference) -> str:
 
 def excerpts(difference: Difference, secrets: Secrets) -> tuple[str, str]:
     """The recorded side and the live one."""
-    if not (gap := difference.gap) or max(len(gap.old), len(gap.new)) < _CONTEXT:
+    if (
+        not (mismatch := difference.mismatch)
+        or max(len(mismatch.old), len(mismatch.new)) < _CONTEXT
+    ):
         return _whole(difference.old, secrets), _whole(difference.new, secrets)
-    old, new = _masked(gap.old, secrets), _masked(gap.new, secrets)
-    word = _WORD_SO_FAR.search(gap.old, max(gap.floor, gap.at - _CONTEXT), gap.at)
-    start = word.start() if word else gap.at
-    old_length, new_length = _changed_lengths(old[start:][:400], new[start + gap.shift :][:400])
-    return _marked(old, start, old_length), _marked(new, start + gap.shift, new_length)
+    old, new = _masked(mismatch.old, secrets), _masked(mismatch.new, secrets)
+    word = _WORD_SO_FAR.search(
+        mismatch.old, max(mismatch.floor, mismatch.at - _CONTEXT), mismatch.at
+    )
+    start = word.start() if word else mismatch.at
+    old_length, new_length = _changed_lengths(
+        old[start:][:400], new[start + mismatch.shift :][:400]
+    )
+    return _marked(old, start, old_length), _marked(new, start + mismatch.shift, new_length)
 
 
 def call_named(drift: Drift, secrets: Secrets) -> str:

@@ -27,19 +27,19 @@ def nearest(
     live_parts = _parts(live)
 
     def rough_distance(recording: Recording) -> tuple[object, ...]:
-        unshared = len(_parts(recording.view) ^ live_parts)
-        other_shape = recording.view.shape != live.shape
-        return (*_remoteness(recording.view, live), recording.is_played, other_shape, unshared)
+        unshared = len(_parts(recording.canonical) ^ live_parts)
+        other_shape = recording.canonical.shape != live.shape
+        return (*_remoteness(recording.canonical, live), recording.is_played, other_shape, unshared)
 
     def distance(found: Nearest) -> tuple[object, ...]:
         size = sum(map(_size, found.comparison.differences))
-        remoteness = _remoteness(found.recording.view, live)
+        remoteness = _remoteness(found.recording.canonical, live)
         return (not found.same_call, *remoteness, found.recording.is_played, size)
 
-    candidates = (each for each in recordings if each.view.channel == live.channel)
+    candidates = (each for each in recordings if each.canonical.channel == live.channel)
     compared = []
     for recording in heapq.nsmallest(_MOST_COMPARED, candidates, key=rough_distance):
-        comparison = equivalence.compare(recording.view, live, most=_MOST_DIFFERENCES)
+        comparison = equivalence.compare(recording.canonical, live, most=_MOST_DIFFERENCES)
         same_call = not any(_is_address(each, live) for each in comparison.differences)
         compared.append(Nearest(recording, comparison, same_call))
     return min(compared, key=distance, default=None)
@@ -57,8 +57,8 @@ def _remoteness(old: CanonicalRequest, new: CanonicalRequest) -> tuple[bool, ...
     return tuple(dig(old.fields, *place) != dig(new.fields, *place) for place in places)
 
 
-def _parts(view: CanonicalRequest) -> set[int]:
-    body = view.fields["body"]
+def _parts(canonical: CanonicalRequest) -> set[int]:
+    body = canonical.fields["body"]
     lists = (
         [each for each in body.values() if isinstance(each, list)] if isinstance(body, dict) else []
     )

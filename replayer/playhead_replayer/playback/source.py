@@ -49,7 +49,7 @@ class Playback:
 
     @property
     def unplayed(self) -> list[Recording]:
-        return [recording for recording in self.matcher.recordings if recording.is_owed]
+        return [recording for recording in self.matcher.recordings if recording.must_be_played]
 
     async def answer(self, call: Call, reply: Reply) -> None:
         live = self.view(call)
@@ -58,7 +58,7 @@ class Playback:
     def view(self, call: Call) -> CanonicalRequest:
         if not self._viewed or self._viewed[0] is not call:
             at_ms = (call.started - self._run_started) * 1000
-            self._viewed = call, self.matcher.view(call.channel, call.request, at_ms)
+            self._viewed = call, self.matcher.canonical(call.channel, call.request, at_ms)
         return self._viewed[1]
 
     def is_foregone(self, call: Call) -> bool:

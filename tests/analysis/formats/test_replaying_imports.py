@@ -52,6 +52,6 @@ def test_an_import_replays_to_the_official_sdks(project):
 def test_a_redacted_url_matches_on_the_rest(recorded, live, body, matches):
     cassette = imported(json.dumps({"interactions": [interaction(uri=recorded)]}))
     [exchange], equivalence = cassette.exchanges, Equivalence(cassette, RunHeader("replay"))
-    new = equivalence.live_view(exchange.channel, Request("POST", live, [], body), 0)
-    differences = equivalence.compare(equivalence.recorded_view(exchange), new).differences
+    new = equivalence.canonical_live(exchange.channel, Request("POST", live, [], body), 0)
+    differences = equivalence.compare(equivalence.canonical_recorded(exchange), new).differences
     assert (not differences) == matches

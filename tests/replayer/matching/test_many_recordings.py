@@ -86,7 +86,7 @@ def local(port, text, number):
 def outcomes(cassette, live, matching):
     matcher = Replayer(cassette, matching=matching, **RULES).matcher
     for request in live:
-        found = matcher.find(matcher.view(channel_of(request), request, 0))
+        found = matcher.find(matcher.canonical(channel_of(request), request, 0))
         if isinstance(found, Hit):
             matcher.play(found)
             yield "Hit", found.recording.seq, found.comparison.pairs

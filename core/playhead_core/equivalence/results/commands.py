@@ -68,7 +68,7 @@ def pipelines(command: str) -> list[ShellPipeline]:
     return found
 
 
-def spelt(pipeline: ShellPipeline) -> str:
+def as_text(pipeline: ShellPipeline) -> str:
     """Write a pipeline as the rules see it: unquoted, and with `|` only between its stages."""
     return " | ".join(" ".join(stage).replace("|", "¦").replace("\n", " ") for stage in pipeline)
 

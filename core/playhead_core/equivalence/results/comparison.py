@@ -44,7 +44,7 @@ class ResultComparer:
         old: JsonObject,
         new: JsonObject,
         pairs: list[Pair],
-        when: RequestTimes,
+        times: RequestTimes,
         path: JsonPath,
     ) -> tuple[Drift, list[str]]:
         """As `compare`, for the objects in two requests that hold the results and their flags."""
@@ -53,7 +53,7 @@ class ResultComparer:
             side.get(keys[0], "") if len(keys) == 1 else {key: side.get(key) for key in keys}
             for side in (old, new)
         )
-        drift, noise = self.compare(call, was, now, pairs, when, (*path, *keys[:1]))
+        drift, noise = self.compare(call, was, now, pairs, times, (*path, *keys[:1]))
         flags = [
             LineChange(
                 f"{key}: {dump(old.get(key)).decode()}", f"{key}: {dump(new.get(key)).decode()}"
@@ -71,13 +71,13 @@ class ResultComparer:
         old: Json,
         new: Json,
         pairs: list[Pair],
-        when: RequestTimes,
+        times: RequestTimes,
         path: JsonPath = (),
     ) -> tuple[Drift, list[str]]:
         """Return the drift, and the names of the rules that were used. Adds to `pairs`."""
         before = len(pairs)
         rules = self.table.for_call(call, self._rebound)
-        lines = LineComparison(rules, LinePairing(self._rules, pairs, when, path), self._rebound)
+        lines = LineComparison(rules, LinePairing(self._rules, pairs, times, path), self._rebound)
         drift = lines.drift(call, old, new)
         return drift, [*lines.used, *(pair.rule for pair in pairs[before:] if pair.rule)]
 

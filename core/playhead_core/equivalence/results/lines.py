@@ -18,8 +18,15 @@ from typing import NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence import clock, patterns
-from playhead_core.equivalence import pairs as text
-from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch, Span
+from playhead_core.equivalence.pairs import (
+    Mismatch,
+    Pair,
+    PairKind,
+    RuleMatch,
+    Span,
+    common_length,
+    explain,
+)
 from playhead_core.equivalence.patterns import UUID
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.noise import ActiveRule, RuleKind
@@ -49,11 +56,11 @@ class LinePairing:
     """Adds what it pairs to `pairs`, which holds what the comparison has paired so far."""
 
     def __init__(
-        self, rules: EquivalenceRules, pairs: list[Pair], when: RequestTimes, path: JsonPath
+        self, rules: EquivalenceRules, pairs: list[Pair], times: RequestTimes, path: JsonPath
     ) -> None:
         self.rules = rules
         self._pairs = pairs
-        self._when = when
+        self._when = times
         self._path = path
 
     def explains(self, lines: OldAndNew, masked: OldAndNew, noise: Sequence[ActiveRule]) -> bool:
@@ -62,18 +69,18 @@ class LinePairing:
         self.pair_ids(*lines, noise)
         dates = next((each.name for each in noise if each.rule.kind == "date"), None)
 
-        def bridges(gap: Mismatch, made: Sequence[Pair]) -> Iterator[RuleMatch]:
-            general = self.rules.bridges(gap, [*self._pairs, *made], self._when)
+        def matches(mismatch: Mismatch, made: Sequence[Pair]) -> Iterator[RuleMatch]:
+            general = self.rules.matches(mismatch, [*self._pairs, *made], self._when)
             # A profile's facts are masked already, by patterns that need the whole text.
             yield from (each for each in general if each.pair.kind is not PairKind.AGENTS_FACT)
-            for start, pair in self.rules.moved_date_bridges(gap, self._when) if dates else ():
+            for start, pair in self.rules.moved_date_matches(mismatch, self._when) if dates else ():
                 yield RuleMatch(start, pair._replace(rule=dates))
             # A port may be named without its host.
-            for bridge in patterns.shape_bridges(patterns.PID, PairKind.PORT, gap):
-                if self.rules.pairs.holds(bridge.pair, self._pairs):
-                    yield bridge
+            for match in patterns.shape_matches(patterns.PID, PairKind.PORT, mismatch):
+                if self.rules.pairs.holds(match.pair, self._pairs):
+                    yield match
 
-        found = text.explain(*masked, self._path, bridges)
+        found = explain(*masked, self._path, matches)
         if isinstance(found, Mismatch):
             del self._pairs[before:]
             return False
@@ -113,7 +120,7 @@ class LinePairing:
 
 def _look_random(old: str, new: str) -> bool:
     """Tell whether two ids look drawn by chance, and not counted up or chosen by a person."""
-    prefix = _PREFIX.match(old, 0, text.common_length(old, new))
+    prefix = _PREFIX.match(old, 0, common_length(old, new))
     old, new = (each[prefix.end() if prefix else 0 :] for each in (old, new))
     differing = sum(was != now for was, now in zip(old, new, strict=False))
     if len(old) != len(new) or len(old) < 6 or differing < min(len(old) // 2, 8):

@@ -119,18 +119,18 @@ class NoiseTable:
     def for_call(self, call: Invocation, rebound: Callable[[str], str]) -> list[ActiveRule]:
         """Return the rules for this call's result. `rebound` puts a recorded path in live terms."""
         pipelines = commands.pipelines(call.command) if call.command else []
-        spelt = [*map(commands.spelt, pipelines)] if call.command else [""]
+        as_text = [*map(commands.as_text, pipelines)] if call.command else [""]
         active = []
         for name, rule in self._rules.items():
             if rule.kind == "message" or not (call.really_runs or rule.kind == "error"):
                 continue
-            fitting = [_finds(rule.command, each) for each in spelt]
+            fitting = [_finds(rule.command, each) for each in as_text]
             is_whole_file = rule.kind == "file" and not rule.texts
             if (
                 (rule.tool and not _compiled(rule.tool).fullmatch(call.tool))
                 or not _finds(rule.arguments, call.arguments)
                 or (rule.command and not (any(fitting) and (all(fitting) or not is_whole_file)))
-                or (rule.unless and any(_finds(rule.unless, each) for each in spelt))
+                or (rule.unless and any(_finds(rule.unless, each) for each in as_text))
             ):
                 continue
             listings = [each for each, fits in zip(pipelines, fitting, strict=False) if fits]
@@ -178,10 +178,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 def _expanded(pattern: str) -> str:
     shorthand = _built_in().shorthand
 
-    def spelt_out(found: re.Match[str]) -> str:
+    def expanded(found: re.Match[str]) -> str:
         return f"(?:{_expanded(shorthand[found[1]])})" if found[1] in shorthand else found[0]
 
-    return _SHORTHAND.sub(spelt_out, pattern)
+    return _SHORTHAND.sub(expanded, pattern)
 
 
 def _root_pattern(

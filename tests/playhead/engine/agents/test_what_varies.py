@@ -91,7 +91,7 @@ def play(recorded, live, exact=False):
     """The matcher, if every request was a hit."""
     matcher = Matcher(recorded, Equivalence(recorded, live.header, exact=exact), in_turn=False)
     for each in live.exchanges:
-        if not isinstance(hit := matcher.find(matcher.view("model", each.request, 0)), Hit):
+        if not isinstance(hit := matcher.find(matcher.canonical("model", each.request, 0)), Hit):
             return None
         matcher.play(hit)
     return matcher
@@ -137,9 +137,9 @@ def test_a_subagents_id_is_paired_one_to_one_and_rebound():
 def test_only_a_side_call_may_go_unplayed():
     title, work = said("Generate a title for this conversation:"), said("Fix it", "now")
     recorded = run("opencode", work, title)
-    assert not any(each.is_owed for each in play(recorded, run("opencode", work)).recordings)
+    assert not any(each.must_be_played for each in play(recorded, run("opencode", work)).recordings)
     assert not changes(recorded, run("opencode", work))
-    assert any(each.is_owed for each in play(recorded, run("opencode", title)).recordings)
+    assert any(each.must_be_played for each in play(recorded, run("opencode", title)).recordings)
 
 
 def test_an_old_cassette_gains_from_a_profile_named_at_replay():
