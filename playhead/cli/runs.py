@@ -11,7 +11,7 @@ from playhead.project import paths
 from playhead_core.errors import PlayheadError
 
 if TYPE_CHECKING:
-    from playhead.engine.summary import Summary
+    from playhead.engine.result import Summary
     from playhead.project.settings import Settings
 
 

@@ -10,7 +10,7 @@ from playhead.project import paths
 from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
-    from playhead.engine.summary import Summary
+    from playhead.engine.result import Summary
     from playhead_core.run_info import Mode
 
 
@@ -25,7 +25,7 @@ def replay_plainly(cassette: str, command: list[str]) -> NoReturn:
 
 
 def conclude(mode: "Mode", summary_file: Path | None, run: Callable[[], "Summary"]) -> NoReturn:
-    from playhead.engine.summary import Summary
+    from playhead.engine.result import Summary
 
     try:
         summary = run()

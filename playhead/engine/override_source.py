@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from playhead.engine.overrides import Overrides
+from playhead.engine.result import Summary, listing
 from playhead.engine.session import Session
-from playhead.engine.summary import Summary, listing
 from playhead_core.channels import CHANNELS, Channel
 from playhead_core.errors import Exit
 from playhead_core.exchange import Request
@@ -13,7 +13,7 @@ from playhead_core.trial import MockState
 from playhead_recorder.mcp.server_names import ServerNames
 
 if TYPE_CHECKING:
-    from playhead.engine.fault_divergence import FaultDivergence
+    from playhead.engine.replay_source import FaultDivergence
     from playhead_replayer.faults.injector import Aimed
     from playhead_replayer.scripted.model import ScriptedModel
 

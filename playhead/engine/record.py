@@ -9,10 +9,10 @@ from playhead.engine import env_file
 from playhead.engine.dummy_logins import logins_used
 from playhead.engine.override_source import OverrideSource
 from playhead.engine.overrides import Overrides
+from playhead.engine.result import Summary, listing
 from playhead.engine.save_policy import agents_flaw, traffics_flaw
 from playhead.engine.session import Occupant, Session, command_of
 from playhead.engine.setup import keys_for_script, prepare
-from playhead.engine.summary import Summary, listing
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load
 from playhead_core.cassette.beginning import Beginning

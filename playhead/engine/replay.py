@@ -1,8 +1,12 @@
 """`playhead replay`: a run answered from a cassette, and its verdict."""
 
+import os
 import shlex
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,14 +14,16 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from playhead.console import say_cut_off
-from playhead.engine import env_file, kept_runs
+from playhead.engine import env_file
 from playhead.engine.dummy_logins import DummyLogins, logins_used
 from playhead.engine.override_source import OverrideSource
 from playhead.engine.overrides import Overrides
+from playhead.engine.result import Summary, listing
 from playhead.engine.session import Ended, Occupant, Session, command_of
 from playhead.engine.setup import dummy_keys, keys_for_script, loosening, moved_here, prepare
-from playhead.engine.summary import Summary, listing
 from playhead.process.isolation import leave_network
+from playhead.project import paths
+from playhead.project.file_names import plain_name
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
@@ -29,6 +35,28 @@ from playhead_core.words import count
 from playhead_recorder.cloud_logins import CLOUDS
 from playhead_recorder.routing import Router
 from playhead_replayer.live.plan import LivePlan
+
+MOST_KEPT = 50
+
+
+@contextmanager
+def place(replayed: Path, out: Path | None) -> Iterator[Path]:
+    if out:
+        yield out
+        return
+    name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{plain_name(replayed.stem)}.cassette"
+    runs = paths.state(paths.RUNS)
+    with suppress(OSError):
+        paths.make_state(paths.RUNS)
+    if not (runs.is_dir() and os.access(runs, os.W_OK)):
+        # A read-only checkout can still replay.
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, name)
+        return
+    yield runs / name
+    for old in sorted(runs.glob("*.cassette"))[:-MOST_KEPT]:
+        old.unlink(missing_ok=True)
+
 
 # The agent starts before any of these is loaded.
 if TYPE_CHECKING:
@@ -134,7 +162,7 @@ class Replay[Matching: "Matcher"]:
             leave_network()
         if loosened := list(loosening(session.header.setup)):
             session.say(f"matching is loosened by {shlex.join(loosened)}")
-        with kept_runs.place(self._path or Path("run"), out) as destination:
+        with place(self._path or Path("run"), out) as destination:
             growing = CassetteWriter(destination, session.header, session.secrets)
             is_all_recorded = self._plan.is_offline and self._doubles.is_empty
             is_foregone = self._is_foregone if is_all_recorded else None

@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from playhead.engine.agents import declared
-from playhead.engine.agents.launch import obstacle_to_adding
+from playhead.engine import declared_servers
+from playhead.engine.launch import obstacle_to_adding
 from playhead.project.settings import Settings
 from playhead_core import profiles
 from playhead_core.cassette import Cassette
@@ -43,7 +43,7 @@ def find_servers(
 ) -> Servers:
     if settings.mcp_config and not os.path.exists(settings.mcp_config):
         raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
-    own, from_home = declared.find(profiles.profile(agent).servers, command, os.environ)
+    own, from_home = declared_servers.find(profiles.profile(agent).servers, command, os.environ)
     common = read_mcp_config(Path(settings.mcp_config or ".mcp.json"), os.environ)
     commands = common.commands | own.commands
     added = dict(_named_command("--mcp", each) for each in settings.mcp)

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from playhead.console import say
+from playhead.engine.result import Summary
 from playhead.engine.serve import UntilSignal
 from playhead.engine.setup import Prepared, open_now, secrets_for
-from playhead.engine.summary import Summary
 from playhead.process.agent import AgentProcess, find_program
 from playhead.project.settings import Settings
 from playhead_core import profiles

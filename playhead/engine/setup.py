@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.engine import env_file
-from playhead.engine.agents.choice import choose
-from playhead.engine.agents.launch import Launch, launch, login_variable
+from playhead.engine.launch import Launch, choose, launch, login_variable
 from playhead.engine.overrides import Overrides
 from playhead.engine.servers import find_servers, mock_names
 from playhead.project.settings import Settings

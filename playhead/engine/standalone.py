@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from playhead.engine.agents.choice import NO_PROFILE
+from playhead.engine.launch import NO_PROFILE
 from playhead.engine.record import record
 from playhead.engine.replay import Replay
-from playhead.engine.summary import Summary
+from playhead.engine.result import Summary
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, failed_path, load, partial_path, save
 from playhead_core.errors import CassetteError

@@ -12,7 +12,7 @@ from unittest import mock
 
 from playhead.inprocess.errors import naming_files
 from playhead.inprocess.modes import Default, RecordMode
-from playhead.inprocess.own_traffic import as_playheads_own
+from playhead.inprocess.patching import as_playheads_own
 from playhead.scenarios import vocabulary
 from playhead.scenarios.judging import GoesLive, Judge, judge_path
 from playhead.scenarios.kinds.judge import Judged

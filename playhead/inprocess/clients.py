@@ -4,10 +4,12 @@ Each request goes to the proxy listener on its own connection, which belongs to 
 loop or later test. What happens to it there is the same as for any other agent.
 """
 
+import base64
 import http.client
+import re
 import socket
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib import import_module
@@ -16,13 +18,46 @@ from typing import Any
 
 import aiohttp
 
-from playhead.inprocess.redirect import ClientRedirect, wrapping
-from playhead_core.hosts import Address
+from playhead.inprocess.patching import is_playheads_own, wrapping
+from playhead_core.hosts import Address, address
+from playhead_recorder.endpoint import ProxyEndpoint
+from playhead_recorder.routing import Router
 from playhead_recorder.tls import trust
 
 type _Original = Callable[..., Any]
 
 _OWN_HEADERS = (b"connection", b"proxy-authorization")
+# How the credentials of every run begin: the user name, in base64.
+_OF_ANY_RUN = "Basic " + base64.b64encode(b"playhead:").decode()
+
+
+class ClientRedirect:
+    def __init__(self, site: ProxyEndpoint, router: Router) -> None:
+        self.site = site
+        self.credentials = "Basic " + base64.b64encode(f"playhead:{site.token}".encode()).decode()
+        self._router = router
+        lasting_part = re.escape(site.base_url.rpartition(".")[0])
+        self._any_base_url = re.compile(rf"\A{lasting_part}\.\w+")
+
+    def takes(self, url: str, proxy_headers: Iterable[object] = ()) -> bool:
+        """A host that is passed whole is left to the client, with its own TLS settings.
+
+        Not so if the values of its `proxy_headers` show that its proxy is an earlier run's.
+        """
+        target = address(url)
+        if is_playheads_own() or target.scheme not in ("http", "https", "ws", "wss"):
+            return False
+        if self.is_listener(target) or not self._router.passes_unopened(target):
+            return True
+        given = " ".join(map(str, proxy_headers))
+        return _OF_ANY_RUN in given and self.credentials not in given
+
+    def is_listener(self, target: Address) -> bool:
+        return (target.host, target.port) == (self.site.host, self.site.port)
+
+    def renewed(self, url: str) -> str:
+        """A client that was made in an earlier run has that run's token in its base URL."""
+        return self._any_base_url.sub(self.site.base_url, url)
 
 
 @contextmanager

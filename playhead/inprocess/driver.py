@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
+from playhead.engine.result import Summary
 from playhead.engine.session import Embedded, Handover
-from playhead.engine.summary import Summary
 
 
 class Driver(Embedded):

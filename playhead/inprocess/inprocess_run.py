@@ -7,18 +7,15 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from playhead.engine import kept_runs
 from playhead.engine.overrides import Overrides
 from playhead.engine.record import record
-from playhead.engine.replay import Replay
-from playhead.engine.summary import Summary
+from playhead.engine.replay import Replay, place
+from playhead.engine.result import Summary
 from playhead.inprocess.driver import Driver
-from playhead.inprocess.engine import engine
 from playhead.inprocess.errors import MismatchError, naming_files
-from playhead.inprocess.interception import intercepted
+from playhead.inprocess.interception import engine, intercepted
 from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.run import Run
-from playhead.inprocess.teardown import mark_teardown, teardown_from
 from playhead.inprocess.wording import for_python
 from playhead.project.paths import shown
 from playhead_analysis.db.sources import stamp
@@ -27,6 +24,25 @@ from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.run_info import RunFooter, RunHeader, Setup
 from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.matching.matcher import Matcher
+
+_TAG = "teardown-from"
+
+
+def teardown_from(cassette: Cassette) -> int | None:
+    """The `seq` of the first call that was made in teardown, if any was."""
+    first = cassette.header.tags.get(_TAG, "")
+    return int(first) if first.isdecimal() else None
+
+
+def mark_teardown(path: Path, first_seq: int) -> None:
+    cassette = load(path)
+    tags = cassette.header.tags
+    before = tags.pop(_TAG, None)
+    if first_seq < len(cassette.exchanges):
+        tags[_TAG] = str(first_seq)
+    if tags.get(_TAG) != before:
+        save(cassette, path)
+
 
 _one_at_a_time = threading.Lock()
 
@@ -138,7 +154,7 @@ class InProcessRun:
 
     def _keep_for_diff(self) -> None:
         if self._replay and self._final and not self._choices.out:
-            with suppress(CassetteError), kept_runs.place(self._choices.path, None) as kept:
+            with suppress(CassetteError), place(self._choices.path, None) as kept:
                 save(self._final, kept)
 
     def _cassette(self) -> Cassette:

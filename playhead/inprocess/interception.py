@@ -1,15 +1,120 @@
 """Puts this process, and the children that it starts, behind the listeners."""
 
+import asyncio
+import atexit
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, contextmanager
+from functools import cache
 
 from playhead.engine.session import Handover, lead_to
-from playhead.inprocess.clients import redirected
-from playhead.inprocess.engine import engine
-from playhead.inprocess.frozen_time import own_clocks_running
-from playhead.inprocess.redirect import ClientRedirect
+from playhead.inprocess.clients import ClientRedirect, redirected
+from playhead.inprocess.patching import claim_thread, own_clocks_running
 from playhead.inprocess.socket_blocker import SocketBlocker
+from playhead_core.protocols.refusals import refuse
+from playhead_core.run_info import Setup
+from playhead_core.source import Call, Reply
+from playhead_recorder.endpoint import Listening, ProxyEndpoint
+from playhead_recorder.listeners.dispatch import open_listeners
+from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.routing import Router
+from playhead_recorder.tls import trust
+
+
+class Engine:
+    """It has a thread of its own, since the agent may block its thread or its event loop."""
+
+    def __init__(self) -> None:
+        self.site = ProxyEndpoint(os.environ, Listening(), is_run=False)
+        self._trust_settings = _trust_settings(os.environ)
+        self._listeners = AsyncExitStack()
+        self._loop = asyncio.SelectorEventLoop()
+        # Where the loop looks up host names.
+        self._loop.set_default_executor(ThreadPoolExecutor(initializer=claim_thread))
+        threading.Thread(target=self._run, name="playhead-engine", daemon=True).start()
+        atexit.register(self._close, os.getpid())
+
+    @contextmanager
+    def for_run(self, environ: Mapping[str, str]) -> Iterator[ProxyEndpoint]:
+        if (settings := _trust_settings(environ)) != self._trust_settings:
+            self.site.trust(trust.trusted_certificates(environ))
+            self._trust_settings = settings
+        with self.site.for_run() as site:
+            yield site
+
+    @contextmanager
+    def serving(
+        self,
+        site: ProxyEndpoint,
+        pipeline: Pipeline,
+        environ: Mapping[str, str],
+        variables: Mapping[str, str],
+    ) -> Iterator[None]:
+        """No connection is older than this block, or outlives it."""
+        self._wait_for(self._reopen(site, pipeline, environ, variables))
+        try:
+            yield
+        finally:
+            between = Pipeline(Router(Setup(), replaying=True), _NoRun(), lambda _: None)
+            self._wait_for(self._reopen(self.site, between, environ, {}))
+
+    def call[Result](self, function: Callable[[], Result]) -> Result:
+        """While no traffic moves."""
+
+        async def in_loop() -> Result:
+            return function()
+
+        return self._wait_for(in_loop())
+
+    async def _reopen(
+        self,
+        site: ProxyEndpoint,
+        pipeline: Pipeline,
+        environ: Mapping[str, str],
+        variables: Mapping[str, str],
+    ) -> None:
+        await self._listeners.aclose()
+        await self._listeners.enter_async_context(
+            open_listeners(site, pipeline, environ, variables)
+        )
+
+    def _wait_for[Result](self, work: Coroutine[None, None, Result]) -> Result:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _run(self) -> None:
+        claim_thread()
+        self._loop.run_forever()
+
+    def _close(self, owner: int) -> None:
+        if owner == os.getpid():
+            self._wait_for(self._listeners.aclose())
+            self.site.close()
+
+
+class _NoRun:
+    """Answers the clients that a run has left pointing at the listeners."""
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        reason = (
+            "no cassette is in use, and this client was made while one was, so it still calls "
+            "Playhead. Use it inside a cassette's block, or make it outside any."
+        )
+        await refuse(call, reply, "miss", 400, "no_cassette", reason)
+
+
+@cache
+def engine() -> Engine:
+    return Engine()
+
+
+# A fork has the engine but not its thread.
+os.register_at_fork(after_in_child=engine.cache_clear)
+
+
+def _trust_settings(environ: Mapping[str, str]) -> list[str | None]:
+    return [environ.get(name) for name in trust.VARIABLES]
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakSet
 
-from playhead.inprocess.own_traffic import is_playheads_own
-from playhead.inprocess.redirect import ClientRedirect, wrapping
+from playhead.inprocess.clients import ClientRedirect
+from playhead.inprocess.patching import is_playheads_own, wrapping
 from playhead_core.hosts import Address, address
 from playhead_core.protocols import providers
 from playhead_recorder.pipeline import Pipeline

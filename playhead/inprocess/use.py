@@ -9,8 +9,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, cast
 
-from playhead.inprocess.frozen_time import refuse_if_frozen
 from playhead.inprocess.modes import RecordMode
+from playhead.inprocess.patching import refuse_if_frozen
 from playhead_core.errors import PlayheadError
 
 if TYPE_CHECKING:

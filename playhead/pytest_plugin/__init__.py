@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from playhead.inprocess.modes import MODES, Default
-from playhead.pytest_plugin.closing import ClosingLines
 from playhead.pytest_plugin.names import RUN_FIXTURE, has_cassette
+from playhead.pytest_plugin.terminal_summary import ClosingLines
 
 if TYPE_CHECKING:
     from playhead.inprocess.run import Run
@@ -40,7 +40,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Not by an automatic fixture, which would slow every other test."""
     if covered := [*filter(has_cassette, session.items)]:
-        from playhead.pytest_plugin.wider_fixtures import WiderFixtures
+        from playhead.pytest_plugin.shared_fixtures import WiderFixtures
 
         session.config.pluginmanager.register(WiderFixtures())
     for item in covered:

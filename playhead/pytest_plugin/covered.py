@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
-from playhead.inprocess.frozen_time import refuse_if_frozen
+from playhead.inprocess.patching import refuse_if_frozen
 from playhead.pytest_plugin import names
-from playhead.pytest_plugin.closing import SECTION, ClosingLines
+from playhead.pytest_plugin.terminal_summary import SECTION, ClosingLines
 from playhead_core.errors import PlayheadError
 from playhead_core.words import shorten
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from playhead.agent_config.hooks.processes import Ended, Launch, run_all
-from playhead.engine.agents.choice import choose
-from playhead.engine.agents.launch import launch, obstacle_to_adding
+from playhead.engine.launch import choose, launch, obstacle_to_adding
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
 from playhead.robot.arguments import command_words, texts

@@ -5,7 +5,7 @@ from dataclasses import replace
 from os.path import basename
 from pathlib import Path
 
-from playhead.engine.agents.choice import choose
+from playhead.engine.launch import choose
 from playhead.scenarios import agenteval
 from playhead.scenarios.case import Performer, Task
 from playhead.scenarios.scenario import Agent, Scenario, Suite

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import psutil
 
-from playhead.engine.agents.choice import NO_PROFILE
+from playhead.engine.launch import NO_PROFILE
 from playhead.engine.overrides import Overrides
 from playhead.engine.record import Record
 from playhead.engine.replay import Replay
-from playhead.engine.summary import Summary, listing
+from playhead.engine.result import Summary, listing
 from playhead.process.isolation import leave_network
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case

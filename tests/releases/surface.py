@@ -10,7 +10,7 @@ from robot.libdoc import LibraryDocumentation
 
 import playhead
 from playhead import pytest_plugin
-from playhead.engine.summary import Summary
+from playhead.engine.result import Summary
 from playhead.inprocess import modes
 from playhead.mcp_server.server import Server
 from playhead.project.settings import SETTING_NAMES

@@ -12,8 +12,8 @@ import playhead
 
 # pytester forgets the modules that a run imports, and the engine should load only once.
 import playhead.inprocess.checking
-import playhead.inprocess.fixture_blocker
-import playhead.pytest_plugin.wider_fixtures
+import playhead.pytest_plugin.fixture_blocker
+import playhead.pytest_plugin.shared_fixtures
 from playhead_replayer.scripted import Turn
 from tests.support.project import AGENTS, ROOT, Project
 

@@ -9,7 +9,7 @@ from playhead.inprocess.wording import for_python, rewordings
 from tests.support.project import ROOT
 
 SOURCES = (
-    *(f"playhead/engine/{name}.py" for name in ("record", "replay", "fault_divergence")),
+    *(f"playhead/engine/{name}.py" for name in ("record", "replay", "replay_source")),
     "replayer/playhead_replayer/misses/reports.py",
     "recorder/playhead_recorder/listeners/proxy.py",
 )

@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from playhead.engine.agents.choice import choose
+from playhead.engine.launch import choose
 from playhead.engine.setup import dummy_keys, prepare
 from playhead.project.settings import Settings
 from playhead_core import profiles

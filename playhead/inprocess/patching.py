@@ -1,12 +1,55 @@
-"""freezegun stops the clocks of a whole process, and Playhead needs its own to run."""
+"""Tells Playhead's own connections from the agent's, by the thread that makes them."""
 
 import datetime
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
-from playhead.inprocess.own_traffic import is_playheads_own
 from playhead_core.errors import PlayheadError
+
+_thread = threading.local()
+
+
+@contextmanager
+def wrapping(owner: object, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """For the length of a block, calls of a function go to `wrapper(original, *arguments)`."""
+    original, is_own, is_on = getattr(owner, name), name in vars(owner), True
+
+    def replacement(*arguments: Any, **options: Any) -> Any:
+        if is_on:
+            return wrapper(original, *arguments, **options)
+        return original(*arguments, **options)
+
+    setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        is_on = False
+        # A patch that the user has laid over this one may outlast it, as a fixture's does.
+        if vars(owner).get(name) is replacement:
+            if is_own:
+                setattr(owner, name, original)
+            else:
+                delattr(owner, name)
+
+
+def is_playheads_own() -> bool:
+    return getattr(_thread, "is_own", False)
+
+
+def claim_thread() -> None:
+    _thread.is_own = True
+
+
+@contextmanager
+def as_playheads_own() -> Iterator[None]:
+    claim_thread()
+    try:
+        yield
+    finally:
+        _thread.is_own = False
 
 
 def refuse_if_frozen() -> None:
@@ -21,8 +64,6 @@ def refuse_if_frozen() -> None:
 @contextmanager
 def own_clocks_running() -> Iterator[None]:
     """Or calls would last for decades, timers would not fire, and certificates would be stale."""
-    from playhead.inprocess.redirect import wrapping
-
     now = datetime.datetime.now
 
     def is_real(original: Callable[[], bool]) -> bool:

@@ -84,8 +84,8 @@ class WiderFixtures:
         if not replay:
             yield
             return
-        from playhead.inprocess.fixture_blocker import SharedFixtureBlocker
         from playhead.inprocess.inprocess_run import is_any_open
+        from playhead.pytest_plugin.fixture_blocker import SharedFixtureBlocker
 
         self._served[fixture] = replay
         if self._is_fenced or is_any_open():

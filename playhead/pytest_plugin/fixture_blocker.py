@@ -15,11 +15,10 @@ from typing import Any
 from urllib.request import getproxies_environment
 
 from playhead.engine.session import lead_to
-from playhead.inprocess.engine import engine
-from playhead.inprocess.frozen_time import own_clocks_running
 from playhead.inprocess.inprocess_run import is_any_open
+from playhead.inprocess.interception import engine
 from playhead.inprocess.options import CassetteOptions
-from playhead.inprocess.redirect import wrapping
+from playhead.inprocess.patching import own_clocks_running, wrapping
 from playhead.inprocess.socket_blocker import SocketBlocker, local_ports
 from playhead_core.cassette import Cassette, load
 from playhead_core.errors import PlayheadError
