@@ -11,7 +11,7 @@ from pathlib import Path
 from playhead.project.root import repository_of
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, dig
-from playhead_core.profiles.schema import ServerConfig
+from playhead_core.profiles import ServerConfig
 from playhead_recorder.mcp.config import Declared, expand, servers_in
 
 # Strings are matched too, so that what stands inside them is kept.

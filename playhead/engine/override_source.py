@@ -10,7 +10,7 @@ from playhead_core.errors import Exit
 from playhead_core.exchange import Request
 from playhead_core.source import Call, Reply, Source
 from playhead_core.trial import MockState
-from playhead_recorder.mcp.server_names import ServerNames
+from playhead_recorder.mcp.config import ServerNames
 
 if TYPE_CHECKING:
     from playhead.engine.replay_source import FaultDivergence
@@ -43,8 +43,8 @@ class OverrideSource:
         return self._with_faults(detours) if self._doubles.faults else self
 
     def _with_faults(self, detours: "FaultDivergence | None") -> Source:
+        from playhead_replayer.faults.fault import is_among
         from playhead_replayer.faults.injector import Aimed, Injector
-        from playhead_replayer.faults.recorded import is_among
 
         recorded = detours.recorded_faults if detours else ()
         self._faults = [Aimed(each, is_among(each, recorded)) for each in self._doubles.faults]

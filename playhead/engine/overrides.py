@@ -48,7 +48,7 @@ class Overrides:
     def with_faults_of(self, recorded: Setup) -> "Overrides":
         if not recorded.faults:
             return self
-        from playhead_replayer.faults.recorded import with_recorded
+        from playhead_replayer.faults.fault import with_recorded
 
         return replace(self, faults=with_recorded(self.faults, recorded.faults))
 

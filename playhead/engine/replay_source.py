@@ -15,7 +15,7 @@ from playhead_core.equivalence import Equivalence, PairKind
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.source import Call
 from playhead_core.words import shorten
-from playhead_recorder.mcp.server_names import ServerNames
+from playhead_recorder.mcp.config import ServerNames
 from playhead_replayer.live.fallback import LiveFallbackSource
 from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.matching.matcher import Matcher

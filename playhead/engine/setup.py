@@ -20,7 +20,7 @@ from playhead_core.protocols import providers
 from playhead_core.run_info import Mode, RunHeader, Setup, Surroundings
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
-from playhead_recorder.mcp.server_names import mock_url
+from playhead_recorder.mcp.config import mock_url
 
 _NO_DOUBLES = Overrides()
 _KEYS_FOR_SCRIPT = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from playhead.console import say
 from playhead_core.exchange import Ending, Frame, Head, Request, parse_body
 from playhead_core.source import Call, Source
-from playhead_recorder.open_exchanges import OpenExchanges
+from playhead_recorder.pipeline import OpenExchanges
 from playhead_recorder.upstream.stdio import lines
-from playhead_replayer.mocks.calls import MAX_SECONDS
+from playhead_replayer.mocks.server import MAX_SECONDS
 
 
 class Pipes(NamedTuple):

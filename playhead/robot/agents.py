@@ -20,7 +20,7 @@ from playhead_core import jsonvalue, profiles
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
 from playhead_core.words import did_you_mean
-from playhead_recorder.mcp.server_names import mock_url
+from playhead_recorder.mcp.config import mock_url
 
 _AGENTS_LIMIT, _SCENARIOS_LIMIT = timedelta(minutes=5), timedelta(hours=1)
 _LAST_LINES = 15

@@ -26,7 +26,7 @@ from playhead_core.cassette import Cassette
 from playhead_core.limits import MIB
 from playhead_core.secrets import Secrets
 from playhead_replayer import mocks
-from playhead_replayer.faults.recorded import is_among
+from playhead_replayer.faults.fault import is_among
 from playhead_replayer.matching.matcher import Matcher
 
 _KILL_EVERY_SECONDS = 0.1

@@ -12,8 +12,8 @@ from playhead_core.hosts import Address, HostPattern, address, any_matches, patt
 from playhead_core.protocols import mcp, providers
 from playhead_core.run_info import Setup
 from playhead_recorder.cloud_logins import CloudUse, Login, login_in
+from playhead_recorder.mcp.config import ServerNames
 from playhead_recorder.mcp.oauth import Logins
-from playhead_recorder.mcp.server_names import ServerNames
 
 
 class Bypass(Enum):

@@ -9,7 +9,7 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame, Head
 from playhead_core.source import Call
 from playhead_recorder.tap import Tap
-from playhead_recorder.upstream.connector import Connector
+from playhead_recorder.upstream.http import Connector
 from tests.core.test_secrets import Recorder
 from tests.replayer.offline import Heard, chat
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch, Span
 from playhead_core.jsonvalue import JsonPath
-from playhead_core.profiles.schema import VaryingText
+from playhead_core.profiles import VaryingText
 from playhead_core.secrets import PLACEHOLDER, Secrets
 
 _HEX = "[0-9a-fA-F]"

@@ -22,7 +22,7 @@ from playhead_core.equivalence.reply_values import ValuesFromReplies
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonPath
-from playhead_core.profiles.schema import VaryingText
+from playhead_core.profiles import VaryingText
 from playhead_core.run_info import RunHeader
 from playhead_core.secrets import Secrets
 

@@ -3,12 +3,145 @@
 A cassette holds a profile's name and not its rules, so a better profile helps old cassettes.
 """
 
+import re
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import msgspec
+from msgspec import Struct, field
 
-from playhead_core.profiles.schema import Profile
+from playhead_core import jsonvalue
+from playhead_core.exchange import Request
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    pass
+
+
+class TaskCommand(_Table, frozen=True):
+    """How to run the agent on one prompt, with nobody at the keyboard."""
+
+    # Holds `{prompt}`.
+    command: tuple[str, ...] = ()
+    # Holds `{model}`, and goes before the prompt's own words.
+    model: tuple[str, ...] = ()
+    # Holds `{name}`, and lets the agent use that MCP server unasked.
+    allow_server: tuple[str, ...] = ()
+
+    def command_for(
+        self,
+        prompt: str,
+        model: str | None = None,
+        more: Sequence[str] = (),
+        servers: Iterable[str] = (),
+    ) -> list[str]:
+        """`more` are further arguments, and `servers` those that it may use unasked."""
+        chosen = [word.replace("{model}", model) for word in self.model] if model else []
+        allowing = [word.replace("{name}", name) for name in servers for word in self.allow_server]
+        words = [word.replace("{prompt}", prompt) for word in self.command]
+        at = next(at for at, word in enumerate(self.command) if word == "--" or "{prompt}" in word)
+        return [*words[:at], *chosen, *allowing, *more, *words[at:]]
+
+
+class LoginVariable(_Table, frozen=True):
+    """A variable that, set to a dummy, stands for the way that a recording was logged in."""
+
+    variable: str
+    # A pattern for the model requests that show this way, as `URL` and `name: value` lines.
+    shown_by: str = ""
+
+
+class LaunchProfile(_Table, frozen=True):
+    # For both recording and replay, unless the user has set them.
+    variables: dict[str, str] = field(default_factory=dict)
+    # For an agent that would retry a miss for minutes: the variable that limits a call's attempts.
+    attempts_variable: str | None = None
+    # Side requests, as `HOST[:PORT][/PATH]`. None is recorded. These always get a local 404,
+    drop: tuple[str, ...] = ()
+    # these only in a replay,
+    drop_in_replay: tuple[str, ...] = ()
+    # and these are passed on, as packages are.
+    downloads: tuple[str, ...] = ()
+    # The first that fits is used.
+    logins: tuple[LoginVariable, ...] = ()
+
+
+class ServerConfig(_Table, frozen=True):
+    """Where the agent's MCP servers are declared, and how to give it one more."""
+
+    # The key that holds them, in each of these JSON or TOML documents.
+    key: str = "mcpServers"
+    project_files: tuple[str, ...] = ()
+    # `${VARIABLE:-default}` and `~` are expanded.
+    home_files: tuple[str, ...] = ()
+    # The key under which a home file has one more such document for each project, by its folder.
+    projects_key: str | None = None
+    # Options of the agent's whose value is such a document, or its file.
+    options: tuple[str, ...] = ()
+    # A variable that holds such a document.
+    variable: str | None = None
+    # With `{name}`, and JSON lists for `{command}` (all words) and `{args}` (all but the first):
+    # arguments to add for each server, or a document to merge into the variable.
+    add_arguments: tuple[str, ...] = ()
+    add_document: str | None = None
+
+
+class VaryingText(_Table, frozen=True):
+    """Text that the agent writes by itself, and that differs from run to run."""
+
+    what: str
+    # A pattern. If it has a group, only that may differ.
+    text: str
+    # A pattern for the passage that it must stand in.
+    within: str | None = None
+    # The strings in a request's body that may hold it: dotted paths, where `*` is any step.
+    at: tuple[str, ...] = ()
+    # An id is paired one to one, may then stand anywhere, and is rebound in replies.
+    is_id: bool = False
+
+
+class Matching(_Table, frozen=True):
+    # Dotted paths in requests' bodies that are not compared.
+    ignore: tuple[str, ...] = ()
+    varies: tuple[VaryingText, ...] = ()
+    # Patterns for the bodies of model calls made on the side, which a run may end without.
+    optional: tuple[str, ...] = ()
+
+    def is_optional(self, request: Request) -> bool:
+        if not self.optional or isinstance(request.body, bytes):
+            return False
+        body = jsonvalue.dump(request.body).decode()
+        return any(re.search(pattern, body) for pattern in self.optional)
+
+
+class BuiltIn(_Table, frozen=True):
+    """A tool of the agent's own that stands for something more."""
+
+    kind: Literal["skill", "subagent"]
+    tool: str
+    # The argument that names the skill or the sub-agent, and a pattern that it must fit.
+    argument: str
+    pattern: str = ""
+
+
+class Tools(_Table, frozen=True):
+    # A pattern for what the model calls an MCP tool, with the groups `server` and `tool`.
+    mcp_name: str | None = None
+    built_in: tuple[BuiltIn, ...] = ()
+
+
+class Profile(_Table, frozen=True):
+    title: str = ""
+    # On npm or PyPI, so that `npx PACKAGE` or `uvx PACKAGE` is recognised too.
+    package: str | None = None
+    task: TaskCommand = field(default_factory=TaskCommand)
+    launch: LaunchProfile = field(default_factory=LaunchProfile)
+    servers: ServerConfig = field(default_factory=ServerConfig)
+    matching: Matching = field(default_factory=Matching)
+    tools: Tools = field(default_factory=Tools)
+
 
 __all__ = ["Profile", "names", "profile"]
 

@@ -1,11 +1,49 @@
 """Playhead's own errors, each in the shape that the agent's client library will print."""
 
+import re
+from html import escape
+
 from playhead_core import jsonvalue
-from playhead_core.exchange import STDIO, Ending, Frame, Head, Headers, SourceName
+from playhead_core.exchange import STDIO, Ending, Frame, Head, Headers, Request, SourceName, header
+from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json
-from playhead_core.protocols import aws_errors, dialects, mcp
+from playhead_core.protocols import dialects, mcp
 from playhead_core.protocols.dialects.base import error_body
 from playhead_core.source import Call, Reply
+
+_SIGNED_FOR = re.compile(r"(?:/|%2F)([\w-]+)(?:/|%2F)aws4_request")
+_S3 = re.compile(r"\bs3(?:express)?\b")
+_OTHER_XML_SERVICE = re.compile(r"\b(?:route53|cloudfront)\b")
+_CBOR = "rpc-v2-cbor"
+
+
+def is_for_aws(request: Request) -> bool:
+    return address(request.url).host.endswith(".amazonaws.com") or any(
+        name.startswith(("x-amz-", "amz-sdk-")) for name, _ in request.headers
+    )
+
+
+def error_reply(request: Request, code: str, message: str) -> tuple[dict[str, str], bytes]:
+    """Its headers and its body."""
+    fields = {"__type": code, "message": message}
+    if header(request.headers, "smithy-protocol") == _CBOR:
+        texts = [text.encode(errors="replace") for pair in fields.items() for text in pair]
+        # A map of two pairs, and each text after its length in four bytes.
+        body = b"\xa2" + b"".join(b"\x7a" + len(text).to_bytes(4) + text for text in texts)
+        return {"content-type": "application/cbor", "smithy-protocol": _CBOR}, body
+    signed = _SIGNED_FOR.search(header(request.headers, "authorization") or request.url)
+    service = signed[1] if signed else address(request.url).host
+    is_form = "urlencoded" in (header(request.headers, "content-type") or "")
+    said = escape(re.sub(r"[\x00-\x08\x0b-\x1f]", " ", message))
+    error = f"<Error><Code>{code}</Code><Message>{said}</Message></Error>"
+    if is_form and service.startswith("ec2"):
+        error = f"<Response><Errors>{error}</Errors></Response>"
+    elif not _S3.search(service):
+        if not (is_form or _OTHER_XML_SERVICE.search(service)):
+            return {"content-type": "application/json"}, jsonvalue.dump(fields)
+        error = f"<ErrorResponse>{error}</ErrorResponse>"
+    return {"content-type": "text/xml"}, error.encode(errors="replace")
+
 
 # In JSON-RPC's range for servers, and clear of the codes that MCP gives a meaning.
 JSON_RPC_CODE = -32077
@@ -26,8 +64,8 @@ async def refuse(
         body = None
     elif dialect := dialects.recognise(call.request):
         body = dialect.error_body(status, code, text)
-    elif aws_errors.is_for_aws(call.request):
-        described, data = aws_errors.error_reply(call.request, code, text)
+    elif is_for_aws(call.request):
+        described, data = error_reply(call.request, code, text)
         now, headers = call.elapsed_ms(), [*described.items(), ("content-length", str(len(data)))]
         await reply.start(Head(now, status, headers, source))
         await reply.finish(Ending(now, error=reason), [Frame(now, data)])

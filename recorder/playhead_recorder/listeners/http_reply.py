@@ -1,16 +1,44 @@
 """The agent's end of an HTTP exchange."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from urllib.parse import urljoin
 
 from aiohttp import web
 
 from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Frame, Head, Headers
+from playhead_core.hosts import address
 from playhead_core.protocols.dialects.base import error_body
-from playhead_recorder.listeners.links import cookie_via_listener, link_via_listener
 from playhead_recorder.upstream.http import UNREACHABLE
+
+# What some client or other resolves as a step up.
+_CLIMBS = re.compile(r"[^?#]*?[/\\](?:\.|%2e){2}(?:[/\\?#]|$)", re.IGNORECASE)
+_COOKIE_PATH = re.compile(r";\s*path\s*=\s*(?=/)", re.IGNORECASE)
+
+
+def link_via_listener(link: str, url: str, listener_url: str) -> str:
+    """Points a link at the listener if it is within `url`'s upstream, or else makes it whole."""
+    try:
+        whole = urljoin(url, link)
+    except ValueError:
+        return link
+    path = whole.removeprefix(address(url).origin)
+    if not path.startswith("/") or _CLIMBS.match(path):
+        return whole
+    return _root(url, listener_url) + path
+
+
+def cookie_via_listener(set_cookie: str, url: str, listener_url: str) -> str:
+    root = address(_root(url, listener_url)).path
+    return _COOKIE_PATH.sub(lambda found: found[0] + root, set_cookie)
+
+
+def _root(url: str, listener_url: str) -> str:
+    upstream = address(url)
+    return f"{listener_url}/{upstream.scheme}/{upstream.authority}"
 
 
 def error_response(status: int, reason: str, headers: Headers | None = None) -> web.Response:

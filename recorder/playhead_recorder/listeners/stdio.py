@@ -12,8 +12,7 @@ from playhead_core.protocols import mcp
 from playhead_core.source import Call
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners import sockets
-from playhead_recorder.open_exchanges import OpenExchanges
-from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.pipeline import OpenExchanges, Pipeline
 from playhead_recorder.stdio.wrapper import ACCEPTED
 from playhead_recorder.upstream.outer_proxy import Streams
 from playhead_recorder.upstream.stdio import LiveStdio, Overrides, SentFrame, keep_pace, lines

@@ -22,10 +22,9 @@ from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.source import Call, Source
 from playhead_core.streams import framing
 from playhead_recorder.listeners.http_reply import HttpReply
-from playhead_recorder.open_exchanges import OpenExchanges
+from playhead_recorder.pipeline import OpenExchanges
 from playhead_recorder.upstream.http import LiveHttp
-from playhead_recorder.upstream.websocket import LiveWebSocket
-from playhead_recorder.ws_messages import Close, from_event
+from playhead_recorder.upstream.websocket import Close, LiveWebSocket, from_event
 
 _LINGER_SECONDS = 0.05
 

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Request
 from playhead_core.files import read_settings_text
+from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.run_info import Setup
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
@@ -60,3 +63,24 @@ def servers_in(servers: JsonObject, source: str, environ: Mapping[str, str]) -> 
 
 def expand(value: Json, environ: Mapping[str, str]) -> str:
     return _VARIABLE.sub(lambda found: environ.get(found[1]) or found[2] or "", str(value))
+
+
+def mock_url(name: str) -> str:
+    """A mock's upstream. It is the same in every run, and no such host can exist."""
+    return f"http://mock.invalid/{name}"
+
+
+class ServerNames:
+    def __init__(self, setup: Setup) -> None:
+        urls = [*setup.mcp_urls.items(), *((name, mock_url(name)) for name in setup.mocks)]
+        # Where two names share a URL, the mock's comes last and wins.
+        urls.sort(key=lambda named: named[0] in setup.mocks)
+        self._by_url = {_place(url): name for name, url in urls}
+
+    def of(self, request: Request) -> str | None:
+        return request.stdio_server or self._by_url.get(_place(request.url))
+
+
+def _place(url: str) -> str:
+    target = address(url)
+    return target.origin + target.path.rstrip("/")

@@ -18,7 +18,7 @@ from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_recorder.listeners.http_reply import HttpReply
 from playhead_recorder.mcp.demux import JsonRpcDemux, Waiting
-from playhead_recorder.open_exchanges import OpenExchanges
+from playhead_recorder.pipeline import OpenExchanges
 
 _ACCEPTED = 202
 

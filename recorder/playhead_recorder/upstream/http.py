@@ -3,10 +3,11 @@
 import os
 import ssl
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from playhead_core.exchange import Ending, Frame, Head, header
@@ -16,7 +17,34 @@ from playhead_core.source import Call, Reply
 from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.tls import trust
 from playhead_recorder.upstream import outer_proxy
-from playhead_recorder.upstream.connector import Connector
+
+
+class Connector(aiohttp.TCPConnector):
+    def __init__(self) -> None:
+        super().__init__(limit=0, keepalive_timeout=4)
+        self._factory: Any = partial(_Handler, loop=self._loop)
+
+
+class _Handler(ResponseHandler):
+    _has_paused = False
+
+    def pause_reading(self) -> None:
+        self._has_paused = True
+        super().pause_reading()
+
+    def resume_reading(self, resume_parser: bool = True) -> None:
+        # aiohttp asks after every chunk that is read, and would run its parser on nothing.
+        # After a pause it must, since the parser may stop only once that pause is over.
+        if self._has_paused:
+            super().resume_reading(resume_parser)
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        # aiohttp takes a reset for the end of a body that has no length, and after a malformed
+        # chunk it leaves the body's reader waiting for ever.
+        if (exc or self.exception()) and self._payload and not self._payload.is_eof():
+            self._payload.set_exception(aiohttp.ClientPayloadError("the connection was lost"))
+        super().connection_lost(exc)
+
 
 UNREACHABLE = "cannot reach"
 LONGEST_HEADER_BYTES = 1 << 16

@@ -1,6 +1,8 @@
 """A WebSocket's true upstream, as a source. What it says belongs to the message before."""
 
 import asyncio
+import base64
+from contextlib import suppress
 from typing import NamedTuple
 
 import aiohttp
@@ -10,9 +12,51 @@ from playhead_core.exchange import SWITCHING_PROTOCOLS, WEBSOCKET, Ending, Frame
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
+from playhead_core.streams.framing import Event
 from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.upstream.http import LiveHttp
-from playhead_recorder.ws_messages import Close, to_event
+
+_NORMAL_CLOSURE = 1000
+
+
+class Close(NamedTuple):
+    code: int = _NORMAL_CLOSURE
+    reason: str = ""
+
+
+type WebSocketMessage = str | bytes | Close
+
+
+def to_event(message: WebSocketMessage) -> bytes:
+    if isinstance(message, Close):
+        return _named("close", jsonvalue.dump(message._asdict()))
+    if isinstance(message, bytes):
+        with suppress(UnicodeDecodeError):
+            return _named("bytes", jsonvalue.dump({"text": message.decode()}))
+        return _named("base64", base64.b64encode(message))
+    # An event cannot hold a carriage return.
+    if "\r" in message:
+        return _named("text", jsonvalue.dump({"text": message}))
+    return b"data: %s\n\n" % message.encode().replace(b"\n", b"\ndata: ")
+
+
+def from_event(event: Event) -> WebSocketMessage:
+    match event.name, event.json:
+        case "close", {"code": int(code), "reason": str(reason)}:
+            return Close(code, reason)
+        case "bytes", {"text": str(text)}:
+            return text.encode(errors="replace")
+        case "text", {"text": str(text)}:
+            return text
+        case "base64", _:
+            with suppress(ValueError):
+                return base64.b64decode(event.data)
+    return event.data.decode(errors="replace")
+
+
+def _named(name: str, data: bytes) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
+
 
 # OpenAI's Responses protocol says which events answer which message, and when they end.
 _CREATE = "response.create"

@@ -5,10 +5,19 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Annotated, ClassVar, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, PlainValidator, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from playhead_core.config import ConfigModel, Text, as_list
+from playhead_core.errors import CassetteError
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.secrets import PLACEHOLDER
 from playhead_core.words import did_you_mean, shorten
 
 ANY_MODEL = "any"
@@ -152,3 +161,24 @@ class FaultsFile(ConfigModel):
     """The file that `--faults` names."""
 
     faults: Faults
+
+
+def is_among(fault: Fault, recorded: Sequence[JsonObject]) -> bool:
+    """A value that has had a secret scrubbed out of it can no longer be compared."""
+    written = fault.as_written()
+    return any(
+        each.keys() == written.keys()
+        and all(
+            value == written[key] or PLACEHOLDER.search(str(value)) for key, value in each.items()
+        )
+        for each in recorded
+    )
+
+
+def with_recorded(given: Sequence[Fault], recorded: Sequence[JsonObject]) -> list[Fault]:
+    """A fault that is given takes the place of a recorded one at its call."""
+    try:
+        earlier = [Fault.model_validate(each) for each in recorded]
+    except ValidationError:
+        raise CassetteError("the cassette has a fault that this version cannot make") from None
+    return [each for each in earlier if not any(map(each.collides_with, given))] + list(given)

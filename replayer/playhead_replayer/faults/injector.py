@@ -10,13 +10,13 @@ from playhead_core.protocols import dialects, mcp
 from playhead_core.source import Call, Reply, Source
 from playhead_core.words import count
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.of_models import ModelFaults
-from playhead_replayer.faults.of_tools import ToolFaults, identity, is_resumed
+from playhead_replayer.faults.model_faults import ModelFaults
 from playhead_replayer.faults.replies import Forwarded
+from playhead_replayer.faults.tool_faults import ToolFaults, identity, is_resumed
 from playhead_replayer.live.results import Watched
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import tool_of
-from playhead_replayer.scripted.aux_endpoints import only_warms_up
+from playhead_replayer.scripted.model import only_warms_up
 
 # What a cassette has for a call, with nothing used up. None if it is another's to answer.
 type Foresight = Callable[[Call], Hit | Miss | None]

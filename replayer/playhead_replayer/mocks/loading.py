@@ -10,13 +10,11 @@ from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import Json, JsonPath, dig, format_path
 from playhead_core.words import did_you_mean, shorten
-from playhead_replayer.mocks.calls import Answerer, Calls
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import Handler, load_handlers
-from playhead_replayer.mocks.mistakes import MockError, slip
 from playhead_replayer.mocks.rules import ResponseRules
-from playhead_replayer.mocks.server import MockServer
-from playhead_replayer.mocks.tools import Tool
+from playhead_replayer.mocks.server import Answerer, Calls, MockServer
+from playhead_replayer.mocks.tools import MockError, Tool, slip
 
 
 def load(path: Path) -> MockServer:

@@ -1,12 +1,120 @@
 """Answers a tool's calls from its `responses`."""
 
+import re
 from copy import deepcopy
+from typing import NamedTuple
 
+from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
-from playhead_replayer.mocks.file import ResponseRule
-from playhead_replayer.mocks.mutations import StateChange, has_values
+from playhead_core.words import shorten
+from playhead_replayer.mocks.file import Mutation, ResponseRule
 from playhead_replayer.mocks.templates import Templates, TemplateScope
-from playhead_replayer.mocks.tools import Tool, as_error
+from playhead_replayer.mocks.tools import MockError, Tool, as_error
+
+# Split before rendering, so that a dot in an argument is part of one key.
+_STEP = re.compile(r"(?:\{\{.*?\}\}|[^.])+", re.DOTALL)
+_KINDS = {dict: "a mapping", list: "a list", int | float: "a number"}
+
+
+def has_values(item: Json, wanted: JsonObject) -> bool:
+    """A key that is missing counts as null."""
+    return isinstance(item, dict) and all(
+        jsonvalue.equal(item.get(key), wanted[key]) for key in wanted
+    )
+
+
+class _Slot(NamedTuple):
+    """A place in the state, which may be empty."""
+
+    parent: Json
+    key: str | int
+
+    @property
+    def value(self) -> Json:
+        return jsonvalue.dig(self.parent, self.key)
+
+    def put(self, value: Json) -> Json:
+        self.parent[self.key] = value
+        return value
+
+    def filled(self, empty: Json) -> Json:
+        return self.put(empty) if self.value is None else self.value
+
+
+class StateChange:
+    def __init__(self, mutation: Mutation, templates: Templates, place: JsonPath) -> None:
+        (self._operation,) = mutation.model_fields_set
+        self._place = (*place, self._operation)
+        given = dict(getattr(mutation, self._operation))
+        steps = _STEP.findall(given.pop("path"))
+        if not steps:
+            raise MockError("must name a key", (*self._place, "path"))
+        self._steps = [templates.value(step, (*self._place, "path")) for step in steps]
+        self._operands = templates.value(given, self._place)
+
+    def apply(self, scope: TemplateScope) -> None:
+        operands = self._operands(scope)
+        if not (slot := self._find(scope)):
+            return
+        match self._operation:
+            case "set":
+                slot.put(operands["value"])
+            case "append":
+                self._as(list, slot.filled([]), "path").append(operands["value"])
+            case "extend":
+                items = self._as(list, operands["value"], "value")
+                self._as(list, slot.filled([]), "path").extend(items)
+            case "increment":
+                by = self._as(int | float, operands["by"], "by")
+                slot.put(self._as(int | float, slot.filled(0), "path") + by)
+            case "update":
+                for each in self._picked(slot, operands["where"]):
+                    value = deepcopy(self._as(dict, operands["value"], "value"))
+                    self._as(dict, each.value, "path").update(value)
+            case "delete":
+                for each in reversed(self._picked(slot, operands["where"])):
+                    del each.parent[each.key]
+
+    def _find(self, scope: TemplateScope) -> _Slot | None:
+        """Makes the mappings on the way. None if there is nothing to update or delete."""
+        creates = self._operation not in ("update", "delete")
+        slot = _Slot({"": scope.state}, "")
+        for step in (render(scope) for render in self._steps):
+            parent = slot.filled({}) if creates else slot.value
+            key = _key_in(parent, step)
+            if key is None or (isinstance(parent, dict) and key not in parent and not creates):
+                if not creates:
+                    return None
+                problem = f"there is no place for {_shown(step)} in {_shown(parent)}"
+                raise MockError(problem, (*self._place, "path"))
+            slot = _Slot(parent, key)
+        return slot
+
+    def _picked(self, slot: _Slot, where: JsonObject | None) -> list[_Slot]:
+        if where is None:
+            return [slot]
+        items = slot.value
+        keys = items if isinstance(items, dict) else range(len(self._as(list, items, "path")))
+        return [_Slot(items, key) for key in keys if has_values(items[key], where)]
+
+    def _as(self, kind: Json, value: Json, key: str) -> Json:
+        if not isinstance(value, kind) or isinstance(value, bool):
+            raise MockError(f"needs {_KINDS[kind]}, and has {_shown(value)}", (*self._place, key))
+        return value
+
+
+def _key_in(parent: Json, step: Json) -> str | int | None:
+    if not isinstance(step, str | int):
+        return None
+    if isinstance(parent, dict):
+        return str(step)
+    if isinstance(parent, list) and re.fullmatch(r"-?[0-9]{1,18}", str(step)):
+        return int(step) if -len(parent) <= int(step) < len(parent) else None
+    return None
+
+
+def _shown(value: Json) -> str:
+    return shorten(jsonvalue.dump(value).decode(), 60)
 
 
 class _Rule:

@@ -2,8 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Callable
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from jinja2 import ChainableUndefined, TemplateSyntaxError, Undefined, filters, nodes
@@ -12,8 +15,82 @@ from jinja2.sandbox import SandboxedEnvironment, safe_range
 from jinja2.visitor import NodeTransformer
 
 from playhead_core.jsonvalue import Json
+from playhead_core.limits import MAX_JSON_DEPTH
 from playhead_core.words import did_you_mean
-from playhead_replayer.mocks import budget
+
+MAX_STEPS = 1_000_000
+_CHARACTERS_A_STEP = 16
+_MAX_NUMBER_BITS = 4096
+_VAST_WIDTH = re.compile(r"%(?:\([^)]*\))?[-#+ 0-9.]*?(?:\*|\d{4})")
+
+_steps_left: ContextVar[int] = ContextVar("steps_left", default=0)
+
+
+def refill() -> None:
+    _steps_left.set(MAX_STEPS)
+
+
+def spend(steps: int) -> None:
+    _steps_left.set(left := _steps_left.get() - steps)
+    if left < 0:
+        raise OverflowError(f"it is over the limit of {MAX_STEPS:,} steps")
+
+
+def spend_on_text(length: int) -> None:
+    spend(1 + length // _CHARACTERS_A_STEP)
+
+
+def counted(value: Json, depth: int = 0) -> Json:
+    """A copy in JSON's types, paid for by its size. What is undefined inside it becomes null."""
+    if depth > MAX_JSON_DEPTH:
+        raise OverflowError(f"a value is nested past the limit of {MAX_JSON_DEPTH} levels")
+    if isinstance(value, str):
+        spend_on_text(len(value))
+        return str(value)
+    spend(1)
+    if isinstance(value, Undefined):
+        return None if depth else value
+    if isinstance(value, Mapping):
+        return {counted(key, depth + 1): counted(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [counted(item, depth + 1) for item in value]
+    if isinstance(value, int):
+        _check_bits(value.bit_length())
+    elif not (value is None or (isinstance(value, float) and math.isfinite(value))):
+        raise TypeError(
+            f"JSON has no such value: {value if isinstance(value, float) else type(value).__name__}"
+        )
+    return value
+
+
+def foresee(operation: str, subject: Json, *arguments: Json) -> None:
+    """Pays ahead for the operations that can make something vast in one step."""
+    match operation, subject, *arguments:
+        case ("*", str() | list() as items, int(times)) | (
+            "*",
+            int(times),
+            str() | list() as items,
+        ):
+            size = len(items) * max(times, 0)
+            spend_on_text(size) if isinstance(items, str) else spend(size)
+        case "**", int(base), int(power):
+            _check_bits((base.bit_length() - 1) * power)
+        case "round", _, int(digits), *_:
+            _check_bits(abs(digits))
+        case "%" | "format", _, *_ if _VAST_WIDTH.search(str(subject)):
+            raise OverflowError("a width in a format is over the limit of 999")
+        case "%" | "format", _, *_:
+            spend_on_text(str(subject).count("%") * len(str(arguments)))
+        case "replace", _, old, new, *_:
+            spend_on_text(str(subject).count(str(old)) * len(str(new)))
+        case "join", _, separator, *_:
+            spend_on_text(len(subject) * len(str(separator)))
+
+
+def _check_bits(bits: int) -> None:
+    if bits > _MAX_NUMBER_BITS:
+        raise OverflowError(f"a number is over the limit of {_MAX_NUMBER_BITS} bits")
+
 
 _FILTERS = """abs capitalize count d default dictsort first float groupby int items last length list
     lower map max min reject rejectattr reverse select selectattr sort string title trim
@@ -39,11 +116,11 @@ class Sandbox(SandboxedEnvironment):
             "replace": _foreseen("replace", _replace),
             "join": _foreseen("join", self._join),
             "sum": self._sum,
-            "tojson": lambda value: json.dumps(budget.counted(value, 1), ensure_ascii=False),
-            _COUNTED: budget.counted,
+            "tojson": lambda value: json.dumps(counted(value, 1), ensure_ascii=False),
+            _COUNTED: counted,
             _METHOD: _call_method,
         }
-        self.tests["in"] = lambda value, items: value in budget.counted(items)
+        self.tests["in"] = lambda value, items: value in counted(items)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         """Keys only, so that `state.items` is the state's and not a method."""
@@ -59,7 +136,7 @@ class Sandbox(SandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator != "%" or isinstance(left, str):
-            budget.foresee(operator, left, right)
+            foresee(operator, left, right)
         # Counting has made each tuple a list.
         if operator == "%" and isinstance(right, list):
             right = tuple(right)
@@ -124,7 +201,7 @@ def _foreseen(name: str, function: Callable[..., Json]) -> Callable[..., Json]:
 
     def call(*args: Json, **kwargs: Json) -> Json:
         bound = signature.bind(*args, **kwargs)
-        budget.foresee(name, *bound.args, *bound.kwargs.values())
+        foresee(name, *bound.args, *bound.kwargs.values())
         return function(*args, **kwargs)
 
     return call
@@ -138,9 +215,9 @@ def _call_method(subject: Json, name: str, *args: Json, **kwargs: Json) -> Json:
     if isinstance(subject, Undefined):
         return subject
     if name == "join":
-        budget.foresee(name, *args, subject)
+        foresee(name, *args, subject)
     elif name in ("startswith", "endswith"):
         args = tuple(tuple(each) if isinstance(each, list) else each for each in args)
     else:
-        budget.foresee(name, subject, *args)
+        foresee(name, subject, *args)
     return getattr(subject, name)(*args, **kwargs)

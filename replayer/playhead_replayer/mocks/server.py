@@ -1,12 +1,168 @@
 """Speaks MCP for a mock, in both eras and over both transports. It keeps no sessions."""
 
+import asyncio
+import hashlib
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from uuid import UUID
+
+from playhead_core import jsonvalue
+from playhead_core.errors import LimitError, PlayheadError
 from playhead_core.exchange import STDIO, Body
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import mcp
 from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply
 from playhead_core.trial import MockState
-from playhead_replayer.mocks.calls import Calls, RefusedError
+from playhead_core.words import shorten
+from playhead_replayer.mocks.file import MockFile
+from playhead_replayer.mocks.handlers import as_json
+from playhead_replayer.mocks.templates import TemplateScope
+from playhead_replayer.mocks.tools import MockError, Tool, as_error
+
+INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
+MAX_SECONDS = 60
+# What differs between two runs of one agent: its folders, and readings of its clock.
+_UNSTEADY = re.compile(
+    rb"(?<![\w.@+-])(?:/[\w.@+-]+)+?(?=/[\w-]+\.\w+(?![\w./-])|(?![\w./@+-]))"
+    rb"|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?"
+)
+
+# Gives the value to answer with and the next state, and leaves the scope as it was.
+type Answerer = Callable[[TemplateScope], tuple[Json, JsonObject]]
+
+
+class RefusedError(Exception):
+    """Becomes a JSON-RPC error."""
+
+    def __init__(self, code: int, message: str, data: Json = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.data = data
+
+
+class Calls:
+    def __init__(
+        self,
+        server: str,
+        file: MockFile,
+        tools: dict[str, Tool],
+        answerers: dict[str, Answerer],
+        explain: Callable[[MockError], str],
+    ) -> None:
+        self.tools = tools
+        self.faults: list[str] = []
+        self._server = server
+        self._file = file
+        self._answerers = answerers
+        self._explain = explain
+        # A copy, in which no two places are one because of a YAML alias.
+        self._state: JsonObject = as_json(file.seed)
+        self._log: list[JsonObject] = []
+        self._repeats: Counter[bytes] = Counter()
+        self._turn = asyncio.Lock()
+        self._under_way: set[asyncio.Task[JsonObject | RefusedError]] = set()
+
+    def snapshot(self) -> MockState:
+        calls = [dict(entry) for entry in self._log]
+        return MockState(as_json(self._file.seed), as_json(self._state), calls)
+
+    async def take(self, name: Json, arguments: Json) -> JsonObject:
+        entry = {"tool": name, "arguments": arguments, "error": "the call has not finished"}
+        self._log.append(entry)
+        try:
+            jsonvalue.check_depth(arguments)
+        except LimitError as error:
+            entry.update(arguments=None, error=str(error))
+            raise RefusedError(INVALID_PARAMS, str(error)) from None
+        task = asyncio.create_task(self._logged(entry))
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        # As on a real server, a call takes effect even if its client stops waiting.
+        if isinstance(outcome := await asyncio.shield(task), RefusedError):
+            raise outcome
+        return outcome
+
+    async def _logged(self, entry: JsonObject) -> JsonObject | RefusedError:
+        try:
+            result = await self._answer(entry["tool"], entry["arguments"])
+        except RefusedError as refusal:
+            entry["error"] = str(refusal)
+            return refusal
+        entry["error"] = _error_in(result)
+        return result
+
+    async def _answer(self, name: Json, arguments: Json) -> JsonObject:
+        if not isinstance(name, str) or name not in self.tools:
+            raise RefusedError(INVALID_PARAMS, f"Unknown tool: {shorten(str(name), 100)}")
+        if not isinstance(arguments, dict):
+            raise RefusedError(INVALID_PARAMS, "The arguments must be an object")
+        async with self._turn:
+            scope = TemplateScope(
+                arguments, self._state, self._file.now, self._uuid(name, arguments)
+            )
+            try:
+                async with asyncio.timeout(MAX_SECONDS):
+                    result, self._state = await _in_thread(lambda: self._work(name, scope))
+            except Exception as error:
+                self.faults.append(fault := f"{self._server}.{name}: {self._describe(error)}")
+                raise RefusedError(INTERNAL_ERROR, f"playhead: mock {fault}") from None
+            return result
+
+    def _work(self, name: str, scope: TemplateScope) -> tuple[JsonObject, JsonObject]:
+        tool = self.tools[name]
+        if problem := tool.violation("inputSchema", scope.args):
+            return as_error(f"Invalid arguments: {problem}"), scope.state
+        value, state = self._answerers[name](scope)
+        if state is not scope.state:
+            # A state that no snapshot could hold is this call's fault.
+            as_json(state)
+        return tool.result(value), state
+
+    def _uuid(self, name: str, arguments: JsonObject) -> str:
+        """From the call and how often it was made, so that other calls have no say."""
+        call = _UNSTEADY.sub(b"", jsonvalue.dump([self._server, name, arguments], sort_keys=True))
+        key = hashlib.sha256(call).digest()
+        self._repeats[key] += 1
+        digest = hashlib.sha256(b"%d %s" % (self._repeats[key], key)).digest()
+        return UUID(bytes=digest[:16], version=4).hex
+
+    def _describe(self, error: Exception) -> str:
+        match error:
+            case MockError():
+                return self._explain(error)
+            case TimeoutError():
+                return f"it took longer than the limit of {MAX_SECONDS} s"
+            case PlayheadError():
+                return str(error)
+        return f"{type(error).__name__}: {shorten(str(error), 200)}"
+
+
+def _error_in(result: JsonObject) -> str | None:
+    if not result.get("isError"):
+        return None
+    text = str(dig(result, "content", 0, "text") or "error")
+    error = dig(jsonvalue.parse_container(text), "error")
+    return error if isinstance(error, str) and error else text
+
+
+def _in_thread[Result](work: Callable[[], Result]) -> asyncio.Future[Result]:
+    """Unlike a pool's thread, one that is stuck does not keep the process from ending."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)
+
 
 _WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _MODERN = "2026-07-28"

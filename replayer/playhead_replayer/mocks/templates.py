@@ -10,9 +10,9 @@ from jinja2 import Template, TemplateSyntaxError, nodes
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath
 from playhead_core.words import did_you_mean, shorten
-from playhead_replayer.mocks import budget
-from playhead_replayer.mocks.mistakes import MockError
+from playhead_replayer.mocks import sandbox
 from playhead_replayer.mocks.sandbox import Sandbox
+from playhead_replayer.mocks.tools import MockError
 
 _NAMES = ("args", "state", "now", "uuid")
 _OPENER = re.compile(r"\{[{%#]")
@@ -124,12 +124,12 @@ def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
 
 
 def _render(compiled: _Compiled, scope: TemplateScope, place: JsonPath) -> Json:
-    budget.refill()
+    sandbox.refill()
     try:
         if compiled.is_expression:
             value = vars(compiled.template.make_module(scope._asdict()))["value"]
             # Through JSON, where every key is text.
-            return jsonvalue.parse(jsonvalue.dump(budget.counted(value, depth=1)))
-        return "".join(map(budget.counted, compiled.template.generate(scope._asdict())))
+            return jsonvalue.parse(jsonvalue.dump(sandbox.counted(value, depth=1)))
+        return "".join(map(sandbox.counted, compiled.template.generate(scope._asdict())))
     except Exception as error:
         raise MockError(f"the template failed: {shorten(str(error), 200)}", place) from None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
@@ -10,8 +11,24 @@ from referencing.exceptions import Unresolvable
 
 from playhead_core.config.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, format_path
-from playhead_core.words import shorten
-from playhead_replayer.mocks.mistakes import MockError, slip
+from playhead_core.words import did_you_mean, shorten
+
+
+class MockError(Exception):
+    """With the place in the mock's file that is at fault, if it is in that file."""
+
+    def __init__(self, problem: str, place: JsonPath = ()) -> None:
+        super().__init__(problem)
+        self.place = place
+
+
+def slip(word: str, known: Iterable[str]) -> str:
+    """Where other words are allowed too: a hint only for one that is very near a known one."""
+    from rapidfuzz.distance import OSA
+
+    near = [each for each in known if OSA.distance(word, each) <= len(each) // 5]
+    return did_you_mean(word, near)
+
 
 RESULT_KEYS = {"content", "structuredContent", "isError", "_meta"}
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")

@@ -13,9 +13,8 @@ from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_replayer.matching.recordings import Recording
-from playhead_replayer.playback.listening import End
-from playhead_replayer.playback.mcp_dependencies import McpDependencies
-from playhead_replayer.playback.readdressing import Addresses
+from playhead_replayer.playback.mcp_dependencies import End, McpDependencies
+from playhead_replayer.playback.mcp_ids import Addresses
 from playhead_replayer.playback.reply_headers import fitted_to_body, with_live_ids
 
 # How much longer than in the recording an agent may wait for a reply that it gave up on then.

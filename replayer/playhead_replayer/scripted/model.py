@@ -1,10 +1,11 @@
 """A script as a source: it answers in place of any model."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
 
 from playhead_core.exchange import SWITCHING_PROTOCOLS, Ending, Head, Request, header
-from playhead_core.jsonvalue import dig
+from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import dialects
 from playhead_core.protocols.dialects import Dialect
 from playhead_core.protocols.dialects.base import bare_url
@@ -14,11 +15,140 @@ from playhead_core.protocols.dialects.shapes import objects
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count, shorten
-from playhead_replayer.scripted.answering import send, spell
-from playhead_replayer.scripted.aux_endpoints import errand, only_warms_up
-from playhead_replayer.scripted.choosing import Conversation, offered_as
-from playhead_replayer.scripted.script import Script
-from playhead_replayer.scripted.spelling import Spelled, Turn
+from playhead_replayer.scripted.encoding import Spelled, Turn, send, spell, tokens
+from playhead_replayer.scripted.script import Script, ScriptedTurn, When
+
+_LISTED_MODEL = "scripted"
+_MODELS = re.compile(r"/models(?:/([^:]+))?$")
+# By how the path ends, the field that holds the count.
+_COUNTS = {
+    "/messages/count_tokens": "input_tokens",
+    "/responses/input_tokens": "input_tokens",
+    ":countTokens": "totalTokens",
+    "/count-tokens": "inputTokens",
+}
+
+
+def errand(request: Request) -> JsonObject | None:
+    """The answer, if the request is one of these."""
+    path = bare_url(request.url)
+    if request.method == "POST":
+        field = next((field for end, field in _COUNTS.items() if path.endswith(end)), None)
+        return {field: tokens(request.body)} if field else None
+    if request.method != "GET" or not (found := _MODELS.search(path)):
+        return None
+    model = _described(found[1] or _LISTED_MODEL)
+    if found[1]:
+        return model
+    ends = dict.fromkeys(("first_id", "last_id"), _LISTED_MODEL)
+    is_googles = "/v1beta" in path or "googleapis.com/" in path
+    return {"object": "list", "data": [model], "has_more": False, **ends} | (
+        {"models": [model]} if is_googles else {}
+    )
+
+
+def only_warms_up(request: Request) -> bool:
+    """On a Responses WebSocket, a client may send its prompt ahead and ask for no answer."""
+    return dig(request.body, "generate") is False
+
+
+def _described(name: str) -> JsonObject:
+    """With the fields of OpenAI, of Anthropic and of Google."""
+    return {
+        "id": name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "playhead",
+        "type": "model",
+        "display_name": name,
+        "created_at": "1970-01-01T00:00:00Z",
+        "name": f"models/{name}",
+    }
+
+
+# Between a server's prefix and a tool's name, the surest first.
+_SEPARATORS = ("__", ".", "/", ":", "-", "_")
+_SYSTEM_ROLES = ("system", "developer")
+
+
+class Conversation:
+    """A prompt, read as what a script's conditions ask about."""
+
+    def __init__(self, turns: Sequence[ScriptedTurn], prompt: Prompt) -> None:
+        self._turns = turns
+        self._offers_tools = bool(prompt.tools)
+        self._model = [prompt.model or ""]
+        self._system = [each.text for each in prompt.messages if each.role in _SYSTEM_ROLES]
+        self._user: list[str] = []
+        # What came since the model last spoke.
+        self.last: list[str] = []
+        # The places in the script of the turns that it has had.
+        self.had: set[int] = set()
+        spoken = (each for each in prompt.messages if each.role not in _SYSTEM_ROLES)
+        for is_models, group in groupby(spoken, lambda each: each.role == "assistant"):
+            if is_models:
+                self._recognise(list(group))
+            else:
+                self._hear(list(group))
+
+    def next_turn(self) -> int | None:
+        """Its place in the script."""
+        possible = (at for at in self._left() if self._offers_tools or not self._turns[at].call)
+        return next((at for at in possible if self._holds(self._turns[at].when)), None)
+
+    def _left(self) -> list[int]:
+        return [at for at, turn in enumerate(self._turns) if turn.repeat or at not in self.had]
+
+    def _hear(self, messages: list[Message]) -> None:
+        self._user += [each.text for each in messages if each.role == "user"]
+        self.last += [result.text for each in messages for result in each.tool_results]
+        self.last += [each.text for each in messages if each.text]
+
+    def _recognise(self, messages: list[Message]) -> None:
+        """What is like no turn, such as an example in the prompt, uses none up."""
+        text = "".join(each.text for each in messages)
+        tools = [use.name for each in messages for use in each.tool_uses]
+        alike = [at for at in self._left() if _is_like(self._turns[at], text, tools)]
+        fitting = [at for at in alike if self._holds(self._turns[at].when)]
+        self.had.update((fitting or alike)[:1])
+        if text or tools:
+            self.last = []
+
+    def _holds(self, when: When) -> bool:
+        conditions = (
+            (when.last, self.last),
+            (when.user, self._user),
+            (when.system, self._system),
+            (when.model, self._model),
+        )
+        return all(
+            any(_plain(word) in text for text in map(_plain, texts) for word in words)
+            for words, texts in conditions
+            if words
+        )
+
+
+def offered_as(tool: str, offered: Collection[str]) -> list[str]:
+    """The names that the tool may have among those offered."""
+    if tool in offered:
+        return [tool]
+    prefixed = ([name for name in offered if name.endswith(each + tool)] for each in _SEPARATORS)
+    return next(filter(None, prefixed), [])
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _is_like(turn: ScriptedTurn, text: str, tools: list[str]) -> bool:
+    """Loosely, since agents tidy the history that they send back."""
+    if turn.call or tools:
+        return len(tools) == len(turn.call) and all(
+            offered_as(call.tool, [name]) or offered_as(name, [call.tool])
+            for call, name in zip(turn.call, tools, strict=True)
+        )
+    return text.split() == turn.say.split()
+
 
 # Claude Code offers MCP tools only once they are searched for, and until then lists their names.
 _DEFERRED_TOOL = re.compile(r"^mcp__[\w-]+$", re.MULTILINE)

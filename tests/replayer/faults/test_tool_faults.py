@@ -8,7 +8,7 @@ from mcp.types import ElicitResult
 
 from playhead_analysis.checks.attempts import Effect, attempts
 from playhead_analysis.run import AnalysedRun
-from playhead_replayer.faults import results
+from playhead_replayer.faults import tool_results
 from tests.replayer.faults.runs import TILL, calling, compact, till, via_listener
 from tests.support.mcp_servers import bank_over_http
 from tests.support.project import stored_bytes
@@ -170,19 +170,23 @@ def result(text, structured):
 @pytest.mark.parametrize(
     ("spoil", "before", "after"),
     [
-        (results.partial, result('{"a":1,"b":2}', {"a": 1, "b": 2}), result('{"a":1}', {"a": 1})),
         (
-            results.partial,
+            tool_results.partial,
+            result('{"a":1,"b":2}', {"a": 1, "b": 2}),
+            result('{"a":1}', {"a": 1}),
+        ),
+        (
+            tool_results.partial,
             result('{"n":2,"rows":[1,2]}', {"n": 2, "rows": [1, 2]}),
             result('{"n":2,"rows":[1]}', {"n": 2, "rows": [1]}),
         ),
         (
-            results.emptied,
+            tool_results.emptied,
             result("[1]", {"result": [1]}),
             {"content": [], "structuredContent": {"result": []}},
         ),
         (
-            results.malformed,
+            tool_results.malformed,
             result('{"a":1}', {"a": 1}),
             {"content": [{"type": "text", "text": '{"a\ufffd{"'}]},
         ),

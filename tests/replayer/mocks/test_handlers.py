@@ -5,7 +5,7 @@ import pytest
 
 from playhead_core.errors import PlayheadError
 from playhead_replayer import mocks
-from playhead_replayer.mocks import calls
+from playhead_replayer.mocks import server as calls
 from tests.replayer.mocks.driving import ask, call, desk_in, example, mock_from, send, value
 
 MOCK = "name: m\nseed: {n: 0}\ntools: [{name: count}, {name: a-b}]"

@@ -16,7 +16,7 @@ from playhead_core.protocols.dialects.neutral import (
     ToolResult,
     ToolUse,
 )
-from playhead_replayer.scripted.choosing import Conversation, offered_as
+from playhead_replayer.scripted.model import Conversation, offered_as
 from playhead_replayer.scripted.script import Script
 from tests.replayer.faults.runs import via_listener
 

@@ -14,14 +14,18 @@ from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
-from playhead_replayer.faults import results
+from playhead_replayer.faults import tool_results
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.replies import TIMED_OUT, Forwarded, hang, uncompressed, unsized
 from playhead_replayer.live.results import Watched
 
 _FAILED = "The tool failed with an internal error."
 _MODERN_VERSION = ("params", "_meta", "io.modelcontextprotocol/protocolVersion")
-_SPOILERS = {"malformed": results.malformed, "empty": results.emptied, "partial": results.partial}
+_SPOILERS = {
+    "malformed": tool_results.malformed,
+    "empty": tool_results.emptied,
+    "partial": tool_results.partial,
+}
 
 
 class ToolFaults:
@@ -60,7 +64,7 @@ class ToolFaults:
             return response
         result = mapping(response.get("result"))
         if fault.result is not None:
-            return response | {"result": results.holding(result, fault.result)}
+            return response | {"result": tool_results.holding(result, fault.result)}
         if fault.kind != "stale":
             return response | {"result": _SPOILERS[fault.kind](result)}
         earlier = self._results.get(identity(request))

@@ -22,8 +22,7 @@ from playhead_replayer.faults.replies import (
     unsized,
 )
 from playhead_replayer.live.results import Watched
-from playhead_replayer.scripted.answering import send, spell
-from playhead_replayer.scripted.spelling import Spelled, Turn, plain
+from playhead_replayer.scripted.encoding import Spelled, Turn, plain, send, spell
 
 _TIMEOUT = (504, "timeout", "timeout_error", TIMED_OUT)
 # The status, OpenAI's code, Anthropic's type, and the message.
