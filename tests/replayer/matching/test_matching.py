@@ -315,5 +315,5 @@ def test_a_list_that_matched_once_vouches_for_no_later_one(place):
     replayer = Replayer(recording(*(paying(at, LAPTOP.working) for at in range(3))))
     assert replayer.played(paying(0, CI.working)) == [0]
     # Their objects are gone by now, and others will be given the same ids.
-    assert not replayer.matcher.equivalence._alike
+    assert not replayer.matcher.equivalence._equivalent
     assert replayer.played(paying(9, CI.working), paying(2, CI.working)) == [None, 2]
