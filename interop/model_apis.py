@@ -14,7 +14,7 @@ from interop.sigv4 import is_signed
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_recorder.tls.authority import Authority
 from playhead_replayer import scripted
-from playhead_replayer.scripted import Spelled, Turn
+from playhead_replayer.scripted import EncodedReply, Turn
 from tests.support.upstream import InThread, stream
 
 FAKE_KEY = "interop-fake-key-0123456789"
@@ -111,7 +111,7 @@ class ModelApis(InThread):
                 await socket.send_json(event)
         return socket
 
-    def _spell(self, path: str, body: bytes) -> Spelled | None:
+    def _spell(self, path: str, body: bytes) -> EncodedReply | None:
         ending = path.rpartition("/")[2]
         if gemini := _GEMINI.search(path):
             spell = scripted.gemini

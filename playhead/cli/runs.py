@@ -130,10 +130,13 @@ def serve(
     from playhead.engine.record import record as record_run
     from playhead.engine.replay import Replay, strictly
     from playhead.engine.session import Serving
-    from playhead_recorder.endpoint import Listening
+    from playhead_recorder.endpoint import ListenOptions
 
     def run() -> "Summary":
-        serving, settings = Serving(Listening(host, port, token), env_file), settings_of(context)
+        serving, settings = (
+            Serving(ListenOptions(host, port, token), env_file),
+            settings_of(context),
+        )
         if record:
             return record_run(paths.to_write(cassette), serving, settings)
         replay = Replay(paths.to_read(cassette), serving, settings, strictly)

@@ -12,7 +12,7 @@ from playhead.project.root import repository_of
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.profiles import ServerConfig
-from playhead_recorder.mcp.config import Declared, expand, servers_in
+from playhead_recorder.mcp.config import DeclaredServers, expand, servers_in
 
 # Strings are matched too, so that what stands inside them is kept.
 _STRING = r'("(?:[^"\\]|\\.)*")'
@@ -25,7 +25,7 @@ type _Document = tuple[str, Json]
 
 def find(
     servers: ServerConfig, arguments: Sequence[str], environ: Mapping[str, str]
-) -> tuple[Declared, list[str]]:
+) -> tuple[DeclaredServers, list[str]]:
     """All of them, and the names of the stdio servers that come from the user's home."""
     home, project = _in_home(servers, environ), _in_project(servers, arguments, environ)
     found = _declared(servers, home + project, environ)
@@ -112,7 +112,7 @@ def _option_values(options: Sequence[str], arguments: Sequence[str]) -> Iterator
 
 def _declared(
     servers: ServerConfig, documents: Iterable[_Document], environ: Mapping[str, str]
-) -> Declared:
+) -> DeclaredServers:
     table: Json = {}
     sources = []
     for source, document in documents:

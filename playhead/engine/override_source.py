@@ -14,7 +14,7 @@ from playhead_recorder.mcp.config import ServerNames
 
 if TYPE_CHECKING:
     from playhead.engine.replay_source import FaultDivergence
-    from playhead_replayer.faults.injector import Aimed
+    from playhead_replayer.faults.injector import ArmedFault
     from playhead_replayer.scripted.model import ScriptedModel
 
 
@@ -24,7 +24,7 @@ class OverrideSource:
     def __init__(self, doubles: Overrides, session: Session) -> None:
         """Notes the faults in the session's set-up."""
         setup = session.header.setup
-        setup.faults = session.secrets.scrub_json([each.as_written() for each in doubles.faults])
+        setup.faults = session.secrets.scrub_json([each.to_json() for each in doubles.faults])
         self.calls_to_rest = 0
         self._calls_to_doubles = 0
         self._doubles = doubles
@@ -35,7 +35,7 @@ class OverrideSource:
             from playhead_replayer.scripted import model
 
             self._model = model.ScriptedModel(doubles.script, session.say)
-        self._faults: list[Aimed] = []
+        self._faults: list[ArmedFault] = []
 
     def over(self, rest: Source, detours: "FaultDivergence | None" = None) -> Source:
         """The run's source, in which `rest` answers what no double does."""
@@ -43,11 +43,13 @@ class OverrideSource:
         return self._with_faults(detours) if self._doubles.faults else self
 
     def _with_faults(self, detours: "FaultDivergence | None") -> Source:
-        from playhead_replayer.faults.fault import is_among
-        from playhead_replayer.faults.injector import Aimed, Injector
+        from playhead_replayer.faults.fault import is_recorded_in
+        from playhead_replayer.faults.injector import ArmedFault, Injector
 
         recorded = detours.recorded_faults if detours else ()
-        self._faults = [Aimed(each, is_among(each, recorded)) for each in self._doubles.faults]
+        self._faults = [
+            ArmedFault(each, is_recorded_in(each, recorded)) for each in self._doubles.faults
+        ]
         if not detours:
             return Injector(self._faults, self, self._names.of)
         return Injector(
@@ -55,7 +57,7 @@ class OverrideSource:
             self,
             self._names.of,
             lambda call: (
-                None if self.double_for(call.channel, call.request) else detours.foresee(call)
+                None if self.double_for(call.channel, call.request) else detours.peek(call)
             ),
             detours.note_firing,
         )
@@ -88,7 +90,7 @@ class OverrideSource:
     @property
     def flaw(self) -> str | None:
         """Why the run cannot stand as a recording."""
-        if any(mock.faults for mock in self._mocks.values()):
+        if any(mock.errors for mock in self._mocks.values()):
             return "A mock failed"
         return "The script had no answer" if self._refusals else None
 
@@ -105,12 +107,12 @@ class OverrideSource:
         lines = [
             f"The mock {name} failed: {failure}"
             for name, mock in self._mocks.items()
-            for failure in dict.fromkeys(mock.faults)
+            for failure in dict.fromkeys(mock.errors)
         ]
         if lines:
             summary.exit_code, summary.error = Exit.ERROR, lines[0]
         fired = [str(each.fault) for each in self._faults if each.has_fired]
         summary.fired_faults = len(fired)
-        summary.unfired_faults = [each.shortfall for each in self._faults if not each.has_fired]
+        summary.unfired_faults = [each.why_unfired for each in self._faults if not each.has_fired]
         lines += [f"Faults that fired: {listing(fired)}"] if fired else []
         return lines + [f"A fault never fired: {each}" for each in summary.unfired_faults]

@@ -26,10 +26,10 @@ class Overrides:
 
     def __post_init__(self) -> None:
         if self.faults:
-            from playhead_replayer.faults.fault import one_to_a_call
+            from playhead_replayer.faults.fault import check_no_collision
 
             try:
-                one_to_a_call(self.faults)
+                check_no_collision(self.faults)
             except ValueError as error:
                 raise PlayheadError(str(error)) from None
 

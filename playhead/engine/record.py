@@ -22,7 +22,7 @@ from playhead_core.protocols import mcp
 from playhead_core.protocols.dialects import read_reply, recognise
 from playhead_core.protocols.dialects.decoding import may_ask_for_tool
 from playhead_core.words import count
-from playhead_recorder.pipeline import Live
+from playhead_recorder.pipeline import LiveSource
 from playhead_recorder.routing import Bypass, Router
 
 _MOST_REVIEWED = 1000
@@ -56,7 +56,9 @@ class Record:
         path, session, stage = self._path, self.session, self._stage
         beginning = Beginning(_MOST_REVIEWED)
         growing = CassetteWriter(path, session.header, session.secrets, beginning)
-        ended = session.run(growing, lambda: stage.over(Live()), keys_for_script(self._doubles))
+        ended = session.run(
+            growing, lambda: stage.over(LiveSource()), keys_for_script(self._doubles)
+        )
         ended.footer.mocks = stage.mock_states
         ended.footer.logins = logins_used(session.router.cloud_use, session.header.setup)
         code = ended.agent_exit_code
@@ -141,7 +143,7 @@ def _is_only_text(exchange: Exchange) -> bool:
 def _why_nothing(router: Router, exit_code: int) -> list[str]:
     advice = "Check that it has its API key, and gets as far as a call."
     reasons = [f"The agent exited with {exit_code}. {advice}"] if exit_code else []
-    if passed := [host for aside, host in router.asides if aside is Bypass.PASSED]:
+    if passed := [host for aside, host in router.bypassed if aside is Bypass.PASSED]:
         reasons.append(f"Traffic to {listing(passed)} was passed on: --capture HOST records it.")
     return [
         *reasons,

@@ -24,7 +24,7 @@ from playhead_replayer.playback.source import Playback
 
 if TYPE_CHECKING:
     from playhead_replayer.faults import Fault
-    from playhead_replayer.faults.injector import Aimed
+    from playhead_replayer.faults.injector import ArmedFault
 
 
 class FaultDivergence:
@@ -32,15 +32,15 @@ class FaultDivergence:
         self, recorded_faults: Sequence[JsonObject], playback: Playback, mixer: LiveFallbackSource
     ) -> None:
         self.recorded_faults = recorded_faults
-        self.foresee = mixer.foresee
+        self.peek = mixer.peek
         self._playback = playback
         self._mixer = mixer
         # The new faults that fired while the run still followed its recording.
         self._causes: list[Fault] = []
 
-    def note_firing(self, aimed: "Aimed", call: Call) -> None:
+    def note_firing(self, aimed: "ArmedFault", call: Call) -> None:
         if aimed.is_recorded and not aimed.fault.reaches_the_server:
-            self._mixer.pass_over_fault(call)
+            self._mixer.consume_recorded_fault(call)
         elif not (aimed.is_recorded or aimed.fault.kind == "delay" or self._playback.misses):
             self._causes.append(aimed.fault)
             self._playback.reporter.suggests_doctor = False
@@ -106,7 +106,7 @@ class ReplaySource[Matching: Matcher]:
     ) -> None:
         for recording in self.matcher.recordings:
             channel, request = recording.exchange.channel, recording.exchange.request
-            is_aside = not request.stdio_server and session.router.sets_aside(request)
+            is_aside = not request.stdio_server and session.router.is_bypassed(request)
             is_doubled = any(
                 stage.double_for(channel, request, names) for names in (None, names_then)
             )

@@ -46,7 +46,7 @@ class Summary(Struct, kw_only=True):
 
     def note_asides(self, router: Router, secrets: Secrets) -> list[str]:
         """Take the counts that every run has, and return the lines that tell them."""
-        for (aside, host), number in router.asides.items():
+        for (aside, host), number in router.bypassed.items():
             hosts = self.passed if aside is Bypass.PASSED else self.dropped
             hosts[host] = hosts.get(host, 0) + number
         self.scrubbed = dict(secrets.removed)

@@ -24,7 +24,7 @@ from playhead_core.run_info import Mode, RunFooter, Setup
 from playhead_core.source import Call, Source
 from playhead_core.words import printable, shorten
 from playhead_recorder import environment
-from playhead_recorder.endpoint import Listening, ProxyEndpoint
+from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
 from playhead_recorder.routing import Router
 from playhead_recorder.stdio import path_shims
 from playhead_recorder.tls import trust
@@ -53,7 +53,7 @@ class Ended(NamedTuple):
 class Serving(NamedTuple):
     """For a run with no agent of its own."""
 
-    listening: Listening
+    listening: ListenOptions
     env_file: Path | None
 
 
@@ -142,7 +142,7 @@ class Session:
                 pipeline = self._pipeline(tap())
                 handover = Handover(pipeline, cassette, setup, extra, self.install_logins)
                 return self._ended(pipeline, self._embedded.occupy(handover))
-            listening = self._serving.listening if self._serving else Listening()
+            listening = self._serving.listening if self._serving else ListenOptions()
             with closing(ProxyEndpoint(environ, listening, in_haste=not self._serving)) as site:
                 variables = lead_to(site, setup, environ) | extra
                 variables |= self.install_logins(site, environ)
@@ -215,7 +215,7 @@ class Session:
         duration_ms = round((time.perf_counter() - self.started) * 1000, 2)
         absent = [
             f"Playhead never saw the MCP server {name}. If the agent started it, it ran for real: "
-            + ("" if path_shims.can_stand_in(command) else "a path cannot be intercepted, so ")
+            + ("" if path_shims.can_shim(command) else "a path cannot be intercepted, so ")
             + f"start it with `playhead wrap {name} --`."
             for name, command in self.header.setup.stdio.items()
             if name not in pipeline.wrapped

@@ -16,7 +16,7 @@ from playhead.inprocess.socket_blocker import SocketBlocker
 from playhead_core.protocols.refusals import refuse
 from playhead_core.run_info import Setup
 from playhead_core.source import Call, Reply
-from playhead_recorder.endpoint import Listening, ProxyEndpoint
+from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
 from playhead_recorder.listeners.dispatch import open_listeners
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Router
@@ -27,7 +27,7 @@ class Engine:
     """It has a thread of its own, since the agent may block its thread or its event loop."""
 
     def __init__(self) -> None:
-        self.site = ProxyEndpoint(os.environ, Listening(), is_run=False)
+        self.site = ProxyEndpoint(os.environ, ListenOptions(), is_run=False)
         self._trust_settings = _trust_settings(os.environ)
         self._listeners = AsyncExitStack()
         self._loop = asyncio.SelectorEventLoop()

@@ -60,7 +60,7 @@ class SocketBlocker:
         router, where = self._pipeline.router, f"{target.host}:{port}"
         if router.passes_unopened(target):
             if is_new:
-                router.asides[Bypass.PASSED, where] += 1
+                router.bypassed[Bypass.PASSED, where] += 1
         elif router.replaying:
             self._pipeline.refuse(message := self._why_stopped(where, target.host))
             raise PermissionError(f"playhead: {message}")

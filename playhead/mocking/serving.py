@@ -21,9 +21,9 @@ class _Reporting:
         try:
             await self._server.answer(call, reply)
         finally:
-            for fault in self._server.faults[self._said :]:
+            for fault in self._server.errors[self._said :]:
                 say(f"mock {fault}")
-            self._said = len(self._server.faults)
+            self._said = len(self._server.errors)
 
 
 def serve(path: Path, port: int | None, token: str | None) -> Exit:
@@ -37,4 +37,4 @@ def serve(path: Path, port: int | None, token: str | None) -> Exit:
 
         server = mocks.load(path)
         asyncio.run(serve_http(server.name, _Reporting(server), port, token))
-    return Exit.ERROR if server.faults else Exit.PASS
+    return Exit.ERROR if server.errors else Exit.PASS

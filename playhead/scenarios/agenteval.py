@@ -67,7 +67,7 @@ def performer(name: str, path: Path, task: Task) -> Performer:
         files["CLAUDE.md"] = "\n\n".join(instructions) + "\n"
     for at, tool in enumerate(said.tools or ()):
         if tool.get("type") != "mcp":
-            raise written.mistake(path, ["tools", at], "only tools of type mcp can be mapped")
+            raise written.error_at(path, ["tools", at], "only tools of type mcp can be mapped")
     return Performer(name=name, profile="claude", args=args, files=files)
 
 
@@ -87,7 +87,7 @@ def _skills(said: _Capabilities, path: Path) -> Iterator[tuple[str, str | Path]]
     for at, skill in enumerate(said.skills):
         name, place = str(skill.get("id", "")), ("skills", at)
         if name in ("", ".", "..") or "/" in name:
-            raise written.mistake(path, place, "a skill needs an id that can name a folder")
+            raise written.error_at(path, place, "a skill needs an id that can name a folder")
         home = f".claude/skills/{name}"
         match skill.get("type"), skill.get("def"):
             case "local", {"path": str(folder)} if (path.parent / folder).is_dir():
@@ -98,7 +98,7 @@ def _skills(said: _Capabilities, path: Path) -> Iterator[tuple[str, str | Path]]
                 yield f"{home}/SKILL.md", content if content.startswith("---") else front + content
             case _:
                 problem = "a skill must be inline, or local with a path that is there"
-                raise written.mistake(path, place, f"{problem}: nothing is fetched")
+                raise written.error_at(path, place, f"{problem}: nothing is fetched")
 
 
 def _instructions(said: _Capabilities, path: Path) -> Iterator[str]:
@@ -114,4 +114,4 @@ def _instructions(said: _Capabilities, path: Path) -> Iterator[str]:
                 yield read_settings_text(path.parent / file).strip()
             case _:
                 problem = "instructions need content, or a path that is there: nothing is fetched"
-                raise written.mistake(path, place, problem)
+                raise written.error_at(path, place, problem)

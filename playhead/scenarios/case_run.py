@@ -26,7 +26,7 @@ from playhead_core.cassette import Cassette
 from playhead_core.limits import MIB
 from playhead_core.secrets import Secrets
 from playhead_replayer import mocks
-from playhead_replayer.faults.fault import is_among
+from playhead_replayer.faults.fault import is_recorded_in
 from playhead_replayer.matching.matcher import Matcher
 
 _KILL_EVERY_SECONDS = 0.1
@@ -100,7 +100,7 @@ def perform(
     if isinstance(run, Replay):
         done.recording = run.recorded if case.recording else None
         then = run.recorded.header.setup.faults
-        if sum(is_among(fault, then) for fault in case.task.faults) < len(then):
+        if sum(is_recorded_in(fault, then) for fault in case.task.faults) < len(then):
             done.departure = "it was recorded with a fault that the scenario no longer has"
         elif misses := run.playback.misses:
             done.departure = "\n".join([misses[0].headline, *misses[0].details])

@@ -12,7 +12,7 @@ from playhead.project.root import upward
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
 from playhead_recorder.mcp.config import read_mcp_config
-from playhead_recorder.stdio.path_shims import can_stand_in
+from playhead_recorder.stdio.path_shims import can_shim
 
 
 def configured(
@@ -62,6 +62,4 @@ def declared_servers(root: Path) -> set[str]:
 def beyond_reach(root: Path, chosen: Settings) -> list[str]:
     """The declared stdio servers that no run can intercept."""
     declared = read_mcp_config(mcp_config_of(root, chosen), os.environ).commands
-    return [
-        name for name, words in declared.items() if not (can_stand_in(words) or "wrap" in words)
-    ]
+    return [name for name, words in declared.items() if not (can_shim(words) or "wrap" in words)]

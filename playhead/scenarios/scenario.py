@@ -51,7 +51,7 @@ class Agent(OrText):
     """Variables to set for it. The placeholders of `command` expand here too."""
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         if not isinstance(value, str):
             return value
         return {"name" if re.fullmatch(r"[\w.-]+", value) else "command": value}
@@ -102,7 +102,7 @@ class Judging(ConfigModel):
 class Shared(ConfigModel):
     """A scenario adds to the suite's lists and mappings, and replaces the rest."""
 
-    guesses: ClassVar = {
+    key_hints: ClassVar = {
         "mocks": "mcp",
         "checks": "assertions",
         "timeout": "timeout_seconds under run",
@@ -147,7 +147,11 @@ class Suite(Shared):
 class Scenario(Shared):
     """One task for an agent, and what must be true once it is done."""
 
-    guesses: ClassVar = Shared.guesses | {"name": "id", "command": "agent", "turns": "follow_ups"}
+    key_hints: ClassVar = Shared.key_hints | {
+        "name": "id",
+        "command": "agent",
+        "turns": "follow_ups",
+    }
 
     id: Text | None = None
     """Its name. Without it, its path below `scenarios/`."""

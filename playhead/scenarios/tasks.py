@@ -24,7 +24,7 @@ class Read[Model](NamedTuple):
     said: Model
 
     def mistake(self, problem: str, *keys: str | int) -> PlayheadError:
-        return config.mistake(self.path, keys, problem)
+        return config.error_at(self.path, keys, problem)
 
     def named(self, key: str, name: str) -> Path:
         """The file or folder that a key names."""

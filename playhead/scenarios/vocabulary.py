@@ -49,5 +49,5 @@ def completed(
             try:
                 done[at] = check.completed(path.parent, model, score)
             except PlayheadError as error:
-                raise config.mistake(path, ["assertions", at], str(error)) from None
+                raise config.error_at(path, ["assertions", at], str(error)) from None
     return done

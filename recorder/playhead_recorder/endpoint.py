@@ -27,7 +27,7 @@ PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
 _LASTING_PREFIX = "playhead-site-"
 
 
-class Listening(NamedTuple):
+class ListenOptions(NamedTuple):
     """Where the listeners are. By default, any free port and a new token."""
 
     host: str = "127.0.0.1"
@@ -41,7 +41,7 @@ class ProxyEndpoint:
     def __init__(
         self,
         environ: Mapping[str, str],
-        listening: Listening,
+        listening: ListenOptions,
         *,
         is_run: bool = True,
         in_haste: bool = False,
@@ -62,7 +62,7 @@ class ProxyEndpoint:
                 f"cannot listen on {listening.host}:{listening.port}: {cause}"
             ) from None
         host, port = self.socket.getsockname()
-        self.host: str = Listening().host if host == "0.0.0.0" else host
+        self.host: str = ListenOptions().host if host == "0.0.0.0" else host
         self.port: int = port
         self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
         # The run's CA and all that the user trusted, since a CA variable replaces the defaults.

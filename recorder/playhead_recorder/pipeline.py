@@ -15,7 +15,7 @@ from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
 from playhead_recorder.routing import Bypass, Router
 
 
-class Live:
+class LiveSource:
     """The source of a recording: each call's own upstream."""
 
     async def answer(self, call: Call, reply: Reply) -> None:
@@ -76,7 +76,7 @@ class Pipeline:
         if isinstance(route, Bypass):
             is_login = login_in(request, address(request.url))
             sources: dict[Bypass, Source] = {
-                Bypass.PASSED: self._live_login if is_login else Live(),
+                Bypass.PASSED: self._live_login if is_login else LiveSource(),
                 Bypass.DROPPED: _Dropped(),
                 Bypass.DECLINED: _NoLogin(),
                 Bypass.LOGGED_IN: DummyLogin(),

@@ -13,7 +13,7 @@ from playhead_core.protocols import mcp, providers
 from playhead_core.run_info import Setup
 from playhead_recorder.cloud_logins import CloudUse, Login, login_in
 from playhead_recorder.mcp.config import ServerNames
-from playhead_recorder.mcp.oauth import Logins
+from playhead_recorder.mcp.oauth import McpLogins
 
 
 class Bypass(Enum):
@@ -70,7 +70,7 @@ class Router:
         """`passed_if_local` come from a cassette, which may not open the way to a remote host."""
         self.replaying = replaying
         # How many requests to each host were set aside.
-        self.asides: Counter[tuple[Bypass, str]] = Counter()
+        self.bypassed: Counter[tuple[Bypass, str]] = Counter()
         self._drop = patterns(*setup.drop)
         launch = profiles.profile(setup.agent).launch
         self._agents_drop = patterns(*launch.drop, *(launch.drop_in_replay if replaying else ()))
@@ -89,7 +89,7 @@ class Router:
         self._mocked_hosts = {
             address(url).host for name, url in setup.mcp_urls.items() if name in self.mocks
         }
-        self._logins = Logins(self._mcp_endpoints)
+        self._logins = McpLogins(self._mcp_endpoints)
         # Whether an MCP server may be reached, and so its login too.
         self.mcp_may_go_live = not replaying
         # The clouds whose logins a replay passes on, for the calls that go live.
@@ -113,7 +113,7 @@ class Router:
         )
         self.cloud_use.note(request, target, login, is_passed=route is Bypass.PASSED)
         if isinstance(route, Bypass):
-            self.asides[route, target.authority] += 1
+            self.bypassed[route, target.authority] += 1
         return route
 
     def passes_unopened(self, target: Address) -> bool:
@@ -127,7 +127,7 @@ class Router:
     def _passes(self, target: Address) -> list[HostPattern]:
         return self._passed_locally if target.is_loopback else self._passed
 
-    def sets_aside(self, request: Request) -> bool:
+    def is_bypassed(self, request: Request) -> bool:
         """Whether a rule keeps such a request off the timeline, whatever was recorded of it."""
         target = address(request.url)
         return bool(self._by_rule(request, target) or login_in(request, target))

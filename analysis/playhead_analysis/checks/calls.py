@@ -41,7 +41,7 @@ class ListedCall(CallPattern, OrText):
     """A call, or only its tool's name."""
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         return {"tool": value} if isinstance(value, str) else value
 
 

@@ -3,7 +3,7 @@
 This loads pydantic and PyYAML, so import it only where such a file is read.
 """
 
-from playhead_core.config.loading import load, mistake, yaml_file
+from playhead_core.config.loading import error_at, load, yaml_file
 from playhead_core.config.models import ConfigModel, OrText, Text, Texts, as_list, json_schema
 
 __all__ = [
@@ -12,8 +12,8 @@ __all__ = [
     "Text",
     "Texts",
     "as_list",
+    "error_at",
     "json_schema",
     "load",
-    "mistake",
     "yaml_file",
 ]

@@ -9,7 +9,7 @@ import yaml
 
 from playhead_core import jsonvalue
 from playhead_core.config.models import as_list
-from playhead_core.config.plain_yaml import Builder, fault, is_too_deep, line_of
+from playhead_core.config.plain_yaml import Builder, error_on_line, is_too_deep, line_of
 from playhead_core.errors import LimitError, PlayheadError
 from playhead_core.jsonvalue import Json
 from playhead_core.limits import too_deep
@@ -66,7 +66,7 @@ class YamlDocument(Builder):
     def scalar(self, event: yaml.ScalarEvent) -> Json:
         text = event.value
         if event.tag and event.tag.startswith("!"):
-            raise fault(event, "YAML takes a leading ! for a tag; put the text in quotes")
+            raise error_on_line(event, "YAML takes a leading ! for a tag; put the text in quotes")
         if event.tag or not event.implicit[0]:
             return super().scalar(event)
         if _NUMBER.fullmatch(text):
@@ -85,13 +85,17 @@ class YamlDocument(Builder):
         merged: list[Json] = []
         for key_event, event, value in zip(events[::2], events[1::2], items[1::2], strict=True):
             if not isinstance(key_event, yaml.ScalarEvent):
-                raise fault(key_event, "a key must be text; put what starts with { or [ in quotes")
+                raise error_on_line(
+                    key_event, "a key must be text; put what starts with { or [ in quotes"
+                )
             key = key_event.value
             if key == _MERGE and key_event.implicit[0]:
                 merged += as_list(value)
                 continue
             if first := self._places.get((id(mapping), key)):
-                raise fault(key_event, f"{shorten(key, 60)!r} is already set on line {first.line}")
+                raise error_on_line(
+                    key_event, f"{shorten(key, 60)!r} is already set on line {first.line}"
+                )
             mapping[key] = value
             place = Location(mapping, key, line_of(key_event), _spelling(event))
             self._places[id(mapping), key] = place
@@ -101,7 +105,7 @@ class YamlDocument(Builder):
     def _merge(self, start: yaml.Event, mapping: dict[str, Json], merged: list[Json]) -> None:
         for other in merged:
             if not isinstance(other, dict):
-                raise fault(start, f"{_MERGE} takes a mapping, or a list of them")
+                raise error_on_line(start, f"{_MERGE} takes a mapping, or a list of them")
             for key in [key for key in other if key not in mapping]:
                 mapping[key] = other[key]
                 place = self._places[id(other), key]

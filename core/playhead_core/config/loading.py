@@ -51,7 +51,7 @@ def yaml_file(folder: Path, stem: str) -> Path | None:
     return next((path for path in spellings if path.is_file()), None)
 
 
-def mistake(path: Path, keys: Sequence[str | int], problem: str) -> PlayheadError:
+def error_at(path: Path, keys: Sequence[str | int], problem: str) -> PlayheadError:
     """For what is wrong with a value in a file that has loaded, such as a name that nothing has."""
     places = YamlDocument(read_settings_text(path)).places(keys)
     return PlayheadError(f"{path}, line {places[-1].line if places else 1}: {problem}")

@@ -44,21 +44,21 @@ class ConfigModel(BaseModel):
         defer_build=True,
     )
     # Keys that people guess, and what to write for each, where the spelling is no help.
-    guesses: ClassVar[dict[str, str]] = {}
+    key_hints: ClassVar[dict[str, str]] = {}
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         """The mapping that a short form stands for, in a model that has one."""
         return value
 
     @model_validator(mode="wrap")
     @classmethod
     def _means_what_it_says(cls, value: Json, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        value, keys = cls.spelt_out(value), cls.model_fields
+        value, keys = cls.expand_shorthand(value), cls.model_fields
         given = value if isinstance(value, dict) else {}
         for key, item in given.items():
             if key not in keys:
-                hint = f"; did you mean {cls.guesses[key]}?" if key in cls.guesses else ""
+                hint = f"; did you mean {cls.key_hints[key]}?" if key in cls.key_hints else ""
                 hint = hint or did_you_mean(key, keys) or f"; the keys here are {', '.join(keys)}"
                 raise _at_key(key, f"there is no key {shorten(key, 60)!r}{hint}")
             # Otherwise a limit that was left blank would be no limit.

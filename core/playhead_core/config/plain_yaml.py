@@ -85,7 +85,7 @@ class Builder:
         nodes = ((start, self._node(start, 0)) for start in starts)
         documents = [(start, value) for start, value in nodes if value is not None]
         if len(documents) > 1:
-            raise fault(documents[1][0], "it holds several YAML documents, and must be one")
+            raise error_on_line(documents[1][0], "it holds several YAML documents, and must be one")
         return documents[0][1] if documents else None
 
     def scalar(self, event: yaml.ScalarEvent) -> Json:
@@ -104,7 +104,7 @@ class Builder:
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
         if event.tag and _CODE_TAG.search(event.tag) and not _WRAPPER_TAG.search(event.tag):
             tag = event.tag.replace(_CORE, "!!")
-            raise fault(event, f"the tag {tag} names code, which Playhead never runs")
+            raise error_on_line(event, f"the tag {tag} names code, which Playhead never runs")
         weight_before, deepest_before = self._weight, self._deepest
         self._weight, self._deepest = weight_before + _NODE_WEIGHT, depth
         if isinstance(event, yaml.ScalarEvent):
@@ -130,7 +130,9 @@ class Builder:
 
     def _alias(self, event: yaml.AliasEvent, depth: int) -> Json:
         if (anchored := self._anchors.get(event.anchor)) is None:
-            raise fault(event, f"the alias *{event.anchor} names nothing that ends before it")
+            raise error_on_line(
+                event, f"the alias *{event.anchor} names nothing that ends before it"
+            )
         self._weight += anchored.weight
         self._allowance -= anchored.weight
         self._deepest = max(self._deepest, depth + anchored.depth)
@@ -153,7 +155,9 @@ def _scalar(event: yaml.ScalarEvent) -> Json:
             return event.value
         return _constructor.yaml_constructors[tag](_constructor, yaml.ScalarNode(tag, event.value))
     except (ValueError, LookupError):
-        raise fault(event, f"a value is not valid as {str(tag).rpartition(':')[2]}") from None
+        raise error_on_line(
+            event, f"a value is not valid as {str(tag).rpartition(':')[2]}"
+        ) from None
 
 
 def _mapping(items: list[Json]) -> Json:
@@ -176,7 +180,7 @@ def _unwrapped(value: Json) -> Json:
     return given[0] if isinstance(given, list) and given else None
 
 
-def fault(event: yaml.Event, problem: str) -> PlayheadError:
+def error_on_line(event: yaml.Event, problem: str) -> PlayheadError:
     return PlayheadError(f"line {line_of(event)}: {problem}")
 
 

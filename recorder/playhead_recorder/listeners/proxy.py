@@ -84,7 +84,7 @@ class ProxyListener:
     async def _pass_on(
         self, connection: socket.socket, target: Address, greeting: bytes = b""
     ) -> None:
-        self._pipeline.router.asides[Bypass.PASSED, target.authority] += 1
+        self._pipeline.router.bypassed[Bypass.PASSED, target.authority] += 1
         try:
             upstream = await self._live.open_tunnel(target)
         except OSError as error:

@@ -15,14 +15,16 @@ from playhead_recorder.listeners import sockets
 from playhead_recorder.pipeline import OpenExchanges, Pipeline
 from playhead_recorder.stdio.wrapper import ACCEPTED
 from playhead_recorder.upstream.outer_proxy import Streams
-from playhead_recorder.upstream.stdio import LiveStdio, Overrides, SentFrame, keep_pace, lines
+from playhead_recorder.upstream.stdio import LiveStdio, RunVariables, SentFrame, keep_pace, lines
 
 # How long replies that are under way get, once a client with no live server has said its last.
 _LINGER_SECONDS = 1
 
 
 class StdioListener:
-    def __init__(self, endpoint: ProxyEndpoint, pipeline: Pipeline, overrides: Overrides) -> None:
+    def __init__(
+        self, endpoint: ProxyEndpoint, pipeline: Pipeline, overrides: RunVariables
+    ) -> None:
         self._endpoint = endpoint
         self._pipeline = pipeline
         self._overrides = overrides
@@ -53,7 +55,12 @@ class _Session:
     """One wrapper, for as long as it lives. It is also where its exchanges' replies go."""
 
     def __init__(
-        self, name: str, pipeline: Pipeline, client: Streams, server: Streams, overrides: Overrides
+        self,
+        name: str,
+        pipeline: Pipeline,
+        client: Streams,
+        server: Streams,
+        overrides: RunVariables,
     ) -> None:
         self._name = name
         self._pipeline = pipeline

@@ -16,15 +16,15 @@ from playhead_core.run_info import Setup
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
-class Declared(NamedTuple):
+class DeclaredServers(NamedTuple):
     commands: dict[str, list[str]]
     urls: dict[str, str]
 
 
-def read_mcp_config(path: Path, environ: Mapping[str, str]) -> Declared:
+def read_mcp_config(path: Path, environ: Mapping[str, str]) -> DeclaredServers:
     """A broken file is an error, since a server that it hides would run for real in a replay."""
     if not path.is_file() or not (text := read_settings_text(path)).strip():
-        return Declared({}, {})
+        return DeclaredServers({}, {})
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -42,8 +42,8 @@ def read_mcp_config(path: Path, environ: Mapping[str, str]) -> Declared:
     return servers_in(servers, str(path), environ)
 
 
-def servers_in(servers: JsonObject, source: str, environ: Mapping[str, str]) -> Declared:
-    declared = Declared({}, {})
+def servers_in(servers: JsonObject, source: str, environ: Mapping[str, str]) -> DeclaredServers:
+    declared = DeclaredServers({}, {})
     for name, server in servers.items():
         match server:
             case {"command": str(command)} if isinstance(

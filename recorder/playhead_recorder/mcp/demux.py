@@ -11,7 +11,7 @@ from playhead_core.source import Call, Reply
 from playhead_core.streams.framing import Event
 
 
-class Waiting:
+class PendingCall:
     """An exchange whose reply will come on the shared stream."""
 
     def __init__(self, call: Call, reply: Reply, status: int | None) -> None:
@@ -55,12 +55,12 @@ class JsonRpcDemux:
     def __init__(self, status: int | None = None) -> None:
         """`status` is what the transport acknowledges a message with."""
         self._status = status
-        self._open: list[Waiting] = []
-        self._latest: Waiting | None = None
+        self._open: list[PendingCall] = []
+        self._latest: PendingCall | None = None
 
     @contextmanager
-    def expecting(self, call: Call, reply: Reply) -> Iterator[Waiting]:
-        self._latest = waiting = Waiting(call, reply, self._status)
+    def expecting(self, call: Call, reply: Reply) -> Iterator[PendingCall]:
+        self._latest = waiting = PendingCall(call, reply, self._status)
         self._open.append(waiting)
         try:
             yield waiting
@@ -80,7 +80,7 @@ class JsonRpcDemux:
             if not mcp.is_listening(waiting.call.request):
                 await waiting.finish(Ending(waiting.call.elapsed_ms(), "broken", reason), [])
 
-    def _owner(self, message: JsonObject) -> Waiting | None:
+    def _owner(self, message: JsonObject) -> PendingCall | None:
         """The exchange that a message names, or else the one that it follows."""
         token = dig(message, "params", "progressToken")
         named_id = message.get("id") if mcp.is_response(message) else mcp.subscription_id(message)

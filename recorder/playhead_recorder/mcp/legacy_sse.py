@@ -17,7 +17,7 @@ from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_recorder.listeners.http_reply import HttpReply
-from playhead_recorder.mcp.demux import JsonRpcDemux, Waiting
+from playhead_recorder.mcp.demux import JsonRpcDemux, PendingCall
 from playhead_recorder.pipeline import OpenExchanges
 
 _ACCEPTED = 202
@@ -162,7 +162,7 @@ class _FromServer:
 class _Acknowledgement:
     """The server's answer to a POST. Unless it is a refusal, the real one comes on the stream."""
 
-    def __init__(self, waiting: Waiting) -> None:
+    def __init__(self, waiting: PendingCall) -> None:
         self._waiting = waiting
         self._is_refusal = False
 

@@ -26,7 +26,7 @@ def grant_of(request: Request) -> dict[str, str]:
     return form if may_be_one and "grant_type" in (form := form_of(request)) else {}
 
 
-class Logins:
+class McpLogins:
     def __init__(self, mcp_endpoints: set[tuple[str, str]]) -> None:
         """`mcp_endpoints` holds each server's origin and path, and grows during the run."""
         self._mcp_endpoints = mcp_endpoints

@@ -23,7 +23,7 @@ done
 """
 
 
-def can_stand_in(command: Sequence[str]) -> bool:
+def can_shim(command: Sequence[str]) -> bool:
     """A command given by its path is never looked for on PATH."""
     return bool(command) and "/" not in command[0] and command[0] not in ("", ".", "..", "playhead")
 
@@ -32,7 +32,7 @@ def install(endpoint: ProxyEndpoint, servers: Mapping[str, Sequence[str]]) -> No
     branches: dict[str, list[str]] = defaultdict(list)
     # The longest first, since a server is known by how its arguments begin.
     for name, command in sorted(servers.items(), key=lambda server: -len(server[1])):
-        if can_stand_in(command):
+        if can_shim(command):
             branches[command[0]].append(_branch(name, command[1:]))
     for program, lines in branches.items():
         endpoint.add_program(program, "\n".join([_FIND_REAL, *lines, 'exec "$real" "$@"']))

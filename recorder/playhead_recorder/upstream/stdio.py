@@ -14,7 +14,7 @@ from playhead_core.streams.framing import Event
 from playhead_recorder.mcp.demux import JsonRpcDemux
 
 # Each variable that the run set: its value in the run, and the one it had before.
-type Overrides = Mapping[str, tuple[str, str | None]]
+type RunVariables = Mapping[str, tuple[str, str | None]]
 
 _MOST_EARLY_LINES = 100
 
@@ -47,7 +47,7 @@ class LiveStdio:
         self,
         to_server: asyncio.StreamWriter,
         to_client: asyncio.StreamWriter,
-        overrides: Overrides,
+        overrides: RunVariables,
         send: Callable[[bytes], None],
     ) -> None:
         """`send` gives the client a line that belongs to no exchange."""

@@ -58,7 +58,7 @@ def _numbers(value: Json) -> Json:
 class Fault(ConfigModel):
     """What goes wrong, and at which calls."""
 
-    guesses: ClassVar = {
+    key_hints: ClassVar = {
         "nth": "call",
         "n": "call",
         "at": "call",
@@ -128,7 +128,7 @@ class Fault(ConfigModel):
         """Whether the call takes effect, and in a replay uses its recording up."""
         return self.kind not in ("error", "timeout_before") if self.tool else self.kind == "delay"
 
-    def as_written(self) -> JsonObject:
+    def to_json(self) -> JsonObject:
         return self.model_dump(exclude_defaults=True)
 
     def is_due(self, number: int) -> bool:
@@ -147,14 +147,14 @@ class Fault(ConfigModel):
         return f"{self.kind} at {calls} of {aim}" + (f" on {self.server}" if self.server else "")
 
 
-def one_to_a_call[Listed: Sequence[Fault]](faults: Listed) -> Listed:
+def check_no_collision[Listed: Sequence[Fault]](faults: Listed) -> Listed:
     for first, second in combinations(faults, 2):
         if first.collides_with(second):
             raise ValueError(f"two faults are aimed at one call: {first}, and {second}")
     return faults
 
 
-Faults = Annotated[list[Fault], AfterValidator(one_to_a_call)]
+Faults = Annotated[list[Fault], AfterValidator(check_no_collision)]
 
 
 class FaultsFile(ConfigModel):
@@ -163,9 +163,9 @@ class FaultsFile(ConfigModel):
     faults: Faults
 
 
-def is_among(fault: Fault, recorded: Sequence[JsonObject]) -> bool:
+def is_recorded_in(fault: Fault, recorded: Sequence[JsonObject]) -> bool:
     """A value that has had a secret scrubbed out of it can no longer be compared."""
-    written = fault.as_written()
+    written = fault.to_json()
     return any(
         each.keys() == written.keys()
         and all(

@@ -11,19 +11,19 @@ from playhead_core.source import Call, Reply, Source
 from playhead_core.words import count
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.model_faults import ModelFaults
-from playhead_replayer.faults.replies import Forwarded
+from playhead_replayer.faults.replies import FaultedReply
 from playhead_replayer.faults.tool_faults import ToolFaults, identity, is_resumed
-from playhead_replayer.live.results import Watched
+from playhead_replayer.live.results import ObservedReply
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import tool_of
 from playhead_replayer.scripted.model import only_warms_up
 
 # What a cassette has for a call, with nothing used up. None if it is another's to answer.
-type Foresight = Callable[[Call], Hit | Miss | None]
+type Peek = Callable[[Call], Hit | Miss | None]
 
 
 @dataclass(eq=False)
-class Aimed:
+class ArmedFault:
     """A fault in a run."""
 
     fault: Fault
@@ -33,7 +33,7 @@ class Aimed:
     has_fired: bool = False
 
     @property
-    def shortfall(self) -> str:
+    def why_unfired(self) -> str:
         """The fault, and why it never fired."""
         if any(map(self.fault.is_due, range(1, self.calls + 1))):
             return f"{self.fault} (another fault came first, or there was no result to change)"
@@ -44,22 +44,22 @@ class Aimed:
 class Injector:
     def __init__(
         self,
-        faults: Sequence[Aimed],
+        faults: Sequence[ArmedFault],
         source: Source,
         name_of_server: Callable[[Request], str | None],
-        foresee: Foresight = lambda _: None,
-        on_firing: Callable[[Aimed, Call], None] = lambda *_: None,
+        peek: Peek = lambda _: None,
+        on_firing: Callable[[ArmedFault, Call], None] = lambda *_: None,
     ) -> None:
         """`on_firing` is not called for a fault that the cassette plays."""
         # Of two that meet at a call, the new one fires.
         self._faults = sorted(faults, key=lambda each: each.is_recorded)
         self._source = source
         self._name_of_server = name_of_server
-        self._foresee = foresee
+        self._peek = peek
         self._on_firing = on_firing
         self._of_tools, self._of_models = ToolFaults(source), ModelFaults(source)
         # A tool call takes a second round if its server asks for input, and its fault goes along.
-        self._due_at: dict[Hashable, Aimed | None] = {}
+        self._due_at: dict[Hashable, ArmedFault | None] = {}
         # What servers call themselves, by their URLs.
         self._announced: dict[str, str] = {}
 
@@ -69,11 +69,11 @@ class Injector:
             maker = self._of_tools if call.traits.is_mcp else self._of_models
             reply = maker.remembering(call, reply)
         elif mcp.method_of(call.request) in ("initialize", "server/discover"):
-            reply = Watched(call, reply, self._note_name)
+            reply = ObservedReply(call, reply, self._note_name)
         if not (due := self._due(aimed, call)):
             await self._source.answer(call, reply)
             return
-        found = self._foresee(call)
+        found = self._peek(call)
         recorded = found.recording.exchange if isinstance(found, Hit) else None
         if found is not None and due.is_recorded:
             due.has_fired |= isinstance(found, Hit) and found.recording.is_fault
@@ -85,7 +85,7 @@ class Injector:
                 each.calls -= each.is_recorded
         await self._inject(due, call, reply, recorded)
 
-    def _due(self, aimed: list[Aimed], call: Call) -> Aimed | None:
+    def _due(self, aimed: list[ArmedFault], call: Call) -> ArmedFault | None:
         if aimed and is_resumed(call.request):
             return self._due_at.get(identity(call.request))
         for each in aimed:
@@ -96,13 +96,13 @@ class Injector:
         return due
 
     async def _inject(
-        self, due: Aimed, call: Call, agent: Reply, recorded: Exchange | None
+        self, due: ArmedFault, call: Call, agent: Reply, recorded: Exchange | None
     ) -> None:
         def note_firing() -> None:
             due.has_fired = True
             self._on_firing(due, call)
 
-        fault, reply = due.fault, Forwarded(agent, note_firing)
+        fault, reply = due.fault, FaultedReply(agent, note_firing)
         try:
             if fault.seconds and not is_resumed(call.request):
                 reply.fire()

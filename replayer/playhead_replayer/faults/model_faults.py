@@ -15,14 +15,14 @@ from playhead_core.streams import framing
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.replies import (
     TIMED_OUT,
-    Forwarded,
+    FaultedReply,
     as_text,
     hang,
     uncompressed,
     unsized,
 )
-from playhead_replayer.live.results import Watched
-from playhead_replayer.scripted.encoding import Spelled, Turn, plain, send, spell
+from playhead_replayer.live.results import ObservedReply
+from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, plain, send
 
 _TIMEOUT = (504, "timeout", "timeout_error", TIMED_OUT)
 # The status, OpenAI's code, Anthropic's type, and the message.
@@ -46,10 +46,10 @@ class ModelFaults:
 
     def remembering(self, call: Call, reply: Reply) -> Reply:
         """So that a later call can get this one's answer, stale."""
-        return Watched(call, reply, self._remember)
+        return ObservedReply(call, reply, self._remember)
 
     async def inject(
-        self, fault: Fault, call: Call, reply: Forwarded, recorded: Exchange | None
+        self, fault: Fault, call: Call, reply: FaultedReply, recorded: Exchange | None
     ) -> None:
         """`recorded` is the answer in a cassette, which is left there for the retry."""
         dialect, answer = dialects.recognise(call.request), recorded
@@ -84,7 +84,7 @@ class ModelFaults:
 
     def _spelled(
         self, fault: Fault, dialect: Dialect, call: Call, answer: Exchange | None
-    ) -> Spelled | None:
+    ) -> EncodedReply | None:
         given = None if fault.result is None else as_text(fault.result)
         turn: Turn | None = Turn()
         if fault.kind == "stale":
@@ -92,7 +92,7 @@ class ModelFaults:
         elif fault.kind == "partial":
             whole = _turn_in(answer).text if answer else ""
             turn = Turn(whole[: len(whole) // 2] if given is None else given, is_cut_short=True)
-        spelled = spell(turn, dialect, call.request, next(self._numbers)) if turn else None
+        spelled = encode_turn(turn, dialect, call.request, next(self._numbers)) if turn else None
         if fault.kind == "malformed":
             return _garbled(spelled or plain({"model": ""}), given)
         return spelled
@@ -144,9 +144,11 @@ def _cut(answer: Exchange) -> Exchange:
     return replace(answer, frames=[Frame(at_ms, half)], ending=ending)
 
 
-def _garbled(spelled: Spelled, given: str | None) -> Spelled:
+def _garbled(spelled: EncodedReply, given: str | None) -> EncodedReply:
     """Its first event is no JSON. A stream keeps its framing, so that the client gets that far."""
     kind = framing.sniff(spelled.frames[0])
     first = kind.read(spelled.frames[0])
     data = first.data[: len(first.data) // 2] if given is None else given.encode()
-    return Spelled(spelled.content_type, [kind.with_data(first, data).raw, *spelled.frames[1:]])
+    return EncodedReply(
+        spelled.content_type, [kind.with_data(first, data).raw, *spelled.frames[1:]]
+    )

@@ -13,7 +13,7 @@ from playhead_core.source import Call, Reply
 TIMED_OUT = "The request timed out."
 
 
-class Forwarded:
+class FaultedReply:
     """The agent's end of a call that a fault is due at. Once it has fired, the head says so."""
 
     def __init__(self, agent: Reply, on_firing: Callable[[], None]) -> None:

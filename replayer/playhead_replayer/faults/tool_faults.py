@@ -16,8 +16,8 @@ from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_replayer.faults import tool_results
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import TIMED_OUT, Forwarded, hang, uncompressed, unsized
-from playhead_replayer.live.results import Watched
+from playhead_replayer.faults.replies import TIMED_OUT, FaultedReply, hang, uncompressed, unsized
+from playhead_replayer.live.results import ObservedReply
 
 _FAILED = "The tool failed with an internal error."
 _MODERN_VERSION = ("params", "_meta", "io.modelcontextprotocol/protocolVersion")
@@ -36,9 +36,9 @@ class ToolFaults:
 
     def remembering(self, call: Call, reply: Reply) -> Reply:
         """So that a later call can get this one's result, stale."""
-        return Watched(call, reply, self._remember)
+        return ObservedReply(call, reply, self._remember)
 
-    async def inject(self, fault: Fault, call: Call, reply: Forwarded) -> None:
+    async def inject(self, fault: Fault, call: Call, reply: FaultedReply) -> None:
         if not fault.reaches_the_server:
             reply.fire()
             if not fault.hang:
@@ -101,7 +101,7 @@ class _Edited:
     """Edits the response alone. The server's own requests go on, since it waits for answers."""
 
     def __init__(
-        self, call: Call, agent: Forwarded, edit: Callable[[JsonObject], JsonObject | None]
+        self, call: Call, agent: FaultedReply, edit: Callable[[JsonObject], JsonObject | None]
     ) -> None:
         self._call, self._agent, self._edit = call, agent, edit
         self._head = Head(0)

@@ -13,11 +13,11 @@ from playhead_core.source import Call, Reply
 from playhead_core.words import count
 from playhead_replayer.live.handshakes import Handshakes
 from playhead_replayer.live.plan import LivePlan
-from playhead_replayer.live.results import Watched, result_of
+from playhead_replayer.live.results import ObservedReply, result_of
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import Recording, server_of
 from playhead_replayer.misses.reports import MissReport
-from playhead_replayer.playback.source import Playback, is_formality
+from playhead_replayer.playback.source import Playback, needs_no_recording
 
 
 class LiveFallbackSource:
@@ -56,12 +56,12 @@ class LiveFallbackSource:
         owed = self._playback.unplayed if self._plan.from_seq is None else self._before_switch
         return [recording for recording in owed if recording.must_be_played]
 
-    def foresee(self, call: Call) -> Hit | Miss | None:
+    def peek(self, call: Call) -> Hit | Miss | None:
         """What the cassette has for a call, with nothing used up. None if the call goes live."""
         found = self._playback.matcher.find(self._playback.view(call))
         return None if self._goes_live(call, found) else found
 
-    def pass_over_fault(self, call: Call) -> None:
+    def consume_recorded_fault(self, call: Call) -> None:
         """A recorded fault was made again, so its recording is not left for the retry."""
         found = self._playback.matcher.find(self._playback.view(call))
         if isinstance(found, Hit) and found.recording.is_fault:
@@ -99,7 +99,7 @@ class LiveFallbackSource:
         if hit or not self._plan.record_misses:
             return False
         is_known = server_of(call.channel, call.request) in self._unseen
-        return not (is_known and is_formality(call))
+        return not (is_known and needs_no_recording(call))
 
     def _has_switched(self) -> bool:
         return not any(recording.must_be_played for recording in self._before_switch)
@@ -139,7 +139,7 @@ class LiveFallbackSource:
         if hit:
             self._playback.take(hit)
             if self._is_named(call, hit.recording) and _has_comparable_result(hit.recording):
-                reply = Watched(call, reply, partial(self._compare, hit))
+                reply = ObservedReply(call, reply, partial(self._compare, hit))
         if not call.traits.is_mcp:
             await call.live.answer(call, reply)
             return

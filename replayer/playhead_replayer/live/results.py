@@ -21,7 +21,7 @@ def result_of(exchange: Exchange) -> Json:
     return {"status": exchange.status, "reply": text}
 
 
-class Watched:
+class ObservedReply:
     """A reply that calls `on_whole` with the exchange before the agent can act on it."""
 
     def __init__(self, call: Call, agent: Reply, on_whole: Callable[[Exchange], None]) -> None:

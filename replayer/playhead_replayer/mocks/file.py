@@ -21,7 +21,7 @@ class Put(_AtPath):
     """Any value. Text in it is a template."""
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         is_null = isinstance(value, dict) and value.get("value", ...) is None
         return value | {"value": "{{ none }}"} if is_null else value
 
@@ -83,7 +83,7 @@ class ResponseRule(ConfigModel):
     """Answer with this value. Text in it is a template."""
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         return {} if value is None else value
 
 

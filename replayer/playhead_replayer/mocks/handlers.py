@@ -25,7 +25,7 @@ _in_handler: ContextVar[bool] = ContextVar("in_handler", default=False)
 
 
 @dataclass
-class State:
+class HandlerState:
     data: JsonObject
 
     def mutate(self, change: Callable[[JsonObject], object]) -> None:
@@ -36,10 +36,10 @@ class State:
 
 
 @dataclass
-class Context:
+class HandlerContext:
     """A handler's second argument."""
 
-    state: State
+    state: HandlerState
     server: str
     tool: str
     now: str
@@ -49,13 +49,13 @@ class Context:
 @dataclass
 class Handler:
     path: Path
-    function: Callable[[JsonObject, Context], Json]
+    function: Callable[[JsonObject, HandlerContext], Json]
     server: str
     tool: str
 
     def __call__(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
-        state = State(deepcopy(scope.state))
-        context = Context(state, self.server, self.tool, scope.now, scope.uuid)
+        state = HandlerState(deepcopy(scope.state))
+        context = HandlerContext(state, self.server, self.tool, scope.now, scope.uuid)
         with _users_code(self.path):
             value = self.function(deepcopy(scope.args), context)
             if inspect.iscoroutine(value):

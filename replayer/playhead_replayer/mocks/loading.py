@@ -13,8 +13,8 @@ from playhead_core.words import did_you_mean, shorten
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import Handler, load_handlers
 from playhead_replayer.mocks.rules import ResponseRules
-from playhead_replayer.mocks.server import Answerer, Calls, MockServer
-from playhead_replayer.mocks.tools import MockError, Tool, slip
+from playhead_replayer.mocks.server import Answerer, MockServer, ToolCalls
+from playhead_replayer.mocks.tools import MockError, Tool, typo_hint
 
 
 def load(path: Path) -> MockServer:
@@ -34,7 +34,7 @@ def load(path: Path) -> MockServer:
             raise PlayheadError(explain(error)) from None
     except OSError as error:
         raise PlayheadError(f"{error.filename or path}: {error.strerror}") from None
-    return MockServer(name, file.instructions, Calls(name, file, tools, answerers, explain))
+    return MockServer(name, file.instructions, ToolCalls(name, file, tools, answerers, explain))
 
 
 def _file_at(path: Path) -> Path:
@@ -107,6 +107,6 @@ def _handlers(
     handlers = load_handlers(path, name)
     # Any other function with such a name may be a helper.
     for tool in handlers:
-        if tool not in tools and (hint := slip(str(tool), tools.keys() - handlers.keys())):
+        if tool not in tools and (hint := typo_hint(str(tool), tools.keys() - handlers.keys())):
             raise PlayheadError(f"{path} has a handler for {tool!r}, which is no tool{hint}")
     return handlers

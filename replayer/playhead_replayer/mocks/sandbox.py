@@ -63,7 +63,7 @@ def counted(value: Json, depth: int = 0) -> Json:
     return value
 
 
-def foresee(operation: str, subject: Json, *arguments: Json) -> None:
+def _precharge(operation: str, subject: Json, *arguments: Json) -> None:
     """Pays ahead for the operations that can make something vast in one step."""
     match operation, subject, *arguments:
         case ("*", str() | list() as items, int(times)) | (
@@ -136,7 +136,7 @@ class Sandbox(SandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator != "%" or isinstance(left, str):
-            foresee(operator, left, right)
+            _precharge(operator, left, right)
         # Counting has made each tuple a list.
         if operator == "%" and isinstance(right, list):
             right = tuple(right)
@@ -201,7 +201,7 @@ def _foreseen(name: str, function: Callable[..., Json]) -> Callable[..., Json]:
 
     def call(*args: Json, **kwargs: Json) -> Json:
         bound = signature.bind(*args, **kwargs)
-        foresee(name, *bound.args, *bound.kwargs.values())
+        _precharge(name, *bound.args, *bound.kwargs.values())
         return function(*args, **kwargs)
 
     return call
@@ -215,9 +215,9 @@ def _call_method(subject: Json, name: str, *args: Json, **kwargs: Json) -> Json:
     if isinstance(subject, Undefined):
         return subject
     if name == "join":
-        foresee(name, *args, subject)
+        _precharge(name, *args, subject)
     elif name in ("startswith", "endswith"):
         args = tuple(tuple(each) if isinstance(each, list) else each for each in args)
     else:
-        foresee(name, subject, *args)
+        _precharge(name, subject, *args)
     return getattr(subject, name)(*args, **kwargs)

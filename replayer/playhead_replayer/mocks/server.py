@@ -44,7 +44,7 @@ class RefusedError(Exception):
         self.data = data
 
 
-class Calls:
+class ToolCalls:
     def __init__(
         self,
         server: str,
@@ -54,7 +54,7 @@ class Calls:
         explain: Callable[[MockError], str],
     ) -> None:
         self.tools = tools
-        self.faults: list[str] = []
+        self.errors: list[str] = []
         self._server = server
         self._file = file
         self._answerers = answerers
@@ -108,7 +108,7 @@ class Calls:
                 async with asyncio.timeout(MAX_SECONDS):
                     result, self._state = await _in_thread(lambda: self._work(name, scope))
             except Exception as error:
-                self.faults.append(fault := f"{self._server}.{name}: {self._describe(error)}")
+                self.errors.append(fault := f"{self._server}.{name}: {self._describe(error)}")
                 raise RefusedError(INTERNAL_ERROR, f"playhead: mock {fault}") from None
             return result
 
@@ -173,10 +173,10 @@ _PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _NO_VERSION = -32700, -32600, -32601
 
 
 class MockServer:
-    def __init__(self, name: str, instructions: str | None, calls: Calls) -> None:
+    def __init__(self, name: str, instructions: str | None, calls: ToolCalls) -> None:
         self.name = name
         # What went wrong in the mock itself, such as a template that failed.
-        self.faults: list[str] = calls.faults
+        self.errors: list[str] = calls.errors
         self._calls = calls
         self._info = {"name": name, "version": "mock"}
         self._about = {"capabilities": _CAPABILITIES} | (

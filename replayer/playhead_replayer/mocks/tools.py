@@ -22,7 +22,7 @@ class MockError(Exception):
         self.place = place
 
 
-def slip(word: str, known: Iterable[str]) -> str:
+def typo_hint(word: str, known: Iterable[str]) -> str:
     """Where other words are allowed too: a hint only for one that is very near a known one."""
     from rapidfuzz.distance import OSA
 
@@ -127,7 +127,7 @@ def _check_definition(definition: Json, place: JsonPath) -> None:
         (definition.get("annotations") or {}, _HINTS, (*place, "annotations")),
     ]:
         for key in given:
-            if key not in known and (hint := slip(key, known)):
+            if key not in known and (hint := typo_hint(key, known)):
                 raise MockError(f"there is no such key{hint}", (*at, key))
 
 

@@ -18,17 +18,17 @@ _ACKNOWLEDGED = ["notifications/subscriptions/acknowledged"]
 _HANDSHAKES = ("initialize", "server/discover")
 
 
-class End(Enum):
+class StreamEnd(Enum):
     AS_RECORDED = auto()
     # The server closed the subscription with a result, which a client may be waiting for.
     LATE = auto()
     NEVER = auto()
 
 
-def ends_of_listening(recordings: Sequence[Recording]) -> dict[int, End]:
+def ends_of_listening(recordings: Sequence[Recording]) -> dict[int, StreamEnd]:
     """By `seq`, for each listening stream that a server accepted."""
     of_mcp = [each for each in recordings if each.exchange.traits.is_mcp]
-    ends: dict[int, End] = {}
+    ends: dict[int, StreamEnd] = {}
     # By server: the nearest later stream of the same session that has something to deliver.
     next_with_news: dict[str, Recording] = {}
     for recording in reversed(of_mcp):
@@ -46,19 +46,19 @@ def ends_of_listening(recordings: Sequence[Recording]) -> dict[int, End]:
     return ends
 
 
-def _end(recording: Recording, of_mcp: Sequence[Recording], *, is_reopened: bool) -> End:
+def _end(recording: Recording, of_mcp: Sequence[Recording], *, is_reopened: bool) -> StreamEnd:
     exchange = recording.exchange
     is_broken = exchange.ending is not None and exchange.ending.how == "broken"
     if not recording.ending or (is_broken and exchange.request.method == STDIO):
-        return End.NEVER
+        return StreamEnd.NEVER
     # Only its end makes the client ask for the next stream, or give up on a call.
     if is_reopened or _may_resume_a_call(recording, of_mcp):
-        return End.AS_RECORDED
+        return StreamEnd.AS_RECORDED
     responses = [each for each in mcp.server_messages(exchange) if mcp.is_response(each)]
     if is_broken or not responses:
-        return End.NEVER
+        return StreamEnd.NEVER
     is_closed_by_server = exchange.request.method != "GET" and "result" in responses[-1]
-    return End.LATE if is_closed_by_server else End.AS_RECORDED
+    return StreamEnd.LATE if is_closed_by_server else StreamEnd.AS_RECORDED
 
 
 def _was_accepted(exchange: Exchange) -> bool:

@@ -10,7 +10,7 @@ from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 
 
-class Addresses:
+class McpIdMap:
     """One server's. They outlast an exchange, since a standing stream speaks of other calls."""
 
     def __init__(self) -> None:

@@ -13,8 +13,8 @@ from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_replayer.matching.recordings import Recording
-from playhead_replayer.playback.mcp_dependencies import End, McpDependencies
-from playhead_replayer.playback.mcp_ids import Addresses
+from playhead_replayer.playback.mcp_dependencies import McpDependencies, StreamEnd
+from playhead_replayer.playback.mcp_ids import McpIdMap
 from playhead_replayer.playback.reply_headers import fitted_to_body, with_live_ids
 
 # How much longer than in the recording an agent may wait for a reply that it gave up on then.
@@ -26,12 +26,12 @@ class Player:
         self._cues = cues
         self._rebinder = rebinder
         self._pace = pace
-        self._addresses: dict[str, Addresses] = defaultdict(Addresses)
+        self._addresses: dict[str, McpIdMap] = defaultdict(McpIdMap)
 
     async def play(self, recording: Recording, call: Call, reply: Reply) -> bool:
         """False, with the reply left unfinished, if the agent wants more than was recorded."""
         exchange = recording.exchange
-        stays_open = self._cues.listening_ends.get(recording.seq) is End.NEVER
+        stays_open = self._cues.listening_ends.get(recording.seq) is StreamEnd.NEVER
         ending = None if stays_open else recording.ending
         if exchange.traits.is_mcp:
             self._addresses[recording.server].note(exchange, call.request)
@@ -80,7 +80,7 @@ class Player:
         kind = mcp.reply_framing(exchange.request, exchange.reply)
         ready: list[Frame] = []
         answers: list[Recording] = []
-        ends_late = self._cues.listening_ends.get(recording.seq) is End.LATE
+        ends_late = self._cues.listening_ends.get(recording.seq) is StreamEnd.LATE
         for frame in framing.align(exchange.frames, kind):
             is_late = ends_late and any(
                 map(mcp.is_response, mcp.messages_in(kind.read(frame.data).json))

@@ -79,7 +79,7 @@ class Playback:
                 report = self._explain(CutShort(live, found.recording), call)
                 await reply.finish(Ending(call.elapsed_ms(), "broken", report.brief))
             self._prepare_for_next(found.recording)
-        elif is_formality(call):
+        elif needs_no_recording(call):
             await _answer_formality(call, reply)
         else:
             report = self._explain(found, call)
@@ -115,7 +115,7 @@ class Playback:
         return self.note(self.reporter.report(miss, call.request))
 
 
-def is_formality(call: Call) -> bool:
+def needs_no_recording(call: Call) -> bool:
     """Whether it is an MCP message that needs no recording, since any server answers it alike."""
     request = call.request
     if not call.traits.is_mcp or not mcp.is_housekeeping(request):

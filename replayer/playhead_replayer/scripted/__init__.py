@@ -4,7 +4,7 @@ Each function takes the turn, the request that it answers, and a number that mak
 """
 
 from playhead_replayer.scripted.encoding import (
-    Spelled,
+    EncodedReply,
     Turn,
     anthropic_messages,
     bedrock_converse,
@@ -15,7 +15,7 @@ from playhead_replayer.scripted.encoding import (
 )
 
 __all__ = [
-    "Spelled",
+    "EncodedReply",
     "Turn",
     "anthropic_messages",
     "bedrock_converse",

@@ -38,26 +38,26 @@ class Turn(NamedTuple):
         return cut_short if self.is_cut_short else called if self.calls else spoken
 
 
-class Spelled(NamedTuple):
+class EncodedReply(NamedTuple):
     content_type: str
     frames: list[bytes]
 
 
-def plain(body: JsonObject) -> Spelled:
-    return Spelled("application/json", [jsonvalue.dump(body)])
+def plain(body: JsonObject) -> EncodedReply:
+    return EncodedReply("application/json", [jsonvalue.dump(body)])
 
 
-def data_events(events: list[JsonObject]) -> Spelled:
+def data_events(events: list[JsonObject]) -> EncodedReply:
     frames = [b"data: %s\n\n" % jsonvalue.dump(event) for event in events]
-    return Spelled("text/event-stream", frames)
+    return EncodedReply("text/event-stream", frames)
 
 
-def named_events(events: list[JsonObject]) -> Spelled:
+def named_events(events: list[JsonObject]) -> EncodedReply:
     frames = [
         b"event: %s\ndata: %s\n\n" % (event["type"].encode(), jsonvalue.dump(event))
         for event in events
     ]
-    return Spelled("text/event-stream", frames)
+    return EncodedReply("text/event-stream", frames)
 
 
 def pieces(text: str) -> list[str]:
@@ -72,7 +72,7 @@ def tokens(value: object) -> int:
     )
 
 
-def spell(turn: Turn, dialect: Dialect, request: Request, number: int) -> Spelled | None:
+def encode_turn(turn: Turn, dialect: Dialect, request: Request, number: int) -> EncodedReply | None:
     """None for a dialect that is not spelled here."""
     body, path = mapping(request.body), bare_url(request.url)
     match dialect.name:
@@ -97,7 +97,7 @@ def spell(turn: Turn, dialect: Dialect, request: Request, number: int) -> Spelle
     return speller(turn, body, number)
 
 
-async def send(spelled: Spelled, call: Call, reply: Reply, source: SourceName) -> None:
+async def send(spelled: EncodedReply, call: Call, reply: Reply, source: SourceName) -> None:
     now = call.elapsed_ms()
     if call.request.method == WEBSOCKET:
         await reply.start(Head(now, SWITCHING_PROTOCOLS, source=source))
@@ -106,14 +106,16 @@ async def send(spelled: Spelled, call: Call, reply: Reply, source: SourceName) -
     await reply.finish(Ending(now), [Frame(now, data) for data in spelled.frames])
 
 
-def _as_bedrock_chunks(stream: Spelled) -> Spelled:
+def _as_bedrock_chunks(stream: EncodedReply) -> EncodedReply:
     events = framing.events(b"".join(stream.frames), framing.SSE)
     chunks = ({"bytes": base64.b64encode(each.data).decode()} for each in events if each.json)
     frames = [event_message("chunk", jsonvalue.dump(chunk)) for chunk in chunks]
-    return Spelled("application/vnd.amazon.eventstream", frames)
+    return EncodedReply("application/vnd.amazon.eventstream", frames)
 
 
-def gemini(turn: Turn, request: JsonObject, number: int, *, model: str, streamed: bool) -> Spelled:
+def gemini(
+    turn: Turn, request: JsonObject, number: int, *, model: str, streamed: bool
+) -> EncodedReply:
     texts = pieces(turn.text) if streamed or not turn.text else [turn.text]
     parts: list[JsonObject] = [{"text": text} for text in texts]
     parts += [
@@ -139,7 +141,9 @@ def gemini(turn: Turn, request: JsonObject, number: int, *, model: str, streamed
     return data_events(chunks) if streamed else plain(chunks[0])
 
 
-def bedrock_converse(turn: Turn, request: JsonObject, number: int, *, streamed: bool) -> Spelled:
+def bedrock_converse(
+    turn: Turn, request: JsonObject, number: int, *, streamed: bool
+) -> EncodedReply:
     blocks: list[JsonObject] = [{"text": turn.text}] if turn.text else []
     blocks += [
         {"toolUse": {"toolUseId": f"tooluse_{number}_{index}", "name": name, "input": arguments}}
@@ -159,7 +163,7 @@ def bedrock_converse(turn: Turn, request: JsonObject, number: int, *, streamed: 
         events += [(name, data | {"contentBlockIndex": index}) for name, data in _events_of(block)]
     events += [("messageStop", stop), ("metadata", metadata)]
     frames = [event_message(name, jsonvalue.dump(data)) for name, data in events]
-    return Spelled("application/vnd.amazon.eventstream", frames)
+    return EncodedReply("application/vnd.amazon.eventstream", frames)
 
 
 def _events_of(block: JsonObject) -> Iterator[tuple[str, JsonObject]]:
@@ -173,7 +177,7 @@ def _events_of(block: JsonObject) -> Iterator[tuple[str, JsonObject]]:
     yield "contentBlockStop", {}
 
 
-def anthropic_messages(turn: Turn, request: JsonObject, number: int) -> Spelled:
+def anthropic_messages(turn: Turn, request: JsonObject, number: int) -> EncodedReply:
     blocks: list[JsonObject] = [{"type": "text", "text": turn.text}] if turn.text else []
     blocks += [
         {"type": "tool_use", "id": f"toolu_{number}_{index}", "name": name, "input": arguments}
@@ -209,7 +213,7 @@ def _block_events(index: int, block: JsonObject) -> Iterator[JsonObject]:
     yield {"type": "content_block_stop", "index": index}
 
 
-def openai_responses(turn: Turn, request: JsonObject, number: int) -> Spelled:
+def openai_responses(turn: Turn, request: JsonObject, number: int) -> EncodedReply:
     if request.get("stream"):
         return named_events(response_events(turn, request, number))
     return plain(_response(turn, request, number))
@@ -294,7 +298,7 @@ def _input_key(call: JsonObject) -> str:
     return "input" if "input" in call else "arguments"
 
 
-def openai_chat(turn: Turn, request: JsonObject, number: int) -> Spelled:
+def openai_chat(turn: Turn, request: JsonObject, number: int) -> EncodedReply:
     prompt_tokens, completion_tokens = tokens(request), tokens(turn)
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens}
     usage["total_tokens"] = prompt_tokens + completion_tokens
@@ -320,7 +324,7 @@ def openai_chat(turn: Turn, request: JsonObject, number: int) -> Spelled:
         chunks.append({"choices": [], "usage": usage})
     envelope["object"] = "chat.completion.chunk"
     content_type, frames = data_events([envelope | chunk for chunk in chunks])
-    return Spelled(content_type, [*frames, b"data: [DONE]\n\n"])
+    return EncodedReply(content_type, [*frames, b"data: [DONE]\n\n"])
 
 
 def _chat_deltas(text: str, calls: list[JsonObject]) -> Iterator[JsonObject]:

@@ -15,7 +15,7 @@ from playhead_core.protocols.dialects.shapes import objects
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count, shorten
-from playhead_replayer.scripted.encoding import Spelled, Turn, send, spell, tokens
+from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, send, tokens
 from playhead_replayer.scripted.script import Script, ScriptedTurn, When
 
 _LISTED_MODEL = "scripted"
@@ -188,12 +188,12 @@ class ScriptedModel:
         else:
             await answer_at_once(call, reply, "mock", 200, errand(call.request))
 
-    def _spelled(self, dialect: Dialect, request: Request) -> Spelled:
+    def _spelled(self, dialect: Dialect, request: Request) -> EncodedReply:
         prompt = PromptReader(dialect).read(request)
         prompt.messages[:0] = self._histories.get(prompt.continues or "", [])
         turn = Turn() if only_warms_up(request) else self._turn(prompt, request)
         self._answers += 1
-        if not (spelled := spell(turn, dialect, request, self._answers)):
+        if not (spelled := encode_turn(turn, dialect, request, self._answers)):
             raise _NoAnswerError(f"a script cannot answer in the dialect {dialect.name}")
         if dialect.name == "openai-responses":
             uses = [ToolUse(None, name, arguments) for name, arguments in turn.calls]

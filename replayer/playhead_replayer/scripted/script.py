@@ -16,7 +16,7 @@ class ScriptedCall(ConfigModel):
     arguments: JsonObject = Field(default_factory=dict)
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         return {"tool": value} if isinstance(value, str) else value
 
 
@@ -33,7 +33,7 @@ class When(ConfigModel):
     """In the name of the model that is asked for."""
 
     @classmethod
-    def spelt_out(cls, value: Json) -> Json:
+    def expand_shorthand(cls, value: Json) -> Json:
         return value if isinstance(value, dict | When) else {"last": value}
 
 
@@ -43,7 +43,7 @@ _Call = ScriptedCall | Text
 class ScriptedTurn(ConfigModel):
     """One answer of the model."""
 
-    when: Annotated[When, BeforeValidator(When.spelt_out, When | Texts)] = When()
+    when: Annotated[When, BeforeValidator(When.expand_shorthand, When | Texts)] = When()
     say: str = ""
     call: Annotated[list[ScriptedCall], BeforeValidator(as_list, list[_Call] | _Call)] = Field(
         default=[]

@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from playhead.cli import application, plain_values
-from playhead_recorder.endpoint import Listening, ProxyEndpoint
+from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
 from playhead_recorder.tls import held_file
 from tests.support.project import finish
 
@@ -45,7 +45,7 @@ def test_the_list_of_commands_loads_no_library_but_typer(project):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has leases")
 def test_a_process_that_opens_the_bundle_early_waits_and_gets_all_of_it():
-    with closing(ProxyEndpoint({}, Listening(), in_haste=True)) as site:
+    with closing(ProxyEndpoint({}, ListenOptions(), in_haste=True)) as site:
         reader = subprocess.Popen(["cat", site.bundle], stdout=subprocess.PIPE)
         with pytest.raises(subprocess.TimeoutExpired):
             reader.wait(0.2)
@@ -55,7 +55,7 @@ def test_a_process_that_opens_the_bundle_early_waits_and_gets_all_of_it():
 
 def test_with_no_leases_the_bundle_is_written_first(monkeypatch):
     monkeypatch.setattr(held_file, "hold", lambda path: None)
-    with closing(ProxyEndpoint({}, Listening(), in_haste=True)) as site:
+    with closing(ProxyEndpoint({}, ListenOptions(), in_haste=True)) as site:
         assert ssl.create_default_context(cafile=site.bundle).cert_store_stats()["x509_ca"] > 50
         assert site.bundle.read_bytes().startswith(site.authority.certificate_pem)
 

@@ -19,7 +19,7 @@ import pytest
 from playhead import MismatchError, use_cassette
 from playhead.inprocess.socket_blocker import SocketBlocker
 from playhead_core.run_info import Setup
-from playhead_recorder.pipeline import Live, Pipeline
+from playhead_recorder.pipeline import LiveSource, Pipeline
 from playhead_recorder.routing import Router
 from tests.support.project import stored_bytes
 from tests.support.upstream import Upstream, private_ca
@@ -223,7 +223,7 @@ def test_a_replay_stops_a_socket_that_goes_around_it(here, upstream, is_older):
 def test_which_connections_the_guard_would_stop(host, port, is_new, is_stopped, replaying):
     """Only its decision: nothing is looked up or dialled."""
     router = Router(Setup(passed=["passed.invalid"]), replaying=replaying)
-    pipeline = Pipeline(router, Live(), lambda _: None)
+    pipeline = Pipeline(router, LiveSource(), lambda _: None)
     guard = SocketBlocker(SimpleNamespace(is_listener=lambda _: False), pipeline, [])
     with suppress(PermissionError):
         guard.check(host, port, is_new=is_new)

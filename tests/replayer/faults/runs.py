@@ -17,7 +17,7 @@ from playhead.engine.session import Embedded, lead_to
 from playhead.project.settings import Settings
 from playhead_analysis.calls.tool_calls import tool_calls
 from playhead_core.cassette import load
-from playhead_recorder.endpoint import Listening, ProxyEndpoint
+from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
 from playhead_recorder.listeners.dispatch import open_listeners
 from playhead_replayer import mocks
 from playhead_replayer.faults import Fault
@@ -58,7 +58,7 @@ class _Function(Embedded):
 
     def occupy(self, run):
         environ = dict(os.environ)
-        with closing(ProxyEndpoint(environ, Listening())) as endpoint:
+        with closing(ProxyEndpoint(environ, ListenOptions())) as endpoint:
             variables = lead_to(endpoint, run.setup, environ) | run.variables
             listeners = _Listeners(open_listeners(endpoint, run.pipeline, environ, variables))
             # Loading the run's authorities would take most of each client's time.

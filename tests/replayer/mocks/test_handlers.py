@@ -82,7 +82,7 @@ def test_a_crash_is_logged_and_changes_nothing(tmp_path, crash, fault):
     handler = f"def tool_count(args, ctx):\n    ctx.state.data['n'] = 1\n    {crash}\n"
     server = mock_from(tmp_path, MOCK, handler_py=handler)
     assert call(server, "count")["error"]["code"] == -32603
-    assert fault in server.faults[0]
+    assert fault in server.errors[0]
     assert fault in server.snapshot().calls[0]["error"]
     assert server.snapshot().after == {"n": 0}
 

@@ -19,7 +19,7 @@ def test_the_manuals_desk_keeps_state_and_logs_every_call(tmp_path):
     assert call(desk, "drop_all", sure=True)["error"]["code"] == -32602
 
     state = desk.snapshot()
-    assert (desk.name, desk.faults) == ("desk", [])
+    assert (desk.name, desk.errors) == ("desk", [])
     assert state.before["tickets"]["T-1"]["status"] == "open"
     assert state.after == {"tickets": {}, "refunds": [{"ticket": "T-1", "amount": 24.99}]}
     assert [each["error"] for each in state.calls[2:5]] == [
@@ -84,7 +84,7 @@ def test_a_rule_that_fails_changes_nothing_and_is_a_fault(tmp_path, second, faul
     server = answering(tmp_path, {"mutate": [{"increment": {"path": "n"}}, second]}, seed)
     assert call(server, "t")["error"]["code"] == -32603
     assert server.snapshot().after == seed
-    [said] = server.faults
+    [said] = server.errors
     assert fault in said
     assert fault in server.snapshot().calls[0]["error"]
 
@@ -136,7 +136,7 @@ def test_an_output_schema_gives_structured_content_and_is_held(tmp_path):
     server = mock_from(tmp_path, text)
     assert call(server, "t", n=1)["result"]["structuredContent"] == {"n": 1}
     assert "error" in call(server, "t")
-    assert server.faults[0].endswith(
+    assert server.errors[0].endswith(
         "line 3: tools[0].outputSchema: the result does not fit: 'n' is a required property"
     )
 

@@ -66,4 +66,4 @@ def test_templates(tmp_path, template, expected):
 def test_a_template_cannot_run_away(tmp_path, template):
     server = answering(tmp_path, {"result": template})
     assert call(server, "t")["error"]["code"] == -32603
-    assert "over the limit" in server.faults[0] or "Range too big" in server.faults[0]
+    assert "over the limit" in server.errors[0] or "Range too big" in server.errors[0]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from playhead_core.jsonvalue import Json, JsonObject, dig
-from playhead_core.protocols.dialects.base import RESOLD, Dialect
+from playhead_core.protocols.dialects.base import THIRD_PARTY_ROUTES, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
     ModelReply,
@@ -32,7 +32,7 @@ _GROWING = ("text", "thinking", "partial_json", "content")
 
 class AnthropicMessages(Dialect):
     name = "anthropic-messages"
-    paths = re.compile(rf"(?:/messages|{RESOLD})$")
+    paths = re.compile(rf"(?:/messages|{THIRD_PARTY_ROUTES})$")
     content_fields = ("model", "system", "messages", "tools")
 
     def recognises(self, url: str, body: JsonObject) -> bool:

@@ -17,7 +17,7 @@ _MODEL_IN_PATH = re.compile(
 )
 _AZURE_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 # Routes on which a cloud serves other vendors' models, each in its vendor's format.
-RESOLD = r"/model/.+/invoke(?:-with-response-stream)?|:(?:streamR|r)awPredict"
+THIRD_PARTY_ROUTES = r"/model/.+/invoke(?:-with-response-stream)?|:(?:streamR|r)awPredict"
 
 
 class Dialect(ABC):

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, dig
-from playhead_core.protocols.dialects.base import RESOLD, Dialect
+from playhead_core.protocols.dialects.base import THIRD_PARTY_ROUTES, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
     ModelReply,
@@ -31,7 +31,7 @@ from playhead_core.streams.framing import Event
 
 class OpenAIChat(Dialect):
     name = "openai-chat"
-    paths = re.compile(rf"(?:/chat/completions|{RESOLD})$")
+    paths = re.compile(rf"(?:/chat/completions|{THIRD_PARTY_ROUTES})$")
     noise: tuple[tuple[str, ...], ...] = (("prompt_cache_key",),)
     content_fields: tuple[str, ...] = ("model", "messages", "tools", "functions")
 
