@@ -1,4 +1,4 @@
-"""A request as matching sees it: one JSON value, without the noise that protocols add."""
+"""Turns a request into the form that is compared: one JSON value, less the protocol's own noise."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -39,6 +39,8 @@ _NO_UUIDS: frozenset[str] = frozenset()
 
 
 class CanonicalRequest(Struct, OnChannel, eq=False):
+    """A request in the form that is compared."""
+
     # Its `upstream`, `method`, `path`, `query`, `headers` and `body`.
     fields: JsonObject
     # Equal for requests that are equal as they stand.
@@ -91,7 +93,7 @@ class Sent:
 
 
 class Canonicalizer:
-    """Views for both sides. An equal message is the very same object in all of them."""
+    """Makes the canonical requests of both runs. Equal messages become one shared object."""
 
     def __init__(self, rules: Setup, agents_noise: Sequence[str], *, headers_known: bool) -> None:
         self._extra_headers = tuple(name.lower() for name in rules.match_headers)
@@ -131,7 +133,7 @@ class Canonicalizer:
     def _intern(self, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
         parts = (self._recorded if recorded else self._live).map(items)
         interned = [*map(_ITEM, parts)]
-        # A recording's view is kept, and a second list for each turn would add up.
+        # A recording's canonical request is kept, and a second list for each turn would add up.
         is_as_given = recorded and shared_length(interned, items) == len(items)
         return items if is_as_given else interned, b"".join(map(_NUMBER, parts))
 
@@ -193,7 +195,7 @@ class Canonicalizer:
 
 @lru_cache(maxsize=1024)
 def _place(url: str) -> tuple[str, str, str]:
-    """Its upstream, path and query."""
+    """Split a URL into its upstream, path and query."""
     target = address(blank_url(url))
     upstream = (target._replace(host="localhost") if target.is_loopback else target).origin
     return upstream, unquote(re.sub("%2[fF]", "%252F", target.path)) or "/", target.query
@@ -262,6 +264,8 @@ def _read_part(part: bytes) -> JsonObject:
 
 
 class RedactedUrls:
+    """Lets an imported request whose URL was redacted match on all that is left of it."""
+
     def __init__(self, canonicalizer: Canonicalizer, imported: Sequence[Exchange]) -> None:
         self._canonicalizer = canonicalizer
         patterns = ((each, url_pattern(blank_url(each.request.url))) for each in imported)
@@ -271,7 +275,7 @@ class RedactedUrls:
         return old.seq in self._redacted
 
     def filled_in(self, old: CanonicalRequest, new: CanonicalRequest) -> CanonicalRequest:
-        """The recorded request as if sent to the live one's URL, if it may have been."""
+        """Return the recorded request with the live one's URL, if that fits the redacted one."""
         if old.seq is None or old.seq not in self._redacted:
             return old
         exchange, pattern = self._redacted[old.seq]

@@ -1,4 +1,9 @@
-"""Readings of the clock: a time near its own request or its run's start, or that local day."""
+"""Recognises the dates and times that differ only because the clock has moved.
+
+A *reading* is a date or a time in a text. It can be meant in several ways: day or month first,
+local or UTC. Two readings are the current time if, read the same way, each is near its own run's
+clock. They are a relative date, such as `today + 5 days`, if each is equally far from it.
+"""
 
 import re
 from collections.abc import Container, Hashable, Iterator, Sequence
@@ -13,11 +18,11 @@ from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch,
 TOLERANCE = timedelta(minutes=5)
 
 # Not from `calendar`, whose names follow the locale.
-MONTHS = (
+_MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),
     *("August", "September", "October", "November", "December"),
 )
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def _names(names: Sequence[str], *others: str) -> str:
@@ -25,7 +30,7 @@ def _names(names: Sequence[str], *others: str) -> str:
     return f"(?i:{'|'.join(spellings)})(?![a-z])"
 
 
-_MONTH, _WEEKDAY = _names(MONTHS, "Sept"), _names(WEEKDAYS, "Tues", "Thurs")
+_MONTH, _WEEKDAY = _names(_MONTHS, "Sept"), _names(_WEEKDAYS, "Tues", "Thurs")
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?(?![\d:])", r"(?:19|20)\d\d"
 _DATE = (
     rf"{_YEAR}[-/._]\d\d?[-/._]\d\d?|{_YEAR}[01]\d[0-3]\d|\d\d?[-/.]\d\d?[-/.](?:{_YEAR}|\d\d)"
@@ -50,10 +55,10 @@ READING = re.compile(
     rf"|(?:(?:,| on)? (?:(?P<weekday2>{_WEEKDAY}),? )?(?P<date2>{_DATE}))?))?"
     rf"(?:(?<=\d)(?P<weekday3>, {_WEEKDAY}| \({_WEEKDAY}\)))?(?!\d)"
 )
-EPOCH = re.compile(r"(?<![\d.])\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)")
-LONGEST_READING = 96
+_EPOCH = re.compile(r"(?<![\d.])\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?!\d)")
+_LONGEST_READING = 96
 # Where either of them may begin.
-_BEGINNING = rf"(?<!\d)\d|the (?=\d)|(?i:{'|'.join(name[:3] for name in MONTHS + WEEKDAYS)})"
+_BEGINNING = rf"(?<!\d)\d|the (?=\d)|(?i:{'|'.join(name[:3] for name in _MONTHS + _WEEKDAYS)})"
 
 # The moments at which one side may have read its clock, in that side's time zone.
 type Moments = Sequence[datetime]
@@ -65,8 +70,9 @@ def matches(
     new_moments: Moments,
     among: Container[tuple[str, str]] | None = None,
 ) -> Iterator[RuleMatch]:
-    window = max(mismatch.floor, mismatch.at - LONGEST_READING), mismatch.at + LONGEST_READING
-    for pattern, ways_to_read in ((READING, _ways_to_read), (EPOCH, _ways_to_read_epoch)):
+    """Yield the readings at a mismatch that are the current time in both runs."""
+    window = mismatch.around(_LONGEST_READING)
+    for pattern, ways_to_read in ((READING, _ways_to_read), (_EPOCH, _ways_to_read_epoch)):
         for old in pattern.finditer(mismatch.old, *window):
             if not old[0] or not old.start() <= mismatch.at <= old.end():
                 continue
@@ -86,14 +92,14 @@ def tells_time(text: str, moments: Moments) -> bool:
 
 
 def variable_spans(text: str) -> Iterator[Span]:
-    """All that has the form of a reading, whatever time it tells."""
+    """Yield every part of a text that has the form of a reading."""
     for beginning in re.finditer(f"(?={_BEGINNING})", text):
-        found = (pattern.match(text, beginning.start()) for pattern in (READING, EPOCH))
+        found = (pattern.match(text, beginning.start()) for pattern in (READING, _EPOCH))
         yield from (each.span() for each in found if each and each[0])
 
 
 def _renames_zone(old: re.Match[str], new: re.Match[str], *sides: Moments) -> bool:
-    """A zone's name is taken on trust as the local one, so it may change only where that did."""
+    """Tell whether the zone's name changed although the runs' own zone did not."""
     offsets = {moments[0].utcoffset() for moments in sides if moments}
     names = [re.sub(r"[^A-Z]", "", found["zone"] or "") for found in (old, new)]
     return (
@@ -110,40 +116,40 @@ def _ways_to_read_epoch(found: re.Match[str], moments: Moments) -> set[object]:
     return {len(digits)} if near else set()
 
 
-def day_in(reading: re.Match[str]) -> tuple[str, str]:
+def _day_in(reading: re.Match[str]) -> tuple[str, str]:
     """Return a reading's weekday and its date, as they are written. Either may be empty."""
     weekday = reading["weekday"] or reading["weekday2"] or (reading["weekday3"] or "").strip(" ,()")
     return weekday, " ".join(filter(None, reading.group("date", "date2", "year")))
 
 
 def _ways_to_read(found: re.Match[str], moments: Moments) -> set[object]:
-    weekday, day_text = day_in(found)
+    weekday, day_text = _day_in(found)
     form = (bool(weekday), bool(day_text))
     ways: set[object] = set()
     for moment in moments:
         for zone_name, day in _days(found, moment):
-            if not weekday or WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
-                ways |= {(form, zone_name, order) for order in orders_spelling(day_text, day)}
+            if not weekday or _WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
+                ways |= {(form, zone_name, order) for order in _orders(day_text, day)}
     return ways
 
 
 def _days(found: re.Match[str], moment: datetime) -> Iterator[tuple[str, date]]:
-    """The day that it was, in each zone where the reading's time is near the moment."""
+    """Yield the reading's day for each zone in which its time is near the moment."""
     if not found["time"]:
         yield "day", moment.date()
         # The clock may have been read just before midnight.
         yield "day", (moment - TOLERANCE).date()
         return
-    for zone_name, zone in zones(found["zone"] or "", moment):
+    for zone_name, zone in _zones(found["zone"] or "", moment):
         there = moment.astimezone(zone)
         midnight = there.replace(hour=0, minute=0, second=0, microsecond=0)
         for days in (-1, 0, 1):
-            reading = midnight + timedelta(days) + since_midnight(found["time"])
+            reading = midnight + timedelta(days) + _since_midnight(found["time"])
             if abs(reading - there) <= TOLERANCE:
                 yield zone_name, reading.date()
 
 
-def zones(text: str, moment: datetime) -> list[tuple[str, tzinfo | None]]:
+def _zones(text: str, moment: datetime) -> list[tuple[str, tzinfo | None]]:
     if offset := re.search(r"([+-])([01]\d):?([0-5]\d)?", text):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return [("stated", timezone(size if offset[1] == "+" else -size))]
@@ -152,15 +158,15 @@ def zones(text: str, moment: datetime) -> list[tuple[str, tzinfo | None]]:
     return [("local", moment.tzinfo), ("utc", UTC)]
 
 
-def since_midnight(text: str) -> timedelta:
+def _since_midnight(text: str) -> timedelta:
     hour, minute, *rest = map(int, re.findall(r"\d\d?", text))
     if half := re.search("[AP]", text.upper()):
         hour = hour % 12 + (12 if half[0] == "P" else 0)
     return timedelta(hours=hour, minutes=minute, seconds=rest[0] if rest else 0)
 
 
-def orders_spelling(text: str, day: date) -> set[str]:
-    """The orders of year, month and day in which the text spells this day."""
+def _orders(text: str, day: date) -> set[str]:
+    """Return the orders of year, month and day in which the text means this day."""
     if not text:
         return {""}
     if text.isdigit():
@@ -169,7 +175,7 @@ def orders_spelling(text: str, day: date) -> set[str]:
     fields = {"y": (day.year, day.year % 100), "m": (day.month,), "d": (day.day,)}
     orders: tuple[str, ...] = ("ymd", "dmy", "mdy", "ym")
     if month := re.search(_MONTH, text):
-        same_month = month[0][:3].title() == MONTHS[day.month - 1][:3]
+        same_month = month[0][:3].title() == _MONTHS[day.month - 1][:3]
         # Alone beside a month, a number under 100 is a day.
         fields["y"] = fields["y"][: len(numbers)]
         orders = ("dy", "d", "y") if same_month else ()
@@ -197,9 +203,9 @@ class _Distance(NamedTuple):
 def relative_date_matches(
     mismatch: Mismatch, old_moments: Moments, new_moments: Moments
 ) -> Iterator[RuleMatch]:
-    """Yield the dates at the gap that moved with the clock. Moments are a run's start, and now."""
-    for pattern in (READING, EPOCH, _PYTHON) if old_moments and new_moments else ():
-        for old in patterns.matches_around(pattern, mismatch, LONGEST_READING):
+    """Yield the readings at a mismatch that moved as far as the clock did."""
+    for pattern in (READING, _EPOCH, _PYTHON) if old_moments and new_moments else ():
+        for old in patterns.matches_around(pattern, mismatch, _LONGEST_READING):
             new = pattern.match(mismatch.new, old.start() + mismatch.shift)
             if (old[0] and new and new[0]) and any(
                 was.way == now.way and was.least <= now.most and now.least <= was.most
@@ -213,13 +219,13 @@ def relative_date_matches(
 def _distances(found: re.Match[str], moments: Moments) -> Iterator[_Distance]:
     # Not every number that has the form of a date is one.
     with suppress(ValueError, OverflowError):
-        if found.re is EPOCH:
+        if found.re is _EPOCH:
             digits = found[0].partition(".")[0]
             yield _ahead(len(digits), datetime.fromtimestamp(int(digits[:10]), UTC), 1, moments)
         elif found.re is _PYTHON:
             year, month, day, *rest = map(int, found[0].split(", "))
             of_day = timedelta(**dict(zip(("hours", "minutes", "seconds"), rest, strict=False)))
-            for way, zone in zones("", moments[0]):
+            for way, zone in _zones("", moments[0]):
                 yield from _of_value(
                     way, date(year, month, day), of_day if rest else None, 1, zone, moments
                 )
@@ -228,13 +234,13 @@ def _distances(found: re.Match[str], moments: Moments) -> Iterator[_Distance]:
 
 
 def _of_reading(found: re.Match[str], moments: Moments) -> Iterator[_Distance]:
-    weekday, day_text = day_in(found)
-    of_day = since_midnight(found["time"]) if found["time"] else None
+    weekday, day_text = _day_in(found)
+    of_day = _since_midnight(found["time"]) if found["time"] else None
     precision = 1 if len(re.findall(r"\d\d?", found["time"] or "")) > 2 else 60
-    for zone_name, zone in zones(found["zone"] or "", moments[0]):
+    for zone_name, zone in _zones(found["zone"] or "", moments[0]):
         today = moments[0].astimezone(zone).date()
         for order, day in _days_meant(day_text, today) if day_text else _days_near(today):
-            if not weekday or WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
+            if not weekday or _WEEKDAYS[day.weekday()][:3] == weekday[:3].title():
                 way = zone_name, order, bool(weekday)
                 # With neither a date nor a weekday, a time says nothing about its day.
                 has_day = bool(day_text or weekday)
@@ -258,7 +264,7 @@ def _of_value(
 
 
 def _ahead(way: Hashable, value: datetime, precision: int, moments: Moments) -> _Distance:
-    """The clock was read at some point between the first moment and the last."""
+    """Return a value's distance from a clock that was read between the first and last moment."""
     most, least = ((value - moment).total_seconds() for moment in (moments[0], moments[-1]))
     return _Distance(way, least - 1, most + precision)
 
@@ -272,10 +278,10 @@ def _days_meant(text: str, today: date) -> Iterator[tuple[str, date]]:
     packed = [text[:4], text[4:6], text[6:]] if text.isdigit() else re.findall(r"\d+", text)
     numbers = {int(number) for number in packed}
     years = {each if each > 99 else 2000 + each for each in numbers} | {today.year, today.year + 1}
-    named = {at for at, name in enumerate(MONTHS, 1) if name[:3].lower() in text.lower()}
+    named = {at for at, name in enumerate(_MONTHS, 1) if name[:3].lower() in text.lower()}
     for year, month, day in product(years, named or numbers, numbers):
         with suppress(ValueError):
             candidate = date(year, month, day)
-            for order in orders_spelling(text, candidate):
+            for order in _orders(text, candidate):
                 if "d" in order and ("y" in order or year - today.year in (0, 1)):
                     yield order, candidate

@@ -36,6 +36,8 @@ MISSING: Final = object()
 
 
 class Difference(NamedTuple):
+    """A place at which two values differ, and that no rule explains."""
+
     path: JsonPath
     old: Json
     new: Json
@@ -46,6 +48,8 @@ class Difference(NamedTuple):
 
 
 class Comparison(NamedTuple):
+    """The outcome of comparing two values. With no differences, they mean the same."""
+
     differences: list[Difference]
     # What had to be paired to explain the rest.
     pairs: list[Pair]
@@ -59,7 +63,7 @@ class Comparison(NamedTuple):
 
 
 class Equivalence:
-    """Between a recorded run and another, whose `setup` gives the user's rules."""
+    """Compares values of a recorded run with those of a live run, under the latter's rules."""
 
     def __init__(
         self,
@@ -96,7 +100,7 @@ class Equivalence:
         return self._canonicalizer.canonical(channel, request, at_ms)
 
     def compare(self, old: CanonicalRequest, new: CanonicalRequest, *, most: int = 1) -> Comparison:
-        """Stops at `most` differences; with none, the requests mean the same."""
+        """Compare two requests, and stop after `most` differences."""
         old = self._redacted.filled_in(old, new)
         times = RequestTimes(old.at_ms, new.at_ms, old.seq or 0)
         differences, pairs = self._kept_port(old.fields["upstream"], new.fields["upstream"])
@@ -112,7 +116,7 @@ class Equivalence:
         return Comparison(differences, walk.pairs, walk.equivalent, times, walk.drifts, walk.noise)
 
     def _kept_port(self, old: str, new: str) -> tuple[list[Difference], list[Pair]]:
-        """An upstream that kept its port is paired too, so that no other can take its place."""
+        """Pair a local upstream's unchanged port with itself, so that no other takes its place."""
         if old != new or not (same := _own_port(old)) or self.pairs.holds(same):
             return [], []
         return [] if self.pairs.allows(same) else [Difference(("upstream",), old, new)], [same]
@@ -120,7 +124,7 @@ class Equivalence:
     def compare_values(
         self, old: Json, new: Json, old_at_ms: float = 0, new_at_ms: float = 0
     ) -> Comparison:
-        """Every difference between any two values of the two runs, such as arguments or texts."""
+        """Find every difference between two values, such as arguments or texts."""
         times = RequestTimes(old_at_ms, new_at_ms)
         walk = _Walk(self._rules, set(), times)
         return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], times)
@@ -135,17 +139,17 @@ class Equivalence:
         return Comparison(differences, pairs, [], times, noise=noise)
 
     def matches(self, old_at_ms: float, new_at_ms: float) -> FindMatches:
-        """The rules, for a walk of the caller's own over two texts."""
+        """Return the rules as a function, for a caller that walks two texts itself."""
         return partial(self._rules.matches, times=RequestTimes(old_at_ms, new_at_ms))
 
-    def variable_spans(self, recorded: Sequence[CanonicalRequest]) -> InvariantWords:
-        """How far the rules could reach in the recorded requests, all of which are given."""
+    def invariant_words(self, recorded: Sequence[CanonicalRequest]) -> InvariantWords:
+        """Return the finder of the words that no rule can touch in these requests."""
         return InvariantWords(
             [canonical.fields for canonical in recorded], self._rules, self.results.table
         )
 
     def is_redacted(self, recorded: CanonicalRequest) -> bool:
-        """Whether it is compared as if sent to another URL than its view has."""
+        """Tell whether an imported request had its URL redacted by another recorder."""
         return recorded in self._redacted
 
     def accept(self, comparison: Comparison, *, from_live_reply: bool = False) -> None:
@@ -161,6 +165,8 @@ class Equivalence:
 
 
 class _Walk:
+    """Walks two JSON values side by side, and collects the pairs that explain them."""
+
     def __init__(
         self,
         rules: EquivalenceRules,
@@ -168,7 +174,7 @@ class _Walk:
         times: RequestTimes,
         results: ResultComparer | None = None,
     ) -> None:
-        """`results` is given for a request to a model."""
+        """Start a walk. `results` is given only for a request to a model."""
         self.pairs: list[Pair] = []
         self.equivalent: list[tuple[int, int]] = []
         self.drifts: list[Drift] = []
@@ -316,7 +322,7 @@ class _Walk:
         if len(old) != len(new) and not thorough:
             yield Difference(path, old, new)
             return
-        # Only the viewer's messages live as long as the run, so only their ids can be kept.
+        # Only the canonicalizer's messages live as long as the run, so only their ids can be kept.
         is_field = len(path) == 2 and jsonvalue.dig(self._body, path[1]) is old
         holds_parts = is_field and old and isinstance(old[0], dict)
         for index, old_item, new_item in self._aligned(old, new):
@@ -332,7 +338,7 @@ class _Walk:
                 self.equivalent.append((id(old_item), id(new_item)))
 
     def _aligned(self, old: list[Json], new: list[Json]) -> Iterator[tuple[int, Json, Json]]:
-        """So that one dropped message is one difference, and not a change of all that follow."""
+        """Yield the items to compare, lined up so that a dropped one is a single difference."""
         if len(old) == len(new):
             # A long history is mostly settled, and is passed over without a step of Python.
             ids = zip(map(id, old), map(id, new), strict=True)

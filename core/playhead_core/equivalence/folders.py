@@ -1,4 +1,7 @@
-"""The run's working, home and temp folders, their slugs, and random names below them."""
+"""Recognises a run's working, home and temp folders in a text, and random names below them.
+
+A folder may be written as a path, escaped for JSON or a URL, or as a *slug*: `-home-ada-shop`.
+"""
 
 import json
 import re
@@ -60,6 +63,8 @@ _UNPRONOUNCEABLE = re.compile(
 
 
 class Folders:
+    """The folders of a recorded run, each with the live run's folder of the same role."""
+
     def __init__(self, old: Surroundings, new: Surroundings) -> None:
         self._temp = (*old.temp, "/tmp")
         # What replies are rebound by before any request has paired a folder.
@@ -98,7 +103,7 @@ class Folders:
         yield from self._project_name_matches(mismatch)
 
     def all_spellings(self, pair: Pair) -> list[Pair]:
-        """A request shows one spelling of a folder, and a reply may use any."""
+        """Return a pair of folders in every spelling, since a reply may use any."""
         if (folders := self._pairs.get((pair.old, pair.new))) is None:
             return [pair]
         return [Pair(PairKind.FOLDER, old, new) for old, new in _spellings(*folders)]
@@ -107,7 +112,7 @@ class Folders:
         return _below(text, at, self._temp) is not None
 
     def variable_spans(self, text: str, random_names: Iterable[str]) -> Iterator[Span]:
-        """At least all of a recorded text that a folder, or one of those names, could stand in."""
+        """Yield at least every part of a text that is a folder, or one of those names."""
         names = [*random_names, *self._olds]
         if hidden := [found.span() for found in _IN_HIDDEN_FOLDER.finditer(text)]:
             yield from hidden
@@ -118,7 +123,7 @@ class Folders:
                 yield start, start + len(name)
 
     def temp_names_in(self, text: str) -> Iterator[str]:
-        """At least every name that could be taken for a random one."""
+        """Yield at least every name in a text that could pass for a random one."""
         yield from (found[0] for found in _TMP_PATH.finditer(text))
         for found in _NAME_IN_PATH.finditer(text):
             name = found[1]
@@ -130,7 +135,7 @@ class Folders:
 
     def _folder_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
         for old, new in self._pairs:
-            # One folder may lie inside the other, and then the texts part only further on.
+            # One folder may lie inside the other, and then the texts differ only further on.
             reach = len(old) + (_LONGEST_PATH if old.startswith(new) or new.startswith(old) else 0)
             start = mismatch.old.find(
                 old, max(mismatch.floor, mismatch.at - reach), mismatch.at + len(old)
@@ -158,7 +163,7 @@ class Folders:
             yield RuleMatch(start, Pair(PairKind.TEMP_NAME, old[0], new[0], mismatch.path))
 
     def _project_name_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
-        """Tools keep a folder for each project in a hidden one, named after the working folder."""
+        """Pair the working folder's name below a hidden folder, as in `.gemini/tmp/shop`."""
         start = mismatch.old.rfind("/", mismatch.floor, mismatch.at) + 1
         lead = _HIDDEN_FOLDER.search(
             mismatch.old, max(mismatch.floor, start - _LONGEST_PATH), start
@@ -175,7 +180,7 @@ class Folders:
 
 
 def _tmp_path_matches(mismatch: Mismatch) -> Iterator[RuleMatch]:
-    """The worker that runs a test, and the counter after its name, depend on the other tests."""
+    """Pair two of pytest's `tmp_path` that differ in their worker or their counter."""
     for old in matches_around(_TMP_PATH, mismatch, 96):
         new = _TMP_PATH.match(mismatch.new, old.start() + mismatch.shift)
         # Where only the session's number differs, that is paired by itself.
@@ -188,7 +193,7 @@ def _tmp_path_matches(mismatch: Mismatch) -> Iterator[RuleMatch]:
 
 
 def _from_home(side: Surroundings) -> list[str]:
-    """The working folder as a shell's prompt shows it."""
+    """Return the working folder as a shell's prompt shows it, with `~` for the home."""
     inside = [
         (folder, home)
         for folder, home in product(side.working, side.home)
@@ -209,7 +214,7 @@ def _spellings(old: str, new: str) -> list[tuple[str, str]]:
 
 
 def stands_alone(text: str, start: int, pair: Pair) -> bool:
-    """Whether the old folder, slug or name at `start` is not just a part of a longer one."""
+    """Tell whether the old folder or name at `start` is whole, and no part of a longer one."""
     end = start + len(pair.old)
     if "/" not in pair.old and "%" not in pair.old:
         # A slug is followed by the slug of what lies below, or doubled hyphens wrap it.
@@ -220,7 +225,7 @@ def stands_alone(text: str, start: int, pair: Pair) -> bool:
 
 
 def _below(text: str, at: int, folders: tuple[str, ...]) -> str | None:
-    """If `at` is inside a path below one of the folders, the part of it from that folder on."""
+    """Return the path from one of the folders up to `at`, if `at` is inside such a path."""
     for folder in sorted(folders, key=len, reverse=True):
         start = text.rfind(folder + "/", max(0, at - _LONGEST_PATH), at)
         rest = text[start + len(folder) : at]
@@ -261,7 +266,7 @@ def _are_random_parts(old: str, new: str, alphabet: re.Pattern[str]) -> bool:
 
 
 def _is_chosen(name: str) -> bool:
-    """Whether it reads as something that a person wrote."""
+    """Tell whether a name reads as if a person wrote it."""
     if re.fullmatch(r"[A-Z\d]+", name) and re.search(r"[A-Z]\d[A-Z]\d|\d{3}", name):
         return True
     letters = "".join(re.findall(r"[a-z]{2,}", name.lower()))

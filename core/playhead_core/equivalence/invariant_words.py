@@ -1,7 +1,8 @@
-"""The words of a recorded value that no rule can touch, and that an equivalent one must have.
+"""Finds the words of a recorded request that no rule lets differ, for the index of candidates.
 
-They only choose what is compared. So each rule is given more leeway here than it has, and a new
-rule needs its line in `_spans`.
+A live request that lacks one of them cannot match, and need not be compared. Calling too much
+variable only costs time, but calling too little would lose a hit: so each rule has a generous line
+in `_spans`.
 """
 
 import re
@@ -20,11 +21,13 @@ from playhead_core.protocols.dialects.shapes import mapping
 
 _WORD = re.compile(r"\w+")
 _ALPHANUMERIC = re.compile(r"[0-9A-Za-z]+")
-# A letter that no language uses. In place of what may differ, it spoils each word that it touches.
+# Stands in for variable text. It is a letter, so a word that contains it is not indexed.
 _VARIABLE = "\u01bb"
 
 
 class InvariantWords:
+    """Tells the fixed words of recorded requests from those that may vary."""
+
     def __init__(
         self, recorded: Sequence[Json], rules: EquivalenceRules, noise: NoiseTable
     ) -> None:
@@ -34,7 +37,7 @@ class InvariantWords:
         self._names_checked = dict.fromkeys((*RANDOM_NAMES, PairKind.COMMIT, PairKind.PID), 0)
 
     def is_stale(self) -> bool:
-        """Whether the run has paired a name that was not foreseen here."""
+        """Tell whether the run has paired a word that was taken for fixed."""
         for kind, checked in self._names_checked.items():
             settled = self._rules.pairs.of_kind(kind)
             if any(self.fixed_words(pair.old) - words_in(pair.new) for pair in settled[checked:]):
@@ -52,7 +55,7 @@ class InvariantWords:
                 found = {
                     word for word in _WORD.findall(self._masked(leaf)) if _VARIABLE not in word
                 }
-                # JSON in a string may match as text, or by its values however they are spelt.
+                # JSON in a string may match as text, or by its values however they are written.
                 held = _json_in(leaf)
                 words |= found if held is None else found & self.fixed_words(held)
             elif self.is_fixed(str(leaf)):
@@ -89,7 +92,7 @@ class InvariantWords:
 
     @cached_property
     def _first_in_results(self) -> set[str]:
-        """The beginnings of the words that results brought into the run, which may be new ids."""
+        """Return the beginnings of the words that results brought in, which may be new ids."""
         known: set[str] = set()
         made: set[str] = set()
         read: set[int] = set()
@@ -106,7 +109,7 @@ class InvariantWords:
 
     @cached_property
     def _random_names(self) -> set[str]:
-        """Once paired in one request, these may differ anywhere in any other."""
+        """Return the names that, once paired in one request, may differ in any other."""
         of_ids = [place for place in self._rules.varying if place.is_id]
         names: set[str] = set()
         for text in _distinct_texts(self._recorded):
@@ -116,7 +119,7 @@ class InvariantWords:
 
 
 def words_in(value: Json) -> set[str]:
-    """Of a live value: all that `fixed_words` may ask for."""
+    """Return all the words of a live value, to be looked up among the fixed ones."""
     words: set[str] = set()
     for leaf in _leaves(value):
         if isinstance(leaf, str):
@@ -140,7 +143,7 @@ def _leaves(value: Json) -> Iterator[str | float]:
 
 
 def _distinct_texts(values: Iterable[Json]) -> set[str]:
-    """With keys and numbers, and those of JSON in a string. What is shared is read once."""
+    """Return every string, key and number in the values, also inside JSON in a string."""
     texts: set[str] = set()
     # Holds them too, so that their ids are not given to other objects.
     seen: dict[int, Json] = {}
@@ -164,5 +167,5 @@ def _json_in(text: str) -> Json:
 
 
 def _as_word(number: float) -> str:
-    """1.0 is 1."""
+    """Write a number as a word, the same for 1.0 as for 1."""
     return str(int(number) if number.is_integer() else number)

@@ -1,4 +1,4 @@
-"""A recorded value and the live one that stands for it."""
+"""Explains how two texts differ by pairs of values, and keeps the pairs that a run has made."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.secrets.rules import is_distinctive
+
+# The start and the stop of a piece of text.
+type Span = tuple[int, int]
 
 
 class PairKind(StrEnum):
@@ -44,6 +47,8 @@ SHORT_HASH = 7
 
 
 class Pair(NamedTuple):
+    """A recorded value, and the live one that stands for it."""
+
     kind: PairKind
     old: str
     new: str
@@ -54,13 +59,13 @@ class Pair(NamedTuple):
 
     @property
     def identities(self) -> tuple[str, str]:
-        """What the old and the new value are known by, in all their spellings."""
+        """Return what the two values are known by. A commit's hash has many lengths."""
         length = SHORT_HASH if self.kind is PairKind.COMMIT else None
         return self.old[:length], self.new[:length]
 
 
 class Mismatch(NamedTuple):
-    """The place where two texts part."""
+    """The place where two texts first differ."""
 
     old: str
     new: str
@@ -71,16 +76,20 @@ class Mismatch(NamedTuple):
     shift: int
     path: JsonPath
 
+    def around(self, reach: int) -> Span:
+        """Return the unexplained part of `old` that is within `reach` of the mismatch."""
+        return max(self.floor, self.at - reach), self.at + reach
+
 
 class RuleMatch(NamedTuple):
-    """One way over a gap: `pair.old` stands at `start`, and `pair.new` at the same place."""
+    """A rule's explanation of a mismatch: both values of `pair` begin at `start`."""
 
     start: int
     pair: Pair
 
 
 class Pairs:
-    """The pairs that a run has settled on."""
+    """The pairs that hold for the rest of a run."""
 
     def __init__(self) -> None:
         self._new_of: dict[tuple[PairKind, str], str] = {}
@@ -98,7 +107,7 @@ class Pairs:
         )
 
     def allows(self, pair: Pair, pending: Sequence[Pair] = ()) -> bool:
-        """False if the pair would make two values of one, or one of two."""
+        """Tell whether a pair fits the others. Most kinds must correspond one to one."""
         kind, (old, new) = pair.kind, pair.identities
         if kind in _MANY_TO_MANY:
             return True
@@ -129,16 +138,14 @@ def _sharing(pairs: Sequence[Pair], pair: Pair, side: str) -> Iterator[Pair]:
     return compress(pairs, map(eq, values, repeat(value)))
 
 
-# The bridges over a gap, given the pairs made on the way to it.
+# Yields the ways to explain a mismatch, given the pairs made on the way to it.
 type FindMatches = Callable[[Mismatch, Sequence[Pair]], Iterable[RuleMatch]]
-# The start and the stop of a piece of text.
-type Span = tuple[int, int]
 # How far the old text is explained, how far the new one is ahead of it, and the pairs made so far.
 type _Way = tuple[int, int, tuple[Pair, ...]]
 
 
 def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) -> int:
-    """How far the texts agree, found in strides so that the comparing is done in C."""
+    """Return how many characters agree from those places on. Compares whole slices."""
     length, stride = 0, 256
     while stride:
         piece = old[old_start + length : old_start + length + stride]
@@ -152,7 +159,7 @@ def common_length(old: str, new: str, old_start: int = 0, new_start: int = 0) ->
 def explain(
     old: str, new: str, path: JsonPath, matches: FindMatches
 ) -> tuple[Pair, ...] | Mismatch:
-    """The pairs that account for every difference, or the furthest gap that none does."""
+    """Return the pairs that explain every difference, or the furthest mismatch that is left."""
 
     def ways_on(mismatch: Mismatch, pairs: tuple[Pair, ...]) -> Iterator[_Way]:
         for start, pair in matches(mismatch, pairs):

@@ -1,4 +1,8 @@
-"""Values known by their shape or their label: UUIDs, loopback ports, credentials, volatile text."""
+"""Finds the values at a mismatch that a pattern describes.
+
+These are UUIDs, ports, hashes and credentials, the user's `--volatile` text, and the text that an
+agent's profile says may vary.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -52,10 +56,8 @@ _WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
 def matches_around(
     pattern: re.Pattern[str], mismatch: Mismatch, reach: int
 ) -> Iterator[re.Match[str]]:
-    """The matches in the old text that the gap falls in."""
-    for found in pattern.finditer(
-        mismatch.old, max(mismatch.floor, mismatch.at - reach), mismatch.at + reach
-    ):
+    """Yield the matches in the old text that include the mismatch."""
+    for found in pattern.finditer(mismatch.old, *mismatch.around(reach)):
         if found.start() <= mismatch.at <= found.end():
             yield found
 
@@ -63,13 +65,14 @@ def matches_around(
 def shape_matches(
     pattern: re.Pattern[str], kind: PairKind, mismatch: Mismatch
 ) -> Iterator[RuleMatch]:
+    """Yield a pair where both texts match the pattern at the mismatch."""
     for old in matches_around(pattern, mismatch, 64):
         if new := pattern.match(mismatch.new, old.start() + mismatch.shift):
             yield RuleMatch(old.start(), Pair(kind, old[0], new[0], mismatch.path))
 
 
 def is_in_metadata(path: JsonPath) -> bool:
-    """Of the protocol: a tool's argument named `metadata` is an argument like any other."""
+    """Tell whether a path leads into the protocol's metadata, and not a tool's arguments."""
     match path:
         case ("body", "params", "_meta", *_):
             return True
@@ -79,6 +82,7 @@ def is_in_metadata(path: JsonPath) -> bool:
 
 
 def is_labelled(mismatch: Mismatch, start: int) -> bool:
+    """Tell whether the id at `start` is called that of a run, a session or the like."""
     key = next((step for step in reversed(mismatch.path) if isinstance(step, str)), "")
     fills_value = re.fullmatch(r"(?:[a-z]{1,12}[_-])?", mismatch.old[: min(start, 16)])
     if fills_value and _LABEL_KEY.fullmatch(key):
@@ -88,7 +92,7 @@ def is_labelled(mismatch: Mismatch, start: int) -> bool:
 
 
 def credential_matches(mismatch: Mismatch, secrets: Secrets) -> Iterator[RuleMatch]:
-    """Where a secret was scrubbed, the live text may have any secret, or any one word."""
+    """Pair a scrubbed secret's placeholder with any secret or word in the live text."""
     for old in matches_around(PLACEHOLDER, mismatch, 32):
         start = old.start() + mismatch.shift
         lengths = [secrets.length_at(mismatch.new, start)]
@@ -113,9 +117,9 @@ def volatile_matches(
 
 
 def variable_spans(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:
-    """At least all of a recorded text that the bridges here could cross."""
+    """Yield at least every part of a recorded text that these patterns could let differ."""
     for pattern in (_MAY_BE_ID_OR_PORT, PLACEHOLDER, *volatile):
-        # Matches may overlap, since a bridge is looked for from wherever the last one ended.
+        # Matches may overlap, since a rule looks from wherever the last one ended.
         at = 0
         while found := pattern.search(text, at):
             if not found[0]:
@@ -126,7 +130,7 @@ def variable_spans(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[S
 
 
 def profile_matches(mismatch: Mismatch, places: Sequence[VaryingText]) -> Iterator[RuleMatch]:
-    """Both texts must have the place, and at the same point."""
+    """Yield a pair where both texts have one of a profile's varying values."""
     for place in places:
         if not _may_hold(mismatch.path, place):
             continue
@@ -157,7 +161,7 @@ def _may_hold(path: JsonPath, place: VaryingText) -> bool:
 
 @lru_cache(maxsize=256)
 def _values(place: VaryingText, text: str) -> dict[int, str]:
-    """By where they start."""
+    """Return the varying values in a text, by where they start."""
     pattern = re.compile(place.text)
     group = min(pattern.groups, 1)
     passages = (

@@ -1,4 +1,4 @@
-"""Takes out of a request what matching is not to look at."""
+"""Removes from a request the parts that matching is to ignore."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def without(value: Json, paths: Iterable[JsonPath]) -> Json:
-    """The value less those places. What is untouched is shared with the original."""
+    """Return the value less those places. What is untouched is shared with the original."""
     below: dict[str | int, list[JsonPath]] = defaultdict(list)
     for path in paths:
         if not path:
@@ -30,7 +30,7 @@ def without(value: Json, paths: Iterable[JsonPath]) -> Json:
 
 
 def places(value: Json, pattern: Sequence[str], lead: JsonPath = ()) -> Iterator[JsonPath]:
-    """The paths in the value that fit the pattern, where `*` is any index or key."""
+    """Yield the paths in the value that fit the pattern, where `*` is any index or key."""
     if not pattern:
         yield lead
     elif pattern[0] == "*" and isinstance(value, dict | list):
@@ -41,13 +41,13 @@ def places(value: Json, pattern: Sequence[str], lead: JsonPath = ()) -> Iterator
 
 
 def dotted_finder(patterns: Sequence[str]) -> Callable[[Json], Iterable[JsonPath]]:
-    """For a profile's paths, such as `input.*.id`."""
+    """Return a function that finds a profile's paths, such as `input.*.id`, in a value."""
     split = [pattern.split(".") for pattern in patterns]
     return lambda value: [path for steps in split for path in places(value, steps)]
 
 
 def ignored_parameters(queries: Iterable[str]) -> set[str]:
-    """`?name` is a query parameter, and no place in a body."""
+    """Return the query parameters that `--ignore ?name` names."""
     return {query[1:] for query in queries if query.startswith("?")}
 
 
@@ -59,7 +59,7 @@ def jsonpath_finder(query: str) -> Callable[[Json], Iterable[JsonPath]]:
 
 
 def compile_jsonpath(query: str) -> "JSONPathQuery":
-    """An RFC 9535 query, or a path as a miss prints it, without the `$.`."""
+    """Compile an RFC 9535 query, or a path as a miss prints it, without the `$.`."""
     import jsonpath_rfc9535
 
     rooted = query if query.startswith("$") else f"${'' if query[:1] in '.[' else '.'}{query}"

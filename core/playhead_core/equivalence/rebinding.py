@@ -33,6 +33,8 @@ class _Prepared(NamedTuple):
 
 
 class Rebinder:
+    """Replaces the old value of each pair in a reply by the new one."""
+
     def __init__(self, expected_folders: Mapping[str, str]) -> None:
         # The pairs that have changed a reply.
         self.used: dict[str, Pair] = {}
@@ -48,7 +50,7 @@ class Rebinder:
 
     @property
     def is_idle(self) -> bool:
-        """Whether no reply could change."""
+        """Tell whether there is nothing to rebind."""
         return not (self._moved or self._by_shape)
 
     @property
@@ -71,7 +73,7 @@ class Rebinder:
             self._unproven.discard(pair.old)
 
     def notice_live_text(self, text: str) -> None:
-        """An agent that still names the old folder means that folder, so replies keep it too."""
+        """Stop rebinding an old folder that a live request names, since that is meant literally."""
         if any(old in text for old in self._unproven):
             ours = [pair.new for pair in self._named.values()]
             for start, _, pair in self._named_spans(text):
@@ -122,7 +124,7 @@ class Rebinder:
     def rebind(
         self, frames: Sequence[Frame], kind: framing.Framing | None = None
     ) -> Sequence[Frame]:
-        """The same frames, if there is nothing to rebind in them."""
+        """Return a reply's frames rebound: the very same ones, if nothing in them changes."""
         if self.is_idle:
             return frames
         if self._prepared and self._prepared.recorded is frames and not kind:
@@ -145,7 +147,7 @@ class Rebinder:
         )
 
     def _is_in(self, text: str) -> bool:
-        """Of JSON as it is written, in which a name has its escapes."""
+        """Tell whether JSON text may hold an old value, as it is or escaped."""
         return any(map(text.__contains__, self._moved)) or any(
             found[0] in new_for
             for kind, new_for in self._by_shape.items()
@@ -158,7 +160,7 @@ class Rebinder:
         self._named[pair.old], self._prepared = pair, None
 
     def _named_spans(self, text: str) -> list[tuple[int, int, Pair]]:
-        """Of folders that overlap, the longest: the working folder may lie inside the home."""
+        """Return where old folders and names stand. Of two that overlap, the longer wins."""
         found = [
             (match.start(), -len(old), pair)
             for old, pair in self._named.items()
@@ -184,12 +186,12 @@ def _is_pid(number: re.Match[str]) -> bool:
 
 
 def _may_hide_text(data: bytes, stream: framing.Framing) -> bool:
-    """In base64, or behind an escape that JSON does not need."""
+    """Tell whether a search of the bytes could miss text, in base64 or behind an escape."""
     return stream is framing.EVENT_STREAM or any(each in data for each in _ESCAPES)
 
 
 def _fitted(pair: Pair, text: str) -> str:
-    """Inside JSON that a string holds, a quote or a line break needs its escape."""
+    """Return the new value, escaped if it goes into a string that holds JSON."""
     needs_escapes = "\\" not in pair.old and re.search(r'["\n\\]', pair.new)
     if needs_escapes and jsonvalue.parse_container(text) is not None:
         return json.dumps(pair.new, ensure_ascii=False)[1:-1]
@@ -197,7 +199,7 @@ def _fitted(pair: Pair, text: str) -> str:
 
 
 def _is_signed(parent: JsonObject, key: str) -> bool:
-    """Thinking is covered by a signature, which a stream sends only afterwards."""
+    """Tell whether a field is covered by a provider's signature, and so must not change."""
     is_thinking = key in ("thinking", "reasoningContent") or (
         key == "text" and (parent.get("thought") is True or "signature" in parent)
     )

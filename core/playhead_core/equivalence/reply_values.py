@@ -1,4 +1,4 @@
-"""What earlier replies gave the agent. That is data, however much it looks like noise."""
+"""Looks up whether an id or a date came from an earlier reply. If so, it is data and not noise."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _NOW = re.compile(r"today|current|\bnow\b|date:|time:", re.IGNORECASE)
 
 
 class ValuesFromReplies:
-    """Reads the recorded replies only when asked, and only as far as it is asked."""
+    """An index of the recorded replies, which reads them only as far as it is asked."""
 
     def __init__(self, exchanges: Sequence[Exchange], *, by_models: bool = True) -> None:
         self._exchanges = exchanges
@@ -42,7 +42,10 @@ class ValuesFromReplies:
         return not UUID.fullmatch(word) and self._first_reply_with(_bare(word)) < before_seq
 
     def has_reading(self, text: str, start: int, stop: int, before_seq: int) -> bool:
-        """A reply may mention today by chance, so the words beside the date must agree too."""
+        """Tell whether an earlier reply gave the date or time at that place in the text.
+
+        A reply may mention today by chance, so the words beside the date must agree too.
+        """
         self._read(before_seq)
         reading = text[start:stop]
         is_said_to_be_now = _NOW.search(text, max(0, start - 40), start)
@@ -56,7 +59,7 @@ class ValuesFromReplies:
         return seq < before_seq and not self._was_told(int(seq), text[:start][-80:], reading)
 
     def _first_reply_with(self, phrase: str) -> float:
-        """Return its `seq`, or infinity if none that was read has the phrase."""
+        """Return the `seq` of the first reply with the phrase, or infinity."""
         may_be_there = self._digits.issuperset(_DIGITS.findall(phrase))
         at = self._text.find(phrase.encode()) if may_be_there else -1
         return bisect_right(self._ends, at) - 1 if at >= 0 else math.inf

@@ -1,4 +1,9 @@
-"""Everything that may explain a difference between two texts, in one place."""
+"""Asks each rule of equivalence whether it can explain a mismatch between two texts.
+
+The rules' own modules only recognise shapes: this could be a date, that a UUID. Here they are held
+against what the run has shown. A value that a reply gave to the agent is data and may not differ,
+however much it looks like noise, and a value that is paired already may differ anywhere.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -28,7 +33,7 @@ from playhead_core.secrets import Secrets
 
 
 class RequestTimes(NamedTuple):
-    """When the two values were sent."""
+    """When the recorded value and the live one were sent, each from its run's start."""
 
     old_at_ms: float
     new_at_ms: float
@@ -37,6 +42,8 @@ class RequestTimes(NamedTuple):
 
 
 class EquivalenceRules:
+    """The rules for one recorded run and one live run."""
+
     def __init__(
         self,
         recorded: Cassette,
@@ -50,7 +57,7 @@ class EquivalenceRules:
         self.exact = exact
         self.pairs = Pairs()
         self.folders = Folders(recorded.header.surroundings, live.surroundings)
-        self._openings = (recorded.header, live)
+        self._headers = (recorded.header, live)
         self._secrets = secrets
         self._recorded_sent, self._live_sent = sent
         self.varying = varying
@@ -66,6 +73,7 @@ class EquivalenceRules:
         self._upstream_ports = {str(target.port) for target in upstreams if target.is_loopback}
 
     def accept(self, pairs: Sequence[Pair], times: RequestTimes, *, from_live_reply: bool) -> None:
+        """Make these pairs hold for the rest of the run."""
         for pair in pairs:
             self.pairs.add(pair)
             if pair.kind is PairKind.CREDENTIAL:
@@ -82,6 +90,7 @@ class EquivalenceRules:
     def matches(
         self, mismatch: Mismatch, pending: Sequence[Pair], times: RequestTimes
     ) -> Iterator[RuleMatch]:
+        """Yield each way to explain a mismatch. `pending` are this comparison's pairs so far."""
         found = self._exact_matches(mismatch)
         if not self.exact:
             found = chain(
@@ -97,7 +106,7 @@ class EquivalenceRules:
         return (match for match in found if self.pairs.allows(match.pair, pending))
 
     def moved_date_matches(self, mismatch: Mismatch, times: RequestTimes) -> Iterator[RuleMatch]:
-        """Yield the ways to read the gap as a date that a tool worked out from its clock."""
+        """Yield the ways to read a mismatch as a date that a tool worked out from its clock."""
         for start, pair in clock.relative_date_matches(mismatch, *self.moments(times)):
             stop = start + len(pair.old)
             if not self._from_servers.has_reading(mismatch.old, start, stop, times.old_seq):
@@ -127,7 +136,7 @@ class EquivalenceRules:
                 yield from (found.span() for found in pattern.finditer(text) if found[0])
 
     def may_be_explained_later(self, mismatch: Mismatch) -> bool:
-        """Whether the gap is in an id, which a label or a result further on may pair."""
+        """Tell whether a mismatch is in an id, which a later part of the request may pair."""
         shapes = (patterns.UUID, patterns.MAY_BE_ID)
         return not self.exact and any(
             any(patterns.matches_around(each, mismatch, 64)) for each in shapes
@@ -142,20 +151,18 @@ class EquivalenceRules:
     def _settled_name_matches(
         self, mismatch: Mismatch, pending: Sequence[Pair]
     ) -> Iterator[RuleMatch]:
-        """A random name that has been paired in its place may also stand alone."""
+        """Yield the random names at a mismatch that were paired earlier."""
         settled = (pair for kind in RANDOM_NAMES for pair in self.pairs.of_kind(kind))
         for pair in (*settled, *(each for each in pending if each.kind in RANDOM_NAMES)):
             reach = len(pair.old)
-            start = mismatch.old.find(
-                pair.old, max(mismatch.floor, mismatch.at - reach), mismatch.at + reach
-            )
+            start = mismatch.old.find(pair.old, *mismatch.around(reach))
             if start >= 0 and mismatch.new.startswith(pair.new, start + mismatch.shift):
                 yield RuleMatch(start, pair)
 
     def _settled_date_matches(
         self, mismatch: Mismatch, pending: Sequence[Pair]
     ) -> Iterator[RuleMatch]:
-        """A relative date that a result has paired may be quoted elsewhere."""
+        """Yield the relative dates at a mismatch that a tool's result has paired."""
         if self.pairs.of_kind(PairKind.MOVED_DATE):
             for match in patterns.shape_matches(clock.READING, PairKind.MOVED_DATE, mismatch):
                 if self.pairs.holds(match.pair, pending):
@@ -188,14 +195,14 @@ class EquivalenceRules:
             ):
                 yield RuleMatch(start, pair)
 
-    def moments(self, *occasions: RequestTimes) -> tuple[list[datetime], list[datetime]]:
-        """Return each run's start, and the times of these occasions in it."""
+    def moments(self, *requests: RequestTimes) -> tuple[list[datetime], list[datetime]]:
+        """Return, for each run, its start and the times at which these requests were sent."""
 
         def moments(header: RunHeader, offsets: list[float]) -> list[datetime]:
             start = header.started_at
             return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []
 
         return (
-            moments(self._openings[0], [times.old_at_ms for times in occasions]),
-            moments(self._openings[1], [times.new_at_ms for times in occasions]),
+            moments(self._headers[0], [times.old_at_ms for times in requests]),
+            moments(self._headers[1], [times.new_at_ms for times in requests]),
         )

@@ -1,4 +1,4 @@
-"""Of many recordings of one shape, the few that a live request could be equivalent to."""
+"""Narrows many recordings of one shape down to the few that a live request could match."""
 
 import heapq
 import sys
@@ -25,13 +25,13 @@ class CandidateIndex:
         self,
         recordings: Sequence[Recording],
         equivalence: Equivalence,
-        variable_spans: InvariantWords,
+        invariant: InvariantWords,
     ) -> None:
         # A key that may be renamed leads nowhere in the live request.
         places = (
             place
             for place in _most_varied([each.canonical for each in recordings])
-            if all(variable_spans.is_fixed(step) for step in place if isinstance(step, str))
+            if all(invariant.is_fixed(step) for step in place if isinstance(step, str))
         )
         self._places = list(islice(places, _MOST_PLACES))
 
@@ -39,7 +39,7 @@ class CandidateIndex:
             words = (
                 ()
                 if equivalence.is_redacted(canonical)
-                else variable_spans.fixed_words(self._read(canonical))
+                else invariant.fixed_words(self._read(canonical))
             )
             return tuple(map(sys.intern, words))
 
@@ -54,7 +54,7 @@ class CandidateIndex:
                 self._unfiled.append(recording)
 
     def for_request(self, live: CanonicalRequest) -> list[Recording]:
-        """In the order of the cassette."""
+        """Return the recordings worth comparing, in the order of the cassette."""
         words = words_in(self._read(live))
         filed = (entry for word in words for entry in self._filed.get(word, ()))
         found = [recording for recording, clues in filed if words.issuperset(clues)]
@@ -65,7 +65,7 @@ class CandidateIndex:
 
 
 def _most_varied(requests: Sequence[CanonicalRequest]) -> list[JsonPath]:
-    """The places at which the requests differ, those with the most values first."""
+    """Return the places at which the requests differ, those with the most values first."""
     values: dict[JsonPath, set[int]] = defaultdict(set)
     hashes: dict[int, int] = {}
     for canonical in requests:

@@ -1,4 +1,14 @@
-"""Finds the recording for a live request, by its content and not by its place in line."""
+"""Finds the recording for a live request, by its content and not by its place in line.
+
+1. Recordings that equal the request are looked up by digest. One of those always wins.
+2. Otherwise the request is compared with the recordings of its *shape*: the same channel, method
+   and numbers of messages. If there are many, an index picks those worth comparing.
+3. Of the equivalent ones, the earliest that is unplayed is the hit. One that needs no drift goes
+   before one that does.
+
+It is a miss if none is equivalent, if all are played, if several with different replies fit equally
+well, or if serving it would move a read across a write.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable
@@ -31,16 +41,22 @@ class Unmatched(NamedTuple):
 
 
 class AlreadyPlayed(NamedTuple):
+    """The agent asks more often than it did in the recording."""
+
     live: CanonicalRequest
     recordings: list[Recording]
 
 
 class Ambiguous(NamedTuple):
+    """Several recordings with different replies fit, and choosing one would be a guess."""
+
     live: CanonicalRequest
     candidates: list[Recording]
 
 
 class OutOfOrder(NamedTuple):
+    """The recording's reply may depend on a call that has changed sides with it."""
+
     live: CanonicalRequest
     recording: Recording
     crossed: Recording
@@ -62,6 +78,8 @@ class Hit(NamedTuple):
 
 
 class Matcher:
+    """Matches the requests of one live run against one cassette."""
+
     # Up to this many recordings of one shape, comparing them all is quicker than an index.
     most_scanned = 16
 
@@ -80,14 +98,14 @@ class Matcher:
         # The rules of noise that hits have needed, and the `seq` at which each drift was first met.
         self.noise: dict[str, None] = {}
         self.drifts: dict[Drift, int] = {}
-        self._news = UnseenMessages()
+        self._unseen = UnseenMessages()
         self._order = Order(self.recordings)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
         self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
         # The first of each group of equal recordings, by their shape.
         self._similar: dict[Hashable, list[Recording]] = defaultdict(list)
         self._indexes: dict[Hashable, CandidateIndex] = {}
-        self._invariant_words = equivalence.variable_spans(
+        self._invariant_words = equivalence.invariant_words(
             [each.canonical for each in self.recordings]
         )
         for recording in self.recordings:
@@ -100,7 +118,7 @@ class Matcher:
     def canonical(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         rebinder = self.equivalence.rebinder
         if rebinder.has_unproven_folders:
-            body = self._news.of(request.body) if isinstance(request.body, dict) else request.body
+            body = self._unseen.of(request.body) if isinstance(request.body, dict) else request.body
             rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
         return self.equivalence.canonical_live(channel, request, at_ms)
 
@@ -109,7 +127,7 @@ class Matcher:
         return bool(self._waiting.get(live.digest))
 
     def find(self, live: CanonicalRequest) -> Hit | Miss:
-        """Changes nothing: a hit counts once it is given to `play`."""
+        """Return the hit or the miss for a request. A hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)
         # Calls to a model have no order to keep.
         if exact and not live.traits.may_write and not exact[0].recording.is_played:
@@ -133,6 +151,7 @@ class Matcher:
         return first
 
     def play(self, hit: Hit) -> None:
+        """Use up a hit's recording, and hold the rest of the run to its pairs."""
         self.equivalence.accept(hit.comparison)
         self.noise |= dict.fromkeys(hit.comparison.noise)
         for drift in hit.comparison.drifts:
@@ -154,7 +173,7 @@ class Matcher:
         return self._indexes[live.shape].for_request(live)
 
     def _fitting(self, groups: list[Recording], live: CanonicalRequest) -> list[Hit]:
-        """Of each group that fits, the recording whose turn it is, or else its last."""
+        """Return a hit for each group of equal recordings that fits: its next one, or its last."""
         hits = []
         for group in groups:
             waiting = self._waiting[group.canonical.digest]
@@ -172,7 +191,7 @@ class Matcher:
 
 
 def _playable(exchanges: list[Exchange]) -> list[Exchange]:
-    """Less misses, which would replay as successes, and demands for a login that then worked."""
+    """Leave out recorded misses, and demands for a login that then succeeded."""
     admitted = {each.request.url: each.seq for each in exchanges if 200 <= (each.status or 0) < 300}
 
     def led_to_login(exchange: Exchange) -> bool:
@@ -188,12 +207,12 @@ def _seq(hit: Hit) -> int:
 
 
 def _turn(hit: Hit) -> tuple[bool, int]:
-    """Recordings that need no drift come first."""
+    """Return a key that sorts hits without drift first, and then as they were recorded."""
     return bool(hit.comparison.drifts), hit.recording.seq
 
 
 def _identity(hit: Hit) -> set[tuple[PairKind, str]]:
-    """The paired values that may have shaped the recorded answer."""
+    """Return the paired values that may have shaped the recorded answer."""
     return {pair[:2] for pair in hit.comparison.pairs if _may_shape_answer(pair)}
 
 
@@ -204,7 +223,7 @@ def _may_shape_answer(pair: Pair) -> bool:
 
 
 def _is_rival(first: Hit, other: Hit) -> bool:
-    """Whether the two asked different things, so that taking them in turn would be a guess."""
+    """Tell whether two recordings asked different things and got different replies."""
     return (
         _turn(first)[0] == _turn(other)[0]
         and _identity(first) != _identity(other)

@@ -1,4 +1,7 @@
-"""Where order matters: a read is true only on its own side of a write."""
+"""Keeps each read on the side of a write where it was recorded.
+
+In `balance`, `refund`, `balance`, each balance is true only on its own side of the refund.
+"""
 
 from bisect import bisect_right, insort
 from collections import OrderedDict, defaultdict
@@ -16,7 +19,7 @@ _SEQ = attrgetter("seq")
 
 
 class Order:
-    """In `balance`, `refund`, `balance`, each balance is true only on its side of the refund."""
+    """Tracks which of each server's writes have been played."""
 
     def __init__(self, recordings: Sequence[Recording]) -> None:
         read_only = {name for recording in recordings for name in _read_only_tools(recording)}
@@ -43,9 +46,9 @@ class Order:
     def crossed_by(
         self, recording: Recording, groups: Sequence[Sequence[Recording]]
     ) -> Recording | None:
-        """The call that serving this recording now would move it across.
+        """Return the write that serving this recording now would move it across, if there is one.
 
-        `groups` are those of equal recordings that the request fits, this one's among them.
+        `groups` are the groups of equal recordings that the request fits, this one's among them.
         """
         if not recording.exchange.traits.may_write or recording.is_listing:
             return None
@@ -89,7 +92,7 @@ def _is_get(recording: Recording) -> bool:
 
 
 def _share_a_resource(first: Recording, second: Recording) -> bool:
-    """Whether one's path is the other's, or lies below it, as /orders/1 and /orders/1/refund."""
+    """Tell whether one path is the other or lies below it, as /orders/1/refund does /orders/1."""
     shorter, longer = sorted(
         address(each.exchange.request.url).path.rstrip("/") + "/" for each in (first, second)
     )

@@ -1,4 +1,4 @@
-"""A recorded exchange, and what a replay owes it."""
+"""Holds a recorded exchange together with its state in a replay."""
 
 import re
 from functools import cached_property
@@ -16,7 +16,7 @@ _MODEL_LISTING = re.compile(r"/(?:models|api/tags|api/version|responses/[^/]+)/?
 
 
 def is_listing(channel: Channel, request: Request) -> bool:
-    """Whether a request may repeat or go unused, since its count says nothing of the agent."""
+    """Tell whether a request may repeat or go unused, as handshakes and lists of tools may."""
     if CHANNELS[channel].is_mcp:
         return mcp.is_housekeeping(request) or mcp.method_of(request) == "tasks/get"
     is_read = request.method in ("GET", "HEAD")
@@ -40,7 +40,7 @@ def tool_of(request: Request) -> str | None:
 
 
 def title(channel: Channel, request: Request) -> str:
-    """A request in a few words."""
+    """Describe a request in a few words."""
     if CHANNELS[channel].is_mcp and mcp.messages_in(request.body):
         subject = dig(request.body, "params", "name") or dig(request.body, "params", "uri")
         what = " ".join(map(str, filter(None, (mcp.method_of(request) or "the answer", subject))))
@@ -50,7 +50,7 @@ def title(channel: Channel, request: Request) -> str:
 
 
 def _ending(exchange: Exchange) -> Ending | None:
-    """How to end the reply; None if it was still going when the recording left it."""
+    """Return how to end the reply, or None if it was still going when the recording ended."""
     ending = exchange.ending
     if ending and ending.how != "abandoned":
         return ending
@@ -61,6 +61,8 @@ def _ending(exchange: Exchange) -> Ending | None:
 
 
 class Recording:
+    """A recorded exchange, and how often the live run has asked for it."""
+
     def __init__(
         self, exchange: Exchange, canonical: CanonicalRequest, *, is_optional: bool = False
     ) -> None:
@@ -79,7 +81,7 @@ class Recording:
 
     @property
     def must_be_played(self) -> bool:
-        """Whether the run has changed if it ends without asking for this."""
+        """Tell whether the run fails if it ends now, without having asked for this."""
         is_excused = self.is_listing or self.is_optional or self.exchange.ending is None
         return not (self.is_played or is_excused)
 
@@ -97,7 +99,7 @@ class Recording:
 
     @cached_property
     def answer(self) -> tuple[int | None, bytes]:
-        """Equal for two recordings that told the agent the same."""
+        """Return a value that is equal for two recordings which told the agent the same."""
         if not self.exchange.traits.is_mcp:
             return self.exchange.status, self.exchange.reply
         responses = [response or {} for _, response in mcp.calls(self.exchange)]

@@ -1,1 +1,6 @@
-"""Explains the requests that no recording answers."""
+"""Explains the requests that no recording answers.
+
+`nearest` finds the recording that a request was most likely meant for, `excerpts` shows how the two
+differ, and `reports` says what kind of miss it is and what would mend it. `diagnosis` is the
+matcher of `playhead doctor`, which plays on past a miss and suggests a rule for it.
+"""

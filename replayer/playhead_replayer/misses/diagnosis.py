@@ -1,4 +1,4 @@
-"""`playhead doctor`'s replay: it plays on past what varies, and notes what would cover it."""
+"""Plays on past differences that look like noise, and notes the settings that would allow them."""
 
 import re
 from collections import defaultdict
@@ -38,8 +38,8 @@ _NAME_PREFIX = re.compile(r"(?:[^\W\d_]+[_:-])*")
 _RUN_OF_DIGITS = re.compile(r"(\d+)")
 
 
-def pattern_for(mismatch: Mismatch) -> str | None:
-    """None where words have changed, which is more likely an edit."""
+def _pattern_for(mismatch: Mismatch) -> str | None:
+    """Return the narrowest pattern for the values at a mismatch. None if they are words."""
     behind = _TOKEN_BEHIND.search(mismatch.old, max(mismatch.floor, mismatch.at - 128), mismatch.at)
     start = behind.start() if behind else mismatch.at
     old, new = _token(mismatch.old, start), _token(mismatch.new, start + mismatch.shift)
@@ -85,7 +85,7 @@ def _shape(old: str, new: str) -> str | None:
 
 
 def _literal(text: str) -> str:
-    """`re.escape`, without the backslashes that only make a pattern hard to read."""
+    """Escape text for a pattern, with no backslash that only makes it hard to read."""
     return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", text)
 
 
@@ -98,6 +98,8 @@ _CHOICES = frozenset({"model", "role", "type", "temperature", "top_p", "max_toke
 
 
 class SuggestedRule(NamedTuple):
+    """A setting that would let a difference pass."""
+
     setting: Setting
     value: str
     # Where it was first needed.
@@ -106,6 +108,8 @@ class SuggestedRule(NamedTuple):
 
 
 class Diagnosis(Matcher):
+    """The matcher of `playhead doctor`."""
+
     def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
         super().__init__(cassette, equivalence, in_turn=in_turn)
         self.asked: list[tuple[Channel, Request, float]] = []
@@ -115,7 +119,7 @@ class Diagnosis(Matcher):
 
     @property
     def findings(self) -> list[SuggestedRule]:
-        """Places that differ only in their indexes become one, with a wildcard."""
+        """Return the suggested rules, with a wildcard for paths that differ only in an index."""
         equivalent: dict[tuple[Setting, str], list[SuggestedRule]] = defaultdict(list)
         for finding in self._found.values():
             general = re.sub(r"\[\d+\]", "[*]", finding.value)
@@ -178,7 +182,7 @@ class Diagnosis(Matcher):
     def _cover(
         self, difference: Difference, near: Nearest, new: CanonicalRequest
     ) -> list[SuggestedRule]:
-        """The narrowest rules for a difference; none, if it looks like a real change."""
+        """Return the narrowest rules for a difference, or none if it looks like a real change."""
         old, seq = near.recording.canonical, near.recording.seq
         if difference.drift:
             return self._cover_drift(difference, difference.drift, near, new)
@@ -216,7 +220,7 @@ class Diagnosis(Matcher):
     def _patterns(
         self, old_text: str, new_text: str, near: Nearest, live: CanonicalRequest
     ) -> list[str]:
-        """One for each place where the texts part, or none at all."""
+        """Return a pattern for each mismatch of two texts, or none if one cannot be covered."""
         patterns: list[str] = []
         usual = self.equivalence.matches(near.recording.canonical.at_ms, live.at_ms)
 
@@ -231,7 +235,7 @@ class Diagnosis(Matcher):
             mismatch = pairs.explain(old_text, new_text, (), matches)
             if not isinstance(mismatch, Mismatch):
                 return patterns
-            if not (pattern := pattern_for(mismatch)) or pattern in patterns:
+            if not (pattern := _pattern_for(mismatch)) or pattern in patterns:
                 break
             patterns.append(pattern)
         return []
@@ -242,7 +246,7 @@ def _differs(pattern: str, line: str, later: str | None) -> bool:
 
 
 def _real_path(path: JsonPath, old: CanonicalRequest, new: CanonicalRequest) -> JsonPath:
-    """A path may lead on into JSON that a string holds, where no JSONPath can follow."""
+    """Cut a path off where it leads into JSON in a string, which no JSONPath can follow."""
     for length in range(1, len(path)):
         if all(isinstance(dig(canonical.fields, *path[:length]), str) for canonical in (old, new)):
             return path[:length]
@@ -250,5 +254,5 @@ def _real_path(path: JsonPath, old: CanonicalRequest, new: CanonicalRequest) -> 
 
 
 def _is_single_value(value: object) -> bool:
-    """A number, an id or nothing: ignoring a sentence or a whole message would hide too much."""
+    """Tell whether a value is small enough to ignore: a number or an id, but no sentence."""
     return not isinstance(value, dict | list) and not re.search(r"\s", str(value))

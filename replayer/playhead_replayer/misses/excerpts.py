@@ -1,4 +1,4 @@
-"""A difference in two short lines, with the changed words marked."""
+"""Shows a difference in a few short lines, with secrets hidden."""
 
 import re
 from difflib import SequenceMatcher
@@ -18,7 +18,7 @@ _WORD_SO_FAR = re.compile(r"\w*\Z")
 
 
 def place(difference: Difference) -> str:
-    """A path in the body as `--ignore` takes it; any other part of the request by its name."""
+    """Name where a difference is: a path in the body as `--ignore` takes it, or another part."""
     match difference.path:
         case ("body", *inside) if inside:
             return jsonvalue.format_path(inside)
@@ -32,7 +32,7 @@ def place(difference: Difference) -> str:
 
 
 def excerpts(difference: Difference, secrets: Secrets) -> tuple[str, str]:
-    """The recorded side and the live one."""
+    """Return the recorded side and the live one, with the changed words marked."""
     if (
         not (mismatch := difference.mismatch)
         or max(len(mismatch.old), len(mismatch.new)) < _CONTEXT
@@ -99,14 +99,14 @@ def _whole(value: Json, secrets: Secrets) -> str:
 
 
 def _masked(text: str, secrets: Secrets) -> str:
-    """Before cutting, since half a secret is no longer recognised; and keeping every position."""
+    """Overwrite a text's secrets in place, so that cutting it cannot leave half of one."""
     for start, stop, _ in secrets.find(text):
         text = text[:start] + "*" * (stop - start) + text[stop:]
     return text
 
 
 def _changed_lengths(old: str, new: str) -> tuple[int, int]:
-    """How much of each comes before the texts agree again."""
+    """Return how much of each text comes before the two agree again."""
     old_words, new_words = _WORD.findall(old), _WORD.findall(new)
     blocks = SequenceMatcher(None, old_words, new_words, autojunk=False).get_matching_blocks()
     old_end, new_end, _ = (

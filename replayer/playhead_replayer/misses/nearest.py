@@ -1,4 +1,4 @@
-"""The recording that an unmatched request was most likely meant for."""
+"""Finds the recording that an unmatched request was most likely meant for."""
 
 import heapq
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def _parts(canonical: CanonicalRequest) -> set[int]:
 
 
 def _size(difference: Difference) -> float:
-    """From 0 to 1 for a changed value, and more for one that is only on one side."""
+    """Weigh a difference: 0 to 1 for a changed value, and more for one that a side lacks."""
     if difference.old is MISSING or difference.new is MISSING:
         return 1.5
     old, new = _text(difference.old), _text(difference.new)

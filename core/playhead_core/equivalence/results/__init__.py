@@ -4,7 +4,6 @@ A *result* is what the agent reports of one tool call. *Noise* is a part of it t
 two runs of the same code, such as a duration. Any other difference is *drift*.
 
 `calls` finds a result in a request, and the call that it answers. `commands` reads that call's
-shell command. `noise` holds the table of rules, and picks those that apply to the call. `lines`
-applies them to both results, and returns the lines that still differ. `pairing` pairs the new ids
-in two lines. `comparison` puts these together for the comparison of a whole request.
+shell command. `noise` picks the rules of `noise.toml` that apply to the call. `lines` applies them
+to both results, and returns the lines that still differ. `comparison` puts these together.
 """

@@ -44,7 +44,7 @@ class Invocation(NamedTuple):
 
 
 def is_among(tool: str, names: Iterable[str]) -> bool:
-    """By a name or a glob, with or without the prefix that an agent gives a server's tools."""
+    """Tell whether a tool has one of these names or globs, with or without a server's prefix."""
     return any(fnmatchcase(tool, name) or fnmatchcase(tool, f"*__{name}") for name in names)
 
 
@@ -112,7 +112,7 @@ class RecordedCalls:
 
     @cached_property
     def _in_replies(self) -> dict[str, ToolUse]:
-        """By id, for requests that leave their history on the server."""
+        """Return the replies' tool calls by id, for requests that do not resend their history."""
         return {
             use.id: use
             for exchange in self._exchanges
@@ -133,7 +133,7 @@ class RecordedCalls:
 
     @cached_property
     def _mcp_calls(self) -> dict[str, list[tuple[int, JsonObject]]]:
-        """The `seq` and arguments of each, by the letters of its tool's name."""
+        """Return the `seq` and arguments of each MCP call, by the letters of its tool's name."""
         calls: dict[str, list[tuple[int, JsonObject]]] = {}
         for exchange in self._exchanges:
             if exchange.traits.is_mcp and mcp.method_of(exchange.request) == mcp.TOOL_CALL:
@@ -148,5 +148,5 @@ def _holds(values: Iterable[Json], wanted: Json) -> bool:
 
 
 def _letters(name: str) -> str:
-    """Agents change the punctuation of an MCP tool's name, and put its server's before it."""
+    """Return a tool's name without its punctuation, which agents change."""
     return re.sub(r"[\W_]", "", name.lower())

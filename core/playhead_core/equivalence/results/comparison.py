@@ -15,6 +15,8 @@ from playhead_core.run_info import Setup
 
 
 class ResultComparer:
+    """Compares tools' results for one recorded run and one live run."""
+
     def __init__(
         self, recorded: Cassette, setup: Setup, rules: EquivalenceRules, rebinder: Rebinder
     ) -> None:
@@ -47,7 +49,7 @@ class ResultComparer:
         times: RequestTimes,
         path: JsonPath,
     ) -> tuple[Drift, list[str]]:
-        """As `compare`, for the objects in two requests that hold the results and their flags."""
+        """Compare the two objects that hold the results in their requests, error flags included."""
         keys = [key for key in calls.CONTENT_KEYS if key in old or key in new]
         was, now = (
             side.get(keys[0], "") if len(keys) == 1 else {key: side.get(key) for key in keys}

@@ -53,7 +53,10 @@ _SWITCH = re.compile(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])")
 
 
 class LinePairing:
-    """Adds what it pairs to `pairs`, which holds what the comparison has paired so far."""
+    """Explains how two lines differ by new ids, relative dates and the general rules.
+
+    It adds to `pairs`, which holds what the comparison of the whole request has paired so far.
+    """
 
     def __init__(
         self, rules: EquivalenceRules, pairs: list[Pair], times: RequestTimes, path: JsonPath
@@ -176,10 +179,12 @@ class _Line(NamedTuple):
 
 
 class LineComparison:
+    """Compares two results of one call, under the rules that apply to it."""
+
     def __init__(
         self, rules: Sequence[ActiveRule], pairing: LinePairing, rebound: Callable[[str], str]
     ) -> None:
-        """`rebound` puts recorded text in the live run's terms."""
+        """Prepare a comparison. `rebound` puts recorded text in the live run's terms."""
         self._rules = rules
         self._pairing = pairing
         self._rebound = rebound
@@ -197,7 +202,7 @@ class LineComparison:
         return Drift(call, tuple(changes), (texts[0], texts[1]), (was, now))
 
     def _of_kind(self, kind: RuleKind) -> list[ActiveRule]:
-        """Less those that apply only once Playhead's own files have made a difference."""
+        """Return the rules of a kind that apply by now. Some wait for Playhead's own files."""
         has_own_files = any(name.startswith(_OWN_FILES) for name in self.used)
         return [
             each

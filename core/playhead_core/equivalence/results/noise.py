@@ -1,4 +1,4 @@
-"""The table of known noise: `noise.toml`, and the rules that a user adds to it."""
+"""Reads the rules of noise, built in and the user's own, and picks those for a call."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,6 +30,8 @@ _ANY_PATH = r"(?>[^\s:/\"']*(?=/)|[^\s:/\"']{0,200}?(?=\.\w)|[A-Z]\w*file|[A-Z]{
 
 
 class NoiseRule(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    """A rule as it is written."""
+
     what: str = ""
     kind: RuleKind = "varies"
     text: str | tuple[str, ...] = ()
@@ -99,7 +101,7 @@ def users_rules(settings: Mapping[str, JsonObject]) -> dict[str, NoiseRule]:
 
 
 class NoiseTable:
-    """Nothing is read or compiled until a result differs."""
+    """All the rules of a run. They are read and compiled only once a result differs."""
 
     def __init__(self, settings: Mapping[str, JsonObject], *, exact: bool) -> None:
         self._settings = settings
