@@ -20,10 +20,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from playhead.api import connect
     from playhead.inprocess.errors import MismatchError
     from playhead.inprocess.run import ModelCall, Run, load
     from playhead.inprocess.use import use_cassette
+    from playhead.project.loading import connect
     from playhead_analysis.calls.tool_calls import ToolCall
     from playhead_analysis.checks.verdicts import Verdict
     from playhead_core.errors import PlayheadError
@@ -35,7 +35,7 @@ else:
         "Run": "playhead.inprocess.run",
         "ToolCall": "playhead_analysis.calls.tool_calls",
         "Verdict": "playhead_analysis.checks.verdicts",
-        "connect": "playhead.api",
+        "connect": "playhead.project.loading",
         "load": "playhead.inprocess.run",
         "use_cassette": "playhead.inprocess.use",
     }

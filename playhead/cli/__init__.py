@@ -10,34 +10,35 @@ import typer
 from playhead.cli import plain_help, plain_values
 from playhead.console import exiting_on_error
 
-# Each is a function or a group of commands, as `MODULE.NAME` in this package.
+# Each is a function or a group of commands, as `MODULE.NAME` below `playhead`. The MCP server
+# and the demo are front ends of their own, and each defines the command that starts it.
 COMMANDS = {
-    "record": "runs.record",
-    "replay": "runs.replay",
-    "doctor": "runs.doctor",
-    "noise": "noise.noise",
-    "wrap": "runs.wrap",
-    "serve": "runs.serve",
-    "show": "show.show",
-    "sql": "sql.sql",
-    "metrics": "metrics.metrics",
-    "diff": "diff.diff",
-    "check": "check.check",
-    "report": "report.report",
-    "init": "init.init",
-    "test": "suite.suite",
-    "results": "results.results",
-    "baseline": "baseline.baseline",
-    "mock": "mock.mock",
-    "verify": "verify.verify",
-    "import": "import_.import_",
-    "export": "export.export",
-    "lint": "lint.lint",
-    "scrub": "lint.scrub",
-    "hook": "hook.hook",
-    "schema": "schema.schema",
-    "mcp-server": "mcp_server.mcp_server",
-    "demo": "demo.demo",
+    "record": "cli.runs.record",
+    "replay": "cli.runs.replay",
+    "doctor": "cli.runs.doctor",
+    "noise": "cli.reference.noise",
+    "wrap": "cli.runs.wrap",
+    "serve": "cli.runs.serve",
+    "show": "cli.queries.show",
+    "sql": "cli.queries.sql",
+    "metrics": "cli.queries.metrics",
+    "diff": "cli.diff.diff",
+    "check": "cli.check.check",
+    "report": "cli.diff.report",
+    "init": "cli.suite.init",
+    "test": "cli.suite.suite",
+    "results": "cli.results.results",
+    "baseline": "cli.results.baseline",
+    "mock": "cli.mcp_testing.mock",
+    "verify": "cli.mcp_testing.verify",
+    "import": "cli.convert.import_",
+    "export": "cli.convert.export",
+    "lint": "cli.lint.lint",
+    "scrub": "cli.lint.scrub",
+    "hook": "cli.hook.hook",
+    "schema": "cli.reference.schema",
+    "mcp-server": "mcp_server.command.mcp_server",
+    "demo": "demo.tour.demo",
 }
 
 
@@ -71,8 +72,8 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in names:
-        module, _, attribute = COMMANDS[name].partition(".")
-        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        module, _, attribute = COMMANDS[name].rpartition(".")
+        command = getattr(import_module(f"playhead.{module}"), attribute)
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
                 each.cls = plain_help.Command

@@ -6,16 +6,8 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli.data import (
-    FormatOption,
-    JunitOption,
-    PathsArgument,
-    emit,
-    load_run,
-    progress,
-    screen,
-    write_junit,
-)
+from playhead.cli.data import FormatOption, JunitOption, PathsArgument, emit, screen, write_junit
+from playhead.project.loading import load_run, progress
 from playhead.project.paths import find_all
 from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
@@ -44,9 +36,9 @@ def check(
     Exits 0 if all that are required pass, 1 if one fails, 3 if the traffic cannot decide one, and
     2 if one could not be run.
     """
-    from playhead.scenarios.judging import GoesLive, Judge, judge_path
-    from playhead.scenarios.scene import Files, Scene
-    from playhead.scenarios.vocabulary import load_rules
+    from playhead.checks.context import WorkspaceContext, WorkspaceFiles
+    from playhead.checks.judge_scores import GoesLive, Judge, judge_path
+    from playhead.checks.rules import load_rules
     from playhead_analysis.checks.junit import junit as as_junit
     from playhead_analysis.checks.report import report
     from playhead_analysis.checks.rules import verdicts
@@ -57,10 +49,10 @@ def check(
     rules = load_rules(rules_file)
     live = GoesLive.IF_MISSING if record else GoesLive.NEVER
     judge = Judge(judge_path(rules_file), live, os.environ, "add --record")
-    files, found = Files(workspace) if workspace else None, []
+    files, found = WorkspaceFiles(workspace) if workspace else None, []
     try:
         for name, path in progress(find_all(paths or [])):
-            scene = Scene(load_run(name, path), rules.tools, files=files, judge=judge)
+            scene = WorkspaceContext(load_run(name, path), rules.tools, files=files, judge=judge)
             found += verdicts(rules.assertions, scene)
     finally:
         judge.save(prune=False)

@@ -3,20 +3,18 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead.console import say, say_cut_off
+from playhead.console import say
+from playhead.project.loading import open_database, progress
 from playhead_analysis.render.rows import Format, Screen
 from playhead_core.errors import PlayheadError
-from playhead_core.words import count
 
 if TYPE_CHECKING:
     from playhead_analysis.db.database import Database
-    from playhead_analysis.run import AnalysedRun
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 PathsArgument = Annotated[
@@ -53,48 +51,13 @@ def write_junit(path: Path | None, xml: bytes) -> None:
             file.write(xml)
 
 
-def load_run(name: str, path: Path) -> "AnalysedRun":
-    from playhead.project import settings
-    from playhead_analysis.run import AnalysedRun
-    from playhead_core.cassette import load
-
-    cassette = load(path)
-    if cassette.footer is None:
-        say_cut_off(path)
-    return AnalysedRun(name, path, cassette, settings.load().prices)
-
-
-def load_one(given: str) -> "AnalysedRun":
-    from playhead.project import paths
-
-    return load_run(*paths.find_all([str(paths.to_read(given))])[0])
-
-
 def load_database(given: list[str] | None) -> "Database":
-    from playhead.api import open_database
     from playhead_analysis.db import gaps
 
     database = open_database(given or [], progress)
     for warning in gaps.describe(database):
         say(warning)
     return database
-
-
-def progress[Item](cassettes: Sequence[Item]) -> Iterable[Item]:
-    """Shows a bar on a terminal while the loop lasts, and leaves no trace."""
-    if not sys.stderr.isatty():
-        return cassettes
-    from rich.console import Console
-    from rich.progress import track
-
-    doing = f"Reading {count(len(cassettes), 'cassette')}"
-    return track(cassettes, doing, console=Console(stderr=True), transient=True)
-
-
-def comma_separated(given: list[str] | None) -> list[str]:
-    """The distinct names in an option that may be repeated."""
-    names = (name.strip() for name in ",".join(given or []).split(","))
-    return list(dict.fromkeys(filter(None, names)))
 
 
 def screen() -> Screen:

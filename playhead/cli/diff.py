@@ -1,31 +1,23 @@
 """`playhead diff`."""
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead.cli.data import (
-    FormatOption,
-    comma_separated,
-    emit,
-    load_one,
-    load_run,
-    progress,
-    screen,
-)
+from playhead.cli.data import FormatOption, PathsArgument, emit, screen
 from playhead.cli.options import Ignore, Volatile, VolatileResult
+from playhead.console import say
 from playhead.project import paths
+from playhead.project.loading import by_name, load_run, pairs_of, progress, terms_of
 from playhead_analysis.render.rows import Format
-from playhead_core.errors import CassetteError, PlayheadError
+from playhead_core.errors import PlayheadError
+from playhead_core.words import count
 
 if TYPE_CHECKING:
-    from playhead.project.settings import Settings
-    from playhead_analysis.diff.gate import DiffGate
-    from playhead_analysis.diff.rules import DiffRules
-    from playhead_analysis.run import AnalysedRun
+    pass
 
 FailOn = Annotated[
     list[str] | None,
@@ -82,49 +74,55 @@ def diff(
     raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
 
 
-def terms_of(chosen: "Settings") -> tuple["DiffRules", "DiffGate"]:
-    """What counts as a change, and which changes fail."""
-    from playhead_analysis.diff.gate import DiffGate
-    from playhead_analysis.diff.rules import DiffRules
+def report(
+    given: PathsArgument = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="A cassette to compare each run with, or a folder of them, paired by name.",
+        ),
+    ] = None,
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write.")] = "report.html",
+) -> None:
+    """Write an HTML report of runs, verdicts and changes.
 
-    rules = DiffRules(
-        chosen.ignore,
-        chosen.volatile,
-        chosen.volatile_result,
-        chosen.match_header,
-        chosen.exact,
-        noise=chosen.noise,
-    )
-    return rules, DiffGate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
+    It is one file, and works offline.
+    """
+    from playhead.project import settings
+    from playhead_analysis.render.html.document import ReportData
+    from playhead_analysis.render.html.page import page
+    from playhead_core.files import replacing
+
+    file = _destination(out)
+    found = paths.find_all(given or [])
+    partners = {} if baseline is None else _partners(baseline, found)
+    rules, gate = terms_of(settings.load())
+    document = ReportData(given or [f"{paths.CASSETTES}/"], baseline, rules, gate)
+    names = Counter(name for name, _ in found)
+    for name, path in progress(found):
+        old = load_run(name, partners[name]) if name in partners else None
+        document.add(load_run(name if names[name] == 1 else str(path), path), old)
+    # Someone who picks out a few cassettes has not lost the others.
+    is_whole = all(map(paths.is_folder, given or []))
+    missing = sorted(partners.keys() - names.keys()) if is_whole else []
+    with replacing(file) as stream:
+        stream.write(page(document.finish(missing)).encode())
+    say(f"wrote a report of {count(len(found), 'run')} to {file}")
 
 
-def pairs_of(
-    baseline: str, candidate: str
-) -> Iterator[tuple[str, "AnalysedRun | None", "AnalysedRun | None"]]:
-    if not (paths.is_folder(baseline) or paths.is_folder(candidate)):
-        run = load_one(baseline)
-        yield run.name, run, load_one(candidate)
-        return
-    old, new = by_name(baseline), by_name(candidate)
-    if not (old or new):
-        raise PlayheadError(f"no cassettes in {baseline} or in {candidate}")
-    for name in progress(sorted(old | new)):
-        before, after = (
-            load_run(name, side[name]) if name in side else None for side in (old, new)
-        )
-        yield name, before, after
+def _destination(out: str) -> Path:
+    # The extension also keeps a slip from overwriting a cassette.
+    if (file := Path(out)).suffix.lower() not in (".html", ".htm") or out.endswith("/"):
+        raise PlayheadError(f"--out must end in .html: {out!r}")
+    if file.exists() and not file.is_file():
+        raise PlayheadError(f"{file} is in the way, and is not a file: choose another --out")
+    return file
 
 
-def by_name(folder: str) -> dict[str, Path]:
-    if not paths.is_folder(folder):
-        raise PlayheadError(f"{folder} is not a folder: give two cassettes or two folders")
-    try:
-        found = paths.find_all([folder])
-    except CassetteError:
-        # An empty folder lacks every cassette of the other.
-        return {}
-    named: dict[str, Path] = {}
-    for name, path in found:
-        if named.setdefault(name, path) != path:
-            raise PlayheadError(f"{named[name]} and {path} have one name, so cannot be paired")
+def _partners(baseline: str, found: list[paths.Found]) -> dict[str, Path]:
+    if not paths.is_folder(baseline):
+        return dict.fromkeys((name for name, _ in found), paths.to_read(baseline))
+    if not (named := by_name(baseline)):
+        raise PlayheadError(f"no cassettes in {baseline}")
     return named

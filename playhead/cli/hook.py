@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from playhead.cli.data import FormatOption, comma_separated, emit, load_run, screen
+from playhead.cli.data import FormatOption, emit, screen
 from playhead.console import say
+from playhead.project.loading import load_run
 from playhead.project.paths import find_all
+from playhead.project.settings import comma_separated
 from playhead_analysis.render.rows import Format, Rows
 from playhead_core.errors import Exit, PlayheadError
 
@@ -71,8 +73,7 @@ def hook(
     was not run or there was nothing to fire, and 2 if a hook is broken.
     """
     from playhead.agent_config.hooks import config, events
-    from playhead.agent_config.hooks.expectations import decisions_named
-    from playhead.agent_config.hooks.firing import fire
+    from playhead.agent_config.hooks.firing import decisions_named, fire
     from playhead_core import jsonvalue
 
     expected = decisions_named(comma_separated(expect))
@@ -115,7 +116,7 @@ def _object(text: str | None) -> "JsonObject | None":
 def _recorded(
     paths: list[str], name: str, project: Path, tool: str | None, arguments: "JsonObject | None"
 ) -> Iterator[tuple[_Origin, "JsonObject"]]:
-    from playhead.agent_config.hooks.recorded import events_of
+    from playhead.agent_config.hooks.check import events_of
 
     for found in find_all(paths):
         for call, event in events_of(
@@ -127,7 +128,7 @@ def _recorded(
 def _report(
     fired: list[tuple[_Origin, "Firing"]], expected: list["Decision"], format: Format
 ) -> Exit:
-    from playhead.agent_config.hooks.expectations import judged
+    from playhead.agent_config.hooks.firing import judged
     from playhead_analysis.checks.verdicts import EXIT_CODES, Status, summed_up
     from playhead_analysis.render.formats import render
 

@@ -6,9 +6,10 @@ import typer
 
 from playhead.agent_config.lint.rules import LintFinding, SkillProfile
 from playhead.cli import options
-from playhead.cli.data import FormatOption, PathsArgument, comma_separated, emit, screen
+from playhead.cli.data import FormatOption, PathsArgument, emit, screen
 from playhead.console import say
 from playhead.project import paths
+from playhead.project.settings import comma_separated
 from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import count
@@ -49,7 +50,7 @@ def lint(
     there is an error.
     """
     from playhead.agent_config.lint import linting
-    from playhead.agent_config.lint.tool_lists import split_tools
+    from playhead.agent_config.lint.values import split_tools
     from playhead.project import settings
     from playhead_analysis.render.formats import render
 

@@ -1,27 +1,18 @@
 """`playhead results`, and what the other commands on a suite's results share."""
 
 from decimal import Decimal, DecimalException
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playhead.cli.data import (
-    FormatOption,
-    JunitOption,
-    emit,
-    load_run,
-    progress,
-    screen,
-    write_junit,
-)
-from playhead.console import say
-from playhead.project import paths
+from playhead.cli.data import FormatOption, JunitOption, emit, screen, write_junit
+from playhead.project.loading import load_outcomes
 from playhead_analysis.render.rows import Format
-from playhead_core.errors import PlayheadError
-from playhead_core.words import count
+from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
-    from playhead_analysis.results import TrialOutcome
+    pass
 
 
 def parse_pass_rate(given: str) -> float:
@@ -73,24 +64,100 @@ def results(
     raise typer.Exit(found.exit_code)
 
 
-def load_outcomes(given: list[str] | None) -> list["TrialOutcome"]:
-    """One cassette at a time, so that memory does not follow the size of the suite."""
-    from playhead_analysis.results import TrialOutcome, merged
+if TYPE_CHECKING:
+    from playhead_analysis.results.baseline.comparison import LeftOut
 
-    if not given:
-        given = [paths.spelt_out(paths.LAST_RESULTS)]
-        # A run with `--out` leaves an older one as the newest here.
-        say(f"reading {given[0]}")
-    outcomes, any_trial = [], False
-    for name, path in progress(paths.find_all(given)):
-        run = load_run(name, path)
-        any_trial |= bool(run.cassette.footer and run.cassette.footer.trial)
-        outcomes.append(TrialOutcome.of(run))
-    if not any_trial:
-        raise PlayheadError(
-            f"no verdicts in {', '.join(given)}: give a folder that `playhead test` wrote"
-        )
-    kept = merged(outcomes)
-    if dropped := len(outcomes) - len(kept):
-        say(f"left out {count(dropped, 'trial')} that a later run or a copy replaces")
-    return kept
+BASELINE = Path("baseline.yaml")
+
+baseline = typer.Typer(
+    help="Keep a list of known failures, so that only new ones fail CI.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+FileOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--file", metavar="FILE", dir_okay=False, help=f"The baseline. The default is {BASELINE}."
+    ),
+]
+PartialOption = Annotated[
+    bool,
+    typer.Option(
+        "--partial",
+        help="The run was filtered or is one shard: do not count missing cases as removed.",
+    ),
+]
+
+
+@baseline.command()
+def create(
+    given: ResultsArgument = None,
+    file: FileOption = None,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SCENARIO", help="Accept the changes to this scenario. Repeatable."),
+    ] = None,
+    accept_all: Annotated[bool, typer.Option("--accept-all", help="Accept every change.")] = False,
+    partial: PartialOption = False,
+) -> None:
+    """Write the verdicts of a run as the baseline.
+
+    Where there is one already, this only shows what would change, and exits 1 if anything would,
+    until you accept it.
+    """
+    from playhead_analysis.results.baseline import accepting, comparison, report
+    from playhead_analysis.results.baseline.file import read
+    from playhead_core.files import replacing
+
+    if accept and accept_all:
+        raise PlayheadError("give either --accept or --accept-all")
+    file = file or _usual_file()
+    is_new = not file.exists()
+    entries = [] if is_new else read(file)
+    changes = comparison.compare(load_outcomes(given), entries, _left_out(partial))
+    text, taken = accepting.accept(changes, accept or None)
+    if not taken:
+        emit(f"Nothing to change in {file}\n")
+        return
+    listed = [each for each in taken if not is_new or each.category != comparison.Category.ADDED]
+    shown = report.listing(listed, screen()) + ("\n" if listed else "")
+    if not (is_new or accept or accept_all):
+        emit(f"{shown}{file} is unchanged. To change it, add --accept SCENARIO or --accept-all\n")
+        raise typer.Exit(Exit.DIFFERS)
+    # Through a link, to the file that it names.
+    with replacing(file.resolve()) as written:
+        written.write(text.encode())
+    emit(f"{shown}Wrote {file}, accepting {report.totals(taken)}\n")
+
+
+@baseline.command()
+def check(
+    given: ResultsArgument = None,
+    file: FileOption = None,
+    partial: PartialOption = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Compare a run with the baseline.
+
+    Exits 1 for a new or changed failure, a removed scenario or a stale cassette, 2 for an
+    infrastructure error, 3 for what is newly inconclusive, and otherwise 0.
+    """
+    from playhead_analysis.results.baseline import gate, render
+
+    found = gate(load_outcomes(given), file or _usual_file(), _left_out(partial))
+    emit(render(found, format, screen()))
+    raise typer.Exit(found.exit_code)
+
+
+def _usual_file() -> Path:
+    """From a subfolder, the project's own."""
+    from playhead.scenarios.project import root_around
+    from playhead_core.config import yaml_file
+
+    root = root_around(Path()) or Path()
+    return yaml_file(Path(), BASELINE.stem) or yaml_file(root, BASELINE.stem) or root / BASELINE
+
+
+def _left_out(partial: bool) -> "LeftOut":
+    return lambda _: partial

@@ -1,6 +1,7 @@
 """`playhead test`."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from playhead.cli.data import ClusterOption, FormatOption, JunitOption, emit, sc
 from playhead.cli.results import MinPassRate
 from playhead.console import say
 from playhead.project import paths
+from playhead.project.loading import load_one
 from playhead_analysis.render.rows import Format
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import count
@@ -99,8 +101,8 @@ def suite(
     A trial is one run of a scenario, by one agent with one model. Exits 0 if all pass, 1 for a
     failure, 2 for an infrastructure error and 3 if inconclusive.
     """
-    from playhead.scenarios import command, preflight, project, runner, selection
-    from playhead.scenarios.configured import configured
+    from playhead.scenarios import command, preflight, project, runner
+    from playhead.scenarios.project import configured
     from playhead.scenarios.trial import Plan, SuiteMode
     from playhead_analysis import results
     from playhead_analysis.render.formats import render
@@ -112,11 +114,11 @@ def suite(
     if baseline and min_pass_rate is not None:
         raise PlayheadError("give --baseline or --min-pass-rate, not both: each sets the exit code")
     _check_place(jobs, cluster)
-    share = selection.Shard.parse(shard)
+    share = command.Shard.parse(shard)
     found, every_case, problems = project.load_cases(given or [], repeats)
     _stop_at(problems)
     every_case, chosen = configured(every_case, found.root)
-    cases = share.share(selection.select(every_case, filters or [], agent or [], model or []))
+    cases = share.share(command.select(every_case, filters or [], agent or [], model or []))
     if only_list:
         emit(render(command.listing(cases), format, screen()))
         return
@@ -182,3 +184,35 @@ def _readiness(cases: list["Case"]) -> str:
     unrecorded = sum(not (case.task.script or case.recording) for case in cases)
     note = f" Not recorded yet: {unrecorded:,}." if unrecorded else ""
     return f"{count(len(cases), 'trial')} of {scenarios}, and nothing wrong in their files.{note}\n"
+
+
+def init(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", file_okay=False, help="The project's folder.")
+    ] = Path(),
+    cassette: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="CASSETTE",
+            help="Draft scenarios from this cassette in place of the examples.",
+        ),
+    ] = None,
+) -> None:
+    """Write a starter project for `playhead test`.
+
+    It has an example agent, scenarios that pass with no key, a baseline and a CI workflow.
+    """
+    from playhead.scenarios import drafting, scaffold
+
+    there = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
+    if cassette:
+        files = drafting.draft(load_one(cassette), folder)
+        scaffold.write_new(files)
+        written = list(files)
+        first = shlex.quote(str(written[0].relative_to(folder)))
+        advice = f"Read them, and then: {there}playhead test {first}"
+    else:
+        written = scaffold.start_project(folder)
+        advice = f"Next: {there}playhead test"
+    emit("".join(f"Wrote {path}\n" for path in written) + f"{advice}\n")

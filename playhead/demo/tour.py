@@ -83,3 +83,12 @@ def _run(folder: Path, arguments: str, expected: int) -> None:
         raise PlayheadError(f"the demo stops here: that command exited with {code}, not {expected}")
     if code:
         print(f"(exit {code})", flush=True)
+
+
+def demo() -> None:
+    """Record, replay, query and diff a small agent, with no key.
+
+    Writes its files to a new folder, playhead-demo/.
+    """
+
+    run_tour()

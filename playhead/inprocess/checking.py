@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from unittest import mock
 
+from playhead.checks import rules as vocabulary
+from playhead.checks.context import WorkspaceContext, WorkspaceFiles
+from playhead.checks.judge import Judged
+from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.inprocess.errors import naming_files
 from playhead.inprocess.modes import Default, RecordMode
 from playhead.inprocess.patching import as_playheads_own
-from playhead.scenarios import vocabulary
-from playhead.scenarios.judging import GoesLive, Judge, judge_path
-from playhead.scenarios.kinds.judge import Judged
-from playhead.scenarios.scene import Files, Scene
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_analysis.run import AnalysedRun
@@ -33,23 +33,25 @@ _JUDGE_GOES_LIVE = {"none": GoesLive.NEVER, "all": GoesLive.ALWAYS}
 def decide(
     given: "Rules",
     run: AnalysedRun,
-    workspace: str | os.PathLike[str] | Files | None,
+    workspace: str | os.PathLike[str] | WorkspaceFiles | None,
     mode: RecordMode,
     environ: Mapping[str, str],
 ) -> list[Verdict]:
     rules = _read(given)
     live = _JUDGE_GOES_LIVE.get(mode, GoesLive.IF_MISSING)
     judge = Judge(judge_path(run.path), live, environ, f"use {Default.spelling.format('once')}")
-    if isinstance(workspace, Files):
-        files: Files | None = workspace
+    if isinstance(workspace, WorkspaceFiles):
+        files: WorkspaceFiles | None = workspace
     else:
-        files = Files(Path(workspace)) if workspace else None
+        files = WorkspaceFiles(Path(workspace)) if workspace else None
     may_ask = live is not GoesLive.NEVER and any(each.kind == "judge" for each in rules.assertions)
     # A judge's calls are not the agent's, and must not follow a block's variables to the listeners.
     outside = mock.patch.dict(os.environ, environ, clear=True) if may_ask else nullcontext()
     try:
         with as_playheads_own(), outside:
-            return verdicts(rules.assertions, Scene(run, rules.tools, files=files, judge=judge))
+            return verdicts(
+                rules.assertions, WorkspaceContext(run, rules.tools, files=files, judge=judge)
+            )
     finally:
         judge.save(prune=False)
 

@@ -10,7 +10,7 @@ from playhead.inprocess.errors import naming_files
 from playhead.inprocess.modes import MODES, Default, RecordMode, is_recording_barred
 from playhead.project import paths, settings
 from playhead.project.paths import shown
-from playhead.project.settings_files import checked
+from playhead.project.settings import checked
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.words import did_you_mean
 

@@ -20,7 +20,7 @@ from playhead_core.errors import PlayheadError
 
 # DuckDB and the checks load only for a test that asks for them.
 if TYPE_CHECKING:
-    from playhead.scenarios.scene import Files
+    from playhead.checks.context import WorkspaceFiles
     from playhead_analysis.db.database import Database
 
 type _Path = str | os.PathLike[str]
@@ -100,7 +100,9 @@ class Run:
         """Over the tables of `playhead sql`, with this run alone. `$name` is a parameter."""
         return self._database().query(query, parameters or None).objects()
 
-    def verdicts(self, rules: Rules, *, workspace: "_Path | Files | None" = None) -> list[Verdict]:
+    def verdicts(
+        self, rules: Rules, *, workspace: "_Path | WorkspaceFiles | None" = None
+    ) -> list[Verdict]:
         """Decide one assertion, a list of them, or a rules file by its path or its content.
 
         `workspace` is the folder that the checks of files look in.

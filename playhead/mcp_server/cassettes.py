@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from playhead.cli.data import load_run
-from playhead.cli.diff import pairs_of, terms_of
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import cassette_at, cassettes_in, checked
 from playhead.mcp_server.bounds import Offset, Page, Result
+from playhead.mcp_server.workspace import cassette_at, cassettes_in, checked
 from playhead.project import paths as places
 from playhead.project import settings
+from playhead.project.loading import load_run, pairs_of, terms_of
 from playhead_analysis.diff import data
 from playhead_analysis.diff.gate import KINDS
 from playhead_analysis.diff.runs import diff_runs

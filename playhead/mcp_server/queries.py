@@ -6,9 +6,9 @@ import duckdb
 from pydantic import Field
 
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import cassettes_in
 from playhead.mcp_server.bounds import Offset, Page
 from playhead.mcp_server.cassettes import Paths, Row
+from playhead.mcp_server.workspace import cassettes_in
 from playhead.project import settings
 from playhead_analysis.db import gaps, index
 from playhead_analysis.db import metrics as figures

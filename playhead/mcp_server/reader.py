@@ -3,7 +3,9 @@
 No thread could be stopped in the middle of a query or a pattern, nor be held to a limit on memory.
 """
 
+import os
 import pickle
+import signal
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,6 +18,9 @@ import psutil
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from playhead.inprocess.errors import naming_files
+from playhead.mcp_server.workspace import Confinement
+from playhead.project import paths
 from playhead_core.errors import PlayheadError
 from playhead_core.limits import MIB
 
@@ -57,7 +62,7 @@ class Reader:
         if not self._process or self._process.returncode is not None:
             await self.close()
             # Without -P, a file in the workspace could pose as a module.
-            command = [sys.executable, "-P", "-m", "playhead.mcp_server.reader_process"]
+            command = [sys.executable, "-P", "-m", "playhead.mcp_server.reader"]
             self._process = await anyio.open_process(
                 command, cwd=self._workspace, env=self._environ, stderr=None
             )
@@ -85,3 +90,37 @@ async def _length_of_answer(answers: BufferedByteReceiveStream, process: psutil.
             return int.from_bytes(await answers.receive_exactly(8))
         if process.memory_info().rss > MOST_MEMORY:
             raise PlayheadError(f"stopped at {MOST_MEMORY // MIB} MiB of memory. {_ASK_FOR_LESS}")
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    # Ctrl-C reaches the server too, which ends this process.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    paths.Boundary.is_working_folder = True
+    confined = Confinement()
+    while True:
+        try:
+            work, seconds = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        # For when the server was killed, and is not there to keep the time.
+        signal.alarm(seconds + 5)
+        # Only now, since unpickling imports Robot, which looks at /tmp as it loads.
+        with confined:
+            answer = pickle.dumps(_outcome(work))
+        signal.alarm(0)
+        answers.write(len(answer).to_bytes(8) + answer)
+        answers.flush()
+
+
+def _outcome(work: Callable[[], object]) -> object:
+    try:
+        with naming_files():
+            return work()
+    except PlayheadError as error:
+        return PlayheadError(str(error))
+
+
+if __name__ == "__main__":
+    main()

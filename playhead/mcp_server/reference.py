@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from playhead.mcp_server.bounds import Result
-from playhead.scenarios.schemas import schema_of
+from playhead.scenarios.scenario import schema_of
 from playhead_analysis.db.tables import TABLES
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig

@@ -7,11 +7,11 @@ import msgspec
 from msgspec import structs
 from pydantic import BaseModel, Field
 
-from playhead.cli.results import load_outcomes
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import OutsideError, checked, inside
 from playhead.mcp_server.bounds import Offset, Page
+from playhead.mcp_server.workspace import OutsideError, checked, inside
 from playhead.project import paths
+from playhead.project.loading import load_outcomes
 from playhead_analysis.checks.verdicts import EXIT_CODES
 from playhead_analysis.results import Results, TrialOutcome
 from playhead_analysis.results.problems import causes

@@ -15,9 +15,9 @@ from robot.libdoc import LibraryDocumentation  # type: ignore[import-untyped]
 from robot.running import ResourceFileBuilder, TestSuite  # type: ignore[import-untyped]
 
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import inside
 from playhead.mcp_server.bounds import Offset, Page
 from playhead.mcp_server.scenarios import Drafted
+from playhead.mcp_server.workspace import inside
 from playhead_core.errors import PlayheadError
 
 RobotPaths = Annotated[

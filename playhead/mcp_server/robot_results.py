@@ -13,8 +13,8 @@ from robot.errors import DataError  # type: ignore[import-untyped]
 from robot.result import Keyword, TestCase  # type: ignore[import-untyped]
 
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import inside
 from playhead.mcp_server.bounds import Offset, Page
+from playhead.mcp_server.workspace import inside
 from playhead.project import paths
 from playhead_core.errors import PlayheadError
 

@@ -11,17 +11,16 @@ from pydantic import BaseModel, Field
 
 from playhead.agent_config.hooks.check import HookDecision
 from playhead.agent_config.hooks.config import PROJECT_SETTINGS
-from playhead.cli.data import load_run
+from playhead.checks.judge_scores import judge_path
 from playhead.mcp_server import bounds
-from playhead.mcp_server.boundary import all_inside, cassette_at, inside
 from playhead.mcp_server.bounds import Offset, Page, Result
-from playhead.mocking.yaml_text import yaml_text
+from playhead.mcp_server.workspace import all_inside, cassette_at, inside
+from playhead.mcp_testing.mock_drafting import yaml_text
 from playhead.project import settings
+from playhead.project.loading import load_run
 from playhead.scenarios import command, drafting, scaffold
 from playhead.scenarios.case import Case, Task
-from playhead.scenarios.configured import configured, mcp_config_of
-from playhead.scenarios.judging import judge_path
-from playhead.scenarios.project import Project, load_cases
+from playhead.scenarios.project import Project, configured, load_cases, mcp_config_of
 from playhead_core import config as written
 from playhead_core.errors import PlayheadError
 from playhead_replayer.mocks import MockFile

@@ -4,15 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from playhead.agent_config.hooks import config, events
-from playhead.agent_config.hooks.expectations import decisions_named, judged
-from playhead.agent_config.hooks.firing import Firing, fire
+from playhead.agent_config.hooks.firing import Firing, decisions_named, fire, judged
 from playhead.agent_config.lint.linting import lint
 from playhead.agent_config.lint.rules import SkillProfile
-from playhead.agent_config.lint.tool_lists import split_tools
-from playhead.cli.data import comma_separated
+from playhead.agent_config.lint.values import split_tools
 from playhead.project import settings
+from playhead.project.settings import comma_separated
 from playhead.robot.arguments import container, dictionary, texts
-from playhead.robot.host import conclude, dotted, keyword, log
+from playhead.robot.robot_api import conclude, dotted, keyword, log
 from playhead_core.config.models import as_list
 from playhead_core.errors import PlayheadError
 

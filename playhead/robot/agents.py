@@ -8,14 +8,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from playhead.agent_config.hooks.processes import Ended, Launch, run_all
+from playhead.checks.context import WorkspaceFiles
 from playhead.engine.launch import choose, launch, obstacle_to_adding
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
+from playhead.process.children import Ended, Launch, run_all
 from playhead.robot.arguments import command_words, texts
-from playhead.robot.host import dotted, keyword, log, warn_of_bar
+from playhead.robot.robot_api import dotted, keyword, log, warn_of_bar
 from playhead.robot.state import Keywords
-from playhead.scenarios.scene import Files
 from playhead_core import jsonvalue, profiles
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
@@ -140,7 +140,7 @@ class AgentKeywords(Keywords):
             folder.mkdir(parents=True, exist_ok=True)
             before = frozenset(each.relative_to(folder) for each in folder.rglob("*"))
             environ["PWD"] = str(folder)
-        self._state.test.run, self._state.test.workspace = block.run, Files(folder, before)
+        self._state.test.run, self._state.test.workspace = block.run, WorkspaceFiles(folder, before)
         words, variables = launch(block.setup.agent, words, _mocks_to_add(block, words), environ)
         started = Launch(words, environ | variables, timeout.total_seconds())
         ended = run_all([started], stdin.encode(), folder)[0]

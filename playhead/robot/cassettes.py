@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from playhead.cli import diff as diff_command
 from playhead.inprocess.run import Run, load
-from playhead.project import settings
+from playhead.project import loading, settings
 from playhead.robot.arguments import container, texts
-from playhead.robot.host import conclude, dotted, keyword, variable
+from playhead.robot.robot_api import conclude, dotted, keyword, variable
 from playhead.robot.state import Keywords
 from playhead_analysis.checks.verdicts import Status
 from playhead_analysis.diff.report import report
@@ -92,8 +91,6 @@ def _diff(
         raise PlayheadError(f"a diff takes exact, {', '.join(_OF_DIFF)}, and not {unknown[0]}")
     given = {name: as_list(texts(value)) for name, value in terms.items()}
     chosen = settings.load(given | {"exact": exact or None})
-    rules, gate = diff_command.terms_of(
-        replace(chosen, fail_on=given.get("fail_on") or chosen.fail_on)
-    )
-    diffs = [diff_runs(*pair, rules) for pair in diff_command.pairs_of(baseline, candidate)]
+    rules, gate = loading.terms_of(replace(chosen, fail_on=given.get("fail_on") or chosen.fail_on))
+    diffs = [diff_runs(*pair, rules) for pair in loading.pairs_of(baseline, candidate)]
     return Status(gate.verdict(diffs).upper()), report(diffs, gate, format, Screen()).rstrip()

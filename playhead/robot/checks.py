@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from playhead.robot import check_signatures
+from playhead.checks.context import WorkspaceFiles
+from playhead.robot import check_keywords
 from playhead.robot.arguments import container, dictionary, texts, tool_arguments
-from playhead.robot.check_names import NAMED, Named
-from playhead.robot.host import conclude, dotted, keyword
+from playhead.robot.check_keywords import NAMED, Named
+from playhead.robot.robot_api import conclude, dotted, keyword
 from playhead.robot.state import Keywords
-from playhead.scenarios.scene import Files
 from playhead_analysis.checks.report import explained, report
 from playhead_analysis.checks.verdicts import Verdict, overall
 from playhead_analysis.render.rows import Format, Screen
@@ -76,18 +76,18 @@ class CheckKeywords(Keywords):
             rules = [rules]
         if isinstance(rules, list):
             rules = {"assertions": rules, "tools": state.suite.declared | state.test.declared}
-        return state.run.verdicts(rules, workspace=state.test.workspace or Files(Path()))
+        return state.run.verdicts(rules, workspace=state.test.workspace or WorkspaceFiles(Path()))
 
     def _check(self, named: Named, given: dict[str, Any]) -> None:
-        of_tool = given.pop(check_signatures.OF_TOOL, {})
+        of_tool = given.pop(check_keywords.OF_TOOL, {})
         assertion = {"kind": named.kind, **named.fixed}
-        for key, field in check_signatures.keys_of(named).items():
+        for key, field in check_keywords.keys_of(named).items():
             if f"*{key}" in named.positional:
                 cells = given.get(key, ())
-                is_calls = key in check_signatures.OF_CALLS
+                is_calls = key in check_keywords.OF_CALLS
                 assertion[key] = [*map(self._listed_call, cells)] if is_calls else [*cells]
             elif (value := given.get(key)) is not None:
-                assertion[key] = texts(value) if check_signatures.is_list(field) else value
+                assertion[key] = texts(value) if check_keywords.is_list(field) else value
         [verdict] = self._verdicts([self._with_types(assertion, of_tool)])
         conclude(verdict.verdict, explained(verdict))
 
@@ -117,12 +117,12 @@ class CheckKeywords(Keywords):
 
 
 def _keyword_for(named: Named) -> Callable[..., None]:
-    signature = check_signatures.signature(named)
+    signature = check_keywords.signature(named)
 
     def check(self: CheckKeywords, /, *arguments: Any, **options: Any) -> None:
         self._check(named, signature.bind(self, *arguments, **options).arguments)
 
-    check.__doc__ = check_signatures.documentation(named)
+    check.__doc__ = check_keywords.documentation(named)
     check.__annotations__ = {
         name: each.annotation for name, each in signature.parameters.items() if name != "self"
     }

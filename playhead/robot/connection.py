@@ -11,8 +11,8 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client
 
 from playhead.inprocess.inprocess_run import InProcessRun
-from playhead.robot.host import log
-from playhead.verify.client import LiveServer, Target, first_cause, transport_to
+from playhead.mcp_testing.client import LiveServer, Target, first_cause, transport_to
+from playhead.robot.robot_api import log
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols.dialects.shapes import objects

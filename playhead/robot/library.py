@@ -7,7 +7,7 @@ from playhead.robot.agent_files import AgentFileKeywords
 from playhead.robot.agents import AgentKeywords
 from playhead.robot.cassettes import CassetteKeywords
 from playhead.robot.checks import CheckKeywords
-from playhead.robot.figures import FigureKeywords
+from playhead.robot.metrics import FigureKeywords
 from playhead.robot.servers import ServerKeywords
 from playhead.robot.state import State
 

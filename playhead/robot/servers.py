@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from playhead.robot.arguments import command_words, tool_arguments, typed
-from playhead.robot.host import dotted, keyword, log
+from playhead.robot.robot_api import dotted, keyword, log
 from playhead.robot.state import Keywords, Scope
 from playhead_analysis.checks.calls import listed
 from playhead_analysis.render.cells import as_json
@@ -44,8 +44,8 @@ class ServerKeywords(Keywords):
         | Connect To MCP Server    orders    python orders_server.py
         | Connect To MCP Server    search    ${URL}    headers={"Authorization": "Bearer %{KEY}"}
         """
+        from playhead.mcp_testing.client import Target
         from playhead.robot.connection import Connection
-        from playhead.verify.client import Target
 
         state, first = self._state, "".join(command_or_url[:1])
         if name in state.scope.servers:

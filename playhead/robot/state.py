@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
+from playhead.checks.context import WorkspaceFiles
 from playhead.inprocess.errors import naming_files
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import Default, RecordMode
 from playhead.inprocess.options import choose
 from playhead.inprocess.run import Run
 from playhead.project.file_names import plain_name
-from playhead.robot.host import log, plain, variable, warn_of_bar
-from playhead.scenarios.scene import Files
+from playhead.robot.robot_api import log, plain, variable, warn_of_bar
 from playhead_core.cassette import failed_path
 from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing
@@ -29,7 +29,7 @@ class Scope:
     """Of a test, or of a suite's setup and teardown."""
 
     run: Run | None = None
-    workspace: Files | None = None
+    workspace: WorkspaceFiles | None = None
     declared: dict[str, JsonObject] = field(default_factory=dict)
     servers: dict[str, "Connection"] = field(default_factory=dict)
     chosen: "Connection | None" = None

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from playhead.scenarios.case import Performer, Task
+from playhead.scenarios.case import ResolvedAgent, Task
 from playhead.scenarios.scenario import Judging, Running, Suite
 from playhead_core import config as written
 from playhead_core.config import ConfigModel, Text, Texts
@@ -55,7 +55,7 @@ class _Capabilities(ConfigModel):
     rules: list[JsonObject] = Field(default_factory=list)
 
 
-def performer(name: str, path: Path, task: Task) -> Performer:
+def performer(name: str, path: Path, task: Task) -> ResolvedAgent:
     """Claude Code, with the tools, skills and instructions that the file gives it."""
     said = written.load(path, _Capabilities)
     args = ["--strict-mcp-config", *_PERMISSIONS]
@@ -68,7 +68,7 @@ def performer(name: str, path: Path, task: Task) -> Performer:
     for at, tool in enumerate(said.tools or ()):
         if tool.get("type") != "mcp":
             raise written.error_at(path, ["tools", at], "only tools of type mcp can be mapped")
-    return Performer(name=name, profile="claude", args=args, files=files)
+    return ResolvedAgent(name=name, profile="claude", args=args, files=files)
 
 
 def _hidden_tools(said: _Capabilities, task: Task) -> Iterator[str]:

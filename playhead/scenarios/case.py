@@ -35,7 +35,7 @@ class Task:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Performer:
+class ResolvedAgent:
     """An agent. Placeholders are still in its words and variables."""
 
     name: str
@@ -56,7 +56,7 @@ class Performer:
 @dataclass(frozen=True)
 class Case:
     task: Task
-    agent: Performer
+    agent: ResolvedAgent
     model: str | None
     repeat: int = 1
 

@@ -20,7 +20,7 @@ from playhead.engine.result import Summary, listing
 from playhead.process.isolation import leave_network
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
-from playhead.scenarios.configured import mcp_config_of
+from playhead.scenarios.project import mcp_config_of
 from playhead.scenarios.workspace import Workspace, command_of
 from playhead_core.cassette import Cassette
 from playhead_core.limits import MIB

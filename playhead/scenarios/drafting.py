@@ -7,14 +7,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from playhead.mocking import drafting as mock_drafting
-from playhead.mocking.yaml_text import yaml_text
+from playhead.checks.rules import Rules
+from playhead.mcp_testing import mock_drafting
+from playhead.mcp_testing.mock_drafting import yaml_text
 from playhead.project.file_names import plain_name
-from playhead.scenarios.agent_matrix import name_in
 from playhead.scenarios.case import file_name_of
-from playhead.scenarios.configured import declared_servers
-from playhead.scenarios.places import mock_in
-from playhead.scenarios.vocabulary import Rules
+from playhead.scenarios.project import declared_servers
+from playhead.scenarios.tasks import mock_in, name_in
 from playhead.scenarios.workspace import script_in
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.context import CheckContext

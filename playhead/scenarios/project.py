@@ -4,20 +4,58 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from playhead.project.root import SCENARIOS
+from playhead.engine.overrides import Overrides
+from playhead.project import settings
+from playhead.project.root import SCENARIOS, holds_suite, upward
+from playhead.project.settings import Settings
 from playhead.scenarios import agenteval
-from playhead.scenarios.agent_matrix import cast
 from playhead.scenarios.case import Case
-from playhead.scenarios.places import root_around, scenarios_in
 from playhead.scenarios.scenario import Scenario, Suite
-from playhead.scenarios.tasks import Read, task_of
+from playhead.scenarios.tasks import Read, cast, task_of
 from playhead_core import config
 from playhead_core.config import yaml_file
+from playhead_core.config.document import YamlDocument
 from playhead_core.errors import PlayheadError
+from playhead_core.files import read_settings_text
+from playhead_recorder.mcp.config import read_mcp_config
+from playhead_recorder.stdio.path_shims import can_shim
+
+# What scenarios keep beside them. The last two are also names that one may group them under.
+_ASSETS, _BELONGINGS = "assets", ("input", "mcp")
+
+
+def root_around(start: Path) -> Path | None:
+    """The folder of the project that a path is in, relative to the working folder."""
+    root = next(filter(holds_suite, upward(start)), None)
+    return Path(os.path.relpath(root)) if root else None
+
+
+def scenarios_in(folder: Path, *, may_be_others: bool = False) -> Iterator[Path]:
+    """With `may_be_others`, only the files that have assertions."""
+    if folder.resolve().name != SCENARIOS and (own := yaml_file(folder, "scenario")):
+        yield own
+        return
+    for each in sorted(folder.iterdir()):
+        if each.name.startswith((".", "_")) or each.name == _ASSETS:
+            continue
+        if each.is_dir():
+            yield from scenarios_in(each, may_be_others=may_be_others or each.name in _BELONGINGS)
+        elif each.suffix.lower() in (".yaml", ".yml") and (not may_be_others or _asserts(each)):
+            yield each
+
+
+def _asserts(file: Path) -> bool:
+    try:
+        said = YamlDocument(read_settings_text(file)).value
+    except PlayheadError:
+        return False
+    return isinstance(said, dict) and "assertions" in said
 
 
 class Project(NamedTuple):
@@ -114,3 +152,53 @@ def _each_prompt(name: str, scenario: Scenario) -> Iterator[tuple[str, Scenario]
         words = "-".join(re.findall(r"\w+", prompt.lower())[:5])[:40]
         digest = sha256(prompt.strip().encode(errors="replace")).hexdigest()[:6]
         yield f"{name}/{words}-{digest}", scenario.model_copy(update={"prompt": prompt})
+
+
+def configured(
+    cases: Sequence[Case], root: Path, *, only_to_list: bool = False
+) -> tuple[list[Case], Settings]:
+    """Its mocks, script and faults lie under a scenario's own: left out, calls would go live.
+
+    `only_to_list` leaves the mocks out, since to load one runs its handler.
+    """
+    with chdir(root):
+        chosen = settings.load()
+        loaded = replace(chosen, mock=[]) if only_to_list else chosen
+        doubles = Overrides.from_settings(loaded)
+        paths = [Path(each).absolute() for each in loaded.mock]
+    mocks = {mock.name: path for mock, path in zip(doubles.mocks, paths, strict=True)}
+
+    def with_doubles(case: Case) -> Case:
+        own = case.task
+        script, faults = own.script or doubles.script, own.faults or list(doubles.faults)
+        return replace(
+            case, task=replace(own, mocks=mocks | own.mocks, script=script, faults=faults)
+        )
+
+    return list(map(with_doubles, cases)), chosen
+
+
+def mcp_config_of(root: Path, chosen: Settings) -> Path:
+    """The nearest, since a suite is often a folder in its agent's repository."""
+    if chosen.mcp_config:
+        return root / chosen.mcp_config
+    usual = [folder / ".mcp.json" for folder in upward(root)]
+    return next(filter(os.path.isfile, usual), usual[0])
+
+
+def declared_servers(root: Path) -> set[str]:
+    """Those that a trial intercepts. The folder need not be there yet."""
+    with chdir(next(filter(os.path.isdir, upward(root)))):
+        chosen = settings.load()
+    config = read_mcp_config(mcp_config_of(root, chosen), os.environ)
+    return {
+        *config.commands,
+        *config.urls,
+        *(each.partition("=")[0].strip() for each in chosen.stdio),
+    }
+
+
+def beyond_reach(root: Path, chosen: Settings) -> list[str]:
+    """The declared stdio servers that no run can intercept."""
+    declared = read_mcp_config(mcp_config_of(root, chosen), os.environ).commands
+    return [name for name, words in declared.items() if not (can_shim(words) or "wrap" in words)]

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from msgspec import structs
 
+from playhead.checks.context import WorkspaceContext, WorkspaceFiles
+from playhead.checks.judge import Judged
+from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
 from playhead.scenarios.case_run import CaseRun, perform
-from playhead.scenarios.judging import GoesLive, Judge, judge_path
-from playhead.scenarios.kinds.judge import Judged
 from playhead.scenarios.run_checks import ending, run_checks
-from playhead.scenarios.scene import Files, Scene
 from playhead.scenarios.workspace import Workspace, users_variables
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.checks.verdicts import Status, undecided, worst
@@ -70,7 +70,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     signal.alarm(ceil(task.run.timeout_seconds) + SPARE_SECONDS)
     users = users_variables(task.project, os.environ)
     workspace = Workspace(case, root)
-    files = Files(workspace.folder, workspace.contents())
+    files = WorkspaceFiles(workspace.folder, workspace.contents())
     done = perform(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
     run = AnalysedRun(task.name, out, cassette, plan.settings.prices)
@@ -78,7 +78,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
     done.died_early = has_crashed and not (has_called or done.summary.misses)
     judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, plan.remedy)
-    scene = Scene(run, task.tools, task.project, done.stdout, files=files, judge=judge)
+    scene = WorkspaceContext(run, task.tools, task.project, done.stdout, files=files, judge=judge)
     end = ending(case, done, scene)
     if done.recording and not (done.departure or task.script):
         scene.recording = AnalysedRun(task.name, out, done.recording)

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 
 from playhead.project.paths import STATE
 from playhead.scenarios.case import Case
-from playhead.scenarios.command_words import PLACEHOLDERS
+from playhead.scenarios.scenario import PLACEHOLDERS
 from playhead_core import profiles
 from playhead_core.errors import PlayheadError
 from playhead_core.protocols import providers

@@ -23,7 +23,7 @@ _PRELOADED = (
     "playhead_recorder.tls.authority",
     "certifi",
     "ctypes",
-    "playhead.imports",
+    "playhead.project.importing",
     "playhead_analysis.calls.tool_calls",
     "playhead_recorder.listeners.dispatch",
     "playhead_recorder.tap",

@@ -12,7 +12,7 @@ from zlib import crc32
 import brotli
 import msgpack
 
-from playhead.imports import classifier
+from playhead.project.importing import classifier
 from playhead_analysis.formats import importing
 from playhead_core import jsonvalue
 from playhead_core.cassette import binary, load, records, save

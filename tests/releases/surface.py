@@ -14,7 +14,7 @@ from playhead.engine.result import Summary
 from playhead.inprocess import modes
 from playhead.mcp_server.server import Server
 from playhead.project.settings import SETTING_NAMES
-from playhead.scenarios.schemas import MODELS, schema_of
+from playhead.scenarios.scenario import MODELS, schema_of
 from playhead_analysis.calls.price_overrides import Price
 from playhead_analysis.db.tables import TABLES
 from playhead_recorder import environment

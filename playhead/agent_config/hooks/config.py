@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.agent_config.agent_file import AgentFile, Steps, is_home, owner, plugin_root
-from playhead.agent_config.hooks import matchers
+from playhead.agent_config.hooks import matching
 from playhead.agent_config.hooks.events import EVENTS, no_such_event
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, format_path
@@ -102,15 +102,15 @@ def _group(file: AgentFile, steps: Steps, event: str) -> Iterator[Hook]:
     if file.typed(steps, dict, required=True) is None:
         return
     matcher = file.typed((*steps, "matcher"), str) or ""
-    if matchers.is_used(matcher, event) and matchers.exact_names(matcher, event) is None:
+    if matching.is_used(matcher, event) and matching.exact_names(matcher, event) is None:
         try:
-            matchers.javascript_regex(matcher)
+            matching.javascript_regex(matcher)
         except re.error as error:
             fault = f"{shorten(matcher, 60)!r} is not a JavaScript regular expression: {error.msg}"
             # FileChanged takes its matcher for the names of files too.
             if event != "FileChanged":
                 file.report((*steps, "matcher"), "invalid-matcher", fault)
-        except matchers.UnsupportedError:
+        except matching.UnsupportedError:
             pass
     is_sub_agent = file.is_markdown and file.path.name != "SKILL.md"
     fired_as = "SubagentStop" if is_sub_agent and event == "Stop" else event

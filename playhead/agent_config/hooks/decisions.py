@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from playhead.agent_config.hooks.events import EVENTS
-from playhead.agent_config.hooks.processes import Ended
+from playhead.process.children import Ended
 from playhead_core.jsonvalue import JsonObject, dig, dump, parse_container
 from playhead_core.words import shorten
 

@@ -3,17 +3,22 @@
 import os
 import re
 import tempfile
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from playhead.agent_config.hooks import conditions, decisions, matchers
+from playhead.agent_config.hooks import decisions, matching
 from playhead.agent_config.hooks.config import Hook, Hooks
 from playhead.agent_config.hooks.decisions import Decision
 from playhead.agent_config.hooks.events import EVENTS
-from playhead.agent_config.hooks.processes import Launch, run_all
+from playhead.process.children import Launch, run_all
+from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
+from playhead_analysis.render.cells import as_json
 from playhead_core import jsonvalue
+from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.protocols.providers import CLOUD_KEY_VARIABLES, KEY_VARIABLES
+from playhead_core.words import shorten
 
 _WITHHELD = (*KEY_VARIABLES, *CLOUD_KEY_VARIABLES, "AWS_SESSION_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _SESSION_ID = "00000000-0000-4000-8000-000000000000"
@@ -75,11 +80,11 @@ def fire(hooks: Hooks, event: JsonObject) -> Firing:
 
 def _applies(hook: Hook, event: JsonObject, project: Path) -> bool | None:
     try:
-        if not matchers.matches(hook.matcher, event):
+        if not matching.matches(hook.matcher, event):
             return False
-    except (matchers.UnsupportedError, re.error):
+    except (matching.UnsupportedError, re.error):
         return None
-    return not hook.handler.get("if") or conditions.holds(hook.handler["if"], event, project)
+    return not hook.handler.get("if") or matching.holds(hook.handler["if"], event, project)
 
 
 def _passed_over(hook: Hook, applies: bool | None) -> HookAnswer | None:
@@ -135,3 +140,36 @@ def _launch(hook: Hook, hooks: Hooks, scratch: str) -> Launch:
             for word in (handler["command"], *handler["args"])
         ]
     return Launch(words, env, handler.get("timeout") or EVENTS[hook.event].timeout_seconds)
+
+
+def decisions_named(words: Iterable[str]) -> list[Decision]:
+    """`deny` is Claude Code's word for `block`."""
+    known = {each.value: each for each in Decision} | {"deny": Decision.BLOCK}
+    try:
+        return [known[word.lower()] for word in words]
+    except KeyError as error:
+        raise PlayheadError(
+            f"there is no decision {error}; it can be {', '.join(Decision)}"
+        ) from None
+
+
+def subject(firing: Firing) -> str:
+    event = firing.event
+    if "tool_name" in event:
+        return f"{event['tool_name']} {shorten(as_json(event['tool_input']), 80)}"
+    return f"{event['hook_event_name']} {shorten(str(event.get('prompt', '')), 80)}".strip()
+
+
+def judged(firing: Firing, expected: Collection[Decision], evidence: Iterable[int] = ()) -> Finding:
+    fitting = [each for each in firing.possible if each in expected]
+    why = f" ({shorten(firing.reason, 240)})" if firing.reason else ""
+    got = f"{subject(firing)}: {firing.decision or 'unknown'}{why}"
+    if not fitting:
+        is_silent = firing.decision is Decision.NONE and Decision.ALLOW in expected
+        hint = "; a hook that raises no objection gives none" if is_silent else ""
+        return failed(f"{got}, expected {' or '.join(expected)}{hint}", evidence, final=True)
+    sound = [each.decision for each in firing.answers if not each.broken]
+    if len(sound) < len(firing.answers) and Decision.BLOCK not in sound:
+        message = f"{got}, which shows nothing, since a hook is broken"
+        return Finding(Status.INFRA_ERROR, message, tuple(evidence))
+    return passed(got, evidence) if fitting == firing.possible else undecided(got, evidence)

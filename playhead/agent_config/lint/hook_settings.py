@@ -3,15 +3,20 @@
 import re
 
 from playhead.agent_config.agent_file import AgentFile
-from playhead.agent_config.hooks import matchers
+from playhead.agent_config.hooks import matching
 from playhead.agent_config.hooks.config import NEEDED_KEYS, Hook, hooks_in
 from playhead.agent_config.hooks.events import EVENTS, TOOL_EVENTS
-from playhead.agent_config.hooks.tool_names import BUILT_IN, parse_rule
-from playhead.agent_config.lint.commands import check_line, check_words
-from playhead.agent_config.lint.credentials import check_credential
-from playhead.agent_config.lint.keys import check_choice, check_keys, slip_for
-from playhead.agent_config.lint.project import LintedProject
-from playhead.agent_config.lint.tool_lists import check_tool
+from playhead.agent_config.hooks.matching import BUILT_IN, parse_rule
+from playhead.agent_config.lint.values import (
+    LintedProject,
+    check_choice,
+    check_credential,
+    check_keys,
+    check_line,
+    check_tool,
+    check_words,
+    slip_for,
+)
 from playhead_core.protocols.dialects.shapes import mapping
 
 _KEYS = (
@@ -63,7 +68,7 @@ def _check_matcher(hook: Hook, project: LintedProject) -> None:
     file, matcher, steps = hook.file, hook.matcher, (*hook.steps[:-2], "matcher")
     if matcher in ("", "*", ".*"):
         return
-    names = matchers.exact_names(matcher, hook.event) or []
+    names = matching.exact_names(matcher, hook.event) or []
     if EVENTS[hook.event].matched is None:
         file.report(steps, "no-effect", f"{hook.event} takes no matcher, and always fires")
     elif hook.event in TOOL_EVENTS:

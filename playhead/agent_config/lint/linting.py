@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.agent_config.agent_file import AgentFile, Problem, UnreadableError
-from playhead.agent_config.lint import discovery, hook_settings, servers, skills, sub_agents, tools
+from playhead.agent_config.lint import discovery, front_matter, hook_settings, servers, tools
 from playhead.agent_config.lint.discovery import FileKind
-from playhead.agent_config.lint.project import LintedProject
 from playhead.agent_config.lint.rules import RULES, LintFinding, SkillProfile
+from playhead.agent_config.lint.values import LintedProject
 from playhead_core.cassette import Cassette, load
 from playhead_core.cassette.audit import leaks
 from playhead_core.errors import PlayheadError
@@ -95,11 +95,11 @@ def _check(
         case "tools":
             tools.check_tool_file(file)
         case "sub-agent":
-            sub_agents.check_sub_agent(file, project, allowed_tools)
+            front_matter.check_sub_agent(file, project, allowed_tools)
         case _ if profile == SkillProfile.CLAUDE_CODE or (not profile and is_claude_codes):
-            skills.check_for_claude_code(file, project)
+            front_matter.check_for_claude_code(file, project)
         case _:
-            skills.check_by_specification(file)
+            front_matter.check_by_specification(file)
 
 
 def _check_unique(

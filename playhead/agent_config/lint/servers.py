@@ -5,10 +5,12 @@ import re
 import shutil
 
 from playhead.agent_config.agent_file import AgentFile, Steps
-from playhead.agent_config.lint.commands import check_words
-from playhead.agent_config.lint.credentials import check_credential
-from playhead.agent_config.lint.keys import check_keys
-from playhead.agent_config.lint.project import LintedProject
+from playhead.agent_config.lint.values import (
+    LintedProject,
+    check_credential,
+    check_keys,
+    check_words,
+)
 from playhead_core.words import did_you_mean, shorten
 from playhead_recorder.mcp.config import expand
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from playhead.scenarios.vocabulary import Rules
+from playhead.checks.rules import Rules
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.rules import verdicts
 from playhead_analysis.run import AnalysedRun

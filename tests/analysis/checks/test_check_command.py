@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 from typer.testing import CliRunner
 
-from playhead.scenarios.vocabulary import AnyKind, Rules, load_rules
+from playhead.checks.rules import AnyKind, Rules, load_rules
 from playhead_analysis.checks.risk import ToolFacts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_core.config import json_schema

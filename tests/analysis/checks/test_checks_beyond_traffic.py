@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from playhead.scenarios.judging import GoesLive, Judge
-from playhead.scenarios.scene import Files, Scene
-from playhead.scenarios.vocabulary import Rules
+from playhead.checks.context import WorkspaceContext, WorkspaceFiles
+from playhead.checks.judge_scores import GoesLive, Judge
+from playhead.checks.rules import Rules
 from playhead_analysis.checks.rules import verdicts
 from playhead_core.trial import MockState
 from playhead_replayer.scripted import Turn
@@ -39,7 +39,7 @@ def left(tmp_path):
     (tmp_path / "outside").write_text("alpha")
     (folder / "link").symlink_to(tmp_path / "outside")
     before = frozenset({(folder / "out/old.md").relative_to(folder)})
-    return Scene(as_run(calling()), {}, files=Files(folder, before))
+    return WorkspaceContext(as_run(calling()), {}, files=WorkspaceFiles(folder, before))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_a_mock_that_the_agent_went_around_proves_nothing():
 
 def judged(tmp_path, environ, live=GoesLive.IF_MISSING, **keys):
     judge = Judge(tmp_path / "scores.judge", live, environ, "record it")
-    scene = Scene(as_run(calling("a")), {}, judge=judge)
+    scene = WorkspaceContext(as_run(calling("a")), {}, judge=judge)
     verdict = on(scene, **{"kind": "judge", "model": "m", "rubric": "Calls a.", **keys})
     judge.save(prune=False)
     return verdict

@@ -1,6 +1,6 @@
 import pytest
 
-from playhead.scenarios.vocabulary import Rules
+from playhead.checks.rules import Rules
 from playhead_core import config
 from playhead_core.errors import PlayheadError
 

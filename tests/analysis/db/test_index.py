@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 import playhead
-from playhead.cli.data import progress
+from playhead.project.loading import progress
 from playhead_analysis.db.index import cache_key, folder, updating
 from playhead_core import cassette
 from tests.analysis.traffic import Agent, refund

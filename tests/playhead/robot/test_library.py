@@ -10,8 +10,7 @@ from robot.api import TestSuite as Suite
 from robot.libdoc import LibraryDocumentation
 
 from playhead.robot.arguments import command_words, texts, tool_arguments
-from playhead.robot.check_names import NAMED
-from playhead.robot.check_signatures import KINDS
+from playhead.robot.check_keywords import KINDS, NAMED
 from playhead.robot.state import own_path
 from scripts import robot_keywords
 from tests.support.project import ROOT

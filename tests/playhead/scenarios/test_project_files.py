@@ -8,10 +8,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from playhead.cli.schema import Kind
-from playhead.scenarios.configured import configured
-from playhead.scenarios.project import load_cases
-from playhead.scenarios.schemas import MODELS, schema_of
+from playhead.cli.reference import Kind
+from playhead.scenarios.project import configured, load_cases
+from playhead.scenarios.scenario import MODELS, schema_of
 from playhead.scenarios.workspace import Workspace, command_of
 from playhead_core.config.document import YamlDocument
 from tests.playhead.scenarios.projects import BANK, SAYS_HELLO, lay_out, write

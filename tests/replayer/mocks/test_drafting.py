@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from playhead.cli import application
-from playhead.cli.data import load_one
 from playhead.engine.setup import open_now
-from playhead.mocking.drafting import draft, write_drafts
-from playhead.scenarios.places import mock_in
+from playhead.mcp_testing.mock_drafting import draft, write_drafts
+from playhead.project.loading import load_one
+from playhead.scenarios.tasks import mock_in
 from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from playhead.agent_config.hooks.conditions import holds
 from playhead.agent_config.hooks.config import load
 from playhead.agent_config.hooks.events import made_up
 from playhead.agent_config.hooks.firing import fire
-from playhead.agent_config.hooks.matchers import javascript_regex, matches
+from playhead.agent_config.hooks.matching import holds, javascript_regex, matches
 from playhead_core.errors import PlayheadError
 from tests.playhead.agent_config.lint.workspace import hooks, write
 

@@ -1,0 +1,131 @@
+"""`playhead show`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from playhead.cli.data import FormatOption, PathsArgument, emit, load_database, screen
+from playhead.console import say
+from playhead.project.loading import load_one
+from playhead.project.settings import comma_separated
+from playhead_analysis.render.rows import Format
+from playhead_core.errors import PlayheadError
+
+
+def show(
+    cassette: Annotated[str, typer.Argument(metavar="CASSETTE", help="A name, a file or @last.")],
+    seq: Annotated[
+        int | None, typer.Argument(metavar="SEQ", help="The exchange to print in full.")
+    ] = None,
+    transcript: Annotated[
+        bool,
+        typer.Option(
+            "--transcript", help="Print all that was said, without timings or ids, for git diff."
+        ),
+    ] = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Print a run's timeline, or one exchange in full."""
+    from playhead_analysis.render.show import one_exchange, timeline
+
+    if transcript and (seq is not None or format is not Format.TABLE):
+        raise PlayheadError("--transcript is the whole run as text, so takes no SEQ or --format")
+    run = load_one(cassette)
+    if transcript:
+        from playhead_analysis.render.transcript import transcript as transcript_of
+
+        emit(transcript_of(run))
+    elif seq is None:
+        emit(timeline(run, format, screen()))
+    else:
+        emit(one_exchange(run, seq, format, screen()))
+
+
+def sql(
+    query: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="QUERY", help="In DuckDB's SQL. Without one, the tables are listed."
+        ),
+    ] = None,
+    paths: PathsArgument = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Query cassettes in SQL.
+
+    \b
+        playhead sql
+        playhead sql "select tool, count(*) from tool_calls group by all"
+        playhead sql "select model, sum(cost_usd) from model_calls group by all" runs/
+    """
+    from playhead_analysis.render.formats import render
+
+    if query is None:
+        from playhead_analysis.db.tables.reference import listing
+
+        emit(listing(format, screen()))
+        return
+    database = load_database(paths)
+    with _ending_on_ctrl_c():
+        rows = database.query(query)
+    emit(render(rows, format, screen()))
+
+
+@contextmanager
+def _ending_on_ctrl_c() -> Iterator[None]:
+    """DuckDB can go a long time without looking at Python's signals."""
+    earlier = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+
+
+def metrics(
+    paths: PathsArgument = None,
+    expect: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TOOL,...",
+            help="The tools that each run should call. Adds the hit and unnecessary-call rates.",
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TAG,...", help="Total the runs that have the same values of these tags."
+        ),
+    ] = None,
+    tools: Annotated[
+        bool, typer.Option("--tools", help="A row for each tool, in place of each run.")
+    ] = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Print each run's calls, hit rates, tokens, cost and latency."""
+    from playhead_analysis.db import metrics as figures
+    from playhead_analysis.render.formats import render
+    from playhead_analysis.render.metrics_report import run_report, tool_report
+
+    if tools and expect:
+        raise PlayheadError("--expect rates runs, so it does not go with --tools")
+    tags, expected = comma_separated(by), comma_separated(expect) if expect else None
+    for_people = format in (Format.TABLE, Format.MARKDOWN)
+    database = load_database(paths)
+    if tools:
+        rows = figures.tool_metrics(database, tags)
+        emit((tool_report if for_people else render)(rows, format, screen()))
+        return
+    if tags:
+        rows = figures.group_metrics(database, tags, expected)
+    else:
+        rows = figures.metrics(database, expected)
+    if for_people:
+        total = figures.group_metrics(database, [], expected) if len(rows.values) > 1 else None
+        emit(run_report(rows, total, format, screen()))
+    else:
+        emit(render(rows, format, screen()))
+    if caveat := figures.caveat(rows):
+        say(caveat)

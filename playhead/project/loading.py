@@ -1,0 +1,170 @@
+"""Loads a project's cassettes for analysis: as runs, pairs of runs, trials or a database.
+
+The command line, Robot and the MCP server share these. Each function imports its own libraries,
+since DuckDB and the diff take long to load and most commands need neither.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from playhead.console import say, say_cut_off
+from playhead.project import paths, settings
+from playhead.project.paths import INDEX, Found, find_all, make_state
+from playhead.project.settings import Settings, comma_separated
+from playhead_core.errors import CassetteError, PlayheadError
+from playhead_core.words import count
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from playhead_analysis.db.database import Database
+    from playhead_analysis.db.index import Progress
+    from playhead_analysis.diff.gate import DiffGate
+    from playhead_analysis.diff.rules import DiffRules
+    from playhead_analysis.results import TrialOutcome
+    from playhead_analysis.run import AnalysedRun
+
+type _Path = str | os.PathLike[str]
+
+
+def connect(paths: _Path | Iterable[_Path] | None = None) -> "DuckDBPyConnection":
+    """A DuckDB connection with the tables and macros of `playhead sql`.
+
+    Each path is a cassette, a folder or a glob; the default is `cassettes/`. A lone path may be a
+    Parquet export. The tables are read-only, and show the cassettes as they are now. Raises
+    `PlayheadError` if one is missing or damaged, and warns of what the tables leave out.
+    """
+    from playhead_analysis.db import gaps
+
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    database = open_database([os.fspath(path) for path in paths or ()])
+    for warning in gaps.describe(database):
+        warnings.warn(warning, stacklevel=2)
+    return database.connection
+
+
+def open_database(given: Sequence[str], progress: "Progress | None" = None) -> "Database":
+    from playhead_analysis.db.parquet.manifest import is_export
+    from playhead_analysis.db.parquet.reading import open_export
+
+    for path in filter(is_export, given):
+        if len(given) > 1:
+            raise PlayheadError(f"{path} is a Parquet export, and must be the only PATH")
+        return open_export(Path(path))
+    return open_cassettes(find_all(given), progress)
+
+
+def open_cassettes(found: Iterable[Found], progress: "Progress | None" = None) -> "Database":
+    from playhead_analysis.db import index
+
+    return index.open_database(found, _index_folder(), settings.load().prices, progress)
+
+
+def _index_folder() -> Path | None:
+    try:
+        # The index makes its own folder, which only its owner may read.
+        return make_state() / INDEX
+    except OSError:
+        return None
+
+
+def load_run(name: str, path: Path) -> "AnalysedRun":
+    from playhead_analysis.run import AnalysedRun
+    from playhead_core.cassette import load
+
+    cassette = load(path)
+    if cassette.footer is None:
+        say_cut_off(path)
+    return AnalysedRun(name, path, cassette, settings.load().prices)
+
+
+def load_one(given: str) -> "AnalysedRun":
+
+    return load_run(*paths.find_all([str(paths.to_read(given))])[0])
+
+
+def progress[Item](cassettes: Sequence[Item]) -> Iterable[Item]:
+    """Shows a bar on a terminal while the loop lasts, and leaves no trace."""
+    if not sys.stderr.isatty():
+        return cassettes
+    from rich.console import Console
+    from rich.progress import track
+
+    doing = f"Reading {count(len(cassettes), 'cassette')}"
+    return track(cassettes, doing, console=Console(stderr=True), transient=True)
+
+
+def terms_of(chosen: Settings) -> tuple["DiffRules", "DiffGate"]:
+    """What counts as a change, and which changes fail."""
+    from playhead_analysis.diff.gate import DiffGate
+    from playhead_analysis.diff.rules import DiffRules
+
+    rules = DiffRules(
+        chosen.ignore,
+        chosen.volatile,
+        chosen.volatile_result,
+        chosen.match_header,
+        chosen.exact,
+        noise=chosen.noise,
+    )
+    return rules, DiffGate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
+
+
+def pairs_of(
+    baseline: str, candidate: str
+) -> Iterator[tuple[str, "AnalysedRun | None", "AnalysedRun | None"]]:
+    if not (paths.is_folder(baseline) or paths.is_folder(candidate)):
+        run = load_one(baseline)
+        yield run.name, run, load_one(candidate)
+        return
+    old, new = by_name(baseline), by_name(candidate)
+    if not (old or new):
+        raise PlayheadError(f"no cassettes in {baseline} or in {candidate}")
+    for name in progress(sorted(old | new)):
+        before, after = (
+            load_run(name, side[name]) if name in side else None for side in (old, new)
+        )
+        yield name, before, after
+
+
+def by_name(folder: str) -> dict[str, Path]:
+    if not paths.is_folder(folder):
+        raise PlayheadError(f"{folder} is not a folder: give two cassettes or two folders")
+    try:
+        found = paths.find_all([folder])
+    except CassetteError:
+        # An empty folder lacks every cassette of the other.
+        return {}
+    named: dict[str, Path] = {}
+    for name, path in found:
+        if named.setdefault(name, path) != path:
+            raise PlayheadError(f"{named[name]} and {path} have one name, so cannot be paired")
+    return named
+
+
+def load_outcomes(given: list[str] | None) -> list["TrialOutcome"]:
+    """One cassette at a time, so that memory does not follow the size of the suite."""
+    from playhead_analysis.results import TrialOutcome, merged
+
+    if not given:
+        given = [paths.spelt_out(paths.LAST_RESULTS)]
+        # A run with `--out` leaves an older one as the newest here.
+        say(f"reading {given[0]}")
+    outcomes, any_trial = [], False
+    for name, path in progress(paths.find_all(given)):
+        run = load_run(name, path)
+        any_trial |= bool(run.cassette.footer and run.cassette.footer.trial)
+        outcomes.append(TrialOutcome.of(run))
+    if not any_trial:
+        raise PlayheadError(
+            f"no verdicts in {', '.join(given)}: give a folder that `playhead test` wrote"
+        )
+    kept = merged(outcomes)
+    if dropped := len(outcomes) - len(kept):
+        say(f"left out {count(dropped, 'trial')} that a later run or a copy replaces")
+    return kept

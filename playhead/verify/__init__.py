@@ -1,1 +1,0 @@
-"""`playhead verify`: a contract test of a live MCP server against a cassette, with no agent."""
