@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from playhead_core.errors import Exit
-from tests.analysis.render.browser import launch
+from tests.analysis.views.browser import launch
 from tests.support.project import PROGRAMS, ROOT
 
 VIEW = "#/run/refund-times-out%2Fcareless/checks"

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
-from playhead_analysis.calls import mcp_wire, prices, repeats, tool_calls
+from playhead_analysis import file_identity
+from playhead_analysis.calls import mcp_wire, prices, tool_calls
 from playhead_analysis.calls.price_overrides import Prices, price_of
 from playhead_analysis.calls.prompt_parts import PromptParts, prompt_parts
-from playhead_analysis.db import sources
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Exchange, SourceName
 from playhead_core.protocols import dialects, mcp, outcome
@@ -22,7 +22,7 @@ class AnalysedRun:
         self.path = path
         self.cassette = cassette
         self.exchanges = cassette.exchanges
-        self.id = sources.run_id(path)
+        self.id = file_identity.run_id(path)
         self._own_prices = own_prices or {}
 
     @cached_property
@@ -46,7 +46,7 @@ class AnalysedRun:
 
     @cached_property
     def repeated_positions(self) -> set[int]:
-        return repeats.repeated_positions(self.tool_calls)
+        return tool_calls.repeated_positions(self.tool_calls)
 
     @cached_property
     def parts(self) -> PromptParts:

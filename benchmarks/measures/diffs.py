@@ -8,8 +8,8 @@ from benchmarks import coding_run
 from benchmarks.figures import Figure
 from playhead_analysis.diff.comparison import compare
 from playhead_analysis.diff.rules import DiffRules
-from playhead_analysis.render.transcript import transcript
 from playhead_analysis.run import AnalysedRun
+from playhead_analysis.views.transcript import transcript
 from tests.analysis.traffic import Agent
 
 TURNS, PROMPT_LENGTH, RESULT_LENGTH = 1_000, 40_000, 250

@@ -17,8 +17,8 @@ from playwright.sync_api import Browser, sync_playwright
 from benchmarks.coding_run import file_text, prompt
 from benchmarks.figures import Figure
 from playhead_core.exchange import body_bytes
-from tests.analysis.render.browser import launch
 from tests.analysis.traffic import Agent
+from tests.analysis.views.browser import launch
 
 TURNS, SYSTEM_PROMPT, RESULT = 500, 40_000, 2_000
 VIEWS = ("", "run/long/timeline", "run/long/conversation", "run/long/diff", "search/replay")

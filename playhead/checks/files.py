@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from playhead.checks.context import WorkspaceContext, WorkspaceFiles
-from playhead_analysis.checks.calls import listed
-from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.check import Check, listed
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.kinds.output import Containing
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed

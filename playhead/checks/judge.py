@@ -8,7 +8,7 @@ from playhead.checks.judge_scores import NotRecordedError
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
-from playhead_analysis.diff.fuzzy_keys import FuzzyKeys
+from playhead_analysis.diff.rules import FuzzyKeys
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.config import Text

@@ -9,8 +9,8 @@ from pydantic import Field
 from playhead.agent_config.hooks.check import HookDecision
 from playhead.checks import files, judge
 from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.registry import OnCassette
 from playhead_analysis.checks.risk import ToolFacts
-from playhead_analysis.checks.rules import OnCassette
 from playhead_core import config
 from playhead_core.errors import PlayheadError
 

@@ -39,9 +39,9 @@ def check(
     from playhead.checks.context import WorkspaceContext, WorkspaceFiles
     from playhead.checks.judge_scores import GoesLive, Judge, judge_path
     from playhead.checks.rules import load_rules
-    from playhead_analysis.checks.junit import junit as as_junit
+    from playhead_analysis.checks.registry import verdicts
+    from playhead_analysis.checks.report import junit as as_junit
     from playhead_analysis.checks.report import report
-    from playhead_analysis.checks.rules import verdicts
     from playhead_analysis.checks.verdicts import EXIT_CODES, overall
 
     if rules_file.is_dir() or rules_file.suffix in (".cassette", ".jsonl"):

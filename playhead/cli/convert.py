@@ -52,12 +52,12 @@ def export(
 
 def _to_parquet(cassettes: list["Found"], folder: Path, address: str | None) -> None:
     from playhead.project import loading, settings
-    from playhead_analysis.db import gaps
-    from playhead_analysis.db.parquet.reading import open_export
-    from playhead_analysis.formats.export import parquet, parquet_folder
+    from playhead_analysis.db.database import coverage_warnings
+    from playhead_analysis.db.parquet_reader import open_export
+    from playhead_analysis.formats.export import parquet
 
     batches, database = parquet.batches(cassettes), None
-    with parquet_folder.drafting(folder) as draft:
+    with parquet.drafting(folder) as draft:
         if address is None and len(batches) == 1:
             # It would be over before a process had started, and the index may have the rows.
             database = loading.open_cassettes(cassettes, progress)
@@ -66,8 +66,8 @@ def _to_parquet(cassettes: list["Found"], folder: Path, address: str | None) -> 
             prices = settings.load().prices
             with _executor(address, cassettes, folder) as executor:
                 parts = parquet.parts_of_batches(batches, prices, draft, executor, progress)
-        parquet_folder.publish(parts, draft, folder)
-        warnings = gaps.describe(database or open_export(folder))
+        parquet.publish(parts, draft, folder)
+        warnings = coverage_warnings(database or open_export(folder))
     for warning in warnings:
         say(warning)
 

@@ -52,10 +52,10 @@ def write_junit(path: Path | None, xml: bytes) -> None:
 
 
 def load_database(given: list[str] | None) -> "Database":
-    from playhead_analysis.db import gaps
+    from playhead_analysis.db.database import coverage_warnings
 
     database = open_database(given or [], progress)
-    for warning in gaps.describe(database):
+    for warning in coverage_warnings(database):
         say(warning)
     return database
 

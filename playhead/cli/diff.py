@@ -61,9 +61,9 @@ def diff(
     folders are compared cassette by cassette, paired by name.
     """
     from playhead.project import settings
+    from playhead_analysis.diff.comparison import diff_runs
     from playhead_analysis.diff.gate import EXIT_CODES
     from playhead_analysis.diff.report import report
-    from playhead_analysis.diff.runs import diff_runs
 
     flags = {"ignore": ignore, "volatile": volatile, "volatile_result": volatile_result}
     chosen = settings.load(flags | {"exact": exact, "max_increase": max_increase})
@@ -90,8 +90,8 @@ def report(
     It is one file, and works offline.
     """
     from playhead.project import settings
-    from playhead_analysis.render.html.document import ReportData
-    from playhead_analysis.render.html.page import page
+    from playhead_analysis.views.html.document import ReportData
+    from playhead_analysis.views.html.page import page
     from playhead_core.files import replacing
 
     file = _destination(out)

@@ -29,13 +29,13 @@ def show(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print a run's timeline, or one exchange in full."""
-    from playhead_analysis.render.show import one_exchange, timeline
+    from playhead_analysis.views.show import one_exchange, timeline
 
     if transcript and (seq is not None or format is not Format.TABLE):
         raise PlayheadError("--transcript is the whole run as text, so takes no SEQ or --format")
     run = load_one(cassette)
     if transcript:
-        from playhead_analysis.render.transcript import transcript as transcript_of
+        from playhead_analysis.views.transcript import transcript as transcript_of
 
         emit(transcript_of(run))
     elif seq is None:
@@ -107,7 +107,7 @@ def metrics(
     """Print each run's calls, hit rates, tokens, cost and latency."""
     from playhead_analysis.db import metrics as figures
     from playhead_analysis.render.formats import render
-    from playhead_analysis.render.metrics_report import run_report, tool_report
+    from playhead_analysis.views.metrics_report import run_report, tool_report
 
     if tools and expect:
         raise PlayheadError("--expect rates runs, so it does not go with --tools")

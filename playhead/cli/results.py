@@ -106,7 +106,7 @@ def create(
     Where there is one already, this only shows what would change, and exits 1 if anything would,
     until you accept it.
     """
-    from playhead_analysis.results.baseline import accepting, comparison, report
+    from playhead_analysis.results.baseline import comparison, report
     from playhead_analysis.results.baseline.file import read
     from playhead_core.files import replacing
 
@@ -116,7 +116,7 @@ def create(
     is_new = not file.exists()
     entries = [] if is_new else read(file)
     changes = comparison.compare(load_outcomes(given), entries, _left_out(partial))
-    text, taken = accepting.accept(changes, accept or None)
+    text, taken = comparison.accept(changes, accept or None)
     if not taken:
         emit(f"Nothing to change in {file}\n")
         return

@@ -17,7 +17,7 @@ from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.inprocess.errors import naming_files
 from playhead.inprocess.modes import Default, RecordMode
 from playhead.inprocess.patching import as_playheads_own
-from playhead_analysis.checks.rules import verdicts
+from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_analysis.run import AnalysedRun
 from playhead_core import config

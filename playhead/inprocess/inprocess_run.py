@@ -18,7 +18,7 @@ from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.run import Run
 from playhead.inprocess.wording import for_python
 from playhead.project.paths import shown
-from playhead_analysis.db.sources import stamp
+from playhead_analysis.file_identity import stamp
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.run_info import RunFooter, RunHeader, Setup

@@ -12,12 +12,12 @@ from playhead.mcp_server.workspace import cassette_at, cassettes_in, checked
 from playhead.project import paths as places
 from playhead.project import settings
 from playhead.project.loading import load_run, pairs_of, terms_of
-from playhead_analysis.diff import data
+from playhead_analysis.diff.comparison import diff_runs
 from playhead_analysis.diff.gate import KINDS
-from playhead_analysis.diff.runs import diff_runs
-from playhead_analysis.render import show
+from playhead_analysis.diff.report import document
 from playhead_analysis.render.rows import Format, Screen
 from playhead_analysis.run import AnalysedRun
+from playhead_analysis.views import show
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json
 from playhead_core.words import did_you_mean
@@ -112,7 +112,7 @@ def diff(
     chosen = settings.load()
     rules, gate = terms_of(replace(chosen, fail_on=[*fail_on] or chosen.fail_on))
     pairs = pairs_of(checked(baseline), checked(candidate))
-    found = data.document([diff_runs(*pair, rules) for pair in pairs], gate)
+    found = document([diff_runs(*pair, rules) for pair in pairs], gate)
     runs = found["runs"]
     changes = [{"name": run["name"]} | change for run in runs for change in run["changes"]]
     limits = [f"{run['name']}: {each['note']}" for run in runs for each in run["limits"]]

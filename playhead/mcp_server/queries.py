@@ -10,9 +10,9 @@ from playhead.mcp_server.bounds import Offset, Page
 from playhead.mcp_server.cassettes import Paths, Row
 from playhead.mcp_server.workspace import cassettes_in
 from playhead.project import settings
-from playhead_analysis.db import gaps, index
+from playhead_analysis.db import index
 from playhead_analysis.db import metrics as figures
-from playhead_analysis.db.database import Database, QueryError, one_line
+from playhead_analysis.db.database import Database, QueryError, coverage_warnings, one_line
 from playhead_core.errors import PlayheadError
 
 _SEAL = """
@@ -52,7 +52,7 @@ def sql(
         offset,
         offset + len(rows) if is_counted else None,
         "Select a part of one, as with substr(column, 1001, 1000).",
-        notes=gaps.describe(database),
+        notes=coverage_warnings(database),
     )
 
 
@@ -75,7 +75,7 @@ def metrics(
     if per_tool and expect:
         raise PlayheadError("`expect` rates runs, so it does not go with `per_tool`")
     database = _database(paths)
-    notes = gaps.describe(database)
+    notes = coverage_warnings(database)
     if per_tool:
         return Page[Row].of(figures.tool_metrics(database, by).objects(), offset, notes=notes)
     if by:

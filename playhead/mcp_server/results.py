@@ -14,7 +14,7 @@ from playhead.project import paths
 from playhead.project.loading import load_outcomes
 from playhead_analysis.checks.verdicts import EXIT_CODES
 from playhead_analysis.results import Results, TrialOutcome
-from playhead_analysis.results.problems import causes
+from playhead_analysis.results.report import causes
 from playhead_core.cassette import load
 from playhead_core.errors import PlayheadError
 from playhead_core.trial import Status

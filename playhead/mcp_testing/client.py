@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from playhead_analysis.calls.mcp_operations import Operation
+from playhead_analysis.calls.mcp_wire import Operation
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import mcp

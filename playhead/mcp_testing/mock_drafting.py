@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from playhead.project.file_names import plain_name
-from playhead_analysis.calls.mcp_operations import Operation
+from playhead_analysis.calls.mcp_wire import Operation
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.config import yaml_file

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from playhead.engine.setup import open_now
 from playhead.mcp_testing.client import LiveServer, Target, connect, first_cause, joined
-from playhead_analysis.calls.mcp_operations import Operation
+from playhead_analysis.calls.mcp_wire import Operation
 from playhead_analysis.diff.changes import StepDiff
-from playhead_analysis.diff.lines import step_lines
+from playhead_analysis.diff.report import step_lines
 from playhead_analysis.diff.rules import DiffRules
-from playhead_analysis.diff.sameness import Sameness
 from playhead_analysis.diff.schemas import SchemaComparison, listed_definition
+from playhead_analysis.diff.values import ValueComparer
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
@@ -46,7 +46,7 @@ class Contract:
         self.undecided: list[StepDiff] = []
         self.skipped: list[Skipped] = []
         self._rules = rules.with_those_of(recorded)
-        self._sameness = Sameness(
+        self._sameness = ValueComparer(
             recorded, Cassette(open_now("replay", [], {}, Setup())), self._rules
         )
         self._allowed = set(tools)

@@ -38,19 +38,18 @@ def connect(paths: _Path | Iterable[_Path] | None = None) -> "DuckDBPyConnection
     Parquet export. The tables are read-only, and show the cassettes as they are now. Raises
     `PlayheadError` if one is missing or damaged, and warns of what the tables leave out.
     """
-    from playhead_analysis.db import gaps
+    from playhead_analysis.db.database import coverage_warnings
 
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     database = open_database([os.fspath(path) for path in paths or ()])
-    for warning in gaps.describe(database):
+    for warning in coverage_warnings(database):
         warnings.warn(warning, stacklevel=2)
     return database.connection
 
 
 def open_database(given: Sequence[str], progress: "Progress | None" = None) -> "Database":
-    from playhead_analysis.db.parquet.manifest import is_export
-    from playhead_analysis.db.parquet.reading import open_export
+    from playhead_analysis.db.parquet_reader import is_export, open_export
 
     for path in filter(is_export, given):
         if len(given) > 1:

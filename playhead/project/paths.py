@@ -114,7 +114,7 @@ def to_read(given: str) -> Path:
 
 def find_all(given: Iterable[str]) -> list[Found]:
     """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
-    from playhead_analysis.db.sources import run_ids
+    from playhead_analysis.file_identity import run_ids
 
     found: dict[str, Found] = {}
     for each in [*map(spelt_out, given)] or [f"{CASSETTES}{os.sep}"]:

@@ -9,8 +9,8 @@ from playhead.robot.arguments import container, texts
 from playhead.robot.robot_api import conclude, dotted, keyword, variable
 from playhead.robot.state import Keywords
 from playhead_analysis.checks.verdicts import Status
+from playhead_analysis.diff.comparison import diff_runs
 from playhead_analysis.diff.report import report
-from playhead_analysis.diff.runs import diff_runs
 from playhead_analysis.render.rows import Format, Screen
 from playhead_core import jsonvalue
 from playhead_core.config.models import as_list

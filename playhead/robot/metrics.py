@@ -10,10 +10,10 @@ from msgspec import structs
 from playhead.project.loading import open_database
 from playhead.robot.robot_api import conclude, dotted, keyword, log
 from playhead.robot.state import Keywords
-from playhead_analysis.checks.calls import is_named
+from playhead_analysis.checks.check import is_named
 from playhead_analysis.checks.verdicts import Status
-from playhead_analysis.db import gaps
-from playhead_analysis.results import statistics
+from playhead_analysis.db.database import coverage_warnings
+from playhead_analysis.results import tally
 from playhead_core.errors import PlayheadError
 from playhead_core.words import did_you_mean
 
@@ -119,7 +119,7 @@ class FigureKeywords(Keywords):
     ) -> Any:
         """As `Query Run`, over cassettes, folders or globs. The default is ``cassettes/``."""
         database = open_database(paths)
-        log("\n".join(gaps.describe(database)))
+        log("\n".join(coverage_warnings(database)))
         return dotted(database.query(query, parameters).objects())
 
     @keyword("Get Pass At K", "statistics")
@@ -130,12 +130,12 @@ class FigureKeywords(Keywords):
 
         | ${chance} =    Get Pass At K    trials=10    passed=7    k=3
         """
-        return _estimate(statistics.pass_at_k, trials, passed, k)
+        return _estimate(tally.pass_at_k, trials, passed, k)
 
     @keyword("Get Pass Hat K", "statistics")
     def get_pass_hat_k(self, trials: int, passed: int, k: int) -> float | None:
         """Returns pass^k, the chance that all of ``k`` trials pass, or ``None`` with too few."""
-        return _estimate(statistics.pass_hat_k, trials, passed, k)
+        return _estimate(tally.pass_hat_k, trials, passed, k)
 
     @keyword("Get Wilson Interval", "statistics")
     def get_wilson_interval(self, trials: int, passed: int) -> tuple[float, float]:
@@ -143,7 +143,7 @@ class FigureKeywords(Keywords):
 
         | ${low}    ${high} =    Get Wilson Interval    trials=10    passed=8
         """
-        return _estimate(statistics.wilson, trials, passed)
+        return _estimate(tally.wilson, trials, passed)
 
     def _with_metric(self, name: str, expected: Sequence[str]) -> dict[str, Any]:
         if name in _OF_EXPECTED and not expected:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from playhead.robot.arguments import command_words, tool_arguments, typed
 from playhead.robot.robot_api import dotted, keyword, log
 from playhead.robot.state import Keywords, Scope
-from playhead_analysis.checks.calls import listed
+from playhead_analysis.checks.check import listed
 from playhead_analysis.render.cells import as_json
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError

@@ -19,7 +19,7 @@ from playhead.scenarios.case import Case
 from playhead.scenarios.case_run import CaseRun, perform
 from playhead.scenarios.run_checks import ending, run_checks
 from playhead.scenarios.workspace import Workspace, users_variables
-from playhead_analysis.checks.rules import verdicts
+from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Status, undecided, worst
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_analysis.run import AnalysedRun

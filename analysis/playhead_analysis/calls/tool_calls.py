@@ -1,6 +1,6 @@
 """A run's tool calls: one each, whether seen in a model's reply, on the MCP wire, or both."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec import Struct
 from playhead_analysis.calls.mcp_wire import Wire, WireCall, read_wire
 from playhead_analysis.calls.tool_names import AgentsNames, Fit, ToolNames
 from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
+from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.jsonvalue import Json
 from playhead_core.protocols.dialects import DecodedCall, model_calls
@@ -176,3 +177,28 @@ def _outcome(result: ToolResult | None) -> ToolOutcome:
     if result is None:
         return "unanswered"
     return "error" if result.is_error else "ok"
+
+
+def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:
+    first: dict[bytes, int] = {}
+    return {
+        call.position
+        for call in calls
+        if first.setdefault(_identity(call), call.position) != call.position
+    }
+
+
+def _identity(call: ToolCall) -> bytes:
+    return jsonvalue.dump([call.server, call.tool, _normal(call.arguments)], sort_keys=True)
+
+
+def _normal(value: Json) -> Json:
+    """A null field is a missing one and 1.0 is 1, but `true` is not 1."""
+    match value:
+        case dict():
+            return {key: _normal(item) for key, item in value.items() if item is not None}
+        case list():
+            return [_normal(item) for item in value]
+        case float() if value.is_integer():
+            return int(value)
+    return value

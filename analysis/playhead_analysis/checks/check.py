@@ -1,11 +1,18 @@
 """What all kinds of check share."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
 
+from pydantic import NonNegativeInt, model_validator
+
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.verdicts import Finding
-from playhead_core.config import ConfigModel, Text
+from playhead_analysis.checks.verdicts import Finding, failed, passed
+from playhead_analysis.render.cells import as_json
+from playhead_core.config import ConfigModel, OrText, Text
+from playhead_core.jsonvalue import Json, is_part
+from playhead_core.words import count, shorten
 
 
 class Check(ConfigModel):
@@ -42,3 +49,85 @@ class ToolCheck(Check):
 
     def blind_spot(self, context: CheckContext) -> Finding | None:
         return context.gap or context.blind_to(self.named_tools())
+
+
+ArgumentMode = Literal["superset", "exact", "subset", "ignore"]
+_MOST_LISTED = 8
+
+
+class CallPattern(ConfigModel):
+    tool: Text
+    """The server's name for the tool, or the model's."""
+    server: Text | None = None
+    """Only calls to this MCP server."""
+    arguments: dict[str, Json] | None = None
+    """Only calls with these arguments."""
+
+    def fits(self, call: ToolCall, mode: ArgumentMode = "superset") -> bool:
+        if not is_named(call, self.tool) or self.server not in (None, call.server):
+            return False
+        if self.arguments is None or mode == "ignore":
+            return True
+        return (mode == "subset" or is_part(self.arguments, call.arguments)) and (
+            mode == "superset" or is_part(call.arguments, self.arguments)
+        )
+
+    def described(self) -> str:
+        return _described(self.tool, self.arguments) + (f" on {self.server}" if self.server else "")
+
+
+class ListedCall(CallPattern, OrText):
+    """A call, or only its tool's name."""
+
+    @classmethod
+    def expand_shorthand(cls, value: Json) -> Json:
+        return {"tool": value} if isinstance(value, str) else value
+
+
+class Counted(ConfigModel):
+    min_count: NonNegativeInt | None = None
+    """The fewest times: 1, or 0 once `max_count` is given."""
+    max_count: NonNegativeInt | None = None
+    """The most times; 0 means never."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.max_count is not None and self.fewest > self.max_count:
+            raise ValueError("min_count is above max_count, so no run could pass")
+        return self
+
+    @property
+    def fewest(self) -> int:
+        return int(self.max_count is None) if self.min_count is None else self.min_count
+
+    def counted(self, calls: Sequence[ToolCall], what: str, others: str = "") -> Finding:
+        """`others` says what there was in their place."""
+        message = f"{what} {count(len(calls), 'time')}"
+        if self.max_count is not None and len(calls) > self.max_count:
+            return failed(f"{message}; the most is {self.max_count}", seqs(calls), final=True)
+        if len(calls) < self.fewest:
+            return failed(f"{message}; the fewest is {self.fewest}{others}", seqs(calls))
+        final = bool(calls) and self.max_count is None
+        return passed(message + ("" if calls else others), seqs(calls), final=final)
+
+
+def is_named(call: ToolCall, name: str) -> bool:
+    return name in (call.tool, call.requested_as)
+
+
+def seqs(calls: Iterable[ToolCall]) -> list[int]:
+    return [seq for call in calls for seq in (call.model_seq, call.mcp_seq) if seq is not None]
+
+
+def described(call: ToolCall) -> str:
+    return _described(call.tool, call.arguments)
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _described(tool: str, arguments: Json) -> str:
+    return f"{tool} {shorten(as_json(arguments), 80)}" if arguments else tool

@@ -1,15 +1,21 @@
 """What is known of a tool: from the user, then from its server, and never from its name."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import Self
 
+from msgspec import Struct
 from pydantic import model_validator
 
 from playhead_analysis.calls.mcp_wire import Wire
-from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_analysis.calls.tool_calls import ToolCall, repeated_positions
+from playhead_analysis.run import AnalysedRun
 from playhead_core.config import ConfigModel, Texts
 from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.protocols import mcp
 from playhead_core.protocols.dialects.shapes import mapping, objects
 
 
@@ -76,3 +82,93 @@ def _hinted(annotations: JsonObject) -> ToolFacts:
         destructive=hints.get("destructiveHint"),
         idempotent=hints.get("idempotentHint"),
     )
+
+
+# Errors after which the caller cannot know whether the work was done.
+_TIMEOUT = re.compile(
+    r"(?:timed?[ _-]?out(?!\W* (?:must|should|is required))|deadline.exceeded|HTTP (?:408|502|504)"
+    r"|connection (?:was )?(?:reset|closed|lost))",
+    re.IGNORECASE,
+)
+# Some APIs have no flag for an error, and some servers do not set theirs.
+_LIKE_AN_ERROR = re.compile(
+    r"""\A\W*(?:an? )?(?:\w*error|\w*exception|traceback|failed|timed? ?out|request timed out)\b"""
+    r"""|["']error["']: ?(?:["']\w|\{|true)|["'](?:ok|success)["']: ?false""",
+    re.IGNORECASE,
+)
+
+
+class Effect(Enum):
+    DONE = auto()
+    FAILED = auto()
+    # The agent stopped waiting, or was told that something on the way had.
+    TIMED_OUT = auto()
+    # A model asked for it, and nothing shows whether it ran.
+    UNSEEN = auto()
+
+
+class Attempt(Struct, eq=False):
+    call: ToolCall
+    facts: ToolFacts
+    # As the agent saw it, and as its result has it.
+    effect: Effect
+    outcome: Effect
+    # The outcome was read from the look of a result that is not marked as an error.
+    guessed: bool
+    # The attempts with this tool and these arguments, itself among them.
+    alike: list["Attempt"]
+
+    @property
+    def worked(self) -> bool:
+        """Also where the server's answer came after the agent had cancelled the call."""
+        return self.outcome is Effect.DONE
+
+    def earlier(self) -> list["Attempt"]:
+        return self.alike[: self.alike.index(self)]
+
+
+def attempts(run: AnalysedRun, declared: Mapping[str, ToolFacts]) -> list[Attempt]:
+    risks, servers = Risks(declared, run.wire), set(run.wire.servers.values())
+    cancelled = _cancelled(run)
+    groups: dict[str, list[list[Attempt]]] = defaultdict(list)
+    found = []
+    for call in run.tool_calls:
+        # Its server was recorded and never got it, so the agent held it back.
+        if call.kind == "mcp" and call.mcp_seq is None and call.server in servers:
+            continue
+        known = groups[call.tool] if call.position in run.repeated_positions else []
+        alike = next((each for each in known if repeated_positions([each[0].call, call])), [])
+        if not alike:
+            groups[call.tool].append(alike)
+        facts = risks.of(call)
+        outcome, guessed = _outcome(run, call, facts)
+        effect = Effect.TIMED_OUT if call.mcp_seq in cancelled else outcome
+        alike.append(Attempt(call, facts, effect, outcome, guessed, alike))
+        found.append(alike[-1])
+    return found
+
+
+def _outcome(run: AnalysedRun, call: ToolCall, facts: ToolFacts) -> tuple[Effect, bool]:
+    if call.outcome == "unanswered":
+        return Effect.UNSEEN if call.mcp_seq is None else Effect.TIMED_OUT, False
+    result = call.result or ""
+    is_error = call.outcome == "error" or any(
+        phrase.casefold() in result.casefold() for phrase in facts.error_phrases or ()
+    )
+    if not is_error and (facts.error_phrases or not _LIKE_AN_ERROR.search(result[:200])):
+        return Effect.DONE, False
+    was_cut = call.mcp_seq is not None and not run.outcomes[call.mcp_seq].complete
+    return Effect.TIMED_OUT if was_cut or _TIMEOUT.search(result) else Effect.FAILED, not is_error
+
+
+def _cancelled(run: AnalysedRun) -> set[int]:
+    """The requests that the agent gave up on, even if an answer came after all."""
+    latest: dict[tuple[str, str], int] = {}
+    found = set()
+    for seq, server in run.wire.servers.items():
+        for message in mcp.messages_in(run.exchanges[seq].request.body):
+            if mcp.is_request(message):
+                latest[server, repr(message["id"])] = seq
+            elif message.get("method") == mcp.CANCELLED:
+                found.add(latest.get((server, repr(dig(message, "params", "requestId")))))
+    return {seq for seq in found if seq is not None}

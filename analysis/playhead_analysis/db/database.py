@@ -14,6 +14,7 @@ from playhead_analysis.db.tables.traffic import RUNS
 from playhead_analysis.render.rows import Rows
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
+from playhead_core.words import count
 
 _QUOTED_QUERY = re.compile(r"\n\s*LINE \d+:.*", re.DOTALL)
 _SELECTED = {"run_id": "VARCHAR", "name": "VARCHAR", "path": "VARCHAR"}
@@ -76,3 +77,20 @@ def _parsed(value: Any, is_json: bool) -> object:
         return jsonvalue.parse(value) if is_json and value is not None else value
     except ValueError:
         return value
+
+
+def coverage_warnings(database: Database) -> list[str]:
+    [(cut_off, first, exchanges, runs)] = database.connection.execute(
+        "FROM (SELECT count(*), min(path) FROM runs WHERE NOT complete),"
+        " (SELECT count(*), count(DISTINCT run_id) FROM exchanges WHERE NOT decoded)"
+    ).fetchall()
+    found = []
+    if cut_off:
+        others = f" and {count(cut_off - 1, 'other recording')}" if cut_off > 1 else ""
+        found.append(f"{first}{others} did not finish; using what was written")
+    if exchanges:
+        found.append(
+            f"could not decode {count(exchanges, 'exchange')} with a model API, in"
+            f" {count(runs, 'run')}; to see which, query `from exchanges where not decoded`"
+        )
+    return found

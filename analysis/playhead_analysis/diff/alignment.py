@@ -1,10 +1,13 @@
 """Pairs the steps of two runs, so that one inserted call is one change."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from playhead_analysis.diff.sequences import equal_items, likeliest
+from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_analysis.diff.sequences import equal_items, likeliest, longest_rising
 from playhead_analysis.diff.steps import Step
+from playhead_analysis.run import AnalysedRun
 
 type StepPair = tuple[Step | None, Step | None]
 # Each paired step's partner, in both directions.
@@ -60,3 +63,89 @@ def _merged(
     for step in after:
         yield partners.get(step), step
         yield from removed_after[step]
+
+
+class Timeline:
+    """Knows which of a run's steps were parallel."""
+
+    def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
+        self._run = run
+        self.places = {step: place for place, step in enumerate(steps)}
+        # Exchanges share a burst while any of them is open. A burst is named after its first.
+        self._bursts: dict[int, int] = {}
+        first = reach = -1
+        for seq in sorted({_wire_seq(step) for step in steps}):
+            first = seq if seq > reach else first
+            ending = run.exchanges[seq].ending
+            reach = max(reach, seq + (ending.overlaps if ending else 0))
+            self._bursts[seq] = first
+        # The reply that asked for several tools at once, for each request that those tools made.
+        self._batches: dict[Step, int] = {}
+        # Each model call's number in its conversation.
+        self.turns: dict[Step, int] = {}
+        turns_so_far: Counter[str | None] = Counter()
+        batch = None
+        for step in steps:
+            if step.family[0] == "model":
+                turns_so_far[step.conversation] += 1
+                self.turns[step] = turns_so_far[step.conversation]
+                uses = run.model_calls[step.seq].reply.message.tool_uses
+                batch = step.seq if len(uses) > 1 else None
+            elif batch is not None:
+                self._batches[step] = batch
+
+    def are_parallel(self, one: Step, other: Step) -> bool:
+        if one.request and other.request:
+            if one.seq == other.seq or one.conversation != other.conversation:
+                return True
+            # One was asked for with more of the conversation in hand, whatever else was going on.
+            if self._history(one) != self._history(other):
+                return False
+        elif one in self._batches and self._batches[one] == self._batches.get(other):
+            return True
+        return self._bursts[_wire_seq(one)] == self._bursts[_wire_seq(other)]
+
+    def _history(self, step: Step) -> int:
+        return len(self._run.model_calls[step.seq].prompt.messages)
+
+
+def moved(pairs: Sequence[StepPair], baseline: Timeline, candidate: Timeline) -> dict[Step, str]:
+    """The candidate's calls that crossed one they were not parallel to, each with a note."""
+    found: dict[Step, str] = {}
+    for family in ("tool", "request"):
+        calls = [(old, new) for old, new in pairs if old and new and new.family[0] == family]
+        found.update(_moved(calls, baseline, candidate))
+    return found
+
+
+def _moved(
+    calls: Sequence[tuple[Step, Step]], baseline: Timeline, candidate: Timeline
+) -> Iterator[tuple[Step, str]]:
+    places = [baseline.places[old] for old, _ in calls]
+    # The most calls that kept their order stand still, and the others are measured against them.
+    kept = longest_rising(places)
+    settled = set(kept)
+
+    def crossed(at: int, other: int) -> bool:
+        return (
+            other in settled
+            and (places[at] < places[other]) != (at < other)
+            and not baseline.are_parallel(calls[at][0], calls[other][0])
+            and not candidate.are_parallel(calls[at][1], calls[other][1])
+        )
+
+    for at in sorted(set(range(len(calls))) - settled):
+        # It used to stand between two kept calls, and can only have crossed what lies on the way.
+        slot = bisect_left(kept, places[at], key=places.__getitem__)
+        first = kept[slot - 1] if slot else 0
+        last = kept[slot] if slot < len(kept) else len(calls) - 1
+        way = (*range(at + 1, last + 1), *range(at - 1, first - 1, -1))
+        if (other := next((each for each in way if crossed(at, each)), None)) is None:
+            settled.add(at)
+        else:
+            yield calls[at][1], f"now {'before' if at < other else 'after'} {calls[other][1].title}"
+
+
+def _wire_seq(step: Step) -> int:
+    call = step.subject
+    return call.mcp_seq if isinstance(call, ToolCall) and call.mcp_seq is not None else step.seq

@@ -1,11 +1,78 @@
 """What a diff is made of."""
 
+import math
+from collections.abc import Callable, Iterable, Sized
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from playhead_analysis.diff.totals import Total
+from playhead_analysis.run import AnalysedRun, input_tokens, output_tokens
 from playhead_core.jsonvalue import Json
+
+
+class Total(NamedTuple):
+    # None if no call's share is known.
+    value: float | None
+    # How many calls it leaves out, since the wire does not give their share.
+    unknown: int = 0
+
+
+class Measure(NamedTuple):
+    # As reports and `--max-increase` name it.
+    label: str
+    # Each call's share.
+    shares: Callable[[AnalysedRun], Iterable[float | None]]
+    shown: Callable[[float], str] = "{:,.0f}".format
+
+
+def totals(run: AnalysedRun) -> dict[str, Total]:
+    def total(shares: list[float | None]) -> Total:
+        return added(Total(share, int(share is None)) for share in shares)
+
+    return {name: total(list(measure.shares(run))) for name, measure in MEASURES.items()}
+
+
+def added(parts: Iterable[Total]) -> Total:
+    parts = list(parts)
+    known = [part.value for part in parts if part.value is not None]
+    # Rounded, so that the order of the calls cannot make a total grow.
+    value = round(math.fsum(known), 12)
+    unknown = sum(part.unknown for part in parts)
+    return Total(
+        None if unknown and not known else int(value) if value % 1 == 0 else value, unknown
+    )
+
+
+def _counted(seen: Sized, unread: Sized) -> list[float | None]:
+    return [len(seen), *[None] * len(unread)]
+
+
+def _waits(run: AnalysedRun) -> list[float | None]:
+    """Not the run's own length, which in a replay says nothing."""
+    asked = (each for each in run.exchanges if not each.traits.is_mcp)
+    tools = (run.timing(call.duration_ms) for call in run.wire.calls)
+    return [*map(run.duration_ms, asked), *tools]
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 10 else f"${amount:.{6 if amount < 0.01 else 4}f}"
+
+
+def _time(milliseconds: float) -> str:
+    return f"{milliseconds:.0f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:,.2f} s"
+
+
+MEASURES = {
+    "model_calls": Measure(
+        "model calls", lambda run: _counted(run.model_calls, run.undecoded - run.model_calls.keys())
+    ),
+    "tool_calls": Measure("tool calls", lambda run: _counted(run.tool_calls, run.undecoded)),
+    "input_tokens": Measure("input tokens", lambda run: run.billed(input_tokens).values()),
+    "output_tokens": Measure("output tokens", lambda run: run.billed(output_tokens).values()),
+    "cost_usd": Measure("cost", lambda run: run.billed(run.cost_usd).values(), _dollars),
+    "latency_ms": Measure("latency", _waits, _time),
+}
+
 
 type ChangeKind = Literal["tools", "arguments", "schemas", "errors", "results", "prompts", "text"]
 type Action = Literal["added", "removed", "changed", "moved"]

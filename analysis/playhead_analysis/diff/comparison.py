@@ -3,17 +3,28 @@
 from collections.abc import Iterator
 
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.diff import replies
-from playhead_analysis.diff.alignment import align
-from playhead_analysis.diff.changes import Action, Change, ChangeKind, StepDiff, one_sided
-from playhead_analysis.diff.fuzzy_keys import FuzzyKeys
-from playhead_analysis.diff.order import Timeline, moved
-from playhead_analysis.diff.prompts import Author, PromptComparison
-from playhead_analysis.diff.replies import Standing
-from playhead_analysis.diff.rules import DiffRules
-from playhead_analysis.diff.sameness import Sameness, structured
+from playhead_analysis.diff.alignment import Timeline, align, moved
+from playhead_analysis.diff.changes import (
+    Action,
+    Change,
+    ChangeKind,
+    RunDiff,
+    StepDiff,
+    one_sided,
+    totals,
+)
+from playhead_analysis.diff.prompts import PromptComparison, PromptReader
+from playhead_analysis.diff.rules import DiffRules, FuzzyKeys
 from playhead_analysis.diff.schemas import SchemaComparison, listings
-from playhead_analysis.diff.steps import Step, steps_of
+from playhead_analysis.diff.steps import (
+    Step,
+    StepState,
+    answer,
+    step_state,
+    steps_of,
+    structured_content,
+)
+from playhead_analysis.diff.values import ValueComparer, structured
 from playhead_analysis.run import AnalysedRun
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.exchange import Exchange
@@ -37,7 +48,7 @@ def compare(baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> 
 class _Comparison:
     def __init__(self, baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> None:
         self._baseline, self._candidate, self._rules = baseline, candidate, rules
-        self.sameness = Sameness(baseline.cassette, candidate.cassette, rules)
+        self.sameness = ValueComparer(baseline.cassette, candidate.cassette, rules)
         equivalence = self.sameness.equivalence
         before = steps_of(baseline, self._blur(baseline), equivalence.canonical_recorded)
         after = steps_of(
@@ -53,7 +64,7 @@ class _Comparison:
             ]
             for run, steps in ((baseline, before), (candidate, after))
         )
-        self._authors = Author(baseline, before), Author(candidate, after)
+        self._authors = PromptReader(baseline, before), PromptReader(candidate, after)
         self._pairs = align(before, after)
         self._timelines = Timeline(baseline, before), Timeline(candidate, after)
         self._moved = moved(self._pairs, *self._timelines)
@@ -120,7 +131,7 @@ class _Comparison:
             yield from sameness.differences(kind, (), old.arguments, new.arguments)
 
     def _answered(self, old: Step, new: Step) -> Iterator[Change]:
-        was, now = replies.standing(self._baseline, old), replies.standing(self._candidate, new)
+        was, now = step_state(self._baseline, old), step_state(self._candidate, new)
         if was.state != now.state:
             note = now.why or (was.why and f"was: {was.why}")
             yield Change("errors", "changed", "outcome", was.state, now.state, note=note)
@@ -139,12 +150,12 @@ class _Comparison:
             yield change
 
     def _replies(
-        self, old: Step, new: Step, was: Standing, now: Standing, call: Invocation | None
+        self, old: Step, new: Step, was: StepState, now: StepState, call: Invocation | None
     ) -> list[Change]:
         if was.why or now.why:
             return self.sameness.differences("results", ("error",), was.why, now.why, call)
         kind: ChangeKind = "text" if _is_to_a_model(new) else "results"
-        answers = replies.answer(old.subject), replies.answer(new.subject)
+        answers = answer(old.subject), answer(new.subject)
         return self.sameness.differences(kind, (), *answers, call) or self._beyond_the_text(
             old, new
         )
@@ -152,8 +163,8 @@ class _Comparison:
     def _beyond_the_text(self, old: Step, new: Step) -> list[Change]:
         """Where a result's text is the same: the data beside it, and what the model was told."""
         data = (
-            replies.structured_content(self._baseline, old),
-            replies.structured_content(self._candidate, new),
+            structured_content(self._baseline, old),
+            structured_content(self._candidate, new),
         )
         if all(each is not None for each in data) and (
             found := self.sameness.differences("results", ("structuredContent",), *data)
@@ -175,9 +186,7 @@ class _Comparison:
             yield from prompts.lone(action, call)
             if call.reply.message.text:
                 yield one_sided("text", action, "answer", call.reply.message.text)
-        state, why = replies.standing(
-            self._candidate if action == "added" else self._baseline, step
-        )
+        state, why = step_state(self._candidate if action == "added" else self._baseline, step)
         if state not in ("ok", "unanswered"):
             failure = one_sided("errors", action, "outcome", state)
             failure.note = why
@@ -201,3 +210,16 @@ class _Comparison:
 def _is_to_a_model(step: Step) -> bool:
     subject = step.subject
     return subject.traits.is_model if isinstance(subject, Exchange) else step.family[0] == "model"
+
+
+def diff_runs(
+    name: str, old: AnalysedRun | None, new: AnalysedRun | None, rules: DiffRules
+) -> RunDiff:
+    """A run that has no partner is a change."""
+    paths = (str(old.path) if old else None, str(new.path) if new else None)
+    if not (old and new):
+        change = Change("tools", "removed" if old else "added")
+        return RunDiff(name, *paths, [StepDiff("cassette", None, None, [change])])
+    before, after = totals(old), totals(new)
+    sums = {measure: (before[measure], after[measure]) for measure in before}
+    return RunDiff(name, *paths, compare(old, new, rules), sums)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from playhead_analysis.diff.changes import Change, ChangeKind, RunDiff
-from playhead_analysis.diff.totals import MEASURES, Total, added
+from playhead_analysis.diff.changes import MEASURES, Change, ChangeKind, RunDiff, Total, added
 from playhead_core.errors import Exit, PlayheadError
 
 type DiffVerdict = Literal["pass", "fail", "inconclusive"]

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from playhead_analysis.diff.changes import Action, Change, one_sided
-from playhead_analysis.diff.sameness import Sameness, structured
 from playhead_analysis.diff.schemas import SchemaComparison, definition
 from playhead_analysis.diff.sequences import equal_items, likeliest
 from playhead_analysis.diff.steps import CONTINUATIONS, Step, without_local_port
+from playhead_analysis.diff.values import ValueComparer, structured
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.equivalence import pruning
@@ -23,7 +23,7 @@ type _Part = tuple[str, str]
 _HANDLES = (*CONTINUATIONS, "container", "cachedContent")
 
 
-class Author:
+class PromptReader:
     """Tells what an agent wrote itself from what it repeats, which is compared where it arose."""
 
     def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
@@ -59,7 +59,11 @@ class Author:
 
 class PromptComparison:
     def __init__(
-        self, baseline: Author, candidate: Author, sameness: Sameness, schemas: SchemaComparison
+        self,
+        baseline: PromptReader,
+        candidate: PromptReader,
+        sameness: ValueComparer,
+        schemas: SchemaComparison,
     ) -> None:
         self._old, self._new = baseline, candidate
         self._sameness = sameness

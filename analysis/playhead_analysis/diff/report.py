@@ -4,15 +4,197 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from playhead_analysis.diff import data
-from playhead_analysis.diff.changes import RunDiff
+from playhead_analysis.diff.changes import (
+    MEASURES,
+    Change,
+    RunDiff,
+    StepDiff,
+    Total,
+    WordEdit,
+    added,
+)
 from playhead_analysis.diff.gate import KINDS, DiffGate, growth
-from playhead_analysis.diff.lines import one_line, step_lines
-from playhead_analysis.diff.totals import MEASURES, Total, added
 from playhead_analysis.render.cells import as_json, as_markdown, fenced
 from playhead_analysis.render.formats import render
 from playhead_analysis.render.rows import Format, Rows, Screen
-from playhead_core.words import count
+from playhead_core.jsonvalue import Json, JsonObject
+from playhead_core.words import count, shorten
+
+_CSV_COLUMNS = (
+    *("name", "step", "baseline_seq", "candidate_seq", "kind", "action", "where"),
+    *("before", "after", "breaking", "note", "fails"),
+)
+
+
+def document(diffs: Sequence[RunDiff], gate: DiffGate) -> JsonObject:
+    return {"verdict": gate.verdict(diffs), "runs": [_run(diff, gate) for diff in diffs]}
+
+
+def rows(diffs: Sequence[RunDiff], gate: DiffGate) -> Rows:
+    changes = ({"name": diff.name} | each for diff in diffs for each in _changes(diff, gate))
+    return Rows(_CSV_COLUMNS, [[change[name] for name in _CSV_COLUMNS] for change in changes])
+
+
+def _run(diff: RunDiff, gate: DiffGate) -> JsonObject:
+    return {
+        "name": diff.name,
+        "baseline": diff.baseline,
+        "candidate": diff.candidate,
+        "verdict": gate.verdict([diff]),
+        "changes": list(_changes(diff, gate)),
+        "totals": {
+            name: {
+                "baseline": before.value,
+                "candidate": after.value,
+                "baseline_unknown": before.unknown,
+                "candidate_unknown": after.unknown,
+            }
+            for name, (before, after) in diff.totals.items()
+        },
+        "limits": [finding._asdict() for finding in gate.findings(diff)],
+    }
+
+
+def _changes(diff: RunDiff, gate: DiffGate) -> Iterator[JsonObject]:
+    for step in diff.steps:
+        for change in step.changes:
+            yield {
+                "step": step.step,
+                "baseline_seq": step.baseline_seq,
+                "candidate_seq": step.candidate_seq,
+                "kind": change.kind,
+                "action": change.action,
+                "where": change.where,
+                "before": change.before,
+                "after": change.after,
+                "edits": [edit._asdict() for edit in change.edits],
+                "breaking": change.breaking,
+                "note": change.note,
+                "fails": gate.fails(diff, change),
+            }
+
+
+_SIGNS = {"added": "+", "removed": "-", "changed": "~", "moved": "~"}
+# In characters. Up to the first, the old and the new value share a line.
+_INLINE_WIDTH = 60
+_CONTEXT = 32
+_PASSAGE_WIDTH = 120
+# The most that is shown of one value. JSON and CSV have all of it.
+_LONGEST_SHOWN = 240
+
+
+def step_lines(step: StepDiff) -> Iterator[str]:
+    seqs = dict.fromkeys(seq for seq in (step.baseline_seq, step.candidate_seq) if seq is not None)
+    title = one_line(step.step) + (f", seq {' → '.join(map(str, seqs))}" if seqs else "")
+    first, *rest = step.changes
+    if first.action == "moved" and not first.where:
+        yield f"~ {title}: {one_line(first.note or '')}"
+    elif first.action in ("added", "removed") and not first.where:
+        value = first.after if first.action == "added" else first.before
+        yield f"{_SIGNS[first.action]} {title}" + ("" if value is None else f": {_shown(value)}")
+    else:
+        yield f"~ {title}"
+        rest = step.changes
+    for change in rest:
+        yield from _change_lines(change)
+
+
+def one_line(text: str) -> str:
+    return text.replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _change_lines(change: Change) -> Iterator[str]:
+    label = f"{change.kind}: {one_line(change.where)}".removesuffix(": ")
+    note = shorten(change.note or "", _LONGEST_SHOWN)
+    remark = f"  [breaks callers: {note}]" if change.breaking else note and f" ({note})"
+    # A state is Playhead's own word, and no recorded text.
+    show = str if change.kind == "errors" else _shown
+    if change.action in ("added", "removed"):
+        value = change.after if change.action == "added" else change.before
+        yield f"{_SIGNS[change.action]}   {label}: {show(value)}{remark}"
+    elif change.before is None and change.after is None:
+        yield f"    {label}: {note}"
+    elif len(inline := f"{show(change.before)} → {show(change.after)}") <= _INLINE_WIDTH and (
+        not change.edits or _is_whole(change)
+    ):
+        yield f"    {label}: {inline}{remark}"
+    else:
+        yield f"    {label}{remark}"
+        whole = [(_shown(change.before), _shown(change.after))]
+        for old, new in _passages(change.after, change.edits) if change.edits else whole:
+            yield f"-     {old}"
+            yield f"+     {new}"
+
+
+def _is_whole(change: Change) -> bool:
+    """Whether the edits are all that tells the texts apart, with no date or folder besides."""
+    text = change.after
+    for at, before, after in reversed(change.edits):
+        text = text[:at] + before + text[at + len(after) :]
+    return bool(text == change.before)
+
+
+def _passages(text: str, edits: Sequence[WordEdit]) -> Iterator[tuple[str, str]]:
+    """Each as it was and as it is. Both take their context from the candidate's text."""
+    groups: list[list[WordEdit]] = []
+    for edit in _joined(text, edits):
+        is_near = groups and edit.at - _end(groups[-1][-1]) <= _CONTEXT
+        if is_near and edit.at - groups[-1][0].at <= _PASSAGE_WIDTH:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    floors = [0, *(_end(group[-1]) for group in groups)]
+    ceilings = [*(group[0].at for group in groups[1:]), len(text)]
+    for group, floor, ceiling in zip(groups, floors, ceilings, strict=False):
+        old = new = _lead(text, floor, group[0].at)
+        at = group[0].at
+        for edit in group:
+            old += f"{text[at : edit.at]}«{_cropped(edit.before)}»"
+            new += f"{text[at : edit.at]}«{_cropped(edit.after)}»"
+            at = _end(edit)
+        trail = _trail(text, at, ceiling)
+        yield one_line(old + trail), one_line(new + trail)
+
+
+def _joined(text: str, edits: Sequence[WordEdit]) -> list[WordEdit]:
+    """A sentence that was rewritten shares a word or two by chance, and reads better whole."""
+    joined: list[WordEdit] = []
+    for edit in edits:
+        between = text[_end(joined[-1]) : edit.at] if joined else None
+        if between is not None and len(between) <= 5 and len(joined[-1].after) < _PASSAGE_WIDTH:
+            at, before, after = joined.pop()
+            edit = WordEdit(at, before + between + edit.before, after + between + edit.after)
+        joined.append(edit)
+    return joined
+
+
+def _end(edit: WordEdit) -> int:
+    return edit.at + len(edit.after)
+
+
+def _lead(text: str, floor: int, at: int) -> str:
+    start = max(floor, at - _CONTEXT)
+    if start > floor and (space := text.find(" ", start - 1, at - _CONTEXT // 2)) >= 0:
+        start = space + 1
+    return ("…" if start else "") + text[start:at]
+
+
+def _trail(text: str, at: int, ceiling: int) -> str:
+    stop = min(ceiling, at + _CONTEXT)
+    if stop < ceiling and (space := text.rfind(" ", at + _CONTEXT // 2, stop + 1)) >= 0:
+        stop = space
+    return text[at:stop] + ("…" if stop < len(text) else "")
+
+
+def _shown(value: Json) -> str:
+    return _cropped(as_json(value))
+
+
+def _cropped(text: str) -> str:
+    if len(text) <= _LONGEST_SHOWN + _CONTEXT:
+        return text
+    return f"{text[:_LONGEST_SHOWN]}… ({len(text) - _LONGEST_SHOWN:,} more characters)"
+
 
 type _Totals = Mapping[str, tuple[Total, Total]]
 
@@ -24,9 +206,9 @@ _MARKDOWN_ROOM = 48_000
 
 def report(diffs: Sequence[RunDiff], gate: DiffGate, format: Format, screen: Screen) -> str:
     if format is Format.JSON:
-        return as_json(data.document(diffs, gate), indent=2) + "\n"
+        return as_json(document(diffs, gate), indent=2) + "\n"
     if format is Format.CSV:
-        return render(data.rows(diffs, gate), format, screen)
+        return render(rows(diffs, gate), format, screen)
     page = _Markdown(screen) if format is Format.MARKDOWN else _Terminal(screen)
     blocks = _one(diffs[0], gate, page) if len(diffs) == 1 else _several(diffs, gate, page)
     return "\n".join(filter(None, blocks))
@@ -86,7 +268,7 @@ type _Page = _Terminal | _Markdown
 
 def _one(diff: RunDiff, gate: DiffGate, page: _Page) -> Iterator[str]:
     yield page.heading(_headline(diff, gate))
-    yield page.changes(list(_change_lines(diff)))
+    yield page.changes(list(_run_lines(diff)))
     yield _totals_table(diff.totals, page)
     yield page.notes([*_gaps(diff.totals), *_limit_lines(diff, gate)])
 
@@ -112,7 +294,7 @@ def _several(diffs: Sequence[RunDiff], gate: DiffGate, page: _Page) -> Iterator[
     del by_standing["unchanged"]
     for diff in (diff for found in by_standing.values() for diff in found):
         yield page.heading(_headline(diff, gate))
-        yield page.changes(list(_change_lines(diff)))
+        yield page.changes(list(_run_lines(diff)))
         yield page.notes(list(_limit_lines(diff, gate)))
 
 
@@ -135,7 +317,7 @@ def _headline(diff: RunDiff, gate: DiffGate) -> str:
     return f"{name}: {said}"
 
 
-def _change_lines(diff: RunDiff) -> Iterator[str]:
+def _run_lines(diff: RunDiff) -> Iterator[str]:
     for at, step in enumerate(diff.steps if diff.is_paired else ()):
         yield from {0: ["First divergence:"], 1: ["", "Then:"]}.get(at, [])
         yield from step_lines(step)

@@ -6,7 +6,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
-from playhead_analysis.checks.calls import listed
+from playhead_analysis.checks.check import listed
 from playhead_analysis.checks.report import STYLES
 from playhead_analysis.checks.verdicts import worst
 from playhead_analysis.render.rows import Rows, Styled

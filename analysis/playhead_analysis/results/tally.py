@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from math import comb, sqrt
 from statistics import fmean
 from typing import Self
 
@@ -10,9 +11,38 @@ from msgspec import Struct
 
 from playhead_analysis.checks.verdicts import EXIT_CODES, worst
 from playhead_analysis.results.outcome import TrialOutcome, grouped
-from playhead_analysis.results.statistics import pass_at_k, pass_hat_k, wilson
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.trial import Status
+
+Z_95 = 1.959964
+
+
+def pass_at_k(n: int, c: int, k: int) -> float | None:
+    """The chance that any of `k` trials passes. None unless `k` is from 1 to `n`."""
+    _check(n, c)
+    return (comb(n, k) - comb(n - c, k)) / comb(n, k) if 1 <= k <= n else None
+
+
+def pass_hat_k(n: int, c: int, k: int) -> float | None:
+    """The chance that all of `k` trials pass. None unless `k` is from 1 to `n`."""
+    _check(n, c)
+    return comb(c, k) / comb(n, k) if 1 <= k <= n else None
+
+
+def wilson(n: int, c: int, z: float = Z_95) -> tuple[float, float]:
+    """The Wilson interval of the pass rate; 0 and 1 with no trials."""
+    _check(n, c)
+    return _low(n, c, z), 1 - _low(n, n - c, z)
+
+
+def _low(n: int, c: int, z: float) -> float:
+    return (c + z * z / 2 - z * sqrt(c / n * (n - c) + z * z / 4)) / (n + z * z) if c else 0.0
+
+
+def _check(n: int, c: int) -> None:
+    if not 0 <= c <= n:
+        raise ValueError("expected the trials first, and then how many passed")
+
 
 RECORD_STALE = "playhead test --record-failed"
 _USUAL_K = 3

@@ -13,8 +13,7 @@ from playhead.agent_config.hooks.events import RESULT_FIELDS, TOOL_EVENTS, made_
 from playhead.agent_config.hooks.firing import decisions_named, fire, judged
 from playhead.agent_config.hooks.matching import in_a_name
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.checks.calls import CallPattern, is_named, seqs
-from playhead_analysis.checks.check import ToolCheck
+from playhead_analysis.checks.check import CallPattern, ToolCheck, is_named, seqs
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, summed_up
 from playhead_analysis.run import AnalysedRun

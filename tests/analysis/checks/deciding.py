@@ -4,7 +4,7 @@ from pathlib import Path
 
 from playhead.checks.rules import Rules
 from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.rules import verdicts
+from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.run import AnalysedRun
 from tests.analysis.traffic import Agent
 

@@ -7,7 +7,7 @@ import pytest
 from playhead.checks.context import WorkspaceContext, WorkspaceFiles
 from playhead.checks.judge_scores import GoesLive, Judge
 from playhead.checks.rules import Rules
-from playhead_analysis.checks.rules import verdicts
+from playhead_analysis.checks.registry import verdicts
 from playhead_core.trial import MockState
 from playhead_replayer.scripted import Turn
 from tests.analysis.checks.deciding import (

@@ -10,7 +10,7 @@ import pytest
 
 import playhead
 from playhead.project.loading import progress
-from playhead_analysis.db.index import cache_key, folder, updating
+from playhead_analysis.db import index
 from playhead_core import cassette
 from tests.analysis.traffic import Agent, refund
 
@@ -73,7 +73,7 @@ def test_new_code_or_prices_outdate_the_index(read, monkeypatch):
     assert query(cost, "a") == [(0.0105,)]
     Path("playhead.toml").write_text("prices.'gpt-*' = {input = 1, output = 0}")
     assert query(cost, "a") == [(0.003,)]
-    monkeypatch.setattr(cache_key, "_code_digest", lambda: b"the next release")
+    monkeypatch.setattr(index, "_code_digest", lambda: b"the next release")
     assert (query(cost, "a"), read) == ([(0.003,)], ["a"] * 3)
 
 
@@ -88,7 +88,7 @@ def test_the_index_is_not_needed(monkeypatch, obstacle):
     elif obstacle == "no lock":
         Path(".playhead/index/lock").mkdir(parents=True)
     else:
-        monkeypatch.setattr(folder.IndexFolder, "publish", refuse)
+        monkeypatch.setattr(index.IndexFolder, "publish", refuse)
     assert query() == BOTH
     assert not list(Path().rglob("*.duckdb*"))
 
@@ -139,7 +139,7 @@ def test_progress_is_shown_only_on_a_terminal(monkeypatch):
     monkeypatch.setattr(sys, "stderr", stderr := io.StringIO())
     assert (list(progress("ab")), stderr.getvalue()) == (["a", "b"], "")
     monkeypatch.setattr(stderr, "isatty", lambda: True)
-    updating.open_database([("a", Path("cassettes/a.cassette"))], None, {}, progress)
+    index.open_database([("a", Path("cassettes/a.cassette"))], None, {}, progress)
     assert "Reading 1 cassette" in stderr.getvalue()
 
 

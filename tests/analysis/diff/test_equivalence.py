@@ -10,9 +10,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from playhead_analysis.diff.comparison import compare
-from playhead_analysis.diff.lines import step_lines
+from playhead_analysis.diff.report import step_lines
 from playhead_analysis.diff.rules import DiffRules
-from playhead_analysis.diff.sameness import Sameness
+from playhead_analysis.diff.values import ValueComparer
 from playhead_analysis.run import AnalysedRun
 from playhead_core.exchange import Request
 from playhead_core.run_info import Surroundings
@@ -110,7 +110,7 @@ TEXTS = st.lists(st.sampled_from(["a", "ab", "b", " ", "\n", ".", "/", "1", "語
 @example("a b " * 80, "a c " * 80)
 @settings(max_examples=100, deadline=None, database=None)
 def test_edits_turn_one_text_into_the_other(old, new):
-    sameness = Sameness(Agent().cassette, Agent().cassette, DiffRules())
+    sameness = ValueComparer(Agent().cassette, Agent().cassette, DiffRules())
     text = new
     for change in sameness.differences("text", (), old, new):
         for at, before, after in reversed(change.edits):

@@ -1,7 +1,7 @@
 import pytest
 
 from playhead_analysis.results import Results
-from playhead_analysis.results.statistics import pass_at_k, pass_hat_k, wilson
+from playhead_analysis.results.tally import pass_at_k, pass_hat_k, wilson
 from playhead_core.errors import PlayheadError
 from tests.analysis.db.test_tables import database
 from tests.analysis.results.trials import (

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from playhead_analysis.db.tables import TABLES
 from playhead_analysis.render.rows import Format, Screen
-from playhead_analysis.render.show import timeline
 from playhead_analysis.run import AnalysedRun
+from playhead_analysis.views.show import timeline
 from tests.analysis.traffic import Agent, playhead, refund, with_one_value_replaced
 from tests.support.cli import app
 

@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 import playhead
-from playhead_analysis.db.parquet import reading
+from playhead_analysis.db import parquet_reader
 from playhead_analysis.db.schema import RUN_ID, Column, Table
 from playhead_analysis.db.tables import TABLES
-from playhead_analysis.formats.export import parquet, parquet_folder
+from playhead_analysis.formats.export import parquet
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
 from tests.analysis.traffic import Agent, exchange
@@ -98,7 +98,7 @@ def test_a_file_where_a_table_belongs_is_refused(name):
 def test_a_failed_or_second_writer_changes_nothing():
     export()
     before = files_in("warehouse")
-    with parquet_folder.drafting(Path("warehouse")), pytest.raises(PlayheadError, match="another"):
+    with parquet.drafting(Path("warehouse")), pytest.raises(PlayheadError, match="another"):
         export()
     Path("cassettes/broken.cassette").touch()
     for out in ("warehouse", "new"):
@@ -155,7 +155,9 @@ def test_a_later_release_finds_its_new_columns_null_and_its_new_tables_empty(mon
     before = contents("warehouse")
     added = Column("added", "VARCHAR[]", "")
     later = [replace(each, columns=(added, *each.columns)) for each in TABLES]
-    monkeypatch.setattr(reading, "TABLES", [*later, Table("notes", "", None, (RUN_ID, added))])
+    monkeypatch.setattr(
+        parquet_reader, "TABLES", [*later, Table("notes", "", None, (RUN_ID, added))]
+    )
     connection = playhead.connect("warehouse")
     for name, (_, rows) in before.items():
         found = connection.execute(f"select * exclude added from {name} where added is null")

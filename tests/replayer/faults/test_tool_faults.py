@@ -6,7 +6,7 @@ from mcp import StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.types import ElicitResult
 
-from playhead_analysis.checks.attempts import Effect, attempts
+from playhead_analysis.checks.risk import Effect, attempts
 from playhead_analysis.run import AnalysedRun
 from playhead_replayer.faults import tool_results
 from tests.replayer.faults.runs import TILL, calling, compact, till, via_listener

@@ -3,8 +3,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
 
-from playhead_analysis.checks.calls import seqs
-from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.check import Check, seqs
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up, undecided
 from playhead_analysis.render.cells import as_text

@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.checks.calls import Counted, listed, seqs
-from playhead_analysis.checks.check import ToolCheck
-from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.spelling import misspelt
+from playhead_analysis.checks.check import Counted, ToolCheck, listed, seqs
+from playhead_analysis.checks.context import CheckContext, misspelt
 from playhead_analysis.checks.verdicts import Finding, undecided
 from playhead_core import profiles
 from playhead_core.config import Text

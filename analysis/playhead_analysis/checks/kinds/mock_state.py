@@ -3,10 +3,8 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from playhead_analysis.checks.calls import Counted, listed, seqs
-from playhead_analysis.checks.check import Check
-from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.spelling import misspelt
+from playhead_analysis.checks.check import Check, Counted, listed, seqs
+from playhead_analysis.checks.context import CheckContext, misspelt
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
 from playhead_core.config import Text
 from playhead_core.equivalence.pruning import compile_jsonpath

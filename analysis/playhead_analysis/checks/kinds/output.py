@@ -6,8 +6,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from playhead_analysis.checks.calls import listed
-from playhead_analysis.checks.check import Check
+from playhead_analysis.checks.check import Check, listed
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
 from playhead_core.config import Text, Texts

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from playhead_analysis.formats.importing import har, mitmproxy_flows, ruby_vcr, vcrpy
+from playhead_analysis.formats.importing import har, mitmproxy_flows, vcr
 from playhead_analysis.formats.importing.conversion import Classifier, to_cassette
-from playhead_analysis.formats.importing.documents import file_bytes, parse_document
+from playhead_analysis.formats.importing.inputs import file_bytes, parse_document
 from playhead_analysis.formats.importing.traffic import NotARecordingError, Traffic
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError
@@ -12,7 +12,7 @@ from playhead_core.errors import PlayheadError
 __all__ = ["Classifier", "NotARecordingError", "read"]
 
 # The formats that are a YAML or JSON document, by the key that only each has at its top.
-_READERS = {"interactions": vcrpy.read, "http_interactions": ruby_vcr.read, "log": har.read}
+_READERS = {"interactions": vcr.read_python, "http_interactions": vcr.read_ruby, "log": har.read}
 
 
 def read(path: Path, classifier: Classifier) -> tuple[Cassette, int]:

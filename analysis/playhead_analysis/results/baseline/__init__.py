@@ -1,7 +1,11 @@
 """A reviewed list of verdicts, and the gate that lets only its failures through."""
 
-from playhead_analysis.results.baseline.accepting import accept, create_baseline
-from playhead_analysis.results.baseline.comparison import BaselineGate, gate
+from playhead_analysis.results.baseline.comparison import (
+    BaselineGate,
+    accept,
+    create_baseline,
+    gate,
+)
 from playhead_analysis.results.baseline.file import BaselineFile
 from playhead_analysis.results.baseline.report import render
 

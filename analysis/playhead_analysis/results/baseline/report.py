@@ -8,7 +8,7 @@ from playhead_analysis.checks.verdicts import worst
 from playhead_analysis.render import formats
 from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_analysis.results.baseline.comparison import BaselineGate, CaseChange, Category
-from playhead_analysis.results.problems import causes, show_command
+from playhead_analysis.results.report import causes, show_command
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_core.trial import Status
 

@@ -1,0 +1,264 @@
+"""Every verdict that a value changed is given here, by the equivalence that replay matches with."""
+
+import re
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from playhead_analysis.diff.changes import Change, ChangeKind, WordEdit
+from playhead_analysis.diff.rules import PROVIDER_ID, DiffRules
+from playhead_analysis.diff.sequences import in_order, lined_up, original_path
+from playhead_core import jsonvalue
+from playhead_core.cassette import Cassette
+from playhead_core.equivalence import (
+    MISSING,
+    CanonicalRequest,
+    Comparison,
+    Drift,
+    Equivalence,
+    pruning,
+)
+from playhead_core.equivalence.pairs import common_length
+from playhead_core.equivalence.results.calls import Invocation
+from playhead_core.equivalence.rules import RequestTimes
+from playhead_core.jsonvalue import Json, JsonPath
+
+# Paths, ids and dates are one word each. Chinese and Japanese go by the character.
+_LETTERS = r"[^\W\u3040-\u9fff]+"
+_WORD = re.compile(rf"{_LETTERS}(?:[./:@%+'-]+{_LETTERS})*|\S")
+# A date or a folder may follow a changed word directly. Asking is slow, so there must be a hint.
+_HINT_OF_NOISE = re.compile(r"[\d/]|day")
+_MOST_WORDS_OF_NOISE = 8
+# Past this many edits the text has been rewritten, and it is not worth asking what is noise.
+_MOST_CAREFUL_EDITS = 50
+
+
+class TextDivergence(NamedTuple):
+    """Where two texts stop meaning the same."""
+
+    old: int
+    new: int
+    # How many characters just before that are identical in both.
+    shared: int
+
+
+# From a place in each text on. None if they mean the same to their ends.
+type Walk = Callable[[int, int], TextDivergence | None]
+
+
+def edits(old: str, new: str, walk: Walk) -> list[WordEdit]:
+    if (parting := walk(0, 0)) is None:
+        return []
+    before, after = _Words(old), _Words(new)
+    anchors = _anchors(before, after)
+    found: list[WordEdit] = []
+    while parting:
+        back = min(max(before.into_word(parting.old), after.into_word(parting.new)), parting.shared)
+        i, j = parting.old - back, parting.new - back
+        ahead = ((o, n) for o, n in anchors if o >= i and n >= j and (o, n) != (i, j))
+        anchor = next(ahead, (len(old), len(new)))
+        if len(found) == _MOST_CAREFUL_EDITS:
+            walk = partial(_walk_literally, old, new)
+        (old_stop, new_stop), parting = _resume(before, after, (i, j), anchor, walk)
+        found.append(_trimmed(WordEdit(j, old[i:old_stop], new[j:new_stop])))
+    return found
+
+
+def _walk_literally(old: str, new: str, old_at: int, new_at: int) -> TextDivergence | None:
+    shared = common_length(old, new, old_at, new_at)
+    parting = TextDivergence(old_at + shared, new_at + shared, shared)
+    return None if parting[:2] == (len(old), len(new)) else parting
+
+
+class _Words:
+    def __init__(self, text: str) -> None:
+        found = list(_WORD.finditer(text))
+        self.text = text
+        self.words = [word[0] for word in found]
+        self.starts = [word.start() for word in found]
+
+    def into_word(self, at: int) -> int:
+        """How far a place is from the start of the word that it would split."""
+        index = bisect_left(self.starts, at) - 1
+        inside = index >= 0 and at < self.starts[index] + len(self.words[index])
+        return at - self.starts[index] if inside else 0
+
+    def may_be_noise(self, at: int) -> bool:
+        return _HINT_OF_NOISE.search(self.text, at, at + 16) is not None
+
+    def last_starts(self, start: int, stop: int) -> list[int]:
+        """Of the words between two places, the last first."""
+        first, last = bisect_left(self.starts, start), bisect_left(self.starts, stop)
+        return self.starts[max(first, last - _MOST_WORDS_OF_NOISE) : last][::-1]
+
+
+def _anchors(before: _Words, after: _Words) -> Iterator[tuple[int, int]]:
+    for i, j in in_order(before.words, after.words):
+        yield before.starts[i], after.starts[j]
+
+
+def _resume(
+    before: _Words, after: _Words, start: tuple[int, int], anchor: tuple[int, int], walk: Walk
+) -> tuple[tuple[int, int], TextDivergence | None]:
+    """Where an edit ends, which is at the anchor or at noise that leads up to it, and the next."""
+    tails = zip(
+        before.last_starts(start[0], anchor[0]),
+        after.last_starts(start[1], anchor[1]),
+        strict=False,
+    )
+    for old_at, new_at in reversed(list(tails)):
+        if (old_at, new_at) != start and before.may_be_noise(old_at) and after.may_be_noise(new_at):
+            parting = walk(old_at, new_at)
+            if parting is None or (parting.old >= anchor[0] and parting.new >= anchor[1]):
+                return (old_at, new_at), parting
+    return anchor, walk(*anchor)
+
+
+def _trimmed(edit: WordEdit) -> WordEdit:
+    """Without the white space that both sides end in."""
+    at, before, after = edit
+    old, new = before.rstrip(), after.rstrip()
+    return WordEdit(at, old, new) if before[len(old) :] == after[len(new) :] else edit
+
+
+# Rules read this far back, for the label of an id or the start of a path.
+_LEAD = 256
+
+
+class ValueComparer:
+    def __init__(self, baseline: Cassette, candidate: Cassette, rules: DiffRules) -> None:
+        # What `--ignore` names in bodies has been taken out of both cassettes already.
+        setup = replace(
+            candidate.header.setup,
+            ignore=[f"?{name}" for name in pruning.ignored_parameters(rules.ignore)],
+            agent=rules.agent,
+            noise=dict(rules.noise),
+            volatile=[*rules.volatile, PROVIDER_ID],
+            match_headers=list(rules.match_headers),
+        )
+        header = replace(candidate.header, setup=setup)
+        self.equivalence = Equivalence(baseline, header, exact=rules.exact)
+        # Model requests are viewed only once a result differs, to tell which of its ids are new.
+        self._unviewed = deque(baseline.exchanges), deque(candidate.exchanges)
+        # The exchanges in which the values being compared were sent.
+        self.seqs = (0, 0)
+        # When the values being compared were sent: a time is the clock only near that moment.
+        self.at_ms = (0.0, 0.0)
+        # Whether any values have been paired, which may explain a difference that was met earlier.
+        self.has_learnt = False
+
+    def learn(self, old: CanonicalRequest, new: CanonicalRequest) -> None:
+        """Pair the ids and ports of two requests, since their replies may repeat them."""
+        self._accept(self.equivalence.compare(old, new, most=100))
+
+    def differences(
+        self,
+        kind: ChangeKind,
+        root: JsonPath,
+        before: Json,
+        after: Json,
+        call: Invocation | None = None,
+    ) -> list[Change]:
+        """In the order of the document. The order of an object's keys is no change.
+
+        With `call`, the values are its results, in which known noise may differ too.
+        """
+        found = list(self._differences(kind, root, before, after, as_body=False))
+        if not (found and call and call.really_runs):
+            return [change for change, _ in found]
+        whole = self._compare_results(call, before, after)
+        if not whole.differences:
+            return []
+        drifting = (self._drift_of(call, change, key) for change, key in found)
+        # A change that spans several values shows in none of them alone.
+        return [*filter(None, drifting)] or [change for change, _ in found]
+
+    def body_differences(self, kind: ChangeKind, before: Json, after: Json) -> list[Change]:
+        """For fields at the top of a request's body, where the ids in metadata may vary."""
+        return [change for change, _ in self._differences(kind, (), before, after, as_body=True)]
+
+    def _compare_results(self, call: Invocation, before: Json, after: Json) -> Comparison:
+        recorded, live = self._unviewed
+        while recorded:
+            self.equivalence.canonical_recorded(recorded.popleft())
+        while live and live[0].seq <= self.seqs[1]:
+            exchange = live.popleft()
+            self.equivalence.canonical_live(exchange.channel, exchange.request, exchange.at_ms)
+        when = RequestTimes(*self.at_ms, self.seqs[0])
+        self._accept(comparison := self.equivalence.compare_results(call, before, after, when))
+        return comparison
+
+    def _drift_of(self, call: Invocation, change: Change, key: str) -> Change | None:
+        """Return the part of a changed value that is not noise, if there is any."""
+        if change.action != "changed":
+            return change
+        comparison = self._compare_results(call, {key: change.before}, {key: change.after})
+        drift = next((each.drift for each in comparison.differences), None)
+        if drift and change.edits and comparison.noise:
+            change.edits = _line_edits(drift, change.after) or change.edits
+        return change if drift else None
+
+    def _differences(
+        self, kind: ChangeKind, root: JsonPath, before: Json, after: Json, *, as_body: bool
+    ) -> Iterator[tuple[Change, str]]:
+        """Yield each change with the key of its value."""
+        if as_body:
+            before, after = {"body": before}, {"body": after}
+        before, after = lined_up(before, after)
+        comparison = self.equivalence.compare_values(before, after, *self.at_ms)
+        self._accept(comparison)
+        for path, old, new, *_ in comparison.differences:
+            path = original_path(before if new is MISSING else after, path)
+            where = jsonvalue.format_path((*root, *path[as_body:]))
+            key = str(path[-1]) if path else ""
+            if old is MISSING:
+                yield Change(kind, "added", where, after=new), key
+            elif new is MISSING:
+                yield Change(kind, "removed", where, before=old), key
+            elif not (isinstance(old, str) and isinstance(new, str)):
+                yield Change(kind, "changed", where, old, new), key
+            elif found := edits(old, new, partial(self._walk, old, new)):
+                yield Change(kind, "changed", where, old, new, found), key
+
+    def _walk(self, old: str, new: str, old_at: int, new_at: int) -> TextDivergence | None:
+        lead = old[max(0, old_at - _LEAD) : old_at]
+        old, new = lead + old[old_at:], lead + new[new_at:]
+        comparison = self.equivalence.compare_values(old, new, *self.at_ms)
+        if not (mismatch := next((each.mismatch for each in comparison.differences), None)):
+            self._accept(comparison)
+            return None
+        # A comparison that fails keeps no pairs, so the part that agreed is compared by itself.
+        if mismatch.floor:
+            agreed = old[: mismatch.at], new[: mismatch.at + mismatch.shift]
+            self._accept(self.equivalence.compare_values(*agreed, *self.at_ms))
+        walked = mismatch.at - len(lead)
+        shared = mismatch.at - max(mismatch.floor, len(lead))
+        return TextDivergence(old_at + walked, new_at + walked + mismatch.shift, max(shared, 0))
+
+    def _accept(self, comparison: Comparison) -> None:
+        self.equivalence.accept(comparison)
+        self.has_learnt |= any(pair.old != pair.new for pair in comparison.pairs)
+
+
+def _line_edits(drift: Drift, after: str) -> list[WordEdit]:
+    """Return the changed lines as edits of `after`. There are none if one is not found in it."""
+    found: list[WordEdit] = []
+    at = 0
+    for old, new, _ in drift.changes:
+        # Sorting may have moved a line.
+        if (start := after.find(new or "", at)) < 0 and (start := after.find(new or "")) < 0:
+            return []
+        found.append(WordEdit(start, old or "", new or ""))
+        at = start + len(new or "")
+    return sorted(found, key=lambda edit: edit.at)
+
+
+def structured(text: Json) -> Json:
+    """Text that holds JSON, parsed so that its changes have paths. Any other value as it is."""
+    parsed = jsonvalue.parse_container(text) if isinstance(text, str) else None
+    jsonvalue.check_depth(parsed)
+    return text if parsed is None else parsed

@@ -1,0 +1,1 @@
+"""Shows runs to people: in a terminal, as a transcript, and as an HTML report."""

@@ -1,0 +1,139 @@
+"""A diff in two columns, with the steps that did not change between those that did."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+from playhead_analysis.diff.changes import MEASURES, Change, RunDiff, StepDiff
+from playhead_analysis.diff.gate import DiffGate
+from playhead_analysis.diff.sequences import in_order
+from playhead_analysis.render.cells import as_json
+from playhead_analysis.run import AnalysedRun
+from playhead_analysis.views.html.page import Texts, laid_out
+from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.trial import MockState
+
+
+def side_by_side(
+    diff: RunDiff, old: AnalysedRun, new: AnalysedRun, gate: DiffGate, texts: Texts
+) -> JsonObject:
+    return {
+        "baseline": diff.baseline,
+        "verdict": gate.verdict([diff]),
+        "changes": len(diff.changes),
+        "limits": [finding._asdict() for finding in gate.findings(diff)],
+        "totals": [
+            {
+                "name": name,
+                "label": MEASURES[name].label,
+                "before": before._asdict(),
+                "after": after._asdict(),
+            }
+            for name, (before, after) in diff.totals.items()
+        ],
+        "steps": [
+            {
+                "same_before": same,
+                "title": step.step,
+                "baseline_seq": step.baseline_seq,
+                "seq": step.candidate_seq,
+                "changes": [_change(each, gate.fails(diff, each), texts) for each in step.changes],
+            }
+            for same, step in _with_context(diff.steps, old, new)
+        ],
+    }
+
+
+def _with_context(
+    steps: list[StepDiff], old: AnalysedRun, new: AnalysedRun
+) -> Iterator[tuple[list[int], StepDiff]]:
+    """Each step, after the `seq` of the candidate's unchanged steps since the one before it."""
+    before = deque(sorted(_step_seqs(old) - {step.baseline_seq for step in steps}))
+    after = deque(sorted(_step_seqs(new) - {step.candidate_seq for step in steps}))
+    for step in steps:
+        # The baseline's order says where a step belongs that the candidate lacks.
+        side, seq = (
+            (before, step.baseline_seq)
+            if step.candidate_seq is None
+            else (after, step.candidate_seq)
+        )
+        same = []
+        while after and side and (seq is None or side[0] < seq):
+            same.append(after.popleft())
+            if before:
+                before.popleft()
+        yield same, step
+
+
+def _step_seqs(run: AnalysedRun) -> set[int]:
+    direct = {each.seq for each in run.exchanges if not each.traits.is_mcp}
+    return direct | {call.seq for call in run.tool_calls}
+
+
+def _change(change: Change, fails: bool, texts: Texts) -> JsonObject:
+    shown = {
+        "kind": change.kind,
+        "action": change.action,
+        "where": change.where,
+        "note": texts.add(change.note),
+        "is_breaking": change.breaking,
+        "fails": fails,
+    }
+    if change.edits:
+        return shown | {"pieces": [texts.add(piece) for piece in _pieces(change)]}
+    if change.before is None and change.after is None:
+        return shown
+    # A state is Playhead's own word. Elsewhere quotes tell "7" from 7.
+    show = str if change.kind == "errors" else _value
+    return shown | {
+        "before": None if change.action == "added" else texts.add(show(change.before)),
+        "after": None if change.action == "removed" else texts.add(show(change.after)),
+    }
+
+
+def _value(value: Json) -> str:
+    is_prose = isinstance(value, str) and len(value.split(maxsplit=1)) > 1
+    return as_json(value) if isinstance(value, str) and not is_prose else laid_out(value)
+
+
+def _pieces(change: Change) -> Iterator[str]:
+    """What both texts share, then the baseline's words, then the candidate's, and so on."""
+    at = 0
+    for edit in change.edits:
+        yield from (change.after[at : edit.at], edit.before, edit.after)
+        at = edit.at + len(edit.after)
+    yield change.after[at:]
+
+
+def mocks(states: Mapping[str, MockState], texts: Texts) -> list[JsonObject]:
+    return [
+        {
+            "server": server,
+            "blocks": [
+                {"is_changed": is_changed, "before": texts.add(old), "after": texts.add(new)}
+                for is_changed, old, new in _blocks(state.before, state.after)
+            ],
+            "calls": [
+                {
+                    "tool": str(dig(call, "tool")),
+                    "arguments": texts.add_value(dig(call, "arguments")),
+                    "error": texts.add_value(dig(call, "error") or ""),
+                }
+                for call in state.calls
+            ],
+        }
+        for server, state in states.items()
+    ]
+
+
+def _blocks(before: Json, after: Json) -> Iterator[tuple[bool, str, str]]:
+    """Stretches of lines that changed or did not, in turn. A comma at the end is no change."""
+    old, new = (as_json(state, indent=2).split("\n") for state in (before, after))
+    kept = in_order(*([line.removesuffix(",") for line in side] for side in (old, new)))
+    start = end = (0, 0)
+    for pair in [*kept, (len(old), len(new))]:
+        if pair != end or pair == (len(old), len(new)):
+            for is_changed, (i, j), (k, m) in ((False, start, end), (True, end, pair)):
+                if (i, j) != (k, m):
+                    yield is_changed, "\n".join(old[i:k]), "\n".join(new[j:m])
+            start = pair
+        end = (pair[0] + 1, pair[1] + 1)
