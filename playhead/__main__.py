@@ -17,18 +17,12 @@ def main() -> None:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    """The plain forms of the commands that run most often do not wait for typer to load."""
+    """Run the command. The stdio wrapper starts with each MCP server, so it skips typer."""
     match arguments:
         case ["wrap", name, "--", *server] if server and not name.startswith("-"):
             from playhead_recorder.stdio.wrapper import wrap
 
             wrap(name, server)
-        case ["replay", name, "--", *command] if command and not name.startswith("-"):
-            from playhead.console import exiting_on_error
-            from playhead.engine.command import replay_plainly
-
-            with exiting_on_error():
-                replay_plainly(name, command)
         case _:
             from playhead.cli import main as run_command
 

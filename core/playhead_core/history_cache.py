@@ -4,7 +4,7 @@
 cassette, and `Histories` knows it by that.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import compress, count
 from operator import is_not, ne
 from typing import NamedTuple
@@ -48,21 +48,11 @@ class BodyParser:
     def __init__(self) -> None:
         self._last: dict[Hashable, _Parsed] = {}
         self._kept_bytes = 0
-        self._expected: dict[bytes, Body] = {}
-
-    def expect(self, bodies: Iterable[Body]) -> None:
-        """A small body that comes in compact JSON, as SDKs send it, need not be parsed at all."""
-        budget = _MOST_KEPT_BYTES
-        for body in (each for each in bodies if isinstance(each, dict)):
-            if len(raw := jsonvalue.dump(body)) < _SMALLEST_SHARING_BYTES:
-                self._expected[raw] = body
-            if (budget := budget - len(raw)) < 0:
-                return
 
     def parse(self, raw: bytes) -> Body:
         """What `parse_body` gives."""
         if len(raw) < _SMALLEST_SHARING_BYTES:
-            return (self._expected and self._expected.get(raw)) or parse_body(raw)
+            return parse_body(raw)
         try:
             return {
                 key: self._items(key, value, len(raw)) if value and type(value) is list else value

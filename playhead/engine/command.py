@@ -6,22 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from playhead.project import paths
 from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
     from playhead.engine.result import Summary
     from playhead_core.run_info import Mode
-
-
-def replay_plainly(cassette: str, command: list[str]) -> NoReturn:
-    """`playhead replay CASSETTE -- COMMAND...`, with no flag."""
-    from playhead.engine.replay import Replay, strictly
-    from playhead.project import settings
-
-    conclude(
-        "replay", None, Replay(paths.to_read(cassette), command, settings.load(), strictly).run
-    )
 
 
 def conclude(mode: "Mode", summary_file: Path | None, run: Callable[[], "Summary"]) -> NoReturn:

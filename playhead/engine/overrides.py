@@ -41,10 +41,6 @@ class Overrides:
             _faults(Path(settings.faults)) if settings.faults else (),
         )
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.mocks or self.script or self.faults)
-
     def with_faults_of(self, recorded: Setup) -> "Overrides":
         if not recorded.faults:
             return self

@@ -15,7 +15,6 @@ from playhead.engine.session import Occupant, Session, command_of
 from playhead.engine.setup import keys_for_script, prepare
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load
-from playhead_core.cassette.beginning import Beginning
 from playhead_core.errors import Exit
 from playhead_core.exchange import Exchange
 from playhead_core.protocols import mcp
@@ -54,8 +53,7 @@ class Record:
 
     def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
         path, session, stage = self._path, self.session, self._stage
-        beginning = Beginning(_MOST_REVIEWED)
-        growing = CassetteWriter(path, session.header, session.secrets, beginning)
+        growing = CassetteWriter(path, session.header, session.secrets)
         ended = session.run(
             growing, lambda: stage.over(LiveSource()), keys_for_script(self._doubles)
         )
@@ -76,7 +74,7 @@ class Record:
             )
             return summary
         with session.noting_errors(summary):
-            cassette = _enough_to_judge(beginning.take(growing.partial), growing, judge)
+            cassette = _enough_to_judge(growing, judge)
             flaw = stage.flaw or judge(cassette, code)
             flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
             destination = failed_path(path) if flaw and path.exists() else path
@@ -96,9 +94,10 @@ class Record:
 
 
 def _enough_to_judge(
-    start: Cassette, growing: CassetteWriter, judge: Callable[[Cassette, int], str | None]
+    growing: CassetteWriter, judge: Callable[[Cassette, int], str | None]
 ) -> Cassette:
     """Of a long run only the start, so that memory stays flat, unless that start looks bad."""
+    start = load(growing.partial, downloads=False, most=_MOST_REVIEWED)
     is_all = len(start.exchanges) == growing.next_seq
     if is_all or not (judge(start, 0) or traffics_flaw(start.exchanges, refused=False)):
         return start

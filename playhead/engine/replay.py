@@ -30,7 +30,6 @@ from playhead_core.errors import CassetteError, Exit, PlayheadError
 from playhead_core.hosts import address
 from playhead_core.protocols import mcp
 from playhead_core.run_info import CloudLogins, RunFooter, RunHeader
-from playhead_core.source import Call
 from playhead_core.words import count
 from playhead_recorder.cloud_logins import CLOUDS
 from playhead_recorder.routing import Router
@@ -164,9 +163,7 @@ class Replay[Matching: "Matcher"]:
             session.say(f"matching is loosened by {shlex.join(loosened)}")
         with place(self._path or Path("run"), out) as destination:
             growing = CassetteWriter(destination, session.header, session.secrets)
-            is_all_recorded = self._plan.is_offline and self._doubles.is_empty
-            is_foregone = self._is_foregone if is_all_recorded else None
-            ended = session.run(growing, lambda: self._deck.source, self._keys(), is_foregone)
+            ended = session.run(growing, lambda: self._deck.source, self._keys())
             ended.footer.mocks = self._stage.mock_states
             ended.footer.logins = self._logins_used()
             summary, update = self._summary(ended, growing.next_seq), []
@@ -179,9 +176,6 @@ class Replay[Matching: "Matcher"]:
         lines = [self._headline(summary), *of_doubles, *self._remarks(summary, self._unplayed)]
         session.say("\n".join([*lines, *ended.absent_servers, *ended.noisy_servers, *update]))
         return summary
-
-    def _is_foregone(self, call: Call) -> bool:
-        return self.playback.is_foregone(call)
 
     def owed_so_far(self, exchanges: int, before: int | None) -> str | None:
         """What a run that ended now would say of the unplayed calls with a `seq` below `before`."""

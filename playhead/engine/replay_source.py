@@ -76,7 +76,6 @@ class ReplaySource[Matching: Matcher]:
         setup, then = session.header.setup, recorded.header.setup
         equivalence = Equivalence(recorded, session.header, session.secrets, exact=settings.exact)
         self.matcher = matching(recorded, equivalence, in_turn=setup.in_turn)
-        session.parser.expect(each.request.body for each in recorded.exchanges)
         invocation = _invocation(path, session)
         reporter = Reporter(self.matcher, session.secrets, invocation, then.passed, plan)
         self.playback = Playback(

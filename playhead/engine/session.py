@@ -21,7 +21,7 @@ from playhead_core.cassette import CassetteWriter
 from playhead_core.errors import CassetteError, Exit
 from playhead_core.history_cache import BodyParser
 from playhead_core.run_info import Mode, RunFooter, Setup
-from playhead_core.source import Call, Source
+from playhead_core.source import Source
 from playhead_core.words import printable, shorten
 from playhead_recorder import environment
 from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
@@ -122,7 +122,6 @@ class Session:
         cassette: CassetteWriter,
         source: Callable[[], Source],
         keys: Mapping[str, str] | None = None,
-        is_foregone: Callable[[Call], bool] | None = None,
     ) -> Ended:
         """`source` is called once the agent has started. `keys` are variables to set for it."""
         setup, environ = self.header.setup, dict(os.environ)
@@ -133,9 +132,7 @@ class Session:
         def tap() -> "Tap":
             from playhead_recorder.tap import Tap
 
-            # An agent in this process may read the cassette at any moment, so nothing can wait.
-            may_wait = None if self._embedded else is_foregone
-            return Tap(source(), cassette, self.started, may_wait, self.say)
+            return Tap(source(), cassette, self.started, self.say)
 
         try:
             if self._embedded:
@@ -143,7 +140,7 @@ class Session:
                 handover = Handover(pipeline, cassette, setup, extra, self.install_logins)
                 return self._ended(pipeline, self._embedded.occupy(handover))
             listening = self._serving.listening if self._serving else ListenOptions()
-            with closing(ProxyEndpoint(environ, listening, in_haste=not self._serving)) as site:
+            with closing(ProxyEndpoint(environ, listening)) as site:
                 variables = lead_to(site, setup, environ) | extra
                 variables |= self.install_logins(site, environ)
                 agent = (
@@ -183,7 +180,6 @@ class Session:
         make_tap: Callable[[], "Tap"],
     ) -> Ended:
         # All this is done while the agent boots.
-        site.finish()
         import asyncio
 
         import mitmproxy.certs  # noqa: F401  Or the first handshake would wait for it.
@@ -196,15 +192,13 @@ class Session:
                 return await asyncio.wrap_future(agent.exit_code)
 
         _allow_many_connections()
-        pipeline = self._pipeline(tap := make_tap())
+        pipeline = self._pipeline(make_tap())
         for host in self.likely_tls_hosts:
             site.authority.context_for(host)
         # What is loaded by now stays to the end, and no collection need pause to look through it.
         gc.freeze()
         gc.enable()
-        ended = self._ended(pipeline, asyncio.run(until_exit()))
-        tap.backlog.catch_up()
-        return ended
+        return self._ended(pipeline, asyncio.run(until_exit()))
 
     def _pipeline(self, tap: "Tap") -> "Pipeline":
         from playhead_recorder.pipeline import Pipeline

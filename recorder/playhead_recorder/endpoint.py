@@ -10,17 +10,13 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from playhead_core.errors import PlayheadError
 from playhead_recorder.stdio import discovery
-from playhead_recorder.tls import held_file
-from playhead_recorder.tls.trust import named_files, trusted_certificates
-
-if TYPE_CHECKING:
-    from playhead_recorder.tls.authority import Authority
+from playhead_recorder.tls.authority import Authority
+from playhead_recorder.tls.trust import trusted_certificates
 
 PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
 
@@ -39,18 +35,10 @@ class ProxyEndpoint:
     """Connections wait in the backlog until the listeners open, so the agent can start first."""
 
     def __init__(
-        self,
-        environ: Mapping[str, str],
-        listening: ListenOptions,
-        *,
-        is_run: bool = True,
-        in_haste: bool = False,
+        self, environ: Mapping[str, str], listening: ListenOptions, *, is_run: bool = True
     ) -> None:
-        """A endpoint that is no run's is there to be `lent`, and wrappers do not find it.
-
-        In haste, the bundle is left for `finish`, and whoever opens it until then waits.
-        """
-        self._environ, self._named_files = environ, named_files(environ)
+        """A endpoint that is no run's is there to be `lent`, and wrappers do not find it."""
+        trusted = trusted_certificates(environ)
         self.token = listening.token or os.urandom(16).hex()
         try:
             self.socket = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
@@ -67,31 +55,13 @@ class ProxyEndpoint:
         self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
         # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
         self.bundle = self.folder / "bundle.pem"
-        self._held_bundle = None
+        self.authority = Authority(self.folder)
         try:
-            if in_haste:
-                self._held_bundle = held_file.hold(self.bundle)
-            if not self._held_bundle:
-                self.trust(self.trusted)
+            self.trust(trusted)
             self._furnish()
         except OSError:
             self.close()
             raise
-
-    @cached_property
-    def trusted(self) -> bytes:
-        return trusted_certificates(self._environ, self._named_files)
-
-    @cached_property
-    def authority(self) -> "Authority":
-        from playhead_recorder.tls.authority import Authority
-
-        return Authority(self.folder)
-
-    def finish(self) -> None:
-        if self._held_bundle:
-            with self._held_bundle as file:
-                file.write(self.authority.certificate_pem + self.trusted)
 
     @contextmanager
     def for_run(self) -> Iterator["ProxyEndpoint"]:
@@ -134,8 +104,6 @@ class ProxyEndpoint:
 
     def close(self) -> None:
         self.socket.close()
-        if self._held_bundle:
-            self._held_bundle.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _furnish(self) -> None:

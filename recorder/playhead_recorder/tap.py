@@ -11,7 +11,6 @@ from playhead_core.exchange import Ending, Frame, Head, header, is_partial
 from playhead_core.limits import MIB, check_body_size
 from playhead_core.source import Call, Reply, Source
 from playhead_core.streams.compression import STORED_ENCODING, Decompressor, can_decompress
-from playhead_recorder.backlog import Backlog
 
 _COMPRESSED_PART = "a part of a compressed body cannot be scrubbed, so it is not recorded"
 
@@ -24,27 +23,17 @@ class Tap:
         source: Source,
         cassette: CassetteWriter,
         run_started: float,
-        is_foregone: Callable[[Call], bool] | None = None,
         warn: Callable[[str], None] = lambda _: None,
     ) -> None:
-        """A foregone call is in another cassette already, so its writing can wait."""
         self._source = source
         self._cassette = cassette
         self._run_started = run_started
-        self._is_foregone = is_foregone
         self._warn = warn
-        self.backlog = Backlog(cassette)
 
     async def answer(self, call: Call, reply: Reply) -> None:
         at_ms = round((call.started - self._run_started) * 1000, 2)
-        if self._is_foregone and self._is_foregone(call):
-            seq = self.backlog.begin(at_ms, call.channel, call.request, len(call.raw_body))
-        else:
-            self.backlog.catch_up()
-            seq = self._cassette.begin(at_ms, call.channel, call.request)
-        # Where a request may wait, replies do too, or one could be written ahead of its request.
-        cassette = self.backlog if self._is_foregone else self._cassette
-        tapped = _TappedReply(seq, call, reply, cassette)
+        seq = self._cassette.begin(at_ms, call.channel, call.request)
+        tapped = _TappedReply(seq, call, reply, self._cassette)
         try:
             await self._source.answer(call, tapped)
         except (asyncio.CancelledError, ConnectionError):
@@ -59,9 +48,7 @@ class Tap:
 
 
 class _TappedReply:
-    def __init__(
-        self, seq: int, call: Call, agent: Reply, cassette: CassetteWriter | Backlog
-    ) -> None:
+    def __init__(self, seq: int, call: Call, agent: Reply, cassette: CassetteWriter) -> None:
         self._seq = seq
         self._call = call
         self._agent = agent

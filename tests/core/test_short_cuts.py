@@ -10,13 +10,13 @@ from itertools import batched
 
 import pytest
 
-from playhead_core.cassette import CassetteWriter, beginning, binary, load, sharing
+from playhead_core.cassette import binary, load, sharing
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Head, Request
-from playhead_core.run_info import RunFooter, RunHeader
+from playhead_core.run_info import RunFooter
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
 from playhead_core.streams import deltas, framing, lanes
@@ -311,21 +311,6 @@ def test_a_file_is_sealed_by_copying_only_if_no_late_secret_can_be_in_it(tmp_pat
     recorder.path.write_bytes(recorder.path.read_bytes()[:100])
     with pytest.raises(CassetteError, match="damaged"):
         load(recorder.path)
-
-
-@pytest.mark.parametrize("most_bytes", [0, 1 << 20])
-@pytest.mark.parametrize("most", [2, 9])
-def test_the_beginning_that_is_kept_is_what_the_file_holds(tmp_path, monkeypatch, most, most_bytes):
-    monkeypatch.setattr(beginning, "_MOST_KEPT_BYTES", most_bytes)
-    kept, recorder = beginning.Beginning(most), Recorder(tmp_path / "unused")
-    recorder.file.discard()
-    recorder.file = CassetteWriter(tmp_path / "run.cassette", RunHeader("record"), Secrets(), kept)
-    history = [{"role": "user", "content": f"{at} sk-{BODY}"} for at in range(4)]
-    for turn, channel in enumerate(["model", "http", "model", "model"], 1):
-        recorder.add(chat("a", *history[:turn]), [b"one ", b"two"], channel=channel)
-    partial = recorder.file.partial
-    assert kept.take(partial) == load(partial, downloads=False, most=most)
-    recorder.file.discard()
 
 
 @pytest.mark.parametrize("value", ["é", "\ud83d", 2**64, -(2**63), 1.0, None, {"": [True]}])

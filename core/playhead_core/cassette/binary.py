@@ -36,8 +36,6 @@ def preamble(*, sealed: bool) -> bytes:
 class BinaryEncoder:
     def __init__(self, *, sealed: bool, level: int) -> None:
         self.preamble = preamble(sealed=sealed)
-        # Of all the records so far, before compression.
-        self.packed_bytes = 0
         # A growing file must be readable after each write; a sealed one packs better unflushed.
         self._mode: Any = (
             zstd.ZstdCompressor.CONTINUE if sealed else zstd.ZstdCompressor.FLUSH_BLOCK
@@ -56,9 +54,7 @@ class BinaryEncoder:
         self._pack = msgpack.Packer(default=_pack_big, unicode_errors="surrogatepass").pack
 
     def encode(self, batch: Sequence[Record]) -> bytes:
-        packed = self._pack_all(batch)
-        self.packed_bytes += len(packed)
-        return _block(self._compressor.compress(packed, self._mode))
+        return _block(self._compressor.compress(self._pack_all(batch), self._mode))
 
     def finish(self) -> bytes:
         return _block(self._compressor.flush())

@@ -58,7 +58,7 @@ def load(path: Path, *, downloads: bool = True, most: int | None = None) -> Cass
     """
     try:
         with path.open("rb") as file:
-            return assemble(_checked(read_records(file)), downloads=downloads, most=most)
+            return _assemble(_checked(read_records(file)), downloads=downloads, most=most)
     except OSError as error:
         raise CassetteError(f"cannot read {path}: {error.strerror}") from None
     except MemoryError:
@@ -108,8 +108,7 @@ def _hint(start: bytes) -> str:
     return ""
 
 
-def assemble(records: Iterator[Record], *, downloads: bool, most: int | None = None) -> Cassette:
-    """The records' bodies become the cassette's."""
+def _assemble(records: Iterator[Record], *, downloads: bool, most: int | None = None) -> Cassette:
     if not isinstance(header := next(records, None), RunHeader):
         raise DamagedError("it has no opening record")
     cassette, expander = Cassette(header), Expander()

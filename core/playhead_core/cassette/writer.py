@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from playhead_core.cassette import binary
-from playhead_core.cassette.beginning import Beginning
 from playhead_core.cassette.binary import BinaryEncoder
 from playhead_core.cassette.reading import failed_path, partial_path, read_records
 from playhead_core.cassette.records import Record
@@ -35,10 +34,7 @@ _AMPLE_WRITE_BYTES = 1024
 class CassetteWriter:
     """A cassette being recorded. Each write reaches the file, scrubbed, before it returns."""
 
-    def __init__(
-        self, path: Path, header: RunHeader, secrets: Secrets, beginning: Beginning | None = None
-    ) -> None:
-        """`beginning` is shown the records as they are written."""
+    def __init__(self, path: Path, header: RunHeader, secrets: Secrets) -> None:
         self.path = path
         self.partial = partial_path(path)
         # Why writing stopped. The run goes on, since the agent is owed its traffic.
@@ -47,7 +43,6 @@ class CassetteWriter:
         self._scrubber = RecordScrubber(secrets, eager=True)
         self._condenser = Condenser()
         self._encoder = BinaryEncoder(sealed=False, level=FAST_LEVEL)
-        self._beginning = beginning
         self._writes = 0
         self.next_seq = 0
         self._descriptor = _claim(path)
@@ -68,8 +63,6 @@ class CassetteWriter:
         if safe := self._scrubber.scrub(records):
             self._writes += 1
             self._append(self._encoder.encode(safe))
-            if self._beginning:
-                self._beginning.add(safe, self._encoder.packed_bytes)
 
     def seal(self, footer: RunFooter, destination: Path, *, small: bool = True) -> None:
         """Scrub again, now that every secret is known, and put the finished file in place.

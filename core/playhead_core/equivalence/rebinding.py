@@ -3,13 +3,11 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Pair, PairKind
 from playhead_core.equivalence.patterns import SHAPES
-from playhead_core.errors import LimitError
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
@@ -26,12 +24,6 @@ _BEFORE_PID = re.compile(
 _ESCAPES = (b"\\u", b"\\/")
 
 
-class _Prepared(NamedTuple):
-    recorded: Sequence[Frame]
-    rebound: Sequence[Frame]
-    used: dict[str, Pair]
-
-
 class Rebinder:
     """Replaces the old value of each pair in a reply by the new one."""
 
@@ -45,8 +37,6 @@ class Rebinder:
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
         self._moved = {each for pair in self._named.values() for each in _moved(pair)}
-        # Holds until another pair is known.
-        self._prepared: _Prepared | None = None
 
     @property
     def is_idle(self) -> bool:
@@ -61,7 +51,7 @@ class Rebinder:
         if pair.kind in _SHAPES and pair.old != pair.new:
             new_for = self._by_shape.setdefault(pair.kind, {})
             if new_for.get(pair.old) != pair.new:
-                new_for[pair.old], self._prepared = pair.new, None
+                new_for[pair.old] = pair.new
                 # A reply may shorten a hash.
                 for length in (
                     range(SHORT_HASH, len(pair.old)) if pair.kind is PairKind.COMMIT else ()
@@ -110,26 +100,12 @@ class Rebinder:
         finally:
             self.used = used
 
-    def prepare(self, frames: Sequence[Frame]) -> None:
-        """Do the work for a reply that is likely to be next. It counts once `rebind` is asked."""
-        used, self.used = self.used, {}
-        try:
-            self._prepared = _Prepared(frames, self.rebind(frames), self.used)
-        except LimitError:
-            # It is raised again if the reply is asked for.
-            pass
-        finally:
-            self.used = used
-
     def rebind(
         self, frames: Sequence[Frame], kind: framing.Framing | None = None
     ) -> Sequence[Frame]:
         """Return a reply's frames rebound: the very same ones, if nothing in them changes."""
         if self.is_idle:
             return frames
-        if self._prepared and self._prepared.recorded is frames and not kind:
-            self.used |= self._prepared.used
-            return self._prepared.rebound
         body = b"".join([frame.data for frame in frames])
         stream = kind or framing.sniff(body)
         # Bytes that are not text have lengths and offsets inside, which an edit would break.
@@ -157,7 +133,7 @@ class Rebinder:
     def _name(self, pair: Pair) -> None:
         self._moved -= _moved(self._named.get(pair.old, pair))
         self._moved |= _moved(pair)
-        self._named[pair.old], self._prepared = pair, None
+        self._named[pair.old] = pair
 
     def _named_spans(self, text: str) -> list[tuple[int, int, Pair]]:
         """Return where old folders and names stand. Of two that overlap, the longer wins."""

@@ -23,19 +23,14 @@ VARIABLES = (*REPLACING_VARIABLES, ADDING_VARIABLE, "SSL_CERT_DIR")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
-def named_files(environ: Mapping[str, str]) -> list[bytes]:
-    """What the variables name. Only this part of what is trusted can be a user's mistake."""
+def trusted_certificates(environ: Mapping[str, str]) -> bytes:
+    """Return in PEM the authorities that any client in this environment would trust."""
     named = {
         Path(path): name
         for name in (*REPLACING_VARIABLES, ADDING_VARIABLE)
         if (path := environ.get(name))
     }
-    return [_read(path, named_by=name) for path, name in named.items()]
-
-
-def trusted_certificates(environ: Mapping[str, str], named: list[bytes] | None = None) -> bytes:
-    """In PEM. Which client made a request is not known, so any client's setting counts."""
-    found = named_files(environ) if named is None else [*named]
+    found = [_read(path, named_by=name) for path, name in named.items()]
     for folder in filter(None, environ.get("SSL_CERT_DIR", "").split(":")):
         found += [_read(path) for path in Path(folder).glob("*.[0-9]")]
     # Only this variable is read by so many clients that setting it speaks for all of them.

@@ -122,10 +122,6 @@ class Matcher:
             rebinder.notice_live_text(body_bytes(body).decode(errors="replace"))
         return self.equivalence.canonical_live(channel, request, at_ms)
 
-    def awaits(self, live: CanonicalRequest) -> bool:
-        """Whether an equal request is recorded, and not played yet."""
-        return bool(self._waiting.get(live.digest))
-
     def find(self, live: CanonicalRequest) -> Hit | Miss:
         """Return the hit or the miss for a request. A hit counts once it is given to `play`."""
         exact = self._fitting(self._equal.get(live.digest, [])[:1], live)

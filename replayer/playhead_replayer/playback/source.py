@@ -1,8 +1,6 @@
 """A cassette as a source: it answers what it has a recording for, and refuses the rest."""
 
-import asyncio
 from collections.abc import Callable
-from itertools import pairwise
 
 from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import STDIO, Ending
@@ -42,8 +40,6 @@ class Playback:
         self._say = say
         self._cues = McpDependencies(matcher.recordings)
         self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
-        to_models = [each for each in matcher.recordings if each.exchange.traits.is_model]
-        self._next_to_model = dict(pairwise(to_models))
         self._has_cause = False
         self._viewed: tuple[Call, CanonicalRequest] | None = None
 
@@ -61,13 +57,6 @@ class Playback:
             self._viewed = call, self.matcher.canonical(call.channel, call.request, at_ms)
         return self._viewed[1]
 
-    def is_foregone(self, call: Call) -> bool:
-        """Whether it is a call to a model that is recorded just as it is."""
-        try:
-            return call.traits.is_model and self.matcher.awaits(self.view(call))
-        except RecursionError:
-            return False
-
     async def settle(
         self, found: Hit | Miss, live: CanonicalRequest, call: Call, reply: Reply
     ) -> None:
@@ -78,7 +67,6 @@ class Playback:
                 self.hits -= 1
                 report = self._explain(CutShort(live, found.recording), call)
                 await reply.finish(Ending(call.elapsed_ms(), "broken", report.brief))
-            self._prepare_for_next(found.recording)
         elif needs_no_recording(call):
             await _answer_formality(call, reply)
         else:
@@ -102,12 +90,6 @@ class Playback:
         self.misses.append(miss)
         self.say_cause(miss)
         return miss
-
-    def _prepare_for_next(self, played: Recording) -> None:
-        """While the agent reads this reply."""
-        rebinder, following = self.matcher.equivalence.rebinder, self._next_to_model.get(played)
-        if following and not (following.is_played or rebinder.is_idle):
-            asyncio.get_running_loop().call_soon(rebinder.prepare, following.exchange.frames)
 
     def _explain(self, miss: Miss, call: Call) -> MissReport:
         if len(self.misses) >= _MOST_EXPLAINED:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 
-from playhead_core.equivalence import Pair, PairKind
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.exchange import Frame
 from playhead_core.streams import framing
@@ -196,13 +195,3 @@ def test_a_folder_that_json_escapes_is_rebound_outside_the_deltas_too(folder, en
     data = b"data: %s\n\n" % json.dumps(event(folder), ensure_ascii=ensure_ascii).encode()
     (rebound,) = Rebinder({folder: "/ci/shop"}).rebind([Frame(0, data)])
     assert framing.events(rebound.data)[0].json == event("/ci/shop")
-
-
-def test_a_prepared_reply_counts_only_when_asked_for_and_follows_later_pairs():
-    rebinder, frames = Rebinder({"/home/shop": "/ci/shop"}), [Frame(0, f"/home/shop {A}".encode())]
-    rebinder.prepare(frames)
-    assert not rebinder.used
-    assert rebinder.rebind(frames) == [Frame(0, f"/ci/shop {A}".encode())]
-    assert list(rebinder.used) == ["/home/shop"]
-    rebinder.add(Pair(PairKind.ID, A, B))
-    assert rebinder.rebind(frames) == [Frame(0, f"/ci/shop {B}".encode())]

@@ -154,8 +154,7 @@ def test_what_is_now_dropped_is_not_owed_and_a_reply_that_cannot_be_sent_fails_t
     assert "refused GET" in project.replay(agent, "--allow-unplayed", code=1).stderr
 
 
-def test_calls_that_were_answered_first_are_written_in_their_order(project, upstream):
-    """Exact model calls wait in a backlog. A changed one, and the end of the run, must not."""
+def test_a_replay_writes_its_hits_and_misses_in_their_order(project, upstream):
     agent = project.agent("""
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(ask, map(str, range(40))))

@@ -1,16 +1,12 @@
 """What a run leaves until its agent has started, and that the agent cannot tell."""
 
 import ssl
-import subprocess
-import sys
 from contextlib import closing
 
-import pytest
 import typer
 
 from playhead.cli import application, plain_values
 from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
-from playhead_recorder.tls import held_file
 from tests.support.project import finish
 
 TELLS_WHAT_IS_LOADED = """
@@ -34,7 +30,7 @@ def test_a_replay_starts_its_agent_before_it_loads_what_is_slow(project, upstrea
     loaded = set(finish(process).stdout.split())
     slow = {"aiohttp", "asyncio", "mitmproxy", "pydantic", "playhead_core.equivalence"}
     assert "playhead.engine.replay" in loaded
-    assert not loaded & (slow | {"cryptography"} if sys.platform == "linux" else slow)
+    assert not loaded & slow
 
 
 def test_the_list_of_commands_loads_no_library_but_typer(project):
@@ -43,21 +39,11 @@ def test_the_list_of_commands_loads_no_library_but_typer(project):
     assert not loaded & {"msgspec", "pydantic", "rich", "duckdb", "yaml", "asyncio"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has leases")
-def test_a_process_that_opens_the_bundle_early_waits_and_gets_all_of_it():
-    with closing(ProxyEndpoint({}, ListenOptions(), in_haste=True)) as site:
-        reader = subprocess.Popen(["cat", site.bundle], stdout=subprocess.PIPE)
-        with pytest.raises(subprocess.TimeoutExpired):
-            reader.wait(0.2)
-        site.finish()
-        assert reader.communicate()[0] == site.authority.certificate_pem + site.trusted
-
-
-def test_with_no_leases_the_bundle_is_written_first(monkeypatch):
-    monkeypatch.setattr(held_file, "hold", lambda path: None)
-    with closing(ProxyEndpoint({}, ListenOptions(), in_haste=True)) as site:
-        assert ssl.create_default_context(cafile=site.bundle).cert_store_stats()["x509_ca"] > 50
-        assert site.bundle.read_bytes().startswith(site.authority.certificate_pem)
+def test_the_bundle_holds_the_runs_authority_and_the_default_ones():
+    with closing(ProxyEndpoint({}, ListenOptions())) as endpoint:
+        context = ssl.create_default_context(cafile=endpoint.bundle)
+        assert context.cert_store_stats()["x509_ca"] > 50
+        assert endpoint.bundle.read_bytes().startswith(endpoint.authority.certificate_pem)
 
 
 VALUES = [
