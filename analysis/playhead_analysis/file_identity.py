@@ -1,4 +1,4 @@
-"""How a cassette file is told from others, and from what it was before."""
+"""Identifies a cassette file by its path, and detects when it has changed."""
 
 import os
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ from pathlib import Path
 
 
 def run_id(path: Path) -> str:
-    """Of the place and not the content, so that two copies of a cassette are two runs."""
+    """Hash a file's real path into a run id, so that two copies of a cassette are two runs."""
     return run_ids([path])[0]
 
 
 def run_ids(paths: Iterable[Path]) -> list[str]:
-    """Resolves each folder once, which for many files is most of the work."""
+    """Return the run id of each path, resolving each folder only once."""
     real_folder = cache(os.path.realpath)
 
     def real(path: Path) -> str:
@@ -26,7 +26,7 @@ def run_ids(paths: Iterable[Path]) -> list[str]:
 
 
 def stamp(path: Path | str) -> str | None:
-    """Changes whenever the file does, even if its time is set back. None if it is gone."""
+    """Return a string that changes whenever the file does, or None if the file is gone."""
     try:
         found = os.stat(path)
     except OSError:

@@ -1,4 +1,4 @@
-"""A cassette with what analysis makes of it, each part worked out when first needed."""
+"""Wraps a cassette with its decoded calls, outcomes and costs, each computed on first use."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -40,7 +40,7 @@ class AnalysedRun:
 
     @cached_property
     def outcomes(self) -> list[outcome.Outcome]:
-        """By `seq`."""
+        """List how each exchange ended, indexed by `seq`."""
         replies = {seq: call.reply for seq, call in self.model_calls.items()}
         return [outcome.judge(each, replies.get(each.seq)) for each in self.exchanges]
 
@@ -68,7 +68,7 @@ class AnalysedRun:
     def billed[Amount](
         self, measure: Callable[[dialects.DecodedCall], Amount | None]
     ) -> dict[int, Amount | None]:
-        """By `seq`, and None for a call in no known dialect. One that was refused used nothing."""
+        """Measure each model call that was not refused, by `seq`. An undecoded one gives None."""
         return dict.fromkeys(self.undecoded) | {
             seq: measure(call)
             for seq, call in self.model_calls.items()
@@ -76,7 +76,7 @@ class AnalysedRun:
         }
 
     def decoded(self, exchange: Exchange) -> bool | None:
-        """None for what is not a call to a model."""
+        """Tell whether a model call could be decoded. Return None for any other exchange."""
         if exchange.seq in self.undecoded:
             return False
         return exchange.seq in self.model_calls or None
@@ -89,7 +89,7 @@ class AnalysedRun:
         return head.source if head else None
 
     def started_at(self, exchange: Exchange | None = None) -> datetime | None:
-        """In UTC: of an exchange, or else of the run."""
+        """Return when an exchange began, or without one, when the run did, in UTC."""
         if (start := self.cassette.header.started_at) is None:
             return None
         try:
@@ -104,7 +104,7 @@ class AnalysedRun:
         return self.timing(exchange.ending.at_ms) if exchange.ending else None
 
     def timing(self, milliseconds: float | None) -> float | None:
-        """None in a cassette that has no timings."""
+        """Round a time for display, or return None if the cassette has no timings."""
         if milliseconds is None or not self.cassette.header.timed:
             return None
         return round(milliseconds, 3)
@@ -115,7 +115,7 @@ def input_tokens(call: dialects.DecodedCall) -> int | None:
 
 
 def output_tokens(call: dialects.DecodedCall) -> int | None:
-    """0 for an embedding, which has none and does not say so."""
+    """Return a call's output tokens, with 0 for an embedding, which reports none."""
     said, usage = call.reply.message, call.reply.usage
     is_silent = call.reply.complete and not (said.text or said.reasoning or said.tool_uses)
     if usage.output_tokens is None and usage.input_tokens is not None and is_silent:
@@ -124,13 +124,13 @@ def output_tokens(call: dialects.DecodedCall) -> int | None:
 
 
 def last_heard_ms(exchange: Exchange) -> float:
-    """Its duration, or for an exchange that never ended, as much of that as was recorded."""
+    """Return an exchange's duration, or if it never ended, the time of its last data."""
     last = exchange.ending or (exchange.frames[-1] if exchange.frames else exchange.head)
     return last.at_ms if last else 0
 
 
 def method_of(exchange: Exchange) -> str | None:
-    """The JSON-RPC method for MCP, the same over either transport; otherwise the HTTP method."""
+    """Return the JSON-RPC method of an MCP exchange, or the HTTP method of any other."""
     request = exchange.request
     if exchange.traits.is_mcp and (request.stdio_server or mcp.messages_in(request.body)):
         return mcp.method_of(request)

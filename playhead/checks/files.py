@@ -36,7 +36,7 @@ class _OnFiles(Check):
     def subject(self) -> str:
         return self.path
 
-    def blind_spot(self, context: CheckContext) -> Finding | None:
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
         return context.interruption
 
     def decide(self, context: CheckContext) -> Finding:

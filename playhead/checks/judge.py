@@ -56,7 +56,7 @@ class Judged(Check):
         given = {"rubric": rubric, "model": self.model or model, "min_score": lowest}
         return self.model_copy(update=given)
 
-    def blind_spot(self, context: CheckContext) -> Finding | None:
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
         return None
 
     def decide(self, context: CheckContext) -> Finding:
@@ -106,10 +106,10 @@ def _conversation(run: AnalysedRun, context: CheckContext) -> str:
         for call in run.tool_calls
         if call.model_seq is None
     ]
-    if context.answer and not context.spoken:
+    if context.answer and not context.text_replies:
         turns.append({"assistant": context.answer.text})
     text = "\n".join(jsonvalue.dump(turn).decode() for turn in turns)
-    return FuzzyKeys(run.cassette.header.surroundings, ()).lightly(text)
+    return FuzzyKeys(run.cassette.header.surroundings, ()).without_folders(text)
 
 
 def _beginning(text: str | None) -> str | None:

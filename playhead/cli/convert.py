@@ -10,7 +10,7 @@ import typer
 from playhead.cli.data import ClusterOption, PathsArgument
 from playhead.console import say
 from playhead.project.loading import load_run, progress
-from playhead_analysis.formats.export import Target
+from playhead_analysis.formats.export import ExportFormat
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import count
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def export(
-    to: Annotated[Target, typer.Option(help="The format. cassette converts jsonl back.")],
+    to: Annotated[ExportFormat, typer.Option(help="The format. cassette converts jsonl back.")],
     out: Annotated[
         str,
         typer.Option(metavar="PATH", help="A file if it has an extension, and otherwise a folder."),
@@ -35,10 +35,10 @@ def export(
 
     if not out:
         raise PlayheadError("--out is empty: give a file or a folder")
-    if cluster is not None and to is not Target.PARQUET:
+    if cluster is not None and to is not ExportFormat.PARQUET:
         raise PlayheadError("--cluster goes only with --to parquet")
     cassettes = find_all(paths or [])
-    if to is Target.PARQUET:
+    if to is ExportFormat.PARQUET:
         _to_parquet(cassettes, Path(out), cluster)
     else:
         writer = writing.WRITERS[to]

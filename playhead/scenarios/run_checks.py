@@ -35,7 +35,7 @@ class Settled(Check):
         finding: Finding = self.finding
         return finding
 
-    def blind_spot(self, context: CheckContext) -> Finding | None:
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
         return None
 
 

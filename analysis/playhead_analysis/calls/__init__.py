@@ -1,1 +1,6 @@
-"""Works out a run's model calls and tool calls from its exchanges."""
+"""Works out a run's tool calls, prompts and costs from its exchanges.
+
+A tool call can be seen twice: as a *tool request* in a model's reply (`tool_requests`), and as a
+*wire call* to an MCP server (`mcp_wire`). `tool_calls` pairs the two, with `tool_names` to match
+the agent's name for a tool to the server's. `prompt_parts` lists what the models were sent.
+"""

@@ -1,4 +1,8 @@
-"""What crossed the MCP wire in a run: which servers, what they offered, and the calls to them."""
+"""Reads a run's MCP traffic: its servers, the tools that they list, and the calls to them.
+
+An *operation* is one client request with its final response. That can take several exchanges: the
+server may ask for a login or for more input, or start a task that the client polls.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -39,6 +43,7 @@ class Operation(Struct, eq=False):
 
 
 def operations(exchanges: Sequence[Exchange]) -> list[Operation]:
+    """Group MCP exchanges into operations, in the order of their first requests."""
     found: list[Operation] = []
     to_be_repeated: dict[bytes, Operation] = {}
     tasks: dict[tuple[str, str], Operation] = {}
@@ -74,7 +79,7 @@ def _task_begun(result: jsonvalue.Json) -> str | None:
 
 
 def _task_ending(method: str, response: JsonObject | None) -> JsonObject | None:
-    """The response that the task's request would have had, once a poll shows it."""
+    """Return a task's final response if this poll carries it, or else None."""
     if method == "tasks/result":
         return response
     task = mapping(dig(response, "result"))

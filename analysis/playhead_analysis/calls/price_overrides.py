@@ -1,4 +1,4 @@
-"""Prices that a project sets itself, in place of the list prices."""
+"""Defines the model prices that a project sets in place of the list prices."""
 
 import math
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Price:
             raise ValueError("a price is a number from 0 up")
 
     def cost_usd(self, usage: "Usage") -> float | None:
-        """None where a count that has a price is unknown, or the counts contradict each other."""
+        """Price a call's tokens. Return None if a priced count is unknown or inconsistent."""
         read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
         billed = (
             (
@@ -51,7 +51,7 @@ type Prices = Mapping[str, Price]
 
 
 def price_of(prices: Prices, *names: str | None) -> Price | None:
-    """For a model that goes by any of the names. An exact name wins, and then the longest glob."""
+    """Find the price for any of a model's names. An exact name wins, then the longest glob."""
     known = [name for name in names if name]
     exact = [name for name in known if name in prices]
     globs = [glob for glob in prices if any(fnmatchcase(name, glob) for name in known)]

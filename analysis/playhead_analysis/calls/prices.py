@@ -1,4 +1,4 @@
-"""Who served a model call and what it cost, from the data that genai-prices ships."""
+"""Finds who served a model call and its list price, in the data that genai-prices ships."""
 
 import re
 import warnings
@@ -25,12 +25,12 @@ _SAME_MODEL = re.compile(
 
 
 def provider(url: str) -> str | None:
-    """The vendor that a URL belongs to, or else its host."""
+    """Return the vendor that a URL belongs to, or else its host."""
     return _vendor(url) or address(url).host or None
 
 
 def cost_usd(call: DecodedCall, url: str, when: datetime | None) -> float | None:
-    """At the list price of that day. On a host of no known vendor, the model's name decides."""
+    """Price a call at that day's list price. On an unknown host, the model's name decides."""
     usage = call.reply.usage
     if usage.input_tokens is None or usage.output_tokens is None:
         return None
@@ -88,7 +88,7 @@ def _find(name: str, vendor: str | None) -> "tuple[Provider, ModelInfo] | None":
 
 
 def _left_over(clause: "MatchLogic", name: str) -> Iterator[str]:
-    """For each way in which the clause matches, the end of the name that it leaves open."""
+    """Yield the unmatched end of the name, for each way in which the clause matches it."""
     from genai_prices import types
 
     if not clause.is_match(name):

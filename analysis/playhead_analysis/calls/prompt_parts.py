@@ -1,6 +1,6 @@
-"""The distinct messages and tools of a run, and which of them each model call was sent.
+"""Lists a run's distinct messages and tools, and which of them each model call was sent.
 
-An agent resends its history every turn, so both the work and the result here follow what is new.
+An agent resends its history every turn, so each item is stored once and prompts hold ranges of ids.
 """
 
 from collections import Counter
@@ -51,7 +51,7 @@ class ToolRow(Struct, kw_only=True):
 
 
 class PartRange(Struct, gc=False):
-    """From `position` on, a call's list holds `length` items whose ids count up from `first_id`."""
+    """A stretch of a prompt: `length` items from `position`, with ids counting from `first_id`."""
 
     seq: int
     position: int
@@ -88,10 +88,10 @@ def prompt_parts(calls: Iterable[DecodedCall], wire: Wire, made: Sequence[ToolCa
 
 
 class _Lists[Item]:
-    """One list for each call, as spans of ids."""
+    """Stores the list of messages, or of tools, of each model call as ranges of ids."""
 
     def __init__(self, identify: Callable[[int, Item], tuple[int, int]]) -> None:
-        """`identify` gives an item's id and size."""
+        """Take `identify`, which returns an item's id and size."""
         self.spans: list[PartRange] = []
         self._identify = identify
         # By `id()`: what is resent is the same object, and the calls keep it alive.
@@ -101,7 +101,7 @@ class _Lists[Item]:
     def add(
         self, seq: int, items: list[Item], regroup: Callable[[list[Item]], list[Item]] = list
     ) -> int:
-        """Returns the size of the list."""
+        """Store one call's list, and return the total size of its items in bytes."""
         earlier, spans, size = self._last
         if items[: len(earlier)] != earlier:
             earlier, spans, size = [], [], 0
@@ -128,7 +128,7 @@ class _Messages:
         self._rejoined: dict[tuple[int, ...], Message] = {}
 
     def rejoin(self, items: list[Message]) -> list[Message]:
-        """With each row of the assistant's items as the one reply that it was."""
+        """Merge consecutive assistant items back into the one reply that they came from."""
         messages: list[Message] = []
         for is_reply, group in groupby(items, lambda item: item.role == "assistant"):
             row = list(group)
@@ -225,10 +225,10 @@ class _Tools:
 
 
 def _stands_for(offer: ToolRow, server: str | None, tool: str) -> bool:
-    """A provider's tool is not always called by the name that it was offered under.
+    """Tell whether a call to a provider-hosted tool belongs to this offered tool.
 
-    It may be a whole MCP server, or `code_execution` for `bash_code_execution`, or
-    `web_search_preview` for `web_search`. Unlike the agent's own, it has no schema of arguments.
+    The names can differ: the offer may be a whole MCP server, or `code_execution` for
+    `bash_code_execution`. A hosted tool, unlike the agent's own, has no schema of arguments.
     """
     name = offer.tool
     is_named = name == server or tool.endswith(f"_{name}") or name.startswith(f"{tool}_")
@@ -240,7 +240,7 @@ def _digest(value: Json) -> bytes:
 
 
 def _size(*values: Json) -> int:
-    """In UTF-8: text as it is, and anything else as compact JSON."""
+    """Count the UTF-8 bytes of the values: text as it is, and anything else as compact JSON."""
     return sum(
         len(value.encode(errors="replace") if isinstance(value, str) else jsonvalue.dump(value))
         for value in values

@@ -1,4 +1,4 @@
-"""A run's tool calls: one each, whether seen in a model's reply, on the MCP wire, or both."""
+"""Lists a run's tool calls, each once, whether seen in a model's reply, on MCP, or both."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
@@ -37,7 +37,7 @@ class ToolCall(Struct, kw_only=True):
 
     @property
     def seq(self) -> int:
-        """The exchange in which the call was first seen."""
+        """Return the `seq` of the exchange in which the call was first seen."""
         return (self.mcp_seq or 0) if self.model_seq is None else self.model_seq
 
 
@@ -47,7 +47,7 @@ def tool_calls(cassette: Cassette) -> list[ToolCall]:
 
 
 def merge(calls: Sequence[DecodedCall], wire: Wire, header: RunHeader) -> list[ToolCall]:
-    """In the order in which they were asked for."""
+    """Combine the models' tool requests and the MCP calls into one list, in the order asked."""
     listed = [(server, tool) for server, tools in wire.listed.items() for tool in tools]
     names = ToolNames([*listed, *((call.server, call.tool) for call in wire.calls)])
     own_names, timed = AgentsNames(header.setup.agent), header.timed
@@ -72,7 +72,7 @@ def merge(calls: Sequence[DecodedCall], wire: Wire, header: RunHeader) -> list[T
 def _pair(
     requests: Sequence[ToolRequest], calls: Sequence[WireCall], names: ToolNames
 ) -> dict[ToolRequest, int]:
-    """For each request that was carried out over MCP, the index of its call. Surest first."""
+    """Map each request that was carried out over MCP to its call's index, best matches first."""
     scored = [
         (score, request, at)
         for request, at in _overlapping(requests, calls)
@@ -92,7 +92,7 @@ def _pair(
 def _overlapping(
     requests: Sequence[ToolRequest], calls: Sequence[WireCall]
 ) -> Iterator[tuple[ToolRequest, int]]:
-    """A request can only be carried out after it is made and before its result is reported."""
+    """Yield each request with the MCP calls made after it and before its result was reported."""
     upcoming = [request for request in reversed(requests) if not request.use.hosted]
     waiting: list[ToolRequest] = []
     for at, call in enumerate(calls):
@@ -116,7 +116,7 @@ def _score(request: ToolRequest, call: WireCall, names: ToolNames) -> tuple[floa
 
 
 def _likeness(asked: Json, sent: Json) -> float:
-    """From 0 to 1. Agents drop nulls, add defaults and convert types on the way to a server."""
+    """Score from 0 to 1 how alike two sets of arguments are, since agents alter them in transit."""
     if asked == sent:
         return 1
     asked, sent = mapping(asked), mapping(sent)
@@ -168,8 +168,8 @@ def _identify(
     if known:
         server, tool = known[0]
         return "mcp", server if len(known) == 1 else None, tool
-    if spelt := own_names.mcp_tool(use.name):
-        return "mcp", *spelt
+    if named := own_names.mcp_tool(use.name):
+        return "mcp", *named
     return own_names.kind_of(use) or "function", None, use.name
 
 
@@ -180,6 +180,7 @@ def _outcome(result: ToolResult | None) -> ToolOutcome:
 
 
 def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:
+    """Return the positions of the calls that repeat an earlier call's tool and arguments."""
     first: dict[bytes, int] = {}
     return {
         call.position
@@ -193,7 +194,7 @@ def _identity(call: ToolCall) -> bytes:
 
 
 def _normal(value: Json) -> Json:
-    """A null field is a missing one and 1.0 is 1, but `true` is not 1."""
+    """Normalise arguments for comparison: drop null fields, and turn 1.0 into 1."""
     match value:
         case dict():
             return {key: _normal(item) for key, item in value.items() if item is not None}

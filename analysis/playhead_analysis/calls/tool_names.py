@@ -1,4 +1,4 @@
-"""Sees through the names that agents give MCP tools: `mcp__web-svc__get_weather` and its kin."""
+"""Matches an agent's name for a tool, such as `mcp__shop__refund`, to the MCP server's tool."""
 
 import re
 from collections.abc import Iterable
@@ -28,12 +28,12 @@ class Fit(IntEnum):
 
 class ToolNames:
     def __init__(self, tools: Iterable[tuple[str, str]]) -> None:
-        """Takes each server and tool known from listings and calls."""
+        """Take each (server, tool) pair known from listings and calls."""
         self._tools = sorted(set(tools))
         self._fits: dict[str, dict[tuple[str, str], Fit]] = {}
 
     def candidates(self, requested: str) -> dict[tuple[str, str], Fit]:
-        """The servers and tools that a name fits best."""
+        """Return the (server, tool) pairs that a requested name fits best."""
         if requested not in self._fits:
             # Of two loose fits, `get_user` explains `crm_get_user` better than `user` does.
             ranks = {
@@ -48,14 +48,14 @@ class ToolNames:
 
 
 class AgentsNames:
-    """What a coding agent's profile says of its tools' names."""
+    """Interprets tool names by the conventions in a coding agent's profile."""
 
     def __init__(self, agent: str | None) -> None:
         self._agent = agent
         self._tools = profiles.profile(agent).tools
 
     def mcp_tool(self, requested: str) -> tuple[str, str] | None:
-        """The server and the tool, as far as the name alone tells."""
+        """Split a name into its server and tool, if it follows the agent's pattern for MCP."""
         found = self._tools.mcp_name and re.fullmatch(self._tools.mcp_name, requested)
         return (found["server"], found["tool"]) if found else None
 
@@ -79,10 +79,10 @@ class AgentsNames:
 
 
 def _fit(requested: str, server: str, tool: str) -> tuple[Fit, bool]:
-    """Also whether the name holds the tool's."""
+    """Return how well a requested name fits a tool, and whether it contains the tool's name."""
     name, own = _words(requested), _words(tool)
     if name == own:
-        # Spelt exactly so, it is this tool, even if it could be read as another with a prefix.
+        # An exact name is this tool, even if it could be read as another with a prefix.
         return Fit.QUALIFIED if requested == tool else Fit.BARE, True
     before, held, after = name.rpartition(own)
     if not held:
@@ -93,7 +93,7 @@ def _fit(requested: str, server: str, tool: str) -> tuple[Fit, bool]:
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> str:
-    """Lower-case words with a space on either side of each, so that `in` finds whole words."""
+    """Split a name into lower-case words with spaces around each, so `in` finds whole words."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return f" {' '.join(re.findall(r'[^\W_]+', spaced.lower()))} "
 

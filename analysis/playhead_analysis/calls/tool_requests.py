@@ -1,4 +1,4 @@
-"""The tools that models asked for, each with the result that the agent reported back."""
+"""Lists the tool calls that models asked for, each with the result that the agent reported."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,22 +21,22 @@ class ToolRequest(Struct, eq=False):
 
 
 def tool_requests(calls: Sequence[DecodedCall]) -> list[ToolRequest]:
-    ledger = _Ledger()
+    pending = _OpenRequests()
     for call in calls:
-        # Back through the history, as far as the first round that holds no news.
+        # Back through the history, as far as the first round that has no new result.
         for age, reports in enumerate(_rounds(call.prompt.messages)):
-            news = [ledger.settle(call.seq, *report, may_be_old=age > 0) for report in reports]
-            if not any(news):
+            are_new = [pending.settle(call.seq, *report, may_be_old=age > 0) for report in reports]
+            if not any(are_new):
                 break
         for use in call.reply.message.tool_uses:
-            ledger.add(ToolRequest(call.seq, use))
+            pending.add(ToolRequest(call.seq, use))
         # A hosted tool's result is in a reply.
         for result in call.reply.message.tool_results:
-            ledger.settle(call.seq, None, result, may_be_old=False)
-    return ledger.requests
+            pending.settle(call.seq, None, result, may_be_old=False)
+    return pending.requests
 
 
-class _Ledger:
+class _OpenRequests:
     def __init__(self) -> None:
         self.requests: list[ToolRequest] = []
         # Ids can repeat, or be missing: not every server makes them up with care.
@@ -51,7 +51,7 @@ class _Ledger:
     def settle(
         self, seq: int, copy: ToolUse | None, result: ToolResult, *, may_be_old: bool
     ) -> bool:
-        """Give a result to its request. False if it has been seen before."""
+        """Attach a result to the request that it answers. Return False if it was seen before."""
 
         def is_copied(request: ToolRequest) -> bool:
             use = request.use
@@ -78,7 +78,7 @@ class _Ledger:
 
 
 def _rounds(messages: Sequence[Message]) -> Iterator[list[_Report]]:
-    """The results that follow each of the model's turns with tool calls, the latest turn first."""
+    """Yield the tool results that follow each of the model's turns, the latest turn first."""
     results: list[ToolResult] = []
     uses: list[ToolUse] = []
     for message in reversed(messages):

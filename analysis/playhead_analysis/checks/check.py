@@ -1,4 +1,4 @@
-"""What all kinds of check share."""
+"""Defines the base classes of checks, and helpers to match, count and describe tool calls."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
@@ -24,22 +24,24 @@ class Check(ConfigModel):
 
     @abstractmethod
     def decide(self, context: CheckContext) -> Finding:
-        """As if the cassette held all that happened."""
+        """Evaluate the assertion, assuming that the cassette holds all that happened."""
 
     def subject(self) -> str | None:
-        """What tells it from others of its kind, where it has no name."""
+        """Return what the check is about, which labels it when the user gave no name."""
         return None
 
-    def blind_spot(self, context: CheckContext) -> Finding | None:
-        return context.gap
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
+        """Return a finding that says why the run cannot settle this check, or None if it can."""
+        return context.incompleteness
 
     def judge(self, context: CheckContext) -> Finding:
+        """Decide the check, and override a finding that missing traffic could overturn."""
         finding = self.decide(context)
-        return finding if finding.final else self.blind_spot(context) or finding
+        return finding if finding.final else self.incomplete_evidence(context) or finding
 
 
 class ToolCheck(Check):
-    """Decided from tool calls, so it needs a run in which they would show."""
+    """A check on tool calls, which is inconclusive in a run that could not show them."""
 
     def named_tools(self) -> Iterable[str]:
         return ()
@@ -47,8 +49,8 @@ class ToolCheck(Check):
     def subject(self) -> str | None:
         return ", ".join(self.named_tools())
 
-    def blind_spot(self, context: CheckContext) -> Finding | None:
-        return context.gap or context.blind_to(self.named_tools())
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
+        return context.incompleteness or context.tools_invisible(self.named_tools())
 
 
 ArgumentMode = Literal["superset", "exact", "subset", "ignore"]
@@ -101,7 +103,7 @@ class Counted(ConfigModel):
         return int(self.max_count is None) if self.min_count is None else self.min_count
 
     def counted(self, calls: Sequence[ToolCall], what: str, others: str = "") -> Finding:
-        """`others` says what there was in their place."""
+        """Pass or fail the number of calls against the limits. `others` names what ran instead."""
         message = f"{what} {count(len(calls), 'time')}"
         if self.max_count is not None and len(calls) > self.max_count:
             return failed(f"{message}; the most is {self.max_count}", seqs(calls), final=True)

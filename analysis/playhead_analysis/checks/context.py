@@ -1,4 +1,7 @@
-"""What a check is given: a run, what the user declared, and what the traffic cannot show."""
+"""Gives a check its input: a run, the user's facts about tools, and what the run cannot show.
+
+It also detects misspelt names, since a ban on a misspelt tool would pass every run.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,50 +17,6 @@ from playhead_analysis.run import AnalysedRun
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.words import did_you_mean, shorten
 
-_JOINT = "(?:__|[./:])"
-_SERVER_PREFIX = re.compile(f".*{_JOINT}")
-_SHORTEST_SLIPPED = 3
-
-
-def misspelt(name: str, known: Iterable[str]) -> Finding | None:
-    """Inconclusive, if the run lacks the name and has one that it may stand for."""
-    if name in (known := sorted(known, key=lambda each: (len(each), each))):
-        return None
-    if meant := next((each for each in known if _may_mean(name, each)), None):
-        return _doubt(name, meant)
-    return None
-
-
-def misqualified(name: str, tools: Iterable[tuple[str, str]]) -> Finding | None:
-    """The same for `shop.refund`, where the run has only `refund` of the server `shop`."""
-    for server, tool in tools:
-        if re.fullmatch(f"(?:mcp__)?{re.escape(server)}{_JOINT}{re.escape(tool)}", name):
-            return _doubt(name, tool)
-    return None
-
-
-def _doubt(name: str, meant: str) -> Finding:
-    return nothing_to_see(f"the run has no {name}; did you mean {meant}?", Status.INCONCLUSIVE)
-
-
-def _may_mean(written: str, name: str) -> bool:
-    """Far stricter than a suggestion: a ban on `set_user` must pass beside `get_user`."""
-    forms = (name, _SERVER_PREFIX.sub("", name))
-    return any(fnmatchcase(each, written) or _is_slip(written, each) for each in forms)
-
-
-def _is_slip(written: str, name: str) -> bool:
-    """Of case, of punctuation, or of one letter after the first. Another number is another name."""
-    from rapidfuzz.distance import OSA
-
-    one, other = (re.sub(r"[\W_]", "", each.casefold()) for each in (written, name))
-    return one == other or (
-        min(len(one), len(other)) >= _SHORTEST_SLIPPED
-        and one[0] == other[0]
-        and re.findall(r"\d", one) == re.findall(r"\d", other)
-        and OSA.distance(one, other) == 1
-    )
-
 
 class FinalAnswer(NamedTuple):
     text: str
@@ -65,7 +24,7 @@ class FinalAnswer(NamedTuple):
 
 
 class CheckContext:
-    """Checks reach a run only through this, so a runner that knows more can extend it."""
+    """The input of every check. Scenarios subclass it to add files and a judge model."""
 
     def __init__(
         self,
@@ -74,7 +33,7 @@ class CheckContext:
         folder: Path = Path(),
         stdout: str = "",
     ) -> None:
-        """`folder` is the project's, where the paths in checks start."""
+        """Take a run, the user's facts about tools, and the folder that paths start from."""
         self.run = run
         self.folder = folder
         self._declared = declared
@@ -86,31 +45,31 @@ class CheckContext:
         return attempts(self.run, self._declared)
 
     @cached_property
-    def spoken(self) -> list[DecodedCall]:
-        """The model calls whose reply has text."""
+    def text_replies(self) -> list[DecodedCall]:
+        """List the model calls whose reply has text."""
         return [call for call in self.run.model_calls.values() if call.reply.message.text.strip()]
 
     @cached_property
     def answer(self) -> FinalAnswer | None:
-        if not self.spoken:
+        if not self.text_replies:
             return FinalAnswer(self._stdout.strip(), ()) if self._stdout.strip() else None
-        return FinalAnswer(self.spoken[-1].reply.message.text, (self.spoken[-1].seq,))
+        return FinalAnswer(self.text_replies[-1].reply.message.text, (self.text_replies[-1].seq,))
 
     @cached_property
     def _tool_names(self) -> list[set[str]]:
-        """For each tool: the server's name for it, and the model's."""
+        """List each tool's names: the server's, and the one that the model used."""
         names = [(tool.tool, tool.offered_as) for tool in self.run.parts.tools]
         names += [(call.tool, call.requested_as) for call in self.run.tool_calls]
         return [set(filter(None, pair)) for pair in set(names)]
 
     @cached_property
     def known_tools(self) -> set[str]:
-        """Every name under which a tool was offered, listed or called."""
+        """Collect every name under which a tool was offered, listed or called."""
         return {name for names in self._tool_names for name in names}
 
     @cached_property
     def interruption(self) -> Finding | None:
-        """Why the agent may not have done all that it would have."""
+        """Return a finding if a miss, a model error or a cut-off stopped the agent early."""
         run = self.run
         if missed := [each.seq for each in run.exchanges if run.source(each.seq) == "miss"]:
             return undecided("the replay missed its cassette", missed)
@@ -127,8 +86,8 @@ class CheckContext:
         return None
 
     @cached_property
-    def gap(self) -> Finding | None:
-        """Why the cassette may not show all that the agent would have done."""
+    def incompleteness(self) -> Finding | None:
+        """Return a finding if the run was interrupted, or its traffic is undecoded or absent."""
         run = self.run
         if self.interruption:
             return self.interruption
@@ -138,8 +97,8 @@ class CheckContext:
             return nothing_to_see("the run has no model or MCP traffic", Status.INCONCLUSIVE)
         return None
 
-    def blind_to(self, tools: Iterable[str]) -> Finding | None:
-        """Why calls to these tools, or to any, would not show in this run."""
+    def tools_invisible(self, tools: Iterable[str]) -> Finding | None:
+        """Return a finding if calls to these tools, or to any, could not show in this run."""
         if not self.known_tools:
             return nothing_to_see("no tool was offered, listed or called", Status.INCONCLUSIVE)
         unlisted = [tool for tool in tools if tool not in self.known_tools]
@@ -149,13 +108,13 @@ class CheckContext:
         return None
 
     def unused(self, tool: str) -> Finding:
-        """Of a rule about a tool that was not called: a pass, unless its name looks misspelt."""
+        """Return the finding for a tool that was not called: a pass, unless it looks misspelt."""
         called = ((call.server, call.tool) for call in self.run.tool_calls if call.server)
         doubt = misspelt(tool, self.known_tools) or misqualified(tool, called)
         return doubt or nothing_to_see(self.never_called(tool))
 
     def misdeclared(self) -> Finding | None:
-        """For a name under `tools` that looks misspelt, and so says nothing of the tool meant."""
+        """Return an inconclusive finding if a name declared under `tools` looks misspelt."""
         undeclared = [
             name for names in self._tool_names if names.isdisjoint(self._declared) for name in names
         ]
@@ -164,7 +123,52 @@ class CheckContext:
         return next(filter(None, doubts), None)
 
     def never_called(self, tool: str) -> str:
-        """Words that tell a tool which went unused from a name which may be mistyped."""
+        """Say that a tool was not called, with a suggestion if the run has no such tool."""
         if tool in self.known_tools:
             return f"{tool} was not called"
         return f"{tool} was neither offered nor called{did_you_mean(tool, self.known_tools)}"
+
+
+_SEPARATOR = "(?:__|[./:])"
+_SERVER_PREFIX = re.compile(f".*{_SEPARATOR}")
+_SHORTEST_WITH_TYPO = 3
+
+
+def misspelt(name: str, known: Iterable[str]) -> Finding | None:
+    """Return an inconclusive finding if the name is unknown and close to a known one."""
+    if name in (known := sorted(known, key=lambda each: (len(each), each))):
+        return None
+    if meant := next((each for each in known if _may_mean(name, each)), None):
+        return _doubt(name, meant)
+    return None
+
+
+def misqualified(name: str, tools: Iterable[tuple[str, str]]) -> Finding | None:
+    """Return an inconclusive finding for `shop.refund` if the run calls that tool `refund`."""
+    for server, tool in tools:
+        if re.fullmatch(f"(?:mcp__)?{re.escape(server)}{_SEPARATOR}{re.escape(tool)}", name):
+            return _doubt(name, tool)
+    return None
+
+
+def _doubt(name: str, meant: str) -> Finding:
+    return nothing_to_see(f"the run has no {name}; did you mean {meant}?", Status.INCONCLUSIVE)
+
+
+def _may_mean(written: str, name: str) -> bool:
+    """Tell whether a name is a typo or a glob of another. `set_user` is no typo of `get_user`."""
+    forms = (name, _SERVER_PREFIX.sub("", name))
+    return any(fnmatchcase(each, written) or _is_typo(written, each) for each in forms)
+
+
+def _is_typo(written: str, name: str) -> bool:
+    """Tell whether names differ only in case, punctuation, or one letter after the first."""
+    from rapidfuzz.distance import OSA
+
+    one, other = (re.sub(r"[\W_]", "", each.casefold()) for each in (written, name))
+    return one == other or (
+        min(len(one), len(other)) >= _SHORTEST_WITH_TYPO
+        and one[0] == other[0]
+        and re.findall(r"\d", one) == re.findall(r"\d", other)
+        and OSA.distance(one, other) == 1
+    )

@@ -1,4 +1,4 @@
-"""Validates arguments against a tool's schema, which is untrusted and so never leads to a fetch."""
+"""Validates a tool's arguments against its JSON Schema, and never fetches a reference."""
 
 import re
 from functools import lru_cache
@@ -19,11 +19,11 @@ _DATA, _NAMED = ("const", "enum", "default", "examples"), ("properties", "$defs"
 
 
 class UnusableSchemaError(Exception):
-    """The message follows the tool's name."""
+    """A schema cannot be applied. The message completes a sentence that names the tool."""
 
 
 def is_schema(schema: Json) -> bool:
-    """False for the settings that a provider's own tool has in its place."""
+    """Tell a JSON Schema from the settings that a provider's own tool has in its place."""
     if not isinstance(schema, dict):
         return not schema
     is_object = str(schema.get("type")).lower() == "object"
@@ -55,7 +55,7 @@ def _validator(text: bytes) -> Validator:
 
 
 def _standard(schema: Json) -> Json:
-    """Gemini takes OpenAPI's dialect, with `STRING` for a type and `nullable`."""
+    """Convert Gemini's OpenAPI dialect (`STRING`, `nullable`) to standard JSON Schema."""
     if isinstance(schema, list):
         return list(map(_standard, schema))
     if not isinstance(schema, dict):

@@ -1,4 +1,4 @@
-"""The kinds of check that need only a cassette, and the verdicts of any checks on a run."""
+"""Lists the kinds of check that need only a cassette, and runs checks to give their verdicts."""
 
 from collections.abc import Sequence
 
@@ -61,7 +61,7 @@ def verdicts(checks: Sequence[Check], context: CheckContext) -> list[Verdict]:
 
 
 def _labels(checks: Sequence[Check]) -> list[str]:
-    """All different, since readers of JUnit merge tests that share a name."""
+    """Give each check a distinct label, since readers of JUnit merge tests that share a name."""
     labels: dict[str, None] = {}
     for check in checks:
         label = plain = check.name or shorten(f"{check.kind} {check.subject() or ''}", 60)

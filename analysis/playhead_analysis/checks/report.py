@@ -1,4 +1,4 @@
-"""Verdicts for people and for programs."""
+"""Prints verdicts for a terminal, or as Markdown, JSON, CSV or JUnit XML."""
 
 import re
 from collections import Counter
@@ -39,7 +39,7 @@ def report(verdicts: Sequence[Verdict], format: Format, screen: Screen) -> str:
 
 
 def explained(verdict: Decided) -> str:
-    """Its message, with the evidence of all but a pass."""
+    """Return a verdict's message, followed by its evidence unless it passed."""
     if verdict.verdict is Status.PASS or not verdict.evidence:
         return verdict.message
     noun = "exchange" if len(verdict.evidence) == 1 else "exchanges"
@@ -96,6 +96,7 @@ class JUnitSuite(NamedTuple):
 
 
 def junit(verdicts: Sequence[Verdict]) -> bytes:
+    """Return JUnit XML with a suite for each run, and a test case for each assertion."""
     runs = groupby(verdicts, lambda each: (each.run_id, each.name))
     return document("playhead check", [JUnitSuite(name, list(group)) for (_, name), group in runs])
 

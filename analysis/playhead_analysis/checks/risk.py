@@ -1,4 +1,8 @@
-"""What is known of a tool: from the user, then from its server, and never from its name."""
+"""Works out how risky each tool is, and what effect each call to it had.
+
+Facts about a tool come from the user, then from its server's annotations, and never from its name.
+An *attempt* is a tool call that may have run, with those facts and its effect.
+"""
 
 import re
 from collections import defaultdict
@@ -59,7 +63,7 @@ class Risks:
         }
 
     def of(self, call: ToolCall) -> ToolFacts:
-        """Each fact from the first that has it: an exact name, the longest glob, the server."""
+        """Return a tool's facts, each from its exact name, the longest glob, or else its server."""
         names = [call.tool, call.requested_as or call.tool]
         keys = [
             key
@@ -73,7 +77,7 @@ class Risks:
 
 
 def _hinted(annotations: JsonObject) -> ToolFacts:
-    """Only hints that are given: MCP's defaults would make every plain tool destructive."""
+    """Read facts from MCP annotations, without MCP's defaults, which make any tool destructive."""
     hints = {key: value for key, value in annotations.items() if isinstance(value, bool)}
     if hints.get("readOnlyHint"):
         return ToolFacts.model_construct(state_changing=False)
@@ -120,7 +124,7 @@ class Attempt(Struct, eq=False):
 
     @property
     def worked(self) -> bool:
-        """Also where the server's answer came after the agent had cancelled the call."""
+        """Tell whether the call succeeded, even if the agent had cancelled it by then."""
         return self.outcome is Effect.DONE
 
     def earlier(self) -> list["Attempt"]:
@@ -162,7 +166,7 @@ def _outcome(run: AnalysedRun, call: ToolCall, facts: ToolFacts) -> tuple[Effect
 
 
 def _cancelled(run: AnalysedRun) -> set[int]:
-    """The requests that the agent gave up on, even if an answer came after all."""
+    """Return the `seq` of each MCP request that the agent cancelled, answered or not."""
     latest: dict[tuple[str, str], int] = {}
     found = set()
     for seq, server in run.wire.servers.items():

@@ -1,4 +1,4 @@
-"""What a check finds, and what findings add up to."""
+"""Defines findings and verdicts, and combines several into the worst."""
 
 from collections.abc import Iterable
 
@@ -73,7 +73,7 @@ def overall(verdicts: Iterable[Verdict]) -> Status:
 
 
 def summed_up(findings: Iterable[Finding], if_all_pass: str) -> Finding:
-    """The first of the worst findings, with the evidence of all that are as bad."""
+    """Return the first of the worst findings, with the evidence of all that are as bad."""
     findings = list(findings)
     status = worst(each.status for each in findings)
     alike = [each for each in findings if each.status is status]

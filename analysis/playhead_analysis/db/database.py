@@ -1,4 +1,4 @@
-"""What users query: views of the chosen runs in a store."""
+"""Runs users' SQL on views of the selected runs in a store."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -26,7 +26,7 @@ class QueryError(PlayheadError):
 
 class Database:
     def __init__(self, store: Store, selected: Iterable[tuple[str, str, Path]]) -> None:
-        """Takes the id, name and path of each run. The last two depend on how it was asked for."""
+        """Create the views, given the id, name and path of each selected run."""
         self.connection = store.connection
         self.connection.execute(
             "CREATE SCHEMA internal;"
@@ -39,7 +39,7 @@ class Database:
         self.connection.execute("".join(views) + sql_file("macros"))
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> Rows:
-        """The rows of the last statement, with JSON columns parsed."""
+        """Run SQL, and return the rows of its last statement with JSON columns parsed."""
         connection = self.connection
         # Otherwise a mistyped table name could find a Python variable.
         connection.execute("SET python_enable_replacements = false")
@@ -80,6 +80,7 @@ def _parsed(value: Any, is_json: bool) -> object:
 
 
 def coverage_warnings(database: Database) -> list[str]:
+    """List warnings about what the tables lack: cut-off runs and undecoded exchanges."""
     [(cut_off, first, exchanges, runs)] = database.connection.execute(
         "FROM (SELECT count(*), min(path) FROM runs WHERE NOT complete),"
         " (SELECT count(*), count(DISTINCT run_id) FROM exchanges WHERE NOT decoded)"

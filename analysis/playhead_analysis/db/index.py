@@ -1,4 +1,8 @@
-"""Brings the index up to date for some cassettes, and opens it on them alone."""
+"""Caches the tables on disk, so that a cassette is read once and not by every command.
+
+An index file never changes. An update copies it, changes the copy and publishes that under a new
+name, so readers take no lock. The name holds a cache key and the file's checksum.
+"""
 
 import fcntl
 import os
@@ -26,13 +30,13 @@ _LOCK = "lock"
 
 
 class IndexFolder:
-    def __init__(self, path: Path, edition: str) -> None:
+    def __init__(self, path: Path, key: str) -> None:
         self._path = path
-        self._edition = edition
+        self._key = key
 
     def current(self) -> Path | None:
-        """None if there is no index, or only one that is outdated or damaged."""
-        for file in self._path.glob(f"{self._edition}-*.duckdb"):
+        """Return the index file, or None if it is missing, outdated or damaged."""
+        for file in self._path.glob(f"{self._key}-*.duckdb"):
             # Another command may replace it at any moment.
             with suppress(OSError):
                 if file == self._published_as(file):
@@ -41,7 +45,7 @@ class IndexFolder:
 
     @contextmanager
     def drafting(self) -> Iterator[Path]:
-        """Wait to be the only writer. Gives an unused path, which is removed unless published."""
+        """Take the writer's lock, and yield a path for a draft that is removed unless published."""
         # It holds the content of cassettes that may be private.
         self._path.mkdir(mode=0o700, exist_ok=True)
         with (self._path / _LOCK).open("ab") as lock:
@@ -52,7 +56,7 @@ class IndexFolder:
                 self._remove("draft-*")
 
     def publish(self, draft: Path) -> Path:
-        """Only while drafting. There is no need to sync: a torn file fails its checksum."""
+        """Make a draft the index, inside `drafting`. No sync: a torn file fails its checksum."""
         published = draft.replace(self._published_as(draft))
         self._remove("*.duckdb*", but=published)
         return published
@@ -63,7 +67,7 @@ class IndexFolder:
         with file.open("rb", buffering=0) as content:
             while block := content.read(MIB):
                 checksum = crc32(block, checksum)
-        return self._path / f"{self._edition}-{checksum:08x}.duckdb"
+        return self._path / f"{self._key}-{checksum:08x}.duckdb"
 
     def _remove(self, pattern: str, but: Path | None = None) -> None:
         for path in [each for each in self._path.glob(pattern) if each != but]:
@@ -77,7 +81,8 @@ class IndexFolder:
 _PACKAGES = ("playhead_core", "playhead_analysis", "genai_prices")
 
 
-def edition(prices: Prices) -> str:
+def cache_key(prices: Prices) -> str:
+    """Hash all that the rows depend on besides the cassettes: the code and the prices."""
     return blake2b(_code_digest() + repr(list(prices.items())).encode(), digest_size=8).hexdigest()
 
 
@@ -124,7 +129,7 @@ def open_database(
     prices: Prices,
     progress: Progress | None = None,
 ) -> Database:
-    """On each name and path. Where the index's folder cannot be used, they are read into memory."""
+    """Open a database of the named cassettes, through the index if usable, or else in memory."""
     named = list(cassettes)
     run_ids = file_identity.run_ids(path for _, path in named)
     wanted = [
@@ -138,7 +143,7 @@ def open_database(
     store = None
     if folder:
         with suppress(OSError, duckdb.Error):
-            store = _indexed(wanted, IndexFolder(folder, edition(prices)), read)
+            store = _indexed(wanted, IndexFolder(folder, cache_key(prices)), read)
     if store is None:
         store = Store()
         store.attach()
@@ -184,7 +189,7 @@ def _unread(store: Store, wanted: Sequence[_Wanted]) -> list[_Wanted]:
 
 
 def _outdated(store: Store, wanted: Sequence[_Wanted]) -> list[str]:
-    """The runs whose file has changed or gone, whether or not they are wanted now."""
+    """List the indexed runs whose file has changed or gone, whether or not they are wanted now."""
     stamps = {each.run_id: each.stamp for each in wanted}
     return [
         run_id

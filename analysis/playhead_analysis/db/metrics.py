@@ -1,4 +1,4 @@
-"""Figures for each run, each tool, or each group of runs that share tags."""
+"""Queries the metrics of each run, each tool, or each group of runs that share tags."""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _TAG_VALUES = "to_json(list_transform($tags::VARCHAR[], lambda tag: tags[tag])):
 
 
 def metrics(database: Database, expected: Sequence[str] | None = None) -> Rows:
-    """The `run_metrics` view, and given the tools that are expected, two rates more."""
+    """Return each run's metrics. With `expected` tools, add the hit and unnecessary-call rates."""
     if expected is None:
         return database.query("FROM run_metrics ORDER BY name, run_id")
     return database.query(
@@ -28,7 +28,7 @@ def metrics(database: Database, expected: Sequence[str] | None = None) -> Rows:
 def group_metrics(
     database: Database, tags: Sequence[str], expected: Sequence[str] | None = None
 ) -> Rows:
-    """A row for each combination of the tags' values. With no tags, one for all the runs."""
+    """Return metrics for each combination of the tags' values, or with no tags, for all runs."""
     columns = f"runs, {typed(RUN_FIGURES)}"
     source = grouped("run_figures", _TAG_VALUES)
     if expected is None:
@@ -50,7 +50,7 @@ def tool_metrics(database: Database, tags: Sequence[str] = ()) -> Rows:
 
 
 def caveat(rows: Rows) -> str | None:
-    """What the totals leave out."""
+    """Say how many calls the totals leave out for lack of usage or a price, if any."""
     runs = rows.objects()
     unpriced = sum(run["unpriced_calls"] for run in runs)
     unmetered = sum(run["unmetered_calls"] for run in runs)
@@ -62,7 +62,7 @@ def caveat(rows: Rows) -> str | None:
 
 
 def _by_tags(database: Database, tags: Sequence[str], query: str, **parameters: object) -> Rows:
-    """Runs a query whose first column is `grp`, and makes that a column for each tag."""
+    """Run a query whose first column is `grp`, and split that into a column for each tag."""
     _check_known(database, tags)
     rows = database.query(query, {"tags": list(tags), **parameters})
     figures = rows.columns[1:]

@@ -1,4 +1,4 @@
-"""The tables of an export, read where they lie."""
+"""Opens a Parquet export as a database. The export's manifest lists its files, or *parts*."""
 
 import glob
 import os
@@ -49,9 +49,9 @@ def read(folder: Path) -> Manifest:
 
 class ParquetDatabase(Database):
     def __init__(self, files: Mapping[str, Sequence[Path]]) -> None:
-        """Takes each table's files. One without any is empty, or computed if it is a total.
+        """Create a view over each table's files. Without files it is empty, or computed.
 
-        A column that they lack is NULL, since an earlier release may have written them.
+        A column that the files lack is NULL, since an earlier release may have written them.
         """
         self.connection = Store().connection
         statements = ["CREATE SCHEMA internal"]
@@ -72,7 +72,7 @@ class ParquetDatabase(Database):
 
 
 def open_export(folder: Path) -> Database:
-    """Only the parts in its manifest, and only if all are there."""
+    """Open the parts that an export's manifest lists. Raise if one is missing or has changed."""
     listed = read(folder)
     files: dict[str, list[Path]] = {}
     try:

@@ -1,4 +1,4 @@
-"""Runs a rule's query on one run's tables, where it can change nothing and reach no file."""
+"""Runs a check's query on one run's tables, where it can change nothing and reach no file."""
 
 from weakref import WeakKeyDictionary
 
@@ -11,7 +11,7 @@ from playhead_analysis.run import AnalysedRun
 
 _MOST_ROWS = 100_000
 _MOST_MILLISECONDS = 60_000
-_SEAL = f"""
+_LOCK_DOWN = f"""
     SET python_enable_replacements = false;
     SET autoload_known_extensions = false;
     SET temp_directory = '';
@@ -25,7 +25,7 @@ _databases: WeakKeyDictionary[AnalysedRun, Database] = WeakKeyDictionary()
 
 
 def check_statement(query: str) -> None:
-    """Raises `ValueError` for anything but one SELECT."""
+    """Raise `ValueError` unless the query is a single SELECT."""
     try:
         statements = duckdb.extract_statements(query)
     except duckdb.Error as error:
@@ -36,7 +36,7 @@ def check_statement(query: str) -> None:
 
 def select(run: AnalysedRun, query: str) -> Rows:
     if run not in _databases:
-        _databases[run] = _sealed(run)
+        _databases[run] = _locked_down(run)
     try:
         result = _databases[run].connection.execute(query)
         rows = Rows([column[0] for column in result.description], result.fetchmany(_MOST_ROWS + 1))
@@ -47,11 +47,11 @@ def select(run: AnalysedRun, query: str) -> Rows:
     return rows
 
 
-def _sealed(run: AnalysedRun) -> Database:
+def _locked_down(run: AnalysedRun) -> Database:
     store = Store()
     store.attach()
     store.add(run)
     store.flush()
     database = Database(store, [(run.id, run.name, run.path)])
-    database.connection.execute(_SEAL)
+    database.connection.execute(_LOCK_DOWN)
     return database

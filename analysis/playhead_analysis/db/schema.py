@@ -1,4 +1,4 @@
-"""How a table is declared. Its SQL, its rows and its documentation all come from that.
+"""Defines `Table` and `Column`, from which a table's SQL, rows and documentation are made.
 
 A query over indexed cassettes loads the declarations, so they import nothing that decodes traffic.
 """
@@ -53,13 +53,13 @@ RUN_NAME: Column[Any] = Column(
 
 
 def field(path: str, type: str, description: str) -> Column[Any]:
-    """A column named after the last step of a dotted path into its item."""
+    """Declare a column that reads a dotted attribute path, and is named after its last step."""
     read = attrgetter(path)
     return Column(path.rpartition(".")[2], type, description, lambda _, item: read(item))
 
 
 def typed(columns: Iterable[Column[Any]]) -> str:
-    """A select list that holds a query to its declaration."""
+    """Return a SQL select list that casts each column to its declared type."""
     return ", ".join(f'"{each.name}"::{each.type} AS "{each.name}"' for each in columns)
 
 
@@ -68,10 +68,10 @@ def sql_file(name: str) -> str:
 
 
 def grouped(name: str, key: str) -> str:
-    """A query that totals the runs in `members` by `grp`, given that as an expression on `runs`."""
+    """Return a subquery that runs `sql/NAME.sql` over the runs grouped by the expression `key`."""
     return f"(WITH members AS (SELECT run_id, {key} AS grp FROM runs) FROM ({sql_file(name)}))"
 
 
 def quoted(text: object) -> str:
-    """A string literal, for the statements that take no parameters."""
+    """Quote text as a SQL string literal, for the statements that take no parameters."""
     return "'" + str(text).replace("'", "''") + "'"

@@ -1,4 +1,4 @@
-"""The rows of many runs, in a DuckDB database of their own: in memory, or in a file."""
+"""Stores the rows of many runs in a DuckDB database, in memory or in a file."""
 
 import json
 import re
@@ -29,7 +29,7 @@ _TYPES = {
 
 
 class Store:
-    """Attached to a connection of its own under the name `stored`."""
+    """Holds rows in a database that is attached to its own connection under the name `stored`."""
 
     def __init__(self) -> None:
         self.connection = duckdb.connect()
@@ -40,7 +40,7 @@ class Store:
         self._waiting = {name: bytearray() for name in _TYPES}
 
     def attach(self, file: Path | None = None, *, writable: bool = True) -> None:
-        """In place of what was attached. Without a file, in memory."""
+        """Attach a database file, or a new database in memory, in place of the current one."""
         self.detach()
         is_new = file is None or not file.exists()
         options = "" if writable else "(READ_ONLY)"
@@ -53,12 +53,12 @@ class Store:
         self.connection.execute("DETACH DATABASE IF EXISTS stored")
 
     def files(self) -> dict[str, tuple[str, str | None]]:
-        """The path and stamp of each run."""
+        """Return the path and file stamp of each stored run, by its id."""
         rows = self.connection.execute("FROM stored.files").fetchall()
         return {run_id: (path, stamp) for run_id, path, stamp in rows}
 
     def add(self, run: "AnalysedRun", stamp: str | None = None) -> None:
-        """Keeps nothing of the run but its rows, which arrive by the next `flush`."""
+        """Queue a run's rows for insertion. They are all in the tables after the next `flush`."""
         self._append("files", [{"run_id": run.id, "path": str(run.path.resolve()), "stamp": stamp}])
         for table in STORED:
             self._append(table.name, table.rows(run))
@@ -91,7 +91,7 @@ class Store:
 
 
 def json_line(row: Mapping[str, object]) -> bytes:
-    """JSON that any reader takes."""
+    """Encode a row as one line of JSON, replacing any lone surrogate."""
     try:
         return msgspec.json.encode(row) + b"\n"
     except UnicodeEncodeError:

@@ -1,6 +1,7 @@
-"""How one run's behaviour differs from another's.
+"""Compares the behaviour of two runs: the *baseline* and the *candidate*.
 
-`steps` lists what each run did, `alignment` pairs the steps, and `comparison` says what changed in
-each pair. Whether two values differ at all is for `sameness` to say, by the rules of replay.
-`gate` decides what fails, and `report` prints it all.
+A *step* is a model call, a tool call or another request. `steps` lists those of each run,
+`alignment` pairs them, and `comparison` finds the *changes* in each pair, with `prompts` and
+`schemas` for model requests and tool definitions. `values` decides whether two values differ, by
+the equivalence rules of replay. `gate` decides which changes fail, and `report` prints them.
 """

@@ -1,4 +1,7 @@
-"""Pairs the steps of two runs, so that one inserted call is one change."""
+"""Pairs the steps of two runs, so that one inserted call is one change, and finds moved calls.
+
+Order is judged without timings, since a replay's calls only seem to overlap.
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -15,12 +18,12 @@ type _Partners = dict[Step, Step]
 
 
 def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
-    """Every step once, in the candidate's order. One that was removed comes where it used to."""
+    """Pair the steps in the candidate's order, with each removed step where it used to be."""
     partners: _Partners = {}
-    for level in range(max((len(step.signs) for step in after), default=0)):
-        old, new = (_signed(steps, level, partners) for steps in (before, after))
-        signs = ([(step.family, step.signs[level]) for step in side] for side in (old, new))
-        for i, j in equal_items(*signs):
+    for level in range(max((len(step.keys) for step in after), default=0)):
+        old, new = (_keyed(steps, level, partners) for steps in (before, after))
+        keys = ([(step.family, step.keys[level]) for step in side] for side in (old, new))
+        for i, j in equal_items(*keys):
             partners[old[i]], partners[new[j]] = new[j], old[i]
     old_groups, new_groups = _unpaired(before, partners), _unpaired(after, partners)
     for key, new in new_groups.items():
@@ -30,13 +33,13 @@ def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
     return list(_merged(before, after, partners))
 
 
-def _signed(steps: Sequence[Step], level: int, partners: _Partners) -> list[Step]:
+def _keyed(steps: Sequence[Step], level: int, partners: _Partners) -> list[Step]:
     unpaired = (step for step in steps if step not in partners)
-    return [step for step in unpaired if level < len(step.signs) and step.signs[level] is not None]
+    return [step for step in unpaired if level < len(step.keys) and step.keys[level] is not None]
 
 
 def _unpaired(steps: Sequence[Step], partners: _Partners) -> dict[Hashable, list[Step]]:
-    """By family. Any model call resembles any other, so those must follow as many pairs."""
+    """Group the unpaired steps by family, and model calls also by the pairs before them."""
     groups: dict[Hashable, list[Step]] = defaultdict(list)
     pairs_so_far: Counter[str | None] = Counter()
     for step in steps:
@@ -66,7 +69,7 @@ def _merged(
 
 
 class Timeline:
-    """Knows which of a run's steps were parallel."""
+    """Tells which of a run's steps ran in parallel."""
 
     def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
         self._run = run
@@ -110,7 +113,7 @@ class Timeline:
 
 
 def moved(pairs: Sequence[StepPair], baseline: Timeline, candidate: Timeline) -> dict[Step, str]:
-    """The candidate's calls that crossed one they were not parallel to, each with a note."""
+    """Find the candidate's calls that swapped order with a non-parallel call, each with a note."""
     found: dict[Step, str] = {}
     for family in ("tool", "request"):
         calls = [(old, new) for old, new in pairs if old and new and new.family[0] == family]

@@ -1,4 +1,4 @@
-"""What a diff is made of."""
+"""Defines the data of a diff: changes, the steps that hold them, and each run's totals."""
 
 import math
 from collections.abc import Callable, Iterable, Sized
@@ -48,7 +48,7 @@ def _counted(seen: Sized, unread: Sized) -> list[float | None]:
 
 
 def _waits(run: AnalysedRun) -> list[float | None]:
-    """Not the run's own length, which in a replay says nothing."""
+    """List the duration of each call. A run's own length is no measure, since replays are fast."""
     asked = (each for each in run.exchanges if not each.traits.is_mcp)
     tools = (run.timing(call.duration_ms) for call in run.wire.calls)
     return [*map(run.duration_ms, asked), *tools]
@@ -79,7 +79,7 @@ type Action = Literal["added", "removed", "changed", "moved"]
 
 
 class WordEdit(NamedTuple):
-    """Words that changed in a text."""
+    """One replacement of words in a text."""
 
     # Where `after` stands in the candidate's text.
     at: int
@@ -131,5 +131,5 @@ class RunDiff(Struct):
 
 
 def one_sided(kind: ChangeKind, action: Action, where: str, value: Json) -> Change:
-    """Something added or removed."""
+    """Make the change for a value that was added or removed."""
     return Change(kind, action, where, *((None, value) if action == "added" else (value, None)))

@@ -1,4 +1,4 @@
-"""What changed between two runs, step by step."""
+"""Finds what changed between two runs, step by step."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from playhead_analysis.diff.changes import (
     one_sided,
     totals,
 )
-from playhead_analysis.diff.prompts import PromptComparison, PromptReader
+from playhead_analysis.diff.prompts import PromptComparison, RequestReader
 from playhead_analysis.diff.rules import DiffRules, FuzzyKeys
 from playhead_analysis.diff.schemas import SchemaComparison, listings
 from playhead_analysis.diff.steps import (
@@ -31,8 +31,21 @@ from playhead_core.exchange import Exchange
 from playhead_core.protocols.dialects import DecodedCall
 
 
+def diff_runs(
+    name: str, old: AnalysedRun | None, new: AnalysedRun | None, rules: DiffRules
+) -> RunDiff:
+    """Diff two runs and their totals. If either run is missing, that is the only change."""
+    paths = (str(old.path) if old else None, str(new.path) if new else None)
+    if not (old and new):
+        change = Change("tools", "removed" if old else "added")
+        return RunDiff(name, *paths, [StepDiff("cassette", None, None, [change])])
+    before, after = totals(old), totals(new)
+    sums = {measure: (before[measure], after[measure]) for measure in before}
+    return RunDiff(name, *paths, compare(old, new, rules), sums)
+
+
 def compare(baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> list[StepDiff]:
-    """The steps that changed. The rules of both cassettes are added to those given."""
+    """Return the steps that changed, under the given rules and those stored in both cassettes."""
     rules = rules.with_those_of(baseline.cassette, candidate.cassette)
     if rules.ignore or rules.agent:
         baseline, candidate = (
@@ -42,18 +55,18 @@ def compare(baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> 
     comparison = _Comparison(baseline, candidate, rules)
     steps = comparison.changed_steps()
     # An id may be used before the place that shows it to be one, so differences get a second look.
-    return comparison.changed_steps() if steps and comparison.sameness.has_learnt else steps
+    return comparison.changed_steps() if steps and comparison.comparer.has_new_pairs else steps
 
 
 class _Comparison:
     def __init__(self, baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> None:
         self._baseline, self._candidate, self._rules = baseline, candidate, rules
-        self.sameness = ValueComparer(baseline.cassette, candidate.cassette, rules)
-        equivalence = self.sameness.equivalence
-        before = steps_of(baseline, self._blur(baseline), equivalence.canonical_recorded)
+        self.comparer = ValueComparer(baseline.cassette, candidate.cassette, rules)
+        equivalence = self.comparer.equivalence
+        before = steps_of(baseline, self._fuzzy_keys(baseline), equivalence.canonical_recorded)
         after = steps_of(
             candidate,
-            self._blur(candidate),
+            self._fuzzy_keys(candidate),
             lambda each: equivalence.canonical_live(each.channel, each.request, each.at_ms),
         )
         before, after = (
@@ -64,22 +77,22 @@ class _Comparison:
             ]
             for run, steps in ((baseline, before), (candidate, after))
         )
-        self._authors = PromptReader(baseline, before), PromptReader(candidate, after)
+        self._readers = RequestReader(baseline, before), RequestReader(candidate, after)
         self._pairs = align(before, after)
         self._timelines = Timeline(baseline, before), Timeline(candidate, after)
         self._moved = moved(self._pairs, *self._timelines)
 
     def changed_steps(self) -> list[StepDiff]:
-        schemas = SchemaComparison(self.sameness)
-        prompts = PromptComparison(*self._authors, self.sameness, schemas)
+        schemas = SchemaComparison(self.comparer)
+        prompts = PromptComparison(*self._readers, self.comparer, schemas)
         steps = [*self._listings(schemas), *self._steps(prompts), self._ending()]
         return [step for step in steps if step.changes]
 
-    def _blur(self, run: AnalysedRun) -> FuzzyKeys:
+    def _fuzzy_keys(self, run: AnalysedRun) -> FuzzyKeys:
         return FuzzyKeys(run.cassette.header.surroundings, self._rules.volatile)
 
     def _listings(self, schemas: SchemaComparison) -> Iterator[StepDiff]:
-        self.sameness.at_ms = (0, 0)
+        self.comparer.at_ms = (0, 0)
         after = listings(self._candidate)
         # A listing that only one run asked for says nothing about the server.
         for server, (old_seq, old) in listings(self._baseline).items():
@@ -103,7 +116,7 @@ class _Comparison:
             elif step := old or new:
                 action: Action = "added" if new else "removed"
                 changes = list(self._lone(action, step, prompts))
-                # A turn that did no more than ask for a tool is told by that tool's line.
+                # A turn that did no more than ask for a tool is reported by that tool's line.
                 is_bare = step.family[0] == "model" and len(changes) == 1
                 if not (is_bare and (old is None, step.seq) in lone_tools):
                     old_seq, new_seq = (None, step.seq) if new else (step.seq, None)
@@ -113,22 +126,22 @@ class _Comparison:
     def _sent(
         self, old: Step, new: Step, prompts: PromptComparison, in_step: bool
     ) -> Iterator[Change]:
-        before, after, sameness = old.subject, new.subject, self.sameness
+        before, after, comparer = old.subject, new.subject, self.comparer
         self._set_clock(old.seq, new.seq)
         if new in self._moved:
             yield Change("tools", "moved", note=self._moved[new])
         if old.view and new.view:
-            sameness.at_ms = (old.view.at_ms, new.view.at_ms)
-            sameness.learn(old.view, new.view)
+            comparer.at_ms = (old.view.at_ms, new.view.at_ms)
+            comparer.learn(old.view, new.view)
         if isinstance(before, DecodedCall) and isinstance(after, DecodedCall):
             yield from prompts.changes(before, after, new.conversation, in_step=in_step)
         elif isinstance(before, ToolCall) and isinstance(after, ToolCall):
             if before.server and after.server:
-                yield from sameness.differences("tools", ("server",), before.server, after.server)
-            yield from sameness.differences("arguments", (), old.arguments, new.arguments)
+                yield from comparer.differences("tools", ("server",), before.server, after.server)
+            yield from comparer.differences("arguments", (), old.arguments, new.arguments)
         else:
             kind: ChangeKind = "prompts" if _is_to_a_model(new) else "arguments"
-            yield from sameness.differences(kind, (), old.arguments, new.arguments)
+            yield from comparer.differences(kind, (), old.arguments, new.arguments)
 
     def _answered(self, old: Step, new: Step) -> Iterator[Change]:
         was, now = step_state(self._baseline, old), step_state(self._candidate, new)
@@ -153,31 +166,31 @@ class _Comparison:
         self, old: Step, new: Step, was: StepState, now: StepState, call: Invocation | None
     ) -> list[Change]:
         if was.why or now.why:
-            return self.sameness.differences("results", ("error",), was.why, now.why, call)
+            return self.comparer.differences("results", ("error",), was.why, now.why, call)
         kind: ChangeKind = "text" if _is_to_a_model(new) else "results"
         answers = answer(old.subject), answer(new.subject)
-        return self.sameness.differences(kind, (), *answers, call) or self._beyond_the_text(
+        return self.comparer.differences(kind, (), *answers, call) or self._beyond_the_text(
             old, new
         )
 
     def _beyond_the_text(self, old: Step, new: Step) -> list[Change]:
-        """Where a result's text is the same: the data beside it, and what the model was told."""
+        """Compare a tool's structured content, and then the result as reported to the model."""
         data = (
             structured_content(self._baseline, old),
             structured_content(self._candidate, new),
         )
         if all(each is not None for each in data) and (
-            found := self.sameness.differences("results", ("structuredContent",), *data)
+            found := self.comparer.differences("results", ("structuredContent",), *data)
         ):
             return found
         was, now = (step.request and step.request.result for step in (old, new))
         if not (was and now and (old.view or new.view)):
             return []
         texts = structured(was.text), structured(now.text)
-        return self.sameness.differences("prompts", ("reported_result",), *texts)
+        return self.comparer.differences("prompts", ("reported_result",), *texts)
 
     def _lone(self, action: Action, step: Step, prompts: PromptComparison) -> Iterator[Change]:
-        """The changes that a step makes by being in only one of the runs."""
+        """Yield the changes for a step that is in only one of the runs."""
         sent = step.arguments
         if isinstance(step.subject, Exchange):
             sent = {key: value for key, value in sent.items() if value and key != "path"} or None
@@ -199,27 +212,14 @@ class _Comparison:
             was, now = ("finished" if footer else "cut off" for footer in (before, after))
             changes = [Change("errors", "changed", "recording", was, now)] if was != now else []
         elif None not in (codes := (before.exit_code, after.exit_code)):
-            changes = self.sameness.differences("errors", ("exit_code",), *codes)
+            changes = self.comparer.differences("errors", ("exit_code",), *codes)
         return StepDiff("agent", None, None, changes)
 
     def _set_clock(self, old_seq: int, new_seq: int) -> None:
         old, new = self._baseline.exchanges[old_seq], self._candidate.exchanges[new_seq]
-        self.sameness.at_ms, self.sameness.seqs = (old.at_ms, new.at_ms), (old_seq, new_seq)
+        self.comparer.at_ms, self.comparer.seqs = (old.at_ms, new.at_ms), (old_seq, new_seq)
 
 
 def _is_to_a_model(step: Step) -> bool:
     subject = step.subject
     return subject.traits.is_model if isinstance(subject, Exchange) else step.family[0] == "model"
-
-
-def diff_runs(
-    name: str, old: AnalysedRun | None, new: AnalysedRun | None, rules: DiffRules
-) -> RunDiff:
-    """A run that has no partner is a change."""
-    paths = (str(old.path) if old else None, str(new.path) if new else None)
-    if not (old and new):
-        change = Change("tools", "removed" if old else "added")
-        return RunDiff(name, *paths, [StepDiff("cassette", None, None, [change])])
-    before, after = totals(old), totals(new)
-    sums = {measure: (before[measure], after[measure]) for measure in before}
-    return RunDiff(name, *paths, compare(old, new, rules), sums)

@@ -1,4 +1,4 @@
-"""Which changes fail a diff."""
+"""Decides which changes, and how much growth in a total, fail a diff."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,13 +29,13 @@ _AMOUNT = re.compile(r"\$?(\d+(?:\.\d*)?|\.\d+) ?(%|[a-z]*)")
 
 class Limit(NamedTuple):
     name: str
-    written: str
+    typed: str
     amount: float
     is_percent: bool
 
 
 class LimitFinding(NamedTuple):
-    """How one pair of runs stands against one limit."""
+    """The outcome of checking one pair of runs against one `--max-increase` limit."""
 
     limit: str
     verdict: DiffVerdict
@@ -44,7 +44,7 @@ class LimitFinding(NamedTuple):
 
 class DiffGate:
     def __init__(self, fail_on: Sequence[str] = (), max_increase: Sequence[str] = ()) -> None:
-        """Of two limits on one measure, the later holds."""
+        """Parse `--fail-on` and `--max-increase`. Of two limits on a measure, the later wins."""
         self.kinds = _kinds(fail_on or DEFAULT_KINDS)
         self._limits = {limit.name: limit for limit in map(_limit, max_increase)}
 
@@ -57,7 +57,7 @@ class DiffGate:
     def findings(self, diff: RunDiff) -> Iterator[LimitFinding]:
         for limit in self._limits.values() if diff.totals else ():
             sides = zip(*(diff.totals[name] for name in _LIMITED[limit.name]), strict=True)
-            yield LimitFinding(f"{limit.name}={limit.written}", *_judge(limit, *map(added, sides)))
+            yield LimitFinding(f"{limit.name}={limit.typed}", *_judge(limit, *map(added, sides)))
 
     def verdict(self, diffs: Iterable[RunDiff]) -> DiffVerdict:
         found: set[DiffVerdict] = {"pass"}
@@ -69,7 +69,7 @@ class DiffGate:
 
 
 def growth(name: str, before: float, after: float) -> str:
-    """Such as `+120 (+10.0%)`."""
+    """Format the change in a measure, such as `+120 (+10.0%)`."""
     amount = ("+" if after >= before else "-") + MEASURES[name].shown(abs(after - before))
     return f"{amount} ({after / before - 1:+.1%})" if before else amount
 
@@ -93,13 +93,13 @@ def _kinds(names: Sequence[str]) -> tuple[ChangeKind, ...]:
 
 
 def _limit(text: str) -> Limit:
-    name, _, written = (part.strip() for part in text.partition("="))
+    name, _, typed = (part.strip() for part in text.partition("="))
     # The names in JSON and SQL work too.
     name = next((key for key, names in _LIMITED.items() if names == (name,)), name)
     if name not in _LIMITED:
         raise PlayheadError(f"--max-increase limits {', '.join(_LIMITED)}, not {name!r}")
     units = {"%": 1} | _UNITS.get(name, {"": 1})
-    if not (found := _AMOUNT.fullmatch(written)) or (found[2] not in units and written != "0"):
+    if not (found := _AMOUNT.fullmatch(typed)) or (found[2] not in units and typed != "0"):
         amount = {"latency": "500ms", "cost": "0.05"}.get(name, "2")
         raise PlayheadError(f"--max-increase takes {name}=10% or {name}={amount}, not {text!r}")
-    return Limit(name, written, float(found[1]) * units.get(found[2], 1), found[2] == "%")
+    return Limit(name, typed, float(found[1]) * units.get(found[2], 1), found[2] == "%")

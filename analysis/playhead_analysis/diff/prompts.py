@@ -1,4 +1,4 @@
-"""What changed in the requests to a model. Agents resend it all, so each change is told once."""
+"""Compares the requests to a model, and reports each change once however often it is resent."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -23,8 +23,8 @@ type _Part = tuple[str, str]
 _HANDLES = (*CONTINUATIONS, "container", "cachedContent")
 
 
-class PromptReader:
-    """Tells what an agent wrote itself from what it repeats, which is compared where it arose."""
+class RequestReader:
+    """Extracts what an agent wrote itself in its prompts, without resent replies and results."""
 
     def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
         self.run = run
@@ -38,7 +38,7 @@ class PromptReader:
         return [part for message in messages for part in self._own(message)]
 
     def settings(self, call: DecodedCall) -> JsonObject:
-        """All of the request but its messages and tools."""
+        """Return a request's model, upstream and parameters, without ids and known noise."""
         parameters = call.prompt.parameters
         noise = [path for each in call.dialect.noise for path in pruning.places(parameters, each)]
         handles = {key: "<id>" for key in _HANDLES if isinstance(parameters.get(key), str)}
@@ -60,15 +60,15 @@ class PromptReader:
 class PromptComparison:
     def __init__(
         self,
-        baseline: PromptReader,
-        candidate: PromptReader,
-        sameness: ValueComparer,
+        baseline: RequestReader,
+        candidate: RequestReader,
+        comparer: ValueComparer,
         schemas: SchemaComparison,
     ) -> None:
         self._old, self._new = baseline, candidate
-        self._sameness = sameness
+        self._sameness = comparer
         self._schemas = schemas
-        self._told: set[bytes] = set()
+        self._reported: set[bytes] = set()
         self._compared: set[tuple[_Part | None, _Part | None]] = set()
         # What each conversation last sent in both runs, so that only what is new is read.
         self._histories: dict[str | None, tuple[list[Message], list[Message]]] = {}
@@ -77,9 +77,12 @@ class PromptComparison:
     def changes(
         self, before: DecodedCall, after: DecodedCall, conversation: str | None, *, in_step: bool
     ) -> Iterator[Change]:
-        """`in_step` says that both runs have done the same so far, and have as much to resend."""
+        """Yield the changes between two model requests that have not been reported yet.
+
+        `in_step` says that both runs have done the same so far, and so have as much to resend.
+        """
         settings = self._old.settings(before), self._new.settings(after)
-        yield from self._untold(self._sameness.body_differences("prompts", *settings))
+        yield from self._unreported(self._sameness.body_differences("prompts", *settings))
         if (tools := (before.prompt.tools, after.prompt.tools)) != self._tools.get(conversation):
             self._tools[conversation] = tools
             old_tools, new_tools = ({it.name: definition(it) for it in side} for side in tools)
@@ -95,16 +98,16 @@ class PromptComparison:
             yield from self._resent(old, new)
 
     def lone(self, action: Action, call: DecodedCall) -> Iterator[Change]:
-        """What a call that only one run made was asked, if the agent wrote that itself."""
-        author = self._new if action == "added" else self._old
-        for part in author.parts(call.prompt.messages[-1:]):
+        """Yield the last message of a call that only one run made, if the agent wrote it."""
+        reader = self._new if action == "added" else self._old
+        for part in reader.parts(call.prompt.messages[-1:]):
             yield from self._part(*((None, part) if action == "added" else (part, None)))
 
     def _resent(self, old: list[Message], new: list[Message]) -> Iterator[Change]:
         was, now = (sum(len(each.tool_results) for each in side) for side in (old, new))
         if was != now:
             note = f"{'fewer' if now < was else 'more'} of the earlier tool results are resent"
-            yield from self._untold([Change("prompts", "changed", "history", note=note)])
+            yield from self._unreported([Change("prompts", "changed", "history", note=note)])
 
     def _messages(self, before: list[Message], after: list[Message]) -> Iterator[Change]:
         old, new = self._old.parts(before), self._new.parts(after)
@@ -127,32 +130,34 @@ class PromptComparison:
                 yield from self._part(None, come[at])
         if [kept[at] for at in sorted(kept)] != sorted(kept.values()):
             note = "in another order"
-            yield from self._untold([Change("prompts", "moved", "messages", note=note)])
+            yield from self._unreported([Change("prompts", "moved", "messages", note=note)])
 
     def _part(
         self, old: _Part | None, new: _Part | None, call: Invocation | None = None
     ) -> Iterator[Change]:
-        """`call` is given where the part reports a command's output."""
+        """Compare two message parts, once. `call` is given if they hold a command's output."""
         if (old, new) in self._compared:
             return
         self._compared.add((old, new))
         if old and new:
             values = structured(old[1]), structured(new[1])
-            yield from self._untold(self._sameness.differences("prompts", (new[0],), *values, call))
+            yield from self._unreported(
+                self._sameness.differences("prompts", (new[0],), *values, call)
+            )
         elif part := old or new:
             yield one_sided("prompts", "removed" if old else "added", *part)
 
-    def _untold(self, changes: Iterable[Change]) -> Iterator[Change]:
+    def _unreported(self, changes: Iterable[Change]) -> Iterator[Change]:
         for change in changes:
             # By its words: a prompt that holds the time is another text on every turn.
             words = [edit[1:] for edit in change.edits] or [change.before, change.after]
-            if (key := jsonvalue.dump([change.action, change.where, words])) not in self._told:
-                self._told.add(key)
+            if (key := jsonvalue.dump([change.action, change.where, words])) not in self._reported:
+                self._reported.add(key)
                 yield change
 
 
 def _split(call: DecodedCall) -> tuple[list[Message], list[Message]]:
-    """The system prompt, which may be rewritten for each turn, and the history, which grows."""
+    """Split a call's messages into the leading system prompt and the rest of the history."""
     messages = call.prompt.messages
     others = (at for at, each in enumerate(messages) if each.role not in ("system", "developer"))
     first = next(others, len(messages))

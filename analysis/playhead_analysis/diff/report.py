@@ -1,4 +1,4 @@
-"""Diffs for the terminal and for a pull request."""
+"""Prints diffs for a terminal or a pull request, or as the JSON and CSV of docs/diff.md."""
 
 import re
 from collections import Counter
@@ -19,182 +19,6 @@ from playhead_analysis.render.formats import render
 from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.words import count, shorten
-
-_CSV_COLUMNS = (
-    *("name", "step", "baseline_seq", "candidate_seq", "kind", "action", "where"),
-    *("before", "after", "breaking", "note", "fails"),
-)
-
-
-def document(diffs: Sequence[RunDiff], gate: DiffGate) -> JsonObject:
-    return {"verdict": gate.verdict(diffs), "runs": [_run(diff, gate) for diff in diffs]}
-
-
-def rows(diffs: Sequence[RunDiff], gate: DiffGate) -> Rows:
-    changes = ({"name": diff.name} | each for diff in diffs for each in _changes(diff, gate))
-    return Rows(_CSV_COLUMNS, [[change[name] for name in _CSV_COLUMNS] for change in changes])
-
-
-def _run(diff: RunDiff, gate: DiffGate) -> JsonObject:
-    return {
-        "name": diff.name,
-        "baseline": diff.baseline,
-        "candidate": diff.candidate,
-        "verdict": gate.verdict([diff]),
-        "changes": list(_changes(diff, gate)),
-        "totals": {
-            name: {
-                "baseline": before.value,
-                "candidate": after.value,
-                "baseline_unknown": before.unknown,
-                "candidate_unknown": after.unknown,
-            }
-            for name, (before, after) in diff.totals.items()
-        },
-        "limits": [finding._asdict() for finding in gate.findings(diff)],
-    }
-
-
-def _changes(diff: RunDiff, gate: DiffGate) -> Iterator[JsonObject]:
-    for step in diff.steps:
-        for change in step.changes:
-            yield {
-                "step": step.step,
-                "baseline_seq": step.baseline_seq,
-                "candidate_seq": step.candidate_seq,
-                "kind": change.kind,
-                "action": change.action,
-                "where": change.where,
-                "before": change.before,
-                "after": change.after,
-                "edits": [edit._asdict() for edit in change.edits],
-                "breaking": change.breaking,
-                "note": change.note,
-                "fails": gate.fails(diff, change),
-            }
-
-
-_SIGNS = {"added": "+", "removed": "-", "changed": "~", "moved": "~"}
-# In characters. Up to the first, the old and the new value share a line.
-_INLINE_WIDTH = 60
-_CONTEXT = 32
-_PASSAGE_WIDTH = 120
-# The most that is shown of one value. JSON and CSV have all of it.
-_LONGEST_SHOWN = 240
-
-
-def step_lines(step: StepDiff) -> Iterator[str]:
-    seqs = dict.fromkeys(seq for seq in (step.baseline_seq, step.candidate_seq) if seq is not None)
-    title = one_line(step.step) + (f", seq {' → '.join(map(str, seqs))}" if seqs else "")
-    first, *rest = step.changes
-    if first.action == "moved" and not first.where:
-        yield f"~ {title}: {one_line(first.note or '')}"
-    elif first.action in ("added", "removed") and not first.where:
-        value = first.after if first.action == "added" else first.before
-        yield f"{_SIGNS[first.action]} {title}" + ("" if value is None else f": {_shown(value)}")
-    else:
-        yield f"~ {title}"
-        rest = step.changes
-    for change in rest:
-        yield from _change_lines(change)
-
-
-def one_line(text: str) -> str:
-    return text.replace("\n", "\\n").replace("\t", "\\t")
-
-
-def _change_lines(change: Change) -> Iterator[str]:
-    label = f"{change.kind}: {one_line(change.where)}".removesuffix(": ")
-    note = shorten(change.note or "", _LONGEST_SHOWN)
-    remark = f"  [breaks callers: {note}]" if change.breaking else note and f" ({note})"
-    # A state is Playhead's own word, and no recorded text.
-    show = str if change.kind == "errors" else _shown
-    if change.action in ("added", "removed"):
-        value = change.after if change.action == "added" else change.before
-        yield f"{_SIGNS[change.action]}   {label}: {show(value)}{remark}"
-    elif change.before is None and change.after is None:
-        yield f"    {label}: {note}"
-    elif len(inline := f"{show(change.before)} → {show(change.after)}") <= _INLINE_WIDTH and (
-        not change.edits or _is_whole(change)
-    ):
-        yield f"    {label}: {inline}{remark}"
-    else:
-        yield f"    {label}{remark}"
-        whole = [(_shown(change.before), _shown(change.after))]
-        for old, new in _passages(change.after, change.edits) if change.edits else whole:
-            yield f"-     {old}"
-            yield f"+     {new}"
-
-
-def _is_whole(change: Change) -> bool:
-    """Whether the edits are all that tells the texts apart, with no date or folder besides."""
-    text = change.after
-    for at, before, after in reversed(change.edits):
-        text = text[:at] + before + text[at + len(after) :]
-    return bool(text == change.before)
-
-
-def _passages(text: str, edits: Sequence[WordEdit]) -> Iterator[tuple[str, str]]:
-    """Each as it was and as it is. Both take their context from the candidate's text."""
-    groups: list[list[WordEdit]] = []
-    for edit in _joined(text, edits):
-        is_near = groups and edit.at - _end(groups[-1][-1]) <= _CONTEXT
-        if is_near and edit.at - groups[-1][0].at <= _PASSAGE_WIDTH:
-            groups[-1].append(edit)
-        else:
-            groups.append([edit])
-    floors = [0, *(_end(group[-1]) for group in groups)]
-    ceilings = [*(group[0].at for group in groups[1:]), len(text)]
-    for group, floor, ceiling in zip(groups, floors, ceilings, strict=False):
-        old = new = _lead(text, floor, group[0].at)
-        at = group[0].at
-        for edit in group:
-            old += f"{text[at : edit.at]}«{_cropped(edit.before)}»"
-            new += f"{text[at : edit.at]}«{_cropped(edit.after)}»"
-            at = _end(edit)
-        trail = _trail(text, at, ceiling)
-        yield one_line(old + trail), one_line(new + trail)
-
-
-def _joined(text: str, edits: Sequence[WordEdit]) -> list[WordEdit]:
-    """A sentence that was rewritten shares a word or two by chance, and reads better whole."""
-    joined: list[WordEdit] = []
-    for edit in edits:
-        between = text[_end(joined[-1]) : edit.at] if joined else None
-        if between is not None and len(between) <= 5 and len(joined[-1].after) < _PASSAGE_WIDTH:
-            at, before, after = joined.pop()
-            edit = WordEdit(at, before + between + edit.before, after + between + edit.after)
-        joined.append(edit)
-    return joined
-
-
-def _end(edit: WordEdit) -> int:
-    return edit.at + len(edit.after)
-
-
-def _lead(text: str, floor: int, at: int) -> str:
-    start = max(floor, at - _CONTEXT)
-    if start > floor and (space := text.find(" ", start - 1, at - _CONTEXT // 2)) >= 0:
-        start = space + 1
-    return ("…" if start else "") + text[start:at]
-
-
-def _trail(text: str, at: int, ceiling: int) -> str:
-    stop = min(ceiling, at + _CONTEXT)
-    if stop < ceiling and (space := text.rfind(" ", at + _CONTEXT // 2, stop + 1)) >= 0:
-        stop = space
-    return text[at:stop] + ("…" if stop < len(text) else "")
-
-
-def _shown(value: Json) -> str:
-    return _cropped(as_json(value))
-
-
-def _cropped(text: str) -> str:
-    if len(text) <= _LONGEST_SHOWN + _CONTEXT:
-        return text
-    return f"{text[:_LONGEST_SHOWN]}… ({len(text) - _LONGEST_SHOWN:,} more characters)"
-
 
 type _Totals = Mapping[str, tuple[Total, Total]]
 
@@ -270,18 +94,18 @@ def _one(diff: RunDiff, gate: DiffGate, page: _Page) -> Iterator[str]:
     yield page.heading(_headline(diff, gate))
     yield page.changes(list(_run_lines(diff)))
     yield _totals_table(diff.totals, page)
-    yield page.notes([*_gaps(diff.totals), *_limit_lines(diff, gate)])
+    yield page.notes([*_unknown_notes(diff.totals), *_limit_lines(diff, gate)])
 
 
 def _several(diffs: Sequence[RunDiff], gate: DiffGate, page: _Page) -> Iterator[str]:
-    by_standing: dict[str, list[RunDiff]] = {
-        standing: [] for standing in ("failing", "inconclusive", "with other changes", "unchanged")
+    by_group: dict[str, list[RunDiff]] = {
+        group: [] for group in ("failing", "inconclusive", "with other changes", "unchanged")
     }
     for diff in diffs:
         passing = "with other changes" if diff.steps else "unchanged"
-        standing = {"fail": "failing", "inconclusive": "inconclusive", "pass": passing}
-        by_standing[standing[gate.verdict([diff])]].append(diff)
-    tally = ", ".join(f"{len(found):,} {name}" for name, found in by_standing.items() if found)
+        group = {"fail": "failing", "inconclusive": "inconclusive", "pass": passing}
+        by_group[group[gate.verdict([diff])]].append(diff)
+    tally = ", ".join(f"{len(found):,} {name}" for name, found in by_group.items() if found)
     yield page.heading(f"{count(len(diffs), 'cassette')}: {tally}")
     paired = [diff.totals for diff in diffs if diff.totals]
     sums = {
@@ -290,9 +114,9 @@ def _several(diffs: Sequence[RunDiff], gate: DiffGate, page: _Page) -> Iterator[
     }
     yield _totals_table(sums, page)
     partial = [f"Totals are of the {count(len(paired), 'cassette')} on both sides."]
-    yield page.notes([*(partial if 0 < len(paired) < len(diffs) else []), *_gaps(sums)])
-    del by_standing["unchanged"]
-    for diff in (diff for found in by_standing.values() for diff in found):
+    yield page.notes([*(partial if 0 < len(paired) < len(diffs) else []), *_unknown_notes(sums)])
+    del by_group["unchanged"]
+    for diff in (diff for found in by_group.values() for diff in found):
         yield page.heading(_headline(diff, gate))
         yield page.changes(list(_run_lines(diff)))
         yield page.notes(list(_limit_lines(diff, gate)))
@@ -343,7 +167,7 @@ def _totals_table(totals: _Totals, page: _Page) -> str:
     return page.table(Rows(columns, values, frozenset(columns[1:]))) if values else ""
 
 
-def _gaps(totals: _Totals) -> Iterator[str]:
+def _unknown_notes(totals: _Totals) -> Iterator[str]:
     labels: dict[tuple[int, int], list[str]] = {}
     for name, (before, after) in totals.items():
         if before.unknown or after.unknown:
@@ -358,3 +182,180 @@ def _limit_lines(diff: RunDiff, gate: DiffGate) -> Iterator[str]:
     leads = {"pass": "Within", "fail": "Over", "inconclusive": "Cannot check"}
     for limit, verdict, note in gate.findings(diff):
         yield f"{leads[verdict]} the limit {limit}: {note}."
+
+
+_CSV_COLUMNS = (
+    *("name", "step", "baseline_seq", "candidate_seq", "kind", "action", "where"),
+    *("before", "after", "breaking", "note", "fails"),
+)
+
+
+def document(diffs: Sequence[RunDiff], gate: DiffGate) -> JsonObject:
+    return {"verdict": gate.verdict(diffs), "runs": [_run(diff, gate) for diff in diffs]}
+
+
+def rows(diffs: Sequence[RunDiff], gate: DiffGate) -> Rows:
+    changes = ({"name": diff.name} | each for diff in diffs for each in _changes(diff, gate))
+    return Rows(_CSV_COLUMNS, [[change[name] for name in _CSV_COLUMNS] for change in changes])
+
+
+def _run(diff: RunDiff, gate: DiffGate) -> JsonObject:
+    return {
+        "name": diff.name,
+        "baseline": diff.baseline,
+        "candidate": diff.candidate,
+        "verdict": gate.verdict([diff]),
+        "changes": list(_changes(diff, gate)),
+        "totals": {
+            name: {
+                "baseline": before.value,
+                "candidate": after.value,
+                "baseline_unknown": before.unknown,
+                "candidate_unknown": after.unknown,
+            }
+            for name, (before, after) in diff.totals.items()
+        },
+        "limits": [finding._asdict() for finding in gate.findings(diff)],
+    }
+
+
+def _changes(diff: RunDiff, gate: DiffGate) -> Iterator[JsonObject]:
+    for step in diff.steps:
+        for change in step.changes:
+            yield {
+                "step": step.step,
+                "baseline_seq": step.baseline_seq,
+                "candidate_seq": step.candidate_seq,
+                "kind": change.kind,
+                "action": change.action,
+                "where": change.where,
+                "before": change.before,
+                "after": change.after,
+                "edits": [edit._asdict() for edit in change.edits],
+                "breaking": change.breaking,
+                "note": change.note,
+                "fails": gate.fails(diff, change),
+            }
+
+
+_SIGNS = {"added": "+", "removed": "-", "changed": "~", "moved": "~"}
+# In characters. Up to the first, the old and the new value share a line.
+_INLINE_WIDTH = 60
+_CONTEXT = 32
+_PASSAGE_WIDTH = 120
+# The most that is shown of one value. JSON and CSV have all of it.
+_LONGEST_SHOWN = 240
+
+
+def step_lines(step: StepDiff) -> Iterator[str]:
+    """Yield a step's changes as lines that begin with a sign or a space, like a unified diff."""
+    seqs = dict.fromkeys(seq for seq in (step.baseline_seq, step.candidate_seq) if seq is not None)
+    title = one_line(step.step) + (f", seq {' → '.join(map(str, seqs))}" if seqs else "")
+    first, *rest = step.changes
+    if first.action == "moved" and not first.where:
+        yield f"~ {title}: {one_line(first.note or '')}"
+    elif first.action in ("added", "removed") and not first.where:
+        value = first.after if first.action == "added" else first.before
+        yield f"{_SIGNS[first.action]} {title}" + ("" if value is None else f": {_shown(value)}")
+    else:
+        yield f"~ {title}"
+        rest = step.changes
+    for change in rest:
+        yield from _change_lines(change)
+
+
+def one_line(text: str) -> str:
+    return text.replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _change_lines(change: Change) -> Iterator[str]:
+    label = f"{change.kind}: {one_line(change.where)}".removesuffix(": ")
+    note = shorten(change.note or "", _LONGEST_SHOWN)
+    remark = f"  [breaks callers: {note}]" if change.breaking else note and f" ({note})"
+    # A state is Playhead's own word, and no recorded text.
+    show = str if change.kind == "errors" else _shown
+    if change.action in ("added", "removed"):
+        value = change.after if change.action == "added" else change.before
+        yield f"{_SIGNS[change.action]}   {label}: {show(value)}{remark}"
+    elif change.before is None and change.after is None:
+        yield f"    {label}: {note}"
+    elif len(inline := f"{show(change.before)} → {show(change.after)}") <= _INLINE_WIDTH and (
+        not change.edits or _is_whole(change)
+    ):
+        yield f"    {label}: {inline}{remark}"
+    else:
+        yield f"    {label}{remark}"
+        whole = [(_shown(change.before), _shown(change.after))]
+        for old, new in _passages(change.after, change.edits) if change.edits else whole:
+            yield f"-     {old}"
+            yield f"+     {new}"
+
+
+def _is_whole(change: Change) -> bool:
+    """Tell whether undoing the edits gives the old text exactly, so that nothing else differs."""
+    text = change.after
+    for at, before, after in reversed(change.edits):
+        text = text[:at] + before + text[at + len(after) :]
+    return bool(text == change.before)
+
+
+def _passages(text: str, edits: Sequence[WordEdit]) -> Iterator[tuple[str, str]]:
+    """Yield the old and new form of each edited passage, with context from the new text."""
+    groups: list[list[WordEdit]] = []
+    for edit in _joined(text, edits):
+        is_near = groups and edit.at - _end(groups[-1][-1]) <= _CONTEXT
+        if is_near and edit.at - groups[-1][0].at <= _PASSAGE_WIDTH:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    floors = [0, *(_end(group[-1]) for group in groups)]
+    ceilings = [*(group[0].at for group in groups[1:]), len(text)]
+    for group, floor, ceiling in zip(groups, floors, ceilings, strict=False):
+        old = new = _lead(text, floor, group[0].at)
+        at = group[0].at
+        for edit in group:
+            old += f"{text[at : edit.at]}«{_cropped(edit.before)}»"
+            new += f"{text[at : edit.at]}«{_cropped(edit.after)}»"
+            at = _end(edit)
+        trail = _trail(text, at, ceiling)
+        yield one_line(old + trail), one_line(new + trail)
+
+
+def _joined(text: str, edits: Sequence[WordEdit]) -> list[WordEdit]:
+    """Merge edits that are a few characters apart, so that a rewritten sentence reads whole."""
+    joined: list[WordEdit] = []
+    for edit in edits:
+        between = text[_end(joined[-1]) : edit.at] if joined else None
+        if between is not None and len(between) <= 5 and len(joined[-1].after) < _PASSAGE_WIDTH:
+            at, before, after = joined.pop()
+            edit = WordEdit(at, before + between + edit.before, after + between + edit.after)
+        joined.append(edit)
+    return joined
+
+
+def _end(edit: WordEdit) -> int:
+    return edit.at + len(edit.after)
+
+
+def _lead(text: str, floor: int, at: int) -> str:
+    start = max(floor, at - _CONTEXT)
+    if start > floor and (space := text.find(" ", start - 1, at - _CONTEXT // 2)) >= 0:
+        start = space + 1
+    return ("…" if start else "") + text[start:at]
+
+
+def _trail(text: str, at: int, ceiling: int) -> str:
+    stop = min(ceiling, at + _CONTEXT)
+    if stop < ceiling and (space := text.rfind(" ", at + _CONTEXT // 2, stop + 1)) >= 0:
+        stop = space
+    return text[at:stop] + ("…" if stop < len(text) else "")
+
+
+def _shown(value: Json) -> str:
+    return _cropped(as_json(value))
+
+
+def _cropped(text: str) -> str:
+    if len(text) <= _LONGEST_SHOWN + _CONTEXT:
+        return text
+    return f"{text[:_LONGEST_SHOWN]}… ({len(text) - _LONGEST_SHOWN:,} more characters)"

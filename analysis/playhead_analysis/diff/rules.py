@@ -1,4 +1,4 @@
-"""What the user has said may differ between runs."""
+"""Holds the user's rules for what may differ between runs, and strips such text to make keys."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -52,11 +52,11 @@ class DiffRules(Struct, frozen=True):
         )
 
     def has_volatile_result(self, *names: str | None) -> bool:
-        """Of a tool, given the names that it goes by."""
+        """Tell whether the user has marked a tool's results as volatile, under any name."""
         return any(is_among(name, self.volatile_results) for name in names if name)
 
     def pruned(self, cassette: Cassette) -> Cassette:
-        """Without the places in its requests that are to be ignored."""
+        """Return a copy of the cassette without the request fields that are to be ignored."""
         finders = [pruning.jsonpath_finder(query) for query in self.ignore]
         finders.append(pruning.dotted_finder(profiles.profile(self.agent).matching.ignore))
 
@@ -76,6 +76,11 @@ _NOISE = (UUID, LOOPBACK_PORT, PLACEHOLDER, *map(re.compile, (PROVIDER_ID, _TEMP
 
 
 class FuzzyKeys:
+    """Strips the varying parts from a run's texts, to make keys for pairing its steps.
+
+    The keys only choose which steps are compared, so stripping too much hides no change.
+    """
+
     def __init__(self, surroundings: Surroundings, volatile: Sequence[str]) -> None:
         roles = {
             folder: f"<{role}>"
@@ -85,19 +90,19 @@ class FuzzyKeys:
         }
         self._roles = sorted(roles.items(), key=lambda each: -len(each[0]))
         self._noise = (*map(compile_pattern, volatile), *_NOISE)
-        self._heavy: dict[str, str] = {}
+        self._stripped: dict[str, str] = {}
 
-    def lightly(self, text: str) -> str:
-        """With the run's folders by their roles."""
+    def without_folders(self, text: str) -> str:
+        """Replace the run's folders with `<temp>`, `<home>` and `<working>`."""
         for folder, role in self._roles:
             text = text.replace(folder, role)
         return text
 
-    def heavily(self, text: str) -> str:
-        """Also without whatever looks like an id, a time or a temporary name."""
-        if (rough := self._heavy.get(text)) is None:
-            rough = self.lightly(text)
+    def without_noise(self, text: str) -> str:
+        """Replace the folders, and remove whatever looks like an id, a time or a temporary name."""
+        if (rough := self._stripped.get(text)) is None:
+            rough = self.without_folders(text)
             for pattern in self._noise:
                 rough = pattern.sub("", rough)
-            self._heavy[text] = rough
+            self._stripped[text] = rough
         return rough

@@ -1,4 +1,4 @@
-"""Which items of two sequences correspond. The searches are rapidfuzz's, which are bit-parallel."""
+"""Finds which items of two sequences, or of the lists in two JSON values, correspond."""
 
 from bisect import bisect_left
 from collections import defaultdict, deque
@@ -20,7 +20,7 @@ _LONGEST_SCORED = 2_000
 
 
 def in_order(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """The indexes of as many equal items as can keep their order."""
+    """Return the index pairs of a longest common subsequence."""
     numbers: dict[Hashable, int] = {}
     one, other = ([numbers.setdefault(item, len(numbers)) for item in s] for s in (old, new))
     if len(old) * len(new) <= _MOST_PAIRS:
@@ -31,7 +31,7 @@ def in_order(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int
 
 
 def equal_items(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
-    """The indexes of equal items: first those that keep their order, then any others."""
+    """Yield the index pairs of equal items: first those that keep their order, then the rest."""
     kept = dict(in_order(old, new))
     yield from kept.items()
     waiting: dict[Hashable, deque[int]] = defaultdict(deque)
@@ -45,7 +45,7 @@ def equal_items(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tu
 
 
 def likeliest(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """Pairs the shorter list's texts in order, skipping those of the longer that fit least."""
+    """Pair each text of the shorter list with a similar one of the longer, keeping their order."""
     if len(old) > len(new):
         return [(i, j) for j, i in likeliest(new, old)]
     spare = len(new) - len(old)
@@ -63,7 +63,7 @@ def likeliest(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def longest_rising(values: Sequence[int]) -> list[int]:
-    """The indexes of a longest increasing subsequence."""
+    """Return the indexes of a longest increasing subsequence."""
     ends: list[int] = []
     previous: list[int | None] = []
     for at, value in enumerate(values):
@@ -79,7 +79,7 @@ def longest_rising(values: Sequence[int]) -> list[int]:
 
 
 def lined_up(old: Json, new: Json) -> tuple[Json, Json]:
-    """Copies in which lists are equally long, with MISSING opposite an item that has no partner."""
+    """Copy two JSON values, padding their lists with MISSING so that matching items line up."""
     if isinstance(old, dict) and isinstance(new, dict):
         old, new = dict(old), dict(new)
         for key in old.keys() & new.keys():
@@ -91,7 +91,7 @@ def lined_up(old: Json, new: Json) -> tuple[Json, Json]:
 
 
 def original_path(padded: Json, path: JsonPath) -> JsonPath:
-    """A path in one of those copies, as it reads in the value that was copied."""
+    """Convert a path in a copy padded by `lined_up` to the path in the original value."""
     steps: list[str | int] = []
     for step in path:
         is_index = isinstance(step, int) and isinstance(padded, list)

@@ -1,4 +1,4 @@
-"""What a run did, as a list of steps: model calls, tool calls and other requests."""
+"""Lists what a run did as steps (model calls, tool calls, other requests), with their replies."""
 
 import re
 from collections import defaultdict, deque
@@ -33,11 +33,11 @@ class Step(Struct, eq=False, kw_only=True):
     title: str
     seq: int
     subject: DecodedCall | ToolCall | Exchange
-    # Only steps of one family can be partners.
+    # Only steps of one family can be paired as partners.
     family: tuple[Literal["model", "tool", "request"], str]
-    # What to know it by in the other run, from the surest sign to the weakest. None says nothing.
-    signs: tuple[Hashable, ...]
-    # Where no sign helps, the partner is the step whose text is most alike.
+    # Keys to find its partner by, from the most exact to the loosest. None matches nothing.
+    keys: tuple[Hashable, ...]
+    # Where no key matches, the partner is the step whose text is most alike.
     text: str
     # Of a model call and the tools that it asked for: their conversation's first question.
     conversation: str | None = None
@@ -50,21 +50,21 @@ class Step(Struct, eq=False, kw_only=True):
 
 
 def steps_of(
-    run: AnalysedRun, blur: FuzzyKeys, view: Callable[[Exchange], CanonicalRequest]
+    run: AnalysedRun, fuzzy: FuzzyKeys, view: Callable[[Exchange], CanonicalRequest]
 ) -> list[Step]:
-    conversations = dict(_conversations(run, blur))
-    steps = [_model_step(call, conversations[seq], blur) for seq, call in run.model_calls.items()]
+    conversations = dict(_conversations(run, fuzzy))
+    steps = [_model_step(call, conversations[seq], fuzzy) for seq, call in run.model_calls.items()]
     requests: dict[Hashable, deque[ToolRequest]] = defaultdict(deque)
     for request in tool_requests(list(run.model_calls.values())):
         requests[request.seq, request.use.name].append(request)
     for call in run.tool_calls:
-        steps.append(step := _tool_step(call, blur))
+        steps.append(step := _tool_step(call, fuzzy))
         if waiting := requests[call.model_seq, call.requested_as]:
             step.request, step.conversation = waiting.popleft(), conversations[call.seq]
         if call.mcp_seq is not None:
             step.view = view(run.exchanges[call.mcp_seq])
     others = (each for each in run.exchanges if _is_other_step(run, each))
-    steps += [_other_step(run, each, view(each), blur) for each in others]
+    steps += [_other_step(run, each, view(each), fuzzy) for each in others]
     # Calls that one reply asks for have no order, so they are given the same one in every run.
     return sorted(steps, key=lambda step: (step.seq, step.family[0] != "model", step.text))
 
@@ -73,30 +73,30 @@ def without_local_port(url: str) -> str:
     return _LOOPBACK_PORT.sub(r"\1", url)
 
 
-def _conversations(run: AnalysedRun, blur: FuzzyKeys) -> Iterator[tuple[int, str]]:
+def _conversations(run: AnalysedRun, fuzzy: FuzzyKeys) -> Iterator[tuple[int, str]]:
     latest = ""
     for seq, call in run.model_calls.items():
         question = next((each.text for each in call.prompt.messages if each.role == "user"), "")
         continues = any(map(call.prompt.parameters.get, CONTINUATIONS))
         if question and not (continues and latest):
-            latest = blur.heavily(question)
+            latest = fuzzy.without_noise(question)
         yield seq, latest
 
 
-def _model_step(call: DecodedCall, conversation: str, blur: FuzzyKeys) -> Step:
+def _model_step(call: DecodedCall, conversation: str, fuzzy: FuzzyKeys) -> Step:
     last = call.prompt.messages[-1] if call.prompt.messages else Message("user")
     asked = "\n".join([last.text, *sorted(result.text for result in last.tool_results)])
     reply = call.reply.message
     uses = "\n".join(sorted(f"{use.name} {_dumped(use.arguments)}" for use in reply.tool_uses))
     said = uses or reply.text
-    rough_asked, rough_said = blur.heavily(asked), blur.heavily(said)
+    rough_asked, rough_said = fuzzy.without_noise(asked), fuzzy.without_noise(said)
     return Step(
         title=f"model {call.prompt.model or call.model or 'call'}",
         seq=call.seq,
         subject=call,
         family=("model", ""),
-        signs=(
-            (conversation, blur.lightly(asked), blur.lightly(said)),
+        keys=(
+            (conversation, fuzzy.without_folders(asked), fuzzy.without_folders(said)),
             (conversation, rough_asked, rough_said),
             (conversation, rough_said) if uses else None,
             (conversation, rough_asked, bool(uses), call.reply.error is None),
@@ -107,15 +107,20 @@ def _model_step(call: DecodedCall, conversation: str, blur: FuzzyKeys) -> Step:
     )
 
 
-def _tool_step(call: ToolCall, blur: FuzzyKeys) -> Step:
+def _tool_step(call: ToolCall, fuzzy: FuzzyKeys) -> Step:
     sent = _dumped(call.arguments)
-    rough = blur.heavily(sent)
+    rough = fuzzy.without_noise(sent)
     return Step(
         title=f"tool {call.tool}" + (f" ({call.server})" if call.server else ""),
         seq=call.seq,
         subject=call,
         family=("tool", call.tool),
-        signs=((call.server, sent), (call.server, blur.lightly(sent)), (call.server, rough), rough),
+        keys=(
+            (call.server, sent),
+            (call.server, fuzzy.without_folders(sent)),
+            (call.server, rough),
+            rough,
+        ),
         text=f"{call.tool} {rough}",
         arguments=call.arguments,
     )
@@ -132,7 +137,7 @@ def _is_other_step(run: AnalysedRun, exchange: Exchange) -> bool:
 
 
 def _other_step(
-    run: AnalysedRun, exchange: Exchange, view: CanonicalRequest, blur: FuzzyKeys
+    run: AnalysedRun, exchange: Exchange, view: CanonicalRequest, fuzzy: FuzzyKeys
 ) -> Step:
     fields = view.fields
     if exchange.traits.is_mcp:
@@ -149,9 +154,9 @@ def _other_step(
         title=title,
         seq=exchange.seq,
         subject=exchange,
-        family=("request", blur.heavily(title)),
-        signs=(exact, blur.lightly(exact), blur.heavily(exact)),
-        text=blur.heavily(exact),
+        family=("request", fuzzy.without_noise(title)),
+        keys=(exact, fuzzy.without_folders(exact), fuzzy.without_noise(exact)),
+        text=fuzzy.without_noise(exact),
         arguments=arguments,
         view=view,
     )
@@ -164,19 +169,20 @@ def _dumped(value: Json) -> str:
 # Of a miss report, the headline. The rest says what differs, which the diff does better.
 _MISS = re.compile(r"miss: (.*?)(?:\.(?: |\Z)|\Z)", re.DOTALL)
 # What a provider stamps on everything that it returns.
-_STAMPS = frozenset(
+_GENERATED_FIELDS = frozenset(
     {"id", "created", "created_at", "expires_at", "request_id", "system_fingerprint"}
 )
 
 
 class StepState(NamedTuple):
-    """Only a change of state counts among `errors`, and not one of wording."""
+    """How a step ended, and why. Only a change of `state` counts among a diff's `errors`."""
 
     state: str
     why: str | None = None
 
 
 def step_state(run: AnalysedRun, step: Step) -> StepState:
+    """Return whether a step succeeded, failed, missed its cassette or was left incomplete."""
     if isinstance(call := step.subject, ToolCall):
         if call.mcp_seq is not None and run.source(call.mcp_seq) == "miss":
             return _miss(call.result)
@@ -204,7 +210,7 @@ def answer(subject: DecodedCall | ToolCall | Exchange) -> JsonObject:
         return {"result": _without(_mcp_result(subject), frozenset({"_meta"}))}
     body = _body(subject.reply)
     if subject.traits.is_model:
-        body = _without(body, _STAMPS)
+        body = _without(body, _GENERATED_FIELDS)
     return {"status": subject.status, "reply": body}
 
 
@@ -236,7 +242,7 @@ def _body(raw: bytes) -> Json:
 
 
 def _without(value: Json, keys: frozenset[str]) -> Json:
-    """Of an object, or of each in a list."""
+    """Drop the keys from an object, or from each object in a list."""
     if isinstance(value, list):
         return [_without(item, keys) for item in value]
     return {k: v for k, v in value.items() if k not in keys} if isinstance(value, dict) else value

@@ -1,4 +1,8 @@
-"""Every verdict that a value changed is given here, by the equivalence that replay matches with."""
+"""Compares two values by the equivalence rules of replay, and finds the words that changed.
+
+The rules walk two texts for as long as they are equivalent. Where they diverge, an alignment of
+their words says where to resume the walk, and what lies between is an edit.
+"""
 
 import re
 from bisect import bisect_left
@@ -38,7 +42,7 @@ _MOST_CAREFUL_EDITS = 50
 
 
 class TextDivergence(NamedTuple):
-    """Where two texts stop meaning the same."""
+    """The offsets at which two texts stop being equivalent."""
 
     old: int
     new: int
@@ -51,27 +55,30 @@ type Walk = Callable[[int, int], TextDivergence | None]
 
 
 def edits(old: str, new: str, walk: Walk) -> list[WordEdit]:
-    if (parting := walk(0, 0)) is None:
+    if (divergence := walk(0, 0)) is None:
         return []
     before, after = _Words(old), _Words(new)
     anchors = _anchors(before, after)
     found: list[WordEdit] = []
-    while parting:
-        back = min(max(before.into_word(parting.old), after.into_word(parting.new)), parting.shared)
-        i, j = parting.old - back, parting.new - back
+    while divergence:
+        back = min(
+            max(before.into_word(divergence.old), after.into_word(divergence.new)),
+            divergence.shared,
+        )
+        i, j = divergence.old - back, divergence.new - back
         ahead = ((o, n) for o, n in anchors if o >= i and n >= j and (o, n) != (i, j))
         anchor = next(ahead, (len(old), len(new)))
         if len(found) == _MOST_CAREFUL_EDITS:
             walk = partial(_walk_literally, old, new)
-        (old_stop, new_stop), parting = _resume(before, after, (i, j), anchor, walk)
+        (old_stop, new_stop), divergence = _resume(before, after, (i, j), anchor, walk)
         found.append(_trimmed(WordEdit(j, old[i:old_stop], new[j:new_stop])))
     return found
 
 
 def _walk_literally(old: str, new: str, old_at: int, new_at: int) -> TextDivergence | None:
     shared = common_length(old, new, old_at, new_at)
-    parting = TextDivergence(old_at + shared, new_at + shared, shared)
-    return None if parting[:2] == (len(old), len(new)) else parting
+    divergence = TextDivergence(old_at + shared, new_at + shared, shared)
+    return None if divergence[:2] == (len(old), len(new)) else divergence
 
 
 class _Words:
@@ -82,7 +89,7 @@ class _Words:
         self.starts = [word.start() for word in found]
 
     def into_word(self, at: int) -> int:
-        """How far a place is from the start of the word that it would split."""
+        """Return how far an offset is into the word that it would split, or 0 between words."""
         index = bisect_left(self.starts, at) - 1
         inside = index >= 0 and at < self.starts[index] + len(self.words[index])
         return at - self.starts[index] if inside else 0
@@ -91,7 +98,7 @@ class _Words:
         return _HINT_OF_NOISE.search(self.text, at, at + 16) is not None
 
     def last_starts(self, start: int, stop: int) -> list[int]:
-        """Of the words between two places, the last first."""
+        """List the start offsets of the last few words between two offsets, the last first."""
         first, last = bisect_left(self.starts, start), bisect_left(self.starts, stop)
         return self.starts[max(first, last - _MOST_WORDS_OF_NOISE) : last][::-1]
 
@@ -104,7 +111,7 @@ def _anchors(before: _Words, after: _Words) -> Iterator[tuple[int, int]]:
 def _resume(
     before: _Words, after: _Words, start: tuple[int, int], anchor: tuple[int, int], walk: Walk
 ) -> tuple[tuple[int, int], TextDivergence | None]:
-    """Where an edit ends, which is at the anchor or at noise that leads up to it, and the next."""
+    """Return where an edit ends (at the anchor, or at noise before it) and the next divergence."""
     tails = zip(
         before.last_starts(start[0], anchor[0]),
         after.last_starts(start[1], anchor[1]),
@@ -112,14 +119,14 @@ def _resume(
     )
     for old_at, new_at in reversed(list(tails)):
         if (old_at, new_at) != start and before.may_be_noise(old_at) and after.may_be_noise(new_at):
-            parting = walk(old_at, new_at)
-            if parting is None or (parting.old >= anchor[0] and parting.new >= anchor[1]):
-                return (old_at, new_at), parting
+            divergence = walk(old_at, new_at)
+            if divergence is None or (divergence.old >= anchor[0] and divergence.new >= anchor[1]):
+                return (old_at, new_at), divergence
     return anchor, walk(*anchor)
 
 
 def _trimmed(edit: WordEdit) -> WordEdit:
-    """Without the white space that both sides end in."""
+    """Strip from an edit the white space that both of its sides end in."""
     at, before, after = edit
     old, new = before.rstrip(), after.rstrip()
     return WordEdit(at, old, new) if before[len(old) :] == after[len(new) :] else edit
@@ -149,7 +156,7 @@ class ValueComparer:
         # When the values being compared were sent: a time is the clock only near that moment.
         self.at_ms = (0.0, 0.0)
         # Whether any values have been paired, which may explain a difference that was met earlier.
-        self.has_learnt = False
+        self.has_new_pairs = False
 
     def learn(self, old: CanonicalRequest, new: CanonicalRequest) -> None:
         """Pair the ids and ports of two requests, since their replies may repeat them."""
@@ -163,7 +170,7 @@ class ValueComparer:
         after: Json,
         call: Invocation | None = None,
     ) -> list[Change]:
-        """In the order of the document. The order of an object's keys is no change.
+        """List the changes between two JSON values, in document order. Key order is no change.
 
         With `call`, the values are its results, in which known noise may differ too.
         """
@@ -178,7 +185,7 @@ class ValueComparer:
         return [*filter(None, drifting)] or [change for change, _ in found]
 
     def body_differences(self, kind: ChangeKind, before: Json, after: Json) -> list[Change]:
-        """For fields at the top of a request's body, where the ids in metadata may vary."""
+        """List the changes in a request body's top-level fields, where metadata ids may vary."""
         return [change for change, _ in self._differences(kind, (), before, after, as_body=True)]
 
     def _compare_results(self, call: Invocation, before: Json, after: Json) -> Comparison:
@@ -241,7 +248,7 @@ class ValueComparer:
 
     def _accept(self, comparison: Comparison) -> None:
         self.equivalence.accept(comparison)
-        self.has_learnt |= any(pair.old != pair.new for pair in comparison.pairs)
+        self.has_new_pairs |= any(pair.old != pair.new for pair in comparison.pairs)
 
 
 def _line_edits(drift: Drift, after: str) -> list[WordEdit]:
@@ -258,7 +265,7 @@ def _line_edits(drift: Drift, after: str) -> list[WordEdit]:
 
 
 def structured(text: Json) -> Json:
-    """Text that holds JSON, parsed so that its changes have paths. Any other value as it is."""
+    """Parse text that holds a JSON object or array, and return any other value unchanged."""
     parsed = jsonvalue.parse_container(text) if isinstance(text, str) else None
     jsonvalue.check_depth(parsed)
     return text if parsed is None else parsed

@@ -1,1 +1,4 @@
-"""Data as text. Whatever was recorded stays text: never markup, an escape code or a formula."""
+"""Prints rows and values as a table, JSON, CSV or Markdown.
+
+Recorded text stays text: it never becomes markup, an escape code or a spreadsheet formula.
+"""

@@ -1,4 +1,4 @@
-"""One value as JSON, as plain text, or as Markdown."""
+"""Formats one value as JSON, as plain text, or as Markdown."""
 
 import base64
 import json
@@ -38,12 +38,12 @@ def as_text(value: object, null: str = "NULL") -> str:
 
 
 def as_markdown(text: str) -> str:
-    """Fit for a table cell or a line of prose."""
+    """Escape text for a Markdown table cell or a line of prose."""
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text)).replace("\n", "<br>")
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that its content cannot close."""
+    """Wrap text in a Markdown code block that its content cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}\n"
 

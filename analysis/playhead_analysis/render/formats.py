@@ -1,4 +1,4 @@
-"""Rows in each output format. Adding one is a function and a row in `_WRITERS`."""
+"""Prints rows in each output format. A new format is a function and a row in `_WRITERS`."""
 
 import csv
 import io
@@ -61,7 +61,7 @@ def _shrink(widths: list[int], names: Sequence[str], figures: Sequence[bool], ro
 
 
 def _records(lines: Sequence[Sequence[str]], screen: Screen) -> str:
-    """A block for each row, for a table too wide for the terminal."""
+    """Print each row as a block of names and values, for a table too wide for the terminal."""
     width = max(map(cell_len, lines[0]))
     names = [screen.paint(_padded(name, width, False, name), "bold") for name in lines[0]]
     return "\n".join(

@@ -1,4 +1,4 @@
-"""Rows, and what they are printed on."""
+"""Defines the inputs of printing: `Rows`, the output `Format`, and the `Screen`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Screen:
     colour: bool = False
 
     def paint(self, text: str, style: str) -> str:
-        """The text made safe, and in a rich style where there is colour."""
+        """Escape control characters, and apply a rich style if the screen has colour."""
         if not self.colour:
             return printable(text)
         from rich.style import Style
@@ -60,5 +60,5 @@ class Screen:
         return Style.parse(style).render(printable(text))
 
     def line(self, text: str, style: str = "none") -> str:
-        """The same on one line, so that a name cannot pose as a line of the report."""
+        """Paint text with its newlines escaped, so that it cannot pose as a line of the report."""
         return self.paint(text.replace("\n", "\\n"), style)

@@ -1,4 +1,9 @@
-"""What the runs of a suite add up to, and its reports. Each run is a cassette with a `Trial`."""
+"""Adds up the runs of a suite, and reports them.
+
+A *case* is a scenario run by one agent with one model, and a *trial* is one run of a case, stored
+as a cassette. `outcome` summarises each trial, `tally` computes the verdict and pass rates,
+`report` prints them, and `baseline` compares them with the verdicts that the user has accepted.
+"""
 
 from playhead_analysis.results.outcome import TrialOutcome, merged
 from playhead_analysis.results.report import junit, render, write_all

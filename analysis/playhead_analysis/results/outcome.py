@@ -1,4 +1,4 @@
-"""What reports need of one run of a scenario, so that its cassette need not stay in memory."""
+"""Summarises each trial so that its cassette can be freed, and merges repeated trials."""
 
 from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
@@ -14,7 +14,7 @@ _NO_VERDICT = "its cassette holds no verdicts, so the run was cut off or was not
 
 
 class CaseKey(NamedTuple):
-    """What is repeated: a scenario, by one agent with one model."""
+    """Identifies a case: a scenario, run by one agent with one model."""
 
     scenario: str
     agent: str
@@ -44,7 +44,7 @@ class TrialOutcome(Trial, kw_only=True):
 
     @classmethod
     def of(cls, run: AnalysedRun) -> Self:
-        """A cassette without a trial is an infrastructure error, never a case that vanishes."""
+        """Summarise a run. A cassette that holds no trial counts as an infrastructure error."""
         footer = run.cassette.footer
         trial = footer.trial if footer and footer.trial else _unjudged(run.path)
         calls, costs = run.model_calls.values(), list(run.billed(run.cost_usd).values())
@@ -66,17 +66,17 @@ class TrialOutcome(Trial, kw_only=True):
 
     @property
     def is_sample(self) -> bool:
-        """Whether it says something new about how often the agent passes."""
+        """Tell whether the trial counts towards pass rates: live, with no infrastructure error."""
         return self.is_live and self.verdict is not Status.INFRA_ERROR
 
     @property
     def objections(self) -> list[Checked]:
-        """The checks that did not pass, optional ones too."""
+        """List the checks that did not pass, optional ones too."""
         return [each for each in self.checks if each.verdict is not Status.PASS]
 
 
 def total[Number: (int, float)](values: Iterable[Number | None]) -> Number | None:
-    """None if none is known. Rounded, to hide the noise of binary fractions."""
+    """Sum the known values, rounding away floating-point noise. Return None if none is known."""
     known = [value for value in values if value is not None]
     return round(sum(known), 12) if known else None
 
@@ -98,9 +98,9 @@ def _unjudged(path: Path) -> Trial:
 
 
 def merged(outcomes: Iterable[TrialOutcome]) -> list[TrialOutcome]:
-    """A later run replaces an earlier one, unless both are live samples of the same scenario.
+    """Merge trials from several result folders. A later run of a case replaces an earlier one.
 
-    Those all count, under new repeat numbers, so that running again cannot hide a failure.
+    Live samples of one scenario all count, under new repeat numbers, so a rerun hides no failure.
     """
     result = []
     for of_case in grouped(sorted(outcomes, key=_age), lambda each: each.case).values():

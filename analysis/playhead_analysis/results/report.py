@@ -1,4 +1,4 @@
-"""Results in each format."""
+"""Prints a suite's results for a terminal, or as Markdown, JSON, CSV or JUnit XML."""
 
 import shlex
 from collections.abc import Sequence
@@ -21,129 +21,8 @@ from playhead_core.files import replacing
 from playhead_core.trial import Checked, Status
 from playhead_core.words import printable
 
-
-class CaseProblem(NamedTuple):
-    """The repeats of a case that went wrong in the same way, as the first of them shows it."""
-
-    verdict: Status
-    heading: str
-    checks: Sequence[Checked]
-    command: str
-
-
-def problems(results: Results) -> list[CaseProblem]:
-    """Worst first. A trial that passed is among them if an optional check did not."""
-    wrong = [
-        each for each in results.outcomes if each.objections or each.verdict is not Status.PASS
-    ]
-    found = [
-        CaseProblem(
-            alike[0].verdict,
-            _heading(alike, len(results.cases[alike[0].case])),
-            causes(alike[0]),
-            show_command(alike[0]),
-        )
-        for alike in grouped(wrong, _manner).values()
-    ]
-    return sorted(found, key=lambda each: list(EXIT_CODES).index(each.verdict))
-
-
-def causes(outcome: TrialOutcome) -> list[Checked]:
-    """Required checks first, and without those that a miss has left undecided."""
-    found = sorted(outcome.objections, key=lambda each: not each.required)
-    if any(each.kind == "replay" for each in found):
-        return [c for c in found if c.kind == "replay" or c.verdict is not Status.INCONCLUSIVE]
-    return found
-
-
-def show_command(outcome: TrialOutcome) -> str:
-    """Empty where there is no traffic to show."""
-    if not outcome.exchanges:
-        return ""
-    path = str(outcome.path)
-    return shlex.join(["playhead", "show", f"./{path}" if path.startswith(("-", "@")) else path])
-
-
-def _manner(outcome: TrialOutcome) -> tuple[object, ...]:
-    checks = tuple((each.assertion, each.verdict) for each in outcome.objections)
-    return outcome.case, outcome.verdict, outcome.is_stale, checks
-
-
-def _heading(alike: Sequence[TrialOutcome], repeats: int) -> str:
-    heading = str(alike[0].case)
-    if repeats > 1:
-        numbers = listed(str(each.repeat) for each in alike)
-        which = f"repeat {numbers}" if len(alike) == 1 else f"repeats {numbers}"
-        heading += f", {'every repeat' if len(alike) == repeats else which}"
-    return heading + (", stale" if alike[0].is_stale else "")
-
-
-_INDENT = " " * 4
-
-
-def for_terminal(results: Results, screen: Screen) -> str:
-    """The verdict comes last, where the eye is when a command ends."""
-    blocks = [_explained(each, screen) for each in problems(results)]
-    blocks += [
-        f"{screen.line(each.title, 'bold')}\n{formats.render(each.rows, Format.TABLE, screen)}"
-        for each in sections(results)
-    ]
-    if results.stale:
-        advice = f"To record again: {screen.line(results.remedy, 'cyan')}"
-        blocks.append(f"{screen.line(stale(results), 'yellow')}\n{advice}\n")
-    verdict = screen.line(results.verdict, STYLES[results.verdict])
-    return "\n".join([*blocks, f"{verdict}: {totals(results)}\n"])
-
-
-def as_page(results: Results) -> str:
-    blocks = [f"**{results.verdict}**: {totals(results)}\n"]
-    if results.stale:
-        blocks += [
-            f"{as_markdown(stale(results))}. To record again:\n",
-            fenced(results.remedy, "sh"),
-        ]
-    for problem in problems(results):
-        blocks.append(f"### {problem.verdict}: {as_markdown(problem.heading)}\n")
-        items = [
-            f"- **{each.verdict}** {as_markdown(f'{title(each)}: {explained(each)}')}\n"
-            for each in problem.checks
-        ]
-        blocks += filter(None, ["".join(items), problem.command and fenced(problem.command, "sh")])
-    for each in sections(results):
-        blocks += [
-            f"### {as_markdown(each.title)}\n",
-            formats.render(each.rows, Format.MARKDOWN, Screen()),
-        ]
-    return "\n".join(blocks)
-
-
-def _explained(problem: CaseProblem, screen: Screen) -> str:
-    verdict = screen.line(problem.verdict, STYLES[problem.verdict])
-    lines = [f"{verdict}  {screen.line(problem.heading, 'bold')}"]
-    for each in problem.checks:
-        # The heading has given the verdict of most.
-        differs = "" if each.verdict is problem.verdict else f": {each.verdict}"
-        lines.append(f"  {screen.line(title(each) + differs, STYLES[each.verdict])}")
-        lines += _indented(printable(explained(each)), screen)
-    if problem.command:
-        lines.append(f"  {screen.line(f'$ {problem.command}', 'cyan')}")
-    return "\n".join(lines) + "\n"
-
-
-def _indented(message: str, screen: Screen) -> list[str]:
-    lines = message.split("\n")
-    if screen.width:
-        room = max(screen.width - len(_INDENT), 20)
-        # Paths and commands stay whole, to be copied.
-        wrapped = (
-            wrap(line, room, break_long_words=False, break_on_hyphens=False) for line in lines
-        )
-        lines = [part for parts in wrapped for part in parts]
-    return [_INDENT + line for line in lines]
-
-
 _FILES = {"results.json": Format.JSON, "results.md": Format.MARKDOWN, "results.csv": Format.CSV}
-# What JSON and CSV give of each trial. Spelt out, since programs read them.
+# What JSON and CSV give of each trial. Listed by name, since programs read them.
 _COLUMNS = (
     *("scenario", "agent", "model", "repeat", "fingerprint", "verdict", "is_live", "is_stale"),
     *("started_at", "duration_ms", "exchanges", "input_tokens", "output_tokens", "cost_usd"),
@@ -214,7 +93,7 @@ def _rows(results: Results) -> Rows:
 
 
 def _accounting_for_verdict(outcome: TrialOutcome) -> list[Checked]:
-    """Readers of JUnit see only checks, and would take a trial without any for no trial."""
+    """Return a trial's checks for JUnit, adding one if they do not give its verdict."""
     shown = worst(each.verdict for each in outcome.checks if each.required)
     if outcome.checks and shown is outcome.verdict:
         return outcome.checks
@@ -226,3 +105,123 @@ def _accounting_for_verdict(outcome: TrialOutcome) -> list[Checked]:
         message="no check says more",
     )
     return [*outcome.checks, whole]
+
+
+class CaseProblem(NamedTuple):
+    """The repeats of a case that went wrong in the same way, described by the first of them."""
+
+    verdict: Status
+    heading: str
+    checks: Sequence[Checked]
+    command: str
+
+
+def problems(results: Results) -> list[CaseProblem]:
+    """Group the trials in which any check did not pass, even an optional one, worst first."""
+    wrong = [
+        each for each in results.outcomes if each.objections or each.verdict is not Status.PASS
+    ]
+    found = [
+        CaseProblem(
+            alike[0].verdict,
+            _heading(alike, len(results.cases[alike[0].case])),
+            causes(alike[0]),
+            show_command(alike[0]),
+        )
+        for alike in grouped(wrong, _failure_key).values()
+    ]
+    return sorted(found, key=lambda each: list(EXIT_CODES).index(each.verdict))
+
+
+def causes(outcome: TrialOutcome) -> list[Checked]:
+    """List the checks that explain a trial, required ones first, less those a miss left open."""
+    found = sorted(outcome.objections, key=lambda each: not each.required)
+    if any(each.kind == "replay" for each in found):
+        return [c for c in found if c.kind == "replay" or c.verdict is not Status.INCONCLUSIVE]
+    return found
+
+
+def show_command(outcome: TrialOutcome) -> str:
+    """Return the `playhead show` command for a trial, or "" if it has no traffic."""
+    if not outcome.exchanges:
+        return ""
+    path = str(outcome.path)
+    return shlex.join(["playhead", "show", f"./{path}" if path.startswith(("-", "@")) else path])
+
+
+def _failure_key(outcome: TrialOutcome) -> tuple[object, ...]:
+    checks = tuple((each.assertion, each.verdict) for each in outcome.objections)
+    return outcome.case, outcome.verdict, outcome.is_stale, checks
+
+
+def _heading(alike: Sequence[TrialOutcome], repeats: int) -> str:
+    heading = str(alike[0].case)
+    if repeats > 1:
+        numbers = listed(str(each.repeat) for each in alike)
+        which = f"repeat {numbers}" if len(alike) == 1 else f"repeats {numbers}"
+        heading += f", {'every repeat' if len(alike) == repeats else which}"
+    return heading + (", stale" if alike[0].is_stale else "")
+
+
+_INDENT = " " * 4
+
+
+def for_terminal(results: Results, screen: Screen) -> str:
+    """Format the problems, the tables, and last the verdict, for a terminal."""
+    blocks = [_explained(each, screen) for each in problems(results)]
+    blocks += [
+        f"{screen.line(each.title, 'bold')}\n{formats.render(each.rows, Format.TABLE, screen)}"
+        for each in sections(results)
+    ]
+    if results.stale:
+        advice = f"To record again: {screen.line(results.remedy, 'cyan')}"
+        blocks.append(f"{screen.line(stale(results), 'yellow')}\n{advice}\n")
+    verdict = screen.line(results.verdict, STYLES[results.verdict])
+    return "\n".join([*blocks, f"{verdict}: {totals(results)}\n"])
+
+
+def as_page(results: Results) -> str:
+    blocks = [f"**{results.verdict}**: {totals(results)}\n"]
+    if results.stale:
+        blocks += [
+            f"{as_markdown(stale(results))}. To record again:\n",
+            fenced(results.remedy, "sh"),
+        ]
+    for problem in problems(results):
+        blocks.append(f"### {problem.verdict}: {as_markdown(problem.heading)}\n")
+        items = [
+            f"- **{each.verdict}** {as_markdown(f'{title(each)}: {explained(each)}')}\n"
+            for each in problem.checks
+        ]
+        blocks += filter(None, ["".join(items), problem.command and fenced(problem.command, "sh")])
+    for each in sections(results):
+        blocks += [
+            f"### {as_markdown(each.title)}\n",
+            formats.render(each.rows, Format.MARKDOWN, Screen()),
+        ]
+    return "\n".join(blocks)
+
+
+def _explained(problem: CaseProblem, screen: Screen) -> str:
+    verdict = screen.line(problem.verdict, STYLES[problem.verdict])
+    lines = [f"{verdict}  {screen.line(problem.heading, 'bold')}"]
+    for each in problem.checks:
+        # The heading has given the verdict of most.
+        differs = "" if each.verdict is problem.verdict else f": {each.verdict}"
+        lines.append(f"  {screen.line(title(each) + differs, STYLES[each.verdict])}")
+        lines += _indented(printable(explained(each)), screen)
+    if problem.command:
+        lines.append(f"  {screen.line(f'$ {problem.command}', 'cyan')}")
+    return "\n".join(lines) + "\n"
+
+
+def _indented(message: str, screen: Screen) -> list[str]:
+    lines = message.split("\n")
+    if screen.width:
+        room = max(screen.width - len(_INDENT), 20)
+        # Paths and commands stay whole, to be copied.
+        wrapped = (
+            wrap(line, room, break_long_words=False, break_on_hyphens=False) for line in lines
+        )
+        lines = [part for parts in wrapped for part in parts]
+    return [_INDENT + line for line in lines]

@@ -1,4 +1,4 @@
-"""The tables and sentences that the terminal and Markdown share."""
+"""Builds the tables and summary lines that the terminal and Markdown reports share."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,7 @@
-"""A suite's verdict, and its pass rates."""
+"""Computes a suite's verdict and pass rates.
+
+The statistics take `c` passes in `n` trials. A test holds them equal to db/sql/macros.sql.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,19 +21,19 @@ Z_95 = 1.959964
 
 
 def pass_at_k(n: int, c: int, k: int) -> float | None:
-    """The chance that any of `k` trials passes. None unless `k` is from 1 to `n`."""
+    """Estimate the chance that any of `k` trials passes. None unless `k` is from 1 to `n`."""
     _check(n, c)
     return (comb(n, k) - comb(n - c, k)) / comb(n, k) if 1 <= k <= n else None
 
 
 def pass_hat_k(n: int, c: int, k: int) -> float | None:
-    """The chance that all of `k` trials pass. None unless `k` is from 1 to `n`."""
+    """Estimate the chance that all of `k` trials pass. None unless `k` is from 1 to `n`."""
     _check(n, c)
     return comb(c, k) / comb(n, k) if 1 <= k <= n else None
 
 
 def wilson(n: int, c: int, z: float = Z_95) -> tuple[float, float]:
-    """The Wilson interval of the pass rate; 0 and 1 with no trials."""
+    """Return the Wilson confidence interval of the pass rate, which is (0, 1) with no trials."""
     _check(n, c)
     return _low(n, c, z), 1 - _low(n, n - c, z)
 
@@ -49,7 +52,7 @@ _USUAL_K = 3
 
 
 class Rates(Struct, kw_only=True):
-    """Of the live trials of one agent and model."""
+    """The pass rates of the live trials of one agent and model."""
 
     # None for all of them together.
     scenario: str | None
@@ -88,7 +91,7 @@ class Results:
         min_pass_rate: float | None = None,
         remedy: str = RECORD_STALE,
     ) -> None:
-        """`remedy` is the command that records what is stale."""
+        """Take a suite's trials. `remedy` is the command that records stale cassettes again."""
         self.remedy = remedy
         self.outcomes = sorted(outcomes, key=lambda each: (each.case, each.repeat))
         if not self.outcomes:
@@ -100,7 +103,7 @@ class Results:
 
     @property
     def pass_rate(self) -> float | None:
-        """Of the trials that ran; None if all were infrastructure errors."""
+        """Return the share of trials that passed, leaving out infrastructure errors."""
         return self._share(Status.PASS)
 
     @cached_property
@@ -120,18 +123,18 @@ class Results:
 
     @cached_property
     def matrix(self) -> dict[tuple[str, str], list[TrialOutcome]]:
-        """By agent and model."""
+        """Group the trials by agent and model."""
         return dict(sorted(grouped(self.outcomes, lambda each: each.case[1:]).items()))
 
     @cached_property
     def ks(self) -> list[int]:
-        """1, the usual k, and the most live repeats that a case has."""
+        """List the k to report pass@k for: 1, 3, and the most live repeats that a case has."""
         most = max(sum(each.is_sample for each in trials) for trials in self.cases.values())
         return sorted({1, min(_USUAL_K, most), most} - {0})
 
     @cached_property
     def rates(self) -> list[Rates]:
-        """For each agent and model that ran live: each scenario's, and then those of all."""
+        """List, for each agent and model that ran live, the rates by scenario and then overall."""
         found = []
         for trials in self.matrix.values():
             if samples := [each for each in trials if each.is_sample]:
@@ -141,7 +144,7 @@ class Results:
         return found
 
     def label(self, outcome: TrialOutcome) -> str:
-        """Distinct among these results."""
+        """Return a name for a trial that is unique among these results."""
         is_repeated = outcome.repeat > 1 or len(self.cases[outcome.case]) > 1
         return f"{outcome.case} #{outcome.repeat}" if is_repeated else str(outcome.case)
 

@@ -1,4 +1,4 @@
-"""Metrics for people: with units, in a few tables that each fit a terminal."""
+"""Prints metrics for people: with units, in a few tables that each fit a terminal."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -80,7 +80,7 @@ type _Row = Mapping[str, Any]
 
 
 def run_report(rows: Rows, total: Rows | None, format: Format, screen: Screen) -> str:
-    """Of runs or of groups, with a last line for the `total` of them all."""
+    """Format the metrics of runs or of groups, with a last line for their `total`."""
     is_runs = rows.columns[:2] == ["run_id", "name"] and "runs" not in rows.columns
     labels = ["name"] if is_runs else rows.columns[: rows.columns.index("runs")]
     lines = rows.objects()
@@ -90,7 +90,7 @@ def run_report(rows: Rows, total: Rows | None, format: Format, screen: Screen) -
     sections = []
     for title, headings in _RUN_SECTIONS.items():
         known = {name: heading for name, heading in headings.items() if name in rows.columns}
-        shown = [line for line in lines if title == "Runs" or _has_news(line, known)]
+        shown = [line for line in lines if title == "Runs" or _is_worth_showing(line, known)]
         if shown:
             heading = f"### {title}\n" if format is Format.MARKDOWN else screen.paint(title, "bold")
             sections.append(f"{heading}\n{render(_table(shown, labels, known), format, screen)}")
@@ -102,13 +102,13 @@ def tool_report(rows: Rows, format: Format, screen: Screen) -> str:
     return render(_table(rows.objects(), labels, _TOOL_HEADINGS), format, screen)
 
 
-def _has_news(line: _Row, names: Iterable[str]) -> bool:
-    """A row of zeros says nothing, unless one is that no expected tool was called."""
+def _is_worth_showing(line: _Row, names: Iterable[str]) -> bool:
+    """Tell whether a row has a non-zero figure, or a tool hit rate, which matters even at 0."""
     return any(line[name] or name == "tool_hit_rate" for name in names)
 
 
 def _table(lines: Sequence[_Row], labels: Sequence[str], headings: Mapping[str, str]) -> Rows:
-    """Without the columns that are unknown throughout."""
+    """Format rows of metrics, leaving out the columns that are unknown in every row."""
     names = [name for name in headings if any(line[name] is not None for line in lines)]
     return Rows(
         [*labels, *(headings[name] for name in names)],

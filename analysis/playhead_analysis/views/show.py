@@ -1,4 +1,4 @@
-"""A run as a timeline, and one exchange in full."""
+"""Prints a run as a timeline, or one exchange in full, for `playhead show`."""
 
 from msgspec import structs
 
@@ -55,7 +55,7 @@ def one_exchange(run: AnalysedRun, seq: int, format: Format, screen: Screen) -> 
 
 
 def _title(run: AnalysedRun) -> str:
-    """Without the file's name, since git hands a textconv driver temporary files."""
+    """Summarise a run in a line, without its file name, which is temporary under git textconv."""
     header, footer = run.cassette.header, run.cassette.footer
     facts: list[str] = [header.mode]
     if started := run.started_at():
@@ -68,7 +68,7 @@ def _title(run: AnalysedRun) -> str:
 
 
 def _timeline_rows(run: AnalysedRun) -> list[tuple[object, ...]]:
-    summaries = {seq: _gist(call.reply.message) for seq, call in run.model_calls.items()}
+    summaries = {seq: _reply_summary(call.reply.message) for seq, call in run.model_calls.items()}
     for call in run.wire.calls:
         said = _call_text(call.tool, call.arguments)
         if call.result and not call.result.is_error:
@@ -87,7 +87,7 @@ def _timeline_rows(run: AnalysedRun) -> list[tuple[object, ...]]:
             outcome.complete,
             outcome.failure,
             _stray_note(each)
-            + (summaries[each.seq] if each.seq in summaries else _request_gist(each)),
+            + (summaries[each.seq] if each.seq in summaries else _request_summary(each)),
         )
         for each, outcome in zip(run.exchanges, run.outcomes, strict=True)
     ]
@@ -135,7 +135,7 @@ def _target(run: AnalysedRun, exchange: Exchange) -> str:
     return run.wire.servers.get(exchange.seq, host)
 
 
-def _request_gist(exchange: Exchange) -> str:
+def _request_summary(exchange: Exchange) -> str:
     request = exchange.request
     if exchange.traits.is_mcp and (messages := mcp.messages_in(request.body)):
         subject = jsonvalue.dig(messages[0], "params", "uri") or jsonvalue.dig(
@@ -146,7 +146,7 @@ def _request_gist(exchange: Exchange) -> str:
     return "not JSON-RPC" if request.stdio_server else f"{request.method} /{path}"
 
 
-def _gist(message: Message) -> str:
+def _reply_summary(message: Message) -> str:
     said = [shorten(message.text, _SUMMARY_WIDTH)] if message.text.strip() else []
     if message.tool_uses:
         said.append(

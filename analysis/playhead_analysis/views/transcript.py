@@ -1,8 +1,8 @@
-"""A run as text for `git diff`: all that was said, once, and nothing that varies by itself."""
+"""Prints a run as stable text for `git diff`, with each message once."""
 
 from collections.abc import Iterator
 
-from playhead_analysis.diff.prompts import PromptReader
+from playhead_analysis.diff.prompts import RequestReader
 from playhead_analysis.diff.rules import FuzzyKeys
 from playhead_analysis.diff.schemas import definition, listings
 from playhead_analysis.diff.steps import Step, answer, step_state, steps_of
@@ -20,20 +20,20 @@ _INLINE_WIDTH = 80
 
 
 def transcript(run: AnalysedRun) -> str:
-    """It has no name, numbers, timings or provider's ids, and folders go by their roles."""
+    """Return a run's steps as text, without names, timings, provider ids or local folders."""
     header = run.cassette.header
-    blur = FuzzyKeys(header.surroundings, ())
-    steps = steps_of(run, blur, Equivalence(run.cassette, header).canonical_recorded)
-    return printable(blur.lightly("\n".join(_Transcript(run, steps).blocks())))
+    fuzzy = FuzzyKeys(header.surroundings, ())
+    steps = steps_of(run, fuzzy, Equivalence(run.cassette, header).canonical_recorded)
+    return printable(fuzzy.without_folders("\n".join(_Transcript(run, steps).blocks())))
 
 
 class _Transcript:
     def __init__(self, run: AnalysedRun, steps: list[Step]) -> None:
         self._run = run
         self._steps = steps
-        self._author = PromptReader(run, steps)
-        self._told: set[tuple[str, Json]] = set()
-        self._told_tools: set[int] = set()
+        self._reader = RequestReader(run, steps)
+        self._reported: set[tuple[str, Json]] = set()
+        self._reported_tools: set[int] = set()
         self._settings: Json = None
         self._messages: list[Message] = []
 
@@ -55,23 +55,23 @@ class _Transcript:
         if not isinstance(call := step.subject, DecodedCall):
             yield "arguments", step.arguments
             return
-        if (settings := self._author.settings(call)) != self._settings:
+        if (settings := self._reader.settings(call)) != self._settings:
             self._settings = settings
             yield "settings", settings
         for tool in call.prompt.tools:
-            if id(tool) not in self._told_tools:
-                self._told_tools.add(id(tool))
-                if self._is_news(tool.name, jsonvalue.dump(definition(tool))):
+            if id(tool) not in self._reported_tools:
+                self._reported_tools.add(id(tool))
+                if self._is_new(tool.name, jsonvalue.dump(definition(tool))):
                     yield f"offered {tool.name}", definition(tool)
         messages = call.prompt.messages
-        parts = self._author.parts(messages[shared_length(self._messages, messages) :])
+        parts = self._reader.parts(messages[shared_length(self._messages, messages) :])
         self._messages = messages
-        yield from (part for part in parts if self._is_news(*part))
+        yield from (part for part in parts if self._is_new(*part))
 
-    def _is_news(self, label: str, content: Json) -> bool:
-        is_news = (label, content) not in self._told
-        self._told.add((label, content))
-        return is_news
+    def _is_new(self, label: str, content: Json) -> bool:
+        is_new = (label, content) not in self._reported
+        self._reported.add((label, content))
+        return is_new
 
 
 def _block(title: str, fields: list[tuple[str, Json]]) -> str:

@@ -1,1 +1,1 @@
-"""The kinds of check. Each is listed in `rules.OnCassette`, and described in docs/checks.md."""
+"""Holds the kinds of check. Each is listed in `registry.OnCassette` and in docs/checks.md."""

@@ -1,3 +1,5 @@
+"""Checks a run's tokens, cost, time and number of calls against limits."""
+
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple, Self
 

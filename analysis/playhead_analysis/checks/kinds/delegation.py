@@ -1,4 +1,4 @@
-"""Skills, subagents and handoffs, read from tool calls and never from what a reply says."""
+"""Checks the use of skills, subagents and handoffs, from tool calls and never from reply text."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -71,7 +71,7 @@ def _count(
 
 
 def _is_same(wanted: str, name: str) -> bool:
-    """A handoff to "Billing agent" is spelt `billing_agent`, and a plug-in adds `its-name:`."""
+    """Compare names by their words, with or without a plug-in's `prefix:`."""
     return _words(wanted) in (_words(name), _words(name.rpartition(":")[2]))
 
 

@@ -1,3 +1,5 @@
+"""Checks the state that a run left in a mock MCP server."""
+
 import re
 from typing import Literal
 
@@ -37,7 +39,7 @@ class MockStateHas(Counted, Check):
     def subject(self) -> str:
         return self.jsonpath
 
-    def blind_spot(self, context: CheckContext) -> Finding | None:
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
         return context.interruption
 
     def decide(self, context: CheckContext) -> Finding:
@@ -70,7 +72,7 @@ class MockStateHas(Counted, Check):
         return len(values)
 
     def _absent_key(self, before: Json, after: Json) -> str | None:
-        """The path's first name, if the state never had it. It may be mistyped."""
+        """Return the JSONPath's first key if the state never had it, since it may be a typo."""
         first = re.match(r"\$\['([^'\\]*)'\]", str(compile_jsonpath(self.jsonpath)))
         name = first[1] if first else None
         is_known = any(name in state for state in (before, after) if isinstance(state, dict))

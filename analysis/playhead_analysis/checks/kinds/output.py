@@ -1,4 +1,4 @@
-"""Checks on the final answer."""
+"""Checks the text of the agent's final answer."""
 
 import re
 from abc import abstractmethod
@@ -20,7 +20,7 @@ class OnText(Check):
 
     @abstractmethod
     def read(self, text: str) -> tuple[bool, str]:
-        """Whether the text passes, and words to follow its name."""
+        """Return whether the text passes, and a phrase that says why, such as "lacks 'x'"."""
 
 
 class OnValues(OnText):
@@ -48,9 +48,9 @@ class Containing(OnValues):
 
 
 class _OnAnswer(OnText):
-    def blind_spot(self, context: CheckContext) -> Finding | None:
-        is_from_stdout = context.answer and not context.spoken
-        return context.interruption if is_from_stdout else context.gap
+    def incomplete_evidence(self, context: CheckContext) -> Finding | None:
+        is_from_stdout = context.answer and not context.text_replies
+        return context.interruption if is_from_stdout else context.incompleteness
 
     def decide(self, context: CheckContext) -> Finding:
         if (answer := context.answer) is None:

@@ -1,3 +1,5 @@
+"""Checks a run with a SQL query over its tables."""
+
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import field_validator

@@ -1,3 +1,5 @@
+"""Checks which tools a run called, how often, in what order, and with what arguments."""
+
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -135,7 +137,9 @@ class Ordering(ToolCheck):
         if not firsts:
             why = context.never_called(self.required_before)
             return failed(f"{self.tool} was called, and {why}", seqs([call]))
-        if first := next((each for each in firsts if _is_in(each, call, context.run)), None):
+        if first := next(
+            (each for each in firsts if _result_precedes(each, call, context.run)), None
+        ):
             return passed("", seqs([first, call]))
         evidence = seqs([firsts[0], call])
         if any(each.seq < call.seq and each.mcp_seq is None for each in firsts):
@@ -144,7 +148,7 @@ class Ordering(ToolCheck):
         return failed(message, evidence)
 
 
-def _is_in(first: ToolCall, call: ToolCall, run: AnalysedRun) -> bool:
+def _result_precedes(first: ToolCall, call: ToolCall, run: AnalysedRun) -> bool:
     if first.outcome == "unanswered" or first.position >= call.position:
         return False
     if first.mcp_seq is not None:
@@ -204,7 +208,7 @@ class Trajectory(ToolCheck):
         return failed("; ".join(problems), seqs(made if missing else extra), final=final)
 
     def _pairs(self, made: Sequence[ToolCall]) -> dict[int, int]:
-        """For each listed call that has one, the position of its own call in the run."""
+        """Map the index of each expected call to the position of the run's call that matches it."""
         if self.mode not in ("strict", "in_order"):
             return self._matching(range(len(self.calls)), made)
         pairs: dict[int, int] = {}
@@ -230,7 +234,7 @@ class Trajectory(ToolCheck):
 
 
 def _largest_matching(choices: dict[int, list[int]]) -> dict[int, int]:
-    """By augmenting paths: a first come, first served pairing can strand a stricter entry."""
+    """Find a maximum bipartite matching by augmenting paths. A greedy one can miss a pair."""
     chosen: dict[int, int] = {}
     owners: dict[int, int] = {}
     for entry in choices:

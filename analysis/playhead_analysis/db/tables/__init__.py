@@ -1,4 +1,4 @@
-"""The tables. Each column is declared in this package and nowhere else."""
+"""Lists the tables. Each column is declared in this package and nowhere else."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The views that total the tables."""
+"""Declares the views of metrics: `run_metrics` and `tool_metrics`."""
 
 from playhead_analysis.db.schema import RUN_ID, RUN_NAME, Column, Table, grouped
 

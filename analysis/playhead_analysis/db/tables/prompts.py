@@ -1,4 +1,4 @@
-"""The tables of what models were sent. Each distinct message or tool is there once a run."""
+"""Declares the tables of the messages and tools that models were sent."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The tables described: for `playhead sql` without a query, and for docs/tables.md."""
+"""Describes the tables, for `playhead sql` without a query and for docs/tables.md."""
 
 from playhead_analysis.db.tables import TABLES
 from playhead_analysis.render.formats import render

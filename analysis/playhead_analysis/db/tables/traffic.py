@@ -1,4 +1,4 @@
-"""The tables of what happened in a run."""
+"""Declares the tables of runs, exchanges, model calls and tool calls."""
 
 from typing import TYPE_CHECKING
 

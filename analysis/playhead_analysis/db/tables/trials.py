@@ -1,4 +1,4 @@
-"""The tables of what `playhead test` decided."""
+"""Declares the tables of the trials and verdicts of `playhead test`."""
 
 from typing import TYPE_CHECKING, Any
 

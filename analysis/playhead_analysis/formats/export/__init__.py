@@ -1,9 +1,9 @@
-"""Runs in other tools' formats. Adding one is a new file and a row in `writing`."""
+"""Exports runs in other tools' formats. A new one is a file here and a row in `writing`."""
 
 from enum import StrEnum
 
 
-class Target(StrEnum):
+class ExportFormat(StrEnum):
     JSONL = "jsonl"
     CASSETTE = "cassette"
     HAR = "har"

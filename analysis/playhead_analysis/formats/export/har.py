@@ -1,4 +1,4 @@
-"""HAR 1.2, with a page for each run. What HAR has no field for starts with an underscore."""
+"""Writes runs as HAR 1.2, a page for each. Fields that HAR lacks start with an underscore."""
 
 import base64
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _HTTP_VERSION = "HTTP/1.1"
 
 
 def write(runs: Iterable[AnalysedRun], path: Path) -> None:
-    """An entry at a time, since each spells out the whole history that a cassette shares."""
+    """Write the HAR file one entry at a time, since each repeats a whole history."""
     creator = {"name": "Playhead", "version": version("playhead")}
     pages, separator = [], b"\n"
     with replacing(path) as file:

@@ -1,4 +1,7 @@
-"""OTLP JSON: a trace for each run, as the one request that a collector's `/v1/traces` takes."""
+"""Writes runs as OTLP JSON: a trace for each, in one request for a collector's `/v1/traces`.
+
+Spans follow OpenTelemetry's GenAI, MCP and HTTP conventions. Other attributes start `playhead.`.
+"""
 
 import math
 from collections import defaultdict
@@ -57,7 +60,7 @@ class TraceSpan(Struct):
 
 
 def spans_of(run: AnalysedRun) -> list[TraceSpan]:
-    """The run's own span, and then one for each call in the order of their start."""
+    """Return the run's root span, and then a span for each call in the order of their start."""
     on_wire: dict[int | None, list[ToolCall]] = defaultdict(list)
     for call in run.tool_calls:
         on_wire[call.mcp_seq].append(call)
@@ -153,7 +156,7 @@ def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
 
 
 def _mcp_calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
-    """The client's requests with their responses, and its notifications."""
+    """List the client's requests with their responses, and its notifications with None."""
     try:
         responses = {id(request): response for request, response in mcp.calls(exchange)}
     except LimitError:
@@ -191,7 +194,7 @@ def _mcp_attributes(
 
 
 def _tool_span(run: AnalysedRun, call: ToolCall) -> TraceSpan:
-    """Of a tool that ran off the wire. Its time is unknown, so it is an instant."""
+    """Make a span for a tool that did not run over MCP. Its duration is unknown, so it is 0."""
     at_ms, failed = _end_ms(run.exchanges[call.seq]), call.outcome == "error"
     attributes = _tool_attributes(call) | {
         "gen_ai.operation.name": "execute_tool",
@@ -236,7 +239,7 @@ _STATUS_ERROR = 2
 
 
 def write(runs: Iterable[AnalysedRun], path: Path) -> None:
-    """On one line, which a collector's file receiver needs."""
+    """Write the runs as one line of JSON, which a collector's file receiver needs."""
     scope = {"name": "playhead", "version": version("playhead")}
     with replacing(path) as file:
         file.write(b'{"resourceSpans":[')
@@ -258,7 +261,7 @@ def _resource_spans(run: AnalysedRun, scope: JsonObject) -> JsonObject:
 
 
 def _span(span: TraceSpan, trace: str, at: int, start_ns: int) -> JsonObject:
-    """The first span is the parent of the others."""
+    """Encode a span as OTLP JSON. The span at index 0 is the parent of the others."""
     fields = {
         "traceId": trace,
         "spanId": _span_id(trace, at),
@@ -276,7 +279,7 @@ def _span(span: TraceSpan, trace: str, at: int, start_ns: int) -> JsonObject:
 
 
 def _time(start_ns: int, after_ms: float) -> str:
-    """A cassette may say anything, and the field is an unsigned 64-bit integer."""
+    """Return a timestamp in nanoseconds, clamped to OTLP's unsigned 64-bit range."""
     after_ns = round(after_ms * 1e6) if math.isfinite(after_ms * 1e6) else 0
     return str(min(max(start_ns + after_ns, 0), 2**64 - 1))
 

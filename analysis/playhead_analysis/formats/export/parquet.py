@@ -1,6 +1,7 @@
-"""The tables as Parquet, in tasks: batches of cassettes become pieces, and pieces become parts.
+"""Writes the tables as Parquet, and replaces the last export so that no reader sees both.
 
-Each attempt at a task writes under a new name in the draft's folder, and counts only once it has
+Tasks turn *batches* of cassettes into small files (*pieces*), and join those into large *parts*.
+Each attempt at a task writes under a new name in a *draft* folder, and counts only once it has
 returned. So a task can be killed, or run twice at once.
 """
 
@@ -58,7 +59,7 @@ def batches(cassettes: Sequence[_Named]) -> list[list[_Named]]:
 
 
 def parts_of_database(database: Database, draft: Path) -> list[Piece]:
-    """Every table's files, for runs that make one batch."""
+    """Write every table of an open database into the draft, and return the files."""
     pieces = _pieces_of(database, draft)
     return [*pieces, *_rest_of(database, pieces, draft)]
 
@@ -70,7 +71,7 @@ def parts_of_batches(
     executor: Executor,
     progress: Progress,
 ) -> list[Piece]:
-    """Every table's files: few, and large."""
+    """Write every table of the batches on an executor, and return a few large files."""
     futures = [executor.submit(_read, batch, Path.cwd(), prices, draft) for batch in work]
     # Progress counts cassettes.
     steps = [future for future, batch in zip(futures, work, strict=True) for _ in batch]
@@ -88,7 +89,7 @@ def parts_of_batches(
 
 
 def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> list[Piece]:
-    """`base` is the folder that the paths start from, which is not a worker's own."""
+    """Write the pieces for one batch of cassettes, whose paths are relative to `base`."""
     from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
 
@@ -123,7 +124,7 @@ def _rest_from_files(pieces: Sequence[Piece], draft: Path) -> list[Piece]:
 
 
 def _pieces_of(database: Database, draft: Path) -> list[Piece]:
-    """One for each month of each table whose rows belong to runs."""
+    """Write a piece for each month of each table that has a `run_id`."""
     pieces = []
     database.connection.execute(f"CREATE TEMP TABLE months AS {_MONTHS}")
     for table in filter(_is_by_run, TABLES):
@@ -137,7 +138,7 @@ def _pieces_of(database: Database, draft: Path) -> list[Piece]:
 
 
 def _rest_of(database: Database, pieces: Sequence[Piece], draft: Path) -> Iterator[Piece]:
-    """The tables that total all the runs, and the empty ones, whose columns readers still need."""
+    """Write the tables that total all runs, and the empty ones, whose columns readers need."""
     written = {piece.place.parts[0] for piece in pieces}
     for table in (each for each in TABLES if each.name not in written):
         file = _copy(database.connection, f"SELECT {_portable(table)} FROM {table.name}", draft)
@@ -163,7 +164,7 @@ def _is_by_run(table: Table[Any]) -> bool:
 
 
 def _portable(table: Table[Any]) -> str:
-    """JSON as plain text, since Hive's tables have no such type."""
+    """Return a select list that casts JSON columns to text, since Hive has no JSON type."""
     return ", ".join(
         f'"{each.name}"::{each.type.replace("JSON", "VARCHAR")} AS "{each.name}"'
         for each in table.columns
@@ -171,7 +172,7 @@ def _portable(table: Table[Any]) -> str:
 
 
 def _bundled[Item](sized: Iterable[tuple[Item, int]], most: int) -> Iterator[list[Item]]:
-    """In order. Only a bundle of one is larger than `most`."""
+    """Group items in order into lists of total size up to `most`. A larger item goes alone."""
     bundle: list[Item] = []
     total = 0
     for item, size in sized:
@@ -191,7 +192,7 @@ _HIDDEN = (".", "_")
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
-    """As the folder's only writer. Gives an empty folder inside it, which ends with the block."""
+    """Lock the export's folder, and yield an empty draft folder that is removed afterwards."""
     if folder.exists() and not folder.is_dir():
         raise PlayheadError(f"{folder} is a file, and Parquet needs a folder for its tables")
     is_new, work = not folder.exists(), folder.absolute() / _WORK
@@ -217,7 +218,7 @@ def drafting(folder: Path) -> Iterator[Path]:
 
 
 def publish(parts: Iterable[Piece], draft: Path, folder: Path) -> None:
-    """Only while drafting. All the old tables leave before a new one comes, each in one step."""
+    """Move the parts into the export, inside `drafting`. All the old tables are removed first."""
     new, old = draft / "new", draft / "old"
     sizes, numbers = {}, Counter[Path]()
     for part in parts:
@@ -246,7 +247,7 @@ def _own_parts(folder: Path) -> dict[str, int]:
 
 
 def _others_files(folder: Path) -> list[Path]:
-    """The hidden ones in the tables' folders. Any other would be lost, or read as rows."""
+    """List hidden files in the tables' folders. Raise on any other that no export wrote."""
     own, hidden = _own_parts(folder), []
     for path in (each for table in TABLES for each in _files_at(folder / table.name)):
         name = path.relative_to(folder)
@@ -260,7 +261,7 @@ def _others_files(folder: Path) -> list[Path]:
 
 
 def _files_at(path: Path) -> Iterator[Path]:
-    """A link counts as a file."""
+    """Yield every file at or below a path, counting a symbolic link as a file."""
     if path.is_symlink() or path.is_file():
         yield path
     elif path.is_dir():
@@ -269,7 +270,7 @@ def _files_at(path: Path) -> Iterator[Path]:
 
 
 def _remove(work: Path) -> None:
-    """Moved first, so that a task which is still running can begin no file there."""
+    """Delete the work folder, renaming drafts first so that running tasks cannot add files."""
     for draft in list(work.glob("*/")):
         with suppress(OSError):
             draft.rename(draft.with_suffix(".over"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from playhead_analysis.formats.export import Target, har, otlp
+from playhead_analysis.formats.export import ExportFormat, har, otlp
 from playhead_analysis.run import AnalysedRun
 from playhead_core import cassette
 from playhead_core.errors import PlayheadError
@@ -27,15 +27,15 @@ def _save(runs: Iterable[AnalysedRun], path: Path) -> None:
 
 # Parquet is not here: it is written from the tables, and not run by run.
 WRITERS = {
-    Target.JSONL: Writer(".jsonl", _save, is_cassette=True),
-    Target.CASSETTE: Writer(".cassette", _save, is_cassette=True),
-    Target.HAR: Writer(".har", har.write),
-    Target.OTLP: Writer(".json", otlp.write),
+    ExportFormat.JSONL: Writer(".jsonl", _save, is_cassette=True),
+    ExportFormat.CASSETTE: Writer(".cassette", _save, is_cassette=True),
+    ExportFormat.HAR: Writer(".har", har.write),
+    ExportFormat.OTLP: Writer(".json", otlp.write),
 }
 
 
 def plan(cassettes: Sequence[Named], writer: Writer, out: str) -> dict[Path, list[Named]]:
-    """Each file to write, and the cassettes that go into it. Refuses what would lose data."""
+    """Map each output file to the cassettes that go into it. Raise if data would be lost."""
     path = Path(out)
     if out.endswith(os.sep) or path.is_dir() or not (path.suffix or path.exists()):
         files = _one_each(cassettes, path, writer.extension)

@@ -1,4 +1,8 @@
-"""Makes cassettes of other tools' recordings. docs/import.md lists the formats."""
+"""Makes cassettes of other tools' recordings. docs/import.md lists the formats.
+
+`inputs` finds and decodes the files. A reader (`vcr`, `har`, `mitmproxy_flows`) turns a file into
+*interactions*, which are HTTP requests with their replies, and `conversion` makes those a cassette.
+"""
 
 from pathlib import Path
 
@@ -16,7 +20,7 @@ _READERS = {"interactions": vcr.read_python, "http_interactions": vcr.read_ruby,
 
 
 def read(path: Path, classifier: Classifier) -> tuple[Cassette, int]:
-    """The cassette, not yet scrubbed, and how many entries were left out for not being HTTP.
+    """Read a recording. Return an unscrubbed cassette, and the number of non-HTTP entries left out.
 
     Raises `PlayheadError`, in one line that names the file.
     """

@@ -1,4 +1,4 @@
-"""HTTP archives, from browsers, proxies and Polly.JS."""
+"""Reads HTTP archives (HAR) from browsers, proxies and Polly.JS."""
 
 from urllib.parse import urlencode
 

@@ -1,4 +1,4 @@
-"""From the paths that a user gives to the files to import, each with its cassette's name."""
+"""Finds the files to import under the paths given, and decompresses and parses them."""
 
 import codecs
 import glob

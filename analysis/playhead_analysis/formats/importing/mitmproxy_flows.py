@@ -1,4 +1,4 @@
-"""The flow files that `mitmdump -w` writes, read by mitmproxy itself, which knows each version."""
+"""Reads the flow files that `mitmdump -w` writes, with mitmproxy's own reader."""
 
 import io
 import re

@@ -1,4 +1,4 @@
-"""What each format's reader gives, and the pieces that the readers share."""
+"""Defines the interactions that each format's reader returns, and helpers that readers share."""
 
 import base64
 import math
@@ -16,11 +16,11 @@ from playhead_core.jsonvalue import Json, JsonObject
 
 
 class NotARecordingError(PlayheadError):
-    """A file is well formed, and is something else."""
+    """A file is well formed, but is not a recording."""
 
 
 class Timing(NamedTuple):
-    """In milliseconds from the request."""
+    """When a reply began and ended, in milliseconds after the request."""
 
     first_byte: float
     end: float
@@ -83,7 +83,7 @@ def status_code(value: Json) -> int:
 
 
 def read_headers(given: Json) -> Headers:
-    """From a mapping to values or to lists of them, or from a list of names and values."""
+    """Read headers from a mapping of names to values or lists, or from a list of pairs."""
     if isinstance(given, list):
         pairs = [(each.get("name"), each.get("value")) for each in given if isinstance(each, dict)]
     else:
@@ -97,7 +97,7 @@ def read_headers(given: Json) -> Headers:
 
 
 def stored_bytes(value: Json) -> bytes:
-    """A body that is stored as bytes, as text, or as the JSON value that it held."""
+    """Return a body's bytes, whether it was stored as bytes, as text or as parsed JSON."""
     if value is None or isinstance(value, bytes):
         return value or b""
     if not isinstance(value, str):
@@ -115,7 +115,7 @@ def from_base64(text: Json) -> bytes:
 
 
 def moment(value: Json) -> datetime | None:
-    """From ISO 8601, an HTTP date or epoch seconds. Without a zone, it is UTC."""
+    """Parse ISO 8601, an HTTP date or epoch seconds. Without a zone, the time is UTC."""
     parsers: tuple[Callable[[Json], datetime], ...] = (
         datetime.fromisoformat,
         parsedate_to_datetime,

@@ -1,4 +1,4 @@
-"""VCR.py's cassettes, with the layouts that its httpx stub and custom serialisers write."""
+"""Reads the cassettes of VCR.py (with its httpx and custom layouts), Ruby VCR and Betamax."""
 
 from playhead_analysis.formats.importing.traffic import (
     Interaction,

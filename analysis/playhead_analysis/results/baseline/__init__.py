@@ -1,4 +1,7 @@
-"""A reviewed list of verdicts, and the gate that lets only its failures through."""
+"""Compares a suite's results with a *baseline*: a reviewed file of accepted verdicts.
+
+The *gate* passes the failures that the baseline lists, and blocks any others.
+"""
 
 from playhead_analysis.results.baseline.comparison import (
     BaselineGate,

@@ -1,4 +1,4 @@
-"""Each case of a run beside its case in the baseline."""
+"""Compares each case with its entry in the baseline, and accepts changes into a new baseline."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from enum import StrEnum
@@ -19,7 +19,7 @@ type LeftOut = Callable[[str], bool]
 
 
 class Category(StrEnum):
-    """In the order of reports."""
+    """How a case differs from the baseline. Reports list the categories in this order."""
 
     INFRA_ERROR = "infra_error"
     UNEXPLAINED_FAILURE = "unexplained_failure"
@@ -56,7 +56,7 @@ class CaseChange(NamedTuple):
 
     @property
     def status(self) -> Status:
-        """What it does to the gate."""
+        """Return the status that this case contributes to the gate's verdict."""
         if self.category is Category.STALE:
             return worst([Status.INCONCLUSIVE, *(each.verdict for each in self.trials)])
         return _BLOCKING.get(self.category, Status.PASS)
@@ -174,7 +174,7 @@ def create_baseline(outcomes: Iterable[TrialOutcome]) -> str:
 
 
 def accept(changes: Sequence[CaseChange], scenarios: Collection[str] | None = None) -> Accepted:
-    """Take the changes to these scenarios, or to all. A renamed one answers to both its names."""
+    """Build a baseline with the changes to these scenarios (by old or new name), or to all."""
     known = {name for each in changes for name in _names(each)}
     for name in scenarios or ():
         if name not in known:

@@ -1,4 +1,4 @@
-"""The baseline file. It holds no time or path, so only a change of verdicts changes it."""
+"""Reads and writes the baseline file, which holds no time or path so that it rarely changes."""
 
 import math
 import re
@@ -97,7 +97,7 @@ def as_text(entries: Iterable[Entry]) -> str:
 
 class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        """Lists are indented below their key, as formatters leave them."""
+        """Indent lists below their key, as YAML formatters do."""
         super().increase_indent(flow, False)
 
     def represent_str(self, data: str) -> yaml.ScalarNode:

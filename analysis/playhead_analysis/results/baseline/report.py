@@ -1,4 +1,4 @@
-"""What differs from the baseline, for people and for programs."""
+"""Prints how a suite's results differ from the baseline, in each output format."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def _is_renamed(change: CaseChange) -> bool:
 
 
 def _reasons(change: CaseChange) -> list[str]:
-    """A line for each assertion: in full where it blocks, and by name where it is known."""
+    """List why a case changed: each new problem in full, and each known one by name."""
     before, after = change.before, change.after
     known = {
         Status.FAIL: (before and before.failed) or [],

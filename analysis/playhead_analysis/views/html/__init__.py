@@ -1,5 +1,5 @@
-"""The report: one HTML file that needs nothing else.
+"""Builds the report: one HTML file that needs nothing else.
 
-`document` gathers what the rest of analysis says of each run, as JSON. `page` puts that in a file
-with the styles and scripts of `assets/`, which draw one view of it at a time.
+`document` gathers the data as JSON, from `run_data` for each run and `side_by_side` for diffs.
+`page` puts it in a file with the styles and scripts of `assets/`, which draw it in the browser.
 """

@@ -1,4 +1,4 @@
-"""Puts the data, the styles and the scripts in one file."""
+"""Puts a report's data, styles and scripts in one HTML file, with each text stored once."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ from playhead_core.words import printable
 _STYLES = ("theme", "frame", "parts", "charts", "overview", "run", "timeline", "sides")
 # They become one module, in which each may use what those before it declare.
 _SCRIPTS = (
-    *("data", "elements", "figures", "parts", "passages", "table", "charts", "standing"),
+    *("data", "elements", "figures", "parts", "passages", "table", "charts", "status"),
     *("matrix", "overview", "conversation", "detail", "timeline", "mocks", "checks", "diff"),
     *("run", "search", "routing", "app"),
 )
@@ -47,7 +47,7 @@ def _hash(source: str) -> str:
 
 
 def _displayable(value: Json) -> Json:
-    """With characters that hide or reorder text spelt out, and without null or false fields."""
+    """Escape characters that hide or reorder text, and drop null and false fields."""
     match value:
         case str():
             return printable(value.replace("\r\n", "\n"))
@@ -64,6 +64,8 @@ _INLINE_WIDTH = 72
 
 
 class Texts:
+    """Stores each distinct text once. The rest of a report's data refers to it by number."""
+
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
 
@@ -80,7 +82,7 @@ class Texts:
 
 
 def laid_out(value: Json) -> str:
-    """JSON, or text that holds JSON, indented unless it is short. Other text as it is."""
+    """Format JSON, or text that holds JSON, indented unless short. Other text is unchanged."""
     try:
         parsed = structured(value)
         jsonvalue.check_depth(parsed)

@@ -1,4 +1,4 @@
-"""A run's steps in time: its exchanges, and the tool calls that never crossed the wire."""
+"""Builds a report's data for one run: its timeline and the turns of its conversation."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
@@ -20,7 +20,7 @@ _LONGEST_BODY = 4_000
 
 
 def steps(run: AnalysedRun, texts: Texts) -> Iterator[JsonObject]:
-    """An exchange's step has its `seq` for an id. Any other is `t` and the call's position."""
+    """Yield a timeline step for each exchange, and for each tool call that has none of its own."""
     calls: dict[int, list[ToolCall]] = defaultdict(list)
     for call in run.tool_calls:
         calls[call.seq if call.mcp_seq is None else call.mcp_seq].append(call)
@@ -51,7 +51,7 @@ def steps(run: AnalysedRun, texts: Texts) -> Iterator[JsonObject]:
 
 
 def _starts(run: AnalysedRun) -> Iterator[float]:
-    """A replayed call has its recorded length but took no time, so what follows it is put back."""
+    """Yield each exchange's start time, as if replayed calls had taken their recorded time."""
     ends: dict[int, float] = {}
     delay = 0.0
     for exchange in run.exchanges:
@@ -83,9 +83,9 @@ def _tool(run: AnalysedRun, call: ToolCall, texts: Texts) -> JsonObject:
 
 
 def _other(exchange: Exchange, summary: str, texts: Texts) -> JsonObject:
-    is_chore = exchange.traits.is_mcp and mcp.is_housekeeping(exchange.request)
+    is_housekeeping = exchange.traits.is_mcp and mcp.is_housekeeping(exchange.request)
     return {
-        "kind": "protocol" if is_chore else "request",
+        "kind": "protocol" if is_housekeeping else "request",
         "title": summary,
         "sent": texts.add(_readable(body_bytes(exchange.request.body)), _LONGEST_BODY),
         "received": texts.add(_readable(exchange.reply), _LONGEST_BODY),
@@ -101,12 +101,13 @@ def _readable(body: bytes) -> str:
 
 
 def turns(run: AnalysedRun, texts: Texts) -> list[JsonObject]:
+    """List a run's model calls, each with only the messages that it added to the conversation."""
     parts, messages = run.parts, _Messages(texts)
     offered = Counter[int]()
     for span in parts.tool_spans:
         offered[span.seq] += span.length
     found = []
-    for seq, new, resent in _news(parts, list(run.model_calls)):
+    for seq, new, resent in _new_messages(parts, list(run.model_calls)):
         call, reply_id = run.model_calls[seq], parts.reply_ids.get(seq)
         usage = call.reply.usage
         found.append(
@@ -127,17 +128,17 @@ def turns(run: AnalysedRun, texts: Texts) -> list[JsonObject]:
     return found
 
 
-def _news(parts: PromptParts, seqs: list[int]) -> Iterator[tuple[int, list[int], int]]:
-    """For each call, the ids of its new messages, and how many others it was sent.
+def _new_messages(parts: PromptParts, seqs: list[int]) -> Iterator[tuple[int, list[int], int]]:
+    """Yield each call's `seq`, the ids of its new messages, and how many others it resent.
 
-    Copies are counted, since a user's second "yes" has the id of the first and is still news.
+    Copies are counted, since a user's second "yes" has the id of the first and is still new.
     """
     prompts = defaultdict(list)
     for span in parts.message_spans:
         prompts[span.seq].append(slice(span.first_id, span.first_id + span.length))
     firsts: dict[Hashable, int] = {}
     originals = [firsts.setdefault(_identity(each), each.message_id) for each in parts.messages]
-    told, copies = Counter[int](), Counter[int]()
+    shown, copies = Counter[int](), Counter[int]()
     last: list[int] = []
     for seq in seqs:
         prompt = [each for ids in prompts[seq] for each in originals[ids]]
@@ -146,17 +147,17 @@ def _news(parts: PromptParts, seqs: list[int]) -> Iterator[tuple[int, list[int],
         new = []
         for each in prompt[len(last) :]:
             copies[each] += 1
-            if copies[each] > told[each]:
-                told[each] += 1
+            if copies[each] > shown[each]:
+                shown[each] += 1
                 new.append(each)
         yield seq, new, len(prompt) - len(new)
         if seq in parts.reply_ids:
-            told[originals[parts.reply_ids[seq]]] += 1
+            shown[originals[parts.reply_ids[seq]]] += 1
         last = prompt
 
 
 def _identity(message: MessageRow) -> Hashable:
-    """Agents resend a reply trimmed, or with ids of their own for its calls."""
+    """Key a message so that a resent reply matches, even if trimmed or given new call ids."""
     if message.role != "assistant":
         return message.message_id
     calls = [[call["name"], call["arguments"]] for call in message.tool_calls or []]

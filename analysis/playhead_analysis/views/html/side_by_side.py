@@ -1,4 +1,4 @@
-"""A diff in two columns, with the steps that did not change between those that did."""
+"""Builds a report's two-column views: a run beside its baseline, and changes of mock state."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -46,7 +46,7 @@ def side_by_side(
 def _with_context(
     steps: list[StepDiff], old: AnalysedRun, new: AnalysedRun
 ) -> Iterator[tuple[list[int], StepDiff]]:
-    """Each step, after the `seq` of the candidate's unchanged steps since the one before it."""
+    """Yield each changed step with the `seq` of the unchanged steps just before it."""
     before = deque(sorted(_step_seqs(old) - {step.baseline_seq for step in steps}))
     after = deque(sorted(_step_seqs(new) - {step.candidate_seq for step in steps}))
     for step in steps:
@@ -96,7 +96,7 @@ def _value(value: Json) -> str:
 
 
 def _pieces(change: Change) -> Iterator[str]:
-    """What both texts share, then the baseline's words, then the candidate's, and so on."""
+    """Split a changed text into pieces: shared, old, new, shared, and so on."""
     at = 0
     for edit in change.edits:
         yield from (change.after[at : edit.at], edit.before, edit.after)
@@ -126,7 +126,7 @@ def mocks(states: Mapping[str, MockState], texts: Texts) -> list[JsonObject]:
 
 
 def _blocks(before: Json, after: Json) -> Iterator[tuple[bool, str, str]]:
-    """Stretches of lines that changed or did not, in turn. A comma at the end is no change."""
+    """Yield alternating blocks of unchanged and changed JSON lines, ignoring trailing commas."""
     old, new = (as_json(state, indent=2).split("\n") for state in (before, after))
     kept = in_order(*([line.removesuffix(",") for line in side] for side in (old, new)))
     start = end = (0, 0)

@@ -1,9 +1,9 @@
-// All the runs at once: how they stand, and where to look first.
+// All the runs at once: their verdicts, and where to look first.
 
 function overviewView() {
   const element = h(
     "div.stack",
-    h("header.heading", h("h1", headline()), h("p.note", joined(...standings()))),
+    h("header.heading", h("h1", headline()), h("p.note", joined(...statusCounts()))),
     verdictBar(),
     warnings(report.runs),
     tiles(report.runs, report.metrics),
@@ -28,7 +28,7 @@ function headline() {
   return `${whole(differing.length)} of ${runs} ${verb} from the baseline`;
 }
 
-function standings() {
+function statusCounts() {
   const unjudged = report.runs.length - trials.length;
   const paired = report.runs.filter((run) => run.diff);
   const same = paired.filter((run) => !run.diff.changes).length;

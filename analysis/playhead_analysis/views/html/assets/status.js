@@ -1,4 +1,4 @@
-// How the runs stand, and what each is called.
+// Counts the runs by verdict, and words the warnings about them.
 
 const trials = report.runs.filter((run) => run.trial);
 const withVerdict = (verdict) => trials.filter((run) => run.trial.verdict === verdict).length;
