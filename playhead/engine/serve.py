@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from playhead.console import say
-from playhead.process.watchdog import Watchdog
+from playhead.process.supervisor import Supervisor
 from playhead_core.files import replacing
 from playhead_recorder.endpoint import ProxyEndpoint
 
@@ -31,14 +31,14 @@ class UntilSignal:
         if env_file:
             with replacing(env_file, mode=0o600) as file:
                 file.write("".join(f"{name}={value}\n" for name, value in shown.items()).encode())
-        self._guardian = Watchdog(site.folder, file=env_file)
+        self._supervisor = Supervisor(folder=site.folder, file=env_file)
         for name, value in shown.items():
             print(f"export {name}={shlex.quote(value)}")
         print(f'export PATH={shlex.quote(str(site.programs))}:"$PATH"', flush=True)
         say(f"serving on {site.host}:{site.port}. Give clients those variables. Ctrl-C ends it.")
 
     def end_all(self) -> None:
-        self._guardian.dismiss()
+        self._supervisor.dismiss()
         if self._env_file:
             self._env_file.unlink(missing_ok=True)
 

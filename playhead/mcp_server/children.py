@@ -2,17 +2,18 @@
 
 import os
 import re
-import subprocess
-import sys
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import anyio
 
 from playhead.mcp_server.bounds import ending
+from playhead.process.children import PYTHON_M, ChildCommand, Job
 from playhead_core.limits import MIB
 from playhead_core.words import printable, shorten
 from playhead_recorder.tls import trust
@@ -27,13 +28,13 @@ _HARMLESS = (
 _PROXY = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
 _MOST_OUTPUT = 64 * MIB
 _KEPT_CHARACTERS = 4_000
-_TICK_SECONDS = 1
+_PROGRESS_SECONDS, _POLL_SECONDS = 1, 0.02
 
 # Takes the seconds so far, and the last line that was printed.
-type Progress = Callable[[float, str], Awaitable[None]]
+type Progress = Callable[[float, str], Coroutine[None, None, None]]
 
 
-class Ended(NamedTuple):
+class ModuleResult(NamedTuple):
     code: int
     # The end of what it printed.
     output: str
@@ -54,36 +55,29 @@ def inherited(environ: Mapping[str, str], allowed: Sequence[str]) -> dict[str, s
 
 async def run_module(
     words: Sequence[str], folder: Path, environ: Mapping[str, str], seconds: float, tell: Progress
-) -> Ended:
-    """As `python -m`. However this ends, cancelled too, nothing that it started is left."""
-    python = [sys.executable, "-P", "-m"]
+) -> ModuleResult:
+    """Run `python -m` with limits, and report its progress. Nothing of it outlives the call."""
+    command = ChildCommand([*PYTHON_M, *words], environ, seconds)
+    limits = {
+        "time": f"its time limit of {seconds:g} s",
+        "output": f"the limit of {_MOST_OUTPUT // MIB} MiB of output",
+    }
+
+    def run(output: IO[bytes]) -> Job:
+        with closing(Job(command, folder, None, output, output, _MOST_OUTPUT)) as job:
+            started = told = time.monotonic()
+            while job.is_running():
+                anyio.from_thread.check_cancelled()
+                if (now := time.monotonic()) - told >= _PROGRESS_SECONDS:
+                    told, line = now, _end_of(output.fileno()).rpartition("\n")[2]
+                    anyio.from_thread.run(tell, now - started, shorten(line, 200))
+                time.sleep(_POLL_SECONDS)
+        return job
+
     with tempfile.TemporaryFile() as output:
-        keeper = await anyio.open_process(
-            [*python, "playhead.process.supervisor", *python, *words],
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=environ,
-            start_new_session=True,
-        )
-        started, limit = anyio.current_time(), None
-        try:
-            while keeper.returncode is None and not limit:
-                with anyio.move_on_at(min(anyio.current_time() + _TICK_SECONDS, started + seconds)):
-                    await keeper.wait()
-                    break
-                if (taken := anyio.current_time() - started) >= seconds:
-                    limit = f"its time limit of {seconds:g} s"
-                elif os.fstat(output.fileno()).st_size > _MOST_OUTPUT:
-                    limit = f"the limit of {_MOST_OUTPUT // MIB} MiB of output"
-                else:
-                    await tell(taken, shorten(_end_of(output.fileno()).rpartition("\n")[2], 200))
-        finally:
-            with anyio.CancelScope(shield=True):
-                assert keeper.stdin
-                await keeper.stdin.aclose()
-                code = await keeper.wait()
-        return Ended(code, _end_of(output.fileno()), limit)
+        job = await anyio.to_thread.run_sync(run, output)
+        limit = job.exceeded and limits[job.exceeded]
+        return ModuleResult(job.process.returncode, _end_of(output.fileno()), limit)
 
 
 def _end_of(file: int) -> str:

@@ -12,7 +12,7 @@ from pydantic import Field
 from playhead.inprocess import modes
 from playhead.mcp_server import bounds, results, scenarios
 from playhead.mcp_server.bounds import Result
-from playhead.mcp_server.children import Ended, run_module
+from playhead.mcp_server.children import ModuleResult, run_module
 from playhead.mcp_server.reader import Reader
 from playhead.mcp_server.scenarios import Scenarios
 from playhead_core.errors import Exit, PlayheadError
@@ -95,7 +95,7 @@ class Runs:
 
     async def child(
         self, call: Context[Any, Any], words: Sequence[str], seconds: float, out: Path | None = None
-    ) -> Ended:
+    ) -> ModuleResult:
         async def tell(taken: float, line: str) -> None:
             await call.report_progress(taken, seconds, line or None)
 

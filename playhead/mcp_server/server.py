@@ -99,7 +99,7 @@ class Server(MCPServer[None]):
         try:
             yield
         finally:
-            await self._read.close()
+            self._read.close()
 
     def _offer(self, hints: ToolAnnotations, *tools: Callable[..., Any]) -> None:
         """A plain function is the reader's to run."""

@@ -1,24 +1,20 @@
-"""The agent's process. It keeps its terminal, signals and exit code, and leaves nothing behind."""
+"""Runs the agent in the foreground, with its terminal, signals and exit code as in a shell."""
 
 import os
 import shutil
 import signal
 import sys
 import threading
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from playhead.process.watchdog import Watchdog
+from playhead.process.supervisor import Supervisor, adopt_orphans, end_descendants
 from playhead_core.errors import PlayheadError
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _PASSED = _FROM_KEYBOARD | {signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
 # Python ignores these, and a child would inherit that.
 _RESTORED = (signal.SIGPIPE, signal.SIGXFSZ)
-_PR_SET_CHILD_SUBREAPER = 36
-_GRACE_SECONDS = 2
 
 
 def find_program(command: list[str]) -> str:
@@ -36,13 +32,16 @@ def find_program(command: list[str]) -> str:
 
 
 class AgentProcess:
-    """Start it before any thread, so that all of them leave the passed signals to this class."""
+    """Starts the agent, forwards signals to it, and ends all that it started.
+
+    Create it before any thread, since each thread must inherit the mask that blocks those signals.
+    """
 
     def __init__(self, command: list[str], environ: Mapping[str, str], run_folder: Path) -> None:
         # In a terminal the agent stays in the foreground job, so that Ctrl-C, Ctrl-Z and reading
         # keys work as ever. Elsewhere it gets a group of its own, which can be signalled once.
         self._shares_job = _has_terminal()
-        _adopt_orphans()
+        adopt_orphans()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED)
         try:
             self._pid = _spawn(command, environ, mask, own_group=not self._shares_job)
@@ -52,9 +51,9 @@ class AgentProcess:
             if isinstance(error, FileNotFoundError):
                 cause = "the interpreter on its first line is missing"
             raise PlayheadError(f"cannot run {command[0]}: {cause}") from None
-        self._target = self._pid if self._shares_job else -self._pid
-        self._guardian = Watchdog(run_folder, target=self._target)
-        # Only now, so that the agent does not wait for it.
+        target = self._pid if self._shares_job else -self._pid
+        self._supervisor = Supervisor(target, folder=run_folder)
+        # Imported only now, so that the agent does not wait for it.
         from concurrent.futures import Future
 
         # With a shell's convention for a death by signal: 128 and its number.
@@ -64,11 +63,10 @@ class AgentProcess:
 
     def end_all(self) -> None:
         """End the agent, if it is still there, and all that it started."""
-        self._guardian.dismiss()
+        self._supervisor.dismiss()
         if sys.platform != "linux" and not self._shares_job:
-            with suppress(OSError):
-                os.killpg(self._pid, signal.SIGTERM)
-        _end_descendants()
+            self._supervisor.send(signal.SIGTERM)
+        end_descendants()
 
     def _wait(self) -> None:
         # Any child, so that adopted orphans do not linger as zombies.
@@ -86,15 +84,14 @@ class AgentProcess:
                 number, from_terminal = signal.sigwait(_PASSED), True
             has_it_already = self._shares_job and from_terminal and number in _FROM_KEYBOARD
             if not has_it_already and not self.exit_code.done():
-                with suppress(OSError):
-                    os.kill(self._target, number)
+                self._supervisor.send(number)
 
 
 def _spawn(
     command: list[str], environ: Mapping[str, str], mask: set[int], *, own_group: bool
 ) -> int:
     program = find_program(command)
-    # Python finds its virtual environment by its own name, which may now lead to a stand-in.
+    # Python finds its virtual environment by its own name, which may now lead to a PATH shim.
     is_shadowed = shutil.which(command[0], path=environ.get("PATH")) != program
     return os.posix_spawn(
         program,
@@ -112,36 +109,3 @@ def _has_terminal() -> bool:
     except OSError:
         return False
     return True
-
-
-def _adopt_orphans() -> None:
-    """So that what the agent daemonises is still found, by its wrapper and at the end."""
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def _has_children() -> bool:
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        return False
-    return True
-
-
-def _end_descendants() -> None:
-    ended: set[int] = set()
-    started = time.monotonic()
-    while _has_children() and (waited := time.monotonic() - started) < 2 * _GRACE_SECONDS:
-        import psutil
-
-        for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                if waited > _GRACE_SECONDS:
-                    process.kill()
-                elif process.pid not in ended:
-                    process.terminate()
-            ended.add(process.pid)
-        time.sleep(0.01)

@@ -12,7 +12,7 @@ from playhead.checks.context import WorkspaceFiles
 from playhead.engine.launch import choose, launch, obstacle_to_adding
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
-from playhead.process.children import Ended, Launch, run_all
+from playhead.process.children import ChildCommand, ChildResult, run_all
 from playhead.robot.arguments import command_words, texts
 from playhead.robot.robot_api import dotted, keyword, log, warn_of_bar
 from playhead.robot.state import Keywords
@@ -142,7 +142,7 @@ class AgentKeywords(Keywords):
             environ["PWD"] = str(folder)
         self._state.test.run, self._state.test.workspace = block.run, WorkspaceFiles(folder, before)
         words, variables = launch(block.setup.agent, words, _mocks_to_add(block, words), environ)
-        started = Launch(words, environ | variables, timeout.total_seconds())
+        started = ChildCommand(words, environ | variables, timeout.total_seconds())
         ended = run_all([started], stdin.encode(), folder)[0]
         stdout, stderr = map(Secrets(environ).scrub_text, (ended.stdout, ended.stderr))
         log(stdout and f"stdout:\n{stdout}")
@@ -156,7 +156,7 @@ class AgentKeywords(Keywords):
         stdout, stderr = stdout.removesuffix("\n"), stderr.removesuffix("\n")
         return dotted({"stdout": stdout, "stderr": stderr, "exit_code": ended.code})
 
-    def _scenarios(self, arguments: tuple[str, ...], timeout: timedelta) -> tuple[Ended, Any]:
+    def _scenarios(self, arguments: tuple[str, ...], timeout: timedelta) -> tuple[ChildResult, Any]:
         if self._state.block:
             raise PlayheadError("scenarios have their own cassettes, so eject the one in use first")
         barred = [each for each in arguments if each in _RECORDING and is_recording_barred()]
@@ -164,7 +164,7 @@ class AgentKeywords(Keywords):
             warn_of_bar(flag)
         words = [sys.executable, "-P", "-m", "playhead", "test"]
         words += [each for each in arguments if each not in barred]
-        ended = run_all([Launch(words, os.environ, timeout.total_seconds())], b"", Path())[0]
+        ended = run_all([ChildCommand(words, os.environ, timeout.total_seconds())], b"", Path())[0]
         log(ended.stderr + ended.stdout)
         if not (found := re.search(r"^playhead: the results are in (.+)", ended.stderr, re.M)):
             raise PlayheadError(f"the scenarios gave no results: {ended.stderr.strip()}")

@@ -6,11 +6,9 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, suppress
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import psutil
 
 from playhead.engine.launch import NO_PROFILE
 from playhead.engine.overrides import Overrides
@@ -18,6 +16,7 @@ from playhead.engine.record import Record
 from playhead.engine.replay import Replay
 from playhead.engine.result import Summary, listing
 from playhead.process.isolation import leave_network
+from playhead.process.supervisor import signal_descendants
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
 from playhead.scenarios.project import mcp_config_of
@@ -152,9 +151,7 @@ def _time_limit(seconds: float) -> Iterator[threading.Event]:
     def watch() -> None:
         while not over.wait(_KILL_EVERY_SECONDS if expired.is_set() else seconds):
             expired.set()
-            for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
+            signal_descendants(signal.SIGKILL)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

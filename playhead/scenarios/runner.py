@@ -1,19 +1,16 @@
 """Hands cases to workers through an `Executor`, and gathers what comes of them."""
 
 import fcntl
-import pickle
-import select
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from playhead.executors import LostWorkerError, interruption
+from playhead.process.children import Worker, WorkerDiedError
 from playhead.project import paths
 from playhead.scenarios.case import Case
 from playhead.scenarios.trial import Plan, SuiteMode, give_up
@@ -22,11 +19,9 @@ from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import load, partial_path
 from playhead_core.errors import PlayheadError
 
-type _Worker = subprocess.Popen[bytes]
-
 # This process's workers. A task is a plain function, which finds them here wherever it is sent.
-_idle: dict[_Worker, threading.Timer] = {}
-_all: set[_Worker] = set()
+_idle: dict[Worker, threading.Timer] = {}
+_all: set[Worker] = set()
 # A cluster outlives the command, and is not told that the last case has come.
 _IDLE_SECONDS = 2.0
 _LOOK_EVERY_SECONDS = 0.1
@@ -85,15 +80,9 @@ def cluster_executor(address: str, plan: Plan, project: Path) -> Iterator[Execut
 def run_case(case: Case, plan: Plan) -> Done:
     _discard_earlier_attempt(partial_path(plan.result_of(case)))
     worker = _take_worker()
-    assert worker.stdin
-    assert worker.stdout
     try:
-        pickle.dump((case, plan), worker.stdin)
-        worker.stdin.flush()
-        while not _is_readable(worker.stdout):
-            interruption.get()()
-        answer = pickle.load(worker.stdout)
-    except (OSError, EOFError, ValueError, pickle.UnpicklingError, CancelledError):
+        answer = worker.ask((case, plan), interruption.get())
+    except (WorkerDiedError, CancelledError):
         _dismiss(worker)
         give_up(case, plan, "it was interrupted")
         answer = None
@@ -101,7 +90,7 @@ def run_case(case: Case, plan: Plan) -> Done:
         _dismiss(worker)
         raise
     else:
-        _rest(worker)
+        _keep_idle(worker)
     if isinstance(answer, PlayheadError):
         raise answer
     return _done(case, plan, answer)
@@ -125,30 +114,17 @@ def _discard_earlier_attempt(partial: Path) -> None:
             time.sleep(_LOOK_EVERY_SECONDS)
 
 
-def _is_readable(pipe: IO[bytes]) -> bool:
-    # Not `select`, which fails in a process with a thousand sockets.
-    poll = select.poll()
-    poll.register(pipe, select.POLLIN)
-    return bool(poll.poll(_LOOK_EVERY_SECONDS * 1000))
-
-
-def _take_worker() -> _Worker:
+def _take_worker() -> Worker:
     with suppress(KeyError):
         worker, timer = _idle.popitem()
         timer.cancel()
         return worker
-    # With no terminal, so that Ctrl-C reaches the runner alone, which then ends all in order.
-    worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", "playhead.scenarios.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    )
+    worker = Worker("playhead.scenarios.worker", cleans_up=True)
     _all.add(worker)
     return worker
 
 
-def _rest(worker: _Worker) -> None:
+def _keep_idle(worker: Worker) -> None:
     def retire() -> None:
         if _idle.pop(worker, None):
             _dismiss(worker)
@@ -159,10 +135,7 @@ def _rest(worker: _Worker) -> None:
     timer.start()
 
 
-def _dismiss(worker: _Worker) -> None:
+def _dismiss(worker: Worker) -> None:
     _all.discard(worker)
     _idle.pop(worker, None)
-    if worker.stdin:
-        with suppress(OSError):
-            worker.stdin.close()
-    worker.wait()
+    worker.close()

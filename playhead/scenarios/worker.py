@@ -6,7 +6,6 @@ pickled cases from stdin and answers each on stdout. When stdin closes, it ends 
 
 import gc
 import os
-import pickle
 import select
 import shutil
 import signal
@@ -17,6 +16,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
+from playhead.process.children import answer_requests
 from playhead.scenarios.case import Case
 from playhead.scenarios.trial import SPARE_SECONDS, Plan, SuiteMode, give_up, try_case
 from playhead_core.cassette import load
@@ -46,17 +46,14 @@ def main() -> None:
             import_module(name)
     MockFile.model_rebuild()
     gc.freeze()
-    while True:
-        try:
-            case, plan = pickle.load(sys.stdin.buffer)
-        except EOFError:
-            return
-        try:
-            answer: Path | PlayheadError | None = _run(case, plan)
-        except PlayheadError as error:
-            answer = error
-        pickle.dump(answer, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    answer_requests(_answer, sys.stdout.buffer)
+
+
+def _answer(request: tuple[Case, Plan]) -> Path | PlayheadError | None:
+    try:
+        return _run(*request)
+    except PlayheadError as error:
+        return error
 
 
 def _run(case: Case, plan: Plan) -> Path | None:
@@ -79,29 +76,31 @@ def _attempt(case: Case, plan: Plan, *, recording: bool) -> Path | None:
     root = Path(tempfile.mkdtemp(prefix="scenario-")).resolve()
     from_child, to_parent = os.pipe()
     if (child := os.fork()) == 0:
-        _be_case(case, plan, root, to_parent, recording=recording)
+        _run_in_child(case, plan, root, to_parent, recording=recording)
     os.close(to_parent)
     with open(from_child, "rb") as pipe:
         if pipe not in select.select([pipe, sys.stdin], [], [])[0]:
-            # Its guardian then ends the agent.
+            # Its watchdog then ends the agent.
             os.kill(child, signal.SIGKILL)
             _remove(root)
             sys.exit()
-        complaint = pipe.read().decode(errors="replace")
+        problem = pipe.read().decode(errors="replace")
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if code == -signal.SIGALRM:
-        complaint = f"its checks were still running {SPARE_SECONDS} s after its time limit"
+        problem = f"its checks were still running {SPARE_SECONDS} s after its time limit"
     elif code < 0:
-        complaint = f"its process was ended by {signal.Signals(-code).name}"
+        problem = f"its process was ended by {signal.Signals(-code).name}"
     if code:
-        give_up(case, plan, complaint or f"its process exited with {code}")
+        give_up(case, plan, problem or f"its process exited with {code}")
     if plan.keep_workspace and (root / "workspace").exists():
         return root / "workspace"
     _remove(root)
     return None
 
 
-def _be_case(case: Case, plan: Plan, root: Path, to_parent: int, *, recording: bool) -> NoReturn:
+def _run_in_child(
+    case: Case, plan: Plan, root: Path, to_parent: int, *, recording: bool
+) -> NoReturn:
     code = 1
     try:
         # A mock's handler may print, and these streams are the worker's line to its runner.

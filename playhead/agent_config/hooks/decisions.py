@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from playhead.agent_config.hooks.events import EVENTS
-from playhead.process.children import Ended
+from playhead.process.children import ChildResult
 from playhead_core.jsonvalue import JsonObject, dig, dump, parse_container
 from playhead_core.words import shorten
 
@@ -47,7 +47,7 @@ _NO_SCRIPT = re.compile(
 _CRASH = re.compile(r'^Traceback \(most recent call last\):|^  File ".+", line|^Node\.js v\d', re.M)
 
 
-def read(ended: Ended, event: JsonObject, *, blocks_on_failure: bool) -> Reading:
+def read(ended: ChildResult, event: JsonObject, *, blocks_on_failure: bool) -> Reading:
     name, stderr = event["hook_event_name"], ended.stderr.strip()
     # Nothing can hold back a change of the managed settings.
     can_block = EVENTS[name].exit_2_blocks and event.get("source") != "policy_settings"

@@ -11,7 +11,7 @@ from playhead.agent_config.hooks import decisions, matching
 from playhead.agent_config.hooks.config import Hook, Hooks
 from playhead.agent_config.hooks.decisions import Decision
 from playhead.agent_config.hooks.events import EVENTS
-from playhead.process.children import Launch, run_all
+from playhead.process.children import ChildCommand, run_all
 from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
 from playhead_analysis.render.cells import as_json
 from playhead_core import jsonvalue
@@ -121,7 +121,7 @@ def _run(chosen: list[Hook], hooks: Hooks, event: JsonObject) -> list[HookAnswer
     return answers
 
 
-def _launch(hook: Hook, hooks: Hooks, scratch: str) -> Launch:
+def _launch(hook: Hook, hooks: Hooks, scratch: str) -> ChildCommand:
     folders = {"CLAUDE_PROJECT_DIR": str(hooks.project)}
     if plugin := hook.plugin:
         folders |= {"CLAUDE_PLUGIN_ROOT": str(plugin), "CLAUDE_PLUGIN_DATA": scratch}
@@ -139,7 +139,7 @@ def _launch(hook: Hook, hooks: Hooks, scratch: str) -> Launch:
             re.sub(r"\$\{(\w+)\}", lambda found: folders.get(found[1], found[0]), word)
             for word in (handler["command"], *handler["args"])
         ]
-    return Launch(words, env, handler.get("timeout") or EVENTS[hook.event].timeout_seconds)
+    return ChildCommand(words, env, handler.get("timeout") or EVENTS[hook.event].timeout_seconds)
 
 
 def decisions_named(words: Iterable[str]) -> list[Decision]:

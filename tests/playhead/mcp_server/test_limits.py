@@ -54,16 +54,16 @@ def test_a_cancelled_run_leaves_nothing(tmp_path, environ):
 
 
 def test_a_killed_server_leaves_nothing(tmp_path, environ):
-    """Its death closes the keeper's stdin, and does no more."""
+    """Its death closes the wrapper's stdin, and does no more."""
     python = [sys.executable, "-m"]
-    command = [*python, "playhead.process.supervisor", *python, "stubborn"]
+    command = [*python, "playhead.process.children", *python, "stubborn"]
     with subprocess.Popen(
         command, env=environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as keeper:
-        daemon = int(keeper.stdout.readline())
-        keeper.stdin.close()
+    ) as wrapper:
+        daemon = int(wrapper.stdout.readline())
+        wrapper.stdin.close()
         wait_until(lambda: not psutil.pid_exists(daemon))
-    assert keeper.returncode == 2
+    assert wrapper.returncode == 2
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_the_reader_is_stopped_and_replaced(tmp_path, monkeypatch, limit, value,
             with pytest.raises(PlayheadError, match=said):
                 await read(*work)
         assert await read(print, "This must not reach the pipe.", flush=True) is None
-        await read.close()
+        read.close()
 
     anyio.run(run)
 
