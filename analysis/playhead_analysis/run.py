@@ -82,7 +82,11 @@ class AnalysedRun:
         return exchange.seq in self.model_calls or None
 
     def method(self, exchange: Exchange) -> str | None:
-        return method_of(exchange)
+        """Return the JSON-RPC method of an MCP exchange, or the HTTP method of any other."""
+        request = exchange.request
+        if exchange.traits.is_mcp and (request.stdio_server or mcp.messages_in(request.body)):
+            return mcp.method_of(request)
+        return request.method
 
     def source(self, seq: int) -> SourceName | None:
         head = self.exchanges[seq].head
@@ -127,11 +131,3 @@ def last_heard_ms(exchange: Exchange) -> float:
     """Return an exchange's duration, or if it never ended, the time of its last data."""
     last = exchange.ending or (exchange.frames[-1] if exchange.frames else exchange.head)
     return last.at_ms if last else 0
-
-
-def method_of(exchange: Exchange) -> str | None:
-    """Return the JSON-RPC method of an MCP exchange, or the HTTP method of any other."""
-    request = exchange.request
-    if exchange.traits.is_mcp and (request.stdio_server or mcp.messages_in(request.body)):
-        return mcp.method_of(request)
-    return request.method

@@ -98,14 +98,14 @@ def _calls(
     for exchange in exchanges:
         if exchange.request.method == "GET":
             for response in filter(mcp.is_response, _messages(exchange)):
-                elsewhere[host_of(exchange), repr(response.get("id"))].append(response)
+                elsewhere[_host_of(exchange), repr(response.get("id"))].append(response)
     for exchange in exchanges:
         try:
             pairs = mcp.calls(exchange)
         except LimitError:
             pairs = [(request, None) for request in mcp.requests_in(exchange.request.body)]
         for request, own in pairs:
-            late = None if own else elsewhere.get((host_of(exchange), repr(request["id"])))
+            late = None if own else elsewhere.get((_host_of(exchange), repr(request["id"])))
             yield exchange, request, late.popleft() if late else own
 
 
@@ -116,7 +116,7 @@ def _messages(exchange: Exchange) -> list[JsonObject]:
         return []
 
 
-def host_of(exchange: Exchange) -> str:
+def _host_of(exchange: Exchange) -> str:
     target = address(exchange.request.url)
     return target.authority if target.host else exchange.request.url
 
@@ -171,7 +171,7 @@ def _server_names(
     return {
         each.seq: each.request.stdio_server
         or names.get(bare_url(each.request.url))
-        or host_of(each)
+        or _host_of(each)
         for each in exchanges
     }
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # Vendors' hosts that genai-prices does not list.
 _MORE_HOSTS = {"api.together.ai": "together", "bedrock-mantle.": "aws"}
 _OLLAMA_PORT = 11434
-# What may follow a model's name and leave it the same model: a date, a revision or a stage.
+# What may follow a model's name and leave it the same model: a date, a revision or a release stage.
 _SAME_MODEL = re.compile(
     r"(?:[-@:_.]?(?:\d{3,}|\d\d-\d\d|v\d+(?::\d+)?|latest|preview|exp|beta|instruct|default)"
     r"|:\d+k?)*"
@@ -82,7 +82,7 @@ def _find(name: str, vendor: str | None) -> "tuple[Provider, ModelInfo] | None":
         found = get_snapshot().find_provider_model(name, None, vendor, None)
     except LookupError:
         return None
-    # The library matches by prefix, and would price a new model as its forerunner.
+    # The library matches by prefix, and would price a new model as an earlier one.
     left_over = list(_left_over(found[1].match, name))
     return found if not left_over or any(map(_SAME_MODEL.fullmatch, left_over)) else None
 

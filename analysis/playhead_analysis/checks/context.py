@@ -110,7 +110,7 @@ class CheckContext:
     def unused(self, tool: str) -> Finding:
         """Return the finding for a tool that was not called: a pass, unless it looks misspelt."""
         called = ((call.server, call.tool) for call in self.run.tool_calls if call.server)
-        doubt = misspelt(tool, self.known_tools) or misqualified(tool, called)
+        doubt = misspelt(tool, self.known_tools) or _misqualified(tool, called)
         return doubt or nothing_to_see(self.never_called(tool))
 
     def misdeclared(self) -> Finding | None:
@@ -143,7 +143,7 @@ def misspelt(name: str, known: Iterable[str]) -> Finding | None:
     return None
 
 
-def misqualified(name: str, tools: Iterable[tuple[str, str]]) -> Finding | None:
+def _misqualified(name: str, tools: Iterable[tuple[str, str]]) -> Finding | None:
     """Return an inconclusive finding for `shop.refund` if the run calls that tool `refund`."""
     for server, tool in tools:
         if re.fullmatch(f"(?:mcp__)?{re.escape(server)}{_SEPARATOR}{re.escape(tool)}", name):

@@ -114,7 +114,7 @@ class Effect(Enum):
 class Attempt(Struct, eq=False):
     call: ToolCall
     facts: ToolFacts
-    # As the agent saw it, and as its result has it.
+    # `effect` is what the agent saw. `outcome` is what the result says, even after a cancel.
     effect: Effect
     outcome: Effect
     # The outcome was read from the look of a result that is not marked as an error.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -15,6 +15,9 @@ from playhead_analysis.render.rows import Rows
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
+
+if TYPE_CHECKING:
+    from playhead_analysis.run import AnalysedRun
 
 _QUOTED_QUERY = re.compile(r"\n\s*LINE \d+:.*", re.DOTALL)
 _SELECTED = {"run_id": "VARCHAR", "name": "VARCHAR", "path": "VARCHAR"}
@@ -37,6 +40,15 @@ class Database:
         views = [f"CREATE VIEW internal.{table.name} AS {_view(table)};" for table in INTERNAL]
         views += [f"CREATE VIEW {table.name} AS {_view(table)};" for table in TABLES]
         self.connection.execute("".join(views) + sql_file("macros"))
+
+    @classmethod
+    def of(cls, run: "AnalysedRun") -> "Database":
+        """Load one run into a new database in memory."""
+        store = Store()
+        store.attach()
+        store.add(run)
+        store.flush()
+        return cls(store, [(run.id, run.name, run.path)])
 
     def query(self, sql: str, parameters: Mapping[str, object] | None = None) -> Rows:
         """Run SQL, and return the rows of its last statement with JSON columns parsed."""

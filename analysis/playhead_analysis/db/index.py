@@ -81,7 +81,7 @@ class IndexFolder:
 _PACKAGES = ("playhead_core", "playhead_analysis", "genai_prices")
 
 
-def cache_key(prices: Prices) -> str:
+def _cache_key(prices: Prices) -> str:
     """Hash all that the rows depend on besides the cassettes: the code and the prices."""
     return blake2b(_code_digest() + repr(list(prices.items())).encode(), digest_size=8).hexdigest()
 
@@ -143,7 +143,7 @@ def open_database(
     store = None
     if folder:
         with suppress(OSError, duckdb.Error):
-            store = _indexed(wanted, IndexFolder(folder, cache_key(prices)), read)
+            store = _indexed(wanted, IndexFolder(folder, _cache_key(prices)), read)
     if store is None:
         store = Store()
         store.attach()

@@ -5,7 +5,6 @@ from weakref import WeakKeyDictionary
 import duckdb
 
 from playhead_analysis.db.database import Database, QueryError, one_line
-from playhead_analysis.db.store import Store
 from playhead_analysis.render.rows import Rows
 from playhead_analysis.run import AnalysedRun
 
@@ -36,7 +35,9 @@ def check_statement(query: str) -> None:
 
 def select(run: AnalysedRun, query: str) -> Rows:
     if run not in _databases:
-        _databases[run] = _locked_down(run)
+        database = Database.of(run)
+        database.connection.execute(_LOCK_DOWN)
+        _databases[run] = database
     try:
         result = _databases[run].connection.execute(query)
         rows = Rows([column[0] for column in result.description], result.fetchmany(_MOST_ROWS + 1))
@@ -45,13 +46,3 @@ def select(run: AnalysedRun, query: str) -> Rows:
     if len(rows.values) > _MOST_ROWS:
         raise QueryError(f"its result is over the limit of {_MOST_ROWS:,} rows")
     return rows
-
-
-def _locked_down(run: AnalysedRun) -> Database:
-    store = Store()
-    store.attach()
-    store.add(run)
-    store.flush()
-    database = Database(store, [(run.id, run.name, run.path)])
-    database.connection.execute(_LOCK_DOWN)
-    return database

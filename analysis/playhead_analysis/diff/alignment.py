@@ -125,7 +125,7 @@ def _moved(
     calls: Sequence[tuple[Step, Step]], baseline: Timeline, candidate: Timeline
 ) -> Iterator[tuple[Step, str]]:
     places = [baseline.places[old] for old, _ in calls]
-    # The most calls that kept their order stand still, and the others are measured against them.
+    # The most calls that kept their order count as unmoved, and the rest are compared with them.
     kept = longest_rising(places)
     settled = set(kept)
 

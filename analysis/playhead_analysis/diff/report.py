@@ -123,7 +123,7 @@ def _several(diffs: Sequence[RunDiff], gate: DiffGate, page: _Page) -> Iterator[
 
 
 def _headline(diff: RunDiff, gate: DiffGate) -> str:
-    name = one_line(diff.name)
+    name = _one_line(diff.name)
     if not diff.is_paired:
         return f"{name}: only in the {'baseline' if diff.baseline else 'candidate'}"
     kinds = Counter((change.kind, gate.fails(diff, change)) for change in diff.changes)
@@ -250,10 +250,10 @@ _LONGEST_SHOWN = 240
 def step_lines(step: StepDiff) -> Iterator[str]:
     """Yield a step's changes as lines that begin with a sign or a space, like a unified diff."""
     seqs = dict.fromkeys(seq for seq in (step.baseline_seq, step.candidate_seq) if seq is not None)
-    title = one_line(step.step) + (f", seq {' → '.join(map(str, seqs))}" if seqs else "")
+    title = _one_line(step.step) + (f", seq {' → '.join(map(str, seqs))}" if seqs else "")
     first, *rest = step.changes
     if first.action == "moved" and not first.where:
-        yield f"~ {title}: {one_line(first.note or '')}"
+        yield f"~ {title}: {_one_line(first.note or '')}"
     elif first.action in ("added", "removed") and not first.where:
         value = first.after if first.action == "added" else first.before
         yield f"{_SIGNS[first.action]} {title}" + ("" if value is None else f": {_shown(value)}")
@@ -264,15 +264,15 @@ def step_lines(step: StepDiff) -> Iterator[str]:
         yield from _change_lines(change)
 
 
-def one_line(text: str) -> str:
+def _one_line(text: str) -> str:
     return text.replace("\n", "\\n").replace("\t", "\\t")
 
 
 def _change_lines(change: Change) -> Iterator[str]:
-    label = f"{change.kind}: {one_line(change.where)}".removesuffix(": ")
+    label = f"{change.kind}: {_one_line(change.where)}".removesuffix(": ")
     note = shorten(change.note or "", _LONGEST_SHOWN)
     remark = f"  [breaks callers: {note}]" if change.breaking else note and f" ({note})"
-    # A state is Playhead's own word, and no recorded text.
+    # A state is not recorded text, so it needs no quotes.
     show = str if change.kind == "errors" else _shown
     if change.action in ("added", "removed"):
         value = change.after if change.action == "added" else change.before
@@ -318,7 +318,7 @@ def _passages(text: str, edits: Sequence[WordEdit]) -> Iterator[tuple[str, str]]
             new += f"{text[at : edit.at]}«{_cropped(edit.after)}»"
             at = _end(edit)
         trail = _trail(text, at, ceiling)
-        yield one_line(old + trail), one_line(new + trail)
+        yield _one_line(old + trail), _one_line(new + trail)
 
 
 def _joined(text: str, edits: Sequence[WordEdit]) -> list[WordEdit]:

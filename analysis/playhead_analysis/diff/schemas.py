@@ -116,9 +116,9 @@ class SchemaComparison:
 
 def _why_it_breaks(keyword: str, old: JsonObject, new: JsonObject, is_output: bool) -> str | None:
     if not is_output:
-        return narrowing(keyword, old, new)
+        return _narrowing(keyword, old, new)
     # A caller sends the input and receives the output, so there it is widening that surprises it.
-    return "the result may take a new form" if narrowing(keyword, new, old) else None
+    return "the result may take a new form" if _narrowing(keyword, new, old) else None
 
 
 def _marked(change: Change, why: str | None) -> Change:
@@ -126,7 +126,7 @@ def _marked(change: Change, why: str | None) -> Change:
 
 
 def _as_set(value: Json) -> set[bytes]:
-    return {jsonvalue.dump(member, sort_keys=True) for member in members(value)}
+    return {jsonvalue.dump(member, sort_keys=True) for member in _members(value)}
 
 
 def _is_named(offered: str, reported: str, server: str | None) -> bool:
@@ -142,7 +142,7 @@ _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxPro
 _CONSTRAINTS = ("const", "pattern", "format", "multipleOf", "not", "allOf", "if", "then", "else")
 
 
-def narrowing(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
+def _narrowing(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
     """Say how a keyword makes the new schema accept less than the old, or return None."""
     if keyword == "nullable":
         # Unlike any other keyword, it accepts less by being left out.
@@ -154,18 +154,18 @@ def narrowing(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
     return rule(keyword, old, new) if rule else None
 
 
-def members(value: Json) -> list[Json]:
+def _members(value: Json) -> list[Json]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _alternatives(schema: JsonObject) -> list[JsonObject]:
-    listed = members(schema.get("anyOf") or schema.get("oneOf"))
+    listed = _members(schema.get("anyOf") or schema.get("oneOf"))
     return [mapping(each) for each in listed] or [schema]
 
 
 def _types(schema: JsonObject) -> list[str]:
     """List the types that a schema accepts, in lower case, with `any` for no limit."""
-    listed = (members(each.get("type")) or ["any"] for each in _alternatives(schema))
+    listed = (_members(each.get("type")) or ["any"] for each in _alternatives(schema))
     names = (str(name).lower() for each in listed for name in each)
     # A tool that the provider defines has a `type` too, which says nothing of its arguments.
     return [name if name in _TYPES else "any" for name in names]
@@ -183,16 +183,18 @@ def _enum(_: str, old: JsonObject, new: JsonObject) -> str | None:
     allowed = [
         value
         for each in _alternatives(old)
-        for value in members(each.get("enum", each.get("const")))
+        for value in _members(each.get("enum", each.get("const")))
     ]
     if not allowed:
         return "the values are now limited"
-    lost = [str(value) for value in allowed if value not in members(new["enum"])]
+    lost = [str(value) for value in allowed if value not in _members(new["enum"])]
     return f"no longer accepts {', '.join(lost)}" if lost else None
 
 
 def _required(_: str, old: JsonObject, new: JsonObject) -> str | None:
-    added = [name for name in members(new["required"]) if name not in members(old.get("required"))]
+    added = [
+        name for name in _members(new["required"]) if name not in _members(old.get("required"))
+    ]
     return f"now requires {', '.join(map(str, added))}" if added else None
 
 
@@ -206,9 +208,9 @@ def _bound(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
 
 def _choice(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
     def covers(wider: JsonObject, schema: JsonObject) -> bool:
-        return not any(narrowing(each, schema, wider) for each in wider)
+        return not any(_narrowing(each, schema, wider) for each in wider)
 
-    choices = [mapping(each) for each in members(new[keyword])]
+    choices = [mapping(each) for each in _members(new[keyword])]
     if all(any(covers(choice, each) for choice in choices) for each in _alternatives(old)):
         return None
     return _type(keyword, old, new) or "accepts fewer forms"
@@ -220,7 +222,7 @@ def _nested(keyword: str, old: JsonObject, new: JsonObject) -> str | None:
         return "no longer accepts others"
     if old.get(keyword) is False:
         return None
-    return next(filter(None, (narrowing(each, was, now) for each in now)), None)
+    return next(filter(None, (_narrowing(each, was, now) for each in now)), None)
 
 
 def _properties(keyword: str, old: JsonObject, new: JsonObject) -> str | None:

@@ -12,7 +12,7 @@ from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
 from playhead_analysis.diff.rules import FuzzyKeys
 from playhead_analysis.diff.values import structured
-from playhead_analysis.run import AnalysedRun, method_of
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import Exchange
@@ -141,7 +141,7 @@ def _other_step(
 ) -> Step:
     fields = view.fields
     if exchange.traits.is_mcp:
-        title = f"{method_of(exchange) or 'response'} ({run.wire.servers[exchange.seq]})"
+        title = f"{run.method(exchange) or 'response'} ({run.wire.servers[exchange.seq]})"
         message = mapping(jsonvalue.dig(mcp.messages_in(fields["body"]), 0))
         sent = mapping(message.get("params") or message.get("result") or message.get("error"))
         arguments = {key: value for key, value in sent.items() if key != "_meta"}
@@ -166,9 +166,9 @@ def _dumped(value: Json) -> str:
     return jsonvalue.dump(value, sort_keys=True).decode()
 
 
-# Of a miss report, the headline. The rest says what differs, which the diff does better.
+# Matches a miss report's first sentence. The diff itself shows what differs.
 _MISS = re.compile(r"miss: (.*?)(?:\.(?: |\Z)|\Z)", re.DOTALL)
-# What a provider stamps on everything that it returns.
+# Fields that a provider generates anew for every reply.
 _GENERATED_FIELDS = frozenset(
     {"id", "created", "created_at", "expires_at", "request_id", "system_fingerprint"}
 )

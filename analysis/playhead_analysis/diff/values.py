@@ -34,10 +34,10 @@ from playhead_core.jsonvalue import Json, JsonPath
 # Paths, ids and dates are one word each. Chinese and Japanese go by the character.
 _LETTERS = r"[^\W\u3040-\u9fff]+"
 _WORD = re.compile(rf"{_LETTERS}(?:[./:@%+'-]+{_LETTERS})*|\S")
-# A date or a folder may follow a changed word directly. Asking is slow, so there must be a hint.
+# A date or a folder may follow a changed word directly. The rules are slow, so look for a hint.
 _HINT_OF_NOISE = re.compile(r"[\d/]|day")
 _MOST_WORDS_OF_NOISE = 8
-# Past this many edits the text has been rewritten, and it is not worth asking what is noise.
+# Past this many edits the text has been rewritten, and is compared literally from there on.
 _MOST_CAREFUL_EDITS = 50
 
 

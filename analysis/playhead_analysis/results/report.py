@@ -32,9 +32,9 @@ _COLUMNS = (
 def render(results: Results, format: Format, screen: Screen) -> str:
     match format:
         case Format.TABLE:
-            return for_terminal(results, screen)
+            return _for_terminal(results, screen)
         case Format.MARKDOWN:
-            return as_page(results)
+            return _as_page(results)
         case Format.JSON:
             return as_json(msgspec.to_builtins(_data(results), enc_hook=str), indent=2) + "\n"
         case Format.CSV:
@@ -116,7 +116,7 @@ class CaseProblem(NamedTuple):
     command: str
 
 
-def problems(results: Results) -> list[CaseProblem]:
+def _problems(results: Results) -> list[CaseProblem]:
     """Group the trials in which any check did not pass, even an optional one, worst first."""
     wrong = [
         each for each in results.outcomes if each.objections or each.verdict is not Status.PASS
@@ -166,9 +166,9 @@ def _heading(alike: Sequence[TrialOutcome], repeats: int) -> str:
 _INDENT = " " * 4
 
 
-def for_terminal(results: Results, screen: Screen) -> str:
+def _for_terminal(results: Results, screen: Screen) -> str:
     """Format the problems, the tables, and last the verdict, for a terminal."""
-    blocks = [_explained(each, screen) for each in problems(results)]
+    blocks = [_explained(each, screen) for each in _problems(results)]
     blocks += [
         f"{screen.line(each.title, 'bold')}\n{formats.render(each.rows, Format.TABLE, screen)}"
         for each in sections(results)
@@ -180,14 +180,14 @@ def for_terminal(results: Results, screen: Screen) -> str:
     return "\n".join([*blocks, f"{verdict}: {totals(results)}\n"])
 
 
-def as_page(results: Results) -> str:
+def _as_page(results: Results) -> str:
     blocks = [f"**{results.verdict}**: {totals(results)}\n"]
     if results.stale:
         blocks += [
             f"{as_markdown(stale(results))}. To record again:\n",
             fenced(results.remedy, "sh"),
         ]
-    for problem in problems(results):
+    for problem in _problems(results):
         blocks.append(f"### {problem.verdict}: {as_markdown(problem.heading)}\n")
         items = [
             f"- **{each.verdict}** {as_markdown(f'{title(each)}: {explained(each)}')}\n"

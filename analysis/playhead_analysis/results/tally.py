@@ -111,7 +111,7 @@ class Results:
         if self.min_pass_rate is None or self.counts[Status.INFRA_ERROR]:
             return worst(self.counts)
         if (self._share(Status.PASS) or 0) >= self.min_pass_rate:
-            # A recording that no longer fits is not the model's bad luck.
+            # A pass rate never excuses a stale recording.
             return worst(each.verdict for each in self.stale)
         could_reach = (self._share(Status.PASS, Status.INCONCLUSIVE) or 0) >= self.min_pass_rate
         by_rate = Status.INCONCLUSIVE if could_reach else Status.FAIL

@@ -5,7 +5,7 @@ from msgspec import structs
 from playhead_analysis.render.cells import as_json, as_markdown, fenced
 from playhead_analysis.render.formats import render
 from playhead_analysis.render.rows import Format, Rows, Screen
-from playhead_analysis.run import AnalysedRun, method_of
+from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Body, Exchange, Headers, parse_body
@@ -82,7 +82,7 @@ def _timeline_rows(run: AnalysedRun) -> list[tuple[object, ...]]:
             each.channel,
             run.source(each.seq),
             _target(run, each),
-            method_of(each),
+            run.method(each),
             each.status,
             outcome.complete,
             outcome.failure,

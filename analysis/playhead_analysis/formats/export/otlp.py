@@ -59,7 +59,7 @@ class TraceSpan(Struct):
     is_remote: bool = True
 
 
-def spans_of(run: AnalysedRun) -> list[TraceSpan]:
+def _spans_of(run: AnalysedRun) -> list[TraceSpan]:
     """Return the run's root span, and then a span for each call in the order of their start."""
     on_wire: dict[int | None, list[ToolCall]] = defaultdict(list)
     for call in run.tool_calls:
@@ -253,7 +253,7 @@ def _resource_spans(run: AnalysedRun, scope: JsonObject) -> JsonObject:
     start_ns = (start - _EPOCH) // timedelta(microseconds=1) * 1000
     # The same each time that a run is exported, and another once it is recorded again.
     trace = blake2b(f"{run.id} {start_ns}".encode(), digest_size=16).hexdigest()
-    spans = [_span(span, trace, at, start_ns) for at, span in enumerate(spans_of(run))]
+    spans = [_span(span, trace, at, start_ns) for at, span in enumerate(_spans_of(run))]
     return {
         "resource": {"attributes": _attributes({"service.name": "playhead"})},
         "scopeSpans": [{"scope": scope, "spans": spans}],

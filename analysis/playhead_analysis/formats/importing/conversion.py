@@ -54,8 +54,8 @@ def _decompress(interactions: Sequence[Interaction]) -> None:
     growth = 0
     for each in interactions:
         growth -= len(each.request_body) + len(each.reply_body)
-        each.request_body = decompressed(each.request_body, each.request_headers)
-        each.reply_body = decompressed(each.reply_body, each.reply_headers)
+        each.request_body = _decompressed(each.request_body, each.request_headers)
+        each.reply_body = _decompressed(each.reply_body, each.reply_headers)
         growth += len(each.request_body) + len(each.reply_body)
         check_growth(growth)
 
@@ -67,7 +67,7 @@ def _exchange(
         each.method.upper(),
         # A fragment is never sent, though some clients show it to their recorder.
         each.url.partition("#")[0],
-        true_headers(each.request_headers, each.request_body),
+        _true_headers(each.request_headers, each.request_body),
         parser.parse(each.request_body),
     )
     channel, is_passed = classifier(request)
@@ -86,8 +86,8 @@ def _exchange(
         ):
             exchange.channel = "model"
         is_api = not exchange.traits.is_web and request.method == "POST"
-        headers = true_headers(each.reply_headers, each.reply_body)
-        exchange.head.headers = with_true_type(headers, each.reply_body, is_api=is_api)
+        headers = _true_headers(each.reply_headers, each.reply_body)
+        exchange.head.headers = _with_true_type(headers, each.reply_body, is_api=is_api)
     return exchange, is_passed
 
 
@@ -148,7 +148,7 @@ def evident_encoding(data: bytes) -> str | None:
     return next((name for magic, name in _MAGIC.items() if data.startswith(magic)), None)
 
 
-def decompressed(data: bytes, headers: Headers) -> bytes:
+def _decompressed(data: bytes, headers: Headers) -> bytes:
     check_body_size(len(data))
     declared = header(headers, "content-encoding") or ""
     if not declared and _ARCHIVE_TYPE.search(header(headers, "content-type") or ""):
@@ -167,7 +167,7 @@ def decompressed(data: bytes, headers: Headers) -> bytes:
     return data
 
 
-def true_headers(headers: Headers, body: bytes) -> Headers:
+def _true_headers(headers: Headers, body: bytes) -> Headers:
     """Correct the headers for a decompressed body, and drop those of the old connection."""
     kept = [
         (name, " ".join(value.split()) if not value.isprintable() else value)
@@ -179,7 +179,7 @@ def true_headers(headers: Headers, body: bytes) -> Headers:
     return kept
 
 
-def with_true_type(headers: Headers, body: bytes, *, is_api: bool) -> Headers:
+def _with_true_type(headers: Headers, body: bytes, *, is_api: bool) -> Headers:
     """Set Content-Type from the body, for an API's reply or where no type is stated."""
     stated = header(headers, "content-type") or ""
     if (is_api or "/" not in stated) and (shown := _media_type(body)) and shown[1] not in stated:

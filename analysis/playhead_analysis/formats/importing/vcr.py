@@ -18,10 +18,10 @@ _WRAPPER_KEYS = frozenset({"string", "base64_string", "encoding"})
 
 
 def read_python(interactions: Json) -> Traffic:
-    return read_entries(interactions, interaction)
+    return read_entries(interactions, _interaction)
 
 
-def interaction(entry: JsonObject) -> Interaction | None:
+def _interaction(entry: JsonObject) -> Interaction | None:
     if "request" not in entry and "response" not in entry:
         return None
     request, response = part(entry, "request"), part(entry, "response")
@@ -60,7 +60,7 @@ def read_ruby(interactions: Json) -> Traffic:
 
 
 def _ruby_interaction(entry: JsonObject) -> Interaction | None:
-    found = interaction(entry)
+    found = _interaction(entry)
     body = dig(entry, "response", "body")
     codec = _CODECS.get(str(dig(body, "encoding")).upper())
     if found and codec and isinstance(text := body.get("string"), str) and text:

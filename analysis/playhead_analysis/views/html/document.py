@@ -80,7 +80,7 @@ class ReportData:
         return self._subject | {
             "metrics": _figures(metrics.group_metrics(database, []).objects()[0]),
             "tools": metrics.tool_metrics(database).objects(),
-            "matrix": matrix(Results(outcomes), names) if outcomes else None,
+            "matrix": _matrix(Results(outcomes), names) if outcomes else None,
             "missing": missing,
             "runs": [
                 shown | {"metrics": figures[run_id], "trial": trials.get(path)}
@@ -102,7 +102,7 @@ def _figures(row: JsonObject) -> JsonObject:
     return {name: row[name] for name in _FIGURES}
 
 
-def matrix(results: Results, names: Mapping[Path, str]) -> JsonObject:
+def _matrix(results: Results, names: Mapping[Path, str]) -> JsonObject:
     """Lay out results with a row for each scenario, and a column for each agent and model."""
 
     def cell(trials: Sequence[TrialOutcome]) -> JsonObject:

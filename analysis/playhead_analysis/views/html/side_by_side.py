@@ -82,7 +82,7 @@ def _change(change: Change, fails: bool, texts: Texts) -> JsonObject:
         return shown | {"pieces": [texts.add(piece) for piece in _pieces(change)]}
     if change.before is None and change.after is None:
         return shown
-    # A state is Playhead's own word. Elsewhere quotes tell "7" from 7.
+    # A state is not recorded text. Elsewhere quotes tell "7" from 7.
     show = str if change.kind == "errors" else _value
     return shown | {
         "before": None if change.action == "added" else texts.add(show(change.before)),

@@ -3,7 +3,7 @@
 const trials = report.runs.filter((run) => run.trial);
 const withVerdict = (verdict) => trials.filter((run) => run.trial.verdict === verdict).length;
 const differing = report.runs.filter((run) => run.diff?.verdict === "fail");
-// A trial has a check that speaks for its misses.
+// A trial's misses are already reported by one of its checks.
 const withMisses = report.runs.filter((run) => !run.trial && missesOf(run).length);
 
 /** What the figures leave out. */
@@ -21,7 +21,7 @@ function warnings(runs) {
   ];
 }
 
-/** A trial goes by its scenario, and then by whatever tells it from the scenario's other trials. */
+/** Labels a run. A trial gets its scenario, and what differs from the scenario's other trials. */
 function runLabel(run) {
   if (!run.trial) {
     return run.name.split("/").reverse().slice(0, 2);
