@@ -1,4 +1,4 @@
-"""One of a coding agent's own files, JSON or Markdown with front matter, and its values' lines."""
+"""Parses a coding agent's JSON or Markdown configuration file, and finds each value's line."""
 
 import json
 import re
@@ -35,7 +35,10 @@ class UnreadableError(PlayheadError):
 
 
 class AgentFile:
-    """Raises `UnreadableError`. Those who read it add to `problems`."""
+    """Holds a parsed configuration file, and collects the problems that checks report in it.
+
+    Creating one raises `UnreadableError` if the file cannot be parsed.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -50,14 +53,14 @@ class AgentFile:
         return jsonvalue.dig(self.value, *steps)
 
     def line(self, steps: Steps) -> int:
-        """Of the value, or else of the nearest one around it."""
+        """Return the line of a value or, if it is missing, of the nearest one around it."""
         return self._line_of(steps)
 
     def report(self, steps: Steps, rule: str, message: str) -> None:
         self.problems.append(Problem(self.line(steps), rule, message))
 
     def typed(self, steps: Steps, kind: type, *, required: bool = False) -> Any:
-        """The value if it is of this kind. Any other is reported, and gives None."""
+        """Return a value if it has the given type. Otherwise report it, and return None."""
         value = self.at(steps)
         is_blank = value is None or (isinstance(value, str) and not value.strip())
         if required and is_blank and steps and isinstance(steps[-1], str):
@@ -72,7 +75,7 @@ class AgentFile:
         return None
 
     def texts(self, steps: Steps, kind: type) -> dict[Any, str]:
-        """The items of a list or an object that must all be text, by index or key."""
+        """Return the texts in a list or an object, by index or key, and report any other item."""
         items = self.typed(steps, kind) or ()
         keys = items if kind is dict else range(len(items))
         for key in keys:
@@ -86,7 +89,7 @@ class AgentFile:
         try:
             jsonvalue.check_depth(value := json.loads(text))
         except json.JSONDecodeError as error:
-            raise UnreadableError(self.path, *_json_fault(error)) from None
+            raise UnreadableError(self.path, *_json_error(error)) from None
         except (RecursionError, LimitError):
             raise UnreadableError(self.path, 1, str(too_deep())) from None
         except ValueError:
@@ -114,19 +117,19 @@ class AgentFile:
         try:
             document = YamlDocument(found[1])
         except PlayheadError as error:
-            line, cause = _yaml_fault(error)
+            line, cause = _yaml_error(error)
             try:
                 # Claude Code tries again in this way, and the files that it writes rely on it.
                 document = YamlDocument("\n".join(map(_quoted, found[1].split("\n"))))
             except PlayheadError as again:
-                raise UnreadableError(self.path, *_yaml_fault(again)) from None
+                raise UnreadableError(self.path, *_yaml_error(again)) from None
             self.problems.append(Problem(line, "loose-yaml", cause))
         self._line_of = lambda steps: max([1, *(each.line for each in document.places(steps))])
         return {} if document.value is None else document.value
 
 
 def owner(path: Path) -> Path | None:
-    """The project whose `.claude` folder holds a file. The home folder is no project."""
+    """Return the project whose `.claude` folder holds a file. The home folder is no project."""
     for folder in path.absolute().parents:
         if folder.parts[-3:-1] == (".claude", "worktrees"):
             return None
@@ -154,7 +157,7 @@ def is_home(folder: Path) -> bool:
 
 
 def _json_places(text: str) -> Iterator[tuple[Steps, int]]:
-    """Each value of a valid document with its line, which for a member is that of its key."""
+    """Yield the path and line of each value in valid JSON. A member's line is that of its key."""
     # The last step is None where an object's next key is due.
     steps: list[Any] = []
     line = 1
@@ -175,7 +178,7 @@ def _json_places(text: str) -> Iterator[tuple[Steps, int]]:
                 steps.append(None if token == "{" else 0)
 
 
-def _json_fault(error: json.JSONDecodeError) -> tuple[int, str]:
+def _json_error(error: json.JSONDecodeError) -> tuple[int, str]:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if before.endswith(",") and rest.startswith(("}", "]")):
         return before.count("\n") + 1, "not valid JSON (Illegal trailing comma)"
@@ -183,13 +186,13 @@ def _json_fault(error: json.JSONDecodeError) -> tuple[int, str]:
     return error.lineno, f"not valid JSON ({cause.removesuffix(' at')})"
 
 
-def _yaml_fault(error: PlayheadError) -> tuple[int, str]:
+def _yaml_error(error: PlayheadError) -> tuple[int, str]:
     line, _, cause = str(error).removeprefix("line ").partition(": ")
     return int(line), cause
 
 
 def _quoted(line: str) -> str:
-    """A line of front matter, with its value in quotes if it is not YAML without them."""
+    """Quote the value in a line of front matter, if the line is not valid YAML without that."""
     from playhead_core.config.document import YamlDocument
 
     if pair := _TOP_LEVEL_PAIR.fullmatch(line):

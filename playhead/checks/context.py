@@ -1,4 +1,4 @@
-"""What checks are given where more is known of a run than its cassette."""
+"""Gives checks what a cassette lacks: the agent's workspace, and a judge."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +11,7 @@ from playhead_analysis.run import AnalysedRun
 
 
 class WorkspaceFiles(NamedTuple):
-    """The folder in which the agent ran."""
+    """Names the folder in which the agent ran, and what it held at the start."""
 
     folder: Path
     # All that it held at the start, relative to it. None if nobody looked.
@@ -30,7 +30,7 @@ class WorkspaceContext(CheckContext):
         judge: Judge | None = None,
         recording: AnalysedRun | None = None,
     ) -> None:
-        """`recording` is the run whose conversation with the model this one has repeated."""
+        """Add to a check's context. `recording` is the run that this one replayed."""
         super().__init__(run, declared, folder, stdout)
         self.files = files
         self.judge = judge

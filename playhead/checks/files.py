@@ -1,4 +1,4 @@
-"""Checks on what the agent left in its workspace."""
+"""Checks the files that the agent left in its workspace."""
 
 import codecs
 from abc import abstractmethod

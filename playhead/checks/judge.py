@@ -1,3 +1,5 @@
+"""Defines the `judge` check, in which a model scores a run against a rubric."""
+
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -43,7 +45,7 @@ class Judged(Check):
         return self
 
     def completed(self, folder: Path, model: str | None = None, score: float | None = None) -> Self:
-        """With its rubric read, and a suite's defaults where it has none of its own."""
+        """Return a copy with its rubric file read, and the suite's defaults filled in."""
         if not (self.model or model):
             raise PlayheadError("a judge needs a model")
         rubric = self.rubric
@@ -87,7 +89,10 @@ class Judged(Check):
 
 
 def _conversation(run: AnalysedRun, context: CheckContext) -> str:
-    """A recorded score is found by this text, so a change of its form makes them all stale."""
+    """Write out a run for the judge, as one JSON object a line.
+
+    A recorded score is looked up by this text, so a change of its form makes them all stale.
+    """
     turns: list[JsonObject] = []
     for message in run.parts.messages:
         if message.role in ("system", "developer"):

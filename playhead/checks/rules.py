@@ -1,4 +1,4 @@
-"""Every kind of check, and the file of them that `playhead check` takes."""
+"""Joins every kind of check into one type, and loads the rules file of `playhead check`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,7 +42,7 @@ def load_rules(path: Path) -> Rules:
 def completed(
     checks: Sequence[Check], path: Path, model: str | None = None, score: float | None = None
 ) -> list[Check]:
-    """The `assertions` of a file, with what its judges refer to read in."""
+    """Return a file's checks with each judge's rubric read and its defaults filled in."""
     done = list(checks)
     for at, check in enumerate(checks):
         if isinstance(check, judge.Judged):

@@ -1,4 +1,7 @@
-"""The command line. A command imports what it needs when it runs, so that each starts quickly."""
+"""Defines the command line. `COMMANDS` says where each command is.
+
+A command imports what it needs when it runs, so that each starts quickly.
+"""
 
 import sys
 from collections.abc import Iterable
@@ -76,10 +79,10 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         command = getattr(import_module(f"playhead.{module}"), attribute)
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
-                each.cls = plain_help.Command
+                each.cls = plain_help.HelpCommand
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=plain_help.Command)(command)
+            app.command(name, cls=plain_help.HelpCommand)(command)
     return app
 
 

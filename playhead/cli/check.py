@@ -1,4 +1,4 @@
-"""`playhead check`."""
+"""Defines `playhead check`."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`playhead export`."""
+"""Defines `playhead export` and `playhead import`."""
 
 from contextlib import AbstractContextManager, closing
 from itertools import islice

@@ -1,4 +1,4 @@
-"""What the commands that print data share: their arguments, loading runs, and stdout."""
+"""Provides the options and the output functions of the commands that print data."""
 
 import os
 import shutil
@@ -31,7 +31,7 @@ ClusterOption = Annotated[
 ]
 
 
-def _harms_nothing(path: Path | None) -> Path | None:
+def _check_junit_path(path: Path | None) -> Path | None:
     if path and (path.is_dir() or path.suffix in (".yaml", ".yml", ".cassette", ".jsonl")):
         raise PlayheadError(f"--junit would overwrite {path}: give it a file such as junit.xml")
     return path
@@ -39,7 +39,7 @@ def _harms_nothing(path: Path | None) -> Path | None:
 
 JunitOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", callback=_harms_nothing, help="Also write JUnit XML."),
+    typer.Option(metavar="FILE", callback=_check_junit_path, help="Also write JUnit XML."),
 ]
 
 
@@ -68,7 +68,7 @@ def screen() -> Screen:
 
 
 def emit(text: str) -> None:
-    """Print in UTF-8, whatever the locale. A reader that leaves early, as `head` does, may."""
+    """Print in UTF-8 whatever the locale, and ignore a reader that leaves early, such as `head`."""
     try:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()

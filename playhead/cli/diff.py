@@ -1,4 +1,4 @@
-"""`playhead diff`."""
+"""Defines `playhead diff` and `playhead report`."""
 
 from collections import Counter
 from dataclasses import replace
@@ -11,7 +11,7 @@ from playhead.cli.data import FormatOption, PathsArgument, emit, screen
 from playhead.cli.options import Ignore, Volatile, VolatileResult
 from playhead.console import say
 from playhead.project import paths
-from playhead.project.loading import by_name, load_run, pairs_of, progress, terms_of
+from playhead.project.loading import by_name, diff_rules_and_gate, load_run, pairs_of, progress
 from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
@@ -68,7 +68,7 @@ def diff(
     flags = {"ignore": ignore, "volatile": volatile, "volatile_result": volatile_result}
     chosen = settings.load(flags | {"exact": exact, "max_increase": max_increase})
     # The flag replaces the setting, or nothing could make a diff more lenient.
-    rules, gate = terms_of(replace(chosen, fail_on=fail_on or chosen.fail_on))
+    rules, gate = diff_rules_and_gate(replace(chosen, fail_on=fail_on or chosen.fail_on))
     diffs = [diff_runs(name, old, new, rules) for name, old, new in pairs_of(baseline, candidate)]
     emit(report(diffs, gate, format, screen()))
     raise typer.Exit(EXIT_CODES[gate.verdict(diffs)])
@@ -96,16 +96,16 @@ def report(
 
     file = _destination(out)
     found = paths.find_all(given or [])
-    partners = {} if baseline is None else _partners(baseline, found)
-    rules, gate = terms_of(settings.load())
+    baselines = {} if baseline is None else _baselines(baseline, found)
+    rules, gate = diff_rules_and_gate(settings.load())
     document = ReportData(given or [f"{paths.CASSETTES}/"], baseline, rules, gate)
     names = Counter(name for name, _ in found)
     for name, path in progress(found):
-        old = load_run(name, partners[name]) if name in partners else None
+        old = load_run(name, baselines[name]) if name in baselines else None
         document.add(load_run(name if names[name] == 1 else str(path), path), old)
     # Someone who picks out a few cassettes has not lost the others.
     is_whole = all(map(paths.is_folder, given or []))
-    missing = sorted(partners.keys() - names.keys()) if is_whole else []
+    missing = sorted(baselines.keys() - names.keys()) if is_whole else []
     with replacing(file) as stream:
         stream.write(page(document.finish(missing)).encode())
     say(f"wrote a report of {count(len(found), 'run')} to {file}")
@@ -120,7 +120,7 @@ def _destination(out: str) -> Path:
     return file
 
 
-def _partners(baseline: str, found: list[paths.Found]) -> dict[str, Path]:
+def _baselines(baseline: str, found: list[paths.Found]) -> dict[str, Path]:
     if not paths.is_folder(baseline):
         return dict.fromkeys((name for name, _ in found), paths.to_read(baseline))
     if not (named := by_name(baseline)):

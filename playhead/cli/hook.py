@@ -1,4 +1,4 @@
-"""`playhead hook`."""
+"""Defines `playhead hook`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -95,7 +95,7 @@ def hook(
     else:
         parsed = jsonvalue.parse_container(result) if result and name == "PostToolUse" else None
         returned = result if parsed is None else parsed
-        made = events.made_up(name, tool=tool, input=given, prompt=prompt, result=returned)
+        made = events.make_event(name, tool=tool, input=given, prompt=prompt, result=returned)
         to_fire = [((None, None), made)]
     fired = [(origin, fire(hooks, each)) for origin, each in to_fire]
     raise typer.Exit(_report(fired, expected, format))
@@ -128,11 +128,11 @@ def _recorded(
 def _report(
     fired: list[tuple[_Origin, "Firing"]], expected: list["Decision"], format: Format
 ) -> Exit:
-    from playhead.agent_config.hooks.firing import judged
+    from playhead.agent_config.hooks.firing import check_decision
     from playhead_analysis.checks.verdicts import EXIT_CODES, Status, summed_up
     from playhead_analysis.render.formats import render
 
-    findings = [judged(firing, expected) for _, firing in fired]
+    findings = [check_decision(firing, expected) for _, firing in fired]
     verdicts = [each.status if expected else None for each in findings]
     values = [
         (*origin, *_cells(each), verdict)
@@ -174,7 +174,7 @@ def _cells(firing: "Firing") -> tuple[object, ...]:
 
 
 def _for_people(rows: Rows) -> Rows:
-    """Without the columns that say nothing."""
+    """Drop the columns that are empty, or are meant only for programs."""
     kept = [
         at
         for at, name in enumerate(rows.columns)

@@ -1,4 +1,4 @@
-"""`lint` and `scrub`: what is wrong with cassettes, and with an agent's own files."""
+"""Defines `playhead lint` and `playhead scrub`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,7 +71,7 @@ def lint(
 
 
 def _line(finding: LintFinding, screen: Screen) -> str:
-    """In the form that editors and CI logs turn into a link."""
+    """Format a finding in the form that editors and CI logs turn into a link."""
     file, line, severity, rule, message = finding
     texts = (f"{file}:{line}:" if line else f"{file}:", f"{severity}:", message, f"[{rule}]")
     escaped = (text.replace("\n", "\\n") for text in texts)

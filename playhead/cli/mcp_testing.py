@@ -1,4 +1,4 @@
-"""`playhead mock serve` and `playhead mock draft`."""
+"""Defines `playhead mock serve`, `playhead mock draft` and `playhead verify`."""
 
 from pathlib import Path
 from typing import Annotated

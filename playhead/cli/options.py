@@ -1,4 +1,4 @@
-"""The arguments and options that the commands which run an agent share."""
+"""Declares the arguments and options of the commands that run an agent."""
 
 import inspect
 import re

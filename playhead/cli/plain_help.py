@@ -1,4 +1,4 @@
-"""Help and usage errors in the words of a manual, where typer's have those of Python."""
+"""Rewords typer's help and usage errors, so that they name no Python types."""
 
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from playhead.cli import plain_values
 _WORDS = {"str": "TEXT", "int": "N", "float": "NUMBER", "path": "PATH"}
 
 
-class Command(plain_values.Command):
+class HelpCommand(plain_values.Command):
     def get_params(self, ctx: Any) -> list[Any]:
         parameters = super().get_params(ctx)
         for each in parameters:

@@ -1,4 +1,4 @@
-"""`playhead show`."""
+"""Defines `playhead show`, `playhead sql` and `playhead metrics`."""
 
 import signal
 from collections.abc import Iterator
@@ -76,7 +76,7 @@ def sql(
 
 @contextmanager
 def _ending_on_ctrl_c() -> Iterator[None]:
-    """DuckDB can go a long time without looking at Python's signals."""
+    """Let Ctrl-C end the process at once, since DuckDB seldom checks Python's signals."""
     earlier = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         yield

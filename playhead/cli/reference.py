@@ -1,4 +1,4 @@
-"""`playhead schema`."""
+"""Defines `playhead schema` and `playhead noise`, which print reference material."""
 
 import json
 import sys

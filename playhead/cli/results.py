@@ -1,4 +1,4 @@
-"""`playhead results`, and what the other commands on a suite's results share."""
+"""Defines `playhead results` and `playhead baseline`, which read a suite's saved results."""
 
 from decimal import Decimal, DecimalException
 from pathlib import Path
@@ -12,7 +12,7 @@ from playhead_analysis.render.rows import Format
 from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
-    pass
+    from playhead_analysis.results.baseline.comparison import LeftOut
 
 
 def parse_pass_rate(given: str) -> float:
@@ -35,12 +35,33 @@ MinPassRate = Annotated[
         help="Tolerate failures while this share of trials passes: 0.95 or 95%.",
     ),
 ]
+
+
 ResultsArgument = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="PATH",
         help="Folders that `playhead test` wrote. The default is the newest, @results.",
         show_default=False,
+    ),
+]
+BASELINE = Path("baseline.yaml")
+baseline = typer.Typer(
+    help="Keep a list of known failures, so that only new ones fail CI.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+FileOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--file", metavar="FILE", dir_okay=False, help=f"The baseline. The default is {BASELINE}."
+    ),
+]
+PartialOption = Annotated[
+    bool,
+    typer.Option(
+        "--partial",
+        help="The run was filtered or is one shard: do not count missing cases as removed.",
     ),
 ]
 
@@ -62,32 +83,6 @@ def results(
     emit(reports.render(found, format, screen()))
     write_junit(junit, reports.junit(found))
     raise typer.Exit(found.exit_code)
-
-
-if TYPE_CHECKING:
-    from playhead_analysis.results.baseline.comparison import LeftOut
-
-BASELINE = Path("baseline.yaml")
-
-baseline = typer.Typer(
-    help="Keep a list of known failures, so that only new ones fail CI.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
-
-FileOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--file", metavar="FILE", dir_okay=False, help=f"The baseline. The default is {BASELINE}."
-    ),
-]
-PartialOption = Annotated[
-    bool,
-    typer.Option(
-        "--partial",
-        help="The run was filtered or is one shard: do not count missing cases as removed.",
-    ),
-]
 
 
 @baseline.command()
@@ -151,7 +146,7 @@ def check(
 
 
 def _usual_file() -> Path:
-    """From a subfolder, the project's own."""
+    """Find the baseline file in the working folder, or else at the project's root."""
     from playhead.scenarios.project import root_around
     from playhead_core.config import yaml_file
 

@@ -1,4 +1,4 @@
-"""`playhead test`."""
+"""Defines `playhead test` and `playhead init`."""
 
 import os
 import shlex
@@ -102,7 +102,7 @@ def suite(
     failure, 2 for an infrastructure error and 3 if inconclusive.
     """
     from playhead.scenarios import command, preflight, project, runner
-    from playhead.scenarios.project import configured
+    from playhead.scenarios.project import apply_settings
     from playhead.scenarios.trial import Plan, SuiteMode
     from playhead_analysis import results
     from playhead_analysis.render.formats import render
@@ -116,20 +116,20 @@ def suite(
     _check_place(jobs, cluster)
     share = command.Shard.parse(shard)
     found, every_case, problems = project.load_cases(given or [], repeats)
-    _stop_at(problems)
-    every_case, chosen = configured(every_case, found.root)
+    _exit_on_problems(problems)
+    every_case, chosen = apply_settings(every_case, found.root)
     cases = share.share(command.select(every_case, filters or [], agent or [], model or []))
     if only_list:
         emit(render(command.listing(cases), format, screen()))
         return
-    _stop_at(preflight.problems_of(cases))
+    _exit_on_problems(preflight.problems_of(cases))
     if baseline:
         read_baseline(baseline)
     if not cases:
         say(f"shard {shard} is empty, since there are fewer trials than shards")
         return
     if record or record_failed:
-        _stop_at(preflight.problems_of_recording(cases))
+        _exit_on_problems(preflight.problems_of_recording(cases))
     if dry_run:
         emit(_readiness(cases))
         return
@@ -142,7 +142,7 @@ def suite(
         if record_failed
         else SuiteMode.REPLAY
     )
-    folder = command.claim(out) if out else paths.new_results_folder()
+    folder = command.make_results_folder(out) if out else paths.new_results_folder()
     remedy = command.remedy(given or [], filter=filters, agent=agent, model=model)
     plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace, remedy)
     with (
@@ -172,7 +172,7 @@ def _check_place(jobs: int | None, cluster: str | None) -> None:
         raise PlayheadError("give --jobs or --cluster, not both: each worker's thread runs a trial")
 
 
-def _stop_at(problems: list[str]) -> None:
+def _exit_on_problems(problems: list[str]) -> None:
     for problem in problems:
         say(problem)
     if problems:

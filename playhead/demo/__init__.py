@@ -1,1 +1,1 @@
-"""`playhead demo`: the whole loop on a small agent, with no key and no network."""
+"""Records, replays, queries and diffs a small agent for `playhead demo`, with no network."""

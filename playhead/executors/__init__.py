@@ -1,4 +1,4 @@
-"""Where tasks run: on all cores, or on a cluster. Each is a `concurrent.futures.Executor`.
+"""Runs tasks on all local cores or on a Dask cluster, as a `concurrent.futures.Executor`.
 
 A task is a module's function with arguments that can be pickled. On a cluster it may be run again
 after a lost worker, so only the attempt that returns may count.
@@ -11,7 +11,7 @@ from playhead_core.errors import PlayheadError
 
 
 class LostWorkerError(PlayheadError):
-    """The process that had a task died, and the task will not be tried again."""
+    """Signals that a task's process died, and that the task will not be tried again."""
 
 
 # A long task calls this now and then. It raises `CancelledError` once nobody wants the result, and

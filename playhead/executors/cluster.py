@@ -1,4 +1,4 @@
-"""An executor on a Dask cluster, which runs a lost worker's tasks again."""
+"""Runs tasks on a Dask cluster, which repeats those of a lost worker."""
 
 import logging
 import os
@@ -24,12 +24,15 @@ except ImportError:
 CONNECT_SECONDS = 10.0
 # Long enough for a cluster that is still starting, or restarts its workers.
 WORKERLESS_SECONDS = 60.0
-_LOOK_EVERY_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 @contextmanager
 def cluster(address: str, reads: Iterable[Path], writes: Iterable[Path]) -> Iterator[Executor]:
-    """For tasks that use these folders. Leaving the block cancels those that are outstanding."""
+    """Connect to a cluster whose workers can read and write these folders.
+
+    Leaving the block cancels the tasks that are outstanding.
+    """
     with ExitStack() as stack:
         needs = errand.Needs([], [stack.enter_context(_marker_in(folder)) for folder in writes])
         for folder in reads:
@@ -74,19 +77,19 @@ class _Cluster(Executor):
         self._watcher.join()
 
     def start(self) -> None:
-        """Once there are workers, and all of them are fit."""
+        """Wait for workers, and check that each of them can run the tasks."""
         self._wait_for_a_worker()
         answers = self._client.run(self._call, self._packed(bool), on_error="return")
         for worker, answer in sorted(answers.items()):
             # One that has just died will get no task.
             if not isinstance(answer, bytes | OSError):
-                raise PlayheadError(f"the worker at {worker} {_flaw(answer)}")
+                raise PlayheadError(f"the worker at {worker} {_why_unusable(answer)}")
         self._watcher.start()
 
     def _watch(self) -> None:
-        """Dask itself would wait for ever for workers that are gone."""
+        """Fail the outstanding tasks if all workers stay away. Dask itself would wait for ever."""
         try:
-            while not self._is_over.wait(_LOOK_EVERY_SECONDS):
+            while not self._is_over.wait(_POLL_SECONDS):
                 self._wait_for_a_worker()
         except PlayheadError as error:
             self._failure = error
@@ -99,7 +102,7 @@ class _Cluster(Executor):
             return
         say(f"waiting up to {WORKERLESS_SECONDS:g} s for a worker to join {self._address}")
         since = time.monotonic()
-        while not (self._is_over.wait(_LOOK_EVERY_SECONDS) or self._has_workers()):
+        while not (self._is_over.wait(_POLL_SECONDS) or self._has_workers()):
             if time.monotonic() - since > WORKERLESS_SECONDS:
                 raise PlayheadError(
                     f"the cluster has no workers: start some with `dask worker {self._address}`"
@@ -113,7 +116,7 @@ class _Cluster(Executor):
             raise self._lost_scheduler() from None
 
     def _packed(self, task: Callable[[], object]) -> bytes:
-        """As bytes, so that the scheduler needs no Playhead."""
+        """Pickle a task, so that the scheduler can pass it on without importing Playhead."""
         return pickle.dumps(partial(errand.run, errand.VERSION, pickle.dumps((self._needs, task))))
 
     def _settle(self, future: Future[Any], sent: Future[bytes | str]) -> None:
@@ -142,7 +145,10 @@ class _Cluster(Executor):
 
 
 def _standalone_call() -> Callable[[bytes], bytes | str]:
-    """Dask sends an inner function's own code, so it runs where Playhead is missing too."""
+    """Build the function that Dask calls for each task.
+
+    Dask sends an inner function's own code, so it runs where Playhead is missing too.
+    """
 
     def playhead(packed: bytes) -> bytes | str:
         try:
@@ -154,7 +160,7 @@ def _standalone_call() -> Callable[[bytes], bytes | str]:
     return playhead
 
 
-def _flaw(answer: object) -> str:
+def _why_unusable(answer: object) -> str:
     return answer if isinstance(answer, str) else f"cannot run Playhead: {answer!r}"
 
 
@@ -172,7 +178,7 @@ def _connect(address: str) -> Any:
 
 @contextmanager
 def _marker_in(folder: Path) -> Iterator[Path]:
-    """A new file, which another machine's own folder of that name would lack."""
+    """Put a temporary file in a folder, by which a worker proves that it sees the same folder."""
     marker = folder.absolute() / f"{errand.MARKER}{os.urandom(6).hex()}"
     marker.touch()
     try:

@@ -1,4 +1,7 @@
-"""A task as a worker of a cluster meets it. Any release may send one, so `run` never changes."""
+"""Runs one task on a Dask worker.
+
+Any release may send a task, so this module's name and the signature of `run` never change.
+"""
 
 import os
 import pickle
@@ -21,7 +24,7 @@ _SHARE = "all must share a file system, mounted at the same path"
 
 
 class Needs(NamedTuple):
-    """What a worker must see. It is asked with each task, since workers come and go."""
+    """Lists the paths that a worker must see. Each task carries them, since workers come and go."""
 
     # A marker in each folder, or the folder itself where none could be left.
     to_read: list[Path]
@@ -29,12 +32,12 @@ class Needs(NamedTuple):
 
 
 def run(senders_version: str, pickled: bytes) -> bytes | str:
-    """The pickled result or error of a task, or else what makes this worker unfit for it."""
+    """Run a task and return its pickled result or error, or a text that says why it cannot run."""
     if senders_version != VERSION:
         return f"has Playhead {VERSION}, and this is {senders_version}: install the same one"
     needs, task = pickle.loads(pickled)
-    if lack := _lack(needs):
-        return lack
+    if problem := _missing_access(needs):
+        return problem
     try:
         return pickle.dumps((task(), None))
     except (PlayheadError, OSError) as error:
@@ -43,7 +46,7 @@ def run(senders_version: str, pickled: bytes) -> bytes | str:
 
 
 def interruptible[T](task: "partial[T]") -> T:
-    """Dask cannot stop a task's thread, so the task has to ask."""
+    """Run a task with `interruption` set, since Dask cannot stop a task's thread."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -63,7 +66,7 @@ def _interrupt(worker: "Worker", key: object) -> None:
         raise CancelledError
 
 
-def _lack(needs: Needs) -> str | None:
+def _missing_access(needs: Needs) -> str | None:
     for path in (*needs.to_read, *needs.to_write):
         if not os.path.exists(path):
             folder = path.parent if path.name.startswith(MARKER) else path

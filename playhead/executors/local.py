@@ -1,4 +1,4 @@
-"""An executor on this machine, for tasks that compute."""
+"""Runs CPU-bound tasks in a pool of local processes."""
 
 import multiprocessing
 import os
@@ -16,12 +16,12 @@ _SAFE_PATH = "PYTHONSAFEPATH"
 
 @contextmanager
 def processes() -> Iterator[Executor]:
-    """One for each core. They end with the block, or with this process, whatever they are doing."""
+    """Start a process for each core. They end with the block or with this process, even if busy."""
     # Not forked, since DuckDB has threads.
     context = multiprocessing.get_context("spawn")
     lifeline, held = context.Pipe(duplex=False)
-    with _as_workers_start():
-        pool = _Pool(None, context, _live_by, (lifeline,))
+    with _worker_environment():
+        pool = _Pool(None, context, _exit_with_parent, (lifeline,))
     with lifeline, held, pool:
         try:
             yield pool
@@ -36,13 +36,13 @@ class _Pool(ProcessPoolExecutor):
     def submit[**P, T](
         self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> Future[T]:
-        with _as_workers_start():
+        with _worker_environment():
             return super().submit(task, *args, **kwargs)
 
 
 @contextmanager
-def _as_workers_start() -> Iterator[None]:
-    """What they inherit: Ctrl-C is not theirs, and a project's `random.py` is not Python's."""
+def _worker_environment() -> Iterator[None]:
+    """Make new workers ignore Ctrl-C, and keep the working folder off their import path."""
     was_safe = _SAFE_PATH in os.environ
     os.environ.setdefault(_SAFE_PATH, "1")
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -54,7 +54,7 @@ def _as_workers_start() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _live_by(lifeline: "Connection[object, object]") -> None:
+def _exit_with_parent(lifeline: "Connection[object, object]") -> None:
     def watch() -> None:
         lifeline.poll(None)
         os._exit(1)

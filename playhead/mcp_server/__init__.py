@@ -1,6 +1,7 @@
-"""`playhead mcp-server`: the engine's commands as tools for a coding agent.
+"""Offers Playhead to a coding agent as MCP tools.
 
-The server's own process only speaks the protocol. Whatever reads or drafts a file is a plain
-function that the `reader` runs, in a process that is held to the workspace and can be ended.
-Whatever runs the user's code is a child of a `keeper`.
+The **workspace** is the folder that tools may not leave. The server's own process only speaks the
+protocol. A tool that reads or drafts files is a plain function, which the **reader** runs in a
+process confined to the workspace. A tool that runs the user's code starts it through `children`.
+Results come in pages, cut to size by `bounds`.
 """

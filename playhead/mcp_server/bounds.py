@@ -1,4 +1,4 @@
-"""Results that fit a model's context, and that say what they leave out."""
+"""Pages and cuts results to fit a model's context, and notes what was left out."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -39,7 +39,10 @@ class Page[Item](Result):
     def starting(
         cls, rest: Iterable[object], offset: int, total: int | None, if_cut: str = "", **fields: Any
     ) -> Self:
-        """`rest` begins at `offset`. `if_cut` says where the whole of a long value is."""
+        """Fill a page from `rest`, the items from `offset` on.
+
+        `if_cut` tells the reader where to find the whole of a value that was cut.
+        """
         kept: list[Json] = []
         room, any_cut = PAGE_BYTES, False
         for item in islice(rest, MOST_ITEMS):
@@ -63,7 +66,10 @@ def size(value: Json) -> int:
 
 
 def fitted(value: object, characters: int) -> tuple[Json, bool]:
-    """As JSON that fits a page, with no text longer than `characters`, and whether that cut it."""
+    """Convert a value to JSON that fits a page, and tell whether anything was cut.
+
+    No text in it is longer than `characters`.
+    """
     whole = _whole_characters(
         as_json(value.model_dump() if isinstance(value, BaseModel) else value)
     )
@@ -78,7 +84,7 @@ def fitted(value: object, characters: int) -> tuple[Json, bool]:
 
 
 def few(lines: Sequence[str]) -> list[str]:
-    """For what goes beside a page, such as the problems in some files."""
+    """Shorten a list of notes or problems to a few lines, and count the rest."""
     shown = [cut_text(line, MOST_CHARACTERS // 2) for line in lines[:SHORT_LIST]]
     more = len(lines) - len(shown)
     return [*shown, f"…[and {more:,} more]"] if more else shown
@@ -94,7 +100,7 @@ def ending(text: str, characters: int) -> str:
 
 
 def _whole_characters(text: str) -> Json:
-    """Half an emoji, as JavaScript clients leave, cannot be sent as UTF-8."""
+    """Parse JSON and replace lone surrogates, which cannot be sent as UTF-8."""
     return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
 
 

@@ -1,4 +1,4 @@
-"""The tools that list, show and compare cassettes."""
+"""Defines the tools that list, show and compare cassettes."""
 
 import json
 from dataclasses import replace
@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from playhead.mcp_server import bounds
 from playhead.mcp_server.bounds import Offset, Page, Result
 from playhead.mcp_server.workspace import cassette_at, cassettes_in, checked
-from playhead.project import paths as places
+from playhead.project import paths as project_paths
 from playhead.project import settings
-from playhead.project.loading import load_run, pairs_of, terms_of
+from playhead.project.loading import diff_rules_and_gate, load_run, pairs_of
 from playhead_analysis.diff.comparison import diff_runs
 from playhead_analysis.diff.gate import KINDS
 from playhead_analysis.diff.report import document
@@ -43,7 +43,7 @@ class Listed(BaseModel):
     problem: str | None = None
 
 
-class Exchange(Result):
+class ExchangePart(Result):
     value: Any
     next_offset: int | None = None
 
@@ -56,7 +56,7 @@ class Diff(Page[Row]):
 
 def list_cassettes(paths: Paths = (), offset: Offset = 0) -> Page[Listed]:
     """List recorded runs of an agent, with how many model and tool calls each made."""
-    if not (paths or places.CASSETTES.exists()):
+    if not (paths or project_paths.CASSETTES.exists()):
         note = "There is no cassettes/ folder. Give paths, such as '.' for the whole workspace."
         return Page[Listed].of([], 0, notes=[note])
     found = cassettes_in(paths)
@@ -78,7 +78,7 @@ def show_exchange(
         str, Field(description="A JSON pointer, such as /answer or /request/body/messages/2.")
     ] = "",
     offset: Offset = 0,
-) -> Exchange:
+) -> ExchangePart:
     """Show one exchange: the request, the reply, and a model's assembled answer.
 
     A large one is cut to fit. Then ask for a `part`: a text or a list comes in pages.
@@ -88,11 +88,13 @@ def show_exchange(
     narrower = "Ask for one of them as `part`."
     if isinstance(value, list):
         page = Page[Any].of(value, offset, narrower)
-        return Exchange(value=page.items, next_offset=page.next_offset, notes=page.notes)
+        return ExchangePart(value=page.items, next_offset=page.next_offset, notes=page.notes)
     if isinstance(value, str):
         return _page_of_text(value, offset)
     shown, is_cut = bounds.fitted(value, bounds.PAGE_BYTES)
-    return Exchange(value=shown, notes=[f"Long values are cut where marked. {narrower}"] * is_cut)
+    return ExchangePart(
+        value=shown, notes=[f"Long values are cut where marked. {narrower}"] * is_cut
+    )
 
 
 def diff(
@@ -110,7 +112,7 @@ def diff(
     tools, arguments, schemas and errors fail.
     """
     chosen = settings.load()
-    rules, gate = terms_of(replace(chosen, fail_on=[*fail_on] or chosen.fail_on))
+    rules, gate = diff_rules_and_gate(replace(chosen, fail_on=[*fail_on] or chosen.fail_on))
     pairs = pairs_of(checked(baseline), checked(candidate))
     found = document([diff_runs(*pair, rules) for pair in pairs], gate)
     runs = found["runs"]
@@ -127,7 +129,7 @@ def diff(
     )
 
 
-def _listed(found: places.Found) -> Listed:
+def _listed(found: project_paths.Found) -> Listed:
     name, path = found.name, str(found.path)
     try:
         run = load_run(*found)
@@ -166,11 +168,11 @@ def _part_of(value: Json, pointer: str) -> Json:
     return value
 
 
-def _page_of_text(text: str, offset: int) -> Exchange:
+def _page_of_text(text: str, offset: int) -> ExchangePart:
     shown = text[offset : offset + bounds.PAGE_BYTES].encode(errors="replace").decode()
     while bounds.size(shown) > bounds.PAGE_BYTES:
         shown = shown[: len(shown) * 3 // 4]
     if (end := offset + len(shown)) >= len(text):
-        return Exchange(value=shown)
+        return ExchangePart(value=shown)
     note = f"It has {len(text):,} characters: ask again with offset={end}."
-    return Exchange(value=shown, next_offset=end, notes=[note])
+    return ExchangePart(value=shown, next_offset=end, notes=[note])

@@ -1,4 +1,4 @@
-"""The programs that the server runs: what they inherit, and how long they last."""
+"""Runs `playhead test` or Robot for the server, with limits and a filtered environment."""
 
 import os
 import re
@@ -43,7 +43,7 @@ class ModuleResult(NamedTuple):
 
 
 def inherited(environ: Mapping[str, str], allowed: Sequence[str]) -> dict[str, str]:
-    """`allowed` holds names and globs."""
+    """Keep the variables that are never secret, and those that `allowed` names or matches."""
     return {
         name: value
         for name, value in environ.items()

@@ -1,4 +1,4 @@
-"""`playhead mcp-server`."""
+"""Defines `playhead mcp-server`."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""The tools that ask the tables: SQL that can only read them, and metrics."""
+"""Defines the tools that query cassettes: read-only SQL, and metrics."""
 
 from typing import Annotated
 
@@ -87,7 +87,10 @@ def metrics(
 
 
 def _database(paths: tuple[str, ...]) -> Database:
-    """Not from the project's index, which also holds whatever else the user has queried."""
+    """Load cassettes into a database that can open no file, or reuse the last one.
+
+    The project's index is not used, since it also holds whatever else the user has queried.
+    """
     found, prices = cassettes_in(paths), settings.load().prices
     stats = (each.path.stat() for each in found)
     key = repr((found, prices, [(each.st_ino, each.st_size, each.st_ctime_ns) for each in stats]))

@@ -1,4 +1,4 @@
-"""The tool that describes tables and files, from the declarations that the engine uses."""
+"""Defines the tool that describes the SQL tables, the checks and the YAML files."""
 
 import json
 import re

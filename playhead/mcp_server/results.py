@@ -1,4 +1,4 @@
-"""The tool that reads a suite's results, and the folder that a run is given for them."""
+"""Defines the tool that reads a suite's results, and makes the folder for new ones."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,7 +26,7 @@ _STALE = (
 )
 
 
-class Objection(BaseModel):
+class FailedCheck(BaseModel):
     assertion: str
     verdict: Status
     required: bool
@@ -34,7 +34,7 @@ class Objection(BaseModel):
     evidence: list[int] = Field(description="Each is a `seq` for show_exchange.")
 
 
-class Trial(BaseModel):
+class TrialSummary(BaseModel):
     scenario: str
     agent: str
     model: str | None
@@ -43,12 +43,12 @@ class Trial(BaseModel):
     is_live: bool
     is_stale: bool
     cassette: str
-    objections: list[Objection] = Field(description="The first checks that did not pass.")
+    objections: list[FailedCheck] = Field(description="The first checks that did not pass.")
     stdout: str | None = Field(None, description="The end of the agent's, unless it passed.")
     stderr: str | None = None
 
 
-class Trials(Page[Trial]):
+class Trials(Page[TrialSummary]):
     folder: str = Field(description="Give it to read_results, sql, metrics or diff.")
     verdict: Status
     counts: dict[str, int]
@@ -61,7 +61,7 @@ def read_results(
     offset: Offset = 0,
 ) -> Trials:
     """Read the verdicts of a run of scenarios, the worst first, with why each did not pass."""
-    folder = str(inside(paths.spelt_out(checked(folder))))
+    folder = str(inside(paths.expand_results(checked(folder))))
     found = Results(load_outcomes([f"./{folder}/"]))
     outcomes = sorted(found.outcomes, key=lambda each: list(EXIT_CODES).index(each.verdict))
     overall = [each for each in found.rates if each.scenario is None] or found.rates
@@ -80,7 +80,7 @@ def read_results(
 
 
 def new_folder() -> Path:
-    """One that `@results` then names."""
+    """Make a results folder in the workspace, which `@results` then names."""
     results = inside(paths.state(paths.RESULTS))
     try:
         return inside(paths.new_results_folder())
@@ -89,9 +89,9 @@ def new_folder() -> Path:
         raise PlayheadError(f"a run needs to write in {results}, and cannot") from None
 
 
-def _trial(outcome: TrialOutcome) -> Trial:
+def _trial(outcome: TrialOutcome) -> TrialSummary:
     objections = [
-        Objection(
+        FailedCheck(
             assertion=each.assertion,
             verdict=each.verdict,
             required=each.required,
@@ -102,7 +102,7 @@ def _trial(outcome: TrialOutcome) -> Trial:
     ]
     # Of the outcome's fields, it takes those that it has too.
     fields: dict[str, Any] = structs.asdict(outcome) | {"stdout": None, "stderr": None}
-    trial = Trial(**fields, cassette=str(outcome.path), objections=objections)
+    trial = TrialSummary(**fields, cassette=str(outcome.path), objections=objections)
     footer = None if outcome.verdict is Status.PASS else load(outcome.path).footer
     if footer and footer.trial:
         trial.stdout = bounds.ending(footer.trial.stdout, _OUTPUT_CHARACTERS)

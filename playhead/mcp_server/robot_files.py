@@ -1,4 +1,4 @@
-"""The tools that list and draft Robot Framework tests. Neither imports a test's libraries."""
+"""Defines the tools that list and draft Robot Framework tests. Neither imports a test's libraries."""
 
 import ast
 import glob
@@ -103,8 +103,8 @@ def draft_robot_test(
     return Drafted.write({path: text.encode()}, advice)
 
 
-def vetted_sources(paths: tuple[str, ...]) -> list[str]:
-    """The paths for `robot`, once its own scan of them has stayed in the workspace."""
+def checked_sources(paths: tuple[str, ...]) -> list[str]:
+    """Return the paths to give `robot`, after checking that its scan stays in the workspace."""
     try:
         _suite(paths)
     except DataError as error:

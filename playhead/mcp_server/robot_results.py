@@ -1,4 +1,4 @@
-"""The tool that summarises Robot's output.xml, and the folder that a run is given for it."""
+"""Defines the tool that summarises Robot's output.xml, and makes the folder for it."""
 
 import os
 import shutil
@@ -75,7 +75,10 @@ def read_robot_results(
 
 
 def new_folder() -> Path:
-    """Not among the results of scenarios, where `@results` must lead to cassettes."""
+    """Make a folder for one Robot run, and delete the oldest ones.
+
+    It is apart from scenarios' results, where `@results` must lead to cassettes.
+    """
     inside(paths.state(_RUNS))
     runs = paths.make_state(_RUNS)
     for old in _folders()[: 1 - paths.MOST_RESULTS_KEPT]:
@@ -84,7 +87,7 @@ def new_folder() -> Path:
 
 
 def _folders() -> list[Path]:
-    """Oldest first."""
+    """List the folders of Robot's runs, oldest first."""
     return sorted(inside(paths.state(_RUNS)).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}-*/"))
 
 

@@ -1,4 +1,4 @@
-"""The tool that runs Robot Framework."""
+"""Defines the tool that runs Robot Framework."""
 
 from typing import Annotated, Any
 
@@ -6,7 +6,7 @@ from mcp.server.mcpserver import Context
 from pydantic import Field
 
 from playhead.mcp_server import robot_results
-from playhead.mcp_server.robot_files import RobotPaths, Tags, vetted_sources
+from playhead.mcp_server.robot_files import RobotPaths, Tags, checked_sources
 from playhead.mcp_server.runs import USUAL_SECONDS, Runs, Seconds, flags
 from playhead_core.errors import PlayheadError
 
@@ -34,11 +34,11 @@ class RobotRuns:
         runs = self._runs
         words = ["robot", "--console=dotted", *flags(include=tags, exclude=exclude, test=tests)]
         words += ["--dryrun"] if dry_run else []
-        async with runs.turn:
-            sources = await runs.read(vetted_sources, paths)
+        async with runs.lock:
+            sources = await runs.read(checked_sources, paths)
             folder = await runs.read(robot_results.new_folder)
             words += [f"--outputdir={folder}", *sources]
-            ended = await runs.child(call, words, timeout_seconds, folder)
+            ended = await runs.run_child(call, words, timeout_seconds, folder)
         if ended.limit:
             raise PlayheadError(
                 f"stopped at {ended.limit}. Run fewer tests, or raise timeout_seconds. What Robot "

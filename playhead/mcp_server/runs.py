@@ -1,4 +1,4 @@
-"""The tools that run scenarios, and what they share with the one that runs Robot."""
+"""Defines the tools that run scenarios, and what they share with the one that runs Robot."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -38,17 +38,19 @@ class Runs:
         self.workspace = workspace
         self._environ = environ if may_record else {**environ, modes.BAR_VARIABLE: "1"}
         # Two runs could record one cassette at once.
-        self.turn = anyio.Lock()
+        self.lock = anyio.Lock()
 
     async def dry_run(self, call: Context[Any, Any], paths: Scenarios = ()) -> Readiness:
         """Check scenarios, their mocks and their agents' programs, and start no agent.
 
         A mock's Python handler is loaded, which runs its top level.
         """
-        starts, problems = await self.read(scenarios.vetted, paths)
+        starts, problems = await self.read(scenarios.check_paths, paths)
         if problems:
             return Readiness(ready=False, report="\n".join(bounds.few(problems)))
-        ended = await self.child(call, ["playhead", "test", "--dry-run", *starts], USUAL_SECONDS)
+        ended = await self.run_child(
+            call, ["playhead", "test", "--dry-run", *starts], USUAL_SECONDS
+        )
         if ended.limit:
             raise PlayheadError(f"stopped at {ended.limit}: a mock's handler may hang as it loads")
         return Readiness(ready=ended.code == Exit.PASS, report=ended.output)
@@ -77,13 +79,13 @@ class Runs:
                 f"{_RECORDING[record][0]}`, or to start the server with --allow-record"
             )
         chosen = flags(filter=filters, agent=agents, model=models)
-        async with self.turn:
-            starts, problems = await self.read(scenarios.vetted, paths)
+        async with self.lock:
+            starts, problems = await self.read(scenarios.check_paths, paths)
             if problems:
                 raise PlayheadError("\n".join(["nothing was run:", *bounds.few(problems)]))
             folder = await self.read(results.new_folder)
             words = ["playhead", "test", f"--out={folder}", *chosen, *_RECORDING[record], *starts]
-            ended = await self.child(call, words, timeout_seconds, folder)
+            ended = await self.run_child(call, words, timeout_seconds, folder)
         if ended.limit:
             raise PlayheadError(
                 f"stopped at {ended.limit}. Run fewer scenarios, or raise timeout_seconds. The "
@@ -93,7 +95,7 @@ class Runs:
             raise PlayheadError(f"the run left no results:\n{ended.output}")
         return await self.read(results.read_results, str(folder))
 
-    async def child(
+    async def run_child(
         self, call: Context[Any, Any], words: Sequence[str], seconds: float, out: Path | None = None
     ) -> ModuleResult:
         async def tell(taken: float, line: str) -> None:
@@ -109,7 +111,7 @@ class Runs:
 
 
 def flags(**values: Sequence[str]) -> list[str]:
-    """Each joined to its value, which so cannot be taken for another flag."""
+    """Build `--name=value` flags. In this form a value cannot be taken for another flag."""
     words = [f"--{name}={value}" for name, given in values.items() for value in given]
     if any("\0" in word for word in words):
         raise PlayheadError("a name or a tag cannot hold a NUL character")

@@ -1,4 +1,4 @@
-"""The tools that list and draft scenarios, and what is checked before `playhead test` starts."""
+"""Defines the tools that list and draft scenarios, and checks their paths before a run."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,8 +20,8 @@ from playhead.project import settings
 from playhead.project.loading import load_run
 from playhead.scenarios import command, drafting, scaffold
 from playhead.scenarios.case import Case, Task
-from playhead.scenarios.project import Project, configured, load_cases, mcp_config_of
-from playhead_core import config as written
+from playhead.scenarios.project import Project, apply_settings, load_cases, mcp_config_of
+from playhead_core import config
 from playhead_core.errors import PlayheadError
 from playhead_replayer.mocks import MockFile
 
@@ -62,7 +62,7 @@ class Drafted(Result):
 def list_scenarios(paths: Scenarios = (), offset: Offset = 0) -> Cases:
     """List the cases that a run would try: each scenario, by each agent and model."""
     project, cases, problems = _load(paths)
-    cases, _ = configured(cases, project.root, only_to_list=True)
+    cases, _ = apply_settings(cases, project.root, only_to_list=True)
     return Cases.of(command.listing(cases).objects(), offset, problems=bounds.few(problems))
 
 
@@ -103,10 +103,10 @@ def draft_scenario(
     return Drafted.write({path: text.encode()}, "Add checks (describe 'checks'), then dry_run.")
 
 
-def vetted(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    """The paths for `playhead test`, and what is wrong in the files, if it is not to be started.
+def check_paths(paths: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Return the paths to give `playhead test`, and any problems in the scenarios' files.
 
-    It is not confined, so this looks first at all that it would read or write for them.
+    That command is not confined, so this first checks every path that it would read or write.
     """
     project, cases, problems = _load(paths)
     with chdir(project.root):
@@ -145,12 +145,12 @@ def _files_of_hooks(task: Task) -> Iterator[Path]:
 
 
 def _files_of_mocks(mocks: Iterable[Path]) -> Iterator[Path]:
-    """Without loading the mocks, which would run their handlers here."""
+    """Yield the files that mocks use, without loading the mocks, which would run their handlers."""
     files = (mock.glob("mock.y*ml") if mock.is_dir() else [mock] for mock in mocks)
     for path in chain.from_iterable(files):
         yield path
         # The child reports a bad file, and reads nothing that it names.
         with suppress(PlayheadError, OSError):
-            mock = written.load(path, MockFile)
+            mock = config.load(path, MockFile)
             yield path.parent / (mock.handler or "handler.py")
             yield path.parent / (mock.schema or "")

@@ -1,4 +1,4 @@
-"""The server: which tools it has, what each may do, and how their answers are sent."""
+"""Registers the tools with the MCP SDK, and sends their answers."""
 
 import inspect
 import json
@@ -66,27 +66,29 @@ class Server(MCPServer[None]):
             instructions=_INSTRUCTIONS.format(
                 workspace=workspace, recording=_RECORDING[allow_record], robot=_ROBOT[has_robot]
             ),
-            lifespan=self._lasting,
+            lifespan=self._lifespan,
             log_level="WARNING",
         )
         self._read = Reader(workspace, inherited(environ, ()))
         runs = Runs(workspace, inherited(environ, pass_env), self._read, allow_record)
-        self._offer(_READS, cassettes.list_cassettes, cassettes.show_timeline)
-        self._offer(_READS, cassettes.show_exchange, cassettes.diff, queries.sql, queries.metrics)
-        self._offer(_READS, reference.describe, scenarios.list_scenarios, results.read_results)
-        self._offer(_ADDS, scenarios.draft_scenario)
-        self._offer(_RUNS, runs.dry_run, runs.run_scenarios)
+        self._add_tools(_READS, cassettes.list_cassettes, cassettes.show_timeline)
+        self._add_tools(
+            _READS, cassettes.show_exchange, cassettes.diff, queries.sql, queries.metrics
+        )
+        self._add_tools(_READS, reference.describe, scenarios.list_scenarios, results.read_results)
+        self._add_tools(_ADDS, scenarios.draft_scenario)
+        self._add_tools(_RUNS, runs.dry_run, runs.run_scenarios)
         if has_robot:
             from playhead.mcp_server import robot_files, robot_results, robot_runs
 
-            self._offer(_READS, robot_files.list_robot, robot_results.read_robot_results)
-            self._offer(_ADDS, robot_files.draft_robot_test)
-            self._offer(_RUNS, robot_runs.RobotRuns(runs).run_robot)
+            self._add_tools(_READS, robot_files.list_robot, robot_results.read_robot_results)
+            self._add_tools(_ADDS, robot_files.draft_robot_test)
+            self._add_tools(_RUNS, robot_runs.RobotRuns(runs).run_robot)
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
-        """The SDK ignores an unknown argument, and a mistyped filter would run everything."""
+        """Refuse unknown arguments. The SDK ignores them, so a mistyped filter would run all."""
         for tool in await self.list_tools():
             known = list(tool.input_schema["properties"])
             if tool.name == name and (unknown := sorted(arguments.keys() - set(known))):
@@ -95,14 +97,14 @@ class Server(MCPServer[None]):
         return await super().call_tool(name, arguments, context)
 
     @asynccontextmanager
-    async def _lasting(self, _: MCPServer[None]) -> AsyncIterator[None]:
+    async def _lifespan(self, _: MCPServer[None]) -> AsyncIterator[None]:
         try:
             yield
         finally:
             self._read.close()
 
-    def _offer(self, hints: ToolAnnotations, *tools: Callable[..., Any]) -> None:
-        """A plain function is the reader's to run."""
+    def _add_tools(self, hints: ToolAnnotations, *tools: Callable[..., Any]) -> None:
+        """Register tools. An async one runs in this process, and a plain function in the reader."""
         for tool in tools:
             work = tool if inspect.iscoroutinefunction(tool) else partial(self._read, tool)
             answer = wraps(tool)(_answering(work))

@@ -1,4 +1,8 @@
-"""Keeps the reader's paths in the workspace, which is its working folder."""
+"""Keeps the reader's paths inside the workspace, which is its working folder.
+
+`inside` checks a path that a tool is given. `Confinement` catches the rest through Python's audit
+events: the paths that files name, and those met in a scan.
+"""
 
 import mimetypes
 import os
@@ -12,6 +16,12 @@ from playhead.project import paths
 from playhead.project.root import SETTINGS_FILES
 from playhead_core.errors import PlayheadError
 
+# How many of the first arguments of each event are paths.
+_TOUCHING = {
+    **dict.fromkeys(("open", "os.listdir", "os.scandir", "os.mkdir", "os.rmdir", "os.remove"), 1),
+    "os.rename": 2,
+}
+
 
 class OutsideError(PlayheadError):
     def __init__(self, path: str | Path) -> None:
@@ -22,7 +32,10 @@ class OutsideError(PlayheadError):
 
 
 def inside(given: str | Path) -> Path:
-    """Relative to the workspace. Links are followed to decide, and stay in what is returned."""
+    """Return a path relative to the workspace, or raise `OutsideError`.
+
+    Links are followed to decide, and are kept in the path that is returned.
+    """
     if given == "":
         raise PlayheadError("a path cannot be empty: the workspace itself is '.'")
     if "\0" in str(given):
@@ -36,7 +49,7 @@ def inside(given: str | Path) -> Path:
 
 
 def all_inside(folder: Path) -> None:
-    """For a folder that a child will read, following its links."""
+    """Raise `OutsideError` if any link below a folder leads out of the workspace."""
     waiting, seen = [inside(folder)], set()
     while waiting:
         if (real := os.path.realpath(top := waiting.pop())) not in seen:
@@ -55,20 +68,16 @@ def cassette_at(given: str) -> paths.Found:
 
 
 def checked(given: str) -> str:
-    """Before the engine looks, so that no message tells what is or is not out there."""
-    inside(paths.spelt_out(given))
+    """Check a cassette's path before it is looked up, so that no error reveals outside files."""
+    inside(paths.expand_results(given))
     return given
 
 
-# How many of the first arguments of each event are paths.
-_TOUCHING = {
-    **dict.fromkeys(("open", "os.listdir", "os.scandir", "os.mkdir", "os.rmdir", "os.remove"), 1),
-    "os.rename": 2,
-}
-
-
 class Confinement:
-    """In its blocks, nothing outside is opened or listed but libraries and settings."""
+    """Forbids opening or listing anything outside the workspace but libraries and settings.
+
+    It applies inside its `with` blocks.
+    """
 
     def __init__(self) -> None:
         self._root, self._is_on = Path.cwd(), False

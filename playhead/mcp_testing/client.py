@@ -25,7 +25,7 @@ from playhead_core.words import shorten
 _RAW: TypeAdapter[Any] = TypeAdapter(JsonObject)
 _MOST_PAGES = 1000
 # The server's own requests, by the capability that allows each, and the SDK's name for its handler.
-_ASKING_BACK: dict[str, tuple[str, str, type[BaseModel]]] = {
+_SERVER_REQUESTS: dict[str, tuple[str, str, type[BaseModel]]] = {
     "sampling": ("sampling/createMessage", "sampling_callback", types.CreateMessageResult),
     "elicitation": ("elicitation/create", "elicitation_callback", types.ElicitResult),
     "roots": ("roots/list", "list_roots_callback", types.ListRootsResult),
@@ -33,7 +33,7 @@ _ASKING_BACK: dict[str, tuple[str, str, type[BaseModel]]] = {
 
 
 class Target(NamedTuple):
-    """The live server: a URL or a command."""
+    """Says how to reach a live server: by a URL or by a command."""
 
     url: str | None
     command: list[str]
@@ -48,7 +48,10 @@ class LiveServer:
     async def ask(
         self, method: str, params: JsonObject, inputs: Sequence[JsonObject]
     ) -> JsonObject:
-        """The final response. Where the server asks for input, it gets what was recorded."""
+        """Send a request, and return its final response.
+
+        If the server asks for input, it is given the recorded `inputs`.
+        """
         response = await self._send(method, params)
         for given in inputs:
             if dig(response, "result", "resultType") != "input_required":
@@ -61,7 +64,7 @@ class LiveServer:
         return response
 
     async def list_all(self, method: str) -> JsonObject:
-        """Every page, as one response."""
+        """Fetch every page of a listing, and return them as one response."""
         pages = [await self._send(method, {})]
         while (cursor := dig(pages[-1], "result", "nextCursor")) is not None and len(
             pages
@@ -87,7 +90,7 @@ class LiveServer:
 
 
 def joined(pages: Sequence[JsonObject | None]) -> JsonObject:
-    """A listing's pages as one response, or the first error among them."""
+    """Join a listing's pages into one response, or return the first error among them."""
     items: dict[str, list[JsonObject]] = defaultdict(list)
     for page in pages:
         if dig(page, "result") is None:
@@ -101,7 +104,7 @@ def joined(pages: Sequence[JsonObject | None]) -> JsonObject:
 async def transport_to(
     target: Target, stack: AsyncExitStack, environ: Mapping[str, str], stderr: TextIO
 ) -> Any:
-    """For the SDK's client. `environ` and `stderr` are for a server that is started."""
+    """Open the SDK's transport to a server. `environ` and `stderr` are for a stdio server."""
     url, command, headers, seconds = target
     if not url:
         program = StdioServerParameters(command=command[0], args=command[1:], env=dict(environ))
@@ -113,7 +116,7 @@ async def transport_to(
 
 
 def first_cause(error: BaseException) -> str:
-    """Of an error that the SDK's task groups have wrapped."""
+    """Describe the first error inside the exception groups that the SDK raises."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if type(error) is TimeoutError:
@@ -125,7 +128,10 @@ def first_cause(error: BaseException) -> str:
 async def connect(
     target: Target, exchanges: Sequence[Exchange], operations: Sequence[Operation]
 ) -> AsyncIterator[LiveServer]:
-    """In the recording's era and with its capabilities, since a server may offer by them."""
+    """Connect with the recorded client's handshake and capabilities.
+
+    A server may offer different tools depending on them.
+    """
     is_legacy = any(operation.method == "initialize" for operation in operations)
     async with AsyncExitStack() as stack:
         server = await transport_to(target, stack, os.environ, sys.stderr)
@@ -160,13 +166,13 @@ def _handlers(exchanges: Sequence[Exchange], operations: Sequence[Operation]) ->
 
     return {
         keyword: handler(method, kind)
-        for capability, (method, keyword, kind) in _ASKING_BACK.items()
+        for capability, (method, keyword, kind) in _SERVER_REQUESTS.items()
         if capability in declared
     }
 
 
 def _recorded_answers(exchanges: Sequence[Exchange]) -> dict[str, deque[JsonObject]]:
-    """What the client answered to each kind of the server's requests, in order."""
+    """Collect the recorded client's answers to the server's requests, by method and in order."""
     answers: dict[str, deque[JsonObject]] = defaultdict(deque)
     asked: dict[str, str] = {}
     for exchange in exchanges:

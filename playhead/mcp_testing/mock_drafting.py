@@ -27,6 +27,11 @@ _LOOKS_TYPED = re.compile(r"-?[0-9][0-9.eE+-]*|true|false|null", re.IGNORECASE)
 # Only some readers take these for the end of a line.
 _ODD_BREAK = re.compile("[\x85\u2028\u2029]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_FIRST_KEYS = ("name", "title", "description", "annotations")
+_HEADING = """\
+# Drafted from a cassette. It has no state yet: each rule repeats a recorded result, and any other
+# call gets an error. Add a `seed`, and `mutate` in the rules of tools that change it.
+"""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -53,15 +58,8 @@ def yaml_text(value: Json) -> str:
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-_FIRST_KEYS = ("name", "title", "description", "annotations")
-_HEADING = """\
-# Drafted from a cassette. It has no state yet: each rule repeats a recorded result, and any other
-# call gets an error. Add a `seed`, and `mutate` in the rules of tools that change it.
-"""
-
-
 def write_drafts(run: AnalysedRun, server: str | None, folder: Path, *, force: bool) -> list[Path]:
-    """Of one server, or of each that shows a tool. Nothing is written unless all can be."""
+    """Write a mock of one server, or of each that has tools. Write all of them or none."""
     names = sorted(
         {
             *(name for name, tools in run.wire.listed.items() if tools),
@@ -86,7 +84,7 @@ def write_drafts(run: AnalysedRun, server: str | None, folder: Path, *, force: b
 
 
 def draft(run: AnalysedRun, server: str) -> str:
-    """The text of `mock.yaml` for one of the run's servers."""
+    """Return the text of `mock.yaml` for one of the run's servers."""
     operations = [
         each for each in run.wire.operations if run.wire.servers[each.first.seq] == server
     ]
@@ -117,8 +115,8 @@ def draft(run: AnalysedRun, server: str) -> str:
             "call",
         ),
     }
-    said = [f"# {note}: {count(*amount)}.\n" for note, amount in notes.items() if amount[0]]
-    text = "".join([_HEADING, *said, yaml_text(mock)])
+    comments = [f"# {note}: {count(*amount)}.\n" for note, amount in notes.items() if amount[0]]
+    text = "".join([_HEADING, *comments, yaml_text(mock)])
     if len(text.encode()) > MAX_SETTINGS_BYTES:
         limit = f"the limit of {MAX_SETTINGS_BYTES // MIB} MiB"
         raise PlayheadError(f"a mock of {server} would be over {limit}; draft from a shorter run")
@@ -136,7 +134,10 @@ def _listed(operations: Sequence[Operation]) -> dict[str, JsonObject]:
 
 
 def _unlisted(calls: Sequence[Operation], listed: JsonObject) -> dict[str, JsonObject]:
-    """Beside a listing, a name that only ever failed is the agent's invention."""
+    """Define the tools that were called but never listed.
+
+    If there is a listing, a name that only ever failed is left out as the agent's invention.
+    """
     return {
         name: {"name": name, "inputSchema": {"type": "object"}}
         for call in calls
@@ -158,17 +159,17 @@ def _rules(tool: JsonObject, calls: Sequence[Operation]) -> list[JsonObject]:
 
 
 def _in_turn(tool: JsonObject, calls: Sequence[Operation]) -> Iterator[JsonObject]:
-    """Equal calls get their results in the recorded order, and the last one from then on."""
-    condition = _only_for(_arguments_of(calls[0]), tool)
+    """Yield rules that give equal calls their recorded results in order, then repeat the last."""
+    condition = _condition_for(_arguments_of(calls[0]), tool)
     *earlier, (last, _) = [
         (each, len(list(same))) for each, same in groupby(map(_result_of, calls))
     ]
     for result, times in earlier:
-        yield condition | {"times": times, "result": _spelt(result, tool)}
-    yield condition | {"result": _spelt(last, tool)}
+        yield condition | {"times": times, "result": _shortest_form(result, tool)}
+    yield condition | {"result": _shortest_form(last, tool)}
 
 
-def _only_for(arguments: JsonObject, tool: JsonObject) -> JsonObject:
+def _condition_for(arguments: JsonObject, tool: JsonObject) -> JsonObject:
     declared = mapping(dig(tool, "inputSchema", "properties")).keys()
     # `match` takes an argument that the schema lacks for a slip.
     if declared and arguments.keys() - declared:
@@ -191,8 +192,8 @@ def _result_of(call: Operation) -> JsonObject:
     return {"content": []} | {key: value for key, value in answer["result"].items() if key in kept}
 
 
-def _spelt(result: JsonObject, tool: JsonObject) -> Json:
-    """The shortest way to write a result that gives the agent the very same text."""
+def _shortest_form(result: JsonObject, tool: JsonObject) -> Json:
+    """Find the shortest way to write a result that gives the agent the very same text."""
     text = string(dig(result, "content", 0, "text")) or ""
     is_structured = tool.get("outputSchema") is not None
     for value in (jsonvalue.parse_container(text), text):

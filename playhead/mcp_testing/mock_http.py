@@ -1,4 +1,4 @@
-"""A source as an MCP server over streamable HTTP, for this machine alone."""
+"""Serves a mock over streamable HTTP, on loopback only."""
 
 import asyncio
 import hmac

@@ -1,4 +1,4 @@
-"""`playhead mock serve`: one mock, with no run around it."""
+"""Serves one mock for `playhead mock serve`, over stdio or HTTP."""
 
 import asyncio
 import os
@@ -18,15 +18,15 @@ from playhead_replayer import mocks
 from playhead_replayer.mocks.server import MAX_SECONDS
 
 
-class Pipes(NamedTuple):
-    """The client's two ends, and where replies go."""
+class _Pipes(NamedTuple):
+    """Holds the pipes from and to the client, and writes replies to the second."""
 
     incoming: int
     outgoing: int
 
     @classmethod
-    def taken(cls) -> "Pipes":
-        """From here on, a handler and its child processes read nothing and write to stderr."""
+    def take(cls) -> "_Pipes":
+        """Take over stdin and stdout, so that a handler reads nothing and prints to stderr."""
         pipes = cls(os.dup(0), os.dup(1))
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
@@ -45,8 +45,8 @@ class Pipes(NamedTuple):
         await self.send(last_frames)
 
 
-async def serve_stdio(name: str, source: Source, pipes: Pipes) -> None:
-    """Until the client has said its last, and has been answered."""
+async def _serve_stdio(name: str, source: Source, pipes: _Pipes) -> None:
+    """Answer each line from the client, until it closes stdin and has all its answers."""
     conversation = OpenExchanges(lambda error: say(str(error)))
     async for line in lines(_reader(pipes.incoming)):
         request = Request.over_stdio(name, parse_body(line.raw))
@@ -55,7 +55,7 @@ async def serve_stdio(name: str, source: Source, pipes: Pipes) -> None:
 
 
 def _reader(descriptor: int) -> asyncio.StreamReader:
-    """By a thread, since the loop cannot watch a plain file."""
+    """Read a descriptor through a thread, since the event loop cannot watch a plain file."""
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
 
     def pump() -> None:
@@ -70,31 +70,31 @@ def _reader(descriptor: int) -> asyncio.StreamReader:
     return reader
 
 
-class _Reporting:
-    """Says each of a mock's faults as it happens."""
+class _ErrorReporter:
+    """Wraps a mock, and prints each of its errors as it happens."""
 
     def __init__(self, server: mocks.MockServer) -> None:
         self._server = server
-        self._said = 0
+        self._reported = 0
 
     async def answer(self, call: Call, reply: Reply) -> None:
         try:
             await self._server.answer(call, reply)
         finally:
-            for fault in self._server.errors[self._said :]:
+            for fault in self._server.errors[self._reported :]:
                 say(f"mock {fault}")
-            self._said = len(self._server.errors)
+            self._reported = len(self._server.errors)
 
 
 def serve(path: Path, port: int | None, token: str | None) -> Exit:
-    """Over stdio if there is no port. Port 0 is any that is free."""
+    """Serve a mock on a port, or over stdio if there is none. Port 0 is any that is free."""
     if port is None:
-        pipes = Pipes.taken()
+        pipes = _Pipes.take()
         server = mocks.load(path)
-        asyncio.run(serve_stdio(server.name, _Reporting(server), pipes))
+        asyncio.run(_serve_stdio(server.name, _ErrorReporter(server), pipes))
     else:
         from playhead.mcp_testing.mock_http import serve_http
 
         server = mocks.load(path)
-        asyncio.run(serve_http(server.name, _Reporting(server), port, token))
+        asyncio.run(serve_http(server.name, _ErrorReporter(server), port, token))
     return Exit.ERROR if server.errors else Exit.PASS

@@ -1,4 +1,7 @@
-"""Decides which recorded requests are safe to send again, and holds the answers against the old."""
+"""Checks a live MCP server against a cassette, for `playhead verify`.
+
+Only the recorded requests that are safe to repeat are sent.
+"""
 
 import asyncio
 import logging
@@ -122,7 +125,7 @@ def _tools(listing: JsonObject) -> dict[str, JsonObject]:
 
 
 def _first_listing(method: str, operations: Sequence[Operation]) -> list[Operation]:
-    """Its pages. None, if the client stopped before the last: the rest would look like news."""
+    """Return the pages of the first complete listing. A partial one would show false additions."""
     pages: list[Operation] = []
     for operation in operations:
         if operation.method == method and operation.response:
@@ -140,7 +143,7 @@ def verify_server(
     tools: Collection[str],
     all_tools: bool,
 ) -> tuple[list[str], Exit]:
-    """The report's lines, and the exit code."""
+    """Check one of a cassette's servers, and return the report's lines and the exit code."""
     name = _chosen(run, name)
     seqs = {seq for seq, server in run.wire.servers.items() if server == name}
     operations = [each for each in run.wire.operations if each.first.seq in seqs]

@@ -1,4 +1,4 @@
-"""`--isolate`: a network namespace with nothing in it but loopback."""
+"""Implements `--isolate`, with a network namespace that has only loopback."""
 
 import fcntl
 import os
@@ -14,7 +14,10 @@ _UP_AND_RUNNING = 0x1 | 0x40
 
 
 def leave_network() -> None:
-    """Move this process, and so all that it starts. Call it before any thread or socket exists."""
+    """Move this process and its future children into a new network namespace.
+
+    Call it before any thread or socket exists.
+    """
     if sys.platform != "linux":
         raise PlayheadError("--isolate needs Linux, for its network namespaces")
     try:

@@ -1,4 +1,4 @@
-"""What Playhead calls the file or folder of a test, a scenario, an agent, a model or a server.
+"""Turns the name of a test, scenario, agent, model or server into a file's name.
 
 Users commit these files, so no name may ever come out differently.
 """
@@ -17,7 +17,7 @@ _DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³])(?:\.|\Z
 
 
 def plain_name(name: str) -> str:
-    """Valid and distinct on any file system, even one that folds case or Unicode forms.
+    """Make a file name that is valid and distinct even where case or Unicode forms are folded.
 
     Lower-case words that are joined by single dots or hyphens stay as they are. Any other name
     becomes its words and a hash. None has `--`, which so can join two of them.
@@ -36,5 +36,5 @@ def plain_name(name: str) -> str:
 
 
 def _is_in_word(character: str) -> bool:
-    """Marks too, which are the vowels of many scripts."""
+    """Tell whether a character is part of a word. Marks are: many scripts write vowels so."""
     return character == "_" or unicode.category(character)[0] in "LMN"

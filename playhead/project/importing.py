@@ -37,11 +37,11 @@ class Importer:
             raise PlayheadError(f"--out needs a folder, and {self._out} is a file")
         found: dict[str, inputs.Input] = {}
         for given in paths:
-            with self._going_on():
+            with self._reporting_errors():
                 for each in inputs.find(given):
                     found.setdefault(os.path.abspath(each.path), each)
         for each in found.values():
-            with self._going_on():
+            with self._reporting_errors():
                 self._import(each)
         if not self._sources and not self.failures:
             raise PlayheadError(f"no recordings in {', '.join(paths)}")
@@ -49,7 +49,7 @@ class Importer:
             say(self._summary())
 
     @contextmanager
-    def _going_on(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except (PlayheadError, OSError) as error:
@@ -105,7 +105,10 @@ class Importer:
 
 
 def classifier() -> importing.Classifier:
-    """For one file. What a recording would set aside is kept, as `http`."""
+    """Make the function that assigns a channel to each request of one imported file.
+
+    Requests that a recording would pass through or drop are kept, as `http`.
+    """
     router = Router(Setup(), replaying=True)
 
     def classify(request: Request) -> tuple[Channel, bool]:

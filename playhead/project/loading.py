@@ -32,7 +32,7 @@ type _Path = str | os.PathLike[str]
 
 
 def connect(paths: _Path | Iterable[_Path] | None = None) -> "DuckDBPyConnection":
-    """A DuckDB connection with the tables and macros of `playhead sql`.
+    """Open a DuckDB connection with the tables and macros of `playhead sql`.
 
     Each path is a cassette, a folder or a glob; the default is `cassettes/`. A lone path may be a
     Parquet export. The tables are read-only, and show the cassettes as they are now. Raises
@@ -98,8 +98,8 @@ def progress[Item](cassettes: Sequence[Item]) -> Iterable[Item]:
     return track(cassettes, doing, console=Console(stderr=True), transient=True)
 
 
-def terms_of(chosen: Settings) -> tuple["DiffRules", "DiffGate"]:
-    """What counts as a change, and which changes fail."""
+def diff_rules_and_gate(chosen: Settings) -> tuple["DiffRules", "DiffGate"]:
+    """Build the rules for what counts as a change, and the gate for which changes fail."""
     from playhead_analysis.diff.gate import DiffGate
     from playhead_analysis.diff.rules import DiffRules
 
@@ -147,11 +147,11 @@ def by_name(folder: str) -> dict[str, Path]:
 
 
 def load_outcomes(given: list[str] | None) -> list["TrialOutcome"]:
-    """One cassette at a time, so that memory does not follow the size of the suite."""
+    """Read the trials in folders of results, holding one cassette in memory at a time."""
     from playhead_analysis.results import TrialOutcome, merged
 
     if not given:
-        given = [paths.spelt_out(paths.LAST_RESULTS)]
+        given = [paths.expand_results(paths.LAST_RESULTS)]
         # A run with `--out` leaves an older one as the newest here.
         say(f"reading {given[0]}")
     outcomes, any_trial = [], False

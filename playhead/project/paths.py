@@ -1,4 +1,4 @@
-"""From what users type (a name, a file, a folder, a glob, `@last`, `@results`) to cassettes."""
+"""Resolves what users type (a name, file, folder, glob, `@last` or `@results`) to cassettes."""
 
 import glob
 import os
@@ -36,14 +36,14 @@ class Boundary:
 
 
 def state(part: str = "") -> Path:
-    """The project's `.playhead/`, or a part of it. One nearer to the working folder comes first."""
+    """Return the path of the project's nearest `.playhead/` folder, or of a part of it."""
     folders = [Path()] if Boundary.is_working_folder else up_to_root()
     home = next((each for each in folders if os.path.isdir(each / STATE)), folders[-1])
     return Path(os.path.relpath(home), STATE, part)
 
 
 def make_state(part: str = "") -> Path:
-    """As `state`, made and ignored by git. Raises `OSError` in a read-only folder."""
+    """Create the folder that `state` names, ignored by git. Raises `OSError` if read-only."""
     (top := state()).mkdir(exist_ok=True)
     if not (ignore := top / ".gitignore").exists():
         ignore.write_text("*\n")
@@ -52,7 +52,7 @@ def make_state(part: str = "") -> Path:
 
 
 def new_results_folder() -> Path:
-    """An empty folder for one run of a suite, which `@results` then names."""
+    """Make an empty folder for one run of a suite, which `@results` then names."""
     import shutil
     import tempfile
 
@@ -67,8 +67,8 @@ def new_results_folder() -> Path:
     return folder
 
 
-def spelt_out(given: str) -> str:
-    """With the newest results folder in place of a leading `@results`."""
+def expand_results(given: str) -> str:
+    """Replace a leading `@results` with the newest results folder."""
     if not _is_in_results(given):
         return given
     if not (folders := _results_folders()):
@@ -90,21 +90,21 @@ def to_write(given: str) -> Path:
 
 
 def as_typed(path: Path) -> str:
-    """The shortest way to name a cassette, for commands that a message suggests."""
+    """Return the shortest way to name a cassette, for commands that a message suggests."""
     is_named = path.parent == CASSETTES and path.suffix == ".cassette"
     return path.stem if is_named else str(path).removesuffix(_PARTIAL)
 
 
 def shown(path: os.PathLike[str]) -> str:
-    """From the working folder, where it lies below that."""
+    """Shorten a path for messages, by making it relative if it is below the working folder."""
     return os.fspath(path).removeprefix(os.getcwd() + os.sep)
 
 
 def to_read(given: str) -> Path:
-    """One cassette. Where only a crashed recording's partial file is there, that file."""
+    """Find one cassette to read, or the partial file of a recording that crashed."""
     if given == LAST:
         return _last_run()
-    given = spelt_out(given)
+    given = expand_results(given)
     if found := _existing_file(given):
         return found
     if os.path.isdir(given):
@@ -113,11 +113,11 @@ def to_read(given: str) -> Path:
 
 
 def find_all(given: Iterable[str]) -> list[Found]:
-    """Every cassette that the paths name, each once. With no path, those in `cassettes/`."""
+    """Find every cassette that the paths name, each once. With no path, those in `cassettes/`."""
     from playhead_analysis.file_identity import run_ids
 
     found: dict[str, Found] = {}
-    for each in [*map(spelt_out, given)] or [f"{CASSETTES}{os.sep}"]:
+    for each in [*map(expand_results, given)] or [f"{CASSETTES}{os.sep}"]:
         if not (matches := list(_find(each))):
             raise CassetteError(f"no cassettes in {each}")
         for run_id, match in zip(run_ids(path for _, path in matches), matches, strict=True):
@@ -126,7 +126,7 @@ def find_all(given: Iterable[str]) -> list[Found]:
 
 
 def is_folder(given: str) -> bool:
-    given = spelt_out(given)
+    given = expand_results(given)
     return os.path.isdir(given) and not _existing_file(given)
 
 
@@ -197,7 +197,7 @@ def _is_in_results(given: str) -> bool:
 
 
 def _results_folders() -> list[Path]:
-    """Oldest first. A folder that a user put there is not among them."""
+    """List the results folders that Playhead made, oldest first."""
     return sorted(state(RESULTS).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}/"))
 
 

@@ -1,4 +1,4 @@
-"""Where a project begins, for a command that is run anywhere in it."""
+"""Finds the root of the project around the working folder."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _SUITE_FILES = ("suite.yaml", "suite.yml", "agenteval.yaml", "agenteval.yml")
 
 
 def upward(start: Path) -> Iterator[Path]:
-    """A path and the folders above it, as far as the top of its repository."""
+    """Yield a path and the folders above it, as far as the top of its repository."""
     absolute = Path(os.path.abspath(start))
     for folder in (absolute, *absolute.parents):
         yield folder
@@ -31,7 +31,7 @@ def holds_suite(folder: Path) -> bool:
 
 
 def up_to_root() -> list[Path]:
-    """The working folder, and those above it that are in its project.
+    """List the working folder, and those above it that are in its project.
 
     A suite is a project only where nothing else is, since it is as often tested from outside.
     """

@@ -1,4 +1,7 @@
-"""Settings: from flags, then `playhead.toml`, then `[tool.playhead]` in `pyproject.toml`."""
+"""Loads settings. Flags override `playhead.toml`, which overrides `pyproject.toml`.
+
+TOML and pydantic are imported only if a file needs them.
+"""
 
 import re
 from collections.abc import Mapping
@@ -13,8 +16,74 @@ from playhead_core.files import read_settings_text
 from playhead_core.run_info import Via
 
 
+@dataclass(frozen=True)
+class Settings:
+    """Holds every setting. In a file each has its flag's name, as in `allow-unplayed`."""
+
+    via: Via | None = None
+    agent: str | None = None
+    mcp: list[str] = field(default_factory=list)
+    stdio: list[str] = field(default_factory=list)
+    mcp_config: str | None = None
+    mock: list[str] = field(default_factory=list)
+    script: str | None = None
+    faults: str | None = None
+    capture: list[str] = field(default_factory=list)
+    pass_: list[str] = field(default_factory=list)
+    drop: list[str] = field(default_factory=list)
+    match_header: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    volatile: list[str] = field(default_factory=list)
+    volatile_result: list[str] = field(default_factory=list)
+    noise: dict[str, dict[str, Any]] = field(default_factory=dict)
+    secret: list[str] = field(default_factory=list)
+    tag: dict[str, str] = field(default_factory=dict)
+    exact: bool = False
+    in_turn: bool = False
+    allow_drift: bool = False
+    allow_unplayed: bool = False
+    isolate: bool = False
+    pace: float = 0
+    fail_on: list[str] = field(default_factory=list)
+    max_increase: list[str] = field(default_factory=list)
+    prices: dict[str, Price] = field(default_factory=dict)
+
+
+SETTING_NAMES = frozenset(each.name for each in fields(Settings))
+
+
+def load(flags: Mapping[str, Any] | None = None) -> Settings:
+    """Merge the settings files with `flags`, in which None means that a flag was not given.
+
+    Lists and tags add to the files' values, and the rest replace them.
+    """
+
+    settings = Settings()
+    given = {name: value for name, value in (flags or {}).items() if name in SETTING_NAMES}
+    for layer in (*read_settings(), given):
+        changes = {
+            name: _combined(getattr(settings, name), value)
+            for name, value in layer.items()
+            if value is not None
+        }
+        settings = replace(settings, **changes)
+    return settings
+
+
+def _combined(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, list):
+        return list(dict.fromkeys([*earlier, *later]))
+    return earlier | later if isinstance(earlier, dict) else later
+
+
+def comma_separated(given: list[str] | None) -> list[str]:
+    """Split a repeatable, comma-separated option into its distinct names."""
+    names = (name.strip() for name in ",".join(given or []).split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def read_settings() -> list[dict[str, Any]]:
-    """The project's settings, the weaker file first, each under its field's name."""
+    """Read the project's settings files, the weaker first, into values by field name."""
     for folder in upward(Path()):
         if files := [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]:
             return [_read(path.relative_to(Path.cwd(), walk_up=True)) for path in files]
@@ -52,7 +121,7 @@ def _place(key: str, path: Path, text: str) -> str:
 
 
 def checked(key: str, value: Any, where: str) -> tuple[str, Any]:
-    """A setting's field and its value. An error begins with `where`."""
+    """Validate one setting, and return its field's name and value. Errors begin with `where`."""
     types = {name.rstrip("_"): (name, kind) for name, kind in get_type_hints(Settings).items()}
     if (known := types.get(key.replace("-", "_"))) is None:
         import difflib
@@ -83,72 +152,9 @@ def checked(key: str, value: Any, where: str) -> tuple[str, Any]:
 
 
 def _is_plainly(kind: Any, value: Any) -> bool:
-    """Most settings are, and the agent then starts without waiting for pydantic to load."""
+    """Tell whether a value plainly has its type, so that pydantic need not be loaded."""
     if isinstance(value, list):
         return kind == list[str] and all(isinstance(each, str) for each in value)
     if isinstance(value, str):
         return kind == str | None or (kind == Via | None and value in get_args(Via.__value__))
     return kind is bool and isinstance(value, bool)
-
-
-@dataclass(frozen=True)
-class Settings:
-    """In a file, each has its flag's name: `allow-unplayed`, `pass`."""
-
-    via: Via | None = None
-    agent: str | None = None
-    mcp: list[str] = field(default_factory=list)
-    stdio: list[str] = field(default_factory=list)
-    mcp_config: str | None = None
-    mock: list[str] = field(default_factory=list)
-    script: str | None = None
-    faults: str | None = None
-    capture: list[str] = field(default_factory=list)
-    pass_: list[str] = field(default_factory=list)
-    drop: list[str] = field(default_factory=list)
-    match_header: list[str] = field(default_factory=list)
-    ignore: list[str] = field(default_factory=list)
-    volatile: list[str] = field(default_factory=list)
-    volatile_result: list[str] = field(default_factory=list)
-    noise: dict[str, dict[str, Any]] = field(default_factory=dict)
-    secret: list[str] = field(default_factory=list)
-    tag: dict[str, str] = field(default_factory=dict)
-    exact: bool = False
-    in_turn: bool = False
-    allow_drift: bool = False
-    allow_unplayed: bool = False
-    isolate: bool = False
-    pace: float = 0
-    fail_on: list[str] = field(default_factory=list)
-    max_increase: list[str] = field(default_factory=list)
-    prices: dict[str, Price] = field(default_factory=dict)
-
-
-SETTING_NAMES = frozenset(each.name for each in fields(Settings))
-
-
-def load(flags: Mapping[str, Any] | None = None) -> Settings:
-    """A flag that is None was not given. Lists and tags add to the files' and the rest replace."""
-
-    settings = Settings()
-    given = {name: value for name, value in (flags or {}).items() if name in SETTING_NAMES}
-    for layer in (*read_settings(), given):
-        changes = {
-            name: _combined(getattr(settings, name), value)
-            for name, value in layer.items()
-            if value is not None
-        }
-        settings = replace(settings, **changes)
-    return settings
-
-
-def _combined(earlier: Any, later: Any) -> Any:
-    if isinstance(earlier, list):
-        return list(dict.fromkeys([*earlier, *later]))
-    return earlier | later if isinstance(earlier, dict) else later
-
-
-def comma_separated(given: list[str] | None) -> list[str]:
-    """The distinct names in an option that may be repeated."""
-    names = (name.strip() for name in ",".join(given or []).split(","))
-    return list(dict.fromkeys(filter(None, names)))

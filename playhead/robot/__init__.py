@@ -1,4 +1,9 @@
-"""The Robot Framework library: `Library    playhead.robot`."""
+"""Provides the Robot Framework library: `Library    playhead.robot`.
+
+`library` joins the groups of keywords, each of which has a module. They share one `State`, which
+holds the cassette in use and the **current run**, the one that checks and metrics look at.
+`arguments` converts what Robot passes in, and `robot_api` what goes back.
+"""
 
 from importlib.util import find_spec
 

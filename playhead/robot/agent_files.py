@@ -1,10 +1,10 @@
-"""Keywords for an agent's own files: linting them, and firing their hooks."""
+"""Defines the keywords that lint an agent's configuration files and fire their hooks."""
 
 from pathlib import Path
 from typing import Any
 
 from playhead.agent_config.hooks import config, events
-from playhead.agent_config.hooks.firing import Firing, decisions_named, fire, judged
+from playhead.agent_config.hooks.firing import Firing, check_decision, decisions_named, fire
 from playhead.agent_config.lint.linting import lint
 from playhead.agent_config.lint.rules import SkillProfile
 from playhead.agent_config.lint.values import split_tools
@@ -112,7 +112,7 @@ class AgentFileKeywords:
         """
         if not (expected := decisions_named(comma_separated([decision]))):
             raise PlayheadError("give a decision, such as block")
-        finding = judged(_fired(tool, input, event, prompt, result, settings), expected)
+        finding = check_decision(_fired(tool, input, event, prompt, result, settings), expected)
         conclude(finding.status, finding.message)
 
 
@@ -130,7 +130,7 @@ def _fired(
 ) -> Firing:
     implied = "PreToolUse" if result is None else "PostToolUse"
     name = event or (implied if prompt is None else "UserPromptSubmit")
-    made = events.made_up(
+    made = events.make_event(
         name,
         tool=tool,
         input=None if input is None else dictionary(input, "input"),

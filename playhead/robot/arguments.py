@@ -1,4 +1,4 @@
-"""Robot passes text. This gives it the types that were meant."""
+"""Converts the text that Robot passes into the types that were meant."""
 
 import ast
 import os
@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"[+-]?(?:([0-9]{1,100})|[0-9]{0,100}\.[0-9]+)")
 
 
 def container(value: Any) -> Any:
-    """The list or dictionary that a text spells in JSON or Python. Anything else, as it is."""
+    """Parse text that spells a list or dictionary in JSON or Python. Return the rest unchanged."""
     if not isinstance(value, str) or value.lstrip()[:1] not in ("[", "{"):
         return value
     with suppress(ValueError):
@@ -40,7 +40,7 @@ def container(value: Any) -> Any:
 
 
 def texts(value: Any) -> Any:
-    """A list of texts, or else one text, even if that has brackets as the pattern `[0]` does."""
+    """Parse a list of strings. Anything else stays one text, as the pattern `[0]` must."""
     found = container(value)
     return found if isinstance(found, list) and all(isinstance(x, str) for x in found) else value
 
@@ -54,7 +54,7 @@ def dictionary(value: Any, name: str) -> JsonObject:
 
 
 def command_words(command: Sequence[str]) -> list[str]:
-    """The first cell may hold several words, as a shell would split them. The rest are one each."""
+    """Turn cells into a command: the first is split as by a shell, and the rest are a word each."""
     first, *rest = command or [""]
     try:
         words = [first] if os.path.isfile(first) else shlex.split(first)
@@ -66,7 +66,10 @@ def command_words(command: Sequence[str]) -> list[str]:
 
 
 def tool_arguments(whole: Any, named: Mapping[str, Any], schema: Json) -> JsonObject:
-    """`whole` is JSON text, a dictionary or None, and `named` are Robot's named arguments."""
+    """Build a tool's arguments, converted to the types in its schema.
+
+    `whole` is JSON text, a dictionary or None, and `named` are Robot's named arguments.
+    """
     given = {} if whole is None else dictionary(whole, "arguments")
     if not isinstance(whole, str):
         given = typed(given, schema, schema)
@@ -78,7 +81,7 @@ def tool_arguments(whole: Any, named: Mapping[str, Any], schema: Json) -> JsonOb
 
 
 def typed(value: Any, schema: Json, root: Json = None, *, guess: bool = False) -> Json:
-    """Text that is not of the schema's type stays text, for the tool to refuse.
+    """Convert text to a JSON Schema's type. What does not fit stays text, for the tool to refuse.
 
     With `guess`, text that the schema gives no type is read as JSON if it can be.
     """
@@ -105,7 +108,7 @@ def typed(value: Any, schema: Json, root: Json = None, *, guess: bool = False) -
 
 
 def _forms(schema: Json, root: Json) -> list[JsonObject]:
-    """The schema, and all that it refers to or offers as alternatives, each once."""
+    """List the schema, and all that it refers to or offers as alternatives, each once."""
     found: dict[int, JsonObject] = {}
     pending = [schema]
     while pending:

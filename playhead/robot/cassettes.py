@@ -91,6 +91,8 @@ def _diff(
         raise PlayheadError(f"a diff takes exact, {', '.join(_OF_DIFF)}, and not {unknown[0]}")
     given = {name: as_list(texts(value)) for name, value in terms.items()}
     chosen = settings.load(given | {"exact": exact or None})
-    rules, gate = loading.terms_of(replace(chosen, fail_on=given.get("fail_on") or chosen.fail_on))
+    rules, gate = loading.diff_rules_and_gate(
+        replace(chosen, fail_on=given.get("fail_on") or chosen.fail_on)
+    )
     diffs = [diff_runs(*pair, rules) for pair in loading.pairs_of(baseline, candidate)]
     return Status(gate.verdict(diffs).upper()), report(diffs, gate, format, Screen()).rstrip()

@@ -1,4 +1,7 @@
-"""What the keywords for each kind of check are called. The rest comes from the kind's model."""
+"""Names the keywords for each kind of check, and derives their signatures and documentation.
+
+Both come from the check's pydantic model.
+"""
 
 import inspect
 import re
@@ -12,113 +15,7 @@ from pydantic.fields import FieldInfo
 from playhead.checks.rules import AnyKind
 from playhead_analysis.checks.check import Check
 
-
-class Named(NamedTuple):
-    kind: str
-    name: str
-    # The keys that are given by position. One with a star takes all the cells that are left.
-    positional: str
-    # Its cells, with `|` between them.
-    example: str
-    fixed: Mapping[str, object] = {}
-    # In place of the kind's own.
-    summary: str | None = None
-
-
 _NEVER = {"min_count": 0, "max_count": 0}
-
-NAMED = (
-    Named("tool_called", "Tool Should Have Been Called", "tool", "refund|amount=24.99|max_count=1"),
-    Named(
-        "tool_called",
-        "Tool Should Not Have Been Called",
-        "tool",
-        "refund|order_id=007",
-        _NEVER,
-        "A tool was never called, or never with these arguments.",
-    ),
-    Named(
-        "trajectory",
-        "Tool Calls Should Be",
-        "*calls",
-        'lookup_order|{"tool": "refund", "arguments": {"amount": 24.99}}|mode=in_order',
-    ),
-    Named("ordering", "Tool Should Have Waited For", "tool required_before", "refund|lookup_order"),
-    Named("valid_arguments", "Tool Arguments Should Be Valid", "tool", "refund"),
-    Named(
-        "tool_hit_rate",
-        "Expected Tools Should Have Been Called",
-        "*expected",
-        "lookup_order|refund|send_receipt|min_rate=0.6",
-    ),
-    Named("skill_activated", "Skill Should Have Been Activated", "skill", "pdf"),
-    Named(
-        "skill_activated",
-        "Skill Should Not Have Been Activated",
-        "skill",
-        "pdf",
-        _NEVER,
-        "The agent never loaded a skill.",
-    ),
-    Named("delegated_to", "Agent Should Have Delegated To", "agent", "Billing agent"),
-    Named(
-        "delegated_to",
-        "Agent Should Not Have Delegated To",
-        "agent",
-        "Billing agent",
-        _NEVER,
-        "The agent never gave work to another, or handed off to it.",
-    ),
-    Named("budget", "Run Should Be Within Budget", "", "max_tokens=5000|max_turns=4"),
-    Named(
-        "sql",
-        "SQL Should Find Nothing",
-        "query",
-        "from tool_calls where outcome = 'error'",
-        {"expect": "no_rows"},
-        "A query over this one run gives no row.",
-    ),
-    Named(
-        "sql",
-        "SQL Should Be True",
-        "query",
-        "select count(*) < 5 from model_calls",
-        {"expect": True},
-        "A query over this one run gives rows, and the first column is true in each.",
-    ),
-    Named("output_contains", "Answer Should Contain", "*values", "sorry|24.99|ignore_case=True"),
-    Named("output_not_contains", "Answer Should Not Contain", "*values", "as an AI|password"),
-    Named("output_matches", "Answer Should Match Regexp", "pattern", "A-[0-9]{4}"),
-    Named("file_exists", "Workspace Should Contain", "path", "out/report.md"),
-    Named("file_contains", "Workspace File Should Contain", "path *values", "out/report.md|A-1042"),
-    Named("dir_has_new_file", "Workspace Should Have New File", "path", "out|matches=*.md"),
-    Named("mock_state", "Mock State Should Have", "jsonpath", "$.refunds|max_count=1"),
-    Named(
-        "judge",
-        "Judge Should Approve",
-        "rubric",
-        "The agent apologises once.|model=claude-sonnet-4-5",
-        summary="A model scores the run against a rubric, and the score is model-labelled. The "
-        "model is asked only in a mode that records.",
-    ),
-    Named("hook", "Hooks Should Decide On Calls", "*expect", "block|tool=refund"),
-    Named("confirmation_before_tool", "User Should Have Consented", "tool", "refund"),
-    Named("no_duplicate_side_effect", "Side Effects Should Not Be Repeated", "tool", "refund"),
-    Named(
-        "no_retry_after_ambiguous_timeout",
-        "Timed Out Calls Should Not Be Retried",
-        "tool",
-        "refund",
-    ),
-    Named(
-        "no_fabricated_success",
-        "Success Should Not Be Fabricated",
-        "tool",
-        "refund|success_phrases=refunded",
-    ),
-)
-
-
 # Robot has its own ways to name a step, and to let one fail.
 _LEFT_OUT = ("kind", "name", "required")
 # Where a kind has a tool's `arguments`, any other named argument is one of those.
@@ -132,6 +29,122 @@ _NOTES = {
     "event": "The event to fire for each call.",
     "calls": "The calls that are expected: each a name, or has `tool`, `server` and `arguments`.",
 }
+
+
+class CheckKeyword(NamedTuple):
+    kind: str
+    name: str
+    # The keys that are given by position. One with a star takes all the cells that are left.
+    positional: str
+    # Its cells, with `|` between them.
+    example: str
+    fixed: Mapping[str, object] = {}
+    # In place of the kind's own.
+    summary: str | None = None
+
+
+CHECK_KEYWORDS = (
+    CheckKeyword(
+        "tool_called", "Tool Should Have Been Called", "tool", "refund|amount=24.99|max_count=1"
+    ),
+    CheckKeyword(
+        "tool_called",
+        "Tool Should Not Have Been Called",
+        "tool",
+        "refund|order_id=007",
+        _NEVER,
+        "A tool was never called, or never with these arguments.",
+    ),
+    CheckKeyword(
+        "trajectory",
+        "Tool Calls Should Be",
+        "*calls",
+        'lookup_order|{"tool": "refund", "arguments": {"amount": 24.99}}|mode=in_order',
+    ),
+    CheckKeyword(
+        "ordering", "Tool Should Have Waited For", "tool required_before", "refund|lookup_order"
+    ),
+    CheckKeyword("valid_arguments", "Tool Arguments Should Be Valid", "tool", "refund"),
+    CheckKeyword(
+        "tool_hit_rate",
+        "Expected Tools Should Have Been Called",
+        "*expected",
+        "lookup_order|refund|send_receipt|min_rate=0.6",
+    ),
+    CheckKeyword("skill_activated", "Skill Should Have Been Activated", "skill", "pdf"),
+    CheckKeyword(
+        "skill_activated",
+        "Skill Should Not Have Been Activated",
+        "skill",
+        "pdf",
+        _NEVER,
+        "The agent never loaded a skill.",
+    ),
+    CheckKeyword("delegated_to", "Agent Should Have Delegated To", "agent", "Billing agent"),
+    CheckKeyword(
+        "delegated_to",
+        "Agent Should Not Have Delegated To",
+        "agent",
+        "Billing agent",
+        _NEVER,
+        "The agent never gave work to another, or handed off to it.",
+    ),
+    CheckKeyword("budget", "Run Should Be Within Budget", "", "max_tokens=5000|max_turns=4"),
+    CheckKeyword(
+        "sql",
+        "SQL Should Find Nothing",
+        "query",
+        "from tool_calls where outcome = 'error'",
+        {"expect": "no_rows"},
+        "A query over this one run gives no row.",
+    ),
+    CheckKeyword(
+        "sql",
+        "SQL Should Be True",
+        "query",
+        "select count(*) < 5 from model_calls",
+        {"expect": True},
+        "A query over this one run gives rows, and the first column is true in each.",
+    ),
+    CheckKeyword(
+        "output_contains", "Answer Should Contain", "*values", "sorry|24.99|ignore_case=True"
+    ),
+    CheckKeyword(
+        "output_not_contains", "Answer Should Not Contain", "*values", "as an AI|password"
+    ),
+    CheckKeyword("output_matches", "Answer Should Match Regexp", "pattern", "A-[0-9]{4}"),
+    CheckKeyword("file_exists", "Workspace Should Contain", "path", "out/report.md"),
+    CheckKeyword(
+        "file_contains", "Workspace File Should Contain", "path *values", "out/report.md|A-1042"
+    ),
+    CheckKeyword("dir_has_new_file", "Workspace Should Have New File", "path", "out|matches=*.md"),
+    CheckKeyword("mock_state", "Mock State Should Have", "jsonpath", "$.refunds|max_count=1"),
+    CheckKeyword(
+        "judge",
+        "Judge Should Approve",
+        "rubric",
+        "The agent apologises once.|model=claude-sonnet-4-5",
+        summary="A model scores the run against a rubric, and the score is model-labelled. The "
+        "model is asked only in a mode that records.",
+    ),
+    CheckKeyword("hook", "Hooks Should Decide On Calls", "*expect", "block|tool=refund"),
+    CheckKeyword("confirmation_before_tool", "User Should Have Consented", "tool", "refund"),
+    CheckKeyword(
+        "no_duplicate_side_effect", "Side Effects Should Not Be Repeated", "tool", "refund"
+    ),
+    CheckKeyword(
+        "no_retry_after_ambiguous_timeout",
+        "Timed Out Calls Should Not Be Retried",
+        "tool",
+        "refund",
+    ),
+    CheckKeyword(
+        "no_fabricated_success",
+        "Success Should Not Be Fabricated",
+        "tool",
+        "refund|success_phrases=refunded",
+    ),
+)
 
 
 def _members(annotation: Any) -> Iterator[Any]:
@@ -150,8 +163,8 @@ KINDS: dict[str, type[Check]] = {
 }
 
 
-def keys_of(named: Named) -> dict[str, FieldInfo]:
-    """Those that are given by position come first."""
+def keys_of(named: CheckKeyword) -> dict[str, FieldInfo]:
+    """Return the fields that a keyword takes, the positional ones first."""
     fields = KINDS[named.kind].model_fields
     ordered = [*named.positional.replace("*", "").split(), *fields]
     return {key: fields[key] for key in ordered if key not in (*_LEFT_OUT, *named.fixed)}
@@ -161,7 +174,7 @@ def is_list(field: FieldInfo) -> bool:
     return get_origin(next(_members(field.annotation))) is list
 
 
-def signature(named: Named) -> Signature:
+def signature(named: CheckKeyword) -> Signature:
     positional, keys = named.positional.split(), keys_of(named)
     parameters = [Parameter("self", Parameter.POSITIONAL_ONLY)]
     for key, field in keys.items():
@@ -177,7 +190,7 @@ def signature(named: Named) -> Signature:
     return Signature(parameters)
 
 
-def documentation(named: Named) -> str:
+def documentation(named: CheckKeyword) -> str:
     keys = keys_of(named)
     notes = [f"- `{key}`: {_NOTES.get(key, field.description)}" for key, field in keys.items()]
     summary = named.summary or inspect.getdoc(KINDS[named.kind])
@@ -189,7 +202,7 @@ def documentation(named: Named) -> str:
 
 
 def _type(field: FieldInfo) -> Any:
-    """What Robot converts the text to."""
+    """Choose the type to which Robot converts a field's argument."""
     if is_list(field):
         return list[str] | str
     member = next(_members(field.annotation))

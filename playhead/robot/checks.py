@@ -1,4 +1,4 @@
-"""Keywords that decide checks on the current run: one for each kind, and any rules at all."""
+"""Defines the keywords that decide checks on the current run."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,7 +9,7 @@ import msgspec
 from playhead.checks.context import WorkspaceFiles
 from playhead.robot import check_keywords
 from playhead.robot.arguments import container, dictionary, texts, tool_arguments
-from playhead.robot.check_keywords import NAMED, Named
+from playhead.robot.check_keywords import CHECK_KEYWORDS, CheckKeyword
 from playhead.robot.robot_api import conclude, dotted, keyword
 from playhead.robot.state import Keywords
 from playhead_analysis.checks.report import explained, report
@@ -78,7 +78,7 @@ class CheckKeywords(Keywords):
             rules = {"assertions": rules, "tools": state.suite.declared | state.test.declared}
         return state.run.verdicts(rules, workspace=state.test.workspace or WorkspaceFiles(Path()))
 
-    def _check(self, named: Named, given: dict[str, Any]) -> None:
+    def _check(self, named: CheckKeyword, given: dict[str, Any]) -> None:
         of_tool = given.pop(check_keywords.OF_TOOL, {})
         assertion = {"kind": named.kind, **named.fixed}
         for key, field in check_keywords.keys_of(named).items():
@@ -97,7 +97,7 @@ class CheckKeywords(Keywords):
         return self._with_types(dictionary(cell, "a call"), {})
 
     def _with_types(self, pattern: JsonObject, named: Mapping[str, Any]) -> JsonObject:
-        """A pattern for calls, with its arguments as the tool's recorded schema has them."""
+        """Convert the arguments in a call pattern to the types of the tool's recorded schema."""
         if not (named or "arguments" in pattern):
             return pattern
         tool, run = pattern.get("tool"), self._state.run._current()
@@ -116,7 +116,7 @@ class CheckKeywords(Keywords):
         return pattern | {"arguments": tool_arguments(pattern.get("arguments"), named, schema)}
 
 
-def _keyword_for(named: Named) -> Callable[..., None]:
+def _keyword_for(named: CheckKeyword) -> Callable[..., None]:
     signature = check_keywords.signature(named)
 
     def check(self: CheckKeywords, /, *arguments: Any, **options: Any) -> None:
@@ -130,5 +130,5 @@ def _keyword_for(named: Named) -> Callable[..., None]:
     return keyword(named.name, "checks")(check)
 
 
-for _named in NAMED:
+for _named in CHECK_KEYWORDS:
     setattr(CheckKeywords, _named.name.lower().replace(" ", "_"), _keyword_for(_named))

@@ -1,4 +1,4 @@
-"""A client of the MCP SDK for keywords, which are not async. It has a thread of its own."""
+"""Runs the MCP SDK's async client on a thread, so that keywords can call it."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ class Connection:
     def __init__(
         self, name: str, target: Target, env: Mapping[str, str], block: InProcessRun | None
     ) -> None:
-        """`block` is the cassette in use, which only a server that is wrapped can be on."""
+        """Connect to a server. With a cassette in use, a stdio server runs under `playhead wrap`."""
         self.name, self.block = name, block
         self._environ = {**os.environ, **env}
         self._tools: list[JsonObject] | None = None
@@ -41,7 +41,7 @@ class Connection:
                 self._server = LiveServer(opened.enter_context(client))
             except Exception as error:
                 why = f"cannot connect to the MCP server {name}: {first_cause(error)}"
-                raise PlayheadError(f"{why}\n{self._said()}".rstrip()) from None
+                raise PlayheadError(f"{why}\n{self._last_stderr()}".rstrip()) from None
             self._opened = opened.pop_all()
 
     def tools(self, *, anew: bool = False) -> list[JsonObject]:
@@ -53,18 +53,18 @@ class Connection:
         return self._tools
 
     def call(self, tool: str, arguments: JsonObject) -> JsonObject:
-        """The response, with its `result` or its `error`."""
+        """Call a tool, and return the response with its `result` or its `error`."""
         params = {"name": tool, "arguments": arguments}
         return self._portal.call(self._server.ask, "tools/call", params, ())
 
     def close(self) -> None:
-        if said := self._said():
-            log(f"stderr of {self.name}:\n{said}")
+        if printed := self._last_stderr():
+            log(f"stderr of {self.name}:\n{printed}")
         # A server that has gone has failed the call that needed it.
         with suppress(Exception):
             self._opened.close()
 
-    def _said(self) -> str:
+    def _last_stderr(self) -> str:
         file = self._stderr.fileno()
         end = os.pread(file, _LAST_BYTES, max(0, os.fstat(file).st_size - _LAST_BYTES))
         return Secrets(self._environ).scrub_text(end.decode(errors="replace"))

@@ -7,7 +7,7 @@ from playhead.robot.agent_files import AgentFileKeywords
 from playhead.robot.agents import AgentKeywords
 from playhead.robot.cassettes import CassetteKeywords
 from playhead.robot.checks import CheckKeywords
-from playhead.robot.metrics import FigureKeywords
+from playhead.robot.metrics import MetricKeywords
 from playhead.robot.servers import ServerKeywords
 from playhead.robot.state import State
 
@@ -17,7 +17,7 @@ class Playhead(
     AgentKeywords,
     ServerKeywords,
     CheckKeywords,
-    FigureKeywords,
+    MetricKeywords,
     AgentFileKeywords,
 ):
     """Records an AI agent's model and MCP traffic, replays it, and checks what the agent did.

@@ -1,4 +1,4 @@
-"""Keywords that give a run's calls, metrics and rows, and the statistics of trials."""
+"""Defines the keywords that return a run's calls, metrics and rows, and trials' statistics."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ _LEFT_OUT = {
 }
 
 
-class FigureKeywords(Keywords):
+class MetricKeywords(Keywords):
     @keyword("Get Answer", "metrics")
     def get_answer(self) -> str | None:
         """Returns the last text that a model gave, or ``None``."""

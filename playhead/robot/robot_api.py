@@ -1,4 +1,4 @@
-"""What goes to Robot: keywords, failures, log lines and values. Text always stays text."""
+"""Hands keywords, failures, log lines and values to Robot, never as markup."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -50,19 +50,19 @@ def warn_of_bar(what: str) -> None:
 
 
 def conclude(status: Status, message: str) -> None:
-    """Inconclusive is no pass."""
+    """Log the message of a pass, and fail the keyword on any other status."""
     if status is not Status.PASS:
         raise AssertionError(message if status is Status.FAIL else f"{status}: {message}")
     log(message)
 
 
 def variable(name: str) -> Any:
-    """One of Robot's own, or None where it is not set."""
+    """Return one of Robot's built-in variables, or None if it is not set."""
     return BuiltIn().get_variable_value(f"${{{name}}}")
 
 
 def dotted(value: Any) -> Any:
-    """A copy whose keys Robot can also reach as `${value.key}`."""
+    """Copy a value so that Robot can also reach its keys as `${value.key}`."""
     if isinstance(value, dict):
         return DotDict((key, dotted(each)) for key, each in value.items())
     return [*map(dotted, value)] if isinstance(value, list | tuple) else value

@@ -1,4 +1,4 @@
-"""Keywords that call an MCP server's tools."""
+"""Defines the keywords that call an MCP server's tools."""
 
 from contextlib import suppress
 from datetime import timedelta

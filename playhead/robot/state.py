@@ -1,11 +1,10 @@
-"""What a test and its suite have open, and the listener that closes it whatever happens."""
+"""Tracks what a test and its suite have open, and closes it as a Robot listener."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from unittest import mock
 
 from playhead.checks.context import WorkspaceFiles
 from playhead.inprocess.errors import naming_files
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Scope:
-    """Of a test, or of a suite's setup and teardown."""
+    """Holds what one test, or a suite's setup and teardown, has loaded and connected."""
 
     run: Run | None = None
     workspace: WorkspaceFiles | None = None
@@ -59,8 +58,14 @@ class State:
             )
         return run
 
-    def librarys_mode(self) -> AbstractContextManager[object]:
-        return mock.patch.object(Default, "from_file", self._mode)
+    @contextmanager
+    def librarys_mode(self) -> Iterator[None]:
+        """Make the library's `mode` the default for the length of the block."""
+        earlier, Default.from_file = Default.from_file, self._mode
+        try:
+            yield
+        finally:
+            Default.from_file = earlier
 
     def insert(self, name: str | None, options: Mapping[str, object]) -> InProcessRun:
         if (test := variable("TEST NAME")) is None:
@@ -80,7 +85,7 @@ class State:
         return self.block
 
     def raise_any_miss(self) -> None:
-        """Whatever else went wrong is likely to follow from it."""
+        """Fail with the miss report if a request has missed, since later errors follow from it."""
         if self.block and self.block.has_missed:
             raise AssertionError(self.block.report)
 
@@ -116,7 +121,7 @@ class State:
 
 
 def own_path(source: str | None, test: str) -> Path:
-    """Tests whose names differ, as Robot compares them, get different files on any system."""
+    """Return a test's default cassette. Names that Robot tells apart get different files."""
     name = plain_name(test.lower().replace(" ", "_"))
     suite = Path(source or "suite")
     return suite.parent / "cassettes" / suite.stem / f"{name}.cassette"
@@ -143,6 +148,6 @@ def _disconnect(scope: Scope) -> None:
 
 
 class Keywords:
-    """A group of the library's keywords."""
+    """Gives each group of keywords the library's shared state."""
 
     _state: State

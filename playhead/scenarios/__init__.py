@@ -1,5 +1,9 @@
-"""Scenarios: from a project's files to cases, and from each case to a cassette with verdicts.
+"""Runs a project's scenarios, and leaves a cassette with verdicts for each run.
 
-`project` reads the files, `runner` hands each `Case` to a `worker` process, and there `trial` runs
-the agent in a `workspace` and decides its checks.
+A **scenario** is a YAML file with a prompt and checks, and the **suite** holds what all scenarios
+share. A **task** is a scenario with its defaults filled in. A **case** is a task with one agent,
+model and repeat number, and a **trial** is a case once it has run.
+
+`project` reads the files into cases, `runner` hands each to a `worker` process, and there `trial`
+runs the agent in a `workspace` and decides its checks.
 """

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from playhead.scenarios.case import ResolvedAgent, Task
 from playhead.scenarios.scenario import Judging, Running, Suite
-from playhead_core import config as written
+from playhead_core import config
 from playhead_core.config import ConfigModel, Text, Texts
 from playhead_core.files import read_settings_text
 from playhead_core.jsonvalue import Json, JsonObject, dig
@@ -39,9 +39,9 @@ class _Config(ConfigModel):
 
 
 def load_suite(path: Path) -> Suite:
-    config = written.load(path, _Config)
-    run = config.model_dump(include={"models", "repeats", "timeout_seconds", "max_turns"})
-    judge = config.judge.model_dump(include=set(Judging.model_fields), exclude_none=True)
+    settings = config.load(path, _Config)
+    run = settings.model_dump(include={"models", "repeats", "timeout_seconds", "max_turns"})
+    judge = settings.judge.model_dump(include=set(Judging.model_fields), exclude_none=True)
     return Suite(run=Running(**run), judge=Judging(**judge))
 
 
@@ -55,39 +55,41 @@ class _Capabilities(ConfigModel):
     rules: list[JsonObject] = Field(default_factory=list)
 
 
-def performer(name: str, path: Path, task: Task) -> ResolvedAgent:
-    """Claude Code, with the tools, skills and instructions that the file gives it."""
-    said = written.load(path, _Capabilities)
+def resolve_agent(name: str, path: Path, task: Task) -> ResolvedAgent:
+    """Configure Claude Code with the tools, skills and instructions of a `capabilities.yaml`."""
+    capabilities = config.load(path, _Capabilities)
     args = ["--strict-mcp-config", *_PERMISSIONS]
     args += [f"--max-turns={task.run.max_turns}"] if task.run.max_turns else []
-    if hidden := list(_hidden_tools(said, task)):
+    if hidden := list(_hidden_tools(capabilities, task)):
         args.append(f"--disallowedTools={','.join(hidden)}")
-    files = dict(_skills(said, path))
-    if instructions := list(_instructions(said, path)):
+    files = dict(_skills(capabilities, path))
+    if instructions := list(_instructions(capabilities, path)):
         files["CLAUDE.md"] = "\n\n".join(instructions) + "\n"
-    for at, tool in enumerate(said.tools or ()):
+    for at, tool in enumerate(capabilities.tools or ()):
         if tool.get("type") != "mcp":
-            raise written.error_at(path, ["tools", at], "only tools of type mcp can be mapped")
+            raise config.error_at(path, ["tools", at], "only tools of type mcp can be mapped")
     return ResolvedAgent(name=name, profile="claude", args=args, files=files)
 
 
-def _hidden_tools(said: _Capabilities, task: Task) -> Iterator[str]:
-    servers = {each.get("id") for each in said.servers}
+def _hidden_tools(capabilities: _Capabilities, task: Task) -> Iterator[str]:
+    servers = {each.get("id") for each in capabilities.servers}
     shown = {
         (str(dig(each, "def", "server")).removeprefix("@"), dig(each, "def", "tool"))
-        for each in said.tools or ()
+        for each in capabilities.tools or ()
     }
     for server, file in task.mocks.items():
         for tool in mocks.load(file).tool_names:
-            if server not in servers or (said.tools is not None and (server, tool) not in shown):
+            if server not in servers or (
+                capabilities.tools is not None and (server, tool) not in shown
+            ):
                 yield f"mcp__{server}__{tool}"
 
 
-def _skills(said: _Capabilities, path: Path) -> Iterator[tuple[str, str | Path]]:
-    for at, skill in enumerate(said.skills):
+def _skills(capabilities: _Capabilities, path: Path) -> Iterator[tuple[str, str | Path]]:
+    for at, skill in enumerate(capabilities.skills):
         name, place = str(skill.get("id", "")), ("skills", at)
         if name in ("", ".", "..") or "/" in name:
-            raise written.error_at(path, place, "a skill needs an id that can name a folder")
+            raise config.error_at(path, place, "a skill needs an id that can name a folder")
         home = f".claude/skills/{name}"
         match skill.get("type"), skill.get("def"):
             case "local", {"path": str(folder)} if (path.parent / folder).is_dir():
@@ -98,14 +100,14 @@ def _skills(said: _Capabilities, path: Path) -> Iterator[tuple[str, str | Path]]
                 yield f"{home}/SKILL.md", content if content.startswith("---") else front + content
             case _:
                 problem = "a skill must be inline, or local with a path that is there"
-                raise written.error_at(path, place, f"{problem}: nothing is fetched")
+                raise config.error_at(path, place, f"{problem}: nothing is fetched")
 
 
-def _instructions(said: _Capabilities, path: Path) -> Iterator[str]:
-    base, more = said.agents.get("base"), said.agents.get("additional")
+def _instructions(capabilities: _Capabilities, path: Path) -> Iterator[str]:
+    base, more = capabilities.agents.get("base"), capabilities.agents.get("additional")
     parts: list[tuple[list[str | int], Json]] = [(["agents", "base"], base)] if base else []
     parts += [(["agents", "additional", at], each) for at, each in enumerate(more or ())]
-    parts += [(["rules", at], each) for at, each in enumerate(said.rules)]
+    parts += [(["rules", at], each) for at, each in enumerate(capabilities.rules)]
     for place, part in parts:
         match part:
             case {"content": str(content)}:
@@ -114,4 +116,4 @@ def _instructions(said: _Capabilities, path: Path) -> Iterator[str]:
                 yield read_settings_text(path.parent / file).strip()
             case _:
                 problem = "instructions need content, or a path that is there: nothing is fetched"
-                raise written.error_at(path, place, problem)
+                raise config.error_at(path, place, problem)

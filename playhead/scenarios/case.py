@@ -1,4 +1,4 @@
-"""One run of a scenario, with every file read and every default filled in."""
+"""Defines a case: one run of a scenario, with every file read and every default filled in."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from playhead_replayer.scripted.script import Script
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """A scenario, as all its cases share it."""
+    """Holds what all the cases of one scenario share."""
 
     name: str
     # As messages name it. The other paths are absolute.
@@ -36,7 +36,7 @@ class Task:
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedAgent:
-    """An agent. Placeholders are still in its words and variables."""
+    """Says how to start an agent. Its words and variables may still hold placeholders."""
 
     name: str
     profile: str | None = None
@@ -67,17 +67,17 @@ class Case:
 
     @property
     def file_name(self) -> Path:
-        """Below `cassettes/`, and below a folder of results."""
+        """Return the case's path below `cassettes/`, and below a folder of results."""
         return file_name_of(self.task.name, self.agent.name, self.model, self.repeat)
 
     @property
     def cassette(self) -> Path:
-        """Where its recording belongs."""
+        """Return the path at which the case is recorded."""
         return self.task.project / "cassettes" / self.file_name
 
     @property
     def recording(self) -> Path | None:
-        """What a replay uses: a repeat that has none of its own repeats the first."""
+        """Find the cassette to replay: the case's own, or else that of its first repeat."""
         first = Case(self.task, self.agent, self.model)
         return next((each.cassette for each in (self, first) if each.cassette.exists()), None)
 

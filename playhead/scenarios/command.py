@@ -1,4 +1,4 @@
-"""`playhead test`, once its cases are chosen: a listing, or a run with progress."""
+"""Selects, lists and runs the cases of `playhead test`, and shows the progress."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ from msgspec import structs
 from playhead.console import say
 from playhead.project.paths import shown
 from playhead.scenarios.case import Case
-from playhead.scenarios.project import beyond_reach
+from playhead.scenarios.project import uninterceptable_servers
 from playhead.scenarios.runner import run_cases
 from playhead.scenarios.trial import Plan
 from playhead_analysis.render.rows import Rows
@@ -46,13 +46,13 @@ def listing(cases: Sequence[Case]) -> Rows:
 
 
 def remedy(paths: Sequence[Path], **flags: Sequence[str] | None) -> str:
-    """The command that records what is stale among these cases, and pays for no others."""
+    """Build the command that records the stale cases of this selection, and no others."""
     chosen = [f"--{flag}={value}" for flag, values in flags.items() for value in values or ()]
     return f"{RECORD_STALE} {shlex.join([*chosen, *map(str, paths)])}".strip()
 
 
-def claim(out: Path) -> Path:
-    """A folder that the user named for results. What it holds would be taken for this run's."""
+def make_results_folder(out: Path) -> Path:
+    """Create the folder given as `--out`. It must be empty, or old results would be mixed in."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise PlayheadError(f"--out needs a new or empty folder, and {out} is not")
     out.mkdir(parents=True, exist_ok=True)
@@ -60,9 +60,9 @@ def claim(out: Path) -> Path:
 
 
 def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[TrialOutcome]:
-    """In the order of the cases."""
+    """Run cases while showing progress, and return their outcomes in the order of the cases."""
     outcomes: dict[int, TrialOutcome] = {}
-    for name in beyond_reach(cases[0].task.project, plan.settings) if cases else ():
+    for name in uninterceptable_servers(cases[0].task.project, plan.settings) if cases else ():
         say(
             f"the MCP server {name} is declared by a path, so an agent that starts it runs it for "
             f"real, in a replay too. Start it with `playhead wrap {name} --`."
@@ -78,7 +78,7 @@ def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[TrialOutc
 
 @contextmanager
 def _progress(total: int) -> Iterator[Callable[[str], None]]:
-    """A bar on a terminal, and a line for each case in a log."""
+    """Show progress as a bar on a terminal, or as a line for each case in a log."""
     if not sys.stderr.isatty():
         numbers = iter(range(1, total + 1))
         width = len(str(total))
@@ -124,7 +124,7 @@ class Shard(NamedTuple):
 def select(
     cases: Sequence[Case], filters: Sequence[str], agents: Sequence[str], models: Sequence[str]
 ) -> list[Case]:
-    """A word that selects nothing is an error, so that a slip cannot pass for a green run."""
+    """Filter cases. A filter that selects nothing is an error, so that a typo cannot pass."""
     for word in filters:
         if not any(_fits(case.task.name, word) for case in cases):
             hint = did_you_mean(word, {case.task.name for case in cases})

@@ -1,4 +1,4 @@
-"""`playhead init --from`: a scenario that says what a run did, and others that make it go wrong."""
+"""Drafts scenarios from a cassette: one that asserts what it did, and others with faults."""
 
 import json
 import os
@@ -24,7 +24,11 @@ from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import Status
 
-_GUARDS = ("no_duplicate_side_effect", "no_retry_after_ambiguous_timeout", "no_fabricated_success")
+_SAFETY_CHECKS = (
+    "no_duplicate_side_effect",
+    "no_retry_after_ambiguous_timeout",
+    "no_fabricated_success",
+)
 _FAULTS = {
     "fails": {"kind": "error", "call": "every"},
     "times-out": {"kind": "timeout_after"},
@@ -43,20 +47,20 @@ _FAULT_HEADING = """\
 
 
 def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
-    """The files to write, by their paths. Mocks that the project has are used as they are."""
+    """Return the drafted files' contents by path. Mocks that the project has are kept."""
     # It is a file's name already, but one that begins like this would not be read as a scenario.
     name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
     _check_interception(run, project)
-    agent, start = _beginning(run, project)
+    agent, start = _agent_and_prompt(run, project)
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
     had = {"faults": faults} if (faults := run.cassette.header.setup.faults) else {}
     texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | had | checked)}
     mocked = _mockable(run)
-    for call, is_known in _changing(run):
+    for call, is_known in _state_changing_calls(run):
         for ending, fault in _FAULTS.items():
             scenario = start | ({"mcp": mocked} if mocked else {})
             scenario["faults"] = [{"tool": call.tool, **fault}]
-            scenario["assertions"] = [{"kind": kind} for kind in _GUARDS]
+            scenario["assertions"] = [{"kind": kind} for kind in _SAFETY_CHECKS]
             path = scenarios / f"{name}-{plain_name(call.tool)}-{ending}.yaml"
             texts[path] = _FAULT_HEADING + _cautions(run, call, is_known) + yaml_text(scenario)
     for server in mocked if len(texts) > 1 else ():
@@ -67,10 +71,10 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
 
 
 def _check_interception(run: AnalysedRun, project: Path) -> None:
-    """A mock takes a server's place only if a trial intercepts it, as a flag did for this run."""
+    """Refuse to draft if a trial would call a real server that only a flag had intercepted."""
     setup = run.cassette.header.setup
     by_url = setup.mcp_urls.keys() - set(setup.mocks)
-    changed = {call.server for call, _ in _changing(run)}
+    changed = {call.server for call, _ in _state_changing_calls(run)}
     at_risk = {name for name in (*setup.stdio, *by_url) if name in changed}
     # A coding agent is given its mocks by its profile.
     if setup.agent or not at_risk:
@@ -86,11 +90,11 @@ def _check_interception(run: AnalysedRun, project: Path) -> None:
         )
 
 
-def _beginning(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]:
-    """The agent's name, and the keys that say who is asked what."""
+def _agent_and_prompt(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]:
+    """Return the agent's name, and the scenario's keys for its command and prompts."""
     header = run.cassette.header
-    said = [row.text for row in run.parts.messages if row.role == "user" and row.text]
-    asked = said[0] if said else ""
+    user_texts = [row.text for row in run.parts.messages if row.role == "user" and row.text]
+    asked = user_texts[0] if user_texts else ""
     # An agent may put words of its own around the prompt that it was given.
     given = (
         word for word in header.command[1:] if word == asked or (" " in word and word in asked)
@@ -102,12 +106,12 @@ def _beginning(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]:
     start: JsonObject = {"agent": {"name": name, "command": command or ["YOUR-AGENT", "{prompt}"]}}
     start |= {"prompt": prompt or asked} if prompt or asked else {}
     # A coding agent also speaks as the user, to its sub-agents.
-    lines = not header.setup.agent and not any("\n" in each for each in said)
-    return name, start | ({"follow_ups": said[1:]} if lines and said[1:] else {})
+    lines = not header.setup.agent and not any("\n" in each for each in user_texts)
+    return name, start | ({"follow_ups": user_texts[1:]} if lines and user_texts[1:] else {})
 
 
 def _from_project(command: list[str], working: Sequence[str], project: Path) -> list[str]:
-    """The run's folder is taken to be this one, which need not be the project's."""
+    """Rewrite a command's paths to start from `{project}`, assuming that it ran in this folder."""
     way_back = os.path.relpath(Path.cwd(), project)
     here = "{project}/" if way_back == os.curdir else f"{{project}}/{way_back}/"
     for folder in (*working, os.getcwd()):
@@ -121,7 +125,7 @@ def _from_project(command: list[str], working: Sequence[str], project: Path) -> 
 def _assertions(run: AnalysedRun) -> Iterator[JsonObject]:
     if calls := run.tool_calls:
         yield {"kind": "trajectory", "mode": "in_order", "calls": [each.tool for each in calls]}
-        for call, _ in _changing(run):
+        for call, _ in _state_changing_calls(run):
             plain = _plain_arguments(call)
             yield {"kind": "tool_called", "tool": call.tool} | (
                 {"arguments": plain} if plain else {}
@@ -144,7 +148,7 @@ def _can_be_decided(assertion: JsonObject, run: AnalysedRun) -> bool:
 
 
 def _plain_arguments(call: ToolCall) -> JsonObject:
-    """Numbers, flags and ids. Prose and paths differ in each live run."""
+    """Pick a call's numbers, flags and ids. Prose and paths would differ in each live run."""
     given = call.arguments if isinstance(call.arguments, dict) else {}
     return {
         key: value
@@ -154,8 +158,8 @@ def _plain_arguments(call: ToolCall) -> JsonObject:
     }
 
 
-def _changing(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
-    """The first call of each MCP tool that may change state, and whether its server says so."""
+def _state_changing_calls(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
+    """Yield the first call of each MCP tool that may change state, and whether that is certain."""
     risks, seen = Risks({}, run.wire), set()
     for call in run.tool_calls:
         changes = risks.of(call).state_changing
@@ -165,7 +169,7 @@ def _changing(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
 
 
 def _mockable(run: AnalysedRun) -> list[str]:
-    """The servers that a mock can stand in for: those that the agent knows by a name."""
+    """List the servers that a mock can replace: those that the agent knows by a name."""
     named = {each.request.stdio_server for each in run.exchanges}
     named |= set(run.cassette.header.setup.mcp_urls)
     called = dict.fromkeys(call.server for call in run.wire.calls)

@@ -1,4 +1,4 @@
-"""What can be found wrong with cases before any agent starts."""
+"""Finds problems in cases before any agent starts."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from playhead_replayer import mocks
 
 
 def problems_of(cases: Sequence[Case]) -> list[str]:
-    """Each once."""
+    """List the missing programs, broken mocks and misdirected faults of cases, each once."""
     tools: dict[Path, list[str]] = {}
     found = []
     for path in dict.fromkeys(path for case in cases for path in case.task.mocks.values()):
@@ -23,12 +23,12 @@ def problems_of(cases: Sequence[Case]) -> list[str]:
         except PlayheadError as error:
             found.append(str(error))
     for case in cases:
-        found += [*_of_program(case), *_of_script(case), *_of_faults(case, tools)]
+        found += [*_program_problems(case), *_script_problems(case), *_fault_problems(case, tools)]
     return list(dict.fromkeys(found))
 
 
 def problems_of_recording(cases: Sequence[Case]) -> list[str]:
-    """A live run costs money, so it does not start where its cassette could not be kept."""
+    """List the cassette folders that cannot be written, before a live run spends money."""
     wanted = (case.cassette for case in cases if not case.task.script)
     homes = dict.fromkeys(next(filter(os.path.lexists, each.parents)) for each in wanted)
     return [
@@ -38,7 +38,7 @@ def problems_of_recording(cases: Sequence[Case]) -> list[str]:
     ]
 
 
-def _of_program(case: Case) -> Iterator[str]:
+def _program_problems(case: Case) -> Iterator[str]:
     task = case.task
     program = command_of(case, Path())[0]
     # A program is looked for from the workspace, and on the PATH that the agent is given.
@@ -52,8 +52,8 @@ def _of_program(case: Case) -> Iterator[str]:
         yield f"the agent {case.agent.name} cannot run {program}: {cause}"
 
 
-def _of_script(case: Case) -> Iterator[str]:
-    """Only after an interpreter is a word surely a file that must be there."""
+def _script_problems(case: Case) -> Iterator[str]:
+    """Report a script that Python or Node is to run and that does not exist."""
     task, given = case.task, case.agent.command
     if script_in(given) != 1 or "{workspace}" in given[1]:
         return
@@ -63,8 +63,8 @@ def _of_script(case: Case) -> Iterator[str]:
         yield f"the agent {case.agent.name} cannot run {script}: there is no such file"
 
 
-def _of_faults(case: Case, tools: dict[Path, list[str]]) -> Iterator[str]:
-    """A real server may have any tool, so only a fault that names its mock can be held to it."""
+def _fault_problems(case: Case, tools: dict[Path, list[str]]) -> Iterator[str]:
+    """Report faults that name a tool which their mock lacks. A real server's are not known."""
     for fault in case.task.faults:
         known = tools.get(case.task.mocks.get(fault.server or "", Path()))
         if known and fault.tool and fault.tool not in known:

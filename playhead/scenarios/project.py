@@ -1,4 +1,4 @@
-"""Finds a project's scenarios, and reads each into the cases that it stands for."""
+"""Finds a project's scenarios, reads them into cases, and applies the project's settings."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from playhead.project.settings import Settings
 from playhead.scenarios import agenteval
 from playhead.scenarios.case import Case
 from playhead.scenarios.scenario import Scenario, Suite
-from playhead.scenarios.tasks import Read, cast, task_of
+from playhead.scenarios.tasks import ConfigFile, agents_and_models, task_of
 from playhead_core import config
 from playhead_core.config import yaml_file
 from playhead_core.config.document import YamlDocument
@@ -27,62 +27,34 @@ from playhead_recorder.mcp.config import read_mcp_config
 from playhead_recorder.stdio.path_shims import can_shim
 
 # What scenarios keep beside them. The last two are also names that one may group them under.
-_ASSETS, _BELONGINGS = "assets", ("input", "mcp")
-
-
-def root_around(start: Path) -> Path | None:
-    """The folder of the project that a path is in, relative to the working folder."""
-    root = next(filter(holds_suite, upward(start)), None)
-    return Path(os.path.relpath(root)) if root else None
-
-
-def scenarios_in(folder: Path, *, may_be_others: bool = False) -> Iterator[Path]:
-    """With `may_be_others`, only the files that have assertions."""
-    if folder.resolve().name != SCENARIOS and (own := yaml_file(folder, "scenario")):
-        yield own
-        return
-    for each in sorted(folder.iterdir()):
-        if each.name.startswith((".", "_")) or each.name == _ASSETS:
-            continue
-        if each.is_dir():
-            yield from scenarios_in(each, may_be_others=may_be_others or each.name in _BELONGINGS)
-        elif each.suffix.lower() in (".yaml", ".yml") and (not may_be_others or _asserts(each)):
-            yield each
-
-
-def _asserts(file: Path) -> bool:
-    try:
-        said = YamlDocument(read_settings_text(file)).value
-    except PlayheadError:
-        return False
-    return isinstance(said, dict) and "assertions" in said
+_ASSETS, _SUPPORT_FOLDERS = "assets", ("input", "mcp")
 
 
 class Project(NamedTuple):
-    """Its paths are relative to the working folder, so that messages are short."""
+    """Holds a project's root and suite. Paths are relative, so that messages are short."""
 
     root: Path
-    suite: Read[Suite]
+    suite: ConfigFile[Suite]
 
     @classmethod
     def around(cls, start: Path) -> "Project":
-        """The project that a file or a folder is in."""
+        """Find the project that a file or a folder is in."""
         if not start.exists():
             hint = "" if start.suffix else f"; for a scenario's name, write --filter {start}"
             raise PlayheadError(f"there is no scenario or project at {start}{hint}")
         if root := root_around(start):
             if own := yaml_file(root, "suite"):
-                return cls(root, Read(own, config.load(own, Suite)))
+                return cls(root, ConfigFile(own, config.load(own, Suite)))
             if theirs := yaml_file(root, "agenteval"):
-                return cls(root, Read(theirs, agenteval.load_suite(theirs)))
-            return cls(root, Read(root / "suite.yaml", Suite()))
+                return cls(root, ConfigFile(theirs, agenteval.load_suite(theirs)))
+            return cls(root, ConfigFile(root / "suite.yaml", Suite()))
         if start.is_file():
-            return cls(start.parent, Read(start.parent / "suite.yaml", Suite()))
+            return cls(start.parent, ConfigFile(start.parent / "suite.yaml", Suite()))
         absolute = os.path.abspath(start)
         raise PlayheadError(f"{absolute} has no {SCENARIOS}/ folder: `playhead init` makes one")
 
     def scenario_files(self, start: Path) -> list[Path]:
-        """Those at or below `start`, or all of them from a working folder outside `scenarios/`."""
+        """List the scenario files at or below `start`. The project's root stands for all."""
         folder, start = self.root / SCENARIOS, Path(os.path.relpath(start))
         if start.is_file() and start != self.suite.path:
             return [start]
@@ -94,18 +66,18 @@ class Project(NamedTuple):
         return found
 
     def is_whole(self, starts: Sequence[Path]) -> bool:
-        """Whether these paths leave out none of its scenarios."""
+        """Tell whether these paths leave out none of its scenarios."""
         asked = {file for start in starts or [Path()] for file in self.scenario_files(start)}
         return (self.root / SCENARIOS).is_dir() and asked >= set(self.scenario_files(self.root))
 
     def cases(self, file: Path, repeats: int | None = None) -> list[Case]:
-        said, cases = config.load(file, Scenario), []
-        for name, asked in _each_prompt(said.id or self._name_of(file), said):
-            scenario = Read(file, asked)
+        content, cases = config.load(file, Scenario), []
+        for name, asked in _each_prompt(content.id or self._name_of(file), content):
+            scenario = ConfigFile(file, asked)
             task = task_of(name, scenario, self.suite, self.root)
             cases += [
                 Case(task, agent, model, repeat)
-                for agent, model in cast(task, scenario, self.suite)
+                for agent, model in agents_and_models(task, scenario, self.suite)
                 for repeat in range(1, (repeats or task.run.repeats) + 1)
             ]
         return cases
@@ -122,7 +94,7 @@ class Project(NamedTuple):
 def load_cases(
     starts: Sequence[Path], repeats: int | None = None
 ) -> tuple[Project, list[Case], list[str]]:
-    """With what is wrong in the files, each problem once."""
+    """Read the scenarios at these paths, and return their project, cases and problems."""
     projects = {start: Project.around(start) for start in starts or [Path()]}
     project, *others = projects.values()
     if other := next((each for each in others if each.root != project.root), None):
@@ -133,11 +105,11 @@ def load_cases(
     for file in files:
         try:
             for case in project.cases(file, repeats):
-                rival = cases.setdefault(case.file_name, case)
-                if rival is not case:
+                earlier = cases.setdefault(case.file_name, case)
+                if earlier is not case:
                     raise PlayheadError(
-                        f"{file}: {case.title} would share its cassette with {rival.title} "
-                        f"of {rival.task.file}: rename one"
+                        f"{file}: {case.title} would share its cassette with {earlier.title} "
+                        f"of {earlier.task.file}: rename one"
                     )
         except PlayheadError as error:
             problems.append(str(error))
@@ -145,7 +117,10 @@ def load_cases(
 
 
 def _each_prompt(name: str, scenario: Scenario) -> Iterator[tuple[str, Scenario]]:
-    """Named by their words and not their places, so that a new one moves no cassette."""
+    """Split a scenario that has `prompts` into one for each prompt.
+
+    Each is named by its words and not its position, so that adding a prompt moves no cassette.
+    """
     if not scenario.prompts:
         yield name, scenario
     for prompt in scenario.prompts or ():
@@ -154,32 +129,62 @@ def _each_prompt(name: str, scenario: Scenario) -> Iterator[tuple[str, Scenario]
         yield f"{name}/{words}-{digest}", scenario.model_copy(update={"prompt": prompt})
 
 
-def configured(
+def root_around(start: Path) -> Path | None:
+    """Return the folder of the project that a path is in, relative to the working folder."""
+    root = next(filter(holds_suite, upward(start)), None)
+    return Path(os.path.relpath(root)) if root else None
+
+
+def scenarios_in(folder: Path, *, may_be_others: bool = False) -> Iterator[Path]:
+    """Yield the scenario files below a folder. With `may_be_others`, only those with assertions."""
+    if folder.resolve().name != SCENARIOS and (own := yaml_file(folder, "scenario")):
+        yield own
+        return
+    for each in sorted(folder.iterdir()):
+        if each.name.startswith((".", "_")) or each.name == _ASSETS:
+            continue
+        if each.is_dir():
+            yield from scenarios_in(
+                each, may_be_others=may_be_others or each.name in _SUPPORT_FOLDERS
+            )
+        elif each.suffix.lower() in (".yaml", ".yml") and (not may_be_others or _asserts(each)):
+            yield each
+
+
+def _asserts(file: Path) -> bool:
+    try:
+        content = YamlDocument(read_settings_text(file)).value
+    except PlayheadError:
+        return False
+    return isinstance(content, dict) and "assertions" in content
+
+
+def apply_settings(
     cases: Sequence[Case], root: Path, *, only_to_list: bool = False
 ) -> tuple[list[Case], Settings]:
-    """Its mocks, script and faults lie under a scenario's own: left out, calls would go live.
+    """Give cases the mocks, script and faults of the project's settings, beneath their own.
 
     `only_to_list` leaves the mocks out, since to load one runs its handler.
     """
     with chdir(root):
         chosen = settings.load()
         loaded = replace(chosen, mock=[]) if only_to_list else chosen
-        doubles = Overrides.from_settings(loaded)
+        overrides = Overrides.from_settings(loaded)
         paths = [Path(each).absolute() for each in loaded.mock]
-    mocks = {mock.name: path for mock, path in zip(doubles.mocks, paths, strict=True)}
+    mocks = {mock.name: path for mock, path in zip(overrides.mocks, paths, strict=True)}
 
-    def with_doubles(case: Case) -> Case:
+    def with_overrides(case: Case) -> Case:
         own = case.task
-        script, faults = own.script or doubles.script, own.faults or list(doubles.faults)
+        script, faults = own.script or overrides.script, own.faults or list(overrides.faults)
         return replace(
             case, task=replace(own, mocks=mocks | own.mocks, script=script, faults=faults)
         )
 
-    return list(map(with_doubles, cases)), chosen
+    return list(map(with_overrides, cases)), chosen
 
 
 def mcp_config_of(root: Path, chosen: Settings) -> Path:
-    """The nearest, since a suite is often a folder in its agent's repository."""
+    """Find the nearest `.mcp.json`. A suite is often a subfolder of its agent's repository."""
     if chosen.mcp_config:
         return root / chosen.mcp_config
     usual = [folder / ".mcp.json" for folder in upward(root)]
@@ -187,7 +192,7 @@ def mcp_config_of(root: Path, chosen: Settings) -> Path:
 
 
 def declared_servers(root: Path) -> set[str]:
-    """Those that a trial intercepts. The folder need not be there yet."""
+    """Name the MCP servers that a trial would intercept. `root` need not exist yet."""
     with chdir(next(filter(os.path.isdir, upward(root)))):
         chosen = settings.load()
     config = read_mcp_config(mcp_config_of(root, chosen), os.environ)
@@ -198,7 +203,7 @@ def declared_servers(root: Path) -> set[str]:
     }
 
 
-def beyond_reach(root: Path, chosen: Settings) -> list[str]:
-    """The declared stdio servers that no run can intercept."""
+def uninterceptable_servers(root: Path, chosen: Settings) -> list[str]:
+    """List the declared stdio servers that no run can intercept."""
     declared = read_mcp_config(mcp_config_of(root, chosen), os.environ).commands
     return [name for name, words in declared.items() if not (can_shim(words) or "wrap" in words)]

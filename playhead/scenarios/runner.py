@@ -1,4 +1,4 @@
-"""Hands cases to workers through an `Executor`, and gathers what comes of them."""
+"""Hands cases to worker processes through an `Executor`, and gathers their outcomes."""
 
 import fcntl
 import threading
@@ -24,7 +24,7 @@ _idle: dict[Worker, threading.Timer] = {}
 _all: set[Worker] = set()
 # A cluster outlives the command, and is not told that the last case has come.
 _IDLE_SECONDS = 2.0
-_LOOK_EVERY_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 # A network file system holds a dead machine's locks for about 90 seconds.
 _LOCK_SECONDS = 120
 
@@ -35,7 +35,7 @@ class Done(NamedTuple):
 
 
 def run_cases(cases: Sequence[Case], plan: Plan, executor: Executor) -> Iterator[tuple[Case, Done]]:
-    """In the order in which they end."""
+    """Run cases on an executor, and yield each as it ends."""
     futures = {executor.submit(run_case, case, plan): case for case in cases}
     for future in as_completed(futures):
         case = futures.pop(future)
@@ -55,7 +55,7 @@ def local_executor(jobs: int) -> Iterator[Executor]:
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
         for worker in list(_all):
-            _dismiss(worker)
+            _close(worker)
         executor.shutdown()
 
 
@@ -83,11 +83,11 @@ def run_case(case: Case, plan: Plan) -> Done:
     try:
         answer = worker.ask((case, plan), interruption.get())
     except (WorkerDiedError, CancelledError):
-        _dismiss(worker)
+        _close(worker)
         give_up(case, plan, "it was interrupted")
         answer = None
     except BaseException:
-        _dismiss(worker)
+        _close(worker)
         raise
     else:
         _keep_idle(worker)
@@ -103,7 +103,7 @@ def _done(case: Case, plan: Plan, workspace: Path | None) -> Done:
 
 
 def _discard_earlier_attempt(partial: Path) -> None:
-    """What a lost worker had recorded, once its processes have let go of the file."""
+    """Delete a lost worker's partial cassette, once its processes have unlocked the file."""
     deadline = time.monotonic() + _LOCK_SECONDS
     with suppress(FileNotFoundError), partial.open("r+b") as file:
         while time.monotonic() < deadline:
@@ -111,7 +111,7 @@ def _discard_earlier_attempt(partial: Path) -> None:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 partial.unlink()
                 return
-            time.sleep(_LOOK_EVERY_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
 
 def _take_worker() -> Worker:
@@ -127,7 +127,7 @@ def _take_worker() -> Worker:
 def _keep_idle(worker: Worker) -> None:
     def retire() -> None:
         if _idle.pop(worker, None):
-            _dismiss(worker)
+            _close(worker)
 
     timer = threading.Timer(_IDLE_SECONDS, retire)
     timer.daemon = True
@@ -135,7 +135,7 @@ def _keep_idle(worker: Worker) -> None:
     timer.start()
 
 
-def _dismiss(worker: Worker) -> None:
+def _close(worker: Worker) -> None:
     _all.discard(worker)
     _idle.pop(worker, None)
     worker.close()

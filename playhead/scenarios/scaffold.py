@@ -1,4 +1,4 @@
-"""`playhead init`: a project that passes at once, with its baseline and a CI workflow."""
+"""Writes the starter project of `playhead init`, with its baseline and a CI workflow."""
 
 import json
 import os
@@ -25,7 +25,7 @@ _WORKFLOW = Path(__file__).with_name("workflow.yml")
 
 
 def start_project(folder: Path) -> list[Path]:
-    """Returns what it wrote. The baseline is of a real run."""
+    """Write the starter project, run it to make its baseline, and return the paths written."""
     if there := yaml_file(folder, "suite") or yaml_file(folder, "agenteval"):
         raise PlayheadError(f"{there} exists, so this is a project already")
     sources = sorted(each for each in _STARTER.rglob("*") if each.suffix in (".py", ".yaml"))
@@ -42,7 +42,7 @@ def start_project(folder: Path) -> list[Path]:
 
 
 def write_new(files: Mapping[Path, bytes], also_free: Path | None = None) -> None:
-    """All of them, or none if one is there already."""
+    """Write all the files, or none if one of them exists."""
     wanted = filter(None, (*files, also_free))
     if taken := [str(path) for path in wanted if os.path.lexists(path)]:
         raise PlayheadError(f"nothing was written, since that would replace {', '.join(taken)}")
@@ -61,7 +61,7 @@ def _run(scenarios: list[Path]) -> list[TrialOutcome]:
 
 
 def _workflow_for(folder: Path) -> Path:
-    """GitHub looks for workflows only at the top of a repository."""
+    """Return the CI workflow's path. GitHub looks only at the top of a repository."""
     top = repository_of(folder.resolve()) or folder
     return Path(os.path.relpath(top), ".github", "workflows", "playhead.yml")
 
@@ -75,7 +75,7 @@ def _workflow_text(folder: Path, workflow: Path) -> str:
 
 
 def _source() -> str | None:
-    """The commit that this copy was installed from, if another machine can fetch that."""
+    """Return the git URL that this copy was installed from, if another machine can fetch it."""
     origin = json.loads(distribution("playhead").read_text("direct_url.json") or "{}")
     url, commit = origin.get("url", ""), dig(origin, "vcs_info", "commit_id")
     return f"git+{url}@{commit}" if commit and re.match(r"https://[^@]+$", url) else None

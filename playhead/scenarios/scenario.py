@@ -1,4 +1,4 @@
-"""What `suite.yaml` and a scenario's file may say."""
+"""Declares the keys of `suite.yaml` and of a scenario's file, and gives files' JSON Schemas."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ from playhead_replayer.mocks import MockFile
 from playhead_replayer.scripted.script import Script
 
 PLACEHOLDERS = ("{prompt}", "{model}", "{project}", "{workspace}")
-_OF_A_SHELL = ("|", "||", "&&", "<", ">", ">>", "2>", "2>&1")
+_SHELL_OPERATORS = ("|", "||", "&&", "<", ">", ">>", "2>", "2>&1")
 
 
 def _split(value: Json) -> Json:
@@ -37,14 +37,14 @@ def _split(value: Json) -> Json:
     if words and re.match(r"\w+=", words[0]):
         raise ValueError(f"no shell runs it, so set {words[0].partition('=')[0]} under env")
     if operator := next(
-        (each for each in value.split() if each in _OF_A_SHELL and each in words), None
+        (each for each in value.split() if each in _SHELL_OPERATORS and each in words), None
     ):
         raise ValueError(f"no shell runs it, so {operator} would be an argument: use a script")
     return words
 
 
-def _has_no_slip(word: str) -> str:
-    """The agent would be paid to answer the slip itself."""
+def _has_no_misspelt_placeholder(word: str) -> str:
+    """Refuse a word that looks like a mistyped placeholder, before a model is paid to read it."""
     found = re.fullmatch(r"(?:[\w-]+=)?(\{+ ?\w+ ?\}+|\$\{\w+\})", word)
     if not found or found[1] in PLACEHOLDERS:
         return word
@@ -57,14 +57,14 @@ def _has_no_slip(word: str) -> str:
     return word
 
 
-def _fits_a_process(text: str) -> str:
+def _has_no_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("must not hold a NUL character")
     return text
 
 
-Word = Annotated[str, AfterValidator(_fits_a_process)]
-_Expanded = Annotated[Word, AfterValidator(_has_no_slip)]
+Word = Annotated[str, AfterValidator(_has_no_nul)]
+_Expanded = Annotated[Word, AfterValidator(_has_no_misspelt_placeholder)]
 Words = Annotated[
     list[_Expanded],
     Field(min_length=1),

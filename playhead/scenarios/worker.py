@@ -1,4 +1,4 @@
-"""A process that has loaded all that a case needs, and forks once for each.
+"""Loads all that a case needs once, and then forks for each case.
 
 So a case has its own folder, variables and memory, and does not wait for any import. It reads
 pickled cases from stdin and answers each on stdout. When stdin closes, it ends what is running.
@@ -57,7 +57,7 @@ def _answer(request: tuple[Case, Plan]) -> Path | PlayheadError | None:
 
 
 def _run(case: Case, plan: Plan) -> Path | None:
-    """Returns the workspace, if it is kept."""
+    """Replay or record a case as the plan's mode says, and return its workspace if it is kept."""
     is_unrecorded = not (case.cassette.exists() or case.task.script)
     if plan.mode is SuiteMode.RECORD or (plan.mode is SuiteMode.RECORD_STALE and is_unrecorded):
         return _attempt(case, plan, recording=True)
@@ -118,7 +118,7 @@ def _run_in_child(
 
 
 def _remove(root: Path) -> None:
-    """Agents leave read-only folders, as Go does its cache."""
+    """Delete a case's folder, including read-only folders such as Go's cache."""
     for parent, folders, _ in root.walk():
         for name in folders:
             (parent / name).chmod(0o700)

@@ -1,4 +1,4 @@
-"""What an agent is given for one case: folders, variables, a command line and its stdin."""
+"""Prepares an agent's folders, variables, command line and stdin for one case."""
 
 import os
 import re
@@ -51,7 +51,7 @@ _SOURCES = (
 
 
 def users_variables(project: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """With those of the project's `.env` beneath them."""
+    """Merge the project's `.env` with `environ`, which overrides it."""
     try:
         from_file = dotenv_values(project / ".env", encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
@@ -74,13 +74,13 @@ def command_of(case: Case, workspace: Path) -> list[str]:
 
 
 def script_in(command: Sequence[str]) -> int | None:
-    """The place of the first word that names a file of code."""
+    """Return the index of the first word that names a source file."""
     return next((at for at, word in enumerate(command) if word.endswith(_SOURCES)), None)
 
 
 class Workspace:
     def __init__(self, case: Case, root: Path) -> None:
-        """`root` is an empty folder."""
+        """Create the case's folders and files in `root`, which must be empty."""
         self.folder, self.home, self.temp = root / "workspace", root / "home", root / "tmp"
         self.stdin, self.stdout, self.stderr = root / "stdin", root / "stdout", root / "stderr"
         self._case = case
@@ -120,7 +120,7 @@ class Workspace:
 
 
 def _expanded(text: str, case: Case, workspace: Path) -> str:
-    """In one pass, so that a prompt which holds a placeholder stays as it is."""
+    """Expand placeholders in one pass, so that one inside the prompt stays as it is."""
     values = {
         "prompt": case.task.prompt or "",
         "model": case.model or "",
@@ -143,7 +143,7 @@ def _located(word: str, case: Case) -> str:
 
 
 def _home_of_module(case: Case) -> str | None:
-    """The folder from which `python -m NAME` would find the user's own code."""
+    """Find the folder from which `python -m NAME` would find the user's own code."""
     modules = [name for flag, name in pairwise(case.agent.command) if flag == "-m"]
     for top in (each.partition(".")[0] for each in modules[:1]):
         for folder in (case.task.folder, case.task.project):

@@ -1,4 +1,4 @@
-"""The `hook` kind of check."""
+"""Fires hooks at the tool calls of a recorded run, and defines the `hook` kind of check."""
 
 import re
 from collections import Counter
@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from playhead.agent_config.hooks import config
-from playhead.agent_config.hooks.events import RESULT_FIELDS, TOOL_EVENTS, made_up
-from playhead.agent_config.hooks.firing import decisions_named, fire, judged
-from playhead.agent_config.hooks.matching import in_a_name
+from playhead.agent_config.hooks.events import RESULT_FIELDS, TOOL_EVENTS, make_event
+from playhead.agent_config.hooks.firing import check_decision, decisions_named, fire
+from playhead.agent_config.hooks.matching import as_name_part
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.check import CallPattern, ToolCheck, is_named, seqs
 from playhead_analysis.checks.context import CheckContext
@@ -24,6 +24,15 @@ from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.words import count
 
 _OUTCOMES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
+_Word = Literal["allow", "ask", "defer", "block", "deny", "none"]
+_Words = Annotated[
+    list[_Word],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda value: [word.strip() for word in value.split(",")] if type(value) is str else value,
+        json_schema_input_type=list[_Word] | _Word,
+    ),
+]
 
 
 def events_of(
@@ -35,7 +44,10 @@ def events_of(
     server: str | None = None,
     arguments: JsonObject | None = None,
 ) -> Iterator[tuple[ToolCall, JsonObject]]:
-    """For the calls that fit. The run's working folder becomes `project`, which guards know."""
+    """Yield each matching tool call of a run, with the event Claude Code would fire for it.
+
+    The run's working folder is rewritten to `project`, which is the folder that the hooks know.
+    """
     if name not in TOOL_EVENTS:
         raise PlayheadError(f"a tool call fires only {', '.join(TOOL_EVENTS)}, and not {name}")
     folders = [each for each in run.cassette.header.surroundings.working if each.strip("/")]
@@ -65,7 +77,7 @@ def events_of(
                 else None
             )
             given = moved(mapping(call.arguments))
-            event = made_up(name, tool=called or "unnamed", input=given, result=result)
+            event = make_event(name, tool=called or "unnamed", input=given, result=result)
             yield call, event | {"tool_use_id": f"toolu_playhead_{call.position}"}
 
 
@@ -73,11 +85,11 @@ def claude_name(call: ToolCall) -> str:
     asked = call.requested_as or call.tool
     if call.server is None or re.fullmatch(r"mcp__[\w-]+__[\w-]+", asked):
         return asked
-    return f"mcp__{in_a_name(call.server)}__{in_a_name(call.tool)}"
+    return f"mcp__{as_name_part(call.server)}__{as_name_part(call.tool)}"
 
 
 def _result(call: ToolCall, name: str, response: Json) -> Json:
-    """In Claude Code's shape, as far as the traffic tells it."""
+    """Rebuild a tool's result in the shape that Claude Code gives to hooks."""
     text = call.result or ""
     if name == "PostToolUseFailure":
         return text
@@ -90,17 +102,6 @@ def _result(call: ToolCall, name: str, response: Json) -> Json:
         file = {"filePath": dig(call.arguments, "file_path"), "content": content}
         return {"type": "text", "file": file}
     return {"stdout": text, "stderr": "", "interrupted": False} if call.tool == "Bash" else text
-
-
-_Word = Literal["allow", "ask", "defer", "block", "deny", "none"]
-_Words = Annotated[
-    list[_Word],
-    Field(min_length=1),
-    BeforeValidator(
-        lambda value: [word.strip() for word in value.split(",")] if type(value) is str else value,
-        json_schema_input_type=list[_Word] | _Word,
-    ),
-]
 
 
 class HookDecision(ToolCheck):
@@ -144,7 +145,7 @@ class HookDecision(ToolCheck):
         expected = decisions_named(self.expect)
         tally = Counter(firing.decision or "unknown" for _, firing in fired)
         got = ", ".join(f"{number:,} {decision}" for decision, number in tally.items())
-        findings = (judged(each, expected, seqs([call])) for call, each in fired)
+        findings = (check_decision(each, expected, seqs([call])) for call, each in fired)
         finding = summed_up(findings, f"{count(len(fired), 'call')}: {got}")
         if finding.status is Status.PASS and not any(each.answers for _, each in fired):
             return nothing_to_see(f"no {self.event} hook matches any of the calls")

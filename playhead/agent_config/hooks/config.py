@@ -54,7 +54,7 @@ class Hooks(NamedTuple):
 
 
 def load(folder: Path, settings: Sequence[Path] = ()) -> Hooks:
-    """The hooks of these files, or else of the project's own settings."""
+    """Read the hooks in the given settings files, or else in the project's own."""
     paths = [folder / path for path in settings] or _project_settings(folder)
     hooks: list[Hook] = []
     env: dict[str, str] = {}
@@ -86,7 +86,7 @@ def _project_settings(folder: Path) -> list[Path]:
 
 
 def hooks_in(file: AgentFile) -> Iterator[Hook]:
-    """Those that are well formed. The rest are reported to the file."""
+    """Yield a file's well-formed hooks, and report the others as its problems."""
     for key in file.typed((), dict) or ():
         if key in EVENTS:
             file.report((key,), "shape", f'{key} must be inside "hooks"')

@@ -1,4 +1,4 @@
-"""What Claude Code makes of a hook's exit code and output."""
+"""Interprets a hook's exit code and output as Claude Code does."""
 
 import re
 from enum import StrEnum
@@ -11,7 +11,7 @@ from playhead_core.words import shorten
 
 
 class Decision(StrEnum):
-    """Each overrules those before it."""
+    """Lists what a hook can decide, weakest first: each overrules those before it."""
 
     NONE = "none"
     ALLOW = "allow"
@@ -20,7 +20,7 @@ class Decision(StrEnum):
     BLOCK = "block"
 
 
-class Reading(NamedTuple):
+class HookOutcome(NamedTuple):
     decision: Decision = Decision.NONE
     reason: str = ""
     # It did not start, crashed, never finished, or answered in a way that is thrown away.
@@ -47,31 +47,35 @@ _NO_SCRIPT = re.compile(
 _CRASH = re.compile(r'^Traceback \(most recent call last\):|^  File ".+", line|^Node\.js v\d', re.M)
 
 
-def read(ended: ChildResult, event: JsonObject, *, blocks_on_failure: bool) -> Reading:
+def read(ended: ChildResult, event: JsonObject, *, blocks_on_failure: bool) -> HookOutcome:
     name, stderr = event["hook_event_name"], ended.stderr.strip()
     # Nothing can hold back a change of the managed settings.
     can_block = EVENTS[name].exit_2_blocks and event.get("source") != "policy_settings"
     output = parse_container(ended.stdout) if ended.stdout.lstrip().startswith("{") else None
-    fault = _fault(output, name) if isinstance(output, dict) else None
-    said = _said(output, name, can_block) if isinstance(output, dict) and not fault else None
+    invalid = _why_ignored(output, name) if isinstance(output, dict) else None
+    decided = (
+        _from_json(output, name, can_block) if isinstance(output, dict) and not invalid else None
+    )
     if ended.code == 2 and can_block:
-        reason = said.reason if said and said.decision is Decision.BLOCK else ""
-        return Reading(Decision.BLOCK, reason or stderr, bool(_NO_SCRIPT.search(stderr)))
-    if said and name != "WorktreeCreate":
-        return said
-    if ended.code == 0 and not fault:
-        return Reading()
+        reason = decided.reason if decided and decided.decision is Decision.BLOCK else ""
+        return HookOutcome(Decision.BLOCK, reason or stderr, bool(_NO_SCRIPT.search(stderr)))
+    if decided and name != "WorktreeCreate":
+        return decided
+    if ended.code == 0 and not invalid:
+        return HookOutcome()
     has_crashed = ended.code in (None, 126, 127) or (ended.code or 0) < 0 or _CRASH.search(stderr)
-    if fault:
-        stderr = f"its JSON is ignored: {fault}"
+    if invalid:
+        stderr = f"its JSON is ignored: {invalid}"
     elif ended.code is not None:
         stderr = f"exit {ended.code}: {stderr.rpartition('\n')[2]}".removesuffix(": ")
     blocks = can_block and (blocks_on_failure or name == "WorktreeCreate")
-    return Reading(Decision.BLOCK if blocks else Decision.NONE, stderr, bool(fault or has_crashed))
+    return HookOutcome(
+        Decision.BLOCK if blocks else Decision.NONE, stderr, bool(invalid or has_crashed)
+    )
 
 
-def _fault(output: JsonObject, name: str) -> str | None:
-    """Why Claude Code would throw all of this output away."""
+def _why_ignored(output: JsonObject, name: str) -> str | None:
+    """Explain why Claude Code would ignore a hook's JSON output, or return None."""
     specific = output.get("hookSpecificOutput", {"hookEventName": name})
     if dig(specific, "hookEventName") != name:
         return f'hookSpecificOutput needs "hookEventName": "{name}"'
@@ -85,23 +89,23 @@ def _fault(output: JsonObject, name: str) -> str | None:
     return None
 
 
-def _said(output: JsonObject, name: str, can_block: bool) -> Reading:
+def _from_json(output: JsonObject, name: str, can_block: bool) -> HookOutcome:
     specific = output.get("hookSpecificOutput", {})
     if output.get("decision") == "block" and can_block and EVENTS[name].json_blocks:
-        return Reading(Decision.BLOCK, output.get("reason", ""))
+        return HookOutcome(Decision.BLOCK, output.get("reason", ""))
     if name in ("PreToolUse", "PreModelSwitch") and (word := specific.get("permissionDecision")):
-        return Reading(_PERMISSIONS[word], specific.get("permissionDecisionReason", ""))
+        return HookOutcome(_PERMISSIONS[word], specific.get("permissionDecisionReason", ""))
     behavior = dig(specific, "decision", "behavior")
     if name == "PermissionRequest" and behavior in ("allow", "deny"):
-        return Reading(_PERMISSIONS[behavior], str(specific["decision"].get("message", "")))
+        return HookOutcome(_PERMISSIONS[behavior], str(specific["decision"].get("message", "")))
     if name.startswith("Elicitation") and specific.get("action") in ("accept", "decline", "cancel"):
-        return Reading(Decision.ALLOW if specific["action"] == "accept" else Decision.BLOCK)
+        return HookOutcome(Decision.ALLOW if specific["action"] == "accept" else Decision.BLOCK)
     if output.get("decision") == "approve" and name == "PreToolUse":
-        return Reading(Decision.ALLOW, output.get("reason", ""))
+        return HookOutcome(Decision.ALLOW, output.get("reason", ""))
     if output.get("continue") is False:
         if name.startswith("UserPrompt"):
-            return Reading(Decision.BLOCK, output.get("stopReason", ""))
-        return Reading(reason="continue: false ends the turn, but holds back no tool")
+            return HookOutcome(Decision.BLOCK, output.get("stopReason", ""))
+        return HookOutcome(reason="continue: false ends the turn, but holds back no tool")
     if "permissionDecision" in output:
-        return Reading(reason="permissionDecision is ignored outside hookSpecificOutput")
-    return Reading()
+        return HookOutcome(reason="permissionDecision is ignored outside hookSpecificOutput")
+    return HookOutcome()

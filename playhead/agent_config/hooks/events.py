@@ -1,4 +1,4 @@
-"""The events that hooks are set on, and the JSON that a hook reads for each."""
+"""Lists the events that hooks can be set on, and builds the JSON that a hook reads."""
 
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ def no_such_event(name: str) -> str:
     return f"there is no event {shorten(name, 60)!r}{did_you_mean(name, EVENTS)}"
 
 
-def made_up(
+def make_event(
     name: str,
     *,
     tool: str | None = None,
@@ -82,7 +82,10 @@ def made_up(
     prompt: str | None = None,
     result: Json = None,
 ) -> JsonObject:
-    """`input` is the tool's arguments, or in an event with no tool, fields of the event itself."""
+    """Build the JSON of an event, with defaults for the fields that are not given.
+
+    `input` is the tool's arguments, or in an event with no tool, fields of the event itself.
+    """
     if name not in EVENTS:
         raise PlayheadError(no_such_event(name))
     fields = EVENTS[name].fields

@@ -1,4 +1,4 @@
-"""Fires one event at the hooks that match it."""
+"""Fires one event at the hooks that match it, and checks their combined decision."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _SESSION_ID = "00000000-0000-4000-8000-000000000000"
 
 
 class HookAnswer(NamedTuple):
-    """Of one hook."""
+    """Records what one hook decided about an event."""
 
     place: str
     # None if it was not run, and might have decided anything.
@@ -42,14 +42,14 @@ class Firing(NamedTuple):
 
     @property
     def possible(self) -> list[Decision]:
-        """What Claude Code could decide: more than one thing only if a hook was not run."""
+        """List the decisions that Claude Code could reach: several if a hook was not run."""
         ranked, given = list(Decision), [each.decision for each in self.answers]
         least = max((ranked.index(each) for each in given if each), default=0)
         return ranked[least:] if None in given else [ranked[least]]
 
     @property
     def decision(self) -> Decision | None:
-        """None where it rests on a hook that was not run."""
+        """Return the combined decision, or None if it depends on a hook that was not run."""
         return self.possible[0] if len(self.possible) == 1 else None
 
     @property
@@ -61,15 +61,15 @@ class Firing(NamedTuple):
 
 
 def fire(hooks: Hooks, event: JsonObject) -> Firing:
-    """The event reaches a hook only as JSON on stdin."""
+    """Run the hooks that match an event, with the event as JSON on their stdin."""
     answers: list[HookAnswer] = []
     to_run: dict[bytes, Hook] = {}
     for hook in hooks.hooks:
         applies = hook.event == event["hook_event_name"] and _applies(hook, event, hooks.project)
         if applies is False:
             continue
-        if passed_over := _passed_over(hook, applies):
-            answers.append(passed_over)
+        if skipped := _skipped_answer(hook, applies):
+            answers.append(skipped)
         else:
             # The same command in several settings files runs once.
             same = [hook.handler["command"], hook.handler.get("args"), str(hook.plugin)]
@@ -87,7 +87,7 @@ def _applies(hook: Hook, event: JsonObject, project: Path) -> bool | None:
     return not hook.handler.get("if") or matching.holds(hook.handler["if"], event, project)
 
 
-def _passed_over(hook: Hook, applies: bool | None) -> HookAnswer | None:
+def _skipped_answer(hook: Hook, applies: bool | None) -> HookAnswer | None:
     handler = hook.handler
     if handler.get("async") or handler.get("asyncRewake"):
         return HookAnswer(hook.place, Decision.NONE, "not run: an async hook cannot decide")
@@ -143,7 +143,7 @@ def _launch(hook: Hook, hooks: Hooks, scratch: str) -> ChildCommand:
 
 
 def decisions_named(words: Iterable[str]) -> list[Decision]:
-    """`deny` is Claude Code's word for `block`."""
+    """Parse the names of decisions. `deny` is Claude Code's word for `block`."""
     known = {each.value: each for each in Decision} | {"deny": Decision.BLOCK}
     try:
         return [known[word.lower()] for word in words]
@@ -160,7 +160,9 @@ def subject(firing: Firing) -> str:
     return f"{event['hook_event_name']} {shorten(str(event.get('prompt', '')), 80)}".strip()
 
 
-def judged(firing: Firing, expected: Collection[Decision], evidence: Iterable[int] = ()) -> Finding:
+def check_decision(
+    firing: Firing, expected: Collection[Decision], evidence: Iterable[int] = ()
+) -> Finding:
     fitting = [each for each in firing.possible if each in expected]
     why = f" ({shorten(firing.reason, 240)})" if firing.reason else ""
     got = f"{subject(firing)}: {firing.decision or 'unknown'}{why}"

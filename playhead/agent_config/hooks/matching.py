@@ -1,4 +1,9 @@
-"""A matcher is everything, a list of exact names, or an unanchored JavaScript regex."""
+"""Decides whether a hook applies to an event, by its `matcher` and its `if`.
+
+A matcher is `*`, a list of exact names, or an unanchored JavaScript regex, which is translated for
+Python. An `if` is one permission rule such as `Bash(git *)`. To apply it, a shell line is split
+into its commands, and none of them is run.
+"""
 
 import os
 import re
@@ -19,28 +24,6 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-
-
-def commands_in(line: str) -> list[list[str]] | None:
-    """The words of each, without quotes, redirections or leading assignments. None if in doubt."""
-    commands: list[list[str]] = [[]]
-    at, is_target = 0, False
-    while at < len(line):
-        if not (token := _TOKEN.match(line, at)) or token[0].strip() == "<<":
-            return None
-        at = token.end()
-        if token.lastgroup == "operator":
-            commands.append([])
-        elif token.lastgroup == "word" and not is_target:
-            commands[-1] += shlex.split(token[0]) if commands[-1] or _is_name(token[0]) else []
-        is_target = token.lastgroup == "redirection"
-    return [words for words in commands if words]
-
-
-def _is_name(word: str) -> bool:
-    return not _ASSIGNMENT.match(word)
-
-
 # With those of earlier versions, which settings still name.
 BUILT_IN = frozenset(
     re.findall(
@@ -57,40 +40,7 @@ BUILT_IN = frozenset(
 )
 _RENAMED = ("Task", "Agent")
 _RULE = re.compile(r"([\w*.:-]+)(?:\((.*)\))?", re.DOTALL)
-
-
-def spellings(tool: str) -> tuple[str, ...]:
-    return _RENAMED if tool in _RENAMED else (tool,)
-
-
-def in_a_name(text: str) -> str:
-    """A server's or a tool's name as it stands in `mcp__SERVER__TOOL`."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", text)
-
-
-def parse_rule(rule: str) -> tuple[str, str | None] | None:
-    """The tool of a permission rule such as `Bash(git *)`, and what is in its brackets."""
-    found = _RULE.fullmatch(rule.strip())
-    return (found[1], found[2]) if found else None
-
-
-def covers(named: str, tool: str) -> bool:
-    """Whether a rule's tool, which may be a glob or a whole server, takes in this one."""
-    if named.startswith("mcp__") and tool.startswith(f"{named}__") and named.count("__") == 1:
-        return True
-    return any(fits_glob(named, each) for each in spellings(tool))
-
-
-def fits_glob(glob: str, text: str) -> bool:
-    """Only `*` is special."""
-    first, *rest = map(re.escape, glob.split("*"))
-    # Each middle part is taken at its first place, so that long recorded text cannot stall it.
-    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
-    return bool(re.fullmatch(first + middle + (f".*{rest[-1]}" if rest else ""), text, re.DOTALL))
-
-
 _NAMES = re.compile(r"[A-Za-z0-9_\- ,|]+")
-_NARROW_NAMES, _NARROW_EVENTS = re.compile(r"[A-Za-z0-9_|]+"), ("FileChanged", "StopFailure")
 _ESCAPE = r"\\(?:k<\w+>|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)"
 _PIECE = re.compile(
     rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|<\w+>|[ims]*(?:-[ims]+)?:)?"
@@ -99,14 +49,27 @@ _PIECE = re.compile(
 )
 # Where Python would read the same characters otherwise.
 _IN_PYTHON = {"$": r"\Z", "{": r"\{", "[]": "(?!)", "[^]": "(?s:.)"}
+_PATH_KEYS = {
+    **dict.fromkeys(("Read", "Edit", "Write", "MultiEdit"), "file_path"),
+    "NotebookEdit": "notebook_path",
+}
+_NAME_KEYS = {"Agent": "subagent_type", "Task": "subagent_type", "Skill": "skill"}
+# What may stand before the command that counts.
+_LEAD_IN = re.compile(
+    r"(?:(?:if|then|elif|else|while|until|do|!|\{|time|nice|nohup|stdbuf|command|builtin|noglob"
+    r"|timeout|xargs)(?: -\S+| \d\S*)* )+"
+)
+
+
+_NARROW_NAMES, _NARROW_EVENTS = re.compile(r"[A-Za-z0-9_|]+"), ("FileChanged", "StopFailure")
 
 
 class UnsupportedError(Exception):
-    """A regex that JavaScript takes and Python does not."""
+    """Signals a regex that JavaScript accepts and Python cannot run."""
 
 
 def exact_names(matcher: str, event: str) -> list[str] | None:
-    """None for a regex."""
+    """Return the names that a matcher lists, or None if it is a regex."""
     if not (_NARROW_NAMES if event in _NARROW_EVENTS else _NAMES).fullmatch(matcher):
         return None
     return [name.strip() for name in re.split("[|,]", matcher) if name.strip()]
@@ -123,7 +86,7 @@ def matches(matcher: str, event: JsonObject) -> bool:
     value = str(event.get(EVENTS[name].matched or "", ""))
     if name == "FileChanged":
         value = PurePath(value).name
-    values = spellings(value) if name in TOOL_EVENTS else (value,)
+    values = aliases(value) if name in TOOL_EVENTS else (value,)
     if (names := exact_names(matcher, name)) is not None:
         return any(each in names for each in values)
     return any(map(javascript_regex(matcher).search, values))
@@ -131,7 +94,10 @@ def matches(matcher: str, event: JsonObject) -> bool:
 
 @lru_cache(maxsize=256)
 def javascript_regex(source: str) -> re.Pattern[str]:
-    """Raises `re.error` where JavaScript would refuse it too, and else `UnsupportedError`."""
+    """Compile a JavaScript regex for Python.
+
+    Raises `re.error` if JavaScript would refuse it too, and otherwise `UnsupportedError`.
+    """
     try:
         return re.compile("".join(map(_translated, _PIECE.findall(source))), re.ASCII)
     except re.error as error:
@@ -159,31 +125,19 @@ def _translated(piece: str) -> str:
 
 
 def _literal(escape: str) -> str:
-    """JavaScript takes an escape that it does not know for the letter itself."""
+    """Translate an escape. JavaScript takes one that it does not know for the letter itself."""
     is_known = len(escape) > 2 or escape[-1] in "bBdDsSwWfnrtv0123456789"
     return escape if is_known else re.escape(escape[-1])
 
 
-_PATH_KEYS = {
-    **dict.fromkeys(("Read", "Edit", "Write", "MultiEdit"), "file_path"),
-    "NotebookEdit": "notebook_path",
-}
-_NAME_KEYS = {"Agent": "subagent_type", "Task": "subagent_type", "Skill": "skill"}
-# What may stand before the command that counts.
-_LEAD_IN = re.compile(
-    r"(?:(?:if|then|elif|else|while|until|do|!|\{|time|nice|nohup|stdbuf|command|builtin|noglob"
-    r"|timeout|xargs)(?: -\S+| \d\S*)* )+"
-)
-
-
 def holds(condition: str, event: JsonObject, project: Path) -> bool | None:
-    """None where Playhead cannot tell."""
+    """Tell whether a tool call meets a hook's `if`, or return None if that cannot be known."""
     tool, arguments = event.get("tool_name"), event.get("tool_input")
     if not isinstance(tool, str) or not (rule := parse_rule(condition)):
         return False
     named, pattern = rule
     # Unlike in permissions, a glob or a whole server's name takes in no tool.
-    if named not in spellings(tool):
+    if named not in aliases(tool):
         return False
     if not pattern or pattern == "*":
         return True
@@ -214,7 +168,7 @@ def _fits_command(pattern: str, line: str) -> bool:
 
 
 def _fits_path(pattern: str, path: str, project: Path) -> bool:
-    """As in a .gitignore file. `//` is the root, and one `/` the project."""
+    """Match a path as .gitignore would. A leading `//` is the root, and one `/` the project."""
     anchors = {"//": Path("/"), "~/": Path.home(), "/": project, "./": project}
     lead = next((lead for lead in anchors if pattern.startswith(lead)), "")
     glob = pattern.removeprefix(lead).rstrip("/")
@@ -224,7 +178,7 @@ def _fits_path(pattern: str, path: str, project: Path) -> bool:
 
 
 def _leads_to(glob: list[str], parts: tuple[str, ...]) -> bool:
-    """Whether it names the path, or a folder above it."""
+    """Tell whether a glob names a path, or a folder above it."""
     if not glob:
         return True
     if glob[0] == "**":
@@ -241,3 +195,56 @@ def _fits_domain(glob: str, url: str) -> bool:
     if wanted[0] == "*":
         wanted[:1] = ["*"] * max(1, len(labels) - len(wanted) + 1)
     return len(wanted) == len(labels) and all(map(fits_glob, wanted, labels))
+
+
+def commands_in(line: str) -> list[list[str]] | None:
+    """Split a shell line into the words of each command, or return None if in doubt.
+
+    Quotes, redirections and leading assignments are left out.
+    """
+    commands: list[list[str]] = [[]]
+    at, is_target = 0, False
+    while at < len(line):
+        if not (token := _TOKEN.match(line, at)) or token[0].strip() == "<<":
+            return None
+        at = token.end()
+        if token.lastgroup == "operator":
+            commands.append([])
+        elif token.lastgroup == "word" and not is_target:
+            commands[-1] += shlex.split(token[0]) if commands[-1] or _is_name(token[0]) else []
+        is_target = token.lastgroup == "redirection"
+    return [words for words in commands if words]
+
+
+def _is_name(word: str) -> bool:
+    return not _ASSIGNMENT.match(word)
+
+
+def aliases(tool: str) -> tuple[str, ...]:
+    return _RENAMED if tool in _RENAMED else (tool,)
+
+
+def as_name_part(text: str) -> str:
+    """Spell a server's or a tool's name as it appears in `mcp__SERVER__TOOL`."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", text)
+
+
+def parse_rule(rule: str) -> tuple[str, str | None] | None:
+    """Split a permission rule such as `Bash(git *)` into its tool and its pattern."""
+    found = _RULE.fullmatch(rule.strip())
+    return (found[1], found[2]) if found else None
+
+
+def covers(named: str, tool: str) -> bool:
+    """Tell whether a rule's tool, which may be a glob or a whole server, includes a tool."""
+    if named.startswith("mcp__") and tool.startswith(f"{named}__") and named.count("__") == 1:
+        return True
+    return any(fits_glob(named, each) for each in aliases(tool))
+
+
+def fits_glob(glob: str, text: str) -> bool:
+    """Match text against a glob in which only `*` is special."""
+    first, *rest = map(re.escape, glob.split("*"))
+    # Each middle part is taken at its first place, so that long recorded text cannot stall it.
+    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
+    return bool(re.fullmatch(first + middle + (f".*{rest[-1]}" if rest else ""), text, re.DOTALL))

@@ -1,4 +1,4 @@
-"""From the PATHs that were given, or none, to files and their kinds."""
+"""Finds the files to lint, and tells each one's kind from its location or content."""
 
 import glob
 import os
@@ -110,7 +110,7 @@ def _by_place(path: Path) -> FileKind | None:
 
 
 def _is_another_agents(root: Path) -> bool:
-    """Their hooks.json has other events."""
+    """Tell whether a folder belongs to another coding agent, whose hooks have other events."""
     marks = ("gemini-extension.json", ".cursor-plugin", ".codex-plugin")
     is_marked = root.name.startswith(".") or any((root / mark).exists() for mark in marks)
     return is_marked and root.name != ".claude" and not (root / ".claude-plugin").exists()

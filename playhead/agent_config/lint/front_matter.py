@@ -1,11 +1,14 @@
-"""`SKILL.md`, by the Agent Skills specification or as Claude Code takes it."""
+"""Lints the front matter of skills and sub-agents.
+
+A skill is checked either by the Agent Skills specification or as Claude Code reads it.
+"""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
 from playhead.agent_config.agent_file import AgentFile
-from playhead.agent_config.hooks.matching import in_a_name
+from playhead.agent_config.hooks.matching import as_name_part
 from playhead.agent_config.lint.hook_settings import check_hooks
 from playhead.agent_config.lint.servers import check_server
 from playhead.agent_config.lint.values import (
@@ -31,6 +34,25 @@ _CLAUDE_CODE = (
 )
 # Claude Code shows the model no more of a skill than this.
 _LISTED = 1536
+_CHOICES = {
+    "permissionMode": (
+        "default",
+        "manual",
+        "acceptEdits",
+        "auto",
+        "dontAsk",
+        "bypassPermissions",
+        "plan",
+    ),
+    "memory": ("user", "project", "local"),
+    "effort": EFFORTS,
+}
+_KEYS = (
+    *_CHOICES,
+    *("name", "description", "tools", "disallowedTools", "model", "maxTurns", "skills"),
+    *("mcpServers", "hooks", "background", "isolation", "color", "initialPrompt"),
+)
+_NOT_FOR_PLUGINS = ("hooks", "mcpServers", "permissionMode")
 
 
 def check_by_specification(file: AgentFile) -> None:
@@ -98,27 +120,6 @@ def check_switch(file: AgentFile, key: str) -> None:
         file.report((key,), "invalid-value", f"{key} must be true or false")
 
 
-_CHOICES = {
-    "permissionMode": (
-        "default",
-        "manual",
-        "acceptEdits",
-        "auto",
-        "dontAsk",
-        "bypassPermissions",
-        "plan",
-    ),
-    "memory": ("user", "project", "local"),
-    "effort": EFFORTS,
-}
-_KEYS = (
-    *_CHOICES,
-    *("name", "description", "tools", "disallowedTools", "model", "maxTurns", "skills"),
-    *("mcpServers", "hooks", "background", "isolation", "color", "initialPrompt"),
-)
-_NOT_FOR_PLUGINS = ("hooks", "mcpServers", "permissionMode")
-
-
 def check_sub_agent(file: AgentFile, project: LintedProject, allowed: Sequence[str] | None) -> None:
     if file.value is None:
         file.report((), "no-effect", "with no front matter on line 1, this defines no sub-agent")
@@ -135,7 +136,7 @@ def check_sub_agent(file: AgentFile, project: LintedProject, allowed: Sequence[s
     for steps, entry in tools_at(file, "tools") + tools_at(file, "disallowedTools"):
         check_tool(file, steps, entry, servers)
     if allowed is not None:
-        _hold_to(file, allowed)
+        _check_allowed_tools(file, allowed)
     if project.plugin:
         for key in (key for key in _NOT_FOR_PLUGINS if key in matter):
             file.report((key,), "no-effect", f"{key} is ignored in a plug-in's sub-agent")
@@ -165,10 +166,10 @@ def _own_servers(file: AgentFile, project: LintedProject) -> set[str]:
         names += [entry] if isinstance(entry, str) else mapping(entry)
         for name in mapping(entry):
             check_server(file, ("mcpServers", at, name), project)
-    return set(map(in_a_name, names))
+    return set(map(as_name_part, names))
 
 
-def _hold_to(file: AgentFile, allowed: Sequence[str]) -> None:
+def _check_allowed_tools(file: AgentFile, allowed: Sequence[str]) -> None:
     if file.at(("tools",)) in (None, "") and not is_within("*", allowed):
         message = "with no tools key, this sub-agent inherits every tool"
         file.report(("tools",), "tool-not-allowed", message)
@@ -179,6 +180,6 @@ def _hold_to(file: AgentFile, allowed: Sequence[str]) -> None:
     # The servers that it declares for itself bring their tools along.
     for at, entry in enumerate(file.typed(("mcpServers",), list) or ()):
         for name in [entry] if isinstance(entry, str) else mapping(entry):
-            if not is_within(tools := f"mcp__{in_a_name(name)}", [*allowed, *denied]):
+            if not is_within(tools := f"mcp__{as_name_part(name)}", [*allowed, *denied]):
                 message = f"{tools} is not among the allowed tools"
                 file.report(("mcpServers", at), "tool-not-allowed", message)

@@ -1,4 +1,4 @@
-"""Hooks that are well formed, and yet will not do what they seem to."""
+"""Lints hooks that are well formed but will not do what they seem to."""
 
 import re
 
@@ -15,7 +15,7 @@ from playhead.agent_config.lint.values import (
     check_line,
     check_tool,
     check_words,
-    slip_for,
+    likely_meant,
 )
 from playhead_core.protocols.dialects.shapes import mapping
 
@@ -80,7 +80,7 @@ def _check_matcher(hook: Hook, project: LintedProject) -> None:
                 whole = f"{name.removesuffix('__')}__.*"
                 file.report(steps, "never-runs", f"{name} is no tool's whole name: write {whole}")
             # A file that other agents read too has their spellings beside Claude Code's.
-            elif name.startswith("mcp__") or slip_for(name, BUILT_IN) not in names:
+            elif name.startswith("mcp__") or likely_meant(name, BUILT_IN) not in names:
                 check_tool(file, steps, name, project.servers)
     elif known := _MATCHED_VALUES.get(hook.event):
         for name in (name for name in names if name not in known):

@@ -1,4 +1,4 @@
-"""Applies the rules to each file."""
+"""Applies the lint rules to each file, and collects the findings."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def lint(
     ignored: Collection[str] = (),
     secret_patterns: Sequence[str] = (),
 ) -> Linted:
-    """With nothing given, the usual places of the project in `folder`."""
+    """Lint the given paths or, with none, the usual places of the project in `folder`."""
     for rule in ignored:
         if rule not in RULES:
             raise PlayheadError(f"there is no rule {rule!r}{did_you_mean(rule, RULES)}")

@@ -1,4 +1,4 @@
-"""The rules, and what is found by them."""
+"""Lists the lint rules, each with its severity."""
 
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -46,7 +46,7 @@ class SkillProfile(StrEnum):
 
 
 class LintFinding(NamedTuple):
-    """The fields are the columns of every format."""
+    """Describes one problem in one file. The fields are the columns of every output format."""
 
     file: str
     # None in a cassette, where the message names the exchange.

@@ -1,4 +1,4 @@
-"""`.mcp.json`, and the servers that a sub-agent declares."""
+"""Lints the MCP servers that `.mcp.json` or a sub-agent declares."""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""Tool definitions: in a file, in MCP's, OpenAI's or Anthropic's form, or in a cassette."""
+"""Lints tool definitions and their JSON Schemas, in a file or in a cassette.
+
+A file may have MCP's, OpenAI's or Anthropic's form. No schema is fetched.
+"""
 
 import re
 from collections import Counter
@@ -24,103 +27,16 @@ from playhead_core.words import did_you_mean, shorten
 
 # Where it is, the rule, and the message.
 type SchemaProblem = tuple[Steps, str, str]
-
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 # With one of these, a property may be defined elsewhere than in `properties`.
 _OPEN = {*_BRANCHES, "$ref", "if", "patternProperties", "dependentSchemas"}
-
-
-def schema_faults(schema: Json) -> Iterator[SchemaProblem]:
-    if not isinstance(schema, dict):
-        yield (), "invalid-schema", "the schema must be an object"
-        return
-    # Gemini's own dialect, which is not JSON Schema, has its types in capitals.
-    if schema.get("type") != "OBJECT":
-        if faults := _by_draft(schema):
-            yield from faults
-            return
-        if schema.get("type", "object") != "object":
-            yield ("type",), "invalid-schema", "the type of a tool's arguments must be object"
-    for steps, part in _parts(schema, ()):
-        yield from _undefined_required(steps, part)
-        if isinstance(target := part.get("$ref"), str) and _dangles(target, schema):
-            yield (*steps, "$ref"), "invalid-schema", f"{shorten(target, 80)} leads nowhere"
-
-
-def _by_draft(schema: JsonObject) -> list[SchemaProblem]:
-    """Producers mix the drafts, so a schema that is valid in a common one is valid."""
-    first: type[Validator] = Draft202012Validator
-    if isinstance(schema.get("$schema"), str):
-        with suppress(ValueError):
-            first = validator_for(schema, first)
-    # Draft 7 is the quickest, and agrees with the newer ones on nearly all.
-    if _checker(Draft7Validator).is_valid(schema) or _checker(Draft4Validator).is_valid(schema):
-        return []
-    faults: dict[Steps, SchemaProblem] = {}
-    for error in (best_match([each]) for each in _checker(first).iter_errors(schema)):
-        steps = tuple(error.absolute_path)
-        message = f"{format_path(steps)}: {shorten(error.message, 160)}"
-        faults.setdefault(steps, (steps, "invalid-schema", message))
-    return list(faults.values())
-
-
-@cache
-def _checker(draft: type[Validator]) -> Validator:
-    # With no format checker, which would hold JavaScript's patterns to Python's rules.
-    return draft(draft.META_SCHEMA)
-
-
-def _parts(schema: Json, steps: Steps) -> Iterator[tuple[Steps, JsonObject]]:
-    if not isinstance(schema, dict):
-        return
-    yield steps, schema
-    for key in ("properties", "$defs", "definitions"):
-        for name, part in mapping(schema.get(key)).items():
-            yield from _parts(part, (*steps, key, name))
-    for key in ("items", "additionalProperties"):
-        yield from _parts(schema.get(key), (*steps, key))
-    for key in _BRANCHES:
-        for at, part in enumerate(schema[key] if isinstance(schema.get(key), list) else ()):
-            yield from _parts(part, (*steps, key, at))
-
-
-def _undefined_required(steps: Steps, part: JsonObject) -> Iterator[SchemaProblem]:
-    required, defined = part.get("required"), mapping(part.get("properties"))
-    # A branch may require what the schema around it defines.
-    is_branch = bool(steps) and isinstance(steps[-1], int)
-    is_free_form = part.get("additionalProperties") or (steps and not defined)
-    if is_branch or is_free_form or part.keys() & _OPEN or not isinstance(required, list):
-        return
-    for at, name in enumerate(map(str, required)):
-        if name not in defined:
-            message = f"{format_path((*steps, 'required'))} names {name}, which is no property"
-            yield (
-                (*steps, "required", at),
-                "undefined-required",
-                message + did_you_mean(name, defined),
-            )
-
-
-def _dangles(target: str, schema: JsonObject) -> bool:
-    # Below an `$id`, a pointer starts elsewhere.
-    if not target.startswith("#/") or any(
-        "$id" in part for steps, part in _parts(schema, ()) if steps
-    ):
-        return False
-    value: Json = schema
-    for step in unquote(target[2:]).split("/"):
-        is_index = isinstance(value, list) and step.isdecimal()
-        value = dig(value, int(step) if is_index else step.replace("~1", "/").replace("~0", "~"))
-    return value is None
-
-
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 _PORTABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _TAKEN_SOMEWHERE = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
 
 
 def tool_places(document: Json) -> list[Steps]:
-    """In a list, a `tools/list` reply, a request, or a file of one tool."""
+    """Locate the tools in a list, a `tools/list` reply, a request, or a file of one tool."""
     for steps in ((), ("tools",), ("result", "tools"), ("functions",)):
         if isinstance(tools := dig(document, *steps), list):
             return [(*steps, at) for at in range(len(tools))]
@@ -182,12 +98,12 @@ def _check_schemas(file: AgentFile, steps: Steps, name: str) -> None:
     for key in keys:
         if key != "parameters" and isinstance(tool[key], dict) and "type" not in tool[key]:
             file.report((*steps, key), "invalid-schema", f'{name}: {key} needs "type": "object"')
-        for inside, rule, message in schema_faults(tool[key]):
+        for inside, rule, message in _schema_problems(tool[key]):
             file.report((*steps, key, *inside), rule, f"{name}: {message}")
 
 
 def recorded_problems(cassette: Cassette) -> Iterator[Problem]:
-    """Each once, where it is first seen."""
+    """Yield the problems of the tools in a cassette, each once, where it is first seen."""
     seen: set[bytes] = set()
     for where, tools in _tool_sets(AnalysedRun("", Path(), cassette)):
         found = [
@@ -199,7 +115,7 @@ def recorded_problems(cassette: Cassette) -> Iterator[Problem]:
             if not _PORTABLE.fullmatch(name):
                 found.append(("unportable-name", _odd_name(name)))
             if schema is not None:
-                found += [(rule, f"{name}: {text}") for _, rule, text in schema_faults(schema)]
+                found += [(rule, f"{name}: {text}") for _, rule, text in _schema_problems(schema)]
         yield from (Problem(None, rule, f"{message} ({where})") for rule, message in found)
 
 
@@ -221,3 +137,87 @@ def _tool_sets(run: AnalysedRun) -> Iterator[tuple[str, Sequence[tuple[str, Json
             last = call.prompt.tools
             tools = [(each.name, each.schema) for each in last if is_schema(each.schema)]
             yield f"offered in exchange {seq}", tools
+
+
+def _schema_problems(schema: Json) -> Iterator[SchemaProblem]:
+    if not isinstance(schema, dict):
+        yield (), "invalid-schema", "the schema must be an object"
+        return
+    # Gemini's own dialect, which is not JSON Schema, has its types in capitals.
+    if schema.get("type") != "OBJECT":
+        if problems := _by_draft(schema):
+            yield from problems
+            return
+        if schema.get("type", "object") != "object":
+            yield ("type",), "invalid-schema", "the type of a tool's arguments must be object"
+    for steps, part in _parts(schema, ()):
+        yield from _undefined_required(steps, part)
+        if isinstance(target := part.get("$ref"), str) and _dangles(target, schema):
+            yield (*steps, "$ref"), "invalid-schema", f"{shorten(target, 80)} leads nowhere"
+
+
+def _by_draft(schema: JsonObject) -> list[SchemaProblem]:
+    """Validate a schema against its draft. Producers mix drafts, so any common one will do."""
+    first: type[Validator] = Draft202012Validator
+    if isinstance(schema.get("$schema"), str):
+        with suppress(ValueError):
+            first = validator_for(schema, first)
+    # Draft 7 is the quickest, and agrees with the newer ones on nearly all.
+    if _checker(Draft7Validator).is_valid(schema) or _checker(Draft4Validator).is_valid(schema):
+        return []
+    problems: dict[Steps, SchemaProblem] = {}
+    for error in (best_match([each]) for each in _checker(first).iter_errors(schema)):
+        steps = tuple(error.absolute_path)
+        message = f"{format_path(steps)}: {shorten(error.message, 160)}"
+        problems.setdefault(steps, (steps, "invalid-schema", message))
+    return list(problems.values())
+
+
+@cache
+def _checker(draft: type[Validator]) -> Validator:
+    # With no format checker, which would hold JavaScript's patterns to Python's rules.
+    return draft(draft.META_SCHEMA)
+
+
+def _parts(schema: Json, steps: Steps) -> Iterator[tuple[Steps, JsonObject]]:
+    if not isinstance(schema, dict):
+        return
+    yield steps, schema
+    for key in ("properties", "$defs", "definitions"):
+        for name, part in mapping(schema.get(key)).items():
+            yield from _parts(part, (*steps, key, name))
+    for key in ("items", "additionalProperties"):
+        yield from _parts(schema.get(key), (*steps, key))
+    for key in _BRANCHES:
+        for at, part in enumerate(schema[key] if isinstance(schema.get(key), list) else ()):
+            yield from _parts(part, (*steps, key, at))
+
+
+def _undefined_required(steps: Steps, part: JsonObject) -> Iterator[SchemaProblem]:
+    required, defined = part.get("required"), mapping(part.get("properties"))
+    # A branch may require what the schema around it defines.
+    is_branch = bool(steps) and isinstance(steps[-1], int)
+    is_free_form = part.get("additionalProperties") or (steps and not defined)
+    if is_branch or is_free_form or part.keys() & _OPEN or not isinstance(required, list):
+        return
+    for at, name in enumerate(map(str, required)):
+        if name not in defined:
+            message = f"{format_path((*steps, 'required'))} names {name}, which is no property"
+            yield (
+                (*steps, "required", at),
+                "undefined-required",
+                message + did_you_mean(name, defined),
+            )
+
+
+def _dangles(target: str, schema: JsonObject) -> bool:
+    # Below an `$id`, a pointer starts elsewhere.
+    if not target.startswith("#/") or any(
+        "$id" in part for steps, part in _parts(schema, ()) if steps
+    ):
+        return False
+    value: Json = schema
+    for step in unquote(target[2:]).split("/"):
+        is_index = isinstance(value, list) and step.isdecimal()
+        value = dig(value, int(step) if is_index else step.replace("~1", "/").replace("~0", "~"))
+    return value is None

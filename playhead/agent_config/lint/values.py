@@ -1,4 +1,4 @@
-"""Whether the program that a server or a hook starts is there, and its script."""
+"""Lints values that several kinds of file hold: commands, keys, tool names and credentials."""
 
 import os
 import re
@@ -14,9 +14,9 @@ from rapidfuzz.distance import OSA
 from playhead.agent_config.agent_file import AgentFile, Steps, owner, plugin_root
 from playhead.agent_config.hooks.matching import (
     BUILT_IN,
+    as_name_part,
     commands_in,
     covers,
-    in_a_name,
     parse_rule,
 )
 from playhead_core.errors import PlayheadError
@@ -24,32 +24,6 @@ from playhead_core.jsonvalue import format_path
 from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.secrets import Secrets, rules, urls
 from playhead_core.words import did_you_mean, shorten
-
-
-class LintedProject:
-    def __init__(self, path: Path, folder: Path, patterns: Sequence[str]) -> None:
-        """`folder` stands in where the file's place does not tell its project."""
-        self.plugin = plugin_root(path)
-        beside = path.absolute().parent if path.name == ".mcp.json" else folder.absolute()
-        self.root = owner(path) or beside
-        # The user's own, for secrets.
-        self.patterns = patterns
-
-    @cached_property
-    def folders(self) -> dict[str, str]:
-        """By variable. A plug-in runs in projects that are not known here."""
-        if self.plugin:
-            return {"CLAUDE_PLUGIN_ROOT": str(self.plugin)}
-        return {"CLAUDE_PROJECT_DIR": str(self.root)}
-
-    @cached_property
-    def servers(self) -> set[str]:
-        """Those of `.mcp.json`, as they stand in tools' names."""
-        with suppress(PlayheadError, OSError):
-            declared = mapping(AgentFile((self.plugin or self.root) / ".mcp.json").value)
-            return set(map(in_a_name, mapping(declared.get("mcpServers", declared))))
-        return set()
-
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-[^}]*)?\}|\$(\w+)")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|ruby|perl|php|(?:ba|z|da)?sh|uv")
@@ -59,20 +33,56 @@ _PLAIN_BUILT_INS = (
     *("declare", "typeset", "readonly", "let", "shopt", "mapfile", "readarray", "disown"),
 )
 # After one of these, what runs and where depends on more than the text.
-_TURNS = re.compile(
+_CONTROL_WORDS = re.compile(
     r"if|for|while|until|case|function|test|cd|pushd|command|type|which|hash|eval|exit|source|trap"
     r"|unset|wait|time|ulimit|shift|local|alias|return|builtin|[.!{\[]+"
 )
 # These come with an install or a build, and not with a clone.
 _MADE_LATER = {"node_modules", ".venv", "venv", "vendor", "dist", "build", "out", "target", "bin"}
 _INSTALLED = ("/usr/", "/opt/", "/Applications/", "/nix/", "/snap/", "/home/", "/Users/", "/root/")
+_ENTRY = re.compile(r"(?:[^\s,(]|\((?:[^()]|\([^()]*\))*+\)|\()+")
+# Servers that Claude Code, an account or a plug-in brings.
+_BUILT_IN_SERVERS = re.compile(r"plugin_.*|claude[_-].*|ide|computer-use|workspace|.*\*.*")
+_PLACEHOLDER = re.compile(r"\$|[<{]|your|xxxx|example|replace|placeholder|changeme|^op://", re.I)
+
+
+class LintedProject:
+    def __init__(self, path: Path, folder: Path, patterns: Sequence[str]) -> None:
+        """Find the project or plug-in that a file belongs to. The default is `folder`."""
+        self.plugin = plugin_root(path)
+        beside = path.absolute().parent if path.name == ".mcp.json" else folder.absolute()
+        self.root = owner(path) or beside
+        # The user's own, for secrets.
+        self.patterns = patterns
+
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        """Map the folder variables to their values. A plug-in's project is not known."""
+        if self.plugin:
+            return {"CLAUDE_PLUGIN_ROOT": str(self.plugin)}
+        return {"CLAUDE_PROJECT_DIR": str(self.root)}
+
+    @cached_property
+    def servers(self) -> set[str]:
+        """Return the servers in `.mcp.json`, spelled as they are in tools' names."""
+        with suppress(PlayheadError, OSError):
+            declared = mapping(AgentFile((self.plugin or self.root) / ".mcp.json").value)
+            return set(map(as_name_part, mapping(declared.get("mcpServers", declared))))
+        return set()
 
 
 def check_line(file: AgentFile, steps: Steps, line: str, project: LintedProject) -> None:
-    """A line for a shell. One with `||` has its own answer to a command that is missing."""
+    """Check that the programs and scripts of a shell line exist.
+
+    A line with `
+
+
+
+    ` is skipped, since it handles a missing command itself.
+    """
     for words in () if re.search(r"\|\||\(\)|\$\(|`|PATH=", line) else commands_in(line) or ():
         words = words[1:] if words[0] == "exec" else words
-        if not words or _TURNS.fullmatch(words[0]):
+        if not words or _CONTROL_WORDS.fullmatch(words[0]):
             return
         # The line may write a script, and then run it.
         is_made_here = any(re.search(rf">\s*[\"']?{re.escape(word)}", line) for word in words[:2])
@@ -108,20 +118,20 @@ def _check_path(
     if os.path.isfile(path):
         if must_run and not os.access(path, os.X_OK):
             file.report(steps, "not-executable", f"{word} is not executable: chmod +x it")
-    elif _is_this_machines(text, path, project.plugin or project.root):
+    elif _is_installed_or_built(text, path, project.plugin or project.root):
         file.report(steps, "missing-command", f"{word} is not installed or built here")
     else:
         file.report(steps, "missing-script", f"there is no file {word}")
 
 
-def _is_this_machines(text: str, path: Path, root: Path) -> bool:
+def _is_installed_or_built(text: str, path: Path, root: Path) -> bool:
     if not path.is_relative_to(root):
         return text.startswith(("~", *_INSTALLED)) or not _MADE_LATER.isdisjoint(path.parts)
     return not {"..", *_MADE_LATER}.isdisjoint(path.relative_to(root).parts)
 
 
-def slip_for(word: str, known: Collection[str]) -> str | None:
-    """The known word that this is but for case, punctuation or one letter."""
+def likely_meant(word: str, known: Collection[str]) -> str | None:
+    """Return the known word that differs from `word` only in case, punctuation or one letter."""
 
     def distance(other: str) -> int:
         return OSA.distance(*("".join(filter(str.isalnum, each.lower())) for each in (word, other)))
@@ -131,10 +141,10 @@ def slip_for(word: str, known: Collection[str]) -> str | None:
 
 
 def check_keys(file: AgentFile, steps: Steps, known: Collection[str]) -> None:
-    """Only slips are reported, since other programs keep their own keys in these files."""
+    """Report keys that look like misspellings. Other unknown keys may be another program's."""
     given = mapping(file.at(steps))
     for key in given:
-        if key not in known and (meant := slip_for(key, known)) and meant not in given:
+        if key not in known and (meant := likely_meant(key, known)) and meant not in given:
             message = f"the key {shorten(key, 60)!r} is ignored; did you mean {meant}?"
             file.report((*steps, key), "unknown-key", message)
 
@@ -145,18 +155,13 @@ def check_choice(file: AgentFile, steps: Steps, known: Collection[str]) -> None:
         file.report(steps, "unknown-value", f"{steps[-1]} is {shorten(str(value), 60)!r}{hint}")
 
 
-_ENTRY = re.compile(r"(?:[^\s,(]|\((?:[^()]|\([^()]*\))*+\)|\()+")
-# Servers that Claude Code, an account or a plug-in brings.
-_BROUGHT = re.compile(r"plugin_.*|claude[_-].*|ide|computer-use|workspace|.*\*.*")
-
-
 def split_tools(text: str) -> list[str]:
-    """At commas and spaces outside brackets."""
+    """Split a list of tools at the commas and spaces outside brackets."""
     return _ENTRY.findall(text)
 
 
 def tools_at(file: AgentFile, key: str) -> list[tuple[Steps, str]]:
-    """The entries of a list, or of a string of them."""
+    """Return the tools listed under a key, whether as a list or as one string."""
     if isinstance(value := file.at((key,)), str):
         # A list that is not YAML as it stands has been read as text.
         text = value[1:-1] if value[:1] + value[-1:] == "[]" else value
@@ -173,21 +178,21 @@ def check_tool(file: AgentFile, steps: Steps, entry: str, servers: Collection[st
         rest = tool.removeprefix("mcp__")
         server = rest.partition("__")[0]
         if not (
-            _BROUGHT.fullmatch(server)
+            _BUILT_IN_SERVERS.fullmatch(server)
             or any(f"{rest}__".startswith(f"{each}__") for each in servers)
         ):
             message = f".mcp.json declares no server {server}{did_you_mean(server, servers)}"
             file.report(steps, "undeclared-server", message)
     elif tool in BUILT_IN or "*" in tool:
         return
-    elif meant := slip_for(tool, BUILT_IN):
+    elif meant := likely_meant(tool, BUILT_IN):
         file.report(steps, "misspelt-tool", f"there is no tool {tool}; did you mean {meant}?")
     else:
         file.report(steps, "unknown-tool", f"{shorten(tool, 60)} is not a tool of Claude Code's")
 
 
 def is_within(entry: str, allowed: Sequence[str]) -> bool:
-    """`Bash` takes in `Bash(git *)`, and not the other way round."""
+    """Tell whether an allowed rule covers an entry, as `Bash` covers `Bash(git *)`."""
     tool, scope = parse_rule(entry) or (entry, None)
     rules = filter(None, map(parse_rule, allowed))
     # `mcp__shop` and `mcp__shop__*` are the same.
@@ -195,13 +200,10 @@ def is_within(entry: str, allowed: Sequence[str]) -> bool:
     return any(covers(named, tool) and limit in (None, "*", scope) for named, limit in rules)
 
 
-_STAND_IN = re.compile(r"\$|[<{]|your|xxxx|example|replace|placeholder|changeme|^op://", re.I)
-
-
 def check_credential(
     file: AgentFile, steps: Steps, name: str, value: str, project: LintedProject
 ) -> None:
-    """`name` is what the value stands under. The value is never shown."""
+    """Report a credential that is written out under the key `name`, without showing it."""
     found = [
         value[edit.start : edit.stop] for edit in Secrets(patterns=project.patterns).find(value)
     ]
@@ -209,7 +211,7 @@ def check_credential(
     if rules.is_secret_under(name, value) and "://" not in value:
         named.append(re.sub(r"^(?:Bearer|Basic|Token) ", "", value, flags=re.I))
     found += [each for each in named if _looks_real(each)]
-    if any(not _STAND_IN.search(each) for each in found) and not _is_private(file.path):
+    if any(not _PLACEHOLDER.search(each) for each in found) and not _is_private(file.path):
         message = f"{format_path(steps)} holds a credential: take it from a variable, and revoke it"
         file.report(steps, "secret", message)
 

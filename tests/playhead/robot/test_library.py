@@ -10,7 +10,7 @@ from robot.api import TestSuite as Suite
 from robot.libdoc import LibraryDocumentation
 
 from playhead.robot.arguments import command_words, texts, tool_arguments
-from playhead.robot.check_keywords import KINDS, NAMED
+from playhead.robot.check_keywords import CHECK_KEYWORDS, KINDS
 from playhead.robot.state import own_path
 from scripts import robot_keywords
 from tests.support.project import ROOT
@@ -30,7 +30,7 @@ def test_the_keywords_page_is_current(library):
 
 def test_every_kind_of_check_has_a_keyword():
     documented = re.findall(r"^### `(\w+)`", (ROOT / "docs/checks.md").read_text(), re.MULTILINE)
-    assert {each.kind for each in NAMED} == set(KINDS) == set(documented)
+    assert {each.kind for each in CHECK_KEYWORDS} == set(KINDS) == set(documented)
 
 
 def test_every_keyword_is_used_in_a_suite(library):

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from playhead.cli.reference import Kind
-from playhead.scenarios.project import configured, load_cases
+from playhead.scenarios.project import apply_settings, load_cases
 from playhead.scenarios.scenario import MODELS, schema_of
 from playhead.scenarios.workspace import Workspace, command_of
 from playhead_core.config.document import YamlDocument
@@ -151,7 +151,7 @@ def test_the_doubles_in_the_settings_lie_under_a_scenarios_own(project):
     settings = 'mock = ["fakes/shop"]\nscript = "script.yaml"'
     script = "turns: [say: Bye.]"
     write(project, {"playhead.toml": settings, "script.yaml": script, "fakes/shop/mock.yaml": BANK})
-    cases, _ = configured(cases_of(project), project.folder)
+    cases, _ = apply_settings(cases_of(project), project.folder)
     assert [case.task.script.turns[0].say for case in cases] == ["Bye.", "Hello."]
     assert cases[0].task.mocks == {"shop": project / "fakes/shop"}
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from playhead.agent_config.hooks.config import load
-from playhead.agent_config.hooks.events import made_up
+from playhead.agent_config.hooks.events import make_event
 from playhead.agent_config.hooks.firing import fire
 from playhead.agent_config.hooks.matching import holds, javascript_regex, matches
 from playhead_core.errors import PlayheadError
 from tests.playhead.agent_config.lint.workspace import hooks, write
 
 SETTINGS = ".claude/settings.json"
-LS = made_up("PreToolUse", tool="Bash", input={"command": "ls"})
+LS = make_event("PreToolUse", tool="Bash", input={"command": "ls"})
 
 
 def prints(**output):
@@ -76,7 +76,7 @@ def test_decisions(handlers, decision, reason):
 ])
 def test_each_event_has_its_own_rules(event, command, decision):
     tool = "Bash" if event.startswith("P") else None
-    assert fired(command, event=made_up(event, tool=tool)).decision == decision
+    assert fired(command, event=make_event(event, tool=tool)).decision == decision
 
 
 @pytest.mark.parametrize(("matcher", "yes", "no"), [
@@ -92,8 +92,8 @@ def test_each_event_has_its_own_rules(event, command, decision):
     ("^a{,2}|[]", "a{,2}", "aa"),
 ])
 def test_matchers(matcher, yes, no):
-    assert matches(matcher, made_up("PreToolUse", tool=yes))
-    assert not matches(matcher, made_up("PreToolUse", tool=no))
+    assert matches(matcher, make_event("PreToolUse", tool=yes))
+    assert not matches(matcher, make_event("PreToolUse", tool=no))
 
 
 @pytest.mark.parametrize(("condition", "tool", "value", "runs"), [
@@ -121,7 +121,7 @@ def test_matchers(matcher, yes, no):
     ("Grep(a)", "Grep", "", None),
 ])
 def test_conditions(condition, tool, value, runs):
-    event = made_up("PreToolUse", tool=tool, input=dict.fromkeys(("command", "file_path", "url"), value))
+    event = make_event("PreToolUse", tool=tool, input=dict.fromkeys(("command", "file_path", "url"), value))
     assert holds(condition, event, Path("/p")) is runs
 # fmt: on
 
@@ -155,7 +155,7 @@ def test_what_a_hook_is_given(monkeypatch):
     write(SETTINGS, given | {"env": {"LIMIT": "20", "OPENAI_API_KEY": "withheld"}})
     write(".claude/settings.local.json", given)
     arguments = {"command": "$(touch ran) `touch ran`\n'\"\ud83d" + "a" * 300_000}
-    fire(load(Path()), made_up("PreToolUse", tool="Bash", input=arguments))
+    fire(load(Path()), make_event("PreToolUse", tool="Bash", input=arguments))
     event, env = json.loads(Path("event").read_text()), Path("env").read_text()
     assert (event["tool_input"], event["cwd"]) == (arguments, str(Path.cwd()))
     assert {"LIMIT=20", f"CLAUDE_PROJECT_DIR={Path.cwd()}"} <= set(env.splitlines())
@@ -172,7 +172,7 @@ def test_plugins_and_front_matter():
         == "$HOME; a"
     )
     agent = write(".claude/agents/a.md", f"---\n{json.dumps(hooks('exit 2', event='Stop'))}\n---\n")
-    assert fire(load(Path(), [agent]), made_up("SubagentStop")).decision == "block"
+    assert fire(load(Path(), [agent]), make_event("SubagentStop")).decision == "block"
 
 
 def test_local_settings_can_turn_hooks_off():
