@@ -1,1 +1,11 @@
-"""What every other package shares: exchanges, the cassette file, framing and dialects."""
+"""Defines what the recorder, the replayer and the analysis share.
+
+- An exchange (`exchange`) is one request and its reply, which is a head, timed frames and an
+  ending. Its channel (`channels`) says whether it went to a model, an MCP server or elsewhere.
+- A source (`source`) answers a request.
+- A `cassette` is the file that holds a run's exchanges, between a header and a footer (`run_info`).
+  `secrets` are scrubbed on the way in.
+- `streams` splits replies into events, and `protocols` reads them as MCP or a model API.
+- `equivalence` decides whether two requests or results mean the same.
+- `profiles` describe coding agents, and `config` loads the YAML files that users write.
+"""

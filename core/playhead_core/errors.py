@@ -1,4 +1,4 @@
-"""Errors whose message is meant for the user, and the exit codes."""
+"""Defines the exit codes, and the errors whose message is meant for the user."""
 
 import re
 from enum import IntEnum
@@ -24,7 +24,7 @@ class LimitError(PlayheadError):
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """For a regular expression that a user wrote."""
+    """Compile a user's regular expression, or raise a `PlayheadError` that says what is wrong."""
     try:
         return re.compile(pattern)
     except re.error as error:

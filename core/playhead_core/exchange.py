@@ -1,4 +1,4 @@
-"""An exchange: one request and the timed frames that answer it."""
+"""Defines an exchange: one request and the timed frames that answer it."""
 
 import re
 from typing import Annotated, Literal
@@ -32,7 +32,7 @@ def header(headers: Headers, name: str) -> str | None:
 
 
 def is_partial(status: int | None, headers: Headers) -> bool:
-    """Whether a reply is a range of bytes that is less than the whole."""
+    """Tell whether a reply holds only a part of the resource, as a range of bytes."""
     if status != 206:
         return False
     span = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", header(headers, "content-range") or "")

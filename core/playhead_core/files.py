@@ -1,4 +1,4 @@
-"""Reading files as people save them, and writing so that no reader ever sees a part."""
+"""Reads text files in the encodings that editors save, and replaces files atomically."""
 
 import codecs
 import os
@@ -13,7 +13,7 @@ from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
 
 
 def read_settings_text(path: Path) -> str:
-    """With or without a byte order mark, in UTF-8 or UTF-16, and with any line ends."""
+    """Read a UTF-8 or UTF-16 file, with or without a byte order mark, and with any line ends."""
     with path.open("rb") as file:
         # A pipe or a device does not tell its size.
         raw = file.read(MAX_SETTINGS_BYTES + 1)
@@ -29,7 +29,7 @@ def read_settings_text(path: Path) -> str:
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` if the block ends well. Makes its folder."""
+    """Yield a new file that replaces `path` atomically if the block succeeds. Makes its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".playhead-{os.urandom(6).hex()}.tmp")
     try:

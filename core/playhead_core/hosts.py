@@ -1,4 +1,4 @@
-"""Hosts, and the `HOST[:PORT][/PATH]` patterns that name them."""
+"""Parses URLs, and matches them against `HOST[:PORT][/PATH]` patterns."""
 
 import ipaddress
 import re
@@ -38,7 +38,7 @@ class Address(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def address(url: str) -> Address:
-    """Never fails, since imports hold URLs such as `**REDACTED**`: those have no host."""
+    """Split a URL into its parts. An invalid one, such as `**REDACTED**`, gets no host."""
     try:
         parts = urlsplit(url)
         port = parts.port or _default_port(parts.scheme)
@@ -66,7 +66,7 @@ class HostPattern(NamedTuple):
         return same_host and (self.port is None or fnmatchcase(str(target.port), self.port))
 
     def matches(self, target: Address) -> bool:
-        """A path covers itself and what lies below it."""
+        """Tell whether the host, port and path match. A path also covers everything below it."""
         return self.matches_host(target) and (
             self.path is None
             or fnmatchcase(target.path, self.path)

@@ -1,4 +1,4 @@
-"""JSON in and out without loss: key order, integers of any size and lone surrogates survive."""
+"""Parses and writes JSON without loss: key order, huge integers and lone surrogates survive."""
 
 import json
 import math
@@ -19,7 +19,7 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def parse(text: bytes | str) -> Json:
-    """Raises `ValueError` if the text is not JSON."""
+    """Parse JSON text. Raises `ValueError` if it is not JSON."""
     try:
         try:
             return _decode(text)
@@ -34,7 +34,7 @@ def parse(text: bytes | str) -> Json:
 
 
 def parse_container(text: bytes | str) -> JsonObject | list[Json] | None:
-    """The object or array that the text holds, or None if it holds anything else."""
+    """Parse text that holds a JSON object or array. Returns None for any other text."""
     # OpenRouter keeps a slow call alive with any amount of white space.
     if (text[:64].lstrip() or text.lstrip())[:1] not in (b"{", b"[", "{", "["):
         return None
@@ -46,7 +46,7 @@ def parse_container(text: bytes | str) -> JsonObject | list[Json] | None:
 
 
 def dump(value: Json, *, sort_keys: bool = False) -> bytes:
-    """Compact UTF-8 JSON."""
+    """Write a value as compact UTF-8 JSON."""
     try:
         return _encode_sorted(value) if sort_keys else _encode(value)
     except UnicodeEncodeError:
@@ -56,7 +56,7 @@ def dump(value: Json, *, sort_keys: bool = False) -> bytes:
 
 
 def dig(value: Json, *path: str | int) -> Json:
-    """The value at a path, or None where the path leads nowhere."""
+    """Return the value at a path of keys and indexes, or None if there is none."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -68,7 +68,7 @@ def dig(value: Json, *path: str | int) -> Json:
 
 
 def equal(one: Json, other: Json) -> bool:
-    """1 is 1.0, and is not `true`."""
+    """Compare two JSON values, so that 1 equals 1.0 but not `true`."""
     if isinstance(one, dict) and isinstance(other, dict):
         return len(one) == len(other) and is_part(one, other)
     if isinstance(one, list) and isinstance(other, list):
@@ -77,14 +77,14 @@ def equal(one: Json, other: Json) -> bool:
 
 
 def is_part(part: Json, whole: Json) -> bool:
-    """Whether an object has each field of another. Null is not a missing key."""
+    """Tell whether `whole` has each field of `part`. A null does not match a missing key."""
     if not (isinstance(part, dict) and isinstance(whole, dict)):
         return False
     return all(key in whole and equal(value, whole[key]) for key, value in part.items())
 
 
 def format_path(path: Sequence[str | int]) -> str:
-    """`("messages", 0, "content")` as `messages[0].content`."""
+    """Write a path such as `("messages", 0, "content")` as `messages[0].content`."""
     steps = (
         f".{step}"
         if isinstance(step, str) and step.replace("-", "_").isidentifier()

@@ -1,4 +1,4 @@
-"""The most that Playhead takes in. Past a limit it refuses at once, and names the limit."""
+"""Sets the limits on the size of input. Past one, Playhead refuses at once and names it."""
 
 from playhead_core.errors import LimitError
 

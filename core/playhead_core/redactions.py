@@ -1,4 +1,4 @@
-"""What other recorders leave in place of a URL or a part of one: `**REDACTED**`, `<AWS_REGION>`."""
+"""Recognises the placeholders that other recorders put in URLs: `**REDACTED**`, `<AWS_REGION>`."""
 
 import re
 from urllib.parse import unquote
@@ -7,7 +7,7 @@ PLACEHOLDER = re.compile(r"<[\w -]+>|\{\{?[A-Z_]+\}\}?|[*\[]*(?:REDACTED|FILTERE
 
 
 def url_pattern(url: str) -> re.Pattern[str] | None:
-    """What a redacted URL may have been, in its unquoted form. None if it is whole."""
+    """Return a pattern for the unquoted URLs that a redacted one may have been, else None."""
     first, *rest = PLACEHOLDER.split(unquote(url))
     if not rest:
         return None

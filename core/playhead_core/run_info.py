@@ -1,4 +1,4 @@
-"""What a cassette says about its run, apart from the traffic."""
+"""Defines a cassette's header and footer, which describe the run and not its traffic."""
 
 from datetime import datetime
 from typing import Literal
@@ -14,7 +14,7 @@ type Via = Literal["auto", "base-url", "proxy"]
 
 
 class Surroundings(Struct, frozen=True):
-    """The folders a run was made in: each role lists its spellings, as typed and resolved."""
+    """Lists the working, home and temporary folders of a run, each as typed and as resolved."""
 
     working: tuple[str, ...] = ()
     home: tuple[str, ...] = ()
@@ -22,7 +22,7 @@ class Surroundings(Struct, frozen=True):
 
 
 class EnvFile(Struct):
-    """What a `.env` file would have added to the environment, if the agent loaded it."""
+    """Holds what a `.env` file would have added to the environment, if the agent loaded it."""
 
     base_urls: dict[str, str] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)
@@ -30,7 +30,7 @@ class EnvFile(Struct):
 
 
 class Setup(Struct):
-    """What shaped a recording, so that its replay needs no flags or variables repeated."""
+    """Holds a recording's settings, so that its replay needs no flags or variables repeated."""
 
     via: Via = "auto"
     # The name of a coding agent's profile.
@@ -40,14 +40,14 @@ class Setup(Struct):
     # The names of the provider key variables that were set.
     keys: list[str] = field(default_factory=list)
     env_file: EnvFile = field(default_factory=EnvFile)
-    # MCP servers by name: the commands that stand-ins intercept, and the URLs in `.mcp.json`.
+    # MCP servers by name: the commands that shims intercept, and the URLs in `.mcp.json`.
     stdio: dict[str, list[str]] = field(default_factory=dict)
     mcp_urls: dict[str, str] = field(default_factory=dict)
     # Stdio servers from the user's home or `--mcp`, which a replay elsewhere gives the agent.
     personal_servers: list[str] = field(default_factory=list)
     # The names of the servers that are mocks, or were in the run that this one replays.
     mocks: list[str] = field(default_factory=list)
-    # Each as it was written.
+    # Each with the keys that the user gave.
     faults: list[JsonObject] = field(default_factory=list)
     # `HOST[:PORT][/PATH]` patterns.
     capture: list[str] = field(default_factory=list)
@@ -64,12 +64,12 @@ class Setup(Struct):
     # The variables that chose a cloud's region, project or API version, and their values.
     cloud_settings: dict[str, str] = field(default_factory=dict)
     allow_drift: bool = False
-    # The user's rules of noise, by name, each as it was written.
+    # The user's rules of noise, by name, each with the keys that the user gave.
     noise: dict[str, JsonObject] = field(default_factory=dict)
 
 
 class RunHeader(Struct, tag="opening"):
-    """Known when a run starts."""
+    """Holds what is known when a run starts. It is a cassette's first record."""
 
     mode: Mode
     # In the run's own time zone. None for an import that does not say.
@@ -83,7 +83,7 @@ class RunHeader(Struct, tag="opening"):
 
 
 class CloudLogins(Struct):
-    """The logins that a run used, without their credentials."""
+    """Lists the cloud logins that a run used, without their credentials."""
 
     clouds: list[str] = field(default_factory=list)
     # Those whose login went with a request that was passed on, as it will again in a replay.
@@ -95,7 +95,7 @@ class CloudLogins(Struct):
 
 
 class RunFooter(Struct, tag="closing"):
-    """Known when a run has ended."""
+    """Holds what is known once a run has ended. It is a cassette's last record."""
 
     duration_ms: Milliseconds | None = None
     exit_code: int | None = None

@@ -1,4 +1,4 @@
-"""The one interface between listeners, which take requests, and sources, which answer them."""
+"""Defines the interface between listeners, which take requests, and sources, which answer them."""
 
 import time
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from playhead_core.exchange import Ending, Frame, Head, Headers, Request
 
 
 class Call(Struct, OnChannel):
-    """An exchange in progress."""
+    """Holds a request that is waiting for its answer, and the source that reaches its upstream."""
 
     channel: Channel
     request: Request
-    # The way to this call's true upstream, which only its listener knows.
+    # Sends the call to its real upstream. Only the listener knows which transport that takes.
     live: "Source"
     # Exactly what the agent sent, for a source that sends it on.
     raw_body: bytes = b""
@@ -30,15 +30,31 @@ class Call(Struct, OnChannel):
 
 
 class Reply(Protocol):
-    """Where an answer goes. Over stdio, frames that the server volunteers may follow the end."""
+    """Receives an answer: a head, frames, and an ending. Over stdio, more frames may follow."""
 
     async def start(self, head: Head) -> None: ...
 
     async def send(self, frames: Sequence[Frame]) -> None: ...
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        """Frames known to be the last go here, so the end is on disk before the agent sees it."""
+        """End the reply. Passing the last frames here gets the end on disk before they are sent."""
         ...
+
+
+class ForwardingReply:
+    """Passes a reply on to another. Subclasses override the steps that they change."""
+
+    def __init__(self, target: Reply) -> None:
+        self._target = target
+
+    async def start(self, head: Head) -> None:
+        await self._target.start(head)
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        await self._target.send(frames)
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        await self._target.finish(ending, last_frames)
 
 
 class Source(Protocol):

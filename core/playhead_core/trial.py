@@ -1,4 +1,4 @@
-"""What a cassette keeps beside its traffic: the state of its mocks, and a scenario's verdicts."""
+"""Defines the results that a cassette keeps: its mocks' state, and a scenario's verdicts."""
 
 from enum import StrEnum
 
@@ -22,7 +22,7 @@ class MockState(Struct):
 
 
 class Checked(Struct, frozen=True, kw_only=True):
-    """One assertion on one run."""
+    """Holds the verdict of one assertion on one run."""
 
     # Distinct within its run.
     assertion: str
@@ -40,7 +40,7 @@ class Checked(Struct, frozen=True, kw_only=True):
 
 
 class Trial(Struct, kw_only=True):
-    """One run of a scenario, by one agent with one model."""
+    """Holds the result of one run of a scenario, by one agent with one model."""
 
     scenario: str
     agent: str

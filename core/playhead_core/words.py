@@ -1,4 +1,4 @@
-"""Small pieces of wording shared by reports."""
+"""Formats counts, excerpts and suggestions for messages to the user."""
 
 import re
 from collections.abc import Iterable
@@ -12,20 +12,20 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def printable(text: str) -> str:
-    """Recorded text made safe for a terminal. Line feeds and tabs stay."""
+    """Escape the control characters in text that goes to a terminal. Line feeds and tabs stay."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def shorten(text: str, width: int) -> str:
-    """The text on one line of at most `width` characters."""
+    """Put text on one line, and cut it to at most `width` characters."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The end of a message about a word that is not known. Empty if none is near."""
+    """Return "; did you mean X?" for the known word nearest to `word`, or "" if none is near."""
     import difflib
 
-    spellings = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(word.lower(), spellings, n=1)
-    return f"; did you mean {spellings[close[0]]}?" if close else ""
+    by_lower_case = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""

@@ -124,7 +124,7 @@ class AgentFile:
             except PlayheadError as again:
                 raise UnreadableError(self.path, *_yaml_error(again)) from None
             self.problems.append(Problem(line, "loose-yaml", cause))
-        self._line_of = lambda steps: max([1, *(each.line for each in document.places(steps))])
+        self._line_of = lambda steps: max([1, *(each.line for each in document.locate(steps))])
         return {} if document.value is None else document.value
 
 

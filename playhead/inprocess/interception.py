@@ -27,7 +27,7 @@ class Engine:
     """It has a thread of its own, since the agent may block its thread or its event loop."""
 
     def __init__(self) -> None:
-        self.site = ProxyEndpoint(os.environ, ListenOptions(), is_run=False)
+        self.site = ProxyEndpoint(os.environ, ListenOptions(), is_shared=True)
         self._trust_settings = _trust_settings(os.environ)
         self._listeners = AsyncExitStack()
         self._loop = asyncio.SelectorEventLoop()

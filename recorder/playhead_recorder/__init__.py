@@ -1,1 +1,13 @@
-"""The intercepting proxy: the listeners, the live upstream and the tap."""
+"""Intercepts an agent's traffic, and hands each request to whatever answers it.
+
+- The endpoint (`endpoint`) is the port, token and CA that a run's variables (`environment`) point
+  the agent at.
+- A listener (`listeners`) speaks one way in: HTTPS proxy, base URL or stdio. It makes a call of
+  each request.
+- The router (`routing`) gives a call its channel, or has it bypass the cassette.
+- A source answers a call: the real server (`upstream`), or a cassette in a replay.
+- The tap (`tap`) writes the call and its reply to the cassette.
+
+A request goes listener, router, tap, source, and its reply comes back the same way. `pipeline`
+holds the router and the tapped source that all listeners share.
+"""

@@ -1,6 +1,6 @@
 """Recognises the requests by which SDKs log in to AWS, Google Cloud and Azure, and answers them.
 
-They are told by their form as well as their host, since each SDK lets its endpoints be moved.
+A login is recognised by its form as well as its host, since every SDK's endpoints can be moved.
 """
 
 import base64
@@ -24,7 +24,7 @@ from playhead_recorder.mcp.oauth import form_of, grant_of
 type Cloud = Literal["aws", "google", "azure"]
 CLOUDS: tuple[Cloud, ...] = ("aws", "google", "azure")
 
-# Every SDK takes so short-lived a token for stale, so none is reused from a cache on disk.
+# SDKs treat a token this short-lived as stale, so they never reuse one from a cache on disk.
 _LIFETIME_SECONDS = 120
 
 _STS_ACTION = re.compile(r"AssumeRole\w*|GetSessionToken")
@@ -52,17 +52,17 @@ _AZURE_MODELS = re.compile(r"https://(?:cognitiveservices|ai|ml)\.azure\.")
 _SIGNER = re.compile(r"Credential=([^/]+)/")
 
 
-class Answer(NamedTuple):
+class _Response(NamedTuple):
     status: int
     body: JsonObject | str
 
 
-type _Answering = Callable[[Request], Answer]
+type _Responder = Callable[[Request], _Response]
 
 
 class Login(NamedTuple):
     cloud: Cloud
-    answer: _Answering
+    answer: _Responder
 
 
 def login_in(request: Request, target: Address) -> Login | None:
@@ -73,7 +73,7 @@ def login_in(request: Request, target: Address) -> Login | None:
 
 
 def cloud_called(request: Request, target: Address) -> Cloud | None:
-    """The cloud whose login a request carries. It reads only what scrubbing leaves."""
+    """Return the cloud whose credentials a request carries. Works on scrubbed requests too."""
     if not header(request.headers, "authorization"):
         return None
     if header(request.headers, "x-amz-date"):
@@ -81,12 +81,12 @@ def cloud_called(request: Request, target: Address) -> Cloud | None:
     where = f"{target.host}{target.path}?{target.query}"
     if _GOOGLE_API.search(where) and not target.host.startswith("generativelanguage."):
         return "google"
-    is_azure = _AZURE_API.search(where) or "Foundry/" in _client(request)
+    is_azure = _AZURE_API.search(where) or "Foundry/" in user_agent(request)
     return "azure" if is_azure and not header(request.headers, "api-key") else None
 
 
 class CloudUse:
-    """What a run's traffic shows of the logins that it used."""
+    """Collects which clouds and AWS identities a run's traffic used."""
 
     def __init__(self) -> None:
         self.clouds: set[Cloud] = set()
@@ -113,7 +113,7 @@ class CloudUse:
 
 
 class DummyLogin:
-    """The source that answers a login with a token that grants nothing."""
+    """Answers a cloud login with a token that grants nothing."""
 
     async def answer(self, call: Call, reply: Reply) -> None:
         login = login_in(call.request, address(call.request.url))
@@ -127,17 +127,17 @@ class DummyLogin:
 
 
 class LiveLogin:
-    """The source that passes a login on, and learns its credentials, which may be quoted later."""
+    """Passes a cloud login on, and learns its credentials so that they are scrubbed later."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
 
     async def answer(self, call: Call, reply: Reply) -> None:
         self._secrets.learn_from_body(body_bytes(call.request.body), "http")
-        await call.live.answer(call, _LearntReply(reply, self._secrets))
+        await call.live.answer(call, _CredentialLearner(reply, self._secrets))
 
 
-class _LearntReply:
+class _CredentialLearner:
     def __init__(self, agent: Reply, secrets: Secrets) -> None:
         self._agent = agent
         self._secrets = secrets
@@ -160,7 +160,7 @@ class _LearntReply:
         await self._agent.finish(ending, frames)
 
 
-def _aws_login(request: Request, target: Address) -> _Answering | None:
+def _aws_login(request: Request, target: Address) -> _Responder | None:
     path, body = target.path, request.body
     is_for_sts = isinstance(body, bytes) and b"Version=2011-06-15" in body
     if is_for_sts and _STS_ACTION.fullmatch(form_of(request).get("Action", "")):
@@ -168,18 +168,18 @@ def _aws_login(request: Request, target: Address) -> _Answering | None:
     if path == "/federation/credentials" and header(request.headers, "x-amz-sso_bearer_token"):
         return _sso_credentials
     if path == "/latest/api/token" and request.method == "PUT":
-        return lambda _: Answer(200, DUMMY_KEY)
+        return lambda _: _Response(200, DUMMY_KEY)
     is_refresh = path.endswith("/token") and isinstance(body, dict) and "refreshToken" in body
     is_sdks_refresh = is_refresh and header(request.headers, "amz-sdk-invocation-id")
     return _declined if is_sdks_refresh or any_matches(_AWS_METADATA, target) else None
 
 
-def _google_login(request: Request, target: Address) -> _Answering | None:
+def _google_login(request: Request, target: Address) -> _Responder | None:
     path, headers = target.path, request.headers
     if "/serviceAccounts/" in path and path.endswith(":generateAccessToken"):
         return _impersonated_token
     if path.endswith("/allowedLocations") and target.host.startswith("iamcredentials."):
-        return lambda _: Answer(200, {"locations": [], "encodedLocations": "0x0"})
+        return lambda _: _Response(200, {"locations": [], "encodedLocations": "0x0"})
     if _GOOGLE_METADATA.fullmatch(path) and header(headers, "metadata-flavor"):
         return _declined
     is_login = _unattended_grant(request) and (
@@ -188,7 +188,7 @@ def _google_login(request: Request, target: Address) -> _Answering | None:
     return _access_token if is_login else None
 
 
-def _azure_login(request: Request, target: Address) -> _Answering | None:
+def _azure_login(request: Request, target: Address) -> _Responder | None:
     if target.path.endswith(("/.well-known/openid-configuration", "/discovery/instance")):
         return _entra_endpoints if _is_from_microsofts_library(request) else None
     if form := _unattended_grant(request):
@@ -201,7 +201,7 @@ def _azure_login(request: Request, target: Address) -> _Answering | None:
     return _access_token if is_managed_identity else None
 
 
-_RECOGNISERS: dict[Cloud, Callable[[Request, Address], _Answering | None]] = {
+_RECOGNISERS: dict[Cloud, Callable[[Request, Address], _Responder | None]] = {
     "aws": _aws_login,
     "google": _google_login,
     "azure": _azure_login,
@@ -209,18 +209,18 @@ _RECOGNISERS: dict[Cloud, Callable[[Request, Address], _Answering | None]] = {
 
 
 def _unattended_grant(request: Request) -> dict[str, str]:
-    """The form of a request for a token that needs no person, and names no `resource`."""
+    """Return the form of an OAuth token request that needs no person and names no `resource`."""
     form = grant_of(request)
     return {} if "resource" in form or form.get("grant_type") == "authorization_code" else form
 
 
-def _client(request: Request) -> str:
+def user_agent(request: Request) -> str:
     return header(request.headers, "user-agent") or ""
 
 
 def _is_from_microsofts_library(request: Request) -> bool:
     sku = header(request.headers, "x-client-sku") or ""
-    return "azsdk-" in _client(request) or sku.lower().startswith("msal")
+    return "azsdk-" in user_agent(request) or sku.lower().startswith("msal")
 
 
 def _expiry() -> int:
@@ -231,18 +231,18 @@ def _expiry_in_iso() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(_expiry()))
 
 
-def _declined(_: Request) -> Answer:
-    """Where a dummy would replace a stored refresh token, or the SDK has another way in."""
-    return Answer(404, {"error": "not_found", "error_description": "a replay needs no login"})
+def _declined(_: Request) -> _Response:
+    """_Response 404, where a dummy would replace a stored token or the SDK has another login."""
+    return _Response(404, {"error": "not_found", "error_description": "a replay needs no login"})
 
 
-def _sts_credentials(request: Request) -> Answer:
+def _sts_credentials(request: Request) -> _Response:
     form = form_of(request)
     action, session = form["Action"], escape(form.get("RoleSessionName", ""))
     role = re.sub(r":iam:(.*):role/(?:.*/)?", r":sts:\1:assumed-role/", form.get("RoleArn", ""))
     names = ("AccessKeyId", "SecretAccessKey", "SessionToken")
     keys = "".join(f"<{name}>{DUMMY_KEY}</{name}>" for name in names)
-    return Answer(
+    return _Response(
         200,
         f'<{action}Response xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><{action}Result>'
         f"<Credentials>{keys}<Expiration>{_expiry_in_iso()}</Expiration></Credentials>"
@@ -252,16 +252,16 @@ def _sts_credentials(request: Request) -> Answer:
     )
 
 
-def _sso_credentials(_: Request) -> Answer:
+def _sso_credentials(_: Request) -> _Response:
     keys: JsonObject = dict.fromkeys(("accessKeyId", "secretAccessKey", "sessionToken"), DUMMY_KEY)
-    return Answer(200, {"roleCredentials": keys | {"expiration": _expiry() * 1000}})
+    return _Response(200, {"roleCredentials": keys | {"expiration": _expiry() * 1000}})
 
 
-def _impersonated_token(_: Request) -> Answer:
-    return Answer(200, {"accessToken": DUMMY_KEY, "expireTime": _expiry_in_iso()})
+def _impersonated_token(_: Request) -> _Response:
+    return _Response(200, {"accessToken": DUMMY_KEY, "expireTime": _expiry_in_iso()})
 
 
-def _access_token(request: Request) -> Answer:
+def _access_token(request: Request) -> _Response:
     token: JsonObject = {"access_token": DUMMY_KEY, "token_type": "Bearer"}
     token |= {"expires_in": _LIFETIME_SECONDS, "expires_on": str(_expiry())}
     if "assertion" in form_of(request) and not _is_from_microsofts_library(request):
@@ -269,14 +269,14 @@ def _access_token(request: Request) -> Answer:
         parts = (b'{"alg":"none"}', b'{"exp":%d}' % _expiry(), DUMMY_KEY.encode())
         encoded = (base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
         token["id_token"] = ".".join(encoded)
-    return Answer(200, token)
+    return _Response(200, token)
 
 
-def _entra_endpoints(request: Request) -> Answer:
+def _entra_endpoints(request: Request) -> _Response:
     target = address(request.url)
     asked = re.search(r"authorization_endpoint=([^&]+?)/oauth2/", unquote(target.query))
     tenant = asked[1] if asked else target.origin + re.split(r"/v2\.0/|/\.well-", target.path)[0]
-    return Answer(
+    return _Response(
         200,
         {
             "issuer": f"{tenant}/v2.0",

@@ -1,4 +1,4 @@
-"""What must exist before an agent starts: the port, the token, the CA and a private folder."""
+"""Sets up what must exist before an agent starts: the port, token, CA and a private folder."""
 
 import copy
 import hmac
@@ -20,11 +20,11 @@ from playhead_recorder.tls.trust import trusted_certificates
 
 PLAYHEAD = f"{shlex.quote(sys.executable)} -P -m playhead"
 
-_LASTING_PREFIX = "playhead-site-"
+_SHARED_PREFIX = "playhead-shared-"
 
 
 class ListenOptions(NamedTuple):
-    """Where the listeners are. By default, any free port and a new token."""
+    """Says where the listeners accept connections. The default is a free port and a new token."""
 
     host: str = "127.0.0.1"
     port: int = 0
@@ -32,51 +32,54 @@ class ListenOptions(NamedTuple):
 
 
 class ProxyEndpoint:
-    """Connections wait in the backlog until the listeners open, so the agent can start first."""
+    """Owns the options socket, the token, the CA and the private folder of a run.
+
+    Connections queue on the socket until the listeners open, so the agent can start first.
+    """
 
     def __init__(
-        self, environ: Mapping[str, str], listening: ListenOptions, *, is_run: bool = True
+        self, environ: Mapping[str, str], options: ListenOptions, *, is_shared: bool = False
     ) -> None:
-        """A endpoint that is no run's is there to be `lent`, and wrappers do not find it."""
+        # Wrappers do not find a shared endpoint, only the copies that `for_run` makes of it.
         trusted = trusted_certificates(environ)
-        self.token = listening.token or os.urandom(16).hex()
+        self.token = options.token or os.urandom(16).hex()
         try:
-            self.socket = socket.create_server(listening[:2], backlog=socket.SOMAXCONN)
+            self.socket = socket.create_server(options[:2], backlog=socket.SOMAXCONN)
         except OSError as error:
             cause = (
                 os.strerror(error.errno) if error.errno and error.errno > 0 else "no such IPv4 host"
             )
             raise PlayheadError(
-                f"cannot listen on {listening.host}:{listening.port}: {cause}"
+                f"cannot listen on {options.host}:{options.port}: {cause}"
             ) from None
         host, port = self.socket.getsockname()
         self.host: str = ListenOptions().host if host == "0.0.0.0" else host
         self.port: int = port
-        self.folder = _private_folder(discovery.FOLDER_PREFIX if is_run else _LASTING_PREFIX)
+        self.folder = _private_folder(_SHARED_PREFIX if is_shared else discovery.FOLDER_PREFIX)
         # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
         self.bundle = self.folder / "bundle.pem"
         self.authority = Authority(self.folder)
         try:
             self.trust(trusted)
-            self._furnish()
+            self._fill_folder()
         except OSError:
             self.close()
             raise
 
     @contextmanager
     def for_run(self) -> Iterator["ProxyEndpoint"]:
-        """The same port and CA for one run of many, under a token and a folder of its own."""
+        """Yield a copy for one run, with the same port and CA but its own token and folder."""
         endpoint = copy.copy(self)
         endpoint.token = f"{self.token}.{os.urandom(4).hex()}"
         endpoint.folder = _private_folder(discovery.FOLDER_PREFIX)
         try:
-            endpoint._furnish()
+            endpoint._fill_folder()
             yield endpoint
         finally:
             shutil.rmtree(endpoint.folder, ignore_errors=True)
 
     def admits(self, token: bytes) -> bool:
-        """Its own token, and those that it was lent under."""
+        """Tell whether a token is this endpoint's own, or one that `for_run` derived from it."""
         own = self.token.encode()
         return any(hmac.compare_digest(each, own) for each in (token, token.partition(b".")[0]))
 
@@ -86,12 +89,12 @@ class ProxyEndpoint:
 
     @property
     def programs(self) -> Path:
-        """First on the agent's PATH, where it also marks the run for wrappers."""
+        """Return the folder of shims. It is first on the agent's PATH, and marks the run there."""
         return self.folder / "bin"
 
     @property
     def base_url(self) -> str:
-        """The base-URL listener. Append `/SCHEME/HOST/PATH` to reach any upstream."""
+        """Return the base-URL listener's URL. Append `/SCHEME/HOST/PATH` to reach an upstream."""
         return f"http://{self.host}:{self.port}/{self.token}"
 
     @property
@@ -106,7 +109,7 @@ class ProxyEndpoint:
         self.socket.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _furnish(self) -> None:
+    def _fill_folder(self) -> None:
         (self.folder / discovery.LISTENER_FILE).write_text(
             f"{self.host} {self.port} {self.token}\n"
         )

@@ -1,4 +1,4 @@
-"""The variables that send an unchanged agent through the listeners."""
+"""Builds the environment variables that send an unchanged agent's traffic to the listeners."""
 
 import os
 import re
@@ -20,23 +20,23 @@ URL_VARIABLE = "PLAYHEAD_URL"
 MCP_CONFIG_VARIABLE = "PLAYHEAD_MCP_CONFIG"
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
-# These would lead a client around the proxy or past the CA, so they follow suit where set.
+# These would lead a client around the proxy or past the CA, so they are changed too if set.
 _OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
 _OTHER_CA_VARIABLES = ("PIP_CERT", "CODEX_CA_CERTIFICATE", "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE")
 _LISTENER_URL = re.compile(r"http://([^/]*@)?[^/]+/([^/]+)/(https?)/(.+)")
 
 
 def base_urls_in(environ: Mapping[str, str]) -> dict[str, str]:
-    """The base-URL variables that are set, each as the whole URL of its upstream."""
+    """Return the base-URL variables that are set, each as the whole URL of its upstream."""
     found = {name: environ.get(name, "").strip() for name in providers.BASE_URL_VARIABLES}
     urls = {name: _whole_url(name, value) for name, value in found.items() if value}
-    return {name: _past_outer_run(name, url, environ) for name, url in urls.items()}
+    return {name: _strip_outer_run(name, url, environ) for name, url in urls.items()}
 
 
 def proxy_variables(
     endpoint: ProxyEndpoint, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
 ) -> dict[str, str]:
-    """What to set in `environ` for the agent."""
+    """Return the variables to set on top of `environ`, for the agent to use this endpoint."""
     proxies = [*_PROXY_VARIABLES, *(name for name in _OTHER_PROXY_VARIABLES if name in environ)]
     bundles = [*trust.REPLACING_VARIABLES, trust.ADDING_VARIABLE, "GIT_SSL_CAINFO"]
     bundles += [name for name in _OTHER_CA_VARIABLES if name in environ]
@@ -74,7 +74,7 @@ def _base_url_variables(
 ) -> dict[str, str]:
     if via == "proxy":
         return dict(base_urls)
-    # Unasked, a default is not set: it would hide a `.env` file's URL but not its key.
+    # Defaults are set only on request: one would hide a `.env` file's URL but not its key.
     defaults = providers.BASE_URL_VARIABLES if via == "base-url" else {}
     return {
         name: url if providers.keeps_its_host(name, url) else _via_listener(endpoint, url)
@@ -92,16 +92,19 @@ def _via_listener(endpoint: ProxyEndpoint, url: str) -> str:
     return f"{listener}/{scheme.lower()}/{host}{slash}{path}"
 
 
-def _past_outer_run(name: str, url: str, environ: Mapping[str, str]) -> str:
-    """Undo the base URL of a run around this one. Its proxy still sees what goes upstream."""
+def _strip_outer_run(name: str, url: str, environ: Mapping[str, str]) -> str:
+    """Turn a base URL that points at an enclosing Playhead run back into the upstream's URL.
+
+    The enclosing run still sees the traffic, through its proxy variables.
+    """
     if not (found := _LISTENER_URL.fullmatch(url)):
         return url
     user, token, scheme, rest = found.groups("")
     in_proxy_url = f"//playhead:{token}@"
-    is_a_runs = environ.get(URL_VARIABLE, "").endswith(f"/{token}") or any(
+    is_outer_run = environ.get(URL_VARIABLE, "").endswith(f"/{token}") or any(
         in_proxy_url in environ.get(each, "") for each in _PROXY_VARIABLES
     )
-    if not is_a_runs:
+    if not is_outer_run:
         return url
     from playhead_recorder.upstream.outer_proxy import proxy_for
 
@@ -116,7 +119,7 @@ def _past_outer_run(name: str, url: str, environ: Mapping[str, str]) -> str:
 
 
 def _ollama_url(value: str) -> str:
-    """As Ollama's clients read it: the scheme, the host and the port are each optional."""
+    """Complete an `OLLAMA_HOST` value, in which scheme, host and port are each optional."""
     scheme, _, rest = value.strip("'\"").rpartition("://")
     authority, slash, path = rest.partition("/")
     with suppress(ValueError):

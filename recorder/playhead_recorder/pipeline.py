@@ -1,4 +1,4 @@
-"""What every listener feeds: one router, and one tapped source."""
+"""Connects the listeners to the sources that answer their calls."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,13 +16,15 @@ from playhead_recorder.routing import Bypass, Router
 
 
 class LiveSource:
-    """The source of a recording: each call's own upstream."""
+    """Sends each call to its real upstream."""
 
     async def answer(self, call: Call, reply: Reply) -> None:
         await call.live.answer(call, reply)
 
 
 class _Dropped:
+    """Answers a dropped request, such as telemetry, with an empty success."""
+
     async def answer(self, call: Call, reply: Reply) -> None:
         # No bytes at all are a valid protobuf message, and `{}` is not.
         is_protobuf = "protobuf" in (header(call.request.headers, "content-type") or "")
@@ -30,14 +32,14 @@ class _Dropped:
 
 
 class _NotFound:
-    """For an agent's settings and catalogues, where `{}` would be read as a broken one."""
+    """Answers 404 for an agent's settings and catalogues, where `{}` would look corrupt."""
 
     async def answer(self, call: Call, reply: Reply) -> None:
         await answer_at_once(call, reply, "mock", 404, {"error": "playhead answers this locally"})
 
 
 class _NoLogin:
-    """Declines, where a made-up token would take the place of the user's stored one."""
+    """Declines an OAuth request, since a dummy token would replace the user's stored one."""
 
     async def answer(self, call: Call, reply: Reply) -> None:
         declined = {
@@ -48,6 +50,8 @@ class _NoLogin:
 
 
 class Pipeline:
+    """Holds what all listeners of a run share: the router, the tapped source and the warnings."""
+
     def __init__(
         self,
         router: Router,
@@ -61,7 +65,7 @@ class Pipeline:
         self.source = source
         # What went wrong at the listeners, each said once.
         self.warnings: list[str] = []
-        # Whether traffic was turned away, so that the cassette cannot speak for the run.
+        # Whether a request was refused, so that the cassette is incomplete.
         self.refused = False
         # The stdio servers whose wrappers have connected.
         self.wrapped: set[str] = set()
@@ -71,7 +75,7 @@ class Pipeline:
         self._live_login = LiveLogin(secrets or Secrets())
 
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
-        """The call that an HTTP request makes, and what answers it."""
+        """Route an HTTP request, and return its call with the source that must answer it."""
         route = self.router.route(request)
         if isinstance(route, Bypass):
             is_login = login_in(request, address(request.url))
@@ -96,12 +100,15 @@ class Pipeline:
 
 
 class OpenExchanges:
+    """Runs the concurrent exchanges of one long-lived connection: stdio, WebSocket or SSE."""
+
     def __init__(self, on_failure: Callable[[Exception], None]) -> None:
         self._on_failure = on_failure
         # Each with the ids of its MCP requests.
         self._exchanges: dict[asyncio.Task[None], list[Json]] = {}
 
     async def begin(self, source: Source, call: Call, reply: Reply) -> asyncio.Task[None]:
+        """Start answering a call. If it is an MCP cancellation, cancel the call that it names."""
         if mcp.method_of(call.request) == mcp.CANCELLED:
             cancelled = dig(call.request.body, "params", "requestId")
             for task, ids in self._exchanges.items():
@@ -115,6 +122,7 @@ class OpenExchanges:
         return task
 
     async def end(self, linger_seconds: float = 0) -> None:
+        """Give the open exchanges `linger_seconds` to finish, and cancel the rest."""
         if self._exchanges and linger_seconds:
             await asyncio.wait(self._exchanges, timeout=linger_seconds)
         for task in self._exchanges:

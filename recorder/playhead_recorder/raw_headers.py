@@ -1,4 +1,4 @@
-"""Carries headers across a hop with their bytes intact, less those that belong to the hop."""
+"""Forwards HTTP headers with their bytes intact, and removes the hop-by-hop ones."""
 
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -20,7 +20,7 @@ writes_raw_bytes = ContextVar("writes_raw_bytes", default=False)
 
 
 def end_to_end(raw_headers: Sequence[tuple[bytes, bytes]]) -> Headers:
-    """The headers that a proxy passes on, with names as they were written."""
+    """Return the headers that a proxy must forward, with their names in the original case."""
     decoded = [*map(_decoded, raw_headers)]
     of_this_hop = _HOP_BY_HOP
     for key, _, value in decoded:
@@ -40,7 +40,7 @@ def _decoded(pair: tuple[bytes, bytes]) -> tuple[str, str, str]:
 
 
 def _serialize(status_line: str, headers: Any) -> bytes:
-    """aiohttp's own serializer, extended to write a surrogate as the byte that it stands for."""
+    """Serialize headers as aiohttp does, but write each surrogate as the byte it stands for."""
     if not writes_raw_bytes.get() or "".join(headers.values()).isascii():
         return _serialize_as_utf8(status_line, headers)
     bytewise = type(headers)((_bytewise(name), _bytewise(value)) for name, value in headers.items())

@@ -1,4 +1,4 @@
-"""Decides what becomes of each HTTP request: on the timeline, passed on, or answered locally."""
+"""Decides whether each HTTP request is recorded, passed on unrecorded, or answered locally."""
 
 import re
 from collections import Counter
@@ -11,13 +11,13 @@ from playhead_core.exchange import Request, body_bytes, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.protocols import mcp, providers
 from playhead_core.run_info import Setup
-from playhead_recorder.cloud_logins import CloudUse, Login, login_in
+from playhead_recorder.cloud_logins import CloudUse, Login, login_in, user_agent
 from playhead_recorder.mcp.config import ServerNames
 from playhead_recorder.mcp.oauth import McpLogins
 
 
 class Bypass(Enum):
-    """Traffic that stays off the timeline."""
+    """Says how a request that is not recorded gets its answer."""
 
     PASSED = "passed on"
     DROPPED = "answered locally"
@@ -64,16 +64,22 @@ _MCP_HEADERS = frozenset({"mcp-session-id", "mcp-protocol-version", "mcp-method"
 
 
 class Router:
+    """Gives each request a channel, on which it is recorded or replayed, or a `Bypass`.
+
+    The user's and the profile's host rules decide first, then cloud logins, then what the request
+    looks like.
+    """
+
     def __init__(
         self, setup: Setup, *, replaying: bool, passed_if_local: Iterable[str] = ()
     ) -> None:
-        """`passed_if_local` come from a cassette, which may not open the way to a remote host."""
+        # A cassette supplies `passed_if_local`, so those patterns apply only on loopback.
         self.replaying = replaying
-        # How many requests to each host were set aside.
+        # How many requests to each host bypassed the cassette.
         self.bypassed: Counter[tuple[Bypass, str]] = Counter()
         self._drop = patterns(*setup.drop)
         launch = profiles.profile(setup.agent).launch
-        self._agents_drop = patterns(*launch.drop, *(launch.drop_in_replay if replaying else ()))
+        self._profile_drop = patterns(*launch.drop, *(launch.drop_in_replay if replaying else ()))
         self._telemetry = _TELEMETRY + patterns(*launch.drop_in_replay)
         self._downloads = _TOKENIZERS + patterns(*launch.downloads)
         self._capture = patterns(*setup.capture)
@@ -83,7 +89,7 @@ class Router:
         self._model_apis = [
             HostPattern(url.host, str(url.port), url.path.rstrip("/") or None) for url in base_urls
         ]
-        self._mcp_endpoints = {_endpoint(address(url)) for url in setup.mcp_urls.values()}
+        self._mcp_endpoints = {_mcp_endpoint(address(url)) for url in setup.mcp_urls.values()}
         self.mocks = frozenset(setup.mocks)
         self._names = ServerNames(setup)
         self._mocked_hosts = {
@@ -98,7 +104,7 @@ class Router:
         self._recorded_logins: set[tuple[str, bytes]] = set()
 
     def expect_logins(self, recorded: Iterable[Request]) -> None:
-        """A cloud login that a cassette holds still answers the very same request."""
+        """Note the cloud logins in a cassette, so that an identical request gets the recording."""
         self._recorded_logins = {
             (each.url, body_bytes(each.body))
             for each in recorded
@@ -117,7 +123,7 @@ class Router:
         return route
 
     def passes_unopened(self, target: Address) -> bool:
-        """Whether a tunnel's whole host is passed, so that its TLS can be left alone."""
+        """Tell whether a tunnel's whole host is passed on, so that its TLS is not intercepted."""
         if target.host in self._mocked_hosts or any(
             pattern.matches_host(target) for pattern in self._drop
         ):
@@ -128,7 +134,7 @@ class Router:
         return self._passed_locally if target.is_loopback else self._passed
 
     def is_bypassed(self, request: Request) -> bool:
-        """Whether a rule keeps such a request off the timeline, whatever was recorded of it."""
+        """Tell whether a host rule or a cloud login keeps a request from being recorded."""
         target = address(request.url)
         return bool(self._by_rule(request, target) or login_in(request, target))
 
@@ -141,7 +147,7 @@ class Router:
             return Bypass.PASSED
         if any_matches(self._capture, target):
             return None
-        if any_matches(self._agents_drop, target):
+        if any_matches(self._profile_drop, target):
             return Bypass.NOT_FOUND
         if _is_telemetry(request, target, self._telemetry):
             return Bypass.DROPPED if self.replaying else Bypass.PASSED
@@ -171,7 +177,7 @@ class Router:
         return bool(self.mocks) and self._names.of(request) in self.mocks
 
     def _is_mcp(self, request: Request, target: Address) -> bool:
-        endpoint = _endpoint(target)
+        endpoint = _mcp_endpoint(target)
         if endpoint in self._mcp_endpoints or self._is_mocked(request):
             return True
         if mcp.messages_in(request.body):
@@ -180,7 +186,7 @@ class Router:
         elif request.method == "POST" or "/.well-known/" in target.path:
             return False
         else:
-            # All that shows the oldest transport before its first message is a customary path.
+            # Before its first message, HTTP+SSE can be recognised only by a customary path.
             is_mcp = wants_event_stream(request) and bool(_MCP_STREAM_PATH.search(target.path))
         if is_mcp or any(name in _MCP_HEADERS for name, _ in request.headers):
             self._mcp_endpoints.add(endpoint)
@@ -189,7 +195,7 @@ class Router:
     def _is_model_api(self, request: Request, target: Address) -> bool:
         return bool(
             any_matches(self._model_apis, target)
-            or _MODEL_SDK.match(_client(request))
+            or _MODEL_SDK.match(user_agent(request))
             or header(request.headers, "anthropic-version")
             or providers.provider_at(target)
             or _is_in_a_dialect(request)
@@ -203,32 +209,28 @@ def wants_event_stream(request: Request) -> bool:
 
 
 def _is_in_a_dialect(request: Request) -> bool:
-    # A router is made before the agent starts, which is not to wait for this import.
+    # Imported late, so that the agent's start does not wait for it.
     from playhead_core.protocols.dialects import recognise
 
     return recognise(request) is not None
 
 
-def _endpoint(target: Address) -> tuple[str, str]:
+def _mcp_endpoint(target: Address) -> tuple[str, str]:
     return target.origin, target.path
-
-
-def _client(request: Request) -> str:
-    return header(request.headers, "user-agent") or ""
 
 
 def _is_telemetry(request: Request, target: Address, known: list[HostPattern]) -> bool:
     if any_matches(known, target) or header(request.headers, "x-sentry-auth"):
         return True
     return bool(_OTLP_PATH.search(target.path)) and (
-        bool(_OTLP_CLIENT.search(_client(request)))
+        bool(_OTLP_CLIENT.search(user_agent(request)))
         or header(request.headers, "content-type") == "application/x-protobuf"
         or (isinstance(request.body, dict) and any(key[:8] == "resource" for key in request.body))
     )
 
 
 def _is_download(request: Request, target: Address, known: list[HostPattern]) -> bool:
-    by_package_manager = bool(_PACKAGE_MANAGER.match(_client(request)))
+    by_package_manager = bool(_PACKAGE_MANAGER.match(user_agent(request)))
     if request.method not in ("GET", "HEAD"):
         return by_package_manager and "/-/npm/v1/security/" in target.path
     return (

@@ -1,1 +1,11 @@
-"""Playback of a cassette, and the reports of what it could not answer. Opens no socket."""
+"""Answers an agent's calls without the real servers. Opens no socket.
+
+- A recording is an exchange of the cassette that is being replayed.
+- `matching` finds the recording for a live request. That is a hit; to find none is a miss.
+- `playback` sends a hit's reply, and `misses` explains a miss.
+- `live` sends chosen calls of a replay to the real upstream.
+- `mocks` answer in place of an MCP server, and `scripted` in place of a model.
+- `faults` make chosen calls fail, whichever source would answer them.
+
+All but `matching` and `misses` provide a `Source`, which the engine puts behind the listeners.
+"""

@@ -1,4 +1,8 @@
-"""YAML files that people write. Each loads into a model, or gets one line: file, line and cause.
+"""Loads the YAML files that users write, such as mocks, faults and scenarios.
+
+`document` parses a file and remembers each value's line. `loading` validates it against a pydantic
+model built on `models`, or raises one error that names the file, the line and the cause.
+`plain_yaml` is the safe parser underneath, which also reads other recorders' files.
 
 This loads pydantic and PyYAML, so import it only where such a file is read.
 """

@@ -1,4 +1,4 @@
-"""YAML as people mean it, with the place of each value."""
+"""Parses a user's YAML file, and remembers the line of each value for error messages."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?[0-9][0-9.eE+-]{0,400}")
 _MERGE = "<<"
 # What typing and pasting leave at the start of a line.
-_SLIPS = {
+_COMMON_MISTAKES = {
     r"[ -]*\t": "indent with spaces, since YAML allows no tabs there",
     r"[ -]*(?:\w+:)?\xa0": "there is a no-break space where YAML needs a plain one",
     r"```": "remove the Markdown fence around the YAML",
@@ -32,16 +32,16 @@ class Location(NamedTuple):
     key: str | int
     line: int
     # A scalar as it was typed: `1.10`, where the value is 1.1.
-    spelling: str | None
+    source_text: str | None
 
 
 class YamlDocument(Builder):
-    """Raises `PlayheadError`, with a message that starts with the line."""
+    """Parses YAML into `value`. Raises `PlayheadError`, whose message starts with the line."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        # By `id()` of the container, which each place keeps alive.
-        self._places: dict[tuple[int, str | int], Location] = {}
+        # By `id()` of the container, which each location keeps alive.
+        self._locations: dict[tuple[int, str | int], Location] = {}
         try:
             self.value = self.document()
         except LimitError as error:
@@ -54,12 +54,12 @@ class YamlDocument(Builder):
             line = text.encode().count(b"\n", 0, error.position) + 1
             raise PlayheadError(f"line {line}: {error.reason}") from None
 
-    def places(self, path: Sequence[str | int]) -> list[Location]:
-        """Along a path, less the steps that are not in the file, such as a union's tag."""
+    def locate(self, path: Sequence[str | int]) -> list[Location]:
+        """Locate each step of a path, skipping those not in the file, such as a union's tag."""
         found, value = [], self.value
         for step in path:
-            if place := self._places.get((id(value), step)):
-                found.append(place)
+            if location := self._locations.get((id(value), step)):
+                found.append(location)
                 value = value[step]
         return found
 
@@ -79,7 +79,9 @@ class YamlDocument(Builder):
     ) -> Json:
         if isinstance(start, yaml.SequenceStartEvent):
             for at, event in enumerate(events):
-                self._places[id(items), at] = Location(items, at, line_of(event), _spelling(event))
+                self._locations[id(items), at] = Location(
+                    items, at, line_of(event), _source_text(event)
+                )
             return items
         mapping: dict[str, Json] = {}
         merged: list[Json] = []
@@ -92,13 +94,13 @@ class YamlDocument(Builder):
             if key == _MERGE and key_event.implicit[0]:
                 merged += as_list(value)
                 continue
-            if first := self._places.get((id(mapping), key)):
+            if first := self._locations.get((id(mapping), key)):
                 raise error_on_line(
                     key_event, f"{shorten(key, 60)!r} is already set on line {first.line}"
                 )
             mapping[key] = value
-            place = Location(mapping, key, line_of(key_event), _spelling(event))
-            self._places[id(mapping), key] = place
+            location = Location(mapping, key, line_of(key_event), _source_text(event))
+            self._locations[id(mapping), key] = location
         self._merge(start, mapping, merged)
         return mapping
 
@@ -108,11 +110,11 @@ class YamlDocument(Builder):
                 raise error_on_line(start, f"{_MERGE} takes a mapping, or a list of them")
             for key in [key for key in other if key not in mapping]:
                 mapping[key] = other[key]
-                place = self._places[id(other), key]
-                self._places[id(mapping), key] = place._replace(container=mapping)
+                location = self._locations[id(other), key]
+                self._locations[id(mapping), key] = location._replace(container=mapping)
 
 
-def _spelling(event: yaml.Event) -> str | None:
+def _source_text(event: yaml.Event) -> str | None:
     return event.value if isinstance(event, yaml.ScalarEvent) else None
 
 
@@ -122,10 +124,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     is_left_open = re.search("quoted scalar|flow (seq|map)|simple key", error.context or "")
     mark = error.context_mark if is_left_open else error.problem_mark
     at = min(mark.line if mark else 0, len(lines) - 1)
-    for slip, cause in _SLIPS.items():
+    for mistake, cause in _COMMON_MISTAKES.items():
         # The parser may stumble only on the next line.
         for near in (at, max(at - 1, 0)):
-            if re.match(slip, lines[near]):
+            if re.match(mistake, lines[near]):
                 return f"line {near + 1}: {cause}"
     if "escape" in problem:
         problem += "; put text with a backslash in 'single quotes'"

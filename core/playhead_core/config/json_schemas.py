@@ -1,4 +1,4 @@
-"""JSON Schemas that others wrote. Importing this loads jsonschema, which is slow."""
+"""Builds validators for third parties' JSON Schemas. Importing this loads jsonschema: slow."""
 
 from jsonschema import Draft7Validator, Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
@@ -10,7 +10,7 @@ from playhead_core.jsonvalue import JsonObject
 
 
 def offline_validator(schema: JsonObject) -> Validator:
-    """One that never fetches what a `$ref` names. Raises `SchemaError` if no draft fits."""
+    """Build a validator that never fetches a `$ref`. Raises `SchemaError` if no draft fits."""
     is_named = isinstance(schema.get("$schema"), str)
     named = validator_for(schema, Draft202012Validator) if is_named else Draft202012Validator
     errors = []

@@ -1,4 +1,4 @@
-"""From a file to its model, or to the first thing that is wrong with it."""
+"""Loads a YAML file into its model, or reports the first error in it."""
 
 import re
 from collections.abc import Sequence
@@ -40,31 +40,31 @@ def load[Model: ConfigModel](path: Path, model: type[Model]) -> Model:
             return model.model_validate(document.value)
         except ValidationError as error:
             errors = error.errors(include_url=False)
-        if not sum(_respell(document, each) for each in errors):
+        if not sum(_coerce_to_text(document, each) for each in errors):
             line, problem = min(_explain(document, each) for each in errors)
             raise PlayheadError(f"{path}, line {line}: {problem}")
 
 
 def yaml_file(folder: Path, stem: str) -> Path | None:
-    """Under either extension."""
-    spellings = (folder / f"{stem}{suffix}" for suffix in (".yaml", ".yml"))
-    return next((path for path in spellings if path.is_file()), None)
+    """Find `stem.yaml` or `stem.yml` in a folder."""
+    paths = (folder / f"{stem}{suffix}" for suffix in (".yaml", ".yml"))
+    return next((path for path in paths if path.is_file()), None)
 
 
 def error_at(path: Path, keys: Sequence[str | int], problem: str) -> PlayheadError:
-    """For what is wrong with a value in a file that has loaded, such as a name that nothing has."""
-    places = YamlDocument(read_settings_text(path)).places(keys)
+    """Build an error that names the line of `keys`, for a problem found after a file has loaded."""
+    places = YamlDocument(read_settings_text(path)).locate(keys)
     return PlayheadError(f"{path}, line {places[-1].line if places else 1}: {problem}")
 
 
-def _respell(document: YamlDocument, error: ErrorDetails) -> bool:
-    """Where text is wanted, a number or `true` is the text that was typed."""
-    if error["type"] != "string_type" or not (places := document.places(error["loc"])):
+def _coerce_to_text(document: YamlDocument, error: ErrorDetails) -> bool:
+    """Replace a number or `true` with its source text where text is wanted. True if it did."""
+    if error["type"] != "string_type" or not (places := document.locate(error["loc"])):
         return False
-    container, key, _, spelling = places[-1]
-    if spelling is None or not isinstance(container[key], int | float):
+    container, key, _, source_text = places[-1]
+    if source_text is None or not isinstance(container[key], int | float):
         return False
-    container[key] = spelling
+    container[key] = source_text
     return True
 
 
@@ -90,8 +90,8 @@ def _explain(document: YamlDocument, error: ErrorDetails) -> tuple[int, str]:
             problem = "must be one text, and not a list; put text that starts with [ in quotes"
         case kind:
             problem = _PROBLEMS.get(kind) or error["msg"].replace("Input should", "must")
-    where = format_path([place.key for place in document.places(path)])
-    places = document.places(path if key is None else [*path, key])
+    where = format_path([place.key for place in document.locate(path)])
+    places = document.locate(path if key is None else [*path, key])
     return places[-1].line if places else 1, f"{shorten(where, 80) or 'the file'}: {problem}"
 
 

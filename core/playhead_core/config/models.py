@@ -1,4 +1,4 @@
-"""What the models of written files are made of."""
+"""Provides the base class and field types for the models of users' YAML files."""
 
 from typing import Annotated, ClassVar, Self
 
@@ -34,7 +34,7 @@ Texts = Annotated[
 
 
 class ConfigModel(BaseModel):
-    """A mapping with known keys. Editors show the docstring under each field."""
+    """Validates a mapping with known keys. Editors show the docstring under each field."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -48,12 +48,12 @@ class ConfigModel(BaseModel):
 
     @classmethod
     def expand_shorthand(cls, value: Json) -> Json:
-        """The mapping that a short form stands for, in a model that has one."""
+        """Expand a short form into the model's mapping. Models that have one override this."""
         return value
 
     @model_validator(mode="wrap")
     @classmethod
-    def _means_what_it_says(cls, value: Json, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _check_keys(cls, value: Json, validate: ModelWrapValidatorHandler[Self]) -> Self:
         value, keys = cls.expand_shorthand(value), cls.model_fields
         given = value if isinstance(value, dict) else {}
         for key, item in given.items():
@@ -72,7 +72,7 @@ class ConfigModel(BaseModel):
 
 
 class OrText(ConfigModel):
-    """A mapping whose short form is text."""
+    """Declares in its JSON Schema that text is accepted as the mapping's short form."""
 
     @classmethod
     def __get_pydantic_json_schema__(
@@ -88,7 +88,7 @@ def _at_key(key: str, problem: str) -> PydanticCustomError:
 
 
 class _WithoutNulls(GenerateJsonSchema):
-    """None stands for a key that was left out, and cannot be written."""
+    """Leaves null out of a schema, since None only stands for a key that was omitted."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonObject:
         return self.generate_inner(schema["schema"])

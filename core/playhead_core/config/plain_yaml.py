@@ -1,4 +1,4 @@
-"""YAML as plain data: no tag builds an object, and aliases and nesting are bounded.
+"""Parses YAML as plain data: no tag builds an object, and aliases and nesting are bounded.
 
 The values are put together here from libyaml's events. PyYAML's own composer recurses in C, so
 deep nesting would crash the process, and it cannot tell how large aliases make a document.
@@ -58,7 +58,7 @@ def load(text: str) -> Json:
 
 
 def is_too_deep(error: yaml.MarkedYAMLError) -> bool:
-    """Newer versions of libyaml have a limit of their own, and read ahead to it."""
+    """Tell whether libyaml hit its own limit on nesting, which newer versions have."""
     return "nesting depth" in str(error.problem)
 
 
@@ -94,7 +94,7 @@ class Builder:
     def container(
         self, start: yaml.CollectionStartEvent, items: list[Json], events: list[yaml.Event]
     ) -> Json:
-        """Each item began with its event. A mapping's are its keys and values in turn."""
+        """Build a list or mapping from its items. A mapping's are its keys and values in turn."""
         return _mapping(items) if isinstance(start, yaml.MappingStartEvent) else items
 
     def _node(self, event: yaml.Event, depth: int) -> Json:
@@ -175,7 +175,7 @@ def _key_text(key: Json) -> str:
 
 
 def _unwrapped(value: Json) -> Json:
-    """The first of the arguments, or of the state, that an object would have been built from."""
+    """Return the first argument or state item of a Python-tagged object, which is never built."""
     given = value.get("state") or value.get("args") if isinstance(value, dict) else value
     return given[0] if isinstance(given, list) and given else None
 

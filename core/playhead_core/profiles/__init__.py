@@ -1,6 +1,8 @@
-"""What Playhead knows of coding agents: one TOML file each, named after the agent's command.
+"""Loads the profiles of coding agents: one TOML file each, named after the agent's command.
 
-A cassette holds a profile's name and not its rules, so a better profile helps old cassettes.
+A profile says how to start the agent, where it declares MCP servers, and what may vary in its
+requests. `Profile` and the classes above it are the file's tables and keys. A cassette holds a
+profile's name and not its rules, so a better profile helps old cassettes.
 """
 
 import re
@@ -15,13 +17,15 @@ from msgspec import Struct, field
 from playhead_core import jsonvalue
 from playhead_core.exchange import Request
 
+_FOLDER = Path(__file__).parent
+
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     pass
 
 
 class TaskCommand(_Table, frozen=True):
-    """How to run the agent on one prompt, with nobody at the keyboard."""
+    """Says how to run the agent on one prompt, with nobody at the keyboard."""
 
     # Holds `{prompt}`.
     command: tuple[str, ...] = ()
@@ -37,7 +41,7 @@ class TaskCommand(_Table, frozen=True):
         more: Sequence[str] = (),
         servers: Iterable[str] = (),
     ) -> list[str]:
-        """`more` are further arguments, and `servers` those that it may use unasked."""
+        """Build the command for a prompt, with `more` arguments and `servers` allowed unasked."""
         chosen = [word.replace("{model}", model) for word in self.model] if model else []
         allowing = [word.replace("{name}", name) for name in servers for word in self.allow_server]
         words = [word.replace("{prompt}", prompt) for word in self.command]
@@ -46,7 +50,7 @@ class TaskCommand(_Table, frozen=True):
 
 
 class LoginVariable(_Table, frozen=True):
-    """A variable that, set to a dummy, stands for the way that a recording was logged in."""
+    """Names a variable to set to a dummy, so that a replay logs in as its recording did."""
 
     variable: str
     # A pattern for the model requests that show this way, as `URL` and `name: value` lines.
@@ -69,7 +73,7 @@ class LaunchProfile(_Table, frozen=True):
 
 
 class ServerConfig(_Table, frozen=True):
-    """Where the agent's MCP servers are declared, and how to give it one more."""
+    """Says where the agent's MCP servers are declared, and how to give it one more."""
 
     # The key that holds them, in each of these JSON or TOML documents.
     key: str = "mcpServers"
@@ -89,7 +93,7 @@ class ServerConfig(_Table, frozen=True):
 
 
 class VaryingText(_Table, frozen=True):
-    """Text that the agent writes by itself, and that differs from run to run."""
+    """Describes text that the agent writes by itself, and that differs from run to run."""
 
     what: str
     # A pattern. If it has a group, only that may differ.
@@ -117,7 +121,7 @@ class Matching(_Table, frozen=True):
 
 
 class BuiltIn(_Table, frozen=True):
-    """A tool of the agent's own that stands for something more."""
+    """Marks one of the agent's built-in tools as the use of a skill or a sub-agent."""
 
     kind: Literal["skill", "subagent"]
     tool: str
@@ -143,11 +147,6 @@ class Profile(_Table, frozen=True):
     tools: Tools = field(default_factory=Tools)
 
 
-__all__ = ["Profile", "names", "profile"]
-
-_FOLDER = Path(__file__).parent
-
-
 @cache
 def names() -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in _FOLDER.glob("*.toml")))
@@ -155,7 +154,7 @@ def names() -> tuple[str, ...]:
 
 @cache
 def profile(name: str | None) -> Profile:
-    """One with no rules for None, and for a name that only a newer Playhead knows."""
+    """Load a profile by name. None, or a name that this version lacks, gives one with no rules."""
     if name is None or name not in names():
         return Profile()
     return msgspec.toml.decode((_FOLDER / f"{name}.toml").read_bytes(), type=Profile)

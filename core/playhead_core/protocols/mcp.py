@@ -1,4 +1,4 @@
-"""What Playhead knows of MCP messages, the same over stdio and over HTTP."""
+"""Reads MCP's JSON-RPC messages out of requests and replies, over stdio or HTTP."""
 
 from collections.abc import Iterable
 from typing import TypeGuard
@@ -32,7 +32,7 @@ HOUSEKEEPING = frozenset(
 
 
 def messages_in(value: Json) -> list[JsonObject]:
-    """The JSON-RPC messages in a body or event: one, a batch, or none."""
+    """Return the JSON-RPC messages in a body or event: one, a batch, or none."""
     return [item for item in (value if isinstance(value, list) else [value]) if is_message(item)]
 
 
@@ -49,12 +49,12 @@ def is_response(message: JsonObject) -> bool:
 
 
 def requests_in(body: Body) -> list[JsonObject]:
-    """The messages that await a response."""
+    """Return the messages in a body that await a response."""
     return [message for message in messages_in(body) if is_request(message)]
 
 
 def method_of(request: Request) -> str | None:
-    """The JSON-RPC method, if the request holds one (a batch goes by its first)."""
+    """Return a request's JSON-RPC method, if it has one. A batch gives its first."""
     method = dig(messages_in(request.body), 0, "method")
     return method if isinstance(method, str) else None
 
@@ -64,17 +64,17 @@ def progress_token(message: JsonObject) -> Json:
 
 
 def subscription_id(message: JsonObject) -> Json:
-    """The id of the `subscriptions/listen` request that a notification belongs to."""
+    """Return the id of the `subscriptions/listen` request that a notification belongs to."""
     return dig(message, "params", "_meta", SUBSCRIPTION_KEY)
 
 
 def is_listening(request: Request) -> bool:
-    """Whether the request opens a stream that lasts as long as the client does."""
+    """Tell whether a request opens a listening stream, which lasts as long as the client does."""
     return request.method == "GET" or method_of(request) == "subscriptions/listen"
 
 
 def is_housekeeping(request: Request) -> bool:
-    """True for handshakes, listings, pings, notifications, and a session's GET and DELETE."""
+    """Tell whether a request is a handshake, listing, ping, notification, GET or DELETE."""
     return all(
         not is_response(message) and ("id" not in message or method_is(message, HOUSEKEEPING))
         for message in messages_in(request.body)
@@ -92,14 +92,14 @@ def reply_framing(request: Request, reply: bytes) -> framing.Framing:
 
 
 def server_messages(exchange: Exchange) -> list[JsonObject]:
-    """All that the server sent in an exchange: notifications, its own requests, responses."""
+    """Return all that the server sent in an exchange: notifications, requests and responses."""
     reply = exchange.reply
     events = framing.events(reply, reply_framing(exchange.request, reply))
     return [message for event in events for message in messages_in(event.json)]
 
 
 def stray_lines(output: bytes) -> list[str]:
-    """The lines of a stdio server's output that are not JSON-RPC, such as its logging."""
+    """Return the lines of a stdio server's output that are not JSON-RPC, such as its logging."""
     return [
         line.data.decode(errors="replace")
         for line in framing.events(output, framing.LINES)
@@ -108,7 +108,7 @@ def stray_lines(output: bytes) -> list[str]:
 
 
 def calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
-    """Each request of an exchange with its response, or None if it got none."""
+    """Pair each request of an exchange with its response, or with None if it got none."""
     responses = [message for message in server_messages(exchange) if is_response(message)]
 
     def response_to(request: JsonObject) -> JsonObject | None:
@@ -124,14 +124,14 @@ def asks_for_login(exchange: Exchange) -> bool:
 
 
 def answer_in(response: JsonObject | None) -> JsonObject:
-    """What a response tells its client, without what only carries it."""
+    """Return a response's result or error, without its id and protocol metadata."""
     if not isinstance(result := dig(response, "result"), dict):
         return {"error": dig(response, "error")}
     return {"result": {key: value for key, value in result.items() if key not in _RESULT_NOISE}}
 
 
 def announced_name(response: JsonObject | None) -> str | None:
-    """The name that a server gives itself, in either era."""
+    """Return the name that a server gives itself in a response, in any protocol revision."""
     result = dig(response, "result")
     info = dig(result, "serverInfo") or dig(result, "_meta", "io.modelcontextprotocol/serverInfo")
     return name if isinstance(name := dig(info, "name"), str) else None

@@ -1,4 +1,4 @@
-"""How an exchange went, judged by its protocol and not only by its connection."""
+"""Judges whether an exchange completed or failed, by its protocol as well as its connection."""
 
 from msgspec import Struct
 
@@ -30,7 +30,7 @@ def failure(exchange: Exchange) -> str | None:
 
 
 def judge(exchange: Exchange, reply: ModelReply | None = None) -> Outcome:
-    """Give a model call's `reply` if it is decoded already."""
+    """Judge an exchange. Pass a model call's `reply` if it is already decoded, to save the work."""
     ending, status = exchange.ending, exchange.status or 0
     finished = _is_finished(exchange)
     try:
@@ -44,7 +44,7 @@ def judge(exchange: Exchange, reply: ModelReply | None = None) -> Outcome:
 
 
 def response_failure(response: JsonObject | None) -> str | None:
-    """What an MCP response says went wrong, as a JSON-RPC error or as a tool's `isError`."""
+    """Return the text of an MCP response's JSON-RPC error or `isError` result, if it has one."""
     if (error := dig(response, "error")) is not None:
         return error_text(error) or "a JSON-RPC error"
     if dig(response, "result", "isError") is True:
@@ -58,7 +58,7 @@ def _is_finished(exchange: Exchange) -> bool:
 
 
 def _judge_content(exchange: Exchange, reply: ModelReply | None) -> Outcome | None:
-    """None where the protocol has no end of its own."""
+    """Judge an MCP or model reply by its content. Returns None for any other reply."""
     if exchange.traits.is_mcp:
         responses = [response for _, response in mcp.calls(exchange)]
         # In an import of HTTP+SSE, a request is only accepted here and answered on another stream.

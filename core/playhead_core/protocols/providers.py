@@ -1,4 +1,4 @@
-"""Model providers: where they are, and the variables that their SDKs read."""
+"""Lists the model providers' hosts, and the environment variables that their SDKs read."""
 
 import re
 from collections.abc import Mapping
@@ -109,7 +109,7 @@ BASE_URL_VARIABLES: dict[str, str | None] = {
 
 
 def keeps_its_host(variable: str, url: str) -> bool:
-    """Whether a base URL is repeated in a replay as it is, and never pointed at a listener."""
+    """Tell whether a base URL must stay as it is, and never be pointed at a listener."""
     # google-genai leaves the project out of the path for any host but Google's own.
     is_googles = variable == "GOOGLE_VERTEX_BASE_URL" and url.endswith(".googleapis.com")
     return is_googles or variable in _BASE_URLS_WHOSE_HOST_MATTERS

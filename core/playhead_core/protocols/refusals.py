@@ -1,4 +1,4 @@
-"""Playhead's own errors, each in the shape that the agent's client library will print."""
+"""Sends Playhead's own answers and errors, in the shape that the agent's client library reads."""
 
 import re
 from html import escape
@@ -15,16 +15,18 @@ _SIGNED_FOR = re.compile(r"(?:/|%2F)([\w-]+)(?:/|%2F)aws4_request")
 _S3 = re.compile(r"\bs3(?:express)?\b")
 _OTHER_XML_SERVICE = re.compile(r"\b(?:route53|cloudfront)\b")
 _CBOR = "rpc-v2-cbor"
+# In JSON-RPC's range for servers, and clear of the codes that MCP gives a meaning.
+JSON_RPC_CODE = -32077
 
 
-def is_for_aws(request: Request) -> bool:
+def _is_for_aws(request: Request) -> bool:
     return address(request.url).host.endswith(".amazonaws.com") or any(
         name.startswith(("x-amz-", "amz-sdk-")) for name, _ in request.headers
     )
 
 
-def error_reply(request: Request, code: str, message: str) -> tuple[dict[str, str], bytes]:
-    """Its headers and its body."""
+def _aws_error(request: Request, code: str, message: str) -> tuple[dict[str, str], bytes]:
+    """Return an error's headers and body, in the protocol of the AWS service that was called."""
     fields = {"__type": code, "message": message}
     if header(request.headers, "smithy-protocol") == _CBOR:
         texts = [text.encode(errors="replace") for pair in fields.items() for text in pair]
@@ -45,13 +47,10 @@ def error_reply(request: Request, code: str, message: str) -> tuple[dict[str, st
     return {"content-type": "text/xml"}, error.encode(errors="replace")
 
 
-# In JSON-RPC's range for servers, and clear of the codes that MCP gives a meaning.
-JSON_RPC_CODE = -32077
-
-
 async def refuse(
     call: Call, reply: Reply, source: SourceName, status: int, code: str, reason: str
 ) -> None:
+    """Answer a call with an error in its own protocol, so that the client prints the reason."""
     text = f"playhead: {reason}"
     body: Json
     headers = [("x-should-retry", "false")] if status < 500 else []
@@ -64,8 +63,8 @@ async def refuse(
         body = None
     elif dialect := dialects.recognise(call.request):
         body = dialect.error_body(status, code, text)
-    elif is_for_aws(call.request):
-        described, data = error_reply(call.request, code, text)
+    elif _is_for_aws(call.request):
+        described, data = _aws_error(call.request, code, text)
         now, headers = call.elapsed_ms(), [*described.items(), ("content-length", str(len(data)))]
         await reply.start(Head(now, status, headers, source))
         await reply.finish(Ending(now, error=reason), [Frame(now, data)])
@@ -84,7 +83,7 @@ async def answer_at_once(
     headers: Headers | None = None,
     error: str | None = None,
 ) -> None:
-    """A whole reply of JSON or of nothing, over either transport."""
+    """Send a whole reply with a JSON body or none, over stdio or HTTP."""
     now, data = call.elapsed_ms(), b"" if body is None else jsonvalue.dump(body)
     if call.request.method == STDIO:
         head, data = Head(now, source=source), data and data + b"\n"

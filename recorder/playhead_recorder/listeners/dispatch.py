@@ -1,4 +1,4 @@
-"""One port for all three listeners: a connection's first bytes say which it wants."""
+"""Serves all three listeners on one port, choosing one by a connection's first bytes."""
 
 import asyncio
 import socket
@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from playhead_recorder.endpoint import ProxyEndpoint
-from playhead_recorder.listeners import proxy as proxy_listener
 from playhead_recorder.listeners import sockets
 from playhead_recorder.listeners.http import HttpListener
-from playhead_recorder.listeners.proxy import ProxyListener
+from playhead_recorder.listeners.proxy import CONNECT, ProxyListener
 from playhead_recorder.listeners.stdio import StdioListener
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.stdio import wrapper
@@ -25,20 +24,23 @@ async def open_listeners(
     environ: Mapping[str, str],
     variables: Mapping[str, str],
 ) -> AsyncIterator[None]:
-    """`environ` is the user's own, and `variables` are what the run sets on top of it."""
+    """Accept connections on the endpoint until the block ends.
+
+    `environ` is the user's own environment, and `variables` are what the run sets on top of it.
+    """
     live = LiveHttp(environ, endpoint.trusted, pipeline.warn)
     http = HttpListener(endpoint, pipeline, live)
     proxy = ProxyListener(endpoint, pipeline, live, http)
-    overrides = {name: (value, environ.get(name)) for name, value in variables.items()}
-    stdio = StdioListener(endpoint, pipeline, overrides)
+    run_variables = {name: (value, environ.get(name)) for name, value in variables.items()}
+    stdio = StdioListener(endpoint, pipeline, run_variables)
     loop = asyncio.get_running_loop()
     tasks: set[asyncio.Task[None]] = set()
 
-    async def admit(connection: socket.socket) -> None:
+    async def dispatch(connection: socket.socket) -> None:
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             first_bytes = await sockets.peek(connection)
-            if first_bytes.startswith(proxy_listener.GREETING):
+            if first_bytes.startswith(CONNECT):
                 await proxy.serve(connection)
             elif first_bytes.startswith(wrapper.GREETING):
                 await stdio.serve(connection)
@@ -56,7 +58,7 @@ async def open_listeners(
                 pipeline.warn(f"cannot accept a connection: {error.strerror}")
                 await asyncio.sleep(_ACCEPT_RETRY_SECONDS)
                 continue
-            tasks.add(task := asyncio.create_task(admit(connection)))
+            tasks.add(task := asyncio.create_task(dispatch(connection)))
             task.add_done_callback(tasks.discard)
 
     tasks.add(asyncio.create_task(accept()))

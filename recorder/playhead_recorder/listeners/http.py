@@ -1,4 +1,4 @@
-"""HTTP requests, however they came: by base URL, in a proxy's absolute form, or in a tunnel."""
+"""Serves HTTP/1.1 requests that come by base URL, as proxy requests, or inside a tunnel."""
 
 import base64
 import logging
@@ -56,7 +56,7 @@ class HttpListener:
         self._servers: dict[str | None, web.Server] = {}
 
     def server(self, tunnel_origin: str | None = None) -> web.Server:
-        """The protocol factory for direct connections, or for those inside a tunnel."""
+        """Return the protocol factory for direct connections, or for those inside a tunnel."""
         if tunnel_origin not in self._servers:
             self._servers[tunnel_origin] = web.Server(
                 partial(self._handle, tunnel_origin),
@@ -115,12 +115,12 @@ class HttpListener:
         if not keep_host:
             raw_headers = [pair for pair in raw_headers if pair[0].lower() != "host"]
         if "referer" in incoming.headers:
-            raw_headers = [(name, self._as_if_direct(value)) for name, value in raw_headers]
+            raw_headers = [(name, self._without_token(value)) for name, value in raw_headers]
         headers, body = _as_stored(raw_headers, raw_body, incoming.headers.get("content-encoding"))
         request = Request(incoming.method, url, headers, self._pipeline.parser.parse(body))
         on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):
-            # It goes by the stream's URL, since the one that it is posted to is new each time.
+            # Recorded under the stream's URL, since the URL to post to is new in each session.
             request.url = session.url
         call, source = self._pipeline.call_for(request, self._live)
         call.raw_body, call.raw_headers = raw_body, raw_headers
@@ -140,14 +140,14 @@ class HttpListener:
             await source.answer(call, reply)
 
     def _find_destination(self, tunnel_origin: str | None, target: str) -> tuple[str | None, bool]:
-        """The upstream's URL, unless the token is wrong, and whether it came by base URL."""
+        """Return the upstream's URL (None if the token is wrong), and whether by base URL."""
         origin = tunnel_origin or self._endpoint.base_url.rpartition("/")[0]
         url = origin + target if target.startswith("/") else target
         # A client that has both a base URL and a proxy sends the one through the other.
         return (self._upstream_in(url), True) if self._is_own(url) else (url, False)
 
-    def _as_if_direct(self, value: str) -> str:
-        """Takes the token out of a `Referer`, which a redirected client may send."""
+    def _without_token(self, value: str) -> str:
+        """Turn a listener's URL into the upstream's, so that a `Referer` leaks no token."""
         return self._upstream_in(value) or value
 
     def _refuse(self, method: str, url: str, error: Exception) -> None:
@@ -181,6 +181,7 @@ async def _read_body(incoming: web.BaseRequest) -> bytes:
 
 
 def _as_stored(headers: Headers, body: bytes, encoding: str | None) -> tuple[Headers, bytes]:
+    """Return a request's headers and decompressed body, as the cassette keeps them."""
     outdated = {"host", "content-length"}
     if encoding:
         # A body that is not in the encoding it claims is kept as it came.

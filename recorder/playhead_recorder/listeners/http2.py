@@ -1,4 +1,4 @@
-"""Clients that speak only HTTP/2: mitmproxy parses them and hands each request to the listener."""
+"""Serves clients that speak only HTTP/2. mitmproxy relays each request to the HTTP listener."""
 
 import asyncio
 from collections import defaultdict
@@ -20,7 +20,7 @@ _MOST_STREAMS = 1000
 
 
 def bridge(endpoint: ProxyEndpoint, target: Address) -> asyncio.Protocol:
-    """The protocol for a connection to `target` whose TLS has been opened."""
+    """Return the protocol for a decrypted HTTP/2 connection to `target`."""
     return asyncio.StreamReaderProtocol(asyncio.StreamReader(), partial(_serve, endpoint, target))
 
 

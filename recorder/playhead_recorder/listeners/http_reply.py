@@ -1,4 +1,8 @@
-"""The agent's end of an HTTP exchange."""
+"""Writes a reply to the agent's HTTP connection.
+
+To a base-URL client all upstreams have one origin, and only the path tells them apart. So links and
+cookies are rewritten to stay under their own upstream's path, or credentials would leak.
+"""
 
 import asyncio
 import re
@@ -14,24 +18,24 @@ from playhead_core.hosts import address
 from playhead_core.protocols.dialects.base import error_body
 from playhead_recorder.upstream.http import UNREACHABLE
 
-# What some client or other resolves as a step up.
-_CLIMBS = re.compile(r"[^?#]*?[/\\](?:\.|%2e){2}(?:[/\\?#]|$)", re.IGNORECASE)
+# A `..` segment, in any form that some client resolves.
+_PARENT_SEGMENT = re.compile(r"[^?#]*?[/\\](?:\.|%2e){2}(?:[/\\?#]|$)", re.IGNORECASE)
 _COOKIE_PATH = re.compile(r";\s*path\s*=\s*(?=/)", re.IGNORECASE)
 
 
-def link_via_listener(link: str, url: str, listener_url: str) -> str:
-    """Points a link at the listener if it is within `url`'s upstream, or else makes it whole."""
+def _link_via_listener(link: str, url: str, listener_url: str) -> str:
+    """Point a link at the listener if it stays within `url`'s upstream, or make it absolute."""
     try:
         whole = urljoin(url, link)
     except ValueError:
         return link
     path = whole.removeprefix(address(url).origin)
-    if not path.startswith("/") or _CLIMBS.match(path):
+    if not path.startswith("/") or _PARENT_SEGMENT.match(path):
         return whole
     return _root(url, listener_url) + path
 
 
-def cookie_via_listener(set_cookie: str, url: str, listener_url: str) -> str:
+def _cookie_via_listener(set_cookie: str, url: str, listener_url: str) -> str:
     root = address(_root(url, listener_url)).path
     return _COOKIE_PATH.sub(lambda found: found[0] + root, set_cookie)
 
@@ -46,8 +50,8 @@ def error_response(status: int, reason: str, headers: Headers | None = None) -> 
     return web.Response(status=status, body=body, headers=headers, content_type="application/json")
 
 
-class _UnadornedResponse(web.StreamResponse):
-    """Without the headers that aiohttp would make up for an upstream that did not send them."""
+class _BareResponse(web.StreamResponse):
+    """Leaves out the default headers that aiohttp would add and the upstream did not send."""
 
     _send_headers_immediately = False
 
@@ -61,12 +65,12 @@ class _UnadornedResponse(web.StreamResponse):
 
 class HttpReply:
     def __init__(self, incoming: web.BaseRequest, listener_url: str | None, url: str) -> None:
-        """`listener_url` is given for a request that came by base URL."""
+        # `listener_url` is None unless the request came by base URL.
         self.incoming = incoming
-        self.response: web.StreamResponse = _UnadornedResponse()
+        self.response: web.StreamResponse = _BareResponse()
         self._listener_url = listener_url
         self._url = url
-        self._head_alone: asyncio.Handle | None = None
+        self._pending_head: asyncio.Handle | None = None
 
     async def start(self, head: Head) -> None:
         # No status means that the recorded upstream never began to answer.
@@ -77,34 +81,34 @@ class HttpReply:
                 if name == "location":
                     value = self.via_listener(value)
                 elif name == "set-cookie" and self._listener_url:
-                    value = cookie_via_listener(value, self._url, self._listener_url)
+                    value = _cookie_via_listener(value, self._url, self._listener_url)
                 headers.add(name, value)
             await self.response.prepare(self.incoming)
             # The head goes in one write with any frames that are ready, and waits for no others.
-            self._head_alone = asyncio.get_running_loop().call_soon(self._send_head)
+            self._pending_head = asyncio.get_running_loop().call_soon(self._send_head)
 
     async def send(self, frames: Sequence[Frame]) -> None:
         if data := b"".join([frame.data for frame in frames]):
             await self.response.write(data)
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        if self._head_alone:
-            self._head_alone.cancel()
+        if self._pending_head:
+            self._pending_head.cancel()
         if ending.how == "finished":
             await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
-        elif (ending.error or "").startswith(UNREACHABLE) and self._is_urllibs_to_redirect():
+        elif (ending.error or "").startswith(UNREACHABLE) and self._can_redirect_urllib():
             await self._redirect_to_no_host()
         else:
             await self.send(last_frames)
             self.break_off()
 
     def break_off(self) -> None:
-        """Hang up without ending the body, so that the agent cannot take it for whole."""
+        """Close the connection without ending the body, so that the agent sees it is incomplete."""
         self._send_head()
         if self.incoming.transport:
             self.incoming.transport.close()
 
-    def _is_urllibs_to_redirect(self) -> bool:
+    def _can_redirect_urllib(self) -> bool:
         is_urllib = self.incoming.headers.get("user-agent", "").startswith("Python-urllib/")
         return is_urllib and self.incoming.method in ("GET", "HEAD", "POST")
 
@@ -122,7 +126,6 @@ class HttpReply:
             self.incoming.writer.send_headers()
 
     def via_listener(self, link: str) -> str:
-        """A link within the upstream, changed so that a base-URL client stays at the listener."""
-        return (
-            link_via_listener(link, self._url, self._listener_url) if self._listener_url else link
-        )
+        """Rewrite a link so that a base-URL client follows it through the listener."""
+        listener = self._listener_url
+        return _link_via_listener(link, self._url, listener) if listener else link

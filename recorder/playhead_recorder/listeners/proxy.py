@@ -1,4 +1,4 @@
-"""CONNECT: opens the agent's tunnels, whether they carry TLS or plain text."""
+"""Accepts CONNECT tunnels, and intercepts the TLS or plain HTTP inside them."""
 
 import asyncio
 import re
@@ -14,7 +14,7 @@ from playhead_recorder.routing import Bypass
 from playhead_recorder.upstream.http import LiveHttp, describe
 from playhead_recorder.upstream.outer_proxy import Streams
 
-GREETING = b"CONNECT "
+CONNECT = b"CONNECT "
 
 _TLS_HANDSHAKE = b"\x16"
 # Not HTTP/2's "PRI *", nor another protocol's banner.
@@ -41,11 +41,11 @@ class ProxyListener:
             challenge = (
                 f"407 Proxy Authentication Required\r\nProxy-Authenticate: {PROXY_CHALLENGE}"
             )
-            await _turn_away(connection, challenge)
+            await _reject(connection, challenge)
         elif not target.host:
-            await _turn_away(connection, "400 Bad Request")
+            await _reject(connection, "400 Bad Request")
         elif target.port != self._endpoint.port and self._pipeline.router.passes_unopened(target):
-            await self._pass_on(connection, target, greeting=_ESTABLISHED)
+            await self._pass_on(connection, target, confirmation=_ESTABLISHED)
         else:
             await loop.sock_sendall(connection, _ESTABLISHED)
             first_bytes = await sockets.peek(connection)
@@ -60,7 +60,7 @@ class ProxyListener:
     async def _open_tls(self, connection: socket.socket, target: Address) -> None:
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: _ByNegotiation(self._http, self._endpoint, target),
+                lambda: _AlpnSwitch(self._http, self._endpoint, target),
                 connection,
                 ssl=self._endpoint.authority.context_for(target.host),
             )
@@ -82,7 +82,7 @@ class ProxyListener:
         connection.close()
 
     async def _pass_on(
-        self, connection: socket.socket, target: Address, greeting: bytes = b""
+        self, connection: socket.socket, target: Address, confirmation: bytes = b""
     ) -> None:
         self._pipeline.router.bypassed[Bypass.PASSED, target.authority] += 1
         try:
@@ -90,20 +90,20 @@ class ProxyListener:
         except OSError as error:
             self._pipeline.warn(f"cannot reach {target.authority}: {describe(error)}")
             # Inside a tunnel that is open already, a status would pass for the upstream's bytes.
-            if greeting:
-                await _turn_away(connection, "502 Bad Gateway")
+            if confirmation:
+                await _reject(connection, "502 Bad Gateway")
             connection.close()
             return
         try:
             agent = await asyncio.open_connection(sock=connection)
-            agent[1].write(greeting)
+            agent[1].write(confirmation)
             await _splice(agent, upstream)
         finally:
             upstream[1].close()
 
 
-class _ByNegotiation(asyncio.Protocol):
-    """Steps aside for the protocol that the TLS handshake agreed on."""
+class _AlpnSwitch(asyncio.Protocol):
+    """Replaces itself with HTTP/1.1 or HTTP/2, whichever the TLS handshake agreed on."""
 
     def __init__(self, http: HttpListener, endpoint: ProxyEndpoint, target: Address) -> None:
         self._http = http
@@ -122,7 +122,7 @@ class _ByNegotiation(asyncio.Protocol):
         protocol.connection_made(transport)
 
 
-async def _turn_away(connection: socket.socket, status: str) -> None:
+async def _reject(connection: socket.socket, status: str) -> None:
     answer = f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
     await asyncio.get_running_loop().sock_sendall(connection, answer.encode())
     connection.close()

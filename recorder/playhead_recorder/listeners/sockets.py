@@ -1,4 +1,4 @@
-"""Looking at a new connection before deciding who gets it."""
+"""Reads the start of a new connection, and leaves the rest for the listener that gets it."""
 
 import asyncio
 import socket
@@ -7,7 +7,7 @@ _LONGEST_GREETING_BYTES = 1 << 16
 
 
 async def peek(connection: socket.socket) -> bytes:
-    """The bytes that are waiting, left unread. Raises `ConnectionError` if none will come."""
+    """Wait for bytes and return them, left unread. Raises `ConnectionError` if none will come."""
     loop = asyncio.get_running_loop()
     while True:
         try:
@@ -26,7 +26,7 @@ async def peek(connection: socket.socket) -> bytes:
 
 
 async def read_until(connection: socket.socket, end: bytes) -> bytes:
-    """Reads nothing past `end`, which belongs to the next owner of the socket."""
+    """Read up to and including `end`, and not a byte more."""
     taken = b""
     while not taken.endswith(end):
         if len(taken) > _LONGEST_GREETING_BYTES:

@@ -1,4 +1,4 @@
-"""Where `playhead wrap` connects. Each line from the MCP client opens an exchange."""
+"""Serves the connections of `playhead wrap`. Each line from the MCP client opens an exchange."""
 
 import asyncio
 import hmac
@@ -15,19 +15,19 @@ from playhead_recorder.listeners import sockets
 from playhead_recorder.pipeline import OpenExchanges, Pipeline
 from playhead_recorder.stdio.wrapper import ACCEPTED
 from playhead_recorder.upstream.outer_proxy import Streams
-from playhead_recorder.upstream.stdio import LiveStdio, RunVariables, SentFrame, keep_pace, lines
+from playhead_recorder.upstream.stdio import LiveStdio, RunVariables, SentFrame, drain, lines
 
-# How long replies that are under way get, once a client with no live server has said its last.
+# How long replies that are under way get, once a client with no live server has finished.
 _LINGER_SECONDS = 1
 
 
 class StdioListener:
     def __init__(
-        self, endpoint: ProxyEndpoint, pipeline: Pipeline, overrides: RunVariables
+        self, endpoint: ProxyEndpoint, pipeline: Pipeline, run_variables: RunVariables
     ) -> None:
         self._endpoint = endpoint
         self._pipeline = pipeline
-        self._overrides = overrides
+        self._run_variables = run_variables
         self._pair_numbers = itertools.count()
         # Client sides that wait for their wrapper's second connection.
         self._unpaired: dict[bytes, tuple[str, Streams]] = {}
@@ -47,12 +47,14 @@ class StdioListener:
             name, client = self._unpaired.pop(subject)
             writer.write(ACCEPTED + b"\n")
             self._pipeline.wrapped.add(name)
-            await _Session(name, self._pipeline, client, (reader, writer), self._overrides).run()
+            await _Session(
+                name, self._pipeline, client, (reader, writer), self._run_variables
+            ).run()
         writer.close()
 
 
 class _Session:
-    """One wrapper, for as long as it lives. It is also where its exchanges' replies go."""
+    """Relays one wrapper's traffic until it exits, and is the `Reply` of all its exchanges."""
 
     def __init__(
         self,
@@ -60,30 +62,30 @@ class _Session:
         pipeline: Pipeline,
         client: Streams,
         server: Streams,
-        overrides: RunVariables,
+        run_variables: RunVariables,
     ) -> None:
         self._name = name
         self._pipeline = pipeline
         self._from_client, self._to_client = client
         self._from_server, self._to_server = server
-        self._live = LiveStdio(self._to_server, self._to_client, overrides, self._write)
-        self._conversation = OpenExchanges(self._refuse)
+        self._live = LiveStdio(self._to_server, self._to_client, run_variables, self._write)
+        self._exchanges = OpenExchanges(self._refuse)
         self._client_finished = False
-        self._over = asyncio.Event()
+        self._closed = asyncio.Event()
 
     async def run(self) -> None:
         # In a replay the server starts only if a call goes live.
         router = self._pipeline.router
         if not (router.replaying or self._name in router.mocks):
             self._live.start()
-        sides = [asyncio.create_task(side) for side in (self._hear_client(), self._hear_server())]
+        sides = [asyncio.create_task(side) for side in (self._read_client(), self._read_server())]
         try:
-            await self._over.wait()
+            await self._closed.wait()
         finally:
             for side in sides:
                 side.cancel()
             await asyncio.wait(sides)
-            await self._conversation.end()
+            await self._exchanges.end()
             self._to_client.close()
             self._to_server.close()
 
@@ -102,15 +104,15 @@ class _Session:
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         await self.send(last_frames)
         if ending.how == "broken":
-            self._over.set()
+            self._closed.set()
 
-    async def _hear_client(self) -> None:
+    async def _read_client(self) -> None:
         try:
             async for line in lines(self._from_client):
                 request = Request.over_stdio(self._name, parse_body(line.raw))
                 call = Call("mcp", request, self._live, line.raw)
-                await self._conversation.begin(self._pipeline.source, call, self)
-                await keep_pace(self._to_server)
+                await self._exchanges.begin(self._pipeline.source, call, self)
+                await drain(self._to_server)
         except LimitError as error:
             self._refuse(error)
         self._client_finished = True
@@ -118,18 +120,18 @@ class _Session:
             if not self._to_server.is_closing():
                 self._to_server.write_eof()
             return
-        await self._conversation.end(_LINGER_SECONDS)
-        self._over.set()
+        await self._exchanges.end(_LINGER_SECONDS)
+        self._closed.set()
 
-    async def _hear_server(self) -> None:
+    async def _read_server(self) -> None:
         try:
             await self._live.relay(self._from_server)
         except LimitError as error:
             self._refuse(error)
         if not self._client_finished:
-            await self._live.switchboard.break_off("the server exited")
-        self._over.set()
+            await self._live.demux.break_off("the server exited")
+        self._closed.set()
 
     def _refuse(self, error: Exception) -> None:
         self._pipeline.refuse(f"hung up on the MCP server {self._name}: {error}")
-        self._over.set()
+        self._closed.set()

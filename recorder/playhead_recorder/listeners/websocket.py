@@ -1,4 +1,4 @@
-"""The agent's end of a WebSocket. Its handshake is an exchange, and so is each message."""
+"""Serves the agent's end of a WebSocket. The handshake and each message are separate exchanges."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -36,14 +36,14 @@ async def carry_websocket(
     live_http: LiveHttp,
     on_failure: Callable[[Exception], None],
 ) -> None:
-    """Returns when the socket is closed, or was refused."""
+    """Answer the handshake and each message from `source`, until the socket closes."""
     live = LiveWebSocket(handshake, live_http)
-    opening, conversation, closing = _Opening(client), OpenExchanges(on_failure), Close()
+    reply, exchanges, closing = _HandshakeReply(client), OpenExchanges(on_failure), Close()
     try:
-        exchange = await conversation.begin(source, replace(handshake, live=live), opening)
-        exchange.add_done_callback(lambda _: opening.decided.set())
-        await opening.decided.wait()
-        if not (socket := opening.socket):
+        exchange = await exchanges.begin(source, replace(handshake, live=live), reply)
+        exchange.add_done_callback(lambda _: reply.decided.set())
+        await reply.decided.wait()
+        if not (socket := reply.socket):
             return
         parser = BodyParser()
         while (message := await socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
@@ -52,20 +52,22 @@ async def carry_websocket(
             call = Call(
                 handshake.channel, request, live, raw, is_text=message.type is WSMsgType.TEXT
             )
-            await conversation.begin(source, call, _Messages(socket))
+            await exchanges.begin(source, call, _MessageReply(socket))
         if message.type is WSMsgType.CLOSE and message.data:
             closing = Close(message.data, message.extra or "")
     finally:
-        # The client's leaving cancels this, and the upstream is owed its closing all the same.
-        await asyncio.shield(_wind_up(live, closing, conversation))
+        # The client's leaving cancels this, but the upstream's socket must still be closed.
+        await asyncio.shield(_close(live, closing, exchanges))
 
 
-async def _wind_up(live: LiveWebSocket, closing: Close, conversation: OpenExchanges) -> None:
+async def _close(live: LiveWebSocket, closing: Close, exchanges: OpenExchanges) -> None:
     await live.close(closing)
-    await conversation.end(_LINGER_SECONDS)
+    await exchanges.end(_LINGER_SECONDS)
 
 
-class _Messages:
+class _MessageReply:
+    """Sends the reply to one message as messages on the socket."""
+
     def __init__(self, socket: web.WebSocketResponse) -> None:
         self._socket = socket
         self._splitter = framing.Splitter(framing.SSE)
@@ -97,14 +99,14 @@ class _Messages:
             await self._socket.send_str(jsonvalue.dump(event).decode())
 
 
-class _Opening:
-    """The handshake's reply: an open socket and the first things said on it, or a refusal."""
+class _HandshakeReply:
+    """Answers the handshake: opens the socket and sends its first messages, or sends a refusal."""
 
     def __init__(self, client: HttpReply) -> None:
         self.decided = asyncio.Event()
         self.socket: web.WebSocketResponse | None = None
         self._client = client
-        self._reply: HttpReply | _Messages = client
+        self._reply: HttpReply | _MessageReply = client
 
     async def start(self, head: Head) -> None:
         if head.status != SWITCHING_PROTOCOLS:
@@ -117,7 +119,7 @@ class _Opening:
         socket.headers.extend(
             pair for pair in head.headers if not pair[0].startswith("sec-websocket")
         )
-        self._client.response, self._reply = socket, _Messages(socket)
+        self._client.response, self._reply = socket, _MessageReply(socket)
         await socket.prepare(self._client.incoming)
         self.decided.set()
 

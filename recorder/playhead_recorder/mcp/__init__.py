@@ -1,1 +1,5 @@
-"""What MCP needs of the recorder beyond one request and one reply."""
+"""Handles what MCP needs beyond one request and one reply.
+
+`config` reads and names a project's servers, and `oauth` recognises their logins. Over stdio and
+HTTP+SSE (`legacy_sse`) all replies share one stream, which `demux` splits into exchanges.
+"""

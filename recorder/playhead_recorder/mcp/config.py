@@ -1,4 +1,4 @@
-"""The servers that a project declares in `.mcp.json`."""
+"""Reads the MCP servers that a project declares in `.mcp.json`, and finds a request's server."""
 
 import json
 import re
@@ -22,7 +22,10 @@ class DeclaredServers(NamedTuple):
 
 
 def read_mcp_config(path: Path, environ: Mapping[str, str]) -> DeclaredServers:
-    """A broken file is an error, since a server that it hides would run for real in a replay."""
+    """Read the servers in a config file. A missing or empty file declares none.
+
+    A broken file is an error, since a server that it hides would run for real in a replay.
+    """
     if not path.is_file() or not (text := read_settings_text(path)).strip():
         return DeclaredServers({}, {})
     try:
@@ -66,21 +69,23 @@ def expand(value: Json, environ: Mapping[str, str]) -> str:
 
 
 def mock_url(name: str) -> str:
-    """A mock's upstream. It is the same in every run, and no such host can exist."""
+    """Return the URL that a mock is recorded under. It never changes, and its host cannot exist."""
     return f"http://mock.invalid/{name}"
 
 
 class ServerNames:
+    """Finds the name of the MCP server that a request is for."""
+
     def __init__(self, setup: Setup) -> None:
         urls = [*setup.mcp_urls.items(), *((name, mock_url(name)) for name in setup.mocks)]
         # Where two names share a URL, the mock's comes last and wins.
         urls.sort(key=lambda named: named[0] in setup.mocks)
-        self._by_url = {_place(url): name for name, url in urls}
+        self._by_url = {_normalised(url): name for name, url in urls}
 
     def of(self, request: Request) -> str | None:
-        return request.stdio_server or self._by_url.get(_place(request.url))
+        return request.stdio_server or self._by_url.get(_normalised(request.url))
 
 
-def _place(url: str) -> str:
+def _normalised(url: str) -> str:
     target = address(url)
     return target.origin + target.path.rstrip("/")

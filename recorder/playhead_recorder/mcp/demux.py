@@ -1,4 +1,4 @@
-"""Sorts the one stream on which a live MCP server says everything into the exchanges it answers."""
+"""Splits a live MCP server's one output stream into the replies of separate exchanges."""
 
 import asyncio
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from playhead_core.streams.framing import Event
 
 
 class PendingCall:
-    """An exchange whose reply will come on the shared stream."""
+    """Receives one exchange's messages from the shared stream, until all requests are answered."""
 
     def __init__(self, call: Call, reply: Reply, status: int | None) -> None:
         self.call = call
@@ -28,7 +28,7 @@ class PendingCall:
             self.started = True
             await self.reply.start(head or Head(self.call.elapsed_ms(), self._status))
 
-    async def hear(self, event: Event, messages: list[JsonObject]) -> None:
+    async def receive(self, event: Event, messages: list[JsonObject]) -> None:
         await self.start()
         frames, expected = [Frame(self.call.elapsed_ms(), event.raw)], self.requests
         answered = [message.get("id") for message in messages if mcp.is_response(message)]
@@ -45,7 +45,7 @@ class PendingCall:
         await self.reply.finish(ending, frames)
 
     async def until_answered(self) -> None:
-        """A message that expects no response is done with at once."""
+        """Wait for the last response. A notification is finished at once."""
         if not self.requests and not self._finished.is_set():
             await self.finish(Ending(self.call.elapsed_ms()), [])
         await self._finished.wait()
@@ -53,43 +53,43 @@ class PendingCall:
 
 class JsonRpcDemux:
     def __init__(self, status: int | None = None) -> None:
-        """`status` is what the transport acknowledges a message with."""
+        # `status` is the HTTP status with which the transport acknowledges a message.
         self._status = status
         self._open: list[PendingCall] = []
         self._latest: PendingCall | None = None
 
     @contextmanager
     def expecting(self, call: Call, reply: Reply) -> Iterator[PendingCall]:
-        self._latest = waiting = PendingCall(call, reply, self._status)
-        self._open.append(waiting)
+        self._latest = pending = PendingCall(call, reply, self._status)
+        self._open.append(pending)
         try:
-            yield waiting
+            yield pending
         finally:
-            self._open.remove(waiting)
+            self._open.remove(pending)
 
     async def deliver(self, event: Event) -> bool:
-        """False if there has been no exchange yet for it to belong to."""
+        """Give an event to the exchange that it belongs to. Returns False if there is none yet."""
         messages = mcp.messages_in(event.json)
-        if waiting := self._owner(messages[0] if messages else {}):
-            await waiting.hear(event, messages)
-        return waiting is not None
+        if pending := self._owner(messages[0] if messages else {}):
+            await pending.receive(event, messages)
+        return pending is not None
 
     async def break_off(self, reason: str) -> None:
         """Fail the calls that are under way. A listening stream is not one of them."""
-        for waiting in [each for each in self._open if each.requests]:
-            if not mcp.is_listening(waiting.call.request):
-                await waiting.finish(Ending(waiting.call.elapsed_ms(), "broken", reason), [])
+        for pending in [each for each in self._open if each.requests]:
+            if not mcp.is_listening(pending.call.request):
+                await pending.finish(Ending(pending.call.elapsed_ms(), "broken", reason), [])
 
     def _owner(self, message: JsonObject) -> PendingCall | None:
-        """The exchange that a message names, or else the one that it follows."""
+        """Find the exchange that a message names by id or progress token, or else the latest."""
         token = dig(message, "params", "progressToken")
         named_id = message.get("id") if mcp.is_response(message) else mcp.subscription_id(message)
-        for waiting in self._open:
-            for request in waiting.requests:
+        for pending in self._open:
+            for request in pending.requests:
                 if (named_id is not None and request["id"] == named_id) or (
                     token is not None and mcp.progress_token(request) == token
                 ):
-                    return waiting
+                    return pending
         working = (each for each in reversed(self._open) if each.requests)
         busy = (each for each in working if not mcp.is_listening(each.call.request))
         return next(busy, self._latest)

@@ -1,4 +1,4 @@
-"""MCP's first HTTP transport, where POSTs are only acknowledged and one GET stream has all replies.
+"""Carries MCP's HTTP+SSE transport, where POSTs are only acknowledged and a GET has all replies.
 
 Each reply is put back with its request, so that a call looks as it does over any other transport.
 """
@@ -13,7 +13,7 @@ from playhead_core.exchange import Ending, Frame, Head
 from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
 from playhead_core.protocols.refusals import refuse
-from playhead_core.source import Call, Reply, Source
+from playhead_core.source import Call, ForwardingReply, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_recorder.listeners.http_reply import HttpReply
@@ -24,7 +24,7 @@ _ACCEPTED = 202
 
 
 class SseSession:
-    """An event stream that the agent has asked for, which may turn out to be this transport."""
+    """Serves one event stream, and the messages posted for it if it turns out to be HTTP+SSE."""
 
     def __init__(
         self,
@@ -39,8 +39,8 @@ class SseSession:
         self._live = live
         self._by_endpoint = by_endpoint
         self._endpoint: str | None = None
-        self._conversation = OpenExchanges(on_failure)
-        self._switchboard: JsonRpcDemux | None = None
+        self._exchanges = OpenExchanges(on_failure)
+        self._demux: JsonRpcDemux | None = None
 
     async def listen(self, source: Source, call: Call) -> None:
         """Carry the stream for as long as it lasts."""
@@ -53,25 +53,25 @@ class SseSession:
         finally:
             if self._endpoint:
                 self._by_endpoint.pop(address(self._endpoint), None)
-            await self._conversation.end()
+            await self._exchanges.end()
 
     async def post(self, source: Source, call: Call, acknowledgement: HttpReply) -> None:
-        """Returns once the message is acknowledged; its exchange goes on."""
-        reply = _OnTheStream(acknowledgement, self._client)
-        exchange = await self._conversation.begin(source, call, reply)
+        """Start a posted message's exchange, and return once the POST is acknowledged."""
+        reply = _PostReply(acknowledgement, self._client)
+        exchange = await self._exchanges.begin(source, call, reply)
         exchange.add_done_callback(lambda _: reply.acknowledged.set())
         await reply.acknowledged.wait()
 
     async def answer(self, call: Call, reply: Reply) -> None:
-        """The live side, of the stream and of the messages posted for it."""
+        """Send the stream's GET, or a posted message, to the real server."""
         if call.request.method == "GET":
-            self._switchboard = JsonRpcDemux(_ACCEPTED)
-            await self._live.answer(call, _FromServer(reply, self._switchboard))
-        elif self._switchboard and self._endpoint:
-            with self._switchboard.expecting(call, reply) as waiting:
+            self._demux = JsonRpcDemux(_ACCEPTED)
+            await self._live.answer(call, _FromServer(reply, self._demux))
+        elif self._demux and self._endpoint:
+            with self._demux.expecting(call, reply) as pending:
                 posted = replace(call, request=replace(call.request, url=self._endpoint))
-                await self._live.answer(posted, _Acknowledgement(waiting))
-                await waiting.until_answered()
+                await self._live.answer(posted, _Acknowledgement(pending))
+                await pending.until_answered()
         else:
             reason = "a server over HTTP+SSE cannot go live midway; use --live mcp"
             await refuse(call, reply, "live", 502, "upstream_unreachable", reason)
@@ -81,33 +81,31 @@ class SseSession:
         self._by_endpoint[address(self._endpoint)] = self
 
 
-class _ToClient:
+class _ToClient(ForwardingReply):
     """Watches the stream's first event for the address that messages are to be posted to."""
 
     def __init__(self, client: HttpReply, on_endpoint: Callable[[str], None]) -> None:
+        super().__init__(client)
         self._client = client
         self._on_endpoint = on_endpoint
-        self._opening: bytes | None = b""
-
-    async def start(self, head: Head) -> None:
-        await self._client.start(head)
+        self._buffered: bytes | None = b""
 
     async def send(self, frames: Sequence[Frame]) -> None:
-        await self._client.send(frames if self._opening is None else self._watch(frames))
+        await self._client.send(frames if self._buffered is None else self._watch(frames))
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        await self._client.finish(ending, [Frame(0, self._opening or b""), *last_frames])
+        await self._client.finish(ending, [Frame(0, self._buffered or b""), *last_frames])
 
     def _watch(self, frames: Sequence[Frame]) -> list[Frame]:
-        seen = (self._opening or b"") + b"".join(frame.data for frame in frames)
+        seen = (self._buffered or b"") + b"".join(frame.data for frame in frames)
         whole = framing.Splitter(framing.SSE).feed(seen)
         first = next((event for event in whole if event.data), None)
         if first is None and framing.sniff(seen + b":") is framing.SSE and len(seen) < 1 << 16:
             # Comments go on at once. Only the start of an event waits for its end.
             passed = sum(len(event.raw) for event in whole)
-            self._opening = seen[passed:]
+            self._buffered = seen[passed:]
             return [Frame(0, seen[:passed])]
-        self._opening = None
+        self._buffered = None
         if first and first.name == "endpoint":
             self._on_endpoint(link := first.data.decode(errors="replace"))
             if (via_listener := self._client.via_listener(link)) != link:
@@ -117,70 +115,65 @@ class _ToClient:
         return [Frame(0, seen)]
 
 
-class _FromServer:
-    """After an `endpoint` event, gives each message to the exchange that it belongs to."""
+class _FromServer(ForwardingReply):
+    """Gives each message after an `endpoint` event to the exchange that it belongs to."""
 
-    def __init__(self, stream: Reply, switchboard: JsonRpcDemux) -> None:
-        self._stream = stream
-        self._switchboard = switchboard
+    def __init__(self, stream: Reply, demux: JsonRpcDemux) -> None:
+        super().__init__(stream)
+        self._demux = demux
         self._splitter = framing.Splitter(framing.SSE)
         # None until the first event shows.
         self._is_legacy: bool | None = None
 
-    async def start(self, head: Head) -> None:
-        await self._stream.start(head)
-
     async def send(self, frames: Sequence[Frame]) -> None:
         for frame in frames:
             if self._is_legacy is False:
-                await self._stream.send([frame])
+                await super().send([frame])
             else:
                 await self._split(frame)
 
     async def _split(self, frame: Frame) -> None:
         for event in self._splitter.feed(frame.data):
-            await self._sort(event, frame.at_ms)
+            await self._dispatch(event, frame.at_ms)
         check_body_size(self._splitter.pending_bytes)
         if self._is_legacy is False:
-            await self._stream.send(
-                [Frame(frame.at_ms, rest.raw) for rest in self._splitter.close()]
-            )
+            await super().send([Frame(frame.at_ms, rest.raw) for rest in self._splitter.close()])
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         await self.send(last_frames)
-        await self._switchboard.break_off("the server closed its stream")
+        await self._demux.break_off("the server closed its stream")
         rest = [Frame(ending.at_ms, event.raw) for event in self._splitter.close()]
-        await self._stream.finish(ending, rest)
+        await super().finish(ending, rest)
 
-    async def _sort(self, event: Event, at_ms: float) -> None:
-        if not (self._is_legacy and event.data and await self._switchboard.deliver(event)):
-            await self._stream.send([Frame(at_ms, event.raw)])
+    async def _dispatch(self, event: Event, at_ms: float) -> None:
+        if not (self._is_legacy and event.data and await self._demux.deliver(event)):
+            await super().send([Frame(at_ms, event.raw)])
         if self._is_legacy is None and event.data:
             self._is_legacy = event.name == "endpoint"
 
 
 class _Acknowledgement:
-    """The server's answer to a POST. Unless it is a refusal, the real one comes on the stream."""
+    """Takes the server's answer to a POST, and passes it on only if it is an error."""
 
-    def __init__(self, waiting: PendingCall) -> None:
-        self._waiting = waiting
+    def __init__(self, pending: PendingCall) -> None:
+        self._pending = pending
         self._is_refusal = False
 
     async def start(self, head: Head) -> None:
-        self._is_refusal = _is_failure(head) and not self._waiting.started
-        await self._waiting.start(head if self._is_refusal else None)
+        self._is_refusal = _is_failure(head) and not self._pending.started
+        await self._pending.start(head if self._is_refusal else None)
 
     async def send(self, frames: Sequence[Frame]) -> None:
         if self._is_refusal:
-            await self._waiting.reply.send(frames)
+            await self._pending.reply.send(frames)
 
     async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
         if self._is_refusal:
-            await self._waiting.finish(ending, list(last_frames))
+            await self._pending.finish(ending, list(last_frames))
 
 
-class _OnTheStream:
-    """The client's end of a posted message: an acknowledgement here, and events there."""
+class _PostReply:
+    """Acknowledges the client's POST, and writes the reply to the client's event stream."""
 
     def __init__(self, post: HttpReply, stream: HttpReply) -> None:
         self.acknowledged = asyncio.Event()
@@ -217,6 +210,6 @@ def _is_failure(head: Head) -> bool:
 
 
 def _as_event(frame: Frame) -> Frame:
-    """Playhead's own answers are plain JSON."""
+    """Wrap plain JSON, which Playhead's own answers are, in a server-sent event."""
     is_plain = frame.data[:1] in (b"{", b"[")
     return Frame(frame.at_ms, b"event: message\ndata: %s\n\n" % frame.data) if is_plain else frame

@@ -1,4 +1,4 @@
-"""Knows an MCP client's OAuth login, which has no place in a cassette."""
+"""Recognises an MCP client's OAuth login, so that it is kept out of the cassette."""
 
 import re
 from urllib.parse import parse_qsl
@@ -13,7 +13,7 @@ _BEFORE_MCP = re.compile(r"/adfs/|^login\.(?:microsoftonline\.\w+|windows\.net)/
 
 
 def form_of(request: Request) -> dict[str, str]:
-    """The fields of a posted form, or none for any other request, such as an upload."""
+    """Return the fields of a posted form, or an empty dict for any other request."""
     body, kind = request.body, header(request.headers, "content-type") or "urlencoded"
     if request.method != "POST" or "urlencoded" not in kind or not isinstance(body, bytes):
         return {}
@@ -21,20 +21,20 @@ def form_of(request: Request) -> dict[str, str]:
 
 
 def grant_of(request: Request) -> dict[str, str]:
-    """The fields of an OAuth token request, or none for any other."""
+    """Return the fields of an OAuth token request, or an empty dict for any other request."""
     may_be_one = isinstance(request.body, bytes) and b"grant_type=" in request.body[:16384]
     return form if may_be_one and "grant_type" in (form := form_of(request)) else {}
 
 
 class McpLogins:
     def __init__(self, mcp_endpoints: set[tuple[str, str]]) -> None:
-        """`mcp_endpoints` holds each server's origin and path, and grows during the run."""
+        # Each server's origin and path. The router adds to the set during the run.
         self._mcp_endpoints = mcp_endpoints
         self._protected_origins: set[str] = set()
         self._under_way = False
 
     def recognise(self, request: Request, target: Address) -> bool:
-        """Other OAuth traffic is needed in replay, and is not meant here."""
+        """Tell whether a request is part of a login to an MCP server, and not other OAuth."""
         if "/.well-known/oauth-" in target.path:
             if _PROTECTED_RESOURCE in target.path:
                 self._protected_origins.add(target.origin)

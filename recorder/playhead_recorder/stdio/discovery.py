@@ -1,9 +1,9 @@
-"""How a stdio wrapper finds the run above it. Imported by the wrapper: keep it to `os`."""
+"""Finds the run that a stdio wrapper was started under. Imports only `os`, for a quick start."""
 
 import os
 
 RUN_VARIABLE = "PLAYHEAD_RUN"
-# Set for a server that a wrapper has started, so that no stand-in wraps it again.
+# Set for a server that a wrapper has started, so that no shim wraps it again.
 WRAPPED_VARIABLE = "PLAYHEAD_WRAPPED"
 # A run's private folder is this, the run's process id, a hyphen and a random part.
 FOLDER_PREFIX = "playhead-run-"
@@ -14,7 +14,7 @@ SHARED_TEMP = "/tmp"
 
 
 def named_run() -> str | None:
-    """The folder of the run that this process's environment names."""
+    """Return the folder of the run that PLAYHEAD_RUN or PATH names."""
     if folder := os.environ.get(RUN_VARIABLE):
         return folder
     markers = map(os.path.dirname, os.environ.get("PATH", "").split(os.pathsep))
@@ -24,7 +24,7 @@ def named_run() -> str | None:
 
 
 def ancestral_run() -> str | None:
-    """The folder of the nearest run among this process's ancestors."""
+    """Return the folder of the nearest run among this process's ancestors."""
     try:
         names = [name for name in os.listdir(SHARED_TEMP) if name.startswith(FOLDER_PREFIX)]
     except OSError:

@@ -1,4 +1,4 @@
-"""Intercepts stdio servers with no edit to the agent, by a stand-in for their command on PATH."""
+"""Intercepts stdio servers with no edit to the agent, by a shim for their command on PATH."""
 
 import shlex
 from collections import defaultdict
@@ -24,7 +24,7 @@ done
 
 
 def can_shim(command: Sequence[str]) -> bool:
-    """A command given by its path is never looked for on PATH."""
+    """Tell whether a command is looked up on PATH, where a shim can intercept it."""
     return bool(command) and "/" not in command[0] and command[0] not in ("", ".", "..", "playhead")
 
 

@@ -1,4 +1,4 @@
-"""`playhead wrap`: stands between an MCP client and a stdio server.
+"""`playhead wrap`: relays the bytes between an MCP client, a run and a stdio server.
 
 It only moves bytes, over two connections to the run: one carries the client's side and one the
 server's. The server is started when the run asks for it, which a replay never does. A client is
@@ -28,7 +28,7 @@ _RESTORED_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ)
 
 def wrap(name: str, command: list[str]) -> "NoReturn":
     if not (folder := discovery.named_run() or discovery.ancestral_run()):
-        _become(command)
+        _exec(command)
     try:
         with open(os.path.join(folder, discovery.LISTENER_FILE), "rb") as listener:
             host, port, token = listener.read().split()
@@ -78,7 +78,7 @@ class _Relay:
         _finish_writing(self._client_side)
 
     def _relay_to_server(self) -> None:
-        if not (order := _read_line(self._server_side)):
+        if not (run_variables := _read_line(self._server_side)):
             return
         (their_stdin, to_server), (from_server, their_stdout) = os.pipe(), os.pipe()
         streams = [(os.POSIX_SPAWN_DUP2, their_stdin, 0), (os.POSIX_SPAWN_DUP2, their_stdout, 1)]
@@ -86,7 +86,7 @@ class _Relay:
             self._server_pid = os.posix_spawnp(
                 self._command[0],
                 self._command,
-                _environment_without_run(order),
+                _environment_without_run(run_variables),
                 file_actions=streams,
                 setsigdef=_RESTORED_SIGNALS,
             )
@@ -103,12 +103,12 @@ class _Relay:
         _finish_writing(self._server_side)
 
 
-def _environment_without_run(order: bytes) -> dict[str, str]:
-    """A server's own traffic is not the agent's: in a replay there is no server to send it."""
+def _environment_without_run(run_variables: bytes) -> dict[str, str]:
+    """Restore the variables that the run changed, so that the server's traffic is not recorded."""
     import json
 
     environ = {**os.environ, discovery.WRAPPED_VARIABLE: "1"}
-    for name, (in_run, before) in json.loads(order).items():
+    for name, (in_run, before) in json.loads(run_variables).items():
         if before is not None and environ.get(name) == in_run:
             environ[name] = before
         elif environ.get(name) == in_run:
@@ -127,7 +127,7 @@ def _connect(listener: tuple[bytes, int], greeting: bytes) -> tuple[_socket.sock
 
 
 def _read_line(connection: _socket.socket) -> bytes:
-    """Reads no further than the line's end. Empty if the run hung up."""
+    """Read one line and not a byte more. Returns b"" if the run has closed the connection."""
     line = b""
     try:
         while not line.endswith(b"\n") and (ahead := connection.recv(4096, _socket.MSG_PEEK)):
@@ -153,7 +153,7 @@ def _finish_writing(connection: _socket.socket) -> None:
         return  # The run has gone already.
 
 
-def _become(command: list[str]) -> "NoReturn":
+def _exec(command: list[str]) -> "NoReturn":
     for number in _RESTORED_SIGNALS:
         _signal.signal(number, _signal.SIG_DFL)
     try:

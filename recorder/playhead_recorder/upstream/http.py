@@ -1,4 +1,4 @@
-"""The true upstream of an HTTP request, as a source."""
+"""Sends HTTP requests to their real upstream, and relays the replies as they arrive."""
 
 import os
 import ssl
@@ -20,6 +20,8 @@ from playhead_recorder.upstream import outer_proxy
 
 
 class Connector(aiohttp.TCPConnector):
+    """Opens upstream connections on which a truncated reply raises an error."""
+
     def __init__(self) -> None:
         super().__init__(limit=0, keepalive_timeout=4)
         self._factory: Any = partial(_Handler, loop=self._loop)
@@ -55,11 +57,11 @@ class LiveHttp:
     def __init__(
         self, environ: Mapping[str, str], trusted: bytes, warn: Callable[[str], None]
     ) -> None:
-        """`environ` is the user's own, without the run's variables."""
+        # `environ` is the user's own, without the run's variables.
         self._environ = environ
         self._trusted = trusted
         self._warn = warn
-        self._way_to = lru_cache(maxsize=256)(self._find_way_to)
+        self._options_for = lru_cache(maxsize=256)(self._connection_options)
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -74,7 +76,7 @@ class LiveHttp:
         return self._open_session(_stop_at_redirect)
 
     def _open_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        # Nothing added, decoded, remembered or timed out: all that is the agent's client's affair.
+        # Nothing added, decoded, remembered or timed out: that is left to the agent's client.
         return aiohttp.ClientSession(
             connector=Connector(),
             middlewares=middlewares,
@@ -104,18 +106,18 @@ class LiveHttp:
             protocols=offered.replace(",", " ").split(),
             max_msg_size=MAX_BODY_BYTES,
             timeout=aiohttp.ClientWSTimeout(ws_close=1),
-            **self._way_to(handshake.request.url),
+            **self._options_for(handshake.request.url),
         )
         return socket
 
     async def fail_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
-        """Cut the agent's connection: with any status, a client would take the upstream for up."""
+        """Warn, and cut the agent's connection: any status would suggest the upstream is up."""
         reason = f"{UNREACHABLE} {address(call.request.url).origin}: {describe(error)}"
         self._warn(reason)
         await reply.start(Head(call.elapsed_ms()))
         await reply.finish(Ending(call.elapsed_ms(), "broken", reason))
 
-    def _find_way_to(self, url: str) -> dict[str, Any]:
+    def _connection_options(self, url: str) -> dict[str, Any]:
         target = address(url)
         proxy = outer_proxy.proxy_for(target, self._environ)
         return {"proxy": proxy, "ssl": self._tls if target.scheme == "https" or proxy else True}
@@ -128,7 +130,7 @@ class LiveHttp:
                 headers=call.raw_headers,
                 data=call.raw_body or None,
                 allow_redirects=False,
-                **self._way_to(call.request.url),
+                **self._options_for(call.request.url),
             )
         except (aiohttp.ClientError, OSError, ValueError) as error:
             await self.fail_unreachable(call, reply, error)
@@ -142,7 +144,7 @@ class LiveHttp:
 async def _stop_at_redirect(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """aiohttp would follow a handshake's redirect to any host, with the agent's key."""
+    """Fail a redirected handshake, which aiohttp would follow to any host with the agent's key."""
     response = await send(request)
     if 300 <= response.status < 400:
         response.close()
@@ -170,7 +172,7 @@ async def _relay_body(body: aiohttp.StreamReader, call: Call, reply: Reply) -> N
 
 
 def describe(error: Exception) -> str:
-    """Why a connection failed, without the addresses and object names that aiohttp adds."""
+    """Say why a connection failed, without the addresses and object names that aiohttp adds."""
     match error:
         case aiohttp.ClientConnectorCertificateError():
             cause = getattr(error.certificate_error, "verify_message", error.certificate_error)

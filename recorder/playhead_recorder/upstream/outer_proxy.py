@@ -1,4 +1,4 @@
-"""The proxy that the user had set before Playhead put itself in its place."""
+"""Reaches upstreams through the proxy that the user had set before the run."""
 
 import asyncio
 import base64
@@ -15,7 +15,7 @@ type Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 def proxy_for(target: Address, environ: Mapping[str, str]) -> URL | None:
-    """Raises `ConnectionError` for a proxy that cannot be used, and does not go around it."""
+    """Return the user's proxy for a target, if any. Raises `ConnectionError` if it is unusable."""
 
     def setting(name: str) -> str:
         return environ.get(name) or environ.get(name.upper()) or ""
@@ -35,7 +35,7 @@ def proxy_for(target: Address, environ: Mapping[str, str]) -> URL | None:
 async def open_tunnel(
     target: Address, environ: Mapping[str, str], tls: Callable[[], ssl.SSLContext]
 ) -> Streams:
-    """A plain connection to the target, through the outer proxy if there is one."""
+    """Open a TCP connection to the target, through the user's proxy if there is one."""
     if not (proxy := proxy_for(target, environ)):
         return await asyncio.open_connection(target.host, target.port)
     secure = tls() if proxy.scheme == "https" else None
@@ -54,7 +54,7 @@ async def open_tunnel(
 
 
 def _covers(entry: str, target: Address) -> bool:
-    """Whether an entry of NO_PROXY (a domain, an address, a range or `*`) covers the target."""
+    """Tell whether a NO_PROXY entry (a domain, an address, a range or `*`) covers the target."""
     with suppress(ValueError):
         return ipaddress.ip_address(target.host) in ipaddress.ip_network(entry.strip("[]"), False)
     domain = entry.removeprefix("*").removeprefix(".").removesuffix(f":{target.port}")

@@ -1,4 +1,4 @@
-"""A real stdio server, as a source."""
+"""Sends calls to a real stdio server, by way of its wrapper."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -32,14 +32,14 @@ async def lines(reader: asyncio.StreamReader) -> AsyncIterator[Event]:
         yield line
 
 
-async def keep_pace(writer: asyncio.StreamWriter) -> None:
-    """Wait for a slow reader. One that has gone is noticed where it is read from."""
+async def drain(writer: asyncio.StreamWriter) -> None:
+    """Wait for a slow reader. A closed connection is left for the reading task to notice."""
     with suppress(ConnectionError):
         await writer.drain()
 
 
 class SentFrame(Frame):
-    """A frame that the client has had already, and that is only to be recorded."""
+    """Marks a frame that must be recorded but not sent, since the client has it already."""
 
 
 class LiveStdio:
@@ -47,15 +47,15 @@ class LiveStdio:
         self,
         to_server: asyncio.StreamWriter,
         to_client: asyncio.StreamWriter,
-        overrides: RunVariables,
+        run_variables: RunVariables,
         send: Callable[[bytes], None],
     ) -> None:
-        """`send` gives the client a line that belongs to no exchange."""
+        # `send` gives the client a line that belongs to no exchange.
         self.started = False
-        self.switchboard = JsonRpcDemux()
+        self.demux = JsonRpcDemux()
         self._to_server = to_server
         self._to_client = to_client
-        self._overrides = overrides
+        self._run_variables = run_variables
         self._send = send
         # Stray lines from before the client's first message. They are recorded with its reply.
         self._early: list[bytes] = []
@@ -64,23 +64,23 @@ class LiveStdio:
         """Have the wrapper start the server, in the environment it would have had."""
         if not self.started:
             self.started = True
-            self._to_server.write(jsonvalue.dump(self._overrides) + b"\n")
+            self._to_server.write(jsonvalue.dump(self._run_variables) + b"\n")
 
     async def answer(self, call: Call, reply: Reply) -> None:
         self.start()
-        with self.switchboard.expecting(call, reply) as waiting:
+        with self.demux.expecting(call, reply) as pending:
             self._to_server.write(call.raw_body)
             if early := [SentFrame(call.elapsed_ms(), line) for line in self._early]:
                 self._early = []
-                await waiting.start()
+                await pending.start()
                 await reply.send(early)
-            await waiting.until_answered()
+            await pending.until_answered()
 
     async def relay(self, from_server: asyncio.StreamReader) -> None:
         """Deliver the server's lines in their order, until it closes its output."""
         async for line in lines(from_server):
-            if not await self.switchboard.deliver(line):
+            if not await self.demux.deliver(line):
                 self._send(line.raw)
                 if len(self._early) < _MOST_EARLY_LINES and mcp.stray_lines(line.raw):
                     self._early.append(line.raw)
-            await keep_pace(self._to_client)
+            await drain(self._to_client)

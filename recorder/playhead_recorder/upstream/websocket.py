@@ -1,4 +1,8 @@
-"""A WebSocket's true upstream, as a source. What it says belongs to the message before."""
+"""Relays a WebSocket to its real upstream, and encodes its messages for the cassette.
+
+What the server sends counts as the reply to the agent's last message. Messages are stored as
+server-sent events, so scrubbing, rebinding and the dialects read them as they read any stream.
+"""
 
 import asyncio
 import base64
@@ -17,6 +21,9 @@ from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.upstream.http import LiveHttp
 
 _NORMAL_CLOSURE = 1000
+# OpenAI's Responses protocol says which events answer which message, and when they end.
+_CREATE = "response.create"
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
 
 
 class Close(NamedTuple):
@@ -27,7 +34,7 @@ class Close(NamedTuple):
 type WebSocketMessage = str | bytes | Close
 
 
-def to_event(message: WebSocketMessage) -> bytes:
+def _to_event(message: WebSocketMessage) -> bytes:
     if isinstance(message, Close):
         return _named("close", jsonvalue.dump(message._asdict()))
     if isinstance(message, bytes):
@@ -58,12 +65,7 @@ def _named(name: str, data: bytes) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (name.encode(), data)
 
 
-# OpenAI's Responses protocol says which events answer which message, and when they end.
-_CREATE = "response.create"
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
-
-
-class _Turn(NamedTuple):
+class _OpenCall(NamedTuple):
     call: Call
     reply: Reply
     finished: asyncio.Event
@@ -79,12 +81,12 @@ class LiveWebSocket:
         self._live = live
         self._socket: aiohttp.ClientWebSocketResponse | None = None
         self._relay: asyncio.Task[None] | None = None
-        self._open: list[_Turn] = []
-        self._latest: _Turn | None = None
+        self._open: list[_OpenCall] = []
+        self._latest: _OpenCall | None = None
         self._in_order = asyncio.Lock()
 
     async def answer(self, call: Call, reply: Reply) -> None:
-        turn = _Turn(call, reply, asyncio.Event())
+        sent = _OpenCall(call, reply, asyncio.Event())
         async with self._in_order:
             # In a replay that goes live midway, it is a message that opens the socket.
             if not (socket := self._socket or await self._connect(call, reply)):
@@ -94,19 +96,19 @@ class LiveWebSocket:
             await reply.start(Head(call.elapsed_ms(), SWITCHING_PROTOCOLS, headers))
             for earlier in [each for each in self._open if not each.awaits_response]:
                 await self._finish(earlier, [])
-            self._open.append(turn)
-            self._latest = turn
+            self._open.append(sent)
+            self._latest = sent
             self._relay = self._relay or asyncio.create_task(self._relay_from(socket))
             if is_message:
                 kind = aiohttp.WSMsgType.TEXT if call.is_text else aiohttp.WSMsgType.BINARY
                 await socket.send_frame(call.raw_body, kind)
-        await turn.finished.wait()
+        await sent.finished.wait()
 
     async def close(self, closing: Close) -> None:
         if self._relay:
             self._relay.cancel()
-        for turn in [each for each in self._open if not each.awaits_response]:
-            await self._finish(turn, [])
+        for sent in [each for each in self._open if not each.awaits_response]:
+            await self._finish(sent, [])
         if self._socket:
             await self._socket.close(code=closing.code, message=closing.reason.encode())
 
@@ -132,14 +134,14 @@ class LiveWebSocket:
             ):
                 await self._deliver(message.data)
             if message.type is aiohttp.WSMsgType.CLOSE:
-                await self._deliver(Close(message.data or 1000, message.extra or ""))
+                await self._deliver(Close(message.data or _NORMAL_CLOSURE, message.extra or ""))
             lost = (
                 None
                 if message.type is aiohttp.WSMsgType.CLOSE
                 else "the upstream broke off its socket"
             )
-            for turn in [*self._open]:
-                await self._finish(turn, [], lost)
+            for sent in [*self._open]:
+                await self._finish(sent, [], lost)
             if lost and self._latest:
                 await self._deliver(Close(aiohttp.WSCloseCode.INTERNAL_ERROR, lost))
         except ConnectionError:
@@ -147,25 +149,25 @@ class LiveWebSocket:
 
     async def _deliver(self, message: str | bytes | Close) -> None:
         event = jsonvalue.parse_container(message) if isinstance(message, str) else None
-        if not (turn := self._owner(event)):
+        if not (sent := self._owner(event)):
             return
-        frames = [Frame(turn.call.elapsed_ms(), to_event(message))]
-        if turn.awaits_response and dig(event, "type") in _LAST_EVENTS and turn in self._open:
-            await self._finish(turn, frames)
+        frames = [Frame(sent.call.elapsed_ms(), _to_event(message))]
+        if sent.awaits_response and dig(event, "type") in _LAST_EVENTS and sent in self._open:
+            await self._finish(sent, frames)
         else:
-            await turn.reply.send(frames)
+            await sent.reply.send(frames)
 
-    def _owner(self, event: Json) -> _Turn | None:
-        lane = dig(event, "stream_id")
+    def _owner(self, event: Json) -> _OpenCall | None:
+        stream_id = dig(event, "stream_id")
         responses = (each for each in self._open if each.awaits_response)
         return next(
-            (each for each in responses if dig(each.call.request.body, "stream_id") == lane),
+            (each for each in responses if dig(each.call.request.body, "stream_id") == stream_id),
             self._latest,
         )
 
-    async def _finish(self, turn: _Turn, frames: list[Frame], error: str | None = None) -> None:
-        self._open.remove(turn)
-        await turn.reply.finish(
-            Ending(turn.call.elapsed_ms(), "broken" if error else "finished", error), frames
+    async def _finish(self, sent: _OpenCall, frames: list[Frame], error: str | None = None) -> None:
+        self._open.remove(sent)
+        await sent.reply.finish(
+            Ending(sent.call.elapsed_ms(), "broken" if error else "finished", error), frames
         )
-        turn.finished.set()
+        sent.finished.set()

@@ -1,4 +1,4 @@
-"""A fault, as people write it."""
+"""Defines the keys of a fault, and combines a run's faults with those of its cassette."""
 
 import re
 from collections.abc import Sequence
@@ -100,7 +100,7 @@ class Fault(ConfigModel):
         raise ValueError(f"there is no kind {shorten(word, 60)!r}{hint or listed}")
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_keys_agree(self) -> Self:
         if self.tool and self.model:
             raise ValueError("a fault is aimed at a tool or at the model, not at both")
         if self.tool and self.kind in _OF_MODELS:
@@ -120,12 +120,12 @@ class Fault(ConfigModel):
 
     @property
     def model_name(self) -> str:
-        """What a model's name must hold."""
+        """Return the text that a targeted model's name must contain. Empty for any model."""
         return "" if self.model in (None, ANY_MODEL) else str(self.model).casefold()
 
     @property
     def reaches_the_server(self) -> bool:
-        """Whether the call takes effect, and in a replay uses its recording up."""
+        """Tell whether the call takes effect, and so uses up its recording in a replay."""
         return self.kind not in ("error", "timeout_before") if self.tool else self.kind == "delay"
 
     def to_json(self) -> JsonObject:
@@ -136,15 +136,15 @@ class Fault(ConfigModel):
 
     def collides_with(self, other: "Fault") -> bool:
         one_server = self.server == other.server or None in (self.server, other.server)
-        one_aim = (self.tool, self.model_name) == (other.tool, other.model_name) and one_server
-        return one_aim and (other.call == "every" or any(map(self.is_due, other.call)))
+        same_target = (self.tool, self.model_name) == (other.tool, other.model_name) and one_server
+        return same_target and (other.call == "every" or any(map(self.is_due, other.call)))
 
     def __str__(self) -> str:
-        aim = self.tool or f"the model {self.model_name}".rstrip()
+        target = self.tool or f"the model {self.model_name}".rstrip()
         calls = "every call"
         if self.call != "every":
             calls = f"call{'s' * (len(self.call) > 1)} {', '.join(map(str, self.call))}"
-        return f"{self.kind} at {calls} of {aim}" + (f" on {self.server}" if self.server else "")
+        return f"{self.kind} at {calls} of {target}" + (f" on {self.server}" if self.server else "")
 
 
 def check_no_collision[Listed: Sequence[Fault]](faults: Listed) -> Listed:
@@ -164,19 +164,19 @@ class FaultsFile(ConfigModel):
 
 
 def is_recorded_in(fault: Fault, recorded: Sequence[JsonObject]) -> bool:
-    """A value that has had a secret scrubbed out of it can no longer be compared."""
-    written = fault.to_json()
+    """Tell whether a cassette has this fault. A value with a scrubbed secret matches any value."""
+    fields = fault.to_json()
     return any(
-        each.keys() == written.keys()
+        each.keys() == fields.keys()
         and all(
-            value == written[key] or PLACEHOLDER.search(str(value)) for key, value in each.items()
+            value == fields[key] or PLACEHOLDER.search(str(value)) for key, value in each.items()
         )
         for each in recorded
     )
 
 
 def with_recorded(given: Sequence[Fault], recorded: Sequence[JsonObject]) -> list[Fault]:
-    """A fault that is given takes the place of a recorded one at its call."""
+    """Add a cassette's faults to the given ones, except where both target the same call."""
     try:
         earlier = [Fault.model_validate(each) for each in recorded]
     except ValidationError:

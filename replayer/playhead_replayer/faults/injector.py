@@ -1,4 +1,4 @@
-"""A source that answers as another does, except at the calls that faults are aimed at."""
+"""Wraps a source, and injects each fault at the calls that it targets."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
@@ -12,19 +12,19 @@ from playhead_core.words import count
 from playhead_replayer.faults.fault import Fault
 from playhead_replayer.faults.model_faults import ModelFaults
 from playhead_replayer.faults.replies import FaultedReply
-from playhead_replayer.faults.tool_faults import ToolFaults, identity, is_resumed
+from playhead_replayer.faults.tool_faults import ToolFaults, call_key, is_resumed
 from playhead_replayer.live.results import ObservedReply
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import tool_of
 from playhead_replayer.scripted.model import only_warms_up
 
-# What a cassette has for a call, with nothing used up. None if it is another's to answer.
+# Matches a call without using up its recording. None if the cassette is not to answer it.
 type Peek = Callable[[Call], Hit | Miss | None]
 
 
 @dataclass(eq=False)
 class ArmedFault:
-    """A fault in a run."""
+    """Counts the calls that a fault targets in one run, and notes whether it has fired."""
 
     fault: Fault
     # Whether the cassette that is being replayed was recorded with it.
@@ -34,7 +34,7 @@ class ArmedFault:
 
     @property
     def why_unfired(self) -> str:
-        """The fault, and why it never fired."""
+        """Describe the fault, and why it never fired."""
         if any(map(self.fault.is_due, range(1, self.calls + 1))):
             return f"{self.fault} (another fault came first, or there was no result to change)"
         noun = "such MCP call" if self.fault.tool else "such call"
@@ -50,27 +50,27 @@ class Injector:
         peek: Peek = lambda _: None,
         on_firing: Callable[[ArmedFault, Call], None] = lambda *_: None,
     ) -> None:
-        """`on_firing` is not called for a fault that the cassette plays."""
+        # `on_firing` is not called for a fault that is played from the cassette.
         # Of two that meet at a call, the new one fires.
         self._faults = sorted(faults, key=lambda each: each.is_recorded)
         self._source = source
         self._name_of_server = name_of_server
         self._peek = peek
         self._on_firing = on_firing
-        self._of_tools, self._of_models = ToolFaults(source), ModelFaults(source)
+        self._tool_faults, self._model_faults = ToolFaults(source), ModelFaults(source)
         # A tool call takes a second round if its server asks for input, and its fault goes along.
         self._due_at: dict[Hashable, ArmedFault | None] = {}
         # What servers call themselves, by their URLs.
         self._announced: dict[str, str] = {}
 
     async def answer(self, call: Call, reply: Reply) -> None:
-        aimed = [each for each in self._faults if self._is_aimed_at(each.fault, call)]
-        if any(each.fault.kind == "stale" for each in aimed):
-            maker = self._of_tools if call.traits.is_mcp else self._of_models
-            reply = maker.remembering(call, reply)
+        armed = [each for each in self._faults if self._targets(each.fault, call)]
+        if any(each.fault.kind == "stale" for each in armed):
+            faults = self._tool_faults if call.traits.is_mcp else self._model_faults
+            reply = faults.remembering(call, reply)
         elif mcp.method_of(call.request) in ("initialize", "server/discover"):
             reply = ObservedReply(call, reply, self._note_name)
-        if not (due := self._due(aimed, call)):
+        if not (due := self._due(armed, call)):
             await self._source.answer(call, reply)
             return
         found = self._peek(call)
@@ -80,19 +80,19 @@ class Injector:
             await self._source.answer(call, reply)
             return
         if found is not None and not due.fault.reaches_the_server:
-            # The recording's own calls, by which its faults were aimed, are still to come.
-            for each in aimed:
+            # This call uses up no recording, so it does not count towards the recorded faults.
+            for each in armed:
                 each.calls -= each.is_recorded
         await self._inject(due, call, reply, recorded)
 
-    def _due(self, aimed: list[ArmedFault], call: Call) -> ArmedFault | None:
-        if aimed and is_resumed(call.request):
-            return self._due_at.get(identity(call.request))
-        for each in aimed:
+    def _due(self, armed: list[ArmedFault], call: Call) -> ArmedFault | None:
+        if armed and is_resumed(call.request):
+            return self._due_at.get(call_key(call.request))
+        for each in armed:
             each.calls += 1
-        due = next((each for each in aimed if each.fault.is_due(each.calls)), None)
-        if aimed and call.traits.is_mcp:
-            self._due_at[identity(call.request)] = due
+        due = next((each for each in armed if each.fault.is_due(each.calls)), None)
+        if armed and call.traits.is_mcp:
+            self._due_at[call_key(call.request)] = due
         return due
 
     async def _inject(
@@ -110,16 +110,16 @@ class Injector:
             if fault.kind == "delay":
                 await self._source.answer(call, reply)
             elif fault.tool:
-                await self._of_tools.inject(fault, call, reply)
+                await self._tool_faults.inject(fault, call, reply)
             else:
-                await self._of_models.inject(fault, call, reply, recorded)
+                await self._model_faults.inject(fault, call, reply, recorded)
         except asyncio.CancelledError:
             # The agent gave up waiting. A head with no status reaches only the cassette.
             if reply.has_fired and not reply.has_started:
                 await reply.start(Head(call.elapsed_ms()))
             raise
 
-    def _is_aimed_at(self, fault: Fault, call: Call) -> bool:
+    def _targets(self, fault: Fault, call: Call) -> bool:
         request = call.request
         if not fault.tool:
             dialect = dialects.recognise(request) if call.traits.is_model else None

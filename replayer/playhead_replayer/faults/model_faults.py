@@ -1,7 +1,6 @@
-"""Faults at calls to a model, each as its provider would show it."""
+"""Injects faults into calls to a model, in the form that its provider would give them."""
 
 import itertools
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -21,7 +20,7 @@ from playhead_replayer.faults.replies import (
     uncompressed,
     unsized,
 )
-from playhead_replayer.live.results import ObservedReply
+from playhead_replayer.live.results import ObservedReply, fetch
 from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, plain, send
 
 _TIMEOUT = (504, "timeout", "timeout_error", TIMED_OUT)
@@ -45,17 +44,17 @@ class ModelFaults:
         self._latest: Turn | None = None
 
     def remembering(self, call: Call, reply: Reply) -> Reply:
-        """So that a later call can get this one's answer, stale."""
+        """Wrap a reply to keep its answer, which a later `stale` fault repeats."""
         return ObservedReply(call, reply, self._remember)
 
     async def inject(
         self, fault: Fault, call: Call, reply: FaultedReply, recorded: Exchange | None
     ) -> None:
-        """`recorded` is the answer in a cassette, which is left there for the retry."""
+        """Send the faulty reply. `recorded` is the cassette's answer, which stays for the retry."""
         dialect, answer = dialects.recognise(call.request), recorded
         assert dialect
         if fault.kind in _NEED_THE_ANSWER and fault.result is None:
-            answer = answer or await self._fetch(call)
+            answer = answer or await fetch(self._source, uncompressed(call))
             if outcome.failure(answer):
                 await _relay(answer, reply)
                 return
@@ -65,24 +64,19 @@ class ModelFaults:
         elif fault.kind == "cut_stream" and answer:
             reply.fire()
             await _relay(_cut(answer), reply)
-        elif spelled := self._spelled(fault, dialect, call, answer):
+        elif encoded := self._replacement(fault, dialect, call, answer):
             reply.fire()
-            await send(spelled, call, reply, "fault")
+            await send(encoded, call, reply, "fault")
         elif answer and not recorded:
             await _relay(answer, reply)
         else:
             await self._source.answer(call, reply)
 
-    async def _fetch(self, call: Call) -> Exchange:
-        kept = _Kept(Exchange(0, 0, call.channel, call.request))
-        await self._source.answer(uncompressed(call), kept)
-        return kept.exchange
-
     def _remember(self, exchange: Exchange) -> None:
         if not outcome.failure(exchange):
             self._latest = _turn_in(exchange)
 
-    def _spelled(
+    def _replacement(
         self, fault: Fault, dialect: Dialect, call: Call, answer: Exchange | None
     ) -> EncodedReply | None:
         given = None if fault.result is None else as_text(fault.result)
@@ -92,25 +86,10 @@ class ModelFaults:
         elif fault.kind == "partial":
             whole = _turn_in(answer).text if answer else ""
             turn = Turn(whole[: len(whole) // 2] if given is None else given, is_cut_short=True)
-        spelled = encode_turn(turn, dialect, call.request, next(self._numbers)) if turn else None
+        encoded = encode_turn(turn, dialect, call.request, next(self._numbers)) if turn else None
         if fault.kind == "malformed":
-            return _garbled(spelled or plain({"model": ""}), given)
-        return spelled
-
-
-class _Kept:
-    def __init__(self, exchange: Exchange) -> None:
-        self.exchange = exchange
-
-    async def start(self, head: Head) -> None:
-        self.exchange.head = head
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        self.exchange.frames += frames
-
-    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        self.exchange.frames += last_frames
-        self.exchange.ending = ending
+            return _garbled(encoded or plain({"model": ""}), given)
+        return encoded
 
 
 async def _relay(answer: Exchange, reply: Reply) -> None:
@@ -135,7 +114,7 @@ def _turn_in(exchange: Exchange) -> Turn:
 
 
 def _cut(answer: Exchange) -> Exchange:
-    """Half of the events, or of the bytes where there is only one."""
+    """Break a reply off after half of its events, or half of its bytes if it has only one."""
     whole = answer.reply
     events = [event.raw for event in framing.events(whole)]
     half = b"".join(events[: len(events) // 2]) or whole[: len(whole) // 2]
@@ -144,11 +123,11 @@ def _cut(answer: Exchange) -> Exchange:
     return replace(answer, frames=[Frame(at_ms, half)], ending=ending)
 
 
-def _garbled(spelled: EncodedReply, given: str | None) -> EncodedReply:
-    """Its first event is no JSON. A stream keeps its framing, so that the client gets that far."""
-    kind = framing.sniff(spelled.frames[0])
-    first = kind.read(spelled.frames[0])
+def _garbled(encoded: EncodedReply, given: str | None) -> EncodedReply:
+    """Make the first event invalid JSON. The framing stays, so that the client parses it."""
+    kind = framing.sniff(encoded.frames[0])
+    first = kind.read(encoded.frames[0])
     data = first.data[: len(first.data) // 2] if given is None else given.encode()
     return EncodedReply(
-        spelled.content_type, [kind.with_data(first, data).raw, *spelled.frames[1:]]
+        encoded.content_type, [kind.with_data(first, data).raw, *encoded.frames[1:]]
     )

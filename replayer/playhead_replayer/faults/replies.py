@@ -1,25 +1,25 @@
-"""What faults of tools and of models both do with a call and its reply."""
+"""Provides the handling of calls and replies that tool faults and model faults share."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from playhead_core import jsonvalue
-from playhead_core.exchange import Ending, Frame, Head
+from playhead_core.exchange import Head
 from playhead_core.jsonvalue import Json
-from playhead_core.source import Call, Reply
+from playhead_core.source import Call, ForwardingReply, Reply
 
 TIMED_OUT = "The request timed out."
 
 
-class FaultedReply:
-    """The agent's end of a call that a fault is due at. Once it has fired, the head says so."""
+class FaultedReply(ForwardingReply):
+    """Forwards a reply to the agent, and marks its source as `fault` once the fault has fired."""
 
     def __init__(self, agent: Reply, on_firing: Callable[[], None]) -> None:
         self.has_fired = False
         self.has_started = False
-        self._agent = agent
+        super().__init__(agent)
         self._on_firing = on_firing
 
     def fire(self) -> None:
@@ -30,23 +30,17 @@ class FaultedReply:
     async def start(self, head: Head) -> None:
         self.has_started = True
         # A miss must stay one, or the run's cassette would replay it as an answer.
-        is_faults = self.has_fired and head.source != "miss"
-        await self._agent.start(replace(head, source="fault") if is_faults else head)
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        await self._agent.send(frames)
-
-    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        await self._agent.finish(ending, last_frames)
+        is_faulted = self.has_fired and head.source != "miss"
+        await super().start(replace(head, source="fault") if is_faulted else head)
 
 
 async def hang() -> None:
-    """Until the agent leaves."""
+    """Wait until the agent disconnects, which cancels the task."""
     await asyncio.Event().wait()
 
 
 def uncompressed(call: Call) -> Call:
-    """The call, asking for a reply that can be edited."""
+    """Return the call with a header that asks for an uncompressed reply, which can be edited."""
     kept = [pair for pair in call.raw_headers if pair[0].lower() != "accept-encoding"]
     return replace(call, raw_headers=[*kept, ("Accept-Encoding", "identity")])
 

@@ -1,4 +1,4 @@
-"""Faults at MCP tool calls."""
+"""Injects faults into MCP tool calls."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -21,7 +21,7 @@ from playhead_replayer.live.results import ObservedReply
 
 _FAILED = "The tool failed with an internal error."
 _MODERN_VERSION = ("params", "_meta", "io.modelcontextprotocol/protocolVersion")
-_SPOILERS = {
+_RESULT_EDITS = {
     "malformed": tool_results.malformed,
     "empty": tool_results.emptied,
     "partial": tool_results.partial,
@@ -35,7 +35,7 @@ class ToolFaults:
         self._results: dict[Hashable, JsonObject] = {}
 
     def remembering(self, call: Call, reply: Reply) -> Reply:
-        """So that a later call can get this one's result, stale."""
+        """Wrap a reply to keep its result, which a later `stale` fault repeats."""
         return ObservedReply(call, reply, self._remember)
 
     async def inject(self, fault: Fault, call: Call, reply: FaultedReply) -> None:
@@ -45,17 +45,17 @@ class ToolFaults:
                 await answer_at_once(call, reply, "fault", 200, _failure(fault, call.request))
         else:
             edit = partial(self._edited, fault, call.request)
-            await self._source.answer(uncompressed(call), _Edited(call, reply, edit))
+            await self._source.answer(uncompressed(call), _ResponseEditor(call, reply, edit))
         if fault.hang and reply.has_fired:
             await hang()
 
     def _remember(self, exchange: Exchange) -> None:
         for _, response in mcp.calls(exchange):
             if not (outcome.response_failure(response) or _asks_for_input(response)):
-                self._results[identity(exchange.request)] = mapping(dig(response, "result"))
+                self._results[call_key(exchange.request)] = mapping(dig(response, "result"))
 
     def _edited(self, fault: Fault, request: Request, response: JsonObject) -> JsonObject | None:
-        """None withholds the response, and the response itself leaves the fault unfired."""
+        """Apply a fault to a response. None withholds it; the same object means no firing."""
         if _asks_for_input(response):
             return response
         if fault.kind == "timeout_after":
@@ -66,13 +66,13 @@ class ToolFaults:
         if fault.result is not None:
             return response | {"result": tool_results.holding(result, fault.result)}
         if fault.kind != "stale":
-            return response | {"result": _SPOILERS[fault.kind](result)}
-        earlier = self._results.get(identity(request))
+            return response | {"result": _RESULT_EDITS[fault.kind](result)}
+        earlier = self._results.get(call_key(request))
         return response | {"result": earlier} if earlier else response
 
 
 def is_resumed(request: Request) -> bool:
-    """Whether it only brings the input that the server asked for, and so is no new call."""
+    """Tell whether a request only supplies input that the server asked for in an earlier call."""
     return not {"inputResponses", "requestState"}.isdisjoint(mapping(dig(request.body, "params")))
 
 
@@ -80,14 +80,14 @@ def _asks_for_input(response: JsonObject | None) -> bool:
     return bool(dig(response, "result", "resultType") == "input_required")
 
 
-def identity(request: Request) -> Hashable:
-    """Equal for calls of one tool with the same arguments."""
+def call_key(request: Request) -> Hashable:
+    """Return a key that is equal for calls of one tool with the same arguments."""
     asked = [dig(request.body, "params", key) for key in ("name", "arguments")]
     return request.url, jsonvalue.dump(asked, sort_keys=True)
 
 
 def _failure(fault: Fault, request: Request) -> JsonObject:
-    """As a tool's own error, which clients hand on to the model."""
+    """Build a response that shows the fault as the tool's own error, which the model sees."""
     text = fault.message or _FAILED
     if fault.kind != "error":
         # Checks know a timeout by its words.
@@ -97,8 +97,8 @@ def _failure(fault: Fault, request: Request) -> JsonObject:
     return {"jsonrpc": "2.0", "id": dig(request.body, "id"), "result": result}
 
 
-class _Edited:
-    """Edits the response alone. The server's own requests go on, since it waits for answers."""
+class _ResponseEditor:
+    """Edits a call's response, and forwards the server's other messages unchanged."""
 
     def __init__(
         self, call: Call, agent: FaultedReply, edit: Callable[[JsonObject], JsonObject | None]

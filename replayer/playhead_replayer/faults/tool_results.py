@@ -1,4 +1,4 @@
-"""Spoils a tool's result, in its text and in its structured content alike."""
+"""Damages a tool's result, in both its text and its structured content."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ _GARBAGE = '\ufffd{"'
 
 
 def holding(result: JsonObject, value: Json) -> JsonObject:
-    """The result with this value in place of its own."""
+    """Return the result with this value in place of its own."""
     text = as_text(value)
     return _edited(result, [{"type": "text", "text": text}] if text else [], lambda _: value)
 
@@ -35,7 +35,7 @@ def partial(result: JsonObject) -> JsonObject:
 
 
 def _half(value: Json) -> Json:
-    """Still well formed. An object loses half of its longest list if it has one, as a page does."""
+    """Keep the first half of a value, well formed. An object loses half of its longest list."""
     if isinstance(value, str | list):
         return value[: len(value) // 2]
     if not isinstance(value, dict):

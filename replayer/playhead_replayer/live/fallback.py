@@ -1,4 +1,4 @@
-"""A source that answers some calls from the cassette and sends others live."""
+"""Answers some calls from the cassette, and sends the others to the real upstream."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -29,7 +29,7 @@ class LiveFallbackSource:
         cassettes_urls: Mapping[str, str],
         mcp_urls: Mapping[str, str],
     ) -> None:
-        """`cassettes_urls` are base URLs that only the cassette names: no call goes live there."""
+        # No call goes live at `cassettes_urls`, the base URLs that only the cassette names.
         self.live_calls = 0
         self.changed_results = 0
         self._playback = playback
@@ -50,19 +50,19 @@ class LiveFallbackSource:
 
     @property
     def unplayed(self) -> list[Recording]:
-        """Those that the plan gives no reason to leave out."""
+        """Return the unplayed recordings that the plan does not excuse."""
         if self._plan.record_misses or "model" in self._plan.channels:
             return []
-        owed = self._playback.unplayed if self._plan.from_seq is None else self._before_switch
-        return [recording for recording in owed if recording.must_be_played]
+        expected = self._playback.unplayed if self._plan.from_seq is None else self._before_switch
+        return [recording for recording in expected if recording.must_be_played]
 
     def peek(self, call: Call) -> Hit | Miss | None:
-        """What the cassette has for a call, with nothing used up. None if the call goes live."""
+        """Match a call without using up its recording. Returns None if the call would go live."""
         found = self._playback.matcher.find(self._playback.view(call))
         return None if self._goes_live(call, found) else found
 
     def consume_recorded_fault(self, call: Call) -> None:
-        """A recorded fault was made again, so its recording is not left for the retry."""
+        """Use up the recording of a fault that was injected again, so that a retry skips it."""
         found = self._playback.matcher.find(self._playback.view(call))
         if isinstance(found, Hit) and found.recording.is_fault:
             self._playback.take(found)

@@ -1,15 +1,16 @@
-"""Brings an MCP server that goes live midway up to where the client believes it is."""
+"""Sends the client's handshake to an MCP server that goes live in the middle of a replay."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import cast
 
 from msgspec.structs import replace
 
-from playhead_core.exchange import STDIO, Ending, Frame, Head, Headers, header
+from playhead_core.exchange import STDIO, Head, Headers, header
 from playhead_core.protocols import mcp
-from playhead_core.source import Call, Reply
+from playhead_core.source import Call, ForwardingReply, Reply
+from playhead_replayer.live.results import fetch
 
 _SESSION = "mcp-session-id"
 _SET_UP = ("initialize", "notifications/initialized", "logging/setLevel", "resources/subscribe")
@@ -17,8 +18,8 @@ _SET_UP = ("initialize", "notifications/initialized", "logging/setLevel", "resou
 
 class _Connection:
     def __init__(self) -> None:
-        # Answered from the cassette, so the server has yet to hear them.
-        self.owed: list[Call] = []
+        # Answered from the cassette, so the server has not received them.
+        self.unsent: list[Call] = []
         self.is_live = False
         self.live_session: str | None = None
         self.lock = asyncio.Lock()
@@ -35,18 +36,20 @@ class Handshakes:
         if mcp.method_of(call.request) in _SET_UP:
             # The reply to `initialize` names the session that the client will use from then on.
             session = header(recorded.headers, _SESSION) if recorded else None
-            self._connections[_key(call, session)].owed.append(call)
+            self._connections[_key(call, session)].unsent.append(call)
 
     async def answer_live(self, call: Call, reply: Reply) -> None:
         connection = self._connections[_key(call)]
         async with connection.lock:
             connection.is_live = True
-            while connection.owed:
-                unheard = _Unheard()
-                await call.live.answer(_in_session(connection.owed.pop(0), connection), unheard)
-                connection.live_session = connection.live_session or unheard.session
+            while connection.unsent:
+                # The client has had its answer to this one already.
+                earlier = _in_session(connection.unsent.pop(0), connection)
+                if head := (await fetch(call.live, earlier)).head:
+                    session = header(head.headers, _SESSION)
+                    connection.live_session = connection.live_session or session
         if connection.live_session:
-            reply = _InClientsSession(reply, header(call.request.headers, _SESSION) or "")
+            reply = _SessionRewriter(reply, header(call.request.headers, _SESSION) or "")
         await call.live.answer(_in_session(call, connection), reply)
 
 
@@ -67,31 +70,12 @@ def _with_session(headers: Headers, session: str) -> Headers:
     return [(name, session if name.lower() == _SESSION else value) for name, value in headers]
 
 
-class _Unheard:
-    """The client has had its answer already."""
+class _SessionRewriter(ForwardingReply):
+    """Replaces the live server's session id in a reply with the one that the client knows."""
 
-    session: str | None = None
-
-    async def start(self, head: Head) -> None:
-        self.session = header(head.headers, _SESSION)
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        pass
-
-    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        pass
-
-
-class _InClientsSession:
     def __init__(self, client: Reply, session: str) -> None:
-        self._client = client
+        super().__init__(client)
         self._session = session
 
     async def start(self, head: Head) -> None:
-        await self._client.start(replace(head, headers=_with_session(head.headers, self._session)))
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        await self._client.send(frames)
-
-    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        await self._client.finish(ending, last_frames)
+        await super().start(replace(head, headers=_with_session(head.headers, self._session)))

@@ -1,4 +1,4 @@
-"""Which parts of a replay the user has sent live."""
+"""Parses the flags that send parts of a replay to the real upstream."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Watches a real server's reply go by, to hold it against the recorded one."""
+"""Collects a source's reply as an exchange, so that it can be compared or edited."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,12 +7,12 @@ from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Exchange, Frame, Head, header
 from playhead_core.jsonvalue import Json
 from playhead_core.protocols import mcp, outcome
-from playhead_core.source import Call, Reply
+from playhead_core.source import Call, Reply, Source
 from playhead_core.streams.compression import Decompressor
 
 
 def result_of(exchange: Exchange) -> Json:
-    """What a reply told the agent, without what only carried it."""
+    """Return what a reply told the agent, without its headers, ids and framing."""
     if exchange.traits.is_mcp:
         results = [mcp.answer_in(response) for _, response in mcp.calls(exchange)]
         return results[0] if len(results) == 1 else results
@@ -21,8 +21,30 @@ def result_of(exchange: Exchange) -> Json:
     return {"status": exchange.status, "reply": text}
 
 
+async def fetch(source: Source, call: Call) -> Exchange:
+    """Have a source answer a call, and return the exchange without sending it to the agent."""
+    exchange = Exchange(0, 0, call.channel, call.request)
+    await source.answer(call, _Collector(exchange))
+    return exchange
+
+
+class _Collector:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+
+    async def start(self, head: Head) -> None:
+        self._exchange.head = head
+
+    async def send(self, frames: Sequence[Frame]) -> None:
+        self._exchange.frames += frames
+
+    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
+        self._exchange.frames += last_frames
+        self._exchange.ending = ending
+
+
 class ObservedReply:
-    """A reply that calls `on_whole` with the exchange before the agent can act on it."""
+    """Forwards a reply, and calls `on_whole` with the exchange before the agent can act on it."""
 
     def __init__(self, call: Call, agent: Reply, on_whole: Callable[[Exchange], None]) -> None:
         self._exchange = Exchange(0, 0, call.channel, call.request)

@@ -1,4 +1,4 @@
-"""The keys of `mock.yaml`."""
+"""Defines the keys of `mock.yaml`."""
 
 import warnings
 from datetime import datetime

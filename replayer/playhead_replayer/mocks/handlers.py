@@ -37,7 +37,7 @@ class HandlerState:
 
 @dataclass
 class HandlerContext:
-    """A handler's second argument."""
+    """Gives a handler the mock's state and the call's details, as its second argument."""
 
     state: HandlerState
     server: str
@@ -64,14 +64,14 @@ class Handler:
 
 
 def as_json(value: Json) -> Json:
-    """A copy, with text for what JSON lacks, such as a date."""
+    """Copy a value into JSON's types. What JSON lacks, such as a date, becomes text."""
     copy = json.loads(json.dumps(value, default=str, allow_nan=False))
     check_depth(copy)
     return copy
 
 
 def load_handlers(path: Path, server: str) -> dict[str, Handler]:
-    """Runs the file afresh, so that no two mocks share its variables."""
+    """Run a handler file and return its functions by tool. No two mocks share its variables."""
     source = read_settings_text(path)
     module = ModuleType(f"playhead_mock_handler_{id(source)}")
     module.__file__ = str(path.absolute())
@@ -94,7 +94,7 @@ def load_handlers(path: Path, server: str) -> dict[str, Handler]:
 
 
 class _Stdout:
-    """Stderr for a handler. `redirect_stdout` would take it from every other thread too."""
+    """Sends a handler's prints to stderr. `redirect_stdout` would affect every other thread too."""
 
     def __init__(self, stdout: TextIO) -> None:
         self._stdout = stdout

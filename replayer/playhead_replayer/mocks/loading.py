@@ -1,4 +1,4 @@
-"""From a mock's files to its server, or to the first thing that is wrong with them."""
+"""Builds a mock's server from its files, or reports the first error in them."""
 
 import json
 import os
@@ -13,12 +13,12 @@ from playhead_core.words import did_you_mean, shorten
 from playhead_replayer.mocks.file import MockFile
 from playhead_replayer.mocks.handlers import Handler, load_handlers
 from playhead_replayer.mocks.rules import ResponseRules
-from playhead_replayer.mocks.server import Answerer, MockServer, ToolCalls
+from playhead_replayer.mocks.server import MockServer, Responder, ToolCalls
 from playhead_replayer.mocks.tools import MockError, Tool, typo_hint
 
 
 def load(path: Path) -> MockServer:
-    """From a mock's file or its folder, with a fresh state."""
+    """Build a server with a fresh state from a mock's file or folder."""
     try:
         path = _file_at(path)
         file, text = config.load(path, MockFile), read_settings_text(path)
@@ -29,12 +29,12 @@ def load(path: Path) -> MockServer:
         try:
             name = file.name or Path(os.path.abspath(path)).parent.name
             tools = _tools(file, path.parent)
-            answerers = _answerers(file, path.parent, name, tools)
+            responders = _responders(file, path.parent, name, tools)
         except MockError as error:
             raise PlayheadError(explain(error)) from None
     except OSError as error:
         raise PlayheadError(f"{error.filename or path}: {error.strerror}") from None
-    return MockServer(name, file.instructions, ToolCalls(name, file, tools, answerers, explain))
+    return MockServer(name, file.instructions, ToolCalls(name, file, tools, responders, explain))
 
 
 def _file_at(path: Path) -> Path:
@@ -47,7 +47,7 @@ def _file_at(path: Path) -> Path:
 
 
 def _explain(error: MockError, path: Path, text: str) -> str:
-    places = YamlDocument(text).places(error.place)
+    places = YamlDocument(text).locate(error.place)
     # A tool from another file is known by its place there.
     keys = error.place[1:] if error.place[:1] == ("schema",) else [each.key for each in places]
     where = shorten(format_path(keys), 100) or "the file"
@@ -83,9 +83,9 @@ def _listed_in(path: Path) -> list[Json]:
     return tools
 
 
-def _answerers(
+def _responders(
     file: MockFile, folder: Path, name: str, tools: dict[str, Tool]
-) -> dict[str, Answerer]:
+) -> dict[str, Responder]:
     for tool in file.responses:
         if tool not in tools:
             problem = f"there is no such tool{did_you_mean(tool, tools)}"

@@ -1,4 +1,4 @@
-"""Answers a tool's calls from its `responses`."""
+"""Answers a tool's calls from its `responses`, and applies their changes to the state."""
 
 import re
 from copy import deepcopy
@@ -16,15 +16,15 @@ _STEP = re.compile(r"(?:\{\{.*?\}\}|[^.])+", re.DOTALL)
 _KINDS = {dict: "a mapping", list: "a list", int | float: "a number"}
 
 
-def has_values(item: Json, wanted: JsonObject) -> bool:
-    """A key that is missing counts as null."""
+def _has_values(item: Json, wanted: JsonObject) -> bool:
+    """Tell whether an object has all the wanted values. A missing key counts as null."""
     return isinstance(item, dict) and all(
         jsonvalue.equal(item.get(key), wanted[key]) for key in wanted
     )
 
 
 class _Slot(NamedTuple):
-    """A place in the state, which may be empty."""
+    """Refers to a key or index in the state, which may have no value yet."""
 
     parent: Json
     key: str | int
@@ -41,7 +41,7 @@ class _Slot(NamedTuple):
         return self.put(empty) if self.value is None else self.value
 
 
-class StateChange:
+class _StateChange:
     def __init__(self, mutation: Mutation, templates: Templates, place: JsonPath) -> None:
         (self._operation,) = mutation.model_fields_set
         self._place = (*place, self._operation)
@@ -76,7 +76,7 @@ class StateChange:
                     del each.parent[each.key]
 
     def _find(self, scope: TemplateScope) -> _Slot | None:
-        """Makes the mappings on the way. None if there is nothing to update or delete."""
+        """Follow the path, creating missing mappings. None if there is nothing to change."""
         creates = self._operation not in ("update", "delete")
         slot = _Slot({"": scope.state}, "")
         for step in (render(scope) for render in self._steps):
@@ -95,7 +95,7 @@ class StateChange:
             return [slot]
         items = slot.value
         keys = items if isinstance(items, dict) else range(len(self._as(list, items, "path")))
-        return [_Slot(items, key) for key in keys if has_values(items[key], where)]
+        return [_Slot(items, key) for key in keys if _has_values(items[key], where)]
 
     def _as(self, kind: Json, value: Json, key: str) -> Json:
         if not isinstance(value, kind) or isinstance(value, bool):
@@ -126,7 +126,7 @@ class _Rule:
         self._times = rule.times
         self._uses = 0
         self._changes = [
-            StateChange(each, templates, (*place, "mutate", at))
+            _StateChange(each, templates, (*place, "mutate", at))
             for at, each in enumerate(rule.mutate)
         ]
         result = {"ok": True} if rule.result is None else rule.result
@@ -135,7 +135,7 @@ class _Rule:
         self._error = templates.value(rule.error, (*place, "error"))
 
     def applies(self, scope: TemplateScope) -> bool:
-        if self._uses == self._times or not has_values(scope.args, self._match):
+        if self._uses == self._times or not _has_values(scope.args, self._match):
             return False
         return not self._when or bool(self._when(scope))
 

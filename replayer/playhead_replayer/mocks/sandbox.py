@@ -1,4 +1,8 @@
-"""The part of Jinja that a mock may use: it sees only data, changes nothing, and always ends."""
+"""Runs Jinja templates that see only data, change nothing, and always end.
+
+A template's work is charged to a budget of steps. Steps are counted and not timed, so a template
+that is too costly fails in the same way on every machine.
+"""
 
 import inspect
 import json
@@ -21,7 +25,7 @@ from playhead_core.words import did_you_mean
 MAX_STEPS = 1_000_000
 _CHARACTERS_A_STEP = 16
 _MAX_NUMBER_BITS = 4096
-_VAST_WIDTH = re.compile(r"%(?:\([^)]*\))?[-#+ 0-9.]*?(?:\*|\d{4})")
+_HUGE_WIDTH = re.compile(r"%(?:\([^)]*\))?[-#+ 0-9.]*?(?:\*|\d{4})")
 
 _steps_left: ContextVar[int] = ContextVar("steps_left", default=0)
 
@@ -30,24 +34,24 @@ def refill() -> None:
     _steps_left.set(MAX_STEPS)
 
 
-def spend(steps: int) -> None:
+def _spend(steps: int) -> None:
     _steps_left.set(left := _steps_left.get() - steps)
     if left < 0:
         raise OverflowError(f"it is over the limit of {MAX_STEPS:,} steps")
 
 
-def spend_on_text(length: int) -> None:
-    spend(1 + length // _CHARACTERS_A_STEP)
+def _spend_on_text(length: int) -> None:
+    _spend(1 + length // _CHARACTERS_A_STEP)
 
 
 def counted(value: Json, depth: int = 0) -> Json:
-    """A copy in JSON's types, paid for by its size. What is undefined inside it becomes null."""
+    """Copy a value into JSON's types, and charge its size. Undefined parts become null."""
     if depth > MAX_JSON_DEPTH:
         raise OverflowError(f"a value is nested past the limit of {MAX_JSON_DEPTH} levels")
     if isinstance(value, str):
-        spend_on_text(len(value))
+        _spend_on_text(len(value))
         return str(value)
-    spend(1)
+    _spend(1)
     if isinstance(value, Undefined):
         return None if depth else value
     if isinstance(value, Mapping):
@@ -64,7 +68,7 @@ def counted(value: Json, depth: int = 0) -> Json:
 
 
 def _precharge(operation: str, subject: Json, *arguments: Json) -> None:
-    """Pays ahead for the operations that can make something vast in one step."""
+    """Charge an operation that could build a huge value before it runs."""
     match operation, subject, *arguments:
         case ("*", str() | list() as items, int(times)) | (
             "*",
@@ -72,19 +76,19 @@ def _precharge(operation: str, subject: Json, *arguments: Json) -> None:
             str() | list() as items,
         ):
             size = len(items) * max(times, 0)
-            spend_on_text(size) if isinstance(items, str) else spend(size)
+            _spend_on_text(size) if isinstance(items, str) else _spend(size)
         case "**", int(base), int(power):
             _check_bits((base.bit_length() - 1) * power)
         case "round", _, int(digits), *_:
             _check_bits(abs(digits))
-        case "%" | "format", _, *_ if _VAST_WIDTH.search(str(subject)):
+        case "%" | "format", _, *_ if _HUGE_WIDTH.search(str(subject)):
             raise OverflowError("a width in a format is over the limit of 999")
         case "%" | "format", _, *_:
-            spend_on_text(str(subject).count("%") * len(str(arguments)))
+            _spend_on_text(str(subject).count("%") * len(str(arguments)))
         case "replace", _, old, new, *_:
-            spend_on_text(str(subject).count(str(old)) * len(str(new)))
+            _spend_on_text(str(subject).count(str(old)) * len(str(new)))
         case "join", _, separator, *_:
-            spend_on_text(len(subject) * len(str(separator)))
+            _spend_on_text(len(subject) * len(str(separator)))
 
 
 def _check_bits(bits: int) -> None:
@@ -99,7 +103,7 @@ _METHODS = """capitalize count endswith get index items join keys lower lstrip r
     splitlines startswith strip title upper values""".split()  # noqa: SIM905
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
 _MAKERS = (nodes.Filter, nodes.Call, nodes.BinExpr, nodes.Concat, nodes.List, nodes.Dict)
-# No template can spell these names.
+# These names cannot be typed in a template.
 _COUNTED, _METHOD = "<counted>", "<method>"
 
 
@@ -111,10 +115,10 @@ class Sandbox(SandboxedEnvironment):
         super().__init__(undefined=ChainableUndefined, keep_trailing_newline=True, optimized=False)
         self.globals = {"range": safe_range, "dict": dict}
         self.filters = {name: self.filters[name] for name in _FILTERS} | {
-            "format": _foreseen("format", filters.do_format),
-            "round": _foreseen("round", filters.do_round),
-            "replace": _foreseen("replace", _replace),
-            "join": _foreseen("join", self._join),
+            "format": _precharged("format", filters.do_format),
+            "round": _precharged("round", filters.do_round),
+            "replace": _precharged("replace", _replace),
+            "join": _precharged("join", self._join),
             "sum": self._sum,
             "tojson": lambda value: json.dumps(counted(value, 1), ensure_ascii=False),
             _COUNTED: counted,
@@ -123,7 +127,7 @@ class Sandbox(SandboxedEnvironment):
         self.tests["in"] = lambda value, items: value in counted(items)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Keys only, so that `state.items` is the state's and not a method."""
+        """Look up keys only, so that `state.items` is a key of the state and not a method."""
         if isinstance(obj, LoopContext):
             return super().getattr(obj, attribute)
         return self.getitem(obj, attribute)
@@ -143,22 +147,22 @@ class Sandbox(SandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
     def guarded(self, tree: nodes.Template) -> nodes.Template:
-        """The tree with its work counted. Raises `TemplateSyntaxError` for what is not allowed."""
+        """Rewrite a template to charge its work, or raise `TemplateSyntaxError`."""
         for statement in tree.find_all(nodes.Stmt):
             if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
-                raise _refusal(statement, "only if, for and set NAME = VALUE can be used in {% %}")
+                raise _invalid(statement, "only if, for and set NAME = VALUE can be used in {% %}")
         for use in tree.find_all((nodes.Filter, nodes.Test)):
             assert isinstance(use, nodes.Filter | nodes.Test)
             is_filter = isinstance(use, nodes.Filter)
             noun, known = ("filter", self.filters) if is_filter else ("test", self.tests)
             if use.name not in known:
                 hint = did_you_mean(use.name, known)
-                raise _refusal(use, f"there is no {noun} {use.name!r}{hint}")
+                raise _invalid(use, f"there is no {noun} {use.name!r}{hint}")
         _Counting().visit(tree).set_environment(self)
         return tree
 
     def _sum(self, value: Json, attribute: str | int | None = None) -> Json:
-        """Of numbers only: to add up lists takes quadratic time."""
+        """Add up numbers. Jinja's own filter adds lists too, which takes quadratic time."""
         return sum(map(filters.make_attrgetter(self, attribute), value))
 
     def _join(self, value: Json, d: str = "", attribute: str | int | None = None) -> str:
@@ -173,30 +177,30 @@ class _Counting(NodeTransformer):
         node = super().generic_visit(node)
         if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
             if (name := node.node.attr) not in _METHODS:
-                raise _refusal(node, f"there is no method {name!r}{did_you_mean(name, _METHODS)}")
+                raise _invalid(node, f"there is no method {name!r}{did_you_mean(name, _METHODS)}")
             given = [nodes.Const(name), *node.args]
             node = nodes.Filter(node.node.node, _METHOD, given, node.kwargs, None, None)
         if isinstance(node, nodes.For):
-            node.iter = _counted(node.iter)
+            node.iter = _counted_node(node.iter)
         elif isinstance(node, nodes.Operand):
-            node.expr = _counted(node.expr)
+            node.expr = _counted_node(node.expr)
         elif isinstance(node, nodes.Filter) and node.node and node.name not in ("length", "count"):
-            node.node = _counted(node.node)
+            node.node = _counted_node(node.node)
         is_made = isinstance(node, nodes.Tuple) and node.ctx == "load"
-        return _counted(node) if is_made or isinstance(node, _MAKERS) else node
+        return _counted_node(node) if is_made or isinstance(node, _MAKERS) else node
 
 
-def _counted(node: nodes.Node) -> nodes.Filter:
+def _counted_node(node: nodes.Node) -> nodes.Filter:
     if isinstance(node, nodes.Filter) and node.name == _COUNTED:
         return node
     return nodes.Filter(node, _COUNTED, [], [], None, None, lineno=1)
 
 
-def _refusal(node: nodes.Node, problem: str) -> TemplateSyntaxError:
+def _invalid(node: nodes.Node, problem: str) -> TemplateSyntaxError:
     return TemplateSyntaxError(problem, node.lineno)
 
 
-def _foreseen(name: str, function: Callable[..., Json]) -> Callable[..., Json]:
+def _precharged(name: str, function: Callable[..., Json]) -> Callable[..., Json]:
     signature = inspect.signature(function)
 
     def call(*args: Json, **kwargs: Json) -> Json:

@@ -1,4 +1,7 @@
-"""Speaks MCP for a mock, in both eras and over both transports. It keeps no sessions."""
+"""Serves a mock over MCP: runs its tool calls, keeps its state, and answers the protocol.
+
+It speaks the revisions with and without `initialize`, over stdio and HTTP, and keeps no sessions.
+"""
 
 import asyncio
 import hashlib
@@ -23,20 +26,26 @@ from playhead_replayer.mocks.handlers import as_json
 from playhead_replayer.mocks.templates import TemplateScope
 from playhead_replayer.mocks.tools import MockError, Tool, as_error
 
-INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
+_WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+_MODERN = "2026-07-28"
+_META = "io.modelcontextprotocol/"
+_CAPABILITIES = {"tools": {"listChanged": False}}
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+_PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _NO_VERSION = -32700, -32600, -32601, -32022
+_INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
 MAX_SECONDS = 60
 # What differs between two runs of one agent: its folders, and readings of its clock.
-_UNSTEADY = re.compile(
+_VOLATILE = re.compile(
     rb"(?<![\w.@+-])(?:/[\w.@+-]+)+?(?=/[\w-]+\.\w+(?![\w./-])|(?![\w./@+-]))"
     rb"|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?"
 )
 
 # Gives the value to answer with and the next state, and leaves the scope as it was.
-type Answerer = Callable[[TemplateScope], tuple[Json, JsonObject]]
+type Responder = Callable[[TemplateScope], tuple[Json, JsonObject]]
 
 
-class RefusedError(Exception):
-    """Becomes a JSON-RPC error."""
+class _RpcError(Exception):
+    """Makes the server answer with a JSON-RPC error."""
 
     def __init__(self, code: int, message: str, data: Json = None) -> None:
         super().__init__(message)
@@ -45,51 +54,53 @@ class RefusedError(Exception):
 
 
 class ToolCalls:
+    """Runs a mock's tool calls one at a time, logs each, and keeps the state."""
+
     def __init__(
         self,
         server: str,
         file: MockFile,
         tools: dict[str, Tool],
-        answerers: dict[str, Answerer],
+        responders: dict[str, Responder],
         explain: Callable[[MockError], str],
     ) -> None:
         self.tools = tools
         self.errors: list[str] = []
         self._server = server
         self._file = file
-        self._answerers = answerers
+        self._responders = responders
         self._explain = explain
         # A copy, in which no two places are one because of a YAML alias.
         self._state: JsonObject = as_json(file.seed)
         self._log: list[JsonObject] = []
         self._repeats: Counter[bytes] = Counter()
-        self._turn = asyncio.Lock()
-        self._under_way: set[asyncio.Task[JsonObject | RefusedError]] = set()
+        self._lock = asyncio.Lock()
+        self._under_way: set[asyncio.Task[JsonObject | _RpcError]] = set()
 
     def snapshot(self) -> MockState:
         calls = [dict(entry) for entry in self._log]
         return MockState(as_json(self._file.seed), as_json(self._state), calls)
 
-    async def take(self, name: Json, arguments: Json) -> JsonObject:
+    async def run(self, name: Json, arguments: Json) -> JsonObject:
         entry = {"tool": name, "arguments": arguments, "error": "the call has not finished"}
         self._log.append(entry)
         try:
             jsonvalue.check_depth(arguments)
         except LimitError as error:
             entry.update(arguments=None, error=str(error))
-            raise RefusedError(INVALID_PARAMS, str(error)) from None
+            raise _RpcError(_INVALID_PARAMS, str(error)) from None
         task = asyncio.create_task(self._logged(entry))
         self._under_way.add(task)
         task.add_done_callback(self._under_way.discard)
         # As on a real server, a call takes effect even if its client stops waiting.
-        if isinstance(outcome := await asyncio.shield(task), RefusedError):
+        if isinstance(outcome := await asyncio.shield(task), _RpcError):
             raise outcome
         return outcome
 
-    async def _logged(self, entry: JsonObject) -> JsonObject | RefusedError:
+    async def _logged(self, entry: JsonObject) -> JsonObject | _RpcError:
         try:
             result = await self._answer(entry["tool"], entry["arguments"])
-        except RefusedError as refusal:
+        except _RpcError as refusal:
             entry["error"] = str(refusal)
             return refusal
         entry["error"] = _error_in(result)
@@ -97,10 +108,10 @@ class ToolCalls:
 
     async def _answer(self, name: Json, arguments: Json) -> JsonObject:
         if not isinstance(name, str) or name not in self.tools:
-            raise RefusedError(INVALID_PARAMS, f"Unknown tool: {shorten(str(name), 100)}")
+            raise _RpcError(_INVALID_PARAMS, f"Unknown tool: {shorten(str(name), 100)}")
         if not isinstance(arguments, dict):
-            raise RefusedError(INVALID_PARAMS, "The arguments must be an object")
-        async with self._turn:
+            raise _RpcError(_INVALID_PARAMS, "The arguments must be an object")
+        async with self._lock:
             scope = TemplateScope(
                 arguments, self._state, self._file.now, self._uuid(name, arguments)
             )
@@ -108,23 +119,23 @@ class ToolCalls:
                 async with asyncio.timeout(MAX_SECONDS):
                     result, self._state = await _in_thread(lambda: self._work(name, scope))
             except Exception as error:
-                self.errors.append(fault := f"{self._server}.{name}: {self._describe(error)}")
-                raise RefusedError(INTERNAL_ERROR, f"playhead: mock {fault}") from None
+                self.errors.append(problem := f"{self._server}.{name}: {self._describe(error)}")
+                raise _RpcError(_INTERNAL_ERROR, f"playhead: mock {problem}") from None
             return result
 
     def _work(self, name: str, scope: TemplateScope) -> tuple[JsonObject, JsonObject]:
         tool = self.tools[name]
         if problem := tool.violation("inputSchema", scope.args):
             return as_error(f"Invalid arguments: {problem}"), scope.state
-        value, state = self._answerers[name](scope)
+        value, state = self._responders[name](scope)
         if state is not scope.state:
-            # A state that no snapshot could hold is this call's fault.
+            # A state that no snapshot could hold must fail this call.
             as_json(state)
         return tool.result(value), state
 
     def _uuid(self, name: str, arguments: JsonObject) -> str:
-        """From the call and how often it was made, so that other calls have no say."""
-        call = _UNSTEADY.sub(b"", jsonvalue.dump([self._server, name, arguments], sort_keys=True))
+        """Derive a UUID from the call and how often it was made, and from no other call."""
+        call = _VOLATILE.sub(b"", jsonvalue.dump([self._server, name, arguments], sort_keys=True))
         key = hashlib.sha256(call).digest()
         self._repeats[key] += 1
         digest = hashlib.sha256(b"%d %s" % (self._repeats[key], key)).digest()
@@ -150,7 +161,7 @@ def _error_in(result: JsonObject) -> str | None:
 
 
 def _in_thread[Result](work: Callable[[], Result]) -> asyncio.Future[Result]:
-    """Unlike a pool's thread, one that is stuck does not keep the process from ending."""
+    """Run work in a daemon thread, so that a stuck handler cannot keep the process alive."""
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()
 
@@ -162,14 +173,6 @@ def _in_thread[Result](work: Callable[[], Result]) -> asyncio.Future[Result]:
 
     threading.Thread(target=run, daemon=True).start()
     return asyncio.wrap_future(future)
-
-
-_WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-_MODERN = "2026-07-28"
-_META = "io.modelcontextprotocol/"
-_CAPABILITIES = {"tools": {"listChanged": False}}
-_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
-_PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _NO_VERSION = -32700, -32600, -32601, -32022
 
 
 class MockServer:
@@ -215,7 +218,7 @@ class MockServer:
             return None
         try:
             return {"jsonrpc": "2.0", "id": message["id"], "result": await self._result(message)}
-        except RefusedError as refusal:
+        except _RpcError as refusal:
             response = mcp.error_response(message["id"], refusal.code, str(refusal))
             if refusal.data:
                 response["error"]["data"] = refusal.data
@@ -230,7 +233,7 @@ class MockServer:
         version = _modern_version(request)
         if version not in (None, _MODERN):
             versions = {"supported": [_MODERN], "requested": version}
-            raise RefusedError(_NO_VERSION, "Unsupported protocol version", versions)
+            raise _RpcError(_NO_VERSION, "Unsupported protocol version", versions)
         result = await self._serve(method, params)
         if version is None and method != "server/discover":
             return result
@@ -242,7 +245,7 @@ class MockServer:
         match method:
             case mcp.TOOL_CALL:
                 arguments = dig(params, "arguments")
-                return await self._calls.take(
+                return await self._calls.run(
                     dig(params, "name"), {} if arguments is None else arguments
                 )
             case "tools/list":
@@ -251,7 +254,7 @@ class MockServer:
                 return {"supportedVersions": [_MODERN], **self._about}
             case "ping" | "logging/setLevel":
                 return {}
-        raise RefusedError(_NO_METHOD, f"Method not found: {method}")
+        raise _RpcError(_NO_METHOD, f"Method not found: {method}")
 
 
 def _modern_version(request: Json) -> Json:
@@ -262,7 +265,7 @@ def _status(request: Body, response: Json) -> int:
     code = dig(response, "error", "code")
     if code in (_PARSE_ERROR, _INVALID_REQUEST, _NO_VERSION):
         return 400
-    # In the older era, 404 would say that the session is over.
+    # In revisions with sessions, 404 would say that the session is over.
     if code == _NO_METHOD and _modern_version(request):
         return 404
     return 202 if response is None else 200

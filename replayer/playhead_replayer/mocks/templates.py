@@ -1,4 +1,4 @@
-"""Turns a value in a mock's file into a function of the call. Only the file's text is compiled."""
+"""Compiles a value in a mock's file into a function of the call. No client's text is compiled."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _SANDBOX = Sandbox()
 
 
 class TemplateScope(NamedTuple):
-    """What a template sees."""
+    """Holds the variables that a template can use."""
 
     args: JsonObject
     state: JsonObject
@@ -38,7 +38,7 @@ class _Compiled(NamedTuple):
 
 
 class Templates:
-    """The compiler for one tool's rules."""
+    """Compiles the templates of one tool's rules, and checks the arguments that they name."""
 
     def __init__(self, argument_names: list[str] | None) -> None:
         self._argument_names = argument_names
@@ -79,7 +79,7 @@ class Templates:
 
 
 def as_literal(value: Json) -> Json:
-    """What to write in a mock's file to get this very value."""
+    """Escape a value, so that a mock's file gives it back unchanged and not as a template."""
     if isinstance(value, dict):
         return {key: as_literal(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""A tool's definition, and the shapes that it holds arguments and results to."""
+"""Checks a mock tool's definition, and validates its arguments and results against its schemas."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from playhead_core.words import did_you_mean, shorten
 
 
 class MockError(Exception):
-    """With the place in the mock's file that is at fault, if it is in that file."""
+    """Reports a bug in the mock itself, with the path of the value at fault in its file."""
 
     def __init__(self, problem: str, place: JsonPath = ()) -> None:
         super().__init__(problem)
@@ -23,7 +23,7 @@ class MockError(Exception):
 
 
 def typo_hint(word: str, known: Iterable[str]) -> str:
-    """Where other words are allowed too: a hint only for one that is very near a known one."""
+    """Suggest a known word only if it is very close, for places where unknown words are allowed."""
     from rapidfuzz.distance import OSA
 
     near = [each for each in known if OSA.distance(word, each) <= len(each) // 5]
@@ -49,7 +49,15 @@ DEFINITION_SCHEMA: JsonObject = {
     },
 }
 # With any of these, a schema's `properties` may not be all of its arguments.
-_OPENING = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
+_OPEN_KEYS = (
+    "additionalProperties",
+    "patternProperties",
+    "$ref",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "if",
+)
 
 
 class Tool:
@@ -68,9 +76,9 @@ class Tool:
 
     @property
     def argument_names(self) -> list[str] | None:
-        """None where the schema does not settle them."""
+        """Return the names of the tool's arguments, or None if its schema allows others too."""
         schema = self.definition["inputSchema"]
-        is_open = not schema.get("properties") or any(schema.get(key) for key in _OPENING)
+        is_open = not schema.get("properties") or any(schema.get(key) for key in _OPEN_KEYS)
         return None if is_open else list(schema["properties"])
 
     def violation(self, schema_key: str, value: Json) -> str | None:
@@ -90,7 +98,7 @@ class Tool:
         )
 
     def result(self, value: Json) -> JsonObject:
-        """The MCP result for what a rule or a handler gave."""
+        """Turn a rule's or handler's value into an MCP result, checked against `outputSchema`."""
         has_schema = "outputSchema" in self._validators
         result = as_result(value, is_structured=has_schema)
         if result.get("isError"):
@@ -121,7 +129,7 @@ def _is_content(block: Json) -> bool:
 def _check_definition(definition: Json, place: JsonPath) -> None:
     if error := best_match(Draft202012Validator(DEFINITION_SCHEMA).iter_errors(definition)):
         raise MockError(shorten(error.message, 200), (*place, *error.absolute_path))
-    # Servers add keys of their own, so only one that looks like a slip is refused.
+    # Servers add keys of their own, so only one that looks like a typo is refused.
     for given, known, at in [
         (definition, DEFINITION_SCHEMA["properties"], place),
         (definition.get("annotations") or {}, _HINTS, (*place, "annotations")),

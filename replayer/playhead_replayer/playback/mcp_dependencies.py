@@ -1,4 +1,11 @@
-"""What a recorded MCP server waited for before it went on, and a replay must wait for too."""
+"""Works out what each recorded MCP frame must wait for, and when listening streams end.
+
+A recorded server waited for the client at times: for an answer to its own request, a cancellation,
+or the call that caused a notification. A replay must wait at the same places.
+
+A listening stream mostly ended because its server was stopped after the client's last call. A
+replay has no delays, so that end would come before the first call, and is mostly left out.
+"""
 
 import asyncio
 from bisect import bisect_left, bisect_right
@@ -25,24 +32,24 @@ class StreamEnd(Enum):
     NEVER = auto()
 
 
-def ends_of_listening(recordings: Sequence[Recording]) -> dict[int, StreamEnd]:
-    """By `seq`, for each listening stream that a server accepted."""
+def _ends_of_listening(recordings: Sequence[Recording]) -> dict[int, StreamEnd]:
+    """Decide how each listening stream that a server accepted ends in replay, by its `seq`."""
     of_mcp = [each for each in recordings if each.exchange.traits.is_mcp]
     ends: dict[int, StreamEnd] = {}
     # By server: the nearest later stream of the same session that has something to deliver.
-    next_with_news: dict[str, Recording] = {}
+    next_delivering: dict[str, Recording] = {}
     for recording in reversed(of_mcp):
         exchange, request = recording.exchange, recording.exchange.request
         if request.method == "DELETE" or mcp.method_of(request) in _HANDSHAKES:
-            next_with_news.pop(recording.server, None)
+            next_delivering.pop(recording.server, None)
         elif mcp.is_listening(request) and _was_accepted(exchange) and not recording.is_fault:
-            later = next_with_news.get(recording.server)
+            later = next_delivering.get(recording.server)
             is_reopened = later is not None and recording.ended_before(later)
             ends[recording.seq] = _end(recording, of_mcp, is_reopened=is_reopened)
             if any(
                 not mcp.method_is(each, _ACKNOWLEDGED) for each in mcp.server_messages(exchange)
             ):
-                next_with_news[recording.server] = recording
+                next_delivering[recording.server] = recording
     return ends
 
 
@@ -51,7 +58,7 @@ def _end(recording: Recording, of_mcp: Sequence[Recording], *, is_reopened: bool
     is_broken = exchange.ending is not None and exchange.ending.how == "broken"
     if not recording.ending or (is_broken and exchange.request.method == STDIO):
         return StreamEnd.NEVER
-    # Only its end makes the client ask for the next stream, or give up on a call.
+    # Only its end makes the client ask for the next stream, or note_arrival up on a call.
     if is_reopened or _may_resume_a_call(recording, of_mcp):
         return StreamEnd.AS_RECORDED
     responses = [each for each in mcp.server_messages(exchange) if mcp.is_response(each)]
@@ -80,36 +87,38 @@ def _may_resume_a_call(stream: Recording, of_mcp: Sequence[Recording]) -> bool:
 
 
 class McpDependencies:
+    """Lets the player wait for the client's messages that a frame depends on."""
+
     def __init__(self, recordings: Sequence[Recording]) -> None:
-        self.listening_ends = ends_of_listening(recordings)
-        # By server: the client's answers to the server's own requests, its calls, its cancellings.
+        self.listening_ends = _ends_of_listening(recordings)
+        # By server: the client's answers to the server's requests, its calls, its cancellations.
         self._answers: dict[str, list[Recording]] = defaultdict(list)
         self._calls: dict[str, list[Recording]] = defaultdict(list)
-        self._cancellings: dict[str, list[Recording]] = defaultdict(list)
+        self._cancellations: dict[str, list[Recording]] = defaultdict(list)
         self._arrived: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         # The answers that the client has been asked for, and has not given yet.
         self._awaited: list[Recording] = []
         for recording in (each for each in recordings if each.exchange.traits.is_mcp):
             method = mcp.method_of(recording.exchange.request)
             if method == mcp.CANCELLED:
-                self._cancellings[recording.server].append(recording)
+                self._cancellations[recording.server].append(recording)
             elif not recording.is_listing:
                 (self._calls if method else self._answers)[recording.server].append(recording)
 
     def before(self, recording: Recording, frame: Frame) -> list[Recording]:
-        """What the client must have sent before it hears this frame."""
+        """Return the messages that the client must have sent before it gets this frame."""
         exchange = recording.exchange
         sent_at = exchange.at_ms + frame.at_ms
         if mcp.is_listening(exchange.request):
-            # News on a standing stream follows from the call before it.
+            # A notification on a listening stream follows from the call before it.
             calls = self._calls[recording.server]
             at = bisect_left(calls, sent_at, key=_start)
             return [calls[at - 1]] if at and calls[at - 1].seq > recording.seq else []
-        cancelling = self.cancelling_of(recording)
-        return [cancelling] if cancelling and _start(cancelling) < sent_at else []
+        cancellation = self.cancellation_of(recording)
+        return [cancellation] if cancellation and _start(cancellation) < sent_at else []
 
     def after(self, recording: Recording, frame: Frame, kind: framing.Framing) -> list[Recording]:
-        """The answers to the server's own requests in this frame, which holds one event."""
+        """Return the client's answers to the server's requests in a frame of one event."""
         if not (answers := self._answers[recording.server]):
             return []
         found: list[Recording] = []
@@ -119,33 +128,34 @@ class McpDependencies:
         self._awaited += found
         return found
 
-    def cancelling_of(self, recording: Recording) -> Recording | None:
-        """The notification that cancelled a call while it was under way."""
-        for other in _after(recording, self._cancellings[recording.server]):
+    def cancellation_of(self, recording: Recording) -> Recording | None:
+        """Return the notification that cancelled a call while it was under way, if any."""
+        for other in _after(recording, self._cancellations[recording.server]):
             if recording.ended_before(other):
                 break
             if dig(other.exchange.request.body, "params", "requestId") == _id(recording):
                 return other
         return None
 
-    def give(self, recording: Recording) -> None:
+    def note_arrival(self, recording: Recording) -> None:
+        """Wake whatever waits for this message of the client's."""
         if recording.exchange.traits.is_mcp:
             if arrived := self._arrived.pop(recording.seq, None):
                 arrived.set()
             self._awaited = [each for each in self._awaited if each is not recording]
 
     def give_up_on(self, answer_id: object) -> None:
-        """The client answered otherwise than recorded: whatever waits for that answer must end."""
+        """Stop the wait for an answer, because the client gave one that was not recorded."""
         for answer in self._awaited:
             if _id(answer) == answer_id:
                 self._arrived[answer.seq].set()
 
-    async def wait(self, cues: Sequence[Recording]) -> bool:
-        """False if one of them will never come."""
-        for cue in cues:
-            if not cue.is_played:
-                await self._arrived[cue.seq].wait()
-        return all(cue.is_played for cue in cues)
+    async def wait(self, awaited: Sequence[Recording]) -> bool:
+        """Wait until the client has sent these messages. Returns False if one will never come."""
+        for message in awaited:
+            if not message.is_played:
+                await self._arrived[message.seq].wait()
+        return all(message.is_played for message in awaited)
 
 
 def _after(recording: Recording, others: Sequence[Recording]) -> Iterator[Recording]:

@@ -11,7 +11,10 @@ from playhead_core.streams.framing import Event
 
 
 class McpIdMap:
-    """One server's. They outlast an exchange, since a standing stream speaks of other calls."""
+    """Maps one server's recorded ids and progress tokens to the live ones.
+
+    It outlasts an exchange, since a listening stream refers to other calls.
+    """
 
     def __init__(self) -> None:
         self._ids: dict[bytes, Json] = {}
@@ -28,10 +31,10 @@ class McpIdMap:
             unanswered = (request for request, response in mcp.calls(recorded) if not response)
             self._interrupted.update(_key(request["id"]) for request in unanswered)
 
-    def readdress(
+    def with_live_ids(
         self, recorded: Exchange, frames: Sequence[Frame], kind: framing.Framing
     ) -> Sequence[Frame]:
-        """Messages that need no change keep their bytes."""
+        """Put the live ids into a reply's frames. Messages that need no change keep their bytes."""
         own = {_key(request["id"]) for request in mcp.requests_in(recorded.request.body)}
         awaited = own | self._interrupted
 
@@ -40,7 +43,7 @@ class McpIdMap:
             if not (messages := mcp.messages_in(value)):
                 return event
             before = jsonvalue.dump(messages)
-            kept = [message for message in messages if self._readdress(message, awaited)]
+            kept = [message for message in messages if self._replace_ids(message, awaited)]
             if jsonvalue.dump(kept) == before:
                 return event
             if not kept:
@@ -51,8 +54,8 @@ class McpIdMap:
 
         return framing.rewrite(frames, kind, lambda events: [edit(event) for event in events])
 
-    def _readdress(self, message: JsonObject, awaited: set[bytes]) -> bool:
-        """Changes the message in place. False if it is for no live request, and could mislead."""
+    def _replace_ids(self, message: JsonObject, awaited: set[bytes]) -> bool:
+        """Change a message's ids in place. Returns False if no live request is waiting for it."""
         if mcp.is_response(message) and message.get("id") is not None:
             if (key := _key(message["id"])) not in awaited:
                 return False
@@ -69,5 +72,5 @@ class McpIdMap:
 
 
 def _key(identifier: Json) -> bytes:
-    """So that 1 and "1" differ."""
+    """Make an id hashable, in a way that tells 1 from "1"."""
     return jsonvalue.dump(identifier)

@@ -1,4 +1,4 @@
-"""Sends one recorded reply to the agent, rebound and readdressed."""
+"""Sends one recorded reply to the agent, with this run's values and ids put in."""
 
 import asyncio
 from collections import defaultdict
@@ -18,33 +18,34 @@ from playhead_replayer.playback.mcp_ids import McpIdMap
 from playhead_replayer.playback.reply_headers import fitted_to_body, with_live_ids
 
 # How much longer than in the recording an agent may wait for a reply that it gave up on then.
-_PATIENCE_SECONDS = 3
+_GRACE_SECONDS = 3
 
 
 class Player:
-    def __init__(self, cues: McpDependencies, rebinder: Rebinder, pace: float) -> None:
-        self._cues = cues
+    def __init__(self, dependencies: McpDependencies, rebinder: Rebinder, pace: float) -> None:
+        self._waits = dependencies
         self._rebinder = rebinder
         self._pace = pace
-        self._addresses: dict[str, McpIdMap] = defaultdict(McpIdMap)
+        self._ids: dict[str, McpIdMap] = defaultdict(McpIdMap)
 
     async def play(self, recording: Recording, call: Call, reply: Reply) -> bool:
-        """False, with the reply left unfinished, if the agent wants more than was recorded."""
+        """Send a recording's reply, and return True.
+
+        Returns False, with the reply unfinished, if the agent waits for more than was recorded.
+        """
         exchange = recording.exchange
-        stays_open = self._cues.listening_ends.get(recording.seq) is StreamEnd.NEVER
+        stays_open = self._waits.listening_ends.get(recording.seq) is StreamEnd.NEVER
         ending = None if stays_open else recording.ending
         if exchange.traits.is_mcp:
-            self._addresses[recording.server].note(exchange, call.request)
+            self._ids[recording.server].note(exchange, call.request)
         if self._pace and exchange.head:
             await self._until(call, exchange.head.at_ms)
         try:
             if exchange.traits.is_mcp and _is_stream(exchange):
                 await self._start(exchange, call, reply, None)
-                last_frames = await self._converse(recording, call, reply)
+                last_frames = await self._send_mcp_stream(recording, call, reply)
             else:
-                last_frames = await self._send_plainly(
-                    recording, call, reply, is_whole=bool(ending)
-                )
+                last_frames = await self._send_body(recording, call, reply, is_whole=bool(ending))
             if ending:
                 await reply.finish(ending, last_frames)
                 return True
@@ -57,15 +58,18 @@ class Player:
             pass
         return False
 
-    async def _send_plainly(
+    async def _send_body(
         self, recording: Recording, call: Call, reply: Reply, *, is_whole: bool
     ) -> Sequence[Frame]:
-        """Returns the frames that are left, to go out together: that is several times cheaper."""
+        """Start a reply that is not an MCP stream, and return the frames that are still to send.
+
+        The caller sends them in one write with the ending, which is several times cheaper.
+        """
         exchange = recording.exchange
         frames = self._rebinder.rebind(exchange.frames)
         if exchange.traits.is_mcp:
-            frames = self._addresses[recording.server].readdress(exchange, frames, framing.WHOLE)
-            await self._wait(recording, self._cues.before(recording, frames[0]) if frames else [])
+            frames = self._ids[recording.server].with_live_ids(exchange, frames, framing.WHOLE)
+            await self._wait(recording, self._waits.before(recording, frames[0]) if frames else [])
         frames = await self._start(exchange, call, reply, frames if is_whole else None) or frames
         if not self._pace:
             return frames
@@ -74,45 +78,47 @@ class Player:
             await reply.send([frame])
         return []
 
-    async def _converse(self, recording: Recording, call: Call, reply: Reply) -> Sequence[Frame]:
+    async def _send_mcp_stream(
+        self, recording: Recording, call: Call, reply: Reply
+    ) -> Sequence[Frame]:
         """Send an MCP stream event by event, waiting wherever the recorded server waited."""
-        exchange, addresses = recording.exchange, self._addresses[recording.server]
+        exchange, ids = recording.exchange, self._ids[recording.server]
         kind = mcp.reply_framing(exchange.request, exchange.reply)
         ready: list[Frame] = []
         answers: list[Recording] = []
-        ends_late = self._cues.listening_ends.get(recording.seq) is StreamEnd.LATE
+        ends_late = self._waits.listening_ends.get(recording.seq) is StreamEnd.LATE
         for frame in framing.align(exchange.frames, kind):
             is_late = ends_late and any(
                 map(mcp.is_response, mcp.messages_in(kind.read(frame.data).json))
             )
-            if (cues := answers + self._cues.before(recording, frame)) or self._pace or is_late:
+            if (awaited := answers + self._waits.before(recording, frame)) or self._pace or is_late:
                 await reply.send(ready)
                 ready = []
-                await self._wait(recording, cues)
+                await self._wait(recording, awaited)
                 await self._until(call, frame.at_ms)
             if is_late:
-                await asyncio.sleep(_patience(exchange) - call.elapsed_ms() / 1000)
+                await asyncio.sleep(_longest_wait(exchange) - call.elapsed_ms() / 1000)
             # Only now, since the calls that it waited for may have paired more.
-            ready += addresses.readdress(exchange, self._rebinder.rebind([frame], kind), kind)
-            answers = self._cues.after(recording, frame, kind)
+            ready += ids.with_live_ids(exchange, self._rebinder.rebind([frame], kind), kind)
+            answers = self._waits.after(recording, frame, kind)
         return ready
 
-    async def _wait(self, recording: Recording, cues: Sequence[Recording]) -> None:
-        is_cancelling = bool(cues) and self._cues.cancelling_of(recording) in cues
-        async with asyncio.timeout(_patience(recording.exchange) if is_cancelling else None):
-            if not await self._cues.wait(cues):
+    async def _wait(self, recording: Recording, awaited: Sequence[Recording]) -> None:
+        is_cancellation = bool(awaited) and self._waits.cancellation_of(recording) in awaited
+        async with asyncio.timeout(_longest_wait(recording.exchange) if is_cancellation else None):
+            if not await self._waits.wait(awaited):
                 raise _WrongAnswerError
 
     async def _hold_open(self, recording: Recording) -> None:
-        """Returns if the agent is still there well after it had left in the recording."""
+        """Keep an unfinished reply open. Returns if the agent stays well past its recorded exit."""
         exchange = recording.exchange
-        if _is_standing(exchange):
+        if _is_listening_stream(exchange):
             await asyncio.Event().wait()
-        if cancelling := exchange.traits.is_mcp and self._cues.cancelling_of(recording):
-            await self._wait(recording, [cancelling])
+        if cancellation := exchange.traits.is_mcp and self._waits.cancellation_of(recording):
+            await self._wait(recording, [cancellation])
             await asyncio.Event().wait()
         if exchange.ending:
-            await asyncio.sleep(_patience(exchange))
+            await asyncio.sleep(_longest_wait(exchange))
 
     async def _start(
         self, exchange: Exchange, call: Call, reply: Reply, whole_reply: Sequence[Frame] | None
@@ -135,15 +141,15 @@ class Player:
 
 
 class _WrongAnswerError(Exception):
-    """The client answered the server's own request otherwise than in the recording."""
+    """Signals that the client's answer to a server's request differs from the recorded one."""
 
 
 def _is_stream(exchange: Exchange) -> bool:
     return mcp.reply_framing(exchange.request, exchange.reply) is not framing.WHOLE
 
 
-def _is_standing(exchange: Exchange) -> bool:
-    """Whether it is a stream that only the client ever ends."""
+def _is_listening_stream(exchange: Exchange) -> bool:
+    """Tell whether an exchange is a stream that only the client ever ends."""
     if exchange.traits.is_mcp:
         return mcp.is_listening(exchange.request)
     is_event_stream = (
@@ -152,8 +158,8 @@ def _is_standing(exchange: Exchange) -> bool:
     return exchange.traits.is_web and is_event_stream
 
 
-def _patience(exchange: Exchange) -> float:
-    return (exchange.ending.at_ms / 1000 if exchange.ending else 0) + _PATIENCE_SECONDS
+def _longest_wait(exchange: Exchange) -> float:
+    return (exchange.ending.at_ms / 1000 if exchange.ending else 0) + _GRACE_SECONDS
 
 
 def _wrong_answer(exchange: Exchange, call: Call) -> list[Frame]:

@@ -1,4 +1,4 @@
-"""Makes a recorded reply's headers agree with the live request, and with the body that is sent."""
+"""Makes a recorded reply's ids, length and checksums agree with the live request and sent body."""
 
 import hashlib
 import re
@@ -15,28 +15,33 @@ _ALGORITHMS = {"content-md5": "md5", "x-ms-blob-content-md5": "md5", "x-ms-conte
 # Each holds `algorithm=digest` items, with this before and after each digest.
 _LISTS = {"digest": "", "x-goog-hash": "", "content-digest": ":", "repr-digest": ":"}
 _DYNAMODB = "x-amz-crc32"
-_NAMES = frozenset({*_ALGORITHMS, *_LISTS, _DYNAMODB})
+_CHECKSUM_HEADERS = frozenset({*_ALGORITHMS, *_LISTS, _DYNAMODB})
 
 
-def has_checksums(headers: Headers) -> bool:
-    return any(name in _NAMES or name.startswith("x-amz-checksum-") for name, _ in headers)
+def _has_checksums(headers: Headers) -> bool:
+    return any(
+        name in _CHECKSUM_HEADERS or name.startswith("x-amz-checksum-") for name, _ in headers
+    )
 
 
-def with_true_checksums(headers: Headers, body: bytes | None, *, is_intact: bool) -> Headers:
-    """Work each checksum out again from `body`, which is None unless it is whole.
+def _with_checksums(headers: Headers, body: bytes | None, *, is_intact: bool) -> Headers:
+    """Recompute each checksum header from `body`, which is None unless it is whole.
 
-    One that cannot be worked out stays only if the body is intact: clients can do without it.
+    One that cannot be recomputed stays only if the body is intact: clients can do without it.
     """
-    checked = ((name, _value(name, value, body, is_intact)) for name, value in headers)
+    checked = ((name, _checksum_header(name, value, body, is_intact)) for name, value in headers)
     return [(name, value) for name, value in checked if value is not None]
 
 
-def _value(name: str, recorded: str, body: bytes | None, is_intact: bool) -> str | None:
+def _checksum_header(name: str, recorded: str, body: bytes | None, is_intact: bool) -> str | None:
     fallback = recorded if is_intact else None
     if name == _DYNAMODB:
         return fallback if body is None else str(zlib.crc32(body))
     if name in _LISTS:
-        items = (_item(each.strip(), _LISTS[name], body, is_intact) for each in recorded.split(","))
+        items = (
+            _checksum_item(each.strip(), _LISTS[name], body, is_intact)
+            for each in recorded.split(",")
+        )
         separator = ", " if ", " in recorded else ","
         return separator.join(filter(None, items)) or None
     amazon = _AMAZON.fullmatch(name)
@@ -46,7 +51,7 @@ def _value(name: str, recorded: str, body: bytes | None, is_intact: bool) -> str
     return recorded
 
 
-def _item(recorded: str, mark: str, body: bytes | None, is_intact: bool) -> str | None:
+def _checksum_item(recorded: str, mark: str, body: bytes | None, is_intact: bool) -> str | None:
     algorithm = recorded.partition("=")[0]
     if digest := _digest(algorithm.lower().replace("-", ""), body):
         return f"{algorithm}={mark}{digest}{mark}"
@@ -86,7 +91,10 @@ def with_live_ids(headers: Headers, recorded: Request, live: Request) -> Headers
 def fitted_to_body(
     headers: Headers, exchange: Exchange, whole_reply: Sequence[Frame] | None
 ) -> tuple[Headers, Sequence[Frame] | None]:
-    """The headers to send, and the frames too if the reply is known whole."""
+    """Correct the length, encoding and checksum headers for the body that will be sent.
+
+    Returns them with `whole_reply`, compressed again if it was stored with an encoding.
+    """
     encoding, length = header(headers, STORED_ENCODING), header(headers, "content-length")
     if exchange.request.method == "HEAD":
         return headers, whole_reply
@@ -94,7 +102,7 @@ def fitted_to_body(
     if exchange.status in _BODILESS_STATUSES:
         return headers, whole_reply
     if whole_reply is None or (exchange.ending and exchange.ending.how == "broken"):
-        return with_true_checksums(headers, None, is_intact=False), whole_reply
+        return _with_checksums(headers, None, is_intact=False), whole_reply
     if encoding and can_decompress(encoding):
         packed = compress(b"".join([frame.data for frame in whole_reply]), encoding)
         whole_reply = [Frame(whole_reply[-1].at_ms if whole_reply else 0, packed)]
@@ -106,9 +114,9 @@ def fitted_to_body(
     if exchange.status == 206 and size and not is_part:
         span = ("content-range", f"bytes 0-{size - 1}/{size}")
         headers = [span if pair[0] == span[0] else pair for pair in headers]
-    if has_checksums(headers):
+    if _has_checksums(headers):
         body = b"".join([frame.data for frame in whole_reply])
         # A body that was decoded for the cassette has no recorded length.
         is_intact = length == str(size) and b"__scrubbed" not in body and body == exchange.reply
-        headers = with_true_checksums(headers, None if is_part else body, is_intact=is_intact)
+        headers = _with_checksums(headers, None if is_part else body, is_intact=is_intact)
     return headers, whole_reply

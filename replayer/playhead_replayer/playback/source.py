@@ -1,4 +1,4 @@
-"""A cassette as a source: it answers what it has a recording for, and refuses the rest."""
+"""Answers calls from a cassette, and refuses those that have no recording."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from playhead_replayer.misses.reports import MissReport, Reporter
 from playhead_replayer.playback.mcp_dependencies import McpDependencies
 from playhead_replayer.playback.player import Player
 
-_FORMAL_ANSWERS: dict[str, JsonObject] = {
+_DEFAULT_ANSWERS: dict[str, JsonObject] = {
     "ping": {"result": {}},
     # The client then falls back on `initialize`, as it did in the recording.
     "server/discover": {"error": {"code": -32601, "message": "Method not found"}},
@@ -38,8 +38,8 @@ class Playback:
         self.misses: list[MissReport] = []
         self._run_started = run_started
         self._say = say
-        self._cues = McpDependencies(matcher.recordings)
-        self._player = Player(self._cues, matcher.equivalence.rebinder, pace)
+        self._dependencies = McpDependencies(matcher.recordings)
+        self._player = Player(self._dependencies, matcher.equivalence.rebinder, pace)
         self._has_cause = False
         self._viewed: tuple[Call, CanonicalRequest] | None = None
 
@@ -60,6 +60,7 @@ class Playback:
     async def settle(
         self, found: Hit | Miss, live: CanonicalRequest, call: Call, reply: Reply
     ) -> None:
+        """Play a hit. For a miss, give a default answer if MCP has one, or else refuse the call."""
         if isinstance(found, Hit):
             self.hits += 1
             self.take(found)
@@ -68,20 +69,20 @@ class Playback:
                 report = self._explain(CutShort(live, found.recording), call)
                 await reply.finish(Ending(call.elapsed_ms(), "broken", report.brief))
         elif needs_no_recording(call):
-            await _answer_formality(call, reply)
+            await _answer_by_default(call, reply)
         else:
             report = self._explain(found, call)
             if call.traits.is_mcp and mcp.method_of(call.request) is None:
-                self._cues.give_up_on(dig(call.request.body, "id"))
+                self._dependencies.give_up_on(dig(call.request.body, "id"))
             await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
 
     def take(self, hit: Hit) -> None:
-        """Count a recording as asked for, whoever answers."""
+        """Mark a recording as played, even if another source gives the answer."""
         self.matcher.play(hit)
-        self._cues.give(hit.recording)
+        self._dependencies.note_arrival(hit.recording)
 
     def say_cause(self, report: MissReport) -> None:
-        """Only the first is said: what follows is mostly its retries and consequences."""
+        """Report the first failure only, since later ones are mostly its retries and effects."""
         if not self._has_cause:
             self._has_cause = True
             self._say(str(report))
@@ -98,23 +99,23 @@ class Playback:
 
 
 def needs_no_recording(call: Call) -> bool:
-    """Whether it is an MCP message that needs no recording, since any server answers it alike."""
+    """Tell whether a call is an MCP message that every server answers alike, such as a ping."""
     request = call.request
     if not call.traits.is_mcp or not mcp.is_housekeeping(request):
         return False
     if mcp.requests_in(request.body):
-        return isinstance(request.body, dict) and mcp.method_of(request) in _FORMAL_ANSWERS
+        return isinstance(request.body, dict) and mcp.method_of(request) in _DEFAULT_ANSWERS
     return bool(mcp.method_of(request)) or request.method in (STDIO, "GET", "DELETE")
 
 
-async def _answer_formality(call: Call, reply: Reply) -> None:
+async def _answer_by_default(call: Call, reply: Reply) -> None:
     if requests := mcp.requests_in(call.request.body):
         answer = {
             "jsonrpc": "2.0",
             "id": requests[0]["id"],
-            **_FORMAL_ANSWERS[requests[0]["method"]],
+            **_DEFAULT_ANSWERS[requests[0]["method"]],
         }
         await answer_at_once(call, reply, "mock", 200, answer)
     else:
-        # A notification is accepted. A standing stream, or the end of a session, is not on offer.
+        # A notification is accepted. A listening stream, or the end of a session, is not on offer.
         await answer_at_once(call, reply, "mock", 202 if call.request.method == "POST" else 405)

@@ -1,6 +1,7 @@
-"""A scripted model's turn, spelled as each provider would send it.
+"""Answers in place of a model, from a script.
 
-Each function takes the turn, the request that it answers, and a number that makes its ids distinct.
+A `script` is a list of turns, each one answer of the model: text, tool calls or both. `model` picks
+the turn for a request, and `encoding` turns it into the reply that the provider would send.
 """
 
 from playhead_replayer.scripted.encoding import (

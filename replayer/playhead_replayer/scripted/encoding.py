@@ -1,4 +1,7 @@
-"""Spells a turn for the request that it answers, and sends it."""
+"""Encodes a model's turn as the reply that each provider's API would send, plain or streamed.
+
+Each API's function takes the turn, the request's body, and a number that makes its ids distinct.
+"""
 
 import base64
 from collections.abc import Iterator, Sequence
@@ -47,12 +50,12 @@ def plain(body: JsonObject) -> EncodedReply:
     return EncodedReply("application/json", [jsonvalue.dump(body)])
 
 
-def data_events(events: list[JsonObject]) -> EncodedReply:
+def _data_events(events: list[JsonObject]) -> EncodedReply:
     frames = [b"data: %s\n\n" % jsonvalue.dump(event) for event in events]
     return EncodedReply("text/event-stream", frames)
 
 
-def named_events(events: list[JsonObject]) -> EncodedReply:
+def _named_events(events: list[JsonObject]) -> EncodedReply:
     frames = [
         b"event: %s\ndata: %s\n\n" % (event["type"].encode(), jsonvalue.dump(event))
         for event in events
@@ -60,12 +63,12 @@ def named_events(events: list[JsonObject]) -> EncodedReply:
     return EncodedReply("text/event-stream", frames)
 
 
-def pieces(text: str) -> list[str]:
+def _pieces(text: str) -> list[str]:
     return [text[at : at + _DELTA_CHARACTERS] for at in range(0, len(text), _DELTA_CHARACTERS)]
 
 
 def tokens(value: object) -> int:
-    """An estimate: no tokenizer stands behind a script."""
+    """Estimate a value's token count from the length of its JSON."""
     return (
         len(jsonvalue.dump(value[:2] if isinstance(value, Turn) else value))
         // _CHARACTERS_PER_TOKEN
@@ -73,11 +76,11 @@ def tokens(value: object) -> int:
 
 
 def encode_turn(turn: Turn, dialect: Dialect, request: Request, number: int) -> EncodedReply | None:
-    """None for a dialect that is not spelled here."""
+    """Encode a turn as the reply to a request. Returns None if the dialect has no encoder."""
     body, path = mapping(request.body), bare_url(request.url)
     match dialect.name:
         case "openai-responses" if request.method == WEBSOCKET:
-            return data_events(response_events(turn, body, number))
+            return _data_events(response_events(turn, body, number))
         case "openai-responses":
             return openai_responses(turn, body, number)
         case "bedrock-converse":
@@ -86,24 +89,24 @@ def encode_turn(turn: Turn, dialect: Dialect, request: Request, number: int) -> 
             model, streamed = dialect.requested_model(request) or "", ":stream" in path
             return gemini(turn, body, number, model=model, streamed=streamed)
         case "openai-chat":
-            speller = openai_chat
+            encode = openai_chat
         case "anthropic-messages":
-            speller = anthropic_messages
+            encode = anthropic_messages
         case _:
             return None
     body = body | {"model": dialect.requested_model(request)}
     if path.endswith("/invoke-with-response-stream"):
-        return _as_bedrock_chunks(speller(turn, body | {"stream": True}, number))
-    return speller(turn, body, number)
+        return _as_bedrock_chunks(encode(turn, body | {"stream": True}, number))
+    return encode(turn, body, number)
 
 
-async def send(spelled: EncodedReply, call: Call, reply: Reply, source: SourceName) -> None:
+async def send(encoded: EncodedReply, call: Call, reply: Reply, source: SourceName) -> None:
     now = call.elapsed_ms()
     if call.request.method == WEBSOCKET:
         await reply.start(Head(now, SWITCHING_PROTOCOLS, source=source))
     else:
-        await reply.start(Head(now, 200, [("content-type", spelled.content_type)], source))
-    await reply.finish(Ending(now), [Frame(now, data) for data in spelled.frames])
+        await reply.start(Head(now, 200, [("content-type", encoded.content_type)], source))
+    await reply.finish(Ending(now), [Frame(now, data) for data in encoded.frames])
 
 
 def _as_bedrock_chunks(stream: EncodedReply) -> EncodedReply:
@@ -116,7 +119,8 @@ def _as_bedrock_chunks(stream: EncodedReply) -> EncodedReply:
 def gemini(
     turn: Turn, request: JsonObject, number: int, *, model: str, streamed: bool
 ) -> EncodedReply:
-    texts = pieces(turn.text) if streamed or not turn.text else [turn.text]
+    """Encode a turn for Gemini, where the URL gives the `model` and whether it is `streamed`."""
+    texts = _pieces(turn.text) if streamed or not turn.text else [turn.text]
     parts: list[JsonObject] = [{"text": text} for text in texts]
     parts += [
         {"functionCall": {"id": f"call_{number}_{index}", "name": name, "args": arguments}}
@@ -131,28 +135,33 @@ def gemini(
         }
         for group in groups
     ]
-    read, written = tokens(request), tokens(turn)
+    prompt, output = tokens(request), tokens(turn)
     chunks[-1]["candidates"][0]["finishReason"] = turn.finish_reason("STOP", "STOP", "MAX_TOKENS")
     chunks[-1]["usageMetadata"] = {
-        "promptTokenCount": read,
-        "candidatesTokenCount": written,
-        "totalTokenCount": read + written,
+        "promptTokenCount": prompt,
+        "candidatesTokenCount": output,
+        "totalTokenCount": prompt + output,
     }
-    return data_events(chunks) if streamed else plain(chunks[0])
+    return _data_events(chunks) if streamed else plain(chunks[0])
 
 
 def bedrock_converse(
     turn: Turn, request: JsonObject, number: int, *, streamed: bool
 ) -> EncodedReply:
+    """Encode a turn for Bedrock's Converse, where the URL decides whether it is `streamed`."""
     blocks: list[JsonObject] = [{"text": turn.text}] if turn.text else []
     blocks += [
         {"toolUse": {"toolUseId": f"tooluse_{number}_{index}", "name": name, "input": arguments}}
         for index, (name, arguments) in enumerate(turn.calls)
     ]
-    read, written = tokens(request), tokens(turn)
+    prompt, output = tokens(request), tokens(turn)
     stop = {"stopReason": turn.finish_reason("end_turn", "tool_use", "max_tokens")}
     metadata = {
-        "usage": {"inputTokens": read, "outputTokens": written, "totalTokens": read + written},
+        "usage": {
+            "inputTokens": prompt,
+            "outputTokens": output,
+            "totalTokens": prompt + output,
+        },
         "metrics": {"latencyMs": 0},
     }
     if not streamed:
@@ -160,19 +169,21 @@ def bedrock_converse(
         return plain({"output": {"message": message}, **stop, **metadata})
     events: list[tuple[str, JsonObject]] = [("messageStart", {"role": "assistant"})]
     for index, block in enumerate(blocks):
-        events += [(name, data | {"contentBlockIndex": index}) for name, data in _events_of(block)]
+        events += [
+            (name, data | {"contentBlockIndex": index}) for name, data in _converse_events(block)
+        ]
     events += [("messageStop", stop), ("metadata", metadata)]
     frames = [event_message(name, jsonvalue.dump(data)) for name, data in events]
     return EncodedReply("application/vnd.amazon.eventstream", frames)
 
 
-def _events_of(block: JsonObject) -> Iterator[tuple[str, JsonObject]]:
+def _converse_events(block: JsonObject) -> Iterator[tuple[str, JsonObject]]:
     if call := block.get("toolUse"):
         named = {"toolUseId": call["toolUseId"], "name": call["name"]}
         yield "contentBlockStart", {"start": {"toolUse": named}}
-        for piece in pieces(jsonvalue.dump(call["input"]).decode()):
+        for piece in _pieces(jsonvalue.dump(call["input"]).decode()):
             yield "contentBlockDelta", {"delta": {"toolUse": {"input": piece}}}
-    for piece in pieces(block.get("text", "")):
+    for piece in _pieces(block.get("text", "")):
         yield "contentBlockDelta", {"delta": {"text": piece}}
     yield "contentBlockStop", {}
 
@@ -191,36 +202,40 @@ def anthropic_messages(turn: Turn, request: JsonObject, number: int) -> EncodedR
     if not request.get("stream"):
         return plain({**message, "content": blocks, **ending, "usage": usage})
     start = {**message, "content": [], "usage": usage | {"output_tokens": 1}}
-    return named_events(
+    return _named_events(
         [
             {"type": "message_start", "message": start},
-            *(event for index, block in enumerate(blocks) for event in _block_events(index, block)),
+            *(
+                event
+                for index, block in enumerate(blocks)
+                for event in _anthropic_events(index, block)
+            ),
             {"type": "message_delta", "delta": ending, "usage": usage},
             {"type": "message_stop"},
         ]
     )
 
 
-def _block_events(index: int, block: JsonObject) -> Iterator[JsonObject]:
+def _anthropic_events(index: int, block: JsonObject) -> Iterator[JsonObject]:
     if block["type"] == "text":
         empty, kind, key, text = block | {"text": ""}, "text_delta", "text", block["text"]
     else:
         empty, kind, key = block | {"input": {}}, "input_json_delta", "partial_json"
         text = jsonvalue.dump(block["input"]).decode()
     yield {"type": "content_block_start", "index": index, "content_block": empty}
-    for piece in pieces(text):
+    for piece in _pieces(text):
         yield {"type": "content_block_delta", "index": index, "delta": {"type": kind, key: piece}}
     yield {"type": "content_block_stop", "index": index}
 
 
 def openai_responses(turn: Turn, request: JsonObject, number: int) -> EncodedReply:
     if request.get("stream"):
-        return named_events(response_events(turn, request, number))
+        return _named_events(response_events(turn, request, number))
     return plain(_response(turn, request, number))
 
 
 def response_events(turn: Turn, request: JsonObject, number: int) -> list[JsonObject]:
-    """The same events go over SSE and over a WebSocket."""
+    """Return the events of a streamed Responses reply, the same over SSE and a WebSocket."""
     response = _response(turn, request, number)
     begun: JsonObject = response | {"status": "in_progress", "output": [], "usage": None}
     events: list[JsonObject] = [{"type": "response.created", "response": begun}]
@@ -235,7 +250,7 @@ def _response(turn: Turn, request: JsonObject, number: int) -> JsonObject:
     message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": [part]}
     items: list[JsonObject] = [message] if turn.text else []
     items += [_call(f"{number}_{index}", *call) for index, call in enumerate(turn.calls)]
-    read, written = tokens(request), tokens(turn)
+    prompt, output = tokens(request), tokens(turn)
     return {
         "id": f"resp_{number}",
         "object": "response",
@@ -248,17 +263,17 @@ def _response(turn: Turn, request: JsonObject, number: int) -> JsonObject:
         "tool_choice": "auto",
         "tools": [],
         "usage": {
-            "input_tokens": read,
+            "input_tokens": prompt,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-            "output_tokens": written,
+            "output_tokens": output,
             "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": read + written,
+            "total_tokens": prompt + output,
         },
     }
 
 
 def _call(suffix: str, name: str, arguments: JsonObject | str) -> JsonObject:
-    """A name with a dot is a tool in a namespace, and a text is the input of a custom tool."""
+    """Build a Responses call. A dotted name has a namespace, and text is a custom tool's input."""
     namespace, _, name = name.rpartition(".")
     call = {"call_id": f"call_{suffix}", "name": name}
     call |= {"namespace": namespace} if namespace else {}
@@ -280,7 +295,7 @@ def _item_events(item: JsonObject) -> Iterator[JsonObject]:
 def _text_events(part: JsonObject) -> Iterator[JsonObject]:
     first = {"content_index": 0}
     yield {"type": "response.content_part.added", "part": part | {"text": ""}, **first}
-    for piece in pieces(part["text"]):
+    for piece in _pieces(part["text"]):
         yield {"type": "response.output_text.delta", "delta": piece, "logprobs": [], **first}
     yield {"type": "response.output_text.done", "text": part["text"], "logprobs": [], **first}
     yield {"type": "response.content_part.done", "part": part, **first}
@@ -289,7 +304,7 @@ def _text_events(part: JsonObject) -> Iterator[JsonObject]:
 def _argument_events(call: JsonObject) -> Iterator[JsonObject]:
     key = _input_key(call)
     kind = f"response.{call['type']}_{key}"
-    for piece in pieces(call[key]):
+    for piece in _pieces(call[key]):
         yield {"type": f"{kind}.delta", "delta": piece}
     yield {"type": f"{kind}.done", "name": call["name"], key: call[key]}
 
@@ -323,15 +338,15 @@ def openai_chat(turn: Turn, request: JsonObject, number: int) -> EncodedReply:
     if jsonvalue.dig(request, "stream_options", "include_usage"):
         chunks.append({"choices": [], "usage": usage})
     envelope["object"] = "chat.completion.chunk"
-    content_type, frames = data_events([envelope | chunk for chunk in chunks])
+    content_type, frames = _data_events([envelope | chunk for chunk in chunks])
     return EncodedReply(content_type, [*frames, b"data: [DONE]\n\n"])
 
 
 def _chat_deltas(text: str, calls: list[JsonObject]) -> Iterator[JsonObject]:
     yield {"role": "assistant"}
-    yield from ({"content": piece} for piece in pieces(text))
+    yield from ({"content": piece} for piece in _pieces(text))
     for index, call in enumerate(calls):
         named = {"name": call["function"]["name"], "arguments": ""}
         yield {"tool_calls": [{"index": index, **call, "function": named}]}
-        for piece in pieces(call["function"]["arguments"]):
+        for piece in _pieces(call["function"]["arguments"]):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}

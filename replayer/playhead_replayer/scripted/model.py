@@ -1,4 +1,8 @@
-"""A script as a source: it answers in place of any model."""
+"""Answers calls to a model from a script.
+
+Only a request's own history decides which turn it gets, so retries and parallel conversations do
+not disturb each other. Token counts and lists of models are answered too.
+"""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -29,15 +33,15 @@ _COUNTS = {
 }
 
 
-def errand(request: Request) -> JsonObject | None:
-    """The answer, if the request is one of these."""
+def _auxiliary_answer(request: Request) -> JsonObject | None:
+    """Answer a request for a token count or for the models on offer. None for any other request."""
     path = bare_url(request.url)
     if request.method == "POST":
         field = next((field for end, field in _COUNTS.items() if path.endswith(end)), None)
         return {field: tokens(request.body)} if field else None
     if request.method != "GET" or not (found := _MODELS.search(path)):
         return None
-    model = _described(found[1] or _LISTED_MODEL)
+    model = _model_entry(found[1] or _LISTED_MODEL)
     if found[1]:
         return model
     ends = dict.fromkeys(("first_id", "last_id"), _LISTED_MODEL)
@@ -48,12 +52,12 @@ def errand(request: Request) -> JsonObject | None:
 
 
 def only_warms_up(request: Request) -> bool:
-    """On a Responses WebSocket, a client may send its prompt ahead and ask for no answer."""
+    """Tell whether a Responses request only sends its prompt ahead, and asks for no answer."""
     return dig(request.body, "generate") is False
 
 
-def _described(name: str) -> JsonObject:
-    """With the fields of OpenAI, of Anthropic and of Google."""
+def _model_entry(name: str) -> JsonObject:
+    """Describe a model with the fields that OpenAI's, Anthropic's and Google's clients need."""
     return {
         "id": name,
         "object": "model",
@@ -72,7 +76,7 @@ _SYSTEM_ROLES = ("system", "developer")
 
 
 class Conversation:
-    """A prompt, read as what a script's conditions ask about."""
+    """Reads a prompt's history, to tell which turns it has had and which comes next."""
 
     def __init__(self, turns: Sequence[ScriptedTurn], prompt: Prompt) -> None:
         self._turns = turns
@@ -89,23 +93,23 @@ class Conversation:
             if is_models:
                 self._recognise(list(group))
             else:
-                self._hear(list(group))
+                self._add_input(list(group))
 
     def next_turn(self) -> int | None:
-        """Its place in the script."""
+        """Return the index of the first turn that is left and whose `when` holds."""
         possible = (at for at in self._left() if self._offers_tools or not self._turns[at].call)
         return next((at for at in possible if self._holds(self._turns[at].when)), None)
 
     def _left(self) -> list[int]:
         return [at for at, turn in enumerate(self._turns) if turn.repeat or at not in self.had]
 
-    def _hear(self, messages: list[Message]) -> None:
+    def _add_input(self, messages: list[Message]) -> None:
         self._user += [each.text for each in messages if each.role == "user"]
         self.last += [result.text for each in messages for result in each.tool_results]
         self.last += [each.text for each in messages if each.text]
 
     def _recognise(self, messages: list[Message]) -> None:
-        """What is like no turn, such as an example in the prompt, uses none up."""
+        """Mark the turn that these assistant messages came from. If they fit none, mark nothing."""
         text = "".join(each.text for each in messages)
         tools = [use.name for each in messages for use in each.tool_uses]
         alike = [at for at in self._left() if _is_like(self._turns[at], text, tools)]
@@ -122,26 +126,26 @@ class Conversation:
             (when.model, self._model),
         )
         return all(
-            any(_plain(word) in text for text in map(_plain, texts) for word in words)
+            any(_normalised(word) in text for text in map(_normalised, texts) for word in words)
             for words, texts in conditions
             if words
         )
 
 
 def offered_as(tool: str, offered: Collection[str]) -> list[str]:
-    """The names that the tool may have among those offered."""
+    """Return the offered names that could mean this tool, such as `mcp__shop__refund`."""
     if tool in offered:
         return [tool]
     prefixed = ([name for name in offered if name.endswith(each + tool)] for each in _SEPARATORS)
     return next(filter(None, prefixed), [])
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
 def _is_like(turn: ScriptedTurn, text: str, tools: list[str]) -> bool:
-    """Loosely, since agents tidy the history that they send back."""
+    """Tell whether a message came from a turn. Loose, since agents tidy the history they resend."""
     if turn.call or tools:
         return len(tools) == len(turn.call) and all(
             offered_as(call.tool, [name]) or offered_as(name, [call.tool])
@@ -155,7 +159,7 @@ _DEFERRED_TOOL = re.compile(r"^mcp__[\w-]+$", re.MULTILINE)
 
 
 class _NoAnswerError(Exception):
-    """Its message says why the script has none."""
+    """Says why the script has no answer to a request."""
 
 
 class ScriptedModel:
@@ -168,15 +172,15 @@ class ScriptedModel:
         self._histories: dict[str, list[Message]] = {}
 
     def takes(self, request: Request) -> bool:
-        """Of a provider's traffic, only embeddings, files and the like are left to others."""
+        """Tell whether the script answers a request. It leaves out embeddings and files."""
         if dialect := dialects.recognise(request):
             return dialect.name != "embeddings"
-        return _opens_socket(request) or errand(request) is not None
+        return _opens_socket(request) or _auxiliary_answer(request) is not None
 
     async def answer(self, call: Call, reply: Reply) -> None:
         if dialect := dialects.recognise(call.request):
             try:
-                await send(self._spelled(dialect, call.request), call, reply, "mock")
+                await send(self._encoded_answer(dialect, call.request), call, reply, "mock")
             except _NoAnswerError as reason:
                 self.refusals += 1
                 if self.refusals == 1:
@@ -186,14 +190,14 @@ class ScriptedModel:
             await reply.start(Head(call.elapsed_ms(), SWITCHING_PROTOCOLS, source="mock"))
             await reply.finish(Ending(call.elapsed_ms()))
         else:
-            await answer_at_once(call, reply, "mock", 200, errand(call.request))
+            await answer_at_once(call, reply, "mock", 200, _auxiliary_answer(call.request))
 
-    def _spelled(self, dialect: Dialect, request: Request) -> EncodedReply:
+    def _encoded_answer(self, dialect: Dialect, request: Request) -> EncodedReply:
         prompt = PromptReader(dialect).read(request)
         prompt.messages[:0] = self._histories.get(prompt.continues or "", [])
         turn = Turn() if only_warms_up(request) else self._turn(prompt, request)
         self._answers += 1
-        if not (spelled := encode_turn(turn, dialect, request, self._answers)):
+        if not (encoded := encode_turn(turn, dialect, request, self._answers)):
             raise _NoAnswerError(f"a script cannot answer in the dialect {dialect.name}")
         if dialect.name == "openai-responses":
             uses = [ToolUse(None, name, arguments) for name, arguments in turn.calls]
@@ -201,7 +205,7 @@ class ScriptedModel:
             self._histories[f"resp_{self._answers}"] = history
             if prompt.continues and dig(request.body, "conversation"):
                 self._histories[prompt.continues] = history
-        return spelled
+        return encoded
 
     def _turn(self, prompt: Prompt, request: Request) -> Turn:
         conversation = Conversation(self._turns, prompt)
@@ -226,7 +230,7 @@ def _opens_socket(request: Request) -> bool:
 
 
 def _offered_names(prompt: Prompt, request: Request) -> list[str]:
-    """A tool in a namespace goes by both, with a dot between."""
+    """List the tools that a request offers. One in a namespace is named `namespace.tool`."""
     grouped = [
         (group.get("name"), tool.get("name"))
         for group in objects(dig(request.body, "tools"))
@@ -239,7 +243,7 @@ def _offered_names(prompt: Prompt, request: Request) -> list[str]:
 
 
 def _name(tool: str, offered: list[str]) -> str:
-    """One that is not on offer is called all the same, as models do."""
+    """Return the offered name of a script's tool, or the script's own name if none fits."""
     names = offered_as(tool, offered) or [tool]
     if len(names) > 1:
         raise _NoAnswerError(f"the script's tool {tool} could be {' or '.join(names)}: name one")

@@ -1,4 +1,4 @@
-"""A model's script, as people write it."""
+"""Defines the keys of a model's script."""
 
 from typing import Annotated, Self
 

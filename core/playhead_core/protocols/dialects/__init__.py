@@ -1,4 +1,9 @@
-"""The model APIs that Playhead understands. Adding one is a new file and a row in `DIALECTS`."""
+"""Decodes calls to model APIs into one neutral form.
+
+A dialect is one API's format, such as Anthropic's Messages. `recognise` finds a request's dialect,
+and `decoding` uses it to read the request and reply as the types in `neutral`. To add one, subclass
+`base.Dialect` in a new file and list it in `DIALECTS`.
+"""
 
 import re
 from collections.abc import Collection, Container, Iterable
@@ -49,7 +54,7 @@ _OTHER_INFERENCE = re.compile(
 
 
 def recognise(request: Request) -> Dialect | None:
-    """The dialect of a call to a model, known by its path and shape on any host."""
+    """Return the dialect of a call to a model, found by its path and body on any host."""
     is_call = request.method == "POST" or (
         request.method == WEBSOCKET and dig(request.body, "type") == "response.create"
     )
@@ -63,7 +68,7 @@ def recognise(request: Request) -> Dialect | None:
 
 
 def dialect_of(exchange: Exchange) -> Dialect | None:
-    """Where the path or the request's body says nothing, the other does, if the reply agrees.
+    """Return an exchange's dialect. The path or the body alone is enough if the reply agrees.
 
     Gateways have paths of their own, and other recorders redact URLs and filter bodies.
     """
@@ -82,7 +87,7 @@ def dialect_of(exchange: Exchange) -> Dialect | None:
 
 
 def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
-    """The exchanges that put a model to work, decoded. A poll completes the call that it is for."""
+    """Decode the exchanges that call a model. A poll completes the call that it is for."""
     readers = {dialect: PromptReader(dialect) for dialect in DIALECTS}
     calls: list[DecodedCall] = []
     unfinished: dict[str, DecodedCall] = {}
@@ -98,7 +103,7 @@ def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
 
 
 def undecoded(exchanges: Iterable[Exchange], calls: Collection[DecodedCall]) -> list[int]:
-    """The `seq` of each call to a model that was answered in a form that no dialect reads."""
+    """Return the `seq` of each call to a model whose reply no dialect can read."""
     decoded = {call.seq for call in calls if not call.reply.undecodable}
     recognised = {call.seq for call in calls}
     return [

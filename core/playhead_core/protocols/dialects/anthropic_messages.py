@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Decodes Anthropic's Messages API."""
 
 import re
 from collections import defaultdict
@@ -107,11 +107,11 @@ class AnthropicMessages(Dialect):
                     stopped = True
                 case "error":
                     body["error"] = data.get("error") or data
-        content = [_grown(block, deltas[index]) for index, block in blocks.items() if block]
+        content = [_apply_deltas(block, deltas[index]) for index, block in blocks.items() if block]
         return body | {"content": objects(body.get("content")) + content, "usage": usage}, stopped
 
 
-def _grown(block: JsonObject, deltas: list[JsonObject]) -> JsonObject:
+def _apply_deltas(block: JsonObject, deltas: list[JsonObject]) -> JsonObject:
     for name in _GROWING:
         if added := "".join(string(delta.get(name)) or "" for delta in deltas):
             block[name] = (string(block.get(name)) or "") + added

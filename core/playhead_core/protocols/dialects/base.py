@@ -1,4 +1,4 @@
-"""What a dialect provides."""
+"""Defines the interface that each model API's dialect implements."""
 
 import re
 from abc import ABC, abstractmethod
@@ -21,7 +21,7 @@ THIRD_PARTY_ROUTES = r"/model/.+/invoke(?:-with-response-stream)?|:(?:streamR|r)
 
 
 class Dialect(ABC):
-    """Its readers are given untrusted JSON of any shape, and must not raise."""
+    """Reads one API's requests and replies. No method may raise, whatever JSON it is given."""
 
     name: str
     # How the paths of its calls end.
@@ -36,7 +36,7 @@ class Dialect(ABC):
     content_fields: tuple[str, ...] = ("model", "messages", "tools")
 
     def recognises(self, url: str, body: JsonObject) -> bool:
-        """`url` is without its query."""
+        """Tell whether a request is in this dialect. `url` has no query."""
         return self.paths.search(url) is not None and self.is_request(body)
 
     def is_request(self, body: JsonObject) -> bool:
@@ -44,14 +44,14 @@ class Dialect(ABC):
 
     @abstractmethod
     def is_reply(self, value: JsonObject) -> bool:
-        """Whether a plain body, or an event of a stream, is in this dialect and no other."""
+        """Tell whether a plain body, or an event of a stream, is in this dialect and no other."""
 
     def is_last(self, body: JsonObject) -> bool:
-        """False for a plain body that is really the only event of a stream that was cut."""
+        """Tell whether a plain body is a whole reply, and not the first event of a cut stream."""
         return True
 
     def error_body(self, status: int, code: str, message: str) -> JsonObject:
-        """An error of Playhead's own, in the shape whose message this API's SDKs print."""
+        """Build an error of Playhead's own, in the shape whose message this API's SDKs print."""
         # Amazon's SDKs, which carry several dialects, read only a message at the top.
         return error_body(code, message) | {"message": message}
 
@@ -63,29 +63,29 @@ class Dialect(ABC):
         return string(dig(request.body, "model")) or (deployment[1] if deployment else None)
 
     def continues(self, body: JsonObject) -> str | None:
-        """For an API that can keep the history on its side."""
+        """Return the id of the reply or conversation, kept by the provider, that this continues."""
         return None
 
     def system_prompt(self, body: JsonObject) -> str:
-        """For an API that keeps it apart from the messages."""
+        """Return the system prompt, if the API keeps it apart from the messages."""
         return ""
 
     def messages_in(self, body: JsonObject) -> list[JsonObject]:
-        """The very objects of the request, so that each is read once however often it is resent."""
+        """Return the request's own message objects, not copies, so that each is read only once."""
         return objects(body.get("messages"))
 
     def tools_in(self, body: JsonObject) -> list[JsonObject]:
         return objects(body.get("tools"))
 
     def parameters_within(self, body: JsonObject) -> JsonObject:
-        """For an API that keeps some inside its `content_fields`."""
+        """Return any parameters that the API nests inside its `content_fields`."""
         return {}
 
     @abstractmethod
     def read_message(self, message: JsonObject) -> Message: ...
 
     def read_tool(self, tool: JsonObject) -> OfferedTool:
-        """By default a flat definition; a built-in tool, which has no name, goes by its type."""
+        """Read a tool's definition. A built-in tool has no name, and is named by its type."""
         if name := string(tool.get("name")):
             schema = tool.get("parameters", tool.get("format"))
             return OfferedTool(name, string(tool.get("description")), schema)
@@ -94,11 +94,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def read_reply(self, body: JsonObject) -> ModelReply:
-        """Of a plain body, or of what `assemble` made of a stream."""
+        """Read a plain reply's body, or the body that `assemble` made of a stream."""
 
     @abstractmethod
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
-        """The plain body that a stream amounts to, and whether it reached its terminal event."""
+        """Join a stream's events into a plain body, and tell whether its last event came."""
 
 
 def bare_url(url: str) -> str:
@@ -106,6 +106,6 @@ def bare_url(url: str) -> str:
 
 
 def error_body(code: str, message: str) -> JsonObject:
-    """The shape that OpenAI's and Anthropic's clients both read."""
+    """Build an error in the shape that OpenAI's and Anthropic's clients both read."""
     error = {"type": "invalid_request_error", "code": code, "message": message}
     return {"type": "error", "error": error}

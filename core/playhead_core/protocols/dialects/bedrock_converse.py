@@ -1,4 +1,4 @@
-"""Bedrock's Converse API, whose format Amazon's Nova models also take through InvokeModel."""
+"""Decodes Bedrock's Converse API, whose format Amazon's Nova models also use in InvokeModel."""
 
 import re
 from collections import defaultdict
@@ -99,7 +99,7 @@ class BedrockConverse(Dialect):
                 blocks[tally(data.get("contentBlockIndex"))].append(piece)
             elif name in ("messageStop", "metadata"):
                 body |= data
-        content = [block for pieces in blocks.values() for block in _grown(pieces)]
+        content = [block for pieces in blocks.values() for block in _join_deltas(pieces)]
         # The counts follow `messageStop`, in an event of their own.
         ended = "stopReason" in body and "usage" in body
         return body | {"output": {"message": {"content": content}}}, ended
@@ -135,8 +135,8 @@ def _read_block(block: JsonObject) -> Message:
     return Message("", _text([block]))
 
 
-def _grown(pieces: list[JsonObject]) -> list[JsonObject]:
-    """The blocks that the start and the deltas at one index add up to."""
+def _join_deltas(pieces: list[JsonObject]) -> list[JsonObject]:
+    """Join the start event and the deltas at one index into content blocks."""
 
     def added(*path: str) -> str:
         return "".join(string(dig(piece, *path)) or "" for piece in pieces)

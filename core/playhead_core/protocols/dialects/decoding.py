@@ -1,4 +1,4 @@
-"""From exchanges to calls to a model."""
+"""Reads an exchange's request and reply in a given dialect."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -32,7 +32,7 @@ class DecodedCall(Struct):
 
 
 def may_ask_for_tool(exchange: Exchange) -> bool:
-    """A quick look. False means that the reply has no call for the agent to carry out."""
+    """Check cheaply whether a reply may call a tool. False means that it certainly does not."""
     return any(map(exchange.reply.__contains__, _TOOL_WORDS))
 
 
@@ -87,7 +87,7 @@ def _unwrapped(events: list[Event]) -> Iterator[Event]:
 
 
 def _stream_error(event: Event) -> str | None:
-    """A failure that the framing itself marks."""
+    """Return the message of an `error` event or an AWS exception frame."""
     name = event.name or ""
     if name != "error" and not name.endswith("Exception"):
         return None
@@ -103,12 +103,12 @@ def _bedrock_count(exchange: Exchange, side: str) -> int | None:
 
 
 class PromptReader:
-    """Reads the requests of one cassette. What they share, their prompts share."""
+    """Reads one cassette's requests as prompts, and decodes a resent message only once."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._messages = _Once(dialect.read_message)
-        self._tools: _Once[OfferedTool] = _Once(dialect.read_tool)
+        self._messages = _IdentityCache(dialect.read_message)
+        self._tools: _IdentityCache[OfferedTool] = _IdentityCache(dialect.read_tool)
         self._systems: dict[str, Message] = {}
         noise = (path[0] for path in dialect.noise if len(path) == 1)
         self._not_parameters = {*dialect.content_fields, *noise}
@@ -128,8 +128,8 @@ class PromptReader:
         )
 
 
-class _Once[T]:
-    """A reader that remembers objects by identity."""
+class _IdentityCache[T]:
+    """Caches a reader's results by the identity of each object."""
 
     def __init__(self, reader: Callable[[JsonObject], T]) -> None:
         self._reader = reader

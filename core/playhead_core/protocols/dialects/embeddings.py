@@ -1,4 +1,4 @@
-"""Embeddings, from OpenAI and its copies, Google, Bedrock, Cohere, Voyage and Ollama."""
+"""Decodes embedding calls to OpenAI and its copies, Google, Bedrock, Cohere, Voyage and Ollama."""
 
 import re
 from collections.abc import Sequence

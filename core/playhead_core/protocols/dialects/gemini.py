@@ -1,4 +1,4 @@
-"""Gemini's generateContent, from Google AI or Vertex."""
+"""Decodes Gemini's generateContent API, on Google AI or Vertex."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -130,7 +130,7 @@ _other_spelling = cache(_snake_case)
 
 
 def _field(parent: JsonObject, name: str) -> Json:
-    """Requests may spell a field either way."""
+    """Read a field by its camelCase or its snake_case name, since requests may use either."""
     return parent.get(name, parent.get(_other_spelling(name)))
 
 
@@ -184,7 +184,7 @@ def _tool_result(part: JsonObject) -> ToolResult | None:
 
 
 def _groundings(candidate: JsonObject) -> Iterator[Message]:
-    """Searches and fetches, which leave no part of their own: only notes on the answer."""
+    """Yield a hosted tool call for each search or fetch that the answer's metadata shows."""
 
     def ran(name: str, asked: JsonObject, found: Json, failed: bool = False) -> Message:
         result = ToolResult(None, content_text(found), failed, name)
@@ -203,7 +203,7 @@ def _groundings(candidate: JsonObject) -> Iterator[Message]:
 
 
 def _whole_calls(parts: list[JsonObject]) -> Iterator[JsonObject]:
-    """Vertex can stream a call's arguments, in nameless parts that follow the named one."""
+    """Join each call with the nameless parts in which Vertex streams its arguments."""
     call: JsonObject = {}
     for part in parts:
         piece = mapping(part.get("functionCall"))
@@ -215,13 +215,13 @@ def _whole_calls(parts: list[JsonObject]) -> Iterator[JsonObject]:
             steps = _PATH_STEP.findall(string(partial.get("jsonPath")) or "")[:100]
             value = next((partial[key] for key in partial if key.endswith("Value")), "")
             path = [key or int(index) for key, index in steps]
-            call["args"] = _grown(call.get("args"), path, None if "nullValue" in partial else value)
+            call["args"] = _put(call.get("args"), path, None if "nullValue" in partial else value)
 
 
-def _grown(whole: Json, path: list[str | int], piece: Json) -> Json:
+def _put(whole: Json, path: list[str | int], piece: Json) -> Json:
     if not path:
         return whole + piece if isinstance(whole, str) and isinstance(piece, str) else piece
-    step, child = path[0], _grown(dig(whole, path[0]), path[1:], piece)
+    step, child = path[0], _put(dig(whole, path[0]), path[1:], piece)
     if isinstance(step, str):
         return mapping(whole) | {step: child}
     items = whole if isinstance(whole, list) else []

@@ -1,4 +1,4 @@
-"""Gemini's Interactions API: its steps, and the flat `outputs` of its first version."""
+"""Decodes Gemini's Interactions API: its steps, and the flat `outputs` of its first version."""
 
 import re
 from collections import defaultdict
@@ -119,7 +119,7 @@ class GeminiInteractions(Dialect):
                     ended = True
                 case "error":
                     body["error"] = data.get("error") or data
-        grown = [_grown(step, deltas[index]) for index, step in steps.items()]
+        grown = [_apply_deltas(step, deltas[index]) for index, step in steps.items()]
         return body | {"steps": body.get("steps") or grown}, ended
 
 
@@ -127,7 +127,7 @@ def _is_input(step: JsonObject) -> bool:
     return step.get("type") in ("user_input", "function_result")
 
 
-def _grown(step: JsonObject, deltas: list[JsonObject]) -> JsonObject:
+def _apply_deltas(step: JsonObject, deltas: list[JsonObject]) -> JsonObject:
     content, summary = objects(step.get("content")), objects(step.get("summary"))
     pieces = []
     for delta in deltas:

@@ -1,4 +1,4 @@
-"""A call to a model, in the same terms whichever API carried it. None means "not said"."""
+"""Defines a model call in terms that fit every API. None means that the API did not say."""
 
 from msgspec import Struct, field
 

@@ -1,4 +1,4 @@
-"""Ollama's own API: chat, and generate for a bare prompt."""
+"""Decodes Ollama's own API: `chat`, and `generate` for a bare prompt."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from playhead_core.streams.framing import Event
 
 
 class Ollama(OpenAIChat):
-    """It offers tools and writes calls as Chat does."""
+    """Reads Ollama's format, whose tools and tool calls are those of Chat Completions."""
 
     name = "ollama"
     paths = re.compile(r"/api/(?:chat|generate)$")

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, and the many APIs that copy it."""
+"""Decodes OpenAI's Chat Completions, and the many APIs that copy it."""
 
 import re
 from collections.abc import Sequence
@@ -185,7 +185,7 @@ def _tool_use(call: JsonObject) -> ToolUse:
 
 
 def _add_hosted_run(message: Message, run: JsonObject) -> None:
-    """A tool that Groq ran by itself."""
+    """Add the call and the result of a tool that Groq ran itself."""
     name = string(run.get("name")) or string(run.get("type")) or ""
     message.tool_uses.append(ToolUse(None, name, arguments(run.get("arguments")), hosted=True))
     if (output := run.get("output")) is not None:

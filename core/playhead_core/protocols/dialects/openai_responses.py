@@ -1,4 +1,4 @@
-"""OpenAI's Responses API."""
+"""Decodes OpenAI's Responses API."""
 
 import re
 from collections import defaultdict

@@ -25,7 +25,7 @@ def objects(value: Json) -> list[JsonObject]:
 
 
 def tally(*candidates: Json) -> int | None:
-    """The first of the candidates that is a count."""
+    """Return the first of the candidates that is a valid token count."""
     for value in candidates:
         if type(value) in (int, float) and 0 <= value < _MOST_TOKENS:
             return int(value)
@@ -40,20 +40,20 @@ def total(*counts: int | None) -> int | None:
 def whole_output(
     prompt: int | None, output: int | None, reasoning: int | None, stated_total: Json
 ) -> int | None:
-    """Some servers count reasoning beside the output and not in it, as their total shows."""
+    """Return the output tokens with reasoning, which some servers' totals show is counted apart."""
     is_apart = reasoning and total(prompt, output, reasoning) == stated_total
     return total(output, reasoning) if is_apart else output
 
 
 def input_items(value: Json) -> list[JsonObject]:
-    """An `input` that is a list of items, one item, or just the user's words."""
+    """Turn an `input` that is a list of items, one item or plain text into a list of items."""
     if isinstance(value, str):
         return [{"role": "user", "content": value}]
     return [value] if isinstance(value, dict) else objects(value)
 
 
 def arguments(value: Json) -> Json:
-    """A tool's arguments, which some APIs send as JSON text. None at all is an empty object."""
+    """Parse a tool's arguments, which some APIs send as JSON text. Missing ones give `{}`."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return {}
     if not isinstance(value, str):
@@ -67,14 +67,14 @@ def arguments(value: Json) -> Json:
 
 
 def content_text(content: Json) -> str:
-    """A string or a list of content blocks as text, with a label for each block that is none."""
+    """Turn a string or a list of content blocks into text. Other blocks become labels."""
     if content is None:
         return ""
     return "\n".join(map(_block_text, content if isinstance(content, list) else [content]))
 
 
 def joined(parts: Iterable[Message], between: str) -> Message:
-    """One message from the model, out of the items or blocks that were read one by one."""
+    """Join the items or blocks of a reply, read one by one, into one assistant message."""
     parts = list(parts)
     return Message(
         "assistant",
@@ -86,7 +86,7 @@ def joined(parts: Iterable[Message], between: str) -> Message:
 
 
 def error_text(error: Json) -> str | None:
-    """The message of an `error` field."""
+    """Return the message of an `error` field."""
     if not error:
         return None
     return string(error) or string(dig(error, "message")) or jsonvalue.dump(error).decode()
@@ -102,7 +102,7 @@ def _block_text(block: Json) -> str:
 
 
 def block_label(kind: str, block: JsonObject) -> str:
-    """A block that is no text: its JSON if that is short, else its kind, size and digest."""
+    """Describe a block that is not text: by its JSON if short, else by kind, size and digest."""
     # Agents move their cache marker from turn to turn, and the block is still the same.
     dumped = jsonvalue.dump({key: block[key] for key in block if key != "cache_control"})
     if len(dumped) <= 1000:
