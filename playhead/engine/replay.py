@@ -162,7 +162,7 @@ class Replay[Matching: "Matcher"]:
         if loosened := list(loosening(session.header.setup)):
             session.say(f"matching is loosened by {shlex.join(loosened)}")
         with place(self._path or Path("run"), out) as destination:
-            growing = CassetteWriter(destination, session.header, session.secrets)
+            growing = CassetteWriter(destination, session.header, session.secrets, self.recorded)
             ended = session.run(growing, lambda: self._deck.source, self._keys())
             ended.footer.mocks = self._stage.mock_states
             ended.footer.logins = self._logins_used()

@@ -4,67 +4,30 @@ import base64
 import io
 import json
 import random
-import re
 import sys
 from itertools import batched
 
 import pytest
 
-from playhead_core.cassette import binary, load, sharing
+from playhead_core.cassette import Cassette, CassetteWriter, binary, load, sharing
 from playhead_core.cassette.reading import read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.errors import CassetteError, LimitError
-from playhead_core.exchange import Ending, Head, Request
-from playhead_core.run_info import RunFooter
+from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
+from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets, mentions, shapes
 from playhead_core.secrets.spellings import HEAD, Spellings
-from playhead_core.streams import deltas, framing, lanes
-from playhead_core.streams.editing import is_opaque
+from playhead_core.streams import deltas, framing
 from tests.core.equivalence.test_rebinding import STREAMS, bedrock
-from tests.core.protocols.samples import SAMPLES
-from tests.core.test_secrets import BODY, SHAPED, Recorder
+from tests.core.test_secrets import BODY, Recorder
 from tests.replayer.offline import chat
 from tests.support.project import stored_bytes
-
-ODD_VALUES = [
-    *(b'""', b'"a\\"b"', b'"\\u00e9"', b'"\\ud83d"', b'"\\x"', b'"\n"', b'"\xff"', b'"\xc3\xa9"'),
-    *(b'"v1"', b'"function"', b'"redacted_thinking"', b"0", b"7", b"07", b"1.5", b"null"),
-    *(b'{"text":"x"}', b'{"a":1}', b'"a","index":2', b'"a","jsonrpc":"2.0"', b"[1]"),
-]
 
 
 def cut_up(chance, whole, most_cuts):
     cuts = sorted(chance.choices(range(len(whole) + 1), k=chance.randint(0, most_cuts)))
     return [whole[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True) if whole[a:b]]
-
-
-def test_a_mould_reads_an_event_as_parsing_does():
-    chance, moulded = random.Random(1), 0
-
-    def changed(data):
-        def change(found):
-            return found[1] + chance.choice(ODD_VALUES) if chance.random() < 0.15 else found[0]
-
-        return re.sub(rb'(": ?)("[^"\\]*"|\d+)', change, data)
-
-    streams = [sample.stream for sample in SAMPLES.values()]
-    streams += [b"".join(stream(["a"])) for stream, _ in STREAMS.values()]
-    for event in (event for stream in streams for event in framing.events(stream)):
-        reader = lanes.DeltaReader(is_opaque, events_per_mould=1)
-        for data in (event.data, changed(event.data)):
-            reader.pieces_of(framing.Event(data, data, event.name))
-        variants = [framing.Event(b"", changed(event.data)) for _ in range(40)]
-        texts = {}
-        for variant in variants:
-            data, parsed = variant.data, deltas.parsed_pieces(variant)
-            for lane, piece in parsed:
-                texts[lane] = texts.get(lane, "") + piece
-            found = [mould.pieces_of(data) for mould in reader.moulds]
-            assert all(pieces in (None, parsed) for pieces in found), data
-            moulded += any(found)
-        assert reader.joined(variants) == texts
-    assert moulded > 500
 
 
 def test_usual_events_are_those_that_any_cutting_gives():
@@ -79,7 +42,7 @@ def test_usual_events_are_those_that_any_cutting_gives():
         assert by_chunk.close() == by_byte.close()
 
 
-def test_no_start_of_a_shape_slips_through_the_sieves():
+def test_no_start_of_a_shape_is_overlooked():
     for shape in shapes.SHAPES:
         for start in shape.starts:
             for text in (start, f"é_-.A {start}x", f"{start[:-1]}\n{start}\n"):
@@ -87,27 +50,18 @@ def test_no_start_of_a_shape_slips_through_the_sieves():
     assert not list(shapes.starts_in("An ordinary well-formed line_of JSON text."))
 
 
-def test_looking_for_hints_first_loses_no_named_credential(monkeypatch):
+def test_a_named_credential_is_found_in_each_form():
     names = "access_token idToken CLIENT_SECRET client_assertion code_verifier secretAccessKey"
     names += " X-Api-Key Authorization password colour"
     forms = ['"%s": "%s"', '\\"%s\\":\\"%s\\"', "%s=%s", "é?a=b&%s=%s"]
     texts = [form % (name, BODY) for name in names.split() for form in forms]
-    quick = list(map(mentions.credentials_in, texts))
-    monkeypatch.setattr(mentions, "_has_hint", lambda text, mark: True)
-    assert quick == list(map(mentions.credentials_in, texts))
-    assert quick.count([BODY]) == 34
+    assert list(map(mentions.credentials_in, texts)).count([BODY]) == 34
 
 
-def test_a_short_text_is_judged_as_a_long_one_is():
-    texts = [*SHAPED, "plain", "a@b", f"https://me:{BODY}@host", f"Bearer {BODY}", "\\u0041"]
-    texts += [f'"api_key": "{BODY}"', f'\\"idToken\\":\\"{BODY}\\"', f"?password={BODY}"]
-    texts += [f"grant_type=a&code={BODY}", f"known {BODY[::-1]}"]
-    short, long = (
-        [Secrets({"API_KEY": BODY[::-1]}).may_be_in(text + padding) for text in texts]
-        for padding in ("", " " * 2000)
-    )
-    assert short == long
-    assert short.count(False) == 2
+@pytest.mark.parametrize("before", ["\b", "\f", "\x1b", "\u2028"])
+def test_an_escape_before_a_key_does_not_hide_it(tmp_path, before):
+    reply = json.dumps({"name": f"{before}sk-{BODY}"}).encode()
+    assert BODY not in Recorder(tmp_path).add(chat("a"), [reply]).on_disk()
 
 
 def test_a_token_that_began_no_secret_is_held_once_it_does():
@@ -134,7 +88,7 @@ def test_a_secret_is_found_in_or_beside_what_events_repeat(tmp_path, odd_ones, f
 def _said(reply):
     """All that a reader could find in it."""
     events = framing.events(reply)
-    return repr([lanes.DeltaReader(is_opaque).joined(events), *map(deltas.payload, events)])
+    return repr([deltas.joined_texts(events), *map(deltas.payload, events)])
 
 
 def _write_reply(recorder, frames, together):
@@ -258,7 +212,7 @@ def test_sealing_gives_what_scrubbing_everything_again_would(tmp_path):
         return sorted((each for each in found if hasattr(each, "seq")), key=lambda each: each.seq)
 
     settled = 0
-    for seed in range(60):
+    for seed in range(90):
         quick, plain = (
             Recorder(tmp_path / "quick"),
             Recorder(tmp_path / "plain", known := Secrets()),
@@ -319,3 +273,50 @@ def test_any_value_survives_whichever_packer_takes_it(value):
     encoder = binary.BinaryEncoder(sealed=False, level=1)
     contents = binary.read(io.BytesIO(encoder.preamble + encoder.encode([record])))
     assert repr(list(contents.records)) == repr([record])
+
+
+def _replay_into(tmp_path, recorded, played, secrets, *, sealed=True):
+    """Write the frames `played` as a replay of `recorded` does."""
+    exchange = Exchange(0, 0, "model", chat("a"), frames=[Frame(0, each) for each in recorded])
+    footer = RunFooter() if sealed else None
+    header, path = RunHeader("replay"), tmp_path / "again.cassette"
+    writer = CassetteWriter(path, header, secrets, Cassette(header, [exchange], footer))
+    writer.begin(0, "model", chat("a"))
+    head = HeadRecord(0, Head(0, 200, source="cassette", played_seq=0))
+    writer.write([head, *(FrameRecord(0, 0, each) for each in played), EndRecord(0, Ending(0))])
+    return writer
+
+
+@pytest.mark.parametrize(
+    ("pieces", "secrets"),
+    [
+        ([BODY[:9], BODY[9:]], lambda: Secrets({"SHOP_PASSWORD": BODY})),
+        ([BODY[:9], BODY[9:]], lambda: Secrets(patterns=[f"{BODY[:5]}.+"])),
+        ([f"xsk-{BODY}"], lambda: Secrets({"API_KEY": f"sk-{BODY}"})),
+    ],
+)
+def test_a_replayed_reply_loses_a_secret_that_only_the_replay_knows(tmp_path, pieces, secrets):
+    frames = STREAMS["openai-responses"][0](pieces)
+    writer = _replay_into(tmp_path, frames, frames, secrets())
+    assert BODY not in _sealed_reply(writer)
+
+
+def test_a_replayed_reply_loses_a_secret_that_the_replay_learns_later(tmp_path):
+    frames = STREAMS["openai-responses"][0]([BODY[:9], BODY[9:]])
+    writer = _replay_into(tmp_path, frames, frames, secrets := Secrets())
+    secrets.learn(BODY, "cookie")
+    assert BODY not in _sealed_reply(writer)
+
+
+@pytest.mark.parametrize("case", ["changed", "unsealed", "unchanged"])
+def test_only_an_unchanged_reply_of_a_sealed_cassette_is_taken_as_scrubbed(tmp_path, case):
+    stream, _ = STREAMS["openai-responses"]
+    played = stream(["sk-", BODY])
+    recorded = stream(["__scrubbed_1__"]) if case == "changed" else played
+    writer = _replay_into(tmp_path, recorded, played, Secrets(), sealed=case != "unsealed")
+    assert (BODY in _sealed_reply(writer)) == (case == "unchanged")
+
+
+def _sealed_reply(writer):
+    writer.seal(RunFooter(), writer.path)
+    return _said(load(writer.path).exchanges[0].reply)

@@ -1,4 +1,4 @@
-"""Passes every record through the run's secrets on its way to a file."""
+"""Scrubs a cassette's records on their way to a file, and again when the file is sealed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.channels import Channel
-from playhead_core.exchange import Frame, header
+from playhead_core.exchange import Exchange, Frame, header
 from playhead_core.limits import MIB
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import ReplyScrubber, Secrets
@@ -16,30 +16,35 @@ from playhead_core.streams.editing import edit_bytes, exempt_on
 
 
 class RecordScrubber:
-    def __init__(self, secrets: Secrets, *, eager: bool) -> None:
+    def __init__(self, secrets: Secrets, *, eager: bool, replayed: Sequence[Exchange] = ()) -> None:
+        """`replayed` holds the exchanges of a scrubbed cassette that replies are played from."""
+        self._replayed = replayed
         self._secrets = secrets
         self._eager = eager
         self._replies: dict[int, ReplyScrubber] = {}
-        # Of the exchanges under way.
+        # The channel of each exchange that is under way.
         self._channels: dict[int, Channel] = {}
         # The exchanges from this one on began after the last secret was learnt.
         self._informed_from, self._knowledge = 0, -1
+        # The exchanges that were edited, or searched in pieces.
         self._doubtful: set[int] = set()
-        self._opening: RunHeader | None = None
+        self._header: RunHeader | None = None
 
     def is_settled(self, seq: int) -> bool:
-        """Once closed: whether scrubbing this exchange again is sure to change nothing."""
+        """Tell whether a second pass would only repeat the first on this finished exchange."""
         is_informed = seq >= self._informed_from and self._knowledge == self._secrets.knowledge
         return is_informed and seq not in self._doubtful
 
     @property
     def is_all_settled(self) -> bool:
-        """Once closed: whether scrubbing every record again is sure to change nothing."""
-        is_same = self._opening and self._scrub_header(self._opening) == self._opening
+        """Tell whether a second pass would only repeat the first on the whole finished run."""
+        is_same = self._header and self._scrub_header(self._header) == self._header
         return bool(is_same) and self.is_settled(0) and not self._doubtful
 
     def scrub(self, records: Sequence[Record]) -> list[Record]:
-        """The records that are safe to write now. Frames may be held back for later ones."""
+        """Return the records that are safe to write now. Frames may be held back for later ones."""
+        if self._replayed and self._is_copy(records):
+            return [*self._scrub_one(records[0]), *records[1:-1], *self._scrub_one(records[-1])]
         safe: list[Record] = []
         # With the end at hand nothing will be held back, and frames are quicker to read together.
         most = MIB if records and type(records[-1]) is EndRecord else 0
@@ -55,6 +60,17 @@ class RecordScrubber:
             else:
                 safe += self._scrub_one(record)
         return safe + self._feed(seq, frames) if frames else safe
+
+    def _is_copy(self, records: Sequence[Record]) -> bool:
+        """Tell whether the records are a whole replayed reply, unchanged and still scrubbed."""
+        match records:
+            case [HeadRecord(seq, head), *frames, EndRecord(last)] if seq == last:
+                if head.played_seq is None:
+                    return False
+                body = b"".join([each.data for each in frames if type(each) is FrameRecord])
+                is_unchanged = body == self._replayed[head.played_seq].reply
+                return is_unchanged and not self._secrets.may_be_left_in(body)
+        return False
 
     def _feed(self, seq: int, frames: list[Frame]) -> list[Record]:
         return _frame_records(seq, self._replies[seq].feed(frames))
@@ -83,8 +99,8 @@ class RecordScrubber:
             case RequestRecord():
                 return [self._scrub_request(record)]
             case RunHeader():
-                self._opening = self._scrub_header(record)
-                return [self._opening]
+                self._header = self._scrub_header(record)
+                return [self._header]
             case RunFooter():
                 held = self._close_all()
                 return [*held, scrub_footer(record, self._secrets)]
@@ -94,7 +110,7 @@ class RecordScrubber:
         if not (reply := self._replies.pop(seq, None)):
             return []
         frames = reply.close()
-        if self._eager and not reply.was_clean():
+        if self._eager and not reply.was_clean:
             self._doubtful.add(seq)
         return _frame_records(seq, frames)
 
@@ -161,7 +177,7 @@ def scrub_footer(footer: RunFooter, secrets: Secrets) -> RunFooter:
 def scrub_records(
     records: Iterable[Record], secrets: Secrets, earlier: RecordScrubber | None = None
 ) -> Iterator[Record]:
-    """`earlier` has scrubbed these records before, and what it settled is left as it is."""
+    """Scrub the records of a whole run, except the exchanges that an `earlier` pass settled."""
     scrubber = RecordScrubber(secrets, eager=False)
     # Decided at each request, since this pass too may learn a secret.
     settled: set[int] = set()

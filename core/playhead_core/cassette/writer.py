@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playhead_core.cassette import binary
 from playhead_core.cassette.binary import BinaryEncoder
-from playhead_core.cassette.reading import failed_path, partial_path, read_records
+from playhead_core.cassette.reading import Cassette, failed_path, partial_path, read_records
 from playhead_core.cassette.records import Record
 from playhead_core.cassette.saving import (
     FAST_LEVEL,
@@ -34,13 +34,18 @@ _AMPLE_WRITE_BYTES = 1024
 class CassetteWriter:
     """A cassette being recorded. Each write reaches the file, scrubbed, before it returns."""
 
-    def __init__(self, path: Path, header: RunHeader, secrets: Secrets) -> None:
+    def __init__(
+        self, path: Path, header: RunHeader, secrets: Secrets, replayed: Cassette | None = None
+    ) -> None:
+        """Replies that come unchanged from the `replayed` cassette are not scrubbed afresh."""
         self.path = path
         self.partial = partial_path(path)
         # Why writing stopped. The run goes on, since the agent is owed its traffic.
         self.failure: CassetteError | None = None
         self._secrets = secrets
-        self._scrubber = RecordScrubber(secrets, eager=True)
+        # Only a cassette that was sealed has had its second scrub.
+        scrubbed = replayed.exchanges if replayed and replayed.footer else ()
+        self._scrubber = RecordScrubber(secrets, eager=True, replayed=scrubbed)
         self._condenser = Condenser()
         self._encoder = BinaryEncoder(sealed=False, level=FAST_LEVEL)
         self._writes = 0

@@ -12,8 +12,8 @@ from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets import PLACEHOLDER
 from playhead_core.streams import editing, framing
+from playhead_core.streams.deltas import edit_events
 from playhead_core.streams.editing import Edit
-from playhead_core.streams.stream_editing import edit_events
 
 _SHAPES = SHAPES | {PairKind.CREDENTIAL: PLACEHOLDER}
 # A process id is an ordinary number, and so is rebound only after words that ask for one.

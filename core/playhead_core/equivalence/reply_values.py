@@ -97,7 +97,7 @@ def _strings_of(exchange: Exchange) -> Iterator[str]:
     for event in events:
         if (value := payload(event)) is None:
             yield event.data.decode(errors="replace")
-        elif len(events) > 1 and (found := list(deltas(value))):
+        elif len(events) > 1 and (found := deltas(value)):
             for lane, parent, key in found:
                 lanes[lane] += parent.pop(key)
         yield from _leaves(value)

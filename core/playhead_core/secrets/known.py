@@ -1,11 +1,10 @@
-"""The secrets of one run: learnt from its environment and traffic, or known by their shape."""
+"""Learns one run's secrets from its environment and traffic, and replaces them in text."""
 
 import base64
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 
 from playhead_core import jsonvalue
 from playhead_core.channels import Channel
@@ -23,23 +22,14 @@ DUMMY_KEY = "playhead-dummy-key"
 # Stands for one secret wherever it appears in text. Unchanged by URL, JSON and shell quoting.
 PLACEHOLDER = re.compile(r"__scrubbed_(?:(\d{1,9})|k[0-9a-f]{3})__")
 
-_MOST_REMEMBERED = 1024
-_LONGEST_SHORT_TEXT = 1024
-_LONGEST_DELTA, _MOST_DELTAS = 32, 1 << 14
 _SHAPE_STARTS = tuple(start for shape in shapes.SHAPES for start in shape.starts)
 _SHAPE_BEGINNINGS = frozenset(
     start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
 )
 _SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
-_NEEDLESS_ESCAPE = re.compile(r"\\(?:u00|/)")
+_UNUSUAL_ESCAPE = re.compile(r"\\[u/bf]")
 _RANDOM_LOOKING = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]")
 _COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
-
-
-@cache
-def _any_sign() -> re.Pattern[str]:
-    """In a short text, such as an event, one search is quicker than one for each sign."""
-    return re.compile("|".join([*shapes.SIGNS, *mentions.SIGNS, _NEEDLESS_ESCAPE.pattern]))
 
 
 class Secrets:
@@ -51,36 +41,31 @@ class Secrets:
         self._removed: dict[str, str] = {}
         self._spellings = Spellings()
         self._numbers: dict[str, int] = {}
-        # Most URLs and headers come again and again. These hold until another secret is learnt.
-        self._clean_urls: set[str] = set()
-        self._scrubbed_headers: dict[tuple[str, str], tuple[str, str]] = {}
-        # A stream's deltas, being a model's tokens, recur too. These end inside no secret.
-        self._harmless_deltas: set[str] = set()
-        # Of placeholders. Start it higher to leave alone those that a cassette already has.
+        # Whether a value has been learnt that no shape would find.
+        self._knows_shapeless = False
+        # The number of the last placeholder. A replay starts after those of its cassette.
         self.last_number = 0
         self.learn_variables(environ or {})
 
     @property
     def removed(self) -> Counter[str]:
-        """How many distinct secrets of each kind were scrubbed."""
+        """Count the distinct secrets of each kind that were scrubbed."""
         return Counter(self._removed.values())
 
     @property
     def knowledge(self) -> int:
-        """Grows with each secret that is learnt."""
+        """Return a number that grows with each secret that is learnt."""
         return len(self._spellings.meanings)
 
     def forget_removed(self) -> None:
-        """Count from nothing again, still knowing every secret."""
+        """Reset the count of removed secrets. The secrets themselves stay known."""
         self._removed.clear()
-        self._forget_results()
 
     def learn(self, value: str, kind: str) -> None:
         is_new = value not in self._spellings.meanings and "__scrubbed" not in value
         if is_new and rules.is_distinctive(value):
             self._spellings.add(value, kind)
-            self._harmless_deltas.clear()
-            self._forget_results()
+            self._knows_shapeless |= all(span[2] != value for span in shapes.spans(value))
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
         for name, value in environ.items():
@@ -89,7 +74,7 @@ class Secrets:
                 self._learn_variable(name, value)
 
     def learn_from(self, exchange: Exchange) -> None:
-        """Learn ahead of scrubbing, since a secret may be used before it is shown to be one."""
+        """Learn an exchange's secrets without scrubbing it, since earlier ones may hold them."""
         self.scrub_url(exchange.request.url)
         self.scrub_headers(
             exchange.request.headers + (exchange.head.headers if exchange.head else [])
@@ -107,7 +92,7 @@ class Secrets:
             self.learn(value, "named credential")
 
     def find(self, text: str) -> list[Edit]:
-        """Each secret in the text, with its placeholder."""
+        """Return an edit for each secret in the text, which puts its placeholder there."""
         self._learn_named(text)
         edits, at = [], 0
         for start, stop, value, kind in sorted(self._spans(text), key=lambda s: (s[0], -s[1])):
@@ -122,39 +107,31 @@ class Secrets:
         return edits
 
     def length_at(self, text: str, start: int) -> int | None:
-        """The length of the secret that starts here, if one does."""
+        """Return the length of the secret that starts at `start`, if one does."""
         spans = self._spans(text[start:])
         return max((stop for begin, stop, _, _ in spans if begin == 0), default=None)
 
-    def may_be_in(self, text: str, *, is_decoded: bool = False) -> bool:
-        """A quick look at JSON or raw text. False means that `find` has nothing to find in it.
-
-        A text that `is_decoded` is searched as it stands, so its escapes hide nothing.
-        """
-        if len(text) <= _LONGEST_SHORT_TEXT and not _any_sign().search(text):
-            return bool(self.patterns) or self._spellings.any_in(text)
+    def may_be_in(self, text: str) -> bool:
+        """Search JSON or raw text as it stands. False means that its strings hold no secret."""
         self._learn_named(text)
-        escapes_may_hide_one = not is_decoded and "\\" in text and _NEEDLESS_ESCAPE.search(text)
+        escapes_may_hide_one = _UNUSUAL_ESCAPE.search(text)
         return bool(self.patterns or escapes_may_hide_one or next(self._spans(text), None))
 
-    def may_be_in_any(self, texts: list[str], *, is_decoded: bool = False) -> bool:
-        """As if each were looked at by itself, though mostly in one search."""
-        # After an ampersand, as at the start of a text, a form's field may begin.
-        if "\0" not in (joined := "\n&".join(texts)):
-            return self.may_be_in(joined, is_decoded=is_decoded)
-        # A NUL makes only its own text binary. None is skipped, since each may name a credential.
-        return sum(self.may_be_in(text, is_decoded=is_decoded) for text in texts) > 0
+    def may_be_in_any(self, texts: list[str]) -> bool:
+        # None is skipped, since each may name a credential to learn.
+        return sum(map(self.may_be_in, texts)) > 0
+
+    def may_be_left_in(self, scrubbed: bytes) -> bool:
+        """Tell whether a reply that another run has scrubbed may still hold a secret of this one.
+
+        That run found every name and shape. It may have lacked this run's values and patterns.
+        """
+        if self.patterns or self._knows_shapeless:
+            return True
+        return any(self._spellings.spans(scrubbed.decode(errors="replace")))
 
     def may_continue(self, text: str) -> bool:
-        """Whether the text may end in the middle of a secret."""
-        if text in self._harmless_deltas:
-            return False
-        may = self._may_continue(text)
-        if not may and len(text) <= _LONGEST_DELTA and len(self._harmless_deltas) < _MOST_DELTAS:
-            self._harmless_deltas.add(text)
-        return may
-
-    def _may_continue(self, text: str) -> bool:
+        """Tell whether the text may end in the middle of a secret."""
         beginnings = self._spellings.beginnings
         for length in range(1, min(len(text), HEAD + 2) + 1):
             tail = text[-length:]
@@ -180,24 +157,15 @@ class Secrets:
         return edit_json(value, self.find, exempt) if suspect else value
 
     def scrub_headers(self, headers: Headers) -> Headers:
-        remembered, knowledge = self._scrubbed_headers, self.knowledge
-        if len(remembered) + len(self._clean_urls) > _MOST_REMEMBERED:
-            self._forget_results()
-        new = [pair for pair in headers if pair not in remembered]
-        scrubbed = self._scrub_headers(new) if new else []
-        if self.knowledge != knowledge:
-            return self._scrub_headers(headers)
-        remembered.update(zip(new, scrubbed, strict=True))
-        return [remembered[pair] for pair in headers]
+        blanked = [(name, self._blank_header(name, value)) for name, value in headers]
+        if not self.may_be_in("\n&".join([value for _, value in blanked])):
+            return blanked
+        return [(name, self.scrub_text(value)) for name, value in blanked]
 
     def scrub_url(self, url: str) -> str:
-        if url in self._clean_urls:
-            return url
         for value, is_sure in urls.credentials_of(url):
             self._note(value, "URL credential", learn=is_sure)
-        if (scrubbed := self.scrub_text(urls.blank_url(url))) == url:
-            self._clean_urls.add(url)
-        return scrubbed
+        return self.scrub_text(urls.blank_url(url))
 
     def scrub_command(self, command: list[str]) -> list[str]:
         for before, argument in zip(["", *command], command, strict=False):
@@ -207,16 +175,6 @@ class Secrets:
             elif re.fullmatch(r"--[\w-]+", before) and rules.is_secret_under(before, argument):
                 self.learn(argument, "command argument")
         return [self.scrub_text(argument) for argument in command]
-
-    def _forget_results(self) -> None:
-        self._clean_urls.clear()
-        self._scrubbed_headers.clear()
-
-    def _scrub_headers(self, headers: Headers) -> Headers:
-        blanked = [(name, self._blank_header(name, value)) for name, value in headers]
-        if not self.may_be_in("\n".join([value for _, value in blanked])):
-            return blanked
-        return [(name, self.scrub_text(value)) for name, value in blanked]
 
     def _learn_variable(self, name: str, value: str) -> None:
         if rules.is_secret_under(name, value := value.strip()):
@@ -232,12 +190,7 @@ class Secrets:
 
     def _spans(self, text: str) -> Iterator[Span]:
         yield from self._spellings.spans(text)
-        for start, shape in shapes.starts_in(text):
-            at = text.find(start)
-            while at >= 0:
-                if found := shape.pattern.match(text, at):
-                    yield *found.span(), found[0], shape.kind
-                at = text.find(start, found.end() if found else at + 1)
+        yield from shapes.spans(text)
         for pattern in self.patterns:
             for found in pattern.finditer(text):
                 # A pattern's first group, if it has one, is the secret and the rest is context.

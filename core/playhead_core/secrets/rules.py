@@ -1,4 +1,4 @@
-"""Whether a name, and the value under it, look like a credential."""
+"""Decides whether a name, and the value under it, look like a credential."""
 
 import re
 from enum import IntEnum
@@ -9,7 +9,7 @@ SHORTEST_SECRET = 8
 
 class Naming(IntEnum):
     INNOCENT = 0
-    # A `key` may open a door, or name a row. Only its value can tell.
+    # A `key` may be a credential or an id. Only its value can tell.
     DOUBTFUL = 1
     SECRET = 2
 
@@ -44,7 +44,7 @@ _CODE = re.compile(
 
 @lru_cache(maxsize=1024)
 def naming(name: str) -> Naming:
-    """Of a header, a query parameter, a command's option or an environment variable."""
+    """Classify the name of a header, query parameter, option or environment variable."""
     words = " ".join(_WORD.findall(name)).lower()
     if _INNOCENT.search(words):
         return Naming.INNOCENT
@@ -54,7 +54,7 @@ def naming(name: str) -> Naming:
 
 
 def is_secret_under(name: str, value: str) -> bool:
-    """Whether the value should be looked for, and removed, wherever else it stands."""
+    """Tell whether the value should be looked for, and removed, wherever else it stands."""
     if naming(name) is Naming.SECRET:
         return not (value[:1] in "/~." and _PATH.fullmatch(value))
     return naming(name) is Naming.DOUBTFUL and len(value) >= 12 and looks_random(value)
@@ -71,12 +71,12 @@ def is_path(value: str) -> bool:
 
 
 def is_code(value: str) -> bool:
-    """Such as `settings.api_key` or `YOUR_KEY`, which stand where a secret will go."""
+    """Tell whether the value only refers to a secret, as `settings.api_key` or `YOUR_KEY` do."""
     return _CODE.fullmatch(value) is not None
 
 
 def is_distinctive(value: str) -> bool:
-    """Whether the value can be removed wherever it stands without shredding ordinary text."""
+    """Tell whether the value can be removed everywhere without damaging ordinary text."""
     if len(value) < SHORTEST_SECRET or len(set(value)) < 4:
         return False
     if value.isdigit() or (value.isalpha() and (value[1:].islower() or value.isupper())):

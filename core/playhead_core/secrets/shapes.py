@@ -1,10 +1,12 @@
-"""Keys and tokens that can be told by their shape alone."""
+"""Finds the keys and tokens that can be recognised by their shape alone."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+
+from playhead_core.secrets.spellings import Span
 
 
 @dataclass
@@ -16,7 +18,7 @@ class Shape:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """Compiled when a start is first met, since an agent waits for this module to load."""
+        """Compile the pattern on first use, since an agent waits for this module to load."""
         return re.compile(self.source)
 
 
@@ -57,20 +59,19 @@ SHAPES = (
 )
 
 
-def _sieves() -> list[tuple[str, re.Pattern[str], list[tuple[str, Shape]]]]:
-    """A search is quick only if it begins with one fixed character, so starts go by their marks."""
+def _start_groups() -> list[tuple[re.Pattern[str], list[tuple[str, Shape]]]]:
+    """Group the starts by a character that they share, since `re` finds one character quickly."""
     groups: dict[str, list[tuple[str, Shape]]] = defaultdict(list)
     for shape in SHAPES:
         for start in shape.starts:
             # Its first mark after two letters, as in `sk-`, or else its first capital.
             mark = re.search(r"(?<=\w\w)[_.-]", start) or re.search("[A-Z]", start)
             groups[mark[0] if mark else start[0]].append((start, shape))
-    return [
-        (mark, _sieve(mark, [start for start, _ in group]), group) for mark, group in groups.items()
-    ]
+    return [(_any_of(mark, [start for start, _ in group]), group) for mark, group in groups.items()]
 
 
-def _sieve(mark: str, starts: list[str]) -> re.Pattern[str]:
+def _any_of(mark: str, starts: list[str]) -> re.Pattern[str]:
+    """Build a pattern that matches wherever one of the starts stands, from their shared mark."""
     parts = [start.partition(mark) for start in starts]
     either = "|".join(f"(?<={re.escape(lead + mark)}){re.escape(rest)}" for lead, _, rest in parts)
     # Most marks in a text are told apart by the two letters before them.
@@ -80,13 +81,21 @@ def _sieve(mark: str, starts: list[str]) -> re.Pattern[str]:
     return re.compile(f"{re.escape(mark)}{guard}(?:{either})")
 
 
-_SIEVES = _sieves()
-# Patterns, one of which is found in any text that holds a start.
-SIGNS = [sieve.pattern for _, sieve, _ in _SIEVES]
+_START_GROUPS = _start_groups()
 
 
 def starts_in(text: str) -> Iterator[tuple[str, Shape]]:
-    """The starts that the text holds, and a few that it does not."""
-    for mark, sieve, starts in _SIEVES:
-        if mark in text and sieve.search(text):
+    """Yield each start that the text holds, and a few that it does not, with its shape."""
+    for pattern, starts in _START_GROUPS:
+        if pattern.search(text):
             yield from starts
+
+
+def spans(text: str) -> Iterator[Span]:
+    """Yield each key or token in the text that has a known shape."""
+    for start, shape in starts_in(text):
+        at = text.find(start)
+        while at >= 0:
+            if found := shape.pattern.match(text, at):
+                yield *found.span(), found[0], shape.kind
+            at = text.find(start, found.end() if found else at + 1)

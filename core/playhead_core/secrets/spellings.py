@@ -1,4 +1,4 @@
-"""The secrets that have been learnt, in each way that a text may spell them."""
+"""Finds learnt secrets in a text, whether they are plain, escaped or percent-encoded."""
 
 import json
 from collections import defaultdict
@@ -49,11 +49,8 @@ class Spellings:
                 yield at, at + len(spelling), *self.meanings[spelling]
                 at = text.find(spelling, at + len(spelling))
 
-    def any_in(self, text: str) -> bool:
-        return any(map(text.__contains__, self._candidates(text)))
-
     def ends_inside_one(self, text: str) -> bool:
-        """Whether the text ends with a head, or more, of a spelling, but not with all of it."""
+        """Tell whether the text ends with `HEAD` or more characters of a secret, but not all."""
         if len(text) < HEAD:
             return False
         # These stop before the index is sure to have sampled them.

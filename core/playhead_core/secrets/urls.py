@@ -1,4 +1,4 @@
-"""Credentials in a URL."""
+"""Finds and blanks the credentials in a URL."""
 
 import re
 from collections.abc import Iterator
@@ -14,18 +14,18 @@ BLANK = "__scrubbed__"
 
 _USER_INFO = re.compile(r"(?<=://)[^/?#]*@(?=[^/?#]+(?:[/?#]|$))")
 _QUERY_PAIR = re.compile(r"(?<=[?&#])([^=&#]+)=([^&#]+)")
-# To Google a `key` is a credential and to a store the question; to an exchange, so is a `token`.
-_TWO_FACED = ("key", "token")
+# These are credentials in some APIs and data in others.
+_AMBIGUOUS = ("key", "token")
 
 
 @lru_cache(maxsize=256)
 def blank_url(url: str) -> str:
-    """The URL without its user, its password and the parameters that are credentials."""
+    """Return the URL without its user, its password and the parameters that are credentials."""
     return _QUERY_PAIR.sub(_blank_parameter, _USER_INFO.sub("", url, count=1))
 
 
 def credentials_of(url: str) -> Iterator[tuple[str, bool]]:
-    """What `blank_url` removes, and whether each is surely a secret wherever else it stands."""
+    """Yield what `blank_url` removes, and whether each is a secret wherever else it stands."""
     if user_info := _USER_INFO.search(url):
         yield unquote(user_info[0][:-1].rpartition(":")[2]), True
     for pair in _QUERY_PAIR.finditer(url):
@@ -36,12 +36,12 @@ def credentials_of(url: str) -> Iterator[tuple[str, bool]]:
 
 def _blank_parameter(pair: re.Match[str]) -> str:
     name, value = map(unquote_plus, pair.groups())
-    is_two_faced = name.lower() in _TWO_FACED
-    if rules.naming(name) is Naming.SECRET and not is_two_faced:
+    is_ambiguous = name.lower() in _AMBIGUOUS
+    if rules.naming(name) is Naming.SECRET and not is_ambiguous:
         return f"{pair[1]}={BLANK}"
     if rules.naming(name) is Naming.INNOCENT or "__scrubbed" in value:
         return pair[0]
-    if is_two_faced:
+    if is_ambiguous:
         may_be_secret = len(value) > 4 and not rules.is_path(value)
     else:
         may_be_secret = len(value) >= rules.SHORTEST_SECRET and rules.looks_random(value)
