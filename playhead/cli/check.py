@@ -52,8 +52,8 @@ def check(
     files, found = WorkspaceFiles(workspace) if workspace else None, []
     try:
         for name, path in progress(find_all(paths or [])):
-            scene = WorkspaceContext(load_run(name, path), rules.tools, files=files, judge=judge)
-            found += verdicts(rules.assertions, scene)
+            context = WorkspaceContext(load_run(name, path), rules.tools, files=files, judge=judge)
+            found += verdicts(rules.assertions, context)
     finally:
         judge.save(prune=False)
     emit(report(found, format, screen()))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,9 +15,6 @@ from playhead.project.loading import by_name, diff_rules_and_gate, load_run, pai
 from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
 from playhead_core.words import count
-
-if TYPE_CHECKING:
-    pass
 
 FailOn = Annotated[
     list[str] | None,
@@ -112,7 +109,7 @@ def report(
 
 
 def _destination(out: str) -> Path:
-    # The extension also keeps a slip from overwriting a cassette.
+    # The extension also keeps a typo from overwriting a cassette.
     if (file := Path(out)).suffix.lower() not in (".html", ".htm") or out.endswith("/"):
         raise PlayheadError(f"--out must end in .html: {out!r}")
     if file.exists() and not file.is_file():

@@ -1,4 +1,7 @@
-"""Defines the tools that list and draft Robot Framework tests. Neither imports a test's libraries."""
+"""Defines the tools that list and draft Robot Framework tests.
+
+Neither imports a test's libraries.
+"""
 
 import ast
 import glob

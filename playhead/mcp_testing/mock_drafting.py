@@ -171,7 +171,7 @@ def _in_turn(tool: JsonObject, calls: Sequence[Operation]) -> Iterator[JsonObjec
 
 def _condition_for(arguments: JsonObject, tool: JsonObject) -> JsonObject:
     declared = mapping(dig(tool, "inputSchema", "properties")).keys()
-    # `match` takes an argument that the schema lacks for a slip.
+    # `match` would refuse an argument that the schema lacks, as a typo.
     if declared and arguments.keys() - declared:
         return {"when": "{{ args == " + repr(arguments) + " }}"}
     condition: JsonObject = {"match": arguments} if arguments else {}

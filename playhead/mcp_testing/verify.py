@@ -49,7 +49,7 @@ class Contract:
         self.undecided: list[StepDiff] = []
         self.skipped: list[Skipped] = []
         self._rules = rules.with_those_of(recorded)
-        self._sameness = ValueComparer(
+        self._comparer = ValueComparer(
             recorded, Cassette(open_now("replay", [], {}, Setup())), self._rules
         )
         self._allowed = set(tools)
@@ -77,9 +77,9 @@ class Contract:
             was, now = (
                 {k: listed_definition(v) for k, v in _tools(each).items()} for each in (old, new)
             )
-            changes = list(SchemaComparison(self._sameness).changes(was, now, "server"))
+            changes = list(SchemaComparison(self._comparer).changes(was, now, "server"))
         else:
-            changes = self._sameness.differences(
+            changes = self._comparer.differences(
                 "schemas", (), mcp.answer_in(old), mcp.answer_in(new)
             )
         self.checked += 1
@@ -93,15 +93,15 @@ class Contract:
             self.skipped.append(Skipped(seq, title, reason))
             self._state_may_differ |= operation.method not in _READS
             return
-        rebinder = self._sameness.equivalence.rebinder
+        rebinder = self._comparer.equivalence.rebinder
         question = editing.edit_json(operation.question, rebinder.find)
         response = await server.ask(operation.method, question, operation.inputs)
         self.checked += 1
         if self._rules.has_volatile_result(str(subject)):
             return
-        self._sameness.at_ms = (operation.last.at_ms, 0)
+        self._comparer.at_ms = (operation.last.at_ms, 0)
         old, new = mcp.answer_in(operation.response), mcp.answer_in(response)
-        if changes := self._sameness.differences("results", (), old, new):
+        if changes := self._comparer.differences("results", (), old, new):
             found = self.undecided if self._state_may_differ else self.changed
             found.append(StepDiff(title, seq, None, changes))
 

@@ -108,7 +108,7 @@ class CheckKeywords(Keywords):
         ]
         known = {name for each in schemas for name in mapping(each.get("properties"))}
         sent = {name for call in run.tool_calls for name in mapping(call.arguments)}
-        # Or a slip of the pen would let a check that forbids a call pass.
+        # Otherwise a misspelt argument would let a check that forbids a call pass.
         if known and (unknown := [name for name in named if name not in known | sent]):
             hint = did_you_mean(unknown[0], [*known, "server", "min_count", "max_count"])
             raise PlayheadError(f"{tool} has no argument {unknown[0]!r}{hint}")

@@ -25,7 +25,7 @@ class Connection:
     def __init__(
         self, name: str, target: Target, env: Mapping[str, str], block: InProcessRun | None
     ) -> None:
-        """Connect to a server. With a cassette in use, a stdio server runs under `playhead wrap`."""
+        """Connect to a server. With a cassette in use, a stdio one runs under `playhead wrap`."""
         self.name, self.block = name, block
         self._environ = {**os.environ, **env}
         self._tools: list[JsonObject] | None = None

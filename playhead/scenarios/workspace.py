@@ -127,7 +127,7 @@ def _expanded(text: str, case: Case, workspace: Path) -> str:
         "project": os.path.normpath(case.task.project),
         "workspace": str(workspace),
     }
-    # An agent finds its server beside its own file, and a stand-in knows that path as it is spelt.
+    # An agent finds its server beside its own file, and a PATH shim compares that path as text.
     if above := re.match(r"\{project\}((?:/\.\.)+)(?=/|$)", text):
         top = os.path.normpath(values["project"] + above[1])
         return top + _expanded(text[above.end() :], case, workspace)
