@@ -168,7 +168,8 @@ def wrap(
     Use this as the server's command in the agent's configuration. Outside `playhead record` and
     `playhead replay` it only starts the server, unless you give --record or --replay.
     """
-    from playhead_recorder.stdio import discovery, wrapper
+    from playhead_recorder import discovery
+    from playhead_recorder.stdio import wrapper
 
     if record and replay:
         raise PlayheadError("give --record or --replay, not both")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead_core.errors import PlayheadError
-from playhead_recorder.stdio import discovery
+from playhead_recorder import discovery
 from playhead_recorder.tls.authority import Authority
 from playhead_recorder.tls.trust import trusted_certificates
 

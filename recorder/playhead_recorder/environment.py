@@ -11,9 +11,9 @@ from playhead_core.errors import PlayheadError
 from playhead_core.hosts import address
 from playhead_core.protocols import providers
 from playhead_core.run_info import Via
+from playhead_recorder import discovery
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.mcp.config import mock_url
-from playhead_recorder.stdio import discovery
 from playhead_recorder.tls import trust
 
 URL_VARIABLE = "PLAYHEAD_URL"

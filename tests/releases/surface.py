@@ -17,9 +17,8 @@ from playhead.project.settings import SETTING_NAMES
 from playhead.scenarios.scenario import MODELS, schema_of
 from playhead_analysis.calls.price_overrides import Price
 from playhead_analysis.db.tables import TABLES
-from playhead_recorder import environment
+from playhead_recorder import discovery, environment
 from playhead_recorder.endpoint import ProxyEndpoint
-from playhead_recorder.stdio import discovery
 from scripts.command_reference import commands
 
 RELEASED = Path(__file__).with_name("surface.txt")

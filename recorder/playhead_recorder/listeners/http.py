@@ -16,8 +16,8 @@ from playhead_core.limits import check_body_size
 from playhead_core.streams.compression import Decompressor
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners.http_reply import HttpReply, error_response
+from playhead_recorder.listeners.legacy_sse import SseSession
 from playhead_recorder.listeners.websocket import carry_websocket
-from playhead_recorder.mcp.legacy_sse import SseSession
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.raw_headers import end_to_end, lower_case, writes_raw_bytes
 from playhead_recorder.routing import wants_event_stream

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from playhead_core.secrets import PLACEHOLDER
+from playhead_recorder import discovery
 from playhead_recorder.endpoint import PLAYHEAD, ProxyEndpoint
-from playhead_recorder.stdio import discovery
 
 # A shell script, so that the command's other uses start as fast as ever. It looks for the real
 # command on the PATH that it was given, past the folders of this run and of any around it.

@@ -11,7 +11,7 @@ import _thread
 import os
 import sys
 
-from playhead_recorder.stdio import discovery
+from playhead_recorder import discovery
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
