@@ -16,14 +16,14 @@ from playhead.project.importing import classifier
 from playhead_analysis.formats import importing
 from playhead_core import jsonvalue
 from playhead_core.cassette import binary, load, records, save
-from playhead_core.cassette.saving import records_of
+from playhead_core.cassette.writer import records_of
 from playhead_core.config import plain_yaml
 from playhead_core.config.document import YamlDocument
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
 from playhead_core.streams import framing
 from playhead_core.streams.compression import Decompressor, zstd
-from playhead_core.streams.framing.event_stream import event_message
+from playhead_core.streams.framing import event_message
 from tests.durability import samples
 
 

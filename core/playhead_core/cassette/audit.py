@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from playhead_core.cassette.reading import Cassette
 from playhead_core.cassette.records import RequestRecord
-from playhead_core.cassette.saving import records_of
 from playhead_core.cassette.scrubbing import RecordScrubber
+from playhead_core.cassette.writer import records_of
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 

@@ -23,7 +23,7 @@ from playhead_core.protocols.dialects.base import bare_url
 from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
-from playhead_core.streams.framing.event_stream import event_message
+from playhead_core.streams.framing import event_message
 
 # Small, so that words and paths are split across deltas as they are in real streams.
 _DELTA_CHARACTERS = 7
