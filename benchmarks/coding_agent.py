@@ -36,7 +36,7 @@ def through_sdk() -> Ask:
 
 
 def through_urllib() -> Ask:
-    """For runs so long that the SDK's own walk over the history would take minutes."""
+    """Call the model without the SDK, whose walk over a very long history takes minutes."""
     from urllib.request import Request, urlopen
 
     def ask(**request: Any) -> Iterator[tuple[str | None, str | None, str | None]]:
@@ -64,7 +64,7 @@ def inside(library: str, mode: str, cassette: str) -> AbstractContextManager[obj
 
 
 def wait_for_proxy() -> None:
-    """So that mitmdump can start while the agent does, as Playhead does."""
+    """Wait for the proxy, so that mitmdump can start while the agent does, as Playhead does."""
     while port := os.environ.get("WAIT_FOR_PORT"):
         with suppress(ConnectionError), socket.create_connection(("127.0.0.1", int(port))):
             return
@@ -77,11 +77,11 @@ def work(ask: Ask) -> None:
         {"role": "system", "content": system},
         {"role": "user", "content": "Review the code."},
     ]
-    heard = hashlib.sha256()
+    received = hashlib.sha256()
     while True:
         events = ask(model="gpt-4o", messages=messages, tools=TOOLS, stream=True)
         text, id, arguments = ("".join(filter(None, each)) for each in zip(*events, strict=True))
-        heard.update(text.encode())
+        received.update(text.encode())
         if not id:
             break
         function = {"name": "read_file", "arguments": arguments}
@@ -90,7 +90,7 @@ def work(ask: Ask) -> None:
         assert path.is_relative_to(Path.cwd()), path
         messages.append({"role": "assistant", "content": text, "tool_calls": calls})
         messages.append({"role": "tool", "tool_call_id": id, "content": path.read_text()})
-    print(len(messages) // 2, heard.hexdigest())
+    print(len(messages) // 2, received.hexdigest())
 
 
 if __name__ == "__main__":

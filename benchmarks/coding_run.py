@@ -50,14 +50,14 @@ def file_text(number: int, length: int = FILE_LENGTH) -> str:
 
 
 def turn(number: int, turns: int, folder: str) -> Turn:
-    """The model says a few sentences and, unless it has finished, asks for the next file."""
+    """Return the model's turn: a few sentences, and a call for the next file if there is one."""
     said = _piece(_prose(), PROMPT_LENGTH + number * SAID_LENGTH, SAID_LENGTH)
     calls = [("read_file", {"path": f"{folder}/src/{number}.py"})]
     return Turn(said, calls if number < turns - 1 else [])
 
 
 def conversation(turns: int, place: Place = HERE, changed_every: int = 0) -> Cassette:
-    """As it would be recorded. The prompt too grows with `turns`, so that all the content does."""
+    """Build the run's cassette. The prompt too grows with `turns`, so that all content does."""
     messages = [_system(prompt(PROMPT_LENGTH * turns // 1_000), place), _user("Review the code.")]
     cassette = _cassette(place)
     for number in range(turns):
@@ -71,7 +71,7 @@ def conversation(turns: int, place: Place = HERE, changed_every: int = 0) -> Cas
 
 
 def batch(questions: int, place: Place = HERE, changed_every: int = 0) -> Cassette:
-    """Separate questions that all have one shape, as in an evaluation."""
+    """Build a cassette of separate questions that all have one shape, as in an evaluation."""
     cassette, system = _cassette(place), _system(prompt(200), place)
     for number in range(questions):
         code = _edited(file_text(number, 40), number, changed_every)
@@ -81,7 +81,7 @@ def batch(questions: int, place: Place = HERE, changed_every: int = 0) -> Casset
 
 
 def _edited(text: str, number: int, every: int) -> str:
-    """Each edit is another, since a diff tells the same one only once."""
+    """Edit every so many texts, each one differently, since a diff reports an edit only once."""
     if not every or number % every:
         return text
     return f"{text[: len(text) // 2]} edit{number} {text[len(text) // 2 :]}"

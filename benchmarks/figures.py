@@ -1,11 +1,14 @@
-"""What a benchmark reports. A module of benchmarks has `figures()`, which yields these."""
+"""Defines what a benchmark reports. Each module in `measures` yields these from `figures()`."""
 
+from collections.abc import Sequence
+from operator import truediv
+from statistics import median
 from typing import NamedTuple
 
 
 class Figure(NamedTuple):
     measure: str
-    # The two sides, from one run: "1,900 against 310 a second".
+    # The two sides, from one run: "1.90 s against 3.10 s".
     measured: str
     ratio: str = ""
     target: str = ""
@@ -13,9 +16,22 @@ class Figure(NamedTuple):
     is_met: bool | None = None
 
 
-def at_least(measure: str, measured: str, ratio: float, target: float) -> Figure:
-    return Figure(measure, measured, f"{ratio:.3g}×", f"≥ {target:g}×", ratio >= target)
-
-
 def at_most(measure: str, measured: str, ratio: float, target: float) -> Figure:
     return Figure(measure, measured, f"{ratio:.3g}×", f"≤ {target:g}×", ratio <= target)
+
+
+def compared(
+    measure: str,
+    ours: Sequence[float],
+    theirs: Sequence[float],
+    unit: str,
+    most: float | None = None,
+) -> Figure:
+    """Compare rounds that were taken in turns. The ratio is the median of the rounds' own."""
+    measured = f"{median(ours):.2f} {unit} against {median(theirs):.2f} {unit}"
+    ratio = median(map(truediv, ours, theirs))
+    return (
+        at_most(measure, measured, ratio, most)
+        if most
+        else Figure(measure, measured, f"{ratio:.3g}×")
+    )

@@ -1,4 +1,4 @@
-"""The `playhead` command."""
+"""Starts the `playhead` command."""
 
 import gc
 import sys
@@ -12,7 +12,7 @@ def main() -> None:
     try:
         _dispatch(sys.argv[1:])
     except KeyboardInterrupt:
-        # As typer does, once it has loaded.
+        # The same exit code as typer gives, for a Ctrl-C before it has loaded.
         sys.exit(130)
 
 

@@ -39,7 +39,7 @@ class Chat(NamedTuple):
 
 
 def chats(count: int) -> list[Chat]:
-    """They share a system prompt of 2 KB. The other 6 KB of each request are its own."""
+    """Make calls that share a system prompt of 2 KB, and have 6 KB of their own each."""
     system = {"role": "system", "content": _prose(random.Random(0), 2_000)}
     return [_chat(random.Random(number), system) for number in range(1, count + 1)]
 

@@ -1,4 +1,4 @@
-"""Playhead and mitmdump as running proxies, each with its recording in one folder."""
+"""Runs Playhead and mitmdump as proxies, each with its recording in one folder."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ import psutil
 from dotenv import dotenv_values
 
 from benchmarks.load.chats import KEY
-from benchmarks.load.wire import Way
+from benchmarks.load.wire import Route
 
 MITMDUMP = Path(__file__).parents[2] / ".bench/bin/mitmdump"
 # Where the authority of an HTTPS upstream is put, in the folder.
@@ -26,20 +26,22 @@ _REPLAYING = ["server_replay_extra=kill", "server_replay_refresh=false", "keepse
 
 
 class Cost:
-    """Known once the proxy has exited."""
+    """A proxy's CPU time, which is filled in once it has exited."""
 
-    # From the moment it was ready, so with all that it does at the close.
+    # From its start to its exit.
     cpu_seconds = 0.0
+    # The part of that before it was ready for the first request.
+    startup_cpu_seconds = 0.0
 
 
 class Running(NamedTuple):
-    way: Way
+    route: Route
     cost: Cost
 
 
 @asynccontextmanager
 async def playhead(folder: Path, origin: str, *, record: bool) -> AsyncIterator[Running]:
-    """By the HTTPS listener if the origin is HTTPS, and else by base URL."""
+    """Run `playhead serve`, as a proxy if the origin is HTTPS, and else behind a base URL."""
     port, is_https = _free_port(), origin.startswith("https")
     command = [sys.executable, "-m", "playhead", "serve", "run", "--port", str(port)]
     command += ["--via", "proxy" if is_https else "base-url", "--env-file", "proxy.env"]
@@ -49,7 +51,7 @@ async def playhead(folder: Path, origin: str, *, record: bool) -> AsyncIterator[
     async with _process(command, folder, environ, port) as cost:
         listener = dotenv_values(folder / "proxy.env")
         tunnel = (listener["HTTPS_PROXY"], listener["SSL_CERT_FILE"]) if is_https else ()
-        yield Running(Way(listener["OPENAI_BASE_URL"], *tunnel), cost)
+        yield Running(Route(listener["OPENAI_BASE_URL"], *tunnel), cost)
     summary = json.loads((folder / "summary.json").read_text())
     assert summary["exchanges"] == summary["live" if record else "hits"] > 0, summary
     assert summary["scrubbed"], summary
@@ -59,7 +61,7 @@ async def playhead(folder: Path, origin: str, *, record: bool) -> AsyncIterator[
 async def mitmdump(
     folder: Path, origin: str, *, record: bool, streaming: bool = False
 ) -> AsyncIterator[Running]:
-    """As a forward proxy if the origin is HTTPS, and else as a reverse one."""
+    """Run mitmdump, as a forward proxy if the origin is HTTPS, and else as a reverse one."""
     port, is_https = _free_port(), origin.startswith("https")
     command = [str(MITMDUMP), "--quiet", "--listen-host", "127.0.0.1", "--listen-port", str(port)]
     command += ["--mode", "regular" if is_https else f"reverse:{origin}"]
@@ -72,7 +74,9 @@ async def mitmdump(
     own = f"http://127.0.0.1:{port}"
     authority = str(folder / "mitmproxy-ca-cert.pem")
     async with _process(command, folder, {}, port) as cost:
-        yield Running(Way(f"{origin}/v1", own, authority) if is_https else Way(f"{own}/v1"), cost)
+        yield Running(
+            Route(f"{origin}/v1", own, authority) if is_https else Route(f"{own}/v1"), cost
+        )
     assert (folder / "run.flows").stat().st_size
 
 
@@ -87,12 +91,12 @@ async def _process(
             command, cwd=folder, env=environ, stdout=output, stderr=subprocess.STDOUT
         )
     try:
-        ready_at = await _until_idle(process, port, log)
+        cost.startup_cpu_seconds = await _until_idle(process, port, log)
         yield cost
         process.send_signal(signal.SIGTERM)
         _, status, usage = await asyncio.to_thread(os.wait4, process.pid, 0)
         assert not status, f"wait status {status}: {log.read_text()}"
-        cost.cpu_seconds = usage.ru_utime + usage.ru_stime - ready_at
+        cost.cpu_seconds = usage.ru_utime + usage.ru_stime
     finally:
         if process.poll() is None:
             process.kill()

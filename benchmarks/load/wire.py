@@ -1,4 +1,4 @@
-"""Both ends of the traffic, on bare streams so that neither is the limit, and on one clock."""
+"""Plays the client and the API, on bare streams so that neither is the limit."""
 
 import asyncio
 import base64
@@ -17,7 +17,7 @@ _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 _LAST_CHUNK = b"0\r\n\r\n"
 
 
-class Way(NamedTuple):
+class Route(NamedTuple):
     """How a client reaches the API."""
 
     base_url: str
@@ -25,7 +25,7 @@ class Way(NamedTuple):
     ca_file: str | None = None
 
 
-class Heard(NamedTuple):
+class Received(NamedTuple):
     body: bytes
     # When each event was whole.
     times: list[float]
@@ -51,7 +51,7 @@ class Api:
 
     @asynccontextmanager
     async def serving(self, tls: ssl.SSLContext | None = None) -> AsyncIterator[str]:
-        """Yields its origin."""
+        """Serve on a free port, and yield the origin."""
         server = await asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=tls)
         try:
             yield f"{'https' if tls else 'http'}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
@@ -80,9 +80,11 @@ class Api:
         writer.close()
 
 
-async def ask(way: Way, chats: Sequence[Chat], connections: int) -> tuple[float, list[Heard]]:
-    """The seconds that it took, and what was heard, which is checked to be each chat's reply."""
-    target = urlsplit(way.base_url)
+async def ask(
+    route: Route, chats: Sequence[Chat], connections: int
+) -> tuple[float, list[Received]]:
+    """Send the chats and check their replies. Return the seconds taken, and the replies."""
+    target = urlsplit(route.base_url)
     line = f"POST {target.path}/chat/completions HTTP/1.1"
     headers = {"Host": target.netloc, **REQUEST_HEADERS}
     waiting = enumerate(
@@ -96,24 +98,24 @@ async def ask(way: Way, chats: Sequence[Chat], connections: int) -> tuple[float,
             replies[number] = await _read_reply(reader)
         writer.close()
 
-    opened = [await _connect(way) for _ in range(connections)]
+    opened = [await _connect(route) for _ in range(connections)]
     started = time.perf_counter()
     await asyncio.gather(*(converse(*each) for each in opened))
     seconds = time.perf_counter() - started
-    heard = [_heard(replies[number]) for number in range(len(chats))]
-    assert [each.body for each in heard] == [b"".join(chat.events) for chat in chats]
-    return seconds, heard
+    received = [_received(replies[number]) for number in range(len(chats))]
+    assert [each.body for each in received] == [b"".join(chat.events) for chat in chats]
+    return seconds, received
 
 
-async def _connect(way: Way) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    target, listener = urlsplit(way.base_url), urlsplit(way.proxy_url or way.base_url)
+async def _connect(route: Route) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    target, listener = urlsplit(route.base_url), urlsplit(route.proxy_url or route.base_url)
     reader, writer = await asyncio.open_connection(listener.hostname, listener.port)
-    if way.proxy_url:
+    if route.proxy_url:
         login = base64.b64encode(f"{listener.username}:{listener.password}".encode()).decode()
         headers = {"Host": target.netloc, "Proxy-Authorization": f"Basic {login}"}
         writer.write(_head(f"CONNECT {target.netloc} HTTP/1.1", headers))
         assert b" 200 " in await reader.readuntil(b"\r\n\r\n")
-        tls = ssl.create_default_context(cafile=way.ca_file)
+        tls = ssl.create_default_context(cafile=route.ca_file)
         await writer.start_tls(tls, server_hostname=target.hostname)
     return reader, writer
 
@@ -130,10 +132,10 @@ async def _read_reply(reader: asyncio.StreamReader) -> list[tuple[float, bytes]]
     return reads
 
 
-def _heard(reads: list[tuple[float, bytes]]) -> Heard:
+def _received(reads: list[tuple[float, bytes]]) -> Received:
     # The events hold no CR, so every other line is a chunk's length.
     body = b"".join(b"".join(data for _, data in reads).split(b"\r\n")[1::2])
-    return Heard(body, [at for at, data in reads for _ in range(data.count(b"\n\n"))])
+    return Received(body, [at for at, data in reads for _ in range(data.count(b"\n\n"))])
 
 
 def _head(first_line: str, headers: Mapping[str, object]) -> bytes:

@@ -52,8 +52,10 @@ def figures() -> Iterator[Figure]:
         host = f"127.0.0.1:{server.server_port}"
         agent = ["python", "-c", AGENT, f"http://{host}/weights.bin"]
         command = ["playhead", "record", "run", "--capture", host, "--", *agent]
-        heard, most, seconds = project.run("-c", METER, *command, program="python").stdout.split()
-        assert _stored_digest(project / "cassettes/run.cassette") == heard
+        received, most, seconds = project.run(
+            "-c", METER, *command, program="python"
+        ).stdout.split()
+        assert _stored_digest(project / "cassettes/run.cassette") == received
     peak = int(most) * (1 if psutil.MACOS else 1024) / 1e6
     yield Figure(
         f"Peak memory to record a {MEGABYTES} MB download",

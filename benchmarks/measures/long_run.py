@@ -15,14 +15,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from operator import truediv
 from pathlib import Path
-from statistics import median
 
 import psutil
 
 from benchmarks import coding_run
-from benchmarks.figures import Figure, at_most
+from benchmarks.figures import Figure, at_most, compared
 from playhead_core import jsonvalue
 from playhead_core.cassette import load
 from playhead_core.streams.compression import zstd
@@ -45,7 +43,7 @@ ZONE, OTHER_ZONE = "WEST12", "EAST-14"
 SECONDS_BETWEEN_EVENTS = 0.001
 
 
-class Workplace:
+class Workspace:
     def __init__(self, folder: Path, zone: str, upstream: Upstream) -> None:
         self.folder = folder.resolve()
         self.environ = {"PATH": os.defpath, "HOME": str(folder.parent), "TZ": zone}
@@ -77,17 +75,17 @@ class Workplace:
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch, Upstream() as upstream:
-        here = Workplace(Path(scratch, "laptop/shop"), ZONE, upstream)
-        elsewhere = Workplace(Path(scratch, "ci/job/shop"), OTHER_ZONE, upstream)
+        here = Workspace(Path(scratch, "laptop/shop"), ZONE, upstream)
+        elsewhere = Workspace(Path(scratch, "ci/job/shop"), OTHER_ZONE, upstream)
         cassette, port = Path(scratch, "run.cassette"), _free_port()
-        _script(upstream, here, TURNS, SECONDS_BETWEEN_EVENTS)
-        told = here.run(*PLAYHEAD, "record", cassette, "--", *AGENT, "sdk")
-        assert told.startswith(f"{TURNS} ")
-        _script(upstream, here, TURNS)
+        script_model(upstream, here, TURNS, SECONDS_BETWEEN_EVENTS)
+        printed = here.run(*PLAYHEAD, "record", cassette, "--", *AGENT, "sdk")
+        assert printed.startswith(f"{TURNS} ")
+        script_model(upstream, here, TURNS)
         here.run(*AGENT, "sdk", "vcrpy", "all", "vcrpy.yaml")
         here.run(*AGENT, "sdk", "cassetter", "all", "cassetter.toml")
         here.run_behind_mitmdump(upstream, port, "-w", "flows")
-        _script(upstream, here, MANY_TURNS)
+        script_model(upstream, here, MANY_TURNS)
         longer = Path(scratch, "longer.cassette")
         here.run(*PLAYHEAD, "record", longer, "--", *AGENT, "urllib")
         upstream.stop()
@@ -97,13 +95,13 @@ def figures() -> Iterator[Figure]:
             "cassetter": lambda: here.run(*AGENT, "sdk", "cassetter", "none", "cassetter.toml"),
             "mitmdump": lambda: here.run_behind_mitmdump(upstream, port, "-S", "flows"),
         }
-        yield from _times(replays, told)
+        yield from _times(replays, printed)
         yield from _sizes(cassette, here.folder / "vcrpy.yaml")
         yield _memory(elsewhere.start(*PLAYHEAD, "replay", longer, "--", *AGENT, "urllib"))
 
 
-def _script(upstream: Upstream, place: Workplace, turns: int, pause: float = 0) -> None:
-    """With a pause, each event is a frame with a time of its own, as it is from a real model."""
+def script_model(upstream: Upstream, place: Workspace, turns: int, pause: float = 0) -> None:
+    """Make the upstream play the run. With a pause, each event is a frame of its own."""
 
     async def answer(request, body):
         upstream.requests.clear()
@@ -116,7 +114,7 @@ def _script(upstream: Upstream, place: Workplace, turns: int, pause: float = 0) 
     upstream.routes["/v1/chat/completions"] = answer
 
 
-def _times(replays: dict[str, Callable[[], str]], told: str) -> Iterator[Figure]:
+def _times(replays: dict[str, Callable[[], str]], printed: str) -> Iterator[Figure]:
     taken: dict[str, list[float]] = {name: [] for name in replays}
     for _ in range(ROUNDS):
         for name, replay in replays.items():
@@ -124,15 +122,13 @@ def _times(replays: dict[str, Callable[[], str]], told: str) -> Iterator[Figure]
             if taken[name] and taken[name][0] > FAR_BEHIND * taken["Playhead"][0]:
                 continue
             started = time.perf_counter()
-            assert replay() == told, name
+            assert replay() == printed, name
             taken[name].append(time.perf_counter() - started)
     ours = taken.pop("Playhead")
     for name, seconds in taken.items():
-        yield at_most(
-            f"Replay of {TURNS} turns with a changed date and folder, against {name} with neither",
-            f"{median(ours):.2f} s against {median(seconds):.2f} s",
-            median(map(truediv, ours, seconds)),
-            1,
+        measure = f"Replay of {TURNS} turns with a changed date and folder"
+        yield compared(
+            f"{measure}, against {name} with neither", ours[: len(seconds)], seconds, "s", 1
         )
 
 
@@ -151,7 +147,7 @@ def _sizes(cassette: Path, of_vcrpy: Path) -> Iterator[Figure]:
 
 
 def _memory(replay: subprocess.Popen[str]) -> Figure:
-    """Of Playhead's process, without the agent's."""
+    """Measure the peak memory of Playhead's process, without the agent's."""
     process, peak = psutil.Process(replay.pid), 0
     while replay.poll() is None:
         with suppress(psutil.Error):

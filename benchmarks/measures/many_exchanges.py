@@ -43,11 +43,11 @@ def _seconds(size: int) -> float:
     async def play() -> None:
         playback = offline.Replayer(cassette).playback
         for seq in range(size):
-            request, heard = _request(offline.CI, seq), offline.Heard()
+            request, received = _request(offline.CI, seq), offline.Heard()
             await playback.answer(
-                Call(offline.channel_of(request), request, None, started=0), heard
+                Call(offline.channel_of(request), request, None, started=0), received
             )
-            assert heard.head.played_seq == seq
+            assert received.head.played_seq == seq
 
     gc.collect()
     started = time.process_time()

@@ -42,8 +42,8 @@ class Subject:
         self.same, self.moved = make(size, HERE), make(size, ELSEWHERE)
         save(self.same, self.path)
         save(make(size, ELSEWHERE, changed_every=10), self.changed)
-        # The processor time of what a stage has to do, and is not measured by.
-        self.aside = 0.0
+        # The processor time of a stage's preparations, which does not count.
+        self.excluded = 0.0
 
     @property
     def megabytes_sent(self) -> float:
@@ -73,7 +73,7 @@ class Subject:
         for exchange in live.exchanges:
             started = time.process_time()
             sent = body_bytes(exchange.request.body)
-            self.aside += time.process_time() - started
+            self.excluded += time.process_time() - started
             request = Request("POST", exchange.request.url, [], parser.parse(sent))
             hit = matcher.find(matcher.canonical("model", request, exchange.at_ms))
             assert isinstance(hit, Hit)
@@ -122,9 +122,9 @@ def _growth(name: str, stage: Stage, subjects: list[Subject]) -> Iterator[Figure
 
 def _seconds(stage: Stage, subject: Subject) -> float:
     gc.collect()
-    subject.aside, started = 0, time.process_time()
+    subject.excluded, started = 0, time.process_time()
     stage(subject)
-    return time.process_time() - started - subject.aside
+    return time.process_time() - started - subject.excluded
 
 
 def _megabytes(stage: Stage, subject: Subject) -> float:

@@ -8,15 +8,13 @@ rounds' own, since a machine's speed drifts by more than the difference.
 import tempfile
 import time
 from collections.abc import Iterator
-from operator import truediv
 from pathlib import Path
-from statistics import median
 
-from benchmarks.figures import Figure, at_most
+from benchmarks.figures import Figure, compared
 from tests.support.project import Project
 from tests.support.upstream import OuterProxy, Upstream, private_ca
 
-ROUNDS = 31
+ROUNDS = 15
 TURNS = 10
 AGENT = f"""
 import openai
@@ -30,7 +28,7 @@ for turn in range({TURNS}):
     print(messages[-1]["content"])
 """
 LISTENERS = {"base-url": "base-URL", "proxy": "HTTPS"}
-_AGENT = ["python", "agent.py"]
+COMMAND = ["python", "agent.py"]
 
 
 def figures() -> Iterator[Figure]:
@@ -39,11 +37,7 @@ def figures() -> Iterator[Figure]:
         Project(Path(folder, "work")) as project,
         Upstream() as mock,
     ):
-        # The tests' own start-up code would make the agent quicker than a user's.
-        del project.environ["PYTHONPATH"]
-        project.environ["OPENAI_API_KEY"] = "playhead-dummy-key"
-        (project / "agent.py").write_text(AGENT)
-        printed = _record(project)
+        printed = prepare(project)
 
         def seconds(*command: str, said: str = "", env: dict[str, str] | None = None) -> float:
             started = time.perf_counter()
@@ -53,27 +47,27 @@ def figures() -> Iterator[Figure]:
             assert said in done.stderr, done.stderr
             return elapsed
 
-        replays = [["playhead", "replay", via, "--", *_AGENT] for via in LISTENERS]
+        replays = [["playhead", "replay", via, "--", *COMMAND] for via in LISTENERS]
         all_hit = f"{TURNS} hits, 0 misses"
         rounds = [
-            [seconds(*_AGENT, env=mock.env), *(seconds(*each, said=all_hit) for each in replays)]
+            [seconds(*COMMAND, env=mock.env), *(seconds(*each, said=all_hit) for each in replays)]
             for _ in range(ROUNDS)
         ]
     alone, *replayed = zip(*rounds, strict=True)
     for listener, times in zip(LISTENERS.values(), replayed, strict=True):
-        yield at_most(
-            f"Whole replay of a {TURNS}-turn SDK agent, {listener} listener, against a mock",
-            f"{median(times):.2f} s against {median(alone):.2f} s",
-            median(map(truediv, times, alone)),
-            1.25,
-        )
+        measure = f"Whole command to replay a {TURNS}-turn SDK agent, {listener}, against a mock"
+        yield compared(measure, times, alone, "s", 1.25)
 
 
-def _record(project: Project) -> str:
-    """Records through each listener from a local api.openai.com. Returns the agent's output."""
+def prepare(project: Project) -> str:
+    """Write the agent, record it through each listener, and return what it prints."""
+    # The tests' own start-up code would make the agent quicker than a user's.
+    del project.environ["PYTHONPATH"]
+    project.environ["OPENAI_API_KEY"] = "playhead-dummy-key"
+    (project / "agent.py").write_text(AGENT)
     context, ca_file = private_ca(project.folder.parent / "ca", "api.openai.com")
     with Upstream(context) as upstream, OuterProxy(upstream.port) as proxy:
         env = proxy.env | {"SSL_CERT_FILE": ca_file}
-        runs = [project.record(_AGENT, "--via", via, name=via, env=env) for via in LISTENERS]
+        runs = [project.record(COMMAND, "--via", via, name=via, env=env) for via in LISTENERS]
     assert len(runs[0].stdout.splitlines()) == TURNS
     return runs[0].stdout

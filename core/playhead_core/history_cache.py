@@ -1,7 +1,7 @@
-"""Agents resend their history every turn. What was worked out for it once is not done again.
+"""Avoids repeating work on the history that an agent resends every turn.
 
-`BodyParser` makes a resent message the very object that it was before, as it is in a loaded
-cassette, and `Histories` knows it by that.
+`BodyParser` gives a resent message the same object that it had before, as a loaded cassette does.
+`Histories` then recognises it by identity, and reuses the result that it has for it.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -18,8 +18,8 @@ from playhead_core.limits import MIB
 
 # Below this, parsing it all again is as quick.
 _SMALLEST_SHARING_BYTES = 16 << 10
-# Past the system prompt and the question, which conversations may have in common.
-_TELLING_ITEM = 2
+# This message identifies a conversation. The system prompt and the question may be shared.
+_IDENTIFYING_ITEM = 2
 _MOST_KEPT_BYTES = 32 * MIB
 _SHORTEST_HISTORY, _MOST_HISTORIES = 8, 32
 
@@ -31,7 +31,7 @@ _outline = msgspec.json.Decoder(
 def shared_length[T](
     first: Sequence[T], second: Sequence[T], differ: Callable[[T, T], bool] = is_not
 ) -> int:
-    """How far both agree: by default, in the very same objects."""
+    """Count the leading items that both have in common. By default they must be identical."""
     return next(compress(count(), map(differ, first, second)), min(len(first), len(second)))
 
 
@@ -43,14 +43,14 @@ class _Parsed(NamedTuple):
 
 
 class BodyParser:
-    """The bodies that it gives share their parts, so none may be changed in place."""
+    """Parses only what is new in a request. Bodies share parts, so never change one in place."""
 
     def __init__(self) -> None:
         self._last: dict[Hashable, _Parsed] = {}
         self._kept_bytes = 0
 
     def parse(self, raw: bytes) -> Body:
-        """What `parse_body` gives."""
+        """Parse a body as `parse_body` does, reusing the messages of the request before."""
         if len(raw) < _SMALLEST_SHARING_BYTES:
             return parse_body(raw)
         try:
@@ -62,7 +62,7 @@ class BodyParser:
             return parse_body(raw)
 
     def _items(self, key: str, texts: list[msgspec.Raw], size: int) -> list[Json]:
-        conversation = key, hash(bytes(texts[min(_TELLING_ITEM, len(texts) - 1)]))
+        conversation = key, hash(bytes(texts[min(_IDENTIFYING_ITEM, len(texts) - 1)]))
         last = self._last.pop(conversation, None) or _Parsed([], [], 0)
         self._kept_bytes -= last.request_bytes
         same = shared_length(last.texts, texts, ne)
@@ -83,10 +83,10 @@ class Histories[T]:
         self._last: dict[int, tuple[list[Json], list[T]]] = {}
 
     def map(self, items: list[Json]) -> list[T]:
-        """The work's result for each item, in a list that the caller must not change."""
+        """Return the work's result for each item, in a list that the caller must not change."""
         if len(items) < _SHORTEST_HISTORY:
             return [*map(self._work, items)]
-        conversation = hash(jsonvalue.dump(items[_TELLING_ITEM]))
+        conversation = hash(jsonvalue.dump(items[_IDENTIFYING_ITEM]))
         earlier, results = self._last.pop(conversation, ([], []))
         same = shared_length(earlier, items)
         results = [*results[:same], *map(self._work, items[same:])]
@@ -100,12 +100,14 @@ class Histories[T]:
 
 
 class UnseenMessages:
+    """Picks out of each request the messages that no earlier one had."""
+
     def __init__(self) -> None:
         self._unseen: list[Json] = []
         self._histories = Histories(self._unseen.append)
 
     def of(self, body: JsonObject) -> JsonObject:
-        """The body less the history that an earlier one had."""
+        """Return the body without the history that an earlier one had."""
         return {
             key: self._of_list(value) if isinstance(value, list) else value
             for key, value in body.items()

@@ -1,4 +1,4 @@
-"""Spares a command the import of pydantic, by which typer checks even a text or an absent option.
+"""Keeps typer from importing pydantic, a tenth of a second, to check a text or an absent option.
 
 A value that needs no check is taken as it is. Any other, and so every mistake, is left to typer.
 """

@@ -16,7 +16,7 @@ _COMPRESSED_PART = "a part of a compressed body cannot be scrubbed, so it is not
 
 
 class Tap:
-    """A source that answers as another does, and keeps the exchange."""
+    """Passes each call to a source, and writes the exchange to the run's cassette."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class _TappedReply:
     def _write(self, records: list[Record]) -> None:
         if records := self._unwritten + records:
             self._cassette.write(records)
-            # Only now: the agent is given the head even if the frames beside it are refused.
+            # If the write raises, the head is kept for the next one, since the agent got it.
             self._unwritten = []
 
     def _end(self, ending: Ending) -> Ending:

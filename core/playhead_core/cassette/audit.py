@@ -17,7 +17,7 @@ class Leak(NamedTuple):
 
 
 def leaks(cassette: Cassette, secrets: Secrets) -> list[Leak]:
-    """One for each distinct secret."""
+    """Return the kind and first place of each distinct secret in the cassette."""
     for exchange in cassette.exchanges:
         secrets.learn_from(exchange)
     secrets.forget_removed()

@@ -1,4 +1,4 @@
-"""The binary form: msgpack records in one zstd stream, cut into checksummed blocks."""
+"""Reads and writes the binary form: msgpack records in one zstd stream, in checksummed blocks."""
 
 import struct
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ _BIG_INTEGER = 1
 _CONVERTED_TOGETHER = 256
 _LARGEST_RECORD = 2 * MAX_BODY_BYTES
 # A long run that repeats itself may pack this well, and that does not count as growth.
-_HONEST_RATIO = 1000
+_PLAUSIBLE_RATIO = 1000
 _pack_quickly = msgspec.msgpack.Encoder().encode
 
 
@@ -60,7 +60,7 @@ class BinaryEncoder:
         return _block(self._compressor.flush())
 
     def _pack_all(self, batch: Sequence[Record]) -> bytes:
-        # The quick packer has its own form for a time, and none for the oddities of JSON.
+        # msgspec is quicker, but cannot pack the header's date, a huge integer or a lone surrogate.
         try:
             if RunHeader not in map(type, batch):
                 return b"".join(map(_pack_quickly, batch))
@@ -98,10 +98,10 @@ def _records(file: BinaryIO) -> Iterator[Record]:
 
 
 def _decompressed(file: BinaryIO) -> Iterator[bytes]:
-    """In small pieces, so that a bomb meets a limit before it fills the memory."""
+    """Decompress in small pieces, so that a bomb meets a limit before it fills the memory."""
     stream, growth = zstd.ZstdDecompressor(), 0
     for block in _blocks(file):
-        growth -= _HONEST_RATIO * len(block)
+        growth -= _PLAUSIBLE_RATIO * len(block)
         while block or not (stream.needs_input or stream.eof):
             piece, block = stream.decompress(block, MIB), b""
             check_growth(growth := growth + len(piece))

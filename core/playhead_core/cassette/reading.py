@@ -36,22 +36,22 @@ class Cassette(Struct):
 
     @property
     def last_placeholder(self) -> int:
-        """Number new secrets from here. A cassette that was cut off does not say, so aim high."""
+        """Return the highest placeholder number in use, or a high guess if there is no footer."""
         return self.footer.placeholders if self.footer else 10_000
 
 
 def partial_path(path: Path) -> Path:
-    """Where a cassette grows while it is recorded, and stays after a crash."""
+    """Return where a cassette grows while it is recorded, and stays after a crash."""
     return path.with_name(path.name + ".partial")
 
 
 def failed_path(path: Path) -> Path:
-    """Where a recording is kept that did not earn the cassette's place."""
+    """Return where a failed recording is kept, so that it does not replace the cassette."""
     return path.with_name(path.name + ".failed")
 
 
 def load(path: Path, *, downloads: bool = True, most: int | None = None) -> Cassette:
-    """Raises `CassetteError`, in one line that names the file.
+    """Read a cassette of either form, or raise a `CassetteError` that names the file.
 
     Without `downloads`, replies on the `http` channel are left out, since they can be huge.
     Reading stops where there would be more than `most` exchanges.
@@ -72,7 +72,7 @@ def load(path: Path, *, downloads: bool = True, most: int | None = None) -> Cass
 
 
 def read_records(file: BinaryIO, *, closed: bool = False) -> Iterator[Record]:
-    """The records one at a time; of a growing file that is not `closed`, as many as are whole."""
+    """Yield a file's records. A partial file may end anywhere, unless it is known as `closed`."""
     contents = _open(file)
     closed = closed or contents.sealed
     last: Record | None = None
@@ -140,7 +140,7 @@ def _assemble(records: Iterator[Record], *, downloads: bool, most: int | None = 
 
 
 def _checked(records: Iterator[Record]) -> Iterator[Record]:
-    """msgpack can hold more than JSON can, and nothing that reads a cassette expects the rest."""
+    """Refuse values that msgpack can hold and JSON cannot, since no reader expects them."""
     for record in records:
         match record:
             case RequestRecord():

@@ -1,4 +1,4 @@
-"""The records that a cassette is a sequence of, whichever form the file has."""
+"""Defines the records that a cassette is made of, and converts them to and from plain data."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -70,7 +70,7 @@ class Contents(Struct):
 
 
 class DamagedError(CassetteError):
-    """Says what is wrong; the reader adds which file."""
+    """A cassette's content is invalid. `load` adds the file's name to the message."""
 
 
 class NewerFormatError(CassetteError):
@@ -107,7 +107,7 @@ def from_fields(fields: object) -> Record:
 
 
 def all_from_fields(many: Sequence[object]) -> Iterable[Record]:
-    """Those before a malformed one are still given."""
+    """Convert many records. Those before a malformed one are yielded before it raises."""
     if len(many) >= _FEWEST_CONVERTED_TOGETHER:
         with suppress(msgspec.ValidationError, UnicodeError):
             return msgspec.convert(many, list[Record], builtin_types=(bytes,))

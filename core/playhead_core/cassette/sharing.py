@@ -114,7 +114,7 @@ class Condenser:
 
 
 def _check_repeats(items: list[Json]) -> None:
-    """An item that slices bring in again and again takes no memory, until it is written out."""
+    """Refuse a list that repeats a shared item so often that its JSON would be too large."""
     if len(times := Counter(map(id, items))) < len(items):
         repeated = {id(item): item for item in items if times[id(item)] > 1}
         check_body_size(sum(times[key] * len(jsonvalue.dump(repeated[key])) for key in repeated))
@@ -128,7 +128,7 @@ class Expander:
         self._expanded_items = 0
 
     def expand(self, seq: int, body: JsonObject, shared: list[SharedContent]) -> JsonObject:
-        """Completes `body` in place."""
+        """Put the shared content back into `body`, in place, and return it."""
         for part in shared:
             earlier = jsonvalue.dig(self._bodies.get(part.seq), *part.path)
             parent = jsonvalue.dig(body, *part.path[:-1])

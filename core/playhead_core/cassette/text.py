@@ -1,4 +1,4 @@
-"""The text form: the same records as JSON, one a line, for review and for other tools."""
+"""Reads and writes the text form: the records as JSON, one a line."""
 
 import base64
 import re
@@ -23,7 +23,7 @@ class TextEncoder:
         self.preamble = _line({"playhead_cassette": records.FORMAT_VERSION, "sealed": sealed})
 
     def encode(self, batch: Iterable[Record]) -> bytes:
-        return b"".join([_line(_spell_out_bytes(records.to_fields(record))) for record in batch])
+        return b"".join([_line(_bytes_as_text(records.to_fields(record))) for record in batch])
 
     def finish(self) -> bytes:
         return b""
@@ -56,7 +56,7 @@ def _records(lines: Iterator[tuple[int, JsonObject]]) -> Iterator[Record]:
             raise DamagedError(f"on line {number}, {error}") from None
 
 
-def _spell_out_bytes(fields: JsonObject) -> JsonObject:
+def _bytes_as_text(fields: JsonObject) -> JsonObject:
     if (data := fields.pop("data", None)) is not None:
         try:
             fields["text"] = data.decode()

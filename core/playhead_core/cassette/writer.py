@@ -1,4 +1,4 @@
-"""Writes a cassette as traffic passes, and seals it at the end."""
+"""Writes cassettes: record by record as traffic passes, or whole."""
 
 import fcntl
 import os
@@ -25,105 +25,31 @@ from playhead_core.limits import MIB
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 
-FAST_LEVEL = 1
+_FAST_LEVEL = 1
 _RECORDS_AT_ONCE = 32
 # The zstd level for a sealed file, by the most bytes it suits: closing a run must stay quick.
 _LEVELS = ((MIB // 8, 19), (MIB, 9))
-
-
-def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None:
-    """Write a whole cassette, as text if the name ends in `.jsonl`; scrubbed, given `secrets`."""
-    if secrets:
-        for exchange in cassette.exchanges:
-            secrets.learn_from(exchange)
-    records = records_of(cassette)
-    size = sum(len(frame.data) for exchange in cassette.exchanges for frame in exchange.frames)
-    write_whole(
-        scrub_records(records, secrets) if secrets else records,
-        path,
-        encoder_for(path, sealed=cassette.footer is not None, level=level_for(size // 8)),
-    )
-
-
-def request_record(
-    seq: int, at_ms: float, channel: Channel, request: Request, condenser: Condenser
-) -> RequestRecord:
-    record = RequestRecord(seq, at_ms, channel, request.method, request.url, request.headers)
-    if isinstance(request.body, bytes):
-        record.data = request.body
-    elif isinstance(request.body, list):
-        check_depth(request.body)
-        record.json = request.body
-    else:
-        record.json, record.shared = condenser.condense(seq, request.body)
-    return record
-
-
-def records_of(cassette: Cassette) -> Iterator[Record]:
-    yield cassette.header
-    condenser = Condenser()
-    for seq, exchange in enumerate(cassette.exchanges):
-        yield request_record(seq, exchange.at_ms, exchange.channel, exchange.request, condenser)
-        if exchange.head:
-            yield HeadRecord(seq, exchange.head)
-        for frame in exchange.frames:
-            yield FrameRecord(seq, frame.at_ms, frame.data)
-        if exchange.ending:
-            yield EndRecord(seq, exchange.ending)
-    if cassette.footer:
-        yield cassette.footer
-
-
-def level_for(compressed_size: int) -> int:
-    return next((level for most, level in _LEVELS if compressed_size <= most), FAST_LEVEL)
-
-
-def encoder_for(path: Path, *, sealed: bool, level: int) -> BinaryEncoder | TextEncoder:
-    if path.suffix == ".jsonl":
-        return TextEncoder(sealed=sealed)
-    return BinaryEncoder(sealed=sealed, level=level)
-
-
-def write_whole(
-    records: Iterable[Record], path: Path, encoder: BinaryEncoder | TextEncoder
-) -> None:
-    with writing(path) as file:
-        file.write(encoder.preamble)
-        for batch in batched(records, _RECORDS_AT_ONCE):
-            file.write(encoder.encode(batch))
-        file.write(encoder.finish())
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    try:
-        with replacing(path) as file:
-            yield file
-    except OSError as error:
-        raise CassetteError(f"cannot write {path}: {error.strerror}") from None
-
-
 # A write costs some 50 bytes that packing again would save. Beside this many, that is little.
 _AMPLE_WRITE_BYTES = 1024
 
 
 class CassetteWriter:
-    """A cassette being recorded. Each write reaches the file, scrubbed, before it returns."""
+    """Writes a cassette as traffic passes. Each write is scrubbed and on disk when it returns."""
 
     def __init__(
         self, path: Path, header: RunHeader, secrets: Secrets, replayed: Cassette | None = None
     ) -> None:
-        """Replies that come unchanged from the `replayed` cassette are not scrubbed afresh."""
+        """Open the partial file. Replies copied from `replayed` count as scrubbed already."""
         self.path = path
         self.partial = partial_path(path)
-        # Why writing stopped. The run goes on, since the agent is owed its traffic.
+        # Why writing stopped. The run goes on, since the agent still needs its traffic.
         self.failure: CassetteError | None = None
         self._secrets = secrets
         # Only a cassette that was sealed has had its second scrub.
         scrubbed = replayed.exchanges if replayed and replayed.footer else ()
         self._scrubber = RecordScrubber(secrets, eager=True, replayed=scrubbed)
         self._condenser = Condenser()
-        self._encoder = BinaryEncoder(sealed=False, level=FAST_LEVEL)
+        self._encoder = BinaryEncoder(sealed=False, level=_FAST_LEVEL)
         self._writes = 0
         self.next_seq = 0
         self._descriptor = _claim(path)
@@ -136,7 +62,7 @@ class CassetteWriter:
     def begin(self, at_ms: float, channel: Channel, request: Request) -> int:
         """Write a request, and return its exchange's `seq`."""
         seq = self.next_seq
-        self.write([request_record(seq, at_ms, channel, request, self._condenser)])
+        self.write([_request_record(seq, at_ms, channel, request, self._condenser)])
         self.next_seq += 1
         return seq
 
@@ -148,14 +74,14 @@ class CassetteWriter:
     def seal(self, footer: RunFooter, destination: Path, *, small: bool = True) -> None:
         """Scrub again, now that every secret is known, and put the finished file in place.
 
-        Making it `small` takes time, which a file that will soon be pruned is not worth.
+        Compressing it again to make it `small` is not worth the time if it will soon be deleted.
         """
         self.write([footer])
         if self.failure:
             raise CassetteError(f"{self.failure}; it holds what was recorded until then")
         size = os.fstat(self._descriptor).st_size
-        level = level_for(size) if small else FAST_LEVEL
-        would_shrink = level > FAST_LEVEL or (small and size < self._writes * _AMPLE_WRITE_BYTES)
+        level = _level_for(size) if small else _FAST_LEVEL
+        would_shrink = level > _FAST_LEVEL or (small and size < self._writes * _AMPLE_WRITE_BYTES)
         try:
             if would_shrink or self.path.suffix == ".jsonl" or not self._scrubber.is_all_settled:
                 self._rewrite(destination, level)
@@ -174,10 +100,12 @@ class CassetteWriter:
                 file.seek(0)
                 found = read_records(file, closed=True)
                 records = scrub_records(found, self._secrets, self._scrubber)
-                write_whole(records, destination, encoder_for(self.path, sealed=True, level=level))
+                _write_whole(
+                    records, destination, _encoder_for(self.path, sealed=True, level=level)
+                )
 
     def _copy(self, destination: Path) -> None:
-        with writing(destination) as copy, open(self._descriptor, "rb", closefd=False) as file:
+        with _writing(destination) as copy, open(self._descriptor, "rb", closefd=False) as file:
             file.seek(copy.write(binary.preamble(sealed=True)))
             shutil.copyfileobj(file, copy)
             copy.write(self._encoder.finish())
@@ -192,6 +120,78 @@ class CassetteWriter:
                 data = data[os.write(self._descriptor, data) :]
         except OSError as error:
             self.failure = CassetteError(f"cannot write {self.partial}: {error.strerror}")
+
+
+def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None:
+    """Write a whole cassette, as text if the name ends in `.jsonl`; scrubbed, given `secrets`."""
+    if secrets:
+        for exchange in cassette.exchanges:
+            secrets.learn_from(exchange)
+    records = records_of(cassette)
+    size = sum(len(frame.data) for exchange in cassette.exchanges for frame in exchange.frames)
+    _write_whole(
+        scrub_records(records, secrets) if secrets else records,
+        path,
+        _encoder_for(path, sealed=cassette.footer is not None, level=_level_for(size // 8)),
+    )
+
+
+def _request_record(
+    seq: int, at_ms: float, channel: Channel, request: Request, condenser: Condenser
+) -> RequestRecord:
+    record = RequestRecord(seq, at_ms, channel, request.method, request.url, request.headers)
+    if isinstance(request.body, bytes):
+        record.data = request.body
+    elif isinstance(request.body, list):
+        check_depth(request.body)
+        record.json = request.body
+    else:
+        record.json, record.shared = condenser.condense(seq, request.body)
+    return record
+
+
+def records_of(cassette: Cassette) -> Iterator[Record]:
+    yield cassette.header
+    condenser = Condenser()
+    for seq, exchange in enumerate(cassette.exchanges):
+        yield _request_record(seq, exchange.at_ms, exchange.channel, exchange.request, condenser)
+        if exchange.head:
+            yield HeadRecord(seq, exchange.head)
+        for frame in exchange.frames:
+            yield FrameRecord(seq, frame.at_ms, frame.data)
+        if exchange.ending:
+            yield EndRecord(seq, exchange.ending)
+    if cassette.footer:
+        yield cassette.footer
+
+
+def _level_for(compressed_size: int) -> int:
+    return next((level for most, level in _LEVELS if compressed_size <= most), _FAST_LEVEL)
+
+
+def _encoder_for(path: Path, *, sealed: bool, level: int) -> BinaryEncoder | TextEncoder:
+    if path.suffix == ".jsonl":
+        return TextEncoder(sealed=sealed)
+    return BinaryEncoder(sealed=sealed, level=level)
+
+
+def _write_whole(
+    records: Iterable[Record], path: Path, encoder: BinaryEncoder | TextEncoder
+) -> None:
+    with _writing(path) as file:
+        file.write(encoder.preamble)
+        for batch in batched(records, _RECORDS_AT_ONCE):
+            file.write(encoder.encode(batch))
+        file.write(encoder.finish())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with replacing(path) as file:
+            yield file
+    except OSError as error:
+        raise CassetteError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _claim(path: Path) -> int:

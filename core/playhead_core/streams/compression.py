@@ -1,4 +1,4 @@
-"""Content encodings: applied, or undone piece by piece and never past the body limit."""
+"""Applies content encodings, and undoes them piece by piece within the limit on a body."""
 
 import sys
 import zlib
@@ -65,7 +65,7 @@ def _names(content_encoding: str) -> list[str]:
 
 
 def _members(begin: Callable[[bytes], "zlib._Decompress | zstd.ZstdDecompressor"]) -> _Step:
-    """A stream of these encodings may be several whole members, one after another."""
+    """Decompress a stream that may be several whole members, one after another."""
     member = None
 
     def step(data: bytes) -> Iterator[bytes]:

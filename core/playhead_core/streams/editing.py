@@ -1,4 +1,4 @@
-"""Replacing text inside strings, bytes and JSON, and in a text that comes in pieces."""
+"""Replaces text inside strings, bytes and JSON, and in a text that comes in pieces."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ def is_opaque(parent: JsonObject, key: str) -> bool:
 
 
 def exempt_on(channel: Channel) -> Exempt:
-    """Only a model's provider signs fields. Elsewhere a `signature` is a field like any other."""
+    """Return the test for fields that must not be edited. Only a model's provider signs any."""
     return is_opaque if CHANNELS[channel].is_model else _is_never_exempt
 
 
@@ -77,7 +77,7 @@ def edit_pieces(pieces: Sequence[str], edits: list[Edit]) -> list[str]:
 
 
 def edit_json(value: Json, find: Finder, exempt: Exempt = is_opaque) -> Json:
-    """A copy with each string and key edited by itself."""
+    """Return a copy in which each string and key is edited by itself."""
     if isinstance(value, str):
         return edit_text(value, find)
     if isinstance(value, list):
@@ -91,7 +91,7 @@ def edit_json(value: Json, find: Finder, exempt: Exempt = is_opaque) -> Json:
 
 
 def edit_chunks(chunks: list[bytes], find: Finder) -> list[bytes]:
-    """Edit bytes that are one text, or no text at all, cut anywhere."""
+    """Edit bytes that were cut into chunks anywhere. They need not be valid UTF-8."""
     text = b"".join(chunks).decode(errors="surrogateescape")
     if not (edits := find(text)):
         return chunks

@@ -1,1 +1,5 @@
-"""The run's certificate authority, and those that the user trusts."""
+"""Provides the certificates for both sides of an intercepted TLS connection.
+
+Towards the agent, a run has its own certificate `authority`, which signs a certificate for each
+host. Towards upstreams, it verifies against the authorities that the user trusts (`trust`).
+"""

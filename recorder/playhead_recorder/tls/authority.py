@@ -1,4 +1,4 @@
-"""A certificate authority that lives for one run, and that only its agent trusts."""
+"""Makes a certificate authority that lives for one run, and that only its agent trusts."""
 
 import ipaddress
 import os
@@ -24,7 +24,7 @@ class Authority:
         self.certificate_pem = self._certificate.public_bytes(serialization.Encoding.PEM)
 
     def context_for(self, host: str) -> ssl.SSLContext:
-        """A TLS server that passes for the host."""
+        """Return a server's TLS context, with a certificate for the host."""
         if host not in self._contexts:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             # In order of preference: HTTP/2 takes the slower way, through mitmproxy's parser.

@@ -1,4 +1,4 @@
-"""The certificate authorities that the user trusts, which upstreams are verified against."""
+"""Collects the certificate authorities that the user trusts, to verify upstreams against."""
 
 import os
 import re
@@ -58,7 +58,7 @@ def verifying_context(trusted: bytes) -> "ssl.SSLContext":
 
 @contextmanager
 def without_default_authorities() -> Iterator[None]:
-    """For importing aiohttp, which spends a fifth of a second loading ones that are never used."""
+    """Hide the system's authorities, which importing aiohttp would load and never use."""
     before = os.environ.get("SSL_CERT_FILE")
     os.environ["SSL_CERT_FILE"] = os.devnull
     try:
