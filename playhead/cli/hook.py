@@ -83,8 +83,7 @@ def hook(
         raise PlayheadError("give a cassette, or make up an event with --tool, --prompt or --event")
     if paths and (prompt, result) != (None, None):
         raise PlayheadError("--prompt and --result make up an event, so they take no cassette")
-    implied = "PreToolUse" if result is None else "PostToolUse"
-    name = event or (implied if prompt is None else "UserPromptSubmit")
+    name = event or events.implied_event(prompt, result)
     if name not in events.EVENTS:
         raise PlayheadError(events.no_such_event(name))
     given, hooks = _object(input), config.load(Path(), settings or ())

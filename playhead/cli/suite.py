@@ -135,13 +135,8 @@ def suite(
         return
     if record and (scripted := sum(bool(case.task.script) for case in cases)):
         say(f"a script answers in {count(scripted, 'trial')}, where no live model is asked")
-    mode = (
-        SuiteMode.RECORD
-        if record
-        else SuiteMode.RECORD_STALE
-        if record_failed
-        else SuiteMode.REPLAY
-    )
+    mode = SuiteMode.RECORD_STALE if record_failed else SuiteMode.REPLAY
+    mode = SuiteMode.RECORD if record else mode
     folder = command.make_results_folder(out) if out else paths.new_results_folder()
     remedy = command.remedy(given or [], filter=filters, agent=agent, model=model)
     plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace, remedy)

@@ -18,7 +18,11 @@ _CAREFUL = "json.loads(call.function.arguments)"
 _ROUNDING = "json.loads(call.function.arguments, parse_float=lambda n: round(float(n)))"
 
 
-def run_tour() -> None:
+def demo() -> None:
+    """Record, replay, query and diff a small agent, with no key.
+
+    Writes its files to a new folder, playhead-demo/.
+    """
     if not importlib.util.find_spec("openai"):
         raise PlayheadError("the demo needs the OpenAI SDK: install Playhead with its [demo] extra")
     folder = _new_folder()
@@ -83,12 +87,3 @@ def _run(folder: Path, arguments: str, expected: int) -> None:
         raise PlayheadError(f"the demo stops here: that command exited with {code}, not {expected}")
     if code:
         print(f"(exit {code})", flush=True)
-
-
-def demo() -> None:
-    """Record, replay, query and diff a small agent, with no key.
-
-    Writes its files to a new folder, playhead-demo/.
-    """
-
-    run_tour()

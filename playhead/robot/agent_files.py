@@ -128,8 +128,7 @@ def _fired(
     result: Any,
     settings: list[str] | str | None,
 ) -> Firing:
-    implied = "PreToolUse" if result is None else "PostToolUse"
-    name = event or (implied if prompt is None else "UserPromptSubmit")
+    name = event or events.implied_event(prompt, result)
     made = events.make_event(
         name,
         tool=tool,

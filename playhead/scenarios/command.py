@@ -26,23 +26,15 @@ from playhead_core.words import did_you_mean, printable
 
 
 def listing(cases: Sequence[Case]) -> Rows:
-    def source(case: Case) -> str:
-        return "script" if case.task.script else "cassette" if case.recording else "not recorded"
+    """Tabulate cases for `--list`, with what would answer each one's model calls."""
 
-    return Rows(
-        ("scenario", "agent", "model", "repeat", "answered_by", "file"),
-        [
-            (
-                each.task.name,
-                each.agent.name,
-                each.model,
-                each.repeat,
-                source(each),
-                str(each.task.file),
-            )
-            for each in cases
-        ],
-    )
+    def row(case: Case) -> tuple[object, ...]:
+        task = case.task
+        source = "script" if task.script else "cassette" if case.recording else "not recorded"
+        return task.name, case.agent.name, case.model, case.repeat, source, str(task.file)
+
+    columns = ("scenario", "agent", "model", "repeat", "answered_by", "file")
+    return Rows(columns, [*map(row, cases)])
 
 
 def remedy(paths: Sequence[Path], **flags: Sequence[str] | None) -> str:

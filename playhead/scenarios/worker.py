@@ -26,16 +26,12 @@ from playhead_replayer.mocks import MockFile
 
 # What a run imports only when it comes to need it.
 _LOADED_LATE = (
-    *(
-        "playhead_recorder.listeners.dispatch",
-        "playhead_recorder.tap",
-        "playhead_recorder.tls.authority",
-    ),
-    *(
-        "playhead.engine.replay_source",
-        "playhead_replayer.scripted.model",
-        "playhead_replayer.faults.injector",
-    ),
+    "playhead_recorder.listeners.dispatch",
+    "playhead_recorder.tap",
+    "playhead_recorder.tls.authority",
+    "playhead.engine.replay_source",
+    "playhead_replayer.scripted.model",
+    "playhead_replayer.faults.injector",
     *("certifi", "ctypes", "jsonpath_rfc9535", "mitmproxy.certs"),
 )
 

@@ -34,20 +34,7 @@ _PASSED_TO_RECORD = (
 # Other cases are writing their results there.
 _NOT_COPIED = shutil.ignore_patterns(STATE)
 _PLACEHOLDER = re.compile("|".join(map(re.escape, PLACEHOLDERS)))
-_SOURCES = (
-    ".py",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".ts",
-    ".mts",
-    ".sh",
-    ".rb",
-    ".php",
-    ".go",
-    ".jar",
-    ".dll",
-)
+_SOURCE_FILE = re.compile(r"\.(?:py|[cm]?js|m?ts|sh|rb|php|go|jar|dll)\Z")
 
 
 def users_variables(project: Path, environ: Mapping[str, str]) -> dict[str, str]:
@@ -75,7 +62,7 @@ def command_of(case: Case, workspace: Path) -> list[str]:
 
 def script_in(command: Sequence[str]) -> int | None:
     """Return the index of the first word that names a source file."""
-    return next((at for at, word in enumerate(command) if word.endswith(_SOURCES)), None)
+    return next((at for at, word in enumerate(command) if _SOURCE_FILE.search(word)), None)
 
 
 class Workspace:

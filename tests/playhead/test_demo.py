@@ -25,6 +25,6 @@ def test_the_demo_names_its_python_unless_that_is_on_path(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent if is_on_path else tmp_path))
     monkeypatch.setattr(tour, "_run", lambda *_: None)
-    tour.run_tour()
+    tour.demo()
     hint = f"replace `python` with {shlex.quote(sys.executable)}\n"
     assert capsys.readouterr().out.endswith(hint) != is_on_path

@@ -74,6 +74,13 @@ def no_such_event(name: str) -> str:
     return f"there is no event {shorten(name, 60)!r}{did_you_mean(name, EVENTS)}"
 
 
+def implied_event(prompt: str | None, result: Json) -> str:
+    """Choose the event for a caller who gave its fields and not its name."""
+    if prompt is not None:
+        return "UserPromptSubmit"
+    return "PreToolUse" if result is None else "PostToolUse"
+
+
 def make_event(
     name: str,
     *,

@@ -20,18 +20,8 @@ from playhead.agent_config.lint.values import (
 from playhead_core.protocols.dialects.shapes import mapping
 
 _KEYS = (
-    *(
-        "type",
-        "if",
-        "timeout",
-        "statusMessage",
-        "once",
-        "onFailure",
-        "args",
-        "async",
-        "asyncRewake",
-    ),
-    *("shell", "headers", "allowedEnvVars", "input", "model"),
+    *("type", "if", "timeout", "statusMessage", "once", "onFailure", "args", "async"),
+    *("asyncRewake", "shell", "headers", "allowedEnvVars", "input", "model"),
     *(key for keys in NEEDED_KEYS.values() for key in keys),
 )
 _COMPACTIONS = ("manual", "auto")
