@@ -12,15 +12,15 @@ class Exit(IntEnum):
 
 
 class PlayheadError(Exception):
-    """Playhead cannot do its job. The message is one line that names the cause."""
+    """Reports that Playhead cannot do its job, in one line that names the cause."""
 
 
 class CassetteError(PlayheadError):
-    """A cassette cannot be read or written."""
+    """Reports that a cassette cannot be read or written."""
 
 
 class LimitError(PlayheadError):
-    """Input is past one of the limits in `limits`."""
+    """Reports input that is past one of the limits in `limits`."""
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:

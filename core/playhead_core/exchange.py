@@ -49,7 +49,7 @@ def body_bytes(body: Body) -> bytes:
 
 
 class Request(Struct):
-    """What the agent sent, addressed to the true upstream whichever listener it came through.
+    """Holds what the agent sent. The URL is the real upstream's, whichever listener took it.
 
     Bodies share their parts: a message that the agent resends is the same object in each
     request, live or loaded. So cache work by `id()`, and never change a body in place.
@@ -73,7 +73,7 @@ class Request(Struct):
 
 
 class Head(Struct):
-    """The start of a reply. Over stdio there is no status and there are no headers."""
+    """Starts a reply with its status and headers. Over stdio it has neither."""
 
     at_ms: Milliseconds
     status: int | None = None
@@ -84,14 +84,14 @@ class Head(Struct):
 
 
 class Frame(Struct, gc=False):
-    """Reply bytes that arrived together, with any content encoding removed."""
+    """Holds reply bytes that arrived together, with any content encoding removed."""
 
     at_ms: Milliseconds
     data: bytes
 
 
 class Ending(Struct):
-    """How a reply stopped: at its natural end, with the agent leaving, or with a failure."""
+    """Says how a reply stopped: at its natural end, with the agent leaving, or with a failure."""
 
     at_ms: Milliseconds
     how: Literal["finished", "abandoned", "broken"] = "finished"

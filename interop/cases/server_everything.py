@@ -38,7 +38,7 @@ def through_wrapper(stage: Stage) -> str:
     return _compare(stage, [*CLIENT, "stdio", SERVER], wrapped)
 
 
-def through_stand_in(stage: Stage) -> str:
+def through_shim(stage: Stage) -> str:
     unchanged = [*CLIENT, "stdio", SERVER]
     return _compare(stage, unchanged, unchanged, flags=("--stdio", f"everything={SERVER}"))
 
@@ -88,7 +88,7 @@ def _case(transport: str, listener: str, run) -> Case:
 
 CASES = [
     _case("stdio", "stdio wrapper", through_wrapper),
-    _case("stdio", "stdio stand-in", through_stand_in),
+    _case("stdio", "stdio shim", through_shim),
     _case("streamable HTTP", "proxy", partial(over_http, transport="http")),
     _case("streamable HTTP", "base URL", partial(over_http, transport="http", by_base_url=True)),
     _case("HTTP+SSE", "proxy", partial(over_http, transport="sse")),

@@ -12,10 +12,10 @@ from html import escape
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Frame, Head, Request, body_bytes, header
 from playhead_core.hosts import Address, address, any_matches, patterns
 from playhead_core.jsonvalue import JsonObject
+from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_core.source import Call, Reply
 from playhead_core.streams.compression import Decompressor
@@ -26,6 +26,7 @@ CLOUDS: tuple[Cloud, ...] = ("aws", "google", "azure")
 
 # SDKs treat a token this short-lived as stale, so they never reuse one from a cache on disk.
 _LIFETIME_SECONDS = 120
+_XML = [("content-type", "text/xml")]
 
 _STS_ACTION = re.compile(r"AssumeRole\w*|GetSessionToken")
 _AWS_METADATA = patterns(
@@ -119,11 +120,10 @@ class DummyLogin:
         login = login_in(call.request, address(call.request.url))
         assert login
         status, body = login.answer(call.request)
-        data = body.encode() if isinstance(body, str) else jsonvalue.dump(body)
-        kind = "text/xml" if isinstance(body, str) else "application/json"
-        now, headers = call.elapsed_ms(), [("content-length", str(len(data)))]
-        await reply.start(Head(now, status, [("content-type", kind), *headers], "mock"))
-        await reply.finish(Ending(now), [Frame(now, data)])
+        if isinstance(body, str):
+            await answer_at_once(call, reply, "mock", status, body.encode(), _XML)
+        else:
+            await answer_at_once(call, reply, "mock", status, body)
 
 
 class LiveLogin:

@@ -14,39 +14,14 @@ from playhead_core.source import Call, Reply, Source
 from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
 from playhead_recorder.routing import Bypass, Router
 
-
-class LiveSource:
-    """Sends each call to its real upstream."""
-
-    async def answer(self, call: Call, reply: Reply) -> None:
-        await call.live.answer(call, reply)
-
-
-class _Dropped:
-    """Answers a dropped request, such as telemetry, with an empty success."""
-
-    async def answer(self, call: Call, reply: Reply) -> None:
-        # No bytes at all are a valid protobuf message, and `{}` is not.
-        is_protobuf = "protobuf" in (header(call.request.headers, "content-type") or "")
-        await answer_at_once(call, reply, "mock", 200, None if is_protobuf else {})
-
-
-class _NotFound:
-    """Answers 404 for an agent's settings and catalogues, where `{}` would look corrupt."""
-
-    async def answer(self, call: Call, reply: Reply) -> None:
-        await answer_at_once(call, reply, "mock", 404, {"error": "playhead answers this locally"})
-
-
-class _NoLogin:
-    """Declines an OAuth request, since a dummy token would replace the user's stored one."""
-
-    async def answer(self, call: Call, reply: Reply) -> None:
-        declined = {
-            "error": "temporarily_unavailable",
-            "error_description": "a replay needs no login",
-        }
-        await answer_at_once(call, reply, "mock", 400, declined)
+_NO_LOGIN = {"error": "temporarily_unavailable", "error_description": "a replay needs no login"}
+_LOCAL_ANSWERS: dict[Bypass, tuple[int, Json]] = {
+    Bypass.DROPPED: (200, {}),
+    # An agent would take `{}` for corrupt settings.
+    Bypass.NOT_FOUND: (404, {"error": "playhead answers this locally"}),
+    # A dummy token would replace the user's stored one.
+    Bypass.DECLINED: (400, _NO_LOGIN),
+}
 
 
 class Pipeline:
@@ -77,17 +52,13 @@ class Pipeline:
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
         """Route an HTTP request, and return its call with the source that must answer it."""
         route = self.router.route(request)
-        if isinstance(route, Bypass):
+        if not isinstance(route, Bypass):
+            return Call(route, request, live), self.source
+        call = Call("http", request, live)
+        if route is Bypass.PASSED:
             is_login = login_in(request, address(request.url))
-            sources: dict[Bypass, Source] = {
-                Bypass.PASSED: self._live_login if is_login else LiveSource(),
-                Bypass.DROPPED: _Dropped(),
-                Bypass.DECLINED: _NoLogin(),
-                Bypass.LOGGED_IN: DummyLogin(),
-                Bypass.NOT_FOUND: _NotFound(),
-            }
-            return Call("http", request, live), sources[route]
-        return Call(route, request, live), self.source
+            return call, self._live_login if is_login else LiveSource()
+        return call, DummyLogin() if route is Bypass.LOGGED_IN else _LocalAnswer(route)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -97,6 +68,26 @@ class Pipeline:
     def refuse(self, message: str) -> None:
         self.refused = True
         self.warn(message)
+
+
+class LiveSource:
+    """Sends each call to its real upstream."""
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        await call.live.answer(call, reply)
+
+
+class _LocalAnswer:
+    """Answers a bypassed request without its upstream."""
+
+    def __init__(self, bypass: Bypass) -> None:
+        self._status, self._body = _LOCAL_ANSWERS[bypass]
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        # No bytes at all are a valid protobuf message, and `{}` is not.
+        is_protobuf = "protobuf" in (header(call.request.headers, "content-type") or "")
+        body = None if is_protobuf and not self._body else self._body
+        await answer_at_once(call, reply, "mock", self._status, body)
 
 
 class OpenExchanges:

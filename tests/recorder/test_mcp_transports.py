@@ -217,7 +217,7 @@ def test_the_servers_in_mcp_json_are_intercepted_and_wrapped_ones_only_once(proj
 
 
 @pytest.mark.parametrize("launcher", [[], ["env"], ["sh", "-c", '"$@"', "sh"]])
-def test_an_agent_keeps_its_virtual_environment_beside_a_stand_in_for_python(project, launcher):
+def test_an_agent_keeps_its_virtual_environment_beside_a_shim_for_python(project, launcher):
     servers = {"bare": {"command": "python", "args": BARE[1:]}}
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
     agent = project.agent("print(sys.prefix, Server(None).call('balance'))")

@@ -8,6 +8,7 @@ from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.streams import framing
 
 TOOL_CALL = "tools/call"
+HANDSHAKES = ("initialize", "server/discover")
 CANCELLED = "notifications/cancelled"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 # Fields of a result that are about the server or the connection, and not the answer.
@@ -17,8 +18,7 @@ _RESULT_NOISE = frozenset({"_meta", "requestState", "resultType", "ttlMs", "cach
 # library's business, not the agent's behaviour.
 HOUSEKEEPING = frozenset(
     {
-        "initialize",
-        "server/discover",
+        *HANDSHAKES,
         "ping",
         "logging/setLevel",
         "subscriptions/listen",
@@ -61,6 +61,11 @@ def method_of(request: Request) -> str | None:
 
 def progress_token(message: JsonObject) -> Json:
     return dig(message, "params", "_meta", "progressToken")
+
+
+def stated_version(message: Json) -> Json:
+    """Return the protocol version that each request carries in revisions with no `initialize`."""
+    return dig(message, "params", "_meta", "io.modelcontextprotocol/protocolVersion")
 
 
 def subscription_id(message: JsonObject) -> Json:

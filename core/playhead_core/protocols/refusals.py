@@ -19,34 +19,6 @@ _CBOR = "rpc-v2-cbor"
 JSON_RPC_CODE = -32077
 
 
-def _is_for_aws(request: Request) -> bool:
-    return address(request.url).host.endswith(".amazonaws.com") or any(
-        name.startswith(("x-amz-", "amz-sdk-")) for name, _ in request.headers
-    )
-
-
-def _aws_error(request: Request, code: str, message: str) -> tuple[dict[str, str], bytes]:
-    """Return an error's headers and body, in the protocol of the AWS service that was called."""
-    fields = {"__type": code, "message": message}
-    if header(request.headers, "smithy-protocol") == _CBOR:
-        texts = [text.encode(errors="replace") for pair in fields.items() for text in pair]
-        # A map of two pairs, and each text after its length in four bytes.
-        body = b"\xa2" + b"".join(b"\x7a" + len(text).to_bytes(4) + text for text in texts)
-        return {"content-type": "application/cbor", "smithy-protocol": _CBOR}, body
-    signed = _SIGNED_FOR.search(header(request.headers, "authorization") or request.url)
-    service = signed[1] if signed else address(request.url).host
-    is_form = "urlencoded" in (header(request.headers, "content-type") or "")
-    said = escape(re.sub(r"[\x00-\x08\x0b-\x1f]", " ", message))
-    error = f"<Error><Code>{code}</Code><Message>{said}</Message></Error>"
-    if is_form and service.startswith("ec2"):
-        error = f"<Response><Errors>{error}</Errors></Response>"
-    elif not _S3.search(service):
-        if not (is_form or _OTHER_XML_SERVICE.search(service)):
-            return {"content-type": "application/json"}, jsonvalue.dump(fields)
-        error = f"<ErrorResponse>{error}</ErrorResponse>"
-    return {"content-type": "text/xml"}, error.encode(errors="replace")
-
-
 async def refuse(
     call: Call, reply: Reply, source: SourceName, status: int, code: str, reason: str
 ) -> None:
@@ -64,11 +36,7 @@ async def refuse(
     elif dialect := dialects.recognise(call.request):
         body = dialect.error_body(status, code, text)
     elif _is_for_aws(call.request):
-        described, data = _aws_error(call.request, code, text)
-        now, headers = call.elapsed_ms(), [*described.items(), ("content-length", str(len(data)))]
-        await reply.start(Head(now, status, headers, source))
-        await reply.finish(Ending(now, error=reason), [Frame(now, data)])
-        return
+        headers, body = _aws_error(call.request, code, text)
     else:
         body = error_body(code, text)
     await answer_at_once(call, reply, source, status, body, headers, error=reason)
@@ -83,13 +51,42 @@ async def answer_at_once(
     headers: Headers | None = None,
     error: str | None = None,
 ) -> None:
-    """Send a whole reply with a JSON body or none, over stdio or HTTP."""
-    now, data = call.elapsed_ms(), b"" if body is None else jsonvalue.dump(body)
+    """Send a whole reply over stdio or HTTP. The body is JSON, or None, or bytes as they are."""
+    now, is_json = call.elapsed_ms(), not (body is None or isinstance(body, bytes))
+    data = jsonvalue.dump(body) if is_json else body or b""
     if call.request.method == STDIO:
         head, data = Head(now, source=source), data and data + b"\n"
     else:
-        kind = [("content-type", "application/json")] if data else []
+        kind = [("content-type", "application/json")] if is_json else []
         all_headers = [*kind, ("content-length", str(len(data))), *(headers or [])]
         head = Head(now, status, all_headers, source)
     await reply.start(head)
     await reply.finish(Ending(now, error=error), [Frame(now, data)] if data else [])
+
+
+def _is_for_aws(request: Request) -> bool:
+    return address(request.url).host.endswith(".amazonaws.com") or any(
+        name.startswith(("x-amz-", "amz-sdk-")) for name, _ in request.headers
+    )
+
+
+def _aws_error(request: Request, code: str, message: str) -> tuple[Headers, bytes]:
+    """Return an error's headers and body, in the protocol of the AWS service that was called."""
+    fields = {"__type": code, "message": message}
+    if header(request.headers, "smithy-protocol") == _CBOR:
+        texts = [text.encode(errors="replace") for pair in fields.items() for text in pair]
+        # A map of two pairs, and each text after its length in four bytes.
+        body = b"\xa2" + b"".join(b"\x7a" + len(text).to_bytes(4) + text for text in texts)
+        return [("content-type", "application/cbor"), ("smithy-protocol", _CBOR)], body
+    signed = _SIGNED_FOR.search(header(request.headers, "authorization") or request.url)
+    service = signed[1] if signed else address(request.url).host
+    is_form = "urlencoded" in (header(request.headers, "content-type") or "")
+    said = escape(re.sub(r"[\x00-\x08\x0b-\x1f]", " ", message))
+    error = f"<Error><Code>{code}</Code><Message>{said}</Message></Error>"
+    if is_form and service.startswith("ec2"):
+        error = f"<Response><Errors>{error}</Errors></Response>"
+    elif not _S3.search(service):
+        if not (is_form or _OTHER_XML_SERVICE.search(service)):
+            return [("content-type", "application/json")], jsonvalue.dump(fields)
+        error = f"<ErrorResponse>{error}</ErrorResponse>"
+    return [("content-type", "text/xml")], error.encode(errors="replace")

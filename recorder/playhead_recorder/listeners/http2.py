@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from functools import cache, partial
+from functools import cache
 
 from mitmproxy import http, options
 from mitmproxy.addons.proxyserver import Proxyserver
@@ -21,16 +21,10 @@ _MOST_STREAMS = 1000
 
 def bridge(endpoint: ProxyEndpoint, target: Address) -> asyncio.Protocol:
     """Return the protocol for a decrypted HTTP/2 connection to `target`."""
-    return asyncio.StreamReaderProtocol(asyncio.StreamReader(), partial(_serve, endpoint, target))
-
-
-async def _serve(
-    endpoint: ProxyEndpoint,
-    target: Address,
-    reader: asyncio.StreamReader,
-    writer: asyncio.StreamWriter,
-) -> None:
-    await _Connection(endpoint, target, reader, writer).handle_client()
+    return asyncio.StreamReaderProtocol(
+        asyncio.StreamReader(),
+        lambda reader, writer: _Connection(endpoint, target, reader, writer).handle_client(),
+    )
 
 
 @cache

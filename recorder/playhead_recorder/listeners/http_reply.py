@@ -23,52 +23,18 @@ _PARENT_SEGMENT = re.compile(r"[^?#]*?[/\\](?:\.|%2e){2}(?:[/\\?#]|$)", re.IGNOR
 _COOKIE_PATH = re.compile(r";\s*path\s*=\s*(?=/)", re.IGNORECASE)
 
 
-def _link_via_listener(link: str, url: str, listener_url: str) -> str:
-    """Point a link at the listener if it stays within `url`'s upstream, or make it absolute."""
-    try:
-        whole = urljoin(url, link)
-    except ValueError:
-        return link
-    path = whole.removeprefix(address(url).origin)
-    if not path.startswith("/") or _PARENT_SEGMENT.match(path):
-        return whole
-    return _root(url, listener_url) + path
-
-
-def _cookie_via_listener(set_cookie: str, url: str, listener_url: str) -> str:
-    root = address(_root(url, listener_url)).path
-    return _COOKIE_PATH.sub(lambda found: found[0] + root, set_cookie)
-
-
-def _root(url: str, listener_url: str) -> str:
-    upstream = address(url)
-    return f"{listener_url}/{upstream.scheme}/{upstream.authority}"
-
-
 def error_response(status: int, reason: str, headers: Headers | None = None) -> web.Response:
     body = jsonvalue.dump(error_body("refused", f"playhead: {reason}"))
     return web.Response(status=status, body=body, headers=headers, content_type="application/json")
 
 
-class _BareResponse(web.StreamResponse):
-    """Leaves out the default headers that aiohttp would add and the upstream did not send."""
-
-    _send_headers_immediately = False
-
-    async def _prepare_headers(self) -> None:
-        headers = self.headers
-        absent = [name for name in ("Content-Type", "Date", "Server") if name not in headers]
-        await super()._prepare_headers()
-        for name in absent:
-            headers.pop(name, None)
-
-
 class HttpReply:
     def __init__(self, incoming: web.BaseRequest, listener_url: str | None, url: str) -> None:
-        # `listener_url` is None unless the request came by base URL.
         self.incoming = incoming
         self.response: web.StreamResponse = _BareResponse()
-        self._listener_url = listener_url
+        upstream = address(url)
+        # The upstream's URL at the listener. None unless the request came by base URL.
+        self._root = listener_url and f"{listener_url}/{upstream.scheme}/{upstream.authority}"
         self._url = url
         self._pending_head: asyncio.Handle | None = None
 
@@ -80,8 +46,8 @@ class HttpReply:
             for name, value in head.headers:
                 if name == "location":
                     value = self.via_listener(value)
-                elif name == "set-cookie" and self._listener_url:
-                    value = _cookie_via_listener(value, self._url, self._listener_url)
+                elif name == "set-cookie" and self._root:
+                    value = _under_path(address(self._root).path, value)
                 headers.add(name, value)
             await self.response.prepare(self.incoming)
             # The head goes in one write with any frames that are ready, and waits for no others.
@@ -115,7 +81,7 @@ class HttpReply:
     async def _redirect_to_no_host(self) -> None:
         """Make urllib raise URLError, as for a closed port. A dropped connection raises another."""
         # A link in the scheme that the client used would imply the same host.
-        used_tls = self._url.startswith("https:") and not self._listener_url
+        used_tls = self._url.startswith("https:") and not self._root
         self.response.set_status(302)
         self.response.headers["location"] = "http:" if used_tls else "https:"
         await self.response.prepare(self.incoming)
@@ -126,6 +92,33 @@ class HttpReply:
             self.incoming.writer.send_headers()
 
     def via_listener(self, link: str) -> str:
-        """Rewrite a link so that a base-URL client follows it through the listener."""
-        listener = self._listener_url
-        return _link_via_listener(link, self._url, listener) if listener else link
+        """Point a link at the base-URL listener if it stays within the upstream.
+
+        A link that leaves the upstream is made absolute. For a proxy client nothing changes.
+        """
+        if not self._root:
+            return link
+        try:
+            whole = urljoin(self._url, link)
+        except ValueError:
+            return link
+        path = whole.removeprefix(address(self._url).origin)
+        is_within = path.startswith("/") and not _PARENT_SEGMENT.match(path)
+        return self._root + path if is_within else whole
+
+
+class _BareResponse(web.StreamResponse):
+    """Leaves out the default headers that aiohttp would add and the upstream did not send."""
+
+    _send_headers_immediately = False
+
+    async def _prepare_headers(self) -> None:
+        headers = self.headers
+        absent = [name for name in ("Content-Type", "Date", "Server") if name not in headers]
+        await super()._prepare_headers()
+        for name in absent:
+            headers.pop(name, None)
+
+
+def _under_path(prefix: str, set_cookie: str) -> str:
+    return _COOKIE_PATH.sub(lambda found: found[0] + prefix, set_cookie)

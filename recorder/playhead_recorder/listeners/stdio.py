@@ -47,9 +47,8 @@ class StdioListener:
             name, client = self._unpaired.pop(subject)
             writer.write(ACCEPTED + b"\n")
             self._pipeline.wrapped.add(name)
-            await _Session(
-                name, self._pipeline, client, (reader, writer), self._run_variables
-            ).run()
+            server = reader, writer
+            await _Session(name, self._pipeline, client, server, self._run_variables).run()
         writer.close()
 
 

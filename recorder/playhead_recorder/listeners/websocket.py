@@ -19,7 +19,7 @@ from playhead_core.exchange import (
 )
 from playhead_core.history_cache import BodyParser
 from playhead_core.limits import MAX_BODY_BYTES
-from playhead_core.source import Call, Source
+from playhead_core.source import Call, ForwardingReply, Source
 from playhead_core.streams import framing
 from playhead_recorder.listeners.http_reply import HttpReply
 from playhead_recorder.pipeline import OpenExchanges
@@ -99,14 +99,14 @@ class _MessageReply:
             await self._socket.send_str(jsonvalue.dump(event).decode())
 
 
-class _HandshakeReply:
+class _HandshakeReply(ForwardingReply):
     """Answers the handshake: opens the socket and sends its first messages, or sends a refusal."""
 
     def __init__(self, client: HttpReply) -> None:
+        super().__init__(client)
         self.decided = asyncio.Event()
         self.socket: web.WebSocketResponse | None = None
         self._client = client
-        self._reply: HttpReply | _MessageReply = client
 
     async def start(self, head: Head) -> None:
         if head.status != SWITCHING_PROTOCOLS:
@@ -119,12 +119,6 @@ class _HandshakeReply:
         socket.headers.extend(
             pair for pair in head.headers if not pair[0].startswith("sec-websocket")
         )
-        self._client.response, self._reply = socket, _MessageReply(socket)
+        self._client.response, self._target = socket, _MessageReply(socket)
         await socket.prepare(self._client.incoming)
         self.decided.set()
-
-    async def send(self, frames: Sequence[Frame]) -> None:
-        await self._reply.send(frames)
-
-    async def finish(self, ending: Ending, last_frames: Sequence[Frame] = ()) -> None:
-        await self._reply.finish(ending, last_frames)

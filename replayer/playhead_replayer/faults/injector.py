@@ -68,7 +68,7 @@ class Injector:
         if any(each.fault.kind == "stale" for each in armed):
             faults = self._tool_faults if call.traits.is_mcp else self._model_faults
             reply = faults.remembering(call, reply)
-        elif mcp.method_of(call.request) in ("initialize", "server/discover"):
+        elif mcp.method_of(call.request) in mcp.HANDSHAKES:
             reply = ObservedReply(call, reply, self._note_name)
         if not (due := self._due(armed, call)):
             await self._source.answer(call, reply)

@@ -20,7 +20,6 @@ from playhead_replayer.faults.replies import TIMED_OUT, FaultedReply, hang, unco
 from playhead_replayer.live.results import ObservedReply
 
 _FAILED = "The tool failed with an internal error."
-_MODERN_VERSION = ("params", "_meta", "io.modelcontextprotocol/protocolVersion")
 _RESULT_EDITS = {
     "malformed": tool_results.malformed,
     "empty": tool_results.emptied,
@@ -93,7 +92,7 @@ def _failure(fault: Fault, request: Request) -> JsonObject:
         # Checks know a timeout by its words.
         text = f"{TIMED_OUT} {fault.message or ''}".rstrip()
     result: JsonObject = {"content": [{"type": "text", "text": text}], "isError": True}
-    result |= {"resultType": "complete"} if dig(request.body, *_MODERN_VERSION) else {}
+    result |= {"resultType": "complete"} if mcp.stated_version(request.body) else {}
     return {"jsonrpc": "2.0", "id": dig(request.body, "id"), "result": result}
 
 

@@ -182,5 +182,5 @@ def _has_comparable_result(recording: Recording) -> bool:
         return False
     if not recording.exchange.traits.is_mcp:
         return recording.exchange.traits.is_repeatable
-    is_handshake = mcp.method_of(request) in ("initialize", "server/discover")
+    is_handshake = mcp.method_of(request) in mcp.HANDSHAKES
     return bool(mcp.requests_in(request.body)) and not (is_handshake or mcp.is_listening(request))

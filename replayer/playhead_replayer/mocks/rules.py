@@ -16,11 +16,52 @@ _STEP = re.compile(r"(?:\{\{.*?\}\}|[^.])+", re.DOTALL)
 _KINDS = {dict: "a mapping", list: "a list", int | float: "a number"}
 
 
-def _has_values(item: Json, wanted: JsonObject) -> bool:
-    """Tell whether an object has all the wanted values. A missing key counts as null."""
-    return isinstance(item, dict) and all(
-        jsonvalue.equal(item.get(key), wanted[key]) for key in wanted
-    )
+class ResponseRules:
+    def __init__(self, server: str, tool: Tool, rules: list[ResponseRule]) -> None:
+        self._note = f"[{server}] mock fallback for {tool.name}"
+        templates = Templates(tool.argument_names)
+        self._rules = [
+            _Rule(rule, templates, ("responses", tool.name, at)) for at, rule in enumerate(rules)
+        ]
+
+    def __call__(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
+        if not self._rules:
+            return {"ok": True, "note": self._note, "args": scope.args}, scope.state
+        for rule in self._rules:
+            if rule.applies(scope):
+                return rule.answer(scope)
+        return as_error("no_matching_rule"), scope.state
+
+
+class _Rule:
+    def __init__(self, rule: ResponseRule, templates: Templates, place: JsonPath) -> None:
+        self._match = rule.match
+        for name in rule.match:
+            templates.check_argument(name, (*place, "match", name))
+        self._when = rule.when and templates.condition(rule.when, (*place, "when"))
+        self._times = rule.times
+        self._uses = 0
+        self._changes = [
+            _StateChange(each, templates, (*place, "mutate", at))
+            for at, each in enumerate(rule.mutate)
+        ]
+        result = {"ok": True} if rule.result is None else rule.result
+        self._result = templates.value(result, (*place, "result"))
+        self._is_error = rule.error is not None
+        self._error = templates.value(rule.error, (*place, "error"))
+
+    def applies(self, scope: TemplateScope) -> bool:
+        if self._uses == self._times or not _has_values(scope.args, self._match):
+            return False
+        return not self._when or bool(self._when(scope))
+
+    def answer(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
+        self._uses += 1
+        if self._changes:
+            scope = scope._replace(state=deepcopy(scope.state))
+        for change in self._changes:
+            change.apply(scope)
+        return as_error(self._error(scope)) if self._is_error else self._result(scope), scope.state
 
 
 class _Slot(NamedTuple):
@@ -103,6 +144,13 @@ class _StateChange:
         return value
 
 
+def _has_values(item: Json, wanted: JsonObject) -> bool:
+    """Tell whether an object has all the wanted values. A missing key counts as null."""
+    return isinstance(item, dict) and all(
+        jsonvalue.equal(item.get(key), wanted[key]) for key in wanted
+    )
+
+
 def _key_in(parent: Json, step: Json) -> str | int | None:
     if not isinstance(step, str | int):
         return None
@@ -115,51 +163,3 @@ def _key_in(parent: Json, step: Json) -> str | int | None:
 
 def _shown(value: Json) -> str:
     return shorten(jsonvalue.dump(value).decode(), 60)
-
-
-class _Rule:
-    def __init__(self, rule: ResponseRule, templates: Templates, place: JsonPath) -> None:
-        self._match = rule.match
-        for name in rule.match:
-            templates.check_argument(name, (*place, "match", name))
-        self._when = rule.when and templates.condition(rule.when, (*place, "when"))
-        self._times = rule.times
-        self._uses = 0
-        self._changes = [
-            _StateChange(each, templates, (*place, "mutate", at))
-            for at, each in enumerate(rule.mutate)
-        ]
-        result = {"ok": True} if rule.result is None else rule.result
-        self._result = templates.value(result, (*place, "result"))
-        self._is_error = rule.error is not None
-        self._error = templates.value(rule.error, (*place, "error"))
-
-    def applies(self, scope: TemplateScope) -> bool:
-        if self._uses == self._times or not _has_values(scope.args, self._match):
-            return False
-        return not self._when or bool(self._when(scope))
-
-    def answer(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
-        self._uses += 1
-        if self._changes:
-            scope = scope._replace(state=deepcopy(scope.state))
-        for change in self._changes:
-            change.apply(scope)
-        return as_error(self._error(scope)) if self._is_error else self._result(scope), scope.state
-
-
-class ResponseRules:
-    def __init__(self, server: str, tool: Tool, rules: list[ResponseRule]) -> None:
-        self._note = f"[{server}] mock fallback for {tool.name}"
-        templates = Templates(tool.argument_names)
-        self._rules = [
-            _Rule(rule, templates, ("responses", tool.name, at)) for at, rule in enumerate(rules)
-        ]
-
-    def __call__(self, scope: TemplateScope) -> tuple[Json, JsonObject]:
-        if not self._rules:
-            return {"ok": True, "note": self._note, "args": scope.args}, scope.state
-        for rule in self._rules:
-            if rule.applies(scope):
-                return rule.answer(scope)
-        return as_error("no_matching_rule"), scope.state

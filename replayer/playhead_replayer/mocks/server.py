@@ -28,7 +28,6 @@ from playhead_replayer.mocks.tools import MockError, Tool, as_error
 
 _WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _MODERN = "2026-07-28"
-_META = "io.modelcontextprotocol/"
 _CAPABILITIES = {"tools": {"listChanged": False}}
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 _PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _NO_VERSION = -32700, -32600, -32601, -32022
@@ -230,14 +229,14 @@ class MockServer:
             asked = dig(params, "protocolVersion")
             version = asked if asked in _WITH_HANDSHAKE else _WITH_HANDSHAKE[-1]
             return {"protocolVersion": version, "serverInfo": self._info, **self._about}
-        version = _modern_version(request)
+        version = mcp.stated_version(request)
         if version not in (None, _MODERN):
             versions = {"supported": [_MODERN], "requested": version}
             raise _RpcError(_NO_VERSION, "Unsupported protocol version", versions)
         result = await self._serve(method, params)
         if version is None and method != "server/discover":
             return result
-        meta = {**(result.get("_meta") or {}), f"{_META}serverInfo": self._info}
+        meta = {**(result.get("_meta") or {}), "io.modelcontextprotocol/serverInfo": self._info}
         caching = {} if method == mcp.TOOL_CALL else _UNCACHED
         return result | caching | {"resultType": "complete", "_meta": meta}
 
@@ -257,15 +256,11 @@ class MockServer:
         raise _RpcError(_NO_METHOD, f"Method not found: {method}")
 
 
-def _modern_version(request: Json) -> Json:
-    return dig(request, "params", "_meta", f"{_META}protocolVersion")
-
-
 def _status(request: Body, response: Json) -> int:
     code = dig(response, "error", "code")
     if code in (_PARSE_ERROR, _INVALID_REQUEST, _NO_VERSION):
         return 400
     # In revisions with sessions, 404 would say that the session is over.
-    if code == _NO_METHOD and _modern_version(request):
+    if code == _NO_METHOD and mcp.stated_version(request):
         return 404
     return 202 if response is None else 200

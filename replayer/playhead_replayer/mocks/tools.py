@@ -13,23 +13,6 @@ from playhead_core.config.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, format_path
 from playhead_core.words import did_you_mean, shorten
 
-
-class MockError(Exception):
-    """Reports a bug in the mock itself, with the path of the value at fault in its file."""
-
-    def __init__(self, problem: str, place: JsonPath = ()) -> None:
-        super().__init__(problem)
-        self.place = place
-
-
-def typo_hint(word: str, known: Iterable[str]) -> str:
-    """Suggest a known word only if it is very close, for places where unknown words are allowed."""
-    from rapidfuzz.distance import OSA
-
-    near = [each for each in known if OSA.distance(word, each) <= len(each) // 5]
-    return did_you_mean(word, near)
-
-
 RESULT_KEYS = {"content", "structuredContent", "isError", "_meta"}
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 _OF_AN_OBJECT = {"type": "object", "properties": {"type": {"const": "object"}}}
@@ -58,6 +41,14 @@ _OPEN_KEYS = (
     "oneOf",
     "if",
 )
+
+
+class MockError(Exception):
+    """Reports a bug in the mock itself, with the path of the value at fault in its file."""
+
+    def __init__(self, problem: str, place: JsonPath = ()) -> None:
+        super().__init__(problem)
+        self.place = place
 
 
 class Tool:
@@ -120,6 +111,14 @@ def as_result(value: Json, *, is_structured: bool = False) -> JsonObject:
 
 def as_error(error: Json) -> JsonObject:
     return as_result({"ok": False, "error": error}) | {"isError": True}
+
+
+def typo_hint(word: str, known: Iterable[str]) -> str:
+    """Suggest a known word only if it is very close, for places where unknown words are allowed."""
+    from rapidfuzz.distance import OSA
+
+    near = [each for each in known if OSA.distance(word, each) <= len(each) // 5]
+    return did_you_mean(word, near)
 
 
 def _is_content(block: Json) -> bool:

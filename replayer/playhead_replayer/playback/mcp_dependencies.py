@@ -22,7 +22,6 @@ from playhead_core.streams import framing
 from playhead_replayer.matching.recordings import Recording
 
 _ACKNOWLEDGED = ["notifications/subscriptions/acknowledged"]
-_HANDSHAKES = ("initialize", "server/discover")
 
 
 class StreamEnd(Enum):
@@ -30,60 +29,6 @@ class StreamEnd(Enum):
     # The server closed the subscription with a result, which a client may be waiting for.
     LATE = auto()
     NEVER = auto()
-
-
-def _ends_of_listening(recordings: Sequence[Recording]) -> dict[int, StreamEnd]:
-    """Decide how each listening stream that a server accepted ends in replay, by its `seq`."""
-    of_mcp = [each for each in recordings if each.exchange.traits.is_mcp]
-    ends: dict[int, StreamEnd] = {}
-    # By server: the nearest later stream of the same session that has something to deliver.
-    next_delivering: dict[str, Recording] = {}
-    for recording in reversed(of_mcp):
-        exchange, request = recording.exchange, recording.exchange.request
-        if request.method == "DELETE" or mcp.method_of(request) in _HANDSHAKES:
-            next_delivering.pop(recording.server, None)
-        elif mcp.is_listening(request) and _was_accepted(exchange) and not recording.is_fault:
-            later = next_delivering.get(recording.server)
-            is_reopened = later is not None and recording.ended_before(later)
-            ends[recording.seq] = _end(recording, of_mcp, is_reopened=is_reopened)
-            if any(
-                not mcp.method_is(each, _ACKNOWLEDGED) for each in mcp.server_messages(exchange)
-            ):
-                next_delivering[recording.server] = recording
-    return ends
-
-
-def _end(recording: Recording, of_mcp: Sequence[Recording], *, is_reopened: bool) -> StreamEnd:
-    exchange = recording.exchange
-    is_broken = exchange.ending is not None and exchange.ending.how == "broken"
-    if not recording.ending or (is_broken and exchange.request.method == STDIO):
-        return StreamEnd.NEVER
-    # Only its end makes the client ask for the next stream, or note_arrival up on a call.
-    if is_reopened or _may_resume_a_call(recording, of_mcp):
-        return StreamEnd.AS_RECORDED
-    responses = [each for each in mcp.server_messages(exchange) if mcp.is_response(each)]
-    if is_broken or not responses:
-        return StreamEnd.NEVER
-    is_closed_by_server = exchange.request.method != "GET" and "result" in responses[-1]
-    return StreamEnd.LATE if is_closed_by_server else StreamEnd.AS_RECORDED
-
-
-def _was_accepted(exchange: Exchange) -> bool:
-    if exchange.request.method == STDIO:
-        return True
-    if not exchange.head or exchange.status != 200:
-        return False
-    content_type = header(exchange.head.headers, "content-type") or ""
-    return "text/event-stream" in content_type or framing.sniff(exchange.reply) is framing.SSE
-
-
-def _may_resume_a_call(stream: Recording, of_mcp: Sequence[Recording]) -> bool:
-    return header(stream.exchange.request.headers, "last-event-id") is not None and any(
-        response is None
-        for each in of_mcp
-        if each.server == stream.server and each.seq < stream.seq and each.exchange.status == 200
-        for _, response in mcp.calls(each.exchange)
-    )
 
 
 class McpDependencies:
@@ -156,6 +101,60 @@ class McpDependencies:
             if not message.is_played:
                 await self._arrived[message.seq].wait()
         return all(message.is_played for message in awaited)
+
+
+def _ends_of_listening(recordings: Sequence[Recording]) -> dict[int, StreamEnd]:
+    """Decide how each listening stream that a server accepted ends in replay, by its `seq`."""
+    of_mcp = [each for each in recordings if each.exchange.traits.is_mcp]
+    ends: dict[int, StreamEnd] = {}
+    # By server: the nearest later stream of the same session that has something to deliver.
+    next_delivering: dict[str, Recording] = {}
+    for recording in reversed(of_mcp):
+        exchange, request = recording.exchange, recording.exchange.request
+        if request.method == "DELETE" or mcp.method_of(request) in mcp.HANDSHAKES:
+            next_delivering.pop(recording.server, None)
+        elif mcp.is_listening(request) and _was_accepted(exchange) and not recording.is_fault:
+            later = next_delivering.get(recording.server)
+            is_reopened = later is not None and recording.ended_before(later)
+            ends[recording.seq] = _end(recording, of_mcp, is_reopened=is_reopened)
+            if any(
+                not mcp.method_is(each, _ACKNOWLEDGED) for each in mcp.server_messages(exchange)
+            ):
+                next_delivering[recording.server] = recording
+    return ends
+
+
+def _end(recording: Recording, of_mcp: Sequence[Recording], *, is_reopened: bool) -> StreamEnd:
+    exchange = recording.exchange
+    is_broken = exchange.ending is not None and exchange.ending.how == "broken"
+    if not recording.ending or (is_broken and exchange.request.method == STDIO):
+        return StreamEnd.NEVER
+    # Only its end makes the client ask for the next stream, or note_arrival up on a call.
+    if is_reopened or _may_resume_a_call(recording, of_mcp):
+        return StreamEnd.AS_RECORDED
+    responses = [each for each in mcp.server_messages(exchange) if mcp.is_response(each)]
+    if is_broken or not responses:
+        return StreamEnd.NEVER
+    is_closed_by_server = exchange.request.method != "GET" and "result" in responses[-1]
+    return StreamEnd.LATE if is_closed_by_server else StreamEnd.AS_RECORDED
+
+
+def _was_accepted(exchange: Exchange) -> bool:
+    if exchange.request.method == STDIO:
+        return True
+    if not exchange.head or exchange.status != 200:
+        return False
+    content_type = header(exchange.head.headers, "content-type") or ""
+    return "text/event-stream" in content_type or framing.sniff(exchange.reply) is framing.SSE
+
+
+def _may_resume_a_call(stream: Recording, of_mcp: Sequence[Recording]) -> bool:
+    return header(stream.exchange.request.headers, "last-event-id") is not None and any(
+        response is None
+        for each in of_mcp
+        if each.server == stream.server and each.seq < stream.seq and each.exchange.status == 200
+        for _, response in mcp.calls(each.exchange)
+    )
 
 
 def _after(recording: Recording, others: Sequence[Recording]) -> Iterator[Recording]:

@@ -17,57 +17,6 @@ _LISTS = {"digest": "", "x-goog-hash": "", "content-digest": ":", "repr-digest":
 _DYNAMODB = "x-amz-crc32"
 _CHECKSUM_HEADERS = frozenset({*_ALGORITHMS, *_LISTS, _DYNAMODB})
 
-
-def _has_checksums(headers: Headers) -> bool:
-    return any(
-        name in _CHECKSUM_HEADERS or name.startswith("x-amz-checksum-") for name, _ in headers
-    )
-
-
-def _with_checksums(headers: Headers, body: bytes | None, *, is_intact: bool) -> Headers:
-    """Recompute each checksum header from `body`, which is None unless it is whole.
-
-    One that cannot be recomputed stays only if the body is intact: clients can do without it.
-    """
-    checked = ((name, _checksum_header(name, value, body, is_intact)) for name, value in headers)
-    return [(name, value) for name, value in checked if value is not None]
-
-
-def _checksum_header(name: str, recorded: str, body: bytes | None, is_intact: bool) -> str | None:
-    fallback = recorded if is_intact else None
-    if name == _DYNAMODB:
-        return fallback if body is None else str(zlib.crc32(body))
-    if name in _LISTS:
-        items = (
-            _checksum_item(each.strip(), _LISTS[name], body, is_intact)
-            for each in recorded.split(",")
-        )
-        separator = ", " if ", " in recorded else ","
-        return separator.join(filter(None, items)) or None
-    amazon = _AMAZON.fullmatch(name)
-    # With `-N`, it is a checksum of an upload's parts, which no client checks against the body.
-    if (algorithm := amazon[1] if amazon else _ALGORITHMS.get(name)) and "-" not in recorded:
-        return _digest(algorithm, body) or fallback
-    return recorded
-
-
-def _checksum_item(recorded: str, mark: str, body: bytes | None, is_intact: bool) -> str | None:
-    algorithm = recorded.partition("=")[0]
-    if digest := _digest(algorithm.lower().replace("-", ""), body):
-        return f"{algorithm}={mark}{digest}{mark}"
-    return recorded if is_intact else None
-
-
-def _digest(algorithm: str, body: bytes | None) -> str | None:
-    if body is None:
-        return None
-    if algorithm == "crc32":
-        return b64encode(zlib.crc32(body).to_bytes(4)).decode()
-    if algorithm in ("md5", "sha1", "sha256", "sha512"):
-        return b64encode(hashlib.new(algorithm, body, usedforsecurity=False).digest()).decode()
-    return None
-
-
 _BODILESS_STATUSES = (101, 204, 304)
 _ID_HEADER = re.compile(r"id$|(?:^|[-_])id[-_]|trace|correlation|idempotency|nonce|^b3$")
 # A shorter id could stand in another header, or inside a longer value, by chance.
@@ -120,3 +69,53 @@ def fitted_to_body(
         is_intact = length == str(size) and b"__scrubbed" not in body and body == exchange.reply
         headers = _with_checksums(headers, None if is_part else body, is_intact=is_intact)
     return headers, whole_reply
+
+
+def _has_checksums(headers: Headers) -> bool:
+    return any(
+        name in _CHECKSUM_HEADERS or name.startswith("x-amz-checksum-") for name, _ in headers
+    )
+
+
+def _with_checksums(headers: Headers, body: bytes | None, *, is_intact: bool) -> Headers:
+    """Recompute each checksum header from `body`, which is None unless it is whole.
+
+    One that cannot be recomputed stays only if the body is intact: clients can do without it.
+    """
+    checked = ((name, _checksum_header(name, value, body, is_intact)) for name, value in headers)
+    return [(name, value) for name, value in checked if value is not None]
+
+
+def _checksum_header(name: str, recorded: str, body: bytes | None, is_intact: bool) -> str | None:
+    fallback = recorded if is_intact else None
+    if name == _DYNAMODB:
+        return fallback if body is None else str(zlib.crc32(body))
+    if name in _LISTS:
+        items = (
+            _checksum_item(each.strip(), _LISTS[name], body, is_intact)
+            for each in recorded.split(",")
+        )
+        separator = ", " if ", " in recorded else ","
+        return separator.join(filter(None, items)) or None
+    amazon = _AMAZON.fullmatch(name)
+    # With `-N`, it is a checksum of an upload's parts, which no client checks against the body.
+    if (algorithm := amazon[1] if amazon else _ALGORITHMS.get(name)) and "-" not in recorded:
+        return _digest(algorithm, body) or fallback
+    return recorded
+
+
+def _checksum_item(recorded: str, mark: str, body: bytes | None, is_intact: bool) -> str | None:
+    algorithm = recorded.partition("=")[0]
+    if digest := _digest(algorithm.lower().replace("-", ""), body):
+        return f"{algorithm}={mark}{digest}{mark}"
+    return recorded if is_intact else None
+
+
+def _digest(algorithm: str, body: bytes | None) -> str | None:
+    if body is None:
+        return None
+    if algorithm == "crc32":
+        return b64encode(zlib.crc32(body).to_bytes(4)).decode()
+    if algorithm in ("md5", "sha1", "sha256", "sha512"):
+        return b64encode(hashlib.new(algorithm, body, usedforsecurity=False).digest()).decode()
+    return None

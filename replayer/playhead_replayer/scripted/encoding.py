@@ -46,35 +46,6 @@ class EncodedReply(NamedTuple):
     frames: list[bytes]
 
 
-def plain(body: JsonObject) -> EncodedReply:
-    return EncodedReply("application/json", [jsonvalue.dump(body)])
-
-
-def _data_events(events: list[JsonObject]) -> EncodedReply:
-    frames = [b"data: %s\n\n" % jsonvalue.dump(event) for event in events]
-    return EncodedReply("text/event-stream", frames)
-
-
-def _named_events(events: list[JsonObject]) -> EncodedReply:
-    frames = [
-        b"event: %s\ndata: %s\n\n" % (event["type"].encode(), jsonvalue.dump(event))
-        for event in events
-    ]
-    return EncodedReply("text/event-stream", frames)
-
-
-def _pieces(text: str) -> list[str]:
-    return [text[at : at + _DELTA_CHARACTERS] for at in range(0, len(text), _DELTA_CHARACTERS)]
-
-
-def tokens(value: object) -> int:
-    """Estimate a value's token count from the length of its JSON."""
-    return (
-        len(jsonvalue.dump(value[:2] if isinstance(value, Turn) else value))
-        // _CHARACTERS_PER_TOKEN
-    )
-
-
 def encode_turn(turn: Turn, dialect: Dialect, request: Request, number: int) -> EncodedReply | None:
     """Encode a turn as the reply to a request. Returns None if the dialect has no encoder."""
     body, path = mapping(request.body), bare_url(request.url)
@@ -107,6 +78,35 @@ async def send(encoded: EncodedReply, call: Call, reply: Reply, source: SourceNa
     else:
         await reply.start(Head(now, 200, [("content-type", encoded.content_type)], source))
     await reply.finish(Ending(now), [Frame(now, data) for data in encoded.frames])
+
+
+def plain(body: JsonObject) -> EncodedReply:
+    return EncodedReply("application/json", [jsonvalue.dump(body)])
+
+
+def _data_events(events: list[JsonObject]) -> EncodedReply:
+    frames = [b"data: %s\n\n" % jsonvalue.dump(event) for event in events]
+    return EncodedReply("text/event-stream", frames)
+
+
+def _named_events(events: list[JsonObject]) -> EncodedReply:
+    frames = [
+        b"event: %s\ndata: %s\n\n" % (event["type"].encode(), jsonvalue.dump(event))
+        for event in events
+    ]
+    return EncodedReply("text/event-stream", frames)
+
+
+def _pieces(text: str) -> list[str]:
+    return [text[at : at + _DELTA_CHARACTERS] for at in range(0, len(text), _DELTA_CHARACTERS)]
+
+
+def tokens(value: object) -> int:
+    """Estimate a value's token count from the length of its JSON."""
+    return (
+        len(jsonvalue.dump(value[:2] if isinstance(value, Turn) else value))
+        // _CHARACTERS_PER_TOKEN
+    )
 
 
 def _as_bedrock_chunks(stream: EncodedReply) -> EncodedReply:

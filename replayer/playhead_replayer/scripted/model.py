@@ -32,47 +32,16 @@ _COUNTS = {
     "/count-tokens": "inputTokens",
 }
 
-
-def _auxiliary_answer(request: Request) -> JsonObject | None:
-    """Answer a request for a token count or for the models on offer. None for any other request."""
-    path = bare_url(request.url)
-    if request.method == "POST":
-        field = next((field for end, field in _COUNTS.items() if path.endswith(end)), None)
-        return {field: tokens(request.body)} if field else None
-    if request.method != "GET" or not (found := _MODELS.search(path)):
-        return None
-    model = _model_entry(found[1] or _LISTED_MODEL)
-    if found[1]:
-        return model
-    ends = dict.fromkeys(("first_id", "last_id"), _LISTED_MODEL)
-    is_googles = "/v1beta" in path or "googleapis.com/" in path
-    return {"object": "list", "data": [model], "has_more": False, **ends} | (
-        {"models": [model]} if is_googles else {}
-    )
-
-
-def only_warms_up(request: Request) -> bool:
-    """Tell whether a Responses request only sends its prompt ahead, and asks for no answer."""
-    return dig(request.body, "generate") is False
-
-
-def _model_entry(name: str) -> JsonObject:
-    """Describe a model with the fields that OpenAI's, Anthropic's and Google's clients need."""
-    return {
-        "id": name,
-        "object": "model",
-        "created": 0,
-        "owned_by": "playhead",
-        "type": "model",
-        "display_name": name,
-        "created_at": "1970-01-01T00:00:00Z",
-        "name": f"models/{name}",
-    }
-
-
 # Between a server's prefix and a tool's name, the surest first.
 _SEPARATORS = ("__", ".", "/", ":", "-", "_")
 _SYSTEM_ROLES = ("system", "developer")
+
+# Claude Code offers MCP tools only once they are searched for, and until then lists their names.
+_DEFERRED_TOOL = re.compile(r"^mcp__[\w-]+$", re.MULTILINE)
+
+
+class _NoAnswerError(Exception):
+    """Says why the script has no answer to a request."""
 
 
 class Conversation:
@@ -130,36 +99,6 @@ class Conversation:
             for words, texts in conditions
             if words
         )
-
-
-def offered_as(tool: str, offered: Collection[str]) -> list[str]:
-    """Return the offered names that could mean this tool, such as `mcp__shop__refund`."""
-    if tool in offered:
-        return [tool]
-    prefixed = ([name for name in offered if name.endswith(each + tool)] for each in _SEPARATORS)
-    return next(filter(None, prefixed), [])
-
-
-def _normalised(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _is_like(turn: ScriptedTurn, text: str, tools: list[str]) -> bool:
-    """Tell whether a message came from a turn. Loose, since agents tidy the history they resend."""
-    if turn.call or tools:
-        return len(tools) == len(turn.call) and all(
-            offered_as(call.tool, [name]) or offered_as(name, [call.tool])
-            for call, name in zip(turn.call, tools, strict=True)
-        )
-    return text.split() == turn.say.split()
-
-
-# Claude Code offers MCP tools only once they are searched for, and until then lists their names.
-_DEFERRED_TOOL = re.compile(r"^mcp__[\w-]+$", re.MULTILINE)
-
-
-class _NoAnswerError(Exception):
-    """Says why the script has no answer to a request."""
 
 
 class ScriptedModel:
@@ -224,9 +163,20 @@ class ScriptedModel:
         )
 
 
-def _opens_socket(request: Request) -> bool:
-    is_upgrade = header(request.headers, "sec-websocket-version") is not None
-    return is_upgrade and bare_url(request.url).endswith("/responses")
+def offered_as(tool: str, offered: Collection[str]) -> list[str]:
+    """Return the offered names that could mean this tool, such as `mcp__shop__refund`."""
+    if tool in offered:
+        return [tool]
+    prefixed = ([name for name in offered if name.endswith(each + tool)] for each in _SEPARATORS)
+    return next(filter(None, prefixed), [])
+
+
+def _name(tool: str, offered: list[str]) -> str:
+    """Return the offered name of a script's tool, or the script's own name if none fits."""
+    names = offered_as(tool, offered) or [tool]
+    if len(names) > 1:
+        raise _NoAnswerError(f"the script's tool {tool} could be {' or '.join(names)}: name one")
+    return names[0]
 
 
 def _offered_names(prompt: Prompt, request: Request) -> list[str]:
@@ -242,9 +192,57 @@ def _offered_names(prompt: Prompt, request: Request) -> list[str]:
     return list(dict.fromkeys(plain + [f"{group}.{name}" for group, name in grouped] + deferred))
 
 
-def _name(tool: str, offered: list[str]) -> str:
-    """Return the offered name of a script's tool, or the script's own name if none fits."""
-    names = offered_as(tool, offered) or [tool]
-    if len(names) > 1:
-        raise _NoAnswerError(f"the script's tool {tool} could be {' or '.join(names)}: name one")
-    return names[0]
+def _normalised(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _is_like(turn: ScriptedTurn, text: str, tools: list[str]) -> bool:
+    """Tell whether a message came from a turn. Loose, since agents tidy the history they resend."""
+    if turn.call or tools:
+        return len(tools) == len(turn.call) and all(
+            offered_as(call.tool, [name]) or offered_as(name, [call.tool])
+            for call, name in zip(turn.call, tools, strict=True)
+        )
+    return text.split() == turn.say.split()
+
+
+def _opens_socket(request: Request) -> bool:
+    is_upgrade = header(request.headers, "sec-websocket-version") is not None
+    return is_upgrade and bare_url(request.url).endswith("/responses")
+
+
+def _auxiliary_answer(request: Request) -> JsonObject | None:
+    """Answer a request for a token count or for the models on offer. None for any other request."""
+    path = bare_url(request.url)
+    if request.method == "POST":
+        field = next((field for end, field in _COUNTS.items() if path.endswith(end)), None)
+        return {field: tokens(request.body)} if field else None
+    if request.method != "GET" or not (found := _MODELS.search(path)):
+        return None
+    model = _model_entry(found[1] or _LISTED_MODEL)
+    if found[1]:
+        return model
+    ends = dict.fromkeys(("first_id", "last_id"), _LISTED_MODEL)
+    is_googles = "/v1beta" in path or "googleapis.com/" in path
+    return {"object": "list", "data": [model], "has_more": False, **ends} | (
+        {"models": [model]} if is_googles else {}
+    )
+
+
+def only_warms_up(request: Request) -> bool:
+    """Tell whether a Responses request only sends its prompt ahead, and asks for no answer."""
+    return dig(request.body, "generate") is False
+
+
+def _model_entry(name: str) -> JsonObject:
+    """Describe a model with the fields that OpenAI's, Anthropic's and Google's clients need."""
+    return {
+        "id": name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "playhead",
+        "type": "model",
+        "display_name": name,
+        "created_at": "1970-01-01T00:00:00Z",
+        "name": f"models/{name}",
+    }
