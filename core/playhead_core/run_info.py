@@ -53,7 +53,7 @@ class Setup(Struct):
     capture: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
-    # The user's patterns for secrets, less any that spell one out.
+    # The user's patterns for secrets, except any that contain a secret.
     secrets: list[str] = field(default_factory=list)
     # Rules of matching.
     match_headers: list[str] = field(default_factory=list)

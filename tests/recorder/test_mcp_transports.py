@@ -91,7 +91,7 @@ def test_batches_pages_polls_and_unknown_methods(project, upstream):
     assert project.replay([*agent, "40"]).stdout == recorded.stdout + "completed\n"
 
 
-def test_a_standing_stream_and_a_resumed_one_speak_in_their_turn_with_live_ids(project, upstream):
+def test_a_listening_stream_and_a_resumed_one_speak_in_their_turn_with_live_ids(project, upstream):
     called = asyncio.Event()
 
     async def answer(request, body):
@@ -100,14 +100,14 @@ def test_a_standing_stream_and_a_resumed_one_speak_in_their_turn_with_live_ids(p
             return await stream(request, [b"id: 1\ndata:\n\n"])
         if "Last-Event-ID" in request.headers:
             return await stream(request, [event({"id": 1, "result": {"content": []}}, 2)])
-        news = {"method": "notifications/progress", "params": {"progressToken": "t1"}}
-        return await stream(request, [called.wait(), event(news), asyncio.Event().wait()])
+        progress = {"method": "notifications/progress", "params": {"progressToken": "t1"}}
+        return await stream(request, [called.wait(), event(progress), asyncio.Event().wait()])
 
     upstream.routes["/mcp"] = answer
     agent = project.agent(RAW_CLIENT % upstream.url + """
-    standing = post(None, Accept="text/event-stream")
+    listening = post(None, Accept="text/event-stream")
     post(request(first_id, "tools/call", name="x", _meta={"progressToken": f"t{first_id}"})).read()
-    print(heard(standing)["params"], heard(post(None, **{"Last-Event-ID": "1"}))["id"])
+    print(heard(listening)["params"], heard(post(None, **{"Last-Event-ID": "1"}))["id"])
     """)  # fmt: skip
     assert project.record([*agent, "1"]).stdout == "{'progressToken': 't1'} 1\n"
     assert project.replay([*agent, "9"]).stdout == "{'progressToken': 't9'} 9\n"

@@ -25,7 +25,7 @@ def event(**message):
 
 
 ACK = event(method="notifications/subscriptions/acknowledged")
-NEWS = event(method="notifications/tools/list_changed")
+NOTIFICATION = event(method="notifications/tools/list_changed")
 RESULT, ERROR = event(id=1, result={}), event(id=1, error={"code": -32601})
 
 
@@ -75,9 +75,9 @@ def listen(exchanges, how="finished", at=0, status=200):
     [
         [(POST, ACK)],
         [(GET, b"")],
-        [(RESUME, NEWS)],
+        [(RESUME, NOTIFICATION)],
         [(POST, ACK), (POST, ACK)],
-        [(GET, NEWS), (HANDSHAKE, RESULT), (GET, NEWS)],
+        [(GET, NOTIFICATION), (HANDSHAKE, RESULT), (GET, NOTIFICATION)],
     ],
     ids=["listen", "silent", "reconnected", "reopened for nothing", "another session"],
 )
@@ -88,7 +88,7 @@ def test_a_stream_over_http_stays_open(exchanges, how):
 def test_a_stream_ends_where_the_client_needs_its_end():
     assert listen([(POST, ERROR)]) == (ERROR, False)
     assert listen([(GET, b"")], status=405) == (b"", False)
-    assert listen([(POST, ACK), (POST, ACK + NEWS)], "broken") == (ACK, False)
+    assert listen([(POST, ACK), (POST, ACK + NOTIFICATION)], "broken") == (ACK, False)
     assert listen([(CALL, b"id: 1\ndata:\n\n"), (RESUME, b"")], at=1) == (b"", False)
 
 
