@@ -94,5 +94,5 @@ def test_a_stream_ends_where_the_client_needs_its_end():
 
 def test_the_result_that_closes_a_subscription_comes_late(monkeypatch):
     assert listen([(POST, ACK + RESULT)]) == (ACK, True)
-    monkeypatch.setattr(player, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(player, "_GRACE_SECONDS", -1)
     assert listen([(POST, ACK + RESULT)]) == (ACK + RESULT, False)
