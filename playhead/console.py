@@ -1,25 +1,72 @@
-"""Playhead's own messages. They go to stderr, since stdout is the agent's or the data's."""
+"""Prints Playhead's own messages, in the terms of the command line.
+
+They go to stderr, since stdout belongs to the agent or to the data that a command prints.
+"""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from playhead_core.diagnostics import (
+    AnswerAfterFault,
+    ChangeSetting,
+    Diagnostic,
+    Invocation,
+    RecordAgain,
+    RecordMisses,
+    Remedy,
+    RunDoctor,
+    render,
+    unfinished_recording,
+)
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import printable
 
 
 def say(message: str) -> None:
-    first, *rest = printable(message).split("\n")
     # A closed stderr must not stop a recording.
     with suppress(OSError):
-        sys.stderr.write("".join([f"playhead: {first}\n", *(f"  {line}\n" for line in rest)]))
+        sys.stderr.write(f"playhead: {indented(message)}\n")
         sys.stderr.flush()
+
+
+def indented(message: str) -> str:
+    """Make a message safe for a terminal, and indent the lines after its first."""
+    return printable(message).replace("\n", "\n  ")
+
+
+def show(*diagnostics: Diagnostic) -> None:
+    """Print diagnostics as one message."""
+    if diagnostics:
+        say(render(diagnostics, as_flags))
+
+
+def say_cut_off(path: Path) -> None:
+    show(unfinished_recording(path))
+
+
+def as_flags(remedy: Remedy) -> str:
+    """Spell a remedy as the flag or the command that carries it out."""
+    match remedy:
+        case RecordAgain(invocation):
+            return "record again" + (f": {_command('record', invocation)}" if invocation else "")
+        case RecordMisses():
+            return "--record-misses"
+        case RunDoctor(invocation):
+            return _command("doctor", invocation)
+        case AnswerAfterFault(channel):
+            return f"Use --live {channel} or {'a script' if channel == 'model' else 'a mock'}"
+        case ChangeSetting(name, value):
+            values = value if isinstance(value, list) else [value] if isinstance(value, str) else []
+            return " ".join([f"--{name.rstrip('_').replace('_', '-')}", *values])
 
 
 @contextmanager
 def exiting_on_error() -> Iterator[None]:
+    """Print an error that is meant for the user, and exit with 2."""
     try:
         yield
     except PlayheadError as error:
@@ -30,6 +77,8 @@ def exiting_on_error() -> Iterator[None]:
         sys.exit(Exit.ERROR)
 
 
-def say_cut_off(path: Path) -> None:
-    """For a cassette with no closing record."""
-    say(f"{path} is a recording that did not finish; using what it holds")
+def _command(name: str, invocation: Invocation) -> str:
+    cassette = shlex.quote(invocation.cassette) if invocation.cassette else "CASSETTE"
+    command = shlex.join(invocation.command)
+    is_readable = 0 < len(command) < 100 and command.isprintable()
+    return f"playhead {name} {cassette} -- {command if is_readable else 'COMMAND...'}"

@@ -11,6 +11,13 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def listing(items: Iterable[str], most: int = 8) -> str:
+    """Join the first few distinct items with commas, and say how many more there are."""
+    distinct = list(dict.fromkeys(items))
+    rest = len(distinct) - most
+    return ", ".join(distinct[:most]) + (f" and {rest} more" if rest > 0 else "")
+
+
 def printable(text: str) -> str:
     """Escape the control characters in text that goes to a terminal. Line feeds and tabs stay."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

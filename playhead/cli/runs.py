@@ -1,18 +1,24 @@
-"""`record`, `replay`, `doctor`, `serve` and `wrap`."""
+"""Defines the commands that make a run: `record`, `replay`, `doctor`, `serve` and `wrap`."""
 
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from playhead.cli import options
-from playhead.engine.command import conclude
+from playhead.console import show
 from playhead.project import paths
-from playhead_core.errors import PlayheadError
+from playhead_core.errors import Exit, PlayheadError
 
 if TYPE_CHECKING:
-    from playhead.engine.result import Summary
+    from playhead.engine.result import RunResult
     from playhead.project.settings import Settings
+    from playhead_core.run_info import Mode
 
 
 @options.with_shared
@@ -24,11 +30,14 @@ def record(
     **shared: Any,
 ) -> None:
     """Run an agent, and record its traffic."""
-    from playhead.engine.record import record
+    from playhead.engine.hosting import run_agent
+    from playhead.engine.record import RecordSession
 
-    conclude(
-        "record", summary, lambda: record(paths.to_write(cassette), command, settings_of(context))
-    )
+    def run() -> "RunResult":
+        path, settings = paths.to_write(cassette), settings_of(context)
+        return run_agent(RecordSession(path, command, settings, on_diagnostic=show))
+
+    _run_and_exit("record", summary, run)
 
 
 @options.with_shared
@@ -66,15 +75,18 @@ def replay(
     **shared: Any,
 ) -> None:
     """Run an agent against a cassette, with no upstream."""
-    from playhead.engine.replay import Replay, strictly
+    from playhead.engine.hosting import run_agent
+    from playhead.engine.replay import ReplaySession
     from playhead_replayer.live.plan import LivePlan
 
-    def run() -> "Summary":
+    def run() -> "RunResult":
         plan = LivePlan.parse(live or (), live_from, record_misses)
-        replay = Replay(paths.to_read(cassette), command, settings_of(context), strictly, plan)
-        return replay.run(paths.to_write(out) if out else None)
+        path, settings = paths.to_read(cassette), settings_of(context)
+        own = paths.to_write(out) if out else None
+        session = ReplaySession(path, command, settings, out=own, plan=plan, on_diagnostic=show)
+        return run_agent(session)
 
-    conclude("replay", summary, run)
+    _run_and_exit("replay", summary, run)
 
 
 @options.with_shared
@@ -90,9 +102,18 @@ def doctor(
     Replays offline, plays on past differences that look like noise, and prints the settings that
     would allow them. Changes no file. Exits 1 if anything varies.
     """
-    from playhead.engine.doctor import doctor
+    from playhead.engine.doctor import Doctor
 
-    raise typer.Exit(doctor(paths.to_read(cassette), command, settings_of(context)))
+    finder = Doctor(paths.to_read(cassette), command, settings_of(context), show)
+    # The agent's output must not mix with the settings.
+    with _stdout_to_stderr():
+        result = finder.replay()
+        show(*result.closing)
+        suggestions = finder.suggest(result)
+    if suggestions.toml:
+        print(suggestions.toml, flush=True)
+    show(suggestions.conclusion)
+    raise typer.Exit(suggestions.exit_code)
 
 
 @options.with_shared
@@ -127,22 +148,23 @@ def serve(
     For an IDE, a container or a test runner. Prints the environment variables that clients need,
     and ends on Ctrl-C or SIGTERM.
     """
-    from playhead.engine.record import record as record_run
-    from playhead.engine.replay import Replay, strictly
-    from playhead.engine.session import Serving
+    from playhead.cli.serving import UntilSignal
+    from playhead.engine import hosting
+    from playhead.engine.record import RecordSession
+    from playhead.engine.replay import ReplaySession
     from playhead_recorder.endpoint import ListenOptions
 
-    def run() -> "Summary":
-        serving, settings = (
-            Serving(ListenOptions(host, port, token), env_file),
-            settings_of(context),
+    def run() -> "RunResult":
+        settings, own = settings_of(context), paths.to_write(out) if out else None
+        session = (
+            RecordSession(paths.to_write(cassette), None, settings, on_diagnostic=show)
+            if record
+            else ReplaySession(paths.to_read(cassette), None, settings, out=own, on_diagnostic=show)
         )
-        if record:
-            return record_run(paths.to_write(cassette), serving, settings)
-        replay = Replay(paths.to_read(cassette), serving, settings, strictly)
-        return replay.run(paths.to_write(out) if out else None)
+        start = partial(UntilSignal, env_file=env_file)
+        return hosting.serve(session, ListenOptions(host, port, token), start)
 
-    conclude("record" if record else "replay", summary, run)
+    _run_and_exit("record" if record else "replay", summary, run)
 
 
 def wrap(
@@ -175,25 +197,51 @@ def wrap(
         raise PlayheadError("give --record or --replay, not both")
     if not (server or replay):
         raise PlayheadError("give the server's command after --")
-    # A run around the wrapper has the say, so that its replay cannot be taken live from a config.
+    # A run around the wrapper decides, so that a config cannot take its replay live.
     if not (record or replay) or discovery.named_run() or discovery.ancestral_run():
         wrapper.wrap(name, server or ["false"])
     from playhead.engine.standalone import record_alone, replay_alone
 
-    words, settings = server or [], settings_of(context)
-    if record:
-        conclude(
-            "record", None, lambda: record_alone(paths.to_write(record), name, words, settings)
-        )
-    conclude(
-        "replay", None, lambda: replay_alone(paths.to_read(replay or ""), name, words, settings)
-    )
+    path = paths.to_write(record) if record else paths.to_read(replay or "")
+    alone = record_alone if record else replay_alone
+    run = partial(alone, path, name, server or [], settings_of(context), show)
+    _run_and_exit("record" if record else "replay", None, run)
 
 
 def settings_of(context: typer.Context) -> "Settings":
+    """Load the project's settings, overridden by the command's flags."""
     from playhead.project import settings
 
     flags: dict[str, Any] = dict(context.params)
     flags["tag"] = options.parse_tags(flags.get("tag"))
     flags["via"] = flags.get("via") and str(flags["via"])
     return settings.load(flags)
+
+
+def _run_and_exit(mode: "Mode", summary: Path | None, run: Callable[[], "RunResult"]) -> NoReturn:
+    """Show a run's result and exit with its code. A summary is written even if it cannot start."""
+    from playhead.engine.result import Summary
+
+    try:
+        result = run()
+    except PlayheadError as error:
+        if summary:
+            Summary(mode=mode, exit_code=Exit.ERROR, error=str(error)).write(summary)
+        raise
+    show(*result.closing)
+    if summary:
+        result.summary.write(summary)
+    # Everything is on disk, and tearing the interpreter down would take a tenth of a short run.
+    sys.stdout.flush()
+    os._exit(result.summary.exit_code)
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    stdout = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    try:
+        yield
+    finally:
+        os.dup2(stdout, sys.stdout.fileno())
+        os.close(stdout)

@@ -1,19 +1,20 @@
-"""`playhead doctor`: replays offline, and prescribes settings for what varies by itself."""
+"""Replays offline, and suggests settings for what varies between runs by itself."""
 
 import dataclasses
-import io
 import json
-import os
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from playhead.engine.replay import Replay
+from playhead.engine.hosting import run_agent
+from playhead.engine.replay import ReplaySession
+from playhead.engine.result import RunResult
+from playhead.engine.session import OnDiagnostic
 from playhead.project.settings import Settings
+from playhead_core.diagnostics import Diagnostic
 from playhead_core.equivalence import Equivalence
 from playhead_core.errors import Exit
 from playhead_core.words import count, printable
@@ -22,85 +23,102 @@ from playhead_replayer.misses.diagnosis import Diagnosis, SuggestedRule
 from playhead_replayer.misses.excerpts import excerpts, place
 
 
-def doctor(path: Path, command: list[str], settings: Settings) -> int:
-    settings = dataclasses.replace(settings, allow_drift=False)
-    replay = Replay(path, command, settings, Diagnosis)
-    replay.playback.reporter.suggests_doctor = False
-    with _stdout_to_stderr():
-        summary = replay.run()
-    say = replay.session.say
-    changes = []
-    if replay.matcher.covered and summary.cassette:
-        say("a tool's result differs, so the agent runs once more to show whether it varies.")
-        again = _replayed_again(Path(summary.cassette), command, settings)
-        changes = replay.matcher.keep_only_what_varied(again)
-    for drift in changes:
-        lead = "two replays agree with each other, so this is a change and not noise,"
-        say("\n".join(replay.playback.reporter.show_drift(lead, drift)))
-    if not (findings := replay.matcher.findings):
-        if summary.exit_code or changes:
-            say("no setting would help: what differs looks like a change, and not like noise.")
-        else:
-            say("nothing varies that the defaults and your settings do not cover.")
-        return Exit.DIFFERS if changes else summary.exit_code
-    print(replay.session.secrets.scrub_text("\n".join(_as_toml(findings, replay))), flush=True)
-    rules = count(len(findings), "rule")
-    if summary.misses or changes or not _covers_all(findings, replay):
-        say(f"the {rules} above would cover some of what differs, but not all of it.")
-    else:
-        say(
-            f"with the {rules} above, every request matches. Each hides what it covers from the "
-            "test, so put only those that are noise into playhead.toml."
+class Suggestions(NamedTuple):
+    exit_code: int
+    conclusion: Diagnostic
+    # The settings for playhead.toml, with an example of what each one covers.
+    toml: str = ""
+
+
+class Doctor:
+    """Finds what varies. Call `replay`, and then `suggest` with its result."""
+
+    def __init__(
+        self, path: Path, command: list[str], settings: Settings, on_diagnostic: OnDiagnostic
+    ) -> None:
+        self._command = command
+        self._settings = settings = dataclasses.replace(settings, allow_drift=False)
+        self._session = ReplaySession(
+            path, command, settings, matching=Diagnosis, on_diagnostic=on_diagnostic
         )
-    return Exit.DIFFERS
+        self._session.source.playback.reporter.suggests_doctor = False
+
+    def replay(self) -> RunResult:
+        """Run the agent, playing on past the differences that look like noise."""
+        return run_agent(self._session)
+
+    def suggest(self, result: RunResult) -> Suggestions:
+        session, summary = self._session, result.summary
+        changes = self._report_changes(summary.cassette)
+        if not (findings := _diagnosis(session).findings):
+            if summary.exit_code or changes:
+                said = (
+                    "no setting would help: what differs looks like a change, and not like noise."
+                )
+            else:
+                said = "nothing varies that the defaults and your settings do not cover."
+            code = Exit.DIFFERS if changes else summary.exit_code
+            return Suggestions(code, Diagnostic("note", [said]))
+        toml = session.secrets.scrub_text("\n".join(_as_toml(findings, session)))
+        rules = count(len(findings), "rule")
+        if summary.misses or changes or not _covers_all(findings, session):
+            said = f"the {rules} above would cover some of what differs, but not all of it."
+        else:
+            said = (
+                f"with the {rules} above, every request matches. Each hides what it covers from "
+                "the test, so put only those that are noise into playhead.toml."
+            )
+        return Suggestions(Exit.DIFFERS, Diagnostic("note", [said]), toml)
+
+    def _report_changes(self, first_replay: str | None) -> int:
+        """Replay the first replay, and report and count the tools' results that did not vary."""
+        session, diagnosis = self._session, _diagnosis(self._session)
+        if not (diagnosis.covered and first_replay):
+            return 0
+        why = "a tool's result differs, so the agent runs once more to show whether it varies."
+        session.note("note", why)
+        with TemporaryDirectory() as folder:
+            first = Path(first_replay)
+            out = Path(folder, first.name)
+            again = ReplaySession(first, self._command, self._settings, out=out, matching=Diagnosis)
+            run_agent(again)
+        changes = diagnosis.keep_only_what_varied(_diagnosis(again))
+        for drift in changes:
+            lead = "two replays agree with each other, so this is a change and not noise,"
+            session.note("drift", *session.source.playback.reporter.show_drift(lead, drift))
+        return len(changes)
 
 
-def _replayed_again(first: Path, command: list[str], settings: Settings) -> Diagnosis:
-    """Replay the first replay's own cassette, and say nothing of it."""
-    with TemporaryDirectory() as folder, _stdout_to_stderr(), redirect_stderr(io.StringIO()):
-        replay = Replay(first, command, settings, Diagnosis)
-        replay.run(Path(folder, first.name))
-    return replay.matcher
+def _diagnosis(session: ReplaySession) -> Diagnosis:
+    return cast(Diagnosis, session.source.matcher)
 
 
-@contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """So that stdout holds the settings alone."""
-    stdout = os.dup(sys.stdout.fileno())
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    try:
-        yield
-    finally:
-        os.dup2(stdout, sys.stdout.fileno())
-        os.close(stdout)
-
-
-def _covers_all(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> bool:
-    """Match the same requests again, strictly, without running the agent twice."""
+def _covers_all(findings: list[SuggestedRule], session: ReplaySession) -> bool:
+    """Tell whether the same requests would all match under the suggested settings."""
 
     def values(setting: str) -> list[str]:
         return [finding.value for finding in findings if finding.setting == setting]
 
-    header = replay.session.header
+    header = session.header
     setup = replace(
         header.setup,
         ignore=header.setup.ignore + values("ignore"),
         volatile=header.setup.volatile + values("volatile"),
         volatile_results=header.setup.volatile_results + values("volatile-result"),
     )
-    equivalence = Equivalence(replay.recorded, replace(header, setup=setup), replay.session.secrets)
+    equivalence = Equivalence(session.recorded, replace(header, setup=setup), session.secrets)
     matcher = Matcher(
-        replay.recorded, equivalence, in_turn=setup.in_turn or bool(values("in-turn"))
+        session.recorded, equivalence, in_turn=setup.in_turn or bool(values("in-turn"))
     )
     hits = 0
-    for asked in replay.matcher.asked:
+    for asked in _diagnosis(session).asked:
         if isinstance(found := matcher.find(matcher.canonical(*asked)), Hit):
             matcher.play(found)
             hits += 1
-    return hits >= replay.playback.hits
+    return hits >= session.source.playback.hits
 
 
-def _as_toml(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> Iterator[str]:
+def _as_toml(findings: list[SuggestedRule], session: ReplaySession) -> Iterator[str]:
     for setting in dict.fromkeys(finding.setting for finding in findings):
         if setting == "in-turn":
             yield "# Several recordings fit one request, and only their order tells them apart."
@@ -109,7 +127,7 @@ def _as_toml(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> Iterat
         yield f"{setting} = ["
         for finding in findings:
             if finding.setting == setting and finding.example:
-                old, new = excerpts(finding.example, replay.session.secrets)
+                old, new = excerpts(finding.example, session.secrets)
                 yield f"  # Exchange {finding.seq}, at {printable(place(finding.example))}"
                 yield f"  #   recorded: {printable(old)}"
                 yield f"  #   this run: {printable(new)}"
@@ -118,6 +136,6 @@ def _as_toml(findings: list[SuggestedRule], replay: Replay[Diagnosis]) -> Iterat
 
 
 def _quoted(value: str) -> str:
-    """A literal string where TOML allows one, since patterns are full of backslashes."""
+    """Write a TOML string, a literal one if possible, since patterns are full of backslashes."""
     is_plain = value.isprintable() and "'" not in value
     return f"'{value}'" if is_plain else json.dumps(value, ensure_ascii=False)

@@ -35,7 +35,7 @@ def read(command: Sequence[str]) -> EnvFile:
     return found
 
 
-def make_up_for_loss(recorded: Cassette, command: Sequence[str]) -> None:
+def restore_missing(recorded: Cassette, command: Sequence[str]) -> None:
     """What the recording's file gave, and none gives now, counts as if it had been exported."""
     setup = recorded.header.setup
     if (then := setup.env_file) == EnvFile():

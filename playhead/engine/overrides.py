@@ -1,24 +1,35 @@
-"""What stands in for the real thing in a run: mocks, a scripted model, and faults."""
+"""Loads a run's mocks, scripted model and faults, and routes calls to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from playhead.engine.result import Problem, Summary
 from playhead.project.settings import Settings
+from playhead_core.channels import CHANNELS, Channel
+from playhead_core.diagnostics import Diagnostic
 from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Request
 from playhead_core.run_info import Setup
+from playhead_core.source import Call, Reply, Source
+from playhead_core.trial import MockState
+from playhead_core.words import listing
+from playhead_recorder.mcp.config import ServerNames
 
-# These load pydantic, Jinja and PyYAML, which a run without doubles is spared.
+# These load pydantic, Jinja and PyYAML, which a run without overrides is spared.
 if TYPE_CHECKING:
+    from playhead.engine.fault_divergence import FaultDivergence
     from playhead_replayer.faults import Fault
+    from playhead_replayer.faults.injector import ArmedFault
     from playhead_replayer.mocks import MockServer
+    from playhead_replayer.scripted.model import ScriptedModel
     from playhead_replayer.scripted.script import Script
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """For one run, since mocks keep their state."""
+    """Lists what answers in place of real servers. Use it for one run, since mocks keep state."""
 
     mocks: Sequence["MockServer"] = ()
     script: "Script | None" = None
@@ -42,11 +53,119 @@ class Overrides:
         )
 
     def with_faults_of(self, recorded: Setup) -> "Overrides":
+        """Add the faults that a cassette was recorded with, so that its replay meets them too."""
         if not recorded.faults:
             return self
         from playhead_replayer.faults.fault import with_recorded
 
         return replace(self, faults=with_recorded(self.faults, recorded.faults))
+
+
+class OverrideSource:
+    """Sends each call to its mock or the script, or else to a fallback, and injects the faults."""
+
+    _fallback: Source
+
+    def __init__(
+        self, overrides: Overrides, setup: Setup, report: Callable[[Diagnostic], None]
+    ) -> None:
+        self.overrides = overrides
+        self.fallback_calls = self._overridden_calls = 0
+        self._names = ServerNames(setup)
+        self._mocks = {mock.name: mock for mock in overrides.mocks}
+        self._faults: list[ArmedFault] = []
+        self._model: ScriptedModel | None = None
+        if overrides.script:
+            from playhead_replayer.scripted import model
+
+            self._model = model.ScriptedModel(
+                overrides.script, lambda why: report(Diagnostic("script-miss", [why]))
+            )
+
+    def over(self, fallback: Source, divergence: "FaultDivergence | None" = None) -> Source:
+        """Return the run's source, in which `fallback` answers what no override does."""
+        self._fallback = fallback
+        if not self.overrides.faults:
+            return self
+        from playhead_replayer.faults.fault import is_recorded_in
+        from playhead_replayer.faults.injector import ArmedFault, Injector
+
+        recorded = divergence.recorded_faults if divergence else ()
+        self._faults = [
+            ArmedFault(each, is_recorded_in(each, recorded)) for each in self.overrides.faults
+        ]
+        if not divergence:
+            return Injector(self._faults, self, self._names.of)
+        return Injector(
+            self._faults,
+            self,
+            self._names.of,
+            lambda call: (
+                None if self.override_for(call.channel, call.request) else divergence.peek(call)
+            ),
+            divergence.note_firing,
+        )
+
+    def override_for(
+        self, channel: Channel, request: Request, names: ServerNames | None = None
+    ) -> Source | None:
+        """Find the mock or script that takes a request. `names` are those of a recorded run."""
+        if CHANNELS[channel].is_mcp and self._mocks:
+            return self._mocks.get((names or self._names).of(request) or "")
+        if CHANNELS[channel].is_model and self._model and self._model.takes(request):
+            return self._model
+        return None
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        if override := self.override_for(call.channel, call.request):
+            self._overridden_calls += 1
+        else:
+            self.fallback_calls += 1
+        await (override or self._fallback).answer(call, reply)
+
+    @property
+    def mocked_calls(self) -> int:
+        return self._overridden_calls - self._script_misses
+
+    @property
+    def mock_states(self) -> dict[str, MockState]:
+        return {name: mock.snapshot() for name, mock in self._mocks.items()}
+
+    @property
+    def problems(self) -> set[Problem]:
+        found = {Problem.MOCK_FAILED: self._mock_failures, Problem.SCRIPT_MISS: self._script_misses}
+        return {problem for problem, evidence in found.items() if evidence}
+
+    def add_counts(self, summary: Summary) -> None:
+        summary.misses += self._script_misses
+        summary.error = next(iter(self._mock_failures), None)
+        summary.fired_faults = sum(each.has_fired for each in self._faults)
+        summary.unfired_faults = self._unfired
+
+    def diagnostics(self) -> list[Diagnostic]:
+        """Describe the mocks that failed, and which faults fired."""
+        fired = [str(each.fault) for each in self._faults if each.has_fired]
+        return [
+            Diagnostic("error", self._mock_failures),
+            Diagnostic("note", [f"Faults that fired: {listing(fired)}"] if fired else []),
+            Diagnostic("warning", [f"A fault never fired: {each}" for each in self._unfired]),
+        ]
+
+    @property
+    def _script_misses(self) -> int:
+        return self._model.refusals if self._model else 0
+
+    @property
+    def _unfired(self) -> list[str]:
+        return [each.why_unfired for each in self._faults if not each.has_fired]
+
+    @property
+    def _mock_failures(self) -> list[str]:
+        return [
+            f"The mock {name} failed: {failure}"
+            for name, mock in self._mocks.items()
+            for failure in dict.fromkeys(mock.errors)
+        ]
 
 
 def _mock(path: Path) -> "MockServer":

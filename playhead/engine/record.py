@@ -1,107 +1,118 @@
-"""`playhead record`: a live run, and whether it has earned the cassette's place."""
+"""Records a live run, and stores it unless it would replace a better cassette."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from playhead.engine import env_file
 from playhead.engine.dummy_logins import logins_used
-from playhead.engine.override_source import OverrideSource
 from playhead.engine.overrides import Overrides
-from playhead.engine.result import Summary, listing
-from playhead.engine.save_policy import agents_flaw, traffics_flaw
-from playhead.engine.session import Occupant, Session, command_of
+from playhead.engine.result import Problem, RunResult
+from playhead.engine.save_policy import SavePolicy, may_save
+from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import keys_for_script, prepare
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load
-from playhead_core.errors import Exit
+from playhead_core.diagnostics import ANY_HOST, ChangeSetting, Diagnostic, Line
 from playhead_core.exchange import Exchange
 from playhead_core.protocols import mcp
 from playhead_core.protocols.dialects import read_reply, recognise
 from playhead_core.protocols.dialects.decoding import may_ask_for_tool
-from playhead_core.words import count
+from playhead_core.run_info import RunFooter
+from playhead_core.source import Source
+from playhead_core.words import count, listing
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.pipeline import LiveSource
 from playhead_recorder.routing import Bypass, Router
 
 _MOST_REVIEWED = 1000
 
 
-def record(
-    path: Path,
-    occupant: Occupant,
-    settings: Settings,
-    judge: Callable[[Cassette, int], str | None] = agents_flaw,
-    doubles: Overrides | None = None,
-) -> Summary:
-    """`judge` says, from the exit code, why a run must not replace a cassette."""
-    return Record(path, occupant, settings, doubles).run(judge)
+class RecordSession(Session):
+    """Sends calls to their real upstreams, and writes them to the cassette at `path`."""
 
-
-class Record:
     def __init__(
-        self, path: Path, occupant: Occupant, settings: Settings, doubles: Overrides | None = None
+        self,
+        path: Path,
+        command: list[str] | None,
+        settings: Settings,
+        *,
+        overrides: Overrides | None = None,
+        policy: SavePolicy | None = None,
+        on_diagnostic: OnDiagnostic | None = None,
     ) -> None:
-        self._path = path
-        self._doubles = doubles = doubles or Overrides.from_settings(settings)
-        prepared = prepare(settings, command_of(occupant), doubles=doubles)
-        if not doubles.script:
+        self._path, self._policy = path, policy or SavePolicy()
+        overrides = overrides or Overrides.from_settings(settings)
+        prepared = prepare(settings, command or [], overrides=overrides)
+        if not overrides.script:
             env_file.check_nothing_hidden(prepared.setup)
         router = Router(prepared.setup, replaying=False)
-        self.session = Session("record", occupant, settings, prepared, router)
-        self._stage = OverrideSource(doubles, self.session)
+        super().__init__("record", command, settings, prepared, overrides, router, on_diagnostic)
 
-    def run(self, judge: Callable[[Cassette, int], str | None] = agents_flaw) -> Summary:
-        path, session, stage = self._path, self.session, self._stage
-        growing = CassetteWriter(path, session.header, session.secrets)
-        ended = session.run(
-            growing, lambda: stage.over(LiveSource()), keys_for_script(self._doubles)
-        )
-        ended.footer.mocks = stage.mock_states
-        ended.footer.logins = logins_used(session.router.cloud_use, session.header.setup)
-        code = ended.agent_exit_code
-        summary = Summary(mode="record", exit_code=Exit.ERROR if ended.refused else code)
-        summary.agent_exit_code = code
-        summary.exchanges, summary.live = growing.next_seq, stage.calls_to_rest
-        of_doubles = stage.conclude(summary)
-        if not growing.next_seq:
-            growing.discard()
-            summary.exit_code, summary.error = Exit.ERROR, "nothing was recorded"
-            summary.note_asides(session.router, session.secrets)
-            headline = f"nothing was recorded, so {path} was not written."
-            session.say(
-                "\n".join([headline, *ended.absent_servers, *_why_nothing(session.router, code)])
-            )
-            return summary
-        with session.noting_errors(summary):
-            cassette = _enough_to_judge(growing, judge)
-            flaw = stage.flaw or judge(cassette, code)
-            flaw = flaw or traffics_flaw(cassette.exchanges, refused=ended.refused)
-            destination = failed_path(path) if flaw and path.exists() else path
-            growing.seal(ended.footer, destination)
-            summary.cassette = str(destination)
-            lines = [
-                f"recorded {_contents(cassette.exchanges, summary.exchanges)} in {destination}"
+    def variables_for(self, endpoint: ProxyEndpoint, environ: Mapping[str, str]) -> dict[str, str]:
+        keys = keys_for_script(self.override_source.overrides)
+        return super().variables_for(endpoint, environ) | keys
+
+    def _open(self, opened: ExitStack) -> CassetteWriter:
+        return CassetteWriter(self._path, self.header, self.secrets)
+
+    def _source(self) -> Source:
+        return self.override_source.over(LiveSource())
+
+    def _conclude(self, result: RunResult, footer: RunFooter, exit_code: int) -> list[Diagnostic]:
+        path, summary = self._path, result.summary
+        footer.logins = logins_used(self.router.cloud_use, self.header.setup)
+        summary.live = self.override_source.fallback_calls
+        if not summary.exchanges:
+            self.writer.discard()
+            result.problems.add(Problem.NOTHING_RECORDED)
+            summary.error = "nothing was recorded"
+            self._count_unrecorded(summary)
+            headline = Diagnostic("error", [f"{summary.error}, so {path} was not written."])
+            return [headline, self._unseen_servers(), self._why_nothing(exit_code)]
+        with self._saving(result):
+            cassette = self._enough_to_judge()
+            objection = self._policy.objection(result.problems, exit_code, cassette.exchanges)
+            may_replace = may_save(path, objection)
+            destination = path if may_replace else failed_path(path)
+            self.writer.seal(footer, destination)
+            summary.cassette, result.is_saved = str(destination), may_replace
+            contents = _contents(cassette.exchanges, summary.exchanges)
+            outcome = "." if may_replace else f", so {path} is kept as it was."
+            return [
+                Diagnostic("counts", [f"recorded {contents} in {destination}"]),
+                Diagnostic("saving", [objection.reason + outcome] if objection else []),
+                *self.override_source.diagnostics(),
+                Diagnostic("warning", _tools_that_really_run(cassette, summary.exchanges)),
+                self._unseen_servers(),
+                self._stray_output(),
+                self._count_unrecorded(summary),
             ]
-            if flaw:
-                lines.append(
-                    flaw + ("." if destination == path else f", so {path} is kept as it was.")
-                )
-            lines += of_doubles + _tool_lines(cassette, summary.exchanges) + ended.absent_servers
-            lines += ended.noisy_servers
-            session.say("\n".join(lines + summary.note_asides(session.router, session.secrets)))
-        return summary
+        return []
 
+    def _enough_to_judge(self) -> Cassette:
+        """Return only the start of a long run, to keep memory flat, unless that start looks bad."""
+        start = load(self.writer.partial, downloads=False, most=_MOST_REVIEWED)
+        is_all = len(start.exchanges) == self.writer.next_seq
+        if is_all or not self._policy.objection((), 0, start.exchanges):
+            return start
+        return load(self.writer.partial, downloads=False)
 
-def _enough_to_judge(
-    growing: CassetteWriter, judge: Callable[[Cassette, int], str | None]
-) -> Cassette:
-    """Of a long run only the start, so that memory stays flat, unless that start looks bad."""
-    start = load(growing.partial, downloads=False, most=_MOST_REVIEWED)
-    is_all = len(start.exchanges) == growing.next_seq
-    if is_all or not (judge(start, 0) or traffics_flaw(start.exchanges, refused=False)):
-        return start
-    return load(growing.partial, downloads=False)
+    def _why_nothing(self, exit_code: int) -> Diagnostic:
+        lines: list[Line] = []
+        if failure := self._policy.failure_for(exit_code):
+            lines.append(f"{failure}. Check that it has its API key, and gets as far as a call.")
+        if passed := [host for bypass, host in self.router.bypassed if bypass is Bypass.PASSED]:
+            capture = ChangeSetting("capture", [ANY_HOST])
+            lines.append((f"Traffic to {listing(passed)} was passed on: ", capture, " records it."))
+        via = ChangeSetting("via", "base-url")
+        lines.append(("A client that ignores proxy variables (Node 20, aiohttp) needs ", via, "."))
+        lines.append(
+            "A stdio MCP server is recorded when it starts as: playhead wrap NAME -- SERVER..."
+        )
+        return Diagnostic("note", lines)
 
 
 def _contents(exchanges: Sequence[Exchange], total: int) -> str:
@@ -114,7 +125,8 @@ def _contents(exchanges: Sequence[Exchange], total: int) -> str:
     return count(len(exchanges), "exchange") + (f" ({among})" if among else "")
 
 
-def _tool_lines(cassette: Cassette, total: int) -> list[str]:
+def _tools_that_really_run(cassette: Cassette, total: int) -> list[str]:
+    """Warn of the tools that the model called and no intercepted MCP server answered."""
     # Decoding is most of what closing costs, and the longest replies are only text.
     asking = {each.seq for each in cassette.exchanges if may_ask_for_tool(each)}
     if all(_is_only_text(cassette.exchanges[seq]) for seq in asking):
@@ -137,15 +149,3 @@ def _tool_lines(cassette: Cassette, total: int) -> list[str]:
 def _is_only_text(exchange: Exchange) -> bool:
     dialect = recognise(exchange.request)
     return dialect is not None and not read_reply(dialect, exchange).message.tool_uses
-
-
-def _why_nothing(router: Router, exit_code: int) -> list[str]:
-    advice = "Check that it has its API key, and gets as far as a call."
-    reasons = [f"The agent exited with {exit_code}. {advice}"] if exit_code else []
-    if passed := [host for aside, host in router.bypassed if aside is Bypass.PASSED]:
-        reasons.append(f"Traffic to {listing(passed)} was passed on: --capture HOST records it.")
-    return [
-        *reasons,
-        "A client that ignores proxy variables (Node 20, aiohttp) needs --via base-url.",
-        "A stdio MCP server is recorded when it starts as: playhead wrap NAME -- SERVER...",
-    ]

@@ -1,23 +1,78 @@
-"""What a run comes to: its exit code, its counts, and the closing lines."""
+"""Defines what a finished run gives its caller, and decides its verdict."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct, field
 
+from playhead_core.diagnostics import Diagnostic, Kind
+from playhead_core.errors import Exit
 from playhead_core.files import replacing
 from playhead_core.run_info import Mode
-from playhead_core.secrets import Secrets
-from playhead_core.words import count
-from playhead_recorder.routing import Bypass, Router
-
-_MOST_LISTED = 8
 
 
-class Summary(Struct, kw_only=True):
-    """The file that `--summary` writes."""
+class Problem(Enum):
+    """Names something that keeps a run from passing."""
+
+    NOT_WRITTEN = auto()
+    NOTHING_RECORDED = auto()
+    MOCK_FAILED = auto()
+    SCRIPT_MISS = auto()
+    # A new fault or a live model led the agent to calls that the cassette cannot answer.
+    OFF_RECORDED_PATH = auto()
+    # A listener turned traffic away.
+    REFUSED = auto()
+    MISS = auto()
+    FAILING_DRIFT = auto()
+    CHANGED_RESULT = auto()
+    UNPLAYED = auto()
+    AGENT_FAILED = auto()
+
+
+class RunVerdict(Enum):
+    PASS = auto()
+    AGENT_FAILED = auto()
+    DIFFERS = auto()
+    INCONCLUSIVE = auto()
+    ERROR = auto()
+
+
+# The first problem that a run has decides. A broken harness says nothing about the agent, and an
+# agent that was refused a reply is likely to fail because of that.
+_VERDICTS = {
+    Problem.NOT_WRITTEN: RunVerdict.ERROR,
+    Problem.NOTHING_RECORDED: RunVerdict.ERROR,
+    Problem.MOCK_FAILED: RunVerdict.ERROR,
+    Problem.SCRIPT_MISS: RunVerdict.DIFFERS,
+    Problem.OFF_RECORDED_PATH: RunVerdict.INCONCLUSIVE,
+    Problem.REFUSED: RunVerdict.DIFFERS,
+    Problem.MISS: RunVerdict.DIFFERS,
+    Problem.FAILING_DRIFT: RunVerdict.DIFFERS,
+    Problem.CHANGED_RESULT: RunVerdict.DIFFERS,
+    Problem.UNPLAYED: RunVerdict.DIFFERS,
+    Problem.AGENT_FAILED: RunVerdict.AGENT_FAILED,
+}
+# With any other verdict, a run exits as its agent did.
+EXIT_CODES = {
+    RunVerdict.DIFFERS: Exit.DIFFERS,
+    RunVerdict.INCONCLUSIVE: Exit.INCONCLUSIVE,
+    RunVerdict.ERROR: Exit.ERROR,
+}
+
+
+def verdict_of(mode: Mode, problems: Collection[Problem]) -> RunVerdict:
+    """Decide a run's verdict from the most serious of its problems."""
+    worst = next((each for each in _VERDICTS if each in problems), None)
+    if worst is Problem.REFUSED and mode == "record":
+        # There is nothing to differ from: the recording is incomplete.
+        return RunVerdict.ERROR
+    return _VERDICTS[worst] if worst else RunVerdict.PASS
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    """Holds a run's counts. `--summary` writes it as JSON."""
 
     mode: Mode
     exit_code: int
@@ -32,37 +87,21 @@ class Summary(Struct, kw_only=True):
     drifts: int = 0
     failing_drifts: int = 0
     # The names of the rules of noise that were needed.
-    noise: list[str] = field(default_factory=list)
+    noise: list[str] = []
     fired_faults: int = 0
     # Each in words.
-    unfired_faults: list[str] = field(default_factory=list)
+    unfired_faults: list[str] = []
     # Requests by host.
-    passed: dict[str, int] = field(default_factory=dict)
-    dropped: dict[str, int] = field(default_factory=dict)
+    passed: dict[str, int] = {}
+    dropped: dict[str, int] = {}
     # Distinct secrets by kind.
-    scrubbed: dict[str, int] = field(default_factory=dict)
+    scrubbed: dict[str, int] = {}
     # Why Playhead could not do its job.
     error: str | None = None
 
-    def note_asides(self, router: Router, secrets: Secrets) -> list[str]:
-        """Take the counts that every run has, and return the lines that tell them."""
-        for (aside, host), number in router.bypassed.items():
-            hosts = self.passed if aside is Bypass.PASSED else self.dropped
-            hosts[host] = hosts.get(host, 0) + number
-        self.scrubbed = dict(secrets.removed)
-        lines = [
-            f"{aside.value.capitalize()}, not recorded: {tally(hosts)}"
-            for aside, hosts in ((Bypass.PASSED, self.passed), (Bypass.DROPPED, self.dropped))
-            if hosts
-        ]
-        if self.scrubbed:
-            lines.append(
-                f"Scrubbed {count(secrets.removed.total(), 'secret')}: {tally(self.scrubbed)}"
-            )
-        return lines
-
     def write(self, path: Path) -> None:
         text = msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        # A device or a pipe, such as /dev/stdout, must not be replaced.
         if path.exists() and not path.is_file():
             path.write_bytes(text)
             return
@@ -70,11 +109,24 @@ class Summary(Struct, kw_only=True):
             file.write(text)
 
 
-def listing(items: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(items))
-    rest = len(distinct) - _MOST_LISTED
-    return ", ".join(distinct[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+@dataclass
+class RunResult:
+    """Says how a run went. Its diagnostics are scrubbed of secrets."""
 
+    summary: Summary
+    problems: set[Problem]
+    # Those that were reported while the run was open, in order.
+    diagnostics: Sequence[Diagnostic]
+    # Those that sum it up, which are shown together as one message.
+    closing: Sequence[Diagnostic] = ()
+    # Whether the run was stored at its cassette's path.
+    is_saved: bool = False
+    # The titles of the recorded exchanges that were never asked for, by `seq`.
+    unplayed: Mapping[int, str] = field(default_factory=dict)
 
-def tally(counts: dict[str, int]) -> str:
-    return listing(f"{name} ({number})" for name, number in Counter(counts).most_common())
+    @property
+    def verdict(self) -> RunVerdict:
+        return verdict_of(self.summary.mode, self.problems)
+
+    def first(self, kind: Kind) -> Diagnostic | None:
+        return next((it for it in (*self.diagnostics, *self.closing) if it.kind == kind), None)

@@ -1,31 +1,69 @@
-"""Why a run has not earned the place of a cassette that is there already."""
+"""Decides whether a run may replace a cassette, so that a bad run never costs a good recording."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
-from playhead_core.cassette import Cassette
+from playhead.engine.result import Problem
 from playhead_core.exchange import Exchange
 from playhead_core.protocols import mcp, outcome
 from playhead_core.protocols.dialects import recognise
 
 
-def agents_flaw(_cassette: Cassette, exit_code: int) -> str | None:
-    return f"The agent exited with {exit_code}" if exit_code else None
+class Objection(NamedTuple):
+    """Says why a run is not a good recording."""
+
+    reason: str
+    # Whether it is worse than having no cassette at all.
+    is_unusable: bool = False
 
 
-def traffics_flaw(exchanges: Sequence[Exchange], *, refused: bool) -> str | None:
-    if refused:
-        return "Some traffic was refused"
+def may_save(path: Path, objection: Objection | None) -> bool:
+    """Tell whether a run may be stored at `path`. A failed one may, if it replaces nothing."""
+    return not objection or not (objection.is_unusable or path.exists())
+
+
+@dataclass(frozen=True)
+class SavePolicy:
+    """Finds the objection to a run. The fields say what a front end counts as its agent failing."""
+
+    failure: str = "The agent exited with {code}"
+    harmless_codes: Collection[int] = ()
+    # Whether a run must have more than MCP handshakes and listings.
+    needs_a_call: bool = False
+
+    def objection(
+        self, problems: Collection[Problem], exit_code: int, new: Sequence[Exchange]
+    ) -> Objection | None:
+        """Return the first objection that applies. `new` are the exchanges that it would add."""
+        if Problem.MOCK_FAILED in problems:
+            return Objection("A mock failed")
+        if Problem.SCRIPT_MISS in problems:
+            return Objection("The script had no answer")
+        if failure := self.failure_for(exit_code):
+            return Objection(failure)
+        if self.needs_a_call and all(mcp.is_housekeeping(each.request) for each in new):
+            return Objection("The client made no call")
+        if Problem.REFUSED in problems or Problem.MISS in problems:
+            return Objection("Some traffic was refused")
+        if calls := _calls_that_all_failed(new):
+            return Objection(f"Every {calls} failed")
+        return Objection("A tool's status changed") if Problem.FAILING_DRIFT in problems else None
+
+    def failure_for(self, exit_code: int) -> str | None:
+        """Describe the agent's failure, if its exit code shows one."""
+        has_failed = exit_code and exit_code not in self.harmless_codes
+        return self.failure.format(code=exit_code) if has_failed else None
+
+
+def _calls_that_all_failed(exchanges: Sequence[Exchange]) -> str | None:
+    """Name the most important kind of call among the exchanges, if none of that kind succeeded."""
     exchanges = [each for each in exchanges if not each.head or each.head.source != "fault"]
     # A handshake that works says nothing of a key that does not.
-    calls = [
-        each
-        for each in exchanges
-        if not each.traits.is_mcp or not mcp.is_housekeeping(each.request)
-    ]
+    calls = [it for it in exchanges if not (it.traits.is_mcp and mcp.is_housekeeping(it.request))]
     model_calls = [each for each in calls if recognise(each.request)]
-    judged = (
-        model_calls or calls or [each for each in exchanges if mcp.requests_in(each.request.body)]
-    )
+    judged = model_calls or calls or [it for it in exchanges if mcp.requests_in(it.request.body)]
     if judged and all(outcome.failure(each) or not each.head for each in judged):
-        return f"Every {'model ' if model_calls else ''}call failed"
+        return "model call" if model_calls else "call"
     return None

@@ -1,230 +1,209 @@
-"""Runs an agent behind the listeners, and keeps what passes in a cassette."""
+"""Manages what recordings and replays share: the cassette's writer, diagnostics and the result."""
 
-import gc
-import os
-import resource
 import time
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import ExitStack, contextmanager
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
 
-from playhead.console import say
-from playhead.engine.result import Summary
-from playhead.engine.serve import UntilSignal
-from playhead.engine.setup import Prepared, open_now, secrets_for
-from playhead.process.agent import AgentProcess, find_program
+from playhead.engine.overrides import Overrides, OverrideSource
+from playhead.engine.result import EXIT_CODES, Problem, RunResult, Summary
+from playhead.engine.setup import Prepared, new_header, secrets_for
+from playhead.process.agent import find_program
 from playhead.project.settings import Settings
 from playhead_core import profiles
 from playhead_core.cassette import CassetteWriter
-from playhead_core.errors import CassetteError, Exit
-from playhead_core.history_cache import BodyParser
+from playhead_core.diagnostics import Diagnostic, Kind, Line
+from playhead_core.errors import CassetteError
 from playhead_core.run_info import Mode, RunFooter, Setup
 from playhead_core.source import Source
-from playhead_core.words import printable, shorten
+from playhead_core.words import count, listing, printable, shorten
 from playhead_recorder import environment
-from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
-from playhead_recorder.routing import Router
+from playhead_recorder.endpoint import ProxyEndpoint
+from playhead_recorder.routing import Bypass, Router
 from playhead_recorder.stdio import path_shims
-from playhead_recorder.tls import trust
 
-# The agent starts before these are loaded.
+# The agent starts before this is loaded.
 if TYPE_CHECKING:
     from playhead_recorder.pipeline import Pipeline
-    from playhead_recorder.tap import Tap
+
+type OnDiagnostic = Callable[[Diagnostic], None]
 
 
-# Puts a replay's dummy logins in place, and returns the variables that lead to them.
-type InstallLogins = Callable[[ProxyEndpoint, Mapping[str, str]], dict[str, str]]
+class Session(ABC):
+    """Manages one run. Enter it, `start` its pipeline for some listeners, and `finish` it."""
 
-
-class Ended(NamedTuple):
-    agent_exit_code: int
-    footer: RunFooter
-    # Whether a listener turned traffic away.
-    refused: bool
-    # What to say of the declared stdio servers that never reached their wrapper.
-    absent_servers: list[str]
-    # What to say of the stdio servers that printed more than JSON-RPC.
-    noisy_servers: list[str]
-
-
-class Serving(NamedTuple):
-    """For a run with no agent of its own."""
-
-    listening: ListenOptions
-    env_file: Path | None
-
-
-class Handover(NamedTuple):
-    """A run that lacks only its listeners."""
-
+    # These exist once it has been entered, and once it has been started.
+    writer: CassetteWriter
     pipeline: "Pipeline"
-    cassette: CassetteWriter
-    setup: Setup
-    # For the agent, on top of those that lead to the listeners.
-    variables: dict[str, str]
-    install_logins: InstallLogins
 
-
-class Embedded(ABC):
-    """For a run inside the agent's own process, which has the listeners and hears what is said."""
-
-    @abstractmethod
-    def say(self, message: str) -> None: ...
-
-    @abstractmethod
-    def occupy(self, handover: Handover) -> int:
-        """Return the agent's exit code, once it is done."""
-
-
-# The agent's command, or where to wait for clients, or the process that the run is inside.
-type Occupant = list[str] | Serving | Embedded
-
-
-def command_of(occupant: Occupant) -> list[str]:
-    return occupant if isinstance(occupant, list) else []
-
-
-def lead_to(site: ProxyEndpoint, setup: Setup, environ: Mapping[str, str]) -> dict[str, str]:
-    """Put the set-up's stand-ins and mocks in place, and return the agent's variables."""
-    path_shims.install(site, setup.stdio)
-    variables = environment.proxy_variables(site, environ, setup.via, setup.base_urls)
-    return variables | environment.publish_mocks(site, setup.mocks)
-
-
-class Session:
     def __init__(
-        self, mode: Mode, occupant: Occupant, settings: Settings, prepared: Prepared, router: Router
+        self,
+        mode: Mode,
+        command: list[str] | None,
+        settings: Settings,
+        prepared: Prepared,
+        overrides: Overrides,
+        router: Router,
+        on_diagnostic: OnDiagnostic | None,
     ) -> None:
-        setup, self._launch = prepared
-        self.router = router
-        self.parser = BodyParser()
-        self._is_exact = settings.exact
-        self.secrets = secrets_for(settings, setup)
-        self._serving = occupant if isinstance(occupant, Serving) else None
-        self._embedded = occupant if isinstance(occupant, Embedded) else None
-        command = command_of(occupant)
-        if isinstance(occupant, list):
+        """`command` is None if the caller starts the clients, or is one itself.
+
+        `on_diagnostic` is called with each diagnostic at once, perhaps on the listeners' thread.
+        """
+        if command is not None:
             find_program(command)
-        self.header = open_now(mode, command, settings.tag, setup)
-        self.started = time.perf_counter()
+        setup, self.launch = prepared
+        self.settings, self.router = settings, router
+        self.secrets = secrets_for(settings, setup)
+        self.header = new_header(mode, command or [], settings.tag, setup)
+        setup.faults = self.secrets.scrub_json([each.to_json() for each in overrides.faults])
+        self.override_source = OverrideSource(overrides, setup, self.report)
+        self.diagnostics: list[Diagnostic] = []
         # Their certificates are made while the agent boots.
         self.likely_tls_hosts: list[str] = []
-        self.install_logins: InstallLogins = lambda *_: {}
+        self.started = time.perf_counter()
+        self._on_diagnostic = on_diagnostic
+        self._is_finished = False
 
-    def say(self, message: str) -> None:
-        (self._embedded.say if self._embedded else say)(self.secrets.scrub_text(message))
+    def __enter__(self) -> Self:
+        with ExitStack() as opened:
+            self.writer = self._open(opened)
+            if agent := self.header.setup.agent:
+                self.note("note", self._profile_line(agent))
+            self._opened = opened.pop_all()
+        return self
 
-    def run(
-        self,
-        cassette: CassetteWriter,
-        source: Callable[[], Source],
-        keys: Mapping[str, str] | None = None,
-    ) -> Ended:
-        """`source` is called once the agent has started. `keys` are variables to set for it."""
-        setup, environ = self.header.setup, dict(os.environ)
-        if setup.agent:
-            self.say(self._profile_line(setup.agent))
-        extra = {**self._launch.variables, **(keys or {})}
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        # The traffic of an unfinished run stays in its partial file.
+        if not (self._is_finished or self.writer.next_seq):
+            self.writer.discard()
+        self._opened.__exit__(kind, error, _)
 
-        def tap() -> "Tap":
-            from playhead_recorder.tap import Tap
+    def variables_for(self, endpoint: ProxyEndpoint, environ: Mapping[str, str]) -> dict[str, str]:
+        """Prepare an endpoint's folder for this run, and return the variables for the agent."""
+        return client_variables(endpoint, self.header.setup, environ) | self.launch.variables
 
-            return Tap(source(), cassette, self.started, self.say)
+    def start(self) -> "Pipeline":
+        """Build the pipeline that listeners send requests to. This does the slow imports."""
+        from playhead_recorder.pipeline import Pipeline
+        from playhead_recorder.tap import Tap
 
-        try:
-            if self._embedded:
-                pipeline = self._pipeline(tap())
-                handover = Handover(pipeline, cassette, setup, extra, self.install_logins)
-                return self._ended(pipeline, self._embedded.occupy(handover))
-            listening = self._serving.listening if self._serving else ListenOptions()
-            with closing(ProxyEndpoint(environ, listening)) as site:
-                variables = lead_to(site, setup, environ) | extra
-                variables |= self.install_logins(site, environ)
-                agent = (
-                    UntilSignal(site, variables, self._serving.env_file)
-                    if self._serving
-                    else AgentProcess(self._launch.command, environ | variables, site.folder)
-                )
-                try:
-                    return self._serve(agent, site, variables, tap)
-                finally:
-                    agent.end_all()
-        except BaseException:
-            if not cassette.next_seq:
-                cassette.discard()
-            raise
+        tap = Tap(self._source(), self.writer, self.started, self.warn)
+        self.pipeline = Pipeline(self.router, tap, self.report, secrets=self.secrets)
+        return self.pipeline
+
+    def finish(self, exit_code: int, duration_ms: float | None = None) -> RunResult:
+        """Close the cassette and return the result. Call it once the listeners have closed."""
+        footer = RunFooter(duration_ms or self.elapsed_ms(), exit_code)
+        footer.mocks = self.override_source.mock_states
+        self._is_finished = True
+        summary = Summary(mode=self.header.mode, exit_code=exit_code, agent_exit_code=exit_code)
+        summary.exchanges = self.writer.next_seq
+        self.override_source.add_counts(summary)
+        problems = self.problems() | ({Problem.AGENT_FAILED} if exit_code else set())
+        result = RunResult(summary, problems, self.diagnostics)
+        closing = self._conclude(result, footer, exit_code)
+        result.closing = [each.scrubbed(self.secrets.scrub_text) for each in closing if each.lines]
+        summary.exit_code = EXIT_CODES.get(result.verdict, exit_code)
+        return result
+
+    def problems(self) -> set[Problem]:
+        """Return the problems that the run has so far."""
+        refused = {Problem.REFUSED} if self.pipeline.refused else set()
+        return refused | self.override_source.problems
+
+    def elapsed_ms(self) -> float:
+        return round((time.perf_counter() - self.started) * 1000, 2)
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        """Scrub a diagnostic, keep it for the result, and tell the caller at once."""
+        self.diagnostics.append(scrubbed := diagnostic.scrubbed(self.secrets.scrub_text))
+        if self._on_diagnostic:
+            self._on_diagnostic(scrubbed)
+
+    def note(self, kind: Kind, *lines: Line) -> None:
+        self.report(Diagnostic(kind, lines))
+
+    def warn(self, message: str) -> None:
+        self.note("warning", message)
+
+    @abstractmethod
+    def _open(self, opened: ExitStack) -> CassetteWriter:
+        """Start this run's cassette, and leave on `opened` whatever must be closed after it."""
+
+    @abstractmethod
+    def _source(self) -> Source:
+        """Return what answers the agent's calls."""
+
+    @abstractmethod
+    def _conclude(self, result: RunResult, footer: RunFooter, exit_code: int) -> list[Diagnostic]:
+        """Store the cassette, fill in the result, and return the closing diagnostics."""
 
     @contextmanager
-    def noting_errors(self, summary: Summary) -> Iterator[None]:
-        """Once the agent has run, its summary is owed even if the cassette cannot be written."""
+    def _saving(self, result: RunResult) -> Iterator[None]:
+        """Turn a failure to write the cassette into a problem, so that there is still a result."""
         try:
             yield
         except CassetteError as error:
-            self.say(str(error))
-            summary.exit_code, summary.error = Exit.ERROR, str(error)
+            self.note("error", str(error))
+            result.problems.add(Problem.NOT_WRITTEN)
+            result.summary.error = str(error)
 
-    def _profile_line(self, agent: str) -> str:
-        if not (title := profiles.profile(agent).title):
-            return f"this version has no profile {agent!r}, which the cassette was recorded with"
-        but = ", less its rules of matching" if self._is_exact else ""
-        return f"using the profile for {title}{but}"
+    def _count_unrecorded(self, summary: Summary) -> Diagnostic:
+        """Add the bypassed requests and the scrubbed secrets to a summary, and describe them."""
+        for (bypass, host), number in self.router.bypassed.items():
+            hosts = summary.passed if bypass is Bypass.PASSED else summary.dropped
+            hosts[host] = hosts.get(host, 0) + number
+        summary.scrubbed = dict(removed := self.secrets.removed)
+        bypassed = {Bypass.PASSED: summary.passed, Bypass.DROPPED: summary.dropped}
+        lines = [
+            f"{bypass.value.capitalize()}, not recorded: {_tally(hosts)}"
+            for bypass, hosts in bypassed.items()
+            if hosts
+        ]
+        if removed:
+            lines.append(f"Scrubbed {count(removed.total(), 'secret')}: {_tally(removed)}")
+        return Diagnostic("note", lines)
 
-    def _serve(
-        self,
-        agent: AgentProcess | UntilSignal,
-        site: ProxyEndpoint,
-        variables: Mapping[str, str],
-        make_tap: Callable[[], "Tap"],
-    ) -> Ended:
-        # All this is done while the agent boots.
-        import asyncio
-
-        import mitmproxy.certs  # noqa: F401  Or the first handshake would wait for it.
-
-        with trust.without_default_authorities():
-            from playhead_recorder.listeners.dispatch import open_listeners
-
-        async def until_exit() -> int:
-            async with open_listeners(site, pipeline, os.environ, variables):
-                return await asyncio.wrap_future(agent.exit_code)
-
-        _allow_many_connections()
-        pipeline = self._pipeline(make_tap())
-        for host in self.likely_tls_hosts:
-            site.authority.context_for(host)
-        # What is loaded by now stays to the end, and no collection need pause to look through it.
-        gc.freeze()
-        gc.enable()
-        return self._ended(pipeline, asyncio.run(until_exit()))
-
-    def _pipeline(self, tap: "Tap") -> "Pipeline":
-        from playhead_recorder.pipeline import Pipeline
-
-        return Pipeline(self.router, tap, self.say, self.parser, self.secrets)
-
-    def _ended(self, pipeline: "Pipeline", code: int) -> Ended:
-        duration_ms = round((time.perf_counter() - self.started) * 1000, 2)
-        absent = [
+    def _unseen_servers(self) -> Diagnostic:
+        """Warn of the declared stdio servers whose wrapper never connected."""
+        lines = [
             f"Playhead never saw the MCP server {name}. If the agent started it, it ran for real: "
             + ("" if path_shims.can_shim(command) else "a path cannot be intercepted, so ")
             + f"start it with `playhead wrap {name} --`."
             for name, command in self.header.setup.stdio.items()
-            if name not in pipeline.wrapped
+            if name not in self.pipeline.wrapped
         ]
-        noisy = [
+        return Diagnostic("warning", lines)
+
+    def _stray_output(self) -> Diagnostic:
+        lines = [
             f"The MCP server {name} printed a line that is not JSON-RPC, which belongs on stderr: "
             + printable(shorten(self.secrets.scrub_text(line), 120))
-            for name, line in pipeline.stray_output.items()
+            for name, line in self.pipeline.stray_output.items()
         ]
-        return Ended(code, RunFooter(duration_ms, code), pipeline.refused, absent, noisy)
+        return Diagnostic("warning", lines)
+
+    def _profile_line(self, agent: str) -> str:
+        if not (title := profiles.profile(agent).title):
+            return f"this version has no profile {agent!r}, which the cassette was recorded with"
+        but = ", less its rules of matching" if self.settings.exact else ""
+        return f"using the profile for {title}{but}"
 
 
-def _allow_many_connections() -> None:
-    """Only once the agent has started, so that it keeps the limit it was given."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-    with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+def client_variables(
+    endpoint: ProxyEndpoint, setup: Setup, environ: Mapping[str, str]
+) -> dict[str, str]:
+    """Install a set-up's PATH shims, and return the variables that send clients to an endpoint."""
+    path_shims.install(endpoint, setup.stdio)
+    variables = environment.proxy_variables(endpoint, environ, setup.via, setup.base_urls)
+    return variables | environment.publish_mocks(endpoint, setup.mocks)
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return listing(f"{name} ({number})" for name, number in Counter(counts).most_common())

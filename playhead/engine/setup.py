@@ -22,7 +22,7 @@ from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_recorder.environment import base_urls_in
 from playhead_recorder.mcp.config import mock_url
 
-_NO_DOUBLES = Overrides()
+_NO_OVERRIDES = Overrides()
 _KEYS_FOR_SCRIPT = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 
 
@@ -35,16 +35,16 @@ def prepare(
     settings: Settings,
     command: Sequence[str],
     recorded: Cassette | None = None,
-    doubles: Overrides = _NO_DOUBLES,
+    overrides: Overrides = _NO_OVERRIDES,
 ) -> Prepared:
     """On top of the set-up of the recording, for a replay."""
     earlier = recorded.header.setup if recorded else Setup()
     agent = choose(settings.agent, command, earlier.agent)
-    mocks = mock_names([mock.name for mock in doubles.mocks], earlier.mocks)
+    mocks = mock_names([mock.name for mock in overrides.mocks], earlier.mocks)
     servers = find_servers(settings, agent, command, recorded, mocks)
     stdio = earlier.stdio | servers.intercepted
     keys = providers.RECORDED_KEY_VARIABLES
-    given = [*earlier.keys, *keys_for_script(doubles)]
+    given = [*earlier.keys, *keys_for_script(overrides)]
     setup = Setup(
         via=settings.via or earlier.via,
         agent=agent,
@@ -89,7 +89,7 @@ def surroundings() -> Surroundings:
     )
 
 
-def moved_here(commands: dict[str, list[str]], then: Surroundings) -> dict[str, list[str]]:
+def relocated_commands(commands: dict[str, list[str]], then: Surroundings) -> dict[str, list[str]]:
     """A recording's commands, with this run's folders in place of its own."""
     if not commands:
         return {}
@@ -100,7 +100,7 @@ def moved_here(commands: dict[str, list[str]], then: Surroundings) -> dict[str, 
     return {name: [moved.rebind_text(word) for word in words] for name, words in commands.items()}
 
 
-def open_now(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> RunHeader:
+def new_header(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> RunHeader:
     return RunHeader(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
 
 
@@ -116,11 +116,11 @@ def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> d
     return dict.fromkeys(missing if may_go_live else keys + missing, DUMMY_KEY)
 
 
-def keys_for_script(doubles: Overrides) -> dict[str, str]:
+def keys_for_script(overrides: Overrides) -> dict[str, str]:
     """A dummy for each common provider that has no key, since its SDK would not start."""
     keyless = [each for each in providers.PROVIDERS if not any(map(os.environ.get, each.keys))]
     wanted = [name for each in keyless for name in each.keys if name in _KEYS_FOR_SCRIPT]
-    return dict.fromkeys(wanted if doubles.script else (), DUMMY_KEY)
+    return dict.fromkeys(wanted if overrides.script else (), DUMMY_KEY)
 
 
 def _add_cloud_settings(setup: Setup, earlier: Setup) -> None:
@@ -143,7 +143,7 @@ def _keys_from_files(recorded: Cassette) -> list[str]:
     return [name for each in reached if had.isdisjoint(each.keys) for name in each.keys[:1]]
 
 
-def loosening(setup: Setup) -> Iterator[str]:
+def loosening_flags(setup: Setup) -> Iterator[str]:
     """The flags that let more match than the defaults do."""
     rules = {
         "--ignore": setup.ignore,

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager
 from functools import cache
 
-from playhead.engine.session import Handover, lead_to
+from playhead.engine.session import Session
 from playhead.inprocess.clients import ClientRedirect, redirected
 from playhead.inprocess.patching import claim_thread, own_clocks_running
 from playhead.inprocess.socket_blocker import SocketBlocker
@@ -23,7 +23,7 @@ from playhead_recorder.routing import Router
 from playhead_recorder.tls import trust
 
 
-class Engine:
+class SharedProxy:
     """It has a thread of its own, since the agent may block its thread or its event loop."""
 
     def __init__(self) -> None:
@@ -105,12 +105,12 @@ class _NoRun:
 
 
 @cache
-def engine() -> Engine:
-    return Engine()
+def shared_proxy() -> SharedProxy:
+    return SharedProxy()
 
 
 # A fork has the engine but not its thread.
-os.register_at_fork(after_in_child=engine.cache_clear)
+os.register_at_fork(after_in_child=shared_proxy.cache_clear)
 
 
 def _trust_settings(environ: Mapping[str, str]) -> list[str | None]:
@@ -118,12 +118,12 @@ def _trust_settings(environ: Mapping[str, str]) -> list[str | None]:
 
 
 @contextmanager
-def intercepted(handover: Handover, recorded_urls: Iterable[str]) -> Iterator[None]:
-    pipeline, setup, environ = handover.pipeline, handover.setup, dict(os.environ)
+def intercepted(session: Session, recorded_urls: Iterable[str]) -> Iterator[None]:
+    """Send all of this process's traffic to a session, for the length of a block."""
+    pipeline, setup, environ = session.start(), session.header.setup, dict(os.environ)
     upstreams = [*recorded_urls, *setup.base_urls.values(), *setup.mcp_urls.values()]
-    with engine().for_run(environ) as site:
-        variables = lead_to(site, setup, environ) | handover.variables
-        variables |= handover.install_logins(site, environ)
+    with shared_proxy().for_run(environ) as site:
+        variables = session.variables_for(site, environ)
         detour = ClientRedirect(site, pipeline.router)
         # The listeners close first, so that what is still under way is cut off and not let loose.
         with (
@@ -131,7 +131,7 @@ def intercepted(handover: Handover, recorded_urls: Iterable[str]) -> Iterator[No
             redirected(detour),
             own_clocks_running(),
             _setting(variables),
-            engine().serving(site, pipeline, environ, variables),
+            shared_proxy().serving(site, pipeline, environ, variables),
         ):
             yield
 

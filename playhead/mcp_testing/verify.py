@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from playhead.engine.setup import open_now
+from playhead.engine.setup import new_header
 from playhead.mcp_testing.client import LiveServer, Target, connect, first_cause, joined
 from playhead_analysis.calls.mcp_wire import Operation
 from playhead_analysis.diff.changes import StepDiff
@@ -50,7 +50,7 @@ class Contract:
         self.skipped: list[Skipped] = []
         self._rules = rules.with_those_of(recorded)
         self._comparer = ValueComparer(
-            recorded, Cassette(open_now("replay", [], {}, Setup())), self._rules
+            recorded, Cassette(new_header("replay", [], {}, Setup())), self._rules
         )
         self._allowed = set(tools)
         self._all_tools = all_tools

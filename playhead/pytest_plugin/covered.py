@@ -60,7 +60,7 @@ class CoveredTest:
             fail(block.report + (effect if error else ""))
         # unittest keeps its failures and skips for the report, and they explain what is unplayed.
         has_ended_early = error or getattr(self._item, "_excinfo", None)
-        if not has_ended_early and (report := block.drift_report() or block.unplayed_report()):
+        if not has_ended_early and (report := block.differences_so_far()):
             self._has_complained = True
             fail(report)
 

@@ -14,9 +14,9 @@ from subprocess import Popen
 from typing import Any
 from urllib.request import getproxies_environment
 
-from playhead.engine.session import lead_to
-from playhead.inprocess.inprocess_run import is_any_open
-from playhead.inprocess.interception import engine
+from playhead.engine.session import client_variables
+from playhead.inprocess.inprocess_run import for_python, is_any_open
+from playhead.inprocess.interception import shared_proxy
 from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.patching import own_clocks_running, wrapping
 from playhead.inprocess.socket_blocker import SocketBlocker, local_ports
@@ -52,7 +52,7 @@ class SharedFixtureBlocker(SocketBlocker):
 
     @property
     def complaints(self) -> list[str]:
-        return self._pipeline.warnings if self._pipeline.refused else []
+        return [*map(for_python, self._pipeline.warnings)] if self._pipeline.refused else []
 
     @contextmanager
     def standing(self) -> Iterator[None]:
@@ -84,10 +84,12 @@ class SharedFixtureBlocker(SocketBlocker):
             return original(child, *words, **options)
         environ = dict(os.environ if options.get("env") is None else options["env"])
         with ExitStack() as listeners:
-            site = listeners.enter_context(engine().for_run(environ))
+            site = listeners.enter_context(shared_proxy().for_run(environ))
             listeners.enter_context(own_clocks_running())
-            variables = lead_to(site, Setup(base_urls=_base_urls(environ)), environ)
-            listeners.enter_context(engine().serving(site, self._pipeline, environ, variables))
+            variables = client_variables(site, Setup(base_urls=_base_urls(environ)), environ)
+            listeners.enter_context(
+                shared_proxy().serving(site, self._pipeline, environ, variables)
+            )
             original(child, *words, **options | {"env": environ | variables})
             self._listeners[child] = listeners.pop_all()
         return None

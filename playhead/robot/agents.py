@@ -1,10 +1,11 @@
 """Keywords that run an agent, or scenarios."""
 
 import os
-import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from playhead.engine.launch import choose, launch, obstacle_to_adding
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
 from playhead.process.children import ChildCommand, ChildResult, run_all
+from playhead.project import paths
 from playhead.robot.arguments import command_words, texts
 from playhead.robot.robot_api import dotted, keyword, log, warn_of_bar
 from playhead.robot.state import Keywords
@@ -162,13 +164,27 @@ class AgentKeywords(Keywords):
         barred = [each for each in arguments if each in _RECORDING and is_recording_barred()]
         for flag in barred:
             warn_of_bar(flag)
-        words = [sys.executable, "-P", "-m", "playhead", "test"]
-        words += [each for each in arguments if each not in barred]
+        given = [each for each in arguments if each not in barred]
+        folder = (named := _named_folder(given)) or paths.new_results_folder()
+        words = [sys.executable, "-P", "-m", "playhead", "test", f"--out={folder}", *given]
+        # A folder that has results already is refused, and they are not this run's.
+        was_used = (results := folder / "results.json").exists()
         ended = run_all([ChildCommand(words, os.environ, timeout.total_seconds())], b"", Path())[0]
         log(ended.stderr + ended.stdout)
-        if not (found := re.search(r"^playhead: the results are in (.+)", ended.stderr, re.M)):
+        if was_used or not results.exists():
+            if not named:
+                # An empty folder would be the newest, and hide the last real results.
+                with suppress(OSError):
+                    folder.rmdir()
             raise PlayheadError(f"the scenarios gave no results: {ended.stderr.strip()}")
-        return ended, dotted(jsonvalue.parse(Path(found[1], "results.json").read_bytes()))
+        return ended, dotted(jsonvalue.parse(results.read_bytes()))
+
+
+def _named_folder(arguments: list[str]) -> Path | None:
+    """Return the folder that the arguments of `playhead test` name with `--out`, if any."""
+    joined = [f"--out={after}" if it == "--out" else it for it, after in pairwise([*arguments, ""])]
+    named = [each.removeprefix("--out=") for each in joined if each.startswith("--out=")]
+    return Path(named[-1]) if named else None
 
 
 def _mocks_to_add(block: InProcessRun, words: list[str]) -> dict[str, list[str]]:

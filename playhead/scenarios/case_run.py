@@ -1,20 +1,20 @@
 """Runs a case's agent, recording or replaying. It takes the process over, so give it its own."""
 
-import io
 import os
 import signal
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from playhead.engine.hosting import run_agent
 from playhead.engine.launch import NO_PROFILE
 from playhead.engine.overrides import Overrides
-from playhead.engine.record import Record
-from playhead.engine.replay import Replay
-from playhead.engine.result import Summary, listing
+from playhead.engine.record import RecordSession
+from playhead.engine.replay import ReplaySession
+from playhead.engine.result import RunResult, Summary
 from playhead.process.isolation import leave_network
 from playhead.process.supervisor import signal_descendants
 from playhead.project.settings import Settings
@@ -24,22 +24,20 @@ from playhead.scenarios.workspace import Workspace, command_of
 from playhead_core.cassette import Cassette
 from playhead_core.limits import MIB
 from playhead_core.secrets import Secrets
+from playhead_core.words import listing
 from playhead_replayer import mocks
 from playhead_replayer.faults.fault import is_recorded_in
-from playhead_replayer.matching.matcher import Matcher
 
 _KILL_EVERY_SECONDS = 0.1
 
 
 @dataclass
 class CaseRun:
-    summary: Summary
+    result: RunResult
     secrets: Secrets
     timed_out: bool
     stdout: str
     stderr: str
-    # What Playhead said of the run.
-    remarks: list[str]
     # The mock that has each tool.
     mocked: dict[str, str]
     # The cassette that was replayed, and how the run left it.
@@ -47,6 +45,10 @@ class CaseRun:
     departure: str | None = None
     # The agent failed when it had at most greeted its MCP servers.
     died_early: bool = False
+
+    @property
+    def summary(self) -> Summary:
+        return self.result.summary
 
     @property
     def is_stale(self) -> bool:
@@ -58,7 +60,7 @@ class CaseRun:
         return bool(self.departure) and not (is_broken or self.died_early)
 
 
-def perform(
+def run_case(
     case: Case,
     workspace: Workspace,
     settings: Settings,
@@ -68,50 +70,51 @@ def perform(
     recording: bool,
 ) -> CaseRun:
     """`users` are all the user's variables, of which the agent gets only some."""
-    command, doubles = command_of(case, workspace.folder), doubles_of(case)
+    command, overrides = command_of(case, workspace.folder), overrides_of(case)
     settings = _settings_for(case, workspace, settings)
     _move_into(workspace, workspace.variables(users, recording=recording))
     if settings.isolate and not recording:
         # Without root that works only before the time limit's thread starts.
         leave_network()
         settings = replace(settings, isolate=False)
-    with (
-        redirect_stderr(io.StringIO()) as said,
-        _time_limit(case.task.run.timeout_seconds) as expired,
-    ):
-        run: Record | Replay[Matcher]
-        if recording:
-            run = Record(out, command, settings, doubles=doubles)
-        else:
-            run = Replay(case.recording, command, settings, Matcher, doubles=doubles)
-        secrets = run.session.secrets
+    with _time_limit(case.task.run.timeout_seconds) as expired:
+        session = (
+            RecordSession(out, command, settings, overrides=overrides)
+            if recording
+            else ReplaySession(case.recording, command, settings, out=out, overrides=overrides)
+        )
+        secrets = session.secrets
         # An agent can come by a secret that it was not given, as by loading `.env` itself.
         secrets.learn_variables(users)
-        summary = run.run(out) if isinstance(run, Replay) else run.run()
+        result = run_agent(session)
     # The agent's signals were blocked, and a hook that a check starts would inherit that.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     stdout, stderr = (
         secrets.scrub_text(_end_of(at)) for at in (workspace.stdout, workspace.stderr)
     )
-    remarks = f"\n{said.getvalue()}".split("\nplayhead: ")[1:]
-    mocked = {tool: mock.name for mock in doubles.mocks for tool in mock.tool_names}
-    done = CaseRun(summary, secrets, expired.is_set(), stdout, stderr, remarks, mocked)
-    if isinstance(run, Replay):
-        done.recording = run.recorded if case.recording else None
-        then = run.recorded.header.setup.faults
-        if sum(is_recorded_in(fault, then) for fault in case.task.faults) < len(then):
-            done.departure = "it was recorded with a fault that the scenario no longer has"
-        elif misses := run.playback.misses:
-            done.departure = "\n".join([misses[0].headline, *misses[0].details])
-        elif summary.failing_drifts:
-            done.departure = "\n".join(run.playback.reporter.drifts())
-        elif (unplayed := run.playback.unplayed) and not settings.allow_unplayed:
-            titles = (f"exchange {each.seq} ({each.title})" for each in unplayed)
-            done.departure = f"recorded but never asked for: {listing(titles)}"
+    mocked = {tool: mock.name for mock in overrides.mocks for tool in mock.tool_names}
+    done = CaseRun(result, secrets, expired.is_set(), stdout, stderr, mocked)
+    if isinstance(session, ReplaySession):
+        done.recording = session.recorded if case.recording else None
+        done.departure = _departure(case, session, result)
     return done
 
 
-def doubles_of(case: Case) -> Overrides:
+def _departure(case: Case, session: ReplaySession, result: RunResult) -> str | None:
+    """Say how a replay left its cassette, if it did."""
+    then = session.recorded.header.setup.faults
+    if sum(is_recorded_in(fault, then) for fault in case.task.faults) < len(then):
+        return "it was recorded with a fault that the scenario no longer has"
+    failing_drift = result.first("drift") if result.summary.failing_drifts else None
+    if cause := result.first("miss") or failing_drift:
+        return "\n".join(cause.facts)
+    if result.unplayed and not session.settings.allow_unplayed:
+        titles = (f"exchange {seq} ({title})" for seq, title in result.unplayed.items())
+        return f"recorded but never asked for: {listing(titles)}"
+    return None
+
+
+def overrides_of(case: Case) -> Overrides:
     servers = [mocks.load(path) for path in case.task.mocks.values()]
     # A scenario knows a mock by the name under which it lists it.
     for name, server in zip(case.task.mocks, servers, strict=True):

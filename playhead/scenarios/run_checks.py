@@ -5,19 +5,22 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from playhead.console import as_flags, indented
+from playhead.engine.result import Problem, RunVerdict
 from playhead.scenarios.case import Case
 from playhead.scenarios.case_run import CaseRun
 from playhead_analysis.checks.check import Check
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.kinds.budget import Budget
 from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
-from playhead_core.errors import Exit
+from playhead_core.diagnostics import render
 from playhead_core.words import count, shorten
 
 _NO_TRAFFIC = (
     "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
     'via = "base-url" in playhead.toml'
 )
+_NEW_FAULT = "a fault that was not recorded has changed what the model is asked"
 # What Python's exception groups, Node, npm and make print after the cause.
 _SIGN_OFF = re.compile(r"\+-+$|Node\.js v\d|npm (error|ERR!)|make(\[\d+\])?: \*\*\* .*Error \d+$")
 _CAUSE = re.compile(r"[\w.]*(Error|Exception)( \[\w+\])?: ")
@@ -87,9 +90,11 @@ def _of_whole_run(
     answered = (each.tool for each in context.run.tool_calls if each.outcome != "unanswered")
     if bypassed := _bypassed(filter(None, map(done.mocked.get, answered)), context):
         return _broken(f"a mock's tool was answered, and not by the mock{bypassed}")
-    if summary.exit_code != code:
-        # A listener says why at once, before the run's closing lines.
-        return _broken("\n".join(["some traffic was refused", *map(str.strip, done.remarks[:-1])]))
+    if Problem.REFUSED in done.result.problems:
+        reasons = (indented(render([each], as_flags)) for each in done.result.diagnostics)
+        return _broken("\n".join(["some traffic was refused", *reasons]))
+    if done.result.verdict is RunVerdict.INCONCLUSIVE:
+        return undecided(_NEW_FAULT)
     if is_expected:
         return passed(exited)
     # Its cassette fits, so --record-failed would leave it as it is.
@@ -122,9 +127,8 @@ def _last_words(output: str) -> str:
 def _replay(done: CaseRun, context: CheckContext) -> Finding:
     if not done.departure:
         return passed(f"{count(done.summary.hits, 'call')} came from the cassette")
-    if done.summary.exit_code == Exit.INCONCLUSIVE and done.summary.misses:
-        why = "a fault that was not recorded has changed what the model is asked"
-        return undecided(why, _missed(context))
+    if done.result.verdict is RunVerdict.INCONCLUSIVE and done.summary.misses:
+        return undecided(_NEW_FAULT, _missed(context))
     recorded = done.recording.exchanges if done.recording else []
     servers = filter(None, (each.request.stdio_server for each in recorded))
     return failed(done.departure + _bypassed(servers, context), _missed(context))

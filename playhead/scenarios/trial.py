@@ -14,17 +14,21 @@ from msgspec import structs
 from playhead.checks.context import WorkspaceContext, WorkspaceFiles
 from playhead.checks.judge import Judged
 from playhead.checks.judge_scores import GoesLive, Judge, judge_path
+from playhead.console import as_flags, indented
+from playhead.engine.result import RunResult
+from playhead.engine.save_policy import Objection, may_save
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
-from playhead.scenarios.case_run import CaseRun, perform
+from playhead.scenarios.case_run import CaseRun, run_case
 from playhead.scenarios.run_checks import ending, run_checks
 from playhead.scenarios.workspace import Workspace, users_variables
 from playhead_analysis.checks.registry import verdicts
-from playhead_analysis.checks.verdicts import Status, undecided, worst
+from playhead_analysis.checks.verdicts import Finding, Status, undecided, worst
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import Cassette, load, partial_path, save
 from playhead_core.cassette.scrubbing import scrub_footer
+from playhead_core.diagnostics import render
 from playhead_core.errors import CassetteError
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
@@ -71,7 +75,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     users = users_variables(task.project, os.environ)
     workspace = Workspace(case, root)
     files = WorkspaceFiles(workspace.folder, workspace.contents())
-    done = perform(case, workspace, plan.settings, users, out, recording=recording)
+    done = run_case(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
     run = AnalysedRun(task.name, out, cassette, plan.settings.prices)
     has_called = run.tool_calls or any(not each.traits.is_mcp for each in run.exchanges)
@@ -90,14 +94,14 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
         Checked(**{name: getattr(each, name) for name in Checked.__struct_fields__})
         for each in verdicts(checks, scene)
     ]
-    is_rejected = recording and not _keep(case, cassette, end.status)
+    is_rejected = recording and not _save_recording(case, cassette, end)
     if is_rejected:
         checked[0] = structs.replace(checked[0], message=f"{end.message}\n{_NOT_KEPT}")
     judge.save(prune=not is_rejected)
     trial = _trial(case, checked, is_stale=done.is_stale or judge.has_missed)
     trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)
     trial.stdout = done.stdout[-_KEPT_CHARACTERS:]
-    trial.stderr = "playhead: ".join([done.stderr[-_KEPT_CHARACTERS:], *done.remarks])
+    trial.stderr = done.stderr[-_KEPT_CHARACTERS:] + _as_printed(done.result)
     footer = structs.replace(cassette.footer or RunFooter(), trial=trial)
     save(structs.replace(cassette, footer=scrub_footer(footer, done.secrets)), out)
 
@@ -120,9 +124,19 @@ def give_up(
     partial_path(out).unlink(missing_ok=True)
 
 
-def _keep(case: Case, cassette: Cassette, ended: Status) -> bool:
-    """Make the run the case's recording. False if it has not earned that."""
-    if ended is Status.INFRA_ERROR or (ended is Status.FAIL and case.cassette.exists()):
+def _as_printed(result: RunResult) -> str:
+    """Render a run's diagnostics as `playhead record` or `playhead replay` would print them."""
+    messages = [*([each] for each in result.diagnostics), result.closing]
+    return "".join(f"playhead: {indented(render(each, as_flags))}\n" for each in messages if each)
+
+
+def _save_recording(case: Case, cassette: Cassette, end: Finding) -> bool:
+    """Store a run as its case's recording, and return False if the save policy forbids that."""
+    is_broken = end.status is Status.INFRA_ERROR
+    objection = (
+        Objection(end.message, is_broken) if is_broken or end.status is Status.FAIL else None
+    )
+    if not may_save(case.cassette, objection):
         return False
     sources = {each.head.source for each in cassette.exchanges if each.head}
     if "live" in sources or not case.task.script:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from playhead_core.diagnostics import Diagnostic, Kind, Line
 from playhead_core.exchange import Request, header
 from playhead_core.history_cache import BodyParser
 from playhead_core.hosts import address
@@ -31,7 +32,7 @@ class Pipeline:
         self,
         router: Router,
         source: Source,
-        say: Callable[[str], None],
+        report: Callable[[Diagnostic], None],
         parser: BodyParser | None = None,
         secrets: Secrets | None = None,
     ) -> None:
@@ -39,14 +40,14 @@ class Pipeline:
         self.parser = parser or BodyParser()
         self.source = source
         # What went wrong at the listeners, each said once.
-        self.warnings: list[str] = []
+        self.warnings: list[Diagnostic] = []
         # Whether a request was refused, so that the cassette is incomplete.
         self.refused = False
         # The stdio servers whose wrappers have connected.
         self.wrapped: set[str] = set()
         # The first line that each stdio server printed that is not JSON-RPC.
         self.stray_output: dict[str, str] = {}
-        self._say = say
+        self._report = report
         self._live_login = LiveLogin(secrets or Secrets())
 
     def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
@@ -60,14 +61,14 @@ class Pipeline:
             return call, self._live_login if is_login else LiveSource()
         return call, DummyLogin() if route is Bypass.LOGGED_IN else _LocalAnswer(route)
 
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
-            self._say(message)
+    def warn(self, message: Line, kind: Kind = "warning") -> None:
+        if (warning := Diagnostic(kind, [message])) not in self.warnings:
+            self.warnings.append(warning)
+            self._report(warning)
 
-    def refuse(self, message: str) -> None:
+    def refuse(self, message: Line) -> None:
         self.refused = True
-        self.warn(message)
+        self.warn(message, "refusal")
 
 
 class LiveSource:

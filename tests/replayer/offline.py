@@ -5,7 +5,9 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from playhead.console import as_flags
 from playhead_core.cassette import Cassette
+from playhead_core.diagnostics import Invocation, render
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
 from playhead_core.run_info import RunFooter, RunHeader, Setup, Surroundings
@@ -110,8 +112,11 @@ class Replayer:
         setup, secrets = Setup(**rules), secrets or Secrets()
         equivalence = Equivalence(cassette, place.header("replay", setup), secrets, exact=exact)
         self.matcher = matching(cassette, equivalence, in_turn=setup.in_turn)
-        reporter = Reporter(self.matcher, secrets, "run -- agent", [], LivePlan())
-        self.playback = Playback(self.matcher, reporter, self.said.append, run_started=0, pace=pace)
+        reporter = Reporter(self.matcher, secrets, Invocation("run", ["agent"]), [], LivePlan())
+        self.playback = Playback(self.matcher, reporter, self._note, run_started=0, pace=pace)
+
+    def _note(self, diagnostic):
+        self.said.append(render([diagnostic], as_flags))
 
     def hear(self, request, seconds_in=0):
         heard = Heard()

@@ -5,6 +5,7 @@ import re
 import socket
 from contextlib import suppress
 
+from playhead_core.diagnostics import ChangeSetting
 from playhead_core.hosts import Address, address
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners import sockets
@@ -65,20 +66,20 @@ class ProxyListener:
                 ssl=self._endpoint.authority.context_for(target.host),
             )
         except OSError:
-            self._pipeline.warn(
+            why = (
                 f"the agent broke off TLS for {target.authority}: its client may ignore the CA "
-                "variables or pin certificates (try --via base-url, or --pass for that host)"
+                "variables or pin certificates"
             )
+            via, bypass = ChangeSetting("via", "base-url"), ChangeSetting("pass_", None)
+            self._pipeline.warn((f"{why} (try ", via, ", or ", bypass, " for that host)"))
             raise
 
     async def _carry_other_protocol(self, connection: socket.socket, target: Address) -> None:
         if target.is_loopback or not self._pipeline.router.replaying:
             await self._pass_on(connection, target)
             return
-        self._pipeline.refuse(
-            f"refused a tunnel to {target.authority}, which is not HTTP and cannot be replayed; "
-            f"--pass {target.host} lets it through"
-        )
+        why = f"refused a tunnel to {target.authority}, which is not HTTP and cannot be replayed; "
+        self._pipeline.refuse((why, ChangeSetting("pass_", [target.host]), " lets it through"))
         connection.close()
 
     async def _pass_on(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from playhead_core.diagnostics import Diagnostic
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Exchange, Request
 from playhead_core.hosts import HostPattern, address
@@ -16,7 +17,6 @@ from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.live.results import ObservedReply, result_of
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import Recording, server_of
-from playhead_replayer.misses.reports import MissReport
 from playhead_replayer.playback.source import Playback, needs_no_recording
 
 
@@ -25,7 +25,7 @@ class LiveFallbackSource:
         self,
         playback: Playback,
         plan: LivePlan,
-        say: Callable[[str], None],
+        warn: Callable[[str], None],
         cassettes_urls: Mapping[str, str],
         mcp_urls: Mapping[str, str],
     ) -> None:
@@ -34,7 +34,7 @@ class LiveFallbackSource:
         self.changed_results = 0
         self._playback = playback
         self._plan = plan
-        self._say = say
+        self._warn = warn
         self._cassettes_urls = cassettes_urls
         self._handshakes = Handshakes()
         self._has_sent_placeholder = False
@@ -79,7 +79,9 @@ class LiveFallbackSource:
             await self._playback.settle(found, live, call, reply)
         elif variable := self._chosen_by_cassette(call):
             remedy = f"Only the cassette names that upstream. Set {variable} to let calls go there."
-            report = self._playback.note(MissReport("miss: a call may not go live.", [remedy]))
+            report = self._playback.note(
+                Diagnostic("miss", ["miss: a call may not go live.", remedy])
+            )
             await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
         else:
             await self._answer_live(call, reply, found if isinstance(found, Hit) else None)
@@ -135,7 +137,7 @@ class LiveFallbackSource:
         self.live_calls += 1
         if b"__scrubbed_" in call.raw_body and not self._has_sent_placeholder:
             self._has_sent_placeholder = True
-            self._say("a live call holds a placeholder where the cassette had a secret scrubbed.")
+            self._warn("a live call holds a placeholder where the cassette had a secret scrubbed.")
         if hit:
             self._playback.take(hit)
             if self._is_named(call, hit.recording) and _has_comparable_result(hit.recording):
@@ -146,7 +148,7 @@ class LiveFallbackSource:
         server = server_of(call.channel, call.request)
         if unseen := self._unseen[server]:
             self._unseen[server] = 0
-            self._say(
+            self._warn(
                 f"{server} goes live without having seen {count(unseen, 'earlier call')} that the "
                 "cassette answered, so its state may differ."
             )
@@ -163,9 +165,8 @@ class LiveFallbackSource:
         self.changed_results += 1
         lead = f"Exchange {hit.recording.seq} differs"
         details = self._playback.reporter.show(lead, comparison.differences[0])
-        self._playback.say_cause(
-            MissReport(f"the result of {hit.recording.title} has changed.", details)
-        )
+        headline = f"the result of {hit.recording.title} has changed."
+        self._playback.report_cause(Diagnostic("changed-result", [headline, *details]))
 
 
 def _names(recording: Recording) -> set[str]:

@@ -1,8 +1,16 @@
-"""Explains a miss in a few lines: what kind it is, where it differs, and what would mend it."""
+"""Explains a miss in a few lines: what kind it is, where it differs, and what would fix it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from playhead_core.diagnostics import (
+    ChangeSetting,
+    Diagnostic,
+    Invocation,
+    Line,
+    RecordAgain,
+    RecordMisses,
+    RunDoctor,
+)
 from playhead_core.equivalence import MISSING, Difference, Drift
 from playhead_core.exchange import Request
 from playhead_core.hosts import HostPattern, address
@@ -30,30 +38,18 @@ _STATUS_CHANGES = {False: "success to an error", True: "an error to success"}
 _TIMES = {1: "once", 2: "twice"}
 
 
-class MissReport(NamedTuple):
-    headline: str
-    details: Sequence[str] = ()
-    remedies: Sequence[str] = ()
-
-    @property
-    def brief(self) -> str:
-        """For the agent's error message."""
-        return " ".join([self.headline, *(line.strip() for line in self.details[:3])])
-
-    def __str__(self) -> str:
-        return "\n".join([self.headline, *self.details, *self.remedies])
-
-
 class Reporter:
+    """Describes the misses and the drift of one replay."""
+
     def __init__(
         self,
         matcher: Matcher,
         secrets: Secrets,
-        invocation: str,
+        invocation: Invocation,
         passed_then: Sequence[str],
         plan: LivePlan,
     ) -> None:
-        """`invocation` is `CASSETTE -- COMMAND`, and `passed_then` the recording's --pass."""
+        """`passed_then` are the hosts that the recording passed on without recording them."""
         self._matcher = matcher
         self._secrets = secrets
         self._invocation = invocation
@@ -61,11 +57,11 @@ class Reporter:
         self._model_is_live = "model" in plan.channels
         self.suggests_doctor = not self._model_is_live
 
-    def report(self, miss: Miss, request: Request) -> MissReport:
+    def report(self, miss: Miss, request: Request) -> Diagnostic:
         what = shorten(self._secrets.scrub_text(title(miss.live.channel, request)), 120)
-        record_again = f"If that is meant, record again: playhead record {self._invocation}"
+        record_again: Line = ("If that is meant, ", RecordAgain(self._invocation))
         if self._model_is_live:
-            record_again = "To let such a call go live and keep it, add --record-misses."
+            record_again = ("To let such a call go live and keep it, add ", RecordMisses(), ".")
         match miss:
             case Unmatched():
                 return self._unmatched(miss, request, what, record_again)
@@ -73,13 +69,13 @@ class Reporter:
                 asked = sum(recording.times_asked for recording in recordings) + 1
                 numbers = _numbers([recording.seq for recording in recordings])
                 detail = f"Recorded {_times(len(recordings))} ({numbers}), asked {_times(asked)}."
-                return MissReport(f"miss: {what} was already played.", [detail], [record_again])
+                return _miss(f"{what} was already played.", [detail], [record_again])
             case Ambiguous(_, candidates):
                 numbers = _numbers([recording.seq for recording in candidates])
-                return MissReport(
-                    f"miss: {what} fits several recordings.",
+                return _miss(
+                    f"{what} fits several recordings.",
                     [f"They are {numbers}: each has another id or value, and another reply."],
-                    ["If their order tells them apart, use --in-turn."],
+                    [("If their order tells them apart, use ", ChangeSetting("in_turn"), ".")],
                 )
             case OutOfOrder(_, recording, crossed):
                 then, now = ("before", "after") if crossed.is_played else ("after", "before")
@@ -88,13 +84,11 @@ class Reporter:
                     f"(exchange {crossed.seq}), and is now asked {now} it.",
                     "Its reply is true only on its own side of that call.",
                 ]
-                return MissReport(f"miss: {what} is out of order.", details, [record_again])
+                return _miss(f"{what} is out of order.", details, [record_again])
             case CutShort(_, recording):
                 who = "the agent hung up" if recording.exchange.ending else "recording was cut off"
                 detail = f"Exchange {recording.seq} stops where {who}."
-                return MissReport(
-                    f"miss: {what} was not recorded to its end.", [detail], [record_again]
-                )
+                return _miss(f"{what} was not recorded to its end.", [detail], [record_again])
 
     def drifts(self) -> list[str]:
         """Return the lines of a summary that list the drift which was allowed."""
@@ -109,8 +103,8 @@ class Reporter:
         return lines
 
     def _unmatched(
-        self, miss: Unmatched, request: Request, what: str, record_again: str
-    ) -> MissReport:
+        self, miss: Unmatched, request: Request, what: str, record_again: Line
+    ) -> Diagnostic:
         found = nearest(miss.live, self._matcher.recordings, self._matcher.equivalence)
         details = (
             self._describe(found) if found else [f"No {miss.live.channel} traffic is recorded."]
@@ -119,22 +113,25 @@ class Reporter:
             remedies = [record_again]
             differences = found.comparison.differences
             if self.suggests_doctor and all(map(_may_be_noise, differences)):
-                remedies.append(f"If it varies by itself: playhead doctor {self._invocation}")
+                remedies.append(("If it varies by itself: ", RunDoctor(self._invocation)))
             if all(_is_own_drift(each) and _may_be_noise(each) for each in differences):
-                remedies.append("To play on and only list such changes, use --allow-drift.")
-            return MissReport(f"miss: {what} has changed.", details, remedies)
+                allow = ChangeSetting("allow_drift")
+                remedies.append(("To play on and only list such changes, use ", allow, "."))
+            return _miss(f"{what} has changed.", details, remedies)
         target = address(request.url)
         if passed := [
             each for each in self._passed_then if HostPattern.parse(each).matches(target)
         ]:
-            remedies = [f"The recording passed it on. To allow that again, give --pass {passed[0]}"]
+            bypass = ChangeSetting("pass_", passed[:1])
+            remedies = [("The recording passed it on. To allow that again, give ", bypass)]
         else:
             remedies = [record_again]
             if not self._model_is_live:
-                remedies.append("Or add only what is missing, with --record-misses.")
+                remedies.append(("Or add only what is missing, with ", RecordMisses(), "."))
             if miss.live.traits.is_web and not (found and found.same_call):
-                remedies.append(f"If it is no part of the test, use --drop {target.host}")
-        return MissReport(f"miss: {what} was never recorded.", details, remedies)
+                drop = ChangeSetting("drop", [target.host])
+                remedies.append(("If it is no part of the test, use ", drop))
+        return _miss(f"{what} was never recorded.", details, remedies)
 
     def _describe(self, found: Nearest) -> list[str]:
         recording, differences = found.recording, found.comparison.differences
@@ -160,6 +157,10 @@ class Reporter:
         old, new = excerpts(difference, self._secrets)
         where = shorten(self._secrets.scrub_text(place(difference)), 100)
         return [f"{lead} at {where}", f"  recorded: {old}", f"  this run: {new}"]
+
+
+def _miss(headline: str, details: Sequence[str], remedies: Sequence[Line]) -> Diagnostic:
+    return Diagnostic("miss", [f"miss: {headline}", *details, *remedies])
 
 
 def _is_own_drift(difference: Difference) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from playhead_core.diagnostics import Diagnostic
 from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import STDIO, Ending
 from playhead_core.jsonvalue import JsonObject, dig
@@ -10,7 +11,7 @@ from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_replayer.matching.matcher import CutShort, Hit, Matcher, Miss
 from playhead_replayer.matching.recordings import Recording
-from playhead_replayer.misses.reports import MissReport, Reporter
+from playhead_replayer.misses.reports import Reporter
 from playhead_replayer.playback.mcp_dependencies import McpDependencies
 from playhead_replayer.playback.player import Player
 
@@ -28,16 +29,16 @@ class Playback:
         self,
         matcher: Matcher,
         reporter: Reporter,
-        say: Callable[[str], None],
+        report: Callable[[Diagnostic], None],
         run_started: float,
         pace: float = 0,
     ) -> None:
         self.matcher = matcher
         self.reporter = reporter
         self.hits = 0
-        self.misses: list[MissReport] = []
+        self.misses: list[Diagnostic] = []
         self._run_started = run_started
-        self._say = say
+        self._report = report
         self._dependencies = McpDependencies(matcher.recordings)
         self._player = Player(self._dependencies, matcher.equivalence.rebinder, pace)
         self._has_cause = False
@@ -81,20 +82,20 @@ class Playback:
         self.matcher.play(hit)
         self._dependencies.note_arrival(hit.recording)
 
-    def say_cause(self, report: MissReport) -> None:
+    def report_cause(self, cause: Diagnostic) -> None:
         """Report the first failure only, since later ones are mostly its retries and effects."""
         if not self._has_cause:
             self._has_cause = True
-            self._say(str(report))
+            self._report(cause)
 
-    def note(self, miss: MissReport) -> MissReport:
+    def note(self, miss: Diagnostic) -> Diagnostic:
         self.misses.append(miss)
-        self.say_cause(miss)
+        self.report_cause(miss)
         return miss
 
-    def _explain(self, miss: Miss, call: Call) -> MissReport:
+    def _explain(self, miss: Miss, call: Call) -> Diagnostic:
         if len(self.misses) >= _MOST_EXPLAINED:
-            return self.note(MissReport("miss: this request has no recording either."))
+            return self.note(Diagnostic("miss", ["miss: this request has no recording either."]))
         return self.note(self.reporter.report(miss, call.request))
 
 

@@ -4,25 +4,26 @@ import asyncio
 import json
 import os
 from contextlib import AsyncExitStack, chdir, closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 from mcp import Client
 
+from playhead.console import as_flags
 from playhead.engine.overrides import Overrides
-from playhead.engine.record import record
-from playhead.engine.replay import Replay
-from playhead.engine.session import Embedded, lead_to
+from playhead.engine.record import RecordSession
+from playhead.engine.replay import ReplaySession
 from playhead.project.settings import Settings
 from playhead_analysis.calls.tool_calls import tool_calls
 from playhead_core.cassette import load
+from playhead_core.diagnostics import render
 from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
 from playhead_recorder.listeners.dispatch import open_listeners
 from playhead_replayer import mocks
 from playhead_replayer.faults import Fault
 from playhead_replayer.live.plan import LivePlan
-from playhead_replayer.matching.matcher import Matcher
 from playhead_replayer.scripted.script import Script
 from tests.support.upstream import InThread
 
@@ -49,23 +50,15 @@ class _Listeners(InThread):
         await self._stack.aclose()
 
 
-class _Function(Embedded):
-    def __init__(self, agent):
-        self.agent, self.said, self.returned = agent, "", None
-
-    def say(self, message):
-        self.said += f"{message}\n"
-
-    def occupy(self, run):
-        environ = dict(os.environ)
-        with closing(ProxyEndpoint(environ, ListenOptions())) as endpoint:
-            variables = lead_to(endpoint, run.setup, environ) | run.variables
-            listeners = _Listeners(open_listeners(endpoint, run.pipeline, environ, variables))
-            # Loading the run's authorities would take most of each client's time.
-            plain = {name: value for name, value in variables.items() if _is_plain(name)}
-            with listeners, mock.patch.dict(os.environ, plain):
-                self.returned = self.agent()
-        return 0
+def _call_in(session, agent):
+    environ = dict(os.environ)
+    with closing(ProxyEndpoint(environ, ListenOptions())) as endpoint:
+        variables = session.variables_for(endpoint, environ)
+        listeners = _Listeners(open_listeners(endpoint, session.start(), environ, variables))
+        # Loading the run's authorities would take most of each client's time.
+        plain = {name: value for name, value in variables.items() if _is_plain(name)}
+        with listeners, mock.patch.dict(os.environ, plain):
+            return agent()
 
 
 def _is_plain(variable):
@@ -78,42 +71,34 @@ class Runs:
         self.path = project / "run.cassette"
 
     def record(self, agent, **options):
-        def run(occupant, settings, doubles):
-            return record(self.path, occupant, settings, doubles=doubles)
-
-        return self._run(run, agent, **options)
+        return self._run(partial(RecordSession, self.path), agent, **options)
 
     def replay(self, agent, live=(), **options):
         """With no cassette, if none has been recorded."""
-
-        def run(occupant, settings, doubles):
-            path, plan = (
-                self.path if self.path.exists() else None,
-                LivePlan.parse(live, None, False),
-            )
-            return Replay(path, occupant, settings, Matcher, plan, doubles).run()
-
-        return self._run(run, agent, **options)
+        path, plan = self.path if self.path.exists() else None, LivePlan.parse(live, None, False)
+        return self._run(partial(ReplaySession, path, plan=plan), agent, **options)
 
     def _run(
-        self, run, agent, *, turns=(), faults=(), mock_file=None, env=None, code=0, **settings
+        self, new, agent, *, turns=(), faults=(), mock_file=None, env=None, code=0, **settings
     ):
-        occupant = _Function(agent)
         environ = self.project.environ | (env or {})
         with chdir(self.project.folder), mock.patch.dict(os.environ, environ, clear=True):
             if mock_file:
                 Path("mock.yaml").write_text(mock_file)
-            doubles = Overrides(
+            overrides = Overrides(
                 [mocks.load(Path("mock.yaml"))] if mock_file else [],
                 Script(turns=turns) if turns else None,
                 [Fault(**each) for each in faults],
             )
-            summary = run(occupant, Settings(via="base-url", **settings), doubles)
+            with new(None, Settings(via="base-url", **settings), overrides=overrides) as session:
+                returned = _call_in(session, agent)
+                result = session.finish(0)
+            summary, said = result.summary, render([*result.diagnostics, *result.closing], as_flags)
             cassette = load(Path(summary.cassette))
-        assert summary.exit_code == code, occupant.said
+        assert summary.exit_code == code, said
         return SimpleNamespace(
-            returned=occupant.returned,
-            said=occupant.said,
+            returned=returned,
+            said=said,
             summary=summary,
             cassette=cassette,
             sources=[each.head.source for each in cassette.exchanges if each.channel == "model"],

@@ -113,8 +113,9 @@ def test_the_manuals_example_fits_the_schemas_and_runs(project):
 def test_a_run_without_doubles_loads_none_of_their_libraries(tmp_path):
     code = """
 import sys
-from playhead.engine.replay import Replay, Settings, strictly
-Replay(None, ["true"], Settings(), strictly).run()
+from playhead.engine.hosting import run_agent
+from playhead.engine.replay import ReplaySession, Settings
+run_agent(ReplaySession(None, ["true"], Settings()))
 print({"pydantic", "jinja2", "yaml"} & sys.modules.keys())
 """
     run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env={}, capture_output=True)

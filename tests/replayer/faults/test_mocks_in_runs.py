@@ -68,8 +68,8 @@ def test_a_coding_agent_is_given_each_mock_once(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     Path("mock.yaml").write_text(TILL)
     mock = mocks.load(Path("mock.yaml"))
-    _, option = prepare(Settings(), ["claude"], doubles=Overrides([mock])).launch.command
+    _, option = prepare(Settings(), ["claude"], overrides=Overrides([mock])).launch.command
     given = json.loads(option.partition("=")[2])["mcpServers"]
     assert given["till"]["args"] == ["wrap", "till", "--", "false"]
     with pytest.raises(PlayheadError, match="two mocks are named alike: till and till"):
-        prepare(Settings(), ["claude"], doubles=Overrides([mock, mock]))
+        prepare(Settings(), ["claude"], overrides=Overrides([mock, mock]))

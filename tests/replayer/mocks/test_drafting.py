@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from playhead.cli import application
-from playhead.engine.setup import open_now
+from playhead.engine.setup import new_header
 from playhead.mcp_testing.mock_drafting import draft, write_drafts
 from playhead.project.loading import load_one
 from playhead.scenarios.tasks import mock_in
@@ -37,7 +37,7 @@ def called(arguments, answer, tool="t", source="live"):
 
 
 def run_of(*steps, server="s"):
-    cassette = Cassette(open_now("record", [], {}, Setup()))
+    cassette = Cassette(new_header("record", [], {}, Setup()))
     for seq, (method, params, answer, *source) in enumerate(steps):
         message = {"jsonrpc": "2.0", "id": seq}
         request = Request.over_stdio(server, message | {"method": method, "params": params})

@@ -1,9 +1,10 @@
-"""`playhead serve`: the listeners with no agent of their own, open until a signal ends them."""
+"""Tells the clients of `playhead serve` how to connect, and waits for a signal to stop."""
 
 import shlex
 import signal
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from pathlib import Path
 
 from playhead.console import say
@@ -15,13 +16,11 @@ _ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 class UntilSignal:
-    """Stands where an agent's process would, and tells others how to come in."""
+    """Takes the place of an agent's process: it prints the variables, and ends on a signal."""
 
     def __init__(
-        self, site: ProxyEndpoint, variables: Mapping[str, str], env_file: Path | None
+        self, endpoint: ProxyEndpoint, variables: Mapping[str, str], env_file: Path | None
     ) -> None:
-        from concurrent.futures import Future
-
         self.exit_code: Future[int] = Future()
         signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
         threading.Thread(target=self._wait, daemon=True).start()
@@ -31,11 +30,12 @@ class UntilSignal:
         if env_file:
             with replacing(env_file, mode=0o600) as file:
                 file.write("".join(f"{name}={value}\n" for name, value in shown.items()).encode())
-        self._supervisor = Supervisor(folder=site.folder, file=env_file)
+        self._supervisor = Supervisor(folder=endpoint.folder, file=env_file)
         for name, value in shown.items():
             print(f"export {name}={shlex.quote(value)}")
-        print(f'export PATH={shlex.quote(str(site.programs))}:"$PATH"', flush=True)
-        say(f"serving on {site.host}:{site.port}. Give clients those variables. Ctrl-C ends it.")
+        print(f'export PATH={shlex.quote(str(endpoint.programs))}:"$PATH"', flush=True)
+        where = f"{endpoint.host}:{endpoint.port}"
+        say(f"serving on {where}. Give clients those variables. Ctrl-C ends it.")
 
     def end_all(self) -> None:
         self._supervisor.dismiss()

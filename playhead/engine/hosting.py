@@ -1,0 +1,85 @@
+"""Takes a session from open to finish, with listeners on a port of its own."""
+
+import gc
+import os
+import resource
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Protocol
+
+from playhead.engine.result import RunResult
+from playhead.engine.session import Session
+from playhead.process.agent import AgentProcess
+from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
+from playhead_recorder.tls import trust
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+
+class Clients(Protocol):
+    """Represents whatever uses the listeners. The run ends when `exit_code` is set."""
+
+    exit_code: "Future[int]"
+
+    def end_all(self) -> None: ...
+
+
+type StartClients = Callable[[ProxyEndpoint, dict[str, str]], Clients]
+
+
+def run_agent(session: Session) -> RunResult:
+    """Run the session's command until it exits."""
+
+    def start(endpoint: ProxyEndpoint, variables: dict[str, str]) -> Clients:
+        return AgentProcess(session.launch.command, os.environ | variables, endpoint.folder)
+
+    return serve(session, ListenOptions(), start)
+
+
+def serve(session: Session, listening: ListenOptions, start: StartClients) -> RunResult:
+    """Bind a port, give `start` the variables that lead to it, and answer until the clients end."""
+    environ = dict(os.environ)
+    with session:
+        with closing(ProxyEndpoint(environ, listening)) as endpoint:
+            variables = session.variables_for(endpoint, environ)
+            clients = start(endpoint, variables)
+            try:
+                exit_code = _listen(session, endpoint, variables, clients)
+                duration_ms = session.elapsed_ms()
+            finally:
+                clients.end_all()
+        return session.finish(exit_code, duration_ms)
+
+
+def _listen(
+    session: Session, endpoint: ProxyEndpoint, variables: Mapping[str, str], clients: Clients
+) -> int:
+    """Do the slow imports while the agent boots, and then answer until it exits."""
+    import asyncio
+
+    import mitmproxy.certs  # noqa: F401  Or the first handshake would wait for it.
+
+    with trust.without_default_authorities():
+        from playhead_recorder.listeners.dispatch import open_listeners
+
+    async def until_exit() -> int:
+        async with open_listeners(endpoint, pipeline, os.environ, variables):
+            return await asyncio.wrap_future(clients.exit_code)
+
+    _allow_many_connections()
+    pipeline = session.start()
+    for host in session.likely_tls_hosts:
+        endpoint.authority.context_for(host)
+    # What is loaded by now stays to the end, and no collection need pause to look through it.
+    gc.freeze()
+    gc.enable()
+    return asyncio.run(until_exit())
+
+
+def _allow_many_connections() -> None:
+    """Raise the limit on open files. An agent that has started already keeps its own."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
