@@ -77,7 +77,7 @@ def replay(
     """Run an agent against a cassette, with no upstream."""
     from playhead.engine.hosting import run_agent
     from playhead.engine.replay import ReplaySession
-    from playhead_replayer.live.plan import LivePlan
+    from playhead_replayer.live_plan import LivePlan
 
     def run() -> "RunResult":
         plan = LivePlan.parse(live or (), live_from, record_misses)

@@ -47,7 +47,7 @@ from playhead_core.words import count, listing
 from playhead_recorder.cloud_logins import CLOUDS
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.routing import Router
-from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live_plan import LivePlan
 
 # The agent starts before any of these is loaded.
 if TYPE_CHECKING:

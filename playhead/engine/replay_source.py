@@ -12,7 +12,7 @@ from playhead_core.equivalence import Equivalence, PairKind
 from playhead_core.words import shorten
 from playhead_recorder.mcp.config import ServerNames
 from playhead_replayer.live.fallback import LiveFallbackSource
-from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching.matcher import Matcher
 from playhead_replayer.misses.reports import Reporter
 from playhead_replayer.playback.source import Playback

@@ -4,10 +4,9 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 from unittest import mock
 
 from playhead.checks import rules as vocabulary
@@ -23,15 +22,14 @@ from playhead_analysis.run import AnalysedRun
 from playhead_core import config
 from playhead_core.errors import PlayheadError
 
-if TYPE_CHECKING:
-    from playhead.inprocess.run import Rules
+type _Rules = str | os.PathLike[str] | Mapping[str, object] | Iterable[Mapping[str, object]]
 
 _JUDGE_GOES_LIVE = {"none": GoesLive.NEVER, "all": GoesLive.ALWAYS}
 
 
 @naming_files()
 def decide(
-    given: "Rules",
+    given: _Rules,
     run: AnalysedRun,
     workspace: str | os.PathLike[str] | WorkspaceFiles | None,
     mode: RecordMode,
@@ -56,7 +54,7 @@ def decide(
         judge.save(prune=False)
 
 
-def _read(given: "Rules") -> vocabulary.Rules:
+def _read(given: _Rules) -> vocabulary.Rules:
     if isinstance(given, str | os.PathLike):
         return vocabulary.load_rules(Path(given))
     if not isinstance(given, Mapping):

@@ -33,7 +33,7 @@ from playhead_core.diagnostics import (
 )
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.run_info import RunFooter, RunHeader, Setup
-from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live_plan import LivePlan
 
 _POLICY = SavePolicy(failure="The test failed")
 _MISSES = {Problem.MISS, Problem.SCRIPT_MISS}

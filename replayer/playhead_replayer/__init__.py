@@ -3,7 +3,7 @@
 - A recording is an exchange of the cassette that is being replayed.
 - `matching` finds the recording for a live request. That is a hit; to find none is a miss.
 - `playback` sends a hit's reply, and `misses` explains a miss.
-- `live` sends chosen calls of a replay to the real upstream.
+- `live` sends the calls that `live_plan` chooses to the real upstream.
 - `mocks` answer in place of an MCP server, and `scripted` in place of a model.
 - `faults` make chosen calls fail, whichever source would answer them.
 

@@ -13,7 +13,7 @@ from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
 from playhead_core.run_info import RunFooter, RunHeader, Setup, Surroundings
 from playhead_core.secrets import Secrets
 from playhead_core.source import Call
-from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching.matcher import Matcher
 from playhead_replayer.misses.reports import Reporter
 from playhead_replayer.playback.source import Playback

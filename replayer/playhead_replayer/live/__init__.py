@@ -1,6 +1,6 @@
 """Sends some calls of a replay to the real servers.
 
-The `plan` is what the user's flags send live, and `fallback` applies it to each call. `handshakes`
-prepares an MCP server that goes live midway. `results` collects a live reply, so that it can be
-compared with the recorded one.
+A `LivePlan` is what the user's flags send live, and `fallback` applies it to each call.
+`handshakes` prepares an MCP server that goes live midway. `results` collects a live reply, so that
+it can be compared with the recorded one.
 """

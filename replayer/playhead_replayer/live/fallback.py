@@ -13,8 +13,8 @@ from playhead_core.protocols.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count
 from playhead_replayer.live.handshakes import Handshakes
-from playhead_replayer.live.plan import LivePlan
 from playhead_replayer.live.results import ObservedReply, result_of
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import Recording, server_of
 from playhead_replayer.playback.source import Playback, needs_no_recording

@@ -16,7 +16,7 @@ from playhead_core.exchange import Request
 from playhead_core.hosts import HostPattern, address
 from playhead_core.secrets import Secrets
 from playhead_core.words import count, shorten
-from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching.matcher import (
     AlreadyPlayed,
     Ambiguous,

@@ -23,7 +23,7 @@ from playhead_recorder.endpoint import ListenOptions, ProxyEndpoint
 from playhead_recorder.listeners.dispatch import open_listeners
 from playhead_replayer import mocks
 from playhead_replayer.faults import Fault
-from playhead_replayer.live.plan import LivePlan
+from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.scripted.script import Script
 from tests.support.upstream import InThread
 
