@@ -14,10 +14,10 @@ from playhead_core.diagnostics import (
     AnswerAfterFault,
     ChangeSetting,
     Diagnostic,
-    Invocation,
     RecordAgain,
     RecordMisses,
     Remedy,
+    RunArguments,
     RunDoctor,
     render,
     unfinished_recording,
@@ -77,7 +77,7 @@ def exiting_on_error() -> Iterator[None]:
         sys.exit(Exit.ERROR)
 
 
-def _command(name: str, invocation: Invocation) -> str:
+def _command(name: str, invocation: RunArguments) -> str:
     cassette = shlex.quote(invocation.cassette) if invocation.cassette else "CASSETTE"
     command = shlex.join(invocation.command)
     is_readable = 0 < len(command) < 100 and command.isprintable()

@@ -13,41 +13,41 @@ from typing import Literal
 ANY_HOST = "HOST"
 
 
-@dataclass(frozen=True)
-class Invocation:
+@dataclass
+class RunArguments:
     """Names a run's cassette and its agent's command, so that a remedy can repeat the run."""
 
     cassette: str | None
     command: Sequence[str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class RecordAgain:
     """Record the whole cassette again."""
 
-    invocation: Invocation | None = None
+    invocation: RunArguments | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class RecordMisses:
     """Send the calls that miss to the real upstream, and add them to the cassette."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunDoctor:
     """Let the doctor find the settings that cover what varies between runs."""
 
-    invocation: Invocation
+    invocation: RunArguments
 
 
-@dataclass(frozen=True)
+@dataclass
 class AnswerAfterFault:
     """Provide answers on a channel for the calls that follow a fault which was not recorded."""
 
     channel: Literal["model", "mcp"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class ChangeSetting:
     """Turn a setting on, give it a value, or add to its list. `None` only names the setting."""
 
@@ -74,7 +74,7 @@ type Kind = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Diagnostic:
     kind: Kind
     lines: Sequence[Line]

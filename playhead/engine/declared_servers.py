@@ -1,4 +1,4 @@
-"""The MCP servers that an agent's own configuration declares. Its files are only ever read."""
+"""Reads the MCP servers that a coding agent's own configuration declares."""
 
 import json
 import os
@@ -26,7 +26,7 @@ type _Document = tuple[str, Json]
 def find(
     servers: ServerConfig, arguments: Sequence[str], environ: Mapping[str, str]
 ) -> tuple[DeclaredServers, list[str]]:
-    """All of them, and the names of the stdio servers that come from the user's home."""
+    """Return the declared servers, and the names of the stdio ones from the user's home."""
     home, project = _in_home(servers, environ), _in_project(servers, arguments, environ)
     found = _declared(servers, home + project, environ)
     shared = _declared(servers, project, environ).commands
@@ -46,7 +46,7 @@ def _in_home(servers: ServerConfig, environ: Mapping[str, str]) -> list[_Documen
 def _in_project(
     servers: ServerConfig, arguments: Sequence[str], environ: Mapping[str, str]
 ) -> list[_Document]:
-    """In its files, and in what the command and its variables say."""
+    """Read the configuration in the project's files, the agent's variable and its arguments."""
     documents = list(_files(servers.project_files))
     if servers.variable and environ.get(servers.variable):
         documents.append((servers.variable, parse(environ[servers.variable], servers.variable)))
@@ -61,7 +61,7 @@ def _in_project(
 
 
 def parse(text: str, source: str) -> Json:
-    """TOML, or JSON as editors allow it: with comments and trailing commas."""
+    """Parse TOML, or JSON as editors allow it: with comments and trailing commas."""
     try:
         if source.endswith(".toml"):
             import tomllib
@@ -82,7 +82,7 @@ def merged(earlier: Json, later: Json) -> Json:
 
 
 def _assignment(text: str) -> Json:
-    """`key.NAME.command=VALUE`, where a value that is not TOML is a string."""
+    """Parse `key.NAME.command=VALUE`, where a value that is not TOML is a string."""
     key, _, value = text.partition("=")
     try:
         return parse(text, ".toml")

@@ -47,7 +47,7 @@ PATH=${{PATH#*"${{0%/*}}":}} exec az "$@\""""
 def logins_used(
     use: CloudUse, setup: Setup, earlier: CloudLogins | None = None
 ) -> CloudLogins | None:
-    """What a replay needs to know of the logins of a live run. None of it is a credential."""
+    """Return what a replay needs to know of a live run's logins. None of it is a credential."""
     earlier, clouds = earlier or CloudLogins(), set(use.clouds)
     # A client that is made and never called needs its region or its credentials file too.
     if os.environ.get(_GOOGLE_FILE_VARIABLE):
@@ -64,6 +64,8 @@ def logins_used(
 
 
 class DummyLogins:
+    """Gives a replay a made-up login for each cloud that its recording used."""
+
     def __init__(self, recorded: Cassette, setup: Setup, *, keeps_own: bool) -> None:
         """`keeps_own` leaves this machine's logins in place, for what goes live."""
         self._setup, self._keeps_own = setup, keeps_own
@@ -83,7 +85,7 @@ class DummyLogins:
             if cloud in used and not (cloud in kept and _HAS_LOGIN[cloud](os.environ))
         }
 
-    def install(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
+    def install(self, endpoint: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
         """Write the logins in the run's folder, and return the variables that lead to them."""
         left_out = {providers.AWS_ENDPOINT_VARIABLE}
         for cloud, names in _IDENTITY_VARIABLES.items():
@@ -96,11 +98,11 @@ class DummyLogins:
         environ = {**self._setup.env_file.cloud_settings, **variables, **environ}
         installers = {"aws": self._aws, "google": self._google, "azure": self._azure}
         for cloud in self.clouds:
-            variables |= installers[cloud](site, environ)
+            variables |= installers[cloud](endpoint, environ)
         return variables
 
-    def _aws(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
-        """This machine's two files, with dummy keys for logins and the recording's profiles."""
+    def _aws(self, endpoint: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
+        """Copy the user's two AWS files, with dummy keys and with the recording's profiles."""
         config, credentials = files = _aws_files(environ)
         own, chosen = _aws_profiles(files), _chosen_aws_profile(environ)
         regions = {"default": "", chosen: ""} | self._then.aws_profiles
@@ -115,7 +117,9 @@ class DummyLogins:
             if providers.PLAIN_SETTING.fullmatch(region) and "region" not in own.get(name, {}):
                 options["region"] = region
             credentials.read_dict({name: options})
-        variables = {name: str(site.folder / f"aws-{file}") for name, file in _AWS_FILES.items()}
+        variables = {
+            name: str(endpoint.folder / f"aws-{file}") for name, file in _AWS_FILES.items()
+        }
         for file, path in zip((config, credentials), variables.values(), strict=True):
             with open(path, "w", encoding="utf-8") as text:
                 file.write(text)
@@ -123,7 +127,7 @@ class DummyLogins:
             variables[providers.AWS_SESSION_VARIABLE] = DUMMY_KEY
         return variables
 
-    def _google(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
+    def _google(self, endpoint: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
         project = self._then.google_project or _first(_GOOGLE_PROJECT, self._requests)
         account: jsonvalue.JsonObject = {
             "type": "service_account",
@@ -132,11 +136,13 @@ class DummyLogins:
             "private_key": _private_key(),
             "token_uri": "https://oauth2.googleapis.com/token",
         }
-        (path := site.folder / "google-service-account.json").write_bytes(jsonvalue.dump(account))
+        (path := endpoint.folder / "google-service-account.json").write_bytes(
+            jsonvalue.dump(account)
+        )
         return {_GOOGLE_FILE_VARIABLE: str(path)}
 
-    def _azure(self, site: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
-        site.add_program("az", _AZURE_CLI)
+    def _azure(self, endpoint: ProxyEndpoint, environ: _Environ) -> dict[str, str]:
+        endpoint.add_program("az", _AZURE_CLI)
         missing = [name for name in ("AZURE_TENANT_ID", "AZURE_CLIENT_ID") if not environ.get(name)]
         return dict.fromkeys(missing, _DUMMY_ID) | {"AZURE_CLIENT_SECRET": DUMMY_KEY}
 
@@ -173,7 +179,7 @@ def _aws_profiles(files: list[RawConfigParser]) -> dict[str, dict[str, str]]:
 
 
 def _aws_profiles_used(use: CloudUse, chosen: str) -> dict[str, str]:
-    """The region of each. The names of a user's other profiles stay out of the cassette."""
+    """Return the region of each profile that was used. Other profiles stay out of cassettes."""
     profiles = _aws_profiles(_aws_files(os.environ))
     identities = {
         name: next(filter(None, map(options.get, _AWS_IDENTITY_OPTIONS)), None)

@@ -1,4 +1,4 @@
-"""An agent may load its key and base URL from a `.env` file, which CI will not have."""
+"""Finds the keys and base URLs that an agent loads from a `.env` file, which CI will not have."""
 
 import io
 import os
@@ -20,7 +20,7 @@ _NAMES = (*_KEYS, *providers.BASE_URL_VARIABLES, *providers.CLOUD_SETTINGS)
 
 
 def read(command: Sequence[str]) -> EnvFile:
-    """What the files that the agent might load would add to the environment."""
+    """Return what the files that the agent might load would add to the environment."""
     values: dict[str, str] = {}
     for path in _candidates(command):
         # Whether a broken file matters is for the agent to say.
@@ -36,7 +36,7 @@ def read(command: Sequence[str]) -> EnvFile:
 
 
 def restore_missing(recorded: Cassette, command: Sequence[str]) -> None:
-    """What the recording's file gave, and none gives now, counts as if it had been exported."""
+    """Treat what the recording's `.env` gave, and no file gives now, as if it was exported."""
     setup = recorded.header.setup
     if (then := setup.env_file) == EnvFile():
         return
@@ -51,7 +51,7 @@ def restore_missing(recorded: Cassette, command: Sequence[str]) -> None:
 
 
 def check_nothing_hidden(setup: Setup) -> None:
-    """Before a model is called: the file's key must not go to another host than the file names."""
+    """Raise if a run would override the file's base URL, and so send its key to another host."""
     for name, url in setup.env_file.base_urls.items() if setup.via == "base-url" else ():
         default = providers.BASE_URL_VARIABLES[name]
         if default and url.rstrip("/") != default:
@@ -62,7 +62,7 @@ def check_nothing_hidden(setup: Setup) -> None:
 
 
 def _candidates(command: Sequence[str]) -> list[Path]:
-    """Loaders look in the working folder, or upward from there or from the agent's script."""
+    """List the files that a loader could find, upward from the working folder or the script."""
     scripts = [Path(word) for word in command[1:] if os.path.isfile(word)]
     found = []
     for start in (Path(), *(script.parent for script in scripts)):

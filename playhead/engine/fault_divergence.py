@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class FaultDivergence:
+    """Notes which faults fire in a replay that were not in its recording."""
+
     def __init__(
         self, recorded_faults: Sequence[JsonObject], playback: Playback, live: LiveFallbackSource
     ) -> None:

@@ -1,4 +1,7 @@
-"""What a profile adds to the agent's command and variables. No file of the user's is touched."""
+"""Chooses a coding agent's profile, and adds what it needs to the command and the variables.
+
+No file of the user's is changed. The profiles themselves are in `playhead_core.profiles`.
+"""
 
 import json
 import re
@@ -15,22 +18,24 @@ from playhead_core.protocols.outcome import failure
 NO_PROFILE = "none"
 
 _PACKAGE_RUNNERS = frozenset({"npx", "bunx", "pnpx", "uvx"})
+_FIELD = re.compile(r"\{(name|command|args)\}")
+_SPARE_RETRIES = 2
 _VERSION = re.compile(r"(?<=.)(?:@|==).*")
 
 
-def choose(asked: str | None, command: Sequence[str], recorded: str | None) -> str | None:
-    """By `--agent`, or else the command, or else the cassette that is being replayed."""
+def choose_profile(asked: str | None, command: Sequence[str], recorded: str | None) -> str | None:
+    """Return the profile that was asked for, or else the command's, or else the recording's."""
     if asked == NO_PROFILE:
         return None
     if asked and asked not in profiles.names():
         known = ", ".join(profiles.names())
         raise PlayheadError(f"there is no profile {asked!r}: --agent takes {known} or {NO_PROFILE}")
-    named = (name for name in profiles.names() if position_in(command, name) is not None)
+    named = (name for name in profiles.names() if _position_in(command, name) is not None)
     return asked or next(named, recorded)
 
 
-def position_in(command: Sequence[str], name: str) -> int | None:
-    """Of the word that starts this agent. None if something else does, such as a script."""
+def _position_in(command: Sequence[str], name: str) -> int | None:
+    """Find the word of a command that starts this agent. A script that starts it has none."""
     program = basename(command[0]) if command else None
     known_as = {name, profiles.profile(name).package or name}
     if program in known_as:
@@ -40,10 +45,6 @@ def position_in(command: Sequence[str], name: str) -> int | None:
         if _VERSION.sub("", command[at]) in known_as:
             return at
     return None
-
-
-_FIELD = re.compile(r"\{(name|command|args)\}")
-_SPARE_RETRIES = 2
 
 
 class Launch(NamedTuple):
@@ -58,7 +59,7 @@ def launch(
     environ: Mapping[str, str],
     recorded: Cassette | None = None,
 ) -> Launch:
-    """`added` are the commands of stdio servers to give the agent, by name."""
+    """Apply a profile to a command. `added` are stdio servers to give the agent, by name."""
     profile = profiles.profile(agent)
     servers, words = profile.servers, list(command)
     wanted = dict(profile.launch.variables)
@@ -73,12 +74,13 @@ def launch(
             more = json.loads(_filled(servers.add_document, name, server))
             variables[servers.variable] = json.dumps(merged(parse(given, servers.variable), more))
         else:
-            at = (position_in(command, agent or "") or 0) + 1 + len(words) - len(command)
+            at = (_position_in(command, agent or "") or 0) + 1 + len(words) - len(command)
             words[at:at] = [_filled(each, name, server) for each in servers.add_arguments]
     return Launch(words, variables)
 
 
 def obstacle_to_adding(agent: str | None, command: Sequence[str]) -> str | None:
+    """Say why MCP servers cannot be added to this agent, or return None if they can."""
     profile = profiles.profile(agent)
     if agent is None:
         return "it needs a coding agent's profile. Use --stdio for a server that the agent starts"
@@ -86,13 +88,13 @@ def obstacle_to_adding(agent: str | None, command: Sequence[str]) -> str | None:
         return None
     if not profile.servers.add_arguments:
         return f"{profile.title or agent} takes no server from outside its own files"
-    if position_in(command, agent) is None:
+    if _position_in(command, agent) is None:
         return f"the command must be {agent} itself, so that arguments can be added"
     return None
 
 
 def login_variable(agent: str | None, recorded: Cassette) -> str | None:
-    """The variable whose dummy lets the agent start as it did, in a home with no login."""
+    """Name the variable whose dummy value lets the agent start in a home with no login."""
     requests = (each.request for each in recorded.exchanges if each.traits.is_model)
     logins = profiles.profile(agent).launch.logins
     shown = {
@@ -105,12 +107,13 @@ def login_variable(agent: str | None, recorded: Cassette) -> str | None:
 
 
 def _attempts_to_replay(recorded: Cassette) -> int:
-    """Enough to get past every recorded failure, and a few injected faults."""
+    """Count the attempts that get past every recorded failure, and a few injected faults."""
     calls = (each for each in recorded.exchanges if each.traits.is_model)
     return 1 + _SPARE_RETRIES + sum(failure(each) is not None for each in calls)
 
 
 def _filled(template: str, name: str, server: Sequence[str]) -> str:
+    """Fill in a profile's template with a server's name and its wrapped command."""
     wrapped = ["playhead", "wrap", name, "--", *server]
     values = {
         "name": name,

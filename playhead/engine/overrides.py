@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playhead.engine.result import Problem, Summary
+from playhead.engine.result import RunProblem, Summary
 from playhead.project.settings import Settings
 from playhead_core.channels import CHANNELS, Channel
 from playhead_core.diagnostics import Diagnostic
@@ -132,8 +132,11 @@ class OverrideSource:
         return {name: mock.snapshot() for name, mock in self._mocks.items()}
 
     @property
-    def problems(self) -> set[Problem]:
-        found = {Problem.MOCK_FAILED: self._mock_failures, Problem.SCRIPT_MISS: self._script_misses}
+    def problems(self) -> set[RunProblem]:
+        found = {
+            RunProblem.MOCK_FAILED: self._mock_failures,
+            RunProblem.SCRIPT_MISS: self._script_misses,
+        }
         return {problem for problem, evidence in found.items() if evidence}
 
     def add_counts(self, summary: Summary) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from playhead.engine import env_file
 from playhead.engine.dummy_logins import logins_used
 from playhead.engine.overrides import Overrides
-from playhead.engine.result import Problem, RunResult
+from playhead.engine.result import RunProblem, RunResult
 from playhead.engine.save_policy import SavePolicy, may_save
 from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import keys_for_script, prepare
@@ -67,7 +67,7 @@ class RecordSession(Session):
         summary.live = self.override_source.fallback_calls
         if not summary.exchanges:
             self.writer.discard()
-            result.problems.add(Problem.NOTHING_RECORDED)
+            result.problems.add(RunProblem.NOTHING_RECORDED)
             summary.error = "nothing was recorded"
             self._count_unrecorded(summary)
             headline = Diagnostic("error", [f"{summary.error}, so {path} was not written."])

@@ -16,7 +16,7 @@ from msgspec import structs
 from playhead.engine import env_file
 from playhead.engine.dummy_logins import DummyLogins, logins_used
 from playhead.engine.overrides import Overrides
-from playhead.engine.result import Problem, RunResult, RunVerdict, Summary
+from playhead.engine.result import RunProblem, RunResult, RunVerdict, Summary
 from playhead.engine.save_policy import SavePolicy, may_save
 from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import (
@@ -118,13 +118,13 @@ class ReplaySession(Session):
         logins = self._dummy_logins
         return variables | (logins.install(endpoint, environ) if logins else {})
 
-    def problems(self) -> set[Problem]:
+    def problems(self) -> set[RunProblem]:
         found = {
-            Problem.OFF_RECORDED_PATH: self._why_inconclusive(),
-            Problem.MISS: self.source.playback.misses,
-            Problem.FAILING_DRIFT: self.source.failing_drifts,
-            Problem.CHANGED_RESULT: self.source.live.changed_results,
-            Problem.UNPLAYED: not self.settings.allow_unplayed and self._unplayed(),
+            RunProblem.OFF_RECORDED_PATH: self._why_inconclusive(),
+            RunProblem.MISS: self.source.playback.misses,
+            RunProblem.FAILING_DRIFT: self.source.failing_drifts,
+            RunProblem.CHANGED_RESULT: self.source.live.changed_results,
+            RunProblem.UNPLAYED: not self.settings.allow_unplayed and self._unplayed(),
         }
         return super().problems() | {problem for problem, evidence in found.items() if evidence}
 
@@ -135,9 +135,9 @@ class ReplaySession(Session):
         """
         problems = self.problems()
         unplayed = [each for each in self._unplayed() if before is None or each.seq < before]
-        if Problem.FAILING_DRIFT in problems:
+        if RunProblem.FAILING_DRIFT in problems:
             found = [Diagnostic("drift", self.source.playback.reporter.drifts())]
-        elif Problem.UNPLAYED in problems and unplayed:
+        elif RunProblem.UNPLAYED in problems and unplayed:
             so_far = Summary(mode="replay", exit_code=Exit.DIFFERS, exchanges=self.writer.next_seq)
             so_far.hits, so_far.unplayed = self.source.playback.hits, len(unplayed)
             found = [self._counts(so_far), *self._remarks(so_far, unplayed)]

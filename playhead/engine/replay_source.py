@@ -7,7 +7,7 @@ from playhead.engine.fault_divergence import FaultDivergence
 from playhead.engine.session import Session
 from playhead.project import paths
 from playhead_core.cassette import Cassette
-from playhead_core.diagnostics import Invocation
+from playhead_core.diagnostics import RunArguments
 from playhead_core.equivalence import Equivalence, PairKind
 from playhead_core.words import shorten
 from playhead_recorder.mcp.config import ServerNames
@@ -32,7 +32,7 @@ class ReplaySource:
         setup, then, secrets = session.header.setup, recorded.header.setup, session.secrets
         equivalence = Equivalence(recorded, session.header, secrets, exact=session.settings.exact)
         self.matcher = (matching or Matcher)(recorded, equivalence, in_turn=setup.in_turn)
-        invocation = Invocation(
+        invocation = RunArguments(
             paths.as_typed(path) if path else None, secrets.scrub_command(session.header.command)
         )
         reporter = Reporter(self.matcher, secrets, invocation, then.passed, plan)

@@ -13,7 +13,7 @@ from playhead_core.files import replacing
 from playhead_core.run_info import Mode
 
 
-class Problem(Enum):
+class RunProblem(Enum):
     """Names something that keeps a run from passing."""
 
     NOT_WRITTEN = auto()
@@ -42,17 +42,17 @@ class RunVerdict(Enum):
 # The first problem that a run has decides. A broken harness says nothing about the agent, and an
 # agent that was refused a reply is likely to fail because of that.
 _VERDICTS = {
-    Problem.NOT_WRITTEN: RunVerdict.ERROR,
-    Problem.NOTHING_RECORDED: RunVerdict.ERROR,
-    Problem.MOCK_FAILED: RunVerdict.ERROR,
-    Problem.SCRIPT_MISS: RunVerdict.DIFFERS,
-    Problem.OFF_RECORDED_PATH: RunVerdict.INCONCLUSIVE,
-    Problem.REFUSED: RunVerdict.DIFFERS,
-    Problem.MISS: RunVerdict.DIFFERS,
-    Problem.FAILING_DRIFT: RunVerdict.DIFFERS,
-    Problem.CHANGED_RESULT: RunVerdict.DIFFERS,
-    Problem.UNPLAYED: RunVerdict.DIFFERS,
-    Problem.AGENT_FAILED: RunVerdict.AGENT_FAILED,
+    RunProblem.NOT_WRITTEN: RunVerdict.ERROR,
+    RunProblem.NOTHING_RECORDED: RunVerdict.ERROR,
+    RunProblem.MOCK_FAILED: RunVerdict.ERROR,
+    RunProblem.SCRIPT_MISS: RunVerdict.DIFFERS,
+    RunProblem.OFF_RECORDED_PATH: RunVerdict.INCONCLUSIVE,
+    RunProblem.REFUSED: RunVerdict.DIFFERS,
+    RunProblem.MISS: RunVerdict.DIFFERS,
+    RunProblem.FAILING_DRIFT: RunVerdict.DIFFERS,
+    RunProblem.CHANGED_RESULT: RunVerdict.DIFFERS,
+    RunProblem.UNPLAYED: RunVerdict.DIFFERS,
+    RunProblem.AGENT_FAILED: RunVerdict.AGENT_FAILED,
 }
 # With any other verdict, a run exits as its agent did.
 EXIT_CODES = {
@@ -62,10 +62,10 @@ EXIT_CODES = {
 }
 
 
-def verdict_of(mode: Mode, problems: Collection[Problem]) -> RunVerdict:
+def verdict_of(mode: Mode, problems: Collection[RunProblem]) -> RunVerdict:
     """Decide a run's verdict from the most serious of its problems."""
     worst = next((each for each in _VERDICTS if each in problems), None)
-    if worst is Problem.REFUSED and mode == "record":
+    if worst is RunProblem.REFUSED and mode == "record":
         # There is nothing to differ from: the recording is incomplete.
         return RunVerdict.ERROR
     return _VERDICTS[worst] if worst else RunVerdict.PASS
@@ -114,7 +114,7 @@ class RunResult:
     """Says how a run went. Its diagnostics are scrubbed of secrets."""
 
     summary: Summary
-    problems: set[Problem]
+    problems: set[RunProblem]
     # Those that were reported while the run was open, in order.
     diagnostics: Sequence[Diagnostic]
     # Those that sum it up, which are shown together as one message.

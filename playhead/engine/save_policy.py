@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from playhead.engine.result import Problem
+from playhead.engine.result import RunProblem
 from playhead_core.exchange import Exchange
 from playhead_core.protocols import mcp, outcome
 from playhead_core.protocols.dialects import recognise
@@ -34,22 +34,24 @@ class SavePolicy:
     needs_a_call: bool = False
 
     def objection(
-        self, problems: Collection[Problem], exit_code: int, new: Sequence[Exchange]
+        self, problems: Collection[RunProblem], exit_code: int, new: Sequence[Exchange]
     ) -> Objection | None:
         """Return the first objection that applies. `new` are the exchanges that it would add."""
-        if Problem.MOCK_FAILED in problems:
+        if RunProblem.MOCK_FAILED in problems:
             return Objection("A mock failed")
-        if Problem.SCRIPT_MISS in problems:
+        if RunProblem.SCRIPT_MISS in problems:
             return Objection("The script had no answer")
         if failure := self.failure_for(exit_code):
             return Objection(failure)
         if self.needs_a_call and all(mcp.is_housekeeping(each.request) for each in new):
             return Objection("The client made no call")
-        if Problem.REFUSED in problems or Problem.MISS in problems:
+        if RunProblem.REFUSED in problems or RunProblem.MISS in problems:
             return Objection("Some traffic was refused")
         if calls := _calls_that_all_failed(new):
             return Objection(f"Every {calls} failed")
-        return Objection("A tool's status changed") if Problem.FAILING_DRIFT in problems else None
+        return (
+            Objection("A tool's status changed") if RunProblem.FAILING_DRIFT in problems else None
+        )
 
     def failure_for(self, exit_code: int) -> str | None:
         """Describe the agent's failure, if its exit code shows one."""

@@ -1,4 +1,4 @@
-"""The MCP servers of a run: those to intercept, and those to give the agent."""
+"""Finds the MCP servers of a run: those to intercept, and those to give the agent."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _NO_SERVER = ["false"]
 
 
 class Servers(NamedTuple):
-    """By name."""
+    """Holds a run's MCP servers by name, each with its command or its URL."""
 
     intercepted: dict[str, list[str]]
     urls: dict[str, str]
@@ -41,6 +41,7 @@ def find_servers(
     recorded: Cassette | None,
     mocks: Sequence[str],
 ) -> Servers:
+    """Collect the servers from the settings, the MCP configs, the mocks and the recording."""
     if settings.mcp_config and not os.path.exists(settings.mcp_config):
         raise PlayheadError(f"there is no MCP config at {settings.mcp_config}")
     own, from_home = declared_servers.find(profiles.profile(agent).servers, command, os.environ)
@@ -61,14 +62,14 @@ def find_servers(
             if name in arrived and name not in commands | added and _PLAIN_NAME.fullmatch(name):
                 added[name] = _NO_SERVER
                 personal.append(name)
-    # A server that is wrapped already needs no stand-in.
+    # A server that is wrapped already needs no PATH shim.
     intercepted = {name: words for name, words in commands.items() if not _is_wrapped(words)}
     intercepted |= dict(_named_command("--stdio", each) for each in settings.stdio)
     return Servers(intercepted, urls, added, personal)
 
 
 def mock_names(given: Sequence[str], recorded: Sequence[str]) -> list[str]:
-    """A replay lays the ways to the recording's mocks again, even if the cassette answers there."""
+    """Check the names of a run's mocks, and add the recording's, whose URLs a replay needs too."""
     by_variable: dict[str, str] = {}
     for name in given:
         if not _PLAIN_NAME.fullmatch(name):

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from playhead.engine.overrides import Overrides, OverrideSource
-from playhead.engine.result import EXIT_CODES, Problem, RunResult, Summary
+from playhead.engine.result import EXIT_CODES, RunProblem, RunResult, Summary
 from playhead.engine.setup import Prepared, new_header, secrets_for
 from playhead.process.agent import find_program
 from playhead.project.settings import Settings
@@ -49,7 +49,7 @@ class Session(ABC):
         router: Router,
         on_diagnostic: OnDiagnostic | None,
     ) -> None:
-        """`command` is None if the caller starts the clients, or is one itself.
+        """Check the command, which is None if the caller starts the clients or is one itself.
 
         `on_diagnostic` is called with each diagnostic at once, perhaps on the listeners' thread.
         """
@@ -105,16 +105,16 @@ class Session(ABC):
         summary = Summary(mode=self.header.mode, exit_code=exit_code, agent_exit_code=exit_code)
         summary.exchanges = self.writer.next_seq
         self.override_source.add_counts(summary)
-        problems = self.problems() | ({Problem.AGENT_FAILED} if exit_code else set())
+        problems = self.problems() | ({RunProblem.AGENT_FAILED} if exit_code else set())
         result = RunResult(summary, problems, self.diagnostics)
         closing = self._conclude(result, footer, exit_code)
         result.closing = [each.scrubbed(self.secrets.scrub_text) for each in closing if each.lines]
         summary.exit_code = EXIT_CODES.get(result.verdict, exit_code)
         return result
 
-    def problems(self) -> set[Problem]:
+    def problems(self) -> set[RunProblem]:
         """Return the problems that the run has so far."""
-        refused = {Problem.REFUSED} if self.pipeline.refused else set()
+        refused = {RunProblem.REFUSED} if self.pipeline.refused else set()
         return refused | self.override_source.problems
 
     def elapsed_ms(self) -> float:
@@ -151,7 +151,7 @@ class Session(ABC):
             yield
         except CassetteError as error:
             self.note("error", str(error))
-            result.problems.add(Problem.NOT_WRITTEN)
+            result.problems.add(RunProblem.NOT_WRITTEN)
             result.summary.error = str(error)
 
     def _count_unrecorded(self, summary: Summary) -> Diagnostic:

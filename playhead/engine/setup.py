@@ -1,4 +1,4 @@
-"""A run's set-up: what goes into its cassette's opening, and the keys that a replay gives out."""
+"""Builds a run's set-up, which goes into its cassette's header, and chooses its dummy keys."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.engine import env_file
-from playhead.engine.launch import Launch, choose, launch, login_variable
+from playhead.engine.launch import Launch, choose_profile, launch, login_variable
 from playhead.engine.overrides import Overrides
 from playhead.engine.servers import find_servers, mock_names
 from playhead.project.settings import Settings
@@ -37,9 +37,9 @@ def prepare(
     recorded: Cassette | None = None,
     overrides: Overrides = _NO_OVERRIDES,
 ) -> Prepared:
-    """On top of the set-up of the recording, for a replay."""
+    """Build a run's set-up and its agent's command. A replay adds to its recording's set-up."""
     earlier = recorded.header.setup if recorded else Setup()
-    agent = choose(settings.agent, command, earlier.agent)
+    agent = choose_profile(settings.agent, command, earlier.agent)
     mocks = mock_names([mock.name for mock in overrides.mocks], earlier.mocks)
     servers = find_servers(settings, agent, command, recorded, mocks)
     stdio = earlier.stdio | servers.intercepted
@@ -78,34 +78,37 @@ def secrets_for(settings: Settings, setup: Setup) -> Secrets:
     return Secrets(os.environ, _union(setup.secrets, settings.secret))
 
 
-def surroundings() -> Surroundings:
+def _surroundings() -> Surroundings:
     working = os.getcwd()
     as_typed = os.environ.get("PWD", "")
     is_same = os.path.isabs(as_typed) and os.path.realpath(as_typed) == working
     return Surroundings(
-        working=_spellings(as_typed if is_same else working)[::-1],
-        home=_spellings(os.path.expanduser("~")),
-        temp=_spellings(tempfile.gettempdir()),
+        working=_path_forms(as_typed if is_same else working)[::-1],
+        home=_path_forms(os.path.expanduser("~")),
+        temp=_path_forms(tempfile.gettempdir()),
     )
 
 
 def relocated_commands(commands: dict[str, list[str]], then: Surroundings) -> dict[str, list[str]]:
-    """A recording's commands, with this run's folders in place of its own."""
+    """Return a recording's commands, with this run's folders in place of its own."""
     if not commands:
         return {}
     from playhead_core.equivalence.folders import Folders
     from playhead_core.equivalence.rebinding import Rebinder
 
-    moved = Rebinder(Folders(then, surroundings()).expected)
+    moved = Rebinder(Folders(then, _surroundings()).expected)
     return {name: [moved.rebind_text(word) for word in words] for name, words in commands.items()}
 
 
 def new_header(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> RunHeader:
-    return RunHeader(mode, datetime.now().astimezone(), command, tags, surroundings(), setup)
+    return RunHeader(mode, datetime.now().astimezone(), command, tags, _surroundings(), setup)
 
 
 def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> dict[str, str]:
-    """SDKs refuse to start without a key, and a real one has no business in an offline replay."""
+    """Return dummy API keys for a replay, since SDKs refuse to start without a key.
+
+    An offline replay also hides the real keys that the recording used.
+    """
     had = recorded.header.setup.keys
     keys = [name for name in providers.KEY_VARIABLES if name in had]
     wanted = keys + [name for name in providers.CLOUD_KEY_VARIABLES if name in had]
@@ -117,14 +120,14 @@ def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> d
 
 
 def keys_for_script(overrides: Overrides) -> dict[str, str]:
-    """A dummy for each common provider that has no key, since its SDK would not start."""
+    """Return a dummy key for each common provider that has none, if a script answers."""
     keyless = [each for each in providers.PROVIDERS if not any(map(os.environ.get, each.keys))]
     wanted = [name for each in keyless for name in each.keys if name in _KEYS_FOR_SCRIPT]
     return dict.fromkeys(wanted if overrides.script else (), DUMMY_KEY)
 
 
 def _add_cloud_settings(setup: Setup, earlier: Setup) -> None:
-    """The user's own, and each of the recording's that neither a variable nor `.env` gives now."""
+    """Set the user's cloud settings, and the recording's where no variable or `.env` has them."""
     lost = {
         name: value
         for name, value in providers.cloud_settings_in(earlier.cloud_settings).items()
@@ -136,7 +139,7 @@ def _add_cloud_settings(setup: Setup, earlier: Setup) -> None:
 
 
 def _keys_from_files(recorded: Cassette) -> list[str]:
-    """A key that the agent found by itself is known only by where it was sent."""
+    """Name the keys that the recorded agent found by itself, judging by the hosts it called."""
     urls = {exchange.request.url for exchange in recorded.exchanges if exchange.traits.is_model}
     reached = filter(None, (providers.provider_at(address(url)) for url in urls))
     had = set(recorded.header.setup.keys)
@@ -144,7 +147,7 @@ def _keys_from_files(recorded: Cassette) -> list[str]:
 
 
 def loosening_flags(setup: Setup) -> Iterator[str]:
-    """The flags that let more match than the defaults do."""
+    """Yield the flags that let more match than the defaults do."""
     rules = {
         "--ignore": setup.ignore,
         "--volatile": setup.volatile,
@@ -162,7 +165,7 @@ def loosening_flags(setup: Setup) -> Iterator[str]:
 
 
 def _check_rules(setup: Setup) -> None:
-    """A recording keeps its rules of matching, and a replay is too late to find one broken."""
+    """Raise if a rule of matching is invalid, before a recording stores it for its replays."""
     if setup.ignore:
         from playhead_core.equivalence.pruning import jsonpath_finder
 
@@ -177,7 +180,7 @@ def _check_rules(setup: Setup) -> None:
 
 
 def _gives_no_secret_away(pattern: str) -> bool:
-    """Whether a pattern describes a shape, and so may be kept in the cassette."""
+    """Tell whether a pattern only describes a shape, and so may be kept in the cassette."""
     is_open_ended = re.search(r"(?:\]|\\[dwS]|(?<!\\)\.)[+*{]", pattern)
     return bool(is_open_ended) and not compile_pattern(pattern).search(pattern.replace("\\", ""))
 
@@ -186,5 +189,5 @@ def _union(*lists: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(item for items in lists for item in items))
 
 
-def _spellings(folder: str) -> tuple[str, ...]:
+def _path_forms(folder: str) -> tuple[str, ...]:
     return tuple(_union([os.path.normpath(folder), str(Path(folder).resolve())]))

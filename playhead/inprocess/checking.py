@@ -1,4 +1,4 @@
-"""The checks of `playhead check`, given as Python values or as a file."""
+"""Runs the checks of `playhead check` on a run, given as Python values or as a file."""
 
 import json
 import os
@@ -9,12 +9,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
-from playhead.checks import rules as vocabulary
+from playhead.checks import rules as rules_file
 from playhead.checks.context import WorkspaceContext, WorkspaceFiles
 from playhead.checks.judge import Judged
 from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.inprocess.errors import naming_files
-from playhead.inprocess.modes import Default, RecordMode
+from playhead.inprocess.modes import DefaultMode, RecordMode
 from playhead.inprocess.patching import as_playheads_own
 from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Verdict
@@ -35,9 +35,10 @@ def decide(
     mode: RecordMode,
     environ: Mapping[str, str],
 ) -> list[Verdict]:
+    """Give each rule's verdict. A judge is recorded or replayed by the cassette's mode."""
     rules = _read(given)
     live = _JUDGE_GOES_LIVE.get(mode, GoesLive.IF_MISSING)
-    judge = Judge(judge_path(run.path), live, environ, f"use {Default.spelling.format('once')}")
+    judge = Judge(judge_path(run.path), live, environ, f"use {DefaultMode.spelling.format('once')}")
     if isinstance(workspace, WorkspaceFiles):
         files: WorkspaceFiles | None = workspace
     else:
@@ -54,9 +55,9 @@ def decide(
         judge.save(prune=False)
 
 
-def _read(given: _Rules) -> vocabulary.Rules:
+def _read(given: _Rules) -> rules_file.Rules:
     if isinstance(given, str | os.PathLike):
-        return vocabulary.load_rules(Path(given))
+        return rules_file.load_rules(Path(given))
     if not isinstance(given, Mapping):
         given = {"assertions": list(given)}
     elif "assertions" not in given:
@@ -66,7 +67,7 @@ def _read(given: _Rules) -> vocabulary.Rules:
         json.dump(given, file, ensure_ascii=False, default=_as_json)
         file.flush()
         try:
-            rules = config.load(Path(file.name), vocabulary.Rules)
+            rules = config.load(Path(file.name), rules_file.Rules)
         except PlayheadError as error:
             raise PlayheadError(re.sub(r"\A.*?, line \d+: ", "", str(error))) from None
     # A judge's rubric_file is found from the working folder.

@@ -32,17 +32,22 @@ _OF_ANY_RUN = "Basic " + base64.b64encode(b"playhead:").decode()
 
 
 class ClientRedirect:
-    def __init__(self, site: ProxyEndpoint, router: Router) -> None:
-        self.site = site
-        self.credentials = "Basic " + base64.b64encode(f"playhead:{site.token}".encode()).decode()
+    """Decides which requests of this process go to a run's listeners."""
+
+    def __init__(self, endpoint: ProxyEndpoint, router: Router) -> None:
+        self.endpoint = endpoint
+        self.credentials = (
+            "Basic " + base64.b64encode(f"playhead:{endpoint.token}".encode()).decode()
+        )
         self._router = router
-        lasting_part = re.escape(site.base_url.rpartition(".")[0])
+        lasting_part = re.escape(endpoint.base_url.rpartition(".")[0])
         self._any_base_url = re.compile(rf"\A{lasting_part}\.\w+")
 
     def takes(self, url: str, proxy_headers: Iterable[object] = ()) -> bool:
-        """A host that is passed whole is left to the client, with its own TLS settings.
+        """Tell whether a request must go to the listeners.
 
-        Not so if the values of its `proxy_headers` show that its proxy is an earlier run's.
+        A host that is passed whole is left to the client, with its own TLS settings, unless the
+        values of `proxy_headers` show that its proxy is an earlier run's.
         """
         target = address(url)
         if is_playheads_own() or target.scheme not in ("http", "https", "ws", "wss"):
@@ -53,15 +58,16 @@ class ClientRedirect:
         return _OF_ANY_RUN in given and self.credentials not in given
 
     def is_listener(self, target: Address) -> bool:
-        return (target.host, target.port) == (self.site.host, self.site.port)
+        return (target.host, target.port) == (self.endpoint.host, self.endpoint.port)
 
     def renewed(self, url: str) -> str:
-        """A client that was made in an earlier run has that run's token in its base URL."""
-        return self._any_base_url.sub(self.site.base_url, url)
+        """Put this run's token in a base URL that a client got from an earlier run."""
+        return self._any_base_url.sub(self.endpoint.base_url, url)
 
 
 @contextmanager
-def redirected(detour: ClientRedirect) -> Iterator[None]:
+def redirected(redirect: ClientRedirect) -> Iterator[None]:
+    """Patch httpcore, aiohttp and `http.client` for the length of a block."""
     with ExitStack() as patches:
         # Under httpx and httpx2, and so under the model SDKs and the MCP client.
         for core in filter(None, map(_installed, ("httpcore", "httpcore2"))):
@@ -69,12 +75,12 @@ def redirected(detour: ClientRedirect) -> Iterator[None]:
                 (core.ConnectionPool, "handle_request", core.HTTPConnection),
                 (core.AsyncConnectionPool, "handle_async_request", core.AsyncHTTPConnection),
             ):
-                send = partial(_send_by_httpcore, detour, core, connection, method)
+                send = partial(_send_by_httpcore, redirect, core, connection, method)
                 patches.enter_context(wrapping(pool, method, send))
         patches.enter_context(
-            wrapping(aiohttp.ClientSession, "_request", partial(_send_by_aiohttp, detour))
+            wrapping(aiohttp.ClientSession, "_request", partial(_send_by_aiohttp, redirect))
         )
-        _HttpClient(detour).patch(patches)
+        _HttpClient(redirect).patch(patches)
         # urllib keeps the proxies that its first request finds.
         patches.callback(urllib.request.install_opener, vars(urllib.request)["_opener"])
         yield
@@ -89,7 +95,7 @@ def _installed(name: str) -> ModuleType | None:
 
 
 def _send_by_httpcore(
-    detour: ClientRedirect,
+    redirect: ClientRedirect,
     core: ModuleType,
     connection: type,
     method: str,
@@ -97,22 +103,22 @@ def _send_by_httpcore(
     pool: Any,
     request: Any,
 ) -> Any:
-    """Returns a response, or for an asynchronous pool something to await."""
+    """Send a request to the proxy listener. For an asynchronous pool, return an awaitable."""
     asked = request.url
     origin = Address(asked.scheme.decode(), asked.host.decode(), asked.origin.port).origin
     url = origin + asked.target.decode("latin-1")
-    if pool._uds or not detour.takes(url, getattr(pool, "_proxy_headers", ())):
+    if pool._uds or not redirect.takes(url, getattr(pool, "_proxy_headers", ())):
         return original(pool, request)
-    target = detour.renewed(url.replace("ws", "http", 1) if url.startswith("ws") else url)
+    target = redirect.renewed(url.replace("ws", "http", 1) if url.startswith("ws") else url)
     is_upgrade = any(name.lower() == b"upgrade" for name, _ in request.headers)
     headers = [pair for pair in request.headers if pair[0].lower() not in _OWN_HEADERS]
     headers += [
         ("Connection", "upgrade" if is_upgrade else "close"),
-        ("Proxy-Authorization", detour.credentials),
+        ("Proxy-Authorization", redirect.credentials),
     ]
-    site = detour.site
+    endpoint = redirect.endpoint
     listener = core.URL(
-        scheme="http", host=site.host, port=site.port, target=target.encode("latin-1")
+        scheme="http", host=endpoint.host, port=endpoint.port, target=target.encode("latin-1")
     )
     extensions = {name: value for name, value in request.extensions.items() if name != "target"}
     forwarded = core.Request(
@@ -122,17 +128,22 @@ def _send_by_httpcore(
 
 
 def _send_by_aiohttp(
-    detour: ClientRedirect, original: _Original, session: Any, method: str, url: Any, **options: Any
+    redirect: ClientRedirect,
+    original: _Original,
+    session: Any,
+    method: str,
+    url: Any,
+    **options: Any,
 ) -> Any:
     whole = session._build_url(url)
-    if isinstance(session.connector, aiohttp.TCPConnector) and detour.takes(str(whole)):
-        if (renewed := detour.renewed(str(whole))) != str(whole):
+    if isinstance(session.connector, aiohttp.TCPConnector) and redirect.takes(str(whole)):
+        if (renewed := redirect.renewed(str(whole))) != str(whole):
             url = type(whole)(renewed, encoded=True)
         for name in ("proxy_auth", "proxy_headers", "verify_ssl", "ssl_context", "fingerprint"):
             options.pop(name, None)
         # Its pool tells connections apart by their proxy, whose token is this run's alone.
-        options["proxy"] = detour.site.proxy_url
-        options["ssl"] = trust.verifying_context(detour.site.authority.certificate_pem)
+        options["proxy"] = redirect.endpoint.proxy_url
+        options["ssl"] = trust.verifying_context(redirect.endpoint.authority.certificate_pem)
     return original(session, method, url, **options)
 
 
@@ -141,10 +152,10 @@ class _ListenerSocket(socket.socket):
 
 
 class _HttpClient:
-    """`http.client`, which is under urllib, urllib3, requests and botocore."""
+    """Redirects `http.client`, which is under urllib, urllib3, requests and botocore."""
 
-    def __init__(self, detour: ClientRedirect) -> None:
-        self._detour = detour
+    def __init__(self, redirect: ClientRedirect) -> None:
+        self._redirect = redirect
         self._classes: list[type] = [http.client.HTTPConnection, http.client.HTTPSConnection]
         if urllib3 := _installed("urllib3.connection"):
             self._classes += [urllib3.HTTPConnection, urllib3.HTTPSConnection]
@@ -163,7 +174,7 @@ class _HttpClient:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if isinstance(connection.timeout, int | float):
             listener.settimeout(connection.timeout)
-        listener.connect((self._detour.site.host, self._detour.site.port))
+        listener.connect((self._redirect.endpoint.host, self._redirect.endpoint.port))
         # The listener verifies the upstream, and urllib3 would warn that nobody had.
         connection.is_verified = True
 
@@ -184,23 +195,23 @@ class _HttpClient:
             connection.sock.close()
             connection.sock = None
         whole = _origin(connection) + (url or "/") if url[:1] in ("", "/") else url
-        original(connection, method, self._detour.renewed(whole), *rest, **options)
+        original(connection, method, self._redirect.renewed(whole), *rest, **options)
         connection._output(b"Connection: close")
-        connection._output(b"Proxy-Authorization: " + self._detour.credentials.encode())
+        connection._output(b"Proxy-Authorization: " + self._redirect.credentials.encode())
 
     def _put_header(
         self, original: _Original, connection: Any, name: str | bytes, *values: Any
     ) -> None:
-        spelt = name.encode("latin-1") if isinstance(name, str) else name
-        if spelt.lower() not in _OWN_HEADERS or not self._takes(connection):
+        encoded = name.encode("latin-1") if isinstance(name, str) else name
+        if encoded.lower() not in _OWN_HEADERS or not self._takes(connection):
             original(connection, name, *values)
 
     def _takes(self, connection: Any) -> bool:
-        """Not a class with its own way to connect, such as to a Unix socket."""
+        """Tell whether to redirect a connection. One with its own way to connect is left alone."""
         own = [each for each in type(connection).__mro__ if each not in self._classes]
         if any({"connect", "_new_conn"} & vars(each).keys() for each in own):
             return False
-        return self._detour.takes(_origin(connection), connection._tunnel_headers.values())
+        return self._redirect.takes(_origin(connection), connection._tunnel_headers.values())
 
 
 def _origin(connection: Any) -> str:

@@ -1,4 +1,4 @@
-"""The errors that users of the Python interface meet."""
+"""Defines the errors that users of the Python interface meet."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ class MismatchError(AssertionError):
 
 @contextmanager
 def naming_files() -> Iterator[None]:
-    """A file that cannot be read is a `PlayheadError`, as anything else that stops Playhead is."""
+    """Turn an `OSError` into a `PlayheadError` that names the file."""
     try:
         yield
     except OSError as error:

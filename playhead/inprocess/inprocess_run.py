@@ -9,12 +9,12 @@ from pathlib import Path
 from playhead.console import indented
 from playhead.engine.record import RecordSession
 from playhead.engine.replay import ReplaySession, kept_run_path
-from playhead.engine.result import Problem, RunVerdict
+from playhead.engine.result import RunProblem, RunVerdict
 from playhead.engine.save_policy import SavePolicy
 from playhead.engine.session import Session
 from playhead.inprocess.errors import MismatchError, naming_files
 from playhead.inprocess.interception import intercepted, shared_proxy
-from playhead.inprocess.modes import Default
+from playhead.inprocess.modes import DefaultMode
 from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.run import Run
 from playhead.project.paths import shown
@@ -36,7 +36,7 @@ from playhead_core.run_info import RunFooter, RunHeader, Setup
 from playhead_replayer.live_plan import LivePlan
 
 _POLICY = SavePolicy(failure="The test failed")
-_MISSES = {Problem.MISS, Problem.SCRIPT_MISS}
+_MISSES = {RunProblem.MISS, RunProblem.SCRIPT_MISS}
 # A test is judged before its fixtures' teardown, so this tag gives the first `seq` that is theirs.
 _TEARDOWN_TAG = "teardown-from"
 
@@ -69,7 +69,7 @@ class InProcessRun:
         with ExitStack() as opened:
             opened.callback(_one_at_a_time.release)
             # Where a replay writes its own cassette, unless the user wants to keep that.
-            scratch = shared_proxy().site.folder / "run.cassette"
+            scratch = shared_proxy().endpoint.folder / "run.cassette"
             opened.callback(scratch.unlink, missing_ok=True)
             self._session = session = opened.enter_context(_new_session(options, scratch))
             self._replay = session if isinstance(session, ReplaySession) else None
@@ -91,7 +91,7 @@ class InProcessRun:
     def has_missed(self) -> bool:
         """Tell whether a call got no answer, which fails the run even if the error was caught."""
         problems = shared_proxy().call(self._session.problems)
-        return bool(problems & _MISSES or (self._replay and Problem.REFUSED in problems))
+        return bool(problems & _MISSES or (self._replay and RunProblem.REFUSED in problems))
 
     def begin_teardown(self) -> None:
         """Note that the calls from now on belong to the test's fixtures."""
@@ -107,7 +107,10 @@ class InProcessRun:
         return self._render(found) if found else None
 
     def close(self, *, failed: bool) -> Exception | None:
-        """Finish the run, and return the error to raise. If the block `failed`, only a miss is."""
+        """Finish the run, and return the error to raise.
+
+        If the block `failed`, that is only a miss, which may be what made it fail.
+        """
         self._final = Cassette(RunHeader("record"), [], RunFooter())
         with self._opened:
             self._patches.close()
@@ -156,10 +159,10 @@ def _as_keywords(remedy: Remedy) -> str | None:
     match remedy:
         case RecordAgain(invocation):
             return "record again" + (
-                f" with {Default.spelling.format('all')}" if invocation else ""
+                f" with {DefaultMode.spelling.format('all')}" if invocation else ""
             )
         case RecordMisses():
-            return Default.spelling.format("new_episodes")
+            return DefaultMode.spelling.format("new_episodes")
         case RunDoctor():
             # The doctor needs a command to run.
             return None

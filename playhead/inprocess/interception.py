@@ -24,44 +24,48 @@ from playhead_recorder.tls import trust
 
 
 class SharedProxy:
-    """It has a thread of its own, since the agent may block its thread or its event loop."""
+    """Keeps one port, CA and event loop for all the runs of a process, which take turns.
+
+    It has a thread of its own, since the agent may block its thread or its event loop.
+    """
 
     def __init__(self) -> None:
-        self.site = ProxyEndpoint(os.environ, ListenOptions(), is_shared=True)
+        self.endpoint = ProxyEndpoint(os.environ, ListenOptions(), is_shared=True)
         self._trust_settings = _trust_settings(os.environ)
         self._listeners = AsyncExitStack()
         self._loop = asyncio.SelectorEventLoop()
         # Where the loop looks up host names.
         self._loop.set_default_executor(ThreadPoolExecutor(initializer=claim_thread))
-        threading.Thread(target=self._run, name="playhead-engine", daemon=True).start()
+        threading.Thread(target=self._run, name="playhead-proxy", daemon=True).start()
         atexit.register(self._close, os.getpid())
 
     @contextmanager
     def for_run(self, environ: Mapping[str, str]) -> Iterator[ProxyEndpoint]:
+        """Give one run its own token and folder, trusting the CAs that `environ` names."""
         if (settings := _trust_settings(environ)) != self._trust_settings:
-            self.site.trust(trust.trusted_certificates(environ))
+            self.endpoint.trust(trust.trusted_certificates(environ))
             self._trust_settings = settings
-        with self.site.for_run() as site:
-            yield site
+        with self.endpoint.for_run() as endpoint:
+            yield endpoint
 
     @contextmanager
     def serving(
         self,
-        site: ProxyEndpoint,
+        endpoint: ProxyEndpoint,
         pipeline: Pipeline,
         environ: Mapping[str, str],
         variables: Mapping[str, str],
     ) -> Iterator[None]:
-        """No connection is older than this block, or outlives it."""
-        self._wait_for(self._reopen(site, pipeline, environ, variables))
+        """Answer from a pipeline during a block. Connections are closed at its start and end."""
+        self._wait_for(self._reopen(endpoint, pipeline, environ, variables))
         try:
             yield
         finally:
             between = Pipeline(Router(Setup(), replaying=True), _NoRun(), lambda _: None)
-            self._wait_for(self._reopen(self.site, between, environ, {}))
+            self._wait_for(self._reopen(self.endpoint, between, environ, {}))
 
     def call[Result](self, function: Callable[[], Result]) -> Result:
-        """While no traffic moves."""
+        """Call a function on the listeners' thread, so that no traffic moves meanwhile."""
 
         async def in_loop() -> Result:
             return function()
@@ -70,14 +74,14 @@ class SharedProxy:
 
     async def _reopen(
         self,
-        site: ProxyEndpoint,
+        endpoint: ProxyEndpoint,
         pipeline: Pipeline,
         environ: Mapping[str, str],
         variables: Mapping[str, str],
     ) -> None:
         await self._listeners.aclose()
         await self._listeners.enter_async_context(
-            open_listeners(site, pipeline, environ, variables)
+            open_listeners(endpoint, pipeline, environ, variables)
         )
 
     def _wait_for[Result](self, work: Coroutine[None, None, Result]) -> Result:
@@ -90,7 +94,7 @@ class SharedProxy:
     def _close(self, owner: int) -> None:
         if owner == os.getpid():
             self._wait_for(self._listeners.aclose())
-            self.site.close()
+            self.endpoint.close()
 
 
 class _NoRun:
@@ -109,7 +113,7 @@ def shared_proxy() -> SharedProxy:
     return SharedProxy()
 
 
-# A fork has the engine but not its thread.
+# A fork has the proxy but not its thread.
 os.register_at_fork(after_in_child=shared_proxy.cache_clear)
 
 
@@ -122,23 +126,23 @@ def intercepted(session: Session, recorded_urls: Iterable[str]) -> Iterator[None
     """Send all of this process's traffic to a session, for the length of a block."""
     pipeline, setup, environ = session.start(), session.header.setup, dict(os.environ)
     upstreams = [*recorded_urls, *setup.base_urls.values(), *setup.mcp_urls.values()]
-    with shared_proxy().for_run(environ) as site:
-        variables = session.variables_for(site, environ)
-        detour = ClientRedirect(site, pipeline.router)
+    with shared_proxy().for_run(environ) as endpoint:
+        variables = session.variables_for(endpoint, environ)
+        redirect = ClientRedirect(endpoint, pipeline.router)
         # The listeners close first, so that what is still under way is cut off and not let loose.
         with (
-            SocketBlocker(detour, pipeline, upstreams).on_sockets(),
-            redirected(detour),
+            SocketBlocker(redirect, pipeline, upstreams).on_sockets(),
+            redirected(redirect),
             own_clocks_running(),
             _setting(variables),
-            shared_proxy().serving(site, pipeline, environ, variables),
+            shared_proxy().serving(endpoint, pipeline, environ, variables),
         ):
             yield
 
 
 @contextmanager
 def _setting(variables: Mapping[str, str]) -> Iterator[None]:
-    """Any other variable is the agent's own to change."""
+    """Set some variables for a block, and restore only those afterwards."""
     before = {name: os.environ.get(name) for name in variables}
     try:
         os.environ.update(variables)

@@ -1,4 +1,4 @@
-"""VCR's names for when to record. The pytest plug-in loads this, so it imports next to nothing."""
+"""Defines the record modes, by VCR's names. Every pytest run loads this, so it imports little."""
 
 import os
 from typing import Literal
@@ -15,8 +15,8 @@ def is_recording_barred() -> bool:
     return BAR_VARIABLE in os.environ
 
 
-class Default:
-    """The mode of a block that names none, and how its user would choose another."""
+class DefaultMode:
+    """Holds the mode of a block that names none, and how its user would choose another."""
 
     # A test runner sets these.
     from_flag: str | None = None

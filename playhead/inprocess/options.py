@@ -1,4 +1,4 @@
-"""What a block was asked for: its cassette, its mode and its settings."""
+"""Reads what a block was asked for: its cassette, its mode and its settings."""
 
 import os
 import shlex
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.inprocess.errors import naming_files
-from playhead.inprocess.modes import MODES, Default, RecordMode, is_recording_barred
+from playhead.inprocess.modes import MODES, DefaultMode, RecordMode, is_recording_barred
 from playhead.project import paths, settings
 from playhead.project.paths import shown
 from playhead.project.settings import checked
@@ -16,7 +16,7 @@ from playhead_core.words import did_you_mean
 
 _OPTIONS = "the cassette's options"
 _SCRUBBED = "credentials are always scrubbed, and secret=[REGEX] names more"
-_IN_PLACE_OF_VCRS = {
+_VCR_EQUIVALENTS = {
     "record_mode": "give mode=",
     "match_on": "the whole request is matched, less ignore=[JSONPATH] and volatile=[REGEX]",
     "ignore_hosts": "give pass_=[HOST]",
@@ -53,10 +53,10 @@ class CassetteOptions(NamedTuple):
 
 
 @naming_files()
-def choose(
+def resolve_options(
     name: str | os.PathLike[str], root: Path, options: Mapping[str, object]
 ) -> CassetteOptions:
-    """`options` are the keywords of `use_cassette`."""
+    """Check the keywords of `use_cassette`, and find the cassette from the folder `root`."""
     given = {key: _plain(value) for key, value in options.items() if value is not None}
     mode, out = checked_mode(given.pop("mode", None)), given.pop("out", None)
     loaded = settings.load(dict(_setting(key, value) for key, value in given.items()))
@@ -69,7 +69,7 @@ def choose(
 
 
 def checked_mode(given: object = None) -> RecordMode:
-    asked = given or Default.mode()
+    asked = given or DefaultMode.mode()
     for mode in MODES:
         if asked == mode:
             return "none" if is_recording_barred() else mode
@@ -77,7 +77,7 @@ def checked_mode(given: object = None) -> RecordMode:
 
 
 def _setting(key: str, value: object) -> tuple[str, object]:
-    if instead := _IN_PLACE_OF_VCRS.get(key):
+    if instead := _VCR_EQUIVALENTS.get(key):
         raise PlayheadError(f"{_OPTIONS}: {key} is VCR's. Here, {instead}")
     name = key.replace("-", "_")
     if not {name, f"{name}_"} & settings.SETTING_NAMES:
@@ -87,7 +87,7 @@ def _setting(key: str, value: object) -> tuple[str, object]:
 
 
 def _how_to_get(path: Path) -> str:
-    record = f"record it with {Default.spelling.format('once')}"
+    record = f"record it with {DefaultMode.spelling.format('once')}"
     # pytest-recording lays its files out in the same way.
     if not (vcrs := path.with_name(path.stem.removesuffix(".yaml") + ".yaml")).is_file():
         return record

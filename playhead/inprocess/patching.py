@@ -1,4 +1,4 @@
-"""Tells Playhead's own connections from the agent's, by the thread that makes them."""
+"""Patches functions for a block, and exempts Playhead's own threads from the patches."""
 
 import datetime
 import sys
@@ -14,7 +14,7 @@ _thread = threading.local()
 
 @contextmanager
 def wrapping(owner: object, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
-    """For the length of a block, calls of a function go to `wrapper(original, *arguments)`."""
+    """Send a function's calls to `wrapper(original, *arguments)` for the length of a block."""
     original, is_own, is_on = getattr(owner, name), name in vars(owner), True
 
     def replacement(*arguments: Any, **options: Any) -> Any:
@@ -40,6 +40,7 @@ def is_playheads_own() -> bool:
 
 
 def claim_thread() -> None:
+    """Mark this thread as Playhead's, so that its connections are not taken for the agent's."""
     _thread.is_own = True
 
 
@@ -53,7 +54,10 @@ def as_playheads_own() -> Iterator[None]:
 
 
 def refuse_if_frozen() -> None:
-    """Call it before the engine is imported, which would keep freezegun's classes for good."""
+    """Raise if freezegun has stopped time.
+
+    Call it before the engine is imported, which would keep freezegun's classes for good.
+    """
     if datetime.datetime.__module__.startswith("freezegun"):
         raise PlayheadError(
             "a cassette cannot be opened while freezegun has stopped time. Freeze it inside the "
@@ -63,7 +67,10 @@ def refuse_if_frozen() -> None:
 
 @contextmanager
 def own_clocks_running() -> Iterator[None]:
-    """Or calls would last for decades, timers would not fire, and certificates would be stale."""
+    """Keep freezegun from stopping the clocks on Playhead's own threads.
+
+    Otherwise calls would last for decades, timers would not fire, and certificates would be stale.
+    """
     now = datetime.datetime.now
 
     def is_real(original: Callable[[], bool]) -> bool:

@@ -1,4 +1,4 @@
-"""A run as assertions see it: one that is under way, one that has ended, or any stored cassette."""
+"""Shows a run to assertions: one that is under way, one that has ended, or a stored cassette."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -29,7 +29,7 @@ type Rules = _Path | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class ModelCall:
-    """A row of the `model_calls` table, where each field is described."""
+    """Describes one call to a model, with the columns of the `model_calls` table."""
 
     seq: int
     dialect: str
@@ -48,7 +48,10 @@ class ModelCall:
 
 
 class Run:
-    """Comes from `use_cassette`, the `cassette` fixture or `load`. In a block, the run so far."""
+    """Answers questions about a run. Inside a block, it shows the run so far.
+
+    It comes from `use_cassette`, the `cassette` fixture or `load`.
+    """
 
     def __init__(
         self,
@@ -73,7 +76,7 @@ class Run:
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        """In the order in which they were asked for."""
+        """The tool calls, in the order in which they were asked for."""
         return list(self._current().tool_calls)
 
     @property
@@ -90,14 +93,14 @@ class Run:
         return answer.text if answer else None
 
     def metrics(self, expect: Iterable[str] | None = None) -> dict[str, Any]:
-        """The row of `run_metrics`; given the tools to `expect`, with the two rates of those."""
+        """Return the row of `run_metrics`. Tools to `expect` add the two rates about them."""
         from playhead_analysis.db.metrics import metrics
 
         expected = [expect] if isinstance(expect, str) else None if expect is None else [*expect]
         return metrics(self._database(), expected).objects()[0]
 
     def sql(self, query: str, /, **parameters: object) -> list[dict[str, Any]]:
-        """Over the tables of `playhead sql`, with this run alone. `$name` is a parameter."""
+        """Query the tables of `playhead sql` for this run alone. `$name` is a parameter."""
         return self._database().query(query, parameters or None).objects()
 
     def verdicts(
@@ -117,7 +120,7 @@ class Run:
             raise error.with_traceback(None) from None
 
     def check(self, rules: Rules, *, workspace: _Path | None = None) -> None:
-        """As `verdicts`, but raises `AssertionError` unless all that are required pass."""
+        """Decide rules as `verdicts` does, and raise `AssertionError` unless the required pass."""
         __tracebackhide__ = True
         from playhead_analysis.checks.report import report
         from playhead_analysis.render.rows import Format, Screen
@@ -148,7 +151,7 @@ class Run:
 
 
 def load(name: _Path) -> Run:
-    """A stored cassette, named as on the command line: `refund`, a path, or `@last`."""
+    """Load a stored cassette, named as on the command line: `refund`, a path, or `@last`."""
     path = paths.to_read(os.fspath(name))
     stored = cassette.load(path)
     if stored.footer is None:

@@ -1,4 +1,4 @@
-"""Stops what no variable and no patch has led to the listeners, so that a replay cannot go live."""
+"""Stops connections that go around the listeners, so that a replay cannot go live by accident."""
 
 import socket
 import ssl
@@ -20,11 +20,13 @@ _WEB_PORTS = (80, 443)
 
 
 class SocketBlocker:
+    """Patches sockets to see where each connection goes."""
+
     def __init__(
-        self, detour: ClientRedirect | None, pipeline: Pipeline, upstreams: Iterable[str]
+        self, redirect: ClientRedirect | None, pipeline: Pipeline, upstreams: Iterable[str]
     ) -> None:
         """`upstreams` are the URLs whose traffic belongs in the cassette, even on loopback."""
-        self._detour = detour
+        self._redirect = redirect
         self._pipeline = pipeline
         self._local_ports = local_ports(upstreams)
         # By IP address, since users name hosts and sockets do not.
@@ -46,10 +48,10 @@ class SocketBlocker:
             yield
 
     def check(self, host: str, port: int, *, is_new: bool) -> None:
-        """Of a connection that is older than the run, only web traffic is the run's affair."""
+        """Stop or warn of a connection. One that is older than the run counts only on web ports."""
         target = Address("", self._names.get(host, host), port)
         if is_playheads_own() or (
-            self._detour and self._detour.is_listener(Address("", host, port))
+            self._redirect and self._redirect.is_listener(Address("", host, port))
         ):
             return
         if target.is_loopback or Address("", host, port).is_loopback:

@@ -1,4 +1,4 @@
-"""`playhead.use_cassette`."""
+"""Defines `playhead.use_cassette`. The engine is imported only when a block is entered."""
 
 import inspect
 import os
@@ -33,7 +33,7 @@ def use_cassette(
 
 
 class CassetteUse:
-    """Each time that it is entered, or its function is called, is a new run."""
+    """Starts a new run each time that it is entered, or that its function is called."""
 
     def __init__(self, name: _Path, options: dict[str, object]) -> None:
         self._name = name
@@ -44,9 +44,9 @@ class CassetteUse:
         try:
             refuse_if_frozen()
             from playhead.inprocess.inprocess_run import InProcessRun
-            from playhead.inprocess.options import choose
+            from playhead.inprocess.options import resolve_options
 
-            self._block = InProcessRun(choose(self._name, Path.cwd(), self._options))
+            self._block = InProcessRun(resolve_options(self._name, Path.cwd(), self._options))
         except PlayheadError as error:
             raise error.with_traceback(None) from None
         return self._block.run
@@ -56,9 +56,9 @@ class CassetteUse:
     ) -> None:
         __tracebackhide__ = True
         failed = bool(error.code) if isinstance(error, SystemExit) else error is not None
-        complaint = self._block.close(failed=failed)
-        if complaint and not isinstance(error, KeyboardInterrupt):
-            raise complaint from error
+        failure = self._block.close(failed=failed)
+        if failure and not isinstance(error, KeyboardInterrupt):
+            raise failure from error
         print(self._block.report, file=sys.stderr)
 
     # The listeners need nothing of the caller's event loop, and are swapped in milliseconds.

@@ -1,13 +1,19 @@
-"""The pytest plug-in. Every pytest run loads it, so the engine loads only for a test that asks."""
+"""Runs pytest's tests against cassettes.
+
+A test has a cassette if it has the `playhead` mark or the `cassette` fixture. A hidden fixture
+opens its run before its other fixtures (`lifecycle`). A *shared* fixture has a wider scope, so
+no cassette covers it, and its calls are blocked in a replay (`shared_fixtures`). Every pytest run
+loads this package, so it imports the engine only for a test that has a cassette.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from playhead.inprocess.modes import MODES, Default
+from playhead.inprocess.modes import MODES, DefaultMode
 from playhead.pytest_plugin.names import RUN_FIXTURE, has_cassette
-from playhead.pytest_plugin.terminal_summary import ClosingLines
+from playhead.pytest_plugin.terminal_summary import TerminalSummary
 
 if TYPE_CHECKING:
     from playhead.inprocess.run import Run
@@ -31,18 +37,18 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"playhead_mode can be {', '.join(MODES)}, not {from_file!r}")
     patches = pytest.MonkeyPatch()
     config.add_cleanup(patches.undo)
-    patches.setattr(Default, "from_flag", config.getoption("playhead_mode"))
-    patches.setattr(Default, "from_file", from_file)
-    patches.setattr(Default, "spelling", "--playhead-mode={}")
-    config.pluginmanager.register(ClosingLines(config), ClosingLines.NAME)
+    patches.setattr(DefaultMode, "from_flag", config.getoption("playhead_mode"))
+    patches.setattr(DefaultMode, "from_file", from_file)
+    patches.setattr(DefaultMode, "spelling", "--playhead-mode={}")
+    config.pluginmanager.register(TerminalSummary(config), TerminalSummary.NAME)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
-    """Not by an automatic fixture, which would slow every other test."""
+    """Give the run's fixture to the tests that need it. An autouse one would slow all others."""
     if covered := [*filter(has_cassette, session.items)]:
-        from playhead.pytest_plugin.shared_fixtures import WiderFixtures
+        from playhead.pytest_plugin.shared_fixtures import SharedFixtures
 
-        session.config.pluginmanager.register(WiderFixtures())
+        session.config.pluginmanager.register(SharedFixtures())
     for item in covered:
         _put_run_first(item)
 
@@ -55,9 +61,9 @@ def cassette(_playhead_run: "Run") -> "Run":
 
 @pytest.fixture
 def _playhead_run(request: pytest.FixtureRequest) -> Iterator["Run"]:
-    from playhead.pytest_plugin.covered import CoveredTest
+    from playhead.pytest_plugin.lifecycle import CassetteTest
 
-    covered = CoveredTest(request.node)
+    covered = CassetteTest(request.node)
     # Its hooks are there for this test alone.
     request.config.pluginmanager.register(covered)
     yield covered.run
@@ -66,13 +72,13 @@ def _playhead_run(request: pytest.FixtureRequest) -> Iterator["Run"]:
 
 
 def _put_run_first(item: Any) -> None:
-    """Among the test's own fixtures, so that it covers them, but after those of a wider scope."""
+    """Order the run's fixture before the test's own fixtures, and after the shared ones."""
     if not hasattr(item, "fixturenames"):
         raise pytest.UsageError(f"{item.nodeid} takes no fixtures, and so no playhead mark")
     defined = item._fixtureinfo.name2fixturedefs
-    wider = [
+    shared = [
         name
         for name in item.fixturenames
         if defined.get(name) and defined[name][-1].scope != "function"
     ]
-    item.fixturenames = list(dict.fromkeys([*wider, RUN_FIXTURE, *item.fixturenames]))
+    item.fixturenames = list(dict.fromkeys([*shared, RUN_FIXTURE, *item.fixturenames]))

@@ -1,6 +1,6 @@
-"""Stops the calls of code that runs for a replay, but outside its cassette.
+"""Stops the calls of a shared fixture that serves a replay, outside any cassette.
 
-It sets no variable and leads no client to a listener, so what is made behind it works afterwards.
+It sets no variable and redirects no client, so the clients that the fixture makes work afterwards.
 """
 
 import inspect
@@ -35,13 +35,13 @@ type _Child = Popen[Any]
 
 
 class SharedFixtureBlocker(SocketBlocker):
-    def __init__(self, choices: CassetteOptions, explain: Callable[[str], str]) -> None:
+    def __init__(self, options: CassetteOptions, explain: Callable[[str], str]) -> None:
         """`explain` says why a call to a host and port was stopped."""
         recorded = Cassette(RunHeader("record"))
         # The replay itself tells of a cassette that is missing or damaged.
         with suppress(PlayheadError, OSError):
-            recorded = load(choices.path)
-        then, now = recorded.header.setup, choices.settings
+            recorded = load(options.path)
+        then, now = recorded.header.setup, options.settings
         setup = Setup(passed=now.pass_, drop=[*then.drop, *now.drop])
         router = Router(setup, replaying=True, passed_if_local=then.passed)
         pipeline = Pipeline(router, self, lambda _: None)
@@ -51,18 +51,18 @@ class SharedFixtureBlocker(SocketBlocker):
         self._listeners: dict[_Child, ExitStack] = {}
 
     @property
-    def complaints(self) -> list[str]:
+    def refusals(self) -> list[str]:
         return [*map(for_python, self._pipeline.warnings)] if self._pipeline.refused else []
 
     @contextmanager
-    def standing(self) -> Iterator[None]:
+    def blocking(self) -> Iterator[None]:
         with self.on_sockets(), ExitStack() as patches:
             patches.enter_context(wrapping(Popen, "__init__", self._start_child))
             patches.enter_context(wrapping(Popen, "__exit__", self._end_child))
             yield
 
     def check(self, host: str, port: int, *, is_new: bool) -> None:
-        # A block that is opened behind the fence answers for its own calls.
+        # A block that is opened inside the fixture answers for its own calls.
         if not is_any_open():
             # These may have been set a moment ago, and a local proxy leads to remote hosts.
             proxies = [url for kind, url in getproxies_environment().items() if kind != "no"]
@@ -79,16 +79,16 @@ class SharedFixtureBlocker(SocketBlocker):
         return self._explain(where)
 
     def _start_child(self, original: _Original, child: _Child, *words: Any, **options: Any) -> Any:
-        """Only a child that is waited for can be given the listeners, since they then close."""
+        """Give the listeners to a child that is waited for. They close when it ends."""
         if self._thread != threading.get_ident() or is_any_open() or not _is_waited_for():
             return original(child, *words, **options)
         environ = dict(os.environ if options.get("env") is None else options["env"])
         with ExitStack() as listeners:
-            site = listeners.enter_context(shared_proxy().for_run(environ))
+            endpoint = listeners.enter_context(shared_proxy().for_run(environ))
             listeners.enter_context(own_clocks_running())
-            variables = client_variables(site, Setup(base_urls=_base_urls(environ)), environ)
+            variables = client_variables(endpoint, Setup(base_urls=_base_urls(environ)), environ)
             listeners.enter_context(
-                shared_proxy().serving(site, self._pipeline, environ, variables)
+                shared_proxy().serving(endpoint, self._pipeline, environ, variables)
             )
             original(child, *words, **options | {"env": environ | variables})
             self._listeners[child] = listeners.pop_all()
@@ -100,7 +100,7 @@ class SharedFixtureBlocker(SocketBlocker):
 
 
 def _is_waited_for() -> bool:
-    """By the callers, since a patch of `run` would miss `from subprocess import run`."""
+    """Tell whether `subprocess.run` or `call` is on the stack. A patch would miss importers."""
     return any(
         frame.f_globals is vars(subprocess) and frame.f_code.co_name in ("run", "call")
         for frame, _ in traceback.walk_stack(inspect.currentframe())

@@ -1,4 +1,4 @@
-"""Whether a test has a cassette, where that is, and which fixtures are outside it."""
+"""Tells whether a test has a cassette, where that is, and which fixtures are outside it."""
 
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,8 @@ def has_cassette(item: pytest.Item) -> bool:
     return is_marked or RUN_FIXTURE in getattr(item, "fixturenames", ())
 
 
-def wider_fixtures(item: Any) -> "list[pytest.FixtureDef[Any]]":
-    """Those that it shares with other tests, in the order of their set-up."""
+def shared_fixtures(item: Any) -> "list[pytest.FixtureDef[Any]]":
+    """Return the fixtures that a test shares with others, in the order of their set-up."""
     defined = item._fixtureinfo.name2fixturedefs if hasattr(item, "_fixtureinfo") else {}
     used = (each for name in getattr(item, "fixturenames", ()) for each in defined.get(name, ()))
     return [each for each in used if each.scope != "function"]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from playhead.pytest_plugin import names
-from playhead.pytest_plugin.covered import choices_for, fail
+from playhead.pytest_plugin.lifecycle import fail, options_for
 
 if TYPE_CHECKING:
     from playhead.inprocess.options import CassetteOptions
@@ -19,15 +19,17 @@ if TYPE_CHECKING:
 type _Fixture = pytest.FixtureDef[Any]
 
 
-class WiderFixtures:
+class SharedFixtures:
+    """Blocks the calls in a shared fixture's set-up and teardown, and fails the test for them."""
+
     def __init__(self) -> None:
-        # Of the test that is being set up, if it replays.
+        # The options of the test that is being set up, if it replays.
         self._replay: CassetteOptions | None = None
         # The fixtures that are in place and have served a replay.
         self._served: dict[_Fixture, CassetteOptions] = {}
         # pytest keeps a fixture's value for later tests, even if it swallowed a refusal.
-        self._complaints: dict[_Fixture, list[str]] = {}
-        self._is_fenced = False
+        self._refusals: dict[_Fixture, list[str]] = {}
+        self._is_blocking = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -36,18 +38,18 @@ class WiderFixtures:
             return (yield)
         finally:
             self._replay = None
-            for fixture in names.wider_fixtures(item) if self._complaints else ():
-                if complaints := self._complaints.get(fixture):
-                    fail(_report(complaints))
+            for fixture in names.shared_fixtures(item) if self._refusals else ():
+                if refusals := self._refusals.get(fixture):
+                    fail(_report(refusals))
 
-    # After the marks that skip have had their say, and before any fixture.
+    # This runs after the marks that skip, and before any fixture.
     @pytest.hookimpl(specname="pytest_runtest_setup")
     def pytest_runtest_setup_choose(self, item: pytest.Item) -> None:
-        if names.has_cassette(item) and (wider := names.wider_fixtures(item)):
-            choices = choices_for(item)
-            if choices.is_offline:
-                self._replay = choices
-                self._served |= dict.fromkeys(wider, choices)
+        if names.has_cassette(item) and (shared := names.shared_fixtures(item)):
+            options = options_for(item)
+            if options.is_offline:
+                self._replay = options
+                self._served |= dict.fromkeys(shared, options)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: _Fixture) -> Generator[None, object, object]:
@@ -59,27 +61,27 @@ class WiderFixtures:
         fixturedef.addfinalizer(partial(self._end_teardown, fixturedef, teardown, in_teardown))
         in_setup: list[str] = []
         try:
-            with self._fenced(fixturedef, self._replay, in_setup):
+            with self._blocking(fixturedef, self._replay, in_setup):
                 return (yield)
         finally:
             if in_setup:
-                self._complaints[fixturedef] = in_setup
+                self._refusals[fixturedef] = in_setup
             fixturedef.addfinalizer(
                 lambda: teardown.enter_context(
-                    self._fenced(fixturedef, self._served.get(fixturedef), in_teardown)
+                    self._blocking(fixturedef, self._served.get(fixturedef), in_teardown)
                 )
             )
 
-    def _end_teardown(self, fixture: _Fixture, teardown: ExitStack, complaints: list[str]) -> None:
+    def _end_teardown(self, fixture: _Fixture, teardown: ExitStack, refusals: list[str]) -> None:
         teardown.close()
         self._served.pop(fixture, None)
-        self._complaints.pop(fixture, None)
-        if complaints:
-            fail(_report(complaints))
+        self._refusals.pop(fixture, None)
+        if refusals:
+            fail(_report(refusals))
 
     @contextmanager
-    def _fenced(
-        self, fixture: _Fixture, replay: "CassetteOptions | None", complaints: list[str]
+    def _blocking(
+        self, fixture: _Fixture, replay: "CassetteOptions | None", refusals: list[str]
     ) -> Iterator[None]:
         if not replay:
             yield
@@ -88,16 +90,16 @@ class WiderFixtures:
         from playhead.pytest_plugin.fixture_blocker import SharedFixtureBlocker
 
         self._served[fixture] = replay
-        if self._is_fenced or is_any_open():
+        if self._is_blocking or is_any_open():
             yield
             return
-        fence, self._is_fenced = SharedFixtureBlocker(replay, partial(_explain, fixture)), True
+        blocker, self._is_blocking = SharedFixtureBlocker(replay, partial(_explain, fixture)), True
         try:
-            with fence.standing():
+            with blocker.blocking():
                 yield
         finally:
-            self._is_fenced = False
-            complaints += fence.complaints
+            self._is_blocking = False
+            refusals += blocker.refusals
 
 
 def _explain(fixture: _Fixture, where: str) -> str:
@@ -109,5 +111,5 @@ def _explain(fixture: _Fixture, where: str) -> str:
     )
 
 
-def _report(complaints: list[str]) -> str:
-    return "\n".join(f"playhead: {each}" for each in complaints)
+def _report(refusals: list[str]) -> str:
+    return "\n".join(f"playhead: {each}" for each in refusals)

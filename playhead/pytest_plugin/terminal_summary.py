@@ -1,4 +1,4 @@
-"""What Playhead says at the end of a pytest run: what was recorded, and what no test uses."""
+"""Prints what was recorded, and the cassettes that no test uses, at the end of a pytest run."""
 
 import os
 from collections.abc import Iterator
@@ -10,6 +10,11 @@ import pytest
 
 from playhead.pytest_plugin import names
 
+# The section of a test's report that holds its run's. xdist carries it from the worker.
+SECTION = "playhead"
+
+_FROM_WORKER = "playhead_orphans"
+_COMPLETE = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 # Each of these options leaves tests out, or may.
 _SELECTING = (
     *("keyword", "markexpr", "deselect", "lf", "stepwise", "stepwise_skip", "maxfail"),
@@ -17,8 +22,8 @@ _SELECTING = (
 )
 
 
-class Orphans:
-    """It hears from the process that collects: under xdist, each worker."""
+class _Orphans:
+    """Finds the cassettes of tests that are gone. Under xdist, each worker has its own."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -27,9 +32,9 @@ class Orphans:
         self._collecting: dict[str, Path] = {}
         # The modules that were skipped, wholly or in part, before their tests were known.
         self._unknown: set[Path] = set()
-        # Not the session's list, from which a plug-in may take tests without a word.
+        # Not the session's list, from which a plug-in may take tests silently.
         self._items: list[pytest.Item] = []
-        self._spared: set[Path] = set()
+        self._used: set[Path] = set()
         self._is_partial = False
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
@@ -48,12 +53,12 @@ class Orphans:
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self._is_partial |= bool(items)
 
-    def spare(self, item: pytest.Item) -> None:
+    def mark_used(self, item: pytest.Item) -> None:
         path = self._config.rootpath / str(names.given_name(item) or names.own_path(item))
-        self._spared |= {path, Path(f"{path}.cassette")}
+        self._used |= {path, Path(f"{path}.cassette")}
 
     def find(self) -> set[str]:
-        """Nothing, unless this process knows of every test below the folders that it was given."""
+        """Return the unused cassettes, or none if some tests may have been left out."""
         config = self._config
         if self._is_partial or any(config.getoption(name, None) for name in _SELECTING):
             return set()
@@ -62,8 +67,8 @@ class Orphans:
         if not (stored := [path for folder in whole for path in self._stored_in(folder)]):
             return set()
         for item in filter(names.has_cassette, self._items):
-            self.spare(item)
-        return {str(path) for path in stored if path not in self._spared}
+            self.mark_used(item)
+        return {str(path) for path in stored if path not in self._used}
 
     def _stored_in(self, folder: Path) -> Iterator[Path]:
         patterns = [Path(each).name for each in self._config.getini("python_files")]
@@ -76,25 +81,20 @@ class Orphans:
                 yield from kept.glob("*.cassette")
 
 
-# Of a test's report, which xdist carries from the worker.
-SECTION = "playhead"
+class TerminalSummary:
+    """Gathers the recordings' reports and the unused cassettes from every worker."""
 
-_FROM_WORKER = "playhead_orphans"
-_COMPLETE = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-
-
-class ClosingLines:
-    NAME = "playhead-closing-lines"
+    NAME = "playhead-terminal-summary"
 
     def __init__(self, config: pytest.Config) -> None:
-        self.orphans = Orphans(config)
+        self.orphans = _Orphans(config)
         self._config = config
         # What each process that ran tests takes for orphans.
         self._suspected: list[set[str]] = []
         config.pluginmanager.register(self.orphans, "playhead-orphans")
 
     @classmethod
-    def of(cls, config: pytest.Config) -> "ClosingLines":
+    def of(cls, config: pytest.Config) -> "TerminalSummary":
         plugin = config.pluginmanager.get_plugin(cls.NAME)
         assert isinstance(plugin, cls)
         return plugin

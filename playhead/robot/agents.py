@@ -1,4 +1,4 @@
-"""Keywords that run an agent, or scenarios."""
+"""Defines the keywords that run an agent, or scenarios."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from playhead.checks.context import WorkspaceFiles
-from playhead.engine.launch import choose, launch, obstacle_to_adding
+from playhead.engine.launch import choose_profile, launch, obstacle_to_adding
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
 from playhead.process.children import ChildCommand, ChildResult, run_all
@@ -58,7 +58,7 @@ class AgentKeywords(Keywords):
         | Should Contain    ${agent.stdout}    sorry
         """
         words = command_words(command)
-        block = self._block(choose(None, words, None), mock, script, faults)
+        block = self._block(choose_profile(None, words, None), mock, script, faults)
         return self._run(block, words, stdin, timeout, exit_code, workspace, env)
 
     @keyword("Run Coding Agent", "agents")
@@ -115,11 +115,14 @@ class AgentKeywords(Keywords):
     def _block(
         self, profile: str | None, mock: object, script: object, faults: object
     ) -> InProcessRun:
-        doubles = {"mock": texts(mock), "script": script, "faults": faults}
+        """Return the run of the cassette in use, or else open the test's own."""
+        overrides = {"mock": texts(mock), "script": script, "faults": faults}
         if not (block := self._state.block):
-            return self._state.insert(None, doubles | {"agent": profile})
+            return self._state.insert(None, overrides | {"agent": profile})
         given = self._state.options
-        late = [f"{name}=" for name, path in doubles.items() if path not in (None, given.get(name))]
+        late = [
+            f"{name}=" for name, path in overrides.items() if path not in (None, given.get(name))
+        ]
         if profile and not block.setup.agent:
             late.append(f"agent={profile}")
         if late:
@@ -188,7 +191,7 @@ def _named_folder(arguments: list[str]) -> Path | None:
 
 
 def _mocks_to_add(block: InProcessRun, words: list[str]) -> dict[str, list[str]]:
-    """A block knows no command, and so could not put its mocks among a coding agent's words."""
+    """Return the mocks to add to a coding agent's command, which the cassette's run never saw."""
     setup = block.setup
     if obstacle_to_adding(setup.agent, words):
         return {}

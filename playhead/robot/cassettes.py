@@ -1,4 +1,4 @@
-"""Keywords that record, replay, load and compare cassettes."""
+"""Defines the keywords that record, replay, load and compare cassettes."""
 
 from dataclasses import replace
 from typing import Any

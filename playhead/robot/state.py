@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from playhead.checks.context import WorkspaceFiles
 from playhead.inprocess.errors import naming_files
 from playhead.inprocess.inprocess_run import InProcessRun
-from playhead.inprocess.modes import Default, RecordMode
-from playhead.inprocess.options import choose
+from playhead.inprocess.modes import DefaultMode, RecordMode
+from playhead.inprocess.options import resolve_options
 from playhead.inprocess.run import Run
 from playhead.project.file_names import plain_name
 from playhead.robot.robot_api import log, plain, variable, warn_of_bar
@@ -61,11 +61,11 @@ class State:
     @contextmanager
     def librarys_mode(self) -> Iterator[None]:
         """Make the library's `mode` the default for the length of the block."""
-        earlier, Default.from_file = Default.from_file, self._mode
+        earlier, DefaultMode.from_file = DefaultMode.from_file, self._mode
         try:
             yield
         finally:
-            Default.from_file = earlier
+            DefaultMode.from_file = earlier
 
     def insert(self, name: str | None, options: Mapping[str, object]) -> InProcessRun:
         if (test := variable("TEST NAME")) is None:
@@ -75,7 +75,9 @@ class State:
         if self.block:
             raise PlayheadError("a cassette is in use already: call Eject Cassette first")
         with self.librarys_mode():
-            choices = choose(name or own_path(variable("SUITE SOURCE"), test), Path.cwd(), options)
+            choices = resolve_options(
+                name or own_path(variable("SUITE SOURCE"), test), Path.cwd(), options
+            )
         if (asked := options.get("mode")) and asked != choices.mode:
             warn_of_bar(f"mode={asked}")
         if choices.mode in ("all", "new_episodes") and choices.path.exists():

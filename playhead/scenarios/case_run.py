@@ -33,6 +33,8 @@ _KILL_EVERY_SECONDS = 0.1
 
 @dataclass
 class CaseRun:
+    """Holds what came of running a case's agent, before any check."""
+
     result: RunResult
     secrets: Secrets
     timed_out: bool
@@ -40,7 +42,7 @@ class CaseRun:
     stderr: str
     # The mock that has each tool.
     mocked: dict[str, str]
-    # The cassette that was replayed, and how the run left it.
+    # The cassette that was replayed, and how the run departed from it.
     recording: Cassette | None = None
     departure: str | None = None
     # The agent failed when it had at most greeted its MCP servers.
@@ -52,7 +54,7 @@ class CaseRun:
 
     @property
     def is_stale(self) -> bool:
-        """Whether recording again would help, as it would not with a broken agent or mock."""
+        """Tell whether recording again would help. With a broken agent or mock it would not."""
         summary = self.summary
         is_broken = (
             summary.error or not summary.exchanges or (self.timed_out and not summary.misses)
@@ -69,7 +71,7 @@ def run_case(
     *,
     recording: bool,
 ) -> CaseRun:
-    """`users` are all the user's variables, of which the agent gets only some."""
+    """Run a case's agent. `users` are all the user's variables, of which it gets only some."""
     command, overrides = command_of(case, workspace.folder), overrides_of(case)
     settings = _settings_for(case, workspace, settings)
     _move_into(workspace, workspace.variables(users, recording=recording))
@@ -115,6 +117,7 @@ def _departure(case: Case, session: ReplaySession, result: RunResult) -> str | N
 
 
 def overrides_of(case: Case) -> Overrides:
+    """Load a case's mocks, with its script and its faults."""
     servers = [mocks.load(path) for path in case.task.mocks.values()]
     # A scenario knows a mock by the name under which it lists it.
     for name, server in zip(case.task.mocks, servers, strict=True):
@@ -123,7 +126,7 @@ def overrides_of(case: Case) -> Overrides:
 
 
 def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Settings:
-    """The project's declared servers are intercepted, unless the workspace declares its own."""
+    """Return a case's settings. The project's MCP config applies unless the workspace has one."""
     config = mcp_config_of(case.task.project, settings)
     is_usual = config.exists() and not (workspace.folder / ".mcp.json").exists()
     labels = {"scenario": case.task.name, "agent": case.agent.name, "model": case.model}
@@ -136,6 +139,7 @@ def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Setti
 
 
 def _move_into(workspace: Workspace, variables: Mapping[str, str]) -> None:
+    """Give this process the workspace's folder, variables and standard streams."""
     os.chdir(workspace.folder)
     os.environ.clear()
     os.environ.update(variables, PWD=str(workspace.folder))
@@ -148,7 +152,7 @@ def _move_into(workspace: Workspace, variables: Mapping[str, str]) -> None:
 
 @contextmanager
 def _time_limit(seconds: float) -> Iterator[threading.Event]:
-    """Ends the agent and not the run, so that what it did until then is kept as evidence."""
+    """Kill the agent at a time limit. The run goes on, and keeps its traffic as evidence."""
     expired, over = threading.Event(), threading.Event()
 
     def watch() -> None:

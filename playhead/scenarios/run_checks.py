@@ -1,4 +1,4 @@
-"""The checks that every run of a scenario gets: did it run, replay, and meet its faults."""
+"""Makes the checks that every scenario gets: whether it ran, replayed and met its faults."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from playhead.console import as_flags, indented
-from playhead.engine.result import Problem, RunVerdict
+from playhead.engine.result import RunProblem, RunVerdict
 from playhead.scenarios.case import Case
 from playhead.scenarios.case_run import CaseRun
 from playhead_analysis.checks.check import Check
@@ -22,15 +22,15 @@ _NO_TRAFFIC = (
 )
 _NEW_FAULT = "a fault that was not recorded has changed what the model is asked"
 # What Python's exception groups, Node, npm and make print after the cause.
-_SIGN_OFF = re.compile(r"\+-+$|Node\.js v\d|npm (error|ERR!)|make(\[\d+\])?: \*\*\* .*Error \d+$")
+_TRAILER = re.compile(r"\+-+$|Node\.js v\d|npm (error|ERR!)|make(\[\d+\])?: \*\*\* .*Error \d+$")
 _CAUSE = re.compile(r"[\w.]*(Error|Exception)( \[\w+\])?: ")
 _OF_A_MISSING_FILE = re.compile(
     r"No such file|ENOENT|Cannot find module '[./]|No rule to make target|no makefile found"
 )
 
 
-class Settled(Check):
-    """What the runner saw for itself, to stand among the checks."""
+class _Decided(Check):
+    """Lists a finding that the runner has made already among a scenario's checks."""
 
     finding: Any
 
@@ -43,28 +43,31 @@ class Settled(Check):
 
 
 def run_checks(case: Case, done: CaseRun, context: CheckContext) -> Iterator[Check]:
-    yield Settled(kind="run", finding=ending(case, done, context))
+    yield _Decided(kind="run", finding=ending(case, done, context))
     # A run that broke says nothing of whether its cassette still fits.
     if done.is_stale or (done.recording and not done.departure):
-        yield Settled(kind="replay", finding=_replay(done, context))
+        yield _Decided(kind="replay", finding=_replay(done, context))
     if case.task.faults:
-        yield Settled(kind="faults", finding=_faults(case, done, context))
+        yield _Decided(kind="faults", finding=_faults(case, done, context))
     if turns := case.task.run.max_turns:
         yield Budget(kind="budget", name="max_turns", max_turns=turns)
 
 
 def ending(case: Case, done: CaseRun, context: CheckContext) -> Finding:
+    """Decide the `run` check: whether the agent ended as its scenario expects."""
     summary, limits = done.summary, case.task.run
     code, is_expected = summary.agent_exit_code, summary.agent_exit_code in limits.exit_codes
     exited = f"the agent exited with {code}" + ("" if is_expected else _cause(case, done))
     if done.timed_out:
-        return _broken(f"the agent was ended at its time limit of {limits.timeout_seconds:g} s")
+        return _infra_error(
+            f"the agent was ended at its time limit of {limits.timeout_seconds:g} s"
+        )
     if not summary.exchanges:
-        return _broken(_NO_TRAFFIC if is_expected else f"before its first call, {exited}")
+        return _infra_error(_NO_TRAFFIC if is_expected else f"before its first call, {exited}")
     if summary.error:
-        return _broken(summary.error)
+        return _infra_error(summary.error)
     if done.died_early:
-        return _broken(f"before its first call, {exited}")
+        return _infra_error(f"before its first call, {exited}")
     if done.departure and not is_expected:
         # With no miss, the crash is why calls went unplayed, and not what came of it.
         return (
@@ -72,12 +75,13 @@ def ending(case: Case, done: CaseRun, context: CheckContext) -> Finding:
         )
     if done.departure:
         return passed(exited)
-    return _of_whole_run(done, context, exited, is_expected=is_expected)
+    return _ending_on_cassette(done, context, exited, is_expected=is_expected)
 
 
-def _of_whole_run(
+def _ending_on_cassette(
     done: CaseRun, context: CheckContext, exited: str, *, is_expected: bool
 ) -> Finding:
+    """Decide the `run` check for an agent that made calls and did not leave its cassette."""
     summary, code = done.summary, done.summary.agent_exit_code
     if summary.misses:
         # With no departure from a cassette, it is the script that had no answer.
@@ -89,10 +93,10 @@ def _of_whole_run(
         return context.interruption
     answered = (each.tool for each in context.run.tool_calls if each.outcome != "unanswered")
     if bypassed := _bypassed(filter(None, map(done.mocked.get, answered)), context):
-        return _broken(f"a mock's tool was answered, and not by the mock{bypassed}")
-    if Problem.REFUSED in done.result.problems:
+        return _infra_error(f"a mock's tool was answered, and not by the mock{bypassed}")
+    if RunProblem.REFUSED in done.result.problems:
         reasons = (indented(render([each], as_flags)) for each in done.result.diagnostics)
-        return _broken("\n".join(["some traffic was refused", *reasons]))
+        return _infra_error("\n".join(["some traffic was refused", *reasons]))
     if done.result.verdict is RunVerdict.INCONCLUSIVE:
         return undecided(_NEW_FAULT)
     if is_expected:
@@ -105,9 +109,10 @@ def _of_whole_run(
 
 
 def _cause(case: Case, done: CaseRun) -> str:
+    """Quote why the agent failed, with advice if it seems to lack a file."""
     if not (output := done.stderr.strip() or done.stdout.strip()):
         return ""
-    quoted, task = f": {shorten(_last_words(output), 200)}", case.task
+    quoted, task = f": {shorten(_error_line(output), 200)}", case.task
     if not _OF_A_MISSING_FILE.search(output):
         return quoted
     assets = task.assets[-1] if task.assets else task.folder / "assets"
@@ -115,12 +120,12 @@ def _cause(case: Case, done: CaseRun) -> str:
     return f"{quoted}\n{advice} {os.path.relpath(assets, task.project)}/"
 
 
-def _last_words(output: str) -> str:
+def _error_line(output: str) -> str:
     lines = [line.lstrip(" |") for line in reversed(output.splitlines())]
-    if not _SIGN_OFF.match(lines[0]):
+    if not _TRAILER.match(lines[0]):
         return lines[0]
     causes = (line for line in lines if _CAUSE.search(line))
-    others = (line for line in lines if line and not _SIGN_OFF.match(line))
+    others = (line for line in lines if line and not _TRAILER.match(line))
     return next(causes, None) or next(others, lines[0])
 
 
@@ -144,6 +149,7 @@ def _faults(case: Case, done: CaseRun, context: CheckContext) -> Finding:
 
 
 def _bypassed(servers: Iterable[str], context: CheckContext) -> str:
+    """Warn that an MCP server went around Playhead, if the run has no MCP traffic at all."""
     name = next(iter(servers), None)
     if not name or any(each.traits.is_mcp for each in context.run.exchanges):
         return ""
@@ -157,5 +163,5 @@ def _missed(context: CheckContext) -> list[int]:
     return [each.seq for each in context.run.exchanges if context.run.source(each.seq) == "miss"]
 
 
-def _broken(message: str) -> Finding:
+def _infra_error(message: str) -> Finding:
     return Finding(Status.INFRA_ERROR, message)

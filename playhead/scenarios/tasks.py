@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from playhead.checks.judge import Judged
 from playhead.checks.rules import completed
-from playhead.engine.launch import choose
+from playhead.engine.launch import choose_profile
 from playhead.project.file_names import plain_name
 from playhead.scenarios import agenteval
 from playhead.scenarios.case import ResolvedAgent, Task
@@ -182,7 +182,7 @@ def _from_definition(agent: Agent, task: Task, other_names: list[str]) -> Resolv
     name, theirs = agent.name or "", task.project / "agents"
     if agent.command or agent.profile:
         try:
-            profile = choose(agent.profile, agent.command or [], None)
+            profile = choose_profile(agent.profile, agent.command or [], None)
         except PlayheadError as error:
             raise _NoSuchAgentError(str(error).replace("--agent", "profile")) from None
         name = name or profile or name_in(agent.command or [])

@@ -1,4 +1,4 @@
-"""One case from start to end: its workspace, its agent, its checks, and its cassette of results."""
+"""Runs one case from start to end: its workspace, its agent, its checks and its result."""
 
 import os
 import signal
@@ -48,7 +48,7 @@ class SuiteMode(Enum):
 
 @dataclass(frozen=True)
 class Plan:
-    """What holds for all the cases of one `playhead test`."""
+    """Holds the options that apply to all the cases of one `playhead test`."""
 
     mode: SuiteMode
     results: Path
@@ -63,7 +63,10 @@ class Plan:
 
 
 def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
-    """In a process of its own, which this leaves unfit for another. `root` is an empty folder."""
+    """Run a case in the empty folder `root`, and store its result.
+
+    This changes the process's folder, variables and streams, so call it in a process of its own.
+    """
     task, out = case.task, plan.result_of(case)
     if not (recording or case.recording or task.script):
         where = Path("cassettes", case.file_name)
@@ -81,18 +84,23 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     has_called = run.tool_calls or any(not each.traits.is_mcp for each in run.exchanges)
     has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
     done.died_early = has_crashed and not (has_called or done.summary.misses)
-    judge = Judge(judge_path(_judged(case, recording)), _liveness(plan, done), users, plan.remedy)
-    scene = WorkspaceContext(run, task.tools, task.project, done.stdout, files=files, judge=judge)
-    end = ending(case, done, scene)
+    judge = Judge(
+        judge_path(_judged_cassette(case, recording)),
+        _when_judge_goes_live(plan, done),
+        users,
+        plan.remedy,
+    )
+    context = WorkspaceContext(run, task.tools, task.project, done.stdout, files=files, judge=judge)
+    end = ending(case, done, context)
     if done.recording and not (done.departure or task.script):
-        scene.recording = AnalysedRun(task.name, out, done.recording)
-    checks = [*run_checks(case, done, scene)]
+        context.recording = AnalysedRun(task.name, out, done.recording)
+    checks = [*run_checks(case, done, context)]
     checks += [each for each in task.checks if plan.judges or not isinstance(each, Judged)]
     if end.status is Status.INFRA_ERROR or done.departure:
-        scene.interruption = scene.interruption or undecided("the run did not go to its end")
+        context.interruption = context.interruption or undecided("the run did not go to its end")
     checked = [
         Checked(**{name: getattr(each, name) for name in Checked.__struct_fields__})
-        for each in verdicts(checks, scene)
+        for each in verdicts(checks, context)
     ]
     is_rejected = recording and not _save_recording(case, cassette, end)
     if is_rejected:
@@ -144,11 +152,11 @@ def _save_recording(case: Case, cassette: Cassette, end: Finding) -> bool:
     return True
 
 
-def _judged(case: Case, recording: bool) -> Path:
+def _judged_cassette(case: Case, recording: bool) -> Path:
     return case.cassette if recording else case.recording or case.cassette
 
 
-def _liveness(plan: Plan, done: CaseRun) -> GoesLive:
+def _when_judge_goes_live(plan: Plan, done: CaseRun) -> GoesLive:
     if plan.mode is SuiteMode.REPLAY or done.departure:
         return GoesLive.NEVER
     return GoesLive.ALWAYS if plan.mode is SuiteMode.RECORD else GoesLive.IF_MISSING

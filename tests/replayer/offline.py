@@ -7,7 +7,7 @@ from datetime import datetime
 
 from playhead.console import as_flags
 from playhead_core.cassette import Cassette
-from playhead_core.diagnostics import Invocation, render
+from playhead_core.diagnostics import RunArguments, render
 from playhead_core.equivalence import Equivalence
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
 from playhead_core.run_info import RunFooter, RunHeader, Setup, Surroundings
@@ -112,7 +112,7 @@ class Replayer:
         setup, secrets = Setup(**rules), secrets or Secrets()
         equivalence = Equivalence(cassette, place.header("replay", setup), secrets, exact=exact)
         self.matcher = matching(cassette, equivalence, in_turn=setup.in_turn)
-        reporter = Reporter(self.matcher, secrets, Invocation("run", ["agent"]), [], LivePlan())
+        reporter = Reporter(self.matcher, secrets, RunArguments("run", ["agent"]), [], LivePlan())
         self.playback = Playback(self.matcher, reporter, self._note, run_started=0, pace=pace)
 
     def _note(self, diagnostic):

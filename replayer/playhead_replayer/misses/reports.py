@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from playhead_core.diagnostics import (
     ChangeSetting,
     Diagnostic,
-    Invocation,
     Line,
     RecordAgain,
     RecordMisses,
+    RunArguments,
     RunDoctor,
 )
 from playhead_core.equivalence import MISSING, Difference, Drift
@@ -45,7 +45,7 @@ class Reporter:
         self,
         matcher: Matcher,
         secrets: Secrets,
-        invocation: Invocation,
+        invocation: RunArguments,
         passed_then: Sequence[str],
         plan: LivePlan,
     ) -> None:

@@ -10,14 +10,14 @@ import pytest
 
 import playhead
 from playhead.console import as_flags
-from playhead.engine.result import Problem, RunVerdict, verdict_of
+from playhead.engine.result import RunProblem, RunVerdict, verdict_of
 from playhead.engine.save_policy import Objection, may_save
 from playhead.inprocess.inprocess_run import for_python
 from playhead_core import diagnostics as kinds
-from playhead_core.diagnostics import ChangeSetting, Diagnostic, Invocation
+from playhead_core.diagnostics import ChangeSetting, Diagnostic, RunArguments
 from tests.support.project import ROOT, finish
 
-RUN = Invocation("my run", ["python", "a.py"])
+RUN = RunArguments("my run", ["python", "a.py"])
 SPELLINGS = [
     (kinds.RecordAgain(), "record again", "record again"),
     (
@@ -72,7 +72,7 @@ def test_secrets_are_scrubbed_from_facts_and_from_remedies():
     assert kinds.render([scrubbed], as_flags) == "a …\ndrop …: --drop ….example"
 
 
-@pytest.mark.parametrize("problem", Problem)
+@pytest.mark.parametrize("problem", RunProblem)
 def test_no_problem_leaves_a_run_passing(problem):
     assert verdict_of("replay", {problem}) is not RunVerdict.PASS
 
@@ -90,7 +90,7 @@ def test_no_problem_leaves_a_run_passing(problem):
     ],
 )
 def test_the_most_serious_problem_decides(mode, problems, verdict):
-    assert verdict_of(mode, {Problem[name] for name in problems.split()}) is RunVerdict[verdict]
+    assert verdict_of(mode, {RunProblem[name] for name in problems.split()}) is RunVerdict[verdict]
 
 
 def test_a_failed_run_is_saved_only_where_it_replaces_nothing(tmp_path):

@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from playhead.engine.launch import choose
+from playhead.engine.launch import choose_profile
 from playhead.engine.setup import dummy_keys, prepare
 from playhead.project.settings import Settings
 from playhead_core import profiles
@@ -38,7 +38,7 @@ def write(path, text):
 def test_every_profile_is_whole(name):
     profile = profiles.profile(name)
     command = profile.task.command_for("fix {model}", "small")
-    assert choose(None, command, None) == name
+    assert choose_profile(None, command, None) == name
     assert command[-1].endswith("fix {model}")
     assert "small" in command
     launch = profile.launch
@@ -63,7 +63,7 @@ def test_every_profile_is_whole(name):
     ],
 )
 def test_the_flag_comes_before_the_command_and_the_cassette(asked, command, recorded, chosen):
-    assert choose(asked, command.split(), recorded) == chosen
+    assert choose_profile(asked, command.split(), recorded) == chosen
 
 
 def test_a_cassette_cannot_name_a_file_as_its_profile():

@@ -1,4 +1,4 @@
-"""A test with a cassette, which covers it from its first fixture to its last teardown."""
+"""Opens a test's cassette before its first fixture, and closes it after its last teardown."""
 
 from collections.abc import Generator
 from os import PathLike
@@ -8,7 +8,7 @@ import pytest
 
 from playhead.inprocess.patching import refuse_if_frozen
 from playhead.pytest_plugin import names
-from playhead.pytest_plugin.terminal_summary import SECTION, ClosingLines
+from playhead.pytest_plugin.terminal_summary import SECTION, TerminalSummary
 from playhead_core.errors import PlayheadError
 from playhead_core.words import shorten
 
@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from playhead.inprocess.options import CassetteOptions
 
 
-class CoveredTest:
+class CassetteTest:
+    """Holds one test's run, and is a plug-in for as long as that test runs."""
+
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
-        self._was_called = self._has_failed = self._has_complained = False
-        ClosingLines.of(item.config).orphans.spare(item)
-        choices = choices_for(item)
+        self._was_called = self._has_failed = self._has_reported = False
+        TerminalSummary.of(item.config).orphans.mark_used(item)
+        options = options_for(item)
         from playhead.inprocess.inprocess_run import InProcessRun
 
         try:
-            self._block = InProcessRun(choices)
+            self._block = InProcessRun(options)
         except PlayheadError as error:
             fail(f"playhead: {error}")
         self.run = self._block.run
@@ -49,45 +51,46 @@ class CoveredTest:
         return report
 
     def _end_call(self, error: BaseException | None) -> None:
-        """Fails the call itself, since an error in teardown leaves the test counted as passed."""
+        """Fail the test if the replay differed. An error in teardown would leave it as passed."""
         block = self._block
         # `pytest.exit` leaves no report to say so.
         self._has_failed |= error is not None
         block.begin_teardown()
         if block.has_missed:
             effect = f"\nThe test then raised {type(error).__name__}: {shorten(str(error), 100)}"
-            self._has_complained = True
+            self._has_reported = True
             fail(block.report + (effect if error else ""))
         # unittest keeps its failures and skips for the report, and they explain what is unplayed.
         has_ended_early = error or getattr(self._item, "_excinfo", None)
         if not has_ended_early and (report := block.differences_so_far()):
-            self._has_complained = True
+            self._has_reported = True
             fail(report)
 
     def close(self) -> None:
         block = self._block
         # pytest remembers every plug-in that it has had, and would keep each cassette in memory.
         del self._block, self.run
-        complaint = block.close(failed=self._has_failed or not self._was_called)
-        if complaint and not self._has_complained:
+        failure = block.close(failed=self._has_failed or not self._was_called)
+        if failure and not self._has_reported:
             fail(block.report)
         if block.may_write:
             self._item.add_report_section("teardown", SECTION, block.report)
 
 
-def choices_for(item: pytest.Item) -> "CassetteOptions":
+def options_for(item: pytest.Item) -> "CassetteOptions":
+    """Read a test's cassette, mode and settings from its marks."""
     # From the module's mark to the test's own, so that the nearest has the last word.
     marks = list(item.iter_markers("playhead"))[::-1]
-    options = {key: value for mark in marks for key, value in mark.kwargs.items()}
-    options.pop("name", None)
+    given = {key: value for mark in marks for key, value in mark.kwargs.items()}
+    given.pop("name", None)
     name = names.given_name(item) or names.own_path(item)
     try:
         refuse_if_frozen()
-        from playhead.inprocess.options import choose
+        from playhead.inprocess.options import resolve_options
 
         if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
             raise PlayheadError("the playhead mark takes one name, and then only keywords")
-        return choose(name, item.config.rootpath, options)
+        return resolve_options(name, item.config.rootpath, given)
     except PlayheadError as error:
         fail(f"playhead: {error}")
 
