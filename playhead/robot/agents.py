@@ -58,8 +58,8 @@ class AgentKeywords(Keywords):
         | Should Contain    ${agent.stdout}    sorry
         """
         words = command_words(command)
-        block = self._block(choose_profile(None, words, None), mock, script, faults)
-        return self._run(block, words, stdin, timeout, exit_code, workspace, env)
+        in_use = self._cassette_in_use(choose_profile(None, words, None), mock, script, faults)
+        return self._run(in_use, words, stdin, timeout, exit_code, workspace, env)
 
     @keyword("Run Coding Agent", "agents")
     def run_coding_agent(
@@ -87,9 +87,12 @@ class AgentKeywords(Keywords):
         if profile not in (known := profiles.names()):
             hint = did_you_mean(profile, known) or f"; there are {', '.join(known)}"
             raise PlayheadError(f"there is no profile {profile!r}{hint}")
-        block, task = self._block(profile, mock, script, faults), profiles.profile(profile).task
-        words = task.command_for(prompt, model, arguments, block.setup.mocks)
-        return self._run(block, words, "", timeout, exit_code, workspace, env)
+        in_use, task = (
+            self._cassette_in_use(profile, mock, script, faults),
+            profiles.profile(profile).task,
+        )
+        words = task.command_for(prompt, model, arguments, in_use.setup.mocks)
+        return self._run(in_use, words, "", timeout, exit_code, workspace, env)
 
     @keyword("Run Scenarios", "agents")
     def run_scenarios(self, *arguments: str, timeout: timedelta = _SCENARIOS_LIMIT) -> Any:
@@ -112,26 +115,26 @@ class AgentKeywords(Keywords):
             raise AssertionError(ended.stdout.rstrip())
         return results
 
-    def _block(
+    def _cassette_in_use(
         self, profile: str | None, mock: object, script: object, faults: object
     ) -> InProcessRun:
         """Return the run of the cassette in use, or else open the test's own."""
         overrides = {"mock": texts(mock), "script": script, "faults": faults}
-        if not (block := self._state.block):
+        if not (in_use := self._state.in_use):
             return self._state.insert(None, overrides | {"agent": profile})
         given = self._state.options
         late = [
             f"{name}=" for name, path in overrides.items() if path not in (None, given.get(name))
         ]
-        if profile and not block.setup.agent:
+        if profile and not in_use.setup.agent:
             late.append(f"agent={profile}")
         if late:
             raise PlayheadError(f"a cassette is in use already, so give {late[0]} to Use Cassette")
-        return block
+        return in_use
 
     def _run(
         self,
-        block: InProcessRun,
+        in_use: InProcessRun,
         words: list[str],
         stdin: str,
         timeout: timedelta,
@@ -145,8 +148,11 @@ class AgentKeywords(Keywords):
             folder.mkdir(parents=True, exist_ok=True)
             before = frozenset(each.relative_to(folder) for each in folder.rglob("*"))
             environ["PWD"] = str(folder)
-        self._state.test.run, self._state.test.workspace = block.run, WorkspaceFiles(folder, before)
-        words, variables = launch(block.setup.agent, words, _mocks_to_add(block, words), environ)
+        self._state.test.run, self._state.test.workspace = (
+            in_use.run,
+            WorkspaceFiles(folder, before),
+        )
+        words, variables = launch(in_use.setup.agent, words, _mocks_to_add(in_use, words), environ)
         started = ChildCommand(words, environ | variables, timeout.total_seconds())
         ended = run_all([started], stdin.encode(), folder)[0]
         stdout, stderr = map(Secrets(environ).scrub_text, (ended.stdout, ended.stderr))
@@ -162,7 +168,7 @@ class AgentKeywords(Keywords):
         return dotted({"stdout": stdout, "stderr": stderr, "exit_code": ended.code})
 
     def _scenarios(self, arguments: tuple[str, ...], timeout: timedelta) -> tuple[ChildResult, Any]:
-        if self._state.block:
+        if self._state.in_use:
             raise PlayheadError("scenarios have their own cassettes, so eject the one in use first")
         barred = [each for each in arguments if each in _RECORDING and is_recording_barred()]
         for flag in barred:
@@ -190,9 +196,9 @@ def _named_folder(arguments: list[str]) -> Path | None:
     return Path(named[-1]) if named else None
 
 
-def _mocks_to_add(block: InProcessRun, words: list[str]) -> dict[str, list[str]]:
+def _mocks_to_add(in_use: InProcessRun, words: list[str]) -> dict[str, list[str]]:
     """Return the mocks to add to a coding agent's command, which the cassette's run never saw."""
-    setup = block.setup
+    setup = in_use.setup
     if obstacle_to_adding(setup.agent, words):
         return {}
     return {name: ["false"] for name in setup.mocks if setup.mcp_urls[name] == mock_url(name)}

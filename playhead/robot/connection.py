@@ -23,13 +23,13 @@ _LAST_BYTES = 4000
 
 class Connection:
     def __init__(
-        self, name: str, target: Target, env: Mapping[str, str], block: InProcessRun | None
+        self, name: str, target: Target, env: Mapping[str, str], in_use: InProcessRun | None
     ) -> None:
         """Connect to a server. With a cassette in use, a stdio one runs under `playhead wrap`."""
-        self.name, self.block = name, block
+        self.name, self.in_use = name, in_use
         self._environ = {**os.environ, **env}
         self._tools: list[JsonObject] | None = None
-        if block and not target.url:
+        if in_use and not target.url:
             wrapper = [sys.executable, "-P", "-m", "playhead", "wrap", name, "--"]
             target = target._replace(command=wrapper + (target.command or ["false"]))
         with ExitStack() as opened:

@@ -53,11 +53,11 @@ class ServerKeywords(Keywords):
         url = first if first.lower().startswith(("http://", "https://")) else None
         if url and command_or_url[1:]:
             raise PlayheadError(f"a URL takes no arguments, such as {command_or_url[1]!r}")
-        is_mock = state.block and name in state.block.setup.mocks and not command_or_url
+        is_mock = state.in_use and name in state.in_use.setup.mocks and not command_or_url
         command = [] if url or is_mock else command_words(command_or_url)
         target = Target(url, command, headers or {}, timeout.total_seconds())
         try:
-            server = Connection(name, target, env or {}, state.block)
+            server = Connection(name, target, env or {}, state.in_use)
             state.scope.servers[name] = state.scope.chosen = server
         finally:
             state.raise_any_miss()
@@ -174,7 +174,7 @@ class ServerKeywords(Keywords):
         return next(chosen, None) or connected[-1]
 
     def _usable(self) -> "Connection":
-        if (server := self._current()).block is not self._state.block:
+        if (server := self._current()).in_use is not self._state.in_use:
             raise PlayheadError(
                 f"{server.name} was connected before the cassette was in use, so its calls would "
                 "go around that: connect after Use Cassette"

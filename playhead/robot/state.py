@@ -38,7 +38,8 @@ class State:
     ROBOT_LISTENER_API_VERSION = 3
 
     def __init__(self, mode: RecordMode) -> None:
-        self.block: InProcessRun | None = None
+        # The run of the cassette that is in use.
+        self.in_use: InProcessRun | None = None
         # What the cassette in use was given.
         self.options: Mapping[str, object] = {}
         self.suite, self.test = Scope(), Scope()
@@ -60,7 +61,7 @@ class State:
 
     @contextmanager
     def librarys_mode(self) -> Iterator[None]:
-        """Make the library's `mode` the default for the length of the block."""
+        """Make the library's `mode` the default for the length of a `with`."""
         earlier, DefaultMode.from_file = DefaultMode.from_file, self._mode
         try:
             yield
@@ -72,7 +73,7 @@ class State:
             raise PlayheadError(
                 "a cassette is used by one test, so this belongs in a test or in Test Setup"
             )
-        if self.block:
+        if self.in_use:
             raise PlayheadError("a cassette is in use already: call Eject Cassette first")
         with self.librarys_mode():
             choices = resolve_options(
@@ -82,32 +83,32 @@ class State:
             warn_of_bar(f"mode={asked}")
         if choices.mode in ("all", "new_episodes") and choices.path.exists():
             self._replaced.setdefault(choices.path, choices.path.read_bytes())
-        self.block, self.options = InProcessRun(choices), options
-        self.test.run, self.test.workspace = self.block.run, None
-        return self.block
+        self.in_use, self.options = InProcessRun(choices), options
+        self.test.run, self.test.workspace = self.in_use.run, None
+        return self.in_use
 
     def raise_any_miss(self) -> None:
         """Fail with the miss report if a request has missed, since later errors follow from it."""
-        if self.block and self.block.has_missed:
-            raise AssertionError(self.block.report)
+        if self.in_use and self.in_use.has_missed:
+            raise AssertionError(self.in_use.report)
 
     def eject(self, *, failed: bool) -> None:
-        if not (block := self.block):
+        if not (in_use := self.in_use):
             raise PlayheadError("no cassette is in use")
-        self.block = None
+        self.in_use = None
         try:
-            for name in [name for name, each in self.test.servers.items() if each.block is block]:
+            for name in [name for name, each in self.test.servers.items() if each.in_use is in_use]:
                 self.test.servers.pop(name).close()
         finally:
             with naming_files():
-                complaint = block.close(failed=failed)
+                complaint = in_use.close(failed=failed)
         if complaint:
-            raise AssertionError(block.report)
-        log(block.report)
+            raise AssertionError(in_use.report)
+        log(in_use.report)
 
     def end_test(self, _data: object, result: Any) -> None:
         try:
-            if self.block:
+            if self.in_use:
                 self.eject(failed=not result.passed)
         except (AssertionError, PlayheadError) as error:
             _fail(result, str(error))
