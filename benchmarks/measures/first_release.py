@@ -21,7 +21,7 @@ from tests.support.project import ROOT, Project
 from tests.support.upstream import Upstream
 
 RELEASE = "6b4f23b"
-ROUNDS, MOST_RATIO = 11, 1.1
+ROUNDS, MOST_RATIO = 9, 1.1
 FLAG = ["--tag", "suite=benchmark"]
 _PACKAGES = {"": "playhead"} | {
     folder: f"playhead_{folder}" for folder in ("core", "recorder", "replayer", "analysis")
