@@ -58,8 +58,6 @@ def _listen(
     """Do the slow imports while the agent boots, and then answer until it exits."""
     import asyncio
 
-    import mitmproxy.certs  # noqa: F401  Or the first handshake would wait for it.
-
     with trust.without_default_authorities():
         from playhead_recorder.listeners.dispatch import open_listeners
 
@@ -69,8 +67,6 @@ def _listen(
 
     _allow_many_connections()
     pipeline = session.start()
-    for host in session.likely_tls_hosts:
-        endpoint.authority.context_for(host)
     # What is loaded by now stays to the end, and no collection need pause to look through it.
     gc.freeze()
     gc.enable()

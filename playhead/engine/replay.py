@@ -39,7 +39,6 @@ from playhead_core.diagnostics import (
     unfinished_recording,
 )
 from playhead_core.errors import CassetteError, Exit, PlayheadError
-from playhead_core.hosts import address
 from playhead_core.protocols import mcp
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.source import Source
@@ -59,7 +58,6 @@ MOST_KEPT = 50
 
 _OFFLINE = LivePlan()
 _MOST_UNPLAYED_LISTED = 5
-_FIRST_EXCHANGES = 4
 
 
 class ReplaySession(Session):
@@ -100,7 +98,6 @@ class ReplaySession(Session):
         settings = replace(settings, tag=then.tags | settings.tag)
         super().__init__("replay", command, settings, prepared, overrides, router, on_diagnostic)
         self.secrets.last_number = self.recorded.last_placeholder
-        self.likely_tls_hosts = _first_tls_hosts(self.recorded)
         self._dummy_logins = self._arrange_logins()
         # Whether a client that only probes the protocol, and then starts over, may skip the rest.
         self.excuses_probe = False
@@ -309,10 +306,3 @@ def _never_asked_for(unplayed: list["Recording"], *, is_allowed: bool) -> Diagno
         allow = ChangeSetting("allow_unplayed")
         lines.append(("If that is meant, ", RecordAgain(), " or use ", allow, "."))
     return Diagnostic("unplayed", lines)
-
-
-def _first_tls_hosts(recorded: Cassette) -> list[str]:
-    targets = (address(each.request.url) for each in recorded.exchanges[:_FIRST_EXCHANGES])
-    # A cassette is untrusted, and only a plain name is sure to fit in a certificate.
-    hosts = [each.host for each in targets if each.scheme == "https" and each.host.isascii()]
-    return [host for host in dict.fromkeys(hosts) if host]

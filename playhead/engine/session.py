@@ -62,8 +62,6 @@ class Session(ABC):
         setup.faults = self.secrets.scrub_json([each.to_json() for each in overrides.faults])
         self.override_source = OverrideSource(overrides, setup, self.report)
         self.diagnostics: list[Diagnostic] = []
-        # Their certificates are made while the agent boots.
-        self.likely_tls_hosts: list[str] = []
         self.started = time.perf_counter()
         self._on_diagnostic = on_diagnostic
         self._is_finished = False
