@@ -22,7 +22,7 @@ import forking
 
 # What few processes load, and what is only ever run as a program.
 _NOT_PRELOADED = (
-    *("demo", "embedded", "pytest_plugin", "robot", "executors", "http2", "mitmproxy_flows"),
+    *("demo", "inprocess", "pytest_plugin", "robot", "executors", "http2", "mitmproxy_flows"),
     *("__main__", "worker"),
 )
 

@@ -66,6 +66,9 @@ Scenarios That Pass
     ${results} =    Scenarios Should Pass    evals    --jobs=1    --min-pass-rate    50%
     Should Be Equal    ${results.pass_rate}    ${0.5}
     Should Be Equal    ${results.trials[1].verdict}    FAIL
+    ${results} =    Run Scenarios    evals/scenarios/restraint.yaml    --out    named-results
+    Should Be Equal    ${results.verdict}    FAIL
+    Run Keyword And Expect Error    * gave no results: *new or empty*    Run Scenarios    evals    --out=named-results
 
 Scenarios That Fail
     [Documentation]    FAIL FAIL*restraint*the most is 0*
