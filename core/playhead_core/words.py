@@ -36,3 +36,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_lower_case = {each.lower(): each for each in known}
     close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+def comma_separated(given: list[str] | None) -> list[str]:
+    """Split a repeatable, comma-separated option into its distinct names."""
+    names = (name.strip() for name in ",".join(given or []).split(","))
+    return list(dict.fromkeys(filter(None, names)))

@@ -10,9 +10,9 @@ from playhead.cli.data import FormatOption, emit, screen
 from playhead.console import say
 from playhead.project.loading import load_run
 from playhead.project.paths import find_all
-from playhead.project.settings import comma_separated
 from playhead_analysis.render.rows import Format, Rows
 from playhead_core.errors import Exit, PlayheadError
+from playhead_core.words import comma_separated
 
 if TYPE_CHECKING:
     from playhead.agent_config.hooks.decisions import Decision

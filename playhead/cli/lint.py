@@ -9,10 +9,9 @@ from playhead.cli import options
 from playhead.cli.data import FormatOption, PathsArgument, emit, screen
 from playhead.console import say
 from playhead.project import paths
-from playhead.project.settings import comma_separated
 from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_core.errors import Exit, PlayheadError
-from playhead_core.words import count
+from playhead_core.words import comma_separated, count
 
 if TYPE_CHECKING:
     from playhead.agent_config.lint.linting import Linted

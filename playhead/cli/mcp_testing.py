@@ -9,9 +9,8 @@ from playhead.cli import options
 from playhead.cli.data import emit
 from playhead.console import say
 from playhead.project.loading import load_one
-from playhead.project.settings import comma_separated
 from playhead_core.errors import PlayheadError
-from playhead_core.words import printable
+from playhead_core.words import comma_separated, printable
 
 mock = typer.Typer(
     help="Serve a stateful MCP mock, or draft one from a cassette.",

@@ -10,9 +10,9 @@ import typer
 from playhead.cli.data import FormatOption, PathsArgument, emit, load_database, screen
 from playhead.console import say
 from playhead.project.loading import load_one
-from playhead.project.settings import comma_separated
 from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
+from playhead_core.words import comma_separated
 
 
 def show(

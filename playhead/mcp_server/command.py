@@ -32,7 +32,7 @@ def mcp_server(
 
     Its tools read cassettes, run SQL, and draft and run scenarios.
     """
-    from playhead.project.settings import comma_separated
+    from playhead_core.words import comma_separated
 
     allowed = comma_separated(pass_env)
     if any("=" in name for name in allowed):

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from playhead.console import say, say_cut_off
-from playhead.project import paths, settings
+from playhead.project import paths
 from playhead.project.paths import INDEX, Found, find_all, make_state
-from playhead.project.settings import Settings, comma_separated
 from playhead_core.errors import CassetteError, PlayheadError
-from playhead_core.words import count
+from playhead_core.words import comma_separated, count
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from playhead.project.settings import Settings
     from playhead_analysis.db.database import Database
     from playhead_analysis.db.index import Progress
     from playhead_analysis.diff.gate import DiffGate
@@ -59,6 +59,7 @@ def open_database(given: Sequence[str], progress: "Progress | None" = None) -> "
 
 
 def open_cassettes(found: Iterable[Found], progress: "Progress | None" = None) -> "Database":
+    from playhead.project import settings
     from playhead_analysis.db import index
 
     return index.open_database(found, _index_folder(), settings.load().prices, progress)
@@ -73,6 +74,7 @@ def _index_folder() -> Path | None:
 
 
 def load_run(name: str, path: Path) -> "AnalysedRun":
+    from playhead.project import settings
     from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
 
@@ -98,7 +100,7 @@ def progress[Item](cassettes: Sequence[Item]) -> Iterable[Item]:
     return track(cassettes, doing, console=Console(stderr=True), transient=True)
 
 
-def diff_rules_and_gate(chosen: Settings) -> tuple["DiffRules", "DiffGate"]:
+def diff_rules_and_gate(chosen: "Settings") -> tuple["DiffRules", "DiffGate"]:
     """Build the rules for what counts as a change, and the gate for which changes fail."""
     from playhead_analysis.diff.gate import DiffGate
     from playhead_analysis.diff.rules import DiffRules

@@ -76,12 +76,6 @@ def _combined(earlier: Any, later: Any) -> Any:
     return earlier | later if isinstance(earlier, dict) else later
 
 
-def comma_separated(given: list[str] | None) -> list[str]:
-    """Split a repeatable, comma-separated option into its distinct names."""
-    names = (name.strip() for name in ",".join(given or []).split(","))
-    return list(dict.fromkeys(filter(None, names)))
-
-
 def read_settings() -> list[dict[str, Any]]:
     """Read the project's settings files, the weaker first, into values by field name."""
     for folder in upward(Path()):

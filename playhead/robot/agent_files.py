@@ -9,11 +9,11 @@ from playhead.agent_config.lint.linting import lint
 from playhead.agent_config.lint.rules import SkillProfile
 from playhead.agent_config.lint.values import split_tools
 from playhead.project import settings
-from playhead.project.settings import comma_separated
 from playhead.robot.arguments import container, dictionary, texts
 from playhead.robot.robot_api import conclude, dotted, keyword, log
 from playhead_core.config.models import as_list
 from playhead_core.errors import PlayheadError
+from playhead_core.words import comma_separated
 
 
 class AgentFileKeywords:
