@@ -69,6 +69,7 @@ class Session(ABC):
     def __enter__(self) -> Self:
         with ExitStack() as opened:
             self.writer = self._open(opened)
+            opened.callback(self.writer.close)
             if agent := self.header.setup.agent:
                 self.note("note", self._profile_line(agent))
             self._opened = opened.pop_all()

@@ -112,7 +112,13 @@ class CassetteWriter:
 
     def discard(self) -> None:
         self.partial.unlink(missing_ok=True)
-        os.close(self._descriptor)
+        self.close()
+
+    def close(self) -> None:
+        """Unlock the partial file, so that this process can write the cassette again."""
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
 
     def _append(self, data: bytes) -> None:
         try:

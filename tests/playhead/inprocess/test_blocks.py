@@ -279,3 +279,13 @@ def test_importing_playhead_and_its_plugin_loads_no_engine():
         {"inprocess", "project", "pytest_plugin"},
         {"playhead.inprocess.modes"},
     ]
+
+
+def test_a_cassette_that_could_not_be_stored_can_be_recorded_again(here):
+    path = here / "cassettes/run.cassette"
+    with pytest.raises(PlayheadError, match="the recording is in"), use_cassette("run", mode="all"):
+        (ask("one"), path.mkdir())
+    path.rmdir()
+    record("two")
+    assert said() == ["two"]
+    assert playhead.load(f"{path}.failed").answer == "You said: one"
