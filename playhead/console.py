@@ -60,8 +60,9 @@ def as_flags(remedy: Remedy) -> str:
         case AnswerAfterFault(channel):
             return f"Use --live {channel} or {'a script' if channel == 'model' else 'a mock'}"
         case ChangeSetting(name, value):
+            flag = f"--{name.rstrip('_').replace('_', '-')}"
             values = value if isinstance(value, list) else [value] if isinstance(value, str) else []
-            return " ".join([f"--{name.rstrip('_').replace('_', '-')}", *values])
+            return " ".join(f"{flag} {shlex.quote(each)}" for each in values) or flag
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Replays a cassette, and finds how the run differed from it."""
 
 import os
-import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,7 +21,7 @@ from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import (
     dummy_keys,
     keys_for_script,
-    loosening_flags,
+    loosening_settings,
     prepare,
     relocated_commands,
 )
@@ -150,8 +149,8 @@ class ReplaySession(Session):
             if not self._plan.is_offline:
                 raise PlayheadError("--isolate blocks the network, so no call can go live with it")
             leave_network()
-        if loosened := list(loosening_flags(self.header.setup)):
-            self.note("note", f"matching is loosened by {shlex.join(loosened)}")
+        if loosened := [part for it in loosening_settings(self.header.setup) for part in (" ", it)]:
+            self.note("note", ("matching is loosened by", *loosened))
         self._destination = out or opened.enter_context(kept_run_path(path or Path("run")))
         return CassetteWriter(self._destination, self.header, self.secrets, self.recorded)
 

@@ -3,10 +3,10 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from playhead.engine import env_file
 from playhead.engine.launch import Launch, choose_profile, launch, login_variable
@@ -14,6 +14,7 @@ from playhead.engine.overrides import Overrides
 from playhead.engine.servers import find_servers, mock_names
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette
+from playhead_core.diagnostics import ChangeSetting
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.protocols import providers
@@ -146,22 +147,18 @@ def _keys_from_files(recorded: Cassette) -> list[str]:
     return [name for each in reached if had.isdisjoint(each.keys) for name in each.keys[:1]]
 
 
-def loosening_flags(setup: Setup) -> Iterator[str]:
-    """Yield the flags that let more match than the defaults do."""
-    rules = {
-        "--ignore": setup.ignore,
-        "--volatile": setup.volatile,
-        "--volatile-result": setup.volatile_results,
-        "--drop": setup.drop,
+def loosening_settings(setup: Setup) -> list[ChangeSetting | str]:
+    """Return the settings and the rules of noise that let more match than the defaults do."""
+    values: dict[str, Any] = {
+        "ignore": setup.ignore,
+        "volatile": setup.volatile,
+        "volatile_result": setup.volatile_results,
+        "drop": setup.drop,
+        "in_turn": setup.in_turn,
+        "allow_drift": setup.allow_drift,
     }
-    for flag, values in rules.items():
-        for value in values:
-            yield from (flag, value)
-    if setup.in_turn:
-        yield "--in-turn"
-    if setup.allow_drift:
-        yield "--allow-drift"
-    yield from (f"noise.{name}" for name, rule in setup.noise.items() if not rule.get("off"))
+    noise = [f"noise.{name}" for name, rule in setup.noise.items() if not rule.get("off")]
+    return [*(ChangeSetting(name, value) for name, value in values.items() if value), *noise]
 
 
 def _check_rules(setup: Setup) -> None:

@@ -36,6 +36,7 @@ SPELLINGS = [
     (ChangeSetting("via", "base-url"), "--via base-url", "via='base-url'"),
     (ChangeSetting("pass_", None), "--pass", "pass_"),
     (ChangeSetting("pass_", ["a.example"]), "--pass a.example", "pass_=['a.example']"),
+    (ChangeSetting("drop", ["a", "*.b"]), "--drop a --drop '*.b'", "drop=['a', '*.b']"),
     (ChangeSetting("capture", [kinds.ANY_HOST]), "--capture HOST", "capture=[HOST]"),
 ]
 
@@ -69,7 +70,7 @@ def test_no_advice_names_a_flag_in_its_text():
 def test_secrets_are_scrubbed_from_facts_and_from_remedies():
     found = Diagnostic("miss", ["a key", ("drop key: ", ChangeSetting("drop", ["key.example"]))])
     scrubbed = found.scrubbed(lambda text: text.replace("key", "…"))
-    assert kinds.render([scrubbed], as_flags) == "a …\ndrop …: --drop ….example"
+    assert kinds.render([scrubbed], as_flags) == "a …\ndrop …: --drop '….example'"
 
 
 @pytest.mark.parametrize("problem", RunProblem)

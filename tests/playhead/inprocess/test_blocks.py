@@ -289,3 +289,10 @@ def test_a_cassette_that_could_not_be_stored_can_be_recorded_again(here):
     record("two")
     assert said() == ["two"]
     assert playhead.load(f"{path}.failed").answer == "You said: one"
+
+
+def test_loosened_matching_is_noted_as_keyword_arguments(capsys):
+    record("one")
+    record("one", mode="none", ignore=["$.seed", "$.user"], allow_drift=True)
+    note = "matching is loosened by ignore=['$.seed', '$.user'] allow_drift=True\n"
+    assert note in capsys.readouterr().err
