@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -92,6 +92,10 @@ class InProcessRun:
         """Tell whether a call got no answer, which fails the run even if the error was caught."""
         problems = shared_proxy().call(self._session.problems)
         return bool(problems & _MISSES or (self._replay and RunProblem.REFUSED in problems))
+
+    def learn_secrets(self, variables: Mapping[str, str]) -> None:
+        """Keep out of the cassette the secrets among variables that only a child is given."""
+        shared_proxy().call(lambda: self._session.secrets.learn_variables(variables))
 
     def begin_teardown(self) -> None:
         """Note that the calls from now on belong to the test's fixtures."""

@@ -143,6 +143,7 @@ class AgentKeywords(Keywords):
         env: Mapping[str, str] | None,
     ) -> Any:
         folder, environ = (workspace or Path()).absolute(), {**os.environ, **(env or {})}
+        in_use.learn_secrets(env or {})
         before = None
         if workspace:
             folder.mkdir(parents=True, exist_ok=True)

@@ -30,6 +30,7 @@ class Connection:
         self._environ = {**os.environ, **env}
         self._tools: list[JsonObject] | None = None
         if in_use and not target.url:
+            in_use.learn_secrets(env)
             wrapper = [sys.executable, "-P", "-m", "playhead", "wrap", name, "--"]
             target = target._replace(command=wrapper + (target.command or ["false"]))
         with ExitStack() as opened:

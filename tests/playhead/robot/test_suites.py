@@ -10,7 +10,7 @@ from robot.api import ExecutionResult, ResultVisitor
 from playhead_replayer.scripted import Turn
 from tests.support.mcp_servers import bank_over_http
 from tests.support.preloaded import with_forks
-from tests.support.project import DEADLINE_SECONDS, ROOT
+from tests.support.project import DEADLINE_SECONDS, ROOT, stored_bytes
 from tests.support.upstream import echo_or_call
 
 
@@ -77,3 +77,17 @@ def test_every_suite_ends_as_it_says_and_then_replays_with_no_server(project, up
     (project / "orders_server.py").unlink()
     replaying = env | {"PLAYHEAD_MODE": "none"}
     assert run_robot(project, *twice, "replays/changed.robot", env=replaying) == 5
+
+
+def test_a_secret_that_only_the_agent_is_given_stays_out_of_its_cassette(project, upstream):
+    project.agent("ask(os.environ['SHOP_PASSWORD'])")
+    (project / "shop.robot").write_text(
+        "*** Settings ***\nLibrary  playhead.robot\n*** Test Cases ***\nBuy\n"
+        "  Use Cassette  run\n  Run Agent  python agent.py  env={'SHOP_PASSWORD': '%{GIVEN}'}\n"
+    )
+    run_robot(
+        project, "shop.robot", env=upstream.env | {"GIVEN": "Zq81xk-one", "PLAYHEAD_MODE": "all"}
+    )
+    assert b"Zq81xk" not in stored_bytes(project / "cassettes/run.cassette")
+    upstream.stop()
+    assert run_robot(project, "shop.robot", env={"GIVEN": "Zq81xk-two"}) == 1
