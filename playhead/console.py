@@ -8,7 +8,6 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from playhead_core.diagnostics import (
     AnswerAfterFault,
@@ -20,7 +19,6 @@ from playhead_core.diagnostics import (
     RunArguments,
     RunDoctor,
     render,
-    unfinished_recording,
 )
 from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import printable
@@ -42,10 +40,6 @@ def show(*diagnostics: Diagnostic) -> None:
     """Print diagnostics as one message."""
     if diagnostics:
         say(render(diagnostics, as_flags))
-
-
-def say_cut_off(path: Path) -> None:
-    show(unfinished_recording(path))
 
 
 def as_flags(remedy: Remedy) -> str:

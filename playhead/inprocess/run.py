@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from playhead.console import say_cut_off
+from playhead.console import show
 from playhead.inprocess.modes import RecordMode
 from playhead.inprocess.options import checked_mode
 from playhead.project import paths, settings
@@ -16,6 +16,7 @@ from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.verdicts import Status, Verdict, overall
 from playhead_analysis.db.tables.traffic import MODEL_CALLS
 from playhead_core import cassette
+from playhead_core.diagnostics import unfinished_recording
 from playhead_core.errors import PlayheadError
 
 # DuckDB and the checks load only for a test that asks for them.
@@ -155,5 +156,5 @@ def load(name: _Path) -> Run:
     path = paths.to_read(os.fspath(name))
     stored = cassette.load(path)
     if stored.footer is None:
-        say_cut_off(path)
+        show(unfinished_recording(path))
     return Run(path.absolute(), lambda: stored, settings.load(), checked_mode())

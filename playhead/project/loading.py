@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playhead.console import say, say_cut_off
+from playhead.console import say, show
 from playhead.project import paths
 from playhead.project.paths import INDEX, Found, find_all, make_state
+from playhead_core.diagnostics import unfinished_recording
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.words import comma_separated, count
 
@@ -80,7 +81,7 @@ def load_run(name: str, path: Path) -> "AnalysedRun":
 
     cassette = load(path)
     if cassette.footer is None:
-        say_cut_off(path)
+        show(unfinished_recording(path))
     return AnalysedRun(name, path, cassette, settings.load().prices)
 
 
