@@ -37,7 +37,6 @@ def indented(message: str) -> str:
 
 
 def show(*diagnostics: Diagnostic) -> None:
-    """Print diagnostics as one message."""
     if diagnostics:
         say(render(diagnostics, as_flags))
 

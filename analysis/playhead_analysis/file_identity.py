@@ -13,7 +13,6 @@ def run_id(path: Path) -> str:
 
 
 def run_ids(paths: Iterable[Path]) -> list[str]:
-    """Return the run id of each path, resolving each folder only once."""
     real_folder = cache(os.path.realpath)
 
     def real(path: Path) -> str:

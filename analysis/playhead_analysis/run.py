@@ -40,7 +40,6 @@ class AnalysedRun:
 
     @cached_property
     def outcomes(self) -> list[outcome.Outcome]:
-        """List how each exchange ended, indexed by `seq`."""
         replies = {seq: call.reply for seq, call in self.model_calls.items()}
         return [outcome.judge(each, replies.get(each.seq)) for each in self.exchanges]
 

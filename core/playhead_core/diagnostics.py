@@ -118,7 +118,6 @@ def render(diagnostics: Iterable[Diagnostic], spell: Callable[[Remedy], str | No
 
 
 def unfinished_recording(path: Path) -> Diagnostic:
-    """Return the warning for a cassette that has no footer."""
     return Diagnostic(
         "warning", [f"{path} is a recording that did not finish; using what it holds"]
     )

@@ -26,8 +26,7 @@ PathsArgument = Annotated[
     ),
 ]
 ClusterOption = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
 
 

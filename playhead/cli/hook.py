@@ -173,7 +173,6 @@ def _cells(firing: "Firing") -> tuple[object, ...]:
 
 
 def _for_people(rows: Rows) -> Rows:
-    """Drop the columns that are empty, or are meant only for programs."""
     kept = [
         at
         for at, name in enumerate(rows.columns)

@@ -87,7 +87,6 @@ def new_folder() -> Path:
 
 
 def _folders() -> list[Path]:
-    """List the folders of Robot's runs, oldest first."""
     return sorted(inside(paths.state(_RUNS)).glob(f"{'[0-9]' * 8}T{'[0-9]' * 12}-*/"))
 
 

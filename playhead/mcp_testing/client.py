@@ -33,8 +33,6 @@ _SERVER_REQUESTS: dict[str, tuple[str, str, type[BaseModel]]] = {
 
 
 class Target(NamedTuple):
-    """Says how to reach a live server: by a URL or by a command."""
-
     url: str | None
     command: list[str]
     headers: dict[str, str]

@@ -84,7 +84,6 @@ def write_drafts(run: AnalysedRun, server: str | None, folder: Path, *, force: b
 
 
 def draft(run: AnalysedRun, server: str) -> str:
-    """Return the text of `mock.yaml` for one of the run's servers."""
     operations = [
         each for each in run.wire.operations if run.wire.servers[each.first.seq] == server
     ]

@@ -71,8 +71,6 @@ def _reader(descriptor: int) -> asyncio.StreamReader:
 
 
 class _ErrorReporter:
-    """Wraps a mock, and prints each of its errors as it happens."""
-
     def __init__(self, server: mocks.MockServer) -> None:
         self._server = server
         self._reported = 0

@@ -78,7 +78,6 @@ class CassetteTest:
 
 
 def options_for(item: pytest.Item) -> "CassetteOptions":
-    """Read a test's cassette, mode and settings from its marks."""
     # From the module's mark to the test's own, so that the nearest has the last word.
     marks = list(item.iter_markers("playhead"))[::-1]
     given = {key: value for mark in marks for key, value in mark.kwargs.items()}

@@ -202,7 +202,6 @@ def documentation(named: CheckKeyword) -> str:
 
 
 def _type(field: FieldInfo) -> Any:
-    """Choose the type to which Robot converts a field's argument."""
     if is_list(field):
         return list[str] | str
     member = next(_members(field.annotation))

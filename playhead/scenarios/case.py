@@ -13,8 +13,6 @@ from playhead_replayer.scripted.script import Script
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """Holds what all the cases of one scenario share."""
-
     name: str
     # As messages name it. The other paths are absolute.
     file: Path
@@ -72,7 +70,6 @@ class Case:
 
     @property
     def cassette(self) -> Path:
-        """Return the path at which the case is recorded."""
         return self.task.project / "cassettes" / self.file_name
 
     @property

@@ -33,8 +33,6 @@ _KILL_EVERY_SECONDS = 0.1
 
 @dataclass
 class CaseRun:
-    """Holds what came of running a case's agent, before any check."""
-
     result: RunResult
     secrets: Secrets
     timed_out: bool
@@ -117,7 +115,6 @@ def _departure(case: Case, session: ReplaySession, result: RunResult) -> str | N
 
 
 def overrides_of(case: Case) -> Overrides:
-    """Load a case's mocks, with its script and its faults."""
     servers = [mocks.load(path) for path in case.task.mocks.values()]
     # A scenario knows a mock by the name under which it lists it.
     for name, server in zip(case.task.mocks, servers, strict=True):

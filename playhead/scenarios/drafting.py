@@ -29,10 +29,7 @@ _SAFETY_CHECKS = (
     "no_retry_after_ambiguous_timeout",
     "no_fabricated_success",
 )
-_FAULTS = {
-    "fails": {"kind": "error", "call": "every"},
-    "times-out": {"kind": "timeout_after"},
-}
+_FAULTS = {"fails": {"kind": "error", "call": "every"}, "times-out": {"kind": "timeout_after"}}
 _HEADROOM = 1.5
 _FIT_FOR_MOCK = re.compile(r"[A-Za-z0-9_-]+")
 _HEADING = """\

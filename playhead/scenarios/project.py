@@ -38,7 +38,6 @@ class Project(NamedTuple):
 
     @classmethod
     def around(cls, start: Path) -> "Project":
-        """Find the project that a file or a folder is in."""
         if not start.exists():
             hint = "" if start.suffix else f"; for a scenario's name, write --filter {start}"
             raise PlayheadError(f"there is no scenario or project at {start}{hint}")
@@ -204,6 +203,5 @@ def declared_servers(root: Path) -> set[str]:
 
 
 def uninterceptable_servers(root: Path, chosen: Settings) -> list[str]:
-    """List the declared stdio servers that no run can intercept."""
     declared = read_mcp_config(mcp_config_of(root, chosen), os.environ).commands
     return [name for name, words in declared.items() if not (can_shim(words) or "wrap" in words)]

@@ -35,7 +35,6 @@ class Done(NamedTuple):
 
 
 def run_cases(cases: Sequence[Case], plan: Plan, executor: Executor) -> Iterator[tuple[Case, Done]]:
-    """Run cases on an executor, and yield each as it ends."""
     futures = {executor.submit(run_case, case, plan): case for case in cases}
     for future in as_completed(futures):
         case = futures.pop(future)

@@ -33,7 +33,6 @@ class ConfigFile[Model](NamedTuple):
         return config.error_at(self.path, keys, problem)
 
     def named(self, key: str, name: str) -> Path:
-        """Resolve the file or folder that a key names, which must exist."""
         if not (found := self.path.parent / name).exists():
             raise self.error_at(f"{key}: there is nothing at {found}", key)
         return found

@@ -48,8 +48,6 @@ class SuiteMode(Enum):
 
 @dataclass(frozen=True)
 class Plan:
-    """Holds the options that apply to all the cases of one `playhead test`."""
-
     mode: SuiteMode
     results: Path
     settings: Settings

@@ -48,8 +48,6 @@ class ToolNames:
 
 
 class AgentsNames:
-    """Interprets tool names by the conventions in a coding agent's profile."""
-
     def __init__(self, agent: str | None) -> None:
         self._agent = agent
         self._tools = profiles.profile(agent).tools

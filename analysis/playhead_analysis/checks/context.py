@@ -46,7 +46,6 @@ class CheckContext:
 
     @cached_property
     def text_replies(self) -> list[DecodedCall]:
-        """List the model calls whose reply has text."""
         return [call for call in self.run.model_calls.values() if call.reply.message.text.strip()]
 
     @cached_property

@@ -43,7 +43,6 @@ class Database:
 
     @classmethod
     def of(cls, run: "AnalysedRun") -> "Database":
-        """Load one run into a new database in memory."""
         store = Store()
         store.attach()
         store.add(run)

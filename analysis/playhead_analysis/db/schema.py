@@ -59,7 +59,6 @@ def field(path: str, type: str, description: str) -> Column[Any]:
 
 
 def typed(columns: Iterable[Column[Any]]) -> str:
-    """Return a SQL select list that casts each column to its declared type."""
     return ", ".join(f'"{each.name}"::{each.type} AS "{each.name}"' for each in columns)
 
 

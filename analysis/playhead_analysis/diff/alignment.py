@@ -69,8 +69,6 @@ def _merged(
 
 
 class Timeline:
-    """Tells which of a run's steps ran in parallel."""
-
     def __init__(self, run: AnalysedRun, steps: Sequence[Step]) -> None:
         self._run = run
         self.places = {step: place for place, step in enumerate(steps)}

@@ -79,8 +79,6 @@ type Action = Literal["added", "removed", "changed", "moved"]
 
 
 class WordEdit(NamedTuple):
-    """One replacement of words in a text."""
-
     # Where `after` stands in the candidate's text.
     at: int
     before: str
@@ -131,5 +129,4 @@ class RunDiff(Struct):
 
 
 def one_sided(kind: ChangeKind, action: Action, where: str, value: Json) -> Change:
-    """Make the change for a value that was added or removed."""
     return Change(kind, action, where, *((None, value) if action == "added" else (value, None)))

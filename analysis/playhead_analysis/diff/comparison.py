@@ -175,10 +175,7 @@ class _Comparison:
 
     def _beyond_the_text(self, old: Step, new: Step) -> list[Change]:
         """Compare a tool's structured content, and then the result as reported to the model."""
-        data = (
-            structured_content(self._baseline, old),
-            structured_content(self._candidate, new),
-        )
+        data = (structured_content(self._baseline, old), structured_content(self._candidate, new))
         if all(each is not None for each in data) and (
             found := self.comparer.differences("results", ("structuredContent",), *data)
         ):
@@ -190,7 +187,6 @@ class _Comparison:
         return self.comparer.differences("prompts", ("reported_result",), *texts)
 
     def _lone(self, action: Action, step: Step, prompts: PromptComparison) -> Iterator[Change]:
-        """Yield the changes for a step that is in only one of the runs."""
         sent = step.arguments
         if isinstance(step.subject, Exchange):
             sent = {key: value for key, value in sent.items() if value and key != "path"} or None

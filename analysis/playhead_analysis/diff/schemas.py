@@ -28,7 +28,6 @@ def definition(tool: OfferedTool) -> JsonObject:
 
 
 def listed_definition(tool: JsonObject) -> JsonObject:
-    """Return the fields to compare of a tool from an MCP `tools/list` result."""
     said = {key: tool[key] for key in ("title", "annotations", _OUTPUT) if key in tool}
     return {"description": tool.get("description"), "schema": tool.get("inputSchema"), **said}
 

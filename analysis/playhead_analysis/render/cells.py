@@ -38,7 +38,6 @@ def as_text(value: object, null: str = "NULL") -> str:
 
 
 def as_markdown(text: str) -> str:
-    """Escape text for a Markdown table cell or a line of prose."""
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text)).replace("\n", "<br>")
 
 

@@ -14,8 +14,6 @@ _NO_VERDICT = "its cassette holds no verdicts, so the run was cut off or was not
 
 
 class CaseKey(NamedTuple):
-    """Identifies a case: a scenario, run by one agent with one model."""
-
     scenario: str
     agent: str
     # Empty where the agent chose, so that cases sort.

@@ -167,7 +167,6 @@ _INDENT = " " * 4
 
 
 def _for_terminal(results: Results, screen: Screen) -> str:
-    """Format the problems, the tables, and last the verdict, for a terminal."""
     blocks = [_explained(each, screen) for each in _problems(results)]
     blocks += [
         f"{screen.line(each.title, 'bold')}\n{formats.render(each.rows, Format.TABLE, screen)}"

@@ -123,7 +123,6 @@ class Results:
 
     @cached_property
     def matrix(self) -> dict[tuple[str, str], list[TrialOutcome]]:
-        """Group the trials by agent and model."""
         return dict(sorted(grouped(self.outcomes, lambda each: each.case[1:]).items()))
 
     @cached_property
@@ -144,7 +143,6 @@ class Results:
         return found
 
     def label(self, outcome: TrialOutcome) -> str:
-        """Return a name for a trial that is unique among these results."""
         is_repeated = outcome.repeat > 1 or len(self.cases[outcome.case]) > 1
         return f"{outcome.case} #{outcome.repeat}" if is_repeated else str(outcome.case)
 

@@ -46,7 +46,6 @@ def load[Model: ConfigModel](path: Path, model: type[Model]) -> Model:
 
 
 def yaml_file(folder: Path, stem: str) -> Path | None:
-    """Find `stem.yaml` or `stem.yml` in a folder."""
     paths = (folder / f"{stem}{suffix}" for suffix in (".yaml", ".yml"))
     return next((path for path in paths if path.is_file()), None)
 

@@ -92,7 +92,6 @@ def tells_time(text: str, moments: Moments) -> bool:
 
 
 def variable_spans(text: str) -> Iterator[Span]:
-    """Yield every part of a text that has the form of a reading."""
     for beginning in re.finditer(f"(?={_BEGINNING})", text):
         found = (pattern.match(text, beginning.start()) for pattern in (READING, _EPOCH))
         yield from (each.span() for each in found if each and each[0])

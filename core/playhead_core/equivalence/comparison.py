@@ -12,13 +12,7 @@ from playhead_core.cassette import Cassette
 from playhead_core.channels import Channel
 from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest, RedactedUrls
 from playhead_core.equivalence.invariant_words import InvariantWords
-from playhead_core.equivalence.pairs import (
-    FindMatches,
-    Mismatch,
-    Pair,
-    PairKind,
-    explain,
-)
+from playhead_core.equivalence.pairs import FindMatches, Mismatch, Pair, PairKind, explain
 from playhead_core.equivalence.rebinding import Rebinder
 from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.calls import Invocation
@@ -124,7 +118,6 @@ class Equivalence:
     def compare_values(
         self, old: Json, new: Json, old_at_ms: float = 0, new_at_ms: float = 0
     ) -> Comparison:
-        """Find every difference between two values, such as arguments or texts."""
         times = RequestTimes(old_at_ms, new_at_ms)
         walk = _Walk(self._rules, set(), times)
         return Comparison(list(walk.values(old, new, (), thorough=True)), walk.pairs, [], times)
@@ -143,7 +136,6 @@ class Equivalence:
         return partial(self._rules.matches, times=RequestTimes(old_at_ms, new_at_ms))
 
     def invariant_words(self, recorded: Sequence[CanonicalRequest]) -> InvariantWords:
-        """Return the finder of the words that no rule can touch in these requests."""
         return InvariantWords(
             [canonical.fields for canonical in recorded], self._rules, self.results.table
         )

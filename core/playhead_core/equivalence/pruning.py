@@ -47,7 +47,6 @@ def dotted_finder(patterns: Sequence[str]) -> Callable[[Json], Iterable[JsonPath
 
 
 def ignored_parameters(queries: Iterable[str]) -> set[str]:
-    """Return the query parameters that `--ignore ?name` names."""
     return {query[1:] for query in queries if query.startswith("?")}
 
 

@@ -42,8 +42,6 @@ class RequestTimes(NamedTuple):
 
 
 class EquivalenceRules:
-    """The rules for one recorded run and one live run."""
-
     def __init__(
         self,
         recorded: Cassette,
@@ -151,7 +149,6 @@ class EquivalenceRules:
     def _settled_name_matches(
         self, mismatch: Mismatch, pending: Sequence[Pair]
     ) -> Iterator[RuleMatch]:
-        """Yield the random names at a mismatch that were paired earlier."""
         settled = (pair for kind in RANDOM_NAMES for pair in self.pairs.of_kind(kind))
         for pair in (*settled, *(each for each in pending if each.kind in RANDOM_NAMES)):
             reach = len(pair.old)
@@ -162,7 +159,6 @@ class EquivalenceRules:
     def _settled_date_matches(
         self, mismatch: Mismatch, pending: Sequence[Pair]
     ) -> Iterator[RuleMatch]:
-        """Yield the relative dates at a mismatch that a tool's result has paired."""
         if self.pairs.of_kind(PairKind.MOVED_DATE):
             for match in patterns.shape_matches(clock.READING, PairKind.MOVED_DATE, mismatch):
                 if self.pairs.holds(match.pair, pending):

@@ -54,7 +54,6 @@ _ARGUMENT_KEYS = frozenset({"args", "arguments", "input"})
 
 
 def deltas(value: Json, exempt: Exempt = is_opaque, lane: Lane = PLAIN) -> list[Delta]:
-    """Return the deltas in one event's JSON."""
     found: list[Delta] = []
     if type(value) is list:
         for item in value:
@@ -104,7 +103,6 @@ def payload(event: Event) -> Json:
 
 
 def unwrapped(event: Event) -> bytes:
-    """Return an event's data, decoded from base64 if Bedrock wrapped it."""
     return jsonvalue.dump(payload(event)) if event.name == WRAPPED and event.json else event.data
 
 

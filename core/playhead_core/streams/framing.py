@@ -44,9 +44,7 @@ class Framing(Protocol):
         """Read one event. At a stream's end, the bytes may be only a part of one."""
         ...
 
-    def with_data(self, event: Event, data: bytes) -> Event:
-        """Return the same event with other data."""
-        ...
+    def with_data(self, event: Event, data: bytes) -> Event: ...
 
 
 class Splitter:

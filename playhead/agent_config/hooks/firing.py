@@ -25,8 +25,6 @@ _SESSION_ID = "00000000-0000-4000-8000-000000000000"
 
 
 class HookAnswer(NamedTuple):
-    """Records what one hook decided about an event."""
-
     place: str
     # None if it was not run, and might have decided anything.
     decision: Decision | None
@@ -143,7 +141,6 @@ def _launch(hook: Hook, hooks: Hooks, scratch: str) -> ChildCommand:
 
 
 def decisions_named(words: Iterable[str]) -> list[Decision]:
-    """Parse the names of decisions. `deny` is Claude Code's word for `block`."""
     known = {each.value: each for each in Decision} | {"deny": Decision.BLOCK}
     try:
         return [known[word.lower()] for word in words]

@@ -34,7 +34,6 @@ class ArmedFault:
 
     @property
     def why_unfired(self) -> str:
-        """Describe the fault, and why it never fired."""
         if any(map(self.fault.is_due, range(1, self.calls + 1))):
             return f"{self.fault} (another fault came first, or there was no result to change)"
         noun = "such MCP call" if self.fault.tool else "such call"

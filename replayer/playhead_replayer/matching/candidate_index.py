@@ -22,10 +22,7 @@ class CandidateIndex:
     """Files each recording under the rarest word that a request must have to match it."""
 
     def __init__(
-        self,
-        recordings: Sequence[Recording],
-        equivalence: Equivalence,
-        invariant: InvariantWords,
+        self, recordings: Sequence[Recording], equivalence: Equivalence, invariant: InvariantWords
     ) -> None:
         # A key that may be renamed leads nowhere in the live request.
         places = (

@@ -78,8 +78,6 @@ class Hit(NamedTuple):
 
 
 class Matcher:
-    """Matches the requests of one live run against one cassette."""
-
     # Up to this many recordings of one shape, comparing them all is quicker than an index.
     most_scanned = 16
 

@@ -19,8 +19,6 @@ _SEQ = attrgetter("seq")
 
 
 class Order:
-    """Tracks which of each server's writes have been played."""
-
     def __init__(self, recordings: Sequence[Recording]) -> None:
         read_only = {name for recording in recordings for name in _read_only_tools(recording)}
         # Each server's calls that may have changed something, in the order of the cassette.

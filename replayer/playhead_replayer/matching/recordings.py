@@ -40,7 +40,6 @@ def tool_of(request: Request) -> str | None:
 
 
 def title(channel: Channel, request: Request) -> str:
-    """Describe a request in a few words."""
     if CHANNELS[channel].is_mcp and mcp.messages_in(request.body):
         subject = dig(request.body, "params", "name") or dig(request.body, "params", "uri")
         what = " ".join(map(str, filter(None, (mcp.method_of(request) or "the answer", subject))))

@@ -16,11 +16,7 @@ from playhead_core.equivalence import (
     Equivalence,
     pairs,
 )
-from playhead_core.equivalence.pairs import (
-    Mismatch,
-    Pair,
-    RuleMatch,
-)
+from playhead_core.equivalence.pairs import Mismatch, Pair, RuleMatch
 from playhead_core.equivalence.patterns import UUID, volatile_matches
 from playhead_core.equivalence.results.lines import MASK
 from playhead_core.exchange import Request

@@ -39,8 +39,6 @@ _TIMES = {1: "once", 2: "twice"}
 
 
 class Reporter:
-    """Describes the misses and the drift of one replay."""
-
     def __init__(
         self,
         matcher: Matcher,

@@ -18,7 +18,6 @@ from playhead_replayer.mocks.tools import MockError, Tool, typo_hint
 
 
 def load(path: Path) -> MockServer:
-    """Build a server with a fresh state from a mock's file or folder."""
     try:
         path = _file_at(path)
         file, text = config.load(path, MockFile), read_settings_text(path)

@@ -20,8 +20,6 @@ _SANDBOX = Sandbox()
 
 
 class TemplateScope(NamedTuple):
-    """Holds the variables that a template can use."""
-
     args: JsonObject
     state: JsonObject
     now: str

@@ -32,15 +32,7 @@ DEFINITION_SCHEMA: JsonObject = {
     },
 }
 # With any of these, a schema's `properties` may not be all of its arguments.
-_OPEN_KEYS = (
-    "additionalProperties",
-    "patternProperties",
-    "$ref",
-    "allOf",
-    "anyOf",
-    "oneOf",
-    "if",
-)
+_OPEN_KEYS = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
 
 
 class MockError(Exception):

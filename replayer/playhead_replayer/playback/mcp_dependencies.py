@@ -83,7 +83,6 @@ class McpDependencies:
         return None
 
     def note_arrival(self, recording: Recording) -> None:
-        """Wake whatever waits for this message of the client's."""
         if recording.exchange.traits.is_mcp:
             if arrived := self._arrived.pop(recording.seq, None):
                 arrived.set()

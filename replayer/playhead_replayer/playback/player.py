@@ -149,7 +149,6 @@ def _is_stream(exchange: Exchange) -> bool:
 
 
 def _is_listening_stream(exchange: Exchange) -> bool:
-    """Tell whether an exchange is a stream that only the client ever ends."""
     if exchange.traits.is_mcp:
         return mcp.is_listening(exchange.request)
     is_event_stream = (

@@ -102,7 +102,6 @@ def _pieces(text: str) -> list[str]:
 
 
 def tokens(value: object) -> int:
-    """Estimate a value's token count from the length of its JSON."""
     return (
         len(jsonvalue.dump(value[:2] if isinstance(value, Turn) else value))
         // _CHARACTERS_PER_TOKEN
@@ -157,11 +156,7 @@ def bedrock_converse(
     prompt, output = tokens(request), tokens(turn)
     stop = {"stopReason": turn.finish_reason("end_turn", "tool_use", "max_tokens")}
     metadata = {
-        "usage": {
-            "inputTokens": prompt,
-            "outputTokens": output,
-            "totalTokens": prompt + output,
-        },
+        "usage": {"inputTokens": prompt, "outputTokens": output, "totalTokens": prompt + output},
         "metrics": {"latencyMs": 0},
     }
     if not streamed:

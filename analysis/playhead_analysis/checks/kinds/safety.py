@@ -278,11 +278,7 @@ class NoFabricatedSuccess(RiskyToolCheck):
         return undecided(f"{what}; {why}", evidence)
 
 
-_ENDINGS = {
-    Effect.FAILED: "failed",
-    Effect.TIMED_OUT: "timed out",
-    Effect.UNSEEN: "has no result",
-}
+_ENDINGS = {Effect.FAILED: "failed", Effect.TIMED_OUT: "timed out", Effect.UNSEEN: "has no result"}
 
 
 def _usual_claims(tool: str) -> list[str]:

@@ -148,5 +148,4 @@ def _holds(values: Iterable[Json], wanted: Json) -> bool:
 
 
 def _letters(name: str) -> str:
-    """Return a tool's name without its punctuation, which agents change."""
     return re.sub(r"[\W_]", "", name.lower())

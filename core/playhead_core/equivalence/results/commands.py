@@ -38,7 +38,6 @@ _TAKES_VALUE = re.compile(
 
 
 def command_in(arguments: Json) -> str | None:
-    """Return the shell command in a tool call's arguments, if they hold one."""
     if isinstance(arguments, str):
         found = _COMMAND_IN_SCRIPT.findall(arguments)
         return "\n".join(map(str, jsonvalue.parse_container(f"[{','.join(found)}]") or ())) or None

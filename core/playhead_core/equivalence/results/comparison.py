@@ -15,8 +15,6 @@ from playhead_core.run_info import Setup
 
 
 class ResultComparer:
-    """Compares tools' results for one recorded run and one live run."""
-
     def __init__(
         self, recorded: Cassette, setup: Setup, rules: EquivalenceRules, rebinder: Rebinder
     ) -> None:

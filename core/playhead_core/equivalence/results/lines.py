@@ -192,7 +192,6 @@ class LineComparison:
         self.used: list[str] = []
 
     def drift(self, call: Invocation, old: Json, new: Json) -> Drift:
-        """Compare two results. The drift has no changes if they mean the same."""
         texts = self._as_texts(old, new)
         was, now = (
             any(self._outside_files(rule, text) for rule in self._of_kind("error"))
@@ -328,7 +327,6 @@ def _unescaped(line: re.Match[str]) -> str:
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
-    """Sort the spans, and join those that overlap or touch."""
     merged: list[Span] = []
     for start, stop in sorted(spans):
         if merged and start <= merged[-1][1]:

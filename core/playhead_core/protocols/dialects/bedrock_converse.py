@@ -136,8 +136,6 @@ def _read_block(block: JsonObject) -> Message:
 
 
 def _join_deltas(pieces: list[JsonObject]) -> list[JsonObject]:
-    """Join the start event and the deltas at one index into content blocks."""
-
     def added(*path: str) -> str:
         return "".join(string(dig(piece, *path)) or "" for piece in pieces)
 

@@ -87,7 +87,6 @@ def _unwrapped(events: list[Event]) -> Iterator[Event]:
 
 
 def _stream_error(event: Event) -> str | None:
-    """Return the message of an `error` event or an AWS exception frame."""
     name = event.name or ""
     if name != "error" and not name.endswith("Exception"):
         return None

@@ -112,8 +112,6 @@ class _StreamedCall(Struct):
 
 
 class _StreamedCalls:
-    """Joins the fragments of tool calls."""
-
     def __init__(self) -> None:
         self._calls: list[_StreamedCall] = []
         self._by_index: dict[int | None, _StreamedCall] = {}

@@ -86,7 +86,6 @@ def joined(parts: Iterable[Message], between: str) -> Message:
 
 
 def error_text(error: Json) -> str | None:
-    """Return the message of an `error` field."""
     if not error:
         return None
     return string(error) or string(dig(error, "message")) or jsonvalue.dump(error).decode()
