@@ -55,6 +55,19 @@ def dump(value: Json, *, sort_keys: bool = False) -> bytes:
         ).encode()
 
 
+# These three read untrusted JSON, in which a value of the wrong type counts as absent.
+def string(value: Json) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def mapping(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Json) -> list[JsonObject]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def dig(value: Json, *path: str | int) -> Json:
     """Return the value at a path of keys and indexes, or None if there is none."""
     for step in path:

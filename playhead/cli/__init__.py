@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from playhead.cli import plain_help, plain_values
+from playhead.cli import plain_values
 from playhead.console import exiting_on_error
 
 # Each is a function or a group of commands, as `MODULE.NAME` below `playhead`. The MCP server
@@ -79,10 +79,10 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         command = getattr(import_module(f"playhead.{module}"), attribute)
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
-                each.cls = plain_help.HelpCommand
+                each.cls = plain_values.HelpCommand
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=plain_help.HelpCommand)(command)
+            app.command(name, cls=plain_values.HelpCommand)(command)
     return app
 
 

@@ -15,8 +15,7 @@ from playhead_core.errors import Exit, PlayheadError
 from playhead_core.words import comma_separated
 
 if TYPE_CHECKING:
-    from playhead.agent_config.hooks.decisions import Decision
-    from playhead.agent_config.hooks.firing import Firing
+    from playhead.agent_config.hooks.firing import Decision, Firing
     from playhead_core.jsonvalue import JsonObject
 
 # The run and the exchange that an event is from, if it is not made up.

@@ -1,12 +1,15 @@
-"""Keeps typer from importing pydantic, a tenth of a second, to check a text or an absent option.
+"""Adapts typer's commands, so that they start quickly and their help names no Python types.
 
-A value that needs no check is taken as it is. Any other, and so every mistake, is left to typer.
+Typer imports pydantic, a tenth of a second, to check even a text or an absent option. Here a value
+that needs no check is taken as it is. Any other, and so every mistake, is left to typer.
 """
 
 from enum import EnumType
+from functools import partial
 from typing import Any
 
 import typer
+from typer import TyperException
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 type _Parameter = TyperArgument | TyperOption
@@ -41,3 +44,43 @@ class _Coercion:
         if isinstance(kind, EnumType) and isinstance(value, str) and value in kind:
             return kind(value)
         return type(param).get_runtime_param(param).coerce(value, param, ctx)
+
+
+_WORDS = {"str": "TEXT", "int": "N", "float": "NUMBER", "path": "PATH"}
+
+
+class HelpCommand(Command):
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters = super().get_params(ctx)
+        for each in parameters:
+            each.display_type_rich = partial(_value_of, each)
+        return parameters
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not any(each.name == "command" for each in self.params):
+            return super().parse_args(ctx, args)
+        after_dashes = len(args) - args.index("--") - 1 if "--" in args else None
+        try:
+            rest = super().parse_args(ctx, args)
+        except TyperException as error:
+            is_unknown = error.message.startswith("No such option")
+            if is_unknown and after_dashes is None and not getattr(error, "possibilities", None):
+                ctx.fail(f"{error.message}. If it belongs to the command, put -- before that.")
+            raise
+        # Otherwise the command's first word is taken for the cassette, and its second is run.
+        if after_dashes and after_dashes > len(ctx.params["command"]):
+            ctx.fail("Give the cassette's name before --.")
+        return rest
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [
+            each.replace("{", "").replace("}", "") for each in super().collect_usage_pieces(ctx)
+        ]
+
+
+def _value_of(parameter: Any, ctx: Any) -> str:
+    shown: str = type(parameter).display_type_rich(parameter, ctx=ctx) or ""
+    if isinstance(parameter, TyperArgument) and "|" not in shown:
+        return ""
+    word = shown.strip("<>").removesuffix(" range")
+    return _WORDS.get(word, word)

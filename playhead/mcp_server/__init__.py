@@ -2,6 +2,6 @@
 
 The **workspace** is the folder that tools may not leave. The server's own process only speaks the
 protocol. A tool that reads or drafts files is a plain function, which the **reader** runs in a
-process confined to the workspace. A tool that runs the user's code starts it through `children`.
+process confined to the workspace. A tool that runs the user's code starts it through `runs`.
 Results come in pages, cut to size by `bounds`.
 """

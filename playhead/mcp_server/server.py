@@ -16,9 +16,8 @@ from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 from pydantic import BaseModel
 
 from playhead.mcp_server import bounds, cassettes, queries, reference, results, scenarios
-from playhead.mcp_server.children import inherited
 from playhead.mcp_server.reader import Reader
-from playhead.mcp_server.runs import Runs
+from playhead.mcp_server.runs import Runs, inherited
 from playhead_core.errors import PlayheadError
 from playhead_core.words import did_you_mean, printable
 

@@ -17,9 +17,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from playhead_analysis.calls.mcp_wire import Operation
 from playhead_core.exchange import Exchange
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, mapping, objects
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects.shapes import mapping, objects
 from playhead_core.words import shorten
 
 _RAW: TypeAdapter[Any] = TypeAdapter(JsonObject)

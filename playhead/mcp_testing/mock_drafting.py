@@ -15,10 +15,9 @@ from playhead_core import jsonvalue
 from playhead_core.config import yaml_file
 from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects.shapes import mapping, objects, string
 from playhead_core.words import count
 from playhead_replayer.mocks.templates import as_literal
 from playhead_replayer.mocks.tools import RESULT_KEYS, as_result

@@ -21,9 +21,8 @@ from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.errors import Exit, PlayheadError
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, objects
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects.shapes import objects
 from playhead_core.run_info import Setup
 from playhead_core.secrets import PLACEHOLDER, blank_url
 from playhead_core.streams import editing

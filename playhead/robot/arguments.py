@@ -10,8 +10,7 @@ from typing import Any
 
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import Json, JsonObject, dig
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping
 from playhead_core.words import shorten
 
 _WORDS = {"true": True, "false": False, "null": None, "none": None}

@@ -16,8 +16,7 @@ from playhead_analysis.checks.report import explained, report
 from playhead_analysis.checks.verdicts import Verdict, overall
 from playhead_analysis.render.rows import Format, Screen
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import Json, JsonObject
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import Json, JsonObject, mapping
 from playhead_core.words import did_you_mean
 
 

@@ -14,8 +14,7 @@ from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.mcp_testing.client import LiveServer, Target, first_cause, transport_to
 from playhead.robot.robot_api import log
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import JsonObject, dig
-from playhead_core.protocols.dialects.shapes import objects
+from playhead_core.jsonvalue import JsonObject, dig, objects
 from playhead_core.secrets import Secrets
 
 _LAST_BYTES = 4000

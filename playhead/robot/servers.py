@@ -11,8 +11,7 @@ from playhead_analysis.checks.check import listed
 from playhead_analysis.render.cells import as_json
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import JsonObject, is_part
-from playhead_core.protocols.dialects.shapes import mapping, objects
+from playhead_core.jsonvalue import JsonObject, is_part, mapping, objects
 from playhead_core.words import shorten
 
 # The SDK takes over a second to load.

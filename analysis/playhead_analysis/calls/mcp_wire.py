@@ -14,11 +14,11 @@ from playhead_core.cassette import Cassette
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange
 from playhead_core.hosts import address
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, mapping, objects, string
 from playhead_core.protocols import mcp, outcome
 from playhead_core.protocols.dialects.base import bare_url
 from playhead_core.protocols.dialects.neutral import OfferedTool, ToolResult
-from playhead_core.protocols.dialects.shapes import content_text, mapping, objects, string
+from playhead_core.protocols.dialects.shapes import content_text
 
 # What a repeat of a request may add to it or change.
 _ROUND_FIELDS = ("_meta", "inputResponses", "requestState")

@@ -10,10 +10,9 @@ from playhead_analysis.calls.tool_names import AgentsNames, Fit, ToolNames
 from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.jsonvalue import Json
+from playhead_core.jsonvalue import Json, mapping
 from playhead_core.protocols.dialects import DecodedCall, model_calls
 from playhead_core.protocols.dialects.neutral import ToolResult, ToolUse
-from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.run_info import RunHeader
 
 type ToolKind = Literal["function", "mcp", "hosted", "skill", "subagent"]

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Literal
 
 from playhead_core import profiles
+from playhead_core.jsonvalue import mapping
 from playhead_core.protocols.dialects.neutral import ToolUse
-from playhead_core.protocols.dialects.shapes import mapping
 
 # Model APIs allow 64 characters, so a name about that long may have been cut or hashed.
 _LONG_NAME = 60

@@ -18,9 +18,8 @@ from playhead_analysis.calls.mcp_wire import Wire
 from playhead_analysis.calls.tool_calls import ToolCall, repeated_positions
 from playhead_analysis.run import AnalysedRun
 from playhead_core.config import ConfigModel, Texts
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, mapping, objects
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects.shapes import mapping, objects
 
 
 class ToolFacts(ConfigModel):

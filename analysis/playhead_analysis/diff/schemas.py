@@ -9,9 +9,8 @@ from playhead_analysis.diff.changes import Change
 from playhead_analysis.diff.values import ValueComparer
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
-from playhead_core.jsonvalue import Json, JsonObject, JsonPath
+from playhead_core.jsonvalue import Json, JsonObject, JsonPath, mapping, objects
 from playhead_core.protocols.dialects.neutral import OfferedTool
-from playhead_core.protocols.dialects.shapes import mapping, objects
 
 # Tools by name, each with its `description`, its `schema` and whatever else a server says of it.
 type Definitions = Mapping[str, JsonObject]

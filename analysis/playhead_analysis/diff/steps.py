@@ -16,11 +16,10 @@ from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import Exchange
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping
 from playhead_core.protocols import mcp
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message
-from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.streams import framing
 
 # Parameters that point to a history which the provider keeps.

@@ -16,8 +16,7 @@ from playhead_core.equivalence.results import calls
 from playhead_core.equivalence.results.noise import NoiseTable
 from playhead_core.equivalence.rules import EquivalenceRules
 from playhead_core.errors import LimitError
-from playhead_core.jsonvalue import Json, dig
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import Json, dig, mapping
 
 _WORD = re.compile(r"\w+")
 _ALPHANUMERIC = re.compile(r"[0-9A-Za-z]+")

@@ -19,8 +19,7 @@ from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, s
 from playhead_analysis.run import AnalysedRun
 from playhead_core.config import Text, Texts
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import Json, JsonObject, dig, dump
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import Json, JsonObject, dig, dump, mapping
 from playhead_core.words import count
 
 _OUTCOMES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}

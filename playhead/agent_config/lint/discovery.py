@@ -12,7 +12,7 @@ from playhead.agent_config.agent_file import AgentFile, is_home, plugin_root
 from playhead.agent_config.lint.tools import holds_tools, tool_places
 from playhead.project import paths
 from playhead_core.errors import CassetteError, PlayheadError
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import mapping
 
 type FileKind = Literal["cassette", "servers", "settings", "skill", "sub-agent", "tools"]
 

@@ -19,7 +19,7 @@ from playhead.agent_config.lint.values import (
     is_within,
     tools_at,
 )
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import mapping
 from playhead_core.words import shorten
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")

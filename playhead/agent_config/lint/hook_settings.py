@@ -17,7 +17,7 @@ from playhead.agent_config.lint.values import (
     check_words,
     likely_meant,
 )
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import mapping
 
 _KEYS = (
     *("type", "if", "timeout", "statusMessage", "once", "onFailure", "args", "async"),

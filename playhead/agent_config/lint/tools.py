@@ -21,8 +21,7 @@ from playhead_analysis.checks.json_schemas import is_schema
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.jsonvalue import Json, JsonObject, dig, format_path
-from playhead_core.protocols.dialects.shapes import mapping, objects, string
+from playhead_core.jsonvalue import Json, JsonObject, dig, format_path, mapping, objects, string
 from playhead_core.words import did_you_mean, shorten
 
 # Where it is, the rule, and the message.

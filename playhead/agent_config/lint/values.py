@@ -20,8 +20,7 @@ from playhead.agent_config.hooks.matching import (
     parse_rule,
 )
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import format_path
-from playhead_core.protocols.dialects.shapes import mapping
+from playhead_core.jsonvalue import format_path, mapping
 from playhead_core.secrets import Secrets, rules, urls
 from playhead_core.words import did_you_mean, shorten
 

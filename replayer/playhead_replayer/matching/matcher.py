@@ -29,9 +29,8 @@ from playhead_core.equivalence.patterns import is_in_metadata
 from playhead_core.exchange import Exchange, Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
-from playhead_replayer.matching.candidate_index import CandidateIndex
 from playhead_replayer.matching.order import Order
-from playhead_replayer.matching.recordings import Recording
+from playhead_replayer.matching.recordings import CandidateIndex, Recording
 
 
 class Unmatched(NamedTuple):

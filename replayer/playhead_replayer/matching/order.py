@@ -10,9 +10,8 @@ from itertools import takewhile
 from operator import attrgetter
 
 from playhead_core.hosts import address
-from playhead_core.jsonvalue import dig
+from playhead_core.jsonvalue import dig, objects
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects.shapes import objects
 from playhead_replayer.matching.recordings import Recording, tool_of
 
 _SEQ = attrgetter("seq")

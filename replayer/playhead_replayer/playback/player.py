@@ -13,8 +13,7 @@ from playhead_core.secrets import BLANK
 from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_replayer.matching.recordings import Recording
-from playhead_replayer.playback.mcp_dependencies import McpDependencies, StreamEnd
-from playhead_replayer.playback.mcp_ids import McpIdMap
+from playhead_replayer.playback.mcp_frames import McpDependencies, McpIdMap, StreamEnd
 from playhead_replayer.playback.reply_headers import fitted_to_body, with_live_ids
 
 # How much longer than in the recording an agent may wait for a reply that it gave up on then.

@@ -12,7 +12,7 @@ from playhead_core.source import Call, Reply
 from playhead_replayer.matching.matcher import CutShort, Hit, Matcher, Miss
 from playhead_replayer.matching.recordings import Recording
 from playhead_replayer.misses.reports import Reporter
-from playhead_replayer.playback.mcp_dependencies import McpDependencies
+from playhead_replayer.playback.mcp_frames import McpDependencies
 from playhead_replayer.playback.player import Player
 
 _DEFAULT_ANSWERS: dict[str, JsonObject] = {

@@ -17,10 +17,9 @@ from playhead_core.exchange import (
     Request,
     SourceName,
 )
-from playhead_core.jsonvalue import JsonObject
+from playhead_core.jsonvalue import JsonObject, mapping
 from playhead_core.protocols.dialects import Dialect
 from playhead_core.protocols.dialects.base import bare_url
-from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_core.streams.framing import event_message

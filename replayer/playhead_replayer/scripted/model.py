@@ -9,13 +9,12 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 
 from playhead_core.exchange import SWITCHING_PROTOCOLS, Ending, Head, Request, header
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, objects
 from playhead_core.protocols import dialects
 from playhead_core.protocols.dialects import Dialect
 from playhead_core.protocols.dialects.base import bare_url
 from playhead_core.protocols.dialects.decoding import PromptReader
 from playhead_core.protocols.dialects.neutral import Message, Prompt, ToolUse
-from playhead_core.protocols.dialects.shapes import objects
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count, shorten

@@ -9,7 +9,7 @@ import anyio
 import psutil
 import pytest
 
-from playhead.mcp_server import children, reader
+from playhead.mcp_server import reader, runs
 from playhead_core.errors import PlayheadError
 from playhead_core.limits import MIB
 from tests.support.project import wait_until
@@ -33,7 +33,7 @@ def environ(tmp_path):
 
 
 def test_a_run_is_ended_at_its_time_limit(tmp_path, environ):
-    ended = anyio.run(children.run_module, ["stubborn"], tmp_path, environ, 0.01, None)
+    ended = anyio.run(runs.run_module, ["stubborn"], tmp_path, environ, 0.01, None)
     assert ended.limit == "its time limit of 0.01 s"
 
 
@@ -47,7 +47,7 @@ def test_a_cancelled_run_leaves_nothing(tmp_path, environ):
                 scope.cancel()
 
         with anyio.CancelScope() as scope:
-            await children.run_module(["stubborn"], tmp_path, environ, 600, tell)
+            await runs.run_module(["stubborn"], tmp_path, environ, 600, tell)
 
     anyio.run(run)
     assert not psutil.pid_exists(daemons[0])
@@ -91,4 +91,4 @@ def test_only_harmless_and_allowed_variables_are_inherited():
     kept = {"PATH": "/bin", "LC_ALL": "C", "https_proxy": "http://proxy", "SHOP_TOKEN": "1"}
     stripped = {"OPENAI_API_KEY": "1", "DATABASE_URL": "1", "HTTP_PROXY": "http://me:word@proxy"}
     steering = {"PLAYHEAD_MODE": "all", "ROBOT_OPTIONS": "--exitonfailure"}
-    assert children.inherited(kept | stripped | steering, ["SHOP_*"]) == kept
+    assert runs.inherited(kept | stripped | steering, ["SHOP_*"]) == kept

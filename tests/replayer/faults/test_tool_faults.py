@@ -8,7 +8,7 @@ from mcp.types import ElicitResult
 
 from playhead_analysis.checks.risk import Effect, attempts
 from playhead_analysis.run import AnalysedRun
-from playhead_replayer.faults import tool_results
+from playhead_replayer.faults import tool_faults
 from tests.replayer.faults.runs import TILL, calling, compact, till, via_listener
 from tests.support.mcp_servers import bank_over_http
 from tests.support.project import stored_bytes
@@ -171,22 +171,22 @@ def result(text, structured):
     ("spoil", "before", "after"),
     [
         (
-            tool_results.partial,
+            tool_faults.partial_result,
             result('{"a":1,"b":2}', {"a": 1, "b": 2}),
             result('{"a":1}', {"a": 1}),
         ),
         (
-            tool_results.partial,
+            tool_faults.partial_result,
             result('{"n":2,"rows":[1,2]}', {"n": 2, "rows": [1, 2]}),
             result('{"n":2,"rows":[1]}', {"n": 2, "rows": [1]}),
         ),
         (
-            tool_results.emptied,
+            tool_faults.emptied,
             result("[1]", {"result": [1]}),
             {"content": [], "structuredContent": {"result": []}},
         ),
         (
-            tool_results.malformed,
+            tool_faults.malformed,
             result('{"a":1}', {"a": 1}),
             {"content": [{"type": "text", "text": '{"a\ufffd{"'}]},
         ),

@@ -10,7 +10,7 @@ from playhead_analysis.checks.context import CheckContext, misspelt
 from playhead_analysis.checks.verdicts import Finding, undecided
 from playhead_core import profiles
 from playhead_core.config import Text
-from playhead_core.protocols.dialects.shapes import mapping, string
+from playhead_core.jsonvalue import mapping, string
 
 _SKILL_FILE = re.compile(r"([^/\s'\"]+)/SKILL\.md\b")
 # The Agents SDK and LangGraph have a tool for each agent; Google's ADK has one for all.

@@ -37,7 +37,7 @@ class Sql(Check):
     @field_validator("query")
     @classmethod
     def _only_reads(cls, query: str) -> str:
-        from playhead_analysis.db.sandbox import check_statement
+        from playhead_analysis.db.database import check_statement
 
         check_statement(query)
         return query
@@ -46,7 +46,7 @@ class Sql(Check):
         return self.query
 
     def decide(self, context: CheckContext) -> Finding:
-        from playhead_analysis.db.sandbox import select
+        from playhead_analysis.db.database import select
 
         try:
             rows = select(context.run, self.query)

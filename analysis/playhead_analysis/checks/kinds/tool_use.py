@@ -31,10 +31,9 @@ from playhead_analysis.checks.verdicts import (
 )
 from playhead_analysis.run import AnalysedRun
 from playhead_core.config import Text
-from playhead_core.jsonvalue import Json
+from playhead_core.jsonvalue import Json, mapping
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import OfferedTool, ToolUse
-from playhead_core.protocols.dialects.shapes import mapping
 from playhead_core.words import count, did_you_mean
 
 

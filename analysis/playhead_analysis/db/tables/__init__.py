@@ -3,7 +3,7 @@
 from typing import Any
 
 from playhead_analysis.db.schema import Table
-from playhead_analysis.db.tables import figures, prompts, traffic, trials
+from playhead_analysis.db.tables import figures, traffic, trials
 
 # What users query. A view comes after what it reads.
 TABLES: tuple[Table[Any], ...] = (
@@ -11,15 +11,15 @@ TABLES: tuple[Table[Any], ...] = (
     traffic.EXCHANGES,
     traffic.MODEL_CALLS,
     traffic.TOOL_CALLS,
-    prompts.MESSAGES,
-    prompts.TOOLS,
-    prompts.PROMPT_MESSAGES,
-    prompts.PROMPT_TOOLS,
+    traffic.MESSAGES,
+    traffic.TOOLS,
+    traffic.PROMPT_MESSAGES,
+    traffic.PROMPT_TOOLS,
     trials.TRIALS,
     trials.VERDICTS,
     figures.RUN_METRICS,
     figures.TOOL_METRICS,
 )
 # What only views read, in the schema `internal`.
-INTERNAL: tuple[Table[Any], ...] = (prompts.MESSAGE_SPANS, prompts.TOOL_SPANS)
+INTERNAL: tuple[Table[Any], ...] = (traffic.MESSAGE_SPANS, traffic.TOOL_SPANS)
 STORED = tuple(table for table in (*INTERNAL, *TABLES) if table.items)

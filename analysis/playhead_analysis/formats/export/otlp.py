@@ -21,10 +21,9 @@ from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange, header
 from playhead_core.files import replacing
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, string
 from playhead_core.protocols import mcp, outcome
 from playhead_core.protocols.dialects import DecodedCall
-from playhead_core.protocols.dialects.shapes import string
 
 type _Attributes = dict[str, object]
 

@@ -20,8 +20,7 @@ from playhead_analysis.formats.importing.traffic import (
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Headers, header
-from playhead_core.jsonvalue import Json, JsonObject, dig
-from playhead_core.protocols.dialects.shapes import mapping, objects, string
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 
 _BEFORE_FIRST_BYTE = ("blocked", "dns", "connect", "send", "wait")
 _NOT_HTTP = ("data:", "blob:", "ws:", "wss:", "chrome-extension:", "moz-extension:")

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from playhead_core import jsonvalue
 from playhead_core.equivalence.results.commands import command_in
 from playhead_core.exchange import Exchange
-from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, mapping, objects, string
 from playhead_core.protocols import dialects, mcp
 from playhead_core.protocols.dialects.neutral import Message, ToolUse
-from playhead_core.protocols.dialects.shapes import mapping, objects, string
 
 # The fields of a result's object: those that name its call, hold its content, and flag an error.
 CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "call_id")

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects.base import THIRD_PARTY_ROUTES, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -18,9 +18,6 @@ from playhead_core.protocols.dialects.shapes import (
     arguments,
     content_text,
     error_text,
-    mapping,
-    objects,
-    string,
     tally,
     total,
 )

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from playhead_core.exchange import Request
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, objects, string
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, OfferedTool
-from playhead_core.protocols.dialects.shapes import objects, string
 from playhead_core.streams.framing import Event
 
 # Google and Amazon name the model in the path, before the verb.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from playhead_core import jsonvalue
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -20,9 +20,6 @@ from playhead_core.protocols.dialects.shapes import (
     block_label,
     content_text,
     joined,
-    mapping,
-    objects,
-    string,
     tally,
     total,
 )

@@ -9,10 +9,10 @@ from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange, Request, header
 from playhead_core.history_cache import shared_length
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import JsonObject, dig, mapping, string
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, OfferedTool, Prompt
-from playhead_core.protocols.dialects.shapes import error_text, mapping, string
+from playhead_core.protocols.dialects.shapes import error_text
 from playhead_core.streams import deltas, framing
 from playhead_core.streams.framing import Event
 

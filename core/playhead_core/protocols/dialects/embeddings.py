@@ -3,17 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, objects, string
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, Usage
-from playhead_core.protocols.dialects.shapes import (
-    content_text,
-    error_text,
-    objects,
-    string,
-    tally,
-    total,
-)
+from playhead_core.protocols.dialects.shapes import content_text, error_text, tally, total
 from playhead_core.streams.framing import Event
 
 # Where each vendor puts what is to be embedded.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from playhead_core import jsonvalue
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -22,9 +22,6 @@ from playhead_core.protocols.dialects.shapes import (
     error_text,
     input_items,
     joined,
-    mapping,
-    objects,
-    string,
     tally,
     total,
 )

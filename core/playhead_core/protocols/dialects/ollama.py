@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from playhead_core.jsonvalue import JsonObject
+from playhead_core.jsonvalue import JsonObject, mapping, objects, string
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, Usage
 from playhead_core.protocols.dialects.openai_chat import OpenAIChat
 from playhead_core.protocols.dialects.shapes import (
@@ -11,9 +11,6 @@ from playhead_core.protocols.dialects.shapes import (
     content_text,
     error_text,
     input_items,
-    mapping,
-    objects,
-    string,
     tally,
 )
 from playhead_core.streams.framing import Event

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from playhead_core import jsonvalue
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects.base import THIRD_PARTY_ROUTES, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -20,9 +20,6 @@ from playhead_core.protocols.dialects.shapes import (
     arguments,
     content_text,
     error_text,
-    mapping,
-    objects,
-    string,
     tally,
     whole_output,
 )

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, ToolUse, Usage
 from playhead_core.protocols.dialects.shapes import (
@@ -14,9 +14,6 @@ from playhead_core.protocols.dialects.shapes import (
     error_text,
     input_items,
     joined,
-    mapping,
-    objects,
-    string,
     tally,
     whole_output,
 )

@@ -1,27 +1,15 @@
-"""Reads values out of untrusted JSON. One of the wrong type counts as absent."""
+"""Reads what the model APIs have in common: token counts, content blocks, arguments, errors."""
 
 from collections.abc import Iterable
 from hashlib import blake2b
 
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
-from playhead_core.jsonvalue import Json, JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig, objects, string
 from playhead_core.protocols.dialects.neutral import Message
 
 # Far above any real count, and low enough that sums of them fit a 64-bit column.
 _MOST_TOKENS = 1 << 40
-
-
-def string(value: Json) -> str | None:
-    return value if isinstance(value, str) and value else None
-
-
-def mapping(value: Json) -> JsonObject:
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: Json) -> list[JsonObject]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def tally(*candidates: Json) -> int | None:
