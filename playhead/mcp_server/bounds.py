@@ -70,9 +70,9 @@ def fitted(value: object, characters: int) -> tuple[Json, bool]:
 
     No text in it is longer than `characters`.
     """
-    whole = _whole_characters(
-        as_json(value.model_dump() if isinstance(value, BaseModel) else value)
-    )
+    plain = json.loads(as_json(value.model_dump() if isinstance(value, BaseModel) else value))
+    # Lone surrogates cannot be sent as UTF-8.
+    whole = json.loads(json.dumps(plain, ensure_ascii=False).encode(errors="replace"))
     entries, levels = PAGE_BYTES, _MOST_LEVELS
     while size(shown := _cut(whole, characters, entries, levels)) > PAGE_BYTES:
         if characters > _FEWEST_CHARACTERS or entries > SHORT_LIST:
@@ -97,11 +97,6 @@ def cut_text(text: str, characters: int) -> str:
 
 def ending(text: str, characters: int) -> str:
     return text if len(text) <= characters else f"[start cut]…{text[-characters:]}"
-
-
-def _whole_characters(text: str) -> Json:
-    """Parse JSON and replace lone surrogates, which cannot be sent as UTF-8."""
-    return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
 
 
 def _cut(value: Json, characters: int, entries: int, levels: int) -> Json:

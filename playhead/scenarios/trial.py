@@ -83,7 +83,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
     done.died_early = has_crashed and not (has_called or done.summary.misses)
     judge = Judge(
-        judge_path(_judged_cassette(case, recording)),
+        judge_path(case.cassette if recording else case.recording or case.cassette),
         _when_judge_goes_live(plan, done),
         users,
         plan.remedy,
@@ -148,10 +148,6 @@ def _save_recording(case: Case, cassette: Cassette, end: Finding) -> bool:
     if "live" in sources or not case.task.script:
         save(cassette, case.cassette)
     return True
-
-
-def _judged_cassette(case: Case, recording: bool) -> Path:
-    return case.cassette if recording else case.recording or case.cassette
 
 
 def _when_judge_goes_live(plan: Plan, done: CaseRun) -> GoesLive:

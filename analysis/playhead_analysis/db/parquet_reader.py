@@ -84,7 +84,8 @@ def open_export(folder: Path) -> Database:
             files.setdefault(name.partition("/")[0], []).append(part)
         for table in TABLES:
             # A table that is newer than the export has left no parts either.
-            if table.name not in files and (table is RUNS or _has_parts(folder / table.name)):
+            parts = (folder / table.name).rglob("part-*.parquet")
+            if table.name not in files and (table is RUNS or any(parts)):
                 raise PlayheadError(f"{NAME} lists no table {table.name}")
         return ParquetDatabase(files)
     except (PlayheadError, duckdb.Error) as error:
@@ -100,7 +101,3 @@ def scan(files: Iterable[Path]) -> str:
 
 def _nulls(columns: Iterable[Column[Any]]) -> str:
     return ", ".join(f'NULL AS "{each.name}"' for each in columns)
-
-
-def _has_parts(table_folder: Path) -> bool:
-    return any(table_folder.rglob("part-*.parquet"))

@@ -157,7 +157,7 @@ class PromptComparison:
 
 
 def _split(call: DecodedCall) -> tuple[list[Message], list[Message]]:
-    """Split a call's messages into the leading system prompt and the rest of the history."""
+    """Split a call's messages into the leading system or developer ones, and the rest."""
     messages = call.prompt.messages
     others = (at for at, each in enumerate(messages) if each.role not in ("system", "developer"))
     first = next(others, len(messages))

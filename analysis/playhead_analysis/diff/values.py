@@ -58,7 +58,7 @@ def edits(old: str, new: str, walk: Walk) -> list[WordEdit]:
     if (divergence := walk(0, 0)) is None:
         return []
     before, after = _Words(old), _Words(new)
-    anchors = _anchors(before, after)
+    anchors = ((before.starts[i], after.starts[j]) for i, j in in_order(before.words, after.words))
     found: list[WordEdit] = []
     while divergence:
         back = min(
@@ -101,11 +101,6 @@ class _Words:
         """List the start offsets of the last few words between two offsets, the last first."""
         first, last = bisect_left(self.starts, start), bisect_left(self.starts, stop)
         return self.starts[max(first, last - _MOST_WORDS_OF_NOISE) : last][::-1]
-
-
-def _anchors(before: _Words, after: _Words) -> Iterator[tuple[int, int]]:
-    for i, j in in_order(before.words, after.words):
-        yield before.starts[i], after.starts[j]
 
 
 def _resume(

@@ -3,6 +3,9 @@
 The rules' own modules only recognise shapes: this could be a date, that a UUID. Here they are held
 against what the run has shown. A value that a reply gave to the agent is data and may not differ,
 however much it looks like noise, and a value that is paired already may differ anywhere.
+
+A new rule joins `matches`. The text that it lets vary must also join `InvariantWords._spans`, or
+the matcher's index rules a recording out before the rule is asked.
 """
 
 from collections.abc import Iterator, Sequence

@@ -82,7 +82,7 @@ _FIRST_OF_SEVERAL_LINES = re.compile(rb"\s*(\{[^\n]*+)\n\s*\S")
 
 def sniff(body: bytes) -> Framing:
     """Detect a body's framing from its bytes, since stored headers are often wrong."""
-    if _starts_event_stream(body):
+    if _lengths(body, 0) is not None:
         return EVENT_STREAM
     if _SSE_START.match(body):
         return SSE
@@ -223,10 +223,6 @@ _CHECKSUM_BYTES = 4
 # A header value's size by its type code. The codes left out, 6 and 7, give their own length.
 _VALUE_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
 _STRING_TYPE = 7
-
-
-def _starts_event_stream(data: bytes) -> bool:
-    return _lengths(data, 0) is not None
 
 
 class _EventStream(Framing):

@@ -120,7 +120,7 @@ class Fault(ConfigModel):
 
     @property
     def model_name(self) -> str:
-        """Return the text that a targeted model's name must contain. Empty for any model."""
+        """Return, in lower case, what a targeted model's name must contain. Empty for any."""
         return "" if self.model in (None, ANY_MODEL) else str(self.model).casefold()
 
     @property

@@ -135,7 +135,10 @@ class Matcher:
         fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_turn)
         if not fresh:
             last = max(fitting, key=_seq)
-            return last if last.recording.is_listing else self._used_up(live, fitting)
+            if last.recording.is_listing:
+                return last
+            first, *others = self._groups(fitting)
+            return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
         first = fresh[0]
         if not self._in_turn and any(_is_rival(first, other) for other in fresh[1:]):
             return Ambiguous(live, [hit.recording for hit in fresh])
@@ -177,10 +180,6 @@ class Matcher:
 
     def _groups(self, hits: list[Hit]) -> list[list[Recording]]:
         return [self._equal[hit.recording.canonical.digest] for hit in hits]
-
-    def _used_up(self, live: CanonicalRequest, hits: list[Hit]) -> AlreadyPlayed:
-        first, *others = self._groups(hits)
-        return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
 
 
 def _playable(exchanges: list[Exchange]) -> list[Exchange]:

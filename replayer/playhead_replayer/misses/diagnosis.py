@@ -162,7 +162,10 @@ class Diagnosis(Matcher):
             lines = [new for _, new, _ in drift.changes if new is not None]
             for setting, value, *_ in cover:
                 varied[setting, value].append(
-                    any(_differs(value, line, later.get(line, line)) for line in lines)
+                    any(
+                        re.findall(value, line) != re.findall(value, later.get(line, line) or "")
+                        for line in lines
+                    )
                     if setting == "volatile"
                     else bool(lines) and all(line in later for line in lines)
                 )
@@ -235,10 +238,6 @@ class Diagnosis(Matcher):
                 break
             patterns.append(pattern)
         return []
-
-
-def _differs(pattern: str, line: str, later: str | None) -> bool:
-    return re.findall(pattern, line) != re.findall(pattern, later or "")
 
 
 def _real_path(path: JsonPath, old: CanonicalRequest, new: CanonicalRequest) -> JsonPath:

@@ -63,18 +63,12 @@ def fitted_to_body(
     if exchange.status == 206 and size and not is_part:
         span = ("content-range", f"bytes 0-{size - 1}/{size}")
         headers = [span if pair[0] == span[0] else pair for pair in headers]
-    if _has_checksums(headers):
+    if any(name in _CHECKSUM_HEADERS or name.startswith("x-amz-checksum-") for name, _ in headers):
         body = b"".join([frame.data for frame in whole_reply])
         # A body that was decoded for the cassette has no recorded length.
         is_intact = length == str(size) and b"__scrubbed" not in body and body == exchange.reply
         headers = _with_checksums(headers, None if is_part else body, is_intact=is_intact)
     return headers, whole_reply
-
-
-def _has_checksums(headers: Headers) -> bool:
-    return any(
-        name in _CHECKSUM_HEADERS or name.startswith("x-amz-checksum-") for name, _ in headers
-    )
 
 
 def _with_checksums(headers: Headers, body: bytes | None, *, is_intact: bool) -> Headers:

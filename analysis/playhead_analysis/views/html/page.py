@@ -75,7 +75,11 @@ class Texts:
     def add(self, text: str | None, longest: int = LONGEST) -> int | None:
         if not text:
             return None
-        return self._numbers.setdefault(_cropped(text, longest), len(self._numbers))
+        if len(text) > longest:
+            text = (
+                f"{text[:longest]}… ({len(text) - longest:,} more characters are in the cassette)"
+            )
+        return self._numbers.setdefault(text, len(self._numbers))
 
     def add_value(self, value: Json) -> int | None:
         return self.add(laid_out(value))
@@ -91,9 +95,3 @@ def laid_out(value: Json) -> str:
     if isinstance(parsed, str):
         return parsed
     return line if len(line := as_json(parsed)) <= _INLINE_WIDTH else as_json(parsed, indent=2)
-
-
-def _cropped(text: str, longest: int = LONGEST) -> str:
-    if len(text) <= longest:
-        return text
-    return f"{text[:longest]}… ({len(text) - longest:,} more characters are in the cassette)"

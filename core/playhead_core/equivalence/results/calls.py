@@ -98,7 +98,8 @@ class RecordedCalls:
     ) -> ToolUse | None:
         # With no id, a turn's results come in the order of its calls.
         parts = [[*part.values()] for part in objects(dig(history[-1], "parts"))]
-        position = next((at for at, values in enumerate(parts) if _holds(values, result)), 0)
+        holding = (at for at, values in enumerate(parts) if any(each is result for each in values))
+        position = next(holding, 0)
         for earlier in reversed(history[:-1]):
             message = self.read(seq, mapping(earlier))
             uses = message.tool_uses
@@ -140,10 +141,6 @@ class RecordedCalls:
                 sent = exchange.seq, mapping(params.get("arguments"))
                 calls.setdefault(_letters(str(params.get("name"))), []).append(sent)
         return calls
-
-
-def _holds(values: Iterable[Json], wanted: Json) -> bool:
-    return any(each is wanted for each in values)
 
 
 def _letters(name: str) -> str:

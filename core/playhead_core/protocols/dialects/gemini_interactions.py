@@ -19,6 +19,7 @@ from playhead_core.protocols.dialects.shapes import (
 )
 from playhead_core.streams.framing import Event
 
+_INPUT_STEPS = ("user_input", "function_result")
 _ROLES = {"model": "assistant", "model_output": "assistant", "user_input": "user"}
 _RUNNING = ("queued", "in_progress")
 
@@ -80,7 +81,7 @@ class GeminiInteractions(Dialect):
     def read_reply(self, body: JsonObject) -> ModelReply:
         steps = objects(body.get("steps")) or objects(body.get("outputs"))
         # Fetched later, an interaction lists its input too.
-        asked = [at for at, step in enumerate(steps) if _is_input(step)]
+        asked = [at for at, step in enumerate(steps) if step.get("type") in _INPUT_STEPS]
         status = string(body.get("status"))
         error = error_text(body.get("error") or dig(body, "errors", 0))
         return ModelReply(
@@ -118,10 +119,6 @@ class GeminiInteractions(Dialect):
                     body["error"] = data.get("error") or data
         grown = [_apply_deltas(step, deltas[index]) for index, step in steps.items()]
         return body | {"steps": body.get("steps") or grown}, ended
-
-
-def _is_input(step: JsonObject) -> bool:
-    return step.get("type") in ("user_input", "function_result")
 
 
 def _apply_deltas(step: JsonObject, deltas: list[JsonObject]) -> JsonObject:

@@ -28,7 +28,7 @@ def total(*counts: int | None) -> int | None:
 def whole_output(
     prompt: int | None, output: int | None, reasoning: int | None, stated_total: Json
 ) -> int | None:
-    """Return the output tokens with reasoning, which some servers' totals show is counted apart."""
+    """Return all output tokens. Reasoning is added only if the stated total counts it apart."""
     is_apart = reasoning and total(prompt, output, reasoning) == stated_total
     return total(output, reasoning) if is_apart else output
 
