@@ -32,7 +32,6 @@ def header(headers: Headers, name: str) -> str | None:
 
 
 def is_partial(status: int | None, headers: Headers) -> bool:
-    """Tell whether a reply holds only a part of the resource, as a range of bytes."""
     if status != 206:
         return False
     span = re.fullmatch(r"bytes 0-(\d{1,18})/(\d{1,18})", header(headers, "content-range") or "")

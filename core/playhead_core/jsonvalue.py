@@ -80,6 +80,10 @@ def dig(value: Json, *path: str | int) -> Json:
     return value
 
 
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else dump(value).decode()
+
+
 def equal(one: Json, other: Json) -> bool:
     """Compare two JSON values, so that 1 equals 1.0 but not `true`."""
     if isinstance(one, dict) and isinstance(other, dict):

@@ -209,7 +209,6 @@ def wrap(
 
 
 def settings_of(context: typer.Context) -> "Settings":
-    """Load the project's settings, overridden by the command's flags."""
     from playhead.project import settings
 
     flags: dict[str, Any] = dict(context.params)

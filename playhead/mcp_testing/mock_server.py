@@ -19,8 +19,6 @@ from playhead_replayer.mocks.server import MAX_SECONDS
 
 
 class _Pipes(NamedTuple):
-    """Holds the pipes from and to the client, and writes replies to the second."""
-
     incoming: int
     outgoing: int
 

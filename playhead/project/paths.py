@@ -103,7 +103,10 @@ def shown(path: os.PathLike[str]) -> str:
 def to_read(given: str) -> Path:
     """Find one cassette to read, or the partial file of a recording that crashed."""
     if given == LAST:
-        return _last_run()
+        # Their names begin with the time, in UTC.
+        if not (runs := sorted(state(RUNS).glob("*.cassette"))):
+            raise CassetteError(f"there is no {LAST}: no replay has been kept in {state(RUNS)}")
+        return runs[-1]
     given = expand_results(given)
     if found := _existing_file(given):
         return found
@@ -206,10 +209,3 @@ def _folder_named_by_time(parent: Path) -> Path:
         with suppress(FileExistsError):
             (folder := parent / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}").mkdir()
             return folder
-
-
-def _last_run() -> Path:
-    # Their names begin with the time, in UTC.
-    if not (runs := sorted(state(RUNS).glob("*.cassette"))):
-        raise CassetteError(f"there is no {LAST}: no replay has been kept in {state(RUNS)}")
-    return runs[-1]

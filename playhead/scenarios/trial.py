@@ -131,7 +131,6 @@ def give_up(
 
 
 def _as_printed(result: RunResult) -> str:
-    """Render a run's diagnostics as `playhead record` or `playhead replay` would print them."""
     messages = [*([each] for each in result.diagnostics), result.closing]
     return "".join(f"playhead: {indented(render(each, as_flags))}\n" for each in messages if each)
 

@@ -179,7 +179,6 @@ def _outcome(result: ToolResult | None) -> ToolOutcome:
 
 
 def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:
-    """Return the positions of the calls that repeat an earlier call's tool and arguments."""
     first: dict[bytes, int] = {}
     return {
         call.position

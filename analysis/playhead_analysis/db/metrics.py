@@ -63,16 +63,12 @@ def caveat(rows: Rows) -> str | None:
 
 def _by_tags(database: Database, tags: Sequence[str], query: str, **parameters: object) -> Rows:
     """Run a query whose first column is `grp`, and split that into a column for each tag."""
-    _check_known(database, tags)
-    rows = database.query(query, {"tags": list(tags), **parameters})
-    figures = rows.columns[1:]
-    names = [f"tag_{tag}" if tag in figures else tag for tag in tags]
-    return Rows([*names, *figures], [(*json.loads(key), *rest) for key, *rest in rows.values])
-
-
-def _check_known(database: Database, tags: Sequence[str]) -> None:
     found = database.query("SELECT DISTINCT unnest(map_keys(tags)) FROM runs ORDER BY ALL")
     known = [tag for (tag,) in found.values]
     if missing := [tag for tag in tags if tag not in known]:
         hint = f"the tags are {', '.join(known)}" if known else "record with --tag KEY=VALUE"
         raise PlayheadError(f"no run has the tag {missing[0]!r}; {hint}")
+    rows = database.query(query, {"tags": list(tags), **parameters})
+    figures = rows.columns[1:]
+    names = [f"tag_{tag}" if tag in figures else tag for tag in tags]
+    return Rows([*names, *figures], [(*json.loads(key), *rest) for key, *rest in rows.values])

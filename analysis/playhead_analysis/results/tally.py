@@ -52,8 +52,6 @@ _USUAL_K = 3
 
 
 class Rates(Struct, kw_only=True):
-    """The pass rates of the live trials of one agent and model."""
-
     # None for all of them together.
     scenario: str | None
     agent: str

@@ -12,15 +12,8 @@ from collections.abc import Callable, Sequence
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.limits import MAX_JSON_DEPTH
-from playhead_core.streams.editing import (
-    Exempt,
-    Finder,
-    edit_bytes,
-    edit_chunks,
-    edit_json,
-    edit_pieces,
-    is_opaque,
-)
+from playhead_core.streams import editing
+from playhead_core.streams.editing import Exempt, Finder
 from playhead_core.streams.framing import Event, Framing
 
 type Lane = str
@@ -53,7 +46,7 @@ _LANE_KEYS = (
 _ARGUMENT_KEYS = frozenset({"args", "arguments", "input"})
 
 
-def deltas(value: Json, exempt: Exempt = is_opaque, lane: Lane = PLAIN) -> list[Delta]:
+def deltas(value: Json, exempt: Exempt = editing.is_opaque, lane: Lane = PLAIN) -> list[Delta]:
     found: list[Delta] = []
     if type(value) is list:
         for item in value:
@@ -74,7 +67,7 @@ def deltas(value: Json, exempt: Exempt = is_opaque, lane: Lane = PLAIN) -> list[
     return found
 
 
-def joined_texts(events: Sequence[Event], exempt: Exempt = is_opaque) -> dict[Lane, str]:
+def joined_texts(events: Sequence[Event], exempt: Exempt = editing.is_opaque) -> dict[Lane, str]:
     """Return the text that the events add to each lane."""
     lanes: dict[Lane, list[str]] = defaultdict(list)
     for event in events:
@@ -122,7 +115,9 @@ def edit_events(
     plain = [at for at, found in enumerate(pieces) if found and found[0][0] == PLAIN]
     searched = {at for at, event in enumerate(events) if may_hold_one and may_hold_one(event.data)}
     edited = list(events)
-    for at, data in zip(plain, edit_chunks([events[at].data for at in plain], find), strict=True):
+    for at, data in zip(
+        plain, editing.edit_chunks([events[at].data for at in plain], find), strict=True
+    ):
         edited[at] = _with_plain(events[at], framing, data, find)
     for at in sorted(searched.union(changes).difference(plain)):
         value = _edited(payload(events[at]), changes[at], find if at in searched else None, exempt)
@@ -141,7 +136,7 @@ def _changed_deltas(pieces: list[_Pieces], find: Finder) -> dict[int, _Changes]:
     for places in by_lane.values():
         texts = [piece for _, _, piece in places]
         if edits := find("".join(texts)):
-            for (at, nth, old), new in zip(places, edit_pieces(texts, edits), strict=True):
+            for (at, nth, old), new in zip(places, editing.edit_pieces(texts, edits), strict=True):
                 if new != old:
                     changes[at][nth] = new
     return changes
@@ -158,14 +153,14 @@ def _edited(value: Json, changes: _Changes, find: Finder | None, exempt: Exempt)
     def is_done(parent: JsonObject, key: str) -> bool:
         return (id(parent), key) in done or exempt(parent, key)
 
-    return edit_json(value, find, is_done) if find else value
+    return editing.edit_json(value, find, is_done) if find else value
 
 
 def _with_plain(event: Event, framing: Framing, data: bytes, find: Finder) -> Event:
     if data != event.data:
         return framing.with_data(event, data)
     # A comment, or the remains of a cut event, has bytes but no data.
-    return event if event.data else Event(edit_bytes(event.raw, find), name=event.name)
+    return event if event.data else Event(editing.edit_bytes(event.raw, find), name=event.name)
 
 
 def _with_payload(event: Event, framing: Framing, value: Json) -> Event:

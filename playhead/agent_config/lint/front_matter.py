@@ -9,16 +9,10 @@ from collections.abc import Sequence
 
 from playhead.agent_config.agent_file import AgentFile
 from playhead.agent_config.hooks.matching import as_name_part
+from playhead.agent_config.lint import values
 from playhead.agent_config.lint.hook_settings import check_hooks
 from playhead.agent_config.lint.servers import check_server
-from playhead.agent_config.lint.values import (
-    LintedProject,
-    check_choice,
-    check_keys,
-    check_tool,
-    is_within,
-    tools_at,
-)
+from playhead.agent_config.lint.values import LintedProject
 from playhead_core.jsonvalue import mapping
 from playhead_core.words import shorten
 
@@ -74,7 +68,7 @@ def check_by_specification(file: AgentFile) -> None:
     if isinstance(name := matter.get("name"), str) and name.strip():
         _check_name(file, unicodedata.normalize("NFKC", name.strip()))
     file.typed(("metadata",), dict)
-    tools_at(file, "allowed-tools")
+    values.tools_at(file, "allowed-tools")
     for key in (key for key in matter if key not in _SPECIFIED):
         file.report((key,), "unknown-key", f"the specification has no key {shorten(key, 60)!r}")
 
@@ -91,7 +85,7 @@ def _check_name(file: AgentFile, name: str) -> None:
 def check_for_claude_code(file: AgentFile, project: LintedProject) -> None:
     if (matter := {} if file.value is None else file.typed((), dict)) is None:
         return
-    check_keys(file, (), _CLAUDE_CODE)
+    values.check_keys(file, (), _CLAUDE_CODE)
     shown = [str(matter.get(key) or "").strip() for key in ("description", "when_to_use")]
     if not shown[0]:
         message = "with no description, the model chooses this skill by its first paragraph"
@@ -106,11 +100,13 @@ def check_for_claude_code(file: AgentFile, project: LintedProject) -> None:
         "context": ("fork", "inline"),
         "shell": ("bash", "powershell"),
     }.items():
-        check_choice(file, (key,), known)
+        values.check_choice(file, (key,), known)
     for key in ("model", "agent"):
         file.typed((key,), str)
-    for steps, entry in tools_at(file, "allowed-tools") + tools_at(file, "disallowed-tools"):
-        check_tool(file, steps, entry, project.servers)
+    for steps, entry in values.tools_at(file, "allowed-tools") + values.tools_at(
+        file, "disallowed-tools"
+    ):
+        values.check_tool(file, steps, entry, project.servers)
     check_hooks(file, project)
 
 
@@ -125,7 +121,7 @@ def check_sub_agent(file: AgentFile, project: LintedProject, allowed: Sequence[s
         file.report((), "no-effect", "with no front matter on line 1, this defines no sub-agent")
     if (matter := file.typed((), dict)) is None:
         return
-    check_keys(file, (), _KEYS)
+    values.check_keys(file, (), _KEYS)
     # A plug-in's sub-agent is named after its file, and loads whatever it lacks.
     name = file.typed(("name",), str, required=not project.plugin)
     file.typed(("description",), str, required=not project.plugin)
@@ -133,8 +129,8 @@ def check_sub_agent(file: AgentFile, project: LintedProject, allowed: Sequence[s
         file.report(("name",), "invalid-name", "a name that has : or starts with - is skipped")
     _check_settings(file)
     servers = project.servers | _own_servers(file, project)
-    for steps, entry in tools_at(file, "tools") + tools_at(file, "disallowedTools"):
-        check_tool(file, steps, entry, servers)
+    for steps, entry in values.tools_at(file, "tools") + values.tools_at(file, "disallowedTools"):
+        values.check_tool(file, steps, entry, servers)
     if allowed is not None:
         _check_allowed_tools(file, allowed)
     if project.plugin:
@@ -145,7 +141,7 @@ def check_sub_agent(file: AgentFile, project: LintedProject, allowed: Sequence[s
 
 def _check_settings(file: AgentFile) -> None:
     for key, known in _CHOICES.items():
-        check_choice(file, (key,), known)
+        values.check_choice(file, (key,), known)
     check_switch(file, "background")
     file.typed(("model",), str, required=file.at(("model",)) == "")
     if not isinstance(file.at(("skills",)), str):
@@ -170,16 +166,16 @@ def _own_servers(file: AgentFile, project: LintedProject) -> set[str]:
 
 
 def _check_allowed_tools(file: AgentFile, allowed: Sequence[str]) -> None:
-    if file.at(("tools",)) in (None, "") and not is_within("*", allowed):
+    if file.at(("tools",)) in (None, "") and not values.is_within("*", allowed):
         message = "with no tools key, this sub-agent inherits every tool"
         file.report(("tools",), "tool-not-allowed", message)
-    denied = [entry for _, entry in tools_at(file, "disallowedTools")]
-    for steps, entry in tools_at(file, "tools"):
-        if not is_within(entry, [*allowed, *denied]):
+    denied = [entry for _, entry in values.tools_at(file, "disallowedTools")]
+    for steps, entry in values.tools_at(file, "tools"):
+        if not values.is_within(entry, [*allowed, *denied]):
             file.report(steps, "tool-not-allowed", f"{entry} is not among the allowed tools")
     # The servers that it declares for itself bring their tools along.
     for at, entry in enumerate(file.typed(("mcpServers",), list) or ()):
         for name in [entry] if isinstance(entry, str) else mapping(entry):
-            if not is_within(tools := f"mcp__{as_name_part(name)}", [*allowed, *denied]):
+            if not values.is_within(tools := f"mcp__{as_name_part(name)}", [*allowed, *denied]):
                 message = f"{tools} is not among the allowed tools"
                 file.report(("mcpServers", at), "tool-not-allowed", message)

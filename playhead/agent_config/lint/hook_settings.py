@@ -7,16 +7,8 @@ from playhead.agent_config.hooks import matching
 from playhead.agent_config.hooks.config import NEEDED_KEYS, Hook, hooks_in
 from playhead.agent_config.hooks.events import EVENTS, TOOL_EVENTS
 from playhead.agent_config.hooks.matching import BUILT_IN, parse_rule
-from playhead.agent_config.lint.values import (
-    LintedProject,
-    check_choice,
-    check_credential,
-    check_keys,
-    check_line,
-    check_tool,
-    check_words,
-    likely_meant,
-)
+from playhead.agent_config.lint import values
+from playhead.agent_config.lint.values import LintedProject
 from playhead_core.jsonvalue import mapping
 
 _KEYS = (
@@ -39,16 +31,16 @@ _LONG_TIMEOUT = 5000
 
 
 def check_settings(file: AgentFile, project: LintedProject) -> None:
-    check_keys(file, (), ("hooks", "disableAllHooks"))
+    values.check_keys(file, (), ("hooks", "disableAllHooks"))
     check_hooks(file, project)
     for name, value in mapping(file.at(("env",))).items():
-        check_credential(file, ("env", name), name, str(value), project)
+        values.check_credential(file, ("env", name), name, str(value), project)
 
 
 def check_hooks(file: AgentFile, project: LintedProject) -> None:
     for hook in hooks_in(file):
-        check_keys(file, hook.steps[:-2], ("matcher", "hooks"))
-        check_keys(file, hook.steps, _KEYS)
+        values.check_keys(file, hook.steps[:-2], ("matcher", "hooks"))
+        values.check_keys(file, hook.steps, _KEYS)
         _check_matcher(hook, project)
         _check_condition(hook, project)
         _check_handler(hook, project)
@@ -70,8 +62,8 @@ def _check_matcher(hook: Hook, project: LintedProject) -> None:
                 whole = f"{name.removesuffix('__')}__.*"
                 file.report(steps, "never-runs", f"{name} is no tool's whole name: write {whole}")
             # A file that other agents read too has their spellings beside Claude Code's.
-            elif name.startswith("mcp__") or likely_meant(name, BUILT_IN) not in names:
-                check_tool(file, steps, name, project.servers)
+            elif name.startswith("mcp__") or values.likely_meant(name, BUILT_IN) not in names:
+                values.check_tool(file, steps, name, project.servers)
     elif known := _MATCHED_VALUES.get(hook.event):
         for name in (name for name in names if name not in known):
             message = f"{hook.event} matches {', '.join(known)}, and never {name}"
@@ -91,7 +83,7 @@ def _check_condition(hook: Hook, project: LintedProject) -> None:
             steps, "never-runs", "if takes one tool's whole name: use a matcher for several"
         )
     else:
-        check_tool(file, steps, tool, project.servers)
+        values.check_tool(file, steps, tool, project.servers)
 
 
 def _check_handler(hook: Hook, project: LintedProject) -> None:
@@ -99,16 +91,18 @@ def _check_handler(hook: Hook, project: LintedProject) -> None:
     if (timeout := handler.get("timeout") or 0) >= _LONG_TIMEOUT:
         message = f"timeout is in seconds, so {timeout:,} is {timeout / 3600:,.1f} hours"
         file.report((*steps, "timeout"), "long-timeout", message)
-    check_choice(file, (*steps, "shell"), ("bash", "powershell"))
+    values.check_choice(file, (*steps, "shell"), ("bash", "powershell"))
     for name, value in file.texts((*steps, "headers"), dict).items():
-        check_credential(file, (*steps, "headers", name), name, value, project)
+        values.check_credential(file, (*steps, "headers", name), name, value, project)
     for key in ("command", "url"):
-        check_credential(file, (*steps, key), "", str(handler.get(key, "")), project)
+        values.check_credential(file, (*steps, key), "", str(handler.get(key, "")), project)
     if handler["type"] == "http" and not re.match(r"https?://|\$", handler["url"], re.I):
         file.report((*steps, "url"), "invalid-value", "the url must start with http:// or https://")
     if handler["type"] != "command":
         return
     if handler.get("args") is not None:
-        check_words(file, (*steps, "command"), [handler["command"], *handler["args"]], project)
+        values.check_words(
+            file, (*steps, "command"), [handler["command"], *handler["args"]], project
+        )
     elif handler.get("shell") != "powershell":
-        check_line(file, (*steps, "command"), handler["command"], project)
+        values.check_line(file, (*steps, "command"), handler["command"], project)

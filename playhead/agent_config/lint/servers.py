@@ -5,12 +5,8 @@ import re
 import shutil
 
 from playhead.agent_config.agent_file import AgentFile, Steps
-from playhead.agent_config.lint.values import (
-    LintedProject,
-    check_credential,
-    check_keys,
-    check_words,
-)
+from playhead.agent_config.lint import values
+from playhead.agent_config.lint.values import LintedProject
 from playhead_core.words import did_you_mean, shorten
 from playhead_recorder.mcp.config import expand
 
@@ -40,7 +36,7 @@ def check_mcp_config(file: AgentFile, project: LintedProject) -> None:
 def check_server(file: AgentFile, steps: Steps, project: LintedProject) -> None:
     if (server := file.typed(steps, dict, required=True)) is None:
         return
-    check_keys(file, steps, _KEYS)
+    values.check_keys(file, steps, _KEYS)
     kind = file.typed((*steps, "type"), str)
     if kind is None and "url" in server and "command" not in server:
         kind = "http"
@@ -85,7 +81,7 @@ def _check_command(file: AgentFile, steps: Steps, project: LintedProject) -> Non
         file.report(place, "invalid-value", "command names one program: put the rest in args")
     else:
         # A script's path may start in a folder of the server's own.
-        check_words(file, place, words[:1] if file.at((*steps, "cwd")) else words, project)
+        values.check_words(file, place, words[:1] if file.at((*steps, "cwd")) else words, project)
 
 
 def _check_url(
@@ -109,4 +105,6 @@ def _check_text(
         if variable not in os.environ and not is_given:
             message = f"{variable} is not set, and has no default as in ${{{variable}:-value}}"
             file.report(steps, "unset-variable", message)
-    check_credential(file, steps, name, expand(value, {}) if ":-" in value else value, project)
+    values.check_credential(
+        file, steps, name, expand(value, {}) if ":-" in value else value, project
+    )

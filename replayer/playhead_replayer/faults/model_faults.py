@@ -4,6 +4,7 @@ import itertools
 
 from msgspec.structs import replace
 
+from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Exchange, Frame, Head
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import dialects, outcome
@@ -12,14 +13,7 @@ from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import (
-    TIMED_OUT,
-    FaultedReply,
-    as_text,
-    hang,
-    uncompressed,
-    unsized,
-)
+from playhead_replayer.faults.replies import TIMED_OUT, FaultedReply, hang, uncompressed, unsized
 from playhead_replayer.live.results import ObservedReply, fetch
 from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, plain, send
 
@@ -79,7 +73,7 @@ class ModelFaults:
     def _replacement(
         self, fault: Fault, dialect: Dialect, call: Call, answer: Exchange | None
     ) -> EncodedReply | None:
-        given = None if fault.result is None else as_text(fault.result)
+        given = None if fault.result is None else jsonvalue.as_text(fault.result)
         turn: Turn | None = Turn()
         if fault.kind == "stale":
             turn = self._latest if given is None else Turn(given)

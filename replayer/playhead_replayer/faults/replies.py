@@ -5,9 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from playhead_core import jsonvalue
 from playhead_core.exchange import Head
-from playhead_core.jsonvalue import Json
 from playhead_core.source import Call, ForwardingReply, Reply
 
 TIMED_OUT = "The request timed out."
@@ -47,7 +45,3 @@ def uncompressed(call: Call) -> Call:
 
 def unsized(head: Head) -> Head:
     return replace(head, headers=[pair for pair in head.headers if pair[0] != "content-length"])
-
-
-def as_text(value: Json) -> str:
-    return value if isinstance(value, str) else jsonvalue.dump(value).decode()

@@ -14,14 +14,7 @@ from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import (
-    TIMED_OUT,
-    FaultedReply,
-    as_text,
-    hang,
-    uncompressed,
-    unsized,
-)
+from playhead_replayer.faults.replies import TIMED_OUT, FaultedReply, hang, uncompressed, unsized
 from playhead_replayer.live.results import ObservedReply
 
 _GARBAGE = '\ufffd{"'
@@ -29,7 +22,7 @@ _GARBAGE = '\ufffd{"'
 
 def holding(result: JsonObject, value: Json) -> JsonObject:
     """Return the result with this value in place of its own."""
-    text = as_text(value)
+    text = jsonvalue.as_text(value)
     return _edited(result, [{"type": "text", "text": text}] if text else [], lambda _: value)
 
 
@@ -47,7 +40,7 @@ def partial_result(result: JsonObject) -> JsonObject:
     # Servers send a list as a block for each item.
     if len(blocks) == 1 and (text := string(blocks[0].get("text"))):
         halved = _half(jsonvalue.parse_container(text) or text)
-        return _edited(result, [blocks[0] | {"text": as_text(halved)}], _half)
+        return _edited(result, [blocks[0] | {"text": jsonvalue.as_text(halved)}], _half)
     return _edited(result, _half(blocks), _half)
 
 
@@ -135,7 +128,6 @@ def _asks_for_input(response: JsonObject | None) -> bool:
 
 
 def call_key(request: Request) -> Hashable:
-    """Return a key that is equal for calls of one tool with the same arguments."""
     asked = [dig(request.body, "params", key) for key in ("name", "arguments")]
     return request.url, jsonvalue.dump(asked, sort_keys=True)
 

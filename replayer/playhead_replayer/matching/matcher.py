@@ -77,6 +77,8 @@ class Hit(NamedTuple):
 
 
 class Matcher:
+    """Matches the requests of one live run against one cassette."""
+
     # Up to this many recordings of one shape, comparing them all is quicker than an index.
     most_scanned = 16
 
@@ -135,10 +137,7 @@ class Matcher:
         fresh = sorted((hit for hit in fitting if not hit.recording.is_played), key=_turn)
         if not fresh:
             last = max(fitting, key=_seq)
-            if last.recording.is_listing:
-                return last
-            first, *others = self._groups(fitting)
-            return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
+            return last if last.recording.is_listing else self._used_up(live, fitting)
         first = fresh[0]
         if not self._in_turn and any(_is_rival(first, other) for other in fresh[1:]):
             return Ambiguous(live, [hit.recording for hit in fresh])
@@ -180,6 +179,10 @@ class Matcher:
 
     def _groups(self, hits: list[Hit]) -> list[list[Recording]]:
         return [self._equal[hit.recording.canonical.digest] for hit in hits]
+
+    def _used_up(self, live: CanonicalRequest, hits: list[Hit]) -> AlreadyPlayed:
+        first, *others = self._groups(hits)
+        return AlreadyPlayed(live, list(chain(first, *others)) if others else first)
 
 
 def _playable(exchanges: list[Exchange]) -> list[Exchange]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from playhead_core import jsonvalue
 from playhead_core.equivalence import MISSING, CanonicalRequest, Comparison, Difference, Equivalence
 from playhead_core.equivalence.pairs import common_length
-from playhead_core.jsonvalue import Json, dig
+from playhead_core.jsonvalue import dig
 from playhead_replayer.matching.recordings import Recording
 
 _MOST_COMPARED = 40
@@ -69,10 +69,6 @@ def _size(difference: Difference) -> float:
     """Weigh a difference: 0 to 1 for a changed value, and more for one that a side lacks."""
     if difference.old is MISSING or difference.new is MISSING:
         return 1.5
-    old, new = _text(difference.old), _text(difference.new)
+    old, new = jsonvalue.as_text(difference.old), jsonvalue.as_text(difference.new)
     same = common_length(old, new) + common_length(old[::-1], new[::-1])
     return max(0.01, 1 - same / max(len(old), len(new), 1))
-
-
-def _text(value: Json) -> str:
-    return value if isinstance(value, str) else jsonvalue.dump(value).decode()

@@ -36,8 +36,6 @@ class _Compiled(NamedTuple):
 
 
 class Templates:
-    """Compiles the templates of one tool's rules, and checks the arguments that they name."""
-
     def __init__(self, argument_names: list[str] | None) -> None:
         self._argument_names = argument_names
 

@@ -2,20 +2,12 @@
 
 from urllib.parse import urlencode
 
+from playhead_analysis.formats.importing import traffic
 from playhead_analysis.formats.importing.traffic import (
     Interaction,
     NotARecordingError,
     Timing,
     Traffic,
-    from_base64,
-    moment,
-    part,
-    read_entries,
-    read_headers,
-    required_text,
-    status_code,
-    stored_bytes,
-    timing,
 )
 from playhead_core import jsonvalue
 from playhead_core.errors import PlayheadError
@@ -29,12 +21,12 @@ _NOT_HTTP = ("data:", "blob:", "ws:", "wss:", "chrome-extension:", "moz-extensio
 def read(log: Json) -> Traffic:
     if "entries" not in mapping(log):
         raise NotARecordingError("its `log` has no `entries`, as a HAR file's would")
-    return read_entries(log["entries"], _interaction)
+    return traffic.read_entries(log["entries"], _interaction)
 
 
 def _interaction(entry: JsonObject) -> Interaction | None:
-    request, response = part(entry, "request"), part(entry, "response")
-    url = required_text(request.get("url"), "URL")
+    request, response = traffic.part(entry, "request"), traffic.part(entry, "response")
+    url = traffic.required_text(request.get("url"), "URL")
     if url.startswith(_NOT_HTTP):
         return None
     sent, content = mapping(request.get("postData")), mapping(response.get("content"))
@@ -46,47 +38,50 @@ def _interaction(entry: JsonObject) -> Interaction | None:
     is_lost = was_sent and content.get("text") is None and isinstance(size, int) and size > 0
     lost = "the HAR file does not hold the body" if is_lost else None
     return Interaction(
-        method=required_text(request.get("method"), "method"),
+        method=traffic.required_text(request.get("method"), "method"),
         url=url,
         request_headers=_headers(request, sent),
         request_body=_body(sent) or _form(sent),
-        status=None if failed else status_code(response.get("status")),
+        status=None if failed else traffic.status_code(response.get("status")),
         reply_headers=_headers(response, content),
         reply_body=_body(content),
-        started_at=moment(entry.get("startedDateTime")),
+        started_at=traffic.moment(entry.get("startedDateTime")),
         timing=_timing(entry),
         error=string(response.get("_error")) or lost,
     )
 
 
 def _headers(message: JsonObject, content: JsonObject) -> Headers:
-    headers = read_headers(message.get("headers"))
+    headers = traffic.read_headers(message.get("headers"))
     if not header(headers, "content-type") and (kind := string(content.get("mimeType"))):
         headers.append(("content-type", kind))
     return headers
 
 
 def _body(content: JsonObject) -> bytes:
-    text = stored_bytes(content.get("text"))
+    text = traffic.stored_bytes(content.get("text"))
     in_hex = content.get("_isBinary") is True
     if not in_hex and "base64" not in (content.get("encoding"), content.get("_encoding")):
         return text
     # Polly.JS keeps a binary reply as a list of its chunks, in hexadecimal before version 6.
     if isinstance(parsed := jsonvalue.parse_container(text), dict):
         return text
-    return b"".join(map(_from_hex if in_hex else from_base64, parsed or [text]))
+    return b"".join(map(_from_hex if in_hex else traffic.from_base64, parsed or [text]))
 
 
 def _from_hex(text: Json) -> bytes:
     try:
-        return bytes.fromhex(stored_bytes(text).decode())
+        return bytes.fromhex(traffic.stored_bytes(text).decode())
     except ValueError:
         raise PlayheadError("a body that is marked as binary is not hexadecimal") from None
 
 
 def _form(sent: JsonObject) -> bytes:
     fields = objects(sent.get("params"))
-    pairs = [(stored_bytes(each.get("name")), stored_bytes(each.get("value"))) for each in fields]
+    pairs = [
+        (traffic.stored_bytes(each.get("name")), traffic.stored_bytes(each.get("value")))
+        for each in fields
+    ]
     return urlencode(pairs).encode()
 
 
@@ -97,4 +92,4 @@ def _timing(entry: JsonObject) -> Timing | None:
 
     waited = sum(milliseconds(dig(entry, "timings", phase)) for phase in _BEFORE_FIRST_BYTE)
     end = milliseconds(entry.get("time")) or waited + milliseconds(dig(entry, "timings", "receive"))
-    return timing(waited or end, end)
+    return traffic.timing(waited or end, end)

@@ -1,54 +1,44 @@
 """Reads the cassettes of VCR.py (with its httpx and custom layouts), Ruby VCR and Betamax."""
 
-from playhead_analysis.formats.importing.traffic import (
-    Interaction,
-    Traffic,
-    from_base64,
-    moment,
-    part,
-    read_entries,
-    read_headers,
-    required_text,
-    status_code,
-    stored_bytes,
-)
+from playhead_analysis.formats.importing import traffic
+from playhead_analysis.formats.importing.traffic import Interaction, Traffic
 from playhead_core.jsonvalue import Json, JsonObject, dig
 
 _WRAPPER_KEYS = frozenset({"string", "base64_string", "encoding"})
 
 
 def read_python(interactions: Json) -> Traffic:
-    return read_entries(interactions, _interaction)
+    return traffic.read_entries(interactions, _interaction)
 
 
 def _interaction(entry: JsonObject) -> Interaction | None:
     if "request" not in entry and "response" not in entry:
         return None
-    request, response = part(entry, "request"), part(entry, "response")
+    request, response = traffic.part(entry, "request"), traffic.part(entry, "response")
     status = response.get("status", response.get("status_code", response.get("code")))
     return Interaction(
-        method=required_text(request.get("method"), "method"),
-        url=required_text(request.get("uri", request.get("url")), "URI"),
-        request_headers=read_headers(request.get("headers")),
+        method=traffic.required_text(request.get("method"), "method"),
+        url=traffic.required_text(request.get("uri", request.get("url")), "URI"),
+        request_headers=traffic.read_headers(request.get("headers")),
         request_body=_body(request),
-        status=status_code(status),
-        reply_headers=read_headers(response.get("headers")),
+        status=traffic.status_code(status),
+        reply_headers=traffic.read_headers(response.get("headers")),
         reply_body=_body(response),
-        started_at=moment(entry.get("recorded_at")),
+        started_at=traffic.moment(entry.get("recorded_at")),
     )
 
 
 def _body(message: JsonObject) -> bytes:
     if message.get("parsed_body") is not None:
-        return stored_bytes(message["parsed_body"])
+        return traffic.stored_bytes(message["parsed_body"])
     body = message.get("body", message.get("content"))
     if isinstance(body, dict) and body and _WRAPPER_KEYS.issuperset(body):
         encoded = body.get("base64_string")
-        return from_base64(encoded) if encoded else stored_bytes(body.get("string"))
+        return traffic.from_base64(encoded) if encoded else traffic.stored_bytes(body.get("string"))
     # A body that was sent from an iterator is kept as its chunks.
     if isinstance(body, list) and body and all(isinstance(each, bytes) for each in body):
         return b"".join(body)
-    return stored_bytes(body)
+    return traffic.stored_bytes(body)
 
 
 # Ruby's names for text that is not UTF-8 on the wire, though it is in the file.
@@ -56,7 +46,7 @@ _CODECS = {"ISO-8859-1": "latin-1", "WINDOWS-1252": "cp1252", "SHIFT_JIS": "shif
 
 
 def read_ruby(interactions: Json) -> Traffic:
-    return read_entries(interactions, _ruby_interaction)
+    return traffic.read_entries(interactions, _ruby_interaction)
 
 
 def _ruby_interaction(entry: JsonObject) -> Interaction | None:

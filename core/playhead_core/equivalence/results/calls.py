@@ -67,7 +67,6 @@ def is_message_or_part(path: JsonPath) -> bool:
 
 
 def is_call_id(key: str | int, parent: Json) -> bool:
-    """Tell whether that key of a message, or of a part of one, holds the id of a tool call."""
     is_named = key == "id" and ("function" in parent or "name" in parent)
     return is_named or key in CALL_ID_KEYS
 

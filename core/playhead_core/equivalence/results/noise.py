@@ -81,7 +81,6 @@ def _built_in() -> _File:
 
 
 def users_rules(settings: Mapping[str, JsonObject]) -> dict[str, NoiseRule]:
-    """Check the `[noise.NAME]` tables of a user's settings, and return them as rules."""
     rules = {}
     for name, table in settings.items():
         try:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
+from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.base import THIRD_PARTY_ROUTES, Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -13,13 +14,6 @@ from playhead_core.protocols.dialects.neutral import (
     ToolResult,
     ToolUse,
     Usage,
-)
-from playhead_core.protocols.dialects.shapes import (
-    arguments,
-    content_text,
-    error_text,
-    tally,
-    total,
 )
 from playhead_core.streams.framing import Event
 
@@ -44,7 +38,7 @@ class AnthropicMessages(Dialect):
         )
 
     def system_prompt(self, body: JsonObject) -> str:
-        return content_text(body.get("system"))
+        return shapes.content_text(body.get("system"))
 
     def read_tool(self, tool: JsonObject) -> OfferedTool:
         name = string(tool.get("name")) or string(tool.get("type")) or ""
@@ -66,7 +60,7 @@ class AnthropicMessages(Dialect):
             elif kind.endswith("thinking"):
                 read.reasoning += string(block.get("thinking")) or ""
             else:
-                texts.append(content_text(block))
+                texts.append(shapes.content_text(block))
         # A model's text is split into blocks at each citation, even in mid-sentence.
         read.text = ("" if read.role == "assistant" else "\n").join(texts)
         return read
@@ -77,7 +71,7 @@ class AnthropicMessages(Dialect):
             string(body.get("model")),
             string(body.get("stop_reason")),
             _usage(mapping(body.get("usage"))),
-            error_text(body.get("error")),
+            shapes.error_text(body.get("error")),
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
@@ -93,9 +87,9 @@ class AnthropicMessages(Dialect):
                     body |= mapping(data.get("message"))
                     usage |= mapping(body.get("usage"))
                 case "content_block_start":
-                    blocks[tally(data.get("index"))] = mapping(data.get("content_block"))
+                    blocks[shapes.tally(data.get("index"))] = mapping(data.get("content_block"))
                 case "content_block_delta":
-                    deltas[tally(data.get("index"))].append(mapping(data.get("delta")))
+                    deltas[shapes.tally(data.get("index"))].append(mapping(data.get("delta")))
                 case "message_delta":
                     body |= mapping(data.get("delta"))
                     counts = mapping(data.get("usage")).items()
@@ -119,7 +113,7 @@ def _tool_use(block: JsonObject) -> ToolUse:
     return ToolUse(
         string(block.get("id")),
         string(block.get("name")) or "",
-        arguments(block.get("partial_json", block.get("input"))),
+        shapes.arguments(block.get("partial_json", block.get("input"))),
         hosted=block["type"] != "tool_use",
         server=string(block.get("server_name")),
     )
@@ -130,7 +124,7 @@ def _tool_result(block: JsonObject) -> ToolResult:
     # A hosted tool fails with content of a type such as `web_search_tool_result_error`.
     failed = (string(dig(content, "type")) or "").endswith("_error")
     is_error = failed or block.get("is_error") is True
-    return ToolResult(string(block.get("tool_use_id")), content_text(content), is_error)
+    return ToolResult(string(block.get("tool_use_id")), shapes.content_text(content), is_error)
 
 
 def _usage(usage: JsonObject) -> Usage:
@@ -140,12 +134,12 @@ def _usage(usage: JsonObject) -> Usage:
     ]
 
     def summed(*path: str) -> int | None:
-        return total(*(tally(dig(part, *path)) for part in (usage, *compactions)))
+        return shapes.total(*(shapes.tally(dig(part, *path)) for part in (usage, *compactions)))
 
     cache_read = summed("cache_read_input_tokens")
     cache_write = summed("cache_creation_input_tokens")
     return Usage(
-        total(summed("input_tokens"), cache_read, cache_write),
+        shapes.total(summed("input_tokens"), cache_read, cache_write),
         cache_read,
         cache_write,
         summed("output_tokens"),

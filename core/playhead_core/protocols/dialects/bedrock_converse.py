@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
+from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -14,14 +15,6 @@ from playhead_core.protocols.dialects.neutral import (
     ToolResult,
     ToolUse,
     Usage,
-)
-from playhead_core.protocols.dialects.shapes import (
-    arguments,
-    block_label,
-    content_text,
-    joined,
-    tally,
-    total,
 )
 from playhead_core.streams.framing import Event
 
@@ -72,7 +65,7 @@ class BedrockConverse(Dialect):
     def read_message(self, message: JsonObject) -> Message:
         role = string(message.get("role")) or "assistant"
         blocks = map(_read_block, objects(message.get("content")))
-        read = joined(blocks, "" if role == "assistant" else "\n")
+        read = shapes.joined(blocks, "" if role == "assistant" else "\n")
         read.role = role
         return read
 
@@ -93,7 +86,7 @@ class BedrockConverse(Dialect):
                 data = mapping(data[name])
             if name in ("contentBlockStart", "contentBlockDelta"):
                 piece = mapping(data.get("start") or data.get("delta"))
-                blocks[tally(data.get("contentBlockIndex"))].append(piece)
+                blocks[shapes.tally(data.get("contentBlockIndex"))].append(piece)
             elif name in ("messageStop", "metadata"):
                 body |= data
         content = [block for pieces in blocks.values() for block in _join_deltas(pieces)]
@@ -114,15 +107,17 @@ def _block_text(block: JsonObject) -> str:
     if "json" in block:
         return jsonvalue.dump(block["json"]).decode()
     if cited := dig(block, "citationsContent", "content"):
-        return content_text(cited)
+        return shapes.content_text(cited)
     text = block.get("text", dig(block, "guardContent", "text", "text"))
-    return text if isinstance(text, str) else block_label(next(iter(block)), block)
+    return text if isinstance(text, str) else shapes.block_label(next(iter(block)), block)
 
 
 def _read_block(block: JsonObject) -> Message:
     if use := mapping(block.get("toolUse")):
         name, hosted = string(use.get("name")) or "", use.get("type") == "server_tool_use"
-        call = ToolUse(string(use.get("toolUseId")), name, arguments(use.get("input")), hosted)
+        call = ToolUse(
+            string(use.get("toolUseId")), name, shapes.arguments(use.get("input")), hosted
+        )
         return Message("", tool_uses=[call])
     if result := mapping(block.get("toolResult")):
         text, failed = _text(result.get("content")), result.get("status") == "error"
@@ -150,18 +145,18 @@ def _join_deltas(pieces: list[JsonObject]) -> list[JsonObject]:
 def _usage(body: JsonObject) -> Usage:
     usage = mapping(body.get("usage"))
     cache_read, cache_write = (
-        tally(usage.get(f"cache{way}InputTokens"), usage.get(f"cache{way}InputTokenCount"))
+        shapes.tally(usage.get(f"cache{way}InputTokens"), usage.get(f"cache{way}InputTokenCount"))
         for way in ("Read", "Write")
     )
     for_an_hour = (each for each in objects(usage.get("cacheDetails")) if each.get("ttl") == "1h")
     return Usage(
-        total(tally(usage.get("inputTokens")), cache_read, cache_write),
+        shapes.total(shapes.tally(usage.get("inputTokens")), cache_read, cache_write),
         cache_read,
         cache_write,
-        tally(usage.get("outputTokens")),
+        shapes.tally(usage.get("outputTokens")),
         billed_units={
-            "cache_write_1h_tokens": total(
-                *(tally(each.get("inputTokens")) for each in for_an_hour)
+            "cache_write_1h_tokens": shapes.total(
+                *(shapes.tally(each.get("inputTokens")) for each in for_an_hour)
             )
         },
         price_context={"service_tier": string(dig(body, "serviceTier", "type"))},

@@ -6,6 +6,7 @@ from functools import cache
 
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
+from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import (
     Message,
@@ -14,16 +15,6 @@ from playhead_core.protocols.dialects.neutral import (
     ToolResult,
     ToolUse,
     Usage,
-)
-from playhead_core.protocols.dialects.shapes import (
-    arguments,
-    block_label,
-    content_text,
-    error_text,
-    input_items,
-    joined,
-    tally,
-    total,
 )
 from playhead_core.streams.framing import Event
 
@@ -64,14 +55,14 @@ class Gemini(Dialect):
         return string(system) or self.read_message(mapping(system) | {"role": "system"}).text
 
     def messages_in(self, body: JsonObject) -> list[JsonObject]:
-        return input_items(body.get("contents"))
+        return shapes.input_items(body.get("contents"))
 
     def tools_in(self, body: JsonObject) -> list[JsonObject]:
-        tools = input_items(body.get("tools"))
+        tools = shapes.input_items(body.get("tools"))
         return [
             each
             for tool in tools
-            for each in input_items(_field(tool, "functionDeclarations")) or [tool]
+            for each in shapes.input_items(_field(tool, "functionDeclarations")) or [tool]
         ]
 
     def read_tool(self, tool: JsonObject) -> OfferedTool:
@@ -82,8 +73,8 @@ class Gemini(Dialect):
 
     def read_message(self, message: JsonObject) -> Message:
         role = string(message.get("role")) or "user"
-        parts = input_items(message.get("parts", message.get("content")))
-        read = joined(map(_read_part, parts), "" if role == "model" else "\n")
+        parts = shapes.input_items(message.get("parts", message.get("content")))
+        read = shapes.joined(map(_read_part, parts), "" if role == "model" else "\n")
         read.role = "assistant" if role == "model" else role
         return read
 
@@ -91,14 +82,15 @@ class Gemini(Dialect):
         candidate = _first_candidate(body)
         message = self.read_message(mapping(candidate.get("content")) | {"role": "model"})
         if not any(use.hosted and use.name != "code_execution" for use in message.tool_uses):
-            message = joined([*_groundings(candidate), message], "")
+            message = shapes.joined([*_groundings(candidate), message], "")
         blocked = string(dig(body, "promptFeedback", "blockReason"))
         return ModelReply(
             message,
             string(body.get("modelVersion")),
             _finish_reason(candidate.get("finishReason")) or blocked,
             _usage(mapping(body.get("usageMetadata"))),
-            error_text(body.get("error")) or (blocked and f"the prompt was blocked: {blocked}"),
+            shapes.error_text(body.get("error"))
+            or (blocked and f"the prompt was blocked: {blocked}"),
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
@@ -149,16 +141,18 @@ def _read_part(part: JsonObject) -> Message:
     if result := _tool_result(part):
         return Message("", tool_results=[result])
     media = {key: value for key, value in part.items() if value and key not in _SIGNATURE_KEYS}
-    return Message("", block_label(next(iter(media)), media) if media else "")
+    return Message("", shapes.block_label(next(iter(media)), media) if media else "")
 
 
 def _tool_use(part: JsonObject) -> ToolUse | None:
     if call := mapping(_field(part, "functionCall")):
         name = string(call.get("name")) or ""
-        return ToolUse(string(call.get("id")), name, arguments(call.get("args")))
+        return ToolUse(string(call.get("id")), name, shapes.arguments(call.get("args")))
     if call := mapping(_field(part, "toolCall")):
         name = (string(_field(call, "toolType")) or "").lower()
-        return ToolUse(string(call.get("id")), name, arguments(call.get("args")), hosted=True)
+        return ToolUse(
+            string(call.get("id")), name, shapes.arguments(call.get("args")), hosted=True
+        )
     if code := mapping(_field(part, "executableCode")):
         asked = {key: value for key, value in code.items() if key != "id"}
         return ToolUse(string(code.get("id")), "code_execution", asked, hosted=True)
@@ -175,7 +169,7 @@ def _tool_result(part: JsonObject) -> ToolResult | None:
         )
     if run := mapping(_field(part, "codeExecutionResult")):
         failed = run.get("outcome") not in (None, "OUTCOME_OK", 1)
-        text = content_text(run.get("output"))
+        text = shapes.content_text(run.get("output"))
         return ToolResult(string(run.get("id")), text, failed, "code_execution")
     return None
 
@@ -184,7 +178,7 @@ def _groundings(candidate: JsonObject) -> Iterator[Message]:
     """Yield a hosted tool call for each search or fetch that the answer's metadata shows."""
 
     def ran(name: str, asked: JsonObject, found: Json, failed: bool = False) -> Message:
-        result = ToolResult(None, content_text(found), failed, name)
+        result = ToolResult(None, shapes.content_text(found), failed, name)
         return Message("", "", "", [ToolUse(None, name, asked, hosted=True)], [result])
 
     grounding = mapping(candidate.get("groundingMetadata"))
@@ -228,14 +222,17 @@ def _put(whole: Json, path: list[str | int], piece: Json) -> Json:
 def _usage(usage: JsonObject) -> Usage:
     def of_kind(details: str, modality: str) -> int | None:
         listed = (each for each in objects(usage.get(details)) if each.get("modality") == modality)
-        return total(*(tally(each.get("tokenCount")) for each in listed))
+        return shapes.total(*(shapes.tally(each.get("tokenCount")) for each in listed))
 
-    thoughts = tally(usage.get("thoughtsTokenCount"))
+    thoughts = shapes.tally(usage.get("thoughtsTokenCount"))
     return Usage(
-        total(tally(usage.get("promptTokenCount")), tally(usage.get("toolUsePromptTokenCount"))),
-        tally(usage.get("cachedContentTokenCount")),
+        shapes.total(
+            shapes.tally(usage.get("promptTokenCount")),
+            shapes.tally(usage.get("toolUsePromptTokenCount")),
+        ),
+        shapes.tally(usage.get("cachedContentTokenCount")),
         None,
-        total(tally(usage.get("candidatesTokenCount")), thoughts),
+        shapes.total(shapes.tally(usage.get("candidatesTokenCount")), thoughts),
         thoughts,
         billed_units={
             "input_audio_tokens": of_kind("promptTokensDetails", "AUDIO"),

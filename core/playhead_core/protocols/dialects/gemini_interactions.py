@@ -6,17 +6,9 @@ from collections.abc import Sequence
 
 from playhead_core.exchange import Request
 from playhead_core.jsonvalue import JsonObject, dig, mapping, objects, string
+from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, ToolUse, Usage
-from playhead_core.protocols.dialects.shapes import (
-    arguments,
-    content_text,
-    error_text,
-    input_items,
-    joined,
-    tally,
-    total,
-)
 from playhead_core.streams.framing import Event
 
 _INPUT_STEPS = ("user_input", "function_result")
@@ -51,30 +43,35 @@ class GeminiInteractions(Dialect):
         return string(body.get("previous_interaction_id"))
 
     def system_prompt(self, body: JsonObject) -> str:
-        return content_text(body.get("system_instruction"))
+        return shapes.content_text(body.get("system_instruction"))
 
     def messages_in(self, body: JsonObject) -> list[JsonObject]:
-        return input_items(body.get("input"))
+        return shapes.input_items(body.get("input"))
 
     def read_message(self, message: JsonObject) -> Message:
         kind = string(message.get("type")) or ""
         if kind == "thought":
-            summary = map(content_text, objects(message.get("summary")))
+            summary = map(shapes.content_text, objects(message.get("summary")))
             return Message("assistant", reasoning="".join(summary))
         if kind.endswith("_call"):
             return Message("assistant", tool_uses=[_tool_use(kind, message)])
         if kind.endswith("_result"):
-            text, failed = content_text(message.get("result")), message.get("is_error") is True
+            text, failed = (
+                shapes.content_text(message.get("result")),
+                message.get("is_error") is True,
+            )
             return Message(
                 "tool", "", "", [], [ToolResult(string(message.get("call_id")), text, failed)]
             )
         if kind and kind not in _ROLES:
-            return Message("user", content_text(message))
+            return Message("user", shapes.content_text(message))
         said_by = string(message.get("role")) or kind or "user"
         role, content = _ROLES.get(said_by, said_by), message.get("content")
         if not isinstance(content, list):
-            return Message(role, content_text(content))
-        read = joined(map(self.read_message, objects(content)), "" if role == "assistant" else "\n")
+            return Message(role, shapes.content_text(content))
+        read = shapes.joined(
+            map(self.read_message, objects(content)), "" if role == "assistant" else "\n"
+        )
         read.role = role
         return read
 
@@ -83,9 +80,9 @@ class GeminiInteractions(Dialect):
         # Fetched later, an interaction lists its input too.
         asked = [at for at, step in enumerate(steps) if step.get("type") in _INPUT_STEPS]
         status = string(body.get("status"))
-        error = error_text(body.get("error") or dig(body, "errors", 0))
+        error = shapes.error_text(body.get("error") or dig(body, "errors", 0))
         return ModelReply(
-            joined(map(self.read_message, steps[asked[-1] + 1 :] if asked else steps), "\n"),
+            shapes.joined(map(self.read_message, steps[asked[-1] + 1 :] if asked else steps), "\n"),
             string(body.get("model")) or string(body.get("agent")),
             None if status in _RUNNING else status,
             _usage(body),
@@ -104,7 +101,7 @@ class GeminiInteractions(Dialect):
             if usage := data.get("usage") or metadata.get("usage") or metadata.get("total_usage"):
                 body["usage"] = usage
             body |= mapping(data.get("interaction"))
-            index = tally(data.get("index"))
+            index = shapes.tally(data.get("index"))
             match data.get("event_type", data and event.name):
                 case "step.start" | "content.start":
                     steps[index] = mapping(data.get("step") or data.get("content"))
@@ -144,7 +141,7 @@ def _tool_use(kind: str, step: JsonObject) -> ToolUse:
     return ToolUse(
         string(step.get("id")),
         string(step.get("name")) or kind.removesuffix("_call"),
-        arguments(step.get("arguments")),
+        shapes.arguments(step.get("arguments")),
         hosted=kind != "function_call",
         server=string(step.get("server_name")),
     )
@@ -152,14 +149,14 @@ def _tool_use(kind: str, step: JsonObject) -> ToolUse:
 
 def _usage(body: JsonObject) -> Usage:
     def count(name: str) -> int | None:
-        return tally(dig(body, "usage", f"total_{name}_tokens"))
+        return shapes.tally(dig(body, "usage", f"total_{name}_tokens"))
 
-    thoughts = tally(count("thought"), count("reasoning"))
+    thoughts = shapes.tally(count("thought"), count("reasoning"))
     return Usage(
-        total(count("input"), count("tool_use")),
+        shapes.total(count("input"), count("tool_use")),
         count("cached"),
         None,
-        total(count("output"), thoughts),
+        shapes.total(count("output"), thoughts),
         thoughts,
         price_context={"service_tier": string(body.get("service_tier"))},
     )

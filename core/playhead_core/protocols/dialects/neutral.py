@@ -6,8 +6,6 @@ from playhead_core.jsonvalue import Json, JsonObject
 
 
 class ToolUse(Struct):
-    """A model's request to run a tool."""
-
     id: str | None
     name: str
     # The text as it came, if it is not JSON.

@@ -4,15 +4,9 @@ import re
 from collections.abc import Sequence
 
 from playhead_core.jsonvalue import JsonObject, mapping, objects, string
+from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, Usage
 from playhead_core.protocols.dialects.openai_chat import OpenAIChat
-from playhead_core.protocols.dialects.shapes import (
-    block_label,
-    content_text,
-    error_text,
-    input_items,
-    tally,
-)
 from playhead_core.streams.framing import Event
 
 
@@ -38,23 +32,23 @@ class Ollama(OpenAIChat):
         return {"error": message}
 
     def system_prompt(self, body: JsonObject) -> str:
-        return content_text(body.get("system"))
+        return shapes.content_text(body.get("system"))
 
     def messages_in(self, body: JsonObject) -> list[JsonObject]:
-        return input_items(body.get("messages", body.get("prompt")))
+        return shapes.input_items(body.get("messages", body.get("prompt")))
 
     def read_message(self, message: JsonObject) -> Message:
         if message.get("role") == "tool":
             name = string(message.get("tool_name")) or string(message.get("name"))
             text, call_id = (
-                content_text(message.get("content")),
+                shapes.content_text(message.get("content")),
                 string(message.get("tool_call_id")),
             )
             return Message("tool", tool_results=[ToolResult(call_id, text, name=name)])
         read = super().read_message(message)
         read.reasoning = string(message.get("thinking")) or ""
         if images := message.get("images"):
-            read.text += "\n" + block_label("images", {"images": images})
+            read.text += "\n" + shapes.block_label("images", {"images": images})
         return read
 
     def read_reply(self, body: JsonObject) -> ModelReply:
@@ -63,11 +57,11 @@ class Ollama(OpenAIChat):
             string(body.get("model")),
             string(body.get("done_reason")),
             Usage(
-                tally(body.get("prompt_eval_count")),
-                tally(body.get("prompt_eval_cached_count")),
-                output_tokens=tally(body.get("eval_count")),
+                shapes.tally(body.get("prompt_eval_count")),
+                shapes.tally(body.get("prompt_eval_cached_count")),
+                output_tokens=shapes.tally(body.get("eval_count")),
             ),
-            error_text(body.get("error")),
+            shapes.error_text(body.get("error")),
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:

@@ -5,18 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
+from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, ToolUse, Usage
-from playhead_core.protocols.dialects.shapes import (
-    arguments,
-    block_label,
-    content_text,
-    error_text,
-    input_items,
-    joined,
-    tally,
-    whole_output,
-)
 from playhead_core.streams.framing import Event
 
 # Calls that the agent carries out. Any other item whose type ends in `_call` is the provider's.
@@ -68,10 +59,10 @@ class OpenAIResponses(Dialect):
         return string(body.get("previous_response_id")) or string(conversation)
 
     def system_prompt(self, body: JsonObject) -> str:
-        return content_text(body.get("instructions"))
+        return shapes.content_text(body.get("instructions"))
 
     def messages_in(self, body: JsonObject) -> list[JsonObject]:
-        return input_items(body.get("input"))
+        return shapes.input_items(body.get("input"))
 
     def tools_in(self, body: JsonObject) -> list[JsonObject]:
         tools = objects(body.get("tools"))
@@ -95,7 +86,7 @@ class OpenAIResponses(Dialect):
         return Message("assistant")
 
     def read_reply(self, body: JsonObject) -> ModelReply:
-        message = joined(map(self.read_message, objects(body.get("output"))), "\n")
+        message = shapes.joined(map(self.read_message, objects(body.get("output"))), "\n")
         # A tool that either side can run, such as the shell, is hosted if it is answered at once.
         answered = {result.use_id for result in message.tool_results if result.use_id}
         for use in message.tool_uses:
@@ -107,7 +98,7 @@ class OpenAIResponses(Dialect):
             string(body.get("model")),
             None if status in _RUNNING else reason,
             _usage(body),
-            error_text(body.get("error"))
+            shapes.error_text(body.get("error"))
             or ("the response failed" if status == "failed" else None),
             id=string(body.get("id")),
         )
@@ -120,7 +111,7 @@ class OpenAIResponses(Dialect):
         for event in events:
             data = mapping(event.json)
             kind = string(data.get("type", data and event.name))
-            index = tally(data.get("output_index"))
+            index = shapes.tally(data.get("output_index"))
             body |= mapping(data.get("response"))
             if kind in ("response.output_item.added", "response.output_item.done"):
                 items[index] = mapping(data.get("item"))
@@ -142,7 +133,7 @@ class OpenAIResponses(Dialect):
 
 def _text(content: Json, between: str) -> str:
     parts = content if isinstance(content, list) else [content]
-    return between.join(string(dig(part, "refusal")) or content_text(part) for part in parts)
+    return between.join(string(dig(part, "refusal")) or shapes.content_text(part) for part in parts)
 
 
 def _call_id(item: JsonObject) -> str | None:
@@ -154,7 +145,7 @@ def _call(kind: str, item: JsonObject) -> Message:
     if "input" in item:
         asked = item["input"]
     elif "arguments" in item:
-        asked = arguments(item["arguments"])
+        asked = shapes.arguments(item["arguments"])
     else:
         asked = {key: item[key] for key in _ASKED if item.get(key) is not None}
     call_id = _call_id(item)
@@ -170,28 +161,31 @@ def _call(kind: str, item: JsonObject) -> Message:
 
 
 def _result(item: JsonObject) -> ToolResult:
-    error = error_text(item.get("error"))
+    error = shapes.error_text(item.get("error"))
     came = next((item[key] for key in _CAME if item.get(key) is not None), None)
     if item.get("type") == "image_generation_call" and came:
-        came = block_label("image", {"result": came})
+        came = shapes.block_label("image", {"result": came})
     name = "tool_search" if item.get("type") == "tool_search_output" else None
     failed = error is not None or item.get("status") == "failed"
-    return ToolResult(_call_id(item), error or content_text(came), failed, name)
+    return ToolResult(_call_id(item), error or shapes.content_text(came), failed, name)
 
 
 def _usage(body: JsonObject) -> Usage:
     usage = mapping(body.get("usage"))
-    prompt, output = tally(usage.get("input_tokens")), tally(usage.get("output_tokens"))
-    reasoning = tally(dig(usage, "output_tokens_details", "reasoning_tokens"))
+    prompt, output = (
+        shapes.tally(usage.get("input_tokens")),
+        shapes.tally(usage.get("output_tokens")),
+    )
+    reasoning = shapes.tally(dig(usage, "output_tokens_details", "reasoning_tokens"))
     searches = sum(
         item.get("type") == "web_search_call" and dig(item, "action", "type") in (None, "search")
         for item in objects(body.get("output"))
     )
     return Usage(
         prompt,
-        tally(dig(usage, "input_tokens_details", "cached_tokens")),
-        tally(dig(usage, "input_tokens_details", "cache_write_tokens")),
-        whole_output(prompt, output, reasoning, usage.get("total_tokens")),
+        shapes.tally(dig(usage, "input_tokens_details", "cached_tokens")),
+        shapes.tally(dig(usage, "input_tokens_details", "cache_write_tokens")),
+        shapes.whole_output(prompt, output, reasoning, usage.get("total_tokens")),
         reasoning,
         billed_units={"web_searches": searches},
         price_context={"service_tier": string(body.get("service_tier"))},

@@ -34,7 +34,6 @@ def whole_output(
 
 
 def input_items(value: Json) -> list[JsonObject]:
-    """Turn an `input` that is a list of items, one item or plain text into a list of items."""
     if isinstance(value, str):
         return [{"role": "user", "content": value}]
     return [value] if isinstance(value, dict) else objects(value)
