@@ -17,6 +17,7 @@ from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.source import Call, Source
 from playhead_recorder.listeners.http import IDLE_SECONDS
 from playhead_recorder.listeners.http_reply import HttpReply, error_response
+from playhead_recorder.raw_headers import end_to_end, lower_case
 
 _HOST = "127.0.0.1"
 
@@ -57,8 +58,9 @@ async def _handle(source: Source, url: str, incoming: web.Request) -> web.Stream
     except LimitError as error:
         return error_response(413, str(error))
     reply = HttpReply(incoming, None, url)
+    request = Request(incoming.method, url, lower_case(end_to_end(incoming.raw_headers)), body)
     try:
-        await source.answer(Call("mcp", Request(incoming.method, url, [], body), source), reply)
+        await source.answer(Call("mcp", request, source), reply)
     except ConnectionError:
         reply.break_off()
     return reply.response

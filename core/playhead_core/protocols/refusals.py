@@ -15,8 +15,8 @@ _SIGNED_FOR = re.compile(r"(?:/|%2F)([\w-]+)(?:/|%2F)aws4_request")
 _S3 = re.compile(r"\bs3(?:express)?\b")
 _OTHER_XML_SERVICE = re.compile(r"\b(?:route53|cloudfront)\b")
 _CBOR = "rpc-v2-cbor"
-# In JSON-RPC's range for servers, and clear of the codes that MCP gives a meaning.
-JSON_RPC_CODE = -32077
+# Outside -32768 to -32000, which JSON-RPC and MCP keep for themselves.
+JSON_RPC_CODE = -31077
 
 
 async def refuse(

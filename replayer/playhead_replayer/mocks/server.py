@@ -12,11 +12,25 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError, PlayheadError
-from playhead_core.exchange import STDIO, Body
+from playhead_core.exchange import STDIO, Request
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import mcp
+from playhead_core.protocols.mcp_validation import (
+    HANDSHAKE_VERSIONS,
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    STATELESS_VERSION,
+    RpcError,
+    is_stateless,
+    method_not_found,
+    validate,
+)
 from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply
 from playhead_core.trial import MockState
@@ -26,12 +40,8 @@ from playhead_replayer.mocks.handlers import as_json
 from playhead_replayer.mocks.templates import TemplateScope
 from playhead_replayer.mocks.tools import MockError, Tool, as_error
 
-_WITH_HANDSHAKE = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-_MODERN = "2026-07-28"
 _CAPABILITIES = {"tools": {"listChanged": False}}
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
-_PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _NO_VERSION = -32700, -32600, -32601, -32022
-_INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
 MAX_SECONDS = 60
 # What differs between two runs of one agent: its folders, and readings of its clock.
 _VOLATILE = re.compile(
@@ -41,15 +51,6 @@ _VOLATILE = re.compile(
 
 # Gives the value to answer with and the next state, and leaves the scope as it was.
 type Responder = Callable[[TemplateScope], tuple[Json, JsonObject]]
-
-
-class _RpcError(Exception):
-    """Makes the server answer with a JSON-RPC error."""
-
-    def __init__(self, code: int, message: str, data: Json = None) -> None:
-        super().__init__(message)
-        self.code = code
-        self.data = data
 
 
 class ToolCalls:
@@ -74,7 +75,7 @@ class ToolCalls:
         self._log: list[JsonObject] = []
         self._repeats: Counter[bytes] = Counter()
         self._lock = asyncio.Lock()
-        self._under_way: set[asyncio.Task[JsonObject | _RpcError]] = set()
+        self._under_way: set[asyncio.Task[JsonObject | RpcError]] = set()
 
     def snapshot(self) -> MockState:
         calls = [dict(entry) for entry in self._log]
@@ -87,19 +88,19 @@ class ToolCalls:
             jsonvalue.check_depth(arguments)
         except LimitError as error:
             entry.update(arguments=None, error=str(error))
-            raise _RpcError(_INVALID_PARAMS, str(error)) from None
+            raise RpcError(INVALID_PARAMS, str(error)) from None
         task = asyncio.create_task(self._logged(entry))
         self._under_way.add(task)
         task.add_done_callback(self._under_way.discard)
         # As on a real server, a call takes effect even if its client stops waiting.
-        if isinstance(outcome := await asyncio.shield(task), _RpcError):
+        if isinstance(outcome := await asyncio.shield(task), RpcError):
             raise outcome
         return outcome
 
-    async def _logged(self, entry: JsonObject) -> JsonObject | _RpcError:
+    async def _logged(self, entry: JsonObject) -> JsonObject | RpcError:
         try:
             result = await self._answer(entry["tool"], entry["arguments"])
-        except _RpcError as refusal:
+        except RpcError as refusal:
             entry["error"] = str(refusal)
             return refusal
         entry["error"] = _error_in(result)
@@ -107,9 +108,9 @@ class ToolCalls:
 
     async def _answer(self, name: Json, arguments: Json) -> JsonObject:
         if not isinstance(name, str) or name not in self.tools:
-            raise _RpcError(_INVALID_PARAMS, f"Unknown tool: {shorten(str(name), 100)}")
+            raise RpcError(INVALID_PARAMS, f"Unknown tool: {shorten(str(name), 100)}")
         if not isinstance(arguments, dict):
-            raise _RpcError(_INVALID_PARAMS, "The arguments must be an object")
+            raise RpcError(INVALID_PARAMS, "The arguments must be an object")
         async with self._lock:
             scope = TemplateScope(
                 arguments, self._state, self._file.now, self._uuid(name, arguments)
@@ -119,7 +120,7 @@ class ToolCalls:
                     result, self._state = await _in_thread(lambda: self._work(name, scope))
             except Exception as error:
                 self.errors.append(problem := f"{self._server}.{name}: {self._describe(error)}")
-                raise _RpcError(_INTERNAL_ERROR, f"playhead: mock {problem}") from None
+                raise RpcError(INTERNAL_ERROR, f"playhead: mock {problem}") from None
             return result
 
     def _work(self, name: str, scope: TemplateScope) -> tuple[JsonObject, JsonObject]:
@@ -197,51 +198,56 @@ class MockServer:
             # There is no stream to listen to, and no session to end.
             await answer_at_once(call, reply, "mock", 405, headers=[("allow", "POST")])
             return
-        body = call.request.body
-        if call.request.method == STDIO and isinstance(body, bytes) and not body.strip():
-            response = None
-        elif isinstance(body, list) and body:
-            response = [found for each in body if (found := await self._respond(each))] or None
-        else:
-            response = await self._respond(body)
-        await answer_at_once(call, reply, "mock", _status(body, response), response)
+        status, response = await self._respond(call.request)
+        await answer_at_once(call, reply, "mock", status, response)
 
-    async def _respond(self, message: Json) -> Json:
-        if isinstance(message, bytes):
-            return mcp.error_response(None, _PARSE_ERROR, "Parse error")
-        if mcp.is_message(message) and mcp.is_response(message):
-            return None
-        if not mcp.is_message(message) or not isinstance(message.get("method"), str):
-            return mcp.error_response(dig(message, "id"), _INVALID_REQUEST, "Invalid request")
-        if not mcp.is_request(message):
-            return None
+    async def _respond(self, request: Request) -> tuple[int, Json]:
+        """Return the HTTP status and the response for a message, or for a batch of them."""
+        body = request.body
+        if request.method == STDIO and isinstance(body, bytes) and not body.strip():
+            return 202, None
+        if not (isinstance(body, list) and body) or is_stateless(request):
+            return await self._respond_to_one(request)
+        answers = [await self._respond_to_one(replace(request, body=each)) for each in body]
+        responses = [response for _, response in answers if response]
+        return (200, responses) if responses else (202, None)
+
+    async def _respond_to_one(self, request: Request) -> tuple[int, Json]:
+        message = request.body
         try:
-            return {"jsonrpc": "2.0", "id": message["id"], "result": await self._result(message)}
-        except _RpcError as refusal:
-            response = mcp.error_response(message["id"], refusal.code, str(refusal))
-            if refusal.data:
-                response["error"]["data"] = refusal.data
-            return response
+            if isinstance(message, bytes):
+                raise RpcError(PARSE_ERROR, "Parse error", 400)
+            validate(request, self._input_schema(dig(message, "params", "name")))
+            if mcp.is_message(message) and mcp.is_response(message):
+                return 202, None
+            if not mcp.is_message(message) or not isinstance(message.get("method"), str):
+                raise RpcError(INVALID_REQUEST, "Invalid request", 400)
+            if not mcp.is_request(message):
+                return 202, None
+            result = await self._result(message["method"], request)
+        except RpcError as refusal:
+            return refusal.status, refusal.response(dig(message, "id"))
+        return 200, {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
-    async def _result(self, request: JsonObject) -> JsonObject:
-        method, params = request["method"], request.get("params")
-        if method == "initialize":
-            asked = dig(params, "protocolVersion")
-            version = asked if asked in _WITH_HANDSHAKE else _WITH_HANDSHAKE[-1]
-            return {"protocolVersion": version, "serverInfo": self._info, **self._about}
-        version = mcp.stated_version(request)
-        if version not in (None, _MODERN):
-            versions = {"supported": [_MODERN], "requested": version}
-            raise _RpcError(_NO_VERSION, "Unsupported protocol version", versions)
-        result = await self._serve(method, params)
-        if version is None and method != "server/discover":
+    def _input_schema(self, name: Json) -> Json:
+        tool = self._calls.tools.get(name) if isinstance(name, str) else None
+        return tool.definition.get("inputSchema") if tool else None
+
+    async def _result(self, method: str, request: Request) -> JsonObject:
+        result = await self._serve(method, request)
+        if not is_stateless(request) and method != "server/discover":
             return result
         meta = {**(result.get("_meta") or {}), "io.modelcontextprotocol/serverInfo": self._info}
         caching = {} if method == mcp.TOOL_CALL else _UNCACHED
         return result | caching | {"resultType": "complete", "_meta": meta}
 
-    async def _serve(self, method: str, params: Json) -> JsonObject:
+    async def _serve(self, method: str, request: Request) -> JsonObject:
+        params = dig(request.body, "params")
         match method:
+            case "initialize":
+                asked = dig(params, "protocolVersion")
+                version = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
+                return {"protocolVersion": version, "serverInfo": self._info, **self._about}
             case mcp.TOOL_CALL:
                 arguments = dig(params, "arguments")
                 return await self._calls.run(
@@ -250,17 +256,7 @@ class MockServer:
             case "tools/list":
                 return {"tools": [tool.definition for tool in self._calls.tools.values()]}
             case "server/discover":
-                return {"supportedVersions": [_MODERN], **self._about}
+                return {"supportedVersions": [STATELESS_VERSION], **self._about}
             case "ping" | "logging/setLevel":
                 return {}
-        raise _RpcError(_NO_METHOD, f"Method not found: {method}")
-
-
-def _status(request: Body, response: Json) -> int:
-    code = dig(response, "error", "code")
-    if code in (_PARSE_ERROR, _INVALID_REQUEST, _NO_VERSION):
-        return 400
-    # In revisions with sessions, 404 would say that the session is over.
-    if code == _NO_METHOD and mcp.stated_version(request):
-        return 404
-    return 202 if response is None else 200
+        raise method_not_found(method, request)

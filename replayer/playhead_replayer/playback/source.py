@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from playhead_core.diagnostics import Diagnostic
 from playhead_core.equivalence import CanonicalRequest
-from playhead_core.exchange import STDIO, Ending
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.exchange import STDIO, Ending, Request
+from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import mcp
+from playhead_core.protocols.mcp_validation import METHOD_NOT_FOUND, RpcError, validate
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_replayer.matching.matcher import CutShort, Hit, Matcher, Miss
@@ -15,11 +16,7 @@ from playhead_replayer.misses.reports import Reporter
 from playhead_replayer.playback.mcp_frames import McpDependencies
 from playhead_replayer.playback.player import Player
 
-_DEFAULT_ANSWERS: dict[str, JsonObject] = {
-    "ping": {"result": {}},
-    # The client then falls back on `initialize`, as it did in the recording.
-    "server/discover": {"error": {"code": -32601, "message": "Method not found"}},
-}
+_ANSWERED_BY_DEFAULT = ("ping", "server/discover")
 # Finding the nearest recording is slow, and an agent in a retry loop can miss without end.
 _MOST_EXPLAINED = 50
 
@@ -105,18 +102,25 @@ def needs_no_recording(call: Call) -> bool:
     if not call.traits.is_mcp or not mcp.is_housekeeping(request):
         return False
     if mcp.requests_in(request.body):
-        return isinstance(request.body, dict) and mcp.method_of(request) in _DEFAULT_ANSWERS
+        return isinstance(request.body, dict) and mcp.method_of(request) in _ANSWERED_BY_DEFAULT
     return bool(mcp.method_of(request)) or request.method in (STDIO, "GET", "DELETE")
 
 
 async def _answer_by_default(call: Call, reply: Reply) -> None:
     if requests := mcp.requests_in(call.request.body):
-        answer = {
-            "jsonrpc": "2.0",
-            "id": requests[0]["id"],
-            **_DEFAULT_ANSWERS[requests[0]["method"]],
-        }
-        await answer_at_once(call, reply, "mock", 200, answer)
+        await answer_at_once(call, reply, "mock", *_default_answer(call.request, requests[0]["id"]))
     else:
         # A notification is accepted. A listening stream, or the end of a session, is not on offer.
         await answer_at_once(call, reply, "mock", 202 if call.request.method == "POST" else 405)
+
+
+def _default_answer(request: Request, request_id: Json) -> tuple[int, JsonObject]:
+    """Return the HTTP status and the response for a probe or a ping that was not recorded."""
+    if mcp.method_of(request) == "server/discover":
+        # As an older server answers, so that the client falls back on the recorded `initialize`.
+        return 200, mcp.error_response(request_id, METHOD_NOT_FOUND, "Method not found")
+    try:
+        validate(request)
+    except RpcError as refusal:
+        return refusal.status, refusal.response(request_id)
+    return 200, {"jsonrpc": "2.0", "id": request_id, "result": {}}

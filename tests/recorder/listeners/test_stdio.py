@@ -74,6 +74,22 @@ def test_listings_and_pings_may_repeat_or_go_unused(project):
     assert project.replay([*agent, "0"]).stdout == ""
 
 
+def test_a_miss_has_a_code_of_its_own_and_a_stateless_ping_is_no_method(project):
+    agent = project.agent("""
+        server = Server()
+        server.call("balance")
+        if arg == "more":
+            meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+            meta = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
+            print(server.request("ping", {"_meta": meta})["error"]["code"])
+            print(server.request("resources/read", {"uri": "a:b"})["error"]["code"])
+    """)
+    project.record([*agent, "once"])
+    ping, miss = map(int, project.replay([*agent, "more"], code=1).stdout.split())
+    assert ping == -32601
+    assert not -32768 <= miss <= -32000
+
+
 def test_a_servers_own_traffic_is_not_the_agents(project):
     agent = project.agent("""
         names = ["HTTPS_PROXY", "SSL_CERT_FILE", "NO_PROXY", "MINE"]

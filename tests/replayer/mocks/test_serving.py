@@ -16,11 +16,6 @@ NOTE = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 TOKEN = "a-token-for-this-test"
 
 
-def modern(method, version="2026-07-28"):
-    meta = {"io.modelcontextprotocol/protocolVersion": version}
-    return PING | {"method": method, "params": {"_meta": meta}}
-
-
 @pytest.fixture
 def desk(project):
     folder = desk_in(project.folder)
@@ -101,8 +96,6 @@ def test_stdout_holds_only_replies_and_a_fault_fails_the_command(project, desk):
         ("POST", [], 400, -32600),
         ("POST", PING | {"method": 1}, 400, -32600),
         ("POST", PING | {"method": "resources/list"}, 200, -32601),
-        ("POST", modern("resources/list"), 404, -32601),
-        ("POST", modern("server/discover", "2099-01-01"), 400, -32022),
         ("POST", PING | {"method": "tools/call", "params": []}, 200, -32602),
         (
             "POST",
