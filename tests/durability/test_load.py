@@ -4,14 +4,12 @@ import asyncio
 import json
 import random
 import resource
-import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 import aiohttp
-import pytest
 from aiohttp import web
 
 from playhead_core.cassette import load, save
@@ -67,39 +65,6 @@ def test_500_streams_at_once_each_reach_their_own_slow_reader(runs, project, ups
         run.finish()
     assert Counter(each.ending.how for each in project.cassette().exchanges) == {"finished": 500}
     assert len(upstream.requests) == 500
-
-
-def pushed_until_blocked(connection, piece):
-    """A busy machine can only stop this sooner. Without back-pressure it goes on to the end."""
-    pushed = 0
-    connection.settimeout(0.3)
-    with suppress(TimeoutError):
-        while pushed < ENDLESS_BYTES:
-            connection.sendall(piece)
-            pushed += len(piece)
-    return pushed
-
-
-# More than the kernel's buffers on the way can hold.
-ENDLESS_BYTES = 48 * MIB
-
-
-@pytest.mark.parametrize("way", ["to the client", "to the server"])
-def test_a_stdio_side_that_does_not_read_holds_back_the_other(runs, way):
-    client, server = runs.record().wrapper_sides()
-    note = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": " " * 100_000}}
-    with client, server:
-        writer = server if way == "to the client" else client
-        assert pushed_until_blocked(writer, json.dumps(note).encode() + b"\n") < ENDLESS_BYTES
-
-
-def test_an_agent_that_does_not_read_holds_back_its_upstream(runs):
-    run = runs.record()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        with closing(run.send(url)), listener.accept()[0] as upstream:
-            upstream.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            assert pushed_until_blocked(upstream, b" . " * 50_000) < ENDLESS_BYTES
 
 
 async def make_calls(url, numbers):

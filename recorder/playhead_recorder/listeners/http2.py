@@ -2,13 +2,16 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from typing import cast
 
 from mitmproxy import http, options
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
-from mitmproxy.proxy import commands, mode_specs
-from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode
+from mitmproxy.proxy import commands, events, mode_specs
+from mitmproxy.proxy.layers.http import Http2Server, HttpLayer, HTTPMode
 from mitmproxy.proxy.server import LiveConnectionHandler
 
 from playhead_core.hosts import Address
@@ -21,10 +24,13 @@ _MOST_STREAMS = 1000
 
 def bridge(endpoint: ProxyEndpoint, target: Address) -> asyncio.Protocol:
     """Return the protocol for a decrypted HTTP/2 connection to `target`."""
-    return asyncio.StreamReaderProtocol(
-        asyncio.StreamReader(),
-        lambda reader, writer: _Connection(endpoint, target, reader, writer).handle_client(),
-    )
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # The run's end cancels a connection that is still open, which asyncio would log.
+        with suppress(asyncio.CancelledError):
+            await _Connection(endpoint, target, reader, writer).handle_client()
+
+    return asyncio.StreamReaderProtocol(asyncio.StreamReader(), serve)
 
 
 @cache
@@ -54,12 +60,39 @@ class _Connection(LiveConnectionHandler):
         self.max_conns = defaultdict(lambda: asyncio.Semaphore(_MOST_STREAMS))
         context = self.layer.context
         context.server.address = (endpoint.host, endpoint.port)
-        self.layer = HttpLayer(context, HTTPMode.transparent)
+        self.layer = self._http = HttpLayer(context, HTTPMode.transparent)
+        self._progressed = asyncio.Event()
+
+    async def server_event(self, event: events.Event) -> None:
+        await super().server_event(event)
+        self._progressed.set()
+
+    async def drain_writers(self) -> None:
+        """Wait after each read until what was read has been sent on.
+
+        mitmproxy waits for the sockets only, and queues what the client's window has no room for.
+        """
+        await super().drain_writers()  # type: ignore[no-untyped-call]
+        while asyncio.current_task() in self._readers_to_pause():
+            self._progressed.clear()
+            await self._progressed.wait()
+
+    def _readers_to_pause(self) -> Iterator[asyncio.Task[None] | None]:
+        """Yield the task that reads the listener's reply, for each stream that has data queued."""
+        client = cast(Http2Server, self._http.connections[self.client])
+        for stream_id in client.h2_conn.stream_buffers:
+            stream = self._http.streams.get(stream_id)
+            if stream and (listener := self.transports.get(stream.context.server)):
+                yield listener.handler
 
     async def handle_hook(self, hook: commands.StartHook) -> None:
         match hook.name, hook.args():
             case "requestheaders", [http.HTTPFlow() as flow]:
                 flow.request.path = self._prefix + flow.request.path
+                # The listener limits a body's size, and mitmproxy would gather any amount.
+                flow.request.stream = True
+                if "content-length" not in flow.request.headers:
+                    flow.request.headers["transfer-encoding"] = "chunked"
             case "error", [http.HTTPFlow(killable=True) as flow]:
                 # The listener cut the connection, which mitmproxy would report as a 502.
                 flow.kill()  # type: ignore[no-untyped-call]

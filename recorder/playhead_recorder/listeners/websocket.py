@@ -53,6 +53,7 @@ async def carry_websocket(
                 handshake.channel, request, live, raw, is_text=message.type is WSMsgType.TEXT
             )
             await exchanges.begin(source, call, _MessageReply(socket))
+            await live.drain()
         if message.type is WSMsgType.CLOSE and message.data:
             closing = Close(message.data, message.extra or "")
     finally:

@@ -75,7 +75,6 @@ class LiveHttp:
             ],
             protocols=offered.replace(",", " ").split(),
             max_msg_size=MAX_BODY_BYTES,
-            timeout=aiohttp.ClientWSTimeout(ws_close=1),
             **self._options_for(handshake.request.url),
         )
         return socket

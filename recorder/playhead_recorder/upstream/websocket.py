@@ -21,6 +21,7 @@ from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.upstream.http import LiveHttp
 
 _NORMAL_CLOSURE = 1000
+_CLOSING_SECONDS = 1
 # OpenAI's Responses protocol says which events answer which message, and when they end.
 _CREATE = "response.create"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
@@ -70,13 +71,21 @@ class LiveWebSocket:
                 await socket.send_frame(call.raw_body, kind)
         await sent.finished.wait()
 
+    async def drain(self) -> None:
+        """Wait until the upstream has room for more, after the messages that were sent so far."""
+        async with self._in_order:
+            pass
+
     async def close(self, closing: Close) -> None:
         if self._relay:
             self._relay.cancel()
         for sent in [each for each in self._open if not each.awaits_response]:
             await self._finish(sent, [])
         if self._socket:
-            await self._socket.close(code=closing.code, message=closing.reason.encode())
+            # An upstream that does not read has no room for the closing message either.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    await self._socket.close(code=closing.code, message=closing.reason.encode())
 
     async def _connect(self, call: Call, reply: Reply) -> aiohttp.ClientWebSocketResponse | None:
         try:
