@@ -6,7 +6,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["playhead_core", "playhead_analysis"]):
+with atheris.instrument_imports(
+    include=["playhead_core", "playhead_analysis", "playhead_recorder"]
+):
     from tests.durability.parsers import PARSERS
 
 parser, scratch = PARSERS[name := sys.argv.pop(1)], Path(".fuzz", "scratch", name)

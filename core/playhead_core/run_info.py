@@ -1,9 +1,11 @@
 """Defines a cassette's header and footer, which describe the run and not its traffic."""
 
 from datetime import datetime
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from playhead_core.exchange import Milliseconds
 from playhead_core.jsonvalue import JsonObject
@@ -68,6 +70,18 @@ class Setup(Struct):
     noise: dict[str, JsonObject] = field(default_factory=dict)
 
 
+class EarlierRun(Struct):
+    """Describes a run whose exchanges an update kept, though it did not ask for them."""
+
+    mode: Mode
+    started_at: datetime | None
+    surroundings: Surroundings
+    # Each kept exchange's `seq`, and the `at_ms` that it had in that run.
+    kept: list[tuple[int, Milliseconds]]
+    # All that run's exchanges, including those that a later run asked for again.
+    seqs: list[int]
+
+
 class RunHeader(Struct, tag="opening"):
     """Holds what is known when a run starts. It is a cassette's first record."""
 
@@ -80,6 +94,15 @@ class RunHeader(Struct, tag="opening"):
     setup: Setup = field(default_factory=Setup)
     # False for an import without timings, in which every `at_ms` is 0 and means "unknown".
     timed: bool = True
+    earlier_runs: list[EarlierRun] = field(default_factory=list)
+
+    @property
+    def all_surroundings(self) -> Surroundings:
+        """Return this run's folders, followed by those of the earlier runs."""
+        runs = map(astuple, [self.surroundings, *(run.surroundings for run in self.earlier_runs)])
+        return Surroundings(
+            *(tuple(dict.fromkeys(chain(*role))) for role in zip(*runs, strict=True))
+        )
 
 
 class CloudLogins(Struct):

@@ -141,10 +141,11 @@ def suite(
     remedy = command.remedy(given or [], filter=filters, agent=agent, model=model)
     plan = Plan(mode, folder.absolute(), chosen, not no_judge, keep_workspace, remedy)
     with (
+        command.naming_results(plan),
         runner.local_executor(jobs or os.cpu_count() or 1)
         if cluster is None
-        else runner.cluster_executor(cluster, plan, found.root)
-    ) as executor:
+        else runner.cluster_executor(cluster, plan, found.root) as executor,
+    ):
         outcomes = command.run(cases, plan, executor)
     report = results.Results(outcomes, min_pass_rate, remedy)
     results.write_all(report, folder)

@@ -29,7 +29,7 @@ from playhead.process.isolation import leave_network
 from playhead.project import paths
 from playhead.project.file_names import plain_name
 from playhead.project.settings import Settings
-from playhead_core.cassette import Cassette, CassetteWriter, load, save
+from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load, save
 from playhead_core.diagnostics import (
     ChangeSetting,
     Diagnostic,
@@ -82,6 +82,7 @@ class ReplaySession(Session):
         then = self.recorded.header
         overrides = (overrides or Overrides.from_settings(settings)).with_faults_of(then.setup)
         env_file.restore_missing(self.recorded, command or [])
+        self._header_as_recorded = structs.replace(then, setup=structs.replace(then.setup))
         if "model" in plan.channels:
             then.setup.base_urls = {}
             overrides = replace(overrides, script=None)
@@ -151,7 +152,8 @@ class ReplaySession(Session):
             leave_network()
         if loosened := [part for it in loosening_settings(self.header.setup) for part in (" ", it)]:
             self.note("note", ("matching is loosened by", *loosened))
-        self._destination = out or opened.enter_context(kept_run_path(path or Path("run")))
+        own = kept_run_path(path or Path("run"), lasting=not self._plan.is_offline)
+        self._destination = out or opened.enter_context(own)
         return CassetteWriter(self._destination, self.header, self.secrets, self.recorded)
 
     def _source(self) -> Source:
@@ -173,6 +175,8 @@ class ReplaySession(Session):
             summary.cassette = str(self._destination)
             if self._path and self._plan.record_misses:
                 update = [self._update(self._path, result, exit_code)]
+            elif summary.live:
+                update = [f"This run is in {self._destination}."]
         why = self._why_inconclusive() if result.verdict is RunVerdict.INCONCLUSIVE else None
         return [
             self._counts(summary),
@@ -223,28 +227,39 @@ class ReplaySession(Session):
         return keys_for_script(self.override_source.overrides) | keys
 
     def _update(self, path: Path, result: RunResult, exit_code: int) -> str:
-        """Replace the cassette with this run if the policy allows, and say what was done."""
-        summary = result.summary
+        """Update the cassette if the policy allows, and say what was done.
+
+        If it does not, a run that made live calls is stored beside the cassette.
+        """
+        from playhead_replayer.live.update import updated
+
         # A cassette that may go partly unplayed has other users, who still need the rest.
-        kept = self.source.playback.unplayed if self.settings.allow_unplayed else []
-        dropped = summary.unplayed - len(kept)
-        if not summary.live and not dropped:
+        summary, keep_calls = result.summary, self.settings.allow_unplayed
+        if not summary.live and (keep_calls or not summary.unplayed):
             return f"{path} needed no update."
-        cassette = load(self._destination)
-        new = [each for each in cassette.exchanges if not each.head or each.head.source == "live"]
+        run = load(self._destination)
+        new = [each for each in run.exchanges if not each.head or each.head.source == "live"]
         objection = self._policy.objection(result.problems, exit_code, new)
-        if not (may_save(path, objection) and cassette.exchanges):
-            reason = objection.reason if objection else "Nothing was asked"
-            return f"{reason}, so {path} is kept as it was."
-        setup = cassette.header.setup
-        setup.passed = list(dict.fromkeys(self.recorded.header.setup.passed + setup.passed))
-        cassette.exchanges += [
-            structs.replace(each.exchange, seq=seq)
-            for seq, each in enumerate(kept, len(cassette.exchanges))
-        ]
-        save(cassette, path)
+        may_replace = may_save(path, objection) and bool(run.exchanges)
+        reason = objection.reason if objection else "Nothing was asked"
+        refusal = f"{reason}, so {path} is kept as it was."
+        if not (may_replace or summary.live):
+            return refusal
+        old = structs.replace(self.recorded, header=self._header_as_recorded)
+        update = updated(
+            old, run, self.source.matcher, self.secrets.scrub_text, keep_calls=keep_calls
+        )
+        try:
+            save(update.cassette, path if may_replace else failed_path(path))
+        except CassetteError as error:
+            with kept_run_path(path, lasting=True) as elsewhere:
+                save(update.cassette, elsewhere)
+            raise CassetteError(f"{error}; the update is in {elsewhere}") from None
+        if not may_replace:
+            return f"{refusal} This run is in {failed_path(path)}."
         result.is_saved = True
-        return f"Updated {path}: {summary.live:,} added, {dropped:,} dropped."
+        replaced = f", {update.replaced:,} replaced" if update.replaced else ""
+        return f"Updated {path}: {update.added:,} added, {update.dropped:,} dropped{replaced}."
 
     def _counts(self, summary: Summary) -> Diagnostic:
         counts = [count(summary.hits, "hit"), count(summary.misses, "miss", "misses")]
@@ -280,15 +295,17 @@ class ReplaySession(Session):
 
 
 @contextmanager
-def kept_run_path(replayed: Path) -> Iterator[Path]:
-    """Give a new path among the project's recent replays, and then delete the oldest of them."""
+def kept_run_path(replayed: Path, *, lasting: bool = False) -> Iterator[Path]:
+    """Give a new path among the project's recent replays, and then delete the oldest of them.
+
+    A read-only checkout gets a temporary folder, which is removed unless the run must be `lasting`.
+    """
     name = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{plain_name(replayed.stem)}.cassette"
     runs = paths.state(paths.RUNS)
     with suppress(OSError):
         paths.make_state(paths.RUNS)
     if not (runs.is_dir() and os.access(runs, os.W_OK)):
-        # A read-only checkout can still replay.
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(delete=not lasting) as folder:
             yield Path(folder, name)
         return
     yield runs / name

@@ -78,8 +78,9 @@ class Session(ABC):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        # The traffic of an unfinished run stays in its partial file.
-        if not (self._is_finished or self.writer.next_seq):
+        if not self._is_finished and self.writer.next_seq:
+            self.note("saving", f"the run did not finish. Its traffic is in {self.writer.partial}")
+        elif not self._is_finished:
             self.writer.discard()
         self._opened.__exit__(kind, error, _)
 

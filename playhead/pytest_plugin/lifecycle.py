@@ -22,6 +22,7 @@ class CassetteTest:
     def __init__(self, item: pytest.Item) -> None:
         self._item = item
         self._was_called = self._has_failed = self._has_reported = False
+        self._was_interrupted = False
         TerminalSummary.of(item.config).orphans.mark_used(item)
         options = options_for(item)
         from playhead.inprocess.inprocess_run import InProcessRun
@@ -50,6 +51,9 @@ class CassetteTest:
         self._has_failed |= not report.passed
         return report
 
+    def pytest_keyboard_interrupt(self) -> None:
+        self._was_interrupted = self._has_failed = True
+
     def _end_call(self, error: BaseException | None) -> None:
         """Fail the test if the replay differed. An error in teardown would leave it as passed."""
         block = self._block
@@ -71,9 +75,13 @@ class CassetteTest:
         # pytest remembers every plug-in that it has had, and would keep each cassette in memory.
         del self._block, self.run
         failure = block.close(failed=self._has_failed or not self._was_called)
-        if failure and not self._has_reported:
+        if self._was_interrupted:
+            # pytest makes no report of this teardown.
+            summary = TerminalSummary.of(self._item.config)
+            summary.interrupted += [block.report] if block.may_write else []
+        elif failure and not self._has_reported:
             fail(block.report)
-        if block.may_write:
+        elif block.may_write:
             self._item.add_report_section("teardown", SECTION, block.report)
 
 

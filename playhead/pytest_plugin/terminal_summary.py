@@ -88,6 +88,8 @@ class TerminalSummary:
 
     def __init__(self, config: pytest.Config) -> None:
         self.orphans = _Orphans(config)
+        # The report of a run that Ctrl-C ended.
+        self.interrupted: list[str] = []
         self._config = config
         # What each process that ran tests takes for orphans.
         self._suspected: list[set[str]] = []
@@ -118,6 +120,7 @@ class TerminalSummary:
             for title, text in getattr(report, "sections", ())
             if title == f"Captured {SECTION} teardown"
         ]
+        lines += [text.removeprefix("playhead: ") for text in self.interrupted]
         if orphans := self._suspected and set.intersection(*self._suspected):
             lines.append("No test uses these cassettes:")
             start = self._config.invocation_params.dir

@@ -13,7 +13,9 @@ from playhead.inprocess.modes import DefaultMode, RecordMode
 from playhead.inprocess.options import resolve_options
 from playhead.inprocess.run import Run
 from playhead.project.file_names import plain_name
+from playhead.project.paths import shown
 from playhead.robot.robot_api import log, plain, variable, warn_of_bar
+from playhead_analysis.file_identity import stamp
 from playhead_core.cassette import failed_path
 from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing
@@ -46,6 +48,8 @@ class State:
         self._mode = mode
         # A test can still fail after it has ejected a cassette that it recorded.
         self._replaced: dict[Path, bytes] = {}
+        # Each of those cassettes' `.failed` file, and its stamp when the test began.
+        self._failed_before: dict[Path, str | None] = {}
 
     @property
     def scope(self) -> Scope:
@@ -83,6 +87,7 @@ class State:
             warn_of_bar(f"mode={asked}")
         if choices.mode in ("all", "new_episodes") and choices.path.exists():
             self._replaced.setdefault(choices.path, choices.path.read_bytes())
+            self._failed_before.setdefault(failed := failed_path(choices.path), stamp(failed))
         self.in_use, self.options = InProcessRun(choices), options
         self.test.run, self.test.workspace = self.in_use.run, None
         return self.in_use
@@ -117,6 +122,8 @@ class State:
             replaced, self._replaced = self._replaced, {}
             if not result.passed:
                 _put_back(replaced)
+                _name_failed_runs(result, self._failed_before)
+            self._failed_before = {}
             _disconnect(ended)
 
     def end_suite(self, _data: object, _result: object) -> None:
@@ -143,6 +150,13 @@ def _put_back(replaced: Mapping[Path, bytes]) -> None:
             for place, content in ((failed_path(path), now), (path, before)):
                 with replacing(place) as file:
                     file.write(content)
+
+
+def _name_failed_runs(result: Any, stamps: Mapping[Path, str | None]) -> None:
+    """Add to a test's message each `.failed` file that it has written."""
+    for path, before in stamps.items():
+        if stamp(path) != before and path.name not in result.message:
+            result.message += f"\n\nThis run is in {shown(path)}."
 
 
 def _disconnect(scope: Scope) -> None:

@@ -17,7 +17,7 @@ from playhead.project.paths import shown
 from playhead.scenarios.case import Case
 from playhead.scenarios.project import uninterceptable_servers
 from playhead.scenarios.runner import run_cases
-from playhead.scenarios.trial import Plan
+from playhead.scenarios.trial import Plan, SuiteMode
 from playhead_analysis.render.rows import Rows
 from playhead_analysis.results import TrialOutcome
 from playhead_analysis.results.tally import RECORD_STALE
@@ -49,6 +49,17 @@ def make_results_folder(out: Path) -> Path:
         raise PlayheadError(f"--out needs a new or empty folder, and {out} is not")
     out.mkdir(parents=True, exist_ok=True)
     return out
+
+
+@contextmanager
+def naming_results(plan: Plan) -> Iterator[None]:
+    """Say where the trials so far are, if a suite that makes live calls is cut short."""
+    try:
+        yield
+    except (KeyboardInterrupt, PlayheadError):
+        if plan.mode is not SuiteMode.REPLAY and plan.results.exists():
+            say(f"the trials so far, with their traffic, are in {shown(plan.results)}")
+        raise
 
 
 def run(cases: Sequence[Case], plan: Plan, executor: Executor) -> list[TrialOutcome]:

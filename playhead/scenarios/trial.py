@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -26,7 +27,7 @@ from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Finding, Status, undecided, worst
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_analysis.run import AnalysedRun
-from playhead_core.cassette import Cassette, load, partial_path, save
+from playhead_core.cassette import Cassette, failed_path, load, partial_path, save
 from playhead_core.cassette.scrubbing import scrub_footer
 from playhead_core.diagnostics import render
 from playhead_core.errors import CassetteError
@@ -102,7 +103,8 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     ]
     is_rejected = recording and not _save_recording(case, cassette, end)
     if is_rejected:
-        checked[0] = structs.replace(checked[0], message=f"{end.message}\n{_NOT_KEPT}")
+        message = f"{end.message}\n{_NOT_KEPT}{_keep_if_live(case, cassette)}"
+        checked[0] = structs.replace(checked[0], message=message)
     judge.save(prune=not is_rejected)
     trial = _trial(case, checked, is_stale=done.is_stale or judge.has_missed)
     trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)
@@ -123,6 +125,8 @@ def give_up(
             cassette = load(path)
         except CassetteError:
             continue
+    with suppress(CassetteError):
+        why += _keep_if_live(case, cassette, Secrets(os.environ))
     check = Checked(assertion="run", kind="run", required=True, verdict=status, message=why)
     trial = _trial(case, [check], is_stale=is_stale)
     cassette.footer = structs.replace(cassette.footer or RunFooter(), trial=trial)
@@ -147,6 +151,14 @@ def _save_recording(case: Case, cassette: Cassette, end: Finding) -> bool:
     if "live" in sources or not case.task.script:
         save(cassette, case.cassette)
     return True
+
+
+def _keep_if_live(case: Case, cassette: Cassette, secrets: Secrets | None = None) -> str:
+    """Store a rejected run beside its case's recording if it made a live call, and say where."""
+    if not any(each.head and each.head.source == "live" for each in cassette.exchanges):
+        return ""
+    save(cassette, failed_path(case.cassette), secrets)
+    return f"; this run is in {failed_path(Path('cassettes', case.file_name))}"
 
 
 def _when_judge_goes_live(plan: Plan, done: CaseRun) -> GoesLive:

@@ -1,5 +1,6 @@
 """What must hold of each of our parsers, whatever bytes it is given. `fuzz/` drives these too."""
 
+import asyncio
 import gzip
 import json
 import struct
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 from zlib import crc32
 
 import brotli
@@ -19,12 +21,21 @@ from playhead_core.cassette import binary, load, records, save
 from playhead_core.cassette.writer import records_of
 from playhead_core.config import plain_yaml
 from playhead_core.config.document import YamlDocument
+from playhead_core.equivalence import Equivalence
+from playhead_core.equivalence.results import commands
+from playhead_core.equivalence.results.calls import Invocation
+from playhead_core.equivalence.rules import RequestTimes
 from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Request, parse_body
+from playhead_core.hosts import address
 from playhead_core.secrets import Secrets
+from playhead_core.source import Call
 from playhead_core.streams import framing
 from playhead_core.streams.compression import Decompressor, zstd
 from playhead_core.streams.framing import event_message
+from playhead_recorder import cloud_logins
 from tests.durability import samples
+from tests.replayer.offline import CI, Heard, recording
 
 
 class Parser(NamedTuple):
@@ -116,6 +127,39 @@ def _yaml(read):
     return check
 
 
+def _command(data, _folder):
+    text = data.decode(errors="replace")
+    for command in (text, commands.command_in(jsonvalue.parse_container(data) or text)):
+        for pipeline in commands.pipelines(command or ""):
+            assert "\n" not in commands.as_text(pipeline)
+            commands.searched_paths(pipeline)
+
+
+def _result(data, _folder):
+    """A command, its recorded result and its live one. A result never differs from itself."""
+    command, old, new = [*data.decode(errors="replace").split("\0", 2), "", ""][:3]
+    call = Invocation.of("bash", {"command": command})
+    equivalence = Equivalence(recording(), CI.header("replay"))
+    old, new = (jsonvalue.parse_container(each) or each for each in (old, new))
+    equivalence.compare_results(call, old, new, RequestTimes(0, 0))
+    assert not equivalence.compare_results(call, old, old, RequestTimes(0, 0)).differences
+
+
+def _login(data, _folder):
+    """A request as its method and URL, its headers, an empty line and its body."""
+    head, _, body = data.partition(b"\n\n")
+    first, *lines = head.decode(errors="surrogateescape").split("\n")
+    method, _, url = first.partition(" ")
+    request = Request(method, url, [each.partition(": ")[::2] for each in lines], parse_body(body))
+    login = cloud_logins.login_in(request, address(url))
+    cloud_logins.CloudUse().note(request, address(url), login)
+    if login:
+        asyncio.run(cloud_logins.DummyLogin().answer(Call("http", request, None), heard := Heard()))
+        assert heard.head.status in (200, 404)
+        if heard.body.startswith(b"<"):
+            ElementTree.fromstring(heard.body)
+
+
 def _fields():
     return [records.to_fields(each) for each in records_of(samples.cassette())]
 
@@ -149,4 +193,7 @@ PARSERS = {
     "flows": Parser(_import, lambda: [samples.flows()]),
     "recorded-yaml": Parser(_yaml(plain_yaml.load), lambda: [samples.VCR, samples.YAML]),
     "typed-yaml": Parser(_yaml(lambda text: YamlDocument(text).value), lambda: [samples.YAML]),
+    "commands": Parser(_command, lambda: samples.COMMANDS),
+    "results": Parser(_result, lambda: samples.RESULTS),
+    "logins": Parser(_login, lambda: samples.LOGINS),
 }

@@ -83,3 +83,42 @@ def cassette():
     return Cassette(
         RunHeader("record", datetime(2025, 6, 2, tzinfo=UTC)), exchanges, RunFooter(9.0, 0)
     )
+
+
+COMMANDS = [
+    b"cd a && A=1 timeout 5 grep -rn -e 'x|y' \"a b\" 2>/dev/null | head -3; echo $(date) # c",
+    b"cat > a <<'EOF'\nhi\nEOF\nbash -lc 'for a in *; do find -L . -name \\*.py; done | sort'",
+    b'{"action": {"command": ["sh", "-c", "ls -la"]}}',
+    b'await tools.exec({cmd: "git log -1"})',
+]
+# A command, its recorded result and its live one.
+RESULTS = [
+    b"\0".join(each)
+    for each in [
+        (b"pytest -q", b"..\n2 passed in 0.12s\n", b"..\n2 passed in 1.30s\nExit code: 1"),
+        (b"find . -name '*.py'", b"./a.py\n./b.py\n", b"./b.py\n./.playhead/c.py\n./a.py\n"),
+        (
+            b"ls -la",
+            b"total 8\n-rw-r--r-- 1 a a 5 Mar  4 09:07 x\n",
+            b"total 4\n-rw-r--r-- 1 b b 5 Nov 21 17:45 x\n",
+        ),
+        (
+            b"git commit -m a",
+            b"[main 1a2b3c4] a\n 1 file changed",
+            b"[main 9f8e7d6] a\n 1 file changed",
+        ),
+        (
+            b"date",
+            b'{"out": "2026-03-09T09:07:05Z", "pid": 12}',
+            b'{"out": "2027-11-26T17:45:30Z", "pid": 9}',
+        ),
+    ]
+]
+LOGINS = [
+    b"POST https://sts.amazonaws.com/\n\nAction=AssumeRole&Version=2011-06-15&RoleArn=arn:aws:iam::1:role/a&RoleSessionName=s",
+    b"GET https://sso.test/federation/credentials?account_id=1\nx-amz-sso_bearer_token: t",
+    b"POST https://oauth2.googleapis.com/token\ncontent-type: application/x-www-form-urlencoded\n\ngrant_type=urn:ietf:params:oauth:grant-type:jwt-bearer&assertion=a",
+    b"GET https://login.test/t/v2.0/.well-known/openid-configuration?authorization_endpoint=https://a/t/oauth2/\nuser-agent: azsdk-python",
+    b'POST https://oidc.test/token\namz-sdk-invocation-id: 1\n\n{"refreshToken": "a", "grant_type": "refresh_token"}',
+    b"POST https://bedrock.test/model\nauthorization: AWS4 Credential=A/b\nx-amz-date: 1",
+]

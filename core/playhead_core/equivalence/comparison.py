@@ -69,13 +69,14 @@ class Equivalence:
     ) -> None:
         secrets = secrets or Secrets()
         # Other recorders filter headers, and an import is replayed to newer SDKs than made it.
-        headers_known = "import" not in (recorded.header.mode, live.mode)
+        modes = [recorded.header.mode, *(run.mode for run in recorded.header.earlier_runs)]
+        headers_known = "import" not in (*modes, live.mode)
         # The rules of the agent's profile.
         self.agents = profiles.profile(None if exact else live.setup.agent).matching
         self._canonicalizer = Canonicalizer(
             live.setup, self.agents.ignore, headers_known=headers_known
         )
-        imported = recorded.exchanges if recorded.header.mode == "import" else []
+        imported = recorded.exchanges if "import" in modes else []
         self._redacted = RedactedUrls(self._canonicalizer, imported)
         self._rules = EquivalenceRules(
             recorded, live, secrets, self._canonicalizer.sent, self.agents.varies, exact=exact

@@ -91,9 +91,11 @@ class RuleMatch(NamedTuple):
 class Pairs:
     """The pairs that hold for the rest of a run."""
 
-    def __init__(self) -> None:
+    def __init__(self, are_distinct: Callable[[str, str], bool]) -> None:
+        """`are_distinct` tells whether two recorded values are known to be different things."""
+        self._are_distinct = are_distinct
         self._new_of: dict[tuple[PairKind, str], str] = {}
-        self._old_of: dict[tuple[PairKind, str], str] = {}
+        self._olds_of: dict[tuple[PairKind, str], set[str]] = {}
         self._by_kind: dict[PairKind, list[Pair]] = {kind: [] for kind in PairKind}
 
     def of_kind(self, kind: PairKind) -> list[Pair]:
@@ -118,16 +120,15 @@ class Pairs:
         if kind is PairKind.CREDENTIAL and not is_distinctive(new):
             # The same dummy is often given for every key.
             return all(now == new for was, now in others if was == old)
-        return self._old_of.get((kind, new), old) == old and all(
-            (was == old) == (now == new) for was, now in others
-        )
+        is_taken = any(self._are_distinct(was, old) for was in self._olds_of.get((kind, new), ()))
+        return not is_taken and all((was == old) == (now == new) for was, now in others)
 
     def add(self, pair: Pair) -> None:
         old, new = pair.identities
         if (pair.kind, old) not in self._new_of:
             self._new_of[pair.kind, old] = new
             self._by_kind[pair.kind].append(pair)
-        self._old_of.setdefault((pair.kind, new), old)
+        self._olds_of.setdefault((pair.kind, new), set()).add(old)
 
 
 def _sharing(pairs: Sequence[Pair], pair: Pair, side: str) -> Iterator[Pair]:

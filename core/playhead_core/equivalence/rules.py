@@ -26,6 +26,7 @@ from playhead_core.equivalence.pairs import (
     RuleMatch,
     Span,
 )
+from playhead_core.equivalence.recorded_runs import RecordedRuns
 from playhead_core.equivalence.reply_values import ValuesFromReplies
 from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
@@ -56,8 +57,9 @@ class EquivalenceRules:
         exact: bool,
     ) -> None:
         self.exact = exact
-        self.pairs = Pairs()
-        self.folders = Folders(recorded.header.surroundings, live.surroundings)
+        self._runs = RecordedRuns(recorded)
+        self.pairs = Pairs(self._runs.are_distinct)
+        self.folders = Folders(recorded.header.all_surroundings, live.surroundings)
         self._headers = (recorded.header, live)
         self._secrets = secrets
         self._recorded_sent, self._live_sent = sent
@@ -67,6 +69,7 @@ class EquivalenceRules:
         self.volatile = [compile_pattern(pattern) for pattern in live.setup.volatile]
         # Readings met before are the agent's own, even once a reply repeats them or they grow old.
         self._own_readings: set[tuple[JsonPath | None, str]] = set()
+        self._own_live_readings: set[tuple[JsonPath, str]] = set()
         self._known_readings: set[tuple[str, str]] = set()
         # On each side: the run's start, and when those readings were first sent.
         self._reading_times = self.moments()
@@ -81,6 +84,7 @@ class EquivalenceRules:
                 self._secrets.learn(pair.new, "value in a secret's place")
             elif pair.kind is PairKind.CLOCK:
                 self._own_readings.add((None if from_live_reply else pair.path, pair.old))
+                self._own_live_readings.add((pair.path, pair.new))
                 if (pair.old, pair.new) not in self._known_readings:
                     self._known_readings.add((pair.old, pair.new))
                     for known, moments in zip(
@@ -187,7 +191,11 @@ class EquivalenceRules:
         if not found and self._known_readings:
             found = list(clock.matches(mismatch, *self._reading_times, among=self._known_readings))
         for start, pair in found:
-            is_own = self._own_readings & {(pair.path, pair.old), (None, pair.old)}
+            is_own = self._own_readings & {(pair.path, pair.old), (None, pair.old)} or (
+                # A kept exchange has an older reading than the one that was met before.
+                times.old_seq in self._runs.kept_times
+                and (pair.path, pair.new) in self._own_live_readings
+            )
             stop = start + len(pair.old)
             if is_own or not self._from_replies.has_reading(
                 mismatch.old, start, stop, times.old_seq
@@ -197,11 +205,17 @@ class EquivalenceRules:
     def moments(self, *requests: RequestTimes) -> tuple[list[datetime], list[datetime]]:
         """Return, for each run, its start and the times at which these requests were sent."""
 
-        def moments(header: RunHeader, offsets: list[float]) -> list[datetime]:
-            start = header.started_at
+        def moments(start: datetime | None, offsets: list[float]) -> list[datetime]:
             return [start + timedelta(milliseconds=ms) for ms in (0, *offsets)] if start else []
 
+        old_start, new_start = (header.started_at for header in self._headers)
+        old_offsets = []
+        for times in requests:
+            old_start, at_ms = self._runs.kept_times.get(
+                times.old_seq, (old_start, times.old_at_ms)
+            )
+            old_offsets.append(at_ms)
         return (
-            moments(self._headers[0], [times.old_at_ms for times in requests]),
-            moments(self._headers[1], [times.new_at_ms for times in requests]),
+            moments(old_start, old_offsets),
+            moments(new_start, [times.new_at_ms for times in requests]),
         )

@@ -11,7 +11,8 @@ from mitmproxy import http, options
 from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.master import Master
 from mitmproxy.proxy import commands, events, mode_specs
-from mitmproxy.proxy.layers.http import Http2Server, HttpLayer, HTTPMode
+from mitmproxy.proxy.layers.http import HttpLayer, HTTPMode
+from mitmproxy.proxy.layers.http._http2 import Http2Server
 from mitmproxy.proxy.server import LiveConnectionHandler
 
 from playhead_core.hosts import Address

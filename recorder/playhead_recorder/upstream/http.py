@@ -1,8 +1,10 @@
 """Sends HTTP requests to their real upstream, and relays the replies as they arrive."""
 
+import asyncio
 import os
 import ssl
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -20,6 +22,7 @@ from playhead_recorder.upstream import outer_proxy
 
 UNREACHABLE = "cannot reach"
 LONGEST_HEADER_BYTES = 1 << 16
+CLOSING_SECONDS = 1
 _CONNECT_SECONDS = 60
 
 
@@ -60,7 +63,10 @@ class LiveHttp:
 
     async def close(self) -> None:
         for name in vars(self).keys() & {"_session", "_socket_session"}:
-            await getattr(self, name).close()
+            # A connection closes only once its upstream has read all, which it may never do.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLOSING_SECONDS):
+                    await getattr(self, name).close()
 
     async def open_tunnel(self, target: Address) -> outer_proxy.Streams:
         return await outer_proxy.open_tunnel(target, self._environ, lambda: self._tls)

@@ -18,10 +18,9 @@ from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_core.streams.framing import Event
 from playhead_recorder.raw_headers import end_to_end, lower_case
-from playhead_recorder.upstream.http import LiveHttp
+from playhead_recorder.upstream.http import CLOSING_SECONDS, LiveHttp
 
 _NORMAL_CLOSURE = 1000
-_CLOSING_SECONDS = 1
 # OpenAI's Responses protocol says which events answer which message, and when they end.
 _CREATE = "response.create"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
@@ -84,7 +83,7 @@ class LiveWebSocket:
         if self._socket:
             # An upstream that does not read has no room for the closing message either.
             with suppress(TimeoutError):
-                async with asyncio.timeout(_CLOSING_SECONDS):
+                async with asyncio.timeout(CLOSING_SECONDS):
                     await self._socket.close(code=closing.code, message=closing.reason.encode())
 
     async def _connect(self, call: Call, reply: Reply) -> aiohttp.ClientWebSocketResponse | None:

@@ -26,6 +26,7 @@ from playhead_core.equivalence import (
     PairKind,
 )
 from playhead_core.equivalence.patterns import is_in_metadata
+from playhead_core.equivalence.recorded_runs import RecordedRuns
 from playhead_core.exchange import Exchange, Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
@@ -98,7 +99,7 @@ class Matcher:
         self.noise: dict[str, None] = {}
         self.drifts: dict[Drift, int] = {}
         self._unseen = UnseenMessages()
-        self._order = Order(self.recordings)
+        self._order = Order(self.recordings, RecordedRuns(cassette))
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
         self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
         # The first of each group of equal recordings, by their shape.

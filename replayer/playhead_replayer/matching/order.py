@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from operator import attrgetter
 
+from playhead_core.equivalence.recorded_runs import RecordedRuns
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import dig, objects
 from playhead_core.protocols import mcp
@@ -18,7 +19,8 @@ _SEQ = attrgetter("seq")
 
 
 class Order:
-    def __init__(self, recordings: Sequence[Recording]) -> None:
+    def __init__(self, recordings: Sequence[Recording], runs: RecordedRuns) -> None:
+        self._runs = runs
         read_only = {name for recording in recordings for name in _read_only_tools(recording)}
         # Each server's calls that may have changed something, in the order of the cassette.
         # A plain dict grows slow to walk as its first items are taken out.
@@ -67,7 +69,11 @@ class Order:
     def _writes_on_the_wrong_side(self, recording: Recording) -> Iterator[Recording]:
         unplayed = self._unplayed_writes[recording.server].values()
         earlier = takewhile(lambda other: other.seq < recording.seq, unplayed)
-        yield from (other for other in earlier if other.ended_before(recording))
+        yield from (
+            other
+            for other in earlier
+            if other.ended_before(recording) and self._runs.one_made({other.seq}, {recording.seq})
+        )
         played = self._played_writes[recording.server]
         later = played[bisect_right(played, recording.seq, key=_SEQ) :]
         yield from filter(recording.ended_before, later)

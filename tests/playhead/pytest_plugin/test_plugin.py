@@ -108,16 +108,24 @@ def test_a_difference_fails_the_call_itself(write, run, monkeypatch):
         assert playhead.load(f"test_it/test_{name}").answer == "You said: old"
 
 
+@pytest.mark.parametrize("mode", ["all", "new_episodes"])
 @pytest.mark.parametrize(
-    "ending", ["pytest.exit('enough')", "raise KeyboardInterrupt", "with subtests.test(): 1 / 0"]
+    "ending",
+    ["1 / 0", "pytest.exit('enough')", "raise KeyboardInterrupt", "with subtests.test(): 1 / 0"],
 )
-def test_no_way_of_ending_badly_replaces_a_cassette(write, run, pytester, ending):
+def test_no_way_of_ending_badly_replaces_a_cassette_or_loses_the_run(
+    write, run, pytester, capsys, ending, mode
+):
     write("def test_it(cassette): ask('good')")
     run("--playhead-mode=all", passed=1)
     write(f"def test_it(cassette, subtests):\n    ask('bad')\n    {ending}")
-    pytester.inline_run("--playhead-mode=all", no_reraise_ctrlc=True)
+    pytester.inline_run(f"--playhead-mode={mode}", no_reraise_ctrlc=True)
     assert playhead.load("test_it/test_it").answer == "You said: good"
-    assert playhead.load("cassettes/test_it/test_it.cassette.failed").answer == "You said: bad"
+    assert (
+        playhead.load(failed := "cassettes/test_it/test_it.cassette.failed").answer
+        == "You said: bad"
+    )
+    assert failed in capsys.readouterr().out
 
 
 def test_the_cassette_covers_the_tests_own_fixtures(write, run, upstream, monkeypatch):

@@ -91,3 +91,32 @@ def test_a_secret_that_only_the_agent_is_given_stays_out_of_its_cassette(project
     assert b"Zq81xk" not in stored_bytes(project / "cassettes/run.cassette")
     upstream.stop()
     assert run_robot(project, "shop.robot", env={"GIVEN": "Zq81xk-two"}) == 1
+
+
+UPDATES = """
+*** Settings ***
+Library    playhead.robot    mode=new_episodes
+
+*** Test Cases ***
+Open
+    [Documentation]    ${DOC}*open.cassette.failed*
+    Use Cassette    open
+    Evaluate    kit.ask("%{WORD}")
+    Should Be Equal    %{WORD}    good
+
+Ejected
+    [Documentation]    ${DOC}*ejected.cassette.failed*
+    Use Cassette    ejected
+    Evaluate    kit.ask("%{WORD}")
+    Eject Cassette
+    Should Be Equal    %{WORD}    good
+"""
+
+
+def test_a_failed_tests_message_names_its_live_run(project, upstream):
+    for word, doc in ("good", ""), ("bad", "FAIL "):
+        (project / "updates.robot").write_text(UPDATES.replace("${DOC}", doc))
+        assert run_robot(project, "updates.robot", env=upstream.env | {"WORD": word}) == 2
+    for name in ("open", "ejected"):
+        assert b"You said: bad" not in stored_bytes(project / f"cassettes/{name}.cassette")
+        assert b"You said: bad" in stored_bytes(project / f"cassettes/{name}.cassette.failed")

@@ -1,10 +1,12 @@
 """A suite's life with a live model: recorded, replayed, gone stale, and recorded again."""
 
 import json
+import os
+import signal
 
 from playhead_replayer.scripted import Turn
 from tests.playhead.scenarios.projects import AGENT, checks, lay_out, trials, verdicts, write
-from tests.support.project import stored_bytes
+from tests.support.project import finish, stored_bytes, wait_until
 from tests.support.upstream import echo_or_call
 
 KEY = "sk-proj-Zq81mVt0Yx7LkP3aRb9Wn2Hd5Ju6Ce4G"
@@ -88,3 +90,21 @@ def test_record_replay_and_record_again_what_is_stale(project, upstream):
     found = trials(project)
     assert verdicts(found["pays/bot--3"]) == {"run": "PASS", "replay": "PASS", "paid": "PASS"}
     assert "judge" not in verdicts(found["greets/bot"])
+
+
+def test_a_live_run_that_crashes_or_is_interrupted_is_kept_beside_the_cassette(project, upstream):
+    lay_out(project, {"hi": {"prompt": "Hi.", "assertions": [{"kind": "budget", "max_turns": 5}]}})
+    project.run("test", "--record", env=upstream.env)
+    failed = project / "cassettes/hi/bot.cassette.failed"
+    write(project, {"agent.py": f"{AGENT}sys.exit(1)"})
+    project.run("test", "--record", code=1, env=upstream.env)
+    assert "cassettes/hi/bot.cassette.failed" in checks(trials(project)["hi/bot"])["run"].message
+    assert b"You said: Hi." in stored_bytes(failed)
+
+    failed.unlink()
+    write(project, {"agent.py": f"{AGENT}Path('{project / 'paid'}').touch(); time.sleep(600)"})
+    suite = project.start("test", "--record", env=upstream.env)
+    wait_until((project / "paid").exists)
+    os.killpg(suite.pid, signal.SIGINT)
+    assert "with their traffic, are in .playhead/results/" in finish(suite, 130).stderr
+    assert b"You said: Hi." in stored_bytes(failed)
