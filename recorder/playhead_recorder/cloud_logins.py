@@ -232,12 +232,13 @@ def _expiry_in_iso() -> str:
 
 
 def _declined(_: Request) -> _Response:
-    """_Response 404, where a dummy would replace a stored token or the SDK has another login."""
+    """Answer 404, where a dummy would replace a stored token or the SDK has another login."""
     return _Response(404, {"error": "not_found", "error_description": "a replay needs no login"})
 
 
 def _sts_credentials(request: Request) -> _Response:
-    form = form_of(request)
+    # XML cannot hold control characters.
+    form = {name: "".join(filter(str.isprintable, it)) for name, it in form_of(request).items()}
     action, session = form["Action"], escape(form.get("RoleSessionName", ""))
     role = re.sub(r":iam:(.*):role/(?:.*/)?", r":sts:\1:assumed-role/", form.get("RoleArn", ""))
     names = ("AccessKeyId", "SecretAccessKey", "SessionToken")

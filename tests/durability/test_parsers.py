@@ -22,6 +22,8 @@ FOUND = [
     ("recorded-yaml", b'"\\U00110000"'),
     ("recorded-yaml", b"0x" + b"f" * 5000),
     ("typed-yaml", b"!!int 0x" + b"f" * 5000),
+    ("commands", b"cat <<EOF" + b"\n" * 100_000 + b"x"),
+    ("logins", b"POST https://a/\n\nAction=AssumeRole&Version=2011-06-15&RoleSessionName=%01"),
 ]
 ODD_VALUES = [
     None,

@@ -15,7 +15,7 @@ type ShellPipeline = list[list[str]]
 _COMMAND_KEYS = ("command", "cmd", "commands", "shell_command", "script", "action")
 # In a script that calls a shell tool, as Codex's code mode writes them.
 _COMMAND_IN_SCRIPT = re.compile(r"""\b(?:cmd|command)"?: *("(?:[^"\\]|\\.)*")""")
-_HERE_DOCUMENT = re.compile(r"""<<-? *['"]?(\w+)['"]?(.*)\n(?:.*\n)*?\s*\1$""", re.MULTILINE)
+_HERE_DOCUMENT = re.compile(r"""<<-? *['"]?(\w++)['"]?(.*)\n(?:.*\n)*?[ \t]*+\1$""", re.MULTILINE)
 _TOKEN = re.compile(
     r"""(?P<comment>\#.*)
     | (?P<stderr>2>>?\ *[^\s;|)]+ | <\ */dev/null)
