@@ -68,6 +68,8 @@ class Setup(Struct):
     allow_drift: bool = False
     # The user's rules of noise, by name, each with the keys that the user gave.
     noise: dict[str, JsonObject] = field(default_factory=dict)
+    # False for the first release, whose placeholders may stand for ordinary values too.
+    strict_placeholders: bool = False
 
 
 class EarlierRun(Struct):
@@ -128,3 +130,5 @@ class RunFooter(Struct, tag="closing"):
     mocks: dict[str, MockState] = field(default_factory=dict)
     trial: Trial | None = None
     logins: CloudLogins | None = None
+    # By placeholder: a slow, salted digest of each secret that a replay could not recognise.
+    digests: dict[str, str] = field(default_factory=dict)

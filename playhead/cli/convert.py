@@ -103,7 +103,7 @@ def import_(
     from playhead.project import settings
     from playhead.project.importing import Importer
 
-    importer = Importer(out, settings.load().secret, force=force)
+    importer = Importer(out, settings.load(), force=force)
     importer.import_all(paths)
     if importer.failures:
         raise typer.Exit(Exit.ERROR)

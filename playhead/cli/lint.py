@@ -58,7 +58,7 @@ def lint(
         skill_profile=skill_profile,
         allowed_tools=split_tools(",".join(allow_tools)) if allow_tools else None,
         ignored=(ignored := comma_separated(ignore)),
-        secret_patterns=settings.load({"secret": secret}).secret,
+        settings=settings.load({"secret": secret}),
     )
     if format is Format.TABLE:
         emit("".join(_line(finding, screen()) for finding in linted.findings))
@@ -82,9 +82,10 @@ def _sum_up(linted: "Linted", sought_secrets: bool) -> None:
         say(failure)
     cassettes = {str(path) for path, kind in linted.files.items() if kind == "cassette"}
     leaking = {each.file for each in linted.findings if each.rule == "secret"} & cassettes
+    is_unsure = any(each.rule == "possible-secret" for each in linted.findings)
     if leaking:
         say(f"secrets in {count(len(leaking), 'cassette')}: `playhead scrub` removes them")
-    elif cassettes and sought_secrets and not linted.failures:
+    elif cassettes and sought_secrets and not (linted.failures or is_unsure):
         say(f"no secrets found in {count(len(cassettes), 'cassette')}")
     severities: list[str] = [each.severity for each in linted.findings]
     counts = " and ".join(count(severities.count(each), each) for each in _STYLES)
@@ -99,12 +100,12 @@ def scrub(path: PathsArgument = None, secret: options.Secret = None) -> None:
     from playhead_core.cassette import load, save
     from playhead_core.cassette.audit import leaks
 
-    own = settings.load({"secret": secret}).secret
+    own = settings.load({"secret": secret})
     files, leaked, code = [found.path for found in paths.find_all(path or [])], False, Exit.PASS
     for file in files:
         try:
             secrets = secrets_for(cassette := load(file), own)
-            if found := leaks(cassette, secrets):
+            if found := [leak for leak in leaks(cassette, secrets) if leak.is_removed]:
                 save(cassette, file.resolve(), secrets)
                 say(f"scrubbed {count(len(found), 'secret')} from {file}")
                 leaked = True

@@ -97,7 +97,7 @@ class ReplaySession(Session):
         router.mcp_may_go_live = plan.may_call_mcp
         settings = replace(settings, tag=then.tags | settings.tag)
         super().__init__("replay", command, settings, prepared, overrides, router, on_diagnostic)
-        self.secrets.last_number = self.recorded.last_placeholder
+        self.secrets.follow(self.recorded.footer)
         self._dummy_logins = self._arrange_logins()
         # Whether a client that only probes the protocol, and then starts over, may skip the rest.
         self.excuses_probe = False

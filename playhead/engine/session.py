@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Self
 
 from playhead.engine.overrides import Overrides, OverrideSource
 from playhead.engine.result import EXIT_CODES, RunProblem, RunResult, Summary
-from playhead.engine.setup import Prepared, new_header, secrets_for
+from playhead.engine.setup import Prepared, new_header
 from playhead.process.agent import find_program
+from playhead.project.secrets import project_secrets
 from playhead.project.settings import Settings
 from playhead_core import profiles
 from playhead_core.cassette import CassetteWriter
@@ -57,7 +58,7 @@ class Session(ABC):
             find_program(command)
         setup, self.launch = prepared
         self.settings, self.router = settings, router
-        self.secrets = secrets_for(settings, setup)
+        self.secrets = project_secrets(settings, command or [], setup.secrets)
         self.header = new_header(mode, command or [], settings.tag, setup)
         setup.faults = self.secrets.scrub_json([each.to_json() for each in overrides.faults])
         self.override_source = OverrideSource(overrides, setup, self.report)

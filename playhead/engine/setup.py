@@ -1,7 +1,6 @@
 """Builds a run's set-up, which goes into its cassette's header, and chooses its dummy keys."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -19,7 +18,8 @@ from playhead_core.errors import compile_pattern
 from playhead_core.hosts import address
 from playhead_core.protocols import providers
 from playhead_core.run_info import Mode, RunHeader, Setup, Surroundings
-from playhead_core.secrets import DUMMY_KEY, Secrets
+from playhead_core.secrets import DUMMY_KEY
+from playhead_core.secrets.known import describes_shape
 from playhead_recorder.environment import base_urls_in
 from playhead_recorder.mcp.config import mock_url
 
@@ -60,7 +60,8 @@ def prepare(
         passed=settings.pass_,
         drop=_union(earlier.drop, settings.drop),
         match_headers=_union(earlier.match_headers, settings.match_header),
-        secrets=_union(earlier.secrets, filter(_gives_no_secret_away, settings.secret)),
+        secrets=_union(earlier.secrets, filter(describes_shape, settings.secret)),
+        strict_placeholders=earlier.strict_placeholders or not (recorded and recorded.exchanges),
     )
     _add_cloud_settings(setup, earlier)
     if not settings.exact:
@@ -73,10 +74,6 @@ def prepare(
         setup.allow_drift = settings.allow_drift and recorded is not None
     _check_rules(setup)
     return Prepared(setup, launch(agent, command, servers.added, os.environ, recorded))
-
-
-def secrets_for(settings: Settings, setup: Setup) -> Secrets:
-    return Secrets(os.environ, _union(setup.secrets, settings.secret))
 
 
 def _surroundings() -> Surroundings:
@@ -174,12 +171,6 @@ def _check_rules(setup: Setup) -> None:
         users_rules(setup.noise)
     for pattern in setup.volatile:
         compile_pattern(pattern)
-
-
-def _gives_no_secret_away(pattern: str) -> bool:
-    """Tell whether a pattern only describes a shape, and so may be kept in the cassette."""
-    is_open_ended = re.search(r"(?:\]|\\[dwS]|(?<!\\)\.)[+*{]", pattern)
-    return bool(is_open_ended) and not compile_pattern(pattern).search(pattern.replace("\\", ""))
 
 
 def _union(*lists: Iterable[str]) -> list[str]:

@@ -24,7 +24,8 @@ from playhead_core.errors import Exit, PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig, objects
 from playhead_core.protocols import mcp
 from playhead_core.run_info import Setup
-from playhead_core.secrets import PLACEHOLDER, blank_url
+from playhead_core.secrets import PLACEHOLDER, Secrets
+from playhead_core.secrets.headers import scrub_url
 from playhead_core.streams import editing
 from playhead_core.words import count
 
@@ -161,7 +162,7 @@ def verify_server(
     try:
         asyncio.run(check())
     except Exception as error:
-        where = blank_url(target.url) if target.url else shlex.quote(target.command[0])
+        where = scrub_url(target.url, Secrets()) if target.url else shlex.quote(target.command[0])
         raise PlayheadError(f"cannot speak MCP with {where}: {first_cause(error)}") from None
     is_undecided = contract.undecided or not contract.checked
     code = Exit.DIFFERS if contract.changed else Exit.INCONCLUSIVE if is_undecided else Exit.PASS

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from playhead.console import say
+from playhead.project.secrets import project_secrets
+from playhead.project.settings import Settings
 from playhead_analysis.formats import importing
 from playhead_analysis.formats.importing import inputs
 from playhead_core.cassette import save
@@ -15,16 +17,15 @@ from playhead_core.channels import Channel
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
 from playhead_core.run_info import RunHeader, Setup
-from playhead_core.secrets import Secrets
 from playhead_core.words import count
 from playhead_recorder.routing import Bypass, Router
 
 
 class Importer:
-    def __init__(self, out: Path, secret_patterns: Sequence[str], *, force: bool) -> None:
+    def __init__(self, out: Path, settings: Settings, *, force: bool) -> None:
         self.failures = 0
         self._out = out
-        self._secret_patterns = secret_patterns
+        self._settings = settings
         self._force = force
         # The source of each cassette written. By inode, since a file system may ignore case.
         self._sources: dict[int, Path] = {}
@@ -64,7 +65,7 @@ class Importer:
                 raise
             self._others += 1
             return
-        target, secrets = self._out / source.cassette, Secrets(os.environ, self._secret_patterns)
+        target, secrets = self._out / source.cassette, project_secrets(self._settings)
         self._check_free(target, source.path)
         try:
             save(cassette, target, secrets)

@@ -37,6 +37,7 @@ class Settings:
     volatile_result: list[str] = field(default_factory=list)
     noise: dict[str, dict[str, Any]] = field(default_factory=dict)
     secret: list[str] = field(default_factory=list)
+    not_secret: list[str] = field(default_factory=list)
     tag: dict[str, str] = field(default_factory=dict)
     exact: bool = False
     in_turn: bool = False

@@ -35,7 +35,7 @@ class AgentFileKeywords:
             skill_profile=skill_profile,
             allowed_tools=split_tools(",".join(_each(allow_tools))) if allow_tools else None,
             ignored=comma_separated(_each(ignore)),
-            secret_patterns=settings.load().secret,
+            settings=settings.load(),
         )
         if linted.failures:
             raise PlayheadError("\n".join(linted.failures))

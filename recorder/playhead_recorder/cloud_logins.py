@@ -17,6 +17,7 @@ from playhead_core.hosts import Address, address, any_matches, patterns
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.secrets import DUMMY_KEY, Secrets
+from playhead_core.secrets.recogniser import Place
 from playhead_core.source import Call, Reply
 from playhead_core.streams.compression import Decompressor
 from playhead_recorder.mcp.oauth import form_of, grant_of
@@ -133,7 +134,9 @@ class LiveLogin:
         self._secrets = secrets
 
     async def answer(self, call: Call, reply: Reply) -> None:
-        self._secrets.learn_from_body(body_bytes(call.request.body), "http")
+        self._secrets.learn_from(
+            body_bytes(call.request.body).decode(errors="replace"), Place.FIELD
+        )
         await call.live.answer(call, _CredentialLearner(reply, self._secrets))
 
 
@@ -156,7 +159,7 @@ class _CredentialLearner:
         frames = [*self._frames, *last_frames]
         with suppress(ValueError):
             body = Decompressor(self._encoding).feed(b"".join(each.data for each in frames))
-            self._secrets.learn_from_body(body, "http")
+            self._secrets.learn_from(body.decode(errors="replace"), Place.FIELD)
         await self._agent.finish(ending, frames)
 
 

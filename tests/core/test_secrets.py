@@ -10,8 +10,11 @@ import pytest
 from playhead_core.cassette import CassetteWriter, load
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord
 from playhead_core.exchange import Ending, Head, Request
-from playhead_core.run_info import RunFooter, RunHeader
+from playhead_core.run_info import RunFooter, RunHeader, Setup
 from playhead_core.secrets import Secrets
+from playhead_core.secrets.headers import scrub_headers, scrub_url
+from playhead_core.secrets.placeholders import digest
+from playhead_core.secrets.recogniser import Place
 from playhead_core.streams import framing
 from tests.core.equivalence.test_rebinding import STREAMS
 from tests.replayer.offline import Replayer, chat, result, tool
@@ -40,7 +43,9 @@ class Recorder:
     def __init__(self, folder, secrets=None, command=()):
         self.path = folder / "run.cassette"
         self.file = CassetteWriter(
-            self.path, RunHeader("record", command=list(command)), secrets or Secrets()
+            self.path,
+            RunHeader("record", command=list(command), setup=Setup(strict_placeholders=True)),
+            secrets or Secrets(),
         )
 
     def add(self, request, frames=(), headers=(), channel="model"):
@@ -130,16 +135,13 @@ def test_a_learnt_value_is_found_in_each_spelling(tmp_path):
 
 def test_a_credential_seen_in_a_header_is_scrubbed_from_bodies_even_earlier_ones(tmp_path):
     basic = base64.b64encode(f"me:pw{BODY[:10]}".encode()).decode()
-    recorder = Recorder(tmp_path).add(
-        chat(f"first {BODY[10:24]} and pw{BODY[:10]} and {BODY[24:]}")
-    )
+    recorder = Recorder(tmp_path).add(chat(f"first {BODY[10:24]} and pw{BODY[:10]}"))
     headers = [("x-service-token", BODY[10:24]), ("authorization", f"Basic {basic}")]
     recorder.add(
         Request("GET", "https://a.example/", headers),
-        headers=[("set-cookie", f"sid={BODY[24:]}; Path=/")],
     )
     content = recorder.seal().exchanges[0].request.body["messages"][0]["content"]
-    assert content == "first __scrubbed_1__ and __scrubbed_2__ and __scrubbed_3__"
+    assert content == "first __scrubbed_1__ and __scrubbed_2__"
 
 
 def test_an_oauth_exchange_is_scrubbed_and_still_replays(tmp_path):
@@ -154,7 +156,7 @@ def test_an_oauth_exchange_is_scrubbed_and_still_replays(tmp_path):
     )
     assert BODY not in recorder.on_disk()
     assert (
-        json.loads(Replayer(recorder.seal()).hear(token_request("other")).body)["token_type"]
+        json.loads(Replayer(recorder.seal()).hear(token_request(BODY[::-1])).body)["token_type"]
         == "Bearer"
     )
 
@@ -260,8 +262,8 @@ def test_one_dummy_may_stand_for_two_secrets_but_one_real_key_may_not(tmp_path):
 )  # fmt: skip
 def test_a_secrets_name_is_known_whatever_leads_up_to_it(name):
     assert Secrets({name: BODY}).scrub_text(BODY) == "__scrubbed_1__"
-    assert BODY not in repr(Secrets().scrub_headers([(name.lower(), BODY)]))
-    assert BODY not in Secrets().scrub_url(f"https://a.example/?{name}={BODY}")
+    assert BODY not in repr(scrub_headers([(name.lower(), BODY)], Secrets(), Place.REQUEST_HEADER))
+    assert BODY not in scrub_url(f"https://a.example/?{name}={BODY}", Secrets())
 
 
 def test_settings_and_code_that_are_only_named_like_secrets_stay_whole():
@@ -286,7 +288,7 @@ def test_a_login_over_plain_http_is_scrubbed_and_its_cookie_keeps_its_name(tmp_p
     cookie = [("set-cookie", f"csrf={BODY[24:]}; Path=/")]
     recorder = Recorder(tmp_path).add(login, [reply], cookie, channel="http")
     assert not [part for part in (BODY[:12], BODY[12:24], BODY[24:]) if part in recorder.on_disk()]
-    assert ("set-cookie", "csrf=__scrubbed__; Path=/") in Replayer(recorder.seal()).hear(
+    assert ("set-cookie", f"csrf={digest(BODY[24:])}; Path=/") in Replayer(recorder.seal()).hear(
         login
     ).head.headers
 

@@ -28,7 +28,12 @@ class Place:
 
     def header(self, mode, setup=None):
         surroundings = Surroundings((self.working,), (self.home,), (self.temp,))
-        return RunHeader(mode, self.now, surroundings=surroundings, setup=setup or Setup())
+        return RunHeader(
+            mode,
+            self.now,
+            surroundings=surroundings,
+            setup=setup or Setup(strict_placeholders=True),
+        )
 
 
 LAPTOP = Place(

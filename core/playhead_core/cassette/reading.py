@@ -34,11 +34,6 @@ class Cassette(Struct):
     # None if the recording was cut off; what it holds is then all that had been written.
     footer: RunFooter | None = None
 
-    @property
-    def last_placeholder(self) -> int:
-        """Return the highest placeholder number in use, or a high guess if there is no footer."""
-        return self.footer.placeholders if self.footer else 10_000
-
 
 def partial_path(path: Path) -> Path:
     """Return where a cassette grows while it is recorded, and stays after a crash."""

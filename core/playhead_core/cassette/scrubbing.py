@@ -8,11 +8,17 @@ from msgspec.structs import replace
 from playhead_core import jsonvalue
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.channels import Channel
-from playhead_core.exchange import Exchange, Frame, header
+from playhead_core.exchange import WEBSOCKET, Exchange, Frame, header
 from playhead_core.limits import MIB
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import ReplyScrubber, Secrets
-from playhead_core.streams.editing import edit_bytes, exempt_on
+from playhead_core.secrets.headers import scrub_headers, scrub_url
+from playhead_core.secrets.known import describes_shape
+from playhead_core.secrets.recogniser import Place
+from playhead_core.streams.editing import edit_bytes, edit_json, exempt_on
+
+# With one of these, a request asks a model to write. Its API also has logins, files and keys.
+_PROMPT_KEYS = frozenset({"messages", "input", "contents", "prompt", "inputs", "request"})
 
 
 class RecordScrubber:
@@ -22,24 +28,24 @@ class RecordScrubber:
         self._secrets = secrets
         self._eager = eager
         self._replies: dict[int, ReplyScrubber] = {}
-        # The channel of each exchange that is under way.
-        self._channels: dict[int, Channel] = {}
+        # For each exchange that is under way: its channel, and whether a model writes the reply.
+        self._channels: dict[int, tuple[Channel, bool]] = {}
         # The exchanges from this one on began after the last secret was learnt.
         self._informed_from, self._knowledge = 0, -1
         # The exchanges that were edited, or searched in pieces.
-        self._doubtful: set[int] = set()
+        self._unsettled: set[int] = set()
         self._header: RunHeader | None = None
 
     def is_settled(self, seq: int) -> bool:
         """Tell whether a second pass would only repeat the first on this finished exchange."""
         is_informed = seq >= self._informed_from and self._knowledge == self._secrets.knowledge
-        return is_informed and seq not in self._doubtful
+        return is_informed and seq not in self._unsettled
 
     @property
     def is_all_settled(self) -> bool:
         """Tell whether a second pass would only repeat the first on the whole finished run."""
         is_same = self._header and self._scrub_header(self._header) == self._header
-        return bool(is_same) and self.is_settled(0) and not self._doubtful
+        return bool(is_same) and self.is_settled(0) and not self._unsettled
 
     def scrub(self, records: Sequence[Record]) -> list[Record]:
         """Return the records that are safe to write now. Frames may be held back for later ones."""
@@ -69,7 +75,10 @@ class RecordScrubber:
                     return False
                 body = b"".join([each.data for each in frames if type(each) is FrameRecord])
                 is_unchanged = body == self._replayed[head.played_seq].reply
-                return is_unchanged and not self._secrets.may_be_left_in(body)
+                if is_unchanged and not self._secrets.may_be_left_in(body):
+                    by_model = self._channels.get(seq, ("http", False))[1]
+                    self._secrets.origins.note(body, object() if by_model else None)
+                    return True
         return False
 
     def _feed(self, seq: int, frames: list[Frame]) -> list[Record]:
@@ -79,19 +88,23 @@ class RecordScrubber:
         match record:
             case FrameRecord(seq, at_ms, data):
                 # A line that a stdio server volunteered after its response.
-                line = ReplyScrubber(self._secrets, "mcp", by_line=True, eager=False)
+                line = ReplyScrubber(
+                    self._secrets, "mcp", by_line=True, eager=False, by_model=False
+                )
                 return _frame_records(seq, [*line.feed([Frame(at_ms, data)]), *line.close()])
             case HeadRecord(seq, head):
                 by_line = head.status is None or "ndjson" in (
                     header(head.headers, "content-type") or ""
                 )
+                channel, by_model = self._channels.get(seq, ("http", False))
                 self._replies[seq] = ReplyScrubber(
                     self._secrets,
-                    self._channels.get(seq, "http"),
+                    channel,
+                    by_model=by_model and (head.status or 0) < 400,
                     by_line=by_line,
                     eager=self._eager,
                 )
-                headers = self._secrets.scrub_headers(head.headers)
+                headers = scrub_headers(head.headers, self._secrets, Place.REPLY_HEADER)
                 return [HeadRecord(seq, replace(head, headers=headers))]
             case EndRecord(seq, ending):
                 error = ending.error and self._secrets.scrub_text(ending.error)
@@ -111,7 +124,7 @@ class RecordScrubber:
             return []
         frames = reply.close()
         if self._eager and not reply.was_clean:
-            self._doubtful.add(seq)
+            self._unsettled.add(seq)
         return _frame_records(seq, frames)
 
     def _close_all(self) -> list[Record]:
@@ -121,17 +134,23 @@ class RecordScrubber:
         secrets, body = self._secrets, (record.json, record.data)
         if self._knowledge != secrets.knowledge:
             self._informed_from, self._knowledge = record.seq, secrets.knowledge
-        self._channels[record.seq] = record.channel
-        if record.json is not None and record.traits.may_log_in:
-            secrets.learn_logins(jsonvalue.dump(record.json).decode(), record.channel)
-        headers, url = secrets.scrub_headers(record.headers), secrets.scrub_url(record.url)
+        has_prompt = isinstance(record.json, dict) and not _PROMPT_KEYS.isdisjoint(record.json)
+        by_model = record.traits.is_model and (has_prompt or record.method == WEBSOCKET)
+        self._channels[record.seq] = record.channel, by_model
+        data = record.data if record.json is None else jsonvalue.dump(record.json)
+        fields = Place.TEXT if by_model else Place.FIELD
+        headers = scrub_headers(record.headers, secrets, Place.REQUEST_HEADER)
+        url = scrub_url(record.url, secrets)
         record = replace(record, url=url, headers=headers)
         if record.json is None:
-            record.data = edit_bytes(record.data, secrets.find)
-        else:
-            record.json = secrets.scrub_json(record.json, exempt_on(record.channel))
+            record.data = edit_bytes(
+                data, lambda text: secrets.edits(text, secrets.spans(text, fields))
+            )
+        elif find := secrets.finder_for([data.decode()], fields):
+            record.json = edit_json(record.json, find, exempt_on(record.channel))
+        secrets.origins.note(url.encode(errors="replace") + b" " + data)
         if record.json is not body[0] or record.data is not body[1]:
-            self._doubtful.add(record.seq)
+            self._unsettled.add(record.seq)
             # A path is made of the body's keys, and a key may have been a secret.
             record.shared = [
                 replace(part, path=tuple(map(secrets.scrub_text, part.path)))
@@ -141,10 +160,10 @@ class RecordScrubber:
 
     def _scrub_header(self, run_header: RunHeader) -> RunHeader:
         secrets = self._secrets
-        setup = run_header.setup
+        setup, patterns = run_header.setup, [each.pattern for each in secrets.patterns]
 
         def scrubbed(urls: dict[str, str]) -> dict[str, str]:
-            return {name: secrets.scrub_url(url) for name, url in urls.items()}
+            return {name: scrub_url(url, secrets) for name, url in urls.items()}
 
         setup = replace(
             setup,
@@ -156,6 +175,7 @@ class RecordScrubber:
                 cloud_settings=scrubbed(setup.env_file.cloud_settings),
             ),
             mcp_urls=scrubbed(setup.mcp_urls),
+            secrets=list(dict.fromkeys([*setup.secrets, *filter(describes_shape, patterns)])),
             faults=secrets.scrub_json(setup.faults),
             stdio={name: secrets.scrub_command(command) for name, command in setup.stdio.items()},
         )
@@ -171,7 +191,7 @@ def scrub_footer(footer: RunFooter, secrets: Secrets) -> RunFooter:
     if footer.mocks or footer.trial or footer.logins:
         fields = secrets.scrub_json(msgspec.to_builtins(footer), exempt_on("mcp"))
         footer = msgspec.convert(fields, RunFooter)
-    return replace(footer, placeholders=secrets.last_number)
+    return replace(footer, placeholders=secrets.last_number, digests=secrets.slow_digests())
 
 
 def scrub_records(
@@ -192,6 +212,13 @@ def scrub_records(
         yield record
     # A cassette that was cut off has no closing record to release its last frames.
     yield from scrubber.scrub([RunFooter()])[:-1]
+
+
+def learn_secrets(records: Iterable[Record], secrets: Secrets) -> None:
+    """Learn all that a run's records show, since an earlier one may hold a later one's secret."""
+    for _ in scrub_records(records, secrets):
+        pass
+    secrets.forget_removed()
 
 
 def _frame_records(seq: int, frames: Sequence[Frame]) -> list[Record]:

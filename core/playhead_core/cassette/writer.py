@@ -13,7 +13,7 @@ from playhead_core.cassette import binary
 from playhead_core.cassette.binary import BinaryEncoder
 from playhead_core.cassette.reading import Cassette, failed_path, partial_path, read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
-from playhead_core.cassette.scrubbing import RecordScrubber, scrub_records
+from playhead_core.cassette.scrubbing import RecordScrubber, learn_secrets, scrub_records
 from playhead_core.cassette.sharing import Condenser
 from playhead_core.cassette.text import TextEncoder
 from playhead_core.channels import Channel
@@ -131,8 +131,8 @@ class CassetteWriter:
 def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None:
     """Write a whole cassette, as text if the name ends in `.jsonl`; scrubbed, given `secrets`."""
     if secrets:
-        for exchange in cassette.exchanges:
-            secrets.learn_from(exchange)
+        secrets.follow(cassette.footer)
+        learn_secrets(records_of(cassette), secrets)
     records = records_of(cassette)
     size = sum(len(frame.data) for exchange in cassette.exchanges for frame in exchange.frames)
     _write_whole(

@@ -8,7 +8,7 @@ date by a token would make equal texts differ wherever one of those appears by c
 The place where two texts first differ is a *mismatch*. Each rule is asked whether it can explain it
 (`rules`), and answers with a *pair*: the old value and the new one that stands for it, such as two
 home folders. The walk goes on behind the pair (`pairs`). If no rule can, the requests differ. The
-rules are in `folders`, `clock` and `patterns`. Those for tools' results are in `results`.
+rules are in `credentials`, `folders`, `clock` and `patterns`, and for tools' results in `results`.
 
 Once a comparison is accepted, its pairs hold for the rest of the run, and replies are *rebound*:
 the agent gets the new value where the recording has the old one (`rebinding`).

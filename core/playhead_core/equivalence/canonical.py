@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from playhead_core import jsonvalue
 from playhead_core.channels import CHANNELS, Channel, OnChannel
 from playhead_core.equivalence import pruning
+from playhead_core.equivalence.credentials import Credentials
 from playhead_core.equivalence.patterns import UUID
 from playhead_core.exchange import Exchange, Request, header, parse_body
 from playhead_core.history_cache import Histories, shared_length
@@ -22,7 +23,8 @@ from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
 from playhead_core.protocols import dialects, mcp
 from playhead_core.redactions import url_pattern
 from playhead_core.run_info import Setup
-from playhead_core.secrets import BLANK, blank_url
+from playhead_core.secrets import BLANK
+from playhead_core.secrets.headers import without_user
 
 _MCP_NOISE = (
     ("params", "clientInfo"),
@@ -95,7 +97,15 @@ class Sent:
 class Canonicalizer:
     """Makes the canonical requests of both runs. Equal messages become one shared object."""
 
-    def __init__(self, rules: Setup, agents_noise: Sequence[str], *, headers_known: bool) -> None:
+    def __init__(
+        self,
+        rules: Setup,
+        agents_noise: Sequence[str],
+        credentials: Credentials,
+        *,
+        headers_known: bool,
+    ) -> None:
+        self._credentials = credentials
         self._extra_headers = tuple(name.lower() for name in rules.match_headers)
         self._headers_known = headers_known
         self._finders: list[Callable[[Json], Iterable[JsonPath]]]
@@ -169,18 +179,20 @@ class Canonicalizer:
             "upstream": upstream,
             "method": request.method,
             "path": path,
-            "query": self._query(channel, query) if query else {},
+            "query": self._query(request, query) if query else {},
             "headers": {name: value for name, value in headers.items() if value not in ("", "*/*")},
         }
 
-    def _query(self, channel: Channel, query: str) -> JsonObject:
-        fields = _form(query)
-        # To a model API a `key` is only ever a credential, and one may take another's place.
-        if CHANNELS[channel].is_model and "key" in fields:
-            fields["key"] = BLANK
-        return {
-            name: value for name, value in fields.items() if name not in self._ignored_parameters
+    def _query(self, request: Request, query: str) -> JsonObject:
+        fields = {
+            name: self._credentials.as_recorded(name, value) if isinstance(value, str) else value
+            for name, value in _form(query).items()
+            if name not in self._ignored_parameters
         }
+        # In a call to a model a `key` is only ever a credential, whatever it looks like.
+        return (
+            fields | {"key": BLANK} if "key" in fields and dialects.recognise(request) else fields
+        )
 
     def _body(self, channel: Channel, request: Request) -> Json:
         body: Json = request.body
@@ -196,7 +208,7 @@ class Canonicalizer:
 @lru_cache(maxsize=1024)
 def _place(url: str) -> tuple[str, str, str]:
     """Split a URL into its upstream, path and query."""
-    target = address(blank_url(url))
+    target = address(without_user(url))
     upstream = (target._replace(host="localhost") if target.is_loopback else target).origin
     return upstream, unquote(re.sub("%2[fF]", "%252F", target.path)) or "/", target.query
 
@@ -268,7 +280,7 @@ class RedactedUrls:
 
     def __init__(self, canonicalizer: Canonicalizer, imported: Sequence[Exchange]) -> None:
         self._canonicalizer = canonicalizer
-        patterns = ((each, url_pattern(blank_url(each.request.url))) for each in imported)
+        patterns = ((each, url_pattern(without_user(each.request.url))) for each in imported)
         self._redacted = {each.seq: (each, pattern) for each, pattern in patterns if pattern}
 
     def __contains__(self, old: CanonicalRequest) -> bool:
@@ -279,7 +291,7 @@ class RedactedUrls:
         if old.seq is None or old.seq not in self._redacted:
             return old
         exchange, pattern = self._redacted[old.seq]
-        if not pattern.fullmatch(unquote(blank_url(new.url))):
+        if not pattern.fullmatch(unquote(without_user(new.url))):
             return old
         request = replace(exchange.request, url=new.url)
         return self._canonicalizer.canonical(old.channel, request, old.at_ms, old.seq)

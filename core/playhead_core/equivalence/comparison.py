@@ -11,6 +11,7 @@ from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.channels import Channel
 from playhead_core.equivalence.canonical import Canonicalizer, CanonicalRequest, RedactedUrls
+from playhead_core.equivalence.credentials import Credentials
 from playhead_core.equivalence.invariant_words import InvariantWords
 from playhead_core.equivalence.pairs import FindMatches, Mismatch, Pair, PairKind, explain
 from playhead_core.equivalence.rebinding import Rebinder
@@ -67,23 +68,25 @@ class Equivalence:
         *,
         exact: bool = False,
     ) -> None:
-        secrets = secrets or Secrets()
+        self._credentials = credentials = Credentials(recorded, secrets or Secrets())
         # Other recorders filter headers, and an import is replayed to newer SDKs than made it.
         modes = [recorded.header.mode, *(run.mode for run in recorded.header.earlier_runs)]
         headers_known = "import" not in (*modes, live.mode)
         # The rules of the agent's profile.
         self.agents = profiles.profile(None if exact else live.setup.agent).matching
         self._canonicalizer = Canonicalizer(
-            live.setup, self.agents.ignore, headers_known=headers_known
+            live.setup, self.agents.ignore, credentials, headers_known=headers_known
         )
         imported = recorded.exchanges if "import" in modes else []
         self._redacted = RedactedUrls(self._canonicalizer, imported)
         self._rules = EquivalenceRules(
-            recorded, live, secrets, self._canonicalizer.sent, self.agents.varies, exact=exact
+            recorded, live, credentials, self._canonicalizer.sent, self.agents.varies, exact=exact
         )
         self._equivalent: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
         self.rebinder = Rebinder({} if exact else self._rules.folders.expected)
+        for pair in credentials.reply_pairs(live):
+            self.rebinder.add(pair)
         self.results = ResultComparer(recorded, live.setup, self._rules, self.rebinder)
 
     def canonical_recorded(self, exchange: Exchange) -> CanonicalRequest:
@@ -92,6 +95,7 @@ class Equivalence:
         )
 
     def canonical_live(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
+        self._credentials.learn_from(channel, request)
         return self._canonicalizer.canonical(channel, request, at_ms)
 
     def compare(self, old: CanonicalRequest, new: CanonicalRequest, *, most: int = 1) -> Comparison:

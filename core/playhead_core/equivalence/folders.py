@@ -72,7 +72,7 @@ class Folders:
             old_text: new_text
             for olds, news in ((old.home, new.home), (old.working, new.working))
             for index, folder in enumerate(olds if news else ())
-            for old_text, new_text in _spellings(folder, news[min(index, len(news) - 1)])[::-1]
+            for old_text, new_text in _path_spellings(folder, news[min(index, len(news) - 1)])[::-1]
             # As /app or /root, a folder is also a route, an alias or a tag: a request must show it.
             if folder.count("/") > 1 or old_text == new_text
         }
@@ -103,10 +103,14 @@ class Folders:
         yield from self._project_name_matches(mismatch)
 
     def all_spellings(self, pair: Pair) -> list[Pair]:
-        """Return a pair of folders in every spelling, since a reply may use any."""
+        """Return a pair of folders, and each spelling of their paths, since a reply may use any.
+
+        A slug is not among those: `home_user` is also an ordinary word, until a request shows it.
+        """
         if (folders := self._pairs.get((pair.old, pair.new))) is None:
             return [pair]
-        return [Pair(PairKind.FOLDER, old, new) for old, new in _spellings(*folders)]
+        spellings = [*_path_spellings(*folders), (pair.old, pair.new)]
+        return [Pair(PairKind.FOLDER, old, new) for old, new in spellings]
 
     def is_in_temp_path(self, text: str, at: int) -> bool:
         return _below(text, at, self._temp) is not None
@@ -202,12 +206,14 @@ def _from_home(side: Surroundings) -> list[str]:
     return ["~" + folder.removeprefix(home) for folder, home in inside] or list(side.working)
 
 
+def _path_spellings(old: str, new: str) -> list[tuple[str, str]]:
+    return [(spell(old), spell(new)) for spell in _SPELLINGS if min(len(old), len(new)) > 1]
+
+
 def _spellings(old: str, new: str) -> list[tuple[str, str]]:
-    if min(len(old), len(new)) < 2:
-        return []
-    pairs = [(spell(old), spell(new)) for spell in _SPELLINGS]
+    pairs = _path_spellings(old, new)
     # The slug of /app or /root would be found in ordinary words.
-    if old.count("/") > 1:
+    if pairs and old.count("/") > 1:
         pairs += [(slug(old), slug(new)) for slug in _SLUGS]
         pairs += [(slug(old[1:]), slug(new[1:])) for slug in _SLUGS]
     return pairs

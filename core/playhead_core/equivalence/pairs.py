@@ -7,7 +7,7 @@ from operator import attrgetter, eq
 from typing import NamedTuple
 
 from playhead_core.jsonvalue import JsonPath
-from playhead_core.secrets.rules import is_distinctive
+from playhead_core.secrets.values import is_distinctive
 
 # The start and the stop of a piece of text.
 type Span = tuple[int, int]
@@ -15,6 +15,8 @@ type Span = tuple[int, int]
 
 class PairKind(StrEnum):
     CREDENTIAL = "credential"
+    # Stands where a placeholder does not say which value it hid.
+    HIDDEN = "hidden value"
     PORT = "loopback port"
     FOLDER = "folder"
     TEMP_NAME = "temp folder"
@@ -34,6 +36,7 @@ class PairKind(StrEnum):
 
 
 _MANY_TO_MANY = (
+    PairKind.HIDDEN,
     PairKind.FOLDER,
     PairKind.CLOCK,
     PairKind.VOLATILE,

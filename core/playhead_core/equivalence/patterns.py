@@ -1,6 +1,6 @@
 """Finds the values at a mismatch that a pattern describes.
 
-These are UUIDs, ports, hashes and credentials, the user's `--volatile` text, and the text that an
+These are UUIDs, ports and hashes, the user's `--volatile` text, and the text that an
 agent's profile says may vary.
 """
 
@@ -11,7 +11,7 @@ from functools import lru_cache
 from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch, Span
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.profiles import VaryingText
-from playhead_core.secrets import PLACEHOLDER, Secrets
+from playhead_core.secrets.placeholders import STAND_IN
 
 _HEX = "[0-9a-fA-F]"
 UUID = re.compile(rf"(?<!{_HEX}){_HEX}{{8}}(-?)(?:{_HEX}{{4}}\1){{3}}{_HEX}{{12}}(?!{_HEX})")
@@ -48,9 +48,7 @@ _LABEL_BEFORE = re.compile(
 )
 _LABEL_KEY = re.compile(rf"{_OWNER}{_SUBJECT}(?:{_ID_WORD})?|{_IDEMPOTENCY}")
 _METADATA_KEYS = frozenset({"metadata", "_meta", "client_metadata", "user", "safety_identifier"})
-_TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
 _MAY_BE_ID_OR_PORT = re.compile(r"[0-9a-fA-F-]{32,}|(?:127\.0\.0\.1|localhost|\[::1\]):\d+")
-_WORD_END = re.compile(r"(?<=\w)(?!\w)|\Z")
 
 
 def matches_around(
@@ -91,18 +89,6 @@ def is_labelled(mismatch: Mismatch, start: int) -> bool:
     return bool(label and not _OTHER_OWNER.search(mismatch.old, max(0, start - 96), label.start()))
 
 
-def credential_matches(mismatch: Mismatch, secrets: Secrets) -> Iterator[RuleMatch]:
-    """Pair a scrubbed secret's placeholder with any secret or word in the live text."""
-    for old in matches_around(PLACEHOLDER, mismatch, 32):
-        start = old.start() + mismatch.shift
-        lengths = [secrets.length_at(mismatch.new, start)]
-        if token := _TOKEN.match(mismatch.new, start):
-            lengths += [end.start() for end in _WORD_END.finditer(token[0])]
-        for length in dict.fromkeys(filter(None, lengths)):
-            new = mismatch.new[start : start + length]
-            yield RuleMatch(old.start(), Pair(PairKind.CREDENTIAL, old[0], new, mismatch.path))
-
-
 def volatile_matches(
     mismatch: Mismatch, patterns: Sequence[re.Pattern[str]]
 ) -> Iterator[RuleMatch]:
@@ -118,7 +104,7 @@ def volatile_matches(
 
 def variable_spans(text: str, volatile: Sequence[re.Pattern[str]]) -> Iterator[Span]:
     """Yield at least every part of a recorded text that these patterns could let differ."""
-    for pattern in (_MAY_BE_ID_OR_PORT, PLACEHOLDER, *volatile):
+    for pattern in (_MAY_BE_ID_OR_PORT, STAND_IN, *volatile):
         # Matches may overlap, since a rule looks from wherever the last one ended.
         at = 0
         while found := pattern.search(text, at):

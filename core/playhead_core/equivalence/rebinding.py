@@ -10,12 +10,12 @@ from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Pair, Pair
 from playhead_core.equivalence.patterns import SHAPES
 from playhead_core.exchange import Frame
 from playhead_core.jsonvalue import JsonObject
-from playhead_core.secrets import PLACEHOLDER
+from playhead_core.secrets.placeholders import STAND_IN
 from playhead_core.streams import editing, framing
 from playhead_core.streams.deltas import edit_events
 from playhead_core.streams.editing import Edit
 
-_SHAPES = SHAPES | {PairKind.CREDENTIAL: PLACEHOLDER}
+_SHAPES = SHAPES | {PairKind.CREDENTIAL: STAND_IN}
 # A process id is an ordinary number, and so is rebound only after words that ask for one.
 _BEFORE_PID = re.compile(
     r"(?:\b(?:kill|wait|ps|lsof|renice|pstree|strace|top)(?: [\w-]+)* |/proc/"

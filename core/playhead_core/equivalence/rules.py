@@ -16,6 +16,7 @@ from typing import NamedTuple
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence import clock, patterns
 from playhead_core.equivalence.canonical import Sent
+from playhead_core.equivalence.credentials import Credentials
 from playhead_core.equivalence.folders import Folders
 from playhead_core.equivalence.pairs import (
     RANDOM_NAMES,
@@ -33,7 +34,6 @@ from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonPath
 from playhead_core.profiles import VaryingText
 from playhead_core.run_info import RunHeader
-from playhead_core.secrets import Secrets
 
 
 class RequestTimes(NamedTuple):
@@ -50,7 +50,7 @@ class EquivalenceRules:
         self,
         recorded: Cassette,
         live: RunHeader,
-        secrets: Secrets,
+        credentials: Credentials,
         sent: tuple[Sent, Sent],
         varying: Sequence[VaryingText],
         *,
@@ -61,7 +61,7 @@ class EquivalenceRules:
         self.pairs = Pairs(self._runs.are_distinct)
         self.folders = Folders(recorded.header.all_surroundings, live.surroundings)
         self._headers = (recorded.header, live)
-        self._secrets = secrets
+        self._credentials = credentials
         self._recorded_sent, self._live_sent = sent
         self.varying = varying
         self._from_replies = ValuesFromReplies(recorded.exchanges)
@@ -81,7 +81,7 @@ class EquivalenceRules:
         for pair in pairs:
             self.pairs.add(pair)
             if pair.kind is PairKind.CREDENTIAL:
-                self._secrets.learn(pair.new, "value in a secret's place")
+                self._credentials.accept(pair)
             elif pair.kind is PairKind.CLOCK:
                 self._own_readings.add((None if from_live_reply else pair.path, pair.old))
                 self._own_live_readings.add((pair.path, pair.new))
@@ -148,7 +148,7 @@ class EquivalenceRules:
         )
 
     def _exact_matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
-        yield from patterns.credential_matches(mismatch, self._secrets)
+        yield from self._credentials.matches(mismatch)
         for match in patterns.shape_matches(patterns.LOOPBACK_PORT, PairKind.PORT, mismatch):
             if match.pair.old in self._upstream_ports:
                 yield match

@@ -1,16 +1,15 @@
-"""The scrubber: keeps credentials off the disk, while the agent still gets the true bytes.
+"""The scrubber keeps credentials off the disk, while the agent still gets the true bytes.
 
-A run has one `Secrets`, which finds a secret in three ways:
+One recogniser (`recogniser`) gives a value one of three verdicts, from its name, its place and what
+it looks like (`values`). `places` finds the named values in a text of any syntax, and `shapes` the
+keys that need no name, such as `sk-...`. A run has one `Secrets`, which acts on the verdicts:
 
-- By **name**. A value is *learnt* when it stands under a name such as `Authorization` or
-  `SHOP_PASSWORD`: in a header, URL, variable or option (`rules`, `urls`), or in a body's field
-  (`mentions`). From then on it is found in any text, plain, escaped or percent-encoded
-  (`spellings`).
-- By **shape**, such as `sk-...` or a PEM block (`shapes`).
-- By the user's own **patterns**.
+- A **sure** credential is *learnt*, and from then on removed from any text, in any of its
+  `spellings`. It becomes a numbered placeholder, or `BLANK` in a header or a query.
+- A **doubtful** value is hidden only where it stands, by a placeholder that holds its digest.
+- An **ordinary** value is kept. So is what the user exempts, or the model said first (`origins`).
 
-In text, each secret becomes a numbered **placeholder**, the same one wherever it stands. A header
-or query value that replay does not compare becomes `BLANK`.
+What may take a placeholder's place in a replay is another decision: see `equivalence.credentials`.
 
 A stream can cut a secret across frames or deltas. So `ReplyScrubber` searches the joined deltas,
 and holds frames back while their text could end inside a secret.
@@ -20,8 +19,8 @@ exchange is scrubbed a second time, unless the first pass saw it whole, knew eve
 changed nothing. `cassette.scrubbing` applies both passes to a cassette's records.
 """
 
-from playhead_core.secrets.known import DUMMY_KEY, PLACEHOLDER, Secrets
+from playhead_core.secrets.known import Secrets
+from playhead_core.secrets.placeholders import BLANK, DUMMY_KEY, PLACEHOLDER
 from playhead_core.secrets.streams import ReplyScrubber
-from playhead_core.secrets.urls import BLANK, blank_url
 
-__all__ = ["BLANK", "DUMMY_KEY", "PLACEHOLDER", "ReplyScrubber", "Secrets", "blank_url"]
+__all__ = ["BLANK", "DUMMY_KEY", "PLACEHOLDER", "ReplyScrubber", "Secrets"]

@@ -1,125 +1,202 @@
 """Learns one run's secrets from its environment and traffic, and replaces them in text."""
 
-import base64
+import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from playhead_core import jsonvalue
-from playhead_core.channels import Channel
 from playhead_core.errors import compile_pattern
-from playhead_core.exchange import Exchange, Headers, body_bytes
 from playhead_core.jsonvalue import Json
 from playhead_core.protocols import providers
-from playhead_core.secrets import mentions, rules, shapes, urls
+from playhead_core.run_info import RunFooter
+from playhead_core.secrets import placeholders, places, shapes
+from playhead_core.secrets.origins import Origins
+from playhead_core.secrets.placeholders import DUMMY_KEY
+from playhead_core.secrets.recogniser import Naming, Place, Verdict, is_suspect, judge, naming
 from playhead_core.secrets.spellings import HEAD, Span, Spellings
-from playhead_core.secrets.urls import BLANK
-from playhead_core.streams.editing import Edit, Exempt, edit_json, edit_text, is_opaque
+from playhead_core.secrets.values import SURELY_RANDOM, is_distinctive, is_random
+from playhead_core.streams.editing import Edit, Exempt, Finder, edit_json, edit_text, is_opaque
 
-# What a replayed agent is given for a key.
-DUMMY_KEY = "playhead-dummy-key"
-# Stands for one secret wherever it appears in text. Unchanged by URL, JSON and shell quoting.
-PLACEHOLDER = re.compile(r"__scrubbed_(?:(\d{1,9})|k[0-9a-f]{3})__")
+# The kinds of what is removed, beside those of `shapes`.
+DOUBTFUL = "possible credential"
+NAMED = "named credential"
+_OF_VARIABLE = "environment value"
+_OF_PATTERN = "value of your patterns"
 
-_SHAPE_STARTS = tuple(start for shape in shapes.SHAPES for start in shape.starts)
-_SHAPE_BEGINNINGS = frozenset(
-    start[:length] for start in _SHAPE_STARTS for length in range(1, len(start) + 1)
+_BEGINNINGS = frozenset(
+    start[:length] for start in shapes.STARTS for length in range(1, len(start) + 1)
 )
-_SHAPE_IN_PROGRESS = re.compile(rf"(?:{'|'.join(map(re.escape, _SHAPE_STARTS))})[\w.-]*\Z")
 _UNUSUAL_ESCAPE = re.compile(r"\\[u/bf]")
-_RANDOM_LOOKING = re.compile(r"\d|[a-z][A-Z].*[a-z][A-Z]")
-_COOKIE_VALUE = re.compile(r"=\"?([^;\"]{12,})")
+# So many values are remembered, to count each once. An endless run may hide any number.
+_MOST_COUNTED = 1024
+_MOST_SLOW_DIGESTS = 64
 
 
 class Secrets:
+    """What one run knows to be secret, and what it has put in each secret's place."""
+
     def __init__(
-        self, environ: Mapping[str, str] | None = None, patterns: Iterable[str] = ()
+        self,
+        environ: Mapping[str, str] | None = None,
+        patterns: Iterable[str] = (),
+        exempt: Iterable[str] = (),
     ) -> None:
+        """`patterns` match the user's own secrets, and `exempt` are values that are none."""
         self.patterns = [compile_pattern(pattern) for pattern in patterns]
-        # Each secret that has been removed from somewhere, and its kind.
-        self._removed: dict[str, str] = {}
+        self.origins = Origins()
+        # How many distinct values of each kind were removed.
+        self.removed: Counter[str] = Counter()
+        # If this is a set, it collects the values that are kept though they might be secrets.
+        self.suspects: set[str] | None = None
+        # The number of the last placeholder.
+        self.last_number = 0
+        self._exempt = frozenset(exempt)
+        self._counted: OrderedDict[int, None] = OrderedDict()
         self._spellings = Spellings()
-        self._numbers: dict[str, int] = {}
+        self._placeholders: dict[str, str] = {}
+        # What variables with a plainly secret name hold, however short or plain.
+        self._given = {DUMMY_KEY}
+        # The secrets that a replay could not recognise, and their digests by placeholder.
+        self._unrecognisable: set[str] = set()
+        self._slow_digests: dict[str, str] = {}
         # Whether a value has been learnt that no shape would find.
         self._knows_shapeless = False
-        # The number of the last placeholder. A replay starts after those of its cassette.
-        self.last_number = 0
         self.learn_variables(environ or {})
-
-    @property
-    def removed(self) -> Counter[str]:
-        """Count the distinct secrets of each kind that were scrubbed."""
-        return Counter(self._removed.values())
 
     @property
     def knowledge(self) -> int:
         """Return a number that grows with each secret that is learnt."""
         return len(self._spellings.meanings)
 
+    def follow(self, footer: RunFooter | None) -> None:
+        """Go on from a cassette's placeholders. One that was cut off does not say, so aim high."""
+        self.last_number = max(self.last_number, footer.placeholders if footer else 10_000)
+        self._slow_digests |= footer.digests if footer else {}
+
+    def slow_digests(self) -> dict[str, str]:
+        """Return a digest, by placeholder, of each secret that a replay could not recognise."""
+        for value in self._unrecognisable:
+            placeholder = self._placeholders.get(value)
+            if placeholder and placeholder not in self._slow_digests:
+                salt = os.urandom(8).hex()
+                self._slow_digests[placeholder] = placeholders.slow_digest(value, salt)
+        return dict(self._slow_digests)
+
     def forget_removed(self) -> None:
         """Reset the count of removed secrets. The secrets themselves stay known."""
-        self._removed.clear()
+        self.removed.clear()
+        self._counted.clear()
+
+    def is_known(self, value: str) -> bool:
+        """Tell whether the value was learnt, or given to the run as a credential."""
+        return value in self._given or value in self._spellings.meanings
+
+    def verdict(self, name: str, value: str, place: Place) -> Verdict:
+        """Return the recogniser's verdict, unless this run knows the value better."""
+        if value in self._exempt:
+            return Verdict.ORDINARY
+        if not (verdict := judge(name, value, place)):
+            if self.suspects is not None and is_suspect(name, value, place):
+                self.suspects.add(value)
+            return verdict
+        if place in (Place.REQUEST_HEADER, Place.COOKIE) or self.is_known(value):
+            return verdict
+        return Verdict.ORDINARY if self.origins.is_made_up(value) else verdict
 
     def learn(self, value: str, kind: str) -> None:
+        """Remove a value from all text from now on, unless that would damage ordinary text."""
         is_new = value not in self._spellings.meanings and "__scrubbed" not in value
-        if is_new and rules.is_distinctive(value):
+        if is_new and value not in self._exempt and is_distinctive(value):
             self._spellings.add(value, kind)
             self._knows_shapeless |= all(span[2] != value for span in shapes.spans(value))
+            # A replay will meet it as early, before anything shows what it is.
+            is_plain = kind != _OF_VARIABLE and not is_random(value, SURELY_RANDOM)
+            if is_plain and self.origins.was_said(value):
+                self._keep_digest_of(value)
+
+    def learn_in_place_of(self, placeholder: str, value: str) -> None:
+        """Learn the value that a replayed agent sent where the cassette has a placeholder."""
+        self.learn(value, "value in a secret's place")
+        if placeholder in self._slow_digests:
+            self._placeholders.setdefault(value, placeholder)
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
         for name, value in environ.items():
             # AZURE_TOKEN_CREDENTIALS, for one, only names a kind of login.
-            if name not in providers.CLOUD_SETTINGS:
+            if name not in providers.CLOUD_SETTINGS and len(value := value.strip()) > 0:
                 self._learn_variable(name, value)
 
-    def learn_from(self, exchange: Exchange) -> None:
-        """Learn an exchange's secrets without scrubbing it, since earlier ones may hold them."""
-        self.scrub_url(exchange.request.url)
-        self.scrub_headers(
-            exchange.request.headers + (exchange.head.headers if exchange.head else [])
-        )
-        if exchange.traits.may_log_in:
-            for data in (body_bytes(exchange.request.body), exchange.reply):
-                self.learn_from_body(data, exchange.channel)
+    def learn_from(self, text: str, fields: Place = Place.TEXT) -> None:
+        """Learn the credentials that a text names, without scrubbing it."""
+        self._named_spans(text, fields)
 
-    def learn_from_body(self, data: bytes, channel: Channel) -> None:
-        self.learn_logins(text := data.decode(errors="replace"), channel)
-        self._learn_named(text)
+    def spans(self, text: str, fields: Place | None = Place.TEXT) -> list[Span]:
+        """Return where the text holds a value to remove. The spans may overlap.
 
-    def learn_logins(self, text: str, channel: Channel) -> None:
-        for value in mentions.logins_in(text, channel):
-            self.learn(value, "named credential")
+        `fields` is the place of its JSON fields, or None if no name counts in it.
+        """
+        named = self._named_spans(text, fields) if fields else []
+        # Of two spans that are the same the first counts, so a doubtful one goes last.
+        return [*self._unnamed_spans(text), *named]
 
     def find(self, text: str) -> list[Edit]:
         """Return an edit for each secret in the text, which puts its placeholder there."""
-        self._learn_named(text)
-        edits, at = [], 0
-        for start, stop, value, kind in sorted(self._spans(text), key=lambda s: (s[0], -s[1])):
+        return self.edits(text, self.spans(text))
+
+    def edits(self, text: str, spans: list[Span], *, keeps_jwts: bool = False) -> list[Edit]:
+        """Turn spans into edits. With `keeps_jwts`, a client can still read a JWT's claims."""
+        edits: list[Edit] = []
+        at = 0
+        for start, stop, value, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= at:
-                edits.append(Edit(start, stop, self._placeholder(value, kind)))
+                edits.append(Edit(start, stop, self.placeholder(value, kind, keeps_jwts)))
             elif stop > at:
                 edits[-1] = edits[-1]._replace(stop=stop)
             at = max(at, stop)
-        if "\0" in text:
+        if edits and "\0" in text:
             # Binary formats have lengths and offsets inside, which must stay true.
             return [Edit(start, stop, "_" * (stop - start)) for start, stop, _ in edits]
         return edits
 
-    def length_at(self, text: str, start: int) -> int | None:
-        """Return the length of the secret that starts at `start`, if one does."""
-        spans = self._spans(text[start:])
-        return max((stop for begin, stop, _, _ in spans if begin == 0), default=None)
+    def finder_for(
+        self, texts: Sequence[str], fields: Place | None, *, keeps_jwts: bool = False
+    ) -> Finder | None:
+        """Search JSON as it stands. Return a finder for its strings, or None if they are clean."""
+        named = (
+            [span for text in texts for span in self._named_spans(text, fields)] if fields else []
+        )
+        if not (named or self.patterns or any(map(self._may_be_in, texts))):
+            return None
+        # A string by itself no longer shows the key that it stood under.
+        under_keys = {value: kind for _, _, value, kind in named}
 
-    def may_be_in(self, text: str) -> bool:
-        """Search JSON or raw text as it stands. False means that its strings hold no secret."""
-        self._learn_named(text)
-        escapes_may_hide_one = _UNUSUAL_ESCAPE.search(text)
-        return bool(self.patterns or escapes_may_hide_one or next(self._spans(text), None))
+        def find(text: str) -> list[Edit]:
+            spans = self.spans(text, fields and Place.TEXT)
+            spans += [(0, len(text), text, under_keys[text])] if text in under_keys else []
+            return self.edits(text, spans, keeps_jwts=keeps_jwts)
 
-    def may_be_in_any(self, texts: list[str]) -> bool:
-        # None is skipped, since each may name a credential to learn.
-        return sum(map(self.may_be_in, texts)) > 0
+        return find
+
+    def placeholder(self, value: str, kind: str, keeps_jwts: bool = False) -> str:
+        """Count a value as removed, and return what takes its place."""
+        self.count(value, kind)
+        if kind == DOUBTFUL:
+            return placeholders.digest(value)
+        if value not in self._placeholders:
+            self.last_number += 1
+            numbered = f"__scrubbed_{self.last_number}__"
+            void = keeps_jwts and placeholders.void_jwt(value, numbered, self.scrub_json)
+            self._placeholders[value] = void or numbered
+        return self._placeholders[value]
+
+    def count(self, value: str, kind: str) -> None:
+        if (key := hash(value)) not in self._counted:
+            self.removed[kind] += 1
+        self._counted[key] = None
+        self._counted.move_to_end(key)
+        if len(self._counted) > _MOST_COUNTED + self.knowledge + self.last_number:
+            self._counted.popitem(last=False)
 
     def may_be_left_in(self, scrubbed: bytes) -> bool:
         """Tell whether a reply that another run has scrubbed may still hold a secret of this one.
@@ -131,105 +208,92 @@ class Secrets:
         return any(self._spellings.spans(scrubbed.decode(errors="replace")))
 
     def may_continue(self, text: str) -> bool:
-        """Tell whether the text may end in the middle of a secret."""
+        """Tell whether the text may end in the middle of a learnt secret, or of a shape."""
         beginnings = self._spellings.beginnings
         for length in range(1, min(len(text), HEAD + 2) + 1):
             tail = text[-length:]
             # One or two letters in mid-word begin too many things to wait for.
-            if (tail in beginnings or tail in _SHAPE_BEGINNINGS) and (
+            if (tail in beginnings or tail in _BEGINNINGS) and (
                 length > 2 or not text[-length - 1 : -length].isalnum() or "\\" in text[-4:]
             ):
                 return True
         if len(text) <= 3:
             return False
-        if any(shapes.starts_in(text)) and (
-            text.count(shapes.PRIVATE_KEY_START) > len(re.findall("-----END.*-----", text))
-            or _SHAPE_IN_PROGRESS.search(text[-8192:])
-        ):
-            return True
-        return mentions.ends_inside_one(text[-8192:]) or self._spellings.ends_inside_one(text)
+        return shapes.may_end_inside_one(text) or self._spellings.ends_inside_one(text)
 
     def scrub_text(self, text: str) -> str:
         return edit_text(text, self.find)
 
     def scrub_json(self, value: Json, exempt: Exempt = is_opaque) -> Json:
-        suspect = self.may_be_in(jsonvalue.dump(value).decode())
-        return edit_json(value, self.find, exempt) if suspect else value
-
-    def scrub_headers(self, headers: Headers) -> Headers:
-        blanked = [(name, self._blank_header(name, value)) for name, value in headers]
-        if not self.may_be_in("\n&".join([value for _, value in blanked])):
-            return blanked
-        return [(name, self.scrub_text(value)) for name, value in blanked]
-
-    def scrub_url(self, url: str) -> str:
-        for value, is_sure in urls.credentials_of(url):
-            self._note(value, "URL credential", learn=is_sure)
-        return self.scrub_text(urls.blank_url(url))
+        find = self.finder_for([jsonvalue.dump(value).decode()], Place.TEXT)
+        return edit_json(value, find, exempt) if find else value
 
     def scrub_command(self, command: list[str]) -> list[str]:
         for before, argument in zip(["", *command], command, strict=False):
             name, *value = re.split(r"=|: ", argument, maxsplit=1)
-            if value and " " not in name and rules.is_secret_under(name, value[0]):
-                self.learn(value[0].removeprefix("Bearer "), "command argument")
-            elif re.fullmatch(r"--[\w-]+", before) and rules.is_secret_under(before, argument):
-                self.learn(argument, "command argument")
+            if value and " " not in name:
+                self._learn_option(name, value[0].removeprefix("Bearer "))
+            elif re.fullmatch(r"--[\w-]+", before):
+                self._learn_option(before, argument)
+        self.learn_from(" ".join(command))
         return [self.scrub_text(argument) for argument in command]
 
+    def _learn_option(self, name: str, value: str) -> None:
+        if self.verdict(name, value, Place.VARIABLE):
+            self.learn(value, "command argument")
+
     def _learn_variable(self, name: str, value: str) -> None:
-        if rules.is_secret_under(name, value := value.strip()):
-            for each in (value, *(value.split(",") if name.upper().endswith("S") else ())):
-                self.learn(each.strip(), "environment value")
-        for password in mentions.url_passwords(value):
-            self.learn(password, "environment value")
+        if naming(name, Place.VARIABLE) is Naming.SECRET and value not in self._exempt:
+            self._given.add(value)
+        parts = value.split(",") if name.upper().endswith("S") else []
+        for each in (value, *parts, value.removeprefix("Bearer ")):
+            if self.verdict(name, each.strip(), Place.VARIABLE):
+                self.learn(each.strip(), _OF_VARIABLE)
+        # It may be a URL, a connection string or JSON.
+        self._named_spans(value, Place.FIELD, _OF_VARIABLE)
 
-    def _learn_named(self, text: str) -> None:
+    def _named_spans(self, text: str, fields: Place, kind: str = NAMED) -> list[Span]:
+        """Return the spans of the values that their names give away, and learn the sure ones."""
+        spans: list[Span] = []
         # What only looks like a credential is not worth a broken archive.
-        for value in mentions.credentials_in(text) if "\0" not in text else ():
-            self.learn(value, "named credential")
+        for start, stop, value, name, place in (
+            places.named_values(text, fields) if "\0" not in text else ()
+        ):
+            verdict = self.verdict(name, value, place)
+            # Mere words may be a password here, and mean something else in the next reply.
+            is_more_than_words = verdict and (
+                is_random(value) or re.search(r"[^A-Za-z_ .-]", value)
+            )
+            if verdict is Verdict.SURE and is_more_than_words and place is not Place.COOKIE:
+                self.learn(value, kind)
+            if verdict:
+                spans.append((start, stop, value, kind if verdict is Verdict.SURE else DOUBTFUL))
+        return spans
 
-    def _spans(self, text: str) -> Iterator[Span]:
+    def _may_be_in(self, text: str) -> bool:
+        return bool(_UNUSUAL_ESCAPE.search(text) or next(self._unnamed_spans(text), None))
+
+    def _unnamed_spans(self, text: str) -> Iterator[Span]:
         yield from self._spellings.spans(text)
-        yield from shapes.spans(text)
+        for span in shapes.spans(text):
+            if span[2] not in self._exempt:
+                yield span
         for pattern in self.patterns:
             for found in pattern.finditer(text):
                 # A pattern's first group, if it has one, is the secret and the rest is context.
                 group = 1 if pattern.groups else 0
-                if found[group] and "__scrubbed" not in found[group]:
-                    yield *found.span(group), found[group], "value of your patterns"
+                value = found[group]
+                if value and "__scrubbed" not in value and value not in self._exempt:
+                    if not describes_shape(pattern.pattern):
+                        self._keep_digest_of(value)
+                    yield *found.span(group), value, _OF_PATTERN
 
-    def _placeholder(self, value: str, kind: str) -> str:
-        self._removed.setdefault(value, kind)
-        if value not in self._numbers:
-            self.last_number += 1
-            self._numbers[value] = self.last_number
-        return f"__scrubbed_{self._numbers[value]}__"
+    def _keep_digest_of(self, value: str) -> None:
+        if len(self._unrecognisable) < _MOST_SLOW_DIGESTS:
+            self._unrecognisable.add(value)
 
-    def _note(self, value: str, kind: str, *, learn: bool = True) -> None:
-        if "__scrubbed" not in value and value != DUMMY_KEY:
-            self._removed.setdefault(value, kind)
-            if learn:
-                self.learn(value, kind)
 
-    def _blank_header(self, name: str, value: str) -> str:
-        if name in ("cookie", "set-cookie"):
-            self._note(value, "cookie", learn=False)
-            pairs = value if name == "cookie" else value.partition(";")[0]
-            for found in _COOKIE_VALUE.findall(pairs):
-                # Cookies also hold preferences, which are not random and may recur as text.
-                if _RANDOM_LOOKING.search(found) or re.search("(?i)sess|auth|token", pairs):
-                    self.learn(found, "cookie")
-            # An agent may look in its cookie jar, so a cookie that is set keeps its name.
-            return BLANK if name == "cookie" else re.sub(r"^([^=;]*=)?[^;]*", rf"\1{BLANK}", value)
-        if name.startswith("mcp-param-"):
-            # A copy of an argument in the body, perhaps in base64, where no secret would be seen.
-            return BLANK
-        if not rules.naming(name):
-            return self.scrub_url(value) if name in ("location", "referer") else value
-        scheme, _, credential = value.rpartition(" ")
-        self._note(credential, "header credential", learn=rules.is_secret_under(name, credential))
-        if scheme.lower() == "basic":
-            with suppress(ValueError):
-                password = base64.b64decode(credential).decode().partition(":")[2]
-                self.learn(password, "header credential")
-        return BLANK
+def describes_shape(pattern: str) -> bool:
+    """Tell whether a user's pattern spells no secret out, and so may be kept in the cassette."""
+    is_open_ended = re.search(r"(?:\]|\\[dwS]|(?<!\\)\.)[+*{]", pattern)
+    return bool(is_open_ended) and not compile_pattern(pattern).search(pattern.replace("\\", ""))

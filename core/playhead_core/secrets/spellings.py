@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
-from playhead_core.secrets.rules import SHORTEST_SECRET
+from playhead_core.secrets.values import SHORTEST_SECRET
 
 # Where a secret starts and stops in a text, its value and its kind.
 type Span = tuple[int, int, str, str]

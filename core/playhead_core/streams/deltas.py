@@ -14,7 +14,7 @@ from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.limits import MAX_JSON_DEPTH
 from playhead_core.streams import editing
 from playhead_core.streams.editing import Exempt, Finder
-from playhead_core.streams.framing import Event, Framing
+from playhead_core.streams.framing import LINES, Event, Framing
 
 type Lane = str
 # A delta's lane, and the object and the key that hold it.
@@ -115,10 +115,11 @@ def edit_events(
     plain = [at for at, found in enumerate(pieces) if found and found[0][0] == PLAIN]
     searched = {at for at, event in enumerate(events) if may_hold_one and may_hold_one(event.data)}
     edited = list(events)
-    for at, data in zip(
-        plain, editing.edit_chunks([events[at].data for at in plain], find), strict=True
-    ):
-        edited[at] = _with_plain(events[at], framing, data, find)
+    # Lines that are not JSON keep their ends, or one line's value would run into the next line.
+    end = b"\n" if framing is LINES else b""
+    chunks = editing.edit_chunks([events[at].data + end for at in plain], find)
+    for at, data in zip(plain, chunks, strict=True):
+        edited[at] = _with_plain(events[at], framing, data.removesuffix(end), find)
     for at in sorted(searched.union(changes).difference(plain)):
         value = _edited(payload(events[at]), changes[at], find if at in searched else None, exempt)
         edited[at] = _with_payload(events[at], framing, value)

@@ -1,6 +1,5 @@
 """Applies the lint rules to each file, and collects the findings."""
 
-import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -11,11 +10,15 @@ from playhead.agent_config.lint import discovery, front_matter, hook_settings, s
 from playhead.agent_config.lint.discovery import FileKind
 from playhead.agent_config.lint.rules import RULES, LintFinding, SkillProfile
 from playhead.agent_config.lint.values import LintedProject
+from playhead.project.secrets import project_secrets
+from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, load
 from playhead_core.cassette.audit import leaks
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
 from playhead_core.words import did_you_mean
+
+_DEFAULTS = Settings()
 
 
 class Linted(NamedTuple):
@@ -32,7 +35,7 @@ def lint(
     skill_profile: SkillProfile | None = None,
     allowed_tools: Sequence[str] | None = None,
     ignored: Collection[str] = (),
-    secret_patterns: Sequence[str] = (),
+    settings: Settings = _DEFAULTS,
 ) -> Linted:
     """Lint the given paths or, with none, the usual places of the project in `folder`."""
     for rule in ignored:
@@ -45,9 +48,9 @@ def lint(
     for path, kind in linted.files.items():
         try:
             if kind == "cassette":
-                problems = list(_in_cassette(load(path), secret_patterns))
+                problems = list(_in_cassette(load(path), settings))
             else:
-                file, project = AgentFile(path), LintedProject(path, folder, secret_patterns)
+                file, project = AgentFile(path), LintedProject(path, folder, settings)
                 _check(file, kind, project, skill_profile, allowed_tools)
                 if kind == "sub-agent":
                     _check_unique(file, project, named)
@@ -65,15 +68,17 @@ def lint(
     return linted
 
 
-def secrets_for(cassette: Cassette, patterns: Sequence[str]) -> Secrets:
-    secrets = Secrets(os.environ, [*cassette.header.setup.secrets, *patterns])
-    secrets.last_number = cassette.last_placeholder
-    return secrets
+def secrets_for(cassette: Cassette, settings: Settings) -> Secrets:
+    return project_secrets(settings, patterns=cassette.header.setup.secrets)
 
 
-def _in_cassette(cassette: Cassette, patterns: Sequence[str]) -> Iterator[Problem]:
-    for leak in leaks(cassette, secrets_for(cassette, patterns)):
-        yield Problem(None, "secret", f"{leak.kind} in {leak.place}")
+def _in_cassette(cassette: Cassette, settings: Settings) -> Iterator[Problem]:
+    for place, kind, is_removed in leaks(cassette, secrets_for(cassette, settings)):
+        if is_removed:
+            yield Problem(None, "secret", f"{kind} in {place}")
+        else:
+            advice = "if it is a secret, give `playhead scrub` a --secret pattern"
+            yield Problem(None, "possible-secret", f"{kind} in {place}: {advice}")
     yield from tools.recorded_problems(cassette)
 
 

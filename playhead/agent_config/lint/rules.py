@@ -25,6 +25,7 @@ RULES: dict[str, Severity] = {
     "unknown-event": "error",
     "invalid-matcher": "error",
     "never-runs": "error",
+    "possible-secret": "warning",
     "missing-command": "warning",
     "unset-variable": "warning",
     "unknown-key": "warning",

@@ -19,9 +19,12 @@ from playhead.agent_config.hooks.matching import (
     covers,
     parse_rule,
 )
+from playhead.project.settings import Settings
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import format_path, mapping
-from playhead_core.secrets import Secrets, rules, urls
+from playhead_core.secrets import Secrets
+from playhead_core.secrets.recogniser import Place
+from playhead_core.secrets.values import SHORTEST_SECRET, is_random
 from playhead_core.words import did_you_mean, shorten
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-[^}]*)?\}|\$(\w+)")
@@ -42,17 +45,15 @@ _INSTALLED = ("/usr/", "/opt/", "/Applications/", "/nix/", "/snap/", "/home/", "
 _ENTRY = re.compile(r"(?:[^\s,(]|\((?:[^()]|\([^()]*\))*+\)|\()+")
 # Servers that Claude Code, an account or a plug-in brings.
 _BUILT_IN_SERVERS = re.compile(r"plugin_.*|claude[_-].*|ide|computer-use|workspace|.*\*.*")
-_PLACEHOLDER = re.compile(r"\$|[<{]|your|xxxx|example|replace|placeholder|changeme|^op://", re.I)
 
 
 class LintedProject:
-    def __init__(self, path: Path, folder: Path, patterns: Sequence[str]) -> None:
+    def __init__(self, path: Path, folder: Path, settings: Settings) -> None:
         """Find the project or plug-in that a file belongs to. The default is `folder`."""
         self.plugin = plugin_root(path)
         beside = path.absolute().parent if path.name == ".mcp.json" else folder.absolute()
         self.root = owner(path) or beside
-        # The user's own, for secrets.
-        self.patterns = patterns
+        self.settings = settings
 
     @cached_property
     def folders(self) -> dict[str, str]:
@@ -73,11 +74,7 @@ class LintedProject:
 def check_line(file: AgentFile, steps: Steps, line: str, project: LintedProject) -> None:
     """Check that the programs and scripts of a shell line exist.
 
-    A line with `
-
-
-
-    ` is skipped, since it handles a missing command itself.
+    A line with `||` is skipped, since it handles a missing command itself.
     """
     for words in () if re.search(r"\|\||\(\)|\$\(|`|PATH=", line) else commands_in(line) or ():
         words = words[1:] if words[0] == "exec" else words
@@ -202,22 +199,19 @@ def is_within(entry: str, allowed: Sequence[str]) -> bool:
 def check_credential(
     file: AgentFile, steps: Steps, name: str, value: str, project: LintedProject
 ) -> None:
-    """Report a credential that is written out under the key `name`, without showing it."""
-    found = [
-        value[edit.start : edit.stop] for edit in Secrets(patterns=project.patterns).find(value)
-    ]
-    named = [each for each, is_sure in urls.credentials_of(value) if is_sure]
-    if rules.is_secret_under(name, value) and "://" not in value:
-        named.append(re.sub(r"^(?:Bearer|Basic|Token) ", "", value, flags=re.I))
-    found += [each for each in named if _looks_real(each)]
-    if any(not _PLACEHOLDER.search(each) for each in found) and not _is_private(file.path):
+    """Report a credential in a value that stands under `name`. The value is never shown."""
+    secrets = Secrets(None, project.settings.secret, project.settings.not_secret)
+    spans = secrets.spans(value, Place.FIELD)
+    bare = re.sub(r"^(?:Bearer|Basic|Token) ", "", value, flags=re.I)
+    is_named = secrets.verdict(name, bare, Place.VARIABLE) and not re.search(r"\s|\$\{", bare)
+    if not (spans or is_named) or _is_private(file.path):
+        return
+    if spans or is_random(bare, SHORTEST_SECRET):
         message = f"{format_path(steps)} holds a credential: take it from a variable, and revoke it"
         file.report(steps, "secret", message)
-
-
-def _looks_real(value: str) -> bool:
-    is_words = re.search(r"\s|^[a-z]+(?:[-_,][a-z]+)+$", value)
-    return rules.is_distinctive(value) and rules.looks_random(value) and not is_words
+    elif any(map(str.isdigit, bare)):
+        message = f"{format_path(steps)} may hold a credential: if so, take it from a variable"
+        file.report(steps, "possible-secret", message)
 
 
 def _is_private(path: Path) -> bool:

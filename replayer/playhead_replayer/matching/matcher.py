@@ -30,6 +30,7 @@ from playhead_core.equivalence.recorded_runs import RecordedRuns
 from playhead_core.exchange import Exchange, Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
+from playhead_core.secrets.placeholders import SHORT_HASH
 from playhead_replayer.matching.order import Order
 from playhead_replayer.matching.recordings import CandidateIndex, Recording
 
@@ -142,6 +143,8 @@ class Matcher:
         first = fresh[0]
         if not self._in_turn and any(_is_rival(first, other) for other in fresh[1:]):
             return Ambiguous(live, [hit.recording for hit in fresh])
+        if rivals := self._sharing_short_hash(first):
+            return Ambiguous(live, rivals)
         if crossed := self._order.crossed_by(first.recording, self._groups(fitting)):
             return OutOfOrder(live, first.recording, crossed)
         return first
@@ -157,6 +160,19 @@ class Matcher:
         waiting = self._waiting[hit.recording.canonical.digest]
         while waiting and waiting[0].is_played:
             waiting.popleft()
+
+    def _sharing_short_hash(self, hit: Hit) -> list[Recording]:
+        """Return the recordings that only their order tells apart, if the run has left that order.
+
+        The first release kept twelve bits of a value's hash, which several values may share.
+        """
+        if not SHORT_HASH.search(hit.recording.canonical.url):
+            return []
+        group, seq = self._equal[hit.recording.canonical.digest], hit.recording.seq
+        if all(each.answer == hit.recording.answer for each in group):
+            return []
+        hashed = (each for each in self.recordings if SHORT_HASH.search(each.canonical.url))
+        return [] if all(each.is_played == (each.seq < seq) for each in hashed) else group
 
     def _candidates(self, live: CanonicalRequest) -> list[Recording]:
         similar = self._similar.get(live.shape, [])

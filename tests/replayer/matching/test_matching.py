@@ -6,6 +6,7 @@ import pytest
 
 from playhead_core.exchange import Ending, Request
 from playhead_core.secrets import Secrets
+from playhead_core.secrets.headers import scrub_url
 from tests.core.equivalence.test_surroundings import A, B, C
 from tests.replayer.offline import CI, LAPTOP, Replayer, chat, hits, recording, result, tool
 
@@ -82,14 +83,15 @@ def get(query):
 
 
 def test_a_query_matches_in_any_order_and_with_any_credential():
-    assert hits(get("a=1&b=%20&api_key=__scrubbed__"), get("api_key=other&b=+&a=1"))
+    assert hits(get("a=1&b=%20&api_key=__scrubbed__"), get("api_key=my-key&b=+&a=1"))
+    assert not hits(get("api_key=__scrubbed__"), get("api_key=other"))
     assert not hits(get("a=1&a=2"), get("a=2&a=1"))
     assert hits(get("a=1&nonce=5"), get("a=1&nonce=6"), ignore=["?nonce"])
 
 
 def test_a_key_that_is_a_question_gets_its_own_answer():
     stored = [
-        Request("GET", Secrets().scrub_url(get(f"key={key}").url)) for key in ("kitten", "puppy")
+        Request("GET", scrub_url(get(f"key={key}").url, Secrets())) for key in ("kitten", "puppy")
     ]
     assert Replayer(recording(*stored)).played(
         get("key=piglet"), get("key=puppy"), get("key=kitten")
@@ -271,7 +273,7 @@ def test_volatile_result_covers_that_tools_results_only():
     [("issueKey=SHOP-1001", "issueKey=SHOP-1002"), ("token=ETH", "token=BTC"), ("key=reports/q1.csv", "key=reports/q2.csv"), ("project_key=PLATFORM", "project_key=BILLING")],
 )  # fmt: skip
 def test_a_parameter_that_is_only_named_like_a_credential_is_compared(old, new):
-    stored = Request("GET", Secrets().scrub_url(get(old).url))
+    stored = Request("GET", scrub_url(get(old).url, Secrets()))
     assert Replayer(recording(stored)).played(get(new), get(old)) == [None, 0]
 
 

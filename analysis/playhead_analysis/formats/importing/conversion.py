@@ -44,7 +44,9 @@ def to_cassette(interactions: Sequence[Interaction], classifier: Classifier) -> 
             captured.append(f"{host}:{target.port}")
         exchanges.append(exchange)
     _note_overlaps(exchanges)
-    setup = Setup(keys=_keys(exchanges), capture=list(dict.fromkeys(captured)))
+    setup = Setup(
+        keys=_keys(exchanges), capture=list(dict.fromkeys(captured)), strict_placeholders=True
+    )
     duration_ms = max(map(_ended_ms, exchanges)) if timed else None
     run_header = RunHeader("import", started_at, setup=setup, timed=timed)
     return Cassette(run_header, exchanges, RunFooter(duration_ms))

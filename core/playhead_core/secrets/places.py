@@ -1,0 +1,227 @@
+"""Finds the named values in a text, in whatever syntax, and asks the recogniser about each.
+
+One search serves JSON, XML, forms, URLs, `.env`, YAML, INI, code, shell and connection strings,
+also where they stand escaped inside JSON. It starts from the keywords that every suspect name
+holds, and reads the name before and the value behind.
+"""
+
+import json
+import re
+import string
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from playhead_core.secrets.recogniser import KEYWORDS, Place, naming
+
+
+class Named(NamedTuple):
+    """A value as it is meant, and where its spelling starts and stops."""
+
+    start: int
+    stop: int
+    value: str
+    name: str
+    place: Place
+
+
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-."
+_LONGEST_NAME = 64
+# A value may hold other names, as a URL does. Reading only so deep keeps the search linear.
+_DEEPEST = 3
+
+_QUOTE = r"\\{0,7}[\"'`]"
+_GAP = r"(?:\s|\\{1,4}[nrt]){0,40}+"
+_SOURCES = {
+    # What leads from a name to its value.
+    "lead": rf"""(?x)
+        (?: (?P<pair> (?:{_QUOTE})? ,? {_GAP} (?:{_QUOTE})? (?:Parameter)?[Vv]alue (?:{_QUOTE})?
+                [ ]?[:=] | <\\{{0,4}}/key>{_GAP}<string> )
+          | (?P<assigns> (?:{_QUOTE})? [\]*]{{0,2}} [ \t]{{0,40}}+
+                (?: :[ ]?(?:str|string|String)[ ]?= | := | => | \?= | =(?!=) | :(?![:/]) | %3[dD] )
+                (?:\*\*[ ])? (?:[ ][|>]-?(?=\s|\\){_GAP})? )
+          | (?P<element> (?:[ ][\w:]{{1,20}}={_QUOTE}[^"'<>]{{0,80}}+["'])? >
+                {_GAP} (?:<!\[CDATA\[)? )
+          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ \t] )
+        [ \t]{{0,40}}+ (?P<quote>[bru]?{_QUOTE})?
+        (?P<scheme>(?i:bearer|basic|token|api-?key|bot|key|ssws|negotiate)(?:[ ]|%20))?""",
+    "quoted": r"(?:[^\"\\\n]|\\[\"\\/]|\\u[0-9a-fA-F]{4}){1,8192}+(?=\")",
+    "enclosed": r"(?:[^\"'`\\\n]|\\{1,4}/){1,8192}+",
+    # It ends before the next parameter of a form, a list or a connection string.
+    "bare": r"(?:(?![;&,?][A-Za-z][\w .-]{0,30}+(?:=|: ))[^\s\"'`\\<>]|\\{1,4}/){1,8192}+",
+    "word": r"(?:(?!&\w{1,30}+=)[^\s\"'`\\<>,;{}]|\\{1,4}/){1,8192}+",
+    "parameter": r"(?:(?!%26)[^\s\"'`\\<>&#]|\\{1,4}/){1,8192}+",
+    "cookie": r"[ ]?([\w.-]{1,64})=([^\s;\"'\\]{0,4096}+);?",
+    "user": r":\\{0,4}/\\{0,4}/([^\s/:@\"'\\<>]{0,128}+)(?::(?!\d+[/?#,])([^\s\"'\\<>]{1,256}?))?"
+    r"@(?!sha\d+:)[\w.\[\]-]{1,128}+(?![^\s/?\"'\\<>,;]{0,64}@)",
+    "field": r"(\w{1,64})\\{1,15}\"\s?:\s?\\{1,15}\"((?:[^\"\\]|\\{1,8}/){1,4096}+)",
+    "object": r"\{(?:(?!SecretString)[^}]|\}(?!\\*\")){0,16384}+",
+}
+_PASSWORD = r"((?:[^\s\"'\\]|\\{1,4}/){1,256}+)"
+# Passwords that a syntax marks without a name: a text that each holds, and its pattern.
+_UNNAMED = (
+    (b" -u", r" -u ?\\?[\"']?[\w.@-]{0,64}+:" + _PASSWORD),
+    (b"--user", r"--user[ =]\\?[\"']?[\w.@-]{0,64}+:" + _PASSWORD),
+    (b"mysql", r"mysql[^\n]{0,120}? -p\\?[\"']?" + _PASSWORD),
+    (b" login ", r" login [^\n]{0,120}?-p \\?[\"']?" + _PASSWORD),
+    (b"sshpass", r"sshpass -p ?\\?[\"']?" + _PASSWORD),
+    (b"identified by", r"(?i:identified by) '([^\s']{1,256}+)'"),
+    (b"@tcp(", r":([^\s:\"'\\]{1,128}?)@tcp\("),
+    (b"securestring", r'"SecureString\\*",\s{0,40}\\*"Value\\*": ?\\*"((?:[^"\\]|\\+/){1,4096}+)'),
+)
+_ESCAPE_BEFORE = re.compile(r"(?<=\\)(?:[nrt]|u00[0-9a-fA-F]{2})|(?<=%)[0-9A-F]{2}")
+_BEFORE_PARAMETER = ("?", "&", "#", "&amp;", "\\u0026", "%3F", "%26")
+# In an OAuth form, these are credentials too.
+_GRANTS = ("code", "device_code", "assertion")
+_VARIABLE = re.compile(r"[A-Z][A-Z\d_]*|--[\w-]+")
+_UNFINISHED = (
+    rf"(?i:{'|'.join(KEYWORDS)})[\w-]{{0,40}}+(?:[\\\"' ]{{0,9}}+[:=>][\\\"' ]{{0,9}}+(?:\w+ )?| |)"
+    r"[^\s\"']{0,512}+\Z|:(?:/|//[^\s\"'/]{0,256}+)?\Z"
+)
+# A text that ends in one of these may be about to name a credential.
+_NAME_BEGINNINGS = tuple(
+    name[:length]
+    for name in ("password", "secret", "token", "api_key", "api-key", "apikey", "bearer", "key")
+    for length in range(2, len(name))
+)
+
+
+@cache
+def _pattern(source: str) -> re.Pattern[str]:
+    """Compile a pattern on first use, since an agent waits for this module to load."""
+    return re.compile(_SOURCES.get(source, source))
+
+
+@cache
+def _name_end(keyword: str) -> re.Pattern[bytes]:
+    return re.compile(rb"%s[\w-]{0,40}+(?=[\"'`\\:=> \t\]*%%<?\r\n])" % keyword.encode())
+
+
+def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:
+    """Yield each value that stands under a suspect name. `fields` is the place of JSON's fields."""
+    # One byte for each character, so that positions agree.
+    lower = text.encode("ascii", "replace").lower()
+    ends = {
+        found.end()
+        for keyword in KEYWORDS
+        if keyword.encode() in lower
+        for found in _name_end(keyword).finditer(lower)
+    }
+    is_grant = b"grant_type=" in lower
+    open_until: list[int] = []
+    for end in sorted(ends):
+        open_until = [stop for stop in open_until if stop > end]
+        if len(open_until) < _DEEPEST and (named := _value_after(text, end, fields)):
+            open_until.append(named.stop)
+            yield from _parts(text, named, is_grant=is_grant)
+    if b"@" in lower:
+        yield from _url_passwords(text)
+    for mark, source in _UNNAMED:
+        for found in _pattern(source).finditer(text) if mark in lower else ():
+            yield Named(*found.span(1), found[1].replace("\\", ""), "password", Place.FIELD)
+
+
+def may_end_inside_one(text: str) -> bool:
+    """Tell whether the text ends in a suspect name or in its value, which may go on."""
+    tail = text[-600:]
+    return tail.lower().endswith(_NAME_BEGINNINGS) or bool(_pattern(_UNFINISHED).search(tail))
+
+
+def _value_after(text: str, end: int, fields: Place) -> Named | None:
+    """Read the name that ends at `end`, and its value."""
+    if not (lead := _pattern("lead").match(text, end)):
+        return None
+    start, name = _name_before(text, end)
+    place = _place(text, start, name, lead, fields)
+    if place is None or not (naming(name, place) or name in (*_GRANTS, "key")):
+        return None
+    if lead["quote"] == '"':
+        syntax = "quoted"
+    elif lead["quote"]:
+        syntax = "enclosed"
+    else:
+        syntax = "parameter" if place in (Place.QUERY, Place.LINK) else "bare"
+    # Minified code has no spaces, and goes on straight after a value.
+    if syntax == "bare" and place is Place.TEXT and not lead[0][-1].isspace():
+        syntax = "word"
+    at = lead.end()
+    found = _pattern(syntax).match(text, at)
+    if syntax == "quoted" and not found:
+        found = _pattern("enclosed").match(text, at)
+    if not found:
+        return None
+    spelt = found[0] if lead["quote"] else found[0].removesuffix("]]").rstrip(",;.)]}")
+    value = unquote(spelt) if syntax == "parameter" else spelt
+    if "\\" in value:
+        with suppress(ValueError):
+            value = json.loads(f'"{value}"') if syntax == "quoted" else value.replace("\\", "")
+    return Named(at, at + len(spelt), value, name, place)
+
+
+def _name_before(text: str, end: int) -> tuple[int, str]:
+    before = text[max(0, end - _LONGEST_NAME) : end]
+    start = end - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+    if escape := _ESCAPE_BEFORE.match(text, start):
+        start = min(escape.end(), end)
+    # As a person writes it: `API key: ...`.
+    kind = re.search(r"(?i)\b(?:api|access|secret|auth|license) \Z", before[: start - end][-9:])
+    return start, (kind[0] if kind else "") + text[start:end]
+
+
+def _place(text: str, start: int, name: str, lead: re.Match[str], fields: Place) -> Place | None:
+    if lead["element"]:
+        return Place.TEXT if text.endswith(("<", ":"), 0, start) else None
+    if lead["pair"]:
+        return Place.TEXT
+    if not lead["assigns"]:
+        return Place.VARIABLE if name.startswith("--") and name[2:3].isalpha() else Place.PROSE
+    is_tight = lead["assigns"] in ("=", "%3D", "%3d")
+    if is_tight and not lead["quote"] and text.endswith(_BEFORE_PARAMETER, 0, start):
+        word = text[max(0, start - 2048) : start].rpartition(" ")[2]
+        is_own = fields is Place.QUERY or (fields is Place.FIELD and "?" not in word)
+        return Place.QUERY if is_own else Place.LINK
+    if is_tight and _VARIABLE.fullmatch(name):
+        return Place.VARIABLE
+    if is_tight and not lead["quote"] and (start == 0 or text[start - 1] == ";"):
+        return Place.QUERY if start == 0 and fields is Place.FIELD else Place.FIELD
+    return fields if lead["assigns"].startswith('"') else Place.TEXT
+
+
+def _parts(text: str, named: Named, *, is_grant: bool) -> Iterator[Named]:
+    """Yield a value, or its parts if it is made of several."""
+    name = named.name.lower()
+    if name in ("cookie", "set-cookie") and _pattern("cookie").match(text, named.start):
+        at = named.start
+        while found := _pattern("cookie").match(text, at):
+            yield Named(*found.span(2), found[2], found[1], Place.COOKIE)
+            at = found.end()
+    elif name == "secretstring" and named.value.startswith("{"):
+        # The client will parse this, so only what is secret inside it goes.
+        inside = _pattern("object").match(text, named.start)
+        for found in _pattern("field").finditer(text, *inside.span()) if inside else ():
+            place = Place.FIELD if naming(found[1], Place.FIELD) else Place.PROSE
+            yield Named(*found.span(2), found[2].replace("\\", ""), "password", place)
+    elif name == "secretstring":
+        yield named._replace(name="password", place=Place.FIELD)
+    elif is_grant and name in _GRANTS:
+        yield named._replace(name="authorization")
+    else:
+        yield named
+
+
+def _url_passwords(text: str) -> Iterator[Named]:
+    for found in _pattern("user").finditer(text):
+        user, password = found.groups()
+        if password is None:
+            # A token may stand alone in the user's place.
+            yield Named(*found.span(1), unquote(user), "password", Place.PROSE)
+        # A password that is also the user's or the database's name is a word of the project.
+        elif password not in (user, _database(text, found.end())) and "://" not in password:
+            yield Named(*found.span(2), unquote(password), "password", Place.FIELD)
+
+
+def _database(text: str, after_host: int) -> str | None:
+    found = re.match(r"(?::\d+)?/([\w-]+)", text[after_host : after_host + 128])
+    return found[1] if found else None
