@@ -143,6 +143,18 @@ def test_a_doubtful_value_is_hidden_and_compared_unless_a_credential_takes_its_p
     assert Replayer(cassette, secrets=Secrets({"SHOP_API_KEY": OTHER})).played(requests[0]) == [0]
 
 
+def test_data_stays_data_when_it_comes_by_a_variable_or_an_argument(tmp_path):
+    def secrets(coin, upload):
+        known = Secrets({"TOKEN": coin, "TRADE_TOKEN": coin})
+        known.scrub_command(["agent", f"/items?token={upload}"])
+        return known
+
+    old = get("token=ETH"), get(f"token={BODY}")
+    cassette = scrubbed(tmp_path, *old, secrets=secrets("ETH", BODY))
+    replayer = Replayer(cassette, secrets=secrets("DOGE", OTHER))
+    assert replayer.played(get("token=DOGE"), get(f"token={OTHER}"), *old) == [None, None, 0, 1]
+
+
 def test_each_of_many_doubtful_values_gets_its_own_answer(tmp_path):
     chance = random.Random(3)
     requests = [get(f"key={each}") for at in range(200) for each in (f"a-{at}", made_up(chance))]

@@ -57,7 +57,8 @@ PLACES = [
     *("deploy --token @@", "deploy --password=@@", "machine a.example login ada password @@"),
     *("aws configure set aws_secret_access_key @@", "CREATE USER ada IDENTIFIED BY '@@';"),
     *("ALTER ROLE ada PASSWORD '@@';", "Your API key: @@", "**Password:** `@@`"),
-    "The password is @@.",
+    *("The password is @@.", "DBPASS=@@", "password:\n  @@", '"apiKeys": ["@@"]'),
+    "| api_key | @@ |",
 ]
 PREFIXES = [
     *("sk-", "sk-proj-", "sk-ant-api03-", "sk-or-v1-", "AIza", "gsk_", "xai-", "pplx-", "hf_"),

@@ -31,7 +31,7 @@ def scrub_url(url: str, secrets: Secrets) -> str:
             if is_random(value) or (value != user and re.search(r"[^A-Za-z_ .-]", value)):
                 secrets.learn(value, "URL credential")
     url = _QUERY_PAIR.sub(partial(_parameter, secrets), without_user(url))
-    return edit_text(url, lambda text: secrets.edits(text, secrets.spans(text, Place.QUERY)))
+    return secrets.scrub_text(url, Place.QUERY)
 
 
 def scrub_headers(headers: Headers, secrets: Secrets, place: Place) -> Headers:
@@ -60,7 +60,7 @@ def _parameter(secrets: Secrets, pair: re.Match[str]) -> str:
 def _header(name: str, value: str, secrets: Secrets, place: Place) -> str:
     if name in ("cookie", "set-cookie"):
         value = _COOKIE.sub(partial(_cookie, secrets), value, count=name == "set-cookie")
-        return edit_text(value, lambda text: secrets.edits(text, secrets.spans(text, None)))
+        return secrets.scrub_text(value, None)
     if name.startswith("mcp-param-"):
         # A copy of an argument in the body, perhaps in base64, where no secret would be seen.
         return BLANK

@@ -221,8 +221,8 @@ class Secrets:
             return False
         return shapes.may_end_inside_one(text) or self._spellings.ends_inside_one(text)
 
-    def scrub_text(self, text: str) -> str:
-        return edit_text(text, self.find)
+    def scrub_text(self, text: str, fields: Place | None = Place.TEXT) -> str:
+        return edit_text(text, lambda text: self.edits(text, self.spans(text, fields)))
 
     def scrub_json(self, value: Json, exempt: Exempt = is_opaque) -> Json:
         find = self.finder_for([jsonvalue.dump(value).decode()], Place.TEXT)
@@ -231,19 +231,20 @@ class Secrets:
     def scrub_command(self, command: list[str]) -> list[str]:
         for before, argument in zip(["", *command], command, strict=False):
             name, *value = re.split(r"=|: ", argument, maxsplit=1)
-            if value and " " not in name:
+            if value and re.fullmatch(r"-[\w-]+|[A-Z][\w-]*", name):
                 self._learn_option(name, value[0].removeprefix("Bearer "))
             elif re.fullmatch(r"--[\w-]+", before):
                 self._learn_option(before, argument)
-        self.learn_from(" ".join(command))
-        return [self.scrub_text(argument) for argument in command]
+        self.learn_from(" ".join(command), Place.QUERY)
+        return [self.scrub_text(argument, Place.QUERY) for argument in command]
 
     def _learn_option(self, name: str, value: str) -> None:
         if self.verdict(name, value, Place.VARIABLE):
             self.learn(value, "command argument")
 
     def _learn_variable(self, name: str, value: str) -> None:
-        if naming(name, Place.VARIABLE) is Naming.SECRET and value not in self._exempt:
+        is_secret = name != "PWD" and naming(name, Place.TEXT) is Naming.SECRET
+        if is_secret and value not in self._exempt:
             self._given.add(value)
         parts = value.split(",") if name.upper().endswith("S") else []
         for each in (value, *parts, value.removeprefix("Bearer ")):

@@ -41,10 +41,11 @@ _SOURCES = {
                 [ ]?[:=] | <\\{{0,4}}/key>{_GAP}<string> )
           | (?P<assigns> (?:{_QUOTE})? [\]*]{{0,2}} [ \t]{{0,40}}+
                 (?: :[ ]?(?:str|string|String)[ ]?= | := | => | \?= | =(?!=) | :(?![:/]) | %3[dD] )
-                (?:\*\*[ ])? (?:[ ][|>]-?(?=\s|\\){_GAP})? )
+                (?:\*\*[ ])? (?:(?:[ ][|>]-?)?(?:\r?\n|(?:\\+r)?\\+n)[ ]{{1,40}}+)?
+                (?:[ ]?\[(?={_QUOTE}) | \{{(?=[^\s}}]{{1,128}}+\}};))? )
           | (?P<element> (?:[ ][\w:]{{1,20}}={_QUOTE}[^"'<>]{{0,80}}+["'])? >
                 {_GAP} (?:<!\[CDATA\[)? )
-          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ \t] )
+          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ ]\|[ ] | [ \t] )
         [ \t]{{0,40}}+ (?P<quote>[bru]?{_QUOTE})?
         (?P<scheme>(?i:bearer|basic|token|api-?key|bot|key|ssws|negotiate)(?:[ ]|%20))?""",
     "quoted": r"(?:[^\"\\\n]|\\[\"\\/]|\\u[0-9a-fA-F]{4}){1,8192}+(?=\")",
@@ -185,7 +186,7 @@ def _place(text: str, start: int, name: str, lead: re.Match[str], fields: Place)
     if is_tight and _VARIABLE.fullmatch(name):
         return Place.VARIABLE
     if is_tight and not lead["quote"] and (start == 0 or text[start - 1] == ";"):
-        return Place.QUERY if start == 0 and fields is Place.FIELD else Place.FIELD
+        return Place.QUERY if start == 0 and fields is not Place.TEXT else Place.FIELD
     return fields if lead["assigns"].startswith('"') else Place.TEXT
 
 

@@ -68,7 +68,7 @@ _KINDS_OF_TOKEN = (
     "|personal|secret|service|subject|user|admin|client|deploy|vault|github|gitlab|slack|npm"
 )
 _SECRET = re.compile(
-    r"(?:pass ?(?:word|wd|phrase)|secret|credential|authorization|\w (?:pass|pwd?|pat)"
+    r"(?:pass ?(?:word|wd|phrase)|secret|credential|authorization|\w (?:pass|pwd?|pat)|(?:db|ftp|ssh|smtp)pass"
     rf"|\b(?:(?:{_KINDS_OF_KEY}) ?key|o?(?:{_KINDS_OF_TOKEN}) ?token|jwt|bearer|pwd)"
     r"|code verifier|(?:client|saml) ?assertion)s?"
     # A name may go on to say which of several it is, or how it is written.
@@ -115,7 +115,7 @@ def naming(name: str, place: Place) -> Naming:
             return Naming.DOUBTFUL
     elif place is Place.REQUEST_HEADER and _SIGNATURE.search(words):
         return Naming.DOUBTFUL
-    elif place in (Place.VARIABLE, Place.REQUEST_HEADER) and words.endswith("token"):
+    elif place in (Place.VARIABLE, Place.REQUEST_HEADER) and words.endswith(" token"):
         return Naming.SECRET
     elif place in (Place.FIELD, Place.TEXT) and words in ("key", "keys", "session"):
         # Any map or index has these.

@@ -66,7 +66,7 @@ SHAPES = (
         (PRIVATE_KEY_START,),
         # To its last line, or as far as its base64 goes if it was cut short.
         (
-            rf"{PRIVATE_KEY_START}{_PEM_KIND}(?:(?:[\w\s+/=\\:,]|-(?!--)){{16,}}+-----END{_PEM_KIND}"
+            rf"{PRIVATE_KEY_START}{_PEM_KIND}(?:(?:[\w\s+/=\\:,→|]|-(?!--)){{16,}}+-----END{_PEM_KIND}"
             r"|(?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]{16,})+)"
         ),
     ),
