@@ -68,7 +68,8 @@ _KINDS_OF_TOKEN = (
     "|personal|secret|service|subject|user|admin|client|deploy|vault|github|gitlab|slack|npm"
 )
 _SECRET = re.compile(
-    r"(?:pass ?(?:word|wd|phrase)|secret|credential|authorization|\w (?:pass|pwd?|pat)|(?:db|ftp|ssh|smtp)pass"
+    r"(?:pass ?(?:word|wd|phrase)|secret|credential|authorization|\w (?:pass|pwd?|pat)"
+    r"|(?:db|ftp|ssh|smtp)pass"
     rf"|\b(?:(?:{_KINDS_OF_KEY}) ?key|o?(?:{_KINDS_OF_TOKEN}) ?token|jwt|bearer|pwd)"
     r"|code verifier|(?:client|saml) ?assertion)s?"
     # A name may go on to say which of several it is, or how it is written.
