@@ -57,7 +57,7 @@ class Credentials:
 
     def as_recorded(self, name: str, value: str) -> str:
         """Return a parameter's value, or its digest if a recording has that: then a lookup hits."""
-        if not self._hidden_parameters:
+        if not self._hidden_parameters or STAND_IN.match(value):
             return value
         digests = placeholders.digest(value), placeholders.short_hash(value)
         return next((each for each in digests if (name, each) in self._hidden_parameters), value)
