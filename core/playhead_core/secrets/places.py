@@ -74,6 +74,8 @@ _UNNAMED = (
 )
 _ESCAPE_BEFORE = re.compile(r"(?<=\\)(?:[nrt]|u00[0-9a-fA-F]{2})|(?<=%)[0-9A-F]{2}")
 _BEFORE_PARAMETER = ("?", "&", "#", "&amp;", "\\u0026", "%3F", "%26")
+# These count only as parameters.
+_OF_URLS = ("sig", "code", "appid")
 # In an OAuth form, these are credentials too.
 _GRANTS = ("code", "device_code", "assertion")
 _VARIABLE = re.compile(r"[A-Z][A-Z\d_]*|--[\w-]+")
@@ -97,7 +99,13 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 @cache
 def _name_end(keyword: str) -> re.Pattern[bytes]:
-    return re.compile(rb"%s[\w-]{0,40}+(?=[\"'`\\:=> \t\]*%%<?\r\n])" % keyword.encode())
+    """Compile a pattern for the rest of a name, if a value may follow. Most hits are mere words."""
+    if keyword in _OF_URLS:
+        return re.compile(rb"%s(?:nature)?(?==|%%3d)" % keyword.encode())
+    follows = (
+        rb"[\"'`\\:=>\]*%<?\r\n]|[ \t]{1,40}+(?:[:=|?]|is:? |value|\S{12}|\S{0,11}\d|\w{1,20}=)"
+    )
+    return re.compile(rb"%s[\w-]{0,40}+(?=%s)" % (keyword.encode(), follows))
 
 
 def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:

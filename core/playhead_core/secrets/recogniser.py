@@ -169,4 +169,6 @@ def _is_enough(name: str, value: str, place: Place) -> bool:
         return True
     # A bare `secret` is as often the name of one, and a `signature` that of a function.
     is_bare = place is not Place.VARIABLE and _BARE.search(name)
+    if place is Place.QUERY and not is_bare and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])\S+", value):
+        return True
     return is_distinctive(value) and not is_bare and (bool(is_password) or " " not in value)

@@ -156,8 +156,9 @@ class ReplyScrubber:
                 self._secrets.learn_from(jsonvalue.dump(output).decode())
         self._secrets.origins.note(data, self._key)
         # The pieces of a stream need no search, since it is searched whole when it is sealed.
-        for text in texts if self._releases == 1 else ():
-            self._secrets.learn_from(text)
+        if self._releases == 1:
+            for text in texts if len(events) == 1 else texts[1:]:
+                self._secrets.learn_from(text)
 
     def _edit_events(self, frames: list[Frame], texts: list[str]) -> Sequence[Frame]:
         kind = self._framing or framing.WHOLE

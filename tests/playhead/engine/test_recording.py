@@ -18,9 +18,11 @@ def prompts(cassette):
 
 
 def test_credentials_in_headers_queries_and_cookies_never_reach_the_disk(project, upstream):
+    hush = "hushQ7x2Zk9Lw4Vb"
+
     async def with_cookies(request, body):
-        headers = [("Set-Cookie", "s=hush5; Path=/"), ("set-cookie", "t=hush6")]
-        return web.Response(text="ok", headers=[*headers, ("Location", "/next?sig=hush7")])
+        headers = [("Set-Cookie", f"s={hush}5; Path=/"), ("set-cookie", f"t={hush}6")]
+        return web.Response(text="ok", headers=[*headers, ("Location", f"/next?sig={hush}7")])
 
     upstream.routes["/v1/private"] = with_cookies
     agent = project.agent("""
@@ -30,15 +32,16 @@ def test_credentials_in_headers_queries_and_cookies_never_reach_the_disk(project
         print(fetch(url, headers=headers), flush=True)
         sys.stdin.read()
     """)
-    process = project.start("record", "run", "--", *agent, env=upstream.env | {"WORD": "hush"})
+    process = project.start("record", "run", "--", *agent, env=upstream.env | {"WORD": hush})
     assert process.stdout.readline() == "200 ok\n"
     assert b"hush" not in stored_bytes(project / "cassettes/run.cassette.partial")
     assert "Scrubbed 8 secrets" in finish(process).stderr
     stored = stored_bytes(project / "cassettes/run.cassette")
     assert b"hush" not in stored
     assert b"page=2" in stored
-    assert upstream.requests[0][0].query["key"] == "hush44"
-    assert project.replay(agent, env={"WORD": "other"}).stdout == "200 ok\n"
+    assert upstream.requests[0][0].query["key"] == f"{hush}44"
+    other = {"WORD": "other", "SHOP_API_KEY": "other44"}
+    assert project.replay(agent, env=other).stdout == "200 ok\n"
 
 
 def test_after_sigkill_the_file_holds_all_that_the_agent_had_seen(project, upstream):
