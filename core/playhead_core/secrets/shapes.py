@@ -49,7 +49,7 @@ SHAPES = (
     _shape("API key", "bedrock-api-key-", r"[A-Za-z0-9+/]{30,}=*"),
     _shape("AWS key", "AKIA ASIA ABIA", r"[A-Z0-9]{16}(?![A-Za-z0-9+/=])"),
     _shape("token", "ghp_ gho_ ghu_ ghs_ ghr_ hf_ npm_ ntn_ pnu_ rdme_", r"[A-Za-z0-9]{30,}"),
-    _shape("token", "shpat_ shpca_ shppa_ shpss_ rubygems_ sntryu_ pul- dapi", r"[a-f0-9]{32,}"),
+    _shape("token", "shpat_ shpca_ shppa_ shpss_ rubygems_ sntryu_ pul-", r"[a-f0-9]{32,}"),
     _shape("token", "dop_v1_ doo_v1_ dor_v1_ pscale_tkn_ pscale_pw_ sgp_ glsa_ HRKU-", _LONG),
     _shape("token", "hvs. hvb. dp.pt. dp.st. dckr_pat_ figd_ fo1_ tskey- ATATT3", _SHORT),
     _shape("token", "glc_ sntrys_ fm2_", r"[A-Za-z0-9+/]{32}[\w+/=]*"),

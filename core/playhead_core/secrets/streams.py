@@ -1,6 +1,5 @@
 """Scrubs one reply as it arrives, holding frames back only while a secret may span them."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from playhead_core import jsonvalue
@@ -24,7 +23,7 @@ _LAST_EVENTS = frozenset(
     {"message_stop", "response.completed", "response.incomplete", "response.failed"}
 )
 # The parts of a model's reply that hold what a provider's own tool returned, by their type or key.
-_TOOLS_PART = re.compile(r"_tool_result|mcp_call|code_interpreter_call|codeExecutionResult")
+_TOOLS_PART = ("_tool_result", "mcp_call", "code_interpreter_call", "codeExecutionResult")
 _TOOLS_OUTPUT = ("content", "output", "outputs", "codeExecutionResult")
 
 
@@ -151,7 +150,7 @@ class ReplyScrubber:
 
     def _learn_from_model(self, data: bytes, events: list[Event], texts: list[str]) -> None:
         """Learn the named credentials in a model's reply that the model did not make up."""
-        if _TOOLS_PART.search(texts[0]):
+        if any(map(texts[0].__contains__, _TOOLS_PART)):
             for output in _tools_outputs([payload(event) for event in events]):
                 self._secrets.learn_from(jsonvalue.dump(output).decode())
         self._secrets.origins.note(data, self._key)
@@ -187,7 +186,7 @@ def _tools_outputs(waiting: list[Json]) -> Iterator[Json]:
         if isinstance(value, list):
             waiting += value
         elif isinstance(value, dict):
-            if _TOOLS_PART.search(str(value.get("type"))) or "codeExecutionResult" in value:
+            if str(value.get("type")).endswith(_TOOLS_PART) or "codeExecutionResult" in value:
                 yield [value.get(key) for key in _TOOLS_OUTPUT]
             else:
                 waiting += value.values()
