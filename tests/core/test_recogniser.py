@@ -305,3 +305,37 @@ def test_a_slug_is_rebound_only_once_a_request_has_shown_it():
     replayer = Replayer(recording((chat("/Users/ada"), reply), (chat("in -Users-ada"), reply)))
     assert replayer.hear(chat("/home/runner")).body == reply
     assert replayer.hear(chat("in -home-runner")).body == b'"Users_ada_My Shop, -home-runner"'
+
+
+IDENTIFIERS = [
+    ("3f2b8c1e-9d4a-4e7b-a1c5-0f6d2e8b7a94", "7c9e6679-7425-40de-944b-e07fc1f90ae7"),
+    ("9fceb02d0a" * 4, "e598e95dc9" * 4),
+    ("0x" + "9fceb02d" * 8, "0x" + "6b17a9e5dc" * 4),
+    (BODY, f"reports/{OTHER}"),
+    (BODY, "Wait... what?"),
+]
+
+
+@pytest.mark.parametrize(("secret", "other"), IDENTIFIERS)
+def test_another_identifier_never_takes_a_credentials_place(tmp_path, secret, other):
+    cassette = scrubbed(tmp_path, chat(secret), secrets=Secrets({"A_SECRET": secret}))
+    assert secret not in repr(cassette)
+    assert Replayer(cassette).played(chat(other), chat(secret)) == [None, 0]
+
+
+def test_a_credential_that_looks_like_an_identifier_may_change_under_its_name(tmp_path):
+    old, new = IDENTIFIERS[0]
+    cassette = scrubbed(tmp_path, chat(old), get(f"api_key={old}"))
+    assert Replayer(cassette).played(chat(new), chat(old), get(f"api_key={new}")) == [None, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["FIGMA_FILE_KEY", "SPREADSHEET_KEY", "TOKEN_MINT"])
+def test_a_variable_that_names_a_document_is_data(tmp_path, name):
+    cassette = scrubbed(tmp_path, get(f"id={BODY}"), secrets=Secrets({name: BODY}))
+    replayer = Replayer(cassette, secrets=Secrets({name: OTHER}))
+    assert replayer.played(get(f"id={OTHER}"), get(f"id={BODY}")) == [None, 0]
+
+
+@pytest.mark.parametrize("line", ["redis-cli -h db -a %s ping", 'get(url, auth=("ada", "%s"))'])
+def test_a_password_that_only_its_position_marks_is_removed(line):
+    assert Secrets().scrub_json([line % BODY]) == [line % "__scrubbed_1__"]

@@ -1,7 +1,7 @@
 """Decides what a live request may hold where the recorded one has a placeholder.
 
-Another credential fits any placeholder. A dummy or a random value also fits that of a sure
-credential. A doubtful value's placeholder otherwise takes only the value with its digest.
+Another credential fits any placeholder. That of a sure credential also takes a dummy, or a random
+value that is no identifier. A doubtful value's otherwise takes only the value with its digest.
 """
 
 import re
@@ -21,7 +21,7 @@ from playhead_core.secrets import BLANK, Secrets, headers, placeholders
 from playhead_core.secrets.known import DOUBTFUL
 from playhead_core.secrets.placeholders import DIGEST, LONGEST_STAND_IN, SHORT_HASH, STAND_IN
 from playhead_core.secrets.recogniser import Place, Verdict
-from playhead_core.secrets.values import SURELY_RANDOM, is_dummy, is_random
+from playhead_core.secrets.values import SURELY_RANDOM, is_dummy, is_identifier, is_random
 
 _TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
 _WORD_END = re.compile(r"(?<=\w)(?!\w)|(?<==)(?!=)|\Z")
@@ -159,7 +159,11 @@ class Credentials:
         """Tell whether a value that nothing shows to be a credential may take this one's place."""
         if DIGEST.match(old):
             return False
-        if is_dummy(word) or (is_random(word, SURELY_RANDOM) and not _MORE_THAN_ONE.search(word)):
+        if is_dummy(word) and " " not in word:
+            return True
+        # A blank stands under a name that took a credential, which may well be a UUID.
+        is_data = _MORE_THAN_ONE.search(word) or (old != BLANK and is_identifier(word))
+        if is_random(word, SURELY_RANDOM) and not is_data:
             return True
         if self._is_strict or not is_sure:
             return False

@@ -15,7 +15,7 @@ from playhead_core.secrets.origins import Origins
 from playhead_core.secrets.placeholders import DUMMY_KEY
 from playhead_core.secrets.recogniser import Naming, Place, Verdict, is_suspect, judge, naming
 from playhead_core.secrets.spellings import HEAD, Span, Spellings
-from playhead_core.secrets.values import SURELY_RANDOM, is_distinctive, is_random
+from playhead_core.secrets.values import SURELY_RANDOM, is_distinctive, is_identifier, is_random
 from playhead_core.streams.editing import Edit, Exempt, Finder, edit_json, edit_text, is_opaque
 
 # The kinds of what is removed, beside those of `shapes`.
@@ -110,9 +110,13 @@ class Secrets:
         if is_new and value not in self._exempt and is_distinctive(value):
             self._spellings.add(value, kind)
             self._knows_shapeless |= all(span[2] != value for span in shapes.spans(value))
-            # A replay will meet it as early, before anything shows what it is.
-            is_plain = kind != _OF_VARIABLE and not is_random(value, SURELY_RANDOM)
-            if is_plain and self.origins.was_said(value):
+            # A replay may meet it with nothing to show what it is: as early, or with no variable.
+            if kind == _OF_VARIABLE:
+                needs_digest = is_identifier(value)
+            else:
+                is_plain = is_identifier(value) or not is_random(value, SURELY_RANDOM)
+                needs_digest = is_plain and self.origins.was_said(value)
+            if needs_digest:
                 self._keep_digest_of(value)
 
     def learn_in_place_of(self, placeholder: str, value: str) -> None:
@@ -120,6 +124,9 @@ class Secrets:
         self.learn(value, "value in a secret's place")
         if placeholder in self._slow_digests:
             self._placeholders.setdefault(value, placeholder)
+            # This run may have numbered it anew, and an update then keeps only that number.
+            if placeholders.value_with_slow_digest(self._slow_digests[placeholder], value, 0):
+                self._keep_digest_of(value)
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
         for name, value in environ.items():

@@ -68,6 +68,8 @@ _UNNAMED = (
     (b"mysql", r"mysql[^\n]{0,120}? -p\\?[\"']?" + _PASSWORD),
     (b" login ", r" login [^\n]{0,120}?-p \\?[\"']?" + _PASSWORD),
     (b"sshpass", r"sshpass -p ?\\?[\"']?" + _PASSWORD),
+    (b"redis-cli", r"redis-cli[^\n]{0,120}? -a \\?[\"']?" + _PASSWORD),
+    (b"auth=(", r"auth=\([^,()\n]{1,80}+, ?\\?[\"']" + _PASSWORD),
     (b"identified by", r"(?i:identified by) '([^\s']{1,256}+)'"),
     (b"@tcp(", r":([^\s:\"'\\]{1,128}?)@tcp\("),
     (b"securestring", r'"SecureString\\*",\s{0,40}\\*"Value\\*": ?\\*"((?:[^"\\]|\\+/){1,4096}+)'),

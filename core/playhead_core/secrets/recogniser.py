@@ -84,13 +84,15 @@ _INNOCENT = re.compile(
     # About a credential, as in TOKEN_FILE.
     r" (?:file|path|dir|sock|url|uri|endpoint|name|type|mode|method|flow|count|limit|user|username"
     r"|domain|host|provider|region|expires|expiration|scopes|enabled|version|algorithm|encoding"
-    r"|arn|ref|hash|sha|digest|fingerprint|prefix|address|length|size|pattern|regex|chars)$"
+    r"|arn|ref|hash|sha|digest|fingerprint|prefix|address|length|size|pattern|regex|chars"
+    r"|mint|symbol|marker)$"
     r"|(?<!secret) ids?$|allow credentials$|^(?:old ?)?pwd dir|^old ?pwd$"
     # Another kind of key or token.
     r"|(?:page|next|continuation|pagination|paging|sync|skip|delta|cursor|resume|progress|request"
     r"|idempotency|change|sell|buy|base|quote|from|to|input|output|eos|bos|pad|stop) ?tokens?$"
     r"|(?:public|pub|publishable|idempotency|cache|sort|partition|row|primary|foreign|socket|object"
     r"|surrogate|routing|dedup|issue|host|site|gpg|mon|hot|tur) ?keys?$"
+    r"|\b(?:file|sheet|spreadsheet|doc|document|item|record|ticket|thread|blob|lookup) ?keys?$"
 )
 # Only in a URL do these grant access. Elsewhere they are a checksum, or any code.
 _SIGNATURE = re.compile(r"(?:^| )(?:sig|signature)$")

@@ -5,6 +5,7 @@ import os
 import signal
 from dataclasses import replace
 from datetime import timedelta
+from textwrap import dedent
 
 import pytest
 
@@ -184,3 +185,22 @@ def test_a_live_model_run_is_named(project, upstream):
     project.record([*agent, "old"], env=upstream.env)
     said = project.replay([*agent, "new"], "--live", "model", env=upstream.env).stderr
     assert b"new" in stored_bytes(project / said.partition("This run is in ")[2].split()[0][:-1])
+
+
+@pytest.mark.parametrize("played", [["a"], []], ids=["with a hit", "with no hit"])
+def test_an_update_keeps_what_tells_a_plain_secret_from_another_word(project, upstream, played):
+    def prompts(*words, secret="hunter2222"):
+        return [f"{word} with {secret}" for word in words]
+
+    agent = project.agent("sys.argv[1:] = open('prompts').read().splitlines()\n" + dedent(STEPS))
+
+    def asking(lines):
+        (project / "prompts").write_text("\n".join(lines))
+        return agent
+
+    project.record(asking(prompts("a", "b")), "--secret", "hunter2222", env=upstream.env)
+    knowing = upstream.env | {"SHOP_PASSWORD": "hunter2222"}
+    project.replay(asking([*prompts(*played), "new"]), *UPDATE, env=knowing)
+    assert b"hunter" not in stored_bytes(project / "cassettes/run.cassette")
+    project.replay(asking([*prompts("a", "b"), "new"]))
+    project.replay(asking(prompts("b", secret="hunter3333")), "--allow-unplayed", code=1)
