@@ -18,6 +18,7 @@ from playhead.inprocess.modes import DefaultMode
 from playhead.inprocess.options import CassetteOptions
 from playhead.inprocess.run import Run
 from playhead.project.paths import shown
+from playhead.project.secrets import project_secrets
 from playhead_analysis.file_identity import stamp
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.diagnostics import (
@@ -33,6 +34,7 @@ from playhead_core.diagnostics import (
 )
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.run_info import RunFooter, RunHeader, Setup
+from playhead_core.secrets import Secrets
 from playhead_replayer.live_plan import LivePlan
 
 _POLICY = SavePolicy(failure="The test failed")
@@ -96,6 +98,10 @@ class InProcessRun:
     def learn_secrets(self, variables: Mapping[str, str]) -> None:
         """Keep out of the cassette the secrets among variables that only a child is given."""
         shared_proxy().call(lambda: self._session.secrets.learn_variables(variables))
+
+    def project_secrets(self) -> Secrets:
+        """Return a new scrubber with this run's patterns, for text that is not for the cassette."""
+        return project_secrets(self._options.settings, patterns=self.setup.secrets)
 
     def begin_teardown(self) -> None:
         """Note that the calls from now on belong to the test's fixtures."""

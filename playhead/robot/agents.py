@@ -15,12 +15,12 @@ from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.inprocess.modes import is_recording_barred
 from playhead.process.children import ChildCommand, ChildResult, run_all
 from playhead.project import paths
+from playhead.project.secrets import env_files, variables_in
 from playhead.robot.arguments import command_words, texts
 from playhead.robot.robot_api import dotted, keyword, log, warn_of_bar
 from playhead.robot.state import Keywords
 from playhead_core import jsonvalue, profiles
 from playhead_core.errors import PlayheadError
-from playhead_core.secrets import Secrets
 from playhead_core.words import did_you_mean
 from playhead_recorder.mcp.config import mock_url
 
@@ -143,7 +143,10 @@ class AgentKeywords(Keywords):
         env: Mapping[str, str] | None,
     ) -> Any:
         folder, environ = (workspace or Path()).absolute(), {**os.environ, **(env or {})}
-        in_use.learn_secrets(env or {})
+        secrets = in_use.project_secrets()
+        for own in (env or {}, *map(variables_in, [folder / ".env", *env_files(words)])):
+            in_use.learn_secrets(own)
+            secrets.learn_variables(own)
         before = None
         if workspace:
             folder.mkdir(parents=True, exist_ok=True)
@@ -156,7 +159,7 @@ class AgentKeywords(Keywords):
         words, variables = launch(in_use.setup.agent, words, _mocks_to_add(in_use, words), environ)
         started = ChildCommand(words, environ | variables, timeout.total_seconds())
         ended = run_all([started], stdin.encode(), folder)[0]
-        stdout, stderr = map(Secrets(environ).scrub_text, (ended.stdout, ended.stderr))
+        stdout, stderr = map(secrets.scrub_text, (ended.stdout, ended.stderr))
         log(stdout and f"stdout:\n{stdout}")
         log(stderr and f"stderr:\n{stderr}")
         self._state.raise_any_miss()

@@ -12,10 +12,11 @@ from mcp import Client
 
 from playhead.inprocess.inprocess_run import InProcessRun
 from playhead.mcp_testing.client import LiveServer, Target, first_cause, transport_to
+from playhead.project import settings
+from playhead.project.secrets import project_secrets
 from playhead.robot.robot_api import log
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig, objects
-from playhead_core.secrets import Secrets
 
 _LAST_BYTES = 4000
 
@@ -27,6 +28,8 @@ class Connection:
         """Connect to a server. With a cassette in use, a stdio one runs under `playhead wrap`."""
         self.name, self.in_use = name, in_use
         self._environ = {**os.environ, **env}
+        self._secrets = in_use.project_secrets() if in_use else project_secrets(settings.load())
+        self._secrets.learn_variables(env)
         self._tools: list[JsonObject] | None = None
         if in_use and not target.url:
             in_use.learn_secrets(env)
@@ -67,7 +70,7 @@ class Connection:
     def _last_stderr(self) -> str:
         file = self._stderr.fileno()
         end = os.pread(file, _LAST_BYTES, max(0, os.fstat(file).st_size - _LAST_BYTES))
-        return Secrets(self._environ).scrub_text(end.decode(errors="replace"))
+        return self._secrets.scrub_text(end.decode(errors="replace"))
 
     @asynccontextmanager
     async def _connected(self, target: Target) -> AsyncIterator[Client]:

@@ -18,6 +18,7 @@ from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.console import as_flags, indented
 from playhead.engine.result import RunResult
 from playhead.engine.save_policy import Objection, may_save
+from playhead.project.secrets import project_secrets
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
 from playhead.scenarios.case_run import CaseRun, run_case
@@ -125,12 +126,15 @@ def give_up(
             cassette = load(path)
         except CassetteError:
             continue
+    secrets = project_secrets(plan.settings, cassette.header.command, cassette.header.setup.secrets)
     with suppress(CassetteError):
-        why += _keep_if_live(case, cassette, Secrets(os.environ))
+        why += _keep_if_live(case, cassette, secrets)
+    # Before a run that was cut off gets a footer, which would say that it has no placeholder.
+    secrets.follow(cassette.footer)
     check = Checked(assertion="run", kind="run", required=True, verdict=status, message=why)
     trial = _trial(case, [check], is_stale=is_stale)
     cassette.footer = structs.replace(cassette.footer or RunFooter(), trial=trial)
-    save(cassette, out, Secrets(os.environ))
+    save(cassette, out, secrets)
     partial_path(out).unlink(missing_ok=True)
 
 

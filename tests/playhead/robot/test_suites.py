@@ -93,6 +93,23 @@ def test_a_secret_that_only_the_agent_is_given_stays_out_of_its_cassette(project
     assert run_robot(project, "shop.robot", env={"GIVEN": "Zq81xk-two"}) == 1
 
 
+def test_the_log_holds_no_secret_of_a_pattern_or_of_the_workspaces_env_file(project, upstream):
+    project.agent("print(ask('ACME-77123 ' + open('.env').read().partition('=')[2]))")
+    (project / "shop").mkdir()
+    (project / "shop/.env").write_text("SHOP_PASSWORD=Zq81xk-one")
+    (project / "shop.robot").write_text(
+        "*** Settings ***\nLibrary  playhead.robot\n*** Test Cases ***\nBuy\n"
+        "  Use Cassette  run  secret=ACME-[0-9]+\n"
+        "  Run Agent  python ../agent.py  workspace=shop\n"
+    )
+    run_robot(project, "shop.robot", env=upstream.env | {"PLAYHEAD_MODE": "all"})
+    output = (project / "output.xml").read_bytes()
+    for stored in (output, stored_bytes(project / "cassettes/run.cassette")):
+        assert b"You said: __scrubbed" in stored
+        assert b"Zq81xk" not in stored
+        assert b"ACME-77123" not in stored
+
+
 UPDATES = """
 *** Settings ***
 Library    playhead.robot    mode=new_episodes

@@ -108,3 +108,16 @@ def test_a_live_run_that_crashes_or_is_interrupted_is_kept_beside_the_cassette(p
     os.killpg(suite.pid, signal.SIGINT)
     assert "with their traffic, are in .playhead/results/" in finish(suite, 130).stderr
     assert b"You said: Hi." in stored_bytes(failed)
+
+
+def test_an_interrupted_run_is_scrubbed_by_the_projects_settings(project, upstream):
+    public = "AIza" + KEY[8:] + "abc"
+    budget = {"kind": "budget", "max_turns": 5}
+    lay_out(project, {"hi": {"prompt": f"Map {public}", "assertions": [budget]}})
+    write(project, {"agent.py": f"{AGENT}Path('{project / 'paid'}').touch(); time.sleep(600)"})
+    (project / "playhead.toml").write_text(f'not-secret = ["{public}"]')
+    suite = project.start("test", "--record", env=upstream.env)
+    wait_until((project / "paid").exists)
+    os.killpg(suite.pid, signal.SIGINT)
+    finish(suite, 130)
+    assert public.encode() in stored_bytes(project / "cassettes/hi/bot.cassette.failed")
