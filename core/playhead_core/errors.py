@@ -23,6 +23,10 @@ class LimitError(PlayheadError):
     """Reports input that is past one of the limits in `limits`."""
 
 
+class PlaceholderError(PlayheadError):
+    """Reports that a call was not sent live, since it holds a placeholder or a dummy credential."""
+
+
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """Compile a user's regular expression, or raise a `PlayheadError` that says what is wrong."""
     try:

@@ -11,8 +11,10 @@ from playhead.console import say
 from playhead.process.supervisor import Supervisor
 from playhead_core.files import replacing
 from playhead_recorder.endpoint import ProxyEndpoint
+from playhead_recorder.environment import routing_variables
 
 _ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_EXTENDED = ("PATH", "PYTHONPATH", "NODE_OPTIONS")
 
 
 class UntilSignal:
@@ -25,14 +27,17 @@ class UntilSignal:
         signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
         threading.Thread(target=self._wait, daemon=True).start()
         self._env_file = env_file
-        # The client has a PATH of its own, perhaps on another machine.
-        shown = {name: value for name, value in variables.items() if name != "PATH"}
+        # The client has its own values of these, perhaps on another machine.
+        shown = {name: value for name, value in variables.items() if name not in _EXTENDED}
         if env_file:
             with replacing(env_file, mode=0o600) as file:
                 file.write("".join(f"{name}={value}\n" for name, value in shown.items()).encode())
         self._supervisor = Supervisor(folder=endpoint.folder, file=env_file)
         for name, value in shown.items():
             print(f"export {name}={shlex.quote(value)}")
+        own = routing_variables(endpoint, {})
+        for name, separator in (("PYTHONPATH", ":"), ("NODE_OPTIONS", " ")):
+            print(f'export {name}={shlex.quote(own[name])}"${{{name}:+{separator}${name}}}"')
         print(f'export PATH={shlex.quote(str(endpoint.programs))}:"$PATH"', flush=True)
         where = f"{endpoint.host}:{endpoint.port}"
         say(f"serving on {where}. Give clients those variables. Ctrl-C ends it.")

@@ -94,7 +94,8 @@ class ReplaySession(Session):
         if plan.may_call_model and not overrides.script:
             env_file.check_nothing_hidden(prepared.setup)
         router = Router(prepared.setup, replaying=True, passed_if_local=then.setup.passed)
-        router.mcp_may_go_live = plan.may_call_mcp
+        router.mcp_may_go_live, router.is_offline = plan.may_call_mcp, plan.is_offline
+        router.expect_models(self.recorded.exchanges)
         settings = replace(settings, tag=then.tags | settings.tag)
         super().__init__("replay", command, settings, prepared, overrides, router, on_diagnostic)
         self.secrets.follow(self.recorded.footer)

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, contextmanager
 from functools import cache
 
 from playhead.engine.session import Session
+from playhead.inprocess.children import covering_children
 from playhead.inprocess.clients import ClientRedirect, redirected
 from playhead.inprocess.patching import claim_thread, own_clocks_running
 from playhead.inprocess.socket_blocker import SocketBlocker
@@ -135,6 +136,7 @@ def intercepted(session: Session, recorded_urls: Iterable[str]) -> Iterator[None
             redirected(redirect),
             own_clocks_running(),
             _setting(variables),
+            covering_children(endpoint, environ, variables),
             shared_proxy().serving(endpoint, pipeline, environ, variables),
         ):
             yield

@@ -44,6 +44,7 @@ class SharedFixtureBlocker(SocketBlocker):
         then, now = recorded.header.setup, options.settings
         setup = Setup(passed=now.pass_, drop=[*then.drop, *now.drop])
         router = Router(setup, replaying=True, passed_if_local=then.passed)
+        router.expect_models(recorded.exchanges)
         pipeline = Pipeline(router, self, lambda _: None)
         super().__init__(None, pipeline, {each.request.url for each in recorded.exchanges})
         self._explain = explain

@@ -18,11 +18,15 @@ from playhead_recorder.tls import trust
 
 URL_VARIABLE = "PLAYHEAD_URL"
 MCP_CONFIG_VARIABLE = "PLAYHEAD_MCP_CONFIG"
+# Holds the files that Python and Node run as they start, for clients that ignore proxy variables.
+STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 # These would lead a client around the proxy or past the CA, so they are changed too if set.
 _OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
 _OTHER_CA_VARIABLES = ("PIP_CERT", "CODEX_CA_CERTIFICATE", "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE")
+# Where programs are looked for if there is no PATH: by Python, and then also by a shell.
+_DEFAULT_PATH = f"{os.defpath}:/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _LISTENER_URL = re.compile(r"http://([^/]*@)?[^/]+/([^/]+)/(https?)/(.+)")
 
 
@@ -37,6 +41,11 @@ def proxy_variables(
     endpoint: ProxyEndpoint, environ: Mapping[str, str], via: Via, base_urls: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the variables to set on top of `environ`, for the agent to use this endpoint."""
+    return routing_variables(endpoint, environ) | _base_url_variables(endpoint, via, base_urls)
+
+
+def routing_variables(endpoint: ProxyEndpoint, environ: Mapping[str, str]) -> dict[str, str]:
+    """Return those of `proxy_variables` that any process needs, whichever APIs it calls."""
     proxies = [*_PROXY_VARIABLES, *(name for name in _OTHER_PROXY_VARIABLES if name in environ)]
     bundles = [*trust.REPLACING_VARIABLES, trust.ADDING_VARIABLE, "GIT_SSL_CAINFO"]
     bundles += [name for name in _OTHER_CA_VARIABLES if name in environ]
@@ -48,8 +57,9 @@ def proxy_variables(
         "NODE_USE_ENV_PROXY": "1",
         discovery.RUN_VARIABLE: str(endpoint.folder),
         URL_VARIABLE: endpoint.base_url,
-        "PATH": os.pathsep.join([str(endpoint.programs), environ.get("PATH", os.defpath)]),
-        **_base_url_variables(endpoint, via, base_urls),
+        "PATH": _with_first(str(endpoint.programs), environ.get("PATH", _DEFAULT_PATH)),
+        "PYTHONPATH": _with_first(STARTUP_FOLDER, environ.get("PYTHONPATH", "")),
+        "NODE_OPTIONS": _with_preload(environ.get("NODE_OPTIONS", "")),
     }
 
 
@@ -67,6 +77,18 @@ def publish_mocks(endpoint: ProxyEndpoint, names: Sequence[str]) -> dict[str, st
     config.write_bytes(jsonvalue.dump({"mcpServers": servers}))
     variables = {mock_variable(name): url for name, url in urls.items()}
     return variables | {MCP_CONFIG_VARIABLE: str(config)}
+
+
+def _with_first(folder: str, search_path: str) -> str:
+    # An empty entry stands for the working folder, but an empty variable has no entry.
+    others = search_path.split(os.pathsep) if search_path else []
+    return os.pathsep.join([folder, *(each for each in others if each != folder)])
+
+
+def _with_preload(node_options: str) -> str:
+    escaped = re.sub(r'["\\]', r"\\\g<0>", os.path.join(STARTUP_FOLDER, "preload.cjs"))
+    option = f'--require "{escaped}"'
+    return node_options if option in node_options else f"{option} {node_options}".strip()
 
 
 def _base_url_variables(

@@ -1,19 +1,24 @@
 """Connects the listeners to the sources that answer their calls."""
 
 import asyncio
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
 
-from playhead_core.diagnostics import Diagnostic, Kind, Line
+from playhead_core.diagnostics import ChangeSetting, Diagnostic, Kind, Line
+from playhead_core.errors import PlaceholderError
 from playhead_core.exchange import Request, header
 from playhead_core.history_cache import BodyParser
-from playhead_core.hosts import address
+from playhead_core.hosts import Address, address
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.protocols import mcp
-from playhead_core.protocols.refusals import answer_at_once
+from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.secrets import Secrets
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
+from playhead_recorder.held import HeldPort
 from playhead_recorder.routing import Bypass, Router
+from playhead_recorder.tap import Tap
+from playhead_recorder.upstream.guard import LiveGuard
 
 _NO_LOGIN = {"error": "temporarily_unavailable", "error_description": "a replay needs no login"}
 _LOCAL_ANSWERS: dict[Bypass, tuple[int, Json]] = {
@@ -38,7 +43,10 @@ class Pipeline:
     ) -> None:
         self.router = router
         self.parser = parser or BodyParser()
-        self.source = source
+        self.guard = LiveGuard(router)
+        self.source = _Explaining(source.answer, self.refuse)
+        self._tap = source if isinstance(source, Tap) else None
+        self._held: defaultdict[int, HeldPort] = defaultdict(HeldPort)
         # What went wrong at the listeners, each said once.
         self.warnings: list[Diagnostic] = []
         # Whether a request was refused, so that the cassette is incomplete.
@@ -50,16 +58,44 @@ class Pipeline:
         self._report = report
         self._live_login = LiveLogin(secrets or Secrets())
 
-    def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
+    async def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
         """Route an HTTP request, and return its call with the source that must answer it."""
-        route = self.router.route(request)
+        route, target = self.router.route(request), address(request.url)
+        if target.port in self._held and self.router.is_local_model(target):
+            await self._record_held(target)
         if not isinstance(route, Bypass):
             return Call(route, request, live), self.source
         call = Call("http", request, live)
         if route is Bypass.PASSED:
-            is_login = login_in(request, address(request.url))
-            return call, self._live_login if is_login else LiveSource()
+            if login_in(request, target):
+                answer = self._live_login.answer
+            elif self._tap and self.router.may_yet_be_recorded(request):
+                answer = self._hold
+            else:
+                answer = LiveSource().answer
+            return call, _Explaining(answer, self.refuse)
         return call, DummyLogin() if route is Bypass.LOGGED_IN else _LocalAnswer(route)
+
+    async def _hold(self, call: Call, reply: Reply) -> None:
+        target = address(call.request.url)
+        # A WebSocket keeps its source, and may be older than the first model call.
+        is_model = self.router.is_local_model(target)
+        await (self.source if is_model else self._held[target.port]).answer(call, reply)
+
+    async def _record_held(self, target: Address) -> None:
+        """Record what was passed on to a loopback port before its first model call."""
+        held, router, host = self._held.pop(target.port), self.router, target.authority
+        capture = ChangeSetting("capture", [host])
+        if router.is_offline:
+            why = f"{host} has a model API, and earlier requests to it went live. With "
+            self.refuse((why, capture, " they are answered from the cassette."))
+        elif not held.is_whole:
+            why = f"{host} has a model API, and earlier requests to it were too much to keep. With "
+            self.refuse((why, capture, " they are recorded."))
+        elif self._tap:
+            await held.write_to(self._tap)
+            hosts = (address(each.call.request.url).authority for each in held.exchanges)
+            router.bypassed -= Counter((Bypass.PASSED, each) for each in hosts)
 
     def warn(self, message: Line, kind: Kind = "warning") -> None:
         if (warning := Diagnostic(kind, [message])) not in self.warnings:
@@ -76,6 +112,23 @@ class LiveSource:
 
     async def answer(self, call: Call, reply: Reply) -> None:
         await call.live.answer(call, reply)
+
+
+class _Explaining:
+    """Answers by a function, and tells the agent and the user if `LiveGuard` stops the call."""
+
+    def __init__(
+        self, answer: Callable[[Call, Reply], Awaitable[None]], report: Callable[[Line], None]
+    ) -> None:
+        self._answer = answer
+        self._report = report
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        try:
+            await self._answer(call, reply)
+        except PlaceholderError as error:
+            self._report(str(error))
+            await refuse(call, reply, "miss", 400, "placeholder", str(error))
 
 
 class _LocalAnswer:

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
 
 from playhead_core import profiles
 from playhead_core.channels import Channel
-from playhead_core.exchange import Request, body_bytes, header
+from playhead_core.exchange import Exchange, Request, body_bytes, header
 from playhead_core.hosts import Address, HostPattern, address, any_matches, patterns
 from playhead_core.protocols import mcp, providers
 from playhead_core.run_info import Setup
@@ -67,7 +67,7 @@ class Router:
     """Gives each request a channel, on which it is recorded or replayed, or a `Bypass`.
 
     The user's and the profile's host rules decide first, then cloud logins, then what the request
-    looks like.
+    looks like. On loopback, all else is passed on, unless its port also has a model API.
     """
 
     def __init__(
@@ -85,10 +85,14 @@ class Router:
         self._capture = patterns(*setup.capture)
         self._passed = patterns(*setup.passed)
         self._passed_locally = self._passed + patterns(*passed_if_local)
-        base_urls = map(address, setup.base_urls.values())
+        base_urls = [*map(address, setup.base_urls.values())]
         self._model_apis = [
             HostPattern(url.host, str(url.port), url.path.rstrip("/") or None) for url in base_urls
         ]
+        # The loopback ports that have a model API.
+        self._model_ports = {url.port for url in base_urls if url.is_loopback}
+        # The other requests to those ports in a cassette, until this run's first model call there.
+        self._beside_model: set[tuple[str, str]] = set()
         self._mcp_endpoints = {_mcp_endpoint(address(url)) for url in setup.mcp_urls.values()}
         self.mocks = frozenset(setup.mocks)
         self._names = ServerNames(setup)
@@ -98,6 +102,8 @@ class Router:
         self._logins = McpLogins(self._mcp_endpoints)
         # Whether an MCP server may be reached, and so its login too.
         self.mcp_may_go_live = not replaying
+        # Whether no call at all may go live.
+        self.is_offline = replaying
         # The clouds whose logins a replay passes on, for the calls that go live.
         self.live_clouds: set[str] = set()
         self.cloud_use = CloudUse()
@@ -110,6 +116,30 @@ class Router:
             for each in recorded
             if login_in(each, address(each.url))
         }
+
+    def expect_models(self, recorded: Sequence[Exchange]) -> None:
+        """Note a cassette's model APIs on loopback, so that nothing is passed on to them."""
+        local = [(it, at) for it in recorded if (at := address(it.request.url)).is_loopback]
+        ports = {target.port for each, target in local if each.traits.is_model}
+        self._model_ports |= ports
+        self._beside_model = {
+            (each.request.method, target.path) for each, target in local if target.port in ports
+        }
+
+    def is_local_model(self, target: Address) -> bool:
+        return target.is_loopback and target.port in self._model_ports
+
+    def is_local_app(self, target: Address) -> bool:
+        return target.is_loopback and target.port not in self._model_ports
+
+    def may_yet_be_recorded(self, request: Request) -> bool:
+        """Tell whether a request is passed on only since no model call has gone to its port."""
+        target = address(request.url)
+        return self.is_local_app(target) and not (
+            self._by_rule(request, target)
+            or self._logins.recognise(request, target)
+            or _is_download(request, target, self._downloads)
+        )
 
     def route(self, request: Request) -> Channel | Bypass:
         target = address(request.url)
@@ -168,8 +198,15 @@ class Router:
         if self._is_mcp(request, target):
             return "mcp"
         if self._is_model_api(request, target):
+            if target.is_loopback:
+                self._model_ports.add(target.port)
+                self._beside_model.clear()
             return "model"
-        if not captured and (target.is_loopback or _is_download(request, target, self._downloads)):
+        # A model API may have moved to another port since it was recorded.
+        is_app = (
+            self.is_local_app(target) and (request.method, target.path) not in self._beside_model
+        )
+        if not captured and (is_app or _is_download(request, target, self._downloads)):
             return Bypass.PASSED
         return "http"
 

@@ -30,10 +30,14 @@ class Tap:
         self._run_started = run_started
         self._warn = warn
 
-    async def answer(self, call: Call, reply: Reply) -> None:
+    def begin(self, call: Call, reply: Reply) -> "_TappedReply":
+        """Write a call's request, and return a reply that writes its answer and passes that on."""
         at_ms = round((call.started - self._run_started) * 1000, 2)
         seq = self._cassette.begin(at_ms, call.channel, call.request)
-        tapped = _TappedReply(seq, call, reply, self._cassette)
+        return _TappedReply(seq, call, reply, self._cassette)
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        tapped = self.begin(call, reply)
         try:
             await self._source.answer(call, tapped)
         except (asyncio.CancelledError, ConnectionError):

@@ -20,7 +20,7 @@ changed nothing. `cassette.scrubbing` applies both passes to a cassette's record
 """
 
 from playhead_core.secrets.known import Secrets
-from playhead_core.secrets.placeholders import BLANK, DUMMY_KEY, PLACEHOLDER
+from playhead_core.secrets.placeholders import BLANK, DUMMY_KEY, PLACEHOLDER, holds_placeholder
 from playhead_core.secrets.streams import ReplyScrubber
 
-__all__ = ["BLANK", "DUMMY_KEY", "PLACEHOLDER", "ReplyScrubber", "Secrets"]
+__all__ = ["BLANK", "DUMMY_KEY", "PLACEHOLDER", "ReplyScrubber", "Secrets", "holds_placeholder"]

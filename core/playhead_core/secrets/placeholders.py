@@ -26,7 +26,13 @@ _VOID_JWT = r"eyJ[\w-]{1,1024}+\.eyJ[\w-]{1,7000}+\.__scrubbed_\d{1,9}__A{0,3}"
 LONGEST_STAND_IN = 8192
 STAND_IN = re.compile(f"{_VOID_JWT}|{PLACEHOLDER.pattern}|{BLANK}")
 
+_ANY_IN_BYTES = re.compile(f"{PLACEHOLDER.pattern}|{BLANK}".encode())
 _TIME_CLAIMS = ("exp", "iat", "nbf")
+
+
+def holds_placeholder(data: bytes) -> bool:
+    """Tell whether bytes hold any kind of placeholder. A void JWT has one for its signature."""
+    return _ANY_IN_BYTES.search(data) is not None
 
 
 def digest(value: str) -> str:

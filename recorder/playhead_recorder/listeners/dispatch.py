@@ -28,7 +28,7 @@ async def open_listeners(
 
     `environ` is the user's own environment, and `variables` are what the run sets on top of it.
     """
-    live = LiveHttp(environ, endpoint.trusted, pipeline.warn)
+    live = LiveHttp(environ, endpoint.trusted, pipeline.warn, pipeline.guard)
     http = HttpListener(endpoint, pipeline, live)
     proxy = ProxyListener(endpoint, pipeline, live, http)
     run_variables = {name: (value, environ.get(name)) for name, value in variables.items()}

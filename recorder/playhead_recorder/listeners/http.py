@@ -122,7 +122,7 @@ class HttpListener:
         if session := self._sse_sessions.get(address(url)):
             # Recorded under the stream's URL, since the URL to post to is new in each session.
             request.url = session.url
-        call, source = self._pipeline.call_for(request, self._live)
+        call, source = await self._pipeline.call_for(request, self._live)
         call.raw_body, call.raw_headers = raw_body, raw_headers
         if session:
             call.live = session

@@ -75,7 +75,8 @@ class ProxyListener:
             raise
 
     async def _carry_other_protocol(self, connection: socket.socket, target: Address) -> None:
-        if target.is_loopback or not self._pipeline.router.replaying:
+        router = self._pipeline.router
+        if router.is_local_app(target) or not router.replaying:
             await self._pass_on(connection, target)
             return
         why = f"refused a tunnel to {target.authority}, which is not HTTP and cannot be replayed; "

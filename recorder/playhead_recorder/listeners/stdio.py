@@ -67,7 +67,9 @@ class _Session:
         self._pipeline = pipeline
         self._from_client, self._to_client = client
         self._from_server, self._to_server = server
-        self._live = LiveStdio(self._to_server, self._to_client, run_variables, self._write)
+        self._live = LiveStdio(
+            self._to_server, self._to_client, run_variables, self._write, pipeline.guard
+        )
         self._exchanges = OpenExchanges(self._refuse)
         self._client_finished = False
         self._closed = asyncio.Event()

@@ -19,6 +19,7 @@ from playhead_core.source import Call, Reply
 from playhead_recorder.raw_headers import end_to_end, lower_case
 from playhead_recorder.tls import trust
 from playhead_recorder.upstream import outer_proxy
+from playhead_recorder.upstream.guard import LiveGuard
 
 UNREACHABLE = "cannot reach"
 LONGEST_HEADER_BYTES = 1 << 16
@@ -28,12 +29,17 @@ _CONNECT_SECONDS = 60
 
 class LiveHttp:
     def __init__(
-        self, environ: Mapping[str, str], trusted: bytes, warn: Callable[[str], None]
+        self,
+        environ: Mapping[str, str],
+        trusted: bytes,
+        warn: Callable[[str], None],
+        guard: LiveGuard,
     ) -> None:
         # `environ` is the user's own, without the run's variables.
         self._environ = environ
         self._trusted = trusted
         self._warn = warn
+        self.guard = guard
         self._options_for = lru_cache(maxsize=256)(self._connection_options)
 
     @cached_property
@@ -72,6 +78,7 @@ class LiveHttp:
         return await outer_proxy.open_tunnel(target, self._environ, lambda: self._tls)
 
     async def open_websocket(self, handshake: Call) -> aiohttp.ClientWebSocketResponse:
+        self.guard.check(handshake)
         offered = header(handshake.request.headers, "sec-websocket-protocol") or ""
         socket: aiohttp.ClientWebSocketResponse = await self._socket_session.ws_connect(
             URL(handshake.request.url, encoded=True),
@@ -98,6 +105,7 @@ class LiveHttp:
         return {"proxy": proxy, "ssl": self._tls if target.scheme == "https" or proxy else True}
 
     async def answer(self, call: Call, reply: Reply) -> None:
+        self.guard.check(call)
         try:
             response = await self._session.request(
                 call.request.method,

@@ -12,6 +12,7 @@ from playhead_core.source import Call, Reply
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_recorder.mcp.demux import JsonRpcDemux
+from playhead_recorder.upstream.guard import LiveGuard
 
 # Each variable that the run set: its value in the run, and the one it had before.
 type RunVariables = Mapping[str, tuple[str, str | None]]
@@ -49,6 +50,7 @@ class LiveStdio:
         to_client: asyncio.StreamWriter,
         run_variables: RunVariables,
         send: Callable[[bytes], None],
+        guard: LiveGuard,
     ) -> None:
         # `send` gives the client a line that belongs to no exchange.
         self.started = False
@@ -57,6 +59,7 @@ class LiveStdio:
         self._to_client = to_client
         self._run_variables = run_variables
         self._send = send
+        self._guard = guard
         # Stray lines from before the client's first message. They are recorded with its reply.
         self._early: list[bytes] = []
 
@@ -67,6 +70,7 @@ class LiveStdio:
             self._to_server.write(jsonvalue.dump(self._run_variables) + b"\n")
 
     async def answer(self, call: Call, reply: Reply) -> None:
+        self._guard.check(call)
         self.start()
         with self.demux.expecting(call, reply) as pending:
             self._to_server.write(call.raw_body)

@@ -52,6 +52,7 @@ class LiveWebSocket:
         self._in_order = asyncio.Lock()
 
     async def answer(self, call: Call, reply: Reply) -> None:
+        self._live.guard.check(call)
         sent = _OpenCall(call, reply, asyncio.Event())
         async with self._in_order:
             # In a replay that goes live midway, it is a message that opens the socket.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from playhead_core.diagnostics import Diagnostic
-from playhead_core.errors import PlayheadError
+from playhead_core.errors import PlaceholderError, PlayheadError
 from playhead_core.exchange import Exchange, Request
 from playhead_core.hosts import HostPattern, address
 from playhead_core.protocols import mcp
@@ -37,7 +37,6 @@ class LiveFallbackSource:
         self._warn = warn
         self._cassettes_urls = cassettes_urls
         self._handshakes = Handshakes()
-        self._has_sent_placeholder = False
         # The calls that each server has not seen, because the cassette answered them.
         self._unseen: Counter[str] = Counter()
         self._live_servers = self._named_servers(mcp_urls)
@@ -84,7 +83,12 @@ class LiveFallbackSource:
             )
             await refuse(call, reply, "miss", 400, "replay_miss", report.brief)
         else:
-            await self._answer_live(call, reply, found if isinstance(found, Hit) else None)
+            self.live_calls += 1
+            try:
+                await self._answer_live(call, reply, found if isinstance(found, Hit) else None)
+            except PlaceholderError:
+                self.live_calls -= 1
+                raise
 
     def _goes_live(self, call: Call, found: Hit | Miss) -> bool:
         hit = found.recording if isinstance(found, Hit) else None
@@ -134,10 +138,6 @@ class LiveFallbackSource:
         return None
 
     async def _answer_live(self, call: Call, reply: Reply, hit: Hit | None) -> None:
-        self.live_calls += 1
-        if b"__scrubbed_" in call.raw_body and not self._has_sent_placeholder:
-            self._has_sent_placeholder = True
-            self._warn("a live call holds a placeholder where the cassette had a secret scrubbed.")
         if hit:
             self._playback.take(hit)
             if self._is_named(call, hit.recording) and _has_comparable_result(hit.recording):

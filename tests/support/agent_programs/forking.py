@@ -48,6 +48,8 @@ def circumstances():
         for name, value in os.environ.items()
         if name.startswith(("PYTHON", "LANG", "LC_ALL"))
     }
+    # The servers have no use for a run's start-up file, which only patches aiohttp.
+    variables["PYTHONPATH"] = variables["PYTHONPATH"].rpartition("/startup:")[2]
     # Scenarios set this, and it means nothing in a virtual environment.
     variables.pop("PYTHONUSERBASE", None)
     os.umask(umask := os.umask(0))
