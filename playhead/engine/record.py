@@ -108,7 +108,7 @@ class RecordSession(Session):
             capture = ChangeSetting("capture", [ANY_HOST])
             lines.append((f"Traffic to {listing(passed)} was passed on: ", capture, " records it."))
         via = ChangeSetting("via", "base-url")
-        lines.append(("A client that ignores proxy variables (Node 20, aiohttp) needs ", via, "."))
+        lines.append(("A client that ignores proxy variables (such as Java) needs ", via, "."))
         lines.append(
             "A stdio MCP server is recorded when it starts as: playhead wrap NAME -- SERVER..."
         )

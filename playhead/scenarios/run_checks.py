@@ -17,7 +17,7 @@ from playhead_core.diagnostics import render
 from playhead_core.words import count, shorten
 
 _NO_TRAFFIC = (
-    "no request reached Playhead. A client that ignores proxy variables (Node 20, aiohttp) needs "
+    "no request reached Playhead. A client that ignores proxy variables (such as Java) needs "
     'via = "base-url" in playhead.toml'
 )
 _NEW_FAULT = "a fault that was not recorded has changed what the model is asked"

@@ -1,10 +1,11 @@
 """Intercepts an agent's traffic, and hands each request to whatever answers it.
 
 - The endpoint (`endpoint`) is the port, token and CA that a run's variables (`environment`) point
-  the agent at.
+  the agent at. The files in `startup` bring aiohttp and Node there too.
 - A listener (`listeners`) speaks one way in: HTTPS proxy, base URL or stdio. It makes a call of
   each request.
-- The router (`routing`) gives a call its channel, or has it bypass the cassette.
+- The router (`routing`) gives a call its channel, or has it bypass the cassette. What goes to
+  loopback is kept for a while (`held`), in case its port turns out to have a model API.
 - A source answers a call: the real server (`upstream`), or a cassette in a replay.
 - The tap (`tap`) writes the call and its reply to the cassette.
 

@@ -78,6 +78,22 @@ def test_a_fixed_url_is_recorded_as_it_streams_and_replayed(
     assert (replayed.stdout, "3 hits, 0 misses" in replayed.stderr) == (recorded.stdout, True)
 
 
+@needs_node
+def test_nodes_http2_client_is_covered(project, tmp_path):
+    tls, ca = private_ca(tmp_path / "ca", "shop.test")
+    code = """
+        const session = http2.connect("https://shop.test");
+        session.request({ ":path": "/stock" }).on("end", () => session.close()).pipe(process.stdout);
+    """
+    agent = [shutil.which("node"), "-e", code]
+    if subprocess.run([agent[0], "--use-env-proxy", "-e", ""], capture_output=True).returncode == 0:
+        pytest.skip("this Node is left to its own support for proxies")
+    with Upstream(tls) as shop, OuterProxy(shop.port) as outer:
+        recorded = project.record(agent, env=outer.env | {"SSL_CERT_FILE": ca})
+    assert '"path": "/stock"' in recorded.stdout
+    assert project.replay(agent).stdout == recorded.stdout
+
+
 @pytest.fixture
 def started(tmp_path, monkeypatch):
     """Run a command with a run's variables and without, from an install with an awkward path."""

@@ -20,6 +20,7 @@ CONNECT = b"CONNECT "
 _TLS_HANDSHAKE = b"\x16"
 # Not HTTP/2's "PRI *", nor another protocol's banner.
 _HTTP_1 = re.compile(rb"[A-Z]+(?: [/h]| ?\Z)")
+_HTTP_2 = b"PRI *"
 _CREDENTIALS = re.compile(r"^proxy-authorization:\s*(.*?)\s*$", re.IGNORECASE | re.MULTILINE)
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
@@ -56,7 +57,7 @@ class ProxyListener:
                 server = self._http.server(target._replace(scheme="http").origin)
                 await loop.connect_accepted_socket(server, connection)
             else:
-                await self._carry_other_protocol(connection, target)
+                await self._carry_other_protocol(connection, target, first_bytes)
 
     async def _open_tls(self, connection: socket.socket, target: Address) -> None:
         try:
@@ -74,9 +75,12 @@ class ProxyListener:
             self._pipeline.warn((f"{why} (try ", via, ", or ", bypass, " for that host)"))
             raise
 
-    async def _carry_other_protocol(self, connection: socket.socket, target: Address) -> None:
+    async def _carry_other_protocol(
+        self, connection: socket.socket, target: Address, first_bytes: bytes
+    ) -> None:
         router = self._pipeline.router
-        if router.is_local_app(target) or not router.replaying:
+        may_call_model = router.is_local_model(target) and first_bytes.startswith(_HTTP_2)
+        if (target.is_loopback and not may_call_model) or not router.replaying:
             await self._pass_on(connection, target)
             return
         why = f"refused a tunnel to {target.authority}, which is not HTTP and cannot be replayed; "

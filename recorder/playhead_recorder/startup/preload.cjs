@@ -74,9 +74,13 @@ function openSecureTunnel(options, start) {
 // Makes `owner[name]` open a tunnel in place of each connection whose options pass `isHttp`.
 function redirect(owner, name, { isSecure, isHttp = () => true }) {
   const original = owner[name];
-  owner[name] = function (options, ...rest) {
-    if (!(needsTunnel(options) && isHttp(options))) return original.call(this, options, ...rest);
-    if (isSecure) return openSecureTunnel(options, (inside) => original.call(this, inside, ...rest));
+  owner[name] = function (...given) {
+    // `http2` gives the port and the host before the options.
+    const [port, host, more, ...last] = given;
+    const isSpread = typeof host === "string" && typeof more === "object";
+    const [options, ...rest] = isSpread ? [{ ...more, port, host }, ...last] : given;
+    if (!(needsTunnel(options) && isHttp(options))) return original.apply(this, given);
+    if (isSecure) return openSecureTunnel(options, (inner) => original.call(this, inner, ...rest));
     const socket = openTunnel(options);
     return typeof rest[0] === "function" ? socket.once("connect", rest[0]) : socket;
   };

@@ -14,6 +14,7 @@ from playhead import MismatchError, PlayheadError, use_cassette
 from playhead_core.secrets import DUMMY_KEY
 from tests.support.agent_programs.kit import Server, ask, fetch
 from tests.support.mcp_servers import BARE
+from tests.support.upstream import Upstream
 
 
 @pytest.fixture(autouse=True)
@@ -243,12 +244,12 @@ def test_a_child_that_outlives_its_block_reaches_no_later_cassette_and_no_upstre
     assert (said(), len(upstream.requests)) == (["own"], 2)
 
 
-def test_a_local_app_is_passed_on(upstream):
-    del os.environ["ANTHROPIC_BASE_URL"]
-    for mode, count in (("all", 2), ("none", 3)):
-        with use_cassette("run", mode=mode):
-            ask("one")
-            assert f'"count": {count}' in fetch(f"{upstream.url}/app")
+def test_a_local_app_is_passed_on():
+    with Upstream() as app:
+        for mode, count in (("all", 1), ("none", 2)):
+            with use_cassette("run", mode=mode):
+                ask("one")
+                assert f'"count": {count}' in fetch(f"{app.url}/app")
 
 
 def test_a_script_stands_in_for_the_model_and_can_miss(here, upstream):
