@@ -56,7 +56,7 @@ Teardown Is Covered
     [Teardown]    Ask The Model    from a child
 
 A Failing Test Keeps The Cassette
-    [Documentation]    FAIL Not good.
+    [Documentation]    FAIL Not good.*hello.cassette.failed.
     Copy File    cassettes/hello.cassette    before
     Use Cassette    hello    mode=all
     Ask The Model    something else
@@ -64,7 +64,7 @@ A Failing Test Keeps The Cassette
     [Teardown]    Eject Cassette
 
 So Does One That Fails After Ejecting It
-    [Documentation]    FAIL Not good either.
+    [Documentation]    FAIL Not good either.*hello.cassette.failed.
     Use Cassette    hello    mode=all
     Ask The Model    a third thing
     Eject Cassette
