@@ -46,6 +46,9 @@ post("/events").then(async (events) => {
   }
 });
 """
+OWN_AGENT = HTTP.replace("{ request }", "{ request, Agent }").replace(
+    '"POST" }', '"POST", agent: new Agent({ keepAlive: true }) }'
+)
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -55,6 +58,7 @@ post("/events").then(async (events) => {
         pytest.param("python", "agent.py", AIOHTTP, id="aiohttp"),
         pytest.param("node", "agent.mjs", FETCH, id="fetch", marks=needs_node),
         pytest.param("node", "agent.cjs", HTTP, id="http", marks=needs_node),
+        pytest.param("node", "agent.cjs", OWN_AGENT, id="own agent", marks=needs_node),
     ],
 )
 def test_a_fixed_url_is_recorded_as_it_streams_and_replayed(
@@ -86,8 +90,6 @@ def test_nodes_http2_client_is_covered(project, tmp_path):
         session.request({ ":path": "/stock" }).on("end", () => session.close()).pipe(process.stdout);
     """
     agent = [shutil.which("node"), "-e", code]
-    if subprocess.run([agent[0], "--use-env-proxy", "-e", ""], capture_output=True).returncode == 0:
-        pytest.skip("this Node is left to its own support for proxies")
     with Upstream(tls) as shop, OuterProxy(shop.port) as outer:
         recorded = project.record(agent, env=outer.env | {"SSL_CERT_FILE": ca})
     assert '"path": "/stock"' in recorded.stdout

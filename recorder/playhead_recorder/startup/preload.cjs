@@ -4,9 +4,7 @@
 "use strict";
 
 const proxyUrl = process.env.HTTPS_PROXY || "";
-// Newer Nodes obey the proxy variables by themselves, given NODE_USE_ENV_PROXY.
-const obeysVariables = process.allowedNodeEnvironmentFlags.has("--use-env-proxy");
-if (!proxyUrl.startsWith("http://playhead:") || obeysVariables) return;
+if (!proxyUrl.startsWith("http://playhead:")) return;
 
 const diagnostics = require("diagnostics_channel");
 const fs = require("fs");
@@ -79,7 +77,7 @@ function redirect(owner, name, { isSecure, isHttp = () => true }) {
     const [port, host, more, ...last] = given;
     const isSpread = typeof host === "string" && typeof more === "object";
     const [options, ...rest] = isSpread ? [{ ...more, port, host }, ...last] : given;
-    if (!(needsTunnel(options) && isHttp(options))) return original.apply(this, given);
+    if (!(needsTunnel(options) && isHttp(options, this))) return original.apply(this, given);
     if (isSecure) return openSecureTunnel(options, (inner) => original.call(this, inner, ...rest));
     const socket = openTunnel(options);
     return typeof rest[0] === "function" ? socket.once("connect", rest[0]) : socket;
@@ -95,8 +93,11 @@ diagnostics.subscribe?.("undici:client:beforeConnect", ({ connectParams }) => {
 const isAnnounced = ({ host, port }) => announced === `${host}:${port}`;
 const offersHttp = ({ ALPNProtocols }) =>
   [ALPNProtocols].flat().some((name) => name === "http/1.1" || name === "h2");
+// In newer Nodes the default agents obey the proxy variables, given NODE_USE_ENV_PROXY.
+const canObey = process.allowedNodeEnvironmentFlags.has("--use-env-proxy");
+const hasNoProxy = (_, agent) => !(canObey && agent?.options?.proxyEnv);
 
 redirect(net, "connect", { isSecure: false, isHttp: isAnnounced });
 redirect(tls, "connect", { isSecure: true, isHttp: offersHttp });
-redirect(http.Agent.prototype, "createConnection", { isSecure: false });
-redirect(https.Agent.prototype, "createConnection", { isSecure: true });
+redirect(http.Agent.prototype, "createConnection", { isSecure: false, isHttp: hasNoProxy });
+redirect(https.Agent.prototype, "createConnection", { isSecure: true, isHttp: hasNoProxy });
