@@ -14,6 +14,8 @@ from playhead_recorder.routing import Bypass, Router
 
 # The second is the signature of a dummy login's ID token.
 _DUMMY = re.compile(DUMMY_KEY.encode() + b"|" + base64.b64encode(DUMMY_KEY.encode()).rstrip(b"="))
+# A placeholder that ends the value of a form's field, a JSON string or an XML element.
+_AS_VALUE = re.compile(rb'__scrubbed_\w{1,32}+(?=["&<]|\r\n--|\s*+\Z)')
 
 _SCRUBBED_IN_REPLAY = (
     "a placeholder for a secret that was scrubbed from the cassette. Let the call that gave out "
@@ -61,7 +63,8 @@ class LiveGuard:
         # A recording gives out no placeholder, so one in a prompt or a tool's call is only text.
         if self._router.replaying or call.traits.is_web:
             is_encoded = any(name.lower() == "content-encoding" for name, _ in call.raw_headers)
-            yield "body", body_bytes(call.request.body) if is_encoded else call.raw_body
+            body = body_bytes(call.request.body) if is_encoded else call.raw_body
+            yield "body", body if self._router.replaying else b" ".join(_AS_VALUE.findall(body))
 
     def _refuses_dummy(self, call: Call) -> bool:
         """Tell whether the dummy key is refused. Local servers often accept any key."""

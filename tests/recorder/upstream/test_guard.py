@@ -53,6 +53,15 @@ def test_what_may_go_live():
     assert check(headers=cookies).raw_headers == [("Cookie", "lang=en")]
 
 
+def test_a_recording_lets_a_web_request_quote_a_placeholder_but_not_send_it_as_a_value():
+    recording = {"channel": "http", "replaying": False}
+    for text in ('{"comment": "is %s a key?"}', r'{"diff": "+ \"key\": \"%s\""}'):
+        check(body=(text % TOKEN).encode(), **recording)
+    for form in ("t=%s", "t=%s&a=1", '{"t": "e.e.%sAA"}', "<t>%s</t>", "\r\n\r\n%s\r\n--edge"):
+        with pytest.raises(PlaceholderError, match="its body holds"):
+            check(body=(form % TOKEN).encode(), **recording)
+
+
 def test_a_replayed_logins_token_does_not_go_with_a_live_call(project, upstream):
     async def log_in(request, body):
         return web.json_response({"access_token": BODY, "token_type": "Bearer"})
