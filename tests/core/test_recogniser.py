@@ -336,6 +336,14 @@ def test_a_variable_that_names_a_document_is_data(tmp_path, name):
     assert replayer.played(get(f"id={OTHER}"), get(f"id={BODY}")) == [None, 0]
 
 
-@pytest.mark.parametrize("line", ["redis-cli -h db -a %s ping", 'get(url, auth=("ada", "%s"))'])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "redis-cli -h db -a %s ping",
+        'get(url, auth=("ada", "%s"))',
+        "requirepass %s",
+        "db:5432:shop:ada:%s",
+    ],
+)
 def test_a_password_that_only_its_position_marks_is_removed(line):
     assert Secrets().scrub_json([line % BODY]) == [line % "__scrubbed_1__"]
