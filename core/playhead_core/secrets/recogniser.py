@@ -139,11 +139,13 @@ def judge(name: str, value: str, place: Place) -> Verdict:
         return Verdict.SURE if _is_enough(name, value, place) else Verdict.ORDINARY
     if place is Place.PROSE:
         return Verdict.ORDINARY
+    # A program is given a random `SHOP_KEY`, or sends an `X-Shop-Token`, only to get in.
+    is_own = place in (Place.VARIABLE, Place.REQUEST_HEADER)
+    if is_own and name.strip("-").lower() == "token" and is_random(value, SHORTEST_SECRET):
+        return Verdict.SURE
     if not is_random(value):
         is_session = place is Place.COOKIE and _SESSION_COOKIE.search(name)
         return Verdict.SURE if is_session and is_distinctive(value) else Verdict.ORDINARY
-    # A program is given a random `SHOP_KEY`, or sends an `X-Shop-Token`, only to get in.
-    is_own = place in (Place.VARIABLE, Place.REQUEST_HEADER)
     return Verdict.SURE if is_own and name.strip("-").lower() != "key" else Verdict.DOUBTFUL
 
 

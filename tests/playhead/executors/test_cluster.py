@@ -153,7 +153,8 @@ def test_ctrl_c_ends_the_running_case_and_starts_no_other(project, cluster):
     process = project.start("test", "--record", "--cluster", cluster.address)
     agent = stalled_agent(project)
     process.send_signal(signal.SIGINT)
-    assert finish(process, code=130).stderr.strip() == ""
+    (said,) = finish(process, code=130).stderr.strip().splitlines()
+    assert said.startswith("playhead: the trials so far, with their traffic, are in ")
     wait_until(lambda: has_ended(agent) and not cluster.offspring())
     wait_until(lambda: not cluster.has_tasks())
     assert len(starts(project)) <= len(cluster.workers)

@@ -356,7 +356,7 @@ def test_each_kind_of_traffic_goes_where_the_table_says(project, upstream):
 
         upstream.requests.clear()
         # A cassette cannot open the way to a remote host.
-        assert "give --pass wiki.example/p*" in project.replay(agent, env=env, code=1).stderr
+        assert "give --pass 'wiki.example/p*'" in project.replay(agent, env=env, code=1).stderr
         assert reached() == ["/app", "/simple/six/"]
         replayed = project.replay(agent, "--pass", "wiki.example/page", env=env)
         assert "Answered locally, not recorded: api.smith.langchain.com (1), ads" in replayed.stderr
