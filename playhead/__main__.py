@@ -7,7 +7,7 @@ import sys
 def main() -> None:
     # Imports make many objects and no garbage, so looking for it so often only slows them.
     gc.set_threshold(50_000, 20, 20)
-    if sys.argv[1:2] in (["record"], ["replay"]):
+    if sys.argv[1:2] in (["record"], ["replay"], ["engine"]):
         gc.disable()  # The run turns it on again, once it has loaded all that it needs.
     try:
         _dispatch(sys.argv[1:])
@@ -17,12 +17,16 @@ def main() -> None:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    """Run the command. The stdio wrapper starts with each MCP server, so it skips typer."""
+    """Run the command. MCP servers wait for the wrapper, and tests for the engine: no typer."""
     match arguments:
         case ["wrap", name, "--", *server] if server and not name.startswith("-"):
             from playhead_recorder.stdio.wrapper import wrap
 
             wrap(name, server)
+        case ["engine"]:
+            from playhead.control.server import serve
+
+            serve()
         case _:
             from playhead.cli import main as run_command
 

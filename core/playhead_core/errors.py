@@ -1,6 +1,8 @@
 """Defines the exit codes, and the errors whose message is meant for the user."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 
@@ -33,3 +35,13 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except re.error as error:
         raise PlayheadError(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+@contextmanager
+def naming_files() -> Iterator[None]:
+    """Turn an `OSError` into a `PlayheadError` that names the file."""
+    try:
+        yield
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise PlayheadError(f"{where}{error.strerror or error}") from None

@@ -22,6 +22,7 @@ COMMANDS = {
     "noise": "cli.reference.noise",
     "wrap": "cli.runs.wrap",
     "serve": "cli.runs.serve",
+    "engine": "cli.runs.engine",
     "show": "cli.queries.show",
     "sql": "cli.queries.sql",
     "metrics": "cli.queries.metrics",

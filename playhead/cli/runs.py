@@ -167,6 +167,13 @@ def serve(
     _run_and_exit("record" if record else "replay", summary, run)
 
 
+def engine() -> None:
+    """Serve the control API until stdin closes. Playhead's clients start this themselves."""
+    from playhead.control.server import serve
+
+    serve()
+
+
 def wrap(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The server's name in cassettes.")],

@@ -65,7 +65,7 @@ def _listen(
         async with open_listeners(endpoint, pipeline, os.environ, variables):
             return await asyncio.wrap_future(clients.exit_code)
 
-    _allow_many_connections()
+    allow_many_connections()
     pipeline = session.start()
     # What is loaded by now stays to the end, and no collection need pause to look through it.
     gc.freeze()
@@ -73,7 +73,7 @@ def _listen(
     return asyncio.run(until_exit())
 
 
-def _allow_many_connections() -> None:
+def allow_many_connections() -> None:
     """Raise the limit on open files. An agent that has started already keeps its own."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)

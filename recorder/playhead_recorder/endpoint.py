@@ -67,11 +67,14 @@ class ProxyEndpoint:
             raise
 
     @contextmanager
-    def for_run(self) -> Iterator["ProxyEndpoint"]:
-        """Yield a copy for one run, with the same port and CA but its own token and folder."""
+    def for_run(self, pid: int | None = None) -> Iterator["ProxyEndpoint"]:
+        """Yield a copy for one run, with the same port and CA but its own token and folder.
+
+        `pid` is the process whose descendants belong to the run, if that is not this one.
+        """
         endpoint = copy.copy(self)
         endpoint.token = f"{self.token}.{os.urandom(4).hex()}"
-        endpoint.folder = _private_folder(discovery.FOLDER_PREFIX)
+        endpoint.folder = _private_folder(discovery.FOLDER_PREFIX, pid)
         try:
             endpoint._fill_folder()
             yield endpoint
@@ -117,6 +120,6 @@ class ProxyEndpoint:
         self.add_program("playhead", f'exec {PLAYHEAD} "$@"')
 
 
-def _private_folder(prefix: str) -> Path:
+def _private_folder(prefix: str, pid: int | None = None) -> Path:
     parent = discovery.SHARED_TEMP if os.access(discovery.SHARED_TEMP, os.W_OK) else None
-    return Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir=parent))
+    return Path(tempfile.mkdtemp(prefix=f"{prefix}{pid or os.getpid()}-", dir=parent))

@@ -1,0 +1,27 @@
+"""Decides the record mode, by VCR's names."""
+
+import os
+
+from playhead.client.modes import MODES, RecordMode
+from playhead.control.context import MODE_VARIABLE, Context
+from playhead_core.errors import PlayheadError
+
+# What `playhead mcp-server` sets for its runs, unless the user lets it record.
+BAR_VARIABLE = "_PLAYHEAD_ONLY_REPLAY"
+
+
+def is_recording_barred() -> bool:
+    return BAR_VARIABLE in os.environ
+
+
+def chosen_mode(context: Context, given: object = None) -> RecordMode:
+    return checked_mode(
+        given or context.mode_flag or context.env.get(MODE_VARIABLE) or context.default_mode
+    )
+
+
+def checked_mode(asked: object) -> RecordMode:
+    for mode in MODES:
+        if mode == (asked or "none"):
+            return "none" if is_recording_barred() else mode
+    raise PlayheadError(f"there is no mode {asked!r}; it can be {', '.join(MODES)}")

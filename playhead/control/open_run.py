@@ -1,0 +1,168 @@
+"""Keeps a session open from the start of a client's `with` block or test to its end."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from playhead.console import indented
+from playhead.control.connections import ConnectionRules
+from playhead.control.options import CassetteOptions
+from playhead.control.shared_proxy import SharedProxy
+from playhead.engine.record import RecordSession
+from playhead.engine.replay import ReplaySession, kept_run_path
+from playhead.engine.result import RunProblem, RunVerdict
+from playhead.engine.save_policy import SavePolicy
+from playhead.engine.session import Session
+from playhead_analysis.file_identity import stamp
+from playhead_core.cassette import Cassette, load, save
+from playhead_core.diagnostics import Diagnostic
+from playhead_core.errors import CassetteError
+from playhead_core.hosts import address
+from playhead_core.run_info import RunFooter
+from playhead_recorder.environment import routing_variables
+from playhead_replayer.live_plan import LivePlan
+
+_POLICY = SavePolicy(failure="The test failed")
+_MISSES = {RunProblem.MISS, RunProblem.SCRIPT_MISS}
+# A test is judged before its fixtures' teardown, so this tag gives the first `seq` that is theirs.
+_TEARDOWN_TAG = "teardown-from"
+
+
+class Failure(NamedTuple):
+    kind: Literal["mismatch", "error"]
+    message: str
+
+
+class OpenRun:
+    """Opens a run when it is made. Only one can be open, since it has the proxy's listeners."""
+
+    def __init__(self, proxy: SharedProxy, options: CassetteOptions, copy: Path) -> None:
+        """`copy` is where the run's own cassette is left, for questions after its end."""
+        options.check_cassette()
+        self.options, self._proxy, self._copy = options, proxy, copy
+        self._teardown_from: int | None = None
+        self._closing: Sequence[Diagnostic] = ()
+        self._so_far: tuple[str | None, Cassette] | None = None
+        environ = options.context.env
+        with ExitStack() as opened:
+            self.session = session = opened.enter_context(_new_session(options, copy))
+            self._replay = session if isinstance(session, ReplaySession) else None
+            pipeline, setup = session.start(), session.header.setup
+            recorded = self._replay.recorded.exchanges if self._replay else ()
+            upstreams = {each.request.url for each in recorded}
+            upstreams |= {*setup.base_urls.values(), *setup.mcp_urls.values()}
+            self.connections = ConnectionRules(options.context, pipeline, upstreams)
+            self._listeners = listeners = opened.enter_context(ExitStack())
+            self.endpoint = listeners.enter_context(proxy.for_run(environ, options.context.pid))
+            self.variables = session.variables_for(self.endpoint, environ)
+            listeners.enter_context(proxy.serving(self.endpoint, pipeline, environ, self.variables))
+            self._opened = opened.pop_all()
+
+    @property
+    def report(self) -> str:
+        """Return all that the run has reported, in the terms of the client's language."""
+        return self._render(self._closing)
+
+    @property
+    def has_missed(self) -> bool:
+        """Tell whether a call got no answer, which fails the run even if the error was caught."""
+        problems = self._proxy.call(self.session.problems)
+        return bool(problems & _MISSES or (self._replay and RunProblem.REFUSED in problems))
+
+    def passes_whole(self, url: str) -> bool:
+        return self.session.router.passes_unopened(address(url))
+
+    def child_environment(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Add the variables that route traffic to a child's own.
+
+        It gets a key or a base URL only in place of the value that the run replaced.
+        """
+        before = self.options.context.env
+        renewed = {
+            name: self.variables.get(name, value) if value == before.get(name) else value
+            for name, value in environ.items()
+        }
+        return renewed | routing_variables(self.endpoint, renewed)
+
+    def end_test(self, *, failed: bool) -> str | None:
+        """Note that later calls are the fixtures', and return a report if the replay differs.
+
+        A test that has `failed` explains what is unplayed, so then only a miss counts.
+        """
+        self._teardown_from = self.session.writer.next_seq
+        if self.has_missed:
+            return self.report
+        if failed or not (replay := self._replay):
+            return None
+        tag = replay.recorded.header.tags.get(_TEARDOWN_TAG, "")
+        before = int(tag) if tag.isdecimal() else None
+        found = self._proxy.call(lambda: replay.differences_so_far(before))
+        return self._render(found) if found else None
+
+    def finish(self, *, failed: bool) -> Failure | None:
+        """Finish the run, and return the error that the client should raise.
+
+        If the block `failed`, that is only a miss, which may be what made it fail.
+        """
+        with self._opened:
+            self._listeners.close()
+            result = self.session.finish(int(failed))
+            self._closing = result.closing
+            if (written := result.summary.cassette) and Path(written).absolute() != self._copy:
+                shutil.copyfile(written, self._copy)
+            if result.is_saved and self._teardown_from is not None:
+                _mark_teardown(self.options.path, self._teardown_from)
+        if self.has_missed or (result.verdict is RunVerdict.DIFFERS and not failed):
+            if self._replay and not self.options.out:
+                # Keep it for `playhead diff`.
+                with suppress(CassetteError, OSError), kept_run_path(self.options.path) as kept:
+                    save(load(self._copy), kept)
+            return Failure("mismatch", self.report)
+        if result.verdict is not RunVerdict.PASS and not failed:
+            return Failure("error", self._render(self._closing, first_prefix=""))
+        return None
+
+    def abandon(self) -> None:
+        """Close a run whose client has gone. A recording's traffic stays in its partial file."""
+        self._opened.close()
+
+    def so_far(self) -> Cassette:
+        return self._proxy.call(self._read_so_far)
+
+    def _read_so_far(self) -> Cassette:
+        session, partial = self.session, self.session.writer.partial
+        if not self._so_far or self._so_far[0] != stamp(partial):
+            cassette = load(partial)
+            # Checks take what has happened until now for the whole run.
+            cassette.footer = RunFooter(session.elapsed_ms())
+            cassette.footer.mocks = session.override_source.mock_states
+            self._so_far = stamp(partial), cassette
+        return self._so_far[1]
+
+    def _render(self, closing: Sequence[Diagnostic], first_prefix: str = "playhead: ") -> str:
+        context, path = self.options.context, str(self.options.path)
+        messages = [*map(context.render, self.session.diagnostics), context.render(*closing)]
+        text = "\nplayhead: ".join(map(indented, filter(None, messages)))
+        return text and first_prefix + text.replace(path, path.removeprefix(context.cwd + os.sep))
+
+
+def _new_session(options: CassetteOptions, scratch: Path) -> Session:
+    path, settings = options.path, options.settings
+    if options.records:
+        return RecordSession(path, None, settings, policy=_POLICY)
+    plan = LivePlan(record_misses=options.mode == "new_episodes")
+    out = options.out or scratch
+    return ReplaySession(path, None, settings, out=out, plan=plan, policy=_POLICY)
+
+
+def _mark_teardown(path: Path, first_seq: int) -> None:
+    cassette = load(path)
+    tags = cassette.header.tags
+    before = tags.pop(_TEARDOWN_TAG, None)
+    if first_seq < len(cassette.exchanges):
+        tags[_TEARDOWN_TAG] = str(first_seq)
+    if tags.get(_TEARDOWN_TAG) != before:
+        save(cassette, path)

@@ -1,0 +1,122 @@
+"""Reads what a block was asked for: its cassette, its mode and its settings."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from playhead.client.modes import RecordMode
+from playhead.control.context import Context
+from playhead.control.modes import chosen_mode
+from playhead.project import paths, settings
+from playhead.project.file_names import plain_name
+from playhead.project.paths import shown
+from playhead.project.settings import checked
+from playhead_core.errors import CassetteError, PlayheadError
+from playhead_core.words import did_you_mean
+
+_OPTIONS = "the cassette's options"
+_SCRUBBED = "credentials are always scrubbed, and secret=[REGEX] names more"
+_VCR_EQUIVALENTS = {
+    "record_mode": "give mode=",
+    "match_on": "the whole request is matched, less ignore=[JSONPATH] and volatile=[REGEX]",
+    "ignore_hosts": "give pass_=[HOST]",
+    "ignore_localhost": "local apps are always passed on",
+    "filter_headers": _SCRUBBED,
+    "filter_query_parameters": _SCRUBBED,
+    "filter_post_data_parameters": _SCRUBBED,
+    "before_record_request": _SCRUBBED,
+    "before_record_response": _SCRUBBED,
+    "allow_playback_repeats": "each recording is played once, so record every repeat",
+    "cassette_library_dir": "give a path as the cassette's name",
+    "serializer": "a name that ends in .jsonl is kept as text",
+}
+
+
+class Test(Struct, frozen=True):
+    file: str
+    name: str
+
+
+class CassetteName(Struct, frozen=True):
+    """Names a cassette as on the command line, from the folder `root`, or as a test's own."""
+
+    name: str = ""
+    root: str = ""
+    test: Test | None = None
+
+    def path(self) -> Path:
+        if self.test:
+            file = Path(self.test.file).absolute()
+            name = f"{plain_name(self.test.name)}.cassette"
+            path = paths.to_write(str(file.parent / paths.CASSETTES / file.stem / name))
+        else:
+            path = self.beside(self.name)
+        is_text = not path.exists() and path.with_suffix(".jsonl").exists()
+        return path.with_suffix(".jsonl") if is_text else path
+
+    def beside(self, name: str) -> Path:
+        """Return the path of another name that is read from the same folder."""
+        return Path(self.root).absolute() / paths.to_write(name)
+
+
+class CassetteOptions(NamedTuple):
+    # Both are absolute, since a block may change the working folder.
+    path: Path
+    out: Path | None
+    mode: RecordMode
+    settings: settings.Settings
+    context: Context
+
+    @property
+    def records(self) -> bool:
+        return self.mode == "all" or (self.mode != "none" and not self.path.exists())
+
+    @property
+    def is_offline(self) -> bool:
+        return not self.records and self.mode != "new_episodes"
+
+    def check_cassette(self) -> None:
+        if self.mode == "none" and not self.path.exists():
+            raise CassetteError(f"no cassette at {shown(self.path)}; {self._how_to_get()}")
+
+    def _how_to_get(self) -> str:
+        path, record = self.path, f"record it with {self.context.choosing('once')}"
+        # pytest-recording lays its files out in the same way.
+        if not (vcrs := path.with_name(path.stem.removesuffix(".yaml") + ".yaml")).is_file():
+            return record
+        words = ["playhead", "import", shown(vcrs), "--out", os.path.relpath(path.parent)]
+        return f"{record}, or make {vcrs.stem}.cassette of VCR's with `{shlex.join(words)}`"
+
+
+def resolve_options(
+    context: Context, cassette: CassetteName, options: Mapping[str, object]
+) -> CassetteOptions:
+    """Check the keywords of `use_cassette`, and find the cassette. The context must be adopted."""
+    given = {key: _plain(value) for key, value in options.items() if value is not None}
+    mode, out = chosen_mode(context, given.pop("mode", None)), given.pop("out", None)
+    loaded = settings.load(dict(_setting(context, key, value) for key, value in given.items()))
+    if loaded.isolate:
+        raise PlayheadError("isolate cannot apply to a running process: give isolate=False")
+    kept = cassette.beside(str(out)) if out else None
+    return CassetteOptions(cassette.path(), kept, mode, loaded, context)
+
+
+def _setting(context: Context, given: str, value: object) -> tuple[str, object]:
+    key = context.setting_name(given)
+    if instead := _VCR_EQUIVALENTS.get(key):
+        raise PlayheadError(f"{_OPTIONS}: {given} is VCR's. Here, {instead}")
+    name = key.replace("-", "_")
+    if not {name, f"{name}_"} & settings.SETTING_NAMES:
+        known = map(context.option_name, ["mode", "out", *settings.SETTING_NAMES])
+        raise PlayheadError(
+            f"{_OPTIONS}: there is no setting {given!r}{did_you_mean(given, known)}"
+        )
+    return checked(key.rstrip("_"), value, _OPTIONS)
+
+
+def _plain(value: object) -> object:
+    return [_plain(each) for each in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,253 @@
+"""Says what each request of the control API does. docs/control-api.md describes them.
+
+A route is a method, and the fields of a request's body are its arguments, checked by their types.
+"""
+
+import inspect
+import itertools
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from playhead.console import indented
+from playhead.control.connections import Connection, Guard
+from playhead.control.context import Context
+from playhead.control.modes import chosen_mode
+from playhead.control.open_run import OpenRun
+from playhead.control.options import CassetteName, CassetteOptions, resolve_options
+from playhead.control.queries import RunQueries
+from playhead.control.shared_proxy import SharedProxy
+from playhead.project import paths, settings
+from playhead_core import cassette as cassettes
+from playhead_core.diagnostics import unfinished_recording
+from playhead_core.errors import PlayheadError, naming_files
+from playhead_core.jsonvalue import Json, JsonObject
+
+type _Route = Callable[..., JsonObject | None]
+
+_QUERIES = ("tool-calls", "model-calls", "tools", "answer", "metrics", "sql", "verdicts")
+# The agent waits for these, and they read neither the working folder nor the variables. A judge
+# may be waiting for that agent's process meanwhile, so they do not wait for their turn.
+_AT_ONCE = ("route", "connection", "child")
+
+
+class RequestError(Exception):
+    """Reports a mistake of the client's, and not of its user's."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Routes:
+    """Holds an engine's runs and guards, by their ids."""
+
+    def __init__(self) -> None:
+        self._proxy = SharedProxy()
+        self._ids = map(str, itertools.count(1))
+        self._runs: dict[str, RunQueries] = {}
+        self._guards: dict[str, Guard] = {}
+        self._open: tuple[str, OpenRun] | None = None
+        # The working folder and the variables are the whole process's, so requests take turns.
+        self._turn = threading.Lock()
+
+    def answer(self, path: list[str], body: JsonObject) -> JsonObject:
+        with naming_files():
+            if path[-1] in _AT_ONCE:
+                return _call(self._find(path), body)
+            with self._taking_turn():
+                return _call(self._find(path), body)
+
+    def close(self) -> None:
+        """End what is still open, and remove the engine's files."""
+        # A cassette that is being saved is waited for, but a slow query or judge is not.
+        self._turn.acquire(timeout=3)
+        try:
+            for guard in self._guards.values():
+                guard.unlisten()
+            if self._open:
+                self._open[1].abandon()
+        finally:
+            self._proxy.endpoint.close()
+
+    @contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        with self._turn:
+            try:
+                yield
+            finally:
+                if self._open:
+                    # The block may have removed its own folder.
+                    with suppress(OSError):
+                        self._open[1].options.context.adopt()
+
+    def _find(self, path: list[str]) -> _Route:
+        routes: dict[str, _Route] = {}
+        match path:
+            case [_]:
+                routes = {
+                    "runs": self._start_run,
+                    "load": self._load,
+                    "resolve": _resolve,
+                    "locate": _locate,
+                    "guards": self._start_guard,
+                }
+            case ["runs", run_id, _] if run_id in self._runs:
+                routes = self._routes_of_run(run_id)
+            case ["guards", guard_id, _] if guard_id in self._guards:
+                routes = self._routes_of_guard(guard_id)
+        if path[-1] not in routes:
+            raise RequestError(404, f"there is no {'/'.join(path)}, or what it names has ended")
+        return routes[path[-1]]
+
+    def _start_run(
+        self, context: Context, cassette: CassetteName, options: Json = None
+    ) -> JsonObject:
+        chosen = _options(context, cassette, options)
+        if self._open:
+            raise PlayheadError(
+                f"cannot use {paths.shown(chosen.path)} while another cassette is in use in this "
+                "process: blocks and marked tests can neither nest nor overlap"
+            )
+        described, run_id = _described(chosen), next(self._ids)
+        queries = RunQueries(chosen, self._copy_path(run_id))
+        run = OpenRun(self._proxy, chosen, queries.copy)
+        self._open, self._runs[run_id], queries.so_far = (run_id, run), queries, run.so_far
+        endpoint, setup = run.endpoint, run.session.header.setup
+        listener = ("host", "port", "token", "proxy_url", "base_url")
+        return described | {
+            "id": run_id,
+            "variables": run.variables,
+            "listener": {name: getattr(endpoint, name) for name in listener}
+            | {"ca": endpoint.authority.certificate_pem.decode(), "bundle": str(endpoint.bundle)},
+            "setup": {
+                "agent": setup.agent,
+                "mocks": {name: setup.mcp_urls.get(name) for name in setup.mocks},
+                "secret": [*setup.secrets, *chosen.settings.secret],
+                "not_secret": chosen.settings.not_secret,
+            },
+        }
+
+    def _load(self, context: Context, name: str) -> JsonObject:
+        context.adopt()
+        path, report = paths.to_read(name), ""
+        if cassettes.load(path).footer is None:
+            report = f"playhead: {indented(context.render(unfinished_recording(path)))}"
+        chosen = CassetteOptions(
+            path.absolute(), None, chosen_mode(context), settings.load(), context
+        )
+        run_id = next(self._ids)
+        self._runs[run_id] = RunQueries(chosen, shutil.copyfile(path, self._copy_path(run_id)))
+        return {"id": run_id, "path": str(chosen.path), "report": report}
+
+    def _copy_path(self, run_id: str) -> Path:
+        return self._proxy.endpoint.folder / f"run-{run_id}.cassette"
+
+    def _routes_of_run(self, run_id: str) -> dict[str, _Route]:
+        queries, proxy = self._runs[run_id], self._proxy
+        routes = {name: getattr(queries, name.replace("-", "_")) for name in _QUERIES}
+
+        def release() -> None:
+            self._runs.pop(run_id).copy.unlink(missing_ok=True)
+
+        open_id, run = self._open or ("", None)
+        if not run or open_id != run_id:
+            return routes | {"release": release}
+
+        def status() -> JsonObject:
+            return {"missed": run.has_missed, "report": run.report}
+
+        def end_test(failed: bool = False) -> JsonObject:
+            return {"failure": run.end_test(failed=failed), "missed": run.has_missed}
+
+        def finish(failed: bool = False) -> JsonObject:
+            self._open = queries.so_far = None
+            failure = run.finish(failed=failed)
+            return {"error": failure and failure._asdict(), "report": run.report}
+
+        def route(url: str) -> JsonObject:
+            return {"passed": run.passes_whole(url)}
+
+        def connection(host: str, port: int, ip: str = "", new: bool = True) -> JsonObject:
+            made = Connection(host, port, ip, new)
+            return {"stop": proxy.call(lambda: run.connections.check(made))}
+
+        def child(env: dict[str, str]) -> JsonObject:
+            return {"env": run.child_environment(env)}
+
+        def secrets(env: dict[str, str]) -> None:
+            proxy.call(lambda: run.session.secrets.learn_variables(env))
+
+        return routes | _by_name(status, end_test, finish, route, connection, child, secrets)
+
+    def _start_guard(
+        self, context: Context, cassette: CassetteName, culprit: str, options: Json = None
+    ) -> JsonObject:
+        guard = Guard(self._proxy, _options(context, cassette, options), culprit)
+        self._guards[guard_id := next(self._ids)] = guard
+        return {"id": guard_id}
+
+    def _routes_of_guard(self, guard_id: str) -> dict[str, _Route]:
+        guard = self._guards[guard_id]
+
+        def connection(
+            host: str, port: int, env: dict[str, str], ip: str = "", new: bool = True
+        ) -> JsonObject:
+            guard.expect(env)
+            return {"stop": guard.check(Connection(host, port, ip, new))}
+
+        def listen(env: dict[str, str]) -> JsonObject:
+            if self._open:
+                raise RequestError(400, "a run is open, and has the listeners")
+            return {"env": guard.listen(env)}
+
+        def finish() -> JsonObject:
+            return {"refusals": self._guards.pop(guard_id).finish()}
+
+        return _by_name(connection, listen, guard.unlisten, finish)
+
+
+def _options(context: Context, cassette: CassetteName, options: Json) -> CassetteOptions:
+    context.adopt()
+    if not isinstance(given := context.decoded(options) or {}, dict):
+        raise RequestError(400, "options must be an object")
+    return resolve_options(context, cassette, given)
+
+
+def _resolve(context: Context, cassette: CassetteName, options: Json = None) -> JsonObject:
+    return _described(_options(context, cassette, options))
+
+
+def _described(options: CassetteOptions) -> JsonObject:
+    return {"path": str(options.path), "mode": options.mode, "offline": options.is_offline}
+
+
+def _locate(context: Context, cassettes: list[CassetteName]) -> JsonObject:
+    def path(cassette: CassetteName) -> str | None:
+        with suppress(PlayheadError, OSError):
+            return str(cassette.path())
+        return None
+
+    context.adopt()
+    return {"paths": [*map(path, cassettes)]}
+
+
+def _by_name(*routes: _Route) -> dict[str, _Route]:
+    return {route.__name__.replace("_", "-"): route for route in routes}
+
+
+def _call(route: _Route, body: JsonObject) -> JsonObject:
+    """Call a route with the fields that it knows. A newer client may send more."""
+    arguments = {}
+    for name, parameter in inspect.signature(route).parameters.items():
+        if body.get(name) is None and parameter.default is not parameter.empty:
+            continue
+        try:
+            arguments[name] = msgspec.convert(body.get(name), parameter.annotation)
+        except msgspec.ValidationError as error:
+            raise RequestError(400, f"{name}: {error}") from None
+    return route(**arguments) or {}
