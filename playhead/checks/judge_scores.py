@@ -13,6 +13,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request, header
+from playhead_core.forms import BINARY, TEXT
 from playhead_core.protocols import dialects, outcome
 from playhead_core.protocols.providers import BASE_URL_VARIABLES
 from playhead_core.run_info import RunFooter, RunHeader
@@ -72,6 +73,8 @@ def judge_path(beside: Path) -> Path:
 
     Its extension is not a cassette's, so that a judge's calls never count as an agent's.
     """
+    # A cassette keeps its scores when it changes form.
+    beside = beside.with_suffix(BINARY) if beside.suffix == TEXT else beside
     return beside.with_name(beside.name + ".judge")
 
 

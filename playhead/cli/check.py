@@ -11,6 +11,7 @@ from playhead.project.loading import load_run, progress
 from playhead.project.paths import find_all
 from playhead_analysis.render.rows import Format
 from playhead_core.errors import PlayheadError
+from playhead_core.forms import EXTENSIONS
 
 
 def check(
@@ -44,7 +45,7 @@ def check(
     from playhead_analysis.checks.report import report
     from playhead_analysis.checks.verdicts import EXIT_CODES, overall
 
-    if rules_file.is_dir() or rules_file.suffix in (".cassette", ".jsonl"):
+    if rules_file.is_dir() or rules_file.suffix in EXTENSIONS:
         raise PlayheadError(f"{rules_file} is not a rules file: give that first, then cassettes")
     rules = load_rules(rules_file)
     live = GoesLive.IF_MISSING if record else GoesLive.NEVER

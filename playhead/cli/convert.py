@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def export(
-    to: Annotated[ExportFormat, typer.Option(help="The format. cassette converts jsonl back.")],
+    to: Annotated[ExportFormat, typer.Option(help="The format. cassette is the binary form.")],
     out: Annotated[
         str,
         typer.Option(metavar="PATH", help="A file if it has an extension, and otherwise a folder."),
@@ -29,7 +29,7 @@ def export(
     paths: PathsArgument = None,
     cluster: ClusterOption = None,
 ) -> None:
-    """Write cassettes as JSON lines, HAR, Parquet or OTLP spans."""
+    """Write cassettes as text, JSON lines, HAR, Parquet or OTLP spans."""
     from playhead.project.paths import find_all
     from playhead_analysis.formats.export import writing
 

@@ -12,6 +12,7 @@ from playhead.console import say
 from playhead.project.loading import open_database, progress
 from playhead_analysis.render.rows import Format, Screen
 from playhead_core.errors import PlayheadError
+from playhead_core.forms import EXTENSIONS
 
 if TYPE_CHECKING:
     from playhead_analysis.db.database import Database
@@ -31,7 +32,7 @@ ClusterOption = Annotated[
 
 
 def _check_junit_path(path: Path | None) -> Path | None:
-    if path and (path.is_dir() or path.suffix in (".yaml", ".yml", ".cassette", ".jsonl")):
+    if path and (path.is_dir() or path.suffix in (".yaml", ".yml", *EXTENSIONS)):
         raise PlayheadError(f"--junit would overwrite {path}: give it a file such as junit.xml")
     return path
 

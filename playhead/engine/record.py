@@ -13,6 +13,7 @@ from playhead.engine.result import RunProblem, RunResult
 from playhead.engine.save_policy import SavePolicy, may_save
 from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import keys_for_script, prepare
+from playhead.project import forms
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load
 from playhead_core.diagnostics import ANY_HOST, ChangeSetting, Diagnostic, Line
@@ -78,6 +79,8 @@ class RecordSession(Session):
             may_replace = may_save(path, objection)
             destination = path if may_replace else failed_path(path)
             self.writer.seal(footer, destination)
+            if may_replace:
+                destination = forms.settle(path, self.settings.cassette_form)
             summary.cassette, result.is_saved = str(destination), may_replace
             contents = _contents(cassette.exchanges, summary.exchanges)
             outcome = "." if may_replace else f", so {path} is kept as it was."

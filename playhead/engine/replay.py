@@ -26,7 +26,7 @@ from playhead.engine.setup import (
     relocated_commands,
 )
 from playhead.process.isolation import leave_network
-from playhead.project import paths
+from playhead.project import forms, paths
 from playhead.project.file_names import plain_name
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load, save
@@ -258,7 +258,7 @@ class ReplaySession(Session):
             raise CassetteError(f"{error}; the update is in {elsewhere}") from None
         if not may_replace:
             return f"{refusal} This run is in {failed_path(path)}."
-        result.is_saved = True
+        result.is_saved, path = True, forms.settle(path, self.settings.cassette_form)
         replaced = f", {update.replaced:,} replaced" if update.replaced else ""
         return f"Updated {path}: {update.added:,} added, {update.dropped:,} dropped{replaced}."
 

@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from playhead.project import forms
 from playhead.project.root import up_to_root
 from playhead_core.errors import CassetteError
+from playhead_core.forms import BINARY, EXTENSIONS, JSON_LINES, TEXT
 
-CASSETTES = Path("cassettes")
+CASSETTES = forms.CASSETTES
 STATE = ".playhead"
 # In that folder.
 RUNS, INDEX, RESULTS = "runs", "index", "results"
@@ -19,7 +21,6 @@ LAST = "@last"
 LAST_RESULTS = "@results"
 MOST_RESULTS_KEPT = 20
 
-_EXTENSIONS = (".cassette", ".jsonl")
 # What a recording is called while it grows, and when it did not earn its cassette's place.
 _PARTIAL, _FAILED = ".partial", ".failed"
 
@@ -82,8 +83,11 @@ def to_write(given: str) -> Path:
     path = Path(given)
     if given == LAST or _is_in_results(given) or not path.name or given.endswith(os.sep):
         raise CassetteError(f"{given!r} cannot name a new cassette: give a name or a file path")
-    if path.suffix not in _EXTENSIONS:
-        path = (path if os.sep in given else CASSETTES / path).with_name(path.name + ".cassette")
+    if path.suffix not in EXTENSIONS:
+        named = (path if os.sep in given else CASSETTES / path).with_name(path.name + BINARY)
+        path = forms.stored(named)
+    elif path.suffix == BINARY and forms.may_change_form(path):
+        path = forms.stored(path)
     if path.is_dir():
         raise CassetteError(f"{path} is a folder, and cannot be a cassette too")
     return path
@@ -91,7 +95,7 @@ def to_write(given: str) -> Path:
 
 def as_typed(path: Path) -> str:
     """Return the shortest way to name a cassette, for commands that a message suggests."""
-    is_named = path.parent == CASSETTES and path.suffix == ".cassette"
+    is_named = path.parent == CASSETTES and path.suffix in (BINARY, TEXT)
     return path.stem if is_named else str(path).removesuffix(_PARTIAL)
 
 
@@ -161,36 +165,42 @@ def _in_folder(folder: Path, root: Path) -> Iterator[Found]:
 
 def _is_cassette(path: Path) -> bool:
     if path.suffix == _PARTIAL:
-        return path.with_suffix("").suffix in _EXTENSIONS and not path.with_suffix("").exists()
-    if path.suffix == ".jsonl":
+        return path.with_suffix("").suffix in EXTENSIONS and not path.with_suffix("").exists()
+    if path.suffix == JSON_LINES:
         # Folders hold other JSON lines too.
         with path.open("rb") as file:
             return b'"playhead_cassette"' in file.read(256)
-    return path.suffix == ".cassette"
+    return path.suffix in (BINARY, TEXT)
 
 
 def _name(path: str) -> str:
     stem, extension = os.path.splitext(whole := path.removesuffix(_PARTIAL))
-    return stem if extension in _EXTENSIONS else whole
+    return stem if extension in EXTENSIONS else whole
 
 
 def _existing_file(given: str) -> Path | None:
     if not given or given.endswith(os.sep):
         return None
-    named = [given + extension for extension in _EXTENSIONS]
+    named = [given + extension for extension in EXTENSIONS]
     # A bare name means a cassette, even where a script of that name lies in the working folder.
-    is_bare = os.sep not in given and Path(given).suffix not in (*_EXTENSIONS, _PARTIAL, _FAILED)
+    is_bare = os.sep not in given and Path(given).suffix not in (*EXTENSIONS, _PARTIAL, _FAILED)
     kept = [os.path.join(CASSETTES, name) for name in named]
     places = [*kept, given, *named] if is_bare else [given, *named, *kept]
+    if forms.may_change_form(Path(given)):
+        places += [str(Path(given).with_suffix(each)) for each in (BINARY, TEXT)]
     places += [place + _PARTIAL for place in places]
-    return next((Path(place) for place in places if os.path.isfile(place)), None)
+    found = next(filter(os.path.isfile, places), None)
+    if found in (*named, *kept) and Path(found).suffix != JSON_LINES:
+        # Of twins, the one that a recording would replace.
+        return forms.stored(Path(found))
+    return Path(found) if found else None
 
 
 def _not_found(given: str) -> str:
     import difflib
 
     path = Path(given) if Path(given).suffix in (_PARTIAL, _FAILED) else to_write(given)
-    neighbours = [near.name for near in path.parent.glob("*") if near.suffix in _EXTENSIONS]
+    neighbours = [near.name for near in path.parent.glob("*") if near.suffix in EXTENSIONS]
     close = difflib.get_close_matches(path.stem, [_name(name) for name in neighbours], n=1)
     return f"no cassette at {path}" + (f"; did you mean {close[0]}?" if close else "")
 

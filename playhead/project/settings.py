@@ -7,13 +7,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 from playhead.project.root import SETTINGS_FILES, upward
 from playhead_analysis.calls.price_overrides import Price
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.run_info import Via
+
+type Form = Literal["binary", "text"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Settings:
     pace: float = 0
     fail_on: list[str] = field(default_factory=list)
     max_increase: list[str] = field(default_factory=list)
+    cassette_form: Form | None = None
     prices: dict[str, Price] = field(default_factory=dict)
 
 
@@ -151,5 +154,7 @@ def _is_plainly(kind: Any, value: Any) -> bool:
     if isinstance(value, list):
         return kind == list[str] and all(isinstance(each, str) for each in value)
     if isinstance(value, str):
-        return kind == str | None or (kind == Via | None and value in get_args(Via.__value__))
+        return kind == str | None or any(
+            kind == each | None and value in get_args(each.__value__) for each in (Via, Form)
+        )
     return kind is bool and isinstance(value, bool)

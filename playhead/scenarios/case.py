@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from playhead.project import forms
 from playhead.project.file_names import plain_name
 from playhead.scenarios.scenario import Running
 from playhead_analysis.checks.check import Check
@@ -70,7 +71,7 @@ class Case:
 
     @property
     def cassette(self) -> Path:
-        return self.task.project / "cassettes" / self.file_name
+        return forms.stored(self.task.project / "cassettes" / self.file_name)
 
     @property
     def recording(self) -> Path | None:

@@ -21,6 +21,7 @@ from playhead_analysis.checks.risk import Risks
 from playhead_analysis.results.outcome import total
 from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
+from playhead_core.forms import TEXT
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import Status
 
@@ -64,7 +65,10 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
         if not mock_in(mocks := project / "mocks", server):
             texts[mocks / plain_name(server) / "mock.yaml"] = mock_drafting.draft(run, server)
     files = {path: text.encode() for path, text in texts.items()}
-    return files | {project / "cassettes" / file_name_of(name, agent): run.path.read_bytes()}
+    recording = project / "cassettes" / file_name_of(name, agent)
+    if run.path.suffix == TEXT:
+        recording = recording.with_suffix(TEXT)
+    return files | {recording: run.path.read_bytes()}
 
 
 def _check_interception(run: AnalysedRun, project: Path) -> None:

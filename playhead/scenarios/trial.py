@@ -18,6 +18,7 @@ from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.console import as_flags, indented
 from playhead.engine.result import RunResult
 from playhead.engine.save_policy import Objection, may_save
+from playhead.project import forms
 from playhead.project.secrets import project_secrets
 from playhead.project.settings import Settings
 from playhead.scenarios.case import Case
@@ -69,7 +70,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     """
     task, out = case.task, plan.result_of(case)
     if not (recording or case.recording or task.script):
-        where = Path("cassettes", case.file_name)
+        where = case.cassette.relative_to(task.project)
         # No other run's recording could say what the model makes of a fault.
         status = Status.INCONCLUSIVE if task.faults else Status.INFRA_ERROR
         give_up(case, plan, f"there is no {where}: {plan.remedy}", status, is_stale=True)
@@ -102,7 +103,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
         Checked(**{name: getattr(each, name) for name in Checked.__struct_fields__})
         for each in verdicts(checks, context)
     ]
-    is_rejected = recording and not _save_recording(case, cassette, end)
+    is_rejected = recording and not _save_recording(case, cassette, end, plan.settings)
     if is_rejected:
         message = f"{end.message}\n{_NOT_KEPT}{_keep_if_live(case, cassette)}"
         checked[0] = structs.replace(checked[0], message=message)
@@ -143,7 +144,7 @@ def _as_printed(result: RunResult) -> str:
     return "".join(f"playhead: {indented(render(each, as_flags))}\n" for each in messages if each)
 
 
-def _save_recording(case: Case, cassette: Cassette, end: Finding) -> bool:
+def _save_recording(case: Case, cassette: Cassette, end: Finding, settings: Settings) -> bool:
     """Store a run as its case's recording, and return False if the save policy forbids that."""
     is_broken = end.status is Status.INFRA_ERROR
     objection = (
@@ -153,7 +154,8 @@ def _save_recording(case: Case, cassette: Cassette, end: Finding) -> bool:
         return False
     sources = {each.head.source for each in cassette.exchanges if each.head}
     if "live" in sources or not case.task.script:
-        save(cassette, case.cassette)
+        save(cassette, path := case.cassette)
+        forms.settle(path, settings.cassette_form)
     return True
 
 
@@ -162,7 +164,7 @@ def _keep_if_live(case: Case, cassette: Cassette, secrets: Secrets | None = None
     if not any(each.head and each.head.source == "live" for each in cassette.exchanges):
         return ""
     save(cassette, failed_path(case.cassette), secrets)
-    return f"; this run is in {failed_path(Path('cassettes', case.file_name))}"
+    return f"; this run is in {failed_path(case.cassette.relative_to(case.task.project))}"
 
 
 def _when_judge_goes_live(plan: Plan, done: CaseRun) -> GoesLive:

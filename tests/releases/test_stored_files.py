@@ -78,3 +78,7 @@ def test_a_project_replays_with_its_judges_score_and_meets_its_baseline(project)
     [trial] = trials(project).values()
     assert (verdicts(trial)["replay"], verdicts(trial)["judge"]) == ("PASS", "PASS")
     assert f"fingerprint: {trial.fingerprint}" in (project / "baseline.yaml").read_text()
+
+
+def test_the_text_form_of_format_2_holds_the_same():
+    assert load(STORED.with_name("format-2") / "teller.cassette-text") == load(RECORDING)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from msgspec import Struct, field, structs
 
 from playhead_core import jsonvalue
-from playhead_core.cassette import binary, text
+from playhead_core.cassette import binary, readable, text
 from playhead_core.cassette.records import (
     Contents,
     DamagedError,
@@ -88,6 +88,8 @@ def _open(file: BinaryIO) -> Contents:
         raise CassetteError("is empty")
     if start.startswith(binary.MAGIC):
         return binary.read(file)
+    if readable.recognises(start):
+        return readable.read(file)
     if text.recognises(start):
         return text.read(file)
     raise CassetteError(f"is not a Playhead cassette{_hint(start)}")

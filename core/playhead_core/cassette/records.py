@@ -14,6 +14,8 @@ from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.run_info import RunFooter, RunHeader
 
 FORMAT_VERSION = 1
+# The text form began with format 2.
+NEWEST_VERSION = 2
 
 
 class SharedContent(Struct, omit_defaults=True):
@@ -80,9 +82,9 @@ class NewerFormatError(CassetteError):
 def check_version(version: object) -> None:
     if type(version) is not int or version < 1:
         raise DamagedError("its format version is unreadable")
-    if version > FORMAT_VERSION:
+    if version > NEWEST_VERSION:
         raise NewerFormatError(
-            f"is in cassette format {version}, and this Playhead reads up to {FORMAT_VERSION}: "
+            f"is in cassette format {version}, and this Playhead reads up to {NEWEST_VERSION}: "
             "upgrade Playhead"
         )
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from playhead_core.cassette import binary
 from playhead_core.cassette.binary import BinaryEncoder
+from playhead_core.cassette.readable import ReadableEncoder
 from playhead_core.cassette.reading import Cassette, failed_path, partial_path, read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.cassette.scrubbing import RecordScrubber, learn_secrets, scrub_records
@@ -20,10 +21,13 @@ from playhead_core.channels import Channel
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Request
 from playhead_core.files import replacing
+from playhead_core.forms import JSON_LINES, TEXT
 from playhead_core.jsonvalue import check_depth
 from playhead_core.limits import MIB
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
+
+type _Encoder = BinaryEncoder | ReadableEncoder | TextEncoder
 
 _FAST_LEVEL = 1
 _RECORDS_AT_ONCE = 32
@@ -83,7 +87,11 @@ class CassetteWriter:
         level = _level_for(size) if small else _FAST_LEVEL
         would_shrink = level > _FAST_LEVEL or (small and size < self._writes * _AMPLE_WRITE_BYTES)
         try:
-            if would_shrink or self.path.suffix == ".jsonl" or not self._scrubber.is_all_settled:
+            if (
+                would_shrink
+                or self.path.suffix in (TEXT, JSON_LINES)
+                or not self._scrubber.is_all_settled
+            ):
                 self._rewrite(destination, level)
             else:
                 self._copy(destination)
@@ -129,7 +137,7 @@ class CassetteWriter:
 
 
 def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None:
-    """Write a whole cassette, as text if the name ends in `.jsonl`; scrubbed, given `secrets`."""
+    """Write a whole cassette, in the form of its extension; scrubbed, given `secrets`."""
     if secrets:
         secrets.follow(cassette.footer)
         learn_secrets(records_of(cassette), secrets)
@@ -175,15 +183,15 @@ def _level_for(compressed_size: int) -> int:
     return next((level for most, level in _LEVELS if compressed_size <= most), _FAST_LEVEL)
 
 
-def _encoder_for(path: Path, *, sealed: bool, level: int) -> BinaryEncoder | TextEncoder:
-    if path.suffix == ".jsonl":
+def _encoder_for(path: Path, *, sealed: bool, level: int) -> _Encoder:
+    if path.name.removesuffix(".failed").endswith(TEXT):
+        return ReadableEncoder()
+    if path.suffix == JSON_LINES:
         return TextEncoder(sealed=sealed)
     return BinaryEncoder(sealed=sealed, level=level)
 
 
-def _write_whole(
-    records: Iterable[Record], path: Path, encoder: BinaryEncoder | TextEncoder
-) -> None:
+def _write_whole(records: Iterable[Record], path: Path, encoder: _Encoder) -> None:
     with _writing(path) as file:
         file.write(encoder.preamble)
         for batch in batched(records, _RECORDS_AT_ONCE):

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 
 class ExportFormat(StrEnum):
+    TEXT = "text"
     JSONL = "jsonl"
     CASSETTE = "cassette"
     HAR = "har"

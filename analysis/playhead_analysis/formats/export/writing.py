@@ -9,6 +9,7 @@ from playhead_analysis.formats.export import ExportFormat, har, otlp
 from playhead_analysis.run import AnalysedRun
 from playhead_core import cassette
 from playhead_core.errors import PlayheadError
+from playhead_core.forms import BINARY, JSON_LINES, TEXT
 
 type Named = tuple[str, Path]
 
@@ -27,8 +28,9 @@ def _save(runs: Iterable[AnalysedRun], path: Path) -> None:
 
 # Parquet is not here: it is written from the tables, and not run by run.
 WRITERS = {
-    ExportFormat.JSONL: Writer(".jsonl", _save, is_cassette=True),
-    ExportFormat.CASSETTE: Writer(".cassette", _save, is_cassette=True),
+    ExportFormat.TEXT: Writer(TEXT, _save, is_cassette=True),
+    ExportFormat.JSONL: Writer(JSON_LINES, _save, is_cassette=True),
+    ExportFormat.CASSETTE: Writer(BINARY, _save, is_cassette=True),
     ExportFormat.HAR: Writer(".har", har.write),
     ExportFormat.OTLP: Writer(".json", otlp.write),
 }
@@ -47,7 +49,7 @@ def plan(cassettes: Sequence[Named], writer: Writer, out: str) -> dict[Path, lis
         files = {path: list(cassettes)}
     _check_destinations(files, cassettes)
     for file in () if writer.is_cassette else files:
-        if file.suffix == ".cassette":
+        if file.suffix in (BINARY, TEXT):
             raise PlayheadError(f"{file} would not be a cassette: end it in {writer.extension}")
     return files
 
