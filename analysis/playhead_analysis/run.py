@@ -7,8 +7,9 @@ from pathlib import Path
 
 from playhead_analysis import file_identity
 from playhead_analysis.calls import mcp_wire, prices, tool_calls
-from playhead_analysis.calls.price_overrides import Prices, price_of
+from playhead_analysis.calls.price_overrides import price_of
 from playhead_analysis.calls.prompt_parts import PromptParts, prompt_parts
+from playhead_analysis.settings import AnalysisSettings
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Exchange, SourceName
 from playhead_core.protocols import dialects, mcp, outcome
@@ -16,14 +17,14 @@ from playhead_core.protocols import dialects, mcp, outcome
 
 class AnalysedRun:
     def __init__(
-        self, name: str, path: Path, cassette: Cassette, own_prices: Prices | None = None
+        self, name: str, path: Path, cassette: Cassette, settings: AnalysisSettings | None = None
     ) -> None:
         self.name = name
         self.path = path
         self.cassette = cassette
         self.exchanges = cassette.exchanges
         self.id = file_identity.run_id(path)
-        self._own_prices = own_prices or {}
+        self.settings = settings or AnalysisSettings()
 
     @cached_property
     def model_calls(self) -> dict[int, dialects.DecodedCall]:
@@ -36,7 +37,7 @@ class AnalysedRun:
     @cached_property
     def tool_calls(self) -> list[tool_calls.ToolCall]:
         calls = list(self.model_calls.values())
-        return tool_calls.merge(calls, self.wire, self.cassette.header)
+        return tool_calls.merge(calls, self.wire, self.cassette.header, self.settings.noise)
 
     @cached_property
     def outcomes(self) -> list[outcome.Outcome]:
@@ -59,7 +60,7 @@ class AnalysedRun:
         return prices.provider(self.exchanges[call.seq].request.url)
 
     def cost_usd(self, call: dialects.DecodedCall) -> float | None:
-        if price := price_of(self._own_prices, call.model, call.prompt.model):
+        if price := price_of(self.settings.prices, call.model, call.prompt.model):
             return price.cost_usd(call.reply.usage)
         exchange = self.exchanges[call.seq]
         return prices.cost_usd(call, exchange.request.url, self.started_at(exchange))

@@ -63,9 +63,9 @@ def _to_parquet(cassettes: list["Found"], folder: Path, address: str | None) -> 
             database = loading.open_cassettes(cassettes, progress)
             parts = parquet.parts_of_database(database, draft)
         else:
-            prices = settings.load().prices
+            analysis = settings.load().analysis
             with _executor(address, cassettes, folder) as executor:
-                parts = parquet.parts_of_batches(batches, prices, draft, executor, progress)
+                parts = parquet.parts_of_batches(batches, analysis, draft, executor, progress)
         parquet.publish(parts, draft, folder)
         warnings = coverage_warnings(database or open_export(folder))
     for warning in warnings:

@@ -69,7 +69,7 @@ def prepare(
         setup.volatile = _union(earlier.volatile, settings.volatile)
         setup.volatile_results = _union(earlier.volatile_results, settings.volatile_result)
         setup.in_turn = settings.in_turn or earlier.in_turn
-        setup.noise = earlier.noise | settings.noise
+        setup.noise = earlier.noise | settings.noise_rules
         # Only this run's: a cassette does not pass it on.
         setup.allow_drift = settings.allow_drift and recorded is not None
     _check_rules(setup)
@@ -154,7 +154,11 @@ def loosening_settings(setup: Setup) -> list[ChangeSetting | str]:
         "in_turn": setup.in_turn,
         "allow_drift": setup.allow_drift,
     }
-    noise = [f"noise.{name}" for name, rule in setup.noise.items() if not rule.get("off")]
+    noise = [
+        f"noise.{name}"
+        for name, rule in setup.noise.items()
+        if not rule.get("off") and rule.get("kind") != "error"
+    ]
     return [*(ChangeSetting(name, value) for name, value in values.items() if value), *noise]
 
 

@@ -61,7 +61,7 @@ class Run:
         chosen: settings.Settings,
         mode: RecordMode,
     ) -> None:
-        self._path, self._read, self._prices, self._mode = path, read, chosen.prices, mode
+        self._path, self._read, self._settings, self._mode = path, read, chosen.analysis, mode
         # A judge's model is reached as it would be outside the block.
         self._environ = dict(os.environ)
         self._analysed: analysis.AnalysedRun | None = None
@@ -133,7 +133,7 @@ class Run:
     def _current(self) -> analysis.AnalysedRun:
         now = self._read()
         if not self._analysed or self._analysed.cassette is not now:
-            self._analysed = analysis.AnalysedRun(self._path.stem, self._path, now, self._prices)
+            self._analysed = analysis.AnalysedRun(self._path.stem, self._path, now, self._settings)
             self._opened = None
         return self._analysed
 

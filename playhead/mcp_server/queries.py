@@ -91,12 +91,12 @@ def _database(paths: tuple[str, ...]) -> Database:
 
     The project's index is not used, since it also holds whatever else the user has queried.
     """
-    found, prices = cassettes_in(paths), settings.load().prices
+    found, analysis = cassettes_in(paths), settings.load().analysis
     stats = (each.path.stat() for each in found)
-    key = repr((found, prices, [(each.st_ino, each.st_size, each.st_ctime_ns) for each in stats]))
+    key = repr((found, analysis, [(each.st_ino, each.st_size, each.st_ctime_ns) for each in stats]))
     if key not in _kept:
         _kept.clear()
-        database = index.open_database(found, None, prices)
+        database = index.open_database(found, None, analysis)
         database.connection.execute(_SEAL)
         _kept[key] = database
     return _kept[key]

@@ -63,7 +63,7 @@ def open_cassettes(found: Iterable[Found], progress: "Progress | None" = None) -
     from playhead.project import settings
     from playhead_analysis.db import index
 
-    return index.open_database(found, _index_folder(), settings.load().prices, progress)
+    return index.open_database(found, _index_folder(), settings.load().analysis, progress)
 
 
 def _index_folder() -> Path | None:
@@ -82,7 +82,7 @@ def load_run(name: str, path: Path) -> "AnalysedRun":
     cassette = load(path)
     if cassette.footer is None:
         show(unfinished_recording(path))
-    return AnalysedRun(name, path, cassette, settings.load().prices)
+    return AnalysedRun(name, path, cassette, settings.load().analysis)
 
 
 def load_one(given: str) -> "AnalysedRun":
@@ -112,7 +112,7 @@ def diff_rules_and_gate(chosen: "Settings") -> tuple["DiffRules", "DiffGate"]:
         chosen.volatile_result,
         chosen.match_header,
         chosen.exact,
-        noise=chosen.noise,
+        noise=chosen.noise_rules,
     )
     return rules, DiffGate(comma_separated(chosen.fail_on), comma_separated(chosen.max_increase))
 

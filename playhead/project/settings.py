@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args, get_type_hints
 
 from playhead.project.root import SETTINGS_FILES, upward
 from playhead_analysis.calls.price_overrides import Price
+from playhead_analysis.settings import AnalysisSettings
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
 from playhead_core.run_info import Via
@@ -51,6 +52,17 @@ class Settings:
     max_increase: list[str] = field(default_factory=list)
     cassette_form: Form | None = None
     prices: dict[str, Price] = field(default_factory=dict)
+    error_phrases: list[str] = field(default_factory=list)
+
+    @property
+    def noise_rules(self) -> dict[str, dict[str, Any]]:
+        """Return the user's rules of noise, with one more for the error phrases."""
+        texts = [f"(?i:{re.escape(each)})" for each in self.error_phrases if each.strip()]
+        return self.noise | ({"error-phrases": {"kind": "error", "text": texts}} if texts else {})
+
+    @property
+    def analysis(self) -> AnalysisSettings:
+        return AnalysisSettings(self.prices, self.noise_rules)
 
 
 SETTING_NAMES = frozenset(each.name for each in fields(Settings))

@@ -97,7 +97,7 @@ def run_case(case: Case, plan: Plan) -> Done:
 
 def _done(case: Case, plan: Plan, workspace: Path | None) -> Done:
     path = plan.result_of(case)
-    run = AnalysedRun(case.task.name, path, load(path, downloads=False), plan.settings.prices)
+    run = AnalysedRun(case.task.name, path, load(path, downloads=False), plan.settings.analysis)
     return Done(TrialOutcome.of(run), workspace)
 
 

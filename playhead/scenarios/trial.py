@@ -81,7 +81,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     files = WorkspaceFiles(workspace.folder, workspace.contents())
     done = run_case(case, workspace, plan.settings, users, out, recording=recording)
     cassette = load(out) if done.summary.cassette else _empty(recording)
-    run = AnalysedRun(task.name, out, cassette, plan.settings.prices)
+    run = AnalysedRun(task.name, out, cassette, plan.settings.analysis)
     has_called = run.tool_calls or any(not each.traits.is_mcp for each in run.exchanges)
     has_crashed = done.summary.agent_exit_code not in task.run.exit_codes
     done.died_early = has_crashed and not (has_called or done.summary.misses)
@@ -94,7 +94,7 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     context = WorkspaceContext(run, task.tools, task.project, done.stdout, files=files, judge=judge)
     end = ending(case, done, context)
     if done.recording and not (done.departure or task.script):
-        context.recording = AnalysedRun(task.name, out, done.recording)
+        context.recording = AnalysedRun(task.name, out, done.recording, plan.settings.analysis)
     checks = [*run_checks(case, done, context)]
     checks += [each for each in task.checks if plan.judges or not isinstance(each, Judged)]
     if end.status is Status.INFRA_ERROR or done.departure:

@@ -1,6 +1,6 @@
 """Lists a run's tool calls, each once, whether seen in a model's reply, on MCP, or both."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -10,7 +10,9 @@ from playhead_analysis.calls.tool_names import AgentsNames, Fit, ToolNames
 from playhead_analysis.calls.tool_requests import ToolRequest, tool_requests
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
-from playhead_core.jsonvalue import Json, mapping
+from playhead_core.equivalence.results.calls import Invocation
+from playhead_core.equivalence.results.failures import Basis, FailureReader
+from playhead_core.jsonvalue import Json, JsonObject, mapping
 from playhead_core.protocols.dialects import DecodedCall, model_calls
 from playhead_core.protocols.dialects.neutral import ToolResult, ToolUse
 from playhead_core.run_info import RunHeader
@@ -33,6 +35,7 @@ class ToolCall(Struct, kw_only=True):
     result: str | None
     outcome: ToolOutcome
     duration_ms: float | None = None
+    outcome_basis: Basis | None = None
 
     @property
     def seq(self) -> int:
@@ -45,7 +48,12 @@ def tool_calls(cassette: Cassette) -> list[ToolCall]:
     return merge(model_calls(exchanges), read_wire(cassette), cassette.header)
 
 
-def merge(calls: Sequence[DecodedCall], wire: Wire, header: RunHeader) -> list[ToolCall]:
+def merge(
+    calls: Sequence[DecodedCall],
+    wire: Wire,
+    header: RunHeader,
+    noise: Mapping[str, JsonObject] | None = None,
+) -> list[ToolCall]:
     """Combine the models' tool requests and the MCP calls into one list, in the order asked."""
     listed = [(server, tool) for server, tools in wire.listed.items() for tool in tools]
     names = ToolNames([*listed, *((call.server, call.tool) for call in wire.calls)])
@@ -63,8 +71,10 @@ def merge(calls: Sequence[DecodedCall], wire: Wire, header: RunHeader) -> list[T
         _from_wire(call, None, timed) for at, call in enumerate(wire.calls) if at not in paired
     ]
     rows.sort(key=lambda row: row.seq)
+    failures = FailureReader({**header.setup.noise, **(noise or {})})
     for position, row in enumerate(rows):
         row.position = position
+        _read_outcome(row, failures)
     return rows
 
 
@@ -139,6 +149,7 @@ def _from_wire(call: WireCall, request: ToolRequest | None, timed: bool) -> Tool
         arguments=call.arguments,
         result=call.result.text if call.result else None,
         outcome=_outcome(call.result),
+        outcome_basis=_basis(call.result),
         duration_ms=call.duration_ms if timed else None,
     )
 
@@ -154,6 +165,7 @@ def _from_model(request: ToolRequest, names: ToolNames, own_names: AgentsNames) 
         arguments=request.use.arguments,
         result=request.result.text if request.result else None,
         outcome=_outcome(request.result),
+        outcome_basis=_basis(request.result),
     )
 
 
@@ -176,6 +188,23 @@ def _outcome(result: ToolResult | None) -> ToolOutcome:
     if result is None:
         return "unanswered"
     return "error" if result.is_error else "ok"
+
+
+def _basis(result: ToolResult | None) -> Basis | None:
+    if result is None:
+        return None
+    return "reported" if result.is_error or result.has_status else "assumed"
+
+
+def _read_outcome(row: ToolCall, failures: FailureReader) -> None:
+    """Look in the result for a failure that no flag has marked."""
+    if row.outcome == "ok":
+        result = ToolResult(None, row.result or "", has_status=row.outcome_basis == "reported")
+        # A provider flags its own tools' failures, and a sub-agent's report is prose.
+        by_shape = row.kind not in ("hosted", "subagent") or not result.has_status
+        call = Invocation.of(row.tool, row.arguments)
+        failed, row.outcome_basis = failures.read(call, result, by_shape=by_shape)
+        row.outcome = "error" if failed else "ok"
 
 
 def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:

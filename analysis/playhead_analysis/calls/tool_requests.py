@@ -1,5 +1,6 @@
 """Lists the tool calls that models asked for, each with the result that the agent reported."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +11,10 @@ from playhead_core.protocols.dialects.neutral import Message, ToolResult, ToolUs
 
 # A result, and the agent's copy of the call that it answers.
 type _Report = tuple[ToolUse | None, ToolResult]
+# smolagents reports a result in a user's message, which it may join to the one before.
+_RESULT_AS_TEXT = re.compile(
+    r"(?s)(?:.*\n)?(?:Observation:\n|(?=Error:\n.{0,4000}\nNow let's retry))(.*)"
+)
 
 
 class ToolRequest(Struct, eq=False):
@@ -28,6 +33,8 @@ def tool_requests(calls: Sequence[DecodedCall]) -> list[ToolRequest]:
             are_new = [pending.settle(call.seq, *report, may_be_old=age > 0) for report in reports]
             if not any(are_new):
                 break
+        if call.prompt.messages and call.prompt.messages[-1].role == "user":
+            pending.settle_from_text(call.seq, call.prompt.messages[-1].text)
         for use in call.reply.message.tool_uses:
             pending.add(ToolRequest(call.seq, use))
         # A hosted tool's result is in a reply.
@@ -47,6 +54,14 @@ class _OpenRequests:
         self.requests.append(request)
         self._open_by_id.setdefault(request.use.id, []).append(request)
         self._open_by_name[request.use.name].append(request)
+
+    def settle_from_text(self, seq: int, text: str) -> None:
+        """Take a user's message for the result of the last request, if that was made alone."""
+        last = self.requests[-2:]
+        is_alone = last and (len(last) == 1 or last[0].seq != last[1].seq)
+        if is_alone and not last[-1].result and (found := _RESULT_AS_TEXT.match(text)):
+            use = last[-1].use
+            self.settle(seq, use, ToolResult(use.id, found[1]), may_be_old=False)
 
     def settle(
         self, seq: int, copy: ToolUse | None, result: ToolResult, *, may_be_old: bool

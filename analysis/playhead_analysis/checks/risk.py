@@ -94,11 +94,6 @@ _TIMEOUT = re.compile(
     re.IGNORECASE,
 )
 # Some APIs have no flag for an error, and some servers do not set theirs.
-_LIKE_AN_ERROR = re.compile(
-    r"""\A\W*(?:an? )?(?:\w*error|\w*exception|traceback|failed|timed? ?out|request timed out)\b"""
-    r"""|["']error["']: ?(?:["']\w|\{|true)|["'](?:ok|success)["']: ?false""",
-    re.IGNORECASE,
-)
 
 
 class Effect(Enum):
@@ -155,10 +150,11 @@ def _outcome(run: AnalysedRun, call: ToolCall, facts: ToolFacts) -> tuple[Effect
     if call.outcome == "unanswered":
         return Effect.UNSEEN if call.mcp_seq is None else Effect.TIMED_OUT, False
     result = call.result or ""
-    is_error = call.outcome == "error" or any(
+    is_guess = call.outcome_basis == "shape"
+    is_error = (call.outcome == "error" and not is_guess) or any(
         phrase.casefold() in result.casefold() for phrase in facts.error_phrases or ()
     )
-    if not is_error and (facts.error_phrases or not _LIKE_AN_ERROR.search(result[:200])):
+    if not is_error and (facts.error_phrases or not is_guess):
         return Effect.DONE, False
     was_cut = call.mcp_seq is not None and not run.outcomes[call.mcp_seq].complete
     return Effect.TIMED_OUT if was_cut or _TIMEOUT.search(result) else Effect.FAILED, not is_error

@@ -19,9 +19,9 @@ from zlib import crc32
 import duckdb
 
 from playhead_analysis import file_identity
-from playhead_analysis.calls.price_overrides import Prices
 from playhead_analysis.db.database import Database
 from playhead_analysis.db.store import Store
+from playhead_analysis.settings import AnalysisSettings
 from playhead_core.errors import CassetteError
 from playhead_core.limits import MIB
 from playhead_core.words import count
@@ -81,9 +81,9 @@ class IndexFolder:
 _PACKAGES = ("playhead_core", "playhead_analysis", "genai_prices")
 
 
-def _cache_key(prices: Prices) -> str:
-    """Hash all that the rows depend on besides the cassettes: the code and the prices."""
-    return blake2b(_code_digest() + repr(list(prices.items())).encode(), digest_size=8).hexdigest()
+def _cache_key(settings: AnalysisSettings) -> str:
+    """Hash all that the rows depend on besides the cassettes: the code and the settings."""
+    return blake2b(_code_digest() + repr(settings).encode(), digest_size=8).hexdigest()
 
 
 @cache
@@ -126,7 +126,7 @@ type _Read = Callable[[Store, Sequence[_Wanted]], list[CassetteError]]
 def open_database(
     cassettes: Iterable[tuple[str, Path]],
     folder: Path | None,
-    prices: Prices,
+    settings: AnalysisSettings,
     progress: Progress | None = None,
 ) -> Database:
     """Open a database of the named cassettes, through the index if usable, or else in memory."""
@@ -138,12 +138,12 @@ def open_database(
     ]
 
     def read(store: Store, unread: Sequence[_Wanted]) -> list[CassetteError]:
-        return _read(store, progress(unread) if progress and unread else unread, prices)
+        return _read(store, progress(unread) if progress and unread else unread, settings)
 
     store = None
     if folder:
         with suppress(OSError, duckdb.Error):
-            store = _indexed(wanted, IndexFolder(folder, _cache_key(prices)), read)
+            store = _indexed(wanted, IndexFolder(folder, _cache_key(settings)), read)
     if store is None:
         store = Store()
         store.attach()
@@ -198,7 +198,9 @@ def _outdated(store: Store, wanted: Sequence[_Wanted]) -> list[str]:
     ]
 
 
-def _read(store: Store, unread: Iterable[_Wanted], prices: Prices) -> list[CassetteError]:
+def _read(
+    store: Store, unread: Iterable[_Wanted], settings: AnalysisSettings
+) -> list[CassetteError]:
     from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
 
@@ -209,7 +211,7 @@ def _read(store: Store, unread: Iterable[_Wanted], prices: Prices) -> list[Casse
         except CassetteError as error:
             errors.append(error)
         else:
-            store.add(AnalysedRun(each.name, each.path, cassette, prices), each.stamp)
+            store.add(AnalysedRun(each.name, each.path, cassette, settings), each.stamp)
     store.flush()
     return errors
 

@@ -49,7 +49,7 @@ def compare(baseline: AnalysedRun, candidate: AnalysedRun, rules: DiffRules) -> 
     rules = rules.with_those_of(baseline.cassette, candidate.cassette)
     if rules.ignore or rules.agent:
         baseline, candidate = (
-            AnalysedRun(run.name, run.path, rules.pruned(run.cassette))
+            AnalysedRun(run.name, run.path, rules.pruned(run.cassette), run.settings)
             for run in (baseline, candidate)
         )
     comparison = _Comparison(baseline, candidate, rules)

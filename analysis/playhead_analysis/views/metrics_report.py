@@ -34,6 +34,7 @@ _RUN_SECTIONS: dict[str, dict[str, str]] = {
         "tool_errors": "errors",
         "repeated_calls": "repeated",
         "tool_success_rate": "success",
+        "assumed_successes": "assumed",
         "tool_ms": "time",
         "tool_hit_rate": "hit rate",
         "unnecessary_call_rate": "unnecessary",
@@ -51,6 +52,7 @@ _TOOL_HEADINGS = {
     "unanswered": "unanswered",
     "repeated_calls": "repeated",
     "success_rate": "success",
+    "assumed_successes": "assumed",
     "latency_p50_ms": "p50",
     "latency_p95_ms": "p95",
     "result_p50_bytes": "result bytes",
@@ -110,6 +112,7 @@ def _is_worth_showing(line: _Row, names: Iterable[str]) -> bool:
 def _table(lines: Sequence[_Row], labels: Sequence[str], headings: Mapping[str, str]) -> Rows:
     """Format rows of metrics, leaving out the columns that are unknown in every row."""
     names = [name for name in headings if any(line[name] is not None for line in lines)]
+    names = [it for it in names if it != "assumed_successes" or any(line[it] for line in lines)]
     return Rows(
         [*labels, *(headings[name] for name in names)],
         [

@@ -110,8 +110,8 @@ def test_each_tool_has_its_figures():
     agent.model(("last", "mcp__shop__search", {"q": 1}))
     agent.exchanges[2].ending.at_ms = 150
     assert tool_metrics(database(agent)).values == [
-        ("shop", "search", 3, 1, 1, 1, 0.5, 100, 145, 3, 4, 6),
-        ("shop", "idle", 0, 0, 0, 0, None, None, None, None, None, 4),
+        ("shop", "search", 3, 1, 1, 1, 0.5, 100, 145, 3, 4, 6, 0),
+        ("shop", "idle", 0, 0, 0, 0, None, None, None, None, None, 4, 0),
     ]
 
 
@@ -190,7 +190,7 @@ def test_settings_override_prices():
 
     def cost(model, usage):
         agent = Agent(model=model).model(usage=usage)
-        run = AnalysedRun("run", Path("run"), agent.cassette, settings.load().prices)
+        run = AnalysedRun("run", Path("run"), agent.cassette, settings.load().analysis)
         return run.cost_usd(run.model_calls[0])
 
     cached = USAGE | {"prompt_tokens_details": {"cached_tokens": 400}}

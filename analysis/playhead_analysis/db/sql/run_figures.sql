@@ -42,6 +42,7 @@ tool_totals AS (
         count(*) FILTER (outcome = 'error') AS errors,
         count(*) FILTER (repeated) AS repeated_calls,
         avg((outcome = 'ok')::INTEGER) FILTER (outcome <> 'unanswered') AS success_rate,
+        count(*) FILTER (outcome_basis = 'assumed') AS assumed,
         sum(duration_ms) AS tool_ms
     FROM tool_calls JOIN members USING (run_id)
     GROUP BY grp
@@ -103,7 +104,8 @@ SELECT
     coalesce(offer_totals.tools, 0) AS offered_tools,
     coalesce(unused_tools, []) AS unused_tools,
     coalesce(sent_bytes, 0) / nullif(prompt_bytes, 0) AS schema_share,
-    coalesce(unused_bytes, 0) / nullif(prompt_bytes, 0) AS unused_schema_share
+    coalesce(unused_bytes, 0) / nullif(prompt_bytes, 0) AS unused_schema_share,
+    coalesce(assumed, 0) AS assumed_successes
 FROM run_totals
 LEFT JOIN model_totals USING (grp)
 LEFT JOIN tool_totals USING (grp)

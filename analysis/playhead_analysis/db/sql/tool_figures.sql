@@ -12,9 +12,15 @@ SELECT
     round(quantile_cont(duration_ms, 0.95), 3) AS latency_p95_ms,
     quantile_cont(result_bytes, 0.5) AS result_p50_bytes,
     max(result_bytes) AS result_max_bytes,
-    max(bytes) AS schema_bytes
+    max(bytes) AS schema_bytes,
+    -- An export of the first release does not say.
+    CASE WHEN count(*) FILTER (outcome = 'ok' AND outcome_basis IS NULL) = 0
+        THEN count(*) FILTER (outcome_basis = 'assumed')
+    END AS assumed_successes
 FROM (
-    SELECT run_id, server, tool, outcome, repeated, duration_ms, strlen(result) AS result_bytes
+    SELECT
+        run_id, server, tool, outcome, outcome_basis, repeated, duration_ms,
+        strlen(result) AS result_bytes
     FROM tool_calls
     UNION ALL BY NAME
     SELECT run_id, server, tool, bytes FROM tools

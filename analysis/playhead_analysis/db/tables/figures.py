@@ -2,6 +2,10 @@
 
 from playhead_analysis.db.schema import RUN_ID, RUN_NAME, Column, Table, grouped
 
+_ASSUMED: Column[None] = Column(
+    "assumed_successes", "BIGINT", "`ok` tool calls for which nothing reported a success."
+)
+
 RUN_FIGURES: tuple[Column[None], ...] = (
     Column("model_calls", "BIGINT", "Rows in `model_calls`."),
     Column("tool_calls", "BIGINT", "Rows in `tool_calls`."),
@@ -41,6 +45,7 @@ RUN_FIGURES: tuple[Column[None], ...] = (
     Column("unused_tools", "VARCHAR[]", "The names of those that were never called."),
     Column("schema_share", "DOUBLE", "Tool definitions, of all the `prompt_bytes` sent."),
     Column("unused_schema_share", "DOUBLE", "The same for the tools that the run never called."),
+    _ASSUMED,
 )
 
 TOOL_FIGURES: tuple[Column[None], ...] = (
@@ -56,6 +61,7 @@ TOOL_FIGURES: tuple[Column[None], ...] = (
     Column("result_p50_bytes", "DOUBLE", "The median size of a result in UTF-8."),
     Column("result_max_bytes", "BIGINT", "The size of the largest."),
     Column("schema_bytes", "BIGINT", "The size of its largest definition."),
+    _ASSUMED,
 )
 
 RUN_METRICS = Table[None](

@@ -198,7 +198,7 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
         Column(
             "outcome",
             "VARCHAR",
-            "`error` if the traffic marks it so, `ok` for any other result, else `unanswered`.",
+            "`error` if a flag or the result says so, `ok` for any other, else `unanswered`.",
         ),
         Column(
             "duration_ms",
@@ -211,6 +211,12 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
             "BOOLEAN",
             "The run had called this tool with these arguments before, but for key order or nulls.",
             lambda run, call: call.position in run.repeated_positions,
+        ),
+        Column(
+            "outcome_basis",
+            "VARCHAR",
+            "`reported` by a flag or exit code, read from your `phrase` or a known `shape`,"
+            " or a success `assumed`.",
         ),
     ),
 )

@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from playhead_analysis.calls.price_overrides import Prices
 from playhead_analysis.db import parquet_reader
 from playhead_analysis.db.database import Database, one_line
 from playhead_analysis.db.index import Progress
@@ -25,6 +24,7 @@ from playhead_analysis.db.parquet_reader import Manifest, ParquetDatabase, scan
 from playhead_analysis.db.schema import RUN_ID, Table, quoted
 from playhead_analysis.db.store import Store
 from playhead_analysis.db.tables import TABLES
+from playhead_analysis.settings import AnalysisSettings
 from playhead_core.errors import PlayheadError
 from playhead_core.limits import MIB
 
@@ -66,13 +66,13 @@ def parts_of_database(database: Database, draft: Path) -> list[Piece]:
 
 def parts_of_batches(
     work: Sequence[Sequence[_Named]],
-    prices: Prices,
+    settings: AnalysisSettings,
     draft: Path,
     executor: Executor,
     progress: Progress,
 ) -> list[Piece]:
     """Write every table of the batches on an executor, and return a few large files."""
-    futures = [executor.submit(_read, batch, Path.cwd(), prices, draft) for batch in work]
+    futures = [executor.submit(_read, batch, Path.cwd(), settings, draft) for batch in work]
     # Progress counts cassettes.
     steps = [future for future, batch in zip(futures, work, strict=True) for _ in batch]
     for future in progress(steps):
@@ -88,7 +88,9 @@ def parts_of_batches(
     return [*(future.result() for future in joined), *lone, *rest.result()]
 
 
-def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> list[Piece]:
+def _read(
+    batch: Sequence[_Named], base: Path, settings: AnalysisSettings, draft: Path
+) -> list[Piece]:
     """Write the pieces for one batch of cassettes, whose paths are relative to `base`."""
     from playhead_analysis.run import AnalysedRun
     from playhead_core.cassette import load
@@ -99,7 +101,7 @@ def _read(batch: Sequence[_Named], base: Path, prices: Prices, draft: Path) -> l
         store.connection.execute("SET threads = 1")
         store.attach()
         for name, path in batch:
-            store.add(run := AnalysedRun(name, base / path, load(base / path), prices))
+            store.add(run := AnalysedRun(name, base / path, load(base / path), settings))
             selected.append((run.id, name, path))
         store.flush()
         return _pieces_of(Database(store, selected), draft)

@@ -117,6 +117,11 @@ class NoiseTable:
             if not rule.off and (kept is None or rule.kind in kept)
         }
 
+    def of_kinds(self, *kinds: RuleKind) -> "NoiseTable":
+        table = NoiseTable(self._settings, exact=self._exact)
+        table._rules = {name: rule for name, rule in self._rules.items() if rule.kind in kinds}
+        return table
+
     def for_call(self, call: Invocation, rebound: Callable[[str], str]) -> list[ActiveRule]:
         """Return the rules for this call's result. `rebound` puts a recorded path in live terms."""
         pipelines = commands.pipelines(call.command) if call.command else []

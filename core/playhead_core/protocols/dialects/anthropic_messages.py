@@ -124,7 +124,9 @@ def _tool_result(block: JsonObject) -> ToolResult:
     # A hosted tool fails with content of a type such as `web_search_tool_result_error`.
     failed = (string(dig(content, "type")) or "").endswith("_error")
     is_error = failed or block.get("is_error") is True
-    return ToolResult(string(block.get("tool_use_id")), shapes.content_text(content), is_error)
+    has_status = isinstance(block.get("is_error"), bool) or block["type"] != "tool_result"
+    use_id = string(block.get("tool_use_id"))
+    return ToolResult(use_id, shapes.content_text(content), is_error, has_status=has_status)
 
 
 def _usage(usage: JsonObject) -> Usage:

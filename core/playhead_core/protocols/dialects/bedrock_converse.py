@@ -121,7 +121,8 @@ def _read_block(block: JsonObject) -> Message:
         return Message("", tool_uses=[call])
     if result := mapping(block.get("toolResult")):
         text, failed = _text(result.get("content")), result.get("status") == "error"
-        return Message("", tool_results=[ToolResult(string(result.get("toolUseId")), text, failed)])
+        read = ToolResult(string(result.get("toolUseId")), text, failed, None, "status" in result)
+        return Message("", tool_results=[read])
     if thought := mapping(block.get("reasoningContent")):
         return Message("", reasoning=string(dig(thought, "reasoningText", "text")) or "")
     return Message("", _text([block]))

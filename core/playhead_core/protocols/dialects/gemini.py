@@ -170,7 +170,7 @@ def _tool_result(part: JsonObject) -> ToolResult | None:
     if run := mapping(_field(part, "codeExecutionResult")):
         failed = run.get("outcome") not in (None, "OUTCOME_OK", 1)
         text = shapes.content_text(run.get("output"))
-        return ToolResult(string(run.get("id")), text, failed, "code_execution")
+        return ToolResult(string(run.get("id")), text, failed, "code_execution", "outcome" in run)
     return None
 
 

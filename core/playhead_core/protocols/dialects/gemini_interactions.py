@@ -60,8 +60,9 @@ class GeminiInteractions(Dialect):
                 shapes.content_text(message.get("result")),
                 message.get("is_error") is True,
             )
+            call_id, has_status = string(message.get("call_id")), "is_error" in message
             return Message(
-                "tool", "", "", [], [ToolResult(string(message.get("call_id")), text, failed)]
+                "tool", "", "", [], [ToolResult(call_id, text, failed, None, has_status)]
             )
         if kind and kind not in _ROLES:
             return Message("user", shapes.content_text(message))

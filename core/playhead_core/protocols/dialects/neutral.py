@@ -21,6 +21,8 @@ class ToolResult(Struct):
     is_error: bool = False
     # The tool, where the API names it. Some give calls no id.
     name: str | None = None
+    # The API has a flag or a status here, so that a success is reported and not just assumed.
+    has_status: bool = False
 
 
 class Message(Struct):

@@ -167,7 +167,9 @@ def _result(item: JsonObject) -> ToolResult:
         came = shapes.block_label("image", {"result": came})
     name = "tool_search" if item.get("type") == "tool_search_output" else None
     failed = error is not None or item.get("status") == "failed"
-    return ToolResult(_call_id(item), error or shapes.content_text(came), failed, name)
+    # The status of a function's output says only that the item is whole.
+    has_status = "status" in item and item["type"] != "function_call_output"
+    return ToolResult(_call_id(item), error or shapes.content_text(came), failed, name, has_status)
 
 
 def _usage(body: JsonObject) -> Usage:
