@@ -143,12 +143,24 @@ class _Comparison:
             kind: ChangeKind = "prompts" if _is_to_a_model(new) else "arguments"
             yield from comparer.differences(kind, (), old.arguments, new.arguments)
 
+    def _is_volatile_text(self, *subjects: object) -> bool:
+        """Tell whether a failure was only read from a result that may say anything."""
+        return all(
+            isinstance(call, ToolCall)
+            and (call.outcome == "ok" or call.failed_by_text)
+            and self._rules.has_volatile_result(call.tool, call.requested_as)
+            for call in subjects
+        )
+
     def _answered(self, old: Step, new: Step) -> Iterator[Change]:
         was, now = step_state(self._baseline, old), step_state(self._candidate, new)
-        if was.state != now.state:
+        subjects = old.subject, new.subject
+        if was.state != now.state and not self._is_volatile_text(*subjects):
             note = now.why or (was.why and f"was: {was.why}")
             yield Change("errors", "changed", "outcome", was.state, now.state, note=note)
-            return
+            # A failure that was read from the result is a change of that result too.
+            if not any(isinstance(it, ToolCall) and it.failed_by_text for it in subjects):
+                return
         if not isinstance(call := new.subject, ToolCall):
             yield from self._replies(old, new, was, now, None)
             return
