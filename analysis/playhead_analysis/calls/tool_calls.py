@@ -36,8 +36,6 @@ class ToolCall(Struct, kw_only=True):
     outcome: ToolOutcome
     duration_ms: float | None = None
     outcome_basis: Basis | None = None
-    # No flag marked it as failed, and its result says so. This is no column.
-    failed_by_text: bool = False
 
     @property
     def seq(self) -> int:
@@ -206,7 +204,7 @@ def _read_outcome(row: ToolCall, failures: FailureReader) -> None:
         by_shape = row.kind not in ("hosted", "subagent") or not result.has_status
         call = Invocation.of(row.tool, row.arguments)
         failed, row.outcome_basis = failures.read(call, result, by_shape=by_shape)
-        row.outcome, row.failed_by_text = "error" if failed else "ok", failed
+        row.outcome = "error" if failed else "ok"
 
 
 def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:

@@ -147,7 +147,7 @@ class _Comparison:
         """Tell whether a failure was only read from a result that may say anything."""
         return all(
             isinstance(call, ToolCall)
-            and (call.outcome == "ok" or call.failed_by_text)
+            and (call.outcome == "ok" or _fails_by_text(call))
             and self._rules.has_volatile_result(call.tool, call.requested_as)
             for call in subjects
         )
@@ -159,7 +159,7 @@ class _Comparison:
             note = now.why or (was.why and f"was: {was.why}")
             yield Change("errors", "changed", "outcome", was.state, now.state, note=note)
             # A failure that was read from the result is a change of that result too.
-            if not any(isinstance(it, ToolCall) and it.failed_by_text for it in subjects):
+            if not any(map(_fails_by_text, subjects)):
                 return
         if not isinstance(call := new.subject, ToolCall):
             yield from self._replies(old, new, was, now, None)
@@ -177,7 +177,7 @@ class _Comparison:
     def _replies(
         self, old: Step, new: Step, was: StepState, now: StepState, call: Invocation | None
     ) -> list[Change]:
-        if was.why or now.why:
+        if (was.why or now.why) and not any(map(_fails_by_text, (old.subject, new.subject))):
             return self.comparer.differences("results", ("error",), was.why, now.why, call)
         kind: ChangeKind = "text" if _is_to_a_model(new) else "results"
         answers = answer(old.subject), answer(new.subject)
@@ -226,6 +226,15 @@ class _Comparison:
     def _set_clock(self, old_seq: int, new_seq: int) -> None:
         old, new = self._baseline.exchanges[old_seq], self._candidate.exchanges[new_seq]
         self.comparer.at_ms, self.comparer.seqs = (old.at_ms, new.at_ms), (old_seq, new_seq)
+
+
+def _fails_by_text(subject: object) -> bool:
+    """Tell whether a step is a tool call that failed with no flag to say so."""
+    return (
+        isinstance(subject, ToolCall)
+        and subject.outcome == "error"
+        and subject.outcome_basis != "reported"
+    )
 
 
 def _is_to_a_model(step: Step) -> bool:

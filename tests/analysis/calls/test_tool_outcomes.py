@@ -70,9 +70,9 @@ def test_known_shapes_are_errors_and_data_about_errors_is_not():
 @pytest.mark.parametrize(
     ("command", "result", "expected"),
     [
-        ("make", "Exit code: 2\nWall time: 1 seconds\nOutput:\n", ("error", "reported")),
-        ("grep -r E .", "Process exited with code 0\nOutput:\nError: x", ("ok", "reported")),
-        ("make", '{"output": "", "metadata": {"exit_code": 1}}', ("error", "reported")),
+        ("make", "Exit code: 2\nWall time: 1 seconds\nOutput:\n", ("error", "exit_code")),
+        ("grep -r E .", "Process exited with code 0\nOutput:\nError: x", ("ok", "exit_code")),
+        ("make", '{"output": "", "metadata": {"exit_code": 1}}', ("error", "exit_code")),
         ("pytest", "collected 3\n\n1 failed, 2 passed in 0.1s", ("error", "shape")),
         ("cat a.py", "cat: a.py: No such file or directory", ("error", "shape")),
         ("cat a.md", "Usage\n\nError: means this\n\nMore\n", ("ok", "assumed")),

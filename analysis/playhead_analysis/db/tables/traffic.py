@@ -215,7 +215,7 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
         Column(
             "outcome_basis",
             "VARCHAR",
-            "`reported` by a flag or exit code, read from your `phrase` or a known `shape`,"
+            "`reported` by a flag, read from an `exit_code`, your `phrase` or a known `shape`,"
             " or a success `assumed`.",
         ),
     ),

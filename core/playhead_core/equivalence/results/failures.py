@@ -18,8 +18,8 @@ from playhead_core.equivalence.results.noise import ActiveRule, NoiseTable
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.neutral import ToolResult
 
-# What an outcome rests on: a flag or an exit code, a rule of the user's, a built-in rule, nothing.
-type Basis = Literal["reported", "phrase", "shape", "assumed"]
+# What an outcome rests on: a flag, an exit code, a rule of the user's, a built-in rule, nothing.
+type Basis = Literal["reported", "exit_code", "phrase", "shape", "assumed"]
 
 _EXIT_CODE = re.compile(
     r"^[ \[(<]{0,4}(?:(?:the )?(?:process|command) )?"
@@ -59,7 +59,7 @@ class FailureReader:
             if any(any(rule.spans(each)) for rule in users for each in texts):
                 return True, "phrase"
         if (code := _exit_code(value, is_command=call.command is not None)) is not None:
-            return code != 0, "reported"
+            return code != 0, "exit_code"
         # Frameworks clear the flag for whatever a function returns, but a shell's is its exit code.
         if by_shape and not (call.command and result.has_status):
             files = [each for each in rules if each.rule.kind == "file"]
