@@ -148,7 +148,7 @@ def test_a_sealed_file_cut_or_flipped_anywhere_is_refused(tmp_path):
         (b"interactions: []\n", "is not a Playhead cassette"),
         (b"version https://git-lfs.example/spec/v1\n", "git lfs pull"),
         (binary.MAGIC.replace(b"\r", b"") + b"\0\1\xff", "changed as text"),
-        (binary.MAGIC + b"\0\2\xff", "format 2, .* upgrade Playhead"),
+        (binary.MAGIC + b"\0\x09\xff", "format 9, .* upgrade Playhead"),
         (b'{"playhead_cassette":9}\n', "format 9, .* upgrade Playhead"),
         (b'{"playhead_cassette":1}\n{"type":"opening","mode":"x"}\n', "line 2"),
         (b'{"playhead_cassette":1}\n<<<<<<< HEAD\n', "line 2 is not a JSON object"),
