@@ -130,5 +130,5 @@ class RunFooter(Struct, tag="closing"):
     mocks: dict[str, MockState] = field(default_factory=dict)
     trial: Trial | None = None
     logins: CloudLogins | None = None
-    # By placeholder: a slow, salted digest of each secret that a replay could not recognise.
+    # By placeholder: a verifier of each secret that a replay might not recognise.
     digests: dict[str, str] = field(default_factory=dict)

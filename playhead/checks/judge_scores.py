@@ -3,12 +3,15 @@
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from playhead.project import settings as project_settings
+from playhead.project.secrets import project_secrets
+from playhead.project.settings import Settings
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.errors import PlayheadError
@@ -17,7 +20,6 @@ from playhead_core.forms import BINARY, TEXT
 from playhead_core.protocols import dialects, outcome
 from playhead_core.protocols.providers import BASE_URL_VARIABLES
 from playhead_core.run_info import RunFooter, RunHeader
-from playhead_core.secrets import Secrets
 from playhead_core.words import shorten
 from playhead_recorder.environment import base_urls_in
 
@@ -104,12 +106,25 @@ class Judge:
         self._used[subject], self._has_new_scores = exchange, True
         return scored
 
-    def save(self, *, prune: bool) -> None:
-        """Write any new scores. With `prune`, drop those that no check asked for."""
-        if self._has_new_scores:
-            exchanges = list((self._used if prune else self._recorded | self._used).values())
-            cassette = Cassette(RunHeader("record"), exchanges, RunFooter())
-            save(cassette, self._path, Secrets(self._environ))
+    def save(
+        self, *, prune: bool, settings: Settings | None = None, patterns: Sequence[str] = ()
+    ) -> None:
+        """Write any new scores. With `prune`, drop those that no check asked for.
+
+        They are scrubbed by the project's settings, and by the judged cassettes' own `patterns`.
+        """
+        if not self._has_new_scores:
+            return
+        secrets = project_secrets(settings or project_settings.load(), patterns=patterns)
+        secrets.learn_variables(self._environ)
+        kept = self._used if prune else self._recorded | self._used
+        save(Cassette(RunHeader("record"), [*kept.values()], RunFooter()), self._path, secrets)
+        # A user's pattern may match a subject's hash too, by which its score is found.
+        scrubbed = load(self._path)
+        for subject, exchange in zip(kept, scrubbed.exchanges, strict=True):
+            others = [pair for pair in exchange.request.headers if pair[0] != _SUBJECT]
+            exchange.request.headers = [*others, (_SUBJECT, subject or "")]
+        save(scrubbed, self._path)
 
 
 def _read(exchange: Exchange) -> Scored:

@@ -51,12 +51,15 @@ def check(
     live = GoesLive.IF_MISSING if record else GoesLive.NEVER
     judge = Judge(judge_path(rules_file), live, os.environ, "add --record")
     files, found = WorkspaceFiles(workspace) if workspace else None, []
+    patterns: list[str] = []
     try:
         for name, path in progress(find_all(paths or [])):
-            context = WorkspaceContext(load_run(name, path), rules.tools, files=files, judge=judge)
+            run = load_run(name, path)
+            patterns += run.cassette.header.setup.secrets
+            context = WorkspaceContext(run, rules.tools, files=files, judge=judge)
             found += verdicts(rules.assertions, context)
     finally:
-        judge.save(prune=False)
+        judge.save(prune=False, patterns=patterns)
     emit(report(found, format, screen()))
     write_junit(junit, as_junit(found))
     raise typer.Exit(EXIT_CODES[overall(found)])

@@ -16,6 +16,7 @@ from playhead.checks.judge_scores import GoesLive, Judge, judge_path
 from playhead.inprocess.errors import naming_files
 from playhead.inprocess.modes import DefaultMode, RecordMode
 from playhead.inprocess.patching import as_playheads_own
+from playhead.project.settings import Settings
 from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_analysis.run import AnalysedRun
@@ -34,6 +35,7 @@ def decide(
     workspace: str | os.PathLike[str] | WorkspaceFiles | None,
     mode: RecordMode,
     environ: Mapping[str, str],
+    settings: Settings,
 ) -> list[Verdict]:
     """Give each rule's verdict. A judge is recorded or replayed by the cassette's mode."""
     rules = _read(given)
@@ -52,7 +54,7 @@ def decide(
                 rules.assertions, WorkspaceContext(run, rules.tools, files=files, judge=judge)
             )
     finally:
-        judge.save(prune=False)
+        judge.save(prune=False, settings=settings, patterns=run.cassette.header.setup.secrets)
 
 
 def _read(given: _Rules) -> rules_file.Rules:

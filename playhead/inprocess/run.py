@@ -61,7 +61,7 @@ class Run:
         chosen: settings.Settings,
         mode: RecordMode,
     ) -> None:
-        self._path, self._read, self._settings, self._mode = path, read, chosen.analysis, mode
+        self._path, self._read, self._settings, self._mode = path, read, chosen, mode
         # A judge's model is reached as it would be outside the block.
         self._environ = dict(os.environ)
         self._analysed: analysis.AnalysedRun | None = None
@@ -115,7 +115,9 @@ class Run:
         from playhead.inprocess.checking import decide
 
         try:
-            return decide(rules, self._current(), workspace, self._mode, self._environ)
+            return decide(
+                rules, self._current(), workspace, self._mode, self._environ, self._settings
+            )
         except PlayheadError as error:
             # The mistake is the caller's, and Playhead's own frames would only bury it.
             raise error.with_traceback(None) from None
@@ -133,7 +135,9 @@ class Run:
     def _current(self) -> analysis.AnalysedRun:
         now = self._read()
         if not self._analysed or self._analysed.cassette is not now:
-            self._analysed = analysis.AnalysedRun(self._path.stem, self._path, now, self._settings)
+            self._analysed = analysis.AnalysedRun(
+                self._path.stem, self._path, now, self._settings.analysis
+            )
             self._opened = None
         return self._analysed
 

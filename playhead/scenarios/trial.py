@@ -107,7 +107,9 @@ def try_case(case: Case, plan: Plan, root: Path, *, recording: bool) -> None:
     if is_rejected:
         message = f"{end.message}\n{_NOT_KEPT}{_keep_if_live(case, cassette)}"
         checked[0] = structs.replace(checked[0], message=message)
-    judge.save(prune=not is_rejected)
+    judge.save(
+        prune=not is_rejected, settings=plan.settings, patterns=cassette.header.setup.secrets
+    )
     trial = _trial(case, checked, is_stale=done.is_stale or judge.has_missed)
     trial.is_live = any(run.source(seq) == "live" for seq in run.model_calls)
     trial.stdout = done.stdout[-_KEPT_CHARACTERS:]

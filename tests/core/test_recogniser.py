@@ -76,6 +76,7 @@ ORDINARY = [
     *('{"password": "required"}', f'{{"nextPageToken": "{BODY}", "key": "{OTHER}"}}'),
     *(f'"public_key": "{BODY}"', f"<Key>{BODY}</Key>", "http://localhost:8080/@ada", "sort -u a:b"),
     *("TOKEN_ENCODING=cl100k_base", "secretName: shop-db-2", f'"signature": "{BODY}"', "é 漢字"),
+    *(f'"accountKeys": ["{BODY}", "{OTHER}"]', f'"salt": "{BODY}"', f'"prevToken": "{BODY}"'),
 ]
 
 
@@ -84,13 +85,14 @@ def test_a_reply_without_a_credential_comes_back_byte_for_byte(tmp_path):
     environ = {"TOKEN_ENCODING": "cl100k_base", "DATABASE_URL": "mysql://root:shop_app@db/a"}
     environ |= {"GOOGLE_APPLICATION_CREDENTIALS": "service-account.json", "SELL_TOKEN": "DOGE"}
     words = [*ORDINARY, *DATA, "service-account.json", "shop_app", "is_Users_ada", "users-ada"]
+    words += ["/Users/ada/notes", "file:///Users/ada", "%2FUsers%2Fada"]
     for at in range(150):
         text = "\n".join(chance.sample(words, 6))
         stream = chance.choice(list(STREAMS.values()))[0]
         cut = chance.randrange(1, len(text))
         exchanges.append(
             chance.choice([
-                (chat(f"{at} in /Users/ada"), b"".join(stream([text[:cut], text[cut:]]))),
+                (chat(str(at)), b"".join(stream([text[:cut], text[cut:]]))),
                 (tool("read", at=at), result(text)),
                 (get(f"{chance.choice(NAMES)}={quote(chance.choice(DATA))}&n={at}"), text.encode()),
             ])
@@ -104,10 +106,6 @@ def test_a_reply_without_a_credential_comes_back_byte_for_byte(tmp_path):
     assert stored.exchanges[0].head.headers == headers
     replayer = Replayer(stored)
     for request, reply in exchanges:
-        if "openai" in request.url:
-            request = chat(
-                request.body["messages"][0]["content"].replace("Users/ada", "home/runner")
-            )
         assert replayer.hear(request).body == reply
 
 
@@ -143,6 +141,80 @@ def test_a_doubtful_value_is_hidden_and_compared_unless_a_credential_takes_its_p
     assert Replayer(cassette, secrets=Secrets({"SHOP_API_KEY": OTHER})).played(requests[0]) == [0]
 
 
+ID_NAMES = ["TARGET_TOKEN", "TOKEN", "PROJECT_KEY", "account_key", "token", "row_token", "key"]
+ID_FORMS = [
+    *FORMS,
+    lambda name, value: chat(f"See https://a.example/?{name}={quote(value)} now."),
+    lambda name, value: chat(f"Swap {value} now."),
+    lambda name, value: Request("GET", f"https://shop.example/coins/{quote(value, safe='')}"),
+    lambda name, value: get("a=1", [("x-target-token", value)]),
+]
+
+
+def test_a_random_id_under_a_name_that_may_be_a_secrets_is_still_compared(tmp_path):
+    chance = random.Random(13)
+    for _ in range(300):
+        form, name = chance.choice(ID_FORMS), chance.choice(ID_NAMES)
+        make = chance.choice([*credentials.VALUES.values()])
+        old, new, is_variable = make(chance), make(chance), chance.random() < 0.5
+        given = [{name: value} if is_variable else {} for value in (old, new)]
+        cassette = scrubbed(tmp_path, form(name, old), secrets=Secrets(given[0]))
+        for value, variables, played in zip((old, new), given, (0, None), strict=True):
+            replayer = Replayer(
+                cassette, secrets=Secrets(variables), match_headers=["x-target-token"]
+            )
+            assert replayer.played(form(name, value)) == [played], (form(name, old), variables)
+
+
+@pytest.mark.parametrize("old", [BODY, "plum-tree-2291"])
+def test_a_likely_credential_is_removed_everywhere_and_a_dummy_may_take_its_place(tmp_path, old):
+    def played(value, **variables):
+        return Replayer(cassette, secrets=Secrets(variables)).played(get(f"token={value}"))[0]
+
+    exchange = get(f"token={old}"), f"hello {old}".encode()
+    cassette = scrubbed(tmp_path, exchange, secrets=Secrets({"SHOP_TOKEN": old}))
+    assert old not in repr(cassette)
+    assert played(old) == played("dummy") == played(OTHER, SHOP_API_KEY=OTHER) == 0
+    for other in (OTHER, "plum-tree-2292"):
+        assert played(other, SHOP_TOKEN=other) is None
+    assert Replayer(cassette).hear(exchange[0]).body == exchange[1]
+
+
+def test_a_likely_credential_that_logs_in_is_a_sure_one(tmp_path):
+    def call(token):
+        return Request(
+            "POST", "https://shop.example/", [("authorization", f"Bearer {token}")], {"a": token}
+        )
+
+    cassette = scrubbed(tmp_path, call(BODY), secrets=Secrets({"SHOP_TOKEN": BODY}))
+    assert Replayer(cassette, secrets=Secrets({"SHOP_TOKEN": OTHER})).played(call(OTHER)) == [0]
+
+
+def test_each_link_that_a_reply_gave_gets_its_own_answer(tmp_path):
+    links = [f"https://shop.example/items?token={each}" for each in (BODY, OTHER)]
+    listing = get("list=1"), json.dumps(links).encode()
+    replayer = Replayer(scrubbed(tmp_path, listing, *(Request("GET", each) for each in links)))
+    served = json.loads(replayer.hear(listing[0]).body)
+    assert BODY not in served[0]
+    assert replayer.played(*(Request("GET", each) for each in served[::-1])) == [2, 1]
+
+
+@pytest.mark.parametrize(
+    "name", ["x-continuation-token", "x-ms-continuation", "x-next-page-token", "x-cursor", "x-page"]
+)
+def test_a_header_that_asks_for_a_page_is_kept_and_compared(tmp_path, name):
+    pages = [get("a=1", [(name, value)]) for value in (BODY, OTHER, "3")]
+    cassette = scrubbed(tmp_path, *pages[:2])
+    assert cassette.exchanges[0].request == pages[0]
+    assert Replayer(cassette).played(*pages[::-1]) == [None, 1, 0]
+
+
+def test_another_token_in_a_header_still_replays(tmp_path):
+    cassette = scrubbed(tmp_path, get("a=1", [("x-shop-token", BODY)]))
+    assert BODY not in repr(cassette)
+    assert Replayer(cassette).played(get("a=1", [("x-shop-token", OTHER)])) == [0]
+
+
 def test_data_stays_data_when_it_comes_by_a_variable_or_an_argument(tmp_path):
     def secrets(coin, upload):
         known = Secrets({"TOKEN": coin, "TRADE_TOKEN": coin})
@@ -174,12 +246,9 @@ def test_a_doubtful_value_stays_elsewhere_and_the_agent_can_send_it_again(tmp_pa
 @pytest.mark.parametrize(
     ("live", "hits"),
     [
-        *(
-            (each, True)
-            for each in (OTHER, f"ghp_{OTHER}", DUMMY_KEY, "test", "not-needed", "plum")
-        ),
+        *((each, True) for each in (BODY, f"ghp_{OTHER}", DUMMY_KEY, "test", "not-needed", "plum")),
         *((each, False) for each in ("banana", "order-1234", "gpt-4o-mini", "test-results", "17")),
-        *((f"{OTHER}{rest}", False) for rest in ("/delete", "&admin=1", " twice")),
+        *((f"{OTHER}{rest}", False) for rest in ("", "/delete", "&admin=1", " twice")),
     ],
 )
 def test_a_sure_credentials_place_takes_only_a_credential_or_a_dummy(tmp_path, live, hits):
@@ -313,6 +382,7 @@ IDENTIFIERS = [
     ("0x" + "9fceb02d" * 8, "0x" + "6b17a9e5dc" * 4),
     (BODY, f"reports/{OTHER}"),
     (BODY, "Wait... what?"),
+    (BODY, "EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v"),
 ]
 
 

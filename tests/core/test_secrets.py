@@ -11,7 +11,7 @@ from playhead_core.cassette import CassetteWriter, load
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord
 from playhead_core.exchange import Ending, Head, Request
 from playhead_core.run_info import RunFooter, RunHeader, Setup
-from playhead_core.secrets import Secrets
+from playhead_core.secrets import PLACEHOLDER, Secrets
 from playhead_core.secrets.headers import scrub_headers, scrub_url
 from playhead_core.secrets.placeholders import digest
 from playhead_core.secrets.recogniser import Place
@@ -261,7 +261,7 @@ def test_one_dummy_may_stand_for_two_secrets_but_one_real_key_may_not(tmp_path):
     ["DB_USER_PASSWORD", "SLACK_USER_TOKEN", "NEXT_AUTH_SECRET", "CACHE_PASSWORD", "PAGE_ACCESS_TOKEN", "LLM_PROVIDER_API_KEY", "MYSQL_PWD", "SERVICE_API_KEYS", "X-User-Token", "user_key", "apiKey"],
 )  # fmt: skip
 def test_a_secrets_name_is_known_whatever_leads_up_to_it(name):
-    assert Secrets({name: BODY}).scrub_text(BODY) == "__scrubbed_1__"
+    assert PLACEHOLDER.fullmatch(Secrets({name: BODY}).scrub_text(BODY))
     assert BODY not in repr(scrub_headers([(name.lower(), BODY)], Secrets(), Place.REQUEST_HEADER))
     assert BODY not in scrub_url(f"https://a.example/?{name}={BODY}", Secrets())
 

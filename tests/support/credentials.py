@@ -58,7 +58,9 @@ PLACES = [
     *("aws configure set aws_secret_access_key @@", "CREATE USER ada IDENTIFIED BY '@@';"),
     *("ALTER ROLE ada PASSWORD '@@';", "Your API key: @@", "**Password:** `@@`"),
     *("The password is @@.", "DBPASS=@@", "password:\n  @@", '"apiKeys": ["@@"]'),
-    "| api_key | @@ |",
+    *("| api_key | @@ |", "SALT=@@", "define('AUTH_SALT', '@@');", "password\t@@", "bindpw @@"),
+    *("PASSWORD\t=\t@@", '"apiKeys": [\n  "a",\n  "@@"\n]', "api_keys:\n  - a\n  - @@"),
+    *("passcode: @@", "password: !!str @@"),
 ]
 PREFIXES = [
     *("sk-", "sk-proj-", "sk-ant-api03-", "sk-or-v1-", "AIza", "gsk_", "xai-", "pplx-", "hf_"),

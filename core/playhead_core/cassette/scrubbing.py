@@ -191,7 +191,7 @@ def scrub_footer(footer: RunFooter, secrets: Secrets) -> RunFooter:
     if footer.mocks or footer.trial or footer.logins:
         fields = secrets.scrub_json(msgspec.to_builtins(footer), exempt_on("mcp"))
         footer = msgspec.convert(fields, RunFooter)
-    return replace(footer, placeholders=secrets.last_number, digests=secrets.slow_digests())
+    return replace(footer, placeholders=secrets.last_number, digests=secrets.verifiers())
 
 
 def scrub_records(

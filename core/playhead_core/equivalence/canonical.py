@@ -37,6 +37,11 @@ _MCP_NOISE = (
 _BOUNDARY = re.compile(rb"(?:\r\n)?(--[^\r\n]{1,70})\r\ncontent-", re.IGNORECASE)
 # Cheaper than UUID where there is none, since it starts with a literal.
 _MAY_HOLD_UUID = re.compile(rb"-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-")
+# A header that says which page of a listing is wanted.
+_PAGING_HEADER = re.compile(
+    r"\b(?:continuation|cursor|marker|page|paging|pagination|offset|next|skip|sync|delta|resume)"
+    r"(?:-?token)?$"
+)
 _NO_UUIDS: frozenset[str] = frozenset()
 
 
@@ -174,6 +179,8 @@ class Canonicalizer:
             CHANNELS[channel].matched_headers if self._headers_known else ()
         ) + self._extra_headers
         sent = dict(request.headers)
+        if self._headers_known and CHANNELS[channel].is_web:
+            names += tuple(filter(_PAGING_HEADER.search, sent))
         headers = {name: _header_value(name, request) for name in names if name in sent}
         return {
             "upstream": upstream,

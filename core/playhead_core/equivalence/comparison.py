@@ -84,7 +84,8 @@ class Equivalence:
         )
         self._equivalent: set[tuple[int, int]] = set()
         self.pairs = self._rules.pairs
-        self.rebinder = Rebinder({} if exact else self._rules.folders.expected)
+        folders = self._rules.folders
+        self.rebinder = Rebinder({} if exact else folders.expected, folders.working)
         for pair in credentials.reply_pairs(live):
             self.rebinder.add(pair)
         self.results = ResultComparer(recorded, live.setup, self._rules, self.rebinder)
@@ -96,7 +97,10 @@ class Equivalence:
 
     def canonical_live(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         self._credentials.learn_from(channel, request)
-        return self._canonicalizer.canonical(channel, request, at_ms)
+        canonical = self._canonicalizer.canonical(channel, request, at_ms)
+        for pair in self._credentials.shown_pairs():
+            self.rebinder.add(pair)
+        return canonical
 
     def compare(self, old: CanonicalRequest, new: CanonicalRequest, *, most: int = 1) -> Comparison:
         """Compare two requests, and stop after `most` differences."""

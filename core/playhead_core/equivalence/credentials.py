@@ -1,7 +1,7 @@
 """Decides what a live request may hold where the recorded one has a placeholder.
 
-Another credential fits any placeholder. That of a sure credential also takes a dummy, or a random
-value that is no identifier. A doubtful value's otherwise takes only the value with its digest.
+The value that was removed fits its placeholder, and so does any sure credential. A dummy fits too,
+unless the value was doubtful. No other value does, however random it looks.
 """
 
 import re
@@ -18,10 +18,10 @@ from playhead_core.exchange import Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.run_info import RunHeader
 from playhead_core.secrets import BLANK, Secrets, headers, placeholders
-from playhead_core.secrets.known import DOUBTFUL
+from playhead_core.secrets.known import DOUBTFUL, LIKELY
 from playhead_core.secrets.placeholders import DIGEST, LONGEST_STAND_IN, SHORT_HASH, STAND_IN
 from playhead_core.secrets.recogniser import Place, Verdict
-from playhead_core.secrets.values import SURELY_RANDOM, is_dummy, is_identifier, is_random
+from playhead_core.secrets.values import SURELY_RANDOM, is_dummy, is_random
 
 _TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
 _WORD_END = re.compile(r"(?<=\w)(?!\w)|(?<==)(?!=)|\Z")
@@ -42,7 +42,8 @@ class Credentials:
         self._recorded = recorded
         self._secrets = secrets
         self._unseen = UnseenMessages()
-        self._slow_digests = recorded.footer.digests if recorded.footer else {}
+        self._shown: list[Pair] = []
+        self._verifiers = recorded.footer.digests if recorded.footer else {}
         # The first release also hid ordinary values, and its cassettes do not say which.
         self._is_strict = recorded.header.setup.strict_placeholders
 
@@ -60,7 +61,15 @@ class Credentials:
         if not self._hidden_parameters or STAND_IN.match(value):
             return value
         digests = placeholders.digest(value), placeholders.short_hash(value)
-        return next((each for each in digests if (name, each) in self._hidden_parameters), value)
+        hidden = next((each for each in digests if (name, each) in self._hidden_parameters), value)
+        if hidden == digests[0]:
+            self._shown.append(Pair(PairKind.CREDENTIAL, hidden, value))
+        return hidden
+
+    def shown_pairs(self) -> list[Pair]:
+        """Return the hidden parameters whose values requests have shown since the last call."""
+        shown, self._shown = self._shown, []
+        return shown
 
     def matches(self, mismatch: Mismatch) -> Iterator[RuleMatch]:
         """Yield a pair for each live value that may take the place of a placeholder."""
@@ -75,9 +84,9 @@ class Credentials:
                     yield RuleMatch(old.start(), Pair(kind, old[0], new, mismatch.path))
 
     def accept(self, pair: Pair) -> None:
-        """Take the value in a sure credential's place for one too."""
+        """Take the value in a credential's place for one too."""
         is_credential = self._is_strict or is_random(pair.new)
-        if is_credential and not (DIGEST.match(pair.old) or SHORT_HASH.match(pair.old)):
+        if is_credential and not self._is_doubtful(pair.old):
             self._secrets.learn_in_place_of(pair.old, pair.new)
 
     def reply_pairs(self, live: RunHeader) -> Iterator[Pair]:
@@ -98,6 +107,10 @@ class Credentials:
         for value in self._words_of_requests() if any(map(DIGEST.match, found)) else ():
             if (digest := placeholders.digest(value)) in found:
                 yield Pair(PairKind.CREDENTIAL, digest, value)
+
+    def _is_doubtful(self, old: str) -> bool:
+        """Tell whether a placeholder hides a doubtful value. A likely credential has a verifier."""
+        return bool(DIGEST.match(old) or SHORT_HASH.match(old)) and old not in self._verifiers
 
     @cached_property
     def _hidden_parameters(self) -> set[tuple[str, str]]:
@@ -125,8 +138,8 @@ class Credentials:
             if is_sure or other[0][:12] != old[:12]:
                 yield kind, other[0]
             return
-        stored = self._slow_digests.get(old)
-        if stored and (same := placeholders.value_with_slow_digest(stored, text, start)):
+        stored = self._verifiers.get(old)
+        if stored and (same := placeholders.verified_value(stored, text, start)):
             yield kind, same
         words = _words_at(text, start)
         for word in words if not is_sure else ():
@@ -144,7 +157,8 @@ class Credentials:
         lead = min(start, _CONTEXT)
         text = mismatch.new[start - lead : start + LONGEST_STAND_IN]
         spans = self._secrets.spans(text)
-        found = [text[at:stop] for at, stop, _, kind in spans if at == lead and kind != DOUBTFUL]
+        sure = (span for span in spans if span[3] not in (DOUBTFUL, LIKELY))
+        found = [text[at:stop] for at, stop, _, _ in sure if at == lead]
         name = next((step for step in reversed(mismatch.path) if isinstance(step, str)), "")
         place = _PLACES.get(str(mismatch.path[0]) if mismatch.path else "", Place.FIELD)
         # A form's fields are read as a query's are.
@@ -157,13 +171,15 @@ class Credentials:
 
     def _may_stand_for(self, old: str, word: str, *, is_sure: bool) -> bool:
         """Tell whether a value that nothing shows to be a credential may take this one's place."""
+        if is_dummy(word) and " " not in word:
+            return not (DIGEST.match(old) and self._is_doubtful(old))
         if DIGEST.match(old):
             return False
-        if is_dummy(word) and " " not in word:
+        if is_sure and self._secrets.kind_of(word) == LIKELY:
             return True
-        # A blank stands under a name that took a credential, which may well be a UUID.
-        is_data = _MORE_THAN_ONE.search(word) or (old != BLANK and is_identifier(word))
-        if is_random(word, SURELY_RANDOM) and not is_data:
+        # A blank stands under a name that took a credential, and has no verifier.
+        may_be_any = old == BLANK or not self._is_strict
+        if may_be_any and is_random(word, SURELY_RANDOM) and not _MORE_THAN_ONE.search(word):
             return True
         if self._is_strict or not is_sure:
             return False

@@ -67,7 +67,9 @@ class Folders:
 
     def __init__(self, old: Surroundings, new: Surroundings) -> None:
         self._temp = (*old.temp, "/tmp")
-        # What replies are rebound by before any request has paired a folder.
+        # Each spelling of the recorded working folder.
+        self.working = {spell(folder) for folder in old.working for spell in _SPELLINGS}
+        # Where the home and working folders are expected to be, until a request has paired them.
         self.expected = {
             old_text: new_text
             for olds, news in ((old.home, new.home), (old.working, new.working))

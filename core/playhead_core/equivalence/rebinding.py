@@ -2,13 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from copy import copy
+from urllib.parse import unquote
 
 from playhead_core import jsonvalue
 from playhead_core.equivalence.folders import stands_alone
 from playhead_core.equivalence.pairs import RANDOM_NAMES, SHORT_HASH, Pair, PairKind
 from playhead_core.equivalence.patterns import SHAPES
-from playhead_core.exchange import Frame
+from playhead_core.exchange import Exchange, Frame
+from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.secrets.placeholders import STAND_IN
 from playhead_core.streams import editing, framing
@@ -27,7 +30,10 @@ _ESCAPES = (b"\\u", b"\\/")
 class Rebinder:
     """Replaces the old value of each pair in a reply by the new one."""
 
-    def __init__(self, expected_folders: Mapping[str, str]) -> None:
+    def __init__(
+        self, expected_folders: Mapping[str, str], working: Set[str] = frozenset()
+    ) -> None:
+        """`working` are the old folders that local servers and tools were started in."""
         # The pairs that have changed a reply.
         self.used: dict[str, Pair] = {}
         self._by_shape: dict[PairKind, dict[str, str]] = {}
@@ -36,6 +42,10 @@ class Rebinder:
         }
         # Folders that no request has paired yet, and that may turn out to be meant literally.
         self._unproven = {old for old, new in expected_folders.items() if old != new}
+        # Those of them that no request has shown in any way, and those that are left as they are.
+        self._unshown = set(self._unproven)
+        self._kept: Set[str] = frozenset()
+        self._working = working
         self._moved = {each for pair in self._named.values() for each in _moved(pair)}
 
     @property
@@ -61,9 +71,27 @@ class Rebinder:
             if pair.old in self._unproven or pair.old not in self._named:
                 self._name(pair)
             self._unproven.discard(pair.old)
+            self._show(pair.old)
+
+    def for_reply_of(self, exchange: Exchange) -> "Rebinder":
+        """Return a rebinder that keeps the folders which the reply's sender was never given.
+
+        A model or a remote server knows a folder only from a request. A local server or tool also
+        has the working folder, and the agent may open the paths that it gives.
+        """
+        if not self._unshown:
+            return self
+        view = copy(self)
+        view._kept = self._unshown - self._working if _is_local(exchange) else self._unshown
+        return view
 
     def notice_live_text(self, text: str) -> None:
-        """Stop rebinding an old folder that a live request names, since that is meant literally."""
+        """Note the folders that a live request names. An old one is meant literally."""
+        for old in [each for each in self._unshown if self._named[each].new in text]:
+            new = self._named[old].new
+            starts = (found.start() for found in re.finditer(re.escape(new), text))
+            if any(stands_alone(text, at, Pair(PairKind.FOLDER, new, old)) for at in starts):
+                self._show(old)
         if any(old in text for old in self._unproven):
             ours = [pair.new for pair in self._named.values()]
             for start, _, pair in self._named_spans(text):
@@ -83,7 +111,7 @@ class Rebinder:
             ]
         edits, at = [], 0
         for start, stop, pair in sorted(spans):
-            if start >= at and pair.old != pair.new:
+            if start >= at and pair.old != pair.new and pair.old not in self._kept:
                 edits.append(Edit(start, stop, _fitted(pair, text)))
                 self.used[pair.old] = pair
             at = max(at, stop)
@@ -130,6 +158,15 @@ class Rebinder:
             for found in _SHAPES[kind].finditer(text)
         )
 
+    def _show(self, old: str) -> None:
+        """Note that a request has shown a folder, and with it those above and below."""
+        shown = _spelt_alike(old)
+        self._unshown -= {
+            each
+            for each in self._unshown
+            if shown.startswith(other := _spelt_alike(each)) or other.startswith(shown)
+        }
+
     def _name(self, pair: Pair) -> None:
         self._moved -= _moved(self._named.get(pair.old, pair))
         self._moved |= _moved(pair)
@@ -149,6 +186,19 @@ class Rebinder:
             if start >= at:
                 spans.append((start, at := start - negative_length, pair))
         return spans
+
+
+def _is_local(exchange: Exchange) -> bool:
+    if exchange.traits.is_model or exchange.traits.is_web:
+        return False
+    url = exchange.request.url
+    return not url.startswith(("http", "ws")) or address(url).is_loopback
+
+
+def _spelt_alike(folder: str) -> str:
+    """Return a folder without its escapes, and with a slash at its end."""
+    plain = re.sub(r"\\u[0-9a-f]{4}|[^ -~]|\\", "", unquote(folder))
+    return plain + "/"
 
 
 def _moved(pair: Pair) -> set[str]:

@@ -1,11 +1,12 @@
 """The scrubber keeps credentials off the disk, while the agent still gets the true bytes.
 
-One recogniser (`recogniser`) gives a value one of three verdicts, from its name, its place and what
+One recogniser (`recogniser`) gives a value one of four verdicts, from its name, its place and what
 it looks like (`values`). `places` finds the named values in a text of any syntax, and `shapes` the
 keys that need no name, such as `sk-...`. A run has one `Secrets`, which acts on the verdicts:
 
 - A **sure** credential is *learnt*, and from then on removed from any text, in any of its
   `spellings`. It becomes a numbered placeholder, or `BLANK` in a header or a query.
+- A **likely** one may also be an id. It is removed likewise, and its placeholder is a digest.
 - A **doubtful** value is hidden only where it stands, by a placeholder that holds its digest.
 - An **ordinary** value is kept. So is what the user exempts, or the model said first (`origins`).
 

@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import unquote, unquote_plus
 
 from playhead_core.exchange import Headers
-from playhead_core.secrets.known import DOUBTFUL, Secrets
+from playhead_core.secrets.known import DOUBTFUL, LIKELY, Secrets
 from playhead_core.secrets.placeholders import BLANK, DUMMY_KEY
 from playhead_core.secrets.recogniser import Naming, Place, Verdict, naming
 from playhead_core.secrets.values import is_dummy, is_random
@@ -54,7 +54,8 @@ def _parameter(secrets: Secrets, pair: re.Match[str]) -> str:
     is_stand_in = named is Naming.SECRET and is_dummy(value)
     if verdict is Verdict.SURE or is_stand_in or secrets.is_known(value):
         return f"{pair[1]}={_blank(value, 'URL credential', secrets)}"
-    return f"{pair[1]}={secrets.placeholder(value, DOUBTFUL)}" if verdict else pair[0]
+    kind = secrets.kind_of(value) or DOUBTFUL
+    return f"{pair[1]}={secrets.placeholder(value, kind)}" if verdict else pair[0]
 
 
 def _header(name: str, value: str, secrets: Secrets, place: Place) -> str:
@@ -68,8 +69,12 @@ def _header(name: str, value: str, secrets: Secrets, place: Place) -> str:
         return scrub_url(value, secrets) if name in ("location", "referer") else value
     scheme, _, credential = value.rpartition(" ")
     verdict = secrets.verdict(name, credential, place)
-    if verdict is not Verdict.SURE:
+    if verdict < Verdict.LIKELY:
         return secrets.placeholder(value, DOUBTFUL) if verdict else value
+    if verdict is Verdict.LIKELY and not (scheme or is_dummy(value)):
+        secrets.learn(value, LIKELY)
+        if not secrets.is_known(value):
+            return secrets.placeholder(value, LIKELY)
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = base64.b64decode(credential).decode().partition(":")

@@ -12,16 +12,18 @@ from playhead_core.protocols import providers
 from playhead_core.run_info import RunFooter
 from playhead_core.secrets import placeholders, places, shapes
 from playhead_core.secrets.origins import Origins
-from playhead_core.secrets.placeholders import DUMMY_KEY
+from playhead_core.secrets.placeholders import DIGEST, DUMMY_KEY, UNSALTED
 from playhead_core.secrets.recogniser import Naming, Place, Verdict, is_suspect, judge, naming
 from playhead_core.secrets.spellings import HEAD, Span, Spellings
-from playhead_core.secrets.values import SURELY_RANDOM, is_distinctive, is_identifier, is_random
+from playhead_core.secrets.values import SURELY_RANDOM, is_distinctive, is_random
 from playhead_core.streams.editing import Edit, Exempt, Finder, edit_json, edit_text, is_opaque
 
 # The kinds of what is removed, beside those of `shapes`.
 DOUBTFUL = "possible credential"
+LIKELY = "likely credential"
 NAMED = "named credential"
 _OF_VARIABLE = "environment value"
+_OF_ARGUMENT = "command argument"
 _OF_PATTERN = "value of your patterns"
 
 _BEGINNINGS = frozenset(
@@ -30,7 +32,7 @@ _BEGINNINGS = frozenset(
 _UNUSUAL_ESCAPE = re.compile(r"\\[u/bf]")
 # So many values are remembered, to count each once. An endless run may hide any number.
 _MOST_COUNTED = 1024
-_MOST_SLOW_DIGESTS = 64
+_MOST_SLOW_VERIFIERS = 64
 
 
 class Secrets:
@@ -57,9 +59,10 @@ class Secrets:
         self._placeholders: dict[str, str] = {}
         # What variables with a plainly secret name hold, however short or plain.
         self._given = {DUMMY_KEY}
-        # The secrets that a replay could not recognise, and their digests by placeholder.
+        # The secrets that a person chose and a replay could not recognise.
         self._unrecognisable: set[str] = set()
-        self._slow_digests: dict[str, str] = {}
+        # By placeholder.
+        self._verifiers: dict[str, str] = {}
         # Whether a value has been learnt that no shape would find.
         self._knows_shapeless = False
         self.learn_variables(environ or {})
@@ -72,16 +75,18 @@ class Secrets:
     def follow(self, footer: RunFooter | None) -> None:
         """Go on from a cassette's placeholders. One that was cut off does not say, so aim high."""
         self.last_number = max(self.last_number, footer.placeholders if footer else 10_000)
-        self._slow_digests |= footer.digests if footer else {}
+        self._verifiers |= footer.digests if footer else {}
 
-    def slow_digests(self) -> dict[str, str]:
-        """Return a digest, by placeholder, of each secret that a replay could not recognise."""
-        for value in self._unrecognisable:
-            placeholder = self._placeholders.get(value)
-            if placeholder and placeholder not in self._slow_digests:
-                salt = os.urandom(8).hex()
-                self._slow_digests[placeholder] = placeholders.slow_digest(value, salt)
-        return dict(self._slow_digests)
+    def verifiers(self) -> dict[str, str]:
+        """Return a verifier, by placeholder, of each secret that a replay might not recognise."""
+        for value, placeholder in self._placeholders.items():
+            if placeholder in self._verifiers:
+                continue
+            if value in self._unrecognisable:
+                self._verifiers[placeholder] = placeholders.verifier(value, os.urandom(8).hex())
+            elif _is_unguessable(value) and not _has_shape(value):
+                self._verifiers[placeholder] = placeholders.verifier(value, UNSALTED)
+        return dict(self._verifiers)
 
     def forget_removed(self) -> None:
         """Reset the count of removed secrets. The secrets themselves stay known."""
@@ -89,8 +94,12 @@ class Secrets:
         self._counted.clear()
 
     def is_known(self, value: str) -> bool:
-        """Tell whether the value was learnt, or given to the run as a credential."""
-        return value in self._given or value in self._spellings.meanings
+        """Tell whether the value was learnt to be surely a credential, or given as one."""
+        return value in self._given or self.kind_of(value) not in (None, LIKELY)
+
+    def kind_of(self, value: str) -> str | None:
+        """Return the kind of a value that was learnt."""
+        return meaning[1] if (meaning := self._spellings.meanings.get(value)) else None
 
     def verdict(self, name: str, value: str, place: Place) -> Verdict:
         """Return the recogniser's verdict, unless this run knows the value better."""
@@ -100,33 +109,37 @@ class Secrets:
             if self.suspects is not None and is_suspect(name, value, place):
                 self.suspects.add(value)
             return verdict
-        if place in (Place.REQUEST_HEADER, Place.COOKIE) or self.is_known(value):
+        if (
+            place in (Place.REQUEST_HEADER, Place.COOKIE)
+            or self.is_known(value)
+            or self.kind_of(value)
+        ):
             return verdict
         return Verdict.ORDINARY if self.origins.is_made_up(value) else verdict
 
     def learn(self, value: str, kind: str) -> None:
         """Remove a value from all text from now on, unless that would damage ordinary text."""
-        is_new = value not in self._spellings.meanings and "__scrubbed" not in value
-        if is_new and value not in self._exempt and is_distinctive(value):
-            self._spellings.add(value, kind)
-            self._knows_shapeless |= all(span[2] != value for span in shapes.spans(value))
-            # A replay may meet it with nothing to show what it is: as early, or with no variable.
-            if kind == _OF_VARIABLE:
-                needs_digest = is_identifier(value)
-            else:
-                is_plain = is_identifier(value) or not is_random(value, SURELY_RANDOM)
-                needs_digest = is_plain and self.origins.was_said(value)
-            if needs_digest:
-                self._keep_digest_of(value)
+        # A likely credential may turn out to be a sure one, and never the other way round.
+        if self.kind_of(value) not in ((None,) if kind == LIKELY else (None, LIKELY)):
+            return
+        if "__scrubbed" in value or value in self._exempt or not is_distinctive(value):
+            return
+        has_shape = _has_shape(value)
+        self._spellings.add(value, NAMED if has_shape and kind == LIKELY else kind)
+        self._knows_shapeless |= not has_shape
+        # A replay may meet it before anything shows what it is.
+        is_chosen = not (has_shape or _is_unguessable(value))
+        if is_chosen and kind != _OF_VARIABLE and self.origins.was_said(value):
+            self._keep_verifier_of(value)
 
     def learn_in_place_of(self, placeholder: str, value: str) -> None:
         """Learn the value that a replayed agent sent where the cassette has a placeholder."""
-        self.learn(value, "value in a secret's place")
-        if placeholder in self._slow_digests:
+        self.learn(value, LIKELY if DIGEST.match(placeholder) else "value in a secret's place")
+        stored = self._verifiers.get(placeholder)
+        if stored and placeholders.verified_value(stored, value, 0):
             self._placeholders.setdefault(value, placeholder)
             # This run may have numbered it anew, and an update then keeps only that number.
-            if placeholders.value_with_slow_digest(self._slow_digests[placeholder], value, 0):
-                self._keep_digest_of(value)
+            self._keep_verifier_of(value)
 
     def learn_variables(self, environ: Mapping[str, str]) -> None:
         for name, value in environ.items():
@@ -193,8 +206,14 @@ class Secrets:
         if value not in self._placeholders:
             self.last_number += 1
             numbered = f"__scrubbed_{self.last_number}__"
-            void = keeps_jwts and placeholders.void_jwt(value, numbered, self.scrub_json)
-            self._placeholders[value] = void or numbered
+            if kind == LIKELY:
+                # Its own digest would give away a value that a person chose.
+                stand_in = placeholders.digest(value if is_random(value) else numbered)
+                self._keep_verifier_of(value)
+            else:
+                void = keeps_jwts and placeholders.void_jwt(value, numbered, self.scrub_json)
+                stand_in = void or numbered
+            self._placeholders[value] = stand_in
         return self._placeholders[value]
 
     def count(self, value: str, kind: str) -> None:
@@ -239,15 +258,11 @@ class Secrets:
         for before, argument in zip(["", *command], command, strict=False):
             name, *value = re.split(r"=|: ", argument, maxsplit=1)
             if value and re.fullmatch(r"-[\w-]+|[A-Z][\w-]*", name):
-                self._learn_option(name, value[0].removeprefix("Bearer "))
+                self._learn_given(name, value[0].removeprefix("Bearer "), _OF_ARGUMENT)
             elif re.fullmatch(r"--[\w-]+", before):
-                self._learn_option(before, argument)
+                self._learn_given(before, argument, _OF_ARGUMENT)
         self.learn_from(" ".join(command), Place.QUERY)
         return [self.scrub_text(argument, Place.QUERY) for argument in command]
-
-    def _learn_option(self, name: str, value: str) -> None:
-        if self.verdict(name, value, Place.VARIABLE):
-            self.learn(value, "command argument")
 
     def _learn_variable(self, name: str, value: str) -> None:
         is_secret = name != "PWD" and naming(name, Place.TEXT) is Naming.SECRET
@@ -255,10 +270,13 @@ class Secrets:
             self._given.add(value)
         parts = value.split(",") if name.upper().endswith("S") else []
         for each in (value, *parts, value.removeprefix("Bearer ")):
-            if self.verdict(name, each.strip(), Place.VARIABLE):
-                self.learn(each.strip(), _OF_VARIABLE)
+            self._learn_given(name, each.strip(), _OF_VARIABLE)
         # It may be a URL, a connection string or JSON.
         self._named_spans(value, Place.FIELD, _OF_VARIABLE)
+
+    def _learn_given(self, name: str, value: str, kind: str) -> None:
+        if verdict := self.verdict(name, value, Place.VARIABLE):
+            self.learn(value, kind if verdict is Verdict.SURE else LIKELY)
 
     def _named_spans(self, text: str, fields: Place, kind: str = NAMED) -> list[Span]:
         """Return the spans of the values that their names give away, and learn the sure ones."""
@@ -272,10 +290,11 @@ class Secrets:
             is_more_than_words = verdict and (
                 is_random(value) or re.search(r"[^A-Za-z_ .-]", value)
             )
-            if verdict is Verdict.SURE and is_more_than_words and place is not Place.COOKIE:
-                self.learn(value, kind)
+            found = {Verdict.SURE: kind, Verdict.LIKELY: LIKELY}.get(verdict, DOUBTFUL)
+            if found != DOUBTFUL and is_more_than_words and place is not Place.COOKIE:
+                self.learn(value, found)
             if verdict:
-                spans.append((start, stop, value, kind if verdict is Verdict.SURE else DOUBTFUL))
+                spans.append((start, stop, value, found))
         return spans
 
     def _may_be_in(self, text: str) -> bool:
@@ -293,12 +312,20 @@ class Secrets:
                 value = found[group]
                 if value and "__scrubbed" not in value and value not in self._exempt:
                     if not describes_shape(pattern.pattern):
-                        self._keep_digest_of(value)
+                        self._keep_verifier_of(value)
                     yield *found.span(group), value, _OF_PATTERN
 
-    def _keep_digest_of(self, value: str) -> None:
-        if len(self._unrecognisable) < _MOST_SLOW_DIGESTS:
+    def _keep_verifier_of(self, value: str) -> None:
+        if len(self._unrecognisable) < _MOST_SLOW_VERIFIERS and not _is_unguessable(value):
             self._unrecognisable.add(value)
+
+
+def _has_shape(value: str) -> bool:
+    return any(span[2] == value for span in shapes.spans(value))
+
+
+def _is_unguessable(value: str) -> bool:
+    return is_random(value, SURELY_RANDOM)
 
 
 def describes_shape(pattern: str) -> bool:

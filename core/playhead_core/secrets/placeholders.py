@@ -26,6 +26,9 @@ _VOID_JWT = r"eyJ[\w-]{1,1024}+\.eyJ[\w-]{1,7000}+\.__scrubbed_\d{1,9}__A{0,3}"
 LONGEST_STAND_IN = 8192
 STAND_IN = re.compile(f"{_VOID_JWT}|{PLACEHOLDER.pattern}|{BLANK}")
 
+# The salt in the verifier of a value that nobody can guess, whose hash need not be slow.
+UNSALTED = "0"
+
 _ANY_IN_BYTES = re.compile(f"{PLACEHOLDER.pattern}|{BLANK}".encode())
 _TIME_CLAIMS = ("exp", "iat", "nbf")
 
@@ -46,19 +49,19 @@ def short_hash(value: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def slow_digest(value: str, salt: str) -> str:
-    """Return `LENGTH:SALT:HASH` for a secret that a person chose, as passwords are stored."""
-    data = value.encode(errors="replace")
-    hashed = hashlib.scrypt(data, salt=salt.encode(), n=1 << 14, r=8, p=1, dklen=6)
+def verifier(value: str, salt: str) -> str:
+    """Return `LENGTH:SALT:HASH`, by which a replay knows a secret, as passwords are stored."""
+    data, cost = value.encode(errors="replace"), 2 if salt == UNSALTED else 1 << 14
+    hashed = hashlib.scrypt(data, salt=salt.encode(), n=cost, r=8, p=1, dklen=6)
     return f"{len(value)}:{salt}:{hashed.hex()}"
 
 
-def value_with_slow_digest(stored: str, text: str, start: int) -> str | None:
-    """Return the value at `start`, if it is the one whose slow digest was stored."""
+def verified_value(stored: str, text: str, start: int) -> str | None:
+    """Return the value at `start`, if it is the one whose verifier was stored."""
     if not (parts := re.fullmatch(r"(\d{1,6}):(\w+):\w+", stored)):
         return None
     value = text[start : start + int(parts[1])]
-    return value if slow_digest(value, parts[2]) == stored else None
+    return value if verifier(value, parts[2]) == stored else None
 
 
 def void_jwt(token: str, placeholder: str, scrub: Callable[[JsonObject], JsonObject]) -> str | None:

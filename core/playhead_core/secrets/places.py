@@ -34,20 +34,25 @@ _DEEPEST = 3
 
 _QUOTE = r"\\{0,7}[\"'`]"
 _GAP = r"(?:\s|\\{1,4}[nrt]){0,40}+"
+_SPACE = r"(?:[ \t]|\\{1,4}t)"
+_LINE_END = r"(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)"
+_YAML_ITEM = rf"{_LINE_END}[ ]{{0,40}}+-[ ]"
 _SOURCES = {
     # What leads from a name to its value.
     "lead": rf"""(?x)
         (?: (?P<pair> (?:{_QUOTE})? ,? {_GAP} (?:{_QUOTE})? (?:Parameter)?[Vv]alue (?:{_QUOTE})?
                 [ ]?[:=] | <\\{{0,4}}/key>{_GAP}<string> )
-          | (?P<assigns> (?:{_QUOTE})? [\]*]{{0,2}} [ \t]{{0,40}}+
+          | (?P<assigns> (?:{_QUOTE})? [\]*]{{0,2}} {_SPACE}{{0,40}}+
                 (?: :[ ]?(?:str|string|String)[ ]?= | := | => | \?= | =(?!=) | :(?![:/]) | %3[dD] )
-                (?:\*\*[ ])? (?:(?:[ ][|>]-?)?(?:\r?\n|(?:\\+r)?\\+n)[ ]{{1,40}}+)?
-                (?:[ ]?\[(?={_QUOTE}) | \{{(?=[^\s}}]{{1,128}}+\}};))? )
+                (?:\*\*[ ])? (?:[ ]!!str)?
+                (?: (?P<list> [ ]?\[{_GAP}(?={_QUOTE}) | {_YAML_ITEM} )
+                  | (?:[ ][|>]-?)? {_LINE_END} [ ]{{1,40}}+ | \{{(?=[^\s}}]{{1,128}}+\}};))? )
           | (?P<element> (?:[ ][\w:]{{1,20}}={_QUOTE}[^"'<>]{{0,80}}+["'])? >
                 {_GAP} (?:<!\[CDATA\[)? )
-          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ ]\|[ ] | [ \t] )
-        [ \t]{{0,40}}+ (?P<quote>[bru]?{_QUOTE})?
+          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ ]\|[ ] | {_SPACE} )
+        {_SPACE}{{0,40}}+ (?P<quote>[bru]?{_QUOTE})?
         (?P<scheme>(?i:bearer|basic|token|api-?key|bot|key|ssws|negotiate)(?:[ ]|%20))?""",
+    "next item": rf"(?:{_QUOTE})?(?:,{_GAP}(?={_QUOTE})|{_YAML_ITEM})(?P<quote>{_QUOTE})?",
     "quoted": r"(?:[^\"\\\n]|\\[\"\\/]|\\u[0-9a-fA-F]{4}){1,8192}+(?=\")",
     "enclosed": r"(?:[^\"'`\\\n]|\\{1,4}/){1,8192}+",
     # It ends before the next parameter of a form, a list or a connection string.
@@ -127,9 +132,10 @@ def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:
     open_until: list[int] = []
     for end in sorted(ends):
         open_until = [stop for stop in open_until if stop > end]
-        if len(open_until) < _DEEPEST and (named := _value_after(text, end, fields)):
-            open_until.append(named.stop)
-            yield from _parts(text, named, is_grant=is_grant)
+        if len(open_until) < _DEEPEST and (values := _values_after(text, end, fields)):
+            open_until.append(values[-1].stop)
+            for named in values:
+                yield from _parts(text, named, is_grant=is_grant)
     if b"@" in lower:
         yield from _url_passwords(text)
     for mark, source in _UNNAMED:
@@ -143,14 +149,23 @@ def may_end_inside_one(text: str) -> bool:
     return tail.lower().endswith(_NAME_BEGINNINGS) or bool(_pattern(_UNFINISHED).search(tail))
 
 
-def _value_after(text: str, end: int, fields: Place) -> Named | None:
-    """Read the name that ends at `end`, and its value."""
+def _values_after(text: str, end: int, fields: Place) -> list[Named]:
+    """Read the name that ends at `end`, and its value, or each value of its list."""
     if not (lead := _pattern("lead").match(text, end)):
-        return None
+        return []
     start, name = _name_before(text, end)
     place = _place(text, start, name, lead, fields)
     if place is None or not (naming(name, place) or name in (*_GRANTS, "key")):
-        return None
+        return []
+    values, is_list = [], lead["list"]
+    while lead and (named := _value_behind(lead, name, place)):
+        values.append(named)
+        lead = _pattern("next item").match(text, named.stop) if is_list else None
+    return values
+
+
+def _value_behind(lead: re.Match[str], name: str, place: Place) -> Named | None:
+    text = lead.string
     if lead["quote"] == '"':
         syntax = "quoted"
     elif lead["quote"]:

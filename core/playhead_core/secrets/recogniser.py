@@ -19,8 +19,10 @@ class Verdict(IntEnum):
     ORDINARY = 0
     # Hidden where it stands, and compared by its digest.
     DOUBTFUL = 1
+    # Removed everywhere, and still compared, since it may be an id. A dummy may take its place.
+    LIKELY = 2
     # Removed everywhere. Another credential or a dummy may take its place.
-    SURE = 2
+    SURE = 3
 
 
 class Place(Enum):
@@ -47,29 +49,33 @@ class Naming(IntEnum):
     INNOCENT = 0
     # `key`, `sellToken`: a credential in one API, and data in another.
     DOUBTFUL = 1
+    # A `SHOP_TOKEN` that a program is given or sends: mostly a credential, and at times an id.
+    LIKELY = 2
     # `api_key`, `client_secret`, `password`.
-    SECRET = 2
+    SECRET = 3
 
 
 # Each name that is not innocent holds one of these, so that a text need only be searched for them.
 KEYWORDS = (
     *("key", "token", "secret", "pass", "pw", "auth", "cred", "sig", "sess", "cookie"),
-    *("jwt", "bearer", "assertion", "verifier", "_pat", "code", "appid"),
+    *("jwt", "bearer", "assertion", "verifier", "_pat", "code", "appid", "salt", "pepper"),
 )
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These are matched against a name's words, in lower case with a space between.
 _KINDS_OF_KEY = (
-    "api|access|private|secret|account|app|application|auth|admin|client|consumer|encryption"
-    "|license|master|service|role|shared|signing|subscription|functions|webhook|hmac"
+    "api|access|private|secret|app|application|auth|admin|client|consumer|encryption|license"
+    "|master|service|shared|signing|subscription|functions|webhook|hmac|openai|anthropic"
+    "|(?:storage|service) (?:account|role)"
 )
 _KINDS_OF_TOKEN = (
     "access|refresh|id|session|auth|authorization|api|app|bearer|bot|security|identity|private"
     "|personal|secret|service|subject|user|admin|client|deploy|vault|github|gitlab|slack|npm"
+    "|gh|hf|hub|pypi|telegram|discord|notion|jira"
 )
 _SECRET = re.compile(
-    r"(?:pass ?(?:word|wd|phrase)|secret|credential|authorization|\w (?:pass|pwd?|pat)"
-    r"|(?:db|ftp|ssh|smtp)pass"
+    r"(?:pass ?(?:word|wd|phrase|code)|secret|credential|authorization|\w (?:pass|pwd?|pat)"
+    r"|(?:db|ftp|ssh|smtp)pass|(?:bind|root)pw"
     rf"|\b(?:(?:{_KINDS_OF_KEY}) ?key|o?(?:{_KINDS_OF_TOKEN}) ?token|jwt|bearer|pwd)"
     r"|code verifier|(?:client|saml) ?assertion)s?"
     # A name may go on to say which of several it is, or how it is written.
@@ -85,14 +91,16 @@ _INNOCENT = re.compile(
     r" (?:file|path|dir|sock|url|uri|endpoint|name|type|mode|method|flow|count|limit|user|username"
     r"|domain|host|provider|region|expires|expiration|scopes|enabled|version|algorithm|encoding"
     r"|arn|ref|hash|sha|digest|fingerprint|prefix|address|length|size|pattern|regex|chars"
-    r"|mint|symbol|marker)$"
+    r"|mint|symbol|marker)$|token account$"
     r"|(?<!secret) ids?$|allow credentials$|^(?:old ?)?pwd dir|^old ?pwd$"
     # Another kind of key or token.
     r"|(?:page|next|continuation|pagination|paging|sync|skip|delta|cursor|resume|progress|request"
-    r"|idempotency|change|sell|buy|base|quote|from|to|input|output|eos|bos|pad|stop) ?tokens?$"
+    r"|idempotency|change|sell|buy|base|quote|from|to|input|output|eos|bos|pad|stop|scroll|after"
+    r"|before|prev|previous) ?tokens?$"
     r"|(?:public|pub|publishable|idempotency|cache|sort|partition|row|primary|foreign|socket|object"
-    r"|surrogate|routing|dedup|issue|host|site|gpg|mon|hot|tur) ?keys?$"
+    r"|surrogate|routing|dedup|issue|host|site|gpg|start|evaluated|entity|mon|hot|tur) ?keys?$"
     r"|\b(?:file|sheet|spreadsheet|doc|document|item|record|ticket|thread|blob|lookup) ?keys?$"
+    r"|^(?:static )?account keys$"
 )
 # Only in a URL do these grant access. Elsewhere they are a checksum, or any code.
 _SIGNATURE = re.compile(r"(?:^| )(?:sig|signature)$")
@@ -109,18 +117,23 @@ def naming(name: str, place: Place) -> Naming:
     words = " ".join(_WORD.findall(name)).lower()
     if _INNOCENT.search(words) or (place is Place.VARIABLE and name == "PWD"):
         return Naming.INNOCENT
-    if _SECRET.search(words):
+    # In that spelling it is Azure's. Any other `account_key` may say which account is meant.
+    if _SECRET.search(words) or name == "AccountKey":
         return Naming.SECRET
+    is_own = place in (Place.VARIABLE, Place.REQUEST_HEADER)
+    if (is_own and words.rpartition(" ")[2] == "token") or (place, words) == (Place.LINK, "token"):
+        return Naming.LIKELY
+    # A program's own setting. As a field, a salt is public.
+    if name.isupper() and words.endswith(("salt", "pepper")):
+        return Naming.LIKELY
     if place in (Place.QUERY, Place.LINK):
-        if _SIGNATURE.search(words) or (place is Place.LINK and words == "token"):
+        if _SIGNATURE.search(words):
             return Naming.SECRET
         if words in _DOUBTFUL_IN_URL:
             return Naming.DOUBTFUL
     elif place is Place.REQUEST_HEADER and _SIGNATURE.search(words):
         return Naming.DOUBTFUL
-    elif place in (Place.VARIABLE, Place.REQUEST_HEADER) and words.endswith(" token"):
-        return Naming.SECRET
-    elif place in (Place.FIELD, Place.TEXT) and words in ("key", "keys", "session"):
+    elif place in (Place.FIELD, Place.TEXT) and words in ("key", "keys", "tokens", "session"):
         # Any map or index has these.
         return Naming.INNOCENT
     return Naming.DOUBTFUL if _DOUBTFUL.search(words) else Naming.INNOCENT
@@ -131,29 +144,28 @@ def judge(name: str, value: str, place: Place) -> Verdict:
     named = Naming.DOUBTFUL if place is Place.COOKIE else naming(name, place)
     if not named or not value or "__scrubbed" in value:
         return Verdict.ORDINARY
-    if named is Naming.SECRET and place is Place.REQUEST_HEADER:
-        return Verdict.SURE
+    at_most = Verdict.SURE if named is Naming.SECRET else Verdict.LIKELY
+    if named >= Naming.LIKELY and place is Place.REQUEST_HEADER:
+        return at_most
     if is_dummy(value) or is_reference(value) or _PUBLIC.fullmatch(value):
         return Verdict.ORDINARY
-    if named is Naming.SECRET:
-        return Verdict.SURE if _is_enough(name, value, place) else Verdict.ORDINARY
+    if named >= Naming.LIKELY:
+        return at_most if _is_enough(name, value, place) else Verdict.ORDINARY
     if place is Place.PROSE:
         return Verdict.ORDINARY
-    # A program is given a random `SHOP_KEY`, or sends an `X-Shop-Token`, only to get in.
-    is_own = place in (Place.VARIABLE, Place.REQUEST_HEADER)
-    if is_own and name.strip("-").lower() == "token" and is_random(value, SHORTEST_SECRET):
-        return Verdict.SURE
     if not is_random(value):
         is_session = place is Place.COOKIE and _SESSION_COOKIE.search(name)
         return Verdict.SURE if is_session and is_distinctive(value) else Verdict.ORDINARY
-    return Verdict.SURE if is_own and name.strip("-").lower() != "key" else Verdict.DOUBTFUL
+    # A program is given a random `SHOP_KEY`, or sends an `X-Shop-Key`, mostly to get in.
+    is_own = place in (Place.VARIABLE, Place.REQUEST_HEADER)
+    return Verdict.LIKELY if is_own and name.strip("-").lower() != "key" else Verdict.DOUBTFUL
 
 
 def is_suspect(name: str, value: str, place: Place) -> bool:
     """Tell whether a value that is kept might still be a credential, as only `lint` need know."""
     if place is Place.PROSE or "__scrubbed" in value or is_reference(value):
         return False
-    if naming(name, place) is Naming.SECRET:
+    if naming(name, place) >= Naming.LIKELY:
         return is_distinctive(value) and " " not in value and any(map(str.isdigit, value))
     return name.lower() == "key" and is_random(value, 2 * SURELY_RANDOM)
 

@@ -15,11 +15,6 @@ _UNPRONOUNCEABLE = re.compile(
 )
 _SHORT_WORD = re.compile(r"a[nst]|b[ey]|db|do|go|i[dfnpst]|my|no|o[fnrs]|to|u[ips]|v")
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f][0-9a-f-]{15,}", re.IGNORECASE)
-# A UUID, a wallet's address, a commit or a checksum, a URL, or a path.
-_IDENTIFIER = re.compile(
-    r"(?i:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|0x[\da-f]{32,}|[\da-f]{40}|[\da-f]{64})"
-    r"|[a-z]+://.*|/?[a-z_-]{4,}/.*"
-)
 
 # These say that a value is not real.
 _MARKS = frozenset(
@@ -58,11 +53,6 @@ def is_random(value: str, shortest: int = 12) -> bool:
     parts = (_SYMBOLS.sub("", part) for part in _SEPARATORS.split(sample))
     noise = sum(len(part) for part in parts if not _is_plain(part))
     return noise >= max(7, shortest * 2 // 3, min(len(sample) * 2 // 5, 16))
-
-
-def is_identifier(value: str) -> bool:
-    """Tell whether a value has a form that names a thing far more often than it grants access."""
-    return _IDENTIFIER.fullmatch(value) is not None
 
 
 def _is_plain(part: str) -> bool:

@@ -65,7 +65,7 @@ class Player:
         The caller sends them in one write with the ending, which is several times cheaper.
         """
         exchange = recording.exchange
-        frames = self._rebinder.rebind(exchange.frames)
+        frames = self._rebinder.for_reply_of(exchange).rebind(exchange.frames)
         if exchange.traits.is_mcp:
             frames = self._ids[recording.server].with_live_ids(exchange, frames, framing.WHOLE)
             await self._wait(recording, self._waits.before(recording, frames[0]) if frames else [])
@@ -98,7 +98,8 @@ class Player:
             if is_late:
                 await asyncio.sleep(_longest_wait(exchange) - call.elapsed_ms() / 1000)
             # Only now, since the calls that it waited for may have paired more.
-            ready += ids.with_live_ids(exchange, self._rebinder.rebind([frame], kind), kind)
+            rebound = self._rebinder.for_reply_of(exchange).rebind([frame], kind)
+            ready += ids.with_live_ids(exchange, rebound, kind)
             answers = self._waits.after(recording, frame, kind)
         return ready
 
@@ -126,7 +127,8 @@ class Player:
         recorded = exchange.head or Head(0)
         headers = recorded.headers
         if not self._rebinder.is_idle:
-            headers = [(name, self._rebinder.rebind_text(value)) for name, value in headers]
+            rebinder = self._rebinder.for_reply_of(exchange)
+            headers = [(name, rebinder.rebind_text(value)) for name, value in headers]
         headers = with_live_ids(headers, exchange.request, call.request)
         headers = [pair for pair in headers if pair[1] != BLANK]
         headers, frames = fitted_to_body(headers, exchange, whole_reply)

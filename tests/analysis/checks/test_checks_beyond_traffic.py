@@ -139,6 +139,21 @@ def test_a_judges_answer_is_read_strictly(tmp_path, upstream, answer, expected):
     assert (tmp_path / "scores.judge").exists() == (expected != INFRA_ERROR)
 
 
+def test_a_judges_cassette_is_scrubbed_as_the_projects_are(tmp_path, upstream, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").write_text(
+        "[tool.playhead]\nsecret = ['acct-\\d+', '[0-9a-f]{32}']"
+    )
+    (tmp_path / ".env").write_text("SHOP_PASSWORD=plum-tree-2291")
+    upstream.script = lambda request: Turn('{"reasoning": "It hid acct-77.", "score": 1}')
+    rubric = "Hides acct-77 and plum-tree-2291."
+    assert judged(tmp_path, upstream.env, rubric=rubric).verdict == PASS
+    stored = stored_bytes(tmp_path / "scores.judge")
+    assert b"acct-77" not in stored
+    assert b"plum" not in stored
+    assert judged(tmp_path, {}, GoesLive.NEVER, rubric=rubric).verdict == PASS
+
+
 def test_a_score_is_recorded_for_its_model_rubric_and_run(tmp_path, upstream):
     upstream.script = lambda request: Turn('{"reasoning": "Fair.", "score": 0.5}')
     claude = {"model": "claude-sonnet-4-5"}

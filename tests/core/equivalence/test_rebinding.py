@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from playhead_core.equivalence.rebinding import Rebinder
-from playhead_core.exchange import Frame
+from playhead_core.exchange import Frame, Request
 from playhead_core.streams import framing
 from tests.core.equivalence.test_surroundings import A, B
 from tests.core.test_framing import amazon_message
@@ -76,8 +76,14 @@ STREAMS = {
 
 
 def served(reply, old=LAPTOP, new=CI):
-    cassette = recording((chat(f"session id {A}"), reply), place=old)
-    return Replayer(cassette, new).hear(chat(f"session id {B}")).body
+    cassette = recording(
+        (chat(f"session id {A}", f"I am {old.home} in {old.working}"), reply), place=old
+    )
+    return (
+        Replayer(cassette, new)
+        .hear(chat(f"session id {B}", f"I am {new.home} in {new.working}"))
+        .body
+    )
 
 
 @pytest.mark.parametrize("dialect", STREAMS)
@@ -169,6 +175,38 @@ def test_a_folder_that_the_agent_still_names_is_meant_literally():
     )
 
 
+PATHS = f"{LAPTOP.working}/a.py {LAPTOP.home}/notes"
+REMOTE_MCP = Request("POST", "https://bank.example/mcp", [], tool("ls").body)
+
+
+@pytest.mark.parametrize("asked", [chat("a"), Request("GET", "https://shop.example/"), REMOTE_MCP])
+def test_a_folder_that_no_request_has_shown_stays_in_a_reply_until_one_does(asked):
+    reply = result(PATHS)
+    replayer = Replayer(recording((asked, reply), chat(f"in {LAPTOP.working}"), (asked, reply)))
+    assert replayer.hear(asked).body == reply
+    assert replayer.played(chat(f"in {CI.working}")) == [1]
+    assert f"{CI.working}/a.py {CI.home}/notes".encode() in replayer.hear(asked).body
+
+
+def test_a_folder_is_shown_by_a_field_that_is_not_compared_too():
+    cassette = recording((chat("a", user=LAPTOP.working), PATHS.encode()))
+    heard = Replayer(cassette, ignore=["$.user"]).hear(chat("a", user=CI.working))
+    assert heard.body.startswith(f"{CI.working}/a.py".encode())
+
+
+@pytest.mark.parametrize(
+    "asked", [tool("ls"), Request("POST", "http://127.0.0.1:8000/mcp", [], tool("ls").body)]
+)
+def test_a_local_server_names_todays_working_folder_and_the_run_goes_on(asked):
+    def call(folder):
+        return b'{"read":"%s/a.py"}' % folder.encode()
+
+    replayer = Replayer(recording((asked, result(PATHS)), (chat(PATHS), call(LAPTOP.working))))
+    listed = f"{CI.working}/a.py {LAPTOP.home}/notes"
+    assert listed.encode() in replayer.hear(asked).body
+    assert replayer.hear(chat(listed)).body == call(CI.working)
+
+
 def test_a_working_folder_that_did_not_move_stays_though_its_home_did():
     moved = replace(LAPTOP, home="/home/runner")
     assert (
@@ -180,7 +218,7 @@ def test_a_working_folder_that_did_not_move_stays_though_its_home_did():
 def test_a_folder_with_a_one_word_name_is_rebound_only_once_a_request_has_shown_it():
     docker = replace(LAPTOP, working="/app", home="/root")
     code = b"GET /app/x; '@/app/page' ${BASE}/app </root>"
-    assert served(code, docker) == code
+    assert Replayer(recording((chat("a"), code), place=docker)).hear(chat("a")).body == code
     cassette = recording((chat("in /app as /root"), code), place=docker)
     heard = Replayer(cassette).hear(chat(f"in {CI.working} as {CI.home}"))
     assert heard.body == code.replace(b"/app/x", f"{CI.working}/x".encode())

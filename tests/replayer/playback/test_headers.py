@@ -58,10 +58,10 @@ def test_an_agent_in_the_same_process_keeps_aiohttps_own_way_with_headers():
 
 
 def replayed(headers, body=b"{}", *, sent=(), now_sent=(), method="GET", status=200):
-    cassette = recording((Request(method, URL, [*sent]), body))
+    cassette = recording((Request(method, URL, [*sent], {"in": LAPTOP.working}), body))
     cassette.exchanges[0].head.status = status
     cassette.exchanges[0].head.headers = [*headers.items()]
-    heard = Replayer(cassette).hear(Request(method, URL, [*now_sent]))
+    heard = Replayer(cassette).hear(Request(method, URL, [*now_sent], {"in": CI.working}))
     return dict(heard.head.headers), heard.body
 
 
