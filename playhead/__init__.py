@@ -20,30 +20,30 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from playhead.inprocess.errors import MismatchError
-    from playhead.inprocess.run import ModelCall, Run, load
-    from playhead.inprocess.use import use_cassette
+    from playhead.client.errors import MismatchError, PlayheadError
+    from playhead.client.records import ModelCall, ToolCall, Verdict
+    from playhead.client.run import Run, load
+    from playhead.client.use import use_cassette
     from playhead.project.loading import connect
-    from playhead_analysis.calls.tool_calls import ToolCall
-    from playhead_analysis.checks.verdicts import Verdict
-    from playhead_core.errors import PlayheadError
 else:
     _HOMES = {
-        "MismatchError": "playhead.inprocess.errors",
-        "ModelCall": "playhead.inprocess.run",
-        "PlayheadError": "playhead_core.errors",
-        "Run": "playhead.inprocess.run",
-        "ToolCall": "playhead_analysis.calls.tool_calls",
-        "Verdict": "playhead_analysis.checks.verdicts",
+        "MismatchError": "playhead.client.errors",
+        "ModelCall": "playhead.client.records",
+        "PlayheadError": "playhead.client.errors",
+        "Run": "playhead.client.run",
+        "ToolCall": "playhead.client.records",
+        "Verdict": "playhead.client.records",
         "connect": "playhead.project.loading",
-        "load": "playhead.inprocess.run",
-        "use_cassette": "playhead.inprocess.use",
+        "load": "playhead.client.run",
+        "use_cassette": "playhead.client.use",
     }
 
-    # With no `__dir__`: freezegun fetches all that a module lists, which would load the engine.
+    # With no `__dir__`: freezegun fetches all that a module lists, which would load them all.
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from importlib import import_module
+        from importlib import import_module, util
 
+        if name == "connect" and not util.find_spec("playhead.project"):
+            return import_module("playhead.client.errors").connect
         return getattr(import_module(_HOMES[name]), name)

@@ -10,8 +10,7 @@ from playhead.checks import rules as rules_file
 from playhead.checks.context import WorkspaceContext, WorkspaceFiles
 from playhead.checks.judge import Judged
 from playhead.checks.judge_scores import GoesLive, Judge, judge_path
-from playhead.client.modes import RecordMode
-from playhead.control.context import Context
+from playhead.control.options import CassetteOptions
 from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Verdict
 from playhead_analysis.run import AnalysedRun
@@ -24,18 +23,19 @@ _JUDGE_GOES_LIVE = {"none": GoesLive.NEVER, "all": GoesLive.ALWAYS}
 
 
 def decide(
-    given: Rules, run: AnalysedRun, files: WorkspaceFiles | None, mode: RecordMode, context: Context
+    given: Rules, run: AnalysedRun, files: WorkspaceFiles | None, options: CassetteOptions
 ) -> list[Verdict]:
     """Give each rule's verdict. A judge is recorded or replayed by the cassette's mode."""
-    rules = _read(given)
-    live = _JUDGE_GOES_LIVE.get(mode, GoesLive.IF_MISSING)
+    rules, context = _read(given), options.context
+    live = _JUDGE_GOES_LIVE.get(options.mode, GoesLive.IF_MISSING)
     judge = Judge(judge_path(run.path), live, context.env, f"use {context.choosing('once')}")
     try:
         return verdicts(
             rules.assertions, WorkspaceContext(run, rules.tools, files=files, judge=judge)
         )
     finally:
-        judge.save(prune=False)
+        patterns = run.cassette.header.setup.secrets
+        judge.save(prune=False, settings=options.settings, patterns=patterns)
 
 
 def _read(given: Rules) -> rules_file.Rules:

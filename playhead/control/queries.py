@@ -76,7 +76,7 @@ class RunQueries:
         msgspec.structs.replace(context, cwd=cwd or context.cwd).adopt()
         at_start = None if before is None else frozenset(map(Path, before))
         files = WorkspaceFiles(Path(workspace), at_start) if workspace else None
-        found = decide(rules, self._current(), files, self.options.mode, context)
+        found = decide(rules, self._current(), files, self.options)
         return {
             "verdicts": msgspec.to_builtins(found),
             "passed": overall(found) is Status.PASS,
@@ -96,7 +96,7 @@ class RunQueries:
 
         now, path = self._cassette(), self.options.path
         if not self._analysed or self._analysed.cassette is not now:
-            self._analysed = AnalysedRun(path.stem, path, now, self.options.settings.prices)
+            self._analysed = AnalysedRun(path.stem, path, now, self.options.settings.analysis)
             self._opened = None
         return self._analysed
 

@@ -105,8 +105,12 @@ class Routes:
         return routes[path[-1]]
 
     def _start_run(
-        self, context: Context, cassette: CassetteName, options: Json = None
+        self, context: Context, cassette: CassetteName, options: Json = None, replace: bool = False
     ) -> JsonObject:
+        if replace and self._open:
+            (run_id, earlier), self._open = self._open, None
+            del self._runs[run_id]
+            earlier.abandon()
         chosen = _options(context, cassette, options)
         if self._open:
             raise PlayheadError(

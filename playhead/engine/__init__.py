@@ -12,6 +12,7 @@ A session is opened, used and finished:
         ...  # Listen with `session.start()`, and give the agent `session.variables_for(...)`.
         result = session.finish(exit_code)
 
-`hosting` does those steps for an agent that is a command, and `playhead.inprocess` for one in this
-process. `result` decides the verdict, and `save_policy` whether the run may replace a cassette.
+`hosting` does those steps for an agent that is a command, and `playhead.control` for one in a
+client's process. `result` decides the verdict, and `save_policy` whether the run may replace
+a cassette.
 """

@@ -14,11 +14,10 @@ from typing import cast
 import anyio
 import psutil
 
-from playhead.inprocess.errors import naming_files
 from playhead.mcp_server.workspace import Confinement
 from playhead.process.children import Worker, WorkerDiedError, answer_requests
 from playhead.project import paths
-from playhead_core.errors import PlayheadError
+from playhead_core.errors import PlayheadError, naming_files
 from playhead_core.limits import MIB
 
 MOST_SECONDS = 60

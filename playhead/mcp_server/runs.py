@@ -17,7 +17,7 @@ import anyio
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from playhead.inprocess import modes
+from playhead.control import modes
 from playhead.mcp_server import bounds, results, scenarios
 from playhead.mcp_server.bounds import Result, ending
 from playhead.mcp_server.reader import Reader

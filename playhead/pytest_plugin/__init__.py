@@ -3,20 +3,21 @@
 A test has a cassette if it has the `playhead` mark or the `cassette` fixture. A hidden fixture
 opens its run before its other fixtures (`lifecycle`). A *shared* fixture has a wider scope, so
 no cassette covers it, and its calls are blocked in a replay (`shared_fixtures`). Every pytest run
-loads this package, so it imports the engine only for a test that has a cassette.
+loads this package, so it imports the client and starts the engine only for tests with cassettes.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from playhead.inprocess.modes import MODES, DefaultMode
-from playhead.pytest_plugin.names import RUN_FIXTURE, has_cassette
+from playhead.client.modes import MODES, DefaultMode
+from playhead.pytest_plugin.names import FOLDER, RUN_FIXTURE, has_cassette
 from playhead.pytest_plugin.terminal_summary import TerminalSummary
 
 if TYPE_CHECKING:
-    from playhead.inprocess.run import Run
+    from playhead.client.run import Run
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,6 +42,19 @@ def pytest_configure(config: pytest.Config) -> None:
     patches.setattr(DefaultMode, "from_file", from_file)
     patches.setattr(DefaultMode, "spelling", "--playhead-mode={}")
     config.pluginmanager.register(TerminalSummary(config), TerminalSummary.NAME)
+
+
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    """Start the engine before a module with cassettes is imported, so that the two overlap."""
+    if isinstance(collector, pytest.Module):
+        folder = collector.path.parent / FOLDER / collector.path.stem
+        if any(folder.glob("*.cassette")) or any(folder.glob("*.jsonl")):
+            _start_engine(collector.config)
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if has_cassette(item):
+        _start_engine(item.config)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
@@ -69,6 +83,16 @@ def _playhead_run(request: pytest.FixtureRequest) -> Iterator["Run"]:
     yield covered.run
     request.config.pluginmanager.unregister(covered)
     covered.close()
+
+
+def _start_engine(config: pytest.Config) -> None:
+    from playhead.client.engine import own_engine
+    from playhead.client.errors import PlayheadError
+
+    if not config.getoption("collectonly"):
+        # The first test that needs the engine tells of this.
+        with suppress(PlayheadError):
+            own_engine()
 
 
 def _put_run_first(item: Any) -> None:

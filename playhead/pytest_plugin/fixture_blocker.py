@@ -8,96 +8,76 @@ import os
 import subprocess
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from subprocess import Popen
 from typing import Any
-from urllib.request import getproxies_environment
 
-from playhead.engine.session import client_variables
-from playhead.inprocess.inprocess_run import for_python, is_any_open
-from playhead.inprocess.interception import shared_proxy
-from playhead.inprocess.options import CassetteOptions
-from playhead.inprocess.patching import own_clocks_running, wrapping
-from playhead.inprocess.socket_blocker import SocketBlocker, local_ports
-from playhead_core.cassette import Cassette, load
-from playhead_core.errors import PlayheadError
-from playhead_core.hosts import address
-from playhead_core.protocols.refusals import refuse
-from playhead_core.run_info import RunHeader, Setup
-from playhead_core.source import Call, Reply
-from playhead_recorder.environment import base_urls_in
-from playhead_recorder.pipeline import Pipeline
-from playhead_recorder.routing import Router
-
-type _Original = Callable[..., Any]
-type _Child = Popen[Any]
+from playhead.client.block import is_any_open
+from playhead.client.children import as_text
+from playhead.client.engine import own_engine
+from playhead.client.errors import PlayheadError
+from playhead.client.patching import Original, wrapping
+from playhead.client.sockets import SocketBlocker
 
 
-class SharedFixtureBlocker(SocketBlocker):
-    def __init__(self, options: CassetteOptions, explain: Callable[[str], str]) -> None:
-        """`explain` says why a call to a host and port was stopped."""
-        recorded = Cassette(RunHeader("record"))
-        # The replay itself tells of a cassette that is missing or damaged.
-        with suppress(PlayheadError, OSError):
-            recorded = load(options.path)
-        then, now = recorded.header.setup, options.settings
-        setup = Setup(passed=now.pass_, drop=[*then.drop, *now.drop])
-        router = Router(setup, replaying=True, passed_if_local=then.passed)
-        router.expect_models(recorded.exchanges)
-        pipeline = Pipeline(router, self, lambda _: None)
-        super().__init__(None, pipeline, {each.request.url for each in recorded.exchanges})
-        self._explain = explain
+class SharedFixtureBlocker:
+    """Asks a guard of the engine's about each connection, and opens that at the first."""
+
+    def __init__(self, replay: Mapping[str, Any], culprit: str) -> None:
+        """`replay` is the request that would open the run which the fixture serves."""
+        self._request = {**replay, "culprit": culprit}
+        self._guard: str | None = None
+        self._opening = threading.Lock()
         self._thread = threading.get_ident()
-        self._listeners: dict[_Child, ExitStack] = {}
-
-    @property
-    def refusals(self) -> list[str]:
-        return [*map(for_python, self._pipeline.warnings)] if self._pipeline.refused else []
+        self._listened_to: object = None
 
     @contextmanager
     def blocking(self) -> Iterator[None]:
-        with self.on_sockets(), ExitStack() as patches:
+        with SocketBlocker(self._stop_reason).on_sockets(), ExitStack() as patches:
             patches.enter_context(wrapping(Popen, "__init__", self._start_child))
             patches.enter_context(wrapping(Popen, "__exit__", self._end_child))
             yield
 
-    def check(self, host: str, port: int, *, is_new: bool) -> None:
+    def finish(self) -> list[str]:
+        """Return the messages about the calls that were stopped."""
+        try:
+            return list(self._ask("finish")["refusals"]) if self._guard else []
+        except PlayheadError as error:
+            return [str(error)]
+
+    def _ask(self, route: str, **body: object) -> Any:
+        with self._opening:
+            if not self._guard:
+                self._engine = own_engine()
+                self._guard = self._engine.ask("guards", **self._request)["id"]
+        return self._engine.ask(f"guards/{self._guard}/{route}", **body)
+
+    def _stop_reason(self, connection: Mapping[str, object]) -> str | None:
         # A block that is opened inside the fixture answers for its own calls.
-        if not is_any_open():
-            # These may have been set a moment ago, and a local proxy leads to remote hosts.
-            proxies = [url for kind, url in getproxies_environment().items() if kind != "no"]
-            self._local_ports |= local_ports([*_base_urls().values(), *proxies])
-            super().check(host, port, is_new=is_new)
+        if is_any_open():
+            return None
+        reason: str | None = self._ask("connection", **connection, env=dict(os.environ))["stop"]
+        return reason
 
-    async def answer(self, call: Call, reply: Reply) -> None:
-        target = address(call.request.url)
-        where = call.request.stdio_server or f"{target.host}:{target.port}"
-        self._pipeline.refuse(message := self._explain(where))
-        await refuse(call, reply, "miss", 400, "no_cassette", message)
-
-    def _why_stopped(self, where: str, host: str) -> str:
-        return self._explain(where)
-
-    def _start_child(self, original: _Original, child: _Child, *words: Any, **options: Any) -> Any:
+    def _start_child(self, original: Original, child: object, *words: Any, **options: Any) -> Any:
         """Give the listeners to a child that is waited for. They close when it ends."""
         if self._thread != threading.get_ident() or is_any_open() or not _is_waited_for():
             return original(child, *words, **options)
-        environ = dict(os.environ if options.get("env") is None else options["env"])
+        environ = self._ask("listen", env=as_text(options.get("env")))["env"]
         with ExitStack() as listeners:
-            endpoint = listeners.enter_context(shared_proxy().for_run(environ))
-            listeners.enter_context(own_clocks_running())
-            variables = client_variables(endpoint, Setup(base_urls=_base_urls(environ)), environ)
-            listeners.enter_context(
-                shared_proxy().serving(endpoint, self._pipeline, environ, variables)
-            )
-            original(child, *words, **options | {"env": environ | variables})
-            self._listeners[child] = listeners.pop_all()
+            listeners.callback(self._ask, "unlisten")
+            original(child, *words, **options | {"env": environ})
+            self._listened_to = child
+            listeners.pop_all()
         return None
 
-    def _end_child(self, original: _Original, child: _Child, *raised: Any) -> Any:
-        with self._listeners.pop(child, ExitStack()):
+    def _end_child(self, original: Original, child: object, *raised: Any) -> Any:
+        try:
             return original(child, *raised)
+        finally:
+            if child is self._listened_to:
+                self._ask("unlisten")
 
 
 def _is_waited_for() -> bool:
@@ -106,11 +86,3 @@ def _is_waited_for() -> bool:
         frame.f_globals is vars(subprocess) and frame.f_code.co_name in ("run", "call")
         for frame, _ in traceback.walk_stack(inspect.currentframe())
     )
-
-
-def _base_urls(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
-    try:
-        return base_urls_in(environ)
-    except PlayheadError:
-        # The replay tells of this too.
-        return {}

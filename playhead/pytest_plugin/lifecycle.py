@@ -2,18 +2,17 @@
 
 from collections.abc import Generator
 from os import PathLike
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import pytest
 
-from playhead.inprocess.patching import refuse_if_frozen
+from playhead.client.block import Block
+from playhead.client.errors import PlayheadError
+from playhead.client.options import BlockOptions
 from playhead.pytest_plugin import names
 from playhead.pytest_plugin.terminal_summary import SECTION, TerminalSummary
-from playhead_core.errors import PlayheadError
-from playhead_core.words import shorten
 
-if TYPE_CHECKING:
-    from playhead.inprocess.options import CassetteOptions
+_QUOTED = 100
 
 
 class CassetteTest:
@@ -24,11 +23,8 @@ class CassetteTest:
         self._was_called = self._has_failed = self._has_reported = False
         self._was_interrupted = False
         TerminalSummary.of(item.config).orphans.mark_used(item)
-        options = options_for(item)
-        from playhead.inprocess.inprocess_run import InProcessRun
-
         try:
-            self._block = InProcessRun(options)
+            self._block = Block(options_for(item))
         except PlayheadError as error:
             fail(f"playhead: {error}")
         self.run = self._block.run
@@ -56,19 +52,17 @@ class CassetteTest:
 
     def _end_call(self, error: BaseException | None) -> None:
         """Fail the test if the replay differed. An error in teardown would leave it as passed."""
-        block = self._block
         # `pytest.exit` leaves no report to say so.
         self._has_failed |= error is not None
-        block.begin_teardown()
-        if block.has_missed:
-            effect = f"\nThe test then raised {type(error).__name__}: {shorten(str(error), 100)}"
-            self._has_reported = True
-            fail(block.report + (effect if error else ""))
         # unittest keeps its failures and skips for the report, and they explain what is unplayed.
-        has_ended_early = error or getattr(self._item, "_excinfo", None)
-        if not has_ended_early and (report := block.differences_so_far()):
+        has_ended_early = bool(error or getattr(self._item, "_excinfo", None))
+        try:
+            report = self._block.end_test(failed=has_ended_early)
+        except PlayheadError as ended:
+            report = f"playhead: {ended}"
+        if report:
             self._has_reported = True
-            fail(report)
+            fail(report + (_effect(error) if error else ""))
 
     def close(self) -> None:
         block = self._block
@@ -85,21 +79,21 @@ class CassetteTest:
             self._item.add_report_section("teardown", SECTION, block.report)
 
 
-def options_for(item: pytest.Item) -> "CassetteOptions":
+def _effect(error: BaseException) -> str:
+    line = " ".join(str(error).split())
+    quoted = line if len(line) <= _QUOTED else line[: _QUOTED - 1] + "…"
+    return f"\nThe test then raised {type(error).__name__}: {quoted}"
+
+
+def options_for(item: pytest.Item) -> BlockOptions:
     # From the module's mark to the test's own, so that the nearest has the last word.
     marks = list(item.iter_markers("playhead"))[::-1]
     given = {key: value for mark in marks for key, value in mark.kwargs.items()}
     given.pop("name", None)
-    name = names.given_name(item) or names.own_path(item)
-    try:
-        refuse_if_frozen()
-        from playhead.inprocess.options import resolve_options
-
-        if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
-            raise PlayheadError("the playhead mark takes one name, and then only keywords")
-        return resolve_options(name, item.config.rootpath, given)
-    except PlayheadError as error:
-        fail(f"playhead: {error}")
+    name = names.given_name(item) or ""
+    if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
+        fail("playhead: the playhead mark takes one name, and then only keywords")
+    return BlockOptions(names.cassette_of(item), given)
 
 
 def fail(message: str) -> NoReturn:

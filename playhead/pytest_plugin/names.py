@@ -5,8 +5,6 @@ from typing import Any
 
 import pytest
 
-from playhead.project.file_names import plain_name
-
 FOLDER = "cassettes"
 # Behind the `cassette` fixture, a name that a project may have given to one of its own.
 RUN_FIXTURE = "_playhead_run"
@@ -30,8 +28,10 @@ def given_name(item: pytest.Item) -> str | Path | None:
     return next(filter(None, given), None)
 
 
-def own_path(item: pytest.Item) -> Path:
+def cassette_of(item: pytest.Item) -> dict[str, object]:
+    """Name a test's cassette to the engine."""
+    if name := given_name(item):
+        return {"name": str(name), "root": str(item.config.rootpath)}
     # Not by its node id, which depends on the root folder and on xdist's groups.
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    name = plain_name("::".join([*classes, item.name]))
-    return item.path.parent / FOLDER / item.path.stem / f"{name}.cassette"
+    return {"test": {"file": str(item.path), "name": "::".join([*classes, item.name])}}

@@ -6,29 +6,30 @@ No test's cassette can hold their calls, since which test sets one up depends on
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from playhead.client.block import is_any_open
+from playhead.client.errors import PlayheadError
 from playhead.pytest_plugin import names
+from playhead.pytest_plugin.fixture_blocker import SharedFixtureBlocker
 from playhead.pytest_plugin.lifecycle import fail, options_for
 
-if TYPE_CHECKING:
-    from playhead.inprocess.options import CassetteOptions
-
-type _Fixture = pytest.FixtureDef[Any]
+# The request that would open a test's run.
+_Replay = dict[str, Any]
 
 
 class SharedFixtures:
     """Blocks the calls in a shared fixture's set-up and teardown, and fails the test for them."""
 
     def __init__(self) -> None:
-        # The options of the test that is being set up, if it replays.
-        self._replay: CassetteOptions | None = None
+        # The test that is being set up, if it replays.
+        self._replay: _Replay | None = None
         # The fixtures that are in place and have served a replay.
-        self._served: dict[_Fixture, CassetteOptions] = {}
+        self._served: dict[pytest.FixtureDef[Any], _Replay] = {}
         # pytest keeps a fixture's value for later tests, even if it swallowed a refusal.
-        self._refusals: dict[_Fixture, list[str]] = {}
+        self._refusals: dict[pytest.FixtureDef[Any], list[str]] = {}
         self._is_blocking = False
 
     @pytest.hookimpl(wrapper=True)
@@ -47,12 +48,18 @@ class SharedFixtures:
     def pytest_runtest_setup_choose(self, item: pytest.Item) -> None:
         if names.has_cassette(item) and (shared := names.shared_fixtures(item)):
             options = options_for(item)
-            if options.is_offline:
-                self._replay = options
-                self._served |= dict.fromkeys(shared, options)
+            try:
+                is_offline = options.resolve().is_offline
+            except PlayheadError as error:
+                fail(f"playhead: {error}")
+            if is_offline:
+                self._replay = options.request()
+                self._served |= dict.fromkeys(shared, self._replay)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef: _Fixture) -> Generator[None, object, object]:
+    def pytest_fixture_setup(
+        self, fixturedef: "pytest.FixtureDef[Any]"
+    ) -> Generator[None, object, object]:
         __tracebackhide__ = True
         if fixturedef.scope == "function":
             return (yield)
@@ -72,7 +79,9 @@ class SharedFixtures:
                 )
             )
 
-    def _end_teardown(self, fixture: _Fixture, teardown: ExitStack, refusals: list[str]) -> None:
+    def _end_teardown(
+        self, fixture: "pytest.FixtureDef[Any]", teardown: ExitStack, refusals: list[str]
+    ) -> None:
         teardown.close()
         self._served.pop(fixture, None)
         self._refusals.pop(fixture, None)
@@ -81,30 +90,27 @@ class SharedFixtures:
 
     @contextmanager
     def _blocking(
-        self, fixture: _Fixture, replay: "CassetteOptions | None", refusals: list[str]
+        self, fixture: "pytest.FixtureDef[Any]", replay: _Replay | None, refusals: list[str]
     ) -> Iterator[None]:
         if not replay:
             yield
             return
-        from playhead.inprocess.inprocess_run import is_any_open
-        from playhead.pytest_plugin.fixture_blocker import SharedFixtureBlocker
-
         self._served[fixture] = replay
         if self._is_blocking or is_any_open():
             yield
             return
-        blocker, self._is_blocking = SharedFixtureBlocker(replay, partial(_explain, fixture)), True
+        blocker, self._is_blocking = SharedFixtureBlocker(replay, _culprit(fixture)), True
         try:
             with blocker.blocking():
                 yield
         finally:
             self._is_blocking = False
-            refusals += blocker.refusals
+            refusals += blocker.finish()
 
 
-def _explain(fixture: _Fixture, where: str) -> str:
+def _culprit(fixture: "pytest.FixtureDef[Any]") -> str:
     return (
-        f"stopped a call to {where} by the {fixture.scope}-scoped fixture {fixture.argname!r}, "
+        f"by the {fixture.scope}-scoped fixture {fixture.argname!r}, "
         "which is outside the cassette of a test that replays. Give the fixture function scope, "
         'or put its calls in `with playhead.use_cassette("NAME"):`, and record. If that host is '
         "no part of the agent, name it in the mark's pass_=[...]."

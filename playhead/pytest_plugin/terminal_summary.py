@@ -34,7 +34,8 @@ class _Orphans:
         self._unknown: set[Path] = set()
         # Not the session's list, from which a plug-in may take tests silently.
         self._items: list[pytest.Item] = []
-        self._used: set[Path] = set()
+        # Tests may be given a cassette as they run.
+        self._used: list[dict[str, object]] = []
         self._is_partial = False
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
@@ -54,8 +55,7 @@ class _Orphans:
         self._is_partial |= bool(items)
 
     def mark_used(self, item: pytest.Item) -> None:
-        path = self._config.rootpath / str(names.given_name(item) or names.own_path(item))
-        self._used |= {path, Path(f"{path}.cassette")}
+        self._used.append(names.cassette_of(item))
 
     def find(self) -> set[str]:
         """Return the unused cassettes, or none if some tests may have been left out."""
@@ -68,11 +68,24 @@ class _Orphans:
             return set()
         for item in filter(names.has_cassette, self._items):
             self.mark_used(item)
-        return {str(path) for path in stored if path not in self._used}
+        return set(map(str, stored)) - self._used_paths(stored)
+
+    def _used_paths(self, stored: list[Path]) -> set[str]:
+        if not self._used:
+            return set()
+        from playhead.client.engine import context, own_engine
+        from playhead.client.errors import PlayheadError
+
+        try:
+            found = own_engine().ask("locate", context=context(), cassettes=self._used)
+        except PlayheadError:
+            # Without an engine, any of them may be in use.
+            return set(map(str, stored))
+        return set(found["paths"])
 
     def _stored_in(self, folder: Path) -> Iterator[Path]:
         patterns = [Path(each).name for each in self._config.getini("python_files")]
-        for kept in (folder / names.FOLDER).glob("*/"):
+        for kept in (folder / names.FOLDER).glob("*"):
             module = folder / f"{kept.name}.py"
             is_deleted = not module.exists() and any(
                 fnmatch(module.name, each) for each in patterns

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from playhead.checks.context import WorkspaceFiles
+from playhead.client.block import Block
+from playhead.control.modes import is_recording_barred
 from playhead.engine.launch import choose_profile, launch, obstacle_to_adding
-from playhead.inprocess.inprocess_run import InProcessRun
-from playhead.inprocess.modes import is_recording_barred
 from playhead.process.children import ChildCommand, ChildResult, run_all
 from playhead.project import paths
 from playhead.project.secrets import env_files, variables_in
 from playhead.robot.arguments import command_words, texts
-from playhead.robot.robot_api import dotted, keyword, log, warn_of_bar
+from playhead.robot.robot_api import dotted, keyword, log, scrubber_for, warn_of_bar
 from playhead.robot.state import Keywords
 from playhead_core import jsonvalue, profiles
 from playhead_core.errors import PlayheadError
@@ -91,7 +91,7 @@ class AgentKeywords(Keywords):
             self._cassette_in_use(profile, mock, script, faults),
             profiles.profile(profile).task,
         )
-        words = task.command_for(prompt, model, arguments, in_use.setup.mocks)
+        words = task.command_for(prompt, model, arguments, in_use.setup["mocks"])
         return self._run(in_use, words, "", timeout, exit_code, workspace, env)
 
     @keyword("Run Scenarios", "agents")
@@ -117,7 +117,7 @@ class AgentKeywords(Keywords):
 
     def _cassette_in_use(
         self, profile: str | None, mock: object, script: object, faults: object
-    ) -> InProcessRun:
+    ) -> Block:
         """Return the run of the cassette in use, or else open the test's own."""
         overrides = {"mock": texts(mock), "script": script, "faults": faults}
         if not (in_use := self._state.in_use):
@@ -126,7 +126,7 @@ class AgentKeywords(Keywords):
         late = [
             f"{name}=" for name, path in overrides.items() if path not in (None, given.get(name))
         ]
-        if profile and not in_use.setup.agent:
+        if profile and not in_use.setup["agent"]:
             late.append(f"agent={profile}")
         if late:
             raise PlayheadError(f"a cassette is in use already, so give {late[0]} to Use Cassette")
@@ -134,7 +134,7 @@ class AgentKeywords(Keywords):
 
     def _run(
         self,
-        in_use: InProcessRun,
+        in_use: Block,
         words: list[str],
         stdin: str,
         timeout: timedelta,
@@ -143,7 +143,7 @@ class AgentKeywords(Keywords):
         env: Mapping[str, str] | None,
     ) -> Any:
         folder, environ = (workspace or Path()).absolute(), {**os.environ, **(env or {})}
-        secrets = in_use.project_secrets()
+        secrets = scrubber_for(in_use)
         for own in (env or {}, *map(variables_in, [folder / ".env", *env_files(words)])):
             in_use.learn_secrets(own)
             secrets.learn_variables(own)
@@ -156,7 +156,9 @@ class AgentKeywords(Keywords):
             in_use.run,
             WorkspaceFiles(folder, before),
         )
-        words, variables = launch(in_use.setup.agent, words, _mocks_to_add(in_use, words), environ)
+        words, variables = launch(
+            in_use.setup["agent"], words, _mocks_to_add(in_use, words), environ
+        )
         started = ChildCommand(words, environ | variables, timeout.total_seconds())
         ended = run_all([started], stdin.encode(), folder)[0]
         stdout, stderr = map(secrets.scrub_text, (ended.stdout, ended.stderr))
@@ -200,9 +202,9 @@ def _named_folder(arguments: list[str]) -> Path | None:
     return Path(named[-1]) if named else None
 
 
-def _mocks_to_add(in_use: InProcessRun, words: list[str]) -> dict[str, list[str]]:
+def _mocks_to_add(in_use: Block, words: list[str]) -> dict[str, list[str]]:
     """Return the mocks to add to a coding agent's command, which the cassette's run never saw."""
     setup = in_use.setup
-    if obstacle_to_adding(setup.agent, words):
+    if obstacle_to_adding(setup["agent"], words):
         return {}
-    return {name: ["false"] for name in setup.mocks if setup.mcp_urls[name] == mock_url(name)}
+    return {name: ["false"] for name, url in setup["mocks"].items() if url == mock_url(name)}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from playhead.inprocess.run import Run, load
+from playhead.client.run import Run, load
 from playhead.project import loading, settings
 from playhead.robot.arguments import container, texts
 from playhead.robot.robot_api import conclude, dotted, keyword, variable

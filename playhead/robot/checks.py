@@ -75,7 +75,10 @@ class CheckKeywords(Keywords):
             rules = [rules]
         if isinstance(rules, list):
             rules = {"assertions": rules, "tools": state.suite.declared | state.test.declared}
-        return state.run.verdicts(rules, workspace=state.test.workspace or WorkspaceFiles(Path()))
+        folder, before = state.test.workspace or WorkspaceFiles(Path())
+        listed = None if before is None else [*map(str, before)]
+        decided = state.run._decide(rules, folder, before=listed)
+        return msgspec.convert(decided["verdicts"], list[Verdict])
 
     def _check(self, named: CheckKeyword, given: dict[str, Any]) -> None:
         of_tool = given.pop(check_keywords.OF_TOOL, {})
@@ -99,11 +102,12 @@ class CheckKeywords(Keywords):
         """Convert the arguments in a call pattern to the types of the tool's recorded schema."""
         if not (named or "arguments" in pattern):
             return pattern
-        tool, run = pattern.get("tool"), self._state.run._current()
+        tool, run = pattern.get("tool"), self._state.run
         schemas = [
-            mapping(each.schema)
-            for each in run.parts.tools
-            if tool in (each.tool, each.offered_as) and pattern.get("server") in (None, each.server)
+            mapping(each["schema"])
+            for each in run._ask("tools")["tools"]
+            if tool in (each["tool"], each["offered_as"])
+            and pattern.get("server") in (None, each["server"])
         ]
         known = {name for each in schemas for name in mapping(each.get("properties"))}
         sent = {name for call in run.tool_calls for name in mapping(call.arguments)}

@@ -10,11 +10,9 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 
-from playhead.inprocess.inprocess_run import InProcessRun
+from playhead.client.block import Block
 from playhead.mcp_testing.client import LiveServer, Target, first_cause, transport_to
-from playhead.project import settings
-from playhead.project.secrets import project_secrets
-from playhead.robot.robot_api import log
+from playhead.robot.robot_api import log, scrubber_for
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import JsonObject, dig, objects
 
@@ -23,12 +21,12 @@ _LAST_BYTES = 4000
 
 class Connection:
     def __init__(
-        self, name: str, target: Target, env: Mapping[str, str], in_use: InProcessRun | None
+        self, name: str, target: Target, env: Mapping[str, str], in_use: Block | None
     ) -> None:
         """Connect to a server. With a cassette in use, a stdio one runs under `playhead wrap`."""
         self.name, self.in_use = name, in_use
         self._environ = {**os.environ, **env}
-        self._secrets = in_use.project_secrets() if in_use else project_secrets(settings.load())
+        self._secrets = scrubber_for(in_use)
         self._secrets.learn_variables(env)
         self._tools: list[JsonObject] | None = None
         if in_use and not target.url:

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from playhead.inprocess.options import checked_mode
+from playhead.control.modes import checked_mode
 from playhead.robot.agent_files import AgentFileKeywords
 from playhead.robot.agents import AgentKeywords
 from playhead.robot.cassettes import CassetteKeywords

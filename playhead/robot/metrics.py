@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from msgspec import structs
+import msgspec
 
 from playhead.project.loading import open_database
 from playhead.robot.robot_api import conclude, dotted, keyword, log
 from playhead.robot.state import Keywords
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.check import is_named
 from playhead_analysis.checks.verdicts import Status
 from playhead_analysis.db.database import coverage_warnings
@@ -40,8 +41,10 @@ class MetricKeywords(Keywords):
         | ${calls} =    Get Tool Calls    refund
         | Should Be Equal    ${calls[0].arguments.order_id}    A-1042
         """
-        calls = self._state.run.tool_calls
-        return dotted([structs.asdict(each) for each in calls if not tool or is_named(each, tool)])
+        rows = map(asdict, self._state.run.tool_calls)
+        return dotted(
+            [row for row in rows if not tool or is_named(msgspec.convert(row, ToolCall), tool)]
+        )
 
     @keyword("Get Model Calls", "metrics")
     def get_model_calls(self) -> Any:

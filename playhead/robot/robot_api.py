@@ -8,9 +8,12 @@ from robot.api import Failure, logger
 from robot.libraries.BuiltIn import BuiltIn
 from robot.utils import DotDict  # type: ignore[import-untyped, unused-ignore]
 
-from playhead.inprocess.errors import naming_files
+from playhead.client.block import Block
+from playhead.project import settings
+from playhead.project.secrets import project_secrets
 from playhead_analysis.checks.verdicts import Status
-from playhead_core.errors import PlayheadError
+from playhead_core.errors import PlayheadError, naming_files
+from playhead_core.secrets import Secrets
 from playhead_core.words import printable
 
 # Robot shows a failure whose message begins like this as markup.
@@ -66,3 +69,9 @@ def dotted(value: Any) -> Any:
     if isinstance(value, dict):
         return DotDict((key, dotted(each)) for key, each in value.items())
     return [*map(dotted, value)] if isinstance(value, list | tuple) else value
+
+
+def scrubber_for(in_use: Block | None) -> Secrets:
+    """Return a new scrubber for Robot's log, with the patterns of the cassette in use."""
+    given = {name: in_use.setup[name] for name in ("secret", "not_secret")} if in_use else {}
+    return project_secrets(settings.load(given))

@@ -52,7 +52,7 @@ class ServerKeywords(Keywords):
         url = first if first.lower().startswith(("http://", "https://")) else None
         if url and command_or_url[1:]:
             raise PlayheadError(f"a URL takes no arguments, such as {command_or_url[1]!r}")
-        is_mock = state.in_use and name in state.in_use.setup.mocks and not command_or_url
+        is_mock = state.in_use and name in state.in_use.setup["mocks"] and not command_or_url
         command = [] if url or is_mock else command_words(command_or_url)
         target = Target(url, command, headers or {}, timeout.total_seconds())
         try:

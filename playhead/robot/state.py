@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from playhead.checks.context import WorkspaceFiles
-from playhead.inprocess.errors import naming_files
-from playhead.inprocess.inprocess_run import InProcessRun
-from playhead.inprocess.modes import DefaultMode, RecordMode
-from playhead.inprocess.options import resolve_options
-from playhead.inprocess.run import Run
+from playhead.client.block import Block
+from playhead.client.modes import DefaultMode, RecordMode
+from playhead.client.options import BlockOptions, named
+from playhead.client.run import Run
 from playhead.project.file_names import plain_name
 from playhead.project.paths import shown
 from playhead.robot.robot_api import log, plain, variable, warn_of_bar
@@ -41,7 +40,7 @@ class State:
 
     def __init__(self, mode: RecordMode) -> None:
         # The run of the cassette that is in use.
-        self.in_use: InProcessRun | None = None
+        self.in_use: Block | None = None
         # What the cassette in use was given.
         self.options: Mapping[str, object] = {}
         self.suite, self.test = Scope(), Scope()
@@ -72,23 +71,23 @@ class State:
         finally:
             DefaultMode.from_file = earlier
 
-    def insert(self, name: str | None, options: Mapping[str, object]) -> InProcessRun:
+    def insert(self, name: str | None, options: Mapping[str, object]) -> Block:
         if (test := variable("TEST NAME")) is None:
             raise PlayheadError(
                 "a cassette is used by one test, so this belongs in a test or in Test Setup"
             )
         if self.in_use:
             raise PlayheadError("a cassette is in use already: call Eject Cassette first")
+        given = BlockOptions(named(name or own_path(variable("SUITE SOURCE"), test)), options)
         with self.librarys_mode():
-            choices = resolve_options(
-                name or own_path(variable("SUITE SOURCE"), test), Path.cwd(), options
-            )
+            choices = given.resolve()
         if (asked := options.get("mode")) and asked != choices.mode:
             warn_of_bar(f"mode={asked}")
         if choices.mode in ("all", "new_episodes") and choices.path.exists():
             self._replaced.setdefault(choices.path, choices.path.read_bytes())
             self._failed_before.setdefault(failed := failed_path(choices.path), stamp(failed))
-        self.in_use, self.options = InProcessRun(choices), options
+        with self.librarys_mode():
+            self.in_use, self.options = Block(given), options
         self.test.run, self.test.workspace = self.in_use.run, None
         return self.in_use
 
@@ -105,8 +104,7 @@ class State:
             for name in [name for name, each in self.test.servers.items() if each.in_use is in_use]:
                 self.test.servers.pop(name).close()
         finally:
-            with naming_files():
-                complaint = in_use.close(failed=failed)
+            complaint = in_use.close(failed=failed)
         if complaint:
             raise AssertionError(in_use.report)
         log(in_use.report)

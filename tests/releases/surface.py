@@ -10,8 +10,10 @@ from robot.libdoc import LibraryDocumentation
 
 import playhead
 from playhead import pytest_plugin
+from playhead.client import modes
+from playhead.client.engine import COMMAND_VARIABLE
+from playhead.control.context import MODE_VARIABLE
 from playhead.engine.result import Summary
-from playhead.inprocess import modes
 from playhead.mcp_server.server import Server
 from playhead.project.settings import SETTING_NAMES
 from playhead.scenarios.scenario import MODELS, schema_of
@@ -123,7 +125,12 @@ def _pytest():
 
 
 def _environment():
-    names = (modes.VARIABLE, discovery.RUN_VARIABLE, environment.mock_variable("my-mock"))
+    names = (
+        MODE_VARIABLE,
+        COMMAND_VARIABLE,
+        discovery.RUN_VARIABLE,
+        environment.mock_variable("my-mock"),
+    )
     for name in (*names, environment.URL_VARIABLE, environment.MCP_CONFIG_VARIABLE):
         yield f"variable {name}"
     endpoint = mock.Mock(

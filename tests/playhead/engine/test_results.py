@@ -10,9 +10,9 @@ import pytest
 
 import playhead
 from playhead.console import as_flags
+from playhead.control.context import Context
 from playhead.engine.result import RunProblem, RunVerdict, verdict_of
 from playhead.engine.save_policy import Objection, may_save
-from playhead.inprocess.inprocess_run import for_python
 from playhead_core import diagnostics as kinds
 from playhead_core.diagnostics import ChangeSetting, Diagnostic, RunArguments
 from tests.support.project import ROOT, finish
@@ -44,7 +44,10 @@ SPELLINGS = [
 @pytest.mark.parametrize(("remedy", "as_flag", "in_python"), SPELLINGS)
 def test_each_front_end_spells_a_remedy_in_its_own_terms(remedy, as_flag, in_python):
     assert as_flags(remedy) == as_flag
-    assert for_python(Diagnostic("miss", [(remedy,)])) == in_python
+    assert (
+        Context("/", {}, mode_spelling="--playhead-mode={}").render(Diagnostic("miss", [(remedy,)]))
+        == in_python
+    )
 
 
 def test_every_kind_of_remedy_has_its_spellings_tested():
@@ -53,7 +56,10 @@ def test_every_kind_of_remedy_has_its_spellings_tested():
 
 def test_traffic_that_looks_like_advice_is_shown_as_it_is():
     text = "this run: use --allow-drift, since The agent exited with 1"
-    assert for_python(Diagnostic("miss", [text])) == text
+    assert (
+        Context("/", {}, mode_spelling="--playhead-mode={}").render(Diagnostic("miss", [text]))
+        == text
+    )
 
 
 def test_no_advice_names_a_flag_in_its_text():

@@ -10,9 +10,7 @@ import pytest
 
 import playhead
 
-# pytester forgets the modules that a run imports, and the engine should load only once.
-import playhead.inprocess.checking
-import playhead.pytest_plugin.fixture_blocker
+# pytester forgets the modules that a run imports, and the engine should start only once.
 import playhead.pytest_plugin.shared_fixtures
 from playhead_replayer.scripted import Turn
 from tests.support.project import AGENTS, ROOT, Project

@@ -22,7 +22,7 @@ import forking
 
 # What few processes load, and what is only ever run as a program.
 _NOT_PRELOADED = (
-    *("demo", "inprocess", "pytest_plugin", "robot", "executors", "http2", "mitmproxy_flows"),
+    *("demo", "client", "pytest_plugin", "robot", "executors", "http2", "mitmproxy_flows"),
     *("__main__", "worker"),
 )
 

@@ -9,4 +9,4 @@ def ask_the_model(prompt, model="scripted"):
 
 
 def count_child_processes():
-    return len(psutil.Process().children())
+    return sum(each.cmdline()[-1:] != ["engine"] for each in psutil.Process().children())

@@ -120,8 +120,8 @@ def test_frozen_time_is_the_agents_alone():
         ask(str(datetime.date.today()))
         run.check({"kind": "output_contains", "values": "2020-01-01"})
     assert run.sql("select duration_ms < 3600000 as sane from exchanges") == [{"sane": True}]
-    with freezegun.freeze_time("2020-01-01"), pytest.raises(PlayheadError, match="freezegun"):
-        record("one")
+    with freezegun.freeze_time("2020-01-01"):
+        assert record("2020-01-01", mode="none").metrics()["cassette_hit_rate"] == 1
 
 
 @pytest.mark.parametrize("mode", ["all", "new_episodes"])
@@ -272,13 +272,13 @@ def test_importing_playhead_and_its_plugin_loads_no_engine():
         before = set(sys.modules)
         import playhead.pytest_plugin
         print(*{name.removeprefix("playhead.").partition(".")[0] for name in set(sys.modules) - before})
-        print(*[name for name in sys.modules if name.startswith("playhead.inprocess.")])
+        print(*[name for name in sys.modules if name.startswith("playhead.client.")])
     """
     output = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert [set(line.split()) for line in output] == [
         {"playhead"},
-        {"inprocess", "project", "pytest_plugin"},
-        {"playhead.inprocess.modes"},
+        {"client", "pytest_plugin"},
+        {"playhead.client.modes"},
     ]
 
 

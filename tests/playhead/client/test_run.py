@@ -1,11 +1,15 @@
 import asyncio
 import os
+from dataclasses import fields
 
 import mcp
 import pytest
 
 import playhead
 from playhead import PlayheadError, use_cassette
+from playhead.client import records
+from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_analysis.checks.verdicts import Status, Verdict
 from playhead_replayer.scripted import Turn
 from tests.support.agent_programs.kit import ask
 
@@ -99,3 +103,9 @@ def test_the_mcp_sdk_reaches_a_mock_whose_state_can_be_checked_inside_the_block(
 
     recorded = asyncio.run(agent("all", mock=[here / "desk"]))
     assert recorded == asyncio.run(agent("none")) == [("desk", "close", "ok")]
+
+
+def test_the_clients_records_have_the_engines_fields():
+    for own, engines in ((playhead.ToolCall, ToolCall), (playhead.Verdict, Verdict)):
+        assert {each.name for each in fields(own)} == set(engines.__struct_fields__)
+    assert [*map(str, records.Status)] == [*Status]

@@ -8,90 +8,95 @@ import base64
 import http.client
 import re
 import socket
+import ssl
+import sys
 import urllib.request
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
-from importlib import import_module
+from functools import cache, lru_cache, partial
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-import aiohttp
+from playhead.client.patching import Original, patching_on_import, wrapping
 
-from playhead.inprocess.patching import is_playheads_own, wrapping
-from playhead_core.hosts import Address, address
-from playhead_recorder.endpoint import ProxyEndpoint
-from playhead_recorder.routing import Router
-from playhead_recorder.tls import trust
-
-type _Original = Callable[..., Any]
-
+_DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 _OWN_HEADERS = (b"connection", b"proxy-authorization")
 # How the credentials of every run begin: the user name, in base64.
 _OF_ANY_RUN = "Basic " + base64.b64encode(b"playhead:").decode()
 
 
-class ClientRedirect:
-    """Decides which requests of this process go to a run's listeners."""
+class Listener(NamedTuple):
+    """Holds a run's `listener` of the control API."""
 
-    def __init__(self, endpoint: ProxyEndpoint, router: Router) -> None:
-        self.endpoint = endpoint
+    host: str
+    port: int
+    token: str
+    proxy_url: str
+    base_url: str
+    ca: str
+    bundle: str
+
+
+class ClientRedirect:
+    """Sends the requests of this process to a run's listeners, unless their origin `is_passed`."""
+
+    def __init__(self, listener: Listener, is_passed: Callable[[str], bool]) -> None:
+        self.listener = listener
         self.credentials = (
-            "Basic " + base64.b64encode(f"playhead:{endpoint.token}".encode()).decode()
+            "Basic " + base64.b64encode(f"playhead:{listener.token}".encode()).decode()
         )
-        self._router = router
-        lasting_part = re.escape(endpoint.base_url.rpartition(".")[0])
+        self._is_passed = cache(is_passed)
+        self._own_origin = _origin("http", listener.host, listener.port)
+        lasting_part = re.escape(listener.base_url.rpartition(".")[0])
         self._any_base_url = re.compile(rf"\A{lasting_part}\.\w+")
 
-    def takes(self, url: str, proxy_headers: Iterable[object] = ()) -> bool:
-        """Tell whether a request must go to the listeners.
+    def takes(self, origin: str, proxy_headers: Iterable[object] = ()) -> bool:
+        """Tell whether a request to an origin must go to the listeners.
 
         A host that is passed whole is left to the client, with its own TLS settings, unless the
         values of `proxy_headers` show that its proxy is an earlier run's.
         """
-        target = address(url)
-        if is_playheads_own() or target.scheme not in ("http", "https", "ws", "wss"):
+        if origin.partition(":")[0] not in _DEFAULT_PORTS:
             return False
-        if self.is_listener(target) or not self._router.passes_unopened(target):
+        if origin == self._own_origin or not self._is_passed(origin):
             return True
         given = " ".join(map(str, proxy_headers))
         return _OF_ANY_RUN in given and self.credentials not in given
 
-    def is_listener(self, target: Address) -> bool:
-        return (target.host, target.port) == (self.endpoint.host, self.endpoint.port)
-
     def renewed(self, url: str) -> str:
         """Put this run's token in a base URL that a client got from an earlier run."""
-        return self._any_base_url.sub(self.endpoint.base_url, url)
+        return self._any_base_url.sub(self.listener.base_url, url)
 
 
 @contextmanager
 def redirected(redirect: ClientRedirect) -> Iterator[None]:
     """Patch httpcore, aiohttp and `http.client` for the length of a block."""
-    with ExitStack() as patches:
+
+    def patch_httpcore(core: ModuleType, patches: ExitStack) -> None:
+        for pool, method, connection in (
+            (core.ConnectionPool, "handle_request", core.HTTPConnection),
+            (core.AsyncConnectionPool, "handle_async_request", core.AsyncHTTPConnection),
+        ):
+            send = partial(_send_by_httpcore, redirect, core, connection, method)
+            patches.enter_context(wrapping(pool, method, send))
+
+    def patch_aiohttp(aiohttp: ModuleType, patches: ExitStack) -> None:
+        send = partial(_send_by_aiohttp, redirect)
+        patches.enter_context(wrapping(aiohttp.ClientSession, "_request", send))
+
+    http_client = _HttpClient(redirect)
+    by_module = {
         # Under httpx and httpx2, and so under the model SDKs and the MCP client.
-        for core in filter(None, map(_installed, ("httpcore", "httpcore2"))):
-            for pool, method, connection in (
-                (core.ConnectionPool, "handle_request", core.HTTPConnection),
-                (core.AsyncConnectionPool, "handle_async_request", core.AsyncHTTPConnection),
-            ):
-                send = partial(_send_by_httpcore, redirect, core, connection, method)
-                patches.enter_context(wrapping(pool, method, send))
-        patches.enter_context(
-            wrapping(aiohttp.ClientSession, "_request", partial(_send_by_aiohttp, redirect))
-        )
-        _HttpClient(redirect).patch(patches)
+        "httpcore": patch_httpcore,
+        "httpcore2": patch_httpcore,
+        "aiohttp": patch_aiohttp,
+        "http.client": http_client.patch,
+        "urllib3.connection": http_client.patch_connect,
+    }
+    with patching_on_import(by_module), ExitStack() as patches:
         # urllib keeps the proxies that its first request finds.
         patches.callback(urllib.request.install_opener, vars(urllib.request)["_opener"])
         yield
-
-
-@cache
-def _installed(name: str) -> ModuleType | None:
-    try:
-        return import_module(name)
-    except ImportError:
-        return None
 
 
 def _send_by_httpcore(
@@ -99,15 +104,15 @@ def _send_by_httpcore(
     core: ModuleType,
     connection: type,
     method: str,
-    original: _Original,
+    original: Original,
     pool: Any,
     request: Any,
 ) -> Any:
     """Send a request to the proxy listener. For an asynchronous pool, return an awaitable."""
     asked = request.url
-    origin = Address(asked.scheme.decode(), asked.host.decode(), asked.origin.port).origin
+    origin = _origin(asked.scheme.decode(), asked.host.decode(), asked.origin.port)
     url = origin + asked.target.decode("latin-1")
-    if pool._uds or not redirect.takes(url, getattr(pool, "_proxy_headers", ())):
+    if pool._uds or not redirect.takes(origin, getattr(pool, "_proxy_headers", ())):
         return original(pool, request)
     target = redirect.renewed(url.replace("ws", "http", 1) if url.startswith("ws") else url)
     is_upgrade = any(name.lower() == b"upgrade" for name, _ in request.headers)
@@ -116,7 +121,7 @@ def _send_by_httpcore(
         ("Connection", "upgrade" if is_upgrade else "close"),
         ("Proxy-Authorization", redirect.credentials),
     ]
-    endpoint = redirect.endpoint
+    endpoint = redirect.listener
     listener = core.URL(
         scheme="http", host=endpoint.host, port=endpoint.port, target=target.encode("latin-1")
     )
@@ -129,22 +134,31 @@ def _send_by_httpcore(
 
 def _send_by_aiohttp(
     redirect: ClientRedirect,
-    original: _Original,
+    original: Original,
     session: Any,
     method: str,
     url: Any,
     **options: Any,
 ) -> Any:
     whole = session._build_url(url)
-    if isinstance(session.connector, aiohttp.TCPConnector) and redirect.takes(str(whole)):
+    is_tcp = isinstance(session.connector, sys.modules["aiohttp"].TCPConnector)
+    if is_tcp and whole.host and redirect.takes(_origin(whole.scheme, whole.raw_host, whole.port)):
         if (renewed := redirect.renewed(str(whole))) != str(whole):
             url = type(whole)(renewed, encoded=True)
         for name in ("proxy_auth", "proxy_headers", "verify_ssl", "ssl_context", "fingerprint"):
             options.pop(name, None)
         # Its pool tells connections apart by their proxy, whose token is this run's alone.
-        options["proxy"] = redirect.endpoint.proxy_url
-        options["ssl"] = trust.verifying_context(redirect.endpoint.authority.certificate_pem)
+        options["proxy"] = redirect.listener.proxy_url
+        options["ssl"] = _trusting(redirect.listener.ca)
     return original(session, method, url, **options)
+
+
+@lru_cache(maxsize=1)
+def _trusting(authority: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_alpn_protocols(["http/1.1"])
+    context.load_verify_locations(cadata=authority)
+    return context
 
 
 class _ListenerSocket(socket.socket):
@@ -156,17 +170,19 @@ class _HttpClient:
 
     def __init__(self, redirect: ClientRedirect) -> None:
         self._redirect = redirect
-        self._classes: list[type] = [http.client.HTTPConnection, http.client.HTTPSConnection]
-        if urllib3 := _installed("urllib3.connection"):
-            self._classes += [urllib3.HTTPConnection, urllib3.HTTPSConnection]
+        self._classes: list[type] = []
 
-    def patch(self, patches: ExitStack) -> None:
-        for each in self._classes:
+    def patch_connect(self, module: ModuleType, patches: ExitStack) -> None:
+        for each in (module.HTTPConnection, module.HTTPSConnection):
+            self._classes.append(each)
             patches.enter_context(wrapping(each, "connect", self._connect))
-        for name, wrapper in (("putrequest", self._put_request), ("putheader", self._put_header)):
-            patches.enter_context(wrapping(http.client.HTTPConnection, name, wrapper))
 
-    def _connect(self, original: _Original, connection: Any) -> None:
+    def patch(self, module: ModuleType, patches: ExitStack) -> None:
+        self.patch_connect(module, patches)
+        for name, wrapper in (("putrequest", self._put_request), ("putheader", self._put_header)):
+            patches.enter_context(wrapping(module.HTTPConnection, name, wrapper))
+
+    def _connect(self, original: Original, connection: Any) -> None:
         if not self._takes(connection):
             original(connection)
             return
@@ -174,13 +190,13 @@ class _HttpClient:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if isinstance(connection.timeout, int | float):
             listener.settimeout(connection.timeout)
-        listener.connect((self._redirect.endpoint.host, self._redirect.endpoint.port))
+        listener.connect((self._redirect.listener.host, self._redirect.listener.port))
         # The listener verifies the upstream, and urllib3 would warn that nobody had.
         connection.is_verified = True
 
     def _put_request(
         self,
-        original: _Original,
+        original: Original,
         connection: Any,
         method: str,
         url: str,
@@ -194,13 +210,13 @@ class _HttpClient:
             # Not `close`, which would make urllib3 forget its tunnel's far end.
             connection.sock.close()
             connection.sock = None
-        whole = _origin(connection) + (url or "/") if url[:1] in ("", "/") else url
+        whole = _far_end(connection) + (url or "/") if url[:1] in ("", "/") else url
         original(connection, method, self._redirect.renewed(whole), *rest, **options)
         connection._output(b"Connection: close")
         connection._output(b"Proxy-Authorization: " + self._redirect.credentials.encode())
 
     def _put_header(
-        self, original: _Original, connection: Any, name: str | bytes, *values: Any
+        self, original: Original, connection: Any, name: str | bytes, *values: Any
     ) -> None:
         encoded = name.encode("latin-1") if isinstance(name, str) else name
         if encoded.lower() not in _OWN_HEADERS or not self._takes(connection):
@@ -211,11 +227,16 @@ class _HttpClient:
         own = [each for each in type(connection).__mro__ if each not in self._classes]
         if any({"connect", "_new_conn"} & vars(each).keys() for each in own):
             return False
-        return self._redirect.takes(_origin(connection), connection._tunnel_headers.values())
+        return self._redirect.takes(_far_end(connection), connection._tunnel_headers.values())
 
 
-def _origin(connection: Any) -> str:
+def _far_end(connection: Any) -> str:
     scheme = "https" if connection.default_port == http.client.HTTPS_PORT else "http"
     if connection._tunnel_host:
-        return Address(scheme, connection._tunnel_host.strip("[]"), connection._tunnel_port).origin
-    return Address(scheme, connection.host.strip("[]"), connection.port).origin
+        return _origin(scheme, connection._tunnel_host.strip("[]"), connection._tunnel_port)
+    return _origin(scheme, connection.host.strip("[]"), connection.port)
+
+
+def _origin(scheme: str, host: str, port: int) -> str:
+    origin = f"{scheme}://[{host}]" if ":" in host else f"{scheme}://{host}"
+    return origin if port == _DEFAULT_PORTS.get(scheme) else f"{origin}:{port}"

@@ -1,26 +1,24 @@
-"""Defines `playhead.use_cassette`. The engine is imported only when a block is entered."""
+"""Defines `playhead.use_cassette`. The engine starts only when a block is entered."""
 
 import inspect
 import os
 import sys
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, TypeVar, cast
 
-from playhead.inprocess.modes import RecordMode
-from playhead.inprocess.patching import refuse_if_frozen
-from playhead_core.errors import PlayheadError
+from playhead.client.block import Block
+from playhead.client.errors import PlayheadError
+from playhead.client.modes import RecordMode
+from playhead.client.options import BlockOptions, StrPath, named
+from playhead.client.run import Run
 
-if TYPE_CHECKING:
-    from playhead.inprocess.run import Run
-
-type _Path = str | os.PathLike[str]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def use_cassette(
-    name: _Path, *, mode: RecordMode | None = None, out: _Path | None = None, **settings: object
+    name: StrPath, *, mode: RecordMode | None = None, out: StrPath | None = None, **settings: object
 ) -> "CassetteUse":
     """Replay a cassette, or record it, in a `with` or `async with` block or a decorated function.
 
@@ -29,24 +27,19 @@ def use_cassette(
     """
     if not isinstance(name, str | os.PathLike):
         raise PlayheadError('use_cassette needs the name of a cassette: @use_cassette("refund")')
-    return CassetteUse(name, {"mode": mode, "out": out, **settings})
+    return CassetteUse(BlockOptions(named(name), {"mode": mode, "out": out, **settings}))
 
 
 class CassetteUse:
     """Starts a new run each time that it is entered, or that its function is called."""
 
-    def __init__(self, name: _Path, options: dict[str, object]) -> None:
-        self._name = name
+    def __init__(self, options: BlockOptions) -> None:
         self._options = options
 
-    def __enter__(self) -> "Run":
+    def __enter__(self) -> Run:
         __tracebackhide__ = True
         try:
-            refuse_if_frozen()
-            from playhead.inprocess.inprocess_run import InProcessRun
-            from playhead.inprocess.options import resolve_options
-
-            self._block = InProcessRun(resolve_options(self._name, Path.cwd(), self._options))
+            self._block = Block(self._options)
         except PlayheadError as error:
             raise error.with_traceback(None) from None
         return self._block.run
@@ -59,10 +52,11 @@ class CassetteUse:
         failure = self._block.close(failed=failed)
         if failure and not isinstance(error, KeyboardInterrupt):
             raise failure from error
-        print(self._block.report, file=sys.stderr)
+        if report := self._block.report:
+            print(report, file=sys.stderr)
 
     # The listeners need nothing of the caller's event loop, and are swapped in milliseconds.
-    async def __aenter__(self) -> "Run":
+    async def __aenter__(self) -> Run:
         return self.__enter__()
 
     async def __aexit__(
@@ -71,7 +65,7 @@ class CassetteUse:
         __tracebackhide__ = True
         self.__exit__(kind, error, traceback)
 
-    def __call__[Function: Callable[..., Any]](self, function: Function) -> Function:
+    def __call__(self, function: _Function) -> _Function:
         tests = (inspect.isclass, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
         if any(is_unfit(function) for is_unfit in tests):
             raise PlayheadError(
@@ -90,4 +84,4 @@ class CassetteUse:
                 return await function(*arguments, **options)
 
         wrapper = awaited_in_block if inspect.iscoroutinefunction(function) else in_block
-        return cast(Function, wraps(function)(wrapper))
+        return cast(_Function, wraps(function)(wrapper))

@@ -8,7 +8,6 @@ import socket
 import ssl
 import urllib.request
 from contextlib import ExitStack, closing, suppress
-from types import SimpleNamespace
 
 import aiohttp
 import anthropic
@@ -17,10 +16,6 @@ import openai
 import pytest
 
 from playhead import MismatchError, use_cassette
-from playhead.inprocess.socket_blocker import SocketBlocker
-from playhead_core.run_info import Setup
-from playhead_recorder.pipeline import LiveSource, Pipeline
-from playhead_recorder.routing import Router
 from tests.support.project import stored_bytes
 from tests.support.upstream import Upstream, private_ca
 
@@ -205,26 +200,3 @@ def test_a_replay_stops_a_socket_that_goes_around_it(here, upstream, is_older):
         with pytest.raises(MismatchError, match=stopped), use_cassette("run", allow_unplayed=True):
             go_around()
     assert len(upstream.requests) == 1
-
-
-@pytest.mark.parametrize(
-    ("host", "port", "is_new", "is_stopped"),
-    [
-        ("model.invalid", 443, True, True),
-        ("model.invalid", 443, False, True),
-        ("database.invalid", 5432, True, True),
-        ("database.invalid", 5432, False, False),
-        ("passed.invalid", 443, True, False),
-        ("localhost", 5432, True, False),
-        ("localhost", 11434, True, True),
-    ],
-)
-@pytest.mark.parametrize("replaying", [True, False])
-def test_which_connections_the_guard_would_stop(host, port, is_new, is_stopped, replaying):
-    """Only its decision: nothing is looked up or dialled."""
-    router = Router(Setup(passed=["passed.invalid"]), replaying=replaying)
-    pipeline = Pipeline(router, LiveSource(), lambda _: None)
-    guard = SocketBlocker(SimpleNamespace(is_listener=lambda _: False), pipeline, [])
-    with suppress(PermissionError):
-        guard.check(host, port, is_new=is_new)
-    assert (bool(pipeline.warnings), pipeline.refused) == (is_stopped, is_stopped and replaying)
