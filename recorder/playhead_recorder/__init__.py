@@ -1,7 +1,8 @@
 """Intercepts an agent's traffic, and hands each request to whatever answers it.
 
 - The endpoint (`endpoint`) is the port, token and CA that a run's variables (`environment`) point
-  the agent at. The files in `startup` bring aiohttp and Node there too.
+  the agent at. The files in `startup` bring aiohttp and Node there too, and pass on a client's
+  own TLS settings.
 - A listener (`listeners`) speaks one way in: HTTPS proxy, base URL or stdio. It makes a call of
   each request.
 - The router (`routing`) gives a call its channel, or has it bypass the cassette. What goes to

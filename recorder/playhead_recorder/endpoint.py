@@ -58,8 +58,11 @@ class ProxyEndpoint:
         self.folder = _private_folder(_SHARED_PREFIX if is_shared else discovery.FOLDER_PREFIX)
         # The run's CA and all that the user trusted, since a CA variable replaces the defaults.
         self.bundle = self.folder / "bundle.pem"
+        # The run's CA alone, for the start-up files to add to a client's own authorities.
+        self.ca_file = self.folder / "ca.pem"
         self.authority = Authority(self.folder)
         try:
+            self.ca_file.write_bytes(self.authority.certificate_pem)
             self.trust(trusted)
             self._fill_folder()
         except OSError:

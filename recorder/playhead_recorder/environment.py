@@ -57,6 +57,7 @@ def routing_variables(endpoint: ProxyEndpoint, environ: Mapping[str, str]) -> di
         "NODE_USE_ENV_PROXY": "1",
         discovery.RUN_VARIABLE: str(endpoint.folder),
         URL_VARIABLE: endpoint.base_url,
+        "PLAYHEAD_CA": str(endpoint.ca_file),
         "PATH": _with_first(str(endpoint.programs), environ.get("PATH", _DEFAULT_PATH)),
         "PYTHONPATH": _with_first(STARTUP_FOLDER, environ.get("PYTHONPATH", "")),
         "NODE_OPTIONS": _with_preload(environ.get("NODE_OPTIONS", "")),

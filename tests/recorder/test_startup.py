@@ -1,6 +1,8 @@
 """The start-up files that bring aiohttp and Node to Playhead, and what they leave alone."""
 
 import asyncio
+import glob
+import os
 import shutil
 import subprocess
 import sys
@@ -147,3 +149,43 @@ def test_node_keeps_its_options_and_its_other_sockets(started, tmp_path):
     """
     with_run, without = started(shutil.which("node"), "-e", code, NODE_OPTIONS=f'-r "{own}"')
     assert with_run == without == (0, b"mine\ndirect\n", b"")
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.6"])
+def test_an_old_python_starts_without_a_word(started, version):
+    found = glob.glob(os.path.expanduser(f"~/.pyenv/versions/{version}.*/bin/python"))
+    if not found:
+        pytest.skip(f"pyenv has no Python {version}")
+    with_run, without = started(found[0], "-c", "import ssl; print(1)")
+    assert with_run == without == (0, b"1\n", b"")
+
+
+@pytest.mark.parametrize(
+    ("own", "override", "taken"),
+    [("", False, "src"), ("mine", False, "mine"), ("mine", True, "src")],
+)
+@pytest.mark.parametrize("program", ["python", pytest.param("node", marks=needs_node)])
+def test_a_dotenv_file_sets_the_variables_behind_the_startup_files(
+    started, tmp_path, program, own, override, taken
+):
+    (file := tmp_path / ".env").write_text("PYTHONPATH=src\nNODE_OPTIONS=--no-warnings\n")
+    shown = "[env['PYTHONPATH'], env['NODE_OPTIONS']]"
+    if program == "python":
+        load = f"import dotenv; dotenv.load_dotenv('{file}', override={override})"
+        command = [sys.executable, "-c", f"{load}; from os import environ as env; print(*{shown})"]
+    elif override:
+        pytest.skip("Node's own loader never overrides")
+    else:
+        code = f"process.loadEnvFile('{file}'); const env = process.env; console.log(...{shown})"
+        command = [shutil.which("node"), "-e", code]
+    with_run, without = started(*command, **({"PYTHONPATH": own} if own else {}))
+    assert without[1].decode() == f"{taken} --no-warnings\n"
+    assert with_run[1].decode().startswith(f"{environment.STARTUP_FOLDER}:{taken} --require ")
+    assert with_run[1].endswith(b'preload.cjs" --no-warnings\n')
+
+
+@needs_node
+def test_a_host_header_does_not_choose_the_upstream(project, upstream):
+    code = f"""http.get("{upstream.url}/page", {{ headers: {{ host: "shop.test" }} }}, (reply) => reply.resume())"""
+    project.record([shutil.which("node"), "-e", code], "--capture", upstream.host)
+    assert upstream.requests[0][0].headers["Host"] == "shop.test"

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from playhead_recorder.endpoint import ProxyEndpoint
-from playhead_recorder.listeners import sockets
+from playhead_recorder.listeners import greeting
 from playhead_recorder.listeners.http import HttpListener
 from playhead_recorder.listeners.proxy import CONNECT, ProxyListener
 from playhead_recorder.listeners.stdio import StdioListener
@@ -39,13 +39,13 @@ async def open_listeners(
     async def dispatch(connection: socket.socket) -> None:
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            first_bytes = await sockets.peek(connection)
+            client, first_bytes = await greeting.read(connection)
             if first_bytes.startswith(CONNECT):
-                await proxy.serve(connection)
+                await proxy.serve(connection, client)
             elif first_bytes.startswith(wrapper.GREETING):
                 await stdio.serve(connection)
             else:
-                await loop.connect_accepted_socket(http.server(), connection)
+                await loop.connect_accepted_socket(http.server(None, client), connection)
         except OSError:
             connection.close()
 

@@ -5,6 +5,7 @@ import logging
 import re
 from contextlib import suppress
 from functools import lru_cache, partial
+from secrets import token_hex
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -15,16 +16,19 @@ from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
 from playhead_core.streams.compression import Decompressor
 from playhead_recorder.endpoint import ProxyEndpoint
+from playhead_recorder.listeners.greeting import Greeting
 from playhead_recorder.listeners.http_reply import HttpReply, error_response
 from playhead_recorder.listeners.legacy_sse import SseSession
 from playhead_recorder.listeners.websocket import carry_websocket
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.raw_headers import end_to_end, lower_case, writes_raw_bytes
 from playhead_recorder.routing import wants_event_stream
+from playhead_recorder.tls.client_settings import TlsSettings
 from playhead_recorder.upstream.http import LONGEST_HEADER_BYTES, LiveHttp
 
 PROXY_CHALLENGE = 'Basic realm="playhead"'
 
+_RELAYED = "playhead-relayed"
 _BASE_URL_PATH = re.compile(r"/([^/]+)/(https?)/([^/?@]+)(.*)")
 # Longer than any client keeps a connection, so that it is never the listener that hangs up on one.
 IDLE_SECONDS = 24 * 3600
@@ -53,13 +57,21 @@ class HttpListener:
         self._live = live
         self._sse_sessions: dict[Address, SseSession] = {}
         self._destination = lru_cache(maxsize=256)(self._find_destination)
-        self._servers: dict[str | None, web.Server] = {}
+        self._servers: dict[tuple[str | None, Greeting], web.Server] = {}
+        self._relayed: dict[str, Greeting] = {}
 
-    def server(self, tunnel_origin: str | None = None) -> web.Server:
+    def relayed_header(self, tls: TlsSettings) -> tuple[str, str]:
+        """Return the header by which a request from the HTTP/2 bridge names its TLS settings."""
+        client = Greeting(tls)
+        key = next((key for key, each in self._relayed.items() if each == client), token_hex())
+        self._relayed[key] = client
+        return _RELAYED, key
+
+    def server(self, tunnel_origin: str | None, client: Greeting | None) -> web.Server:
         """Return the protocol factory for direct connections, or for those inside a tunnel."""
-        if tunnel_origin not in self._servers:
-            self._servers[tunnel_origin] = web.Server(
-                partial(self._handle, tunnel_origin),
+        if (key := (tunnel_origin, client or Greeting())) not in self._servers:
+            self._servers[key] = web.Server(
+                partial(self._handle, *key),
                 handler_cancellation=True,
                 auto_decompress=False,
                 access_log=None,
@@ -68,7 +80,7 @@ class HttpListener:
                 max_line_size=LONGEST_HEADER_BYTES,
                 max_field_size=LONGEST_HEADER_BYTES,
             )
-        return self._servers[tunnel_origin]
+        return self._servers[key]
 
     async def close(self) -> None:
         for server in self._servers.values():
@@ -76,7 +88,7 @@ class HttpListener:
             await server.shutdown(timeout=0.01)
 
     async def _handle(
-        self, tunnel_origin: str | None, incoming: web.BaseRequest
+        self, tunnel_origin: str | None, client: Greeting, incoming: web.BaseRequest
     ) -> web.StreamResponse:
         writes_raw_bytes.set(True)
         target = incoming.raw_path
@@ -94,9 +106,12 @@ class HttpListener:
             )
         if not address(url).host:
             return error_response(400, "the request names no host")
-        reply = HttpReply(incoming, self._endpoint.base_url if by_base_url else None, url)
+        client = self._relayed.get(incoming.headers.get(_RELAYED, ""), client)
+        listener_url = self._endpoint.base_url if by_base_url else None
+        reply = HttpReply(incoming, listener_url, url, names_failures=client.raises_failures)
+        live = self._live.with_settings(client.tls)
         try:
-            await self._exchange(incoming, url, reply, keep_host=not by_base_url)
+            await self._exchange(incoming, url, reply, live, keep_host=not by_base_url)
         except ConnectionError:
             reply.break_off()
         except Exception as error:
@@ -108,12 +123,20 @@ class HttpListener:
         return reply.response
 
     async def _exchange(
-        self, incoming: web.BaseRequest, url: str, reply: HttpReply, *, keep_host: bool
+        self,
+        incoming: web.BaseRequest,
+        url: str,
+        reply: HttpReply,
+        live: LiveHttp,
+        *,
+        keep_host: bool,
     ) -> None:
         raw_body = await _read_body(incoming)
         raw_headers = end_to_end(incoming.raw_headers)
         if not keep_host:
-            raw_headers = [pair for pair in raw_headers if pair[0].lower() != "host"]
+            raw_headers = [
+                pair for pair in raw_headers if pair[0].lower() not in ("host", _RELAYED)
+            ]
         if "referer" in incoming.headers:
             raw_headers = [(name, self._without_token(value)) for name, value in raw_headers]
         headers, body = _as_stored(raw_headers, raw_body, incoming.headers.get("content-encoding"))
@@ -122,19 +145,19 @@ class HttpListener:
         if session := self._sse_sessions.get(address(url)):
             # Recorded under the stream's URL, since the URL to post to is new in each session.
             request.url = session.url
-        call, source = await self._pipeline.call_for(request, self._live)
+        call, source = await self._pipeline.call_for(request, live)
         call.raw_body, call.raw_headers = raw_body, raw_headers
         if session:
             call.live = session
             await session.post(source, call, reply)
         elif incoming.headers.get("upgrade", "").lower() == "websocket":
-            await carry_websocket(source, call, reply, self._live, on_failure)
+            await carry_websocket(source, call, reply, live, on_failure)
         elif (
             wants_event_stream(request)
             and not call.traits.is_model
             and source is self._pipeline.source
         ):
-            call.live = session = SseSession(url, reply, self._live, self._sse_sessions, on_failure)
+            call.live = session = SseSession(url, reply, live, self._sse_sessions, on_failure)
             await session.listen(source, call)
         else:
             await source.answer(call, reply)

@@ -23,13 +23,16 @@ from playhead_recorder.listeners.http import IDLE_SECONDS
 _MOST_STREAMS = 1000
 
 
-def bridge(endpoint: ProxyEndpoint, target: Address) -> asyncio.Protocol:
-    """Return the protocol for a decrypted HTTP/2 connection to `target`."""
+def bridge(endpoint: ProxyEndpoint, target: Address, header: tuple[str, str]) -> asyncio.Protocol:
+    """Return the protocol for a decrypted HTTP/2 connection to `target`.
+
+    `header` is added to each request, for the listener.
+    """
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # The run's end cancels a connection that is still open, which asyncio would log.
         with suppress(asyncio.CancelledError):
-            await _Connection(endpoint, target, reader, writer).handle_client()
+            await _Connection(endpoint, target, header, reader, writer).handle_client()
 
     return asyncio.StreamReaderProtocol(asyncio.StreamReader(), serve)
 
@@ -50,12 +53,14 @@ class _Connection(LiveConnectionHandler):
         self,
         endpoint: ProxyEndpoint,
         target: Address,
+        header: tuple[str, str],
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
         super().__init__(reader, writer, _options(), mode_specs.ProxyMode.parse("transparent"))
         self._prefix = f"/{endpoint.token}/https/{target.authority}"
         self._listener_url = endpoint.base_url + f"/https/{target.authority}"
+        self._header = header
         self._origin = target.origin
         self.client.alpn = b"h2"
         self.max_conns = defaultdict(lambda: asyncio.Semaphore(_MOST_STREAMS))
@@ -90,6 +95,7 @@ class _Connection(LiveConnectionHandler):
         match hook.name, hook.args():
             case "requestheaders", [http.HTTPFlow() as flow]:
                 flow.request.path = self._prefix + flow.request.path
+                flow.request.headers[self._header[0]] = self._header[1]
                 # The listener limits a body's size, and mitmproxy would gather any amount.
                 flow.request.stream = True
                 if "content-length" not in flow.request.headers:

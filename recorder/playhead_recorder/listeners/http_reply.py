@@ -16,6 +16,7 @@ from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Frame, Head, Headers
 from playhead_core.hosts import address
 from playhead_core.protocols.dialects.base import error_body
+from playhead_recorder.listeners.greeting import failure_reply
 from playhead_recorder.upstream.http import UNREACHABLE
 
 # A `..` segment, in any form that some client resolves.
@@ -29,8 +30,16 @@ def error_response(status: int, reason: str, headers: Headers | None = None) -> 
 
 
 class HttpReply:
-    def __init__(self, incoming: web.BaseRequest, listener_url: str | None, url: str) -> None:
+    def __init__(
+        self,
+        incoming: web.BaseRequest,
+        listener_url: str | None,
+        url: str,
+        *,
+        names_failures: bool = False,
+    ) -> None:
         self.incoming = incoming
+        self._names_failures = names_failures
         self.response: web.StreamResponse = _BareResponse()
         upstream = address(url)
         # The upstream's URL at the listener. None unless the request came by base URL.
@@ -62,8 +71,8 @@ class HttpReply:
             self._pending_head.cancel()
         if ending.how == "finished":
             await self.response.write_eof(b"".join([frame.data for frame in last_frames]))
-        elif (ending.error or "").startswith(UNREACHABLE) and self._can_redirect_urllib():
-            await self._redirect_to_no_host()
+        elif ending.error and ending.error.startswith(UNREACHABLE):
+            await self._fail_to_connect(ending.error.partition(": ")[2])
         else:
             await self.send(last_frames)
             self.break_off()
@@ -73,6 +82,14 @@ class HttpReply:
         self._send_head()
         if self.incoming.transport:
             self.incoming.transport.close()
+
+    async def _fail_to_connect(self, cause: str) -> None:
+        """Fail as much like a connection that was never made as this client allows."""
+        if self._names_failures and self.incoming.transport:
+            self.incoming.transport.write(failure_reply(cause))
+        elif self._can_redirect_urllib():
+            return await self._redirect_to_no_host()
+        return self.break_off()
 
     def _can_redirect_urllib(self) -> bool:
         is_urllib = self.incoming.headers.get("user-agent", "").startswith("Python-urllib/")

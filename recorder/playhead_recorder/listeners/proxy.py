@@ -8,7 +8,8 @@ from contextlib import suppress
 from playhead_core.diagnostics import ChangeSetting
 from playhead_core.hosts import Address, address
 from playhead_recorder.endpoint import ProxyEndpoint
-from playhead_recorder.listeners import sockets
+from playhead_recorder.listeners import greeting, sockets
+from playhead_recorder.listeners.greeting import Greeting
 from playhead_recorder.listeners.http import PROXY_CHALLENGE, HttpListener, has_token
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Bypass
@@ -34,7 +35,7 @@ class ProxyListener:
         self._live = live
         self._http = http
 
-    async def serve(self, connection: socket.socket) -> None:
+    async def serve(self, connection: socket.socket, client: Greeting | None) -> None:
         loop = asyncio.get_running_loop()
         head = (await sockets.read_until(connection, b"\r\n\r\n")).decode("latin-1")
         credentials = _CREDENTIALS.search(head)
@@ -50,21 +51,22 @@ class ProxyListener:
             await self._pass_on(connection, target, confirmation=_ESTABLISHED)
         else:
             await loop.sock_sendall(connection, _ESTABLISHED)
-            first_bytes = await sockets.peek(connection)
+            in_tunnel, first_bytes = await greeting.read(connection)
+            client = client or in_tunnel or Greeting()
             if first_bytes.startswith(_TLS_HANDSHAKE):
-                await self._open_tls(connection, target)
+                await self._open_tls(connection, target, client)
             elif _HTTP_1.match(first_bytes):
-                server = self._http.server(target._replace(scheme="http").origin)
+                server = self._http.server(target._replace(scheme="http").origin, client)
                 await loop.connect_accepted_socket(server, connection)
             else:
                 await self._carry_other_protocol(connection, target, first_bytes)
 
-    async def _open_tls(self, connection: socket.socket, target: Address) -> None:
+    async def _open_tls(self, connection: socket.socket, target: Address, client: Greeting) -> None:
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: _AlpnSwitch(self._http, self._endpoint, target),
+                lambda: _AlpnSwitch(self._http, self._endpoint, target, client),
                 connection,
-                ssl=self._endpoint.authority.context_for(target.host),
+                ssl=self._endpoint.authority.context_for(client.tls.server_name or target.host),
             )
         except OSError:
             why = (
@@ -111,19 +113,23 @@ class ProxyListener:
 class _AlpnSwitch(asyncio.Protocol):
     """Replaces itself with HTTP/1.1 or HTTP/2, whichever the TLS handshake agreed on."""
 
-    def __init__(self, http: HttpListener, endpoint: ProxyEndpoint, target: Address) -> None:
+    def __init__(
+        self, http: HttpListener, endpoint: ProxyEndpoint, target: Address, client: Greeting
+    ) -> None:
         self._http = http
         self._endpoint = endpoint
         self._target = target
+        self._client = client
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         protocol: asyncio.Protocol
         if transport.get_extra_info("ssl_object").selected_alpn_protocol() == "h2":
             from playhead_recorder.listeners import http2
 
-            protocol = http2.bridge(self._endpoint, self._target)
+            relayed = self._http.relayed_header(self._client.tls)
+            protocol = http2.bridge(self._endpoint, self._target, relayed)
         else:
-            protocol = self._http.server(self._target.origin)()
+            protocol = self._http.server(self._target.origin, self._client)()
         transport.set_protocol(protocol)
         protocol.connection_made(transport)
 
@@ -134,12 +140,23 @@ async def _reject(connection: socket.socket, status: str) -> None:
     connection.close()
 
 
+async def _after_greeting(reader: asyncio.StreamReader) -> bytes:
+    """Read the first bytes of a passed tunnel, less any greeting, which may hold a private key."""
+    if not (data := await reader.read(1 << 16)).startswith(greeting.PREFIX):
+        return data
+    while data and b"\n" not in data:
+        data = await reader.read(1 << 16)
+    return data.partition(b"\n")[2] or await reader.read(1 << 16)
+
+
 async def _splice(agent: Streams, upstream: Streams) -> None:
     async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):
-            while data := await reader.read(1 << 16):
+            data = await (_after_greeting(reader) if reader is agent[0] else reader.read(1 << 16))
+            while data:
                 writer.write(data)
                 await writer.drain()
+                data = await reader.read(1 << 16)
             if writer.can_write_eof():
                 writer.write_eof()
                 return

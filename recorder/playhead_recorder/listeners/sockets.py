@@ -3,7 +3,8 @@
 import asyncio
 import socket
 
-_LONGEST_GREETING_BYTES = 1 << 16
+# A client may list every public authority.
+_LONGEST_GREETING_BYTES = 1 << 22
 
 
 async def peek(connection: socket.socket) -> bytes:
@@ -11,7 +12,7 @@ async def peek(connection: socket.socket) -> bytes:
     loop = asyncio.get_running_loop()
     while True:
         try:
-            waiting = connection.recv(4096, socket.MSG_PEEK)
+            waiting = connection.recv(1 << 16, socket.MSG_PEEK)
         except BlockingIOError:
             readable = asyncio.Event()
             loop.add_reader(connection, readable.set)

@@ -1,6 +1,7 @@
 // Sends Node's HTTP connections to the Playhead run that started it, through CONNECT tunnels.
 // A run names this file in NODE_OPTIONS. It covers `fetch`, any copy of undici, `http`, `https`,
-// and `http2` over TLS, and leaves other sockets alone.
+// and `http2` over TLS, and leaves other sockets alone. Each connection begins with a greeting
+// (see listeners/greeting.py), so that the run can apply the client's TLS settings to the upstream.
 "use strict";
 
 const proxyUrl = process.env.HTTPS_PROXY || "";
@@ -10,33 +11,105 @@ const diagnostics = require("diagnostics_channel");
 const fs = require("fs");
 const http = require("http");
 const https = require("https");
+const Module = require("module");
 const net = require("net");
+const path = require("path");
 const { Duplex } = require("stream");
 const tls = require("tls");
 
 const proxy = new URL(proxyUrl);
 const credentials = Buffer.from(`${proxy.username}:${proxy.password}`).toString("base64");
-const authorities = process.env.NODE_EXTRA_CA_CERTS;
+const runCaFile = process.env.PLAYHEAD_CA || "";
+const extraCaFile = process.env.NODE_EXTRA_CA_CERTS || "";
 const { connect } = net;
+const { createSecureContext } = tls;
+const FAILURE = Buffer.from("HTTP/1.1 502 playhead:");
+const FAILURE_REPLY = /^HTTP\S+ 502 playhead:(\w+)\r\nContent-Length: 0\r\nConnection: close\r\n\r\n$/;
 
-// Tells whether connection options name a TCP peer other than the run, and bring no socket.
-function needsTunnel(options) {
-  if (!options?.port || options.socket || options.path) return false;
-  return !(options.host === proxy.hostname && String(options.port) === proxy.port);
+const isRun = (host, port) => host === proxy.hostname && String(port) === proxy.port;
+const read = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "latin1") : "");
+const asPem = (given) =>
+  [given || []].flat().map((each) => Buffer.from(each.pem ?? each).toString("latin1")).join("\n");
+const asBase64 = (given) => Buffer.from(given?.buf ?? given ?? "").toString("base64");
+// The agent may have pointed NODE_EXTRA_CA_CERTS at a file of its own.
+const ownExtraCa = () =>
+  path.dirname(extraCaFile) === path.dirname(runCaFile) ? "" : read(extraCaFile);
+
+const verifies = (options) =>
+  "rejectUnauthorized" in options
+    ? options.rejectUnauthorized !== false
+    : process.env.NODE_TLS_REJECT_UNAUTHORIZED !== "0";
+
+// A context does not tell what it was made from.
+const contextOptions = new WeakMap();
+tls.createSecureContext = function (options) {
+  const context = createSecureContext.apply(this, arguments);
+  contextOptions.set(context, { ...options });
+  return context;
+};
+
+// Returns the greeting of a client that has these connection options.
+function greeting(options) {
+  const { ca, cert, key, pfx, passphrase } = contextOptions.get(options.secureContext) ?? options;
+  const [firstKey, firstPfx] = [key, pfx].map((given) => [given].flat()[0]);
+  const settings = {
+    verifies: verifies(options),
+    // A function that takes no arguments cannot look at the name.
+    checks_name: options.checkServerIdentity?.length !== 0,
+    server_name: (options.servername !== options.host && options.servername) || null,
+    trusts_defaults: !ca,
+    authorities: ca ? asPem(ca) : ownExtraCa(),
+    certificate: asPem(cert),
+    key: asPem(firstKey),
+    pkcs12: asBase64(firstPfx),
+    password: asBase64((firstKey ?? firstPfx)?.passphrase ?? passphrase),
+  };
+  return `PLAYHEAD-CLIENT ${JSON.stringify({ tls: settings, raises_failures: true })}\n`;
+}
+
+// Returns TLS options that trust the run's authority too, and no other that they did not before.
+function trustingRun(options) {
+  const own = contextOptions.get(options.secureContext) ?? options;
+  // The run will not verify the upstream, so the socket must not claim to be `authorized`.
+  if (!verifies(options)) return { ...options, secureContext: createSecureContext({ ...own, ca: [] }) };
+  if (!own.ca && path.dirname(extraCaFile) === path.dirname(runCaFile)) return options;
+  const ca = [own.ca || [...tls.rootCertificates, ownExtraCa()], read(runCaFile)].flat();
+  return { ...options, secureContext: createSecureContext({ ...own, ca: ca.filter(Boolean) }) };
+}
+
+// Makes a socket fail with Node's own error when the run replies that it cannot reach the peer.
+function raisingFailures(socket, { host, port, ALPNProtocols }) {
+  const { push } = socket;
+  socket.push = function (chunk, encoding) {
+    const isLikely = Buffer.isBuffer(chunk) && FAILURE.equals(chunk.subarray(0, FAILURE.length));
+    const code = isLikely && FAILURE_REPLY.exec(chunk.toString("latin1"))?.[1];
+    if (!code) return push.call(this, chunk, encoding);
+    const syscall = /^(ENOTFOUND|EAI_AGAIN)$/.test(code) ? "getaddrinfo" : "connect";
+    const error = new Error(`${syscall} ${code} ${host}:${port}`);
+    // undici, which offers protocols, asserts that its own listener never sees this code.
+    if (ALPNProtocols && code === "ERR_TLS_CERT_ALTNAME_INVALID") socket.once("error", () => (error.code = code));
+    else error.code = code;
+    socket.destroy(Object.assign(error, { syscall, address: host, port: Number(port) }));
+    return false;
+  };
+  return socket;
 }
 
 // Returns a socket that leads to the peer through the run. It can be written to at once.
-function openTunnel({ host, port, timeout }) {
+function openTunnel(options) {
+  const { host, port, timeout } = options;
   const peer = `${net.isIPv6(host) ? `[${host}]` : host || "localhost"}:${port}`;
   const socket = connect({ host: proxy.hostname, port: proxy.port, noDelay: true, timeout });
+  socket.write(greeting(options));
   socket.write(`CONNECT ${peer} HTTP/1.1\r\nProxy-Authorization: Basic ${credentials}\r\n\r\n`);
   // The proxy's answer is taken out before any reader sees it.
   let received = Buffer.alloc(0);
+  const { push } = raisingFailures(socket, options);
   socket.push = (chunk) => {
     received = Buffer.concat([received, chunk || Buffer.alloc(0)]);
     const end = received.indexOf("\r\n\r\n");
     if (chunk && end < 0) return true;
-    delete socket.push;
+    socket.push = push;
     const status = received.toString("latin1").split("\r\n")[0];
     if (status.startsWith("HTTP/1.1 200")) return socket.push(received.subarray(end + 4));
     const error = new Error(`playhead: no tunnel to ${peer}: ${status || "the run hung up"}`);
@@ -48,7 +121,7 @@ function openTunnel({ host, port, timeout }) {
 
 // Returns the TLS socket that `start` makes from these options, inside a tunnel.
 function openSecureTunnel(options, start) {
-  const tunnel = openTunnel({ host: options.host, port: options.port });
+  const tunnel = openTunnel({ ...options, timeout: undefined });
   // Given the socket itself, TLS would read from its handle, and so get the proxy's answer.
   const socket = new Duplex({
     read: () => tunnel.resume(),
@@ -59,9 +132,7 @@ function openSecureTunnel(options, start) {
   tunnel.on("data", (chunk) => socket.push(chunk) || tunnel.pause());
   tunnel.on("end", () => socket.push(null));
   tunnel.on("error", (error) => socket.destroy(error));
-  // A client's own authorities replace those of NODE_EXTRA_CA_CERTS.
-  const ca = options.ca && authorities && { ca: [options.ca, fs.readFileSync(authorities)].flat() };
-  const secure = start({ ...options, ...ca, socket });
+  const secure = raisingFailures(start({ ...trustingRun(options), socket }), options);
   // Pools call these so that an idle connection does not keep the process alive.
   secure.ref = () => (tunnel.ref(), secure);
   secure.unref = () => (tunnel.unref(), secure);
@@ -77,8 +148,26 @@ function redirect(owner, name, { isSecure, isHttp = () => true }) {
     const [port, host, more, ...last] = given;
     const isSpread = typeof host === "string" && typeof more === "object";
     const [options, ...rest] = isSpread ? [{ ...more, port, host }, ...last] : given;
-    if (!(needsTunnel(options) && isHttp(options, this))) return original.apply(this, given);
-    if (isSecure) return openSecureTunnel(options, (inner) => original.call(this, inner, ...rest));
+    const start = (inner) => original.call(this, inner, ...rest);
+    // A client that obeys the proxy variables has made its own tunnel.
+    if (isSecure && isRun(options?.socket?.remoteAddress, options?.socket?.remotePort)) {
+      options.socket.write(greeting(options));
+      return raisingFailures(start(trustingRun(options)), options);
+    }
+    const isOwnPeer = options?.port && !options.socket && !options.path;
+    if (!(isOwnPeer && isHttp(options, this))) return original.apply(this, given);
+    if (isRun(options.host, options.port)) {
+      // It may yet ask for a tunnel, and the greeting must then be that of the tunnel's TLS.
+      const socket = raisingFailures(start(options), options);
+      const { write } = socket;
+      socket.write = function (chunk) {
+        socket.write = write;
+        if (!String(chunk).startsWith("CONNECT ")) socket.write(greeting(options));
+        return write.apply(this, arguments);
+      };
+      return socket;
+    }
+    if (isSecure) return openSecureTunnel(options, start);
     const socket = openTunnel(options);
     return typeof rest[0] === "function" ? socket.once("connect", rest[0]) : socket;
   };
@@ -96,8 +185,42 @@ const offersHttp = ({ ALPNProtocols }) =>
 // In newer Nodes the default agents obey the proxy variables, given NODE_USE_ENV_PROXY.
 const canObey = process.allowedNodeEnvironmentFlags.has("--use-env-proxy");
 const hasNoProxy = (_, agent) => !(canObey && agent?.options?.proxyEnv);
+// They would then send a request to the host in its `Host` header, so they get tunnels instead.
+for (const each of [http, https]) {
+  if (hasNoProxy(null, each.globalAgent)) continue;
+  each.globalAgent = new each.Agent({ ...each.globalAgent.options, proxyEnv: undefined });
+}
 
 redirect(net, "connect", { isSecure: false, isHttp: isAnnounced });
 redirect(tls, "connect", { isSecure: true, isHttp: offersHttp });
 redirect(http.Agent.prototype, "createConnection", { isSecure: false, isHttp: hasNoProxy });
 redirect(https.Agent.prototype, "createConnection", { isSecure: true, isHttp: hasNoProxy });
+
+// Wraps a function that loads a `.env` file, so that the file can set the two variables that name
+// the start-up files. Those files stay first in them.
+function withoutStartupFiles(load) {
+  const ours = [
+    ["PYTHONPATH", __dirname, path.delimiter],
+    ["NODE_OPTIONS", `--require "${__filename.replace(/["\\]/g, "\\$&")}"`, " "],
+  ];
+  return function () {
+    const { env } = process;
+    const present = ours.filter(([name, value]) => env[name]?.includes(value));
+    for (const [name, value] of present) if (env[name] === value) delete env[name];
+    try {
+      return load.apply(this, arguments);
+    } finally {
+      for (const [name, value, separator] of present)
+        if (!env[name]?.includes(value)) env[name] = env[name] ? value + separator + env[name] : value;
+    }
+  };
+}
+
+if (process.loadEnvFile) process.loadEnvFile = withoutStartupFiles(process.loadEnvFile);
+const { load } = Module.prototype;
+Module.prototype.load = function (file) {
+  const loaded = load.apply(this, arguments);
+  if (/\/node_modules\/dotenv\//.test(file) && typeof this.exports?.config === "function")
+    Reflect.set(this.exports, "config", withoutStartupFiles(this.exports.config));
+  return loaded;
+};

@@ -1,94 +1,76 @@
-"""Sends aiohttp's requests to the Playhead run that started this Python.
+"""Applies `client_patches.py` to the modules that this Python imports under a Playhead run.
 
-aiohttp ignores proxy variables by default. A run puts this folder first on PYTHONPATH, so this
-file runs in any Python that the agent starts. It therefore keeps to old syntax, imports nothing
-that Python has not loaded already, and ends by giving way to the user's own `sitecustomize`.
+A run puts this folder first on PYTHONPATH, so this file runs in any Python that the agent starts.
+It therefore keeps to syntax that Python 2 can read, imports nothing that Python has not loaded
+already, and ends by giving way to the user's own `sitecustomize`.
 """
 
 import os
 import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from typing import Any
-
-# Read now: a cassette that is opened in this process later changes both for its own purposes.
-_PROXY = os.environ.get("HTTPS_PROXY", "")
-_AUTHORITIES = os.environ.get("SSL_CERT_FILE")
-
-
-def _proxy_aiohttp(module: "Any") -> None:
-    """Make the run the proxy of each request that has none.
-
-    `trust_env` would do that too, but would also send the passwords in `~/.netrc`.
-    """
-    import base64
-    import ssl
-    import weakref
-
-    from yarl import URL
-
-    proxy, connect = URL(_PROXY), module.TCPConnector.connect
-    credentials = base64.b64encode(f"{proxy.user}:{proxy.password}".encode()).decode()
-    trusting: weakref.WeakSet[ssl.SSLContext] = weakref.WeakSet()
-
-    def connect_by_proxy(connector: "Any", req: "Any", *rest: "Any", **options: "Any") -> "Any":
-        req.proxy = req.proxy or proxy
-        is_for_run = req.proxy.origin() == proxy.origin()
-        if is_for_run and not req.is_ssl():
-            # Some versions send this only with a connection's first request.
-            req.headers.setdefault("Proxy-Authorization", f"Basic {credentials}")
-        elif is_for_run and _AUTHORITIES:
-            for context in (req.ssl, connector._ssl):
-                if isinstance(context, ssl.SSLContext) and context not in trusting:
-                    context.load_verify_locations(_AUTHORITIES)
-                    trusting.add(context)
-        return connect(connector, req, *rest, **options)
-
-    module.TCPConnector.connect = connect_by_proxy
+_FOLDER = os.path.dirname(__file__)
+# Read now: a cassette that is opened in this process later changes them for its own purposes.
+_ENVIRON = dict(os.environ)
+# The function in `client_patches.py` for each module.
+_PATCHES = {
+    "ssl": "patch_ssl",
+    "aiohttp.connector": "patch_aiohttp_connector",
+    "aiohttp.client_reqrep": "patch_aiohttp_response",
+    "httpcore": "patch_httpcore",
+    "httpcore2": "patch_httpcore",
+    "requests.sessions": "patch_requests",
+    "dotenv.main": "patch_dotenv",
+}
+_patches = {"__name__": "playhead_client_patches", "ENVIRON": _ENVIRON, "FOLDER": _FOLDER}
 
 
-# What to do to each module, once the agent has imported it.
-_PATCHES = {"aiohttp.connector": _proxy_aiohttp}
+def _patch(module):
+    if "patch_ssl" not in _patches:
+        from importlib.machinery import SourceFileLoader
+
+        name, path = _patches["__name__"], os.path.join(_FOLDER, "client_patches.py")
+        exec(SourceFileLoader(name, path).get_code(name), _patches)
+    _patches[_PATCHES[module.__name__]](module)
 
 
 class _PatchingFinder:
     """Finds the modules in `_PATCHES` by the other finders, and patches them as they load."""
 
-    def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "ModuleSpec | None":
+    def find_spec(self, name, path, target=None):
         if name not in _PATCHES:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         found = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
         spec = next(filter(None, found), None)
-        if spec:
-            spec.loader = _PatchingLoader(spec.loader)  # type: ignore[assignment]
+        if spec and spec.loader:
+            spec.loader = _PatchingLoader(spec.loader)
         return spec
 
 
 class _PatchingLoader:
     """Acts as another loader, and patches the module that it has run."""
 
-    def __init__(self, loader: "Any") -> None:
+    def __init__(self, loader):
         self._loader = loader
 
-    def __getattr__(self, name: str) -> "Any":
+    def __getattr__(self, name):
         return getattr(self._loader, name)
 
-    def exec_module(self, module: "Any") -> None:
+    def exec_module(self, module):
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        _PATCHES[module.__name__](module)
+        _patch(module)
 
 
-if _PROXY.startswith("http://playhead:"):
+_IS_IN_RUN = _ENVIRON.get("HTTPS_PROXY", "").startswith("http://playhead:")
+if _IS_IN_RUN and sys.version_info >= (3, 6):
     sys.meta_path.insert(0, _PatchingFinder())
     # A `.pth` file runs before this one, and may have imported some.
     for _name in _PATCHES.keys() & sys.modules.keys():
-        _PATCHES[_name](sys.modules[_name])
+        _patch(sys.modules[_name])
 
-sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
-del sys.modules[__name__]
+sys.path[:] = [each for each in sys.path if each != _FOLDER]
+# Python 2 would empty this module as soon as nothing referred to it.
+_this_module = sys.modules.pop(__name__)
 # If the user has none, this raises the ImportError that Python expects and ignores.
 __import__("sitecustomize")

@@ -3,12 +3,14 @@
 import ipaddress
 import os
 import ssl
+import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 # Wide enough for an agent that runs under a shifted clock.
 _VALID_EITHER_WAY = timedelta(days=30)
@@ -42,19 +44,23 @@ class Authority:
         except ValueError:
             name = x509.DNSName(host)
         leaf = dummy_cert(self._key, self._certificate, host, [name])
-        # `ssl` loads keys only from files, so the key goes there under a password never written.
-        password = os.urandom(32).hex().encode()
-        key = self._key.private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.BestAvailableEncryption(password),
-        )
-        chain = self._folder / "chain.pem"
-        try:
-            chain.write_bytes(key + leaf.to_pem())
-            context.load_cert_chain(chain, password=password)
-        finally:
-            chain.unlink(missing_ok=True)
+        load_identity(context, self._key, leaf.to_pem(), self._folder)
+
+
+def load_identity(
+    context: ssl.SSLContext, key: PrivateKeyTypes, chain: bytes, folder: Path | None = None
+) -> None:
+    """Give a context its private key, and its certificates in PEM."""
+    # `ssl` loads keys only from files, so the key goes there under a password never written.
+    password = os.urandom(32).hex().encode()
+    encrypted = key.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(password),
+    )
+    with tempfile.NamedTemporaryFile(buffering=0, dir=folder) as file:
+        file.write(encrypted + chain)
+        context.load_cert_chain(file.name, password=password)
 
 
 def _self_signed(key: ec.EllipticCurvePrivateKey) -> x509.Certificate:

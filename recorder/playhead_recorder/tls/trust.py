@@ -41,12 +41,22 @@ def trusted_certificates(environ: Mapping[str, str]) -> bytes:
 
         found += [_read(Path(certifi.where()))]
         found += [_read(Path(ssl.get_default_verify_paths().openssl_cafile))]
-    distinct = dict.fromkeys(_CERTIFICATE.findall(b"\n".join(found).replace(b"\r", b"")))
+    return certificates_in(b"\n".join(found))
+
+
+def certificates_in(pem: bytes) -> bytes:
+    """Return each certificate once, without the keys and comments between them."""
+    distinct = dict.fromkeys(_CERTIFICATE.findall(pem.replace(b"\r", b"")))
     return b"".join(certificate + b"\n" for certificate in distinct)
 
 
 @lru_cache(maxsize=4)
 def verifying_context(trusted: bytes) -> "ssl.SSLContext":
+    """Return a context that is shared, and so must not be changed."""
+    return new_context(trusted)
+
+
+def new_context(trusted: bytes) -> "ssl.SSLContext":
     import ssl
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

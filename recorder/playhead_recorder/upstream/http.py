@@ -1,6 +1,7 @@
 """Sends HTTP requests to their real upstream, and relays the replies as they arrive."""
 
 import asyncio
+import errno
 import os
 import ssl
 from collections.abc import Callable, Mapping
@@ -12,12 +13,13 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
+from playhead_core.diagnostics import ChangeSetting, Line
 from playhead_core.exchange import Ending, Frame, Head, header
 from playhead_core.hosts import Address, address
 from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.source import Call, Reply
 from playhead_recorder.raw_headers import end_to_end, lower_case
-from playhead_recorder.tls import trust
+from playhead_recorder.tls.client_settings import TlsSettings
 from playhead_recorder.upstream import outer_proxy
 from playhead_recorder.upstream.guard import LiveGuard
 
@@ -25,6 +27,7 @@ UNREACHABLE = "cannot reach"
 LONGEST_HEADER_BYTES = 1 << 16
 CLOSING_SECONDS = 1
 _CONNECT_SECONDS = 60
+_NO_SETTINGS = TlsSettings()
 
 
 class LiveHttp:
@@ -32,8 +35,9 @@ class LiveHttp:
         self,
         environ: Mapping[str, str],
         trusted: bytes,
-        warn: Callable[[str], None],
+        warn: Callable[[Line], None],
         guard: LiveGuard,
+        settings: TlsSettings = _NO_SETTINGS,
     ) -> None:
         # `environ` is the user's own, without the run's variables.
         self._environ = environ
@@ -41,10 +45,21 @@ class LiveHttp:
         self._warn = warn
         self.guard = guard
         self._options_for = lru_cache(maxsize=256)(self._connection_options)
+        self._settings = settings
+        self._by_settings: dict[TlsSettings, LiveHttp] = {}
+
+    def with_settings(self, settings: TlsSettings) -> "LiveHttp":
+        """Return the source for clients with these settings, which has its own connections."""
+        if settings == self._settings:
+            return self
+        if settings not in self._by_settings:
+            own = LiveHttp(self._environ, self._trusted, self._warn, self.guard, settings)
+            self._by_settings[settings] = own
+        return self._by_settings[settings]
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        return trust.verifying_context(self._trusted)
+        return self._settings.context(self._trusted)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -68,6 +83,7 @@ class LiveHttp:
         )
 
     async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in self._by_settings.values()))
         for name in vars(self).keys() & {"_session", "_socket_session"}:
             # A connection closes only once its upstream has read all, which it may never do.
             with suppress(TimeoutError):
@@ -94,15 +110,24 @@ class LiveHttp:
 
     async def fail_unreachable(self, call: Call, reply: Reply, error: Exception) -> None:
         """Warn, and cut the agent's connection: any status would suggest the upstream is up."""
-        reason = f"{UNREACHABLE} {address(call.request.url).origin}: {describe(error)}"
-        self._warn(reason)
+        target = address(call.request.url)
+        reason = f"{UNREACHABLE} {target.origin}: {describe(error)}"
+        if target.scheme == "https" and _may_be_about_tls(error):
+            why = ". If the client has TLS settings that Playhead cannot see, such as curl's -k or "
+            bypass = ChangeSetting("pass_", [target.authority])
+            self._warn((reason, why, "--cert, ", bypass, " lets it connect by itself, unrecorded"))
+        else:
+            self._warn(reason)
         await reply.start(Head(call.elapsed_ms()))
         await reply.finish(Ending(call.elapsed_ms(), "broken", reason))
 
     def _connection_options(self, url: str) -> dict[str, Any]:
         target = address(url)
         proxy = outer_proxy.proxy_for(target, self._environ)
-        return {"proxy": proxy, "ssl": self._tls if target.scheme == "https" or proxy else True}
+        is_secure = target.scheme == "https"
+        name = self._settings.server_name if is_secure else None
+        tls = self._tls if is_secure or proxy else True
+        return {"proxy": proxy, "ssl": tls, "server_hostname": name}
 
     async def answer(self, call: Call, reply: Reply) -> None:
         self.guard.check(call)
@@ -152,6 +177,13 @@ async def _relay_body(body: aiohttp.StreamReader, call: Call, reply: Reply) -> N
             await reply.finish(Ending(now), frames)
             return
         await reply.send(frames)
+
+
+def _may_be_about_tls(error: Exception) -> bool:
+    # A server that wants a client certificate may hang up only once the handshake seems done.
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return isinstance(error, aiohttp.ClientSSLError) or error.errno in (None, errno.ECONNRESET)
+    return isinstance(error, aiohttp.ClientOSError | aiohttp.ServerDisconnectedError | ValueError)
 
 
 def describe(error: Exception) -> str:
