@@ -39,7 +39,7 @@ CASES = {
 }
 
 PYTHON = """
-import asyncio, json, ssl, sys, urllib.request, warnings, aiohttp, httpx, requests
+import asyncio, json, os, ssl, sys, urllib.request, warnings, aiohttp, httpx, requests
 warnings.simplefilter("ignore")
 def context(verify=True, ca=None, cert=None):
     made = ssl.create_default_context(cafile=ca) if verify else ssl._create_unverified_context()
@@ -56,7 +56,7 @@ def by_httpx(url, **own):
     return httpx.get(url, verify=context(**own)).status_code
 def by_requests(url, verify=True, ca=None, cert=None):
     session = requests.Session()
-    session.verify, session.cert = ca or verify, cert
+    session.verify, session.cert = ca or (verify and os.environ["SSL_CERT_FILE"]), cert
     return session.get(url).status_code
 def by_urllib(url, **own):
     return urllib.request.urlopen(url, context=context(**own)).status
@@ -80,6 +80,7 @@ const get = (url, own) => new Promise((answered, failed) =>
   require(url.split(":")[0]).get(url, own, (reply) => answered(reply.resume().statusCode)).on("error", failed));
 const byContext = (url, own) => get(url, { ...own, ca: undefined, agent: false, secureContext: tls.createSecureContext(own) });
 async function byFetch(url, connect) {
+  if (Object.keys(connect).length === 1 && connect.rejectUnauthorized) return (await fetch(url)).status;
   await fetch("data:,");
   const usual = globalThis[Symbol.for("undici.globalDispatcher.1")];
   const dispatcher = usual.constructor.name === "Agent" ? new usual.constructor({ connect }) : null;

@@ -11,6 +11,7 @@ import socket
 
 import msgspec
 
+from playhead_core.hosts import Address
 from playhead_recorder.listeners import sockets
 from playhead_recorder.tls.client_settings import TlsSettings
 
@@ -50,8 +51,9 @@ async def read(connection: socket.socket) -> tuple[Greeting | None, bytes]:
     return greeting, await sockets.peek(connection)
 
 
-def failure_reply(cause: str) -> bytes:
+def failure_reply(target: Address, cause: str) -> bytes:
     """Return the reply that names a failure to connect, or nothing if the cause is another."""
     code = next((code for start, code in _FAILURES.items() if re.match(start, cause)), None)
-    head = f"HTTP/1.1 502 playhead:{code}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+    status = f"502 playhead:{code} {target.host} {target.port}"
+    head = f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
     return head.encode() if code else b""

@@ -86,7 +86,7 @@ class HttpReply:
     async def _fail_to_connect(self, cause: str) -> None:
         """Fail as much like a connection that was never made as this client allows."""
         if self._names_failures and self.incoming.transport:
-            self.incoming.transport.write(failure_reply(cause))
+            self.incoming.transport.write(failure_reply(address(self._url), cause))
         elif self._can_redirect_urllib():
             return await self._redirect_to_no_host()
         return self.break_off()

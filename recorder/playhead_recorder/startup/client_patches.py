@@ -109,7 +109,7 @@ def _failure(status: int, reason: str) -> "OSError | None":
 
     if status != 502 or not reason.startswith(_FAILURE):
         return None
-    code = reason[len(_FAILURE) :]
+    code = reason[len(_FAILURE) :].partition(" ")[0]
     if code == "ENOTFOUND":
         return socket.gaierror(socket.EAI_NONAME, "Name or service not known")
     if code == "EAI_AGAIN":

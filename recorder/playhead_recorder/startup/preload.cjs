@@ -24,7 +24,7 @@ const extraCaFile = process.env.NODE_EXTRA_CA_CERTS || "";
 const { connect } = net;
 const { createSecureContext } = tls;
 const FAILURE = Buffer.from("HTTP/1.1 502 playhead:");
-const FAILURE_REPLY = /^HTTP\S+ 502 playhead:(\w+)\r\nContent-Length: 0\r\nConnection: close\r\n\r\n$/;
+const FAILURE_REPLY = /^HTTP\S+ 502 playhead:(\w+) (\S+) (\d+)\r\n/;
 
 const isRun = (host, port) => host === proxy.hostname && String(port) === proxy.port;
 const read = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "latin1") : "");
@@ -78,11 +78,11 @@ function trustingRun(options) {
 }
 
 // Makes a socket fail with Node's own error when the run replies that it cannot reach the peer.
-function raisingFailures(socket, { host, port, ALPNProtocols }) {
+function raisingFailures(socket, { ALPNProtocols }) {
   const { push } = socket;
   socket.push = function (chunk, encoding) {
     const isLikely = Buffer.isBuffer(chunk) && FAILURE.equals(chunk.subarray(0, FAILURE.length));
-    const code = isLikely && FAILURE_REPLY.exec(chunk.toString("latin1"))?.[1];
+    const [, code, host, port] = (isLikely && FAILURE_REPLY.exec(chunk.toString())) || [];
     if (!code) return push.call(this, chunk, encoding);
     const syscall = /^(ENOTFOUND|EAI_AGAIN)$/.test(code) ? "getaddrinfo" : "connect";
     const error = new Error(`${syscall} ${code} ${host}:${port}`);
@@ -91,6 +91,21 @@ function raisingFailures(socket, { host, port, ALPNProtocols }) {
     else error.code = code;
     socket.destroy(Object.assign(error, { syscall, address: host, port: Number(port) }));
     return false;
+  };
+  return socket;
+}
+
+// Makes a socket to the run send its greeting before its first request, other than a CONNECT.
+// If TLS begins instead, the greeting is that of the TLS options.
+function greetingLater(socket, options) {
+  const { write } = socket;
+  socket.write = function (chunk) {
+    const start = String(chunk.slice(0, 20));
+    if (start && !start.startsWith("CONNECT ")) {
+      socket.write = write;
+      if (/^[A-Z]+ [/h]/.test(start)) socket.write(greeting(options));
+    }
+    return write.apply(this, arguments);
   };
   return socket;
 }
@@ -157,15 +172,7 @@ function redirect(owner, name, { isSecure, isHttp = () => true }) {
     const isOwnPeer = options?.port && !options.socket && !options.path;
     if (!(isOwnPeer && isHttp(options, this))) return original.apply(this, given);
     if (isRun(options.host, options.port)) {
-      // It may yet ask for a tunnel, and the greeting must then be that of the tunnel's TLS.
-      const socket = raisingFailures(start(options), options);
-      const { write } = socket;
-      socket.write = function (chunk) {
-        socket.write = write;
-        if (!String(chunk).startsWith("CONNECT ")) socket.write(greeting(options));
-        return write.apply(this, arguments);
-      };
-      return socket;
+      return greetingLater(raisingFailures(start(options), options), options);
     }
     if (isSecure) return openSecureTunnel(options, start);
     const socket = openTunnel(options);
