@@ -24,7 +24,7 @@ async def main(url):
         async with session.post(url + "/events", json={}) as events:
             first = await events.content.readuntil(b"\\n\\n")
             # A context of its own, which knows nothing of the CA variables.
-            own = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            own = ssl.create_default_context(cafile="ca/ca.pem")
             for path in ("/again", "/release"):
                 await (await session.post(url + path, ssl=own)).read()
             print((first + await events.read()).decode(), end="")
@@ -63,12 +63,10 @@ OWN_AGENT = HTTP.replace("{ request }", "{ request, Agent }").replace(
         pytest.param("node", "agent.cjs", OWN_AGENT, id="own agent", marks=needs_node),
     ],
 )
-def test_a_fixed_url_is_recorded_as_it_streams_and_replayed(
-    project, tmp_path, scheme, program, name, code
-):
+def test_a_fixed_url_is_recorded_as_it_streams_and_replayed(project, scheme, program, name, code):
     (project / name).write_text(code)
     agent = [shutil.which(program) if program == "node" else program, name, f"{scheme}://shop.test"]
-    tls, ca = private_ca(tmp_path / "ca", "shop.test")
+    tls, ca = private_ca(project / "ca", "shop.test")
     released = asyncio.Event()
 
     async def release(request, body):

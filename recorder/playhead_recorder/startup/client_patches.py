@@ -40,7 +40,7 @@ def _read(path: "Any") -> str:
 
 def _noted(context: "Any") -> "dict[str, Any]":
     """Return what has been loaded into a context, which `ssl` itself cannot tell."""
-    noted: dict[str, Any] = vars(context).setdefault("_playhead", {})
+    noted: dict[str, Any] = vars(context).setdefault("_playhead", {"trusts_defaults": False})
     return noted
 
 
@@ -59,7 +59,6 @@ def _note_authorities(
         found += map(_read, glob.glob(os.path.join(glob.escape(os.fsdecode(capath)), "*.[0-9]")))
     if cadata:
         found.append(cadata if isinstance(cadata, str) else ssl.DER_cert_to_PEM_cert(cadata))
-    noted.setdefault("trusts_defaults", False)
     noted["authorities"] = noted.get("authorities", "") + "".join(found)
 
 

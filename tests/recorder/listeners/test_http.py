@@ -151,7 +151,7 @@ def test_an_upstream_is_verified_and_only_the_agent_trusts_the_runs_ca(project, 
     assert "certificate is not trusted" in refused.stderr
     assert not secure.requests
     bundle, *files = refused.stdout.split()
-    assert sorted(files) == ["bin", "bundle.pem", "listener"]
+    assert sorted(files) == ["bin", "bundle.pem", "ca.pem", "listener"]
     assert not (project / bundle).parent.exists()
     env = secure.env | {"REQUESTS_CA_BUNDLE": trusted_by}
     assert "You said: hello" in project.record(agent, env=env).stdout
@@ -159,11 +159,10 @@ def test_an_upstream_is_verified_and_only_the_agent_trusts_the_runs_ca(project, 
 
 def test_an_agent_that_distrusts_the_ca_is_told_what_to_try(project, secure):
     agent = project.agent(f"""
-        import ssl, urllib.request
-        try:
-            urllib.request.urlopen("{secure.url}", context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
-        except OSError:
-            time.sleep(0.5)
+        code = "import ssl, urllib.request as it; it.urlopen('{secure.url}', context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))"
+        # Without the start-up file, which would have it trust the run.
+        subprocess.run([sys.executable, "-I", "-c", code], stderr=subprocess.DEVNULL)
+        time.sleep(0.5)
     """)
     assert "broke off TLS" in project.record(agent, env=secure.env, code=2).stderr
 
@@ -191,7 +190,7 @@ def test_a_wait_loop_can_catch_a_closed_port_with_what_the_manual_names(project,
             for get, failure in [
                 (urlopen, URLError),
                 (requests.get, requests.ConnectionError),
-                (httpx.get, httpx.TransportError),
+                (httpx.get, httpx.ConnectError),
             ]:
                 try:
                     get(url)
@@ -199,7 +198,7 @@ def test_a_wait_loop_can_catch_a_closed_port_with_what_the_manual_names(project,
                     print(type(error).__name__, end=" ")
     """)
     recorded = project.record(agent, env={"OPENAI_BASE_URL": f"https://{upstream.host}/v1"})
-    assert recorded.stdout == "URLError ProxyError RemoteProtocolError " * 3
+    assert recorded.stdout == "URLError ProxyError ConnectError " * 3
 
 
 def test_an_upstream_that_is_down_fails_the_agents_connection(project, upstream):
