@@ -7,7 +7,6 @@ from pathlib import Path
 
 from playhead_analysis import file_identity
 from playhead_analysis.calls import mcp_wire, prices, tool_calls
-from playhead_analysis.calls.price_overrides import price_of
 from playhead_analysis.calls.prompt_parts import PromptParts, prompt_parts
 from playhead_analysis.settings import AnalysisSettings
 from playhead_core.cassette import Cassette
@@ -25,6 +24,7 @@ class AnalysedRun:
         self.exchanges = cassette.exchanges
         self.id = file_identity.run_id(path)
         self.settings = settings or AnalysisSettings()
+        self._costs: dict[int, prices.Cost] = {}
 
     @cached_property
     def model_calls(self) -> dict[int, dialects.DecodedCall]:
@@ -59,11 +59,23 @@ class AnalysedRun:
     def provider(self, call: dialects.DecodedCall) -> str | None:
         return prices.provider(self.exchanges[call.seq].request.url)
 
+    def cost(self, call: dialects.DecodedCall) -> prices.Cost:
+        if call.seq not in self._costs:
+            exchange = self.exchanges[call.seq]
+            self._costs[call.seq] = prices.cost(
+                call, exchange.request.url, self.started_at(exchange), self.settings.prices
+            )
+        return self._costs[call.seq]
+
     def cost_usd(self, call: dialects.DecodedCall) -> float | None:
-        if price := price_of(self.settings.prices, call.model, call.prompt.model):
-            return price.cost_usd(call.reply.usage)
-        exchange = self.exchanges[call.seq]
-        return prices.cost_usd(call, exchange.request.url, self.started_at(exchange))
+        return self.cost(call).usd
+
+    @property
+    def costs(self) -> list[float | None]:
+        """List what each billed call cost, with a None for each call not wholly priced."""
+        billed = self.billed(self.cost).values()
+        unknown = [None for each in billed if each and each.is_partial]
+        return [*(each.usd if each else None for each in billed), *unknown]
 
     def billed[Amount](
         self, measure: Callable[[dialects.DecodedCall], Amount | None]

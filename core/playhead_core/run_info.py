@@ -97,6 +97,8 @@ class RunHeader(Struct, tag="opening"):
     # False for an import without timings, in which every `at_ms` is 0 and means "unknown".
     timed: bool = True
     earlier_runs: list[EarlierRun] = field(default_factory=list)
+    git_commit: str | None = None
+    git_branch: str | None = None
 
     @property
     def all_surroundings(self) -> Surroundings:

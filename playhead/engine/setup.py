@@ -11,6 +11,7 @@ from playhead.engine import env_file
 from playhead.engine.launch import Launch, choose_profile, launch, login_variable
 from playhead.engine.overrides import Overrides
 from playhead.engine.servers import find_servers, mock_names
+from playhead.project.revision import current_revision
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette
 from playhead_core.diagnostics import ChangeSetting
@@ -99,7 +100,9 @@ def relocated_commands(commands: dict[str, list[str]], then: Surroundings) -> di
 
 
 def new_header(mode: Mode, command: list[str], tags: dict[str, str], setup: Setup) -> RunHeader:
-    return RunHeader(mode, datetime.now().astimezone(), command, tags, _surroundings(), setup)
+    header = RunHeader(mode, datetime.now().astimezone(), command, tags, _surroundings(), setup)
+    header.git_commit, header.git_branch = current_revision()
+    return header
 
 
 def dummy_keys(recorded: Cassette, agent: str | None, *, may_go_live: bool) -> dict[str, str]:

@@ -4,18 +4,27 @@ import re
 import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from playhead_analysis.calls.price_overrides import Prices, price_of
 from playhead_core.hosts import address
 from playhead_core.protocols.dialects import DecodedCall
+from playhead_core.protocols.dialects.neutral import Usage
 from playhead_core.redactions import PLACEHOLDER
 
 if TYPE_CHECKING:
     from genai_prices.types import MatchLogic, ModelInfo, Provider
 
 # Vendors' hosts that genai-prices does not list.
-_MORE_HOSTS = {"api.together.ai": "together", "bedrock-mantle.": "aws"}
+_MORE_HOSTS = {
+    "api.together.ai": "together",
+    "bedrock-mantle.*": "aws",
+    "bedrock-runtime-fips.*.amazonaws.com": "aws",
+    "*.api.openai.com": "openai",
+}
+_MAKERS = ("openai", "google", "mistral", "cohere", "voyageai")
 _OLLAMA_PORT = 11434
 # What may follow a model's name and leave it the same model: a date, a revision or a release stage.
 _SAME_MODEL = re.compile(
@@ -29,14 +38,33 @@ def provider(url: str) -> str | None:
     return _vendor(url) or address(url).host or None
 
 
-def cost_usd(call: DecodedCall, url: str, when: datetime | None) -> float | None:
-    """Price a call at that day's list price. On an unknown host, the model's name decides."""
-    usage = call.reply.usage
+class Cost(NamedTuple):
+    usd: float | None
+    # A part of the charge is unknown, and left out.
+    is_partial: bool = False
+
+
+def cost(call: DecodedCall, url: str, when: datetime | None, own: Prices) -> Cost:
+    """Price a call at the user's price, or else that day's list price, each model at its own."""
+    costs = []
+    for model, usage in call.reply.usage.parts or [(None, call.reply.usage)]:
+        names = (call.model, call.prompt.model) if model is None else (model,)
+        if price := price_of(own, *names):
+            costs.append(Cost(price.cost_usd(usage)))
+        elif listed := _listing(call, names, url):
+            costs.append(_at_list_price(usage, *listed, when))
+        else:
+            costs.append(Cost(None))
+    if not (known := [each.usd for each in costs if each.usd is not None]):
+        return Cost(None)
+    return Cost(sum(known), len(known) < len(costs) or any(each.is_partial for each in costs))
+
+
+def _at_list_price(
+    usage: Usage, vendor: "Provider", model: "ModelInfo", when: datetime | None
+) -> Cost:
     if usage.input_tokens is None or usage.output_tokens is None:
-        return None
-    if (listed := _listing(call, url)) is None:
-        return None
-    vendor, model = listed
+        return Cost(None)
     import genai_prices
 
     units = usage.billed_units | {
@@ -44,6 +72,9 @@ def cost_usd(call: DecodedCall, url: str, when: datetime | None) -> float | None
         "cache_write_tokens": usage.cache_write_tokens,
         "output_reasoning_tokens": usage.reasoning_tokens,
     }
+    # Before Gemini 3, a grounded prompt is billed once, however many searches it took.
+    if units.get("web_searches") and model.id.startswith(("gemini-1", "gemini-2")):
+        units["web_searches"] = 1
     try:
         # It warns of each kind of unit for which a model has no price of its own.
         with warnings.catch_warnings(action="ignore"):
@@ -59,18 +90,33 @@ def cost_usd(call: DecodedCall, url: str, when: datetime | None) -> float | None
             )
     except ValueError:
         # Counts that contradict each other.
-        return None
-    return float(price.total_price)
+        return Cost(None)
+    # Tokens without a price of their own cost what other tokens do, but searches would be free.
+    searches = (name for name, number in units.items() if number and name.endswith("_searches"))
+    is_unpriced = any(getattr(price.model_price, f"{it}_kcount", None) is None for it in searches)
+    return Cost(float(price.total_price), usage.is_partial or is_unpriced)
 
 
-def _listing(call: DecodedCall, url: str) -> "tuple[Provider, ModelInfo] | None":
+def _listing(
+    call: DecodedCall, names: tuple[str | None, ...], url: str
+) -> "tuple[Provider, ModelInfo] | None":
+    """Find a model by the name in the reply. On an unknown host, that name picks the vendor."""
     target, vendor = address(url), _vendor(url)
     # Ollama runs open models under their makers' names, and does not charge by the token.
     if call.dialect.name == "ollama" or target.port == _OLLAMA_PORT or "ollama" in url.lower():
         return None
     # Bedrock's own id for a model is in the URL, and says which region's price applies.
-    names = (call.prompt.model, call.model) if vendor == "aws" else (call.model,)
-    return next(filter(None, (_find(name.lower(), vendor) for name in names if name)), None)
+    known = [name.lower() for name in (names[::-1] if vendor == "aws" else names[:1]) if name]
+    tries = [(name, vendor) for name in known]
+    if not vendor:
+        # genai-prices tells the maker of a chat model by its name, and of few others.
+        tries += [
+            (name.removeprefix(f"{maker}/"), maker)
+            for name in known
+            for maker in _MAKERS
+            if "embed" in name or call.dialect.name == "embeddings"
+        ]
+    return next(filter(None, (_find(*each) for each in tries)), None)
 
 
 @lru_cache(maxsize=1024)
@@ -110,9 +156,9 @@ def _vendor(url: str) -> str | None:
     from genai_prices.data_snapshot import get_snapshot
 
     # An import's URL may have lost its region.
-    url = PLACEHOLDER.sub("redacted", url)
+    url = re.sub(r"^ws(?=s?://)", "http", PLACEHOLDER.sub("redacted", url))
     try:
         return get_snapshot().find_provider(None, None, url).id
     except LookupError:
         host = address(url).host
-        return next((name for start, name in _MORE_HOSTS.items() if host.startswith(start)), None)
+        return next((name for glob, name in _MORE_HOSTS.items() if fnmatchcase(host, glob)), None)

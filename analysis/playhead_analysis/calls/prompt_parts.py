@@ -43,6 +43,7 @@ class ToolRow(Struct, kw_only=True):
     server: str | None = None
     tool: str
     offered_as: str | None = None
+    namespace: str | None = None
     description: str | None
     schema: Json
     bytes: int
@@ -179,7 +180,7 @@ class _Tools:
         self._by_content: dict[bytes, ToolRow] = {}
 
     def add(self, _: int, tool: OfferedTool) -> tuple[int, int]:
-        content = _digest([tool.name, tool.description, tool.schema])
+        content = _digest([tool.namespace, tool.name, tool.description, tool.schema])
         if (row := self._by_content.get(content)) is None:
             row = self._by_content[content] = self._append(tool, offered_as=tool.name)
         return row.tool_id, row.bytes
@@ -203,8 +204,10 @@ class _Tools:
                 self._append(tool, server=server)
         calls = Counter((call.server, call.tool) for call in made)
         hosted = Counter((call.server, call.tool) for call in made if call.kind == "hosted")
+        within = Counter((call.namespace, call.tool) for call in made)
         for row in self.rows:
-            row.calls = calls[row.server, row.tool] or sum(
+            own = within[row.namespace, row.tool] if row.namespace else calls[row.server, row.tool]
+            row.calls = own or sum(
                 number for key, number in hosted.items() if _stands_for(row, *key)
             )
 
@@ -216,6 +219,7 @@ class _Tools:
             server=server,
             tool=tool.name,
             offered_as=offered_as,
+            namespace=tool.namespace,
             description=tool.description,
             schema=tool.schema,
             bytes=_size(tool.name, tool.description, tool.schema),

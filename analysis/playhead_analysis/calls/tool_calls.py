@@ -36,6 +36,7 @@ class ToolCall(Struct, kw_only=True):
     outcome: ToolOutcome
     duration_ms: float | None = None
     outcome_basis: Basis | None = None
+    namespace: str | None = None
 
     @property
     def seq(self) -> int:
@@ -146,6 +147,7 @@ def _from_wire(call: WireCall, request: ToolRequest | None, timed: bool) -> Tool
         server=call.server,
         tool=call.tool,
         requested_as=request.use.name if request else None,
+        namespace=request.use.namespace if request else None,
         arguments=call.arguments,
         result=call.result.text if call.result else None,
         outcome=_outcome(call.result),
@@ -162,6 +164,7 @@ def _from_model(request: ToolRequest, names: ToolNames, own_names: AgentsNames) 
         server=server,
         tool=tool,
         requested_as=request.use.name,
+        namespace=request.use.namespace,
         arguments=request.use.arguments,
         result=request.result.text if request.result else None,
         outcome=_outcome(request.result),
@@ -217,7 +220,9 @@ def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:
 
 
 def _identity(call: ToolCall) -> bytes:
-    return jsonvalue.dump([call.server, call.tool, _normal(call.arguments)], sort_keys=True)
+    return jsonvalue.dump(
+        [call.server, call.namespace, call.tool, _normal(call.arguments)], sort_keys=True
+    )
 
 
 def _normal(value: Json) -> Json:

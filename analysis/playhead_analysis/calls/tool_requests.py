@@ -51,6 +51,10 @@ class _OpenRequests:
         self._open_by_name: dict[str, list[ToolRequest]] = defaultdict(list)
 
     def add(self, request: ToolRequest) -> None:
+        # A hosted call that waited for approval appears again when it is carried out.
+        waiting = self._open_by_id.get(request.use.id, []) if request.use.id else []
+        if request.use.hosted and any(each.use == request.use for each in waiting):
+            return
         self.requests.append(request)
         self._open_by_id.setdefault(request.use.id, []).append(request)
         self._open_by_name[request.use.name].append(request)

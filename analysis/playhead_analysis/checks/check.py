@@ -114,7 +114,8 @@ class Counted(ConfigModel):
 
 
 def is_named(call: ToolCall, name: str) -> bool:
-    return name in (call.tool, call.requested_as)
+    qualified = call.namespace and f"{call.namespace}.{call.requested_as}"
+    return name in (call.tool, call.requested_as, qualified)
 
 
 def seqs(calls: Iterable[ToolCall]) -> list[int]:

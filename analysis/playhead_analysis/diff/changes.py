@@ -69,7 +69,7 @@ MEASURES = {
     "tool_calls": Measure("tool calls", lambda run: _counted(run.tool_calls, run.undecoded)),
     "input_tokens": Measure("input tokens", lambda run: run.billed(input_tokens).values()),
     "output_tokens": Measure("output tokens", lambda run: run.billed(output_tokens).values()),
-    "cost_usd": Measure("cost", lambda run: run.billed(run.cost_usd).values(), _dollars),
+    "cost_usd": Measure("cost", lambda run: run.costs, _dollars),
     "latency_ms": Measure("latency", _waits, _time),
 }
 

@@ -136,6 +136,10 @@ class _Comparison:
         if isinstance(before, DecodedCall) and isinstance(after, DecodedCall):
             yield from prompts.changes(before, after, new.conversation, in_step=in_step)
         elif isinstance(before, ToolCall) and isinstance(after, ToolCall):
+            if before.namespace and after.namespace:
+                yield from comparer.differences(
+                    "tools", ("namespace",), before.namespace, after.namespace
+                )
             if before.server and after.server:
                 yield from comparer.differences("tools", ("server",), before.server, after.server)
             yield from comparer.differences("arguments", (), old.arguments, new.arguments)

@@ -45,7 +45,7 @@ class TrialOutcome(Trial, kw_only=True):
         """Summarise a run. A cassette that holds no trial counts as an infrastructure error."""
         footer = run.cassette.footer
         trial = footer.trial if footer and footer.trial else _unjudged(run.path)
-        calls, costs = run.model_calls.values(), list(run.billed(run.cost_usd).values())
+        calls, costs = run.model_calls.values(), run.costs
         return cls(
             **structs.asdict(structs.replace(trial, stdout="", stderr="")),
             path=run.path,

@@ -184,6 +184,7 @@ class RecordScrubber:
             setup=setup,
             command=secrets.scrub_command(run_header.command),
             tags={key: secrets.scrub_text(value) for key, value in run_header.tags.items()},
+            git_branch=run_header.git_branch and secrets.scrub_text(run_header.git_branch),
         )
 
 

@@ -75,7 +75,11 @@ class Splitter:
         return [self._framing.read(rest)] if rest else []
 
 
-_SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
+_SSE_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:(?:data|event|id|retry)?:"
+    # A stream may open with fields of its own. Only JSON in a `data` line tells it from YAML.
+    rb'|(?:(?:[\w.-]{1,64}+(?=[:\r\n])|(?=:))[^\r\n]{0,1000}+[\r\n]++){1,16}?data: ?\{\s*")'
+)
 _ARRAY_START = re.compile(rb"\s*\[\s*\{")
 _FIRST_OF_SEVERAL_LINES = re.compile(rb"\s*(\{[^\n]*+)\n\s*\S")
 

@@ -35,10 +35,12 @@ class _OpenCall(NamedTuple):
     call: Call
     reply: Reply
     finished: asyncio.Event
+    # Realtime's turn is over. More may follow, until the agent's next message.
+    turn_done: asyncio.Event
 
     @property
     def awaits_response(self) -> bool:
-        return bool(dig(self.call.request.body, "type") == _CREATE)
+        return dig(self.call.request.body, "type") == _CREATE and not self.turn_done.is_set()
 
 
 class LiveWebSocket:
@@ -53,7 +55,7 @@ class LiveWebSocket:
 
     async def answer(self, call: Call, reply: Reply) -> None:
         self._live.guard.check(call)
-        sent = _OpenCall(call, reply, asyncio.Event())
+        sent = _OpenCall(call, reply, asyncio.Event(), asyncio.Event())
         async with self._in_order:
             # In a replay that goes live midway, it is a message that opens the socket.
             if not (socket := self._socket or await self._connect(call, reply)):
@@ -130,6 +132,8 @@ class LiveWebSocket:
         if sent.awaits_response and dig(event, "type") in _LAST_EVENTS and sent in self._open:
             await self._finish(sent, frames)
         else:
+            if dig(event, "type") == "response.done":
+                sent.turn_done.set()
             await sent.reply.send(frames)
 
     def _owner(self, event: Json) -> _OpenCall | None:

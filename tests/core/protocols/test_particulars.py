@@ -208,4 +208,4 @@ def test_counting_tokens_is_no_call_and_an_unknown_api_is_an_undecoded_one():
 def test_a_million_input_tokens_cost_the_list_price_of_the_day(url, model, month, dollars):
     usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
     call = call_of(url, sse(chunk({}) | {"model": model, "usage": usage}))
-    assert prices.cost_usd(call, url, datetime(2025, month, 15, tzinfo=UTC)) == dollars
+    assert prices.cost(call, url, datetime(2025, month, 15, tzinfo=UTC), {}).usd == dollars

@@ -95,3 +95,55 @@ def test_any_protocol_keeps_its_messages_whether_passed_or_recorded(project, ups
     assert project.record(agent, "--capture", upstream.host).stdout == wanted
     upstream.stop()
     assert project.replay(agent).stdout == wanted
+
+
+REALTIME = """
+    import asyncio, openai
+    async def main():
+        async with openai.AsyncOpenAI().realtime.connect(model="gpt-realtime") as socket:
+            async def hear():
+                while (event := await socket.recv()).type != "response.done":
+                    pass
+                print(event.response.id)
+            await socket.session.update(session={"type": "realtime", "instructions": "Be brief."})
+            for item in [
+                {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Hi"}]},
+                {"type": "function_call_output", "call_id": "c", "output": "Error: closed"},
+            ]:
+                await socket.conversation.item.create(item=item)
+                await socket.response.create()
+                await hear()
+            await socket.input_audio_buffer.append(audio="AAAA")
+            await hear()
+    asyncio.run(main())
+"""
+
+
+async def realtime(request, body):
+    """Answer each `response.create`, and speech without being asked."""
+    socket = web.WebSocketResponse()
+    await socket.prepare(request)
+    said = {"type": "message", "content": [{"type": "output_audio", "transcript": "Sorry."}]}
+    outputs = [{"type": "function_call", "call_id": "c", "name": "book"}, said, said]
+    usage = {"input_tokens": 1000, "output_tokens": 0, "input_token_details": {"audio_tokens": 500}}
+    async for message in socket:
+        if message.json()["type"] in ("response.create", "input_audio_buffer.append"):
+            response = {"id": f"r{len(outputs)}", "status": "in_progress"}
+            await socket.send_json({"type": "response.created", "response": response})
+            response |= {"status": "completed", "output": [outputs.pop(0)], "usage": usage}
+            await socket.send_json({"type": "response.done", "response": response})
+    return socket
+
+
+def test_realtime_turns_are_model_calls_and_replay_one_by_one(project, tmp_path):
+    context, ca_file = private_ca(tmp_path / "ca", "127.0.0.1")
+    agent = project.agent(REALTIME)
+    with Upstream(context) as upstream:
+        upstream.routes["/v1/realtime"] = realtime
+        env = upstream.env | {"SSL_CERT_FILE": ca_file, "OPENAI_API_KEY": BODY}
+        recorded = project.record(agent, "--via", "proxy", env=env)
+    assert recorded.stdout == project.replay(agent).stdout == "r3\nr2\nr1\n"
+    calls = project.sql("select seq, text, round(cost_usd, 6) from model_calls order by seq")
+    assert calls == [(3, None, 0.018), (5, "Sorry.", 0.018), (6, "Sorry.", 0.018)]
+    figures = "select input_tokens, unmetered_calls, tool_errors from run_metrics"
+    assert project.sql(figures) == [(3000, 0, 1)]

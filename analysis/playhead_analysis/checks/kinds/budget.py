@@ -11,6 +11,7 @@ from playhead_analysis.checks.verdicts import Finding, failed, passed, summed_up
 from playhead_analysis.render.cells import as_text
 from playhead_analysis.run import AnalysedRun, input_tokens, last_heard_ms, output_tokens
 from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects.base import bare_url
 
 
 class Budget(Check):
@@ -62,6 +63,9 @@ def _compare(key: str, limit: float, run: AnalysedRun) -> Finding:
 
 
 def _model_doubt(run: AnalysedRun, is_partial: bool = False, why: str = "") -> str | None:
+    if run.undecoded:
+        first = run.exchanges[min(run.undecoded)].request
+        return f"{bare_url(first.url)} may be billed, and was not decoded"
     if not run.model_calls:
         return "the run has no model traffic"
     return why if is_partial else None
@@ -77,7 +81,7 @@ def _tokens(run: AnalysedRun) -> _Spent:
 def _cost(run: AnalysedRun) -> _Spent:
     costs = run.billed(run.cost_usd)
     why = "a model call has no usage, or no price (set one in playhead.toml)"
-    doubt = _model_doubt(run, None in costs.values(), why)
+    doubt = _model_doubt(run, None in run.costs, why)
     return _Spent(sum(cost or 0 for cost in costs.values()), costs, doubt)
 
 

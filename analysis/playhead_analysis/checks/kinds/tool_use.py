@@ -279,11 +279,11 @@ class ValidArguments(ToolCheck):
 
     def _findings(self, run: AnalysedRun) -> Iterator[Finding]:
         calls = [call for call in run.tool_calls if not self.tool or is_named(call, self.tool)]
-        asked = {(call.model_seq, call.requested_as) for call in calls}
+        asked = {(call.model_seq, call.namespace, call.requested_as) for call in calls}
         # What the model wrote: an agent may have repaired it on the way to the server.
         for seq, model_call in run.model_calls.items():
             for use in model_call.reply.message.tool_uses:
-                if not use.hosted and (seq, use.name) in asked:
+                if not use.hosted and (seq, use.namespace, use.name) in asked:
                     yield _of_request(use, model_call)
         for call in calls:
             if call.model_seq is not None:
@@ -299,13 +299,19 @@ class ValidArguments(ToolCheck):
 def _of_request(use: ToolUse, call: DecodedCall) -> Finding:
     from playhead_analysis.checks.json_schemas import is_schema
 
-    offered = {tool.name: tool for tool in call.prompt.tools}
-    if tool := offered.get(use.name):
+    offered = {_qualified(tool): tool for tool in call.prompt.tools}
+    # Some servers leave the namespace out of a call.
+    named = [it for it in call.prompt.tools if it.name == use.name and not use.namespace]
+    if tool := offered.get(_qualified(use)) or (named[0] if len(named) == 1 else None):
         return _against(tool, use.arguments, call.seq)
     # The provider may hold more tools: in a cache, or behind one of its own such as a search.
-    if not offered or not all(is_schema(tool.schema) for tool in offered.values()):
+    if named or not offered or not all(is_schema(tool.schema) for tool in offered.values()):
         return undecided(f"the request does not show what {use.name} takes", [call.seq])
-    return _unknown(use.name, offered, call.seq)
+    return _unknown(_qualified(use), offered, call.seq)
+
+
+def _qualified(tool: ToolUse | OfferedTool) -> str:
+    return f"{tool.namespace}.{tool.name}" if tool.namespace else tool.name
 
 
 def _unknown(name: str, offered: Iterable[str], seq: int) -> Finding:

@@ -10,7 +10,7 @@ model_totals AS (
         count(dialect) AS calls,
         count(*) FILTER (reply_id IS NOT NULL AND NOT failed) AS turns,
         count(*) FILTER (source = 'live') AS live_calls,
-        count(*) FILTER (billed AND cost_usd IS NULL) AS unpriced_calls,
+        count(*) FILTER (billed AND (cost_usd IS NULL OR cost_is_partial)) AS unpriced_calls,
         count(*) FILTER (billed AND (
             input_tokens IS NULL OR (output_tokens IS NULL AND reply_id IS NOT NULL)
         )) AS unmetered_calls,
@@ -43,6 +43,7 @@ tool_totals AS (
         count(*) FILTER (repeated) AS repeated_calls,
         avg((outcome = 'ok')::INTEGER) FILTER (outcome <> 'unanswered') AS success_rate,
         count(*) FILTER (outcome_basis = 'assumed') AS assumed,
+        bool_or(outcome = 'ok' AND outcome_basis IS NULL) AS lacks_basis,
         sum(duration_ms) AS tool_ms
     FROM tool_calls JOIN members USING (run_id)
     GROUP BY grp
@@ -105,7 +106,8 @@ SELECT
     coalesce(unused_tools, []) AS unused_tools,
     coalesce(sent_bytes, 0) / nullif(prompt_bytes, 0) AS schema_share,
     coalesce(unused_bytes, 0) / nullif(prompt_bytes, 0) AS unused_schema_share,
-    coalesce(assumed, 0) AS assumed_successes
+    -- An export of the first release does not say.
+    CASE WHEN lacks_basis IS NOT TRUE THEN coalesce(assumed, 0) END AS assumed_successes
 FROM run_totals
 LEFT JOIN model_totals USING (grp)
 LEFT JOIN tool_totals USING (grp)

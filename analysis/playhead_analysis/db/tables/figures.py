@@ -23,7 +23,7 @@ RUN_FIGURES: tuple[Column[None], ...] = (
     Column(
         "unpriced_calls",
         "BIGINT",
-        "Calls that `cost_usd` leaves out, undecoded ones too, but not those with an HTTP error.",
+        "Calls that `cost_usd` leaves out, even in part: undecoded ones too, but no HTTP errors.",
     ),
     Column("unmetered_calls", "BIGINT", "The same for the sums of tokens."),
     Column("undecoded_exchanges", "BIGINT", "Exchanges whose `decoded` is false."),

@@ -43,6 +43,8 @@ RUNS: "Table[Cassette]" = Table(
         ),
         field("header.tags", "MAP(VARCHAR, VARCHAR)", "From `--tag K=V`; read as `tags['K']`."),
         field("header.command", "VARCHAR[]", "The agent's command line."),
+        field("header.git_commit", "VARCHAR", "The commit that was checked out."),
+        field("header.git_branch", "VARCHAR", "Its branch; on a detached head, the one CI names."),
     ),
 )
 
@@ -107,7 +109,7 @@ EXCHANGES: "Table[Exchange]" = Table(
         Column(
             "decoded",
             "BOOLEAN",
-            "For a call to a model, whether Playhead could read the reply. Otherwise NULL.",
+            "For a request that a model API may bill, whether Playhead read it. Otherwise NULL.",
             lambda run, each: run.decoded(each),
         ),
     ),
@@ -165,6 +167,12 @@ MODEL_CALLS: "Table[DecodedCall]" = Table(
             "The reply's `message_id` in `messages`. NULL if it held nothing.",
             lambda run, call: run.parts.reply_ids.get(call.seq),
         ),
+        Column(
+            "cost_is_partial",
+            "BOOLEAN",
+            "`cost_usd` leaves out a charge, such as that for a hosted tool with no price.",
+            lambda run, call: run.cost(call).is_partial,
+        ),
     ),
 )
 
@@ -218,6 +226,7 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
             "`reported` by a flag, read from an `exit_code`, your `phrase` or a known `shape`,"
             " or a success `assumed`.",
         ),
+        Column("namespace", "VARCHAR", "The group of tools that the model named, if any."),
     ),
 )
 
@@ -254,6 +263,7 @@ TOOLS: "Table[ToolRow]" = Table(
         Column("bytes", "BIGINT", "The size of its name, description and schema in UTF-8."),
         Column("prompts", "INTEGER", "The model calls that were offered this definition."),
         Column("calls", "INTEGER", "The run's calls to the tool, under any definition."),
+        Column("namespace", "VARCHAR", "The group of tools in which it was offered, if any."),
     ),
 )
 

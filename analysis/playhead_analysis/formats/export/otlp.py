@@ -36,14 +36,25 @@ _PROVIDERS = {
     "x-ai": "x_ai",
 }
 # By dialect, where it is not `chat`.
-_OPERATIONS = {"embeddings": "embeddings", "gemini": "generate_content"}
-# Each attribute under `gen_ai.request.`, and what the APIs call it.
-_PARAMETERS = {
-    "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens"),
-    "temperature": ("temperature",),
-    "top_p": ("top_p",),
-    "seed": ("seed",),
+_OPERATIONS = {
+    "embeddings": "embeddings",
+    "gemini": "generate_content",
+    "openai-completions": "text_completion",
 }
+# Each attribute under `gen_ai.request.`: its type, and the APIs' names without case or `_`.
+_PARAMETERS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "max_tokens": (int, ("maxtokens", "maxcompletiontokens", "maxoutputtokens", "numpredict")),
+    "temperature": (float, ("temperature",)),
+    "top_p": (float, ("topp",)),
+    "top_k": (float, ("topk",)),
+    "frequency_penalty": (float, ("frequencypenalty",)),
+    "presence_penalty": (float, ("presencepenalty",)),
+    "seed": (int, ("seed",)),
+    "choice.count": (int, ("n", "candidatecount")),
+    "stop_sequences": (list, ("stop", "stopsequences")),
+}
+# The objects in which some APIs keep those.
+_PARAMETER_GROUPS = ("generationConfig", "generation_config", "inferenceConfig", "options")
 _PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
 _OTHER_ERROR = "_OTHER"
 
@@ -83,6 +94,8 @@ def _run_span(run: AnalysedRun, last_ms: float) -> TraceSpan:
         "error.type": _OTHER_ERROR if code else None,
         "playhead.run_id": run.id,
         "playhead.mode": run_header.mode,
+        "vcs.ref.head.revision": run_header.git_commit,
+        "vcs.ref.head.name": run_header.git_branch,
         "playhead.timed": run_header.timed,
         **{f"playhead.tag.{key}": value for key, value in run_header.tags.items()},
     }
@@ -131,13 +144,7 @@ def _exchange_spans(
 def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
     reply, usage, provider = call.reply, call.reply.usage, run.provider(call) or ""
     first_chunk_ms = run.first_byte_ms(run.exchanges[call.seq]) if reply.streamed else None
-    parameters = {
-        f"gen_ai.request.{attribute}": value
-        for attribute, names in _PARAMETERS.items()
-        for name in names
-        if type(value := call.prompt.parameters.get(name)) in (int, float)
-    }
-    return parameters | {
+    return dict(_parameters(call.prompt.parameters)) | {
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider) or None,
         "gen_ai.request.model": call.prompt.model,
         "gen_ai.request.stream": reply.streamed or None,
@@ -152,6 +159,17 @@ def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
         "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens,
         "playhead.cost_usd": run.cost_usd(call),
     }
+
+
+def _parameters(given: JsonObject) -> Iterator[tuple[str, object]]:
+    groups = [given, *(jsonvalue.mapping(given.get(name)) for name in _PARAMETER_GROUPS)]
+    values = {key.replace("_", "").lower(): group[key] for group in groups for key in group}
+    for attribute, (kind, names) in _PARAMETERS.items():
+        for value in map(values.get, names):
+            if kind is list and value and isinstance(value, str | list):
+                yield f"gen_ai.request.{attribute}", [value] if isinstance(value, str) else value
+            elif kind is not list and type(value) in (int, float) and abs(value) < 2**63:
+                yield f"gen_ai.request.{attribute}", kind(value)
 
 
 def _mcp_calls(exchange: Exchange) -> list[tuple[JsonObject, JsonObject | None]]:
@@ -212,6 +230,7 @@ def _tool_attributes(call: ToolCall) -> _Attributes:
         "gen_ai.tool.call.arguments": jsonvalue.dump(call.arguments).decode(),
         "gen_ai.tool.call.result": call.result if call.outcome == "ok" else None,
         "playhead.outcome": call.outcome,
+        "playhead.outcome_basis": call.outcome_basis,
     }
 
 

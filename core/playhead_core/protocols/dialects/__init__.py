@@ -2,25 +2,27 @@
 
 A dialect is one API's format, such as Anthropic's Messages. `recognise` finds a request's dialect,
 and `decoding` uses it to read the request and reply as the types in `neutral`. To add one, subclass
-`base.Dialect` in a new file and list it in `DIALECTS`.
+`base.Dialect` in a new file and list it in `DIALECTS`. `billing` finds what was not decoded.
 """
 
-import re
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from playhead_core.exchange import WEBSOCKET, Exchange, Request
-from playhead_core.jsonvalue import dig
+from playhead_core.jsonvalue import dig, mapping
 from playhead_core.protocols.dialects.anthropic_messages import AnthropicMessages
 from playhead_core.protocols.dialects.base import Dialect, bare_url
 from playhead_core.protocols.dialects.bedrock_converse import BedrockConverse
+from playhead_core.protocols.dialects.billing import undecoded
 from playhead_core.protocols.dialects.decoding import DecodedCall, PromptReader, read_reply
 from playhead_core.protocols.dialects.embeddings import Embeddings
 from playhead_core.protocols.dialects.gemini import Gemini
 from playhead_core.protocols.dialects.gemini_interactions import GeminiInteractions
 from playhead_core.protocols.dialects.ollama import Ollama
 from playhead_core.protocols.dialects.openai_chat import OpenAIChat
+from playhead_core.protocols.dialects.openai_completions import OpenAICompletions
+from playhead_core.protocols.dialects.openai_realtime import is_realtime, realtime_calls
 from playhead_core.protocols.dialects.openai_responses import OpenAIResponses
 
 __all__ = [
@@ -46,11 +48,8 @@ DIALECTS: tuple[Dialect, ...] = (
     Embeddings(),
 )
 
-# Paths at which APIs with no dialect here put a model to work.
-_OTHER_INFERENCE = re.compile(
-    r"(?:/(?:chat|complete|completions|generate|generations|edits|rerank|ocr|speech|transcriptions"
-    r"|translations|invoke[\w-]*|retrieveAndGenerate\w*|sessions/[^/]+/text)|:\w*[pP]redict\w*)$"
-)
+# Only analysis reads this one. To recognise it would move recorded calls to another channel.
+_COMPLETIONS = OpenAICompletions()
 
 
 def recognise(request: Request) -> Dialect | None:
@@ -75,6 +74,10 @@ def dialect_of(exchange: Exchange) -> Dialect | None:
     request = exchange.request
     if dialect := recognise(request):
         return dialect
+    if request.method == "POST" and _COMPLETIONS.recognises(
+        bare_url(request.url), mapping(request.body)
+    ):
+        return _COMPLETIONS
     if request.method != "POST" or not exchange.frames or (exchange.status or 0) >= 400:
         return None
     path, body = bare_url(request.url), request.body
@@ -88,37 +91,21 @@ def dialect_of(exchange: Exchange) -> Dialect | None:
 
 def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
     """Decode the exchanges that call a model. A poll completes the call that it is for."""
-    readers = {dialect: PromptReader(dialect) for dialect in DIALECTS}
+    readers = {dialect: PromptReader(dialect) for dialect in (*DIALECTS, _COMPLETIONS)}
     calls: list[DecodedCall] = []
     unfinished: dict[str, DecodedCall] = {}
+    realtime: list[Exchange] = []
     for exchange in exchanges:
-        if dialect := dialect_of(exchange):
+        if is_realtime(exchange):
+            realtime.append(exchange)
+        elif dialect := dialect_of(exchange):
             prompt, reply = readers[dialect].read(exchange.request), read_reply(dialect, exchange)
             calls.append(DecodedCall(exchange.seq, dialect, prompt, reply))
-            if reply.id and reply.finish_reason is None:
+            if dialect.poll_paths and reply.id and reply.finish_reason is None:
                 unfinished[reply.id] = calls[-1]
         elif unfinished:
             _follow_poll(exchange, unfinished)
-    return calls
-
-
-def undecoded(exchanges: Iterable[Exchange], calls: Collection[DecodedCall]) -> list[int]:
-    """Return the `seq` of each call to a model whose reply no dialect can read."""
-    decoded = {call.seq for call in calls if not call.reply.undecodable}
-    recognised = {call.seq for call in calls}
-    return [
-        each.seq for each in exchanges if each.seq not in decoded and _is_call(each, recognised)
-    ]
-
-
-def _is_call(exchange: Exchange, recognised: Container[int]) -> bool:
-    request = exchange.request
-    return exchange.seq in recognised or (
-        exchange.traits.is_model
-        and request.method == "POST"
-        and 200 <= (exchange.status or 0) < 300
-        and _OTHER_INFERENCE.search(bare_url(request.url)) is not None
-    )
+    return sorted([*calls, *realtime_calls(realtime)], key=lambda call: call.seq)
 
 
 def _follow_poll(exchange: Exchange, unfinished: dict[str, DecodedCall]) -> None:

@@ -59,7 +59,7 @@ class AnthropicMessages(Dialect):
                 read.tool_results.append(_tool_result(block))
             elif kind.endswith("thinking"):
                 read.reasoning += string(block.get("thinking")) or ""
-            else:
+            elif kind != "fallback":
                 texts.append(shapes.content_text(block))
         # A model's text is split into blocks at each citation, even in mid-sentence.
         read.text = ("" if read.role == "assistant" else "\n").join(texts)
@@ -68,10 +68,11 @@ class AnthropicMessages(Dialect):
     def read_reply(self, body: JsonObject) -> ModelReply:
         return ModelReply(
             self.read_message(body),
-            string(body.get("model")),
+            _fallback_model(body) or string(body.get("model")),
             string(body.get("stop_reason")),
-            _usage(mapping(body.get("usage"))),
+            _whole_usage(body),
             shapes.error_text(body.get("error")),
+            id=string(body.get("id")),
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
@@ -127,6 +128,27 @@ def _tool_result(block: JsonObject) -> ToolResult:
     has_status = isinstance(block.get("is_error"), bool) or block["type"] != "tool_result"
     use_id = string(block.get("tool_use_id"))
     return ToolResult(use_id, shapes.content_text(content), is_error, has_status=has_status)
+
+
+def _fallback_model(body: JsonObject) -> str | None:
+    """Return the model that took over from one that declined. A stream names only the first."""
+    hops = [it.get("to") for it in objects(body.get("content")) if it.get("type") == "fallback"]
+    steps = objects(dig(body, "usage", "iterations"))
+    hops += [step for step in steps if step.get("type") == "fallback_message"]
+    return string(dig(hops[-1], "model")) if hops else None
+
+
+def _whole_usage(body: JsonObject) -> Usage:
+    """Add the work of other models, which the top-level counts leave out."""
+    usage, serving = mapping(body.get("usage")), _fallback_model(body)
+    others: list[tuple[str | None, Usage]] = []
+    for step in objects(usage.get("iterations")):
+        model = string(step.get("model"))
+        # A model that declined is billed only if it had begun to answer.
+        has_declined = serving and model not in (None, serving) and step.get("output_tokens")
+        if step.get("type") == "advisor_message" or has_declined:
+            others.append((model or "", _usage(step)))
+    return shapes.summed_usage([(None, _usage(usage)), *others]) if others else _usage(usage)
 
 
 def _usage(usage: JsonObject) -> Usage:

@@ -88,9 +88,10 @@ class Gemini(Dialect):
             message,
             string(body.get("modelVersion")),
             _finish_reason(candidate.get("finishReason")) or blocked,
-            _usage(mapping(body.get("usageMetadata"))),
+            _usage(mapping(body.get("usageMetadata")), mapping(candidate.get("groundingMetadata"))),
             shapes.error_text(body.get("error"))
             or (blocked and f"the prompt was blocked: {blocked}"),
+            id=string(body.get("responseId")),
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
@@ -219,12 +220,16 @@ def _put(whole: Json, path: list[str | int], piece: Json) -> Json:
     return [*items[:step], child, *items[step + 1 :]]
 
 
-def _usage(usage: JsonObject) -> Usage:
+def _usage(usage: JsonObject, grounding: JsonObject) -> Usage:
     def of_kind(details: str, modality: str) -> int | None:
         listed = (each for each in objects(usage.get(details)) if each.get("modality") == modality)
         return shapes.total(*(shapes.tally(each.get("tokenCount")) for each in listed))
 
     thoughts = shapes.tally(usage.get("thoughtsTokenCount"))
+    lists = (grounding.get(key) for key in ("webSearchQueries", "imageSearchQueries"))
+    queries = {string(each) for listed in lists if isinstance(listed, list) for each in listed}
+    # Vertex names the tier as a type of traffic.
+    traffic = (string(usage.get("trafficType")) or "").partition("ON_DEMAND_")[2]
     return Usage(
         shapes.total(
             shapes.tally(usage.get("promptTokenCount")),
@@ -239,6 +244,9 @@ def _usage(usage: JsonObject) -> Usage:
             "cache_audio_read_tokens": of_kind("cacheTokensDetails", "AUDIO"),
             "output_audio_tokens": of_kind("candidatesTokensDetails", "AUDIO"),
             "output_image_tokens": of_kind("candidatesTokensDetails", "IMAGE"),
+            "output_video_tokens": of_kind("candidatesTokensDetails", "VIDEO"),
+            "web_searches": len(queries - {None, ""}),
         },
-        price_context={"service_tier": string(usage.get("serviceTier"))},
+        price_context={"service_tier": (traffic or string(usage.get("serviceTier")) or "").lower()},
+        is_partial=any("maps" in chunk for chunk in objects(grounding.get("groundingChunks"))),
     )

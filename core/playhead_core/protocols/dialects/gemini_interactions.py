@@ -152,6 +152,20 @@ def _usage(body: JsonObject) -> Usage:
     def count(name: str) -> int | None:
         return shapes.tally(dig(body, "usage", f"total_{name}_tokens"))
 
+    def listed(field: str, key: str, kind: str, number: str) -> int | None:
+        fitting = (it for it in objects(dig(body, "usage", field)) if it.get(key) == kind)
+        return shapes.total(*(shapes.tally(each.get(number)) for each in fitting))
+
+    def of_kind(side: str, modality: str) -> int | None:
+        return listed(f"{side}_tokens_by_modality", "modality", modality, "tokens")
+
+    def grounded(tool: str) -> int | None:
+        return listed("grounding_tool_count", "type", tool, "count")
+
+    steps = objects(body.get("steps")) or objects(body.get("outputs"))
+    searches = [it for it in steps if it.get("type") == "google_search_call"]
+    asked = (dig(each, "arguments", "queries") for each in searches)
+    queries = sum(len(each) if isinstance(each, list) else 1 for each in asked)
     thoughts = shapes.tally(count("thought"), count("reasoning"))
     return Usage(
         shapes.total(count("input"), count("tool_use")),
@@ -159,5 +173,12 @@ def _usage(body: JsonObject) -> Usage:
         None,
         shapes.total(count("output"), thoughts),
         thoughts,
+        billed_units={
+            "input_audio_tokens": of_kind("input", "audio"),
+            "cache_audio_read_tokens": of_kind("cached", "audio"),
+            **{f"output_{it}_tokens": of_kind("output", it) for it in ("audio", "image", "video")},
+            "web_searches": shapes.tally(grounded("google_search"), queries),
+        },
         price_context={"service_tier": string(body.get("service_tier"))},
+        is_partial=bool(grounded("google_maps")),
     )

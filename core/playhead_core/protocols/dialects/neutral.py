@@ -13,6 +13,8 @@ class ToolUse(Struct):
     # Run by the provider, so it never reaches the agent.
     hosted: bool = False
     server: str | None = None
+    # The group of tools in which its name is unique.
+    namespace: str | None = None
 
 
 class ToolResult(Struct):
@@ -38,6 +40,7 @@ class OfferedTool(Struct):
     description: str | None
     # The schema of its arguments; for a tool that the provider defines, its settings.
     schema: Json
+    namespace: str | None = None
 
 
 class Prompt(Struct):
@@ -62,6 +65,10 @@ class Usage(Struct):
     # Other counts and conditions that change the price, under the names genai-prices has for them.
     billed_units: dict[str, int | None] = field(default_factory=dict)
     price_context: dict[str, str | None] = field(default_factory=dict)
+    # If the counts are sums of parts with prices of their own: each, with its model or None.
+    parts: "list[tuple[str | None, Usage]]" = field(default_factory=list)
+    # The provider also charges for something that the reply does not measure, such as a container.
+    is_partial: bool = False
 
 
 class ModelReply(Struct):
@@ -77,5 +84,5 @@ class ModelReply(Struct):
     complete: bool = False
     # A body came with a good status, and is not in the dialect's form.
     undecodable: bool = False
-    # The provider's id for the reply, where later requests can name it.
+    # The provider's id for the reply.
     id: str | None = None

@@ -21,6 +21,7 @@ from playhead_core.protocols.dialects.shapes import (
     content_text,
     error_text,
     tally,
+    total,
     whole_output,
 )
 from playhead_core.streams.framing import Event
@@ -63,11 +64,12 @@ class OpenAIChat(Dialect):
         if choice.get("finish_reason") == "error":
             error = error or "the model stopped with an error"
         return ModelReply(
-            self.read_message(mapping(choice.get("message"))),
+            self.read_message(_said(choice, "message")),
             string(body.get("model")),
             string(choice.get("finish_reason")),
             _usage(body),
             error,
+            id=string(body.get("id")),
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
@@ -78,10 +80,10 @@ class OpenAIChat(Dialect):
         for event in events:
             chunk = mapping(event.json)
             body |= _present(mapping(chunk.get("x_groq")), "usage", "error")
-            body |= _present(chunk, "model", "service_tier", "usage", "error")
+            body |= _present(chunk, "id", "model", "service_tier", "usage", "error")
             step = _first_choice(chunk)
             choice |= _present(step, "finish_reason", "error")
-            delta = mapping(step.get("delta"))
+            delta = _said(step, "delta")
             text, reasoning = _text_and_reasoning(delta)
             texts.append(text)
             thoughts.append(reasoning)
@@ -144,6 +146,11 @@ def _first_choice(body: JsonObject) -> JsonObject:
     return next((each for each in objects(body.get("choices")) if not each.get("index")), {})
 
 
+def _said(choice: JsonObject, key: str) -> JsonObject:
+    # A legacy completion has only text.
+    return mapping(choice.get(key)) or {"content": string(choice.get("text"))}
+
+
 def _text_and_reasoning(message: JsonObject) -> tuple[str, str]:
     content = (
         message.get("content") or message.get("refusal") or dig(message, "audio", "transcript")
@@ -202,10 +209,18 @@ def _usage(body: JsonObject) -> Usage:
         usage.get("cached_tokens"),
         usage.get("cache_read_input_tokens"),
     )
+    written = tally(
+        detail("prompt", "cache_write_tokens"), usage.get("cache_creation_input_tokens")
+    )
+    if prompt is not None and output is not None and not reasoning:
+        # Gemini counts its thoughts only in the total. Some gateways do that with the cache.
+        rest = (tally(usage.get("total_tokens")) or 0) - prompt - output
+        if rest > 0 and rest != total(cache_read, written):
+            reasoning = rest
     return Usage(
         prompt,
         cache_read,
-        tally(detail("prompt", "cache_write_tokens"), usage.get("cache_creation_input_tokens")),
+        written,
         whole_output(prompt, output, reasoning, usage.get("total_tokens")),
         reasoning,
         billed_units={

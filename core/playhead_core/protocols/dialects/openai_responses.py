@@ -7,13 +7,24 @@ from collections.abc import Sequence
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.base import Dialect
-from playhead_core.protocols.dialects.neutral import Message, ModelReply, ToolResult, ToolUse, Usage
+from playhead_core.protocols.dialects.neutral import (
+    Message,
+    ModelReply,
+    OfferedTool,
+    ToolResult,
+    ToolUse,
+    Usage,
+)
 from playhead_core.streams.framing import Event
 
 # Calls that the agent carries out. Any other item whose type ends in `_call` is the provider's.
 _AGENT_CALLS = frozenset(
     {"function", "custom_tool", "computer", "local_shell", "shell", "apply_patch"}
 )
+# Hosted calls whose results come in later items.
+_REQUESTS = ("program", "mcp_approval_request")
+# Calls that are billed by what the reply does not measure: an image model's tokens, or a container.
+_UNMEASURED = ("image_generation_call", "code_interpreter_call")
 # Where a built-in tool's item keeps what was asked, and what came of it.
 _ASKED = ("action", "actions", "operation", "queries", "code", "revised_prompt")
 _CAME = ("output", "outputs", "results", "result", "tools")
@@ -66,7 +77,12 @@ class OpenAIResponses(Dialect):
 
     def tools_in(self, body: JsonObject) -> list[JsonObject]:
         tools = objects(body.get("tools"))
-        return [each for tool in tools for each in objects(tool.get("tools")) or [tool]]
+        return [member for tool in tools for member in _members(tool) or [tool]]
+
+    def read_tool(self, tool: JsonObject) -> OfferedTool:
+        read = super().read_tool(tool)
+        read.namespace = string(tool.get("namespace"))
+        return read
 
     def read_message(self, message: JsonObject) -> Message:
         kind = string(message.get("type")) or "message"
@@ -80,13 +96,24 @@ class OpenAIResponses(Dialect):
             return Message("tool", tool_results=[_result(message)])
         if kind.endswith("_call"):
             return _call(kind.removesuffix("_call"), message)
+        if kind in _REQUESTS:
+            return Message("assistant", tool_uses=_call(kind, message).tool_uses)
         if kind == "mcp_approval_response":
-            return Message("user", "[approved]" if message.get("approve") else "[not approved]")
+            if message.get("approve"):
+                return Message("user", "[approved]")
+            why = string(message.get("reason")) or "not approved"
+            refusal = ToolResult(string(message.get("approval_request_id")), why, is_error=True)
+            return Message("user", "[not approved]", tool_results=[refusal])
         # References, listings and compactions hold the provider's ids, and nothing that was said.
         return Message("assistant")
 
     def read_reply(self, body: JsonObject) -> ModelReply:
         message = shapes.joined(map(self.read_message, objects(body.get("output"))), "\n")
+        # Of a call and the output item that follows it, only the second has the result.
+        latest = {result.use_id: result for result in message.tool_results}
+        message.tool_results = [
+            each for each in message.tool_results if not each.use_id or latest[each.use_id] is each
+        ]
         # A tool that either side can run, such as the shell, is hosted if it is answered at once.
         answered = {result.use_id for result in message.tool_results if result.use_id}
         for use in message.tool_uses:
@@ -133,10 +160,20 @@ class OpenAIResponses(Dialect):
 
 def _text(content: Json, between: str) -> str:
     parts = content if isinstance(content, list) else [content]
-    return between.join(string(dig(part, "refusal")) or shapes.content_text(part) for part in parts)
+    return between.join(
+        string(dig(part, "refusal") or dig(part, "transcript")) or shapes.content_text(part)
+        for part in parts
+    )
+
+
+def _members(tool: JsonObject) -> list[JsonObject]:
+    return [each | {"namespace": tool.get("name")} for each in objects(tool.get("tools"))]
 
 
 def _call_id(item: JsonObject) -> str | None:
+    # An approved call is the one that was asked for.
+    if asked := string(item.get("approval_request_id")):
+        return asked
     # The two items of a hosted tool search have different ids, and no `call_id`.
     return string(item.get("call_id")) or (None if "execution" in item else string(item.get("id")))
 
@@ -155,6 +192,7 @@ def _call(kind: str, item: JsonObject) -> Message:
     )
     name = string(item.get("name")) or kind
     use = ToolUse(call_id, name, asked, hosted, string(item.get("server_label")))
+    use.namespace = string(item.get("namespace"))
     # A search for tools is answered by an item of its own.
     has_result = hosted and item.get("status") not in _RUNNING and "execution" not in item
     return Message("assistant", "", "", [use], [_result(item)] if has_result else [])
@@ -183,12 +221,17 @@ def _usage(body: JsonObject) -> Usage:
         item.get("type") == "web_search_call" and dig(item, "action", "type") in (None, "search")
         for item in objects(body.get("output"))
     )
+    kinds = [item.get("type") for item in objects(body.get("output"))]
     return Usage(
         prompt,
         shapes.tally(dig(usage, "input_tokens_details", "cached_tokens")),
         shapes.tally(dig(usage, "input_tokens_details", "cache_write_tokens")),
         shapes.whole_output(prompt, output, reasoning, usage.get("total_tokens")),
         reasoning,
-        billed_units={"web_searches": searches},
+        billed_units={
+            "web_searches": searches,
+            "storage_searches": kinds.count("file_search_call"),
+        },
         price_context={"service_tier": string(body.get("service_tier"))},
+        is_partial=any(kind in _UNMEASURED for kind in kinds),
     )

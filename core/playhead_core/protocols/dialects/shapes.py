@@ -6,7 +6,7 @@ from hashlib import blake2b
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject, dig, objects, string
-from playhead_core.protocols.dialects.neutral import Message
+from playhead_core.protocols.dialects.neutral import Message, Usage
 
 # Far above any real count, and low enough that sums of them fit a 64-bit column.
 _MOST_TOKENS = 1 << 40
@@ -31,6 +31,15 @@ def whole_output(
     """Return all output tokens. Reasoning is added only if the stated total counts it apart."""
     is_apart = reasoning and total(prompt, output, reasoning) == stated_total
     return total(output, reasoning) if is_apart else output
+
+
+def summed_usage(parts: list[tuple[str | None, Usage]]) -> Usage:
+    """Add up the parts of one call, each of which has its model's name or None for the call's."""
+    counts = (name for name in Usage.__struct_fields__ if name.endswith("_tokens"))
+    usage = Usage(parts=parts)
+    for name in counts:
+        setattr(usage, name, total(*(getattr(part, name) for _, part in parts)))
+    return usage
 
 
 def input_items(value: Json) -> list[JsonObject]:
