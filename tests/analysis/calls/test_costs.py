@@ -2,17 +2,13 @@
 
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
-from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.kinds.budget import Budget
-from playhead_analysis.checks.kinds.tool_use import ValidArguments
 from playhead_analysis.formats.export import otlp
-from playhead_analysis.run import AnalysedRun
 from playhead_core.exchange import WEBSOCKET, Request
 from playhead_core.streams import framing
+from tests.analysis.checks.deciding import as_run, decide
 from tests.analysis.db.test_tables import database
 from tests.analysis.traffic import CHAT_URL, MESSAGES_URL, Agent, exchange, sse
 
@@ -29,13 +25,8 @@ def agent_of(*calls):
     return agent
 
 
-def analysed(agent):
-    return AnalysedRun("run", Path("run"), agent.cassette)
-
-
 def budget(agent, **limits):
-    check = Budget(kind="budget", **limits)
-    return check.decide(CheckContext(analysed(agent))).status.name
+    return decide(agent, "budget", **limits).verdict
 
 
 def tokens(read=0, written=0, **more):
@@ -107,7 +98,7 @@ COSTS = {
 @pytest.mark.parametrize(("call", "usd", "is_partial"), COSTS.values(), ids=COSTS)
 def test_a_call_costs_all_that_it_used(call, usd, is_partial):
     agent = agent_of(call)
-    assert analysed(agent).costs == [pytest.approx(usd), *[None] * is_partial]
+    assert as_run(agent).costs == [pytest.approx(usd), *[None] * is_partial]
     assert budget(agent, max_cost_usd=usd - 0.001) == "FAIL"
     assert budget(agent, max_cost_usd=100) == ("INCONCLUSIVE" if is_partial else "PASS")
 
@@ -118,7 +109,7 @@ def test_a_stream_that_falls_back_is_the_serving_models():
         {"type": "message_start", "message": {"model": "a"}},
         {"type": "content_block_start", "index": 0, "content_block": hop},
     )
-    (call,) = analysed(agent_of((*claude()[:2], stream))).model_calls.values()
+    (call,) = as_run(agent_of((*claude()[:2], stream))).model_calls.values()
     assert (call.model, call.reply.message.text) == ("b", "")
 
 
@@ -167,7 +158,7 @@ def test_legacy_completions_are_decoded(opening):
     last = {"choices": [{"text": "b", "finish_reason": "stop"}], "usage": usage}
     reply = last if opening is None else opening + sse({"choices": [{"text": ""}]}, last, "[DONE]")
     agent = agent_of(("http://localhost:8000/v1/completions", {"prompt": "a"}, reply))
-    (call,) = analysed(agent).model_calls.values()
+    (call,) = as_run(agent).model_calls.values()
     assert (call.prompt.messages[0].text, call.reply.message.text) == ("a", "b")
     assert (budget(agent, max_tokens=5), budget(agent, max_tokens=4)) == ("PASS", "FAIL")
 
@@ -184,7 +175,7 @@ def test_realtime_turns_stored_with_the_first_request_are_each_a_call():
     agent, url = agent_of(), f"{OPENAI}/realtime?model=gpt-realtime"
     for reply in turn("a") + turn("b"), b"":
         agent.add(exchange(Request(WEBSOCKET, url, [], {"type": "response.create"}), reply, 101))
-    assert analysed(agent).costs == [4, 4]
+    assert as_run(agent).costs == [4, 4]
 
 
 def test_hosted_calls_have_one_row_each_with_their_results():
@@ -203,7 +194,7 @@ def test_hosted_calls_have_one_row_each_with_their_results():
             input=[refusal],
         ),
     )
-    assert [(it.kind, it.tool, it.result) for it in analysed(agent).tool_calls] == [
+    assert [(it.kind, it.tool, it.result) for it in as_run(agent).tool_calls] == [
         ("hosted", "clock", "noon"),
         ("hosted", "program", "ran"),
         ("hosted", "refund", "paid"),
@@ -218,15 +209,14 @@ def test_a_call_is_held_to_its_own_namespaces_schema(namespace, status):
         return {"type": "namespace", "name": name, "tools": [{"name": "rm", "parameters": schema}]}
 
     call = {"type": "function_call", "name": "rm", "namespace": namespace, "arguments": '{"a": 1}'}
-    run = analysed(agent_of(responses(call, tools=[group("a"), group("b")])))
-    check = ValidArguments(kind="valid_arguments", tool=f"{namespace}.rm")
-    assert check.decide(CheckContext(run)).status.name == status
+    run = as_run(agent_of(responses(call, tools=[group("a"), group("b")])))
+    assert decide(run, "valid_arguments", tool=f"{namespace}.rm").verdict == status
     assert run.tool_calls[0].namespace == namespace
 
 
 def test_otlp_has_nested_parameters_in_their_own_types(tmp_path):
     config = {"generationConfig": {"temperature": 0, "maxOutputTokens": 9}}
-    otlp.write([analysed(agent_of(gemini("gemini-2.5-flash", request=config)))], tmp_path / "o")
+    otlp.write([as_run(agent_of(gemini("gemini-2.5-flash", request=config)))], tmp_path / "o")
     spans = json.loads((tmp_path / "o").read_text())["resourceSpans"][0]["scopeSpans"][0]["spans"]
     values = {each["key"]: each["value"] for each in spans[1]["attributes"]}
     assert values["gen_ai.request.temperature"] == {"doubleValue": 0}

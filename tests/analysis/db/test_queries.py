@@ -20,6 +20,7 @@ QUERIES = dict(re.findall(r"^### (.+?)\n.*?```sql\n(.+?)```", PAGE, re.DOTALL | 
 # The start of each query's first row.
 ANSWERS = {
     "Cost by model": ("openai", "gpt-4o-2024-08-06", 13),
+    "The trend over commits": (None, None, 4),
     "The most expensive calls": ("3", 7, "gpt-4o-2024-08-06", 9000),
     "Calls that lost the prompt cache": ("3", 7, 9000, 800),
     "Time to first byte": ("gpt-4o-2024-08-06", 13, 20),

@@ -47,7 +47,7 @@ def test_a_damaged_repository_has_none(tmp_path, monkeypatch, content):
     assert revision() == (None, None)
 
 
-def test_a_run_carries_them(project):
+def test_a_run_carries_them(project, upstream):
     commit = committed(project / ".")
-    project.record(project.agent("pass"))
+    project.record(project.agent("chat('hello')"), env=upstream.env)
     assert project.sql("select git_commit, git_branch from runs") == [(commit, "fix/prix-é")]
