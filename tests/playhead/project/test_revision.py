@@ -49,5 +49,5 @@ def test_a_damaged_repository_has_none(tmp_path, monkeypatch, content):
 
 def test_a_run_carries_them(project, upstream):
     commit = committed(project / ".")
-    project.record(project.agent("chat('hello')"), env=upstream.env)
+    project.record(project.agent("ask('hello')"), env=upstream.env)
     assert project.sql("select git_commit, git_branch from runs") == [(commit, "fix/prix-é")]

@@ -165,7 +165,7 @@ def _parameters(given: JsonObject) -> Iterator[tuple[str, object]]:
     groups = [given, *(jsonvalue.mapping(given.get(name)) for name in _PARAMETER_GROUPS)]
     values = {key.replace("_", "").lower(): group[key] for group in groups for key in group}
     for attribute, (kind, names) in _PARAMETERS.items():
-        for value in map(values.get, names):
+        for value in (values[name] for name in names if name in values):
             if kind is list and value and isinstance(value, str | list):
                 yield f"gen_ai.request.{attribute}", [value] if isinstance(value, str) else value
             elif kind is not list and type(value) in (int, float) and abs(value) < 2**63:

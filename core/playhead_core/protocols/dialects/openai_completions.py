@@ -2,7 +2,7 @@
 
 import re
 
-from playhead_core.jsonvalue import JsonObject, dig
+from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.openai_chat import OpenAIChat
 
 
@@ -15,7 +15,7 @@ class OpenAICompletions(OpenAIChat):
         return isinstance(body.get("prompt"), str | list)
 
     def messages_in(self, body: JsonObject) -> list[JsonObject]:
-        prompt = body.get("prompt")
+        prompt: Json = body.get("prompt")
         # A list of numbers is one text, already cut into tokens.
         is_many = isinstance(prompt, list) and not isinstance(dig(prompt, 0), int)
         return [
