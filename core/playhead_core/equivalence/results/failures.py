@@ -15,6 +15,7 @@ from typing import Literal
 from playhead_core import jsonvalue
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.noise import ActiveRule, NoiseTable
+from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols.dialects.neutral import ToolResult
 
@@ -83,12 +84,13 @@ def _ends(text: str) -> str:
 
 def _parsed(text: str) -> Json:
     """Parse a result that is JSON, or a dictionary as Python prints it. Return any other as is."""
-    if (value := jsonvalue.parse_container(text)) is not None:
-        return value
-    if text.startswith("{'") and len(text) < _LONGEST_READ:
-        unreadable = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
-            return jsonvalue.parse(jsonvalue.dump(ast.literal_eval(text)))
+    with suppress(LimitError, ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if (value := jsonvalue.parse_container(text)) is not None:
+            jsonvalue.check_depth(value)
+            return value
+        if text.startswith("{'") and len(text) < _LONGEST_READ:
+            with warnings.catch_warnings(action="ignore"):
+                return jsonvalue.parse(jsonvalue.dump(ast.literal_eval(text)))
     return text
 
 
