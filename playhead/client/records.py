@@ -51,6 +51,7 @@ class ToolCall:
     outcome: Literal["ok", "error", "unanswered"]
     duration_ms: float | None = None
     outcome_basis: str | None = None
+    namespace: str | None = None
 
     @property
     def seq(self) -> int:
