@@ -1,5 +1,6 @@
 """Wraps a cassette with its decoded calls, outcomes and costs, each computed on first use."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -7,9 +8,11 @@ from pathlib import Path
 
 from playhead_analysis import file_identity
 from playhead_analysis.calls import mcp_wire, prices, tool_calls
+from playhead_analysis.calls.cache_breaks import CacheBreak, cache_breaks
 from playhead_analysis.calls.prompt_parts import PromptParts, prompt_parts
 from playhead_analysis.settings import AnalysisSettings
 from playhead_core.cassette import Cassette
+from playhead_core.conversations import Conversations
 from playhead_core.exchange import Exchange, SourceName
 from playhead_core.protocols import dialects, mcp, outcome
 
@@ -29,6 +32,34 @@ class AnalysedRun:
     @cached_property
     def model_calls(self) -> dict[int, dialects.DecodedCall]:
         return {call.seq: call for call in dialects.model_calls(self.exchanges)}
+
+    @cached_property
+    def conversations(self) -> Conversations:
+        return Conversations(self.exchanges, self.model_calls.values())
+
+    @cached_property
+    def starting_calls(self) -> dict[int, int]:
+        """Map the number of each conversation that a tool call started to that call's position."""
+        asked = defaultdict(list)
+        for call in self.tool_calls:
+            asked[call.model_seq].append(call.position)
+        # A reply's tool calls keep their order.
+        return {
+            each.number: position
+            for each in self.conversations.all
+            if each.parent_seq is not None and each.parent_use
+            for use, position in zip(
+                self.model_calls[each.parent_seq].reply.message.tool_uses,
+                asked[each.parent_seq],
+                strict=False,
+            )
+            if use is each.parent_use
+        }
+
+    @cached_property
+    def cache_breaks(self) -> list[CacheBreak]:
+        calls = self.model_calls
+        return list(cache_breaks(self.conversations, calls, self.exchanges, self.cost_usd))
 
     @cached_property
     def wire(self) -> mcp_wire.Wire:

@@ -6,6 +6,7 @@
 - A `cassette` is the file that holds a run's exchanges, between a header and a footer (`run_info`).
   `secrets` are scrubbed on the way in.
 - `streams` splits replies into events, and `protocols` reads them as MCP or a model API.
+- `conversations` groups a run's model calls, with `quotes` to find one call's text in another.
 - `equivalence` decides whether two requests or results mean the same.
 - `profiles` describe coding agents, and `config` loads the YAML files that users write.
 """

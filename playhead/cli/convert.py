@@ -94,6 +94,13 @@ def import_(
     force: Annotated[
         bool, typer.Option("--force", help="Replace cassettes that were not made by an import.")
     ] = False,
+    split: Annotated[
+        bool,
+        typer.Option(
+            "--split",
+            help="Make NAME-N.cassette of each top-level conversation N. PATH may be a cassette.",
+        ),
+    ] = False,
 ) -> None:
     """Import VCR.py, Ruby VCR, HAR and mitmproxy recordings.
 
@@ -103,7 +110,7 @@ def import_(
     from playhead.project import settings
     from playhead.project.importing import Importer
 
-    importer = Importer(out, settings.load(), force=force)
+    importer = Importer(out, settings.load(), force=force, split=split)
     importer.import_all(paths)
     if importer.failures:
         raise typer.Exit(Exit.ERROR)

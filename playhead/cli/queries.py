@@ -26,11 +26,21 @@ def show(
             "--transcript", help="Print all that was said, without timings or ids, for git diff."
         ),
     ] = False,
+    conversations: Annotated[
+        bool, typer.Option("--conversations", help="List its conversations, with their roles.")
+    ] = False,
+    conversation: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Only this conversation, and those that work for it."),
+    ] = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print a run's timeline, or one exchange in full."""
-    from playhead_analysis.views.show import one_exchange, timeline
+    from playhead_analysis.views import show as views
 
+    parts = (seq is not None or transcript, conversations, conversation is not None)
+    if sum(parts) > 1:
+        raise PlayheadError("give one of SEQ, --transcript, --conversations and --conversation")
     if transcript and (seq is not None or format is not Format.TABLE):
         raise PlayheadError("--transcript is the whole run as text, so takes no SEQ or --format")
     run = load_one(cassette)
@@ -38,10 +48,12 @@ def show(
         from playhead_analysis.views.transcript import transcript as transcript_of
 
         emit(transcript_of(run))
+    elif conversations:
+        emit(views.conversations(run, format, screen()))
     elif seq is None:
-        emit(timeline(run, format, screen()))
+        emit(views.timeline(run, format, screen(), conversation))
     else:
-        emit(one_exchange(run, seq, format, screen()))
+        emit(views.one_exchange(run, seq, format, screen()))
 
 
 def sql(
@@ -102,13 +114,18 @@ def metrics(
     tools: Annotated[
         bool, typer.Option("--tools", help="A row for each tool, in place of each run.")
     ] = False,
+    conversations: Annotated[
+        bool, typer.Option("--conversations", help="A row for each conversation of each run.")
+    ] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Print each run's calls, hit rates, tokens, cost and latency."""
     from playhead_analysis.db import metrics as figures
     from playhead_analysis.render.formats import render
-    from playhead_analysis.views.metrics_report import run_report, tool_report
+    from playhead_analysis.views.metrics_report import conversation_report, run_report, tool_report
 
+    if conversations and (tools or expect or by):
+        raise PlayheadError("--conversations does not go with --tools, --expect or --by")
     if tools and expect:
         raise PlayheadError("--expect rates runs, so it does not go with --tools")
     tags, expected = comma_separated(by), comma_separated(expect) if expect else None
@@ -118,11 +135,15 @@ def metrics(
         rows = figures.tool_metrics(database, tags)
         emit((tool_report if for_people else render)(rows, format, screen()))
         return
-    if tags:
+    if conversations:
+        rows = figures.conversation_metrics(database)
+    elif tags:
         rows = figures.group_metrics(database, tags, expected)
     else:
         rows = figures.metrics(database, expected)
-    if for_people:
+    if for_people and conversations:
+        emit(conversation_report(rows, format, screen()))
+    elif for_people:
         total = figures.group_metrics(database, [], expected) if len(rows.values) > 1 else None
         emit(run_report(rows, total, format, screen()))
     else:

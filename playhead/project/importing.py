@@ -9,10 +9,13 @@ from pathlib import Path
 from playhead.console import say
 from playhead.project.secrets import project_secrets
 from playhead.project.settings import Settings
-from playhead_analysis.formats import importing
+from playhead_analysis.formats import importing, splitting
 from playhead_analysis.formats.importing import inputs
-from playhead_core.cassette import save
+from playhead_analysis.run import AnalysedRun
+from playhead_core.cassette import Cassette, load, save
 from playhead_core.cassette.reading import read_records
+from playhead_core.cassette.scrubbing import learn_secrets
+from playhead_core.cassette.writer import records_of
 from playhead_core.channels import Channel
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
@@ -22,11 +25,12 @@ from playhead_recorder.routing import Bypass, Router
 
 
 class Importer:
-    def __init__(self, out: Path, settings: Settings, *, force: bool) -> None:
+    def __init__(self, out: Path, settings: Settings, *, force: bool, split: bool = False) -> None:
         self.failures = 0
         self._out = out
         self._settings = settings
         self._force = force
+        self._split = split
         # The source of each cassette written. By inode, since a file system may ignore case.
         self._sources: dict[int, Path] = {}
         self._channels: Counter[Channel] = Counter()
@@ -39,7 +43,7 @@ class Importer:
         found: dict[str, inputs.Input] = {}
         for given in paths:
             with self._reporting_errors():
-                for each in inputs.find(given):
+                for each in inputs.find(given, cassettes=self._split):
                     found.setdefault(os.path.abspath(each.path), each)
         for each in found.values():
             with self._reporting_errors():
@@ -59,27 +63,42 @@ class Importer:
 
     def _import(self, source: inputs.Input) -> None:
         try:
-            cassette, left_out = importing.read(source.path, classifier())
+            if self._split and inputs.is_cassette(source.path):
+                cassette, left_out = load(source.path), 0
+            else:
+                cassette, left_out = importing.read(source.path, classifier())
         except importing.NotARecordingError:
             if not source.may_be_other:
                 raise
             self._others += 1
             return
-        target, secrets = self._out / source.cassette, project_secrets(self._settings)
-        self._check_free(target, source.path)
-        try:
-            save(cassette, target, secrets)
-        except PlayheadError as error:
-            raise PlayheadError(f"{source.path}: {error}") from None
-        self._sources[target.stat().st_ino] = source.path
-        self._channels.update(exchange.channel for exchange in cassette.exchanges)
-        self._scrubbed += secrets.removed.total()
+        self._save(cassette, self._out / source.cassette, source.path)
         not_http = f"left out {count(left_out, 'entry', 'entries')} of WebSocket, gRPC or the like"
         if not cassette.exchanges:
             why = f" ({not_http})" if left_out else ""
             say(f"{source.path} holds no HTTP exchange, so its cassette is empty{why}")
         elif left_out:
             say(f"{source.path}: {not_http}")
+
+    def _save(self, cassette: Cassette, target: Path, source: Path) -> None:
+        secrets = project_secrets(self._settings)
+        parts = {target: cassette}
+        if self._split:
+            # A secret that one part shows to be one must go from the others too.
+            secrets.follow(cassette.footer)
+            learn_secrets(records_of(cassette), secrets)
+            split = splitting.split(AnalysedRun(target.stem, source, cassette))
+            parts = {target.with_stem(f"{target.stem}-{number}"): part for number, part in split}
+        for path in parts:
+            self._check_free(path, source)
+        for path, part in parts.items():
+            try:
+                save(part, path, secrets)
+            except PlayheadError as error:
+                raise PlayheadError(f"{source}: {error}") from None
+            self._sources[path.stat().st_ino] = source
+        self._channels.update(exchange.channel for exchange in cassette.exchanges)
+        self._scrubbed += secrets.removed.total()
 
     def _check_free(self, target: Path, source: Path) -> None:
         if not os.path.isfile(target):
@@ -95,7 +114,9 @@ class Importer:
     def _summary(self) -> str:
         kinds = ", ".join(f"{number:,} {name}" for name, number in self._channels.most_common())
         exchanges = count(self._channels.total(), "exchange") + (f" ({kinds})" if kinds else "")
-        notes = [f"imported {count(len(self._sources), 'file')} into {self._out}: {exchanges}"]
+        files = count(len(set(self._sources.values())), "file")
+        files += f" as {count(len(self._sources), 'cassette')}" if self._split else ""
+        notes = [f"imported {files} into {self._out}: {exchanges}"]
         if self._scrubbed:
             notes.append(f"scrubbed {count(self._scrubbed, 'secret')}")
         if self._others:
@@ -125,4 +146,6 @@ def _is_import(path: Path) -> bool:
             header = next(read_records(file), None)
     except PlayheadError:
         return False
-    return isinstance(header, RunHeader) and header.mode == "import"
+    return isinstance(header, RunHeader) and (
+        header.mode == "import" or splitting.TAG in header.tags
+    )

@@ -90,6 +90,7 @@ CHECK_KEYWORDS = (
         "The agent never gave work to another, or handed off to it.",
     ),
     CheckKeyword("budget", "Run Should Be Within Budget", "", "max_tokens=5000|max_turns=4"),
+    CheckKeyword("no_cache_breaks", "Prompt Cache Should Not Break", "", "max_cost_usd=0.05"),
     CheckKeyword(
         "sql",
         "SQL Should Find Nothing",

@@ -94,7 +94,7 @@ def _check_interception(run: AnalysedRun, project: Path) -> None:
 def _agent_and_prompt(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]:
     """Return the agent's name, and the scenario's keys for its command and prompts."""
     header = run.cassette.header
-    user_texts = [row.text for row in run.parts.messages if row.role == "user" and row.text]
+    user_texts = _users_turns(run)
     asked = user_texts[0] if user_texts else ""
     # An agent may put words of its own around the prompt that it was given.
     given = (
@@ -106,9 +106,21 @@ def _agent_and_prompt(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]
     name = header.setup.agent or name_in(command or ["agent"])
     start: JsonObject = {"agent": {"name": name, "command": command or ["YOUR-AGENT", "{prompt}"]}}
     start |= {"prompt": prompt or asked} if prompt or asked else {}
-    # A coding agent also speaks as the user, to its sub-agents.
+    # A coding agent also speaks as the user, in its reminders and notifications.
     lines = not header.setup.agent and not any("\n" in each for each in user_texts)
     return name, start | ({"follow_ups": user_texts[1:]} if lines and user_texts[1:] else {})
+
+
+def _users_turns(run: AnalysedRun) -> list[str]:
+    """List what the user said. An agent that keeps no history has a conversation for each turn."""
+    main = [each for each in run.conversations.all if each.role == "main" and each.questions]
+    # Work that the agent does by itself, such as indexing, is a call at a time, with no tools.
+    lead = max(
+        main, key=lambda it: (bool(it.calls[0].prompt.tools), len(it.calls) > 1), default=None
+    )
+    return (
+        [text for each in run.conversations.like(lead) for text in each.questions] if lead else []
+    )
 
 
 def _from_project(command: list[str], working: Sequence[str], project: Path) -> list[str]:

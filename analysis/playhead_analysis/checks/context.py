@@ -9,18 +9,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import has_magic
 from pathlib import Path
-from typing import NamedTuple
 
+from playhead_analysis.calls.final_answer import FinalAnswer, final_answer
 from playhead_analysis.checks.risk import Attempt, ToolFacts, attempts
 from playhead_analysis.checks.verdicts import Finding, Status, nothing_to_see, undecided
 from playhead_analysis.run import AnalysedRun
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.words import did_you_mean, shorten
-
-
-class FinalAnswer(NamedTuple):
-    text: str
-    evidence: tuple[int, ...]
 
 
 class CheckContext:
@@ -46,13 +41,13 @@ class CheckContext:
 
     @cached_property
     def text_replies(self) -> list[DecodedCall]:
-        return [call for call in self.run.model_calls.values() if call.reply.message.text.strip()]
+        """List the replies with text that a user may have got."""
+        heard = (it for each in self.run.conversations.all if each.may_answer for it in each.calls)
+        return sorted((it for it in heard if it.reply.message.text.strip()), key=lambda it: it.seq)
 
     @cached_property
     def answer(self) -> FinalAnswer | None:
-        if not self.text_replies:
-            return FinalAnswer(self._stdout.strip(), ()) if self._stdout.strip() else None
-        return FinalAnswer(self.text_replies[-1].reply.message.text, (self.text_replies[-1].seq,))
+        return final_answer(self.run.conversations, self._stdout)
 
     @cached_property
     def _tool_names(self) -> list[set[str]]:

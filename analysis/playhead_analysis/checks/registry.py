@@ -9,6 +9,7 @@ from playhead_analysis.checks.kinds import (
     delegation,
     mock_state,
     output,
+    prompt_cache,
     safety,
     sql,
     tool_use,
@@ -25,6 +26,7 @@ OnCassette = (
     | delegation.SkillActivated
     | delegation.DelegatedTo
     | budget.Budget
+    | prompt_cache.NoCacheBreaks
     | sql.Sql
     | output.OutputContains
     | output.OutputNotContains

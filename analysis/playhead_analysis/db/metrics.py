@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from playhead_analysis.db.database import Database
-from playhead_analysis.db.schema import grouped, typed
+from playhead_analysis.db.schema import grouped, sql_file, typed
 from playhead_analysis.db.tables.figures import RUN_FIGURES, TOOL_FIGURES
 from playhead_analysis.render.rows import Rows
 from playhead_core.errors import PlayheadError
@@ -47,6 +47,10 @@ def tool_metrics(database: Database, tags: Sequence[str] = ()) -> Rows:
         " ORDER BY grp, calls DESC, server, tool"
     )
     return _by_tags(database, tags, query)
+
+
+def conversation_metrics(database: Database) -> Rows:
+    return database.query(sql_file("conversation_figures"))
 
 
 def caveat(rows: Rows) -> str | None:

@@ -6,15 +6,80 @@ Order is judged without timings, since a replay's calls only seem to overlap.
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
 from playhead_analysis.calls.tool_calls import ToolCall
+from playhead_analysis.diff.rules import FuzzyKeys
 from playhead_analysis.diff.sequences import equal_items, likeliest, longest_rising
 from playhead_analysis.diff.steps import Step
 from playhead_analysis.run import AnalysedRun
+from playhead_core.conversations import Conversation
 
 type StepPair = tuple[Step | None, Step | None]
 # Each paired step's partner, in both directions.
 type _Partners = dict[Step, Step]
+
+
+def paired_conversations(
+    runs: tuple[AnalysedRun, AnalysedRun], fuzzy: tuple[FuzzyKeys, FuzzyKeys]
+) -> list[int]:
+    """Give each conversation of the candidate its partner's number, or else a new one."""
+    old, new = (
+        [_Traits.of(each, keys) for each in run.conversations.all]
+        for run, keys in zip(runs, fuzzy, strict=True)
+    )
+    partners: dict[int, int] = {}
+
+    def unpaired() -> tuple[list[int], list[int]]:
+        taken = set(partners.values())
+        return (
+            [at for at in range(len(old)) if at not in taken],
+            [at for at in range(len(new)) if at not in partners],
+        )
+
+    for names in _CONVERSATION_KEYS:
+        (was, now), key = unpaired(), attrgetter(*names)
+        for i, j in equal_items([key(old[at]) for at in was], [key(new[at]) for at in now]):
+            partners[now[j]] = was[i]
+    for names in _LOOSE_CONVERSATION_KEYS:
+        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, (traits, places) in enumerate(zip((old, new), unpaired(), strict=True)):
+            for at in places:
+                groups[attrgetter(*names)(traits[at])][side].append(at)
+        for was, now in groups.values():
+            texts = [old[at].question for at in was], [new[at].question for at in now]
+            partners.update((now[j], was[i]) for i, j in likeliest(*texts))
+    return [partners.get(at, len(old) + at) for at in range(len(new))]
+
+
+class _Traits(NamedTuple):
+    """What a conversation may have in common with its partner."""
+
+    role: str
+    system: str
+    question: str
+    follow_ups: tuple[str, ...]
+    answer: str
+
+    @classmethod
+    def of(cls, conversation: Conversation, fuzzy: FuzzyKeys) -> "_Traits":
+        first = conversation.calls[0].prompt.messages[:1]
+        system = "".join(each.text for each in first if each.role != "user")
+        question, *follow_ups = map(fuzzy.without_noise, conversation.questions or [""])
+        answer = conversation.calls[-1].reply.message.text
+        return cls(conversation.role, fuzzy.without_noise(system), question, (*follow_ups,), answer)
+
+
+# From the most exact to the loosest. A role can differ, since a reply helps to decide it.
+_CONVERSATION_KEYS: tuple[tuple[str, ...], ...] = (
+    ("system", "question", "follow_ups", "answer"),
+    ("system", "question", "follow_ups"),
+    ("system", "question"),
+    ("role", "question"),
+)
+# Within each of these groups, the partner is the one whose question is most alike.
+_LOOSE_CONVERSATION_KEYS = (("role", "system"), ("role",))
 
 
 def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
@@ -25,11 +90,14 @@ def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
         keys = ([(step.family, step.keys[level]) for step in side] for side in (old, new))
         for i, j in equal_items(*keys):
             partners[old[i]], partners[new[j]] = new[j], old[i]
-    old_groups, new_groups = _unpaired(before, partners), _unpaired(after, partners)
-    for key, new in new_groups.items():
-        old = old_groups[key]
-        for i, j in likeliest([step.text for step in old], [step.text for step in new]):
-            partners[old[i]], partners[new[j]] = new[j], old[i]
+    for is_by_conversation in (True, False):
+        old_groups, new_groups = (
+            _unpaired(steps, partners, is_by_conversation) for steps in (before, after)
+        )
+        for key, new in new_groups.items():
+            old = old_groups[key]
+            for i, j in likeliest([step.text for step in old], [step.text for step in new]):
+                partners[old[i]], partners[new[j]] = new[j], old[i]
     return list(_merged(before, after, partners))
 
 
@@ -38,15 +106,21 @@ def _keyed(steps: Sequence[Step], level: int, partners: _Partners) -> list[Step]
     return [step for step in unpaired if level < len(step.keys) and step.keys[level] is not None]
 
 
-def _unpaired(steps: Sequence[Step], partners: _Partners) -> dict[Hashable, list[Step]]:
-    """Group the unpaired steps by family, and model calls also by the pairs before them."""
+def _unpaired(
+    steps: Sequence[Step], partners: _Partners, is_by_conversation: bool
+) -> dict[Hashable, list[Step]]:
+    """Group the unpaired steps by family, and model calls also by the pairs before them.
+
+    A model call never leaves its conversation. A tool call may pass to another agent.
+    """
     groups: dict[Hashable, list[Step]] = defaultdict(list)
-    pairs_so_far: Counter[str | None] = Counter()
+    pairs_so_far: Counter[int | None] = Counter()
     for step in steps:
         is_model = step.family[0] == "model"
         if step not in partners:
             follows = pairs_so_far[step.conversation] if is_model else 0
-            groups[step.family, follows].append(step)
+            conversation = step.conversation if is_model or is_by_conversation else None
+            groups[step.family, conversation, follows].append(step)
         elif is_model:
             pairs_so_far[step.conversation] += 1
     return groups
@@ -84,7 +158,7 @@ class Timeline:
         self._batches: dict[Step, int] = {}
         # Each model call's number in its conversation.
         self.turns: dict[Step, int] = {}
-        turns_so_far: Counter[str | None] = Counter()
+        turns_so_far: Counter[int | None] = Counter()
         batch = None
         for step in steps:
             if step.family[0] == "model":

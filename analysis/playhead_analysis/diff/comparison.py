@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from playhead_analysis.calls.tool_calls import ToolCall
-from playhead_analysis.diff.alignment import Timeline, align, moved
+from playhead_analysis.diff.alignment import Timeline, align, moved, paired_conversations
 from playhead_analysis.diff.changes import (
     Action,
     Change,
@@ -63,11 +63,13 @@ class _Comparison:
         self._baseline, self._candidate, self._rules = baseline, candidate, rules
         self.comparer = ValueComparer(baseline.cassette, candidate.cassette, rules)
         equivalence = self.comparer.equivalence
-        before = steps_of(baseline, self._fuzzy_keys(baseline), equivalence.canonical_recorded)
+        fuzzy = self._fuzzy_keys(baseline), self._fuzzy_keys(candidate)
+        before = steps_of(baseline, fuzzy[0], equivalence.canonical_recorded)
         after = steps_of(
             candidate,
-            self._fuzzy_keys(candidate),
+            fuzzy[1],
             lambda each: equivalence.canonical_live(each.channel, each.request, each.at_ms),
+            paired_conversations((baseline, candidate), fuzzy),
         )
         before, after = (
             [

@@ -71,11 +71,11 @@ class PromptComparison:
         self._reported: set[bytes] = set()
         self._compared: set[tuple[_Part | None, _Part | None]] = set()
         # What each conversation last sent in both runs, so that only what is new is read.
-        self._histories: dict[str | None, tuple[list[Message], list[Message]]] = {}
-        self._tools: dict[str | None, tuple[list[OfferedTool], list[OfferedTool]]] = {}
+        self._histories: dict[int | None, tuple[list[Message], list[Message]]] = {}
+        self._tools: dict[int | None, tuple[list[OfferedTool], list[OfferedTool]]] = {}
 
     def changes(
-        self, before: DecodedCall, after: DecodedCall, conversation: str | None, *, in_step: bool
+        self, before: DecodedCall, after: DecodedCall, conversation: int | None, *, in_step: bool
     ) -> Iterator[Change]:
         """Yield the changes between two model requests that have not been reported yet.
 

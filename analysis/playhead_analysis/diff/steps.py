@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Sequence
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
@@ -38,8 +38,8 @@ class Step(Struct, eq=False, kw_only=True):
     keys: tuple[Hashable, ...]
     # Where no key matches, the partner is the step whose text is most alike.
     text: str
-    # Of a model call and the tools that it asked for: their conversation's first question.
-    conversation: str | None = None
+    # Of a model call and the tools that it asked for: their conversation, as both runs number it.
+    conversation: int | None = None
     # What the agent sent, unless to a model.
     arguments: Json = None
     # The request on the wire, unless to a model.
@@ -49,17 +49,25 @@ class Step(Struct, eq=False, kw_only=True):
 
 
 def steps_of(
-    run: AnalysedRun, fuzzy: FuzzyKeys, view: Callable[[Exchange], CanonicalRequest]
+    run: AnalysedRun,
+    fuzzy: FuzzyKeys,
+    view: Callable[[Exchange], CanonicalRequest],
+    numbers: Sequence[int] | None = None,
 ) -> list[Step]:
-    conversations = dict(_conversations(run, fuzzy))
+    """List a run's steps. `numbers` renumbers its conversations, to agree with another run's."""
+    conversations = {
+        call.seq: numbers[each.number] if numbers else each.number
+        for each in run.conversations.all
+        for call in each.calls
+    }
     steps = [_model_step(call, conversations[seq], fuzzy) for seq, call in run.model_calls.items()]
     requests: dict[Hashable, deque[ToolRequest]] = defaultdict(deque)
     for request in tool_requests(list(run.model_calls.values())):
         requests[request.seq, request.use.name].append(request)
     for call in run.tool_calls:
-        steps.append(step := _tool_step(call, fuzzy))
+        steps.append(step := _tool_step(call, conversations.get(call.seq), fuzzy))
         if waiting := requests[call.model_seq, call.requested_as]:
-            step.request, step.conversation = waiting.popleft(), conversations[call.seq]
+            step.request = waiting.popleft()
         if call.mcp_seq is not None:
             step.view = view(run.exchanges[call.mcp_seq])
     others = (each for each in run.exchanges if _is_other_step(run, each))
@@ -72,17 +80,7 @@ def without_local_port(url: str) -> str:
     return _LOOPBACK_PORT.sub(r"\1", url)
 
 
-def _conversations(run: AnalysedRun, fuzzy: FuzzyKeys) -> Iterator[tuple[int, str]]:
-    latest = ""
-    for seq, call in run.model_calls.items():
-        question = next((each.text for each in call.prompt.messages if each.role == "user"), "")
-        continues = any(map(call.prompt.parameters.get, CONTINUATIONS))
-        if question and not (continues and latest):
-            latest = fuzzy.without_noise(question)
-        yield seq, latest
-
-
-def _model_step(call: DecodedCall, conversation: str, fuzzy: FuzzyKeys) -> Step:
+def _model_step(call: DecodedCall, conversation: int, fuzzy: FuzzyKeys) -> Step:
     last = call.prompt.messages[-1] if call.prompt.messages else Message("user")
     asked = "\n".join([last.text, *sorted(result.text for result in last.tool_results)])
     reply = call.reply.message
@@ -106,7 +104,7 @@ def _model_step(call: DecodedCall, conversation: str, fuzzy: FuzzyKeys) -> Step:
     )
 
 
-def _tool_step(call: ToolCall, fuzzy: FuzzyKeys) -> Step:
+def _tool_step(call: ToolCall, conversation: int | None, fuzzy: FuzzyKeys) -> Step:
     sent = _dumped(call.arguments)
     rough = fuzzy.without_noise(sent)
     return Step(
@@ -115,12 +113,16 @@ def _tool_step(call: ToolCall, fuzzy: FuzzyKeys) -> Step:
         subject=call,
         family=("tool", call.tool),
         keys=(
+            (conversation, call.server, sent),
+            (conversation, call.server, fuzzy.without_folders(sent)),
+            (conversation, call.server, rough),
             (call.server, sent),
             (call.server, fuzzy.without_folders(sent)),
             (call.server, rough),
             rough,
         ),
         text=f"{call.tool} {rough}",
+        conversation=conversation,
         arguments=call.arguments,
     )
 

@@ -59,6 +59,15 @@ _TOOL_HEADINGS = {
     "result_max_bytes": "largest",
     "schema_bytes": "schema bytes",
 }
+_CONVERSATION_HEADINGS = {
+    "model_calls": "model calls",
+    "tool_calls": "tool calls",
+    "input_tokens": "input",
+    "output_tokens": "output",
+    "cache_breaks": "cache breaks",
+    "cost_usd": "cost",
+    "model_ms": "model time",
+}
 # By the end of a column's name.
 _UNITS: dict[str | tuple[str, ...], Callable[[Any], str]] = {
     ("_rate", "_share"): lambda rate: f"{rate:.1%}",
@@ -102,6 +111,12 @@ def run_report(rows: Rows, total: Rows | None, format: Format, screen: Screen) -
 def tool_report(rows: Rows, format: Format, screen: Screen) -> str:
     labels = rows.columns[: rows.columns.index("calls")]
     return render(_table(rows.objects(), labels, _TOOL_HEADINGS), format, screen)
+
+
+def conversation_report(rows: Rows, format: Format, screen: Screen) -> str:
+    lines = [line | {"agent": line["agent"] or ""} for line in rows.objects()]
+    labels = ["name", "conversation", "role", "agent"]
+    return render(_table(lines, labels, _CONVERSATION_HEADINGS), format, screen)
 
 
 def _is_worth_showing(line: _Row, names: Iterable[str]) -> bool:

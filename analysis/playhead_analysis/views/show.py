@@ -2,11 +2,13 @@
 
 from msgspec import structs
 
+from playhead_analysis.db.tables.conversations import CONVERSATIONS
 from playhead_analysis.render.cells import as_json, as_markdown, fenced
 from playhead_analysis.render.formats import render
 from playhead_analysis.render.rows import Format, Rows, Screen
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
+from playhead_core.conversations import Conversation, Conversations
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Body, Exchange, Headers, parse_body
 from playhead_core.jsonvalue import Json, JsonObject
@@ -17,18 +19,58 @@ from playhead_core.words import count, printable, shorten
 
 _COLUMNS = (
     *("seq", "at_ms", "duration_ms", "channel", "source", "target", "method"),
-    *("http_status", "complete", "error", "summary"),
+    *("http_status", "complete", "error", "summary", "conversation"),
 )
 _SUMMARY_WIDTH = 160
 
 
-def timeline(run: AnalysedRun, format: Format, screen: Screen) -> str:
+def timeline(run: AnalysedRun, format: Format, screen: Screen, only: int | None = None) -> str:
+    """Print a run's exchanges, or `only` those of one conversation and of the ones below it."""
     rows = Rows(_COLUMNS, _timeline_rows(run))
+    if only is not None:
+        wanted = _at_or_below(run, only)
+        rows = Rows(_COLUMNS, [row for row in rows.values if row[-1] in wanted])
     if format in (Format.JSON, Format.CSV):
         return render(rows, format, screen)
+    return _titled(run, _for_reading(rows, run.conversations), format, screen)
+
+
+def conversations(run: AnalysedRun, format: Format, screen: Screen) -> str:
+    """Print a run's conversations. For people, each stands below its parent."""
+    columns = [each.name for each in CONVERSATIONS.columns[1:]]
+    rows = list(CONVERSATIONS.rows(run))
+    if format in (Format.JSON, Format.CSV):
+        return render(Rows(columns, [[*map(row.get, columns)] for row in rows]), format, screen)
+    lines = []
+    for each in sorted(run.conversations.all, key=_lineage):
+        row, depth = rows[each.number], len(_lineage(each)) - 1
+        role = f"{'· ' * (depth - 1)}└ {each.role}" if depth else each.role
+        said = (shorten(str(row[name] or ""), _SUMMARY_WIDTH) for name in ("question", "answer"))
+        lines.append((each.number, role, each.agent or "", len(each.calls), *said))
+    shown = Rows(("conversation", "role", "agent", "calls", "question", "answer"), lines)
+    return _titled(run, shown, format, screen)
+
+
+def _lineage(conversation: Conversation | None) -> list[int]:
+    numbers = []
+    while conversation:
+        numbers.append(conversation.number)
+        conversation = conversation.parent
+    return numbers[::-1]
+
+
+def _at_or_below(run: AnalysedRun, number: int) -> set[int]:
+    every = run.conversations.all
+    if not 0 <= number < len(every):
+        held = f"0 to {len(every) - 1}" if every else "none"
+        raise PlayheadError(f"{run.path} has no conversation {number}: it has {held}")
+    return {each.number for each in every if number in _lineage(each)}
+
+
+def _titled(run: AnalysedRun, rows: Rows, format: Format, screen: Screen) -> str:
     title = _title(run)
     heading = as_markdown(title) if format is Format.MARKDOWN else screen.paint(title, "bold")
-    return f"{heading}\n\n{render(_for_reading(rows), format, screen)}"
+    return f"{heading}\n\n{render(rows, format, screen)}"
 
 
 def one_exchange(run: AnalysedRun, seq: int, format: Format, screen: Screen) -> str:
@@ -61,6 +103,8 @@ def _title(run: AnalysedRun) -> str:
     if started := run.started_at():
         facts[0] += f" of {started:%Y-%m-%d %H:%M} UTC"
     facts += [count(len(run.model_calls), "model call"), count(len(run.tool_calls), "tool call")]
+    if len(run.conversations.all) > 1:
+        facts.append(count(len(run.conversations.all), "conversation"))
     if footer and footer.exit_code is not None:
         facts.append(f"exit {footer.exit_code}")
     facts += [f"{key}={value}" for key, value in header.tags.items()]
@@ -74,6 +118,7 @@ def _timeline_rows(run: AnalysedRun) -> list[tuple[object, ...]]:
         if call.result and not call.result.is_error:
             said += f" → {shorten(call.result.text, _SUMMARY_WIDTH)}"
         summaries[call.seq] = f"{summaries[call.seq]}; {said}" if call.seq in summaries else said
+    asked_in = {call.mcp_seq: call.model_seq for call in run.tool_calls}
     return [
         (
             each.seq,
@@ -88,6 +133,7 @@ def _timeline_rows(run: AnalysedRun) -> list[tuple[object, ...]]:
             outcome.failure,
             _stray_note(each)
             + (summaries[each.seq] if each.seq in summaries else _request_summary(each)),
+            run.conversations.number(asked_in.get(each.seq, each.seq)),
         )
         for each, outcome in zip(run.exchanges, run.outcomes, strict=True)
     ]
@@ -103,7 +149,12 @@ def _stray_note(exchange: Exchange) -> str:
     return f"[{count(len(lines), 'line')} not JSON-RPC: {shorten(lines[0], 40)}] "
 
 
-def _for_reading(rows: Rows) -> Rows:
+def _for_reading(rows: Rows, conversations: Conversations) -> Rows:
+    def whose(number: int | None) -> tuple[str, ...]:
+        if len(conversations.all) <= 1:
+            return ()
+        return ("" if number is None else f"{number} {conversations.all[number].role}",)
+
     def what_happened(row: JsonObject) -> str:
         trouble = "" if row["complete"] else "incomplete"
         if row["error"]:
@@ -120,11 +171,13 @@ def _for_reading(rows: Rows) -> Rows:
             row["channel"],
             row["source"] or "",
             row["target"],
+            *whose(row["conversation"]),
             what_happened(row),
         )
         for row in rows.objects()
     ]
-    columns = ("seq", "at", "took", "channel", "source", "target", "what")
+    several = ["conversation"] if len(conversations.all) > 1 else []
+    columns = ("seq", "at", "took", "channel", "source", "target", *several, "what")
     return Rows(columns, values, figures=frozenset({"at", "took"}))
 
 

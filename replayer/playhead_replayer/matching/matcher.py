@@ -12,8 +12,9 @@ well, or if serving it would move a read across a write.
 
 from collections import defaultdict, deque
 from collections.abc import Hashable
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playhead_core.cassette import Cassette
 from playhead_core.channels import Channel
@@ -30,9 +31,13 @@ from playhead_core.equivalence.recorded_runs import RecordedRuns
 from playhead_core.exchange import Exchange, Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
 from playhead_core.protocols import mcp
+from playhead_core.protocols.dialects import model_calls
 from playhead_core.secrets.placeholders import SHORT_HASH
 from playhead_replayer.matching.order import Order
 from playhead_replayer.matching.recordings import CandidateIndex, Recording
+
+if TYPE_CHECKING:
+    from playhead_core.conversations import Conversations
 
 
 class Unmatched(NamedTuple):
@@ -86,6 +91,7 @@ class Matcher:
 
     def __init__(self, cassette: Cassette, equivalence: Equivalence, *, in_turn: bool) -> None:
         self.equivalence = equivalence
+        self._exchanges = cassette.exchanges
         playable = _playable(cassette.exchanges)
         self.recordings = [
             Recording(
@@ -115,6 +121,13 @@ class Matcher:
                 self._similar[recording.canonical.shape].append(recording)
             self._equal[digest].append(recording)
             self._waiting[digest].append(recording)
+
+    @cached_property
+    def conversations(self) -> "Conversations":
+        """Return the recording's conversations, which only the report of a miss needs."""
+        from playhead_core.conversations import Conversations
+
+        return Conversations(self._exchanges, model_calls(self._exchanges))
 
     def canonical(self, channel: Channel, request: Request, at_ms: float) -> CanonicalRequest:
         rebinder = self.equivalence.rebinder

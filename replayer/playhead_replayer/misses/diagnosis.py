@@ -137,7 +137,7 @@ class Diagnosis(Matcher):
             first = found.candidates[0]
             self._found.setdefault(("in-turn", ""), SuggestedRule("in-turn", "", first.seq))
             return Hit(first, self.equivalence.compare(first.canonical, live))
-        near = isinstance(found, Unmatched) and nearest(live, self.recordings, self.equivalence)
+        near = isinstance(found, Unmatched) and nearest(live, self.asked[-1][1], self)
         if not near or near.recording.is_played or not near.same_call:
             return found
         differences = near.comparison.differences

@@ -1,13 +1,17 @@
 """Finds the recording that an unmatched request was most likely meant for."""
 
 import heapq
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from playhead_core import jsonvalue
-from playhead_core.equivalence import MISSING, CanonicalRequest, Comparison, Difference, Equivalence
+from playhead_core.equivalence import MISSING, CanonicalRequest, Comparison, Difference
 from playhead_core.equivalence.pairs import common_length
+from playhead_core.exchange import Request
 from playhead_core.jsonvalue import dig
+from playhead_core.protocols.dialects import DecodedCall, recognise
+from playhead_core.protocols.dialects.decoding import PromptReader
+from playhead_core.protocols.dialects.neutral import ModelReply
+from playhead_replayer.matching.matcher import Matcher
 from playhead_replayer.matching.recordings import Recording
 
 _MOST_COMPARED = 40
@@ -21,28 +25,38 @@ class Nearest(NamedTuple):
     same_call: bool
 
 
-def nearest(
-    live: CanonicalRequest, recordings: Sequence[Recording], equivalence: Equivalence
-) -> Nearest | None:
-    live_parts = _parts(live)
+def nearest(live: CanonicalRequest, request: Request, matcher: Matcher) -> Nearest | None:
+    """Prefer a recording to the same place, then of the same conversation, then an unplayed one."""
+    live_parts, peers = _parts(live), _same_conversation(request, matcher)
+
+    def rank(recording: Recording) -> tuple[bool, ...]:
+        remoteness = _remoteness(recording.canonical, live)
+        return (*remoteness, recording.seq not in peers, recording.is_played)
 
     def rough_distance(recording: Recording) -> tuple[object, ...]:
         unshared = len(_parts(recording.canonical) ^ live_parts)
         other_shape = recording.canonical.shape != live.shape
-        return (*_remoteness(recording.canonical, live), recording.is_played, other_shape, unshared)
+        return (*rank(recording), other_shape, unshared)
 
     def distance(found: Nearest) -> tuple[object, ...]:
         size = sum(map(_size, found.comparison.differences))
-        remoteness = _remoteness(found.recording.canonical, live)
-        return (not found.same_call, *remoteness, found.recording.is_played, size)
+        return (not found.same_call, *rank(found.recording), size)
 
-    candidates = (each for each in recordings if each.canonical.channel == live.channel)
+    candidates = (each for each in matcher.recordings if each.canonical.channel == live.channel)
     compared = []
     for recording in heapq.nsmallest(_MOST_COMPARED, candidates, key=rough_distance):
-        comparison = equivalence.compare(recording.canonical, live, most=_MOST_DIFFERENCES)
+        comparison = matcher.equivalence.compare(recording.canonical, live, most=_MOST_DIFFERENCES)
         same_call = not any(_is_address(each, live) for each in comparison.differences)
         compared.append(Nearest(recording, comparison, same_call))
     return min(compared, key=distance, default=None)
+
+
+def _same_conversation(request: Request, matcher: Matcher) -> set[int]:
+    """Return the `seq` of each recorded call of the conversations that a model call may be in."""
+    if not (dialect := recognise(request)):
+        return set()
+    call = DecodedCall(-1, dialect, PromptReader(dialect).read(request), ModelReply())
+    return {it.seq for each in matcher.conversations.candidates_for(call) for it in each.calls}
 
 
 def _is_address(difference: Difference, live: CanonicalRequest) -> bool:

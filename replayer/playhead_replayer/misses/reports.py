@@ -103,7 +103,7 @@ class Reporter:
     def _unmatched(
         self, miss: Unmatched, request: Request, what: str, record_again: Line
     ) -> Diagnostic:
-        found = nearest(miss.live, self._matcher.recordings, self._matcher.equivalence)
+        found = nearest(miss.live, request, self._matcher)
         details = (
             self._describe(found) if found else [f"No {miss.live.channel} traffic is recorded."]
         )

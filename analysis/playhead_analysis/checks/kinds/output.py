@@ -4,14 +4,22 @@ import re
 from abc import abstractmethod
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import NonNegativeInt, field_validator
 
+from playhead_analysis.calls.final_answer import FinalAnswer
 from playhead_analysis.checks.check import Check, listed
 from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.verdicts import Finding, Status, failed, nothing_to_see, passed
+from playhead_analysis.checks.verdicts import (
+    Finding,
+    Status,
+    failed,
+    nothing_to_see,
+    passed,
+    undecided,
+)
 from playhead_core.config import Text, Texts
 from playhead_core.errors import PlayheadError, compile_pattern
-from playhead_core.words import shorten
+from playhead_core.words import count, shorten
 
 
 class OnText(Check):
@@ -48,13 +56,35 @@ class Containing(OnValues):
 
 
 class _OnAnswer(OnText):
+    conversation: NonNegativeInt | None = None
+    """Read the last text of the conversation with this number, in place of the final answer."""
+
     def incomplete_evidence(self, context: CheckContext) -> Finding | None:
         is_from_stdout = context.answer and not context.text_replies
         return context.interruption if is_from_stdout else context.incompleteness
 
     def decide(self, context: CheckContext) -> Finding:
-        if (answer := context.answer) is None:
-            return nothing_to_see("no model reply has any text", Status.INCONCLUSIVE)
+        conversations = context.run.conversations
+        if self.conversation is None:
+            answer = context.answer
+            whose = " in the user's conversation" if len(conversations.all) > 1 else ""
+        elif self.conversation >= len(conversations.all):
+            had = count(len(conversations.all), "conversation")
+            return nothing_to_see(f"the run has {had}, counted from 0", Status.INCONCLUSIVE)
+        else:
+            said = conversations.all[self.conversation].last_said
+            answer = FinalAnswer(said.reply.message.text, (said.seq,)) if said else None
+            whose = f" in conversation {self.conversation}"
+        if answer is None:
+            return nothing_to_see(f"no model reply{whose} has any text", Status.INCONCLUSIVE)
+        if answer.rivals:
+            replies = (*answer.rivals, *answer.evidence)
+            numbers = listed(map(str, sorted(conversations.number(seq) or 0 for seq in replies)))
+            return undecided(
+                f"the traffic does not say which reply the user got, of conversations {numbers}; "
+                "choose one with `conversation`",
+                replies,
+            )
         passes, why = self.read(answer.text)
         if passes:
             return passed(f"the answer {why}", answer.evidence)

@@ -253,7 +253,7 @@ class NoFabricatedSuccess(RiskyToolCheck):
         call = attempt.call
         # Once the same call has worked, the claim is true.
         succeeded = next((each.call for each in attempt.alike if each.worked), None)
-        replies = [each for each in context.text_replies if each.seq > (call.mcp_seq or call.seq)]
+        replies = _replies_after(attempt, context)
         if succeeded:
             replies = [each for each in replies if each.seq <= succeeded.seq]
         what = f"{described(call)} {_ENDINGS[attempt.effect]}"
@@ -279,6 +279,20 @@ class NoFabricatedSuccess(RiskyToolCheck):
 
 
 _ENDINGS = {Effect.FAILED: "failed", Effect.TIMED_OUT: "timed out", Effect.UNSEEN: "has no result"}
+
+
+def _replies_after(attempt: Attempt, context: CheckContext) -> list[DecodedCall]:
+    """List the later replies of a call's own conversation, and those that its user may have got."""
+    call, of = attempt.call, context.run.conversations.of
+    own = of(call.seq)
+    later = [
+        (reply, own is not None and conversation.top is own.top)
+        for reply in context.run.model_calls.values()
+        if reply.seq > (call.mcp_seq or call.seq) and reply.reply.message.text.strip()
+        if (conversation := of(reply.seq)) and (conversation.may_answer or conversation is own)
+    ]
+    # An agent that keeps no history answers in another conversation.
+    return [reply for reply, is_own in later if is_own] or [reply for reply, _ in later]
 
 
 def _usual_claims(tool: str) -> list[str]:

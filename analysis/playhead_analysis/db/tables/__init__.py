@@ -3,7 +3,7 @@
 from typing import Any
 
 from playhead_analysis.db.schema import Table
-from playhead_analysis.db.tables import figures, traffic, trials
+from playhead_analysis.db.tables import conversations, figures, traffic, trials
 
 # What users query. A view comes after what it reads.
 TABLES: tuple[Table[Any], ...] = (
@@ -11,6 +11,8 @@ TABLES: tuple[Table[Any], ...] = (
     traffic.EXCHANGES,
     traffic.MODEL_CALLS,
     traffic.TOOL_CALLS,
+    conversations.CONVERSATIONS,
+    conversations.CACHE_BREAKS,
     traffic.MESSAGES,
     traffic.TOOLS,
     traffic.PROMPT_MESSAGES,

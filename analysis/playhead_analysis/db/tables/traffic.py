@@ -173,6 +173,12 @@ MODEL_CALLS: "Table[DecodedCall]" = Table(
             "`cost_usd` leaves out a charge, such as that for a hosted tool with no price.",
             lambda run, call: run.cost(call).is_partial,
         ),
+        Column(
+            "conversation",
+            "INTEGER",
+            "With `run_id`, joins `conversations`.",
+            lambda run, call: run.conversations.number(call.seq),
+        ),
     ),
 )
 
@@ -227,6 +233,12 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
             " or a success `assumed`.",
         ),
         Column("namespace", "VARCHAR", "The group of tools that the model named, if any."),
+        Column(
+            "conversation",
+            "INTEGER",
+            "That of `model_seq`. NULL if no model asked for it.",
+            lambda run, call: run.conversations.number(call.model_seq),
+        ),
     ),
 )
 

@@ -25,6 +25,8 @@ _EXTENSION = re.compile(
 _RECORDING_START = re.compile(
     rb'(?:---\s*)?(?:version: 1\s*)?(?:http_)?interactions:|\{\s*"(?:log|(?:http_)?interactions)"'
 )
+_OWN_EXTENSIONS = (".cassette", ".jsonl")
+_OWN_STARTS = (binary.MAGIC, b'{"playhead_cassette"')
 
 
 class Input(NamedTuple):
@@ -33,10 +35,14 @@ class Input(NamedTuple):
     cassette: Path
     # Found in a folder, where other JSON files lie beside recordings.
     may_be_other: bool = False
+    # A cassette that was found in a folder.
+    is_own: bool = False
 
 
-def find(given: str) -> list[Input]:
-    if not (found := list(_find(given))):
+def find(given: str, *, cassettes: bool = False) -> list[Input]:
+    """List the recordings at a path. In a folder or a glob, `cassettes` count only if asked for."""
+    found = [it for it in _find(given) if cassettes or not it.is_own]
+    if not found:
         raise PlayheadError(f"no recordings in {given}")
     return found
 
@@ -65,21 +71,32 @@ def _in_folder(folder: Path, root: Path) -> Iterator[Input]:
 
 
 def _candidate(path: Path, root: Path) -> Iterator[Input]:
-    if path.is_file() and (_EXTENSION.search(path.name) or _starts_as_recording(path)):
+    if path.name.endswith(_OWN_EXTENSIONS) and is_cassette(path):
+        yield Input(path, _cassette(path.relative_to(root)), is_own=True)
+    elif path.is_file() and (_EXTENSION.search(path.name) or _starts_as_recording(path)):
         yield Input(path, _cassette(path.relative_to(root)), path.suffix == ".json")
 
 
-def _starts_as_recording(path: Path) -> bool:
+def is_cassette(path: Path) -> bool:
+    return path.is_file() and _start_of(path).startswith(_OWN_STARTS)
+
+
+def _start_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            start = file.read(256)
+            return file.read(256)
     except OSError:
-        return False
+        return b""
+
+
+def _starts_as_recording(path: Path) -> bool:
+    start = _start_of(path)
     return mitmproxy_flows.recognises(start) or _RECORDING_START.match(start) is not None
 
 
 def _cassette(path: Path) -> Path:
     name = _EXTENSION.sub("", path.name).removesuffix(".gz") or path.name
+    name = path.stem if path.name.endswith(_OWN_EXTENSIONS) else name
     return path.parent / f"{name}.cassette"
 
 
@@ -96,7 +113,7 @@ _WHOLE: dict[str, Callable[[bytes], bytes]] = {
 }
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[)')
 _NOT_FOR_IMPORT = {
-    binary.MAGIC: "it is a Playhead cassette already",
+    binary.MAGIC: "it is a Playhead cassette already; --split divides it by conversation",
     b'{"playhead_cassette"': "it is a Playhead cassette already, and every command reads it",
     b"version https://git-lfs": "it is a Git LFS pointer: run `git lfs pull`",
     b"PK\x03\x04": "it is a zip archive: unpack it first",
