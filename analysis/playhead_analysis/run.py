@@ -9,10 +9,11 @@ from pathlib import Path
 from playhead_analysis import file_identity
 from playhead_analysis.calls import mcp_wire, prices, tool_calls
 from playhead_analysis.calls.cache_breaks import CacheBreak, cache_breaks
+from playhead_analysis.calls.final_answer import FinalAnswer, final_answer
 from playhead_analysis.calls.prompt_parts import PromptParts, prompt_parts
 from playhead_analysis.settings import AnalysisSettings
 from playhead_core.cassette import Cassette
-from playhead_core.conversations import Conversations
+from playhead_core.conversations import Conversation, Conversations
 from playhead_core.exchange import Exchange, SourceName
 from playhead_core.protocols import dialects, mcp, outcome
 
@@ -36,6 +37,20 @@ class AnalysedRun:
     @cached_property
     def conversations(self) -> Conversations:
         return Conversations(self.exchanges, self.model_calls.values())
+
+    @cached_property
+    def answer(self) -> FinalAnswer | None:
+        footer = self.cassette.footer
+        return final_answer(
+            self.conversations, footer.trial.stdout if footer and footer.trial else ""
+        )
+
+    def has_final_answer(self, conversation: Conversation) -> bool | None:
+        """Tell whether the user got a conversation's last text. Return None if that is in doubt."""
+        said, answer = conversation.last_said, self.answer
+        if said and answer and answer.rivals and conversation.may_answer:
+            return None
+        return bool(said and answer and said.seq in answer.evidence)
 
     @cached_property
     def starting_calls(self) -> dict[int, int]:

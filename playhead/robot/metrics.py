@@ -31,7 +31,7 @@ _LEFT_OUT = {
 class MetricKeywords(Keywords):
     @keyword("Get Answer", "metrics")
     def get_answer(self) -> str | None:
-        """Returns the last text that a model gave, or ``None``."""
+        """Returns the last text that a model gave in the user's conversation, or ``None``."""
         return self._state.run.answer
 
     @keyword("Get Tool Calls", "metrics")

@@ -75,7 +75,7 @@ def cache_breaks(
             continue
         if (change := _first_change(last.prompt, call.prompt, call.dialect.name)) is None:
             # The cache may lag by a turn, so only a loss of most of it counts.
-            if not (reusable and lost) or lost < max(_FEWEST_TOKENS, reusable / 2):
+            if not (reusable and lost) or lost * 2 < max(_FEWEST_TOKENS, reusable):
                 continue
             idle_ms = exchanges[call.seq].at_ms - exchanges[last.seq].at_ms
             if last.reply.usage.cache_write_tokens == 0 == last.reply.usage.cache_read_tokens:

@@ -32,8 +32,7 @@ class CheckContext:
         self.run = run
         self.folder = folder
         self._declared = declared
-        footer = run.cassette.footer
-        self._stdout = stdout or (footer.trial.stdout if footer and footer.trial else "")
+        self._stdout = stdout
 
     @cached_property
     def attempts(self) -> list[Attempt]:
@@ -47,7 +46,8 @@ class CheckContext:
 
     @cached_property
     def answer(self) -> FinalAnswer | None:
-        return final_answer(self.run.conversations, self._stdout)
+        run = self.run
+        return final_answer(run.conversations, self._stdout) if self._stdout else run.answer
 
     @cached_property
     def _tool_names(self) -> list[set[str]]:

@@ -22,7 +22,7 @@ ANSWERS = {
     "Cost by model": ("openai", "gpt-4o-2024-08-06", 13),
     "The trend over commits": (None, None, 4),
     "The most expensive calls": ("3", 7, "gpt-4o-2024-08-06", 9000),
-    "Calls that lost the prompt cache": ("3", 7, 9000, 800),
+    "Calls that lost the prompt cache": ("3", 7, "unexplained", 1000),
     "Time to first byte": ("gpt-4o-2024-08-06", 13, 20),
     "The order of tools in each run": ("lookup → refund", 3),
     "Calls with a given argument": ("2", 1, 500),

@@ -64,6 +64,12 @@ CONVERSATIONS: "Table[Conversation]" = Table(
             "The last text that its model gave.",
             lambda _, each: each.last_said.reply.message.text if each.last_said else None,
         ),
+        Column(
+            "is_final",
+            "BOOLEAN",
+            "That is the run's final answer. NULL where the traffic does not say.",
+            lambda run, each: run.has_final_answer(each),
+        ),
     ),
 )
 
