@@ -9,9 +9,9 @@ works for another has a *parent*, and a *role* that says how. There are four ste
    are filed by the whole history before them, and also by less, for agents that trim or edit
    theirs. Of equal candidates the latest that nothing has continued is taken, which keeps apart
    users who say the same.
-2. **Bridge** the places where a history starts afresh (`_bridge_handoffs`, `_bridge_restarts`): a
-   handoff that filters it, a compaction that replaces it with a summary, and an agent that writes
-   it all into one message.
+2. **Bridge** the places where a history starts afresh (`_bridge_*`): a reply that is thrown away, a
+   handoff that filters the history, a compaction that replaces it with a summary, and an agent
+   that writes it all into one message.
 3. **Cut** the trees of links into conversations (`_goes_on`). A guardrail that is shown the user's
    history is linked to it, but is a branch, and no part of it.
 4. **Attach** conversations to their parents (`_Parents`). One that starts while a tool call is
@@ -38,6 +38,7 @@ from typing import Literal, cast, get_args
 from urllib.parse import unquote
 
 from playhead_core import jsonvalue
+from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, dig, mapping, string
 from playhead_core.protocols.dialects import DecodedCall
@@ -133,6 +134,7 @@ class Conversations:
         self._linker = _Linker()
         turns = [self._linker.add(call, by_seq[call.seq]) for call in calls]
         texts = _Texts(turns)
+        _bridge_repeats(turns)
         _bridge_handoffs(turns)
         _bridge_restarts(turns, texts)
         self._threads = _Parents(_cut(turns), texts).attached()
@@ -202,7 +204,10 @@ class _Turn:
     # Where the messages begin that came after the model's last turn.
     news_at: int
     stated: dict[str, str] = field(default_factory=dict)
+    # It brought no whole reply, or an empty one.
     failed: bool = False
+    # A hash of its history.
+    asked: int = 0
     previous: "_Turn | None" = None
     next: "list[_Turn]" = field(default_factory=list)
     is_continued: bool = False
@@ -270,7 +275,7 @@ class _Turn:
 
     @cached_property
     def standing(self) -> _Standing:
-        fields = mapping(jsonvalue.parse_container(self.said.strip("`").removeprefix("json")))
+        fields = mapping(_structured(self.said))
         flags = [key for key, value in fields.items() if isinstance(value, bool)]
         rest = fields.keys() - flags
         word = _VERDICT.fullmatch(self.said)
@@ -323,7 +328,8 @@ class _Linker:
         if turn.is_embedding:
             return turn
         reply = call.reply
-        turn.failed = bool(reply.error or not reply.complete or (exchange.status or 0) >= 400)
+        is_whole = reply.complete and not reply.error and (exchange.status or 0) < 400
+        turn.failed = not (is_whole and _marks(reply.message))
         name, previous = turn.stated.get("conversation"), self.find(turn)
         if name and not (previous and previous.stated.get("conversation") == name):
             previous = self._by_stated.get(name)
@@ -365,8 +371,9 @@ class _Linker:
 
     def _file(self, turn: _Turn) -> None:
         prompt, reply = turn.call.prompt, turn.call.reply
+        turn.asked = hash((_hash(turn.keys), prompt.continues))
         if turn.failed:
-            self._failed[hash((_hash(turn.keys), prompt.continues))] = turn
+            self._failed[turn.asked] = turn
         # The id of a conversation that the provider keeps stands for its latest call.
         kept = self._by_id.get(prompt.continues or "")
         if prompt.continues and not (kept and kept.call.reply.id == prompt.continues):
@@ -478,8 +485,15 @@ class _Texts:
 def _quotable(reply: str) -> list[str]:
     """List the parts of a reply that an agent may pass on: all of it, a field, or its summary."""
     _, tag, summary = reply.rpartition("<summary>")
-    fields = _strings(jsonvalue.parse_container(reply))
+    fields = _strings(_structured(reply))
     return [reply, *sorted(fields, key=len)[-1:], *([summary.partition("</")[0]] if tag else [])]
+
+
+def _structured(reply: str) -> Json:
+    try:
+        return jsonvalue.parse_container(reply.strip("`").removeprefix("json"))
+    except LimitError:
+        return None
 
 
 def _strings(value: Json, depth: int = 3) -> list[str]:
@@ -491,6 +505,16 @@ def _strings(value: Json, depth: int = 3) -> list[str]:
 
 def _is_afresh(turn: _Turn) -> bool:
     return not (turn.previous or turn.is_embedding or "conversation" in turn.stated)
+
+
+def _bridge_repeats(turns: Sequence[_Turn]) -> None:
+    """Link each first call that is made again because the agent threw away its tool calls."""
+    dropped: dict[tuple[int, str], _Turn] = {}
+    for turn in turns:
+        if _is_afresh(turn) and (earlier := dropped.pop((turn.asked, turn.system), None)):
+            turn.follow(earlier)
+        if turn.uses and not turn.next and not _OUTPUT_TOOL.fullmatch(turn.uses[0].name):
+            dropped[turn.asked, turn.system] = turn
 
 
 def _bridge_handoffs(turns: Sequence[_Turn]) -> None:

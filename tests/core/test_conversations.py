@@ -46,6 +46,18 @@ def failures_and_their_repeats(team):
 
 
 @case("main 0 1 2")
+def a_reply_that_is_thrown_away_and_one_that_is_empty(team):
+    team.shop().model(("c", "no_such_tool", {}))
+    says(team.shop().model(), "Go on").model(text=ANSWER)
+
+
+@case("main 0; main 1")
+def replies_that_are_nested_too_deep(team):
+    team.agent().model(text="[" * 5000 + "]" * 5000)
+    team.agent("Hi").model(text="Hello")
+
+
+@case("main 0 1 2")
 def a_sliding_window_and_a_clock_in_the_system_prompt(team):
     chat = team.agent("Hi", "It is 10:01.").model(text="Hello")
     for at, text in enumerate(["One", "Two"]):

@@ -90,9 +90,10 @@ def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
         keys = ([(step.family, step.keys[level]) for step in side] for side in (old, new))
         for i, j in equal_items(*keys):
             partners[old[i]], partners[new[j]] = new[j], old[i]
-    for is_by_conversation in (True, False):
+    # An agent that forgets its history has more conversations than it had, in the same roles.
+    for field in ("conversation", "role"):
         old_groups, new_groups = (
-            _unpaired(steps, partners, is_by_conversation) for steps in (before, after)
+            _unpaired(steps, partners, field) for steps in (before, after)
         )
         for key, new in new_groups.items():
             old = old_groups[key]
@@ -106,23 +107,16 @@ def _keyed(steps: Sequence[Step], level: int, partners: _Partners) -> list[Step]
     return [step for step in unpaired if level < len(step.keys) and step.keys[level] is not None]
 
 
-def _unpaired(
-    steps: Sequence[Step], partners: _Partners, is_by_conversation: bool
-) -> dict[Hashable, list[Step]]:
-    """Group the unpaired steps by family, and model calls also by the pairs before them.
-
-    A model call never leaves its conversation. A tool call may pass to another agent.
-    """
+def _unpaired(steps: Sequence[Step], partners: _Partners, by: str) -> dict[Hashable, list[Step]]:
+    """Group the unpaired steps by family and a field, and model calls also by the pairs before."""
     groups: dict[Hashable, list[Step]] = defaultdict(list)
-    pairs_so_far: Counter[int | None] = Counter()
+    pairs_so_far: Counter[Hashable] = Counter()
     for step in steps:
-        is_model = step.family[0] == "model"
+        is_model, group = step.family[0] == "model", getattr(step, by)
         if step not in partners:
-            follows = pairs_so_far[step.conversation] if is_model else 0
-            conversation = step.conversation if is_model or is_by_conversation else None
-            groups[step.family, conversation, follows].append(step)
+            groups[step.family, group, pairs_so_far[group] if is_model else 0].append(step)
         elif is_model:
-            pairs_so_far[step.conversation] += 1
+            pairs_so_far[group] += 1
     return groups
 
 

@@ -40,6 +40,8 @@ class Step(Struct, eq=False, kw_only=True):
     text: str
     # Of a model call and the tools that it asked for: their conversation, as both runs number it.
     conversation: int | None = None
+    # Of a model call: that conversation's role.
+    role: str | None = None
     # What the agent sent, unless to a model.
     arguments: Json = None
     # The request on the wire, unless to a model.
@@ -61,6 +63,9 @@ def steps_of(
         for call in each.calls
     }
     steps = [_model_step(call, conversations[seq], fuzzy) for seq, call in run.model_calls.items()]
+    roles = {call.seq: each.role for each in run.conversations.all for call in each.calls}
+    for step in steps:
+        step.role = roles[step.seq]
     requests: dict[Hashable, deque[ToolRequest]] = defaultdict(deque)
     for request in tool_requests(list(run.model_calls.values())):
         requests[request.seq, request.use.name].append(request)
