@@ -92,9 +92,7 @@ def align(before: Sequence[Step], after: Sequence[Step]) -> list[StepPair]:
             partners[old[i]], partners[new[j]] = new[j], old[i]
     # An agent that forgets its history has more conversations than it had, in the same roles.
     for field in ("conversation", "role"):
-        old_groups, new_groups = (
-            _unpaired(steps, partners, field) for steps in (before, after)
-        )
+        old_groups, new_groups = (_unpaired(steps, partners, field) for steps in (before, after))
         for key, new in new_groups.items():
             old = old_groups[key]
             for i, j in likeliest([step.text for step in old], [step.text for step in new]):
