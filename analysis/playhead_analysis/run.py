@@ -73,8 +73,10 @@ class AnalysedRun:
 
     @cached_property
     def cache_breaks(self) -> list[CacheBreak]:
-        calls = self.model_calls
-        return list(cache_breaks(self.conversations, calls, self.exchanges, self.cost_usd))
+        found = cache_breaks(
+            self.conversations, self.model_calls, self.exchanges, lambda it: self._priced(it).usd
+        )
+        return list(found)
 
     @cached_property
     def wire(self) -> mcp_wire.Wire:
@@ -107,11 +109,14 @@ class AnalysedRun:
 
     def cost(self, call: dialects.DecodedCall) -> prices.Cost:
         if call.seq not in self._costs:
-            exchange = self.exchanges[call.seq]
-            self._costs[call.seq] = prices.cost(
-                call, exchange.request.url, self.started_at(exchange), self.settings.prices
-            )
+            self._costs[call.seq] = self._priced(call)
         return self._costs[call.seq]
+
+    def _priced(self, call: dialects.DecodedCall) -> prices.Cost:
+        exchange = self.exchanges[call.seq]
+        return prices.cost(
+            call, exchange.request.url, self.started_at(exchange), self.settings.prices
+        )
 
     def cost_usd(self, call: dialects.DecodedCall) -> float | None:
         return self.cost(call).usd

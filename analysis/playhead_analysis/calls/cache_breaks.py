@@ -123,7 +123,7 @@ def _extra_cost(
     """Return how much less a call would have cost, had it read the lost tokens from the cache."""
     if not lost:
         return lost
-    usage = call.reply.usage
+    usage = replace(call.reply.usage, parts=[])
     written = max(0, (usage.cache_write_tokens or 0) - lost)
     units = {
         name: min(number or 0, written) if name.startswith("cache_write") else number
@@ -131,7 +131,9 @@ def _extra_cost(
     }
     read = (usage.cache_read_tokens or 0) + lost
     cached = replace(usage, cache_read_tokens=read, cache_write_tokens=written, billed_units=units)
-    paid, due = cost_usd(call), cost_usd(replace(call, reply=replace(call.reply, usage=cached)))
+    paid, due = (
+        cost_usd(replace(call, reply=replace(call.reply, usage=it))) for it in (usage, cached)
+    )
     return None if paid is None or due is None else round(paid - due, 12)
 
 

@@ -11,7 +11,7 @@ WITH model_totals AS (
         ) AS prompt_cache_hit_rate,
         sum(cost_usd::DECIMAL(38, 12))::DOUBLE AS cost_usd,
         round(sum(duration_ms), 3) AS model_ms,
-        count(*) FILTER (billed AND cost_usd IS NULL) AS unpriced_calls,
+        count(*) FILTER (billed AND (cost_usd IS NULL OR cost_is_partial)) AS unpriced_calls,
         count(*) FILTER (billed AND (
             input_tokens IS NULL OR (output_tokens IS NULL AND reply_id IS NOT NULL)
         )) AS unmetered_calls

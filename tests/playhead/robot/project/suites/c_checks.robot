@@ -19,6 +19,7 @@ Checks That Pass
     Tool Arguments Should Be Valid
     Expected Tools Should Have Been Called    refund    echo    min_rate=0.5
     Run Should Be Within Budget    max_turns=3    max_tool_calls=2
+    Prompt Cache Should Not Break    causes=tools    max_count=0
     SQL Should Find Nothing    from tool_calls where outcome = 'error'
     SQL Should Be True    select count(*) = 3 from model_calls
     Answer Should Contain    SORRY    24.99    ignore_case=yes
