@@ -206,6 +206,7 @@ class Router:
         is_app = (
             self.is_local_app(target) and (request.method, target.path) not in self._beside_model
         )
+        is_app = is_app and not _is_completion(request)
         if not captured and (is_app or _is_download(request, target, self._downloads)):
             return Bypass.PASSED
         return "http"
@@ -250,6 +251,12 @@ def _is_in_a_dialect(request: Request) -> bool:
     from playhead_core.protocols.dialects import recognise
 
     return recognise(request) is not None
+
+
+def _is_completion(request: Request) -> bool:
+    from playhead_core.protocols.dialects import is_completion
+
+    return is_completion(request)
 
 
 def _mcp_endpoint(target: Address) -> tuple[str, str]:

@@ -7,7 +7,9 @@ import pytest
 
 from playhead_analysis.formats.export import otlp
 from playhead_core.exchange import WEBSOCKET, Request
+from playhead_core.run_info import Setup
 from playhead_core.streams import framing
+from playhead_recorder.routing import Bypass, Router
 from tests.analysis.checks.deciding import as_run, decide
 from tests.analysis.db.test_tables import database
 from tests.analysis.traffic import CHAT_URL, MESSAGES_URL, Agent, exchange, sse
@@ -222,3 +224,12 @@ def test_otlp_has_nested_parameters_in_their_own_types(tmp_path):
     assert values["gen_ai.request.temperature"] == {"doubleValue": 0}
     assert values["gen_ai.request.max_tokens"] == {"intValue": "9"}
     assert values["gen_ai.response.id"] == {"stringValue": "g7"}
+
+
+def test_a_plain_clients_completion_on_loopback_is_recorded():
+    router = Router(Setup(), replaying=True)
+    routes = [
+        router.route(Request("POST", "http://localhost:8000/v1/completions", [], body))
+        for body in ({"prompt": "a"}, {"task": 7})
+    ]
+    assert routes == ["http", Bypass.PASSED]

@@ -30,6 +30,7 @@ __all__ = [
     "DecodedCall",
     "Dialect",
     "dialect_of",
+    "is_completion",
     "model_calls",
     "read_reply",
     "recognise",
@@ -48,7 +49,7 @@ DIALECTS: tuple[Dialect, ...] = (
     Embeddings(),
 )
 
-# Only analysis reads this one. To recognise it would move recorded calls to another channel.
+# Not among those above, since that would move calls in stored cassettes to another channel.
 _COMPLETIONS = OpenAICompletions()
 
 
@@ -66,6 +67,12 @@ def recognise(request: Request) -> Dialect | None:
     return None
 
 
+def is_completion(request: Request) -> bool:
+    """Tell whether a request is to the legacy Completions API, which `recognise` leaves out."""
+    path = bare_url(request.url)
+    return request.method == "POST" and _COMPLETIONS.recognises(path, mapping(request.body))
+
+
 def dialect_of(exchange: Exchange) -> Dialect | None:
     """Return an exchange's dialect. The path or the body alone is enough if the reply agrees.
 
@@ -74,9 +81,7 @@ def dialect_of(exchange: Exchange) -> Dialect | None:
     request = exchange.request
     if dialect := recognise(request):
         return dialect
-    if request.method == "POST" and _COMPLETIONS.recognises(
-        bare_url(request.url), mapping(request.body)
-    ):
+    if is_completion(request):
         return _COMPLETIONS
     if request.method != "POST" or not exchange.frames or (exchange.status or 0) >= 400:
         return None
