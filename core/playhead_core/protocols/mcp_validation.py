@@ -6,6 +6,7 @@ Requests of the revisions that begin with `initialize` are not checked.
 import base64
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from playhead_core.exchange import STDIO, Headers, Request, header
 from playhead_core.jsonvalue import Json, JsonObject, dig
@@ -28,6 +29,7 @@ _REMOVED_METHODS = ("initialize", "ping", "logging/setLevel")
 # The parameter that the `Mcp-Name` header repeats.
 _NAMED_BY = {mcp.TOOL_CALL: "name", "prompts/get": "name", "resources/read": "uri"}
 _BASE64 = re.compile(r"=\?base64\?(.*)\?=")
+_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _PLAIN = re.compile(r"[\t -~]*")
 
 
@@ -41,7 +43,9 @@ class RpcError(Exception):
         self._data = data
 
     def response(self, request_id: Json) -> JsonObject:
-        response = mcp.error_response(request_id, self.code, str(self))
+        # JSON-RPC answers with null where the request's id is not one.
+        usable_id = request_id if type(request_id) in (str, int, float) else None
+        response = mcp.error_response(usable_id, self.code, str(self))
         if self._data:
             response["error"]["data"] = self._data
         return response
@@ -100,12 +104,13 @@ def _check_envelope(message: JsonObject) -> None:
 
 
 def _mirrored_arguments(schema: Json, value: Json) -> Iterator[tuple[str, Json]]:
-    """Yield each `x-mcp-header` of a schema, with its argument, or None if that has no text."""
-    if isinstance(name := dig(schema, "x-mcp-header"), str):
-        yield name, None if isinstance(value, dict | list) else value
-    if isinstance(properties := dig(schema, "properties"), dict):
-        for key, inner in properties.items():
-            yield from _mirrored_arguments(inner, dig(value, key))
+    """Yield each `x-mcp-header` of a schema's properties, with its argument if that is a scalar."""
+    properties = dig(schema, "properties")
+    for key, inner in properties.items() if isinstance(properties, dict) else ():
+        argument = dig(value, key)
+        if isinstance(name := dig(inner, "x-mcp-header"), str):
+            yield name, None if isinstance(argument, dict | list) else argument
+        yield from _mirrored_arguments(inner, argument)
 
 
 def _check_header(headers: Headers, name: str, value: Json, may_be_base64: bool = False) -> None:
@@ -115,7 +120,7 @@ def _check_header(headers: Headers, name: str, value: Json, may_be_base64: bool 
         problem = "appears more than once"
     elif not sent and value is not None:
         problem = "is missing"
-    elif sent and not _spells(_decoded(sent[0]) if may_be_base64 else sent[0], value):
+    elif sent and not _equals(_decoded(sent[0]) if may_be_base64 else sent[0], value):
         problem = "does not match the body"
     else:
         return
@@ -127,16 +132,19 @@ def _decoded(text: str) -> str | None:
     if not (wrapped := _BASE64.fullmatch(text)):
         return text if _PLAIN.fullmatch(text) else None
     try:
-        return base64.b64decode(wrapped[1], validate=True).decode()
+        data = base64.b64decode(wrapped[1])
+        # Only one spelling counts, so that every reader of the header sees the same value.
+        return data.decode() if base64.b64encode(data).decode() == wrapped[1] else None
     except ValueError:
         return None
 
 
-def _spells(text: str | None, value: Json) -> bool:
+def _equals(text: str | None, value: Json) -> bool:
+    """Tell whether a header's text stands for a value of the body. Numbers compare as numbers."""
     if text is None or value is None:
         return False
     if isinstance(value, bool):
         return text == str(value).lower()
     if isinstance(value, int | float):
-        return re.sub(r"\.0+$", "", text) == str(value).removesuffix(".0")
+        return bool(_DECIMAL.fullmatch(text)) and Decimal(text) == Decimal(str(value))
     return bool(text == value)
