@@ -42,6 +42,9 @@ class AgentProcess:
         # keys work as ever. Elsewhere it gets a group of its own, which can be signalled once.
         self._shares_job = _has_terminal()
         adopt_orphans()
+        # If Playhead's parent ignored this, the agent's exit status would be thrown away.
+        if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED)
         try:
             self._pid = _spawn(command, environ, mask, own_group=not self._shares_job)
@@ -70,9 +73,13 @@ class AgentProcess:
 
     def _wait(self) -> None:
         # Any child, so that adopted orphans do not linger as zombies.
-        while (ended := os.waitpid(-1, 0))[0] != self._pid:
-            pass
-        code = os.waitstatus_to_exitcode(ended[1])
+        try:
+            while (ended := os.waitpid(-1, 0))[0] != self._pid:
+                pass
+            code = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            # `end_all` ended the agent, and reaped it first.
+            code = -signal.SIGTERM
         self.exit_code.set_result(code if code >= 0 else 128 - code)
 
     def _pass_signals(self) -> None:
