@@ -10,7 +10,7 @@ from playhead.engine import env_file
 from playhead.engine.dummy_logins import logins_used
 from playhead.engine.overrides import Overrides
 from playhead.engine.result import RunProblem, RunResult
-from playhead.engine.save_policy import SavePolicy, may_save
+from playhead.engine.save_policy import SavePolicy, make_room_for_failed, may_save
 from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import keys_for_script, prepare
 from playhead.project import forms
@@ -78,12 +78,13 @@ class RecordSession(Session):
             objection = self._policy.objection(result.problems, exit_code, cassette.exchanges)
             may_replace = may_save(path, objection)
             destination = path if may_replace else failed_path(path)
+            moved = "" if may_replace else make_room_for_failed(path)
             self.writer.seal(footer, destination)
             if may_replace:
                 destination = forms.settle(path, self.settings.cassette_form)
             summary.cassette, result.is_saved = str(destination), may_replace
             contents = _contents(cassette.exchanges, summary.exchanges)
-            outcome = "." if may_replace else f", so {path} is kept as it was."
+            outcome = "." if may_replace else f", so {path} is kept as it was.{moved}"
             return [
                 Diagnostic("counts", [f"recorded {contents} in {destination}"]),
                 Diagnostic("saving", [objection.reason + outcome] if objection else []),

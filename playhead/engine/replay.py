@@ -16,7 +16,7 @@ from playhead.engine import env_file
 from playhead.engine.dummy_logins import DummyLogins, logins_used
 from playhead.engine.overrides import Overrides
 from playhead.engine.result import RunProblem, RunResult, RunVerdict, Summary
-from playhead.engine.save_policy import SavePolicy, may_save
+from playhead.engine.save_policy import SavePolicy, make_room_for_failed, may_save
 from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import (
     dummy_keys,
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
 
 MOST_KEPT = 50
 
+_LIVE = "_live"
 _OFFLINE = LivePlan()
 _MOST_UNPLAYED_LISTED = 5
 
@@ -171,6 +172,8 @@ class ReplaySession(Session):
         summary.live, summary.noise = self.source.live.live_calls, list(matcher.noise)
         summary.drifts, summary.failing_drifts = len(matcher.drifts), self.source.failing_drifts
         update = []
+        if summary.live and not (self._out or (self._path and self._plan.record_misses)):
+            self._destination = _never_pruned(self._destination)
         with self._saving(result):
             self.writer.seal(footer, self._destination, small=self._out is not None)
             summary.cassette = str(self._destination)
@@ -251,13 +254,14 @@ class ReplaySession(Session):
             old, run, self.source.matcher, self.secrets.scrub_text, keep_calls=keep_calls
         )
         try:
+            moved = "" if may_replace else make_room_for_failed(path)
             save(update.cassette, path if may_replace else failed_path(path))
         except CassetteError as error:
-            with kept_run_path(path, lasting=True) as elsewhere:
-                save(update.cassette, elsewhere)
+            with kept_run_path(path, lasting=True) as recent:
+                save(update.cassette, elsewhere := _never_pruned(recent))
             raise CassetteError(f"{error}; the update is in {elsewhere}") from None
         if not may_replace:
-            return f"{refusal} This run is in {failed_path(path)}."
+            return f"{refusal} This run is in {failed_path(path)}.{moved}"
         result.is_saved, path = True, forms.settle(path, self.settings.cassette_form)
         replaced = f", {update.replaced:,} replaced" if update.replaced else ""
         return f"Updated {path}: {update.added:,} added, {update.dropped:,} dropped{replaced}."
@@ -297,7 +301,7 @@ class ReplaySession(Session):
 
 @contextmanager
 def kept_run_path(replayed: Path, *, lasting: bool = False) -> Iterator[Path]:
-    """Give a new path among the project's recent replays, and then delete the oldest of them.
+    """Give a new path among the project's recent replays, and then delete the oldest offline ones.
 
     A read-only checkout gets a temporary folder, which is removed unless the run must be `lasting`.
     """
@@ -310,8 +314,14 @@ def kept_run_path(replayed: Path, *, lasting: bool = False) -> Iterator[Path]:
             yield Path(folder, name)
         return
     yield runs / name
-    for old in sorted(runs.glob("*.cassette"))[:-MOST_KEPT]:
+    offline = [each for each in runs.glob("*.cassette") if _LIVE not in each.name.split("-")[0]]
+    for old in sorted(offline)[:-MOST_KEPT]:
         old.unlink(missing_ok=True)
+
+
+def _never_pruned(recent: Path) -> Path:
+    """Return the path for a replay that made live calls, in place of one from `kept_run_path`."""
+    return recent.with_name(recent.name.replace("-", f"{_LIVE}-", 1))
 
 
 def _never_asked_for(unplayed: list["Recording"], *, is_allowed: bool) -> Diagnostic:

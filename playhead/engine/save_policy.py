@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from playhead.engine.result import RunProblem
+from playhead_core.cassette import set_aside_failed
 from playhead_core.exchange import Exchange
 from playhead_core.protocols import mcp, outcome
 from playhead_core.protocols.dialects import recognise
@@ -22,6 +23,12 @@ class Objection(NamedTuple):
 def may_save(path: Path, objection: Objection | None) -> bool:
     """Tell whether a run may be stored at `path`. A failed one may, if it replaces nothing."""
     return not objection or not (objection.is_unusable or path.exists())
+
+
+def make_room_for_failed(path: Path) -> str:
+    """Set aside the cassette's earlier `.failed` run, and return any sentence that says where."""
+    earlier = set_aside_failed(path)
+    return f" The failed run before it is now in {earlier}." if earlier else ""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from playhead.project.file_names import plain_name
 from playhead.project.paths import shown
 from playhead.robot.robot_api import log, plain, variable, warn_of_bar
 from playhead_analysis.file_identity import stamp
-from playhead_core.cassette import failed_path
+from playhead_core.cassette import failed_path, set_aside_failed
 from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import JsonObject
@@ -145,6 +145,7 @@ def _fail(result: Any, report: str) -> None:
 def _put_back(replaced: Mapping[Path, bytes]) -> None:
     for path, before in replaced.items():
         if path.exists() and (now := path.read_bytes()) != before:
+            set_aside_failed(path)
             for place, content in ((failed_path(path), now), (path, before)):
                 with replacing(place) as file:
                     file.write(content)

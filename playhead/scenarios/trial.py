@@ -29,7 +29,7 @@ from playhead_analysis.checks.registry import verdicts
 from playhead_analysis.checks.verdicts import Finding, Status, undecided, worst
 from playhead_analysis.results.tally import RECORD_STALE
 from playhead_analysis.run import AnalysedRun
-from playhead_core.cassette import Cassette, failed_path, load, partial_path, save
+from playhead_core.cassette import Cassette, failed_path, load, partial_path, save, set_aside_failed
 from playhead_core.cassette.scrubbing import scrub_footer
 from playhead_core.diagnostics import render
 from playhead_core.errors import CassetteError
@@ -165,8 +165,10 @@ def _keep_if_live(case: Case, cassette: Cassette, secrets: Secrets | None = None
     """Store a rejected run beside its case's recording if it made a live call, and say where."""
     if not any(each.head and each.head.source == "live" for each in cassette.exchanges):
         return ""
+    earlier = set_aside_failed(case.cassette)
     save(cassette, failed_path(case.cassette), secrets)
-    return f"; this run is in {failed_path(case.cassette.relative_to(case.task.project))}"
+    moved = f", and the one before it in {earlier.name}" if earlier else ""
+    return f"; this run is in {failed_path(case.cassette.relative_to(case.task.project))}{moved}"
 
 
 def _when_judge_goes_live(plan: Plan, done: CaseRun) -> GoesLive:

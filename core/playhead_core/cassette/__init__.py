@@ -11,6 +11,14 @@ docs/cassettes.md describes the format.
 """
 
 from playhead_core.cassette.reading import Cassette, failed_path, load, partial_path
-from playhead_core.cassette.writer import CassetteWriter, save
+from playhead_core.cassette.writer import CassetteWriter, save, set_aside_failed
 
-__all__ = ["Cassette", "CassetteWriter", "failed_path", "load", "partial_path", "save"]
+__all__ = [
+    "Cassette",
+    "CassetteWriter",
+    "failed_path",
+    "load",
+    "partial_path",
+    "save",
+    "set_aside_failed",
+]

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from typing import BinaryIO
 from playhead_core.cassette import binary
 from playhead_core.cassette.binary import BinaryEncoder
 from playhead_core.cassette.readable import ReadableEncoder
-from playhead_core.cassette.reading import Cassette, failed_path, partial_path, read_records
+from playhead_core.cassette.reading import Cassette, failed_path, load, partial_path, read_records
 from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
 from playhead_core.cassette.scrubbing import RecordScrubber, learn_secrets, scrub_records
 from playhead_core.cassette.sharing import Condenser
@@ -24,6 +25,7 @@ from playhead_core.files import replacing
 from playhead_core.forms import JSON_LINES, TEXT
 from playhead_core.jsonvalue import check_depth
 from playhead_core.limits import MIB
+from playhead_core.protocols import mcp
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
 
@@ -31,6 +33,7 @@ type _Encoder = BinaryEncoder | ReadableEncoder | TextEncoder
 
 _FAST_LEVEL = 1
 _RECORDS_AT_ONCE = 32
+_MOST_HANDSHAKES = 50
 # The zstd level for a sealed file, by the most bytes it suits: closing a run must stay quick.
 _LEVELS = ((MIB // 8, 19), (MIB, 9))
 # A write costs some 50 bytes that packing again would save. Beside this many, that is little.
@@ -208,6 +211,32 @@ def _writing(path: Path) -> Iterator[BinaryIO]:
         raise CassetteError(f"cannot write {path}: {error.strerror}") from None
 
 
+def set_aside_failed(path: Path) -> Path | None:
+    """Move a cassette's `.failed` run to the next numbered name, and return that.
+
+    A run that made no call, such as an MCP client's probe, stays to be overwritten.
+    """
+    if not (failed := failed_path(path)).is_file() or _made_no_call(failed):
+        return None
+    taken = (each.name.removeprefix(f"{path.name}.") for each in path.parent.glob("*.failed"))
+    numbers = [int(found[1]) for name in taken if (found := re.fullmatch(r"(\d+)\.failed", name))]
+    kept = path.with_name(f"{path.name}.{max(numbers, default=0) + 1}.failed")
+    try:
+        return failed.rename(kept)
+    except OSError as error:
+        raise CassetteError(f"cannot move {failed} to {kept}: {error.strerror}") from None
+
+
+def _made_no_call(path: Path) -> bool:
+    try:
+        start = load(path, downloads=False, most=_MOST_HANDSHAKES).exchanges
+    except CassetteError:
+        return False
+    return len(start) < _MOST_HANDSHAKES and all(
+        each.traits.is_mcp and mcp.is_housekeeping(each.request) for each in start
+    )
+
+
 def _claim(path: Path) -> int:
     """Open the partial file for this run alone. One left by a crash is moved aside, not lost."""
     partial = partial_path(path)
@@ -225,6 +254,7 @@ def _claim(path: Path) -> int:
                 if os.path.samestat(opened := os.fstat(descriptor), partial.stat()):
                     if not opened.st_size:
                         return descriptor
+                    set_aside_failed(path)
                     partial.replace(failed_path(path))
             os.close(descriptor)
     except OSError as error:

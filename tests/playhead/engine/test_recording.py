@@ -144,3 +144,25 @@ def test_the_text_form_records_and_replays(project, upstream):
     project.record(agent, name="run.jsonl", env=upstream.env)
     assert '"content":"hello"' in (project / "run.jsonl").read_text()
     assert project.replay(agent, name="run.jsonl").stdout == "You said: hello\n"
+
+
+def test_each_failed_run_is_kept_and_named(project, upstream):
+    project.record(project.agent("ask('good')"), env=upstream.env)
+    for word in ("first", "second"):
+        agent = project.agent(f"ask('{word}'); sys.exit(3)")
+        said = project.record(agent, env=upstream.env, code=3).stderr
+    assert "before it is now in cassettes/run.cassette.1.failed" in said
+    agent = project.agent("ask('third'); sys.exit(3)")
+    said = project.replay(agent, "--record-misses", env=upstream.env, code=3).stderr
+    assert "before it is now in cassettes/run.cassette.2.failed" in said
+    kept = [load(project / f"cassettes/run.cassette{end}.failed") for end in (".1", ".2", "")]
+    assert [prompts(each) for each in kept] == [["first"], ["second"], ["third"]]
+
+
+def test_the_agents_exit_code_is_seen_though_the_parent_ignores_its_children(project, upstream):
+    def ignore_children():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    agent = project.agent("ask('hi'); sys.exit(7)")
+    options = {"env": upstream.env, "preexec_fn": ignore_children}
+    assert finish(project.start("record", "run", "--", *agent, **options), 7).returncode == 7

@@ -108,10 +108,14 @@ def test_replays_are_kept_out_of_git_and_pruned(project, upstream):
     project.record(agent, env=upstream.env)
     runs = project / ".playhead/runs"
     runs.mkdir(parents=True)
+    said = project.replay(agent, "--live", "model", env=upstream.env).stderr
+    (paid,) = runs.iterdir()
+    assert paid.name in said
+    paid = paid.rename(runs / paid.name.replace(paid.name[:4], "2000", 1))
     for number in range(MOST_KEPT + 5):
         (runs / f"2001{number:04}.cassette").touch()
     project.replay(agent)
-    assert len(list(runs.iterdir())) == MOST_KEPT
+    assert (len(list(runs.iterdir())), paid.exists()) == (MOST_KEPT + 1, True)
     assert (project / ".playhead/.gitignore").read_text() == "*\n"
     assert project.sql("select mode from runs", "@last") == [("replay",)]
     timings = "select first_byte_ms, duration_ms from exchanges"
