@@ -187,3 +187,32 @@ def test_a_host_header_does_not_choose_the_upstream(project, upstream):
     code = f"""http.get("{upstream.url}/page", {{ headers: {{ host: "shop.test" }} }}, (reply) => reply.resume())"""
     project.record([shutil.which("node"), "-e", code], "--capture", upstream.host)
     assert upstream.requests[0][0].headers["Host"] == "shop.test"
+
+
+IGNORING_PROXIES = """
+import asyncio, http.client, httpx, requests, urllib3
+url, session = "https://shop.test", requests.Session()
+session.trust_env, session.verify = False, "ca/ca.pem"
+own = httpx.create_ssl_context(trust_env=False)
+own.load_verify_locations("ca/ca.pem")
+plain = http.client.HTTPSConnection("shop.test")
+plain.request("GET", "/http.client")
+for body in [
+    plain.getresponse().read(),
+    session.get(url + "/requests").content,
+    urllib3.request("GET", url + "/urllib3").data,
+    httpx.Client(transport=httpx.HTTPTransport(retries=3)).get(url + "/transport").content,
+    asyncio.run(httpx.AsyncClient(trust_env=False, verify=own).get(url + "/async")).content,
+]:
+    print(body.decode())
+"""
+
+
+def test_python_clients_that_ignore_proxy_variables_are_recorded_and_replayed(project):
+    tls, ca = private_ca(project / "ca", "shop.test")
+    agent = [sys.executable, "-c", IGNORING_PROXIES]
+    with Upstream(tls) as shop, OuterProxy(shop.port) as outer:
+        recorded = project.record(agent, env=outer.env | {"SSL_CERT_FILE": ca})
+    assert len(shop.requests) == 5
+    replayed = project.replay(agent)
+    assert (replayed.stdout, "5 hits, 0 misses" in replayed.stderr) == (recorded.stdout, True)

@@ -10,6 +10,7 @@ import re
 import socket
 
 import msgspec
+from msgspec.structs import replace
 
 from playhead_core.hosts import Address
 from playhead_recorder.listeners import sockets
@@ -37,6 +38,12 @@ class Greeting(msgspec.Struct, frozen=True):
     tls: TlsSettings = TlsSettings()
     # Whether the client turns the reply that `failure_reply` makes into an error of its own.
     raises_failures: bool = False
+
+    def for_host(self, host: str) -> "Greeting":
+        """Drop a server name that is the host's own, so that usual clients share connections."""
+        if self.tls.server_name != host:
+            return self
+        return replace(self, tls=replace(self.tls, server_name=None))
 
 
 async def read(connection: socket.socket) -> tuple[Greeting | None, bytes]:

@@ -52,7 +52,7 @@ class ProxyListener:
         else:
             await loop.sock_sendall(connection, _ESTABLISHED)
             in_tunnel, first_bytes = await greeting.read(connection)
-            client = client or in_tunnel or Greeting()
+            client = (client or in_tunnel or Greeting()).for_host(target.host)
             if first_bytes.startswith(_TLS_HANDSHAKE):
                 await self._open_tls(connection, target, client)
             elif _HTTP_1.match(first_bytes):

@@ -1,6 +1,6 @@
 """Makes Python's HTTP clients behave through a Playhead run as they would without it.
 
-aiohttp is given the run as its proxy. Each connection to the run begins with a greeting (see
+A client that has no proxy is led to the run. Each connection to the run begins with a greeting (see
 `listeners/greeting.py`) that holds the client's TLS settings, so that the run can apply them to
 the upstream. aiohttp and httpx raise their own errors for an upstream that cannot be reached.
 
@@ -20,13 +20,15 @@ if TYPE_CHECKING:
 
 _ENVIRON, _FOLDER = globals()["ENVIRON"], globals()["FOLDER"]
 _PROXY = _ENVIRON["HTTPS_PROXY"]
-_RUN_ADDRESS: str = _PROXY.rpartition("@")[2]
+_HOST, _, _PORT = _PROXY.rpartition("@")[2].partition(":")
+_RUN: "tuple[str, int]" = (_HOST, int(_PORT))
 _RUN_CA = _ENVIRON.get("PLAYHEAD_CA", "")
+_LONGEST_ANSWER = 4096
 _FAILURE = "playhead:"
 
 
 def _is_run(host: object, port: object) -> bool:
-    return f"{host}:{port}" == _RUN_ADDRESS
+    return (host, port) == _RUN
 
 
 def _is_runs_bundle(path: object) -> bool:
@@ -142,7 +144,7 @@ def patch_ssl(ssl: "Any") -> None:
         with suppress(OSError, TypeError):
             if _is_run(*sock.getpeername()[:2]) and sock.gettimeout() != 0:
                 # urllib3 may turn `check_hostname` off only to check the name itself.
-                settings = {"checks_name": True}
+                settings = {"checks_name": True, "server_name": options.get("server_hostname")}
                 # On macOS, truststore does the same with all verification.
                 if "truststore" in sys._getframe(1).f_globals.get("__name__", ""):
                     settings.update(verifies=True, trusts_defaults=True)
@@ -227,48 +229,125 @@ def patch_aiohttp_response(module: "Any") -> None:
     module.ClientResponse.start = start_or_raise
 
 
-class _GreetingBackend:
-    """Acts as one of httpcore's network backends, and greets the run on each connection to it."""
+def _tunnel_request(host: str, port: int) -> bytes:
+    import base64
 
-    def __init__(self, backend: "Any", context: "Any") -> None:
-        self._backend = backend
-        self._context = context
+    credentials = base64.b64encode(_PROXY[len("http://") :].rpartition("@")[0].encode()).decode()
+    peer = f"[{host}]:{port}" if ":" in host and host[0] != "[" else f"{host}:{port}"
+    return f"CONNECT {peer} HTTP/1.1\r\nProxy-Authorization: Basic {credentials}\r\n\r\n".encode()
+
+
+def _is_tunnel(answer: bytes) -> bool:
+    # The run writes its answer in one piece, and an HTTP server never speaks first.
+    return answer.startswith(b"HTTP/1.1 200")
+
+
+def _open_tunnel(address: "Any", *rest: "Any") -> "Any":
+    """Act as `socket.create_connection`, through the run."""
+    import socket
+
+    sock = socket.create_connection(_RUN, *rest)
+    try:
+        sock.sendall(_tunnel_request(*address))
+        if not _is_tunnel(sock.recv(_LONGEST_ANSWER)):
+            raise ConnectionRefusedError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
+def patch_http_client(module: "Any") -> None:
+    """Tunnel each HTTPS connection that has no proxy. A plain one may itself lead to a proxy."""
+    if not hasattr(module, "HTTPSConnection"):
+        return
+    connect = module.HTTPSConnection.connect
+
+    def connect_by_run(connection: "Any") -> None:
+        if not (connection._tunnel_host or _is_run(connection.host, connection.port)):
+            connection._create_connection = _open_tunnel
+        connect(connection)
+
+    module.HTTPSConnection.connect = connect_by_run
+
+
+def patch_urllib3(module: "Any") -> None:
+    """Tunnel each connection that has no proxy."""
+    new_socket = module.HTTPConnection._new_conn
+
+    def new_socket_by_run(connection: "Any") -> "Any":
+        has_proxy = getattr(connection, "proxy", None) or connection._tunnel_host
+        if has_proxy or _is_run(connection.host, connection.port):
+            return new_socket(connection)
+        timeout = connection.timeout if isinstance(connection.timeout, (int, float)) else None
+        try:
+            sock = _open_tunnel((connection.host, connection.port), timeout)
+        except OSError as error:
+            message = f"Failed to establish a new connection: {error}"
+            raise module.NewConnectionError(connection, message) from error
+        for option in connection.socket_options or ():
+            sock.setsockopt(*option)
+        return sock
+
+    module.HTTPConnection._new_conn = new_socket_by_run
+
+
+class _RunBackend:
+    """Acts as a httpcore pool's network backend. It greets the run, and tunnels if it must."""
+
+    def __init__(self, pool: "Any", error_class: "Any") -> None:
+        self._backend = pool._network_backend
+        self._context = pool._ssl_context
+        self._has_proxy = getattr(pool, "_proxy", None) or hasattr(pool, "_proxy_url")
+        self._error_class = error_class
 
     def __getattr__(self, name: str) -> "Any":
         return getattr(vars(self).get("_backend"), name)
 
     def connect_tcp(self, host: str, port: int, *rest: "Any", **options: "Any") -> "Any":
-        stream = self._backend.connect_tcp(host, port, *rest, **options)
-        if _is_run(host, port):
-            stream.write(_greeting(self._context))
+        if self._has_proxy and not _is_run(host, port):
+            return self._backend.connect_tcp(host, port, *rest, **options)
+        stream = self._backend.connect_tcp(*_RUN, *rest, **options)
+        stream.write(_greeting(self._context))
+        if not _is_run(host, port):
+            stream.write(_tunnel_request(host, port))
+            if not _is_tunnel(stream.read(_LONGEST_ANSWER, options.get("timeout"))):
+                stream.close()
+                raise self._error_class(f"cannot reach {host}:{port}")
         return stream
 
 
-class _AsyncGreetingBackend(_GreetingBackend):
+class _AsyncRunBackend(_RunBackend):
     async def connect_tcp(self, host: str, port: int, *rest: "Any", **options: "Any") -> "Any":
-        stream = await self._backend.connect_tcp(host, port, *rest, **options)
-        if _is_run(host, port):
-            await stream.write(_greeting(self._context))
+        if self._has_proxy and not _is_run(host, port):
+            return await self._backend.connect_tcp(host, port, *rest, **options)
+        stream = await self._backend.connect_tcp(*_RUN, *rest, **options)
+        await stream.write(_greeting(self._context))
+        if not _is_run(host, port):
+            await stream.write(_tunnel_request(host, port))
+            if not _is_tunnel(await stream.read(_LONGEST_ANSWER, options.get("timeout"))):
+                await stream.aclose()
+                raise self._error_class(f"cannot reach {host}:{port}")
         return stream
 
 
 def patch_httpcore(httpcore: "Any") -> None:
-    """Greet the run, and raise `ConnectError` for an upstream that it could not reach."""
+    """Lead each pool to the run, and raise `ConnectError` for an upstream that is not reached."""
     if not hasattr(httpcore, "NetworkBackend"):
         return
     pool_class, async_class = httpcore.ConnectionPool, httpcore.AsyncConnectionPool
     handle, handle_async = pool_class.handle_request, async_class.handle_async_request
 
     def greet(pool: "Any", backend_class: "Any") -> None:
-        if not isinstance(pool._network_backend, _GreetingBackend):
-            pool._network_backend = backend_class(pool._network_backend, pool._ssl_context)
+        if not isinstance(pool._network_backend, _RunBackend):
+            pool._network_backend = backend_class(pool, httpcore.ConnectError)
 
     def failure(response: "Any") -> "OSError | None":
         reason = response.extensions.get("reason_phrase", b"")
         return _failure(response.status, reason.decode("latin-1"))
 
     def handle_request(pool: "Any", request: "Any") -> "Any":
-        greet(pool, _GreetingBackend)
+        greet(pool, _RunBackend)
         response = handle(pool, request)
         error = failure(response)
         if error:
@@ -277,7 +356,7 @@ def patch_httpcore(httpcore: "Any") -> None:
         return response
 
     async def handle_async_request(pool: "Any", request: "Any") -> "Any":
-        greet(pool, _AsyncGreetingBackend)
+        greet(pool, _AsyncRunBackend)
         response = await handle_async(pool, request)
         error = failure(response)
         if error:

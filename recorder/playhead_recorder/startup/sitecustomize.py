@@ -18,6 +18,8 @@ _PATCHES = {
     "aiohttp.client_reqrep": "patch_aiohttp_response",
     "httpcore": "patch_httpcore",
     "httpcore2": "patch_httpcore",
+    "http.client": "patch_http_client",
+    "urllib3.connection": "patch_urllib3",
     "requests.sessions": "patch_requests",
     "dotenv.main": "patch_dotenv",
 }

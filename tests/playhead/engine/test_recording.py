@@ -3,6 +3,7 @@
 import asyncio
 import random
 import resource
+import signal
 
 import pytest
 from aiohttp import web

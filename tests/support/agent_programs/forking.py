@@ -48,7 +48,7 @@ def circumstances():
         for name, value in os.environ.items()
         if name.startswith(("PYTHON", "LANG", "LC_ALL"))
     }
-    # The servers have no use for a run's start-up file, which only patches aiohttp.
+    # The servers do without a run's start-up file, which only patches HTTP clients.
     variables["PYTHONPATH"] = variables["PYTHONPATH"].rpartition("/startup:")[2]
     # Scenarios set this, and it means nothing in a virtual environment.
     variables.pop("PYTHONUSERBASE", None)
