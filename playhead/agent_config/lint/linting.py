@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playhead.agent_config.agent_file import AgentFile, Problem, UnreadableError
 from playhead.agent_config.lint import discovery, front_matter, hook_settings, servers, tools
@@ -17,6 +17,9 @@ from playhead_core.cassette.audit import leaks
 from playhead_core.errors import PlayheadError
 from playhead_core.secrets import Secrets
 from playhead_core.words import did_you_mean
+
+if TYPE_CHECKING:
+    from playhead_core.personal import PersonalValues
 
 _DEFAULTS = Settings()
 
@@ -36,6 +39,7 @@ def lint(
     allowed_tools: Sequence[str] | None = None,
     ignored: Collection[str] = (),
     settings: Settings = _DEFAULTS,
+    personal: "PersonalValues | None" = None,
 ) -> Linted:
     """Lint the given paths or, with none, the usual places of the project in `folder`."""
     for rule in ignored:
@@ -48,7 +52,8 @@ def lint(
     for path, kind in linted.files.items():
         try:
             if kind == "cassette":
-                problems = list(_in_cassette(load(path), settings))
+                problems = list(_in_cassette(cassette := load(path), settings))
+                problems += _personal_data(cassette, personal) if personal else []
             else:
                 file, project = AgentFile(path), LintedProject(path, folder, settings)
                 _check(file, kind, project, skill_profile, allowed_tools)
@@ -80,6 +85,16 @@ def _in_cassette(cassette: Cassette, settings: Settings) -> Iterator[Problem]:
             advice = "if it is a secret, give `playhead scrub` a --secret pattern"
             yield Problem(None, "possible-secret", f"{kind} in {place}: {advice}")
     yield from tools.recorded_problems(cassette)
+
+
+def _personal_data(cassette: Cassette, values: "PersonalValues") -> list[Problem]:
+    from playhead_core.personal import learn
+
+    return [
+        Problem(None, "personal-data", f"{value.kind} in {place}")
+        for value, place in learn(cassette, values).items()
+        if values.sighting(value)
+    ]
 
 
 def _check(

@@ -8,6 +8,7 @@ type Severity = Literal["error", "warning"]
 # An error is wrong on any machine. A warning may be right on another, or in a newer Claude Code.
 RULES: dict[str, Severity] = {
     "secret": "error",
+    "personal-data": "error",
     "syntax": "error",
     "shape": "error",
     "missing-key": "error",
