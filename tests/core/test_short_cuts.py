@@ -15,8 +15,9 @@ from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, R
 from playhead_core.cassette.scrubbing import scrub_records
 from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
+from playhead_core.literals import Literals
 from playhead_core.run_info import RunFooter, RunHeader
-from playhead_core.secrets import Secrets, shapes
+from playhead_core.secrets import Secrets
 from playhead_core.secrets.headers import scrub_headers, scrub_url
 from playhead_core.secrets.recogniser import Place
 from playhead_core.secrets.spellings import HEAD, Spellings
@@ -44,12 +45,11 @@ def test_usual_events_are_those_that_any_cutting_gives():
         assert by_chunk.close() == by_byte.close()
 
 
-def test_no_start_of_a_shape_is_overlooked():
-    for shape in shapes.SHAPES:
-        for start in shape.starts:
-            for text in (start, f"é_-.A {start}x", f"{start[:-1]}\n{start}\n"):
-                assert (start, shape) in shapes.starts_in(text)
-    assert not list(shapes.starts_in("An ordinary well-formed line_of JSON text."))
+def test_no_word_is_overlooked_or_found_twice_at_the_edge_of_a_window():
+    literals = Literals(["token", "ken", "pw"])
+    for at in range(65_528, 65_540):
+        hits = literals.hits(b"." * at + b"token pw" + b"." * 9)
+        assert sorted(hits) == [("ken", at + 2), ("pw", at + 6), ("token", at)]
 
 
 @pytest.mark.parametrize("before", ["\b", "\f", "\x1b", "\u2028"])

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch, Span, common_length
 from playhead_core.equivalence.patterns import matches_around
 from playhead_core.run_info import Surroundings
+from playhead_core.secrets.values import reads_as_words
 
 # A path may follow an escape such as \n, or a file:// scheme, but not a word or another path.
 # Chinese and Japanese put no space around a path, so their letters are no part of one.
@@ -56,10 +57,8 @@ _RANDOM_ENDS = {
     6: re.compile(r"[A-Za-z0-9]+"),
     10: re.compile(r"[A-Za-z0-9]+"),
 }
-_WORDS_AND_NUMBERS = re.compile(r"(?:(?:[A-Z]?[a-z]+|[A-Z]+)(?:_?\d+)?|\d+)(?:_[a-z]+|_\d+)*")
-_UNPRONOUNCEABLE = re.compile(
-    r"[^aeiouy\d_]{5}|q[^u\d_]|[jv][^aeiouys\d_]|[a-z]\d+[a-z]", re.IGNORECASE
-)
+# As in `order-A1B2C3`. A random name has small letters too.
+_CODE = re.compile(r"[A-Z\d]+")
 
 
 class Folders:
@@ -248,7 +247,7 @@ def _are_random(old: str, new: str, below_temp: str | None) -> bool:
     if (first := _TEMP_NAME.match(old)) and (second := _TEMP_NAME.match(new)):
         # Elsewhere, tmpl_header.html and tmp_results.csv have this form too.
         is_random = below_temp == "/" or not (
-            _is_chosen(first[0][3:]) and _is_chosen(second[0][3:])
+            reads_as_words(first[0][3:]) and reads_as_words(second[0][3:])
         )
         return is_random and old[first.end() :] == new[second.end() :]
     if below_temp and _PYTEST.fullmatch(old) and _PYTEST.fullmatch(new):
@@ -269,15 +268,5 @@ def _are_random_parts(old: str, new: str, alphabet: re.Pattern[str]) -> bool:
     return (
         bool(alphabet.fullmatch(old) and alphabet.fullmatch(new))
         and differing > len(old) // 2
-        and not (_is_chosen(old) and _is_chosen(new))
+        and not all(reads_as_words(each) or _CODE.fullmatch(each) for each in (old, new))
     )
-
-
-def _is_chosen(name: str) -> bool:
-    """Tell whether a name reads as if a person wrote it."""
-    if re.fullmatch(r"[A-Z\d]+", name) and re.search(r"[A-Z]\d[A-Z]\d|\d{3}", name):
-        return True
-    letters = "".join(re.findall(r"[a-z]{2,}", name.lower()))
-    has_vowels = 5 * sum(letter in "aeiouy" for letter in letters) >= len(letters)
-    is_words = _WORDS_AND_NUMBERS.fullmatch(name.strip("_.")) and not _UNPRONOUNCEABLE.search(name)
-    return has_vowels and bool(is_words)

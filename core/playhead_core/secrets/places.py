@@ -14,6 +14,7 @@ from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from playhead_core.literals import Literals, byte_for_character
 from playhead_core.secrets.recogniser import KEYWORDS, Place, naming
 
 
@@ -65,23 +66,25 @@ _SOURCES = {
     "field": r"(\w{1,64})\\{1,15}\"\s?:\s?\\{1,15}\"((?:[^\"\\]|\\{1,8}/){1,4096}+)",
     "object": r"\{(?:(?!SecretString)[^}]|\}(?!\\*\")){0,16384}+",
 }
+_GRANT = "grant_type="
 _PASSWORD = r"((?:[^\s\"'\\]|\\{1,4}/){1,256}+)"
 # Passwords that a syntax marks without a name: a text that each holds, and its pattern.
-_UNNAMED = (
-    (b" -u", r" -u ?\\?[\"']?[\w.@-]{0,64}+:" + _PASSWORD),
-    (b"--user", r"--user[ =]\\?[\"']?[\w.@-]{0,64}+:" + _PASSWORD),
-    (b"mysql", r"mysql[^\n]{0,120}? -p\\?[\"']?" + _PASSWORD),
-    (b" login ", r" login [^\n]{0,120}?-p \\?[\"']?" + _PASSWORD),
-    (b"sshpass", r"sshpass -p ?\\?[\"']?" + _PASSWORD),
-    (b"redis-cli", r"redis-cli[^\n]{0,120}? -a \\?[\"']?" + _PASSWORD),
-    (b"requirepass ", r"requirepass \\?[\"']?" + _PASSWORD),
-    (b"masterauth ", r"masterauth \\?[\"']?" + _PASSWORD),
-    (b":5432:", r":5432:[\w*-]{1,64}+:[\w*.@-]{1,64}+:" + _PASSWORD),
-    (b"auth=(", r"auth=\([^,()\n]{1,80}+, ?\\?[\"']" + _PASSWORD),
-    (b"identified by", r"(?i:identified by) '([^\s']{1,256}+)'"),
-    (b"@tcp(", r":([^\s:\"'\\]{1,128}?)@tcp\("),
-    (b"securestring", r'"SecureString\\*",\s{0,40}\\*"Value\\*": ?\\*"((?:[^"\\]|\\+/){1,4096}+)'),
-)
+_UNNAMED = {
+    " -u": r" -u ?\\?[\"']?[\w.@-]{0,64}+:" + _PASSWORD,
+    "--user": r"--user[ =]\\?[\"']?[\w.@-]{0,64}+:" + _PASSWORD,
+    "mysql": r"mysql[^\n]{0,120}? -p\\?[\"']?" + _PASSWORD,
+    " login ": r" login [^\n]{0,120}?-p \\?[\"']?" + _PASSWORD,
+    "sshpass": r"sshpass -p ?\\?[\"']?" + _PASSWORD,
+    "redis-cli": r"redis-cli[^\n]{0,120}? -a \\?[\"']?" + _PASSWORD,
+    "requirepass ": r"requirepass \\?[\"']?" + _PASSWORD,
+    "masterauth ": r"masterauth \\?[\"']?" + _PASSWORD,
+    ":5432:": r":5432:[\w*-]{1,64}+:[\w*.@-]{1,64}+:" + _PASSWORD,
+    "auth=(": r"auth=\([^,()\n]{1,80}+, ?\\?[\"']" + _PASSWORD,
+    "identified by": r"(?i:identified by) '([^\s']{1,256}+)'",
+    "@tcp(": r":([^\s:\"'\\]{1,128}?)@tcp\(",
+    "securestring": r'"SecureString\\*",\s{0,40}\\*"Value\\*": ?\\*"((?:[^"\\]|\\+/){1,4096}+)',
+}
+_WORDS = Literals([*KEYWORDS, *_UNNAMED, _GRANT])
 _ESCAPE_BEFORE = re.compile(r"(?<=\\)(?:[nrt]|u00[0-9a-fA-F]{2})|(?<=%)[0-9A-F]{2}")
 _BEFORE_PARAMETER = ("?", "&", "#", "&amp;", "\\u0026", "%3F", "%26")
 # These count only as parameters.
@@ -120,26 +123,24 @@ def _name_end(keyword: str) -> re.Pattern[bytes]:
 
 def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:
     """Yield each value that stands under a suspect name. `fields` is the place of JSON's fields."""
-    # One byte for each character, so that positions agree.
-    lower = text.encode("ascii", "replace").lower()
-    ends = {
-        found.end()
-        for keyword in KEYWORDS
-        if keyword.encode() in lower
-        for found in _name_end(keyword).finditer(lower)
-    }
-    is_grant = b"grant_type=" in lower
+    lower = byte_for_character(text).lower()
+    ends, marks = set(), {}
+    for word, at in _WORDS.hits(lower):
+        if word not in KEYWORDS:
+            marks[word] = _UNNAMED.get(word)
+        elif name := _name_end(word).match(lower, at):
+            ends.add(name.end())
     open_until: list[int] = []
     for end in sorted(ends):
         open_until = [stop for stop in open_until if stop > end]
         if len(open_until) < _DEEPEST and (values := _values_after(text, end, fields)):
             open_until.append(values[-1].stop)
             for named in values:
-                yield from _parts(text, named, is_grant=is_grant)
+                yield from _parts(text, named, is_grant=_GRANT in marks)
     if b"@" in lower:
         yield from _url_passwords(text)
-    for mark, source in _UNNAMED:
-        for found in _pattern(source).finditer(text) if mark in lower else ():
+    for source in filter(None, marks.values()):
+        for found in _pattern(source).finditer(text):
             yield Named(*found.span(1), found[1].replace("\\", ""), "password", Place.FIELD)
 
 

@@ -1,11 +1,11 @@
 """Finds the keys and tokens that can be recognised by their shape alone."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from playhead_core.literals import Literals, byte_for_character
 from playhead_core.secrets.spellings import Span
 from playhead_core.secrets.values import is_dummy, is_random
 
@@ -71,56 +71,27 @@ SHAPES = (
         ),
     ),
 )
-STARTS = tuple(start for shape in SHAPES for start in shape.starts)
+_BY_START = {start: shape for shape in SHAPES for start in shape.starts}
+STARTS = tuple(_BY_START)
+_STARTS = Literals(STARTS)
 _IN_PROGRESS = re.compile(r"[\w./+:=-]*")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*=*")
 
 
-def _start_groups() -> list[tuple[re.Pattern[str], list[tuple[str, Shape]]]]:
-    """Group the starts by a character that they share, since `re` finds one character quickly."""
-    groups: dict[str, list[tuple[str, Shape]]] = defaultdict(list)
-    for shape in SHAPES:
-        for start in shape.starts:
-            # Its first mark after two letters, as in `sk-`, or else a capital.
-            mark = re.search(r"(?<=\w\w)[_.-]", start) or re.search("[ABJ]", start)
-            groups[mark[0] if mark else start[0]].append((start, shape))
-    return [(_any_of(mark, [start for start, _ in group]), group) for mark, group in groups.items()]
-
-
-def _any_of(mark: str, starts: list[str]) -> re.Pattern[str]:
-    """Build a pattern that matches wherever one of the starts stands, from their shared mark."""
-    parts = [start.partition(mark) for start in starts]
-    either = "|".join(f"(?<={re.escape(lead + mark)}){re.escape(rest)}" for lead, _, rest in parts)
-    # Most marks in a text are told apart by the two letters before them.
-    leads = [lead for lead, _, _ in parts]
-    letters = ("".join(re.escape(lead[at : at + 1 or None]) for lead in leads) for at in (-2, -1))
-    guard = "(?<=[{}][{}].)".format(*letters) if min(map(len, leads)) > 1 else ""
-    return re.compile(f"{re.escape(mark)}{guard}(?:{either})")
-
-
-_START_GROUPS = _start_groups()
-
-
-def starts_in(text: str) -> Iterator[tuple[str, Shape]]:
-    """Yield each start that the text holds, and a few that it does not, with its shape."""
-    for pattern, starts in _START_GROUPS:
-        if pattern.search(text):
-            yield from starts
-
-
 def spans(text: str) -> Iterator[Span]:
     """Yield each key or token in the text that has a known shape."""
-    for start, shape in starts_in(text):
-        at = text.find(start)
-        while at >= 0:
-            if (found := shape.pattern.match(text, at)) and _is_real(found, start):
+    read_until: dict[str, int] = {}
+    for start, at in _STARTS.hits(byte_for_character(text)):
+        shape = _BY_START[start]
+        if at >= read_until.get(start, 0) and (found := shape.pattern.match(text, at)):
+            read_until[start] = found.end()
+            if _is_real(found, start):
                 yield *found.span(), found[0], shape.kind
-            at = text.find(start, found.end() if found else at + 1)
 
 
 def may_end_inside_one(text: str) -> bool:
     """Tell whether the text ends in a key that may go on."""
-    if not (starts := [start for start, _ in starts_in(text)]):
+    if not (starts := {start for start, _ in _STARTS.hits(byte_for_character(text))}):
         return False
     if text.count(PRIVATE_KEY_START) > len(re.findall("-----END[^-]*-----", text)):
         return True

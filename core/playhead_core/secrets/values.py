@@ -51,11 +51,11 @@ def is_random(value: str, shortest: int = 12) -> bool:
     if _HEX.fullmatch(sample):
         return True
     parts = (_SYMBOLS.sub("", part) for part in _SEPARATORS.split(sample))
-    noise = sum(len(part) for part in parts if not _is_plain(part))
+    noise = sum(len(part) for part in parts if not reads_as_words(part))
     return noise >= max(7, shortest * 2 // 3, min(len(sample) * 2 // 5, 16))
 
 
-def _is_plain(part: str) -> bool:
+def reads_as_words(part: str) -> bool:
     """Tell whether letters and digits read as a person writes them: `getUser2`, `sha256`, `db`."""
     if len(part) <= 3 or part.isdigit():
         return True
@@ -70,9 +70,9 @@ def _is_plain(part: str) -> bool:
         return True
     if len(pieces) <= 2:
         return odd <= 4
-    # Abbreviations pass among real words.
+    # Abbreviations pass among real words, the more so where underscores set them apart.
     return len(numbers) <= 2 and longest >= 4 and odd <= len(part) // 4 and (
-        len(part) >= 3.3 * len(pieces)
+        len(part) + 2 * part.count("_") >= 3.3 * len(pieces)
     )  # fmt: skip
 
 
@@ -102,7 +102,7 @@ def is_reference(value: str) -> bool:
         return True
     if _CODE.fullmatch(value):
         words = re.findall(r"[A-Za-z0-9]+", value[:256])
-        if any(len(word) > 2 and _is_plain(word) for word in words[:3]):
+        if any(len(word) > 2 and reads_as_words(word) for word in words[:3]):
             return not any(is_random(word, 20) and not word.isalpha() for word in words)
     # Base64 may begin with a slash too.
     return bool(_PATH.fullmatch(value)) and ("." in value or not is_random(value, 24))

@@ -46,11 +46,16 @@ _LANE_KEYS = (
 _ARGUMENT_KEYS = frozenset({"args", "arguments", "input"})
 
 
-def deltas(value: Json, exempt: Exempt = editing.is_opaque, lane: Lane = PLAIN) -> list[Delta]:
+def deltas(value: Json, exempt: Exempt = editing.is_opaque) -> list[Delta]:
     found: list[Delta] = []
+    _add_deltas(found, value, exempt, PLAIN)
+    return found
+
+
+def _add_deltas(found: list[Delta], value: Json, exempt: Exempt, lane: Lane) -> None:
     if type(value) is list:
         for item in value:
-            found += deltas(item, exempt, lane)
+            _add_deltas(found, item, exempt, lane)
     # JSON-RPC messages stand alone.
     elif type(value) is dict and "jsonrpc" not in value:
         for key in _LANE_KEYS:
@@ -58,13 +63,12 @@ def deltas(value: Json, exempt: Exempt = editing.is_opaque, lane: Lane = PLAIN) 
             if key in value and (mark := value[key]) and mark != "function":
                 lane = f"{lane}\1{mark}"
         for key, item in value.items():
-            if key in _LABEL_KEYS or not item or exempt(value, key):
+            if key in _LABEL_KEYS or not item or type(item) is int or exempt(value, key):
                 continue
             if type(item) is str:
                 found.append((f"{lane}\0{key}", value, key))
-            elif type(item) in (dict, list) and key not in _ARGUMENT_KEYS:
-                found += deltas(item, exempt, f"{lane}\0{key}")
-    return found
+            elif key not in _ARGUMENT_KEYS:
+                _add_deltas(found, item, exempt, f"{lane}\0{key}")
 
 
 def joined_texts(events: Sequence[Event], exempt: Exempt = editing.is_opaque) -> dict[Lane, str]:
@@ -79,7 +83,11 @@ def joined_texts(events: Sequence[Event], exempt: Exempt = editing.is_opaque) ->
 def _pieces(event: Event, exempt: Exempt) -> _Pieces:
     if (value := payload(event)) is None:
         return [(PLAIN, event.data.decode(errors="replace"))]
-    if event.name == WRAPPED or event.data.count(b"{") + event.data.count(b"[") > MAX_JSON_DEPTH:
+    # Each level takes two brackets, so most events are too short to be too deep.
+    data = event.data
+    if event.name == WRAPPED or (
+        len(data) > 2 * MAX_JSON_DEPTH and data.count(b"{") + data.count(b"[") > MAX_JSON_DEPTH
+    ):
         jsonvalue.check_depth(value)
     return [(lane, parent[key]) for lane, parent, key in deltas(value, exempt)]
 

@@ -32,6 +32,7 @@ from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.noise import ActiveRule, RuleKind
 from playhead_core.equivalence.rules import EquivalenceRules, RequestTimes
 from playhead_core.jsonvalue import Json, JsonPath
+from playhead_core.secrets.values import reads_as_words
 from playhead_core.streams.editing import Edit, edit_pieces
 
 # The recorded one, and the live one.
@@ -47,7 +48,6 @@ PAIRED_KINDS = {
 
 _PREFIX = re.compile(r"(?:[A-Za-z]+[_.-]|\d{4,8}-)*")
 _HEX = re.compile(r"[0-9a-f-]+|[0-9A-F-]+")
-_WORDS = re.compile(r"(?:[A-Za-z][a-z]{2,}+[_-]?|[A-Z]{3,}+[_-]|By|Id|To|Of)+v?\d{0,4}")
 # From a letter to a digit or back, or from a small letter to a capital.
 _SWITCH = re.compile(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z])")
 
@@ -131,7 +131,7 @@ def _look_random(old: str, new: str) -> bool:
     if _HEX.fullmatch(old + new):
         return not (old + new).replace("-", "").isdigit()
     switches = max(len(_SWITCH.findall(each)) for each in (old, new))
-    return switches >= 2 and not (_WORDS.fullmatch(old) and _WORDS.fullmatch(new))
+    return switches >= 2 and not (reads_as_words(old) and reads_as_words(new))
 
 
 # Stands in for text that varies. It is a private-use character, which no pattern takes for a word.
