@@ -16,6 +16,7 @@ __all__ = [
     "Verdict",
     "connect",
     "load",
+    "tool",
     "use_cassette",
 ]
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from playhead.client.errors import MismatchError, PlayheadError
     from playhead.client.records import ModelCall, ToolCall, Verdict
     from playhead.client.run import Run, load
+    from playhead.client.tools import tool
     from playhead.client.use import use_cassette
     from playhead.project.loading import connect
 else:
@@ -35,6 +37,7 @@ else:
         "Verdict": "playhead.client.records",
         "connect": "playhead.project.loading",
         "load": "playhead.client.run",
+        "tool": "playhead.client.tools",
         "use_cassette": "playhead.client.use",
     }
 

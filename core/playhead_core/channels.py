@@ -6,7 +6,7 @@ a new channel has to decide each of them.
 
 from typing import Literal, NamedTuple
 
-type Channel = Literal["model", "mcp", "http"]
+type Channel = Literal["model", "mcp", "http", "tool"]
 
 
 class Traits(NamedTuple):
@@ -17,6 +17,8 @@ class Traits(NamedTuple):
     is_model: bool
     # Requests go to any site. A reply may be a file or an endless stream, or no part of the test.
     is_web: bool
+    # Calls go to the agent's own functions and commands, through a hook in its process.
+    is_own: bool
     # A call may change its server's state, so a replay keeps reads and writes in order.
     may_write: bool
     # The same request should get the same reply, so a live one is held against the recorded one.
@@ -32,6 +34,7 @@ CHANNELS: dict[Channel, Traits] = {
         is_mcp=False,
         is_model=True,
         is_web=False,
+        is_own=False,
         may_write=False,
         is_repeatable=False,
         may_log_in=False,
@@ -41,6 +44,7 @@ CHANNELS: dict[Channel, Traits] = {
         is_mcp=True,
         is_model=False,
         is_web=False,
+        is_own=False,
         may_write=True,
         is_repeatable=True,
         may_log_in=True,
@@ -50,6 +54,7 @@ CHANNELS: dict[Channel, Traits] = {
         is_mcp=False,
         is_model=False,
         is_web=True,
+        is_own=False,
         may_write=True,
         is_repeatable=True,
         may_log_in=True,
@@ -57,6 +62,16 @@ CHANNELS: dict[Channel, Traits] = {
             *("accept", "range", "if-match", "if-none-match"),
             *("x-amz-target", "soapaction"),
         ),
+    ),
+    "tool": Traits(
+        is_mcp=True,
+        is_model=False,
+        is_web=False,
+        is_own=True,
+        may_write=True,
+        is_repeatable=True,
+        may_log_in=True,
+        matched_headers=(),
     ),
 }
 

@@ -19,6 +19,9 @@ type Body = JsonObject | list[Json] | bytes
 
 # A message to a stdio server has this method, and `stdio:NAME` for its URL.
 STDIO = "STDIO"
+# A call of the agent's own tool has this method, and counts as going to a server of this name.
+CALL = "CALL"
+OWN_TOOLS = "own-tools"
 # A message on a WebSocket has this method. Its reply has this status, and an event a message.
 WEBSOCKET = "WEBSOCKET"
 SWITCHING_PROTOCOLS = 101
@@ -66,6 +69,11 @@ class Request(Struct):
     @property
     def stdio_server(self) -> str | None:
         return self.url.removeprefix("stdio:") if self.method == STDIO else None
+
+    @property
+    def named_server(self) -> str | None:
+        """Return the name of the request's server, if it has a name and no address."""
+        return OWN_TOOLS if self.method == CALL else self.stdio_server
 
 
 # In the three types below, `at_ms` counts from the start of the exchange.

@@ -70,6 +70,11 @@ class Setup(Struct):
     noise: dict[str, JsonObject] = field(default_factory=dict)
     # False for the first release, whose placeholders may stand for ordinary values too.
     strict_placeholders: bool = False
+    # Whether the agent's own tools are recorded, and the patterns of names that are exceptions:
+    # tools that are left to run, and tools that are recorded though they steer their framework.
+    tools: bool = False
+    run_tools: list[str] = field(default_factory=list)
+    record_tools: list[str] = field(default_factory=list)
 
 
 class EarlierRun(Struct):

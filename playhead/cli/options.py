@@ -73,6 +73,24 @@ Faults = Annotated[
     str | None,
     typer.Option(metavar="FILE", help="Inject the tool and model faults in this YAML file."),
 ]
+Tools = Annotated[
+    bool | None,
+    typer.Option(
+        "--tools",
+        help="Record the agent's own functions and shell commands too, so that a replay does not "
+        "run them. The cassette remembers this.",
+    ),
+]
+RunTool = Annotated[
+    _Repeated,
+    typer.Option(metavar="TOOL", help="With --tools, leave this tool to run. It may be a glob."),
+]
+RecordTool = Annotated[
+    _Repeated,
+    typer.Option(
+        metavar="TOOL", help="With --tools, record this tool even if it steers its framework."
+    ),
+]
 Capture = Annotated[
     _Repeated,
     typer.Option(metavar=_HOSTS, help="Also record requests to this address, even on loopback."),
@@ -186,6 +204,9 @@ SHARED = {
     "mock": Mock,
     "script": Script,
     "faults": Faults,
+    "tools": Tools,
+    "run_tool": RunTool,
+    "record_tool": RecordTool,
     "capture": Capture,
     "pass_": Pass,
     "drop": Drop,

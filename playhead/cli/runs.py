@@ -57,7 +57,8 @@ def replay(
     live: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="model|mcp|mcp:NAME|http", help="Send this kind of call to the real upstream."
+            metavar="model|mcp|mcp:NAME|http|tools",
+            help="Send this kind of call to the real upstream, or the real tool.",
         ),
     ] = None,
     live_from: Annotated[

@@ -2,12 +2,14 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from playhead.cli.data import ClusterOption, FormatOption, JunitOption, emit, screen, write_junit
+from playhead.cli.options import Tools
 from playhead.cli.results import MinPassRate
 from playhead.console import say
 from playhead.project import paths
@@ -41,6 +43,7 @@ def suite(
             help="Replay, and record only the trials whose cassette is missing or no longer fits.",
         ),
     ] = False,
+    tools: Tools = None,
     filters: Annotated[
         _Names,
         typer.Option(
@@ -118,6 +121,7 @@ def suite(
     found, every_case, problems = project.load_cases(given or [], repeats)
     _exit_on_problems(problems)
     every_case, chosen = apply_settings(every_case, found.root)
+    chosen = replace(chosen, tools=True) if tools else chosen
     cases = share.share(command.select(every_case, filters or [], agent or [], model or []))
     if only_list:
         emit(render(command.listing(cases), format, screen()))

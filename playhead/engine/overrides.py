@@ -10,7 +10,8 @@ from playhead.project.settings import Settings
 from playhead_core.channels import CHANNELS, Channel
 from playhead_core.diagnostics import Diagnostic
 from playhead_core.errors import PlayheadError
-from playhead_core.exchange import Request
+from playhead_core.exchange import OWN_TOOLS, Request
+from playhead_core.jsonvalue import dig
 from playhead_core.run_info import Setup
 from playhead_core.source import Call, Reply, Source
 from playhead_core.trial import MockState
@@ -110,6 +111,9 @@ class OverrideSource:
         self, channel: Channel, request: Request, names: ServerNames | None = None
     ) -> Source | None:
         """Find the mock or script that takes a request. `names` are those of a recorded run."""
+        if CHANNELS[channel].is_own:
+            mock = self._mocks.get(OWN_TOOLS)
+            return mock if mock and dig(request.body, "params", "name") in mock.tool_names else None
         if CHANNELS[channel].is_mcp and self._mocks:
             return self._mocks.get((names or self._names).of(request) or "")
         if CHANNELS[channel].is_model and self._model and self._model.takes(request):

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from playhead.engine import env_file
 from playhead.engine.dummy_logins import logins_used
 from playhead.engine.overrides import Overrides
@@ -13,14 +11,14 @@ from playhead.engine.result import RunProblem, RunResult
 from playhead.engine.save_policy import SavePolicy, make_room_for_failed, may_save
 from playhead.engine.session import OnDiagnostic, Session
 from playhead.engine.setup import keys_for_script, prepare
+from playhead.engine.unrecorded_tools import unrecorded_tools
 from playhead.project import forms
 from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, CassetteWriter, failed_path, load
 from playhead_core.diagnostics import ANY_HOST, ChangeSetting, Diagnostic, Line
 from playhead_core.exchange import Exchange
 from playhead_core.protocols import mcp
-from playhead_core.protocols.dialects import read_reply, recognise
-from playhead_core.protocols.dialects.decoding import may_ask_for_tool
+from playhead_core.protocols.dialects import recognise
 from playhead_core.run_info import RunFooter
 from playhead_core.source import Source
 from playhead_core.words import count, listing
@@ -89,7 +87,7 @@ class RecordSession(Session):
                 Diagnostic("counts", [f"recorded {contents} in {destination}"]),
                 Diagnostic("saving", [objection.reason + outcome] if objection else []),
                 *self.override_source.diagnostics(),
-                Diagnostic("warning", _tools_that_really_run(cassette, summary.exchanges)),
+                unrecorded_tools(cassette, summary.exchanges, self.hooks, summary),
                 self._unseen_servers(),
                 self._stray_output(),
                 self._count_unrecorded(summary),
@@ -124,32 +122,11 @@ def _contents(exchanges: Sequence[Exchange], total: int) -> str:
         return count(total, "exchange")
     model_calls = sum(1 for each in exchanges if recognise(each.request))
     tool_calls = sum(mcp.method_of(each.request) == mcp.TOOL_CALL for each in exchanges)
-    kinds = [(model_calls, "model call"), (tool_calls, "MCP tool call")]
+    own = sum(each.traits.is_own for each in exchanges)
+    kinds = [
+        (model_calls, "model call"),
+        (tool_calls - own, "MCP tool call"),
+        (own, "own tool call"),
+    ]
     among = ", ".join(count(*kind) for kind in kinds if kind[0])
     return count(len(exchanges), "exchange") + (f" ({among})" if among else "")
-
-
-def _tools_that_really_run(cassette: Cassette, total: int) -> list[str]:
-    """Warn of the tools that the model called and no intercepted MCP server answered."""
-    # Decoding is most of what closing costs, and the longest replies are only text.
-    asking = {each.seq for each in cassette.exchanges if may_ask_for_tool(each)}
-    if all(_is_only_text(cassette.exchanges[seq]) for seq in asking):
-        return []
-    from playhead_analysis.calls.tool_calls import tool_calls
-
-    exchanges = [
-        each if each.seq in asking or not recognise(each.request) else replace(each, frames=[])
-        for each in cassette.exchanges
-    ]
-    calls = tool_calls(replace(cassette, exchanges=exchanges))
-    if total > len(exchanges):
-        # These may be carried out in the part that was not read.
-        calls = [call for call in calls if call.outcome != "unanswered"]
-    unseen = [call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted"]
-    warning = "These tools are not on an intercepted MCP server, so a replay really runs them"
-    return [f"{warning}: {listing(unseen)}"] if unseen else []
-
-
-def _is_only_text(exchange: Exchange) -> bool:
-    dialect = recognise(exchange.request)
-    return dialect is not None and not read_reply(dialect, exchange).message.tool_uses

@@ -25,6 +25,7 @@ from playhead.engine.setup import (
     prepare,
     relocated_commands,
 )
+from playhead.engine.unrecorded_tools import unrecorded_tools
 from playhead.process.isolation import leave_network
 from playhead.project import forms, paths
 from playhead.project.file_names import plain_name
@@ -58,6 +59,8 @@ MOST_KEPT = 50
 _LIVE = "_live"
 _OFFLINE = LivePlan()
 _MOST_UNPLAYED_LISTED = 5
+# Finding the tools that ran takes decoding, which a replay is otherwise spared.
+_MOST_REVIEWED = 100
 
 
 class ReplaySession(Session):
@@ -119,6 +122,7 @@ class ReplaySession(Session):
 
     def problems(self) -> set[RunProblem]:
         found = {
+            RunProblem.TOOL_NOT_HOOKED: self.source.tools and self.source.tools.stopped,
             RunProblem.OFF_RECORDED_PATH: self._why_inconclusive(),
             RunProblem.MISS: self.source.playback.misses,
             RunProblem.FAILING_DRIFT: self.source.failing_drifts,
@@ -154,9 +158,19 @@ class ReplaySession(Session):
             leave_network()
         if loosened := [part for it in loosening_settings(self.header.setup) for part in (" ", it)]:
             self.note("note", ("matching is loosened by", *loosened))
+        if not self.recorded.header.setup.tools and self.recorded.exchanges:
+            self._check_no_tools_expected()
         own = kept_run_path(path or Path("run"), lasting=not self._plan.is_offline)
         self._destination = out or opened.enter_context(own)
         return CassetteWriter(self._destination, self.header, self.secrets, self.recorded)
+
+    def _check_no_tools_expected(self) -> None:
+        """Object to settings that expect recorded tools of a cassette that has none."""
+        if "tool" in self._plan.channels and not self.header.setup.tools:
+            raise PlayheadError(f"{self._path} has no recorded tools, so they run without --live")
+        if self.header.setup.tools and not self._plan.record_misses:
+            why = f"{self._path} was recorded without the agent's own tools, so their calls miss. "
+            self.note("warning", (why, "To add them, ", RecordAgain()))
 
     def _source(self) -> Source:
         return self.source.outermost
@@ -171,6 +185,8 @@ class ReplaySession(Session):
         summary.misses += len(playback.misses)
         summary.live, summary.noise = self.source.live.live_calls, list(matcher.noise)
         summary.drifts, summary.failing_drifts = len(matcher.drifts), self.source.failing_drifts
+        if self.source.tools:
+            summary.error = summary.error or self.source.tools.stopped
         update = []
         if summary.live and not (self._out or (self._path and self._plan.record_misses)):
             self._destination = _never_pruned(self._destination)
@@ -186,10 +202,19 @@ class ReplaySession(Session):
             self._counts(summary),
             *self.override_source.diagnostics(),
             *self._remarks(summary, self._unplayed(), why),
+            self._tools_that_ran(summary),
             self._unseen_servers(),
             self._stray_output(),
             Diagnostic("saving", update),
         ]
+
+    def _tools_that_ran(self, summary: Summary) -> Diagnostic:
+        if not (self.header.setup.tools or summary.hits):
+            return Diagnostic("note", [])
+        played = [each.seq for each in self.source.matcher.recordings if each.is_played]
+        start = self.recorded.exchanges[: min(max(played, default=-1) + 1, _MOST_REVIEWED)]
+        recorded = structs.replace(self.recorded, exchanges=start)
+        return unrecorded_tools(recorded, len(self.recorded.exchanges), self.hooks, summary)
 
     def _unplayed(self) -> list["Recording"]:
         """Return the recordings that the agent should have asked for and did not."""
@@ -286,7 +311,7 @@ class ReplaySession(Session):
             yield Diagnostic("note", [line])
         if why_inconclusive:
             yield Diagnostic("inconclusive", [why_inconclusive])
-        if unplayed and not causes:
+        if unplayed and not (causes or (self.source.tools and self.source.tools.stopped)):
             yield _never_asked_for(unplayed, is_allowed=self.settings.allow_unplayed)
         if not summary.exchanges:
             line = "No request reached Playhead: the agent ended early, or went around it."

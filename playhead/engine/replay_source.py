@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from playhead.engine.fault_divergence import FaultDivergence
+from playhead.engine.recorded_tools import RecordedTools
 from playhead.engine.session import Session
 from playhead.project import paths
 from playhead_core.cassette import Cassette
@@ -48,6 +49,11 @@ class ReplaySource:
         self.divergence = FaultDivergence(then.faults, self.playback, self.live)
         fallback = self.playback if plan.is_offline else self.live
         self.outermost = session.override_source.over(fallback, self.divergence)
+        self.tools: RecordedTools | None = None
+        if setup.tools:
+            self.outermost = self.tools = RecordedTools(
+                self.outermost, recorded.exchanges, self.playback, session, plan
+            )
         self._excuse_what_others_answer(session, ServerNames(then))
 
     @property
@@ -68,7 +74,7 @@ class ReplaySource:
         """Mark as optional the recordings whose calls are now bypassed, mocked or scripted."""
         for recording in self.matcher.recordings:
             channel, request = recording.exchange.channel, recording.exchange.request
-            is_bypassed = not request.stdio_server and session.router.is_bypassed(request)
+            is_bypassed = not request.named_server and session.router.is_bypassed(request)
             is_overridden = any(
                 session.override_source.override_for(channel, request, names)
                 for names in (None, names_then)

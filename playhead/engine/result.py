@@ -19,6 +19,8 @@ class RunProblem(Enum):
     NOT_WRITTEN = auto()
     NOTHING_RECORDED = auto()
     MOCK_FAILED = auto()
+    # A replay would have run a recorded tool, since no hook stands in front of it.
+    TOOL_NOT_HOOKED = auto()
     SCRIPT_MISS = auto()
     # A new fault or a live model led the agent to calls that the cassette cannot answer.
     OFF_RECORDED_PATH = auto()
@@ -45,6 +47,7 @@ _VERDICTS = {
     RunProblem.NOT_WRITTEN: RunVerdict.ERROR,
     RunProblem.NOTHING_RECORDED: RunVerdict.ERROR,
     RunProblem.MOCK_FAILED: RunVerdict.ERROR,
+    RunProblem.TOOL_NOT_HOOKED: RunVerdict.ERROR,
     RunProblem.SCRIPT_MISS: RunVerdict.DIFFERS,
     RunProblem.OFF_RECORDED_PATH: RunVerdict.INCONCLUSIVE,
     RunProblem.REFUSED: RunVerdict.DIFFERS,
@@ -88,6 +91,8 @@ class Summary(msgspec.Struct, kw_only=True):
     failing_drifts: int = 0
     # The names of the rules of noise that were needed.
     noise: list[str] = []
+    # The agent's own tools that were not recorded, so that they really run in a replay.
+    left_to_run: list[str] = []
     fired_faults: int = 0
     # Each in words.
     unfired_faults: list[str] = []

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -23,14 +24,18 @@ from playhead_core.source import Source
 from playhead_core.words import count, listing, printable, shorten
 from playhead_recorder import environment
 from playhead_recorder.endpoint import ProxyEndpoint
+from playhead_recorder.hooks import Hooks
 from playhead_recorder.routing import Bypass, Router
 from playhead_recorder.stdio import path_shims
 
 # The agent starts before this is loaded.
 if TYPE_CHECKING:
     from playhead_recorder.pipeline import Pipeline
+    from playhead_recorder.tap import Tap
 
 type OnDiagnostic = Callable[[Diagnostic], None]
+
+_HOOKS = str(Path(__file__).parents[1] / "client" / "tools")
 
 
 class Session(ABC):
@@ -39,6 +44,7 @@ class Session(ABC):
     # These exist once it has been entered, and once it has been started.
     writer: CassetteWriter
     pipeline: "Pipeline"
+    tap: "Tap"
 
     def __init__(
         self,
@@ -62,6 +68,7 @@ class Session(ABC):
         self.header = new_header(mode, command or [], settings.tag, setup)
         setup.faults = self.secrets.scrub_json([each.to_json() for each in overrides.faults])
         self.override_source = OverrideSource(overrides, setup, self.report)
+        self.hooks = Hooks(setup)
         self.diagnostics: list[Diagnostic] = []
         self.started = time.perf_counter()
         self._on_diagnostic = on_diagnostic
@@ -94,8 +101,10 @@ class Session(ABC):
         from playhead_recorder.pipeline import Pipeline
         from playhead_recorder.tap import Tap
 
-        tap = Tap(self._source(), self.writer, self.started, self.warn)
-        self.pipeline = Pipeline(self.router, tap, self.report, secrets=self.secrets)
+        self.tap = Tap(self._source(), self.writer, self.started, self.warn)
+        self.pipeline = Pipeline(
+            self.router, self.tap, self.report, secrets=self.secrets, hooks=self.hooks
+        )
         return self.pipeline
 
     def finish(self, exit_code: int, duration_ms: float | None = None) -> RunResult:
@@ -203,6 +212,7 @@ def client_variables(
     """Install a set-up's PATH shims, and return the variables that send clients to an endpoint."""
     path_shims.install(endpoint, setup.stdio)
     variables = environment.proxy_variables(endpoint, environ, setup.via, setup.base_urls)
+    variables |= environment.tool_variables(endpoint, environ, _HOOKS if setup.tools else None)
     return variables | environment.publish_mocks(endpoint, setup.mocks)
 
 

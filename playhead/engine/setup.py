@@ -16,6 +16,7 @@ from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette
 from playhead_core.diagnostics import ChangeSetting
 from playhead_core.errors import compile_pattern
+from playhead_core.exchange import OWN_TOOLS
 from playhead_core.hosts import address
 from playhead_core.protocols import providers
 from playhead_core.run_info import Mode, RunHeader, Setup, Surroundings
@@ -42,7 +43,9 @@ def prepare(
     """Build a run's set-up and its agent's command. A replay adds to its recording's set-up."""
     earlier = recorded.header.setup if recorded else Setup()
     agent = choose_profile(settings.agent, command, earlier.agent)
-    mocks = mock_names([mock.name for mock in overrides.mocks], earlier.mocks)
+    # The mock of the agent's own tools is no server for it to connect to.
+    served = [mock.name for mock in overrides.mocks if mock.name != OWN_TOOLS]
+    mocks = mock_names(served, earlier.mocks)
     servers = find_servers(settings, agent, command, recorded, mocks)
     stdio = earlier.stdio | servers.intercepted
     keys = providers.RECORDED_KEY_VARIABLES
@@ -63,7 +66,11 @@ def prepare(
         match_headers=_union(earlier.match_headers, settings.match_header),
         secrets=_union(earlier.secrets, filter(describes_shape, settings.secret)),
         strict_placeholders=earlier.strict_placeholders or not (recorded and recorded.exchanges),
+        tools=settings.tools or earlier.tools or len(served) < len(overrides.mocks),
     )
+    if setup.tools:
+        setup.run_tools = _union(earlier.run_tools, settings.run_tool)
+        setup.record_tools = _union(earlier.record_tools, settings.record_tool)
     _add_cloud_settings(setup, earlier)
     if not settings.exact:
         setup.ignore = _union(earlier.ignore, settings.ignore)

@@ -31,6 +31,9 @@ class Settings:
     mock: list[str] = field(default_factory=list)
     script: str | None = None
     faults: str | None = None
+    tools: bool = False
+    run_tool: list[str] = field(default_factory=list)
+    record_tool: list[str] = field(default_factory=list)
     capture: list[str] = field(default_factory=list)
     pass_: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)

@@ -130,6 +130,7 @@ def _settings_for(case: Case, workspace: Workspace, settings: Settings) -> Setti
     return replace(
         settings,
         agent=case.agent.profile or settings.agent or NO_PROFILE,
+        tools=settings.tools or case.task.run.tools,
         mcp_config=str(config) if settings.mcp_config or is_usual else None,
         tag=settings.tag | {key: value for key, value in labels.items() if value},
     )

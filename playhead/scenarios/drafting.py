@@ -21,6 +21,7 @@ from playhead_analysis.checks.risk import Risks
 from playhead_analysis.results.outcome import total
 from playhead_analysis.run import AnalysedRun
 from playhead_core.errors import PlayheadError
+from playhead_core.exchange import OWN_TOOLS
 from playhead_core.forms import TEXT
 from playhead_core.jsonvalue import JsonObject
 from playhead_core.trial import Status
@@ -50,6 +51,7 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
     _check_interception(run, project)
     agent, start = _agent_and_prompt(run, project)
+    start |= {"run": {"tools": True}} if run.cassette.header.setup.tools else {}
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
     had = {"faults": faults} if (faults := run.cassette.header.setup.faults) else {}
     texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | had | checked)}
@@ -172,7 +174,7 @@ def _plain_arguments(call: ToolCall) -> JsonObject:
 
 
 def _state_changing_calls(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
-    """Yield the first call of each MCP tool that may change state, and whether that is certain."""
+    """Yield the first call of each recorded tool that may change state, and if that is certain."""
     risks, seen = Risks({}, run.wire), set()
     for call in run.tool_calls:
         changes = risks.of(call).state_changing
@@ -183,7 +185,7 @@ def _state_changing_calls(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
 
 def _mockable(run: AnalysedRun) -> list[str]:
     """List the servers that a mock can replace: those that the agent knows by a name."""
-    named = {each.request.stdio_server for each in run.exchanges}
+    named = {each.request.named_server for each in run.exchanges}
     named |= set(run.cassette.header.setup.mcp_urls)
     called = dict.fromkeys(call.server for call in run.wire.calls)
     return [name for name in called if name in named and _FIT_FOR_MOCK.fullmatch(name)]
@@ -191,6 +193,6 @@ def _mockable(run: AnalysedRun) -> list[str]:
 
 def _cautions(run: AnalysedRun, call: ToolCall, is_known: bool) -> str:
     lines = [] if is_known else ["Under `tools`, say whether the tool is state_changing."]
-    if call.server not in _mockable(run):
+    if (call.server or OWN_TOOLS) not in _mockable(run):
         lines.append("No mock can stand in for its server, so recording this calls the real one.")
     return "".join(f"# {line}\n" for line in lines)

@@ -14,6 +14,7 @@ from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.kinds.budget import Budget
 from playhead_analysis.checks.verdicts import Finding, Status, failed, passed, undecided
 from playhead_core.diagnostics import render
+from playhead_core.exchange import OWN_TOOLS
 from playhead_core.words import count, shorten
 
 _NO_TRAFFIC = (
@@ -153,6 +154,8 @@ def _bypassed(servers: Iterable[str], context: CheckContext) -> str:
     name = next(iter(servers), None)
     if not name or any(each.traits.is_mcp for each in context.run.exchanges):
         return ""
+    if name == OWN_TOOLS:
+        return "\nNo hook took a call of the agent's own tools. Any that it called ran for real"
     return (
         f"\nPlayhead never saw the MCP server {name}. If the agent started it, it ran for real: "
         f"start it with `playhead wrap {name} --`"

@@ -131,6 +131,8 @@ class Running(ConfigModel):
         list[int], BeforeValidator(as_list, json_schema_input_type=list[int] | int)
     ] = Field(default_factory=lambda: [0])
     """The agent's exit codes that do not fail the run."""
+    tools: bool = False
+    """Record the agent's own tools too, as `--tools` does."""
 
 
 class Judging(ConfigModel):

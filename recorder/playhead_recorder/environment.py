@@ -21,6 +21,7 @@ MCP_CONFIG_VARIABLE = "PLAYHEAD_MCP_CONFIG"
 # Holds the files that Python and Node run as they start, for clients that ignore proxy variables.
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
+_TOOLS_VARIABLE = "PLAYHEAD_TOOLS"
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 # These would lead a client around the proxy or past the CA, so they are changed too if set.
 _OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
@@ -62,6 +63,15 @@ def routing_variables(endpoint: ProxyEndpoint, environ: Mapping[str, str]) -> di
         "PYTHONPATH": _with_first(STARTUP_FOLDER, environ.get("PYTHONPATH", "")),
         "NODE_OPTIONS": _with_preload(environ.get("NODE_OPTIONS", "")),
     }
+
+
+def tool_variables(
+    endpoint: ProxyEndpoint, environ: Mapping[str, str], hooks_folder: str | None
+) -> dict[str, str]:
+    """Return the variables that lead tool hooks to the run. With no folder, they stay off."""
+    if hooks_folder is None:
+        return {_TOOLS_VARIABLE: ""} if environ.get(_TOOLS_VARIABLE) else {}
+    return {_TOOLS_VARIABLE: f"{endpoint.base_url}/tools", "PLAYHEAD_TOOLS_PATH": hooks_folder}
 
 
 def mock_variable(name: str) -> str:

@@ -12,10 +12,12 @@ from playhead_core.hosts import Address, address
 from playhead_core.jsonvalue import Json, dig
 from playhead_core.protocols import mcp
 from playhead_core.protocols.refusals import answer_at_once, refuse
+from playhead_core.run_info import Setup
 from playhead_core.secrets import Secrets
 from playhead_core.source import Call, Reply, Source
 from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
 from playhead_recorder.held import HeldPort
+from playhead_recorder.hooks import Hooks
 from playhead_recorder.routing import Bypass, Router
 from playhead_recorder.tap import Tap
 from playhead_recorder.upstream.guard import LiveGuard
@@ -40,8 +42,10 @@ class Pipeline:
         report: Callable[[Diagnostic], None],
         parser: BodyParser | None = None,
         secrets: Secrets | None = None,
+        hooks: Hooks | None = None,
     ) -> None:
         self.router = router
+        self.hooks = hooks or Hooks(Setup())
         self.parser = parser or BodyParser()
         self.guard = LiveGuard(router)
         self.source = _Explaining(source.answer, self.refuse)

@@ -16,10 +16,12 @@ class LivePlan(NamedTuple):
     @classmethod
     def parse(cls, live: Sequence[str], from_seq: int | None, record_misses: bool) -> "LivePlan":
         parts = [part.strip() for given in live for part in given.split(",")]
+        parts = ["tool" if part == "tools" else part for part in parts]
         servers = {part[4:] for part in parts if part.startswith("mcp:") and part[4:]}
         channels = {part for part in parts if part in CHANNELS}
         if unknown := [part for part in parts if part not in channels and part[4:] not in servers]:
-            raise PlayheadError(f"--live takes model, mcp, mcp:NAME or http, not {unknown[0]!r}")
+            kinds = "model, mcp, mcp:NAME, http or tools"
+            raise PlayheadError(f"--live takes {kinds}, not {unknown[0]!r}")
         return cls(frozenset(channels), frozenset(servers), from_seq, record_misses)
 
     @property

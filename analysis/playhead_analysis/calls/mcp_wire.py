@@ -15,7 +15,7 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import JsonObject, dig, mapping, objects, string
-from playhead_core.protocols import mcp, outcome
+from playhead_core.protocols import mcp, outcome, own_tools
 from playhead_core.protocols.dialects.base import bare_url
 from playhead_core.protocols.dialects.neutral import OfferedTool, ToolResult
 from playhead_core.protocols.dialects.shapes import content_text
@@ -135,6 +135,8 @@ class WireCall(Struct):
     use_id: str | None
     result: ToolResult | None = None
     duration_ms: float | None = None
+    # Whether it is a call of the agent's own tool.
+    is_own: bool = False
 
 
 class Wire(Struct):
@@ -156,7 +158,7 @@ def read_wire(cassette: Cassette) -> Wire:
         if operation.method == "tools/list" and dig(response, "result"):
             listed = map(_offered, objects(dig(response, "result", "tools")))
             wire.listed.setdefault(server, {}).update((tool.name, tool) for tool in listed)
-        elif operation.method == mcp.TOOL_CALL:
+        elif operation.method == mcp.TOOL_CALL and not own_tools.why_left_to_run(operation.first):
             wire.calls.append(_call(operation, server))
     return wire
 
@@ -169,7 +171,7 @@ def _server_names(
         if announced := mcp.announced_name(operation.response):
             names.setdefault(bare_url(operation.first.request.url), announced)
     return {
-        each.seq: each.request.stdio_server
+        each.seq: each.request.named_server
         or names.get(bare_url(each.request.url))
         or _host_of(each)
         for each in exchanges
@@ -187,6 +189,7 @@ def _call(operation: Operation, server: str) -> WireCall:
     arguments = {} if params.get("arguments") is None else params["arguments"]
     tool = string(params.get("name")) or ""
     call = WireCall(first.seq, server, tool, arguments, next(filter(None, use_ids), None))
+    call.is_own = first.traits.is_own
     call.result = _result(last, operation.response)
     # A request that was merely accepted says nothing of how long its answer took.
     was_answered_here = last.status != 202 or b'"jsonrpc"' in last.reply

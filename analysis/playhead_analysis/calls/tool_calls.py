@@ -12,6 +12,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.equivalence.results.calls import Invocation
 from playhead_core.equivalence.results.failures import Basis, FailureReader
+from playhead_core.exchange import OWN_TOOLS
 from playhead_core.jsonvalue import Json, JsonObject, mapping
 from playhead_core.protocols.dialects import DecodedCall, model_calls
 from playhead_core.protocols.dialects.neutral import ToolResult, ToolUse
@@ -143,8 +144,8 @@ def _from_wire(call: WireCall, request: ToolRequest | None, timed: bool) -> Tool
     return ToolCall(
         model_seq=request.seq if request else None,
         mcp_seq=call.seq,
-        kind="mcp",
-        server=call.server,
+        kind="function" if call.is_own else "mcp",
+        server=None if call.is_own else call.server,
         tool=call.tool,
         requested_as=request.use.name if request else None,
         namespace=request.use.namespace if request else None,
@@ -181,6 +182,8 @@ def _identify(
     known = [key for key, fit in names.candidates(use.name).items() if fit > Fit.LOOSE]
     if known:
         server, tool = known[0]
+        if server == OWN_TOOLS:
+            return "function", None, tool
         return "mcp", server if len(known) == 1 else None, tool
     if named := own_names.mcp_tool(use.name):
         return "mcp", *named

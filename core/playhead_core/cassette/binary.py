@@ -29,13 +29,13 @@ _PLAUSIBLE_RATIO = 1000
 _pack_quickly = msgspec.msgpack.Encoder().encode
 
 
-def preamble(*, sealed: bool) -> bytes:
-    return MAGIC + _PREAMBLE.pack(records.FORMAT_VERSION, _SEALED if sealed else _GROWING)
+def preamble(version: int, *, sealed: bool) -> bytes:
+    return MAGIC + _PREAMBLE.pack(version, _SEALED if sealed else _GROWING)
 
 
 class BinaryEncoder:
-    def __init__(self, *, sealed: bool, level: int) -> None:
-        self.preamble = preamble(sealed=sealed)
+    def __init__(self, *, sealed: bool, level: int, version: int = 1) -> None:
+        self.preamble = preamble(version, sealed=sealed)
         # A growing file must be readable after each write; a sealed one packs better unflushed.
         self._mode: Any = (
             zstd.ZstdCompressor.CONTINUE if sealed else zstd.ZstdCompressor.FLUSH_BLOCK

@@ -13,9 +13,18 @@ from playhead_core.exchange import Ending, Head, Headers, Milliseconds
 from playhead_core.jsonvalue import Json, JsonObject
 from playhead_core.run_info import RunFooter, RunHeader
 
-FORMAT_VERSION = 1
-# The text form began with format 2.
 NEWEST_VERSION = 2
+
+
+def format_of(header: RunHeader) -> int:
+    """Return the oldest format that can hold a run, so that older releases read all they can.
+
+    The text form for review is format 2 whatever it holds.
+    """
+    needs_2 = [
+        header.setup.tools,
+    ]
+    return 2 if any(needs_2) else 1
 
 
 class SharedContent(Struct, omit_defaults=True):

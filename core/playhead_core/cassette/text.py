@@ -19,8 +19,8 @@ def recognises(start: bytes) -> bool:
 
 
 class TextEncoder:
-    def __init__(self, *, sealed: bool) -> None:
-        self.preamble = _line({"playhead_cassette": records.FORMAT_VERSION, "sealed": sealed})
+    def __init__(self, *, sealed: bool, version: int = 1) -> None:
+        self.preamble = _line({"playhead_cassette": version, "sealed": sealed})
 
     def encode(self, batch: Iterable[Record]) -> bytes:
         return b"".join([_line(_bytes_as_text(records.to_fields(record))) for record in batch])

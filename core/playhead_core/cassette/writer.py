@@ -14,7 +14,14 @@ from playhead_core.cassette import binary
 from playhead_core.cassette.binary import BinaryEncoder
 from playhead_core.cassette.readable import ReadableEncoder
 from playhead_core.cassette.reading import Cassette, failed_path, load, partial_path, read_records
-from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, Record, RequestRecord
+from playhead_core.cassette.records import (
+    EndRecord,
+    FrameRecord,
+    HeadRecord,
+    Record,
+    RequestRecord,
+    format_of,
+)
 from playhead_core.cassette.scrubbing import RecordScrubber, learn_secrets, scrub_records
 from playhead_core.cassette.sharing import Condenser
 from playhead_core.cassette.text import TextEncoder
@@ -56,7 +63,8 @@ class CassetteWriter:
         scrubbed = replayed.exchanges if replayed and replayed.footer else ()
         self._scrubber = RecordScrubber(secrets, eager=True, replayed=scrubbed)
         self._condenser = Condenser()
-        self._encoder = BinaryEncoder(sealed=False, level=_FAST_LEVEL)
+        self._version = format_of(header)
+        self._encoder = BinaryEncoder(sealed=False, level=_FAST_LEVEL, version=self._version)
         self._writes = 0
         self.next_seq = 0
         self._descriptor = _claim(path)
@@ -112,12 +120,14 @@ class CassetteWriter:
                 found = read_records(file, closed=True)
                 records = scrub_records(found, self._secrets, self._scrubber)
                 _write_whole(
-                    records, destination, _encoder_for(self.path, sealed=True, level=level)
+                    records,
+                    destination,
+                    _encoder_for(self.path, self._version, sealed=True, level=level),
                 )
 
     def _copy(self, destination: Path) -> None:
         with _writing(destination) as copy, open(self._descriptor, "rb", closefd=False) as file:
-            file.seek(copy.write(binary.preamble(sealed=True)))
+            file.seek(copy.write(binary.preamble(self._version, sealed=True)))
             shutil.copyfileobj(file, copy)
             copy.write(self._encoder.finish())
 
@@ -149,7 +159,12 @@ def save(cassette: Cassette, path: Path, secrets: Secrets | None = None) -> None
     _write_whole(
         scrub_records(records, secrets) if secrets else records,
         path,
-        _encoder_for(path, sealed=cassette.footer is not None, level=_level_for(size // 8)),
+        _encoder_for(
+            path,
+            format_of(cassette.header),
+            sealed=cassette.footer is not None,
+            level=_level_for(size // 8),
+        ),
     )
 
 
@@ -186,12 +201,12 @@ def _level_for(compressed_size: int) -> int:
     return next((level for most, level in _LEVELS if compressed_size <= most), _FAST_LEVEL)
 
 
-def _encoder_for(path: Path, *, sealed: bool, level: int) -> _Encoder:
+def _encoder_for(path: Path, version: int, *, sealed: bool, level: int) -> _Encoder:
     if path.name.removesuffix(".failed").endswith(TEXT):
         return ReadableEncoder()
     if path.suffix == JSON_LINES:
-        return TextEncoder(sealed=sealed)
-    return BinaryEncoder(sealed=sealed, level=level)
+        return TextEncoder(sealed=sealed, version=version)
+    return BinaryEncoder(sealed=sealed, level=level, version=version)
 
 
 def _write_whole(records: Iterable[Record], path: Path, encoder: _Encoder) -> None:

@@ -59,6 +59,8 @@ class CanonicalRequest(Struct, OnChannel, eq=False):
     # In the recording; None for a live request.
     seq: int | None = None
     url: str = ""
+    # The model's id for a call of an own tool. It is not compared, but tells equal calls apart.
+    use_id: Json = None
 
 
 class _Part(NamedTuple):
@@ -143,7 +145,10 @@ class Canonicalizer:
         fields["body"] = body
         shape = (channel, fields["method"], _shape(body))
         digest = blake2b(serialised, digest_size=16).digest()
-        return CanonicalRequest(fields, digest, shape, channel, at_ms, seq, request.url)
+        use_id = (
+            dig(request.body, "params", "_meta", "callId") if CHANNELS[channel].is_own else None
+        )
+        return CanonicalRequest(fields, digest, shape, channel, at_ms, seq, request.url, use_id)
 
     def _intern(self, items: list[Json], *, recorded: bool) -> tuple[list[Json], bytes]:
         parts = (self._recorded if recorded else self._live).map(items)
@@ -172,7 +177,7 @@ class Canonicalizer:
         return part
 
     def _envelope(self, channel: Channel, request: Request) -> JsonObject:
-        if request.stdio_server is not None:
+        if request.named_server is not None:
             return {"upstream": request.url, "method": request.method}
         upstream, path, query = _place(request.url)
         names = (
@@ -205,6 +210,8 @@ class Canonicalizer:
         body: Json = request.body
         if isinstance(body, bytes):
             body = _read_bytes(body, header(request.headers, "content-type") or "")
+        elif CHANNELS[channel].is_own:
+            body = _bare_message(_without_noise(body, [("params", "_meta")]))
         elif CHANNELS[channel].is_mcp:
             body = [*map(_bare_message, body)] if isinstance(body, list) else _bare_message(body)
         elif dialect := dialects.recognise(request):

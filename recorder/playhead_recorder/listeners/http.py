@@ -10,15 +10,18 @@ from secrets import token_hex
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
 from playhead_core.exchange import Headers, Request
 from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
+from playhead_core.protocols.own_tools import WITHIN
 from playhead_core.streams.compression import Decompressor
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners.greeting import Greeting
 from playhead_recorder.listeners.http_reply import HttpReply, error_response
 from playhead_recorder.listeners.legacy_sse import SseSession
+from playhead_recorder.listeners.tools import ToolListener
 from playhead_recorder.listeners.websocket import carry_websocket
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.raw_headers import end_to_end, lower_case, writes_raw_bytes
@@ -30,6 +33,7 @@ PROXY_CHALLENGE = 'Basic realm="playhead"'
 
 _RELAYED = "playhead-relayed"
 _BASE_URL_PATH = re.compile(r"/([^/]+)/(https?)/([^/?@]+)(.*)")
+_HOOK_PATH = re.compile(r"/([^/]+)/tools/(\w+)")
 # Longer than any client keeps a connection, so that it is never the listener that hangs up on one.
 IDLE_SECONDS = 24 * 3600
 
@@ -55,6 +59,7 @@ class HttpListener:
         self._endpoint = endpoint
         self._pipeline = pipeline
         self._live = live
+        self._tools = ToolListener(pipeline)
         self._sse_sessions: dict[Address, SseSession] = {}
         self._destination = lru_cache(maxsize=256)(self._find_destination)
         self._servers: dict[tuple[str | None, Greeting], web.Server] = {}
@@ -86,6 +91,7 @@ class HttpListener:
         for server in self._servers.values():
             server.pre_shutdown()
             await server.shutdown(timeout=0.01)
+        await self._tools.close()
 
     async def _handle(
         self, tunnel_origin: str | None, client: Greeting, incoming: web.BaseRequest
@@ -99,6 +105,9 @@ class HttpListener:
             return error_response(
                 407, "the proxy needs the run's token", [("Proxy-Authenticate", PROXY_CHALLENGE)]
             )
+        hook = None if tunnel_origin else _HOOK_PATH.fullmatch(target)
+        if hook and self._endpoint.admits(hook[1].encode(errors="replace")):
+            return await self._answer_hook(incoming, hook[2])
         url, by_base_url = self._destination(tunnel_origin, target)
         if not url:
             return error_response(
@@ -122,6 +131,14 @@ class HttpListener:
             reply.break_off()
         return reply.response
 
+    async def _answer_hook(self, incoming: web.BaseRequest, route: str) -> web.StreamResponse:
+        try:
+            answer = await self._tools.handle(route, await _read_body(incoming))
+        except Exception as error:
+            self._pipeline.refuse(f"refused a tool hook's request ({route}): {error}")
+            return error_response(413 if isinstance(error, LimitError) else 400, str(error))
+        return web.Response(body=jsonvalue.dump(answer), content_type="application/json")
+
     async def _exchange(
         self,
         incoming: web.BaseRequest,
@@ -140,6 +157,9 @@ class HttpListener:
         if "referer" in incoming.headers:
             raw_headers = [(name, self._without_token(value)) for name, value in raw_headers]
         headers, body = _as_stored(raw_headers, raw_body, incoming.headers.get("content-encoding"))
+        if WITHIN in incoming.headers:
+            # A hook's mark is for the cassette, and not for the upstream.
+            raw_headers = [pair for pair in raw_headers if pair[0].lower() != WITHIN]
         request = Request(incoming.method, url, headers, self._pipeline.parser.parse(body))
         on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):

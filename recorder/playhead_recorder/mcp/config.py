@@ -83,7 +83,7 @@ class ServerNames:
         self._by_url = {_normalised(url): name for name, url in urls}
 
     def of(self, request: Request) -> str | None:
-        return request.stdio_server or self._by_url.get(_normalised(request.url))
+        return request.named_server or self._by_url.get(_normalised(request.url))
 
 
 def _normalised(url: str) -> str:

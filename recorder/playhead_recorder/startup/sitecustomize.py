@@ -64,12 +64,27 @@ class _PatchingLoader:
         _patch(module)
 
 
+def _load_tool_hooks(folder):
+    """Load `playhead.client.tools` by its path, since this Python may not have it installed."""
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    path = os.path.join(folder, "__init__.py")
+    if os.path.isabs(path) and os.path.isfile(path):
+        spec = spec_from_file_location("_playhead_tools", path)
+        hooks = sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(hooks)
+        hooks.start()
+
+
 _IS_IN_RUN = _ENVIRON.get("HTTPS_PROXY", "").startswith("http://playhead:")
 if _IS_IN_RUN and sys.version_info >= (3, 6):
     sys.meta_path.insert(0, _PatchingFinder())
     # A `.pth` file runs before this one, and may have imported some.
     for _name in _PATCHES.keys() & sys.modules.keys():
         _patch(sys.modules[_name])
+
+if _ENVIRON.get("PLAYHEAD_TOOLS") and sys.version_info >= (3, 10):
+    _load_tool_hooks(_ENVIRON.get("PLAYHEAD_TOOLS_PATH", ""))
 
 sys.path[:] = [each for each in sys.path if each != _FOLDER]
 # Python 2 would empty this module as soon as nothing referred to it.

@@ -49,7 +49,7 @@ class LiveGuard:
                 what = _DUMMY_IN_REPLAY
             else:
                 continue
-            where = call.request.stdio_server or address(call.request.url).authority
+            where = call.request.named_server or address(call.request.url).authority
             raise PlaceholderError(f"refused to send a call to {where}: its {place} holds {what}.")
 
     def _places(self, call: Call) -> Iterator[tuple[str, bytes]]:
@@ -70,7 +70,7 @@ class LiveGuard:
         """Tell whether the dummy key is refused. Local servers often accept any key."""
         if not self._router.replaying:
             return False
-        is_local = call.request.stdio_server or address(call.request.url).is_loopback
+        is_local = call.request.named_server or address(call.request.url).is_loopback
         return not is_local or any(how is Bypass.LOGGED_IN for how, _ in self._router.bypassed)
 
 

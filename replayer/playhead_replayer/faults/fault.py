@@ -68,7 +68,7 @@ class Fault(ConfigModel):
 
     kind: Kind
     tool: Text | None = None
-    """The MCP tool to aim at, by its server's name for it."""
+    """The tool to aim at: an MCP tool by its server's name for it, or a recorded own tool."""
     server: Text | None = None
     """Only the tool of this server."""
     model: Text | None = None

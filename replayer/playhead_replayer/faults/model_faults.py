@@ -9,11 +9,12 @@ from playhead_core.exchange import Ending, Exchange, Frame, Head
 from playhead_core.jsonvalue import JsonObject, dig
 from playhead_core.protocols import dialects, outcome
 from playhead_core.protocols.dialects import Dialect
+from playhead_core.protocols.own_tools import TIMED_OUT
 from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import TIMED_OUT, FaultedReply, hang, uncompressed, unsized
+from playhead_replayer.faults.replies import FaultedReply, hang, uncompressed, unsized
 from playhead_replayer.live.results import ObservedReply, fetch
 from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, plain, send
 

@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from playhead_core.exchange import Head
 from playhead_core.source import Call, ForwardingReply, Reply
 
-TIMED_OUT = "The request timed out."
-
 
 class FaultedReply(ForwardingReply):
     """Forwards a reply to the agent, and marks its source as `fault` once the fault has fired."""

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from playhead_core import jsonvalue
 from playhead_core.exchange import STDIO, Ending, Exchange, Frame, Head, Request, header
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
-from playhead_core.protocols import mcp, outcome
+from playhead_core.protocols import mcp, outcome, own_tools
+from playhead_core.protocols.own_tools import TIMED_OUT
 from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import TIMED_OUT, FaultedReply, hang, uncompressed, unsized
+from playhead_replayer.faults.replies import FaultedReply, hang, uncompressed, unsized
 from playhead_replayer.live.results import ObservedReply
 
 _GARBAGE = '\ufffd{"'
@@ -31,7 +32,7 @@ def emptied(result: JsonObject) -> JsonObject:
 
 
 def malformed(result: JsonObject) -> JsonObject:
-    text = "".join(string(block.get("text")) or "" for block in objects(result.get("content")))
+    text = own_tools.text_in(result)
     return holding(result, text[: len(text) // 2] + _GARBAGE)
 
 
@@ -58,6 +59,8 @@ def _half(value: Json) -> Json:
 
 def _edited(result: JsonObject, content: list[Json], edit: Callable[[Json], Json]) -> JsonObject:
     edited = result | {"content": content}
+    if dig(result, "_meta", own_tools.NATIVE):
+        del edited["_meta"]
     if not isinstance(structured := edited.pop("structuredContent", None), dict):
         return edited
     # The SDKs wrap a value that is no object in this way.
@@ -103,10 +106,10 @@ class ToolFaults:
 
     def _edited(self, fault: Fault, request: Request, response: JsonObject) -> JsonObject | None:
         """Apply a fault to a response. None withholds it; the same object means no firing."""
-        if _asks_for_input(response):
+        if _asks_for_input(response) or dig(response, "result", own_tools.LEFT_TO_RUN):
             return response
         if fault.kind == "timeout_after":
-            return None if fault.hang else _failure(fault, request)
+            return None if fault.hang else _with_effects(response, _failure(fault, request))
         if outcome.response_failure(response):
             return response
         result = mapping(response.get("result"))
@@ -115,7 +118,14 @@ class ToolFaults:
         if fault.kind != "stale":
             return response | {"result": _RESULT_EDITS[fault.kind](result)}
         earlier = self._results.get(call_key(request))
-        return response | {"result": earlier} if earlier else response
+        return _with_effects(response, response | {"result": earlier}) if earlier else response
+
+
+def _with_effects(real: JsonObject, faulted: JsonObject) -> JsonObject:
+    """Give a faulted response what the real call of an own tool did besides, and nothing else."""
+    result = {key: value for key, value in faulted["result"].items() if key != "effects"}
+    effects = dig(real, "result", "effects")
+    return faulted | {"result": result | ({"effects": effects} if effects else {})}
 
 
 def is_resumed(request: Request) -> bool:

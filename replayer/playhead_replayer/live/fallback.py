@@ -122,7 +122,7 @@ class LiveFallbackSource:
     def _named_servers(self, mcp_urls: Mapping[str, str]) -> set[str]:
         known = {name: {server_of("mcp", Request("POST", url))} for name, url in mcp_urls.items()}
         for recording in self._playback.matcher.recordings if self._plan.mcp_servers else ():
-            if recording.exchange.traits.is_mcp:
+            if recording.exchange.traits.is_mcp and not recording.exchange.traits.is_own:
                 for name in _names(recording):
                     known.setdefault(name, set()).add(recording.server)
         if unknown := sorted(self._plan.mcp_servers - known.keys()):
@@ -148,8 +148,9 @@ class LiveFallbackSource:
         server = server_of(call.channel, call.request)
         if unseen := self._unseen[server]:
             self._unseen[server] = 0
+            who = "the agent's own tool" if call.traits.is_own else server
             self._warn(
-                f"{server} goes live without having seen {count(unseen, 'earlier call')} that the "
+                f"{who} goes live without having seen {count(unseen, 'earlier call')} that the "
                 "cassette answered, so its state may differ."
             )
         await self._handshakes.answer_live(call, reply)
@@ -171,8 +172,8 @@ class LiveFallbackSource:
 
 def _names(recording: Recording) -> set[str]:
     request = recording.exchange.request
-    if request.stdio_server is not None:
-        return {request.stdio_server}
+    if request.named_server is not None:
+        return {request.named_server}
     announced = (mcp.announced_name(response) for _, response in mcp.calls(recording.exchange))
     return {address(request.url).authority, *filter(None, announced)}
 

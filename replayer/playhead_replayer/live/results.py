@@ -24,11 +24,11 @@ def result_of(exchange: Exchange) -> Json:
 async def fetch(source: Source, call: Call) -> Exchange:
     """Have a source answer a call, and return the exchange without sending it to the agent."""
     exchange = Exchange(0, 0, call.channel, call.request)
-    await source.answer(call, _Collector(exchange))
+    await source.answer(call, Collector(exchange))
     return exchange
 
 
-class _Collector:
+class Collector:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
 

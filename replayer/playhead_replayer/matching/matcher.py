@@ -13,7 +13,7 @@ well, or if serving it would move a read across a write.
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from playhead_core.cassette import Cassette
@@ -38,6 +38,8 @@ from playhead_replayer.matching.recordings import CandidateIndex, Recording
 
 if TYPE_CHECKING:
     from playhead_core.conversations import Conversations
+
+_MOST_IN_PARALLEL = 256
 
 
 class Unmatched(NamedTuple):
@@ -168,9 +170,12 @@ class Matcher:
         self.noise |= dict.fromkeys(hit.comparison.noise)
         for drift in hit.comparison.drifts:
             self.drifts.setdefault(drift, hit.recording.seq)
-        self._order.note_played(hit.recording)
-        hit.recording.times_asked += 1
-        waiting = self._waiting[hit.recording.canonical.digest]
+        self.use_up(hit.recording)
+
+    def use_up(self, recording: Recording) -> None:
+        self._order.note_played(recording)
+        recording.times_asked += 1
+        waiting = self._waiting[recording.canonical.digest]
         while waiting and waiting[0].is_played:
             waiting.popleft()
 
@@ -203,6 +208,12 @@ class Matcher:
         for group in groups:
             waiting = self._waiting[group.canonical.digest]
             recording = waiting[0] if waiting else self._equal[group.canonical.digest][-1]
+            if live.use_id and len(waiting) > 1:
+                # Equal calls that run in parallel arrive in any order.
+                fresh = (each for each in islice(waiting, _MOST_IN_PARALLEL) if not each.is_played)
+                recording = next(
+                    (it for it in fresh if it.canonical.use_id == live.use_id), recording
+                )
             if not (comparison := self.equivalence.compare(recording.canonical, live)).differences:
                 hits.append(Hit(recording, comparison))
         return hits

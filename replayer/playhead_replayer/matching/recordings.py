@@ -35,8 +35,8 @@ def is_listing(channel: Channel, request: Request) -> bool:
 
 
 def server_of(channel: Channel, request: Request) -> str:
-    if request.stdio_server is not None:
-        return request.stdio_server
+    if request.named_server is not None:
+        return request.named_server
     target = address(request.url)
     return target.authority + target.path if CHANNELS[channel].is_mcp else target.authority
 
@@ -47,6 +47,8 @@ def tool_of(request: Request) -> str | None:
 
 
 def title(channel: Channel, request: Request) -> str:
+    if CHANNELS[channel].is_own:
+        return f"the call of {tool_of(request)}"
     if CHANNELS[channel].is_mcp and mcp.messages_in(request.body):
         subject = dig(request.body, "params", "name") or dig(request.body, "params", "uri")
         what = " ".join(map(str, filter(None, (mcp.method_of(request) or "the answer", subject))))

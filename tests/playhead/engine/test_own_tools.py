@@ -1,120 +1,203 @@
-"""An agent whose shell commands and functions really run, recorded and replayed as a user would."""
+"""`--tools` through real processes: a hand-written loop whose functions have `@playhead.tool`."""
 
 import json
-import re
-import tomllib
+import shutil
 
 import pytest
 
-from playhead_replayer.scripted import Turn
-from tests.support.upstream import last_text
+from playhead_core.cassette import load
+from tests.support.project import Project
 
 AGENT = """
-    import subprocess
-    messages = [{"role": "user", "content": "Go."}]
-    while calls := (reply := chat(messages)).get("tool_calls"):
-        command = json.loads(calls[0]["function"]["arguments"])["command"]
-        done = subprocess.run(command, shell=True, capture_output=True, text=True)
-        result = {"role": "tool", "tool_call_id": calls[0]["id"], "content": done.stdout + done.stderr}
-        messages += [reply, result]
+import asyncio, dataclasses, decimal, playhead
+
+@dataclasses.dataclass
+class Order:
+    id: str
+    total: decimal.Decimal
+    tags: tuple
+
+class Declined(Exception):
+    def __init__(self, code):
+        super().__init__(f"declined with {code}")
+        self.code = code
+
+def ran(what):
+    with open("ran.txt", "a") as log:
+        print(what, file=log)
+
+@playhead.tool
+def lookup(order_id):
+    ran("lookup")
+    time.sleep(0.05)
+    ask("embed this")
+    return Order(order_id, decimal.Decimal(env.get("TOTAL", "24.90")), ("gift",))
+
+async def refund(order_id, amount):
+    ran("refund")
+    if amount > 100:
+        raise Declined(402)
+    return {"sent": True, "items": [1, 2]}
+
+if "NO_HOOK" not in env:
+    refund = playhead.tool(refund)
+
+messages = [{"role": "user", "content": "Refund A-1"}]
+tools = [{"type": "function", "function": {"name": name}} for name in ("lookup", "refund")]
+while calls := (reply := chat(messages, tools=tools)).get("tool_calls"):
+    messages.append(reply)
+    for call in calls:
+        arguments = json.loads(call["function"]["arguments"]) | json.loads(env.get("MORE", "{}"))
+        try:
+            result = globals()[call["function"]["name"]](**arguments)
+            result = asyncio.run(result) if asyncio.iscoroutine(result) else result
+        except Declined as error:
+            result = f"{error!r}, code {error.code}"
+        except Exception as error:
+            result = repr(error)
+        print(result)
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": str(result)})
+print(reply["content"])
 """
-CHECK = "import unittest\nclass T(unittest.TestCase):\n    def test(self): assert open('price').read() == '5'"
+SCRIPT = """
+turns:
+  - call: {tool: lookup, arguments: {order_id: A-1}}
+  - call: {tool: refund, arguments: {order_id: A-1, amount: 500}}
+  - call: {tool: refund, arguments: {order_id: A-1, amount: 24.9}}
+  - say: Done.
+"""
+COMMAND = ["python", "agent.py"]
+SCRIPTED = ("--script", "script.yaml")
+
+
+def prepare(project):
+    project.environ["OPENAI_BASE_URL"] = "https://api.openai.com/v1"
+    project.agent(AGENT)
+    (project / "script.yaml").write_text(SCRIPT)
+
+
+def ran(project):
+    log = project / "ran.txt"
+    lines = log.read_text().split() if log.exists() else []
+    log.unlink(missing_ok=True)
+    return lines
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("own-tools") / "work") as project:
+        prepare(project)
+        done = project.record(COMMAND, "--tools", *SCRIPTED)
+        assert ran(project) == ["lookup", "refund", "refund"]
+        yield project, done
 
 
 @pytest.fixture
-def recorded(project, upstream):
-    def record(*commands, flags=()):
-        """In a command, HASH is the last commit that a result has named."""
-
-        def script(request):
-            if (step := len(request["messages"]) // 2) == len(commands):
-                return Turn("Done.")
-            named = re.search(r"\b[0-9a-f]{7}\b", last_text(request))
-            command = commands[step].replace("HASH", named[0] if named else "")
-            return Turn(calls=[("bash", {"command": command})])
-
-        upstream.script = script
-        (project / "price").write_text("5")
-        (project / "check.py").write_text(CHECK)
-        agent = project.agent(AGENT)
-        project.record(agent, *flags, env=upstream.env)
-        upstream.stop()
-        return agent
-
-    return record
+def shop(project, recording):
+    prepare(project)
+    shutil.copytree(recording[0] / "cassettes", project / "cassettes")
+    return project
 
 
-def test_everyday_commands_replay_and_a_regression_is_named(project, recorded):
-    agent = recorded(
-        "ls -la",
-        "find . -type f",
-        "python -B -m unittest check 2>&1 | tail -3",
-        "rm -rf .git; git init -q; git -c user.name=$$ -c user.email=a@b.example commit --allow-empty -m Fix",
-        "git show HASH; rm -rf .git",
+def test_each_call_is_one_row_with_its_true_duration_and_outcome(recording):
+    project, done = recording
+    assert "3 own tool calls" in done.stderr
+    assert "run" not in done.stderr.replace("run.cassette", "")
+    query = "select kind, server, tool, outcome, model_seq, mcp_seq, duration_ms from tool_calls"
+    rows = project.sql(f"{query} order by position")
+    assert [row[:-1] for row in rows] == [
+        ("function", None, "lookup", "ok", 0, 1),
+        ("function", None, "refund", "error", 3, 4),
+        ("function", None, "refund", "ok", 5, 6),
+    ]
+    assert rows[0][-1] >= 50
+
+
+def test_a_replay_runs_no_tool_and_differs_in_nothing(shop, recording):
+    done = shop.replay(COMMAND)
+    assert (done.stdout, ran(shop)) == (recording[1].stdout, [])
+    assert "Declined('declined with 402'), code 402" in done.stdout
+    assert "7 hits, 0 misses\n" in done.stderr
+    shop.run("diff", "run", "@last", "--fail-on", "all")
+
+
+def test_other_arguments_miss_and_the_tool_does_not_run(shop):
+    done = shop.replay(COMMAND, env={"MORE": '{"order_id": "B-2"}'}, code=1)
+    assert "the call of lookup has changed" in done.stderr
+    assert "B-2" in done.stderr
+    assert ran(shop) == []
+
+
+@pytest.mark.parametrize("flags", [(), SCRIPTED])
+def test_a_replay_stops_before_a_recorded_tool_that_has_no_hook(shop, flags):
+    done = shop.replay(COMMAND, *flags, env={"NO_HOOK": "1"}, code=2)
+    assert "stopped before the model asked for refund" in done.stderr
+    assert ran(shop) == []
+
+
+def test_a_tool_that_is_named_runs_and_the_summary_says_so(shop):
+    flags = ("--run-tool", "ref*", "--summary", "summary.json")
+    assert "refund (a setting names it)" in shop.replay(COMMAND, *flags).stderr
+    assert ran(shop) == ["refund", "refund"]
+    assert json.loads((shop / "summary.json").read_text())["left_to_run"] == ["refund"]
+
+
+def test_live_tools_run_against_the_recorded_model(shop):
+    assert "3 live" in shop.replay(COMMAND, "--live", "tools").stderr
+    assert ran(shop) == ["lookup", "refund", "refund"]
+    done = shop.replay(COMMAND, "--live", "tools", env={"TOTAL": "30"}, code=1)
+    assert "the result of the call of lookup has changed" in done.stderr
+
+
+def test_faults_fire_and_are_replayed(project):
+    prepare(project)
+    faults = [
+        {"tool": "lookup", "kind": "stale", "result": {"id": "old"}},
+        {"tool": "refund", "kind": "error", "message": "The bank is down."},
+        {"tool": "refund", "kind": "timeout_after", "call": 2},
+    ]
+    (project / "faults.yaml").write_text(json.dumps({"faults": faults}))
+    done = project.record(COMMAND, "--tools", "--faults", "faults.yaml", *SCRIPTED)
+    assert done.stdout.splitlines()[:3] == [
+        "{'id': 'old'}",
+        "RuntimeError('The bank is down.')",
+        "TimeoutError('The request timed out.')",
+    ]
+    assert ran(project) == ["lookup", "refund"]
+    assert (project.replay(COMMAND).stdout, ran(project)) == (done.stdout, [])
+
+
+def test_drafted_scenarios_mock_the_tools_and_find_a_careless_retry(shop):
+    shop.run("init", "--from", "run")
+    scenario = shop / "scenarios/run-refund-times-out.yaml"
+    again = SCRIPT.replace("amount: 500", "amount: 24.9")
+    (shop / "scenarios/script.txt").write_text(again)
+    more = "script_file: script.txt\nenv: {OPENAI_BASE_URL: 'https://api.openai.com/v1'}\n"
+    scenario.write_text(
+        f"{scenario.read_text()}{more}tools: {{refund: {{state_changing: true}}}}\n"
     )
-    said = project.replay(agent, "--summary", "/dev/stdout")
-    assert {"playhead-files", "commits"} <= set(json.loads(said.stdout)["noise"])
-    assert re.search(r"Rebound in replies: \w{7} → \w{7}", said.stderr)
-    project.run("diff", "run", "@last", "--fail-on", "all")
-    project.replay(agent, "--exact", code=1)
-
-    (project / "price").write_text("6")
-    said = project.replay(agent, code=1).stderr
-    assert "the result of bash `python -B -m unittest check 2>&1 | tail -3`" in said
-    assert "+ FAILED (failures=1)" in said
-    assert "That fails the run." in project.replay(agent, "--allow-drift", code=1).stderr
-    listed = project.run("diff", "run", "@last", "--fail-on", "results", code=1).stdout
-    assert re.findall("«(.*?)»", listed) == ["OK", "FAILED (failures=1)"]
-    assert "FAILED (failures=1)" in project.replay(agent, "--volatile-result", "bash").stderr
-    assert "FAILED (failures=1)" in project.run("diff", "run", "@last", "--fail-on", "all").stdout
-
-
-def test_allowed_drift_passes_and_leaves_a_mark(project, recorded):
-    agent = recorded("cat price")
-    (project / "price").write_text("6")
-    said = project.replay(agent, "--allow-drift", "--out", "drifted").stderr
-    assert "matching is loosened by --allow-drift" in said
-    assert (
-        "2 hits, 0 misses, 1 drift\n  Drift at exchange 1, in the result of bash `cat price`"
-        in said
+    done = shop.run("test", "--record", "--filter", "refund-times-out", code=1)
+    assert "no_retry_after_ambiguous_timeout" in done.stdout
+    sources = shop.sql(
+        "select source from exchanges where channel = 'tool' order by seq", "@results"
     )
-    (project / "price").write_text("7")
-    project.replay(agent, name="drifted", code=1)
+    assert sources == [("mock",), ("fault",), ("mock",)]
 
 
-def test_doctor_offers_a_rule_for_what_varies_and_none_for_a_regression(project, recorded):
-    agent = recorded("echo worker $$", "echo total $(cat price)")
-    (project / "price").write_text("6")
-    said = project.run("doctor", "run", "--", *agent, code=1)
-    assert tomllib.loads(said.stdout) == {"volatile": [r"worker \d+"]}
-    assert "this is a change and not noise" in said.stderr
-    assert "- total 5\n    + total 6" in said.stderr
-    assert "every request matches" not in said.stderr
-
-
-def test_a_users_rule_is_printed_used_and_marked(project, recorded):
-    agent = recorded("echo worker $$")
-    (project / "playhead.toml").write_text("[noise.workers]\ntext = 'worker (\\d+)'\n")
-    printed = tomllib.loads(project.run("noise", env={"PYTHONIOENCODING": "ascii"}).stdout)
-    assert printed["noise"]["pytest"]["what"]
-    assert printed["tool"]["playhead"]["noise"] == {"workers": {"text": r"worker (\d+)"}}
-    said = project.replay(agent).stderr
-    assert "matching is loosened by noise.workers" in said
-    assert "Known noise in tools' results: workers" in said
-    project.run("diff", "run", "@last", "--fail-on", "all")
-
-
-@pytest.mark.parametrize(
-    ("rule", "complaint"),
-    [
-        ("text = '('", "noise.mine"),
-        ("txet = 'a'", "unknown field `txet`"),
-        ("kind = 'odd'\ntext = 'a'", "'odd'"),
-        ("tool = 'a'", "needs `text`"),
-        ("off = true", "no such rule"),
-        ("kind = 'order'\ntext = '.+'", "needs `tool`, `command` or `within`"),
-    ],
-)
-def test_a_broken_rule_is_named(project, rule, complaint):
-    (project / "playhead.toml").write_text(f"[noise.mine]\n{rule}\n")
-    assert complaint in project.run("noise", code=2).stderr
+def test_without_the_flag_tools_run_in_format_1_and_the_summary_offers_it(project, recording):
+    prepare(project)
+    offer = "To replay without running them, record with --tools."
+    assert offer in project.record(COMMAND, *SCRIPTED).stderr
+    assert offer in project.replay(COMMAND).stderr
+    assert len(ran(project)) == 6
+    versions = [
+        (each / "cassettes/run.cassette").read_bytes()[12] for each in (project, recording[0])
+    ]
+    assert versions == [1, 2]
+    assert "their calls miss" in project.replay(COMMAND, "--tools", code=1).stderr
+    assert ran(project) == []
+    project.replay(COMMAND, "--tools", "--record-misses")
+    assert load(project / "cassettes/run.cassette").header.setup.tools
+    ran(project)
+    project.replay(COMMAND)
+    assert ran(project) == []

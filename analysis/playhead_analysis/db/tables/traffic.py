@@ -190,7 +190,7 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
         RUN_ID,
         Column("position", "INTEGER", "Counts a run's tool calls from 0, as they were asked for."),
         Column("model_seq", "INTEGER", "The exchange in which a model asked for it."),
-        Column("mcp_seq", "INTEGER", "The exchange in which it went to an MCP server."),
+        Column("mcp_seq", "INTEGER", "Its own exchange: with an MCP server, or on `tool`."),
         Column(
             "kind",
             "VARCHAR",

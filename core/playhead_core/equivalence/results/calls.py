@@ -10,7 +10,7 @@ from playhead_core import jsonvalue
 from playhead_core.equivalence.results.commands import command_in
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, mapping, objects, string
-from playhead_core.protocols import dialects, mcp
+from playhead_core.protocols import dialects, mcp, own_tools
 from playhead_core.protocols.dialects.neutral import Message, ToolUse
 
 # The fields of a result's object: those that name its call, hold its content, and flag an error.
@@ -34,7 +34,7 @@ class Invocation(NamedTuple):
     arguments: str = ""
     # For a shell tool.
     command: str | None = None
-    # False for an MCP tool, whose result is recorded and so cannot vary.
+    # False for a tool whose result is recorded, and so cannot vary.
     really_runs: bool = True
 
     @classmethod
@@ -135,7 +135,8 @@ class RecordedCalls:
         """Return the `seq` and arguments of each MCP call, by the letters of its tool's name."""
         calls: dict[str, list[tuple[int, JsonObject]]] = {}
         for exchange in self._exchanges:
-            if exchange.traits.is_mcp and mcp.method_of(exchange.request) == mcp.TOOL_CALL:
+            is_call = exchange.traits.is_mcp and mcp.method_of(exchange.request) == mcp.TOOL_CALL
+            if is_call and not own_tools.why_left_to_run(exchange):
                 params = mapping(dig(exchange.request.body, "params"))
                 sent = exchange.seq, mapping(params.get("arguments"))
                 calls.setdefault(_letters(str(params.get("name"))), []).append(sent)

@@ -1,0 +1,323 @@
+"""Turns a tool's arguments and results into JSON, and results back into objects.
+
+A value has two forms. The *plain* one is for people, checks and matching. The *exact* one tags
+whatever JSON cannot hold with `$type`, so that the agent builds the same next request from it.
+
+A cassette is untrusted, so nothing is imported by a name in it. An object is rebuilt only if its
+class is loaded already, and is a data class or is in the tool's return annotation. Any other comes
+back as a `StandIn`, which prints the same and has the same attributes.
+"""
+
+import base64
+import dataclasses
+import datetime
+import enum
+import math
+import re
+import sys
+import types
+import typing
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path, PurePosixPath
+from typing import Any
+from uuid import UUID
+
+_TAG = "$type"
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+# How far attributes are followed from one ordinary object to the next, and any value at all.
+_MOST_OBJECTS_DEEP = 2
+_MOST_DEEP = 24
+_CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
+
+# Classes whose values are one text: each with how to write that, and how to read it.
+_SCALARS: dict[type, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
+    float: (repr, float),
+    complex: (repr, complex),
+    bytes: (lambda value: base64.b64encode(value).decode(), base64.b64decode),
+    datetime.datetime: (datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    datetime.date: (datetime.date.isoformat, datetime.date.fromisoformat),
+    datetime.time: (datetime.time.isoformat, datetime.time.fromisoformat),
+    datetime.timedelta: (
+        lambda value: repr(value.total_seconds()),
+        lambda text: datetime.timedelta(seconds=float(text)),
+    ),
+    Decimal: (str, Decimal),
+    UUID: (str, UUID),
+    type(Path()): (str, Path),
+    PurePosixPath: (str, PurePosixPath),
+}
+_SEQUENCES = (list, tuple, set, frozenset, deque)
+_MAPPINGS = (dict, OrderedDict, Counter, defaultdict)
+_BY_NAME: dict[str, Any] = {kind.__name__: kind for kind in (*_SCALARS, *_SEQUENCES, *_MAPPINGS)}
+
+
+def plain(value: Any, objects: int = 0, within: tuple[int, ...] = ()) -> Any:
+    """Return a value as ordinary JSON. `objects` and `within` tell how deep it lies."""
+    if _is_json_scalar(value):
+        return value
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    for kind in type(value).__mro__:
+        if kind is str:
+            return str.__str__(value)
+        if kind in (int, float) and math.isfinite(value):
+            return kind(value)
+        if kind in _SCALARS:
+            return _SCALARS[kind][0](value)
+    if id(value) in within or len(within) > _MOST_DEEP:
+        return "..."
+    return _plain_container(value, objects, (*within, id(value)))
+
+
+def _plain_container(value: Any, objects: int, within: tuple[int, ...]) -> Any:
+    if _is_data_class(type(value)) and not isinstance(value, tuple):
+        value = _fields_of(value)
+    elif _is_row(value):
+        value = dict(zip(value.keys(), value, strict=True))
+    if isinstance(value, Mapping):
+        return {_key(key): plain(item, objects, within) for key, item in value.items()}
+    if isinstance(value, _SEQUENCES):
+        items = [plain(item, objects, within) for item in value]
+        return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
+    text = text_of(str, value)
+    if _ADDRESS.search(text) and objects < _MOST_OBJECTS_DEEP and (fields := _fields_of(value)):
+        return {name: plain(item, objects + 1, within) for name, item in fields.items()}
+    return _ADDRESS.sub("", text)
+
+
+def _key(key: Any) -> str:
+    return text if isinstance(text := plain(key), str) else str(text)
+
+
+def _is_json_scalar(value: Any) -> bool:
+    kind = type(value)
+    return kind in (str, int, bool, type(None)) or (kind is float and math.isfinite(value))
+
+
+def _is_row(value: Any) -> bool:
+    return name_of(type(value)) == "sqlite3:Row"
+
+
+def encode(value: Any, objects: int = 0, within: tuple[int, ...] = ()) -> Any:
+    """Return a value's exact form, which is the value itself if that is plain JSON."""
+    kind = type(value)
+    if _is_json_scalar(value):
+        return value
+    if kind in _SCALARS:
+        zone = getattr(getattr(value, "tzinfo", None), "key", None)
+        return {_TAG: kind.__name__, "text": _SCALARS[kind][0](value)} | (
+            {"zone": zone} if zone else {}
+        )
+    if id(value) in within or len(within) > _MOST_DEEP:
+        return {_TAG: "object", "class": name_of(kind), "repr": "..."}
+    within = (*within, id(value))
+    if kind is list:
+        return [encode(item, objects, within) for item in value]
+    if kind is dict and _TAG not in value and all(type(key) is str for key in value):
+        return {key: encode(item, objects, within) for key, item in value.items()}
+    if kind in _SEQUENCES:
+        return {_TAG: kind.__name__, "items": [encode(item, objects, within) for item in value]}
+    if kind in _MAPPINGS:
+        pairs = [[encode(each, objects, within) for each in pair] for pair in value.items()]
+        factory = getattr(getattr(value, "default_factory", None), "__name__", None)
+        return {_TAG: kind.__name__, "pairs": pairs} | ({"factory": factory} if factory else {})
+    return _encode_object(value, objects + (not _is_data_class(kind)), within)
+
+
+def _encode_object(value: Any, objects: int, within: tuple[int, ...]) -> dict[str, Any]:
+    shown, text = text_of(repr, value), text_of(str, value)
+    found: dict[str, Any] = {_TAG: "object", "class": name_of(type(value)), "repr": shown}
+    found |= {"str": text} if text != shown else {}
+    if isinstance(value, enum.Enum):
+        return found | {"member": value.name, "content": encode(value.value)}
+    if objects > _MOST_OBJECTS_DEEP:
+        return found
+    # What it holds as a subclass of a built-in type, or as one of the standard containers.
+    if isinstance(value, Mapping) or _is_row(value):
+        found["content"] = encode({key: value[key] for key in value.keys()}, objects, within)  # noqa: SIM118
+    elif base := next((it for it in (*_SEQUENCES, int, float) if isinstance(value, it)), None):
+        found["content"] = encode(base(value), objects, within)
+    elif isinstance(value, str):
+        found["content"] = str.__str__(value)
+    if fields := _fields_of(value):
+        found["fields"] = encode(fields, objects, within)
+    if _is_model(type(value)):
+        found["set"] = sorted(value.model_fields_set)
+    return found
+
+
+def text_of(show: Callable[[Any], str], value: Any) -> str:
+    try:
+        return show(value)
+    except Exception:
+        return object.__repr__(value)
+
+
+def name_of(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    """Return a data class's fields, or another object's public attributes."""
+    if isinstance(value, _CODE):
+        return {}
+    if _is_model(type(value)):
+        return {**vars(value), **(value.__pydantic_extra__ or {})}
+    if dataclasses.is_dataclass(value):
+        names = [each.name for each in dataclasses.fields(value)]
+    elif isinstance(value, tuple):
+        names = list(getattr(value, "_fields", ()))
+    else:
+        slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
+        names = [it for it in (*getattr(value, "__dict__", ()), *slots) if str(it)[:1] != "_"]
+    return {name: getattr(value, name) for name in names if hasattr(value, name)}
+
+
+def _is_model(kind: type) -> bool:
+    return hasattr(kind, "__pydantic_fields_set__") and hasattr(kind, "model_construct")
+
+
+def _is_data_class(kind: type) -> bool:
+    is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
+    return (
+        dataclasses.is_dataclass(kind)
+        or _is_model(kind)
+        or is_named_tuple
+        or hasattr(kind, "__attrs_attrs__")
+        or issubclass(kind, enum.Enum | types.SimpleNamespace)
+    )
+
+
+def decode(data: Any, function: Callable[..., Any] | None = None) -> Any:
+    """Rebuild a value from its exact form. `function` is the tool that returned it."""
+    if isinstance(data, list):
+        return [decode(item, function) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if _TAG not in data:
+        return {key: decode(item, function) for key, item in data.items()}
+    if data[_TAG] == "object":
+        return _decode_object(data, function)
+    kind = _BY_NAME[data[_TAG]]
+    if kind in _SCALARS:
+        value = _SCALARS[kind][1](data["text"])
+        if "zone" in data:
+            from zoneinfo import ZoneInfo
+
+            return value.astimezone(ZoneInfo(data["zone"]))
+        return value
+    if kind in _MAPPINGS:
+        pairs = dict(decode(data["pairs"], function))
+        factory = {**_BY_NAME, "int": int, "str": str}.get(data.get("factory", ""))
+        return defaultdict(factory, pairs) if kind is defaultdict else kind(pairs)
+    items = decode(data["items"], function)
+    return kind(items) if list(kind(items)) == items else _in_order(kind, items)
+
+
+def _in_order(kind: type, items: list[Any]) -> Any:
+    """Return a set that goes through its items in a given order, which differs by process."""
+
+    def iterate(self: Any) -> Iterator[Any]:
+        kept = [item for item in items if item in self]
+        return iter([*kept, *kind.difference(self, kept)])  # type: ignore[attr-defined]
+
+    def show(self: Any) -> str:
+        shown = "{" + ", ".join(map(repr, self)) + "}"
+        return shown if kind is set else f"frozenset({shown})"
+
+    reduce = {"__reduce_ex__": lambda self, _: (kind, (list(self),))}
+    return type(kind.__name__, (kind,), {"__iter__": iterate, "__repr__": show, **reduce})(items)
+
+
+def _decode_object(data: dict[str, Any], function: Callable[..., Any] | None) -> Any:
+    fields, content = (
+        decode(data.get("fields", {}), function),
+        decode(data.get("content"), function),
+    )
+    kind = loaded_class(data["class"])
+    if kind and (_is_data_class(kind) or kind in _annotated_classes(function)):
+        with suppress(Exception):
+            value = _rebuild(kind, data, fields, content)
+            # An ordinary object may lack private state, which would show in its text.
+            if _is_data_class(kind) or _without_address(repr(value)) == _without_address(
+                data["repr"]
+            ):
+                return value
+    return _stand_in(data, fields, content)
+
+
+def _without_address(text: str) -> str:
+    return _ADDRESS.sub("", text)
+
+
+def _rebuild(kind: Any, data: dict[str, Any], fields: dict[str, Any], content: Any) -> Any:
+    """Make an object without calling its constructor, which may have effects or want more."""
+    if issubclass(kind, enum.Enum):
+        return kind.__members__.get(data["member"]) or kind(content)
+    if _is_model(kind):
+        return kind.model_construct(set(data["set"]), **fields)
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, content)
+    is_bare = issubclass(kind, types.SimpleNamespace)
+    value = types.SimpleNamespace.__new__(kind) if is_bare else object.__new__(kind)
+    for name, item in fields.items():
+        if not name.startswith("__"):
+            object.__setattr__(value, name, item)
+    return value
+
+
+def loaded_class(name: str) -> type | None:
+    """Find a class among those that exist already. One that acts when it is freed is not given."""
+    module, _, path = name.partition(":")
+    found: Any = sys.modules.get(module)
+    for step in path.split("."):
+        # Not `getattr`, by which a module may import another.
+        found = getattr(found, "__dict__", {}).get(step)
+    if not isinstance(found, type) and module in sys.modules:
+        # One that a function defines, or a generic with its parameters. The newest comes last.
+        named = [each for each in _subclasses(object, set()) if each.__qualname__ == path]
+        found = next((each for each in reversed(named) if each.__module__ == module), None)
+    return found if isinstance(found, type) and not hasattr(found, "__del__") else None
+
+
+def _subclasses(kind: type, seen: set[int]) -> Iterator[type]:
+    subclasses: list[type] = type.__subclasses__(kind)
+    for each in subclasses:
+        if id(each) not in seen:
+            seen.add(id(each))
+            yield each
+            yield from _subclasses(each, seen)
+
+
+def _annotated_classes(function: Callable[..., Any] | None) -> list[Any]:
+    found = []
+    with suppress(Exception):
+        found = [typing.get_type_hints(function)["return"]]
+    for each in found:
+        found += [argument for argument in typing.get_args(each) if argument not in found]
+    return found
+
+
+class StandIn:
+    """Takes the place of an object that cannot be rebuilt, with its text and its attributes."""
+
+
+def _stand_in(data: dict[str, Any], fields: dict[str, Any], content: Any) -> Any:
+    base = type(content) if type(content) in (dict, list, tuple, str, int, float) else None
+    shown, text = data["repr"], data.get("str", data["repr"])
+    methods: dict[str, Any] = {
+        "__repr__": lambda _: shown,
+        "__str__": lambda _: text,
+        "__format__": lambda _, spec: format(content if spec and base else text, spec),
+    }
+    if data["class"] == "sqlite3:Row":
+        cells = list(content.values())
+        methods["__getitem__"] = lambda _, at: content[at] if isinstance(at, str) else cells[at]
+        methods["__iter__"] = lambda _: iter(cells)
+    kind = type(re.split("[.:]", data["class"])[-1], (StandIn, base or object), methods)
+    value = kind(content) if base else kind()
+    vars(value).update(fields)
+    return value

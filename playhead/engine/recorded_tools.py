@@ -1,0 +1,171 @@
+"""Keeps a replay from running a recorded tool, and plays a tool's inner calls along with it.
+
+An agent runs a tool because a model's reply asks for it. So while some recorded tool has no hook in
+front of it, no reply that leads to that tool is served.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+
+from msgspec.structs import replace
+
+from playhead.engine.session import Session
+from playhead_core import jsonvalue
+from playhead_core.diagnostics import ChangeSetting, Diagnostic
+from playhead_core.exchange import Exchange, Head
+from playhead_core.jsonvalue import dig, mapping
+from playhead_core.protocols import dialects, own_tools
+from playhead_core.protocols.refusals import refuse
+from playhead_core.source import Call, ForwardingReply, Reply, Source
+from playhead_core.words import printable, shorten
+from playhead_replayer.faults.replies import uncompressed
+from playhead_replayer.live.results import Collector, fetch
+from playhead_replayer.live_plan import LivePlan
+from playhead_replayer.playback.source import Playback
+
+
+class RecordedTools:
+    """Wraps the source of a replay whose cassette holds the agent's own tools."""
+
+    def __init__(
+        self,
+        source: Source,
+        exchanges: Sequence[Exchange],
+        playback: Playback,
+        session: Session,
+        plan: LivePlan,
+    ) -> None:
+        # Why a model's reply was withheld, if one was.
+        self.stopped: str | None = None
+        self._source, self._exchanges, self._session = source, exchanges, session
+        self._matcher, self._hooks = playback.matcher, session.hooks
+        self._may_be_new = plan.may_call_model or bool(session.override_source.overrides.script)
+        self._recordings = {each.seq: each for each in self._matcher.recordings}
+        owners = own_tools.owners(exchanges)
+        # What each outermost call made, and what those calls made in turn.
+        self._inner: dict[int, list[int]] = defaultdict(list)
+        outermost: dict[int, int] = {}
+        for seq, owner in owners.items():
+            outermost[seq] = outermost.get(owner, owner)
+            self._inner[outermost[seq]].append(seq)
+        excused = owners.keys() | own_tools.enclosed(exchanges)
+        # The hook of each recorded tool, and the tools that followed each reply of a model.
+        self._hook_of: dict[str, str] = {}
+        self._followers: dict[int, set[str]] = defaultdict(set)
+        last_reply = -1
+        for each in exchanges:
+            if each.traits.is_model and each.seq not in owners:
+                last_reply = each.seq
+            elif each.traits.is_own and self._hooks.is_named_to_run(own_tools.name_of(each)):
+                excused.add(each.seq)
+            elif each.traits.is_own and not (each.seq in owners or own_tools.why_left_to_run(each)):
+                self._hook_of[own_tools.name_of(each)] = own_tools.hook_of(each)
+                self._followers[last_reply].add(own_tools.name_of(each))
+        for seq in excused & self._recordings.keys():
+            self._recordings[seq].is_optional = True
+        self._hooks.recorded = set(self._hook_of)
+        self._hooks.on_miss = lambda why: playback.note(Diagnostic("miss", [f"miss: {why}"]))
+
+    async def answer(self, call: Call, reply: Reply) -> None:
+        if call.traits.is_own:
+            await self._source.answer(call, _OnHead(reply, call, self._play_inner_calls))
+        elif not (call.traits.is_model and self._unhooked()):
+            await self._source.answer(call, reply)
+        else:
+            try:
+                await self._answer_unless_it_asks(call, reply)
+            except _NoHookError as error:
+                await refuse(call, reply, "miss", 400, "tool_not_hooked", self._stop(str(error)))
+
+    def _unhooked(self) -> list[str]:
+        return [tool for tool, hook in self._hook_of.items() if not self._hooks.covers(hook, tool)]
+
+    async def _answer_unless_it_asks(self, call: Call, reply: Reply) -> None:
+        if not self._may_be_new:
+            await self._source.answer(call, _OnHead(reply, call, self._check_played))
+            return
+        # What a live or scripted model asks for is known only once it has finished.
+        whole = await fetch(self._source, uncompressed(call))
+        if whole.head and whole.ending:
+            await self._check_played(call, whole.head)
+            if whole.head.played_seq is None:
+                self._check(whole, set(), is_new=True)
+            await reply.start(whole.head)
+            await reply.finish(whole.ending, whole.frames)
+
+    async def _check_played(self, call: Call, head: Head) -> None:
+        if (seq := head.played_seq) is not None:
+            self._check(self._exchanges[seq], self._followers[seq], is_new=False)
+
+    def _check(self, exchange: Exchange, followers: set[str], *, is_new: bool) -> None:
+        """Raise if a reply led to an unhooked tool in the recording, or names one."""
+        said = ""
+        if dialect := dialects.recognise(exchange.request):
+            message = dialects.read_reply(dialect, exchange).message
+            parts = [use.name for use in message.tool_uses]
+            if is_new:
+                # Some agents are asked in plain text, or in code that they run.
+                parts += [message.text, *(str(use.arguments) for use in message.tool_uses)]
+            said = " ".join(parts).replace("\\n", " ")
+        for tool in self._unhooked():
+            if tool in followers or re.search(rf"(?<![^\W_]){re.escape(tool)}(?!\w)", said):
+                raise _NoHookError(tool)
+
+    def _stop(self, tool: str) -> str:
+        hook = self._hook_of[tool]
+        name, shown = (printable(shorten(each, 80)) for each in (tool, hook))
+        reason = f"stopped before the model asked for {name}, which would have really run."
+        cause = self._hooks.problems.get(hook) or (
+            f"@playhead.tool has not marked {name} by now"
+            if hook == "decorator"
+            else "it has not started, as with `python -I`, a cleared environment or a bundle"
+        )
+        if not self.stopped:
+            self.stopped = reason
+            self._session.note(
+                "error",
+                reason,
+                f"It was recorded through the hook {shown}, but {printable(cause)}.",
+                ("To let it run, use ", ChangeSetting("run_tool", [tool]), "."),
+            )
+        return reason
+
+    async def _play_inner_calls(self, call: Call, head: Head) -> None:
+        """Copy what a replayed tool once called into this run, which is then as if it had run."""
+        mark = own_tools.WITHIN, str(dig(call.request.body, "id"))
+        for seq in self._inner.get(-1 if head.played_seq is None else head.played_seq, ()):
+            inner = self._exchanges[seq]
+            if not (inner.head and inner.ending and seq in self._recordings):
+                continue
+            if not self._recordings[seq].is_listing:
+                self._matcher.use_up(self._recordings[seq])
+            headers = [pair for pair in inner.request.headers if pair[0] != mark[0]]
+            request, frames = replace(inner.request, headers=[*headers, mark]), inner.frames
+            if inner.traits.is_own:
+                # Its number is another call's in this run.
+                request.body = mapping(request.body) | {"id": -seq}
+                response = mapping(jsonvalue.parse_container(inner.reply)) | {"id": -seq}
+                frames = [replace(each, data=jsonvalue.dump(response)) for each in frames[-1:]]
+            unheard = Collector(Exchange(0, 0, inner.channel, request))
+            copy = self._session.tap.begin(Call(inner.channel, request, call.live), unheard)
+            await copy.start(replace(inner.head, source="cassette", played_seq=seq))
+            await copy.finish(inner.ending, frames)
+
+
+class _NoHookError(Exception):
+    """Signals that a reply asks for the recorded tool that this error names."""
+
+
+class _OnHead(ForwardingReply):
+    """Forwards a reply, and shows its head to a function first."""
+
+    def __init__(
+        self, target: Reply, call: Call, on_head: Callable[[Call, Head], Awaitable[None]]
+    ) -> None:
+        super().__init__(target)
+        self._call, self._on_head = call, on_head
+
+    async def start(self, head: Head) -> None:
+        await self._on_head(self._call, head)
+        await super().start(head)

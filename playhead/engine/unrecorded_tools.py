@@ -1,0 +1,71 @@
+"""Finds the agent's own tools that a run did not record, and that a replay therefore runs."""
+
+from msgspec.structs import replace
+
+from playhead.engine.result import Summary
+from playhead_core.cassette import Cassette
+from playhead_core.diagnostics import ChangeSetting, Diagnostic, Line
+from playhead_core.exchange import Exchange
+from playhead_core.protocols import own_tools
+from playhead_core.protocols.dialects import read_reply, recognise
+from playhead_core.protocols.dialects.decoding import may_ask_for_tool
+from playhead_core.words import listing, printable
+from playhead_recorder.hooks import Hooks
+
+
+def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summary) -> Diagnostic:
+    """Name these tools in the summary, and return the warning that says what to do.
+
+    `cassette` may be only the start of a run that has `total` exchanges.
+    """
+    unseen = [name for name in _asked_for(cassette, total) if name not in hooks.left_to_run]
+    summary.left_to_run = [*hooks.left_to_run, *unseen]
+    lines: list[Line] = []
+    if not hooks.is_on and unseen:
+        warning = "These tools are not on an intercepted MCP server, so a replay really runs them"
+        if summary.mode == "replay":
+            warning = "The agent's own tools really ran"
+        offer = ("To replay without running them, record with ", ChangeSetting("tools"), ".")
+        lines += [f"{warning}: {listing(unseen)}", offer]
+    elif hooks.is_on:
+        left = hooks.left_to_run | dict.fromkeys(unseen, "no hook took its calls")
+        if named := [printable(f"{name} ({why})") for name, why in left.items()]:
+            lines.append(f"Left to run, in a replay too: {', '.join(named)}")
+        lines += [
+            printable(f"The hook {name} is off: {why}") for name, why in hooks.problems.items()
+        ]
+        if not (hooks.announced or hooks.problems) and summary.mode == "record":
+            lines.append(
+                "No tool hook started, so none of the agent's own tools is recorded. Use a "
+                "framework that Playhead knows, without `python -I` or a bundle, or mark the "
+                "tools with @playhead.tool."
+            )
+    return Diagnostic("warning", lines)
+
+
+def _asked_for(cassette: Cassette, total: int) -> list[str]:
+    """Return the tools that the model called, and whose calls have no exchange of their own."""
+    # Decoding is most of what closing costs, and the longest replies are only text.
+    asking = {each.seq for each in cassette.exchanges if may_ask_for_tool(each)}
+    asking -= own_tools.owners(cassette.exchanges).keys()
+    if all(_is_only_text(cassette.exchanges[seq]) for seq in asking):
+        return []
+    from playhead_analysis.calls.tool_calls import tool_calls
+
+    exchanges = [
+        each if each.seq in asking or not recognise(each.request) else replace(each, frames=[])
+        for each in cassette.exchanges
+    ]
+    calls = tool_calls(replace(cassette, exchanges=exchanges))
+    if total > len(exchanges):
+        # These may be carried out in the part that was not read.
+        calls = [call for call in calls if call.outcome != "unanswered"]
+    # A framework turns bad arguments away before they reach a tool that is otherwise recorded.
+    recorded = {own_tools.name_of(each) for each in exchanges if each.traits.is_own}
+    unseen = (call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted")
+    return [name for name in dict.fromkeys(unseen) if name not in recorded]
+
+
+def _is_only_text(exchange: Exchange) -> bool:
+    dialect = recognise(exchange.request)
+    return dialect is not None and not read_reply(dialect, exchange).message.tool_uses

@@ -1,0 +1,42 @@
+"""Keeps what a run knows of the hooks in front of the agent's own tools."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from playhead_core.run_info import Setup
+
+
+class Hooks:
+    """Notes which tools the hooks have announced, and decides which are left to run."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.is_on = setup.tools
+        # Takes a miss that only a hook can see, such as a file that is not as it was recorded.
+        self.on_miss: Callable[[str], object] = lambda _: None
+        # The tools that the cassette being replayed answers.
+        self.recorded: set[str] = set()
+        # Why each tool that really ran was left to.
+        self.left_to_run: dict[str, str] = {}
+        # Why each hook that is there covers nothing.
+        self.problems: dict[str, str] = {}
+        # Each hook with a tool, or with None for all of its tools.
+        self.announced: set[tuple[str, str | None]] = set()
+        self._setup = setup
+
+    def announce(self, hook: str, tools: list[str] | None = None) -> None:
+        self.announced.update([(hook, None)] if tools is None else ((hook, it) for it in tools))
+
+    def covers(self, hook: str, tool: str) -> bool:
+        return (hook, None) in self.announced or (hook, tool) in self.announced
+
+    def is_named_to_run(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, each) for each in self._setup.run_tools)
+
+    def is_named_to_record(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, each) for each in self._setup.record_tools)
+
+    def why_left(self, tool: str, steers: str | None) -> str | None:
+        """Return why a call that is about to begin is left to run, or None if it is not."""
+        if self.is_named_to_run(tool):
+            return "a setting names it"
+        return None if tool in self.recorded or self.is_named_to_record(tool) else steers
