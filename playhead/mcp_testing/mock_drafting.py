@@ -17,7 +17,7 @@ from playhead_core.errors import PlayheadError
 from playhead_core.files import replacing
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.limits import MAX_SETTINGS_BYTES, MIB
-from playhead_core.protocols import mcp
+from playhead_core.protocols import mcp, own_tools
 from playhead_core.words import count
 from playhead_replayer.mocks.templates import as_literal
 from playhead_replayer.mocks.tools import RESULT_KEYS, as_result
@@ -91,6 +91,7 @@ def draft(run: AnalysedRun, server: str) -> str:
         each
         for each in operations
         if each.response and run.source(each.last.seq) not in ("fault", "miss")
+        if not own_tools.why_left_to_run(each.last)
     ]
     calls = [each for each in answered if each.method == mcp.TOOL_CALL]
     tools = _listed(answered)
@@ -186,8 +187,17 @@ def _result_of(call: Operation) -> JsonObject:
     answer = mcp.answer_in(call.response)
     if "error" in answer:
         return as_result(str(dig(answer, "error", "message"))) | {"isError": True}
+    if call.first.traits.is_own:
+        return _own_result(mapping(dig(call.response, "result")))
     kept = RESULT_KEYS if answer["result"].get("isError") else RESULT_KEYS - {"isError"}
     return {"content": []} | {key: value for key, value in answer["result"].items() if key in kept}
+
+
+def _own_result(result: JsonObject) -> JsonObject:
+    """Keep all that rebuilds an own tool's object or exception, and else only its value."""
+    is_plain = result.keys() == {"content", "structuredContent"}
+    value = own_tools.value_in(result)
+    return as_result(value) if is_plain and isinstance(value, dict | list) else result
 
 
 def _shortest_form(result: JsonObject, tool: JsonObject) -> Json:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from playhead_core.exchange import STDIO, Headers, Request, header
+from playhead_core.exchange import Headers, Request, header
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import mcp
 
@@ -72,7 +72,7 @@ def validate(request: Request, input_schema: Json = None) -> None:
     """Raise `RpcError` if a server must reject the request. The schema is the called tool's."""
     if not is_stateless(request):
         return
-    message, is_http = request.body, request.method != STDIO
+    message, is_http = request.body, request.named_server is None
     if not mcp.is_message(message) or not isinstance(method := message.get("method"), str):
         raise RpcError(INVALID_REQUEST, "The body must be one request or notification", 400)
     if "id" not in message:

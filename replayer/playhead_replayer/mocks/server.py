@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError, PlayheadError
-from playhead_core.exchange import STDIO, Request
+from playhead_core.exchange import CALL, STDIO, Request
 from playhead_core.jsonvalue import Json, JsonObject, dig
 from playhead_core.protocols import mcp
 from playhead_core.protocols.mcp_validation import (
@@ -194,7 +194,7 @@ class MockServer:
         return self._calls.snapshot()
 
     async def answer(self, call: Call, reply: Reply) -> None:
-        if call.request.method not in (STDIO, "POST"):
+        if call.request.method not in (STDIO, CALL, "POST"):
             # There is no stream to listen to, and no session to end.
             await answer_at_once(call, reply, "mock", 405, headers=[("allow", "POST")])
             return

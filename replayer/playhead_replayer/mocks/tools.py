@@ -13,7 +13,7 @@ from playhead_core.config.json_schemas import offline_validator
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig, format_path
 from playhead_core.words import did_you_mean, shorten
 
-RESULT_KEYS = {"content", "structuredContent", "isError", "_meta"}
+RESULT_KEYS = {"content", "structuredContent", "isError", "_meta", "effects"}
 _HINTS = ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint")
 _OF_AN_OBJECT = {"type": "object", "properties": {"type": {"const": "object"}}}
 DEFINITION_SCHEMA: JsonObject = {
