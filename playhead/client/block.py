@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from playhead.client import tools
 from playhead.client.authorities import loading_bundle_late
 from playhead.client.children import covering_children
 from playhead.client.engine import own_engine
@@ -54,6 +55,7 @@ class Block:
                 covering_children(self._child_environment),
             ):
                 opened.enter_context(patches)
+            tools.start()
             self._opened = opened.pop_all()
 
     @property

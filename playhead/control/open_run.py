@@ -22,7 +22,7 @@ from playhead_core.diagnostics import Diagnostic
 from playhead_core.errors import CassetteError
 from playhead_core.hosts import address
 from playhead_core.run_info import RunFooter
-from playhead_recorder.environment import routing_variables
+from playhead_recorder.environment import TOOLS_VARIABLE, routing_variables
 from playhead_replayer.live_plan import LivePlan
 
 _POLICY = SavePolicy(failure="The test failed")
@@ -85,7 +85,8 @@ class OpenRun:
             name: self.variables.get(name, value) if value == before.get(name) else value
             for name, value in environ.items()
         }
-        return renewed | routing_variables(self.endpoint, renewed)
+        hooks = {name: it for name, it in self.variables.items() if name.startswith(TOOLS_VARIABLE)}
+        return renewed | hooks | routing_variables(self.endpoint, renewed)
 
     def end_test(self, *, failed: bool) -> str | None:
         """Note that later calls are the fixtures', and return a report if the replay differs.

@@ -19,8 +19,7 @@ from playhead_core.protocols import dialects, own_tools
 from playhead_core.protocols.refusals import refuse
 from playhead_core.source import Call, ForwardingReply, Reply, Source
 from playhead_core.words import printable, shorten
-from playhead_replayer.faults.replies import uncompressed
-from playhead_replayer.live.results import Collector, fetch
+from playhead_replayer.live.results import Collector, fetch, uncompressed
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.playback.source import Playback
 

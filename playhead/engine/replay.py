@@ -167,7 +167,7 @@ class ReplaySession(Session):
     def _check_no_tools_expected(self) -> None:
         """Object to settings that expect recorded tools of a cassette that has none."""
         if "tool" in self._plan.channels and not self.header.setup.tools:
-            raise PlayheadError(f"{self._path} has no recorded tools, so they run without --live")
+            raise PlayheadError(f"{self._path} has no recorded tools, so they run in any replay")
         if self.header.setup.tools and not self._plan.record_misses:
             why = f"{self._path} was recorded without the agent's own tools, so their calls miss. "
             self.note("warning", (why, "To add them, ", RecordAgain()))

@@ -17,11 +17,11 @@ from playhead_recorder.mcp.config import mock_url
 from playhead_recorder.tls import trust
 
 URL_VARIABLE = "PLAYHEAD_URL"
+TOOLS_VARIABLE = "PLAYHEAD_TOOLS"
 MCP_CONFIG_VARIABLE = "PLAYHEAD_MCP_CONFIG"
 # Holds the files that Python and Node run as they start, for clients that ignore proxy variables.
 STARTUP_FOLDER = os.path.join(os.path.dirname(__file__), "startup")
 
-_TOOLS_VARIABLE = "PLAYHEAD_TOOLS"
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 # These would lead a client around the proxy or past the CA, so they are changed too if set.
 _OTHER_PROXY_VARIABLES = ("ALL_PROXY", "all_proxy")
@@ -70,8 +70,8 @@ def tool_variables(
 ) -> dict[str, str]:
     """Return the variables that lead tool hooks to the run. With no folder, they stay off."""
     if hooks_folder is None:
-        return {_TOOLS_VARIABLE: ""} if environ.get(_TOOLS_VARIABLE) else {}
-    return {_TOOLS_VARIABLE: f"{endpoint.base_url}/tools", "PLAYHEAD_TOOLS_PATH": hooks_folder}
+        return {TOOLS_VARIABLE: ""} if environ.get(TOOLS_VARIABLE) else {}
+    return {TOOLS_VARIABLE: f"{endpoint.base_url}/tools", "PLAYHEAD_TOOLS_PATH": hooks_folder}
 
 
 def mock_variable(name: str) -> str:

@@ -14,8 +14,8 @@ from playhead_core.protocols.refusals import answer_at_once
 from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import FaultedReply, hang, uncompressed, unsized
-from playhead_replayer.live.results import ObservedReply, fetch
+from playhead_replayer.faults.replies import FaultedReply, hang, unsized
+from playhead_replayer.live.results import ObservedReply, fetch, uncompressed
 from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, plain, send
 
 _TIMEOUT = (504, "timeout", "timeout_error", TIMED_OUT)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from playhead_core.exchange import Head
-from playhead_core.source import Call, ForwardingReply, Reply
+from playhead_core.source import ForwardingReply, Reply
 
 
 class FaultedReply(ForwardingReply):
@@ -33,12 +33,6 @@ class FaultedReply(ForwardingReply):
 async def hang() -> None:
     """Wait until the agent disconnects, which cancels the task."""
     await asyncio.Event().wait()
-
-
-def uncompressed(call: Call) -> Call:
-    """Return the call with a header that asks for an uncompressed reply, which can be edited."""
-    kept = [pair for pair in call.raw_headers if pair[0].lower() != "accept-encoding"]
-    return replace(call, raw_headers=[*kept, ("Accept-Encoding", "identity")])
 
 
 def unsized(head: Head) -> Head:

@@ -15,8 +15,8 @@ from playhead_core.source import Call, Reply, Source
 from playhead_core.streams import framing
 from playhead_core.streams.framing import Event
 from playhead_replayer.faults.fault import Fault
-from playhead_replayer.faults.replies import FaultedReply, hang, uncompressed, unsized
-from playhead_replayer.live.results import ObservedReply
+from playhead_replayer.faults.replies import FaultedReply, hang, unsized
+from playhead_replayer.live.results import ObservedReply, uncompressed
 
 _GARBAGE = '\ufffd{"'
 

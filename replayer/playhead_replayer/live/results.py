@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Exchange, Frame, Head, header
 from playhead_core.jsonvalue import Json
@@ -19,6 +21,12 @@ def result_of(exchange: Exchange) -> Json:
     body = jsonvalue.parse_container(exchange.reply)
     text = exchange.reply.decode(errors="backslashreplace") if body is None else body
     return {"status": exchange.status, "reply": text}
+
+
+def uncompressed(call: Call) -> Call:
+    """Return the call with a header that asks for an uncompressed reply, which can be read."""
+    kept = [pair for pair in call.raw_headers if pair[0].lower() != "accept-encoding"]
+    return replace(call, raw_headers=[*kept, ("Accept-Encoding", "identity")])
 
 
 async def fetch(source: Source, call: Call) -> Exchange:
