@@ -6,12 +6,14 @@ front of it, no reply that leads to that tool is served.
 
 import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
 from playhead.engine.session import Session
+from playhead.engine.unrecorded_tools import tools_without_exchanges
 from playhead_core import jsonvalue
+from playhead_core.cassette import Cassette
 from playhead_core.diagnostics import ChangeSetting, Diagnostic
 from playhead_core.exchange import Exchange, Head
 from playhead_core.jsonvalue import dig, mapping
@@ -30,11 +32,12 @@ class RecordedTools:
     def __init__(
         self,
         source: Source,
-        exchanges: Sequence[Exchange],
+        recorded: Cassette,
         playback: Playback,
         session: Session,
         plan: LivePlan,
     ) -> None:
+        exchanges = recorded.exchanges
         # Why a model's reply was withheld, if one was.
         self.stopped: str | None = None
         self._source, self._exchanges, self._session = source, exchanges, session
@@ -64,6 +67,10 @@ class RecordedTools:
         for seq in excused & self._recordings.keys():
             self._recordings[seq].is_optional = True
         self._hooks.recorded = set(self._hook_of)
+        if not (recorded.header.setup.tools or plan.record_misses):
+            # Only this run asks for recorded tools. Their calls must miss, and not run.
+            names = tools_without_exchanges(recorded, len(exchanges))
+            self._hook_of = {it: "" for it in names if not self._hooks.is_named_to_run(it)}
         self._hooks.on_miss = lambda why: playback.note(Diagnostic("miss", [f"miss: {why}"]))
 
     async def answer(self, call: Call, reply: Reply) -> None:
@@ -116,7 +123,7 @@ class RecordedTools:
         name, shown = (printable(shorten(each, 80)) for each in (tool, hook))
         reason = f"stopped before the model asked for {name}, which would have really run."
         cause = self._hooks.problems.get(hook) or (
-            f"@playhead.tool has not marked {name} by now"
+            f"@playhead.tool has not marked {name}, as it must before the model asks for it"
             if hook == "decorator"
             else "it has not started, as with `python -I`, a cleared environment or a bundle"
         )
@@ -125,7 +132,9 @@ class RecordedTools:
             self._session.note(
                 "error",
                 reason,
-                f"It was recorded through the hook {shown}, but {printable(cause)}.",
+                f"It was recorded through the hook {shown}, but {printable(cause)}."
+                if hook
+                else "It is not recorded, and no hook stands in front of it.",
                 ("To let it run, use ", ChangeSetting("run_tool", [tool]), "."),
             )
         return reason

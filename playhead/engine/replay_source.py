@@ -52,7 +52,7 @@ class ReplaySource:
         self.tools: RecordedTools | None = None
         if setup.tools:
             self.outermost = self.tools = RecordedTools(
-                self.outermost, recorded.exchanges, self.playback, session, plan
+                self.outermost, recorded, self.playback, session, plan
             )
         self._excuse_what_others_answer(session, ServerNames(then))
 

@@ -18,7 +18,9 @@ def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summ
 
     `cassette` may be only the start of a run that has `total` exchanges.
     """
-    unseen = [name for name in _asked_for(cassette, total) if name not in hooks.left_to_run]
+    unseen = [
+        name for name in tools_without_exchanges(cassette, total) if name not in hooks.left_to_run
+    ]
     summary.left_to_run = [*hooks.left_to_run, *unseen]
     lines: list[Line] = []
     if not hooks.is_on and unseen:
@@ -43,7 +45,7 @@ def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summ
     return Diagnostic("warning", lines)
 
 
-def _asked_for(cassette: Cassette, total: int) -> list[str]:
+def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
     """Return the tools that the model called, and whose calls have no exchange of their own."""
     # Decoding is most of what closing costs, and the longest replies are only text.
     asking = {each.seq for each in cassette.exchanges if may_ask_for_tool(each)}

@@ -170,7 +170,11 @@ def verify_server(
 
 
 def _chosen(run: AnalysedRun, name: str | None) -> str:
-    names = sorted(set(run.wire.servers.values()))
+    names = sorted(
+        {it for seq, it in run.wire.servers.items() if not run.exchanges[seq].traits.is_own}
+    )
+    if run.wire.servers and not names:
+        raise PlayheadError(f"{run.path} has only the agent's own tools: replay with --live tools")
     if not names:
         raise PlayheadError(f"{run.path} has no MCP traffic")
     if name in names or (name is None and len(names) == 1):

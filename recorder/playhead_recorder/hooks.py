@@ -27,6 +27,9 @@ class Hooks:
         self.announced.update([(hook, None)] if tools is None else ((hook, it) for it in tools))
 
     def covers(self, hook: str, tool: str) -> bool:
+        """Tell whether a hook, or with no name any hook, stands in front of a tool."""
+        if not hook:
+            return any(each in (None, tool) for _, each in self.announced)
         return (hook, None) in self.announced or (hook, tool) in self.announced
 
     def is_named_to_run(self, tool: str) -> bool:

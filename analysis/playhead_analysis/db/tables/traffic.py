@@ -55,7 +55,7 @@ EXCHANGES: "Table[Exchange]" = Table(
     (
         RUN_ID,
         Column("seq", "INTEGER", "Counts a run's exchanges from 0, in order of their start."),
-        Column("channel", "VARCHAR", "`model`, `mcp` or `http`."),
+        Column("channel", "VARCHAR", "`model`, `mcp`, `http` or `tool` (the agent's own)."),
         Column(
             "source",
             "VARCHAR",
@@ -217,7 +217,7 @@ TOOL_CALLS: "Table[ToolCall]" = Table(
         Column(
             "duration_ms",
             "DOUBLE",
-            "Time on the MCP wire. NULL for other calls.",
+            "The time of its own exchange. NULL if it has none.",
             lambda run, call: run.timing(call.duration_ms),
         ),
         Column(

@@ -122,6 +122,10 @@ def _exchange_spans(
         operation = _OPERATIONS.get(call.dialect.name, "chat")
         attributes = {"gen_ai.operation.name": operation, **_model_attributes(run, call)}
         yield span(_named(operation, call.prompt.model or call.model), attributes)
+    elif exchange.traits.is_own:
+        for made in tools:
+            attributes = {"gen_ai.operation.name": "execute_tool", **_tool_attributes(made)}
+            yield span(_named("execute_tool", made.tool), attributes)
     elif exchange.traits.is_mcp:
         for message, response in _mcp_calls(exchange):
             attributes = _mcp_attributes(run, exchange, message, response)

@@ -2,7 +2,7 @@
 
 const UNWIRED = {
   hosted: "The provider ran this tool, so the wire does not say how long it took.",
-  other: "This call did not cross the MCP wire, so it has no timing of its own.",
+  other: "This call was not recorded on its own, so it has no timing.",
 };
 
 function stepDetail(run, step) {

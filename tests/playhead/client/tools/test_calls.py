@@ -1,0 +1,172 @@
+"""Hooks in a test's own process, where each block is a new run, and in a child's."""
+
+import asyncio
+import os
+import random
+import sys
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+
+import playhead
+from playhead import MismatchError, use_cassette
+from playhead.client.tools.calls import Call
+from playhead_core.secrets import PLACEHOLDER
+from tests.support.agent_programs.kit import ask
+from tests.support.project import stored_bytes
+
+ran = []
+
+
+@pytest.fixture(autouse=True)
+def _model(here, upstream):
+    os.environ.update(upstream.env)
+    ran.clear()
+
+
+def twice(agent, **options):
+    """Record and replay, and return both results. `ran` then holds only the replay's calls."""
+    with use_cassette("run", mode="all", tools=True, **options):
+        first = agent()
+    ran.clear()
+    with use_cassette("run", mode="none"):
+        return first, agent()
+
+
+@playhead.tool
+async def wait(seconds):
+    ran.append("wait")
+    await asyncio.sleep(seconds)
+    return random.random()
+
+
+@playhead.tool
+def echo(value):
+    ran.append("echo")
+    return value
+
+
+def test_parallel_calls_get_their_own_results_and_a_cancelled_one_is_cancelled_again():
+    async def gather():
+        results = await asyncio.gather(*(wait(n / 1000) for n in range(20)))
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(wait(60), 0.5)
+        return results
+
+    def agent():
+        with ThreadPoolExecutor(4) as pool:
+            return asyncio.run(gather()), list(pool.map(echo, range(20)))
+
+    first, second = twice(agent)
+    assert (second, ran) == (first, [])
+    assert playhead.load("run").tool_calls[20].outcome == "unanswered"
+    assert (echo(1), ran) == (1, ["echo"])
+
+
+def test_equal_calls_are_told_apart_by_the_models_ids_in_any_order():
+    ids = ["a", "b", "c"]
+
+    def agent():
+        ids.reverse()
+        return {it: Call("decorator", "echo", {}, it).run(random.random) for it in ids}
+
+    first, second = twice(agent)
+    assert first == second
+    ids[:] = ["x", "y", "z"]
+    with use_cassette("run", mode="none"):
+        assert list(agent().values()) == list(first.values())
+
+
+def test_only_the_calls_that_a_tool_makes_are_excused(upstream):
+    @playhead.tool
+    async def research():
+        await wait(0)
+        async with httpx.AsyncClient() as client:
+            body = {"model": "m", "messages": [{"role": "user", "content": "inner"}]}
+            await client.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(ask, "in a thread").result()
+        await beside.wait()
+
+    async def other():
+        await asyncio.sleep(0.05)
+        ask("beside")
+        beside.set()
+
+    async def both():
+        await asyncio.gather(research(), other())
+
+    beside = asyncio.Event()
+    twice(lambda: asyncio.run(both()))
+    assert "playhead-within" not in str(upstream.requests).lower()
+    with pytest.raises(MismatchError, match="1 unplayed"), use_cassette("run", mode="none"):
+        asyncio.run(research())
+
+
+@pytest.mark.parametrize(("options", "runs"), [({}, ["echo"] * 2), ({"record_tool": ["go*"]}, [])])
+def test_tools_that_steer_are_left_to_run_unless_they_are_named(options, runs):
+    def agent():
+        early = Call("decorator", "go_early", {}, steers="it hands over")
+        late = Call("decorator", "go_late", {}, steers_after=lambda it: it and "it gave a command")
+        return [call.run(lambda: ran.append("echo") or "go") for call in (early, late)]
+
+    assert (twice(agent, **options), ran) == ((["go"] * 2, ["go"] * 2), runs)
+
+
+def test_results_are_scrubbed_and_rebound():
+    key = os.environ["OPENAI_API_KEY"] = "sk-made-up-0123456789abcdef"
+
+    @playhead.tool
+    def start(session_id):
+        return (f"started {session_id}", key)
+
+    def agent():
+        return start(session := str(uuid.uuid4())), session
+
+    first, (second, session) = twice(agent)
+    assert first[0][1] == key
+    assert second[0] == f"started {session}"
+    assert PLACEHOLDER.fullmatch(second[1])
+    assert key.encode() not in stored_bytes(Path("cassettes/run.cassette"))
+
+
+ADAPTER = """
+from ..calls import Call
+
+def apply(framework):
+    assert framework.VERSION == 1, "version 2 is not known"
+    send = framework.send
+    framework.send = lambda: Call("shop", "send", {}).run(send)
+"""
+AGENT = """
+import os, sys
+from kit import chat
+if hooks := sys.modules.get("_playhead_tools"):
+    hooks.adapters.__path__.append(os.getcwd())
+    hooks.adapters.ADAPTERS["shop"] = hooks.adapters.Adapter("shop", "shop_adapter")
+    hooks.start()
+    import playhead.client.tools
+    assert playhead.tool is hooks.tool
+import shop
+if chat([{"role": "user", "content": "call send {}"}]).get("tool_calls"):
+    print(shop.send())
+"""
+
+
+def test_an_adapter_is_applied_on_import_and_a_replay_stops_without_it(project, upstream):
+    shop = "import os\nVERSION = int(os.environ.get('V', 1))\ndef send(): return open('sent', 'x').name"
+    for name, text in {"shop": shop, "shop_adapter": ADAPTER, "agent": AGENT}.items():
+        (project / f"{name}.py").write_text(text)
+    project.environ |= upstream.env
+    python = [sys.executable, "agent.py"]
+    project.record(python, "--tools")
+    (project / "sent").unlink()
+    assert project.replay(python).stdout == "sent\n"
+    assert "version 2 is not known" in project.replay(python, env={"V": "2"}, code=2).stderr
+    folders = [project.environ["PYTHONPATH"], "."]
+    isolated = [sys.executable, "-Ic", f"import sys; sys.path += {folders}; import agent"]
+    assert "`python -I`" in project.replay(isolated, code=2).stderr
+    assert not (project / "sent").exists()
