@@ -51,6 +51,12 @@ post("/events").then(async (events) => {
 OWN_AGENT = HTTP.replace("{ request }", "{ request, Agent }").replace(
     '"POST" }', '"POST", agent: new Agent({ keepAlive: true }) }'
 )
+# As the `ws` package connects.
+OWN_CONNECTION = HTTP.replace(
+    '"POST" }',
+    """"POST", defaultPort: url.startsWith("https") ? 443 : 80, createConnection: (options) =>
+        require(url.startsWith("https") ? "tls" : "net").connect({ ...options, path: undefined }) }""",
+)
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -61,6 +67,7 @@ OWN_AGENT = HTTP.replace("{ request }", "{ request, Agent }").replace(
         pytest.param("node", "agent.mjs", FETCH, id="fetch", marks=needs_node),
         pytest.param("node", "agent.cjs", HTTP, id="http", marks=needs_node),
         pytest.param("node", "agent.cjs", OWN_AGENT, id="own agent", marks=needs_node),
+        pytest.param("node", "agent.cjs", OWN_CONNECTION, id="own connection", marks=needs_node),
     ],
 )
 def test_a_fixed_url_is_recorded_as_it_streams_and_replayed(project, scheme, program, name, code):

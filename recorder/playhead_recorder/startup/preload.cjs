@@ -198,8 +198,12 @@ for (const each of [http, https]) {
   each.globalAgent = new each.Agent({ ...each.globalAgent.options, proxyEnv: undefined });
 }
 
-redirect(net, "connect", { isSecure: false, isHttp: isAnnounced });
-redirect(tls, "connect", { isSecure: true, isHttp: offersHttp });
+// A request or an agent may open its own connection, as `ws` does, from the request's options.
+const isForRequest = (options) => typeof options.createConnection === "function" || "_agentKey" in options;
+
+for (const name of ["connect", "createConnection"])
+  redirect(net, name, { isSecure: false, isHttp: (it) => isAnnounced(it) || isForRequest(it) });
+redirect(tls, "connect", { isSecure: true, isHttp: (it) => offersHttp(it) || isForRequest(it) });
 redirect(http.Agent.prototype, "createConnection", { isSecure: false, isHttp: hasNoProxy });
 redirect(https.Agent.prototype, "createConnection", { isSecure: true, isHttp: hasNoProxy });
 
