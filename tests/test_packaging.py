@@ -27,15 +27,19 @@ def test_every_dependency_is_bounded_and_pinned_within_its_bounds():
         assert requirement.name == "certifi" or "<" in str(requirement.specifier)
 
 
-def test_everything_that_the_source_imports_is_declared():
+def imported_by(files):
     imported = set()
-    for package in PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
-        for file in (ROOT / package).rglob("*.py"):
-            for node in ast.walk(ast.parse(file.read_text())):
-                if isinstance(node, ast.Import):
-                    imported.update(alias.name.partition(".")[0] for alias in node.names)
-                elif isinstance(node, ast.ImportFrom):
-                    imported.add(node.module.partition(".")[0])
+    for node in (node for file in files for node in ast.walk(ast.parse(file.read_text()))):
+        if isinstance(node, ast.Import):
+            imported.update(alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            imported.add(node.module.partition(".")[0])
+    return imported
+
+
+def test_everything_that_the_source_imports_is_declared():
+    packages = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    imported = imported_by(file for each in packages for file in (ROOT / each).rglob("*.py"))
     declared = {canonicalize_name(requirement.name) for requirement in REQUIRED}
     # pydantic pins its own core exactly.
     declared.add("pydantic-core")
@@ -47,3 +51,11 @@ def test_everything_that_the_source_imports_is_declared():
         and declared.isdisjoint(map(canonicalize_name, owners[name]))
     }
     assert not undeclared
+
+
+def test_the_client_has_this_version_and_imports_only_the_standard_library():
+    client = tomllib.loads((ROOT / "client/pyproject.toml").read_text())["project"]
+    assert (client["version"], client.get("dependencies")) == (PROJECT["version"], None)
+    files = [*ROOT.glob("playhead/client/*.py"), *ROOT.glob("playhead/pytest_plugin/*.py")]
+    others = imported_by(files) - sys.stdlib_module_names
+    assert others == {"playhead", "playhead_core", "pytest"}

@@ -6,6 +6,8 @@ import json
 import os
 import socket
 import ssl
+import subprocess
+import sys
 import urllib.request
 from contextlib import ExitStack, closing, suppress
 
@@ -200,3 +202,25 @@ def test_a_replay_stops_a_socket_that_goes_around_it(here, upstream, is_older):
         with pytest.raises(MismatchError, match=stopped), use_cassette("run", allow_unplayed=True):
             go_around()
     assert len(upstream.requests) == 1
+
+
+def test_a_library_that_is_first_imported_inside_a_block_is_covered(here, upstream):
+    code = f"""if True:
+        import sys, playhead
+        with playhead.use_cassette("run", mode="all") as run:
+            assert not {{"aiohttp", "httpcore2", "urllib3"}} & sys.modules.keys()
+            import httpx2, urllib3
+            httpx2.post("{upstream.url}{PATH}", json={asking("one")}, trust_env=False)
+            urllib3.request("POST", "{upstream.url}{PATH}", json={asking("two")})
+        print(len(run.model_calls))
+    """
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"2\n"
+
+
+@pytest.mark.parametrize("model", ["https"], indirect=True)
+def test_a_context_made_in_a_block_trusts_what_the_user_does_afterwards_too(model):
+    with use_cassette("run", mode="all"):
+        context = ssl.create_default_context(cafile=os.environ["SSL_CERT_FILE"])
+        by_urllib(model.url, None, None)("one")
+    with httpx2.Client(verify=context) as client:
+        assert client.get(model.url).status_code == 200

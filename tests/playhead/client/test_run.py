@@ -2,6 +2,7 @@ import asyncio
 import os
 from dataclasses import fields
 
+import duckdb
 import mcp
 import pytest
 
@@ -109,3 +110,27 @@ def test_the_clients_records_have_the_engines_fields():
     for own, engines in ((playhead.ToolCall, ToolCall), (playhead.Verdict, Verdict)):
         assert {each.name for each in fields(own)} == set(engines.__struct_fields__)
     assert [*map(str, records.Status)] == [*Status]
+
+
+def test_sql_values_are_duckdbs_own_both_ways(run):
+    query = r"""select
+        timestamptz '2020-01-02 03:04:05.678+02', timestamp '2020-01-02 03:04:05',
+        date '2020-01-02', time '03:04:05', interval 90 minute, 1.50::decimal(4, 2),
+        [1, null], [[1.5::double]], array_value(1, 2), {'type': 'date', 'value': 'x'},
+        map([date '2020-01-02'], ['a']), '\xFF'::blob, 'inf'::double, 'é😀', true, null,
+        (2 ** 100)::hugeint, '123e4567-e89b-12d3-a456-426614174000'::uuid
+    """
+    expected = duckdb.sql(query).fetchone()
+    found = [*run.sql(query)[0].values()]
+    assert [(type(each), each) for each in found] == [(type(each), each) for each in expected]
+    for value in expected:
+        assert run.sql("select $it as it", it=value) == [
+            {"it": duckdb.execute("select $it", {"it": value}).fetchone()[0]}
+        ]
+
+
+def test_a_run_stays_as_it_was_when_its_cassette_is_recorded_again(run):
+    loaded = playhead.load("run")
+    with use_cassette("run", mode="all"):
+        ask("other")
+    assert run.answer == loaded.answer == "You said: thanks"
