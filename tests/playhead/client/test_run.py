@@ -120,7 +120,7 @@ def test_sql_values_are_duckdbs_own_both_ways(run):
         map([date '2020-01-02'], ['a']), '\xFF'::blob, 'inf'::double, 'é😀', true, null,
         (2 ** 100)::hugeint, '123e4567-e89b-12d3-a456-426614174000'::uuid
     """
-    expected = duckdb.sql(query).fetchone()
+    expected = duckdb.execute(query).fetchone()
     found = [*run.sql(query)[0].values()]
     assert [(type(each), each) for each in found] == [(type(each), each) for each in expected]
     for value in expected:
