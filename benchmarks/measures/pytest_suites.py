@@ -1,8 +1,8 @@
 """Replays the same pytest suites under Playhead's client and under pytest-recording.
 
 Each test makes an OpenAI client. Forty short ones make one call each, and vcrpy matches those as it
-does by default, on the method and URL. Ten long ones each take 20 turns, with a 4 KB prompt, a 1 KB
-file read each turn and whole replies, and vcrpy matches on the body. Both run in the peers'
+does by default, on the method and URL. Forty long ones each take 20 turns, with a 4 KB prompt, a
+1 KB file read each turn and whole replies, and vcrpy matches on the body. Both run in the peers'
 environment, each with only its own plug-in. Whole commands are timed in turn, the engine's start
 and end included, and processor time counts the engine's too.
 """
@@ -23,8 +23,8 @@ from playhead_replayer.scripted import Turn
 from tests.support.project import ROOT
 from tests.support.upstream import Upstream
 
-ROUNDS = 5
-SHORT_TESTS, LONG_TESTS, TURNS, PROMPT_LENGTH = 40, 10, 20, 4_000
+ROUNDS = 3
+TESTS, TURNS, PROMPT_LENGTH = 40, 20, 4_000
 SUITE = """
 from pathlib import Path
 import openai, pytest
@@ -47,23 +47,21 @@ VCR = (["-p", "pytest_recording.plugin"], "--record-mode=rewrite")
 
 
 def figures() -> Iterator[Figure]:
-    short = SUITE.format(tests=SHORT_TESTS, turns=1, matching="")
-    title = f"{SHORT_TESTS} tests of one call, against pytest-recording"
-    yield from _compare(title, short, SHORT_TESTS, 100, 1.1)
-    long = SUITE.format(
-        tests=LONG_TESTS, turns=TURNS, matching='match_on=["method", "uri", "body"]'
-    )
-    title = f"{LONG_TESTS} tests of {TURNS} turns, against the same with body matching"
-    yield from _compare(title, long, LONG_TESTS, PROMPT_LENGTH, 0.5)
+    short = SUITE.format(tests=TESTS, turns=1, matching="")
+    title = f"{TESTS} tests of one call, against pytest-recording"
+    yield from _compare(title, short, 100, 1.1)
+    long = SUITE.format(tests=TESTS, turns=TURNS, matching='match_on=["method", "uri", "body"]')
+    title = f"{TESTS} tests of {TURNS} turns, against the same with body matching"
+    yield from _compare(title, long, PROMPT_LENGTH, 0.5)
 
 
-def _compare(title: str, suite: str, tests: int, prompt: int, most: float) -> Iterator[Figure]:
+def _compare(title: str, suite: str, prompt: int, most: float) -> Iterator[Figure]:
     def timed(*flags: str) -> tuple[float, float]:
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         command = [PEERS / "python", "-m", "pytest", "--quiet", *flags]
         done = subprocess.run(command, cwd=folder, env=environ, capture_output=True, text=True)
         seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-        assert f"{tests} passed" in done.stdout, done.stdout + done.stderr
+        assert f"{TESTS} passed" in done.stdout, done.stdout + done.stderr
         return seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     with tempfile.TemporaryDirectory() as scratch, Upstream() as upstream:

@@ -2,15 +2,19 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from playhead.client.tools.imports import when_imported
 
 Original = Callable[..., Any]
 # Patches a module, and leaves on the stack what undoes that.
 ModulePatch = Callable[[ModuleType, ExitStack], None]
+
+_under_way: list[tuple[Mapping[str, ModulePatch], ExitStack]] = []
+_awaited: set[str] = set()
 
 
 @contextmanager
@@ -40,43 +44,19 @@ def wrapping(owner: object, name: str, wrapper: Callable[..., Any]) -> Iterator[
 def patching_on_import(by_name: Mapping[str, ModulePatch]) -> Iterator[None]:
     """Patch the modules that are loaded, and the others as they load. None is imported for it."""
     with ExitStack() as patches:
-        finder = _PatchingFinder(dict(by_name), patches)
-        sys.meta_path.insert(0, finder)
-        try:
-            for name in [name for name in by_name if sys.modules.get(name)]:
+        _under_way.append(own := (by_name, patches))
+        patches.callback(_under_way.remove, own)
+        for name, patch in by_name.items():
+            if sys.modules.get(name):
                 # This waits for a thread that is still importing it.
-                by_name[name](import_module(name), patches)
-            yield
-        finally:
-            finder.by_name.clear()
-            with suppress(ValueError):
-                sys.meta_path.remove(finder)
+                patch(import_module(name), patches)
+            elif name not in _awaited:
+                _awaited.add(name)
+                when_imported(name, _patch_imported)
+        yield
 
 
-class _PatchingFinder:
-    def __init__(self, by_name: dict[str, ModulePatch], patches: ExitStack) -> None:
-        self.by_name, self.patches = by_name, patches
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name not in self.by_name:
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if spec := hasattr(finder, "find_spec") and finder.find_spec(name, path, target):
-                if spec.loader:
-                    spec.loader = _PatchingLoader(spec.loader, self)  # type: ignore[assignment]
-                return spec
-        return None
-
-
-class _PatchingLoader:
-    def __init__(self, loader: Any, finder: _PatchingFinder) -> None:
-        self._loader, self._finder = loader, finder
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        if patch := self._finder.by_name.get(module.__name__):
-            patch(module, self._finder.patches)
+def _patch_imported(module: ModuleType) -> None:
+    for by_name, patches in _under_way:
+        if patch := by_name.get(module.__name__):
+            patch(module, patches)

@@ -156,7 +156,9 @@ def _new_session(options: CassetteOptions, scratch: Path) -> Session:
         return RecordSession(path, None, settings, policy=_POLICY)
     plan = LivePlan(record_misses=options.mode == "new_episodes")
     out = options.out or scratch
-    return ReplaySession(path, None, settings, out=out, plan=plan, policy=_POLICY)
+    return ReplaySession(
+        path, None, settings, out=out, is_out_temporary=not options.out, plan=plan, policy=_POLICY
+    )
 
 
 def _mark_teardown(path: Path, first_seq: int) -> None:

@@ -73,6 +73,7 @@ class ReplaySession(Session):
         settings: Settings,
         *,
         out: Path | None = None,
+        is_out_temporary: bool = False,
         plan: LivePlan = _OFFLINE,
         overrides: Overrides | None = None,
         policy: SavePolicy | None = None,
@@ -81,6 +82,7 @@ class ReplaySession(Session):
     ) -> None:
         """With no `path`, only the overrides and what `plan` sends live can answer."""
         self._path, self._out, self._plan, self._matching = path, out, plan, matching
+        self._is_kept = out is not None and not is_out_temporary
         self._policy = policy or SavePolicy()
         self.recorded = load(path) if path else Cassette(RunHeader("record"), [], RunFooter())
         then = self.recorded.header
@@ -191,7 +193,7 @@ class ReplaySession(Session):
         if summary.live and not (self._out or (self._path and self._plan.record_misses)):
             self._destination = _never_pruned(self._destination)
         with self._saving(result):
-            self.writer.seal(footer, self._destination, small=self._out is not None)
+            self.writer.seal(footer, self._destination, small=self._is_kept)
             summary.cassette = str(self._destination)
             if self._path and self._plan.record_misses:
                 update = [self._update(self._path, result, exit_code)]
