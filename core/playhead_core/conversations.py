@@ -21,8 +21,9 @@ works for another has a *parent*, and a *role* that says how. There are four ste
 
 Request headers may state any of this outright, and then they decide.
 
-Every step is a look-up in a dictionary or a `QuoteIndex`, or a scan of a bounded window, and a
-resent message is read once. So the time is linear in the traffic, however many users it has.
+Every step is a look-up in a dictionary or a `QuoteIndex`, or a scan of a bounded window. A resent
+message is read once, and after that only its pointer is compared. So the time is close to linear in
+the number of calls, however many users there are.
 """
 
 import re
@@ -75,7 +76,8 @@ _CUE_CHARACTERS = 400
 _CUES: dict[Role, re.Pattern[str]] = {
     "title": re.compile(r"\b(?:generate|write|create|suggest|give|a)\b[^.\n]{0,60}\btitle\b"),
     "guardrail": re.compile(
-        r"guardrail|\bmoderat(?:or|ion|e this|e the)|jailbreak|prompt injection"
+        r"\ban? (?:\w+ ){0,2}guardrail\b"
+        r"|\bmoderat(?:or|ion|e this|e the)|jailbreak|prompt injection"
         r"|\ban? (?:\w+ ){0,2}(?:judge|grader|evaluator)\b"
         r"|\b(?:safety|policy|compliance|content|pii) (?:check|review|filter|classif)"
         r"|\b(?:check|verify|determine|decide|assess|review|evaluate|judge) (?:if|whether|that)"
@@ -199,8 +201,8 @@ class _Turn:
     # Its agent: the system prompt less what varies, and the names of the tools that do work.
     system: str
     tools: frozenset[str]
-    # A hash of each message, which is 0 for one that is no part of the history.
-    keys: list[int]
+    # At N, a hash of the history in its first N messages.
+    prefixes: list[int]
     # Where the messages begin that came after the model's last turn.
     news_at: int
     stated: dict[str, str] = field(default_factory=dict)
@@ -257,6 +259,10 @@ class _Turn:
         """Return the words in which a call that starts afresh may quote others."""
         return words("\n".join(each.text for each in self.call.prompt.messages))
 
+    @cached_property
+    def system_words(self) -> frozenset[str]:
+        return frozenset(self.system[:_CUE_CHARACTERS].split())
+
     @property
     def instructions(self) -> str:
         return f"{self.system[:_CUE_CHARACTERS]}\n{self.question[:_CUE_CHARACTERS]}".lower()
@@ -300,8 +306,10 @@ class _Linker:
         # By `id()`, since a resent message is the same object. Each is kept alive for that.
         self._keys: dict[int, int] = {}
         self._kept_alive: list[Message] = []
+        # The latest history of each conversation and its prefixes, by its agent and last message.
+        self._latest: dict[tuple[str, int], tuple[list[Message], list[int]]] = {}
         self._systems: dict[tuple[str, ...], str] = {}
-        self._replies: dict[Hashable, list[_Turn]] = defaultdict(list)
+        self._replies: dict[int, list[_Turn]] = defaultdict(list)
         self._by_id: dict[str, _Turn] = {}
         self._by_stated: dict[str, _Turn] = {}
         self._failed: dict[int, _Turn] = {}
@@ -310,17 +318,15 @@ class _Linker:
 
     def read(self, call: DecodedCall) -> _Turn:
         messages = call.prompt.messages
-        keys = cast("list[int]", list(map(self._keys.get, map(id, messages))))
-        for at in range(keys.index(None) if None in keys else len(keys), len(keys)):  # type: ignore[arg-type]
-            keys[at] = self._key(messages[at])
-        start = next((at for at, key in enumerate(keys) if key), len(keys))
+        start = next((at for at, it in enumerate(messages) if self._key(it)), len(messages))
         system = tuple(each.text for each in messages[:start])
         if system not in self._systems:
             self._systems[system] = _VARYING.sub("", "\n".join(system)).strip()
         names = (tool.name for tool in call.prompt.tools)
         tools = frozenset(name for name in names if not _OUTPUT_TOOL.fullmatch(name))
         news_at = next(_model_turns(messages), (0, 0))[1]
-        return _Turn(call, call.seq, self._systems[system], tools, keys, news_at)
+        prefixes = self._prefixes(messages, start, self._systems[system])
+        return _Turn(call, call.seq, self._systems[system], tools, prefixes, news_at)
 
     def add(self, call: DecodedCall, exchange: Exchange) -> _Turn:
         turn = self.read(call)
@@ -339,30 +345,30 @@ class _Linker:
                 turn.is_like(previous) or turn.standing > _Standing.LIKELY_VERDICT
             )
         elif turn.news_at:
-            self._brought.add(_hash(turn.keys[: turn.news_at]))
+            self._brought.add(turn.prefixes[turn.news_at])
         if name:
             self._by_stated[name] = turn
         self._file(turn)
         # They would take memory that grows with the square of a conversation's length.
-        turn.keys = []
+        turn.prefixes = []
         return turn
 
     def find(self, turn: _Turn) -> _Turn | None:
         """Return the call that this one goes on from."""
-        prompt, keys = turn.call.prompt, turn.keys
+        prompt, prefixes = turn.call.prompt, turn.prefixes
         # The user may add a message after a failure.
-        for history in (keys, keys[:-1]) if self._failed else ():
-            failed = self._failed.get(hash((_hash(history), prompt.continues)))
+        for history in reversed(prefixes[-2:]):
+            failed = self._failed.get(hash((history, prompt.continues)))
             if failed and not failed.is_continued and failed.is_like(turn):
                 return failed
         if prompt.continues:
             return self._by_id.get(prompt.continues)
         # The last of the model's turns may be one that the agent made up.
         for _, (start, end) in zip(range(3), _model_turns(prompt.messages), strict=False):
-            if self._brought and _hash(keys[:end]) in self._brought:
+            if prefixes[end] in self._brought:
                 break
             copy = joined(prompt.messages[start:end], "")
-            for key in _reply_keys(keys[:start], turn.system, copy):
+            for key in self._reply_keys(turn, start, copy):
                 if found := self._replies.get(key):
                     while len(found) > 1 and found[-1].is_continued:
                         found.pop()
@@ -371,7 +377,7 @@ class _Linker:
 
     def _file(self, turn: _Turn) -> None:
         prompt, reply = turn.call.prompt, turn.call.reply
-        turn.asked = hash((_hash(turn.keys), prompt.continues))
+        turn.asked = hash((turn.prefixes[-1], prompt.continues))
         if turn.failed:
             self._failed[turn.asked] = turn
         # The id of a conversation that the provider keeps stands for its latest call.
@@ -383,11 +389,38 @@ class _Linker:
         if _marks(reply.message):
             # A reply that the agent began, or that was paused, comes back as one turn.
             start, end = next(_model_turns(prompt.messages), (0, -1))
-            asked = turn.keys[:start] if end == len(turn.keys) else turn.keys
-            for key in _reply_keys(asked, turn.system, reply.message):
+            length = start if end == len(prompt.messages) else len(prompt.messages)
+            for key in self._reply_keys(turn, length, reply.message):
                 self._replies[key].append(turn)
 
+    def _reply_keys(self, turn: _Turn, length: int, reply: Message) -> Iterator[int]:
+        """Yield the keys of a reply to a call's first `length` messages, the surest first."""
+        whole, system, marks = turn.prefixes[length], turn.system, _marks(reply)
+        before = map(turn.call.prompt.messages.__getitem__, reversed(range(length)))
+        last = next(filter(None, map(self._key, before)), 0)
+        for context in (("agent's history", whole, system), ("history", whole), ("last", last)):
+            yield from (hash((context, mark)) for mark, _ in marks)
+        # The agent may keep only a part of the reply.
+        yield hash(("any reply", whole, system))
+        yield from (hash(("agent", system, mark)) for mark, _ in marks)
+        yield from (hash(mark) for mark, is_unique in marks if is_unique)
+
+    def _prefixes(self, messages: list[Message], start: int, system: str) -> list[int]:
+        """Hash each prefix of a history, going on from those of the history that it extends."""
+        history, prefixes = messages[start:], [0]
+        for message in reversed(history[-_WINDOW:]):
+            earlier = self._latest.get((system, id(message)))
+            if earlier and history[: len(earlier[0])] == earlier[0]:
+                prefixes = self._latest.pop((system, id(message)))[1]
+                break
+        for key in map(self._key, history[len(prefixes) - 1 :]):
+            prefixes.append(hash((prefixes[-1], key)) if key else prefixes[-1])
+        if history:
+            self._latest[system, id(history[-1])] = history, prefixes
+        return [0] * start + prefixes
+
     def _key(self, message: Message) -> int:
+        """Hash a message, or return 0 for one that is no part of the history."""
         if id(message) not in self._keys:
             results = tuple(each.text for each in message.tool_results)
             names = tuple(use.name for use in message.tool_uses)
@@ -396,10 +429,6 @@ class _Linker:
             self._keys[id(message)] = hash(content) if is_history else 0
             self._kept_alive.append(message)
         return self._keys[id(message)]
-
-
-def _hash(keys: list[int]) -> int:
-    return hash(tuple(filter(None, keys)))
 
 
 def _model_turns(messages: Sequence[Message]) -> Iterator[tuple[int, int]]:
@@ -423,17 +452,6 @@ def _marks(reply: Message) -> list[tuple[Hashable, bool]]:
     if text := reply.text.split():
         marks.append((hash("".join(text)), len(text) >= _DISTINCT_WORDS))
     return marks
-
-
-def _reply_keys(history: list[int], system: str, reply: Message) -> Iterator[Hashable]:
-    """Yield the keys under which a reply is filed and looked up, the surest first."""
-    whole, last, marks = _hash(history), next(filter(None, reversed(history)), 0), _marks(reply)
-    yield from (("history", whole, mark) for mark, _ in marks)
-    yield from (("last message", last, mark) for mark, _ in marks)
-    # The agent may keep only a part of the reply.
-    yield "any reply", whole, system
-    yield from (("agent", system, mark) for mark, _ in marks)
-    yield from (mark for mark, is_unique in marks if is_unique)
 
 
 def _stated(exchange: Exchange) -> dict[str, str]:
@@ -768,7 +786,17 @@ class _Parents:
     def _open_around(self, thread: _Thread) -> list[_OpenUse]:
         """List the tool calls that were open for the whole of a conversation, the latest first."""
         at = bisect_left(self._uses, thread.first.seq, key=attrgetter("turn.seq"))
-        return [it for it in reversed(self._uses[max(0, at - _WINDOW) : at]) if it.spans(thread)]
+        recent, last = self._uses[max(0, at - _WINDOW) : at], thread.last.seq
+        return [it for it in reversed(recent) if not it.reported or last < it.reported.seq]
+
+    @cached_property
+    def _unprompted(self) -> set[tuple[str, frozenset[str]]]:
+        """Return the agents that have users of their own, since they run with no tool call open."""
+        return {
+            (each.first.system, each.first.tools)
+            for each in self._threads
+            if each.standing is _Standing.AGENT and not self._open_around(each)
+        }
 
     def _is_users(self, thread: _Thread) -> bool:
         first = thread.first
@@ -841,9 +869,10 @@ class _Parents:
                 is_lesser = standing < other.thread.standing or bool(first.previous)
                 is_lesser &= thread.last.seq < other.thread.last.seq
             if is_lesser:
-                around = (it for it in self._open_around(thread) if it.reported)
+                is_plain = standing is _Standing.ONE_REPLY and not first.cue
+                around = (it for it in self._open_around(thread) if it.reported) if is_plain else ()
                 use = next((it for it in around if it.turn.thread is other.thread), None)
-                if use and standing is _Standing.ONE_REPLY and not first.cue:
+                if use:
                     return self._attach(thread, use.turn, _role(thread, "subagent"), use)
                 if self._attach(thread, other, _role(thread, "auxiliary")):
                     return True
@@ -860,7 +889,8 @@ class _Parents:
             return False
         around = [each for each in self._open_around(thread) if each.reported]
         # Those of a sub-agent lie within its parent's.
-        if around and len({each.turn.thread.conversation.top for each in around}) == 1:
+        is_tools = around and (first.system, first.tools) not in self._unprompted
+        if is_tools and len({each.turn.thread.conversation.top for each in around}) == 1:
             inner = [each for each in around if each.turn is around[0].turn]
             use = min(reversed(inner), key=attrgetter("is_taken"))
             return self._attach(thread, use.turn, _role(thread, "subagent"), use)
@@ -890,7 +920,9 @@ def _may_serve(turn: _Turn, quote: Quote[_Turn], is_reply: bool) -> bool:
     # A few words in a long system prompt are there by chance.
     if quote.length < _DISTINCT_WORDS and quote.text not in spaced(words(turn.question)):
         return False
-    if not turn.is_like(other):
+    # One agent's system prompt may name each user.
+    own, theirs = turn.system_words, other.system_words
+    if not (turn.is_like(other) or len(own & theirs) > 2 * len(own ^ theirs)):
         return True
     if turn.tools or turn.question == other.question:
         return False

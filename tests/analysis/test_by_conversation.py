@@ -11,7 +11,15 @@ from playhead_analysis.formats.splitting import split
 from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import load
 from playhead_core.exchange import Request
-from tests.analysis.checks.deciding import FAIL, INCONCLUSIVE, PASS, as_run, decide, status
+from tests.analysis.checks.deciding import (
+    FAIL,
+    INCONCLUSIVE,
+    INFRA_ERROR,
+    PASS,
+    as_run,
+    decide,
+    status,
+)
 from tests.analysis.diff.test_changes import changes
 from tests.analysis.teams import ANSWER, ERRAND, QUESTION, REPORT, SAFE, Team, says, tools
 from tests.analysis.traffic import exchange, rpc, rpc_result
@@ -34,7 +42,14 @@ def test_a_guardrails_reply_is_not_the_answer():
     assert status(guarded(), "output_contains", values="is_safe") == FAIL
 
 
-def test_nor_is_it_when_the_user_was_given_no_text():
+def test_a_later_title_does_not_hide_that_the_users_last_call_failed():
+    team = Team()
+    says(team.agent().model(text="Hello"), "When?").ask({"error": {"message": "Busy"}}, 500)
+    team.once("Generate a concise title.", QUESTION, "Order status")
+    assert status(team, "output_not_contains", values="secret") == INFRA_ERROR
+
+
+def test_a_guardrails_reply_does_not_stand_in_for_a_structured_answer():
     team = Team()
     team.agent(offers=["final_result"]).model(("c", "final_result", {"reply": ANSWER}))
     team.once("Is this fine?", ANSWER, SAFE)

@@ -216,6 +216,22 @@ def another_user_who_asks_what_a_tool_was_asked(team):
     shop.report("c", "unknown").model(text=ANSWER)
 
 
+@case("main 0 2; main 1")
+def users_whom_the_system_prompt_names(team):
+    system = "You are the shop's assistant, and you are talking to {}"
+    chat = team.agent("Hi", system.format("Ada")).model(text="Hello")
+    team.agent("Hi", system.format("Bo")).model(text="Hello")
+    says(chat, "Bye").model(text="Bye")
+
+
+@case("main 0 2; main 1; main 3")
+def another_agents_user_during_a_tool_call(team):
+    shop = team.shop().model(("c", "lookup", {}))
+    team.agent("Book a room", "You book.", ["book"]).model(text="When?")
+    shop.report("c", "shipped").model(text=ANSWER)
+    team.agent("Cancel it", "You book.", ["book"]).model(text="Which?")
+
+
 @case("main 0 3; main 1 2")
 def users_who_say_the_same(team):
     chats = [team.agent("Hi").model(text="Hello") for _ in range(2)]

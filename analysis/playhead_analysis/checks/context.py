@@ -68,8 +68,10 @@ class CheckContext:
         if missed := [each.seq for each in run.exchanges if run.source(each.seq) == "miss"]:
             return undecided("the replay missed its cassette", missed)
         # An agent that went on after an error has recovered, and an injected one is the test.
-        last = max(run.model_calls, default=None)
-        if last is not None and run.source(last) != "fault":
+        users = (each.calls[-1].seq for each in run.conversations.all if each.may_answer)
+        for last in (max(run.model_calls, default=None), max(users, default=None)):
+            if last is None or run.source(last) == "fault":
+                continue
             if failure := run.outcomes[last].failure:
                 message = f"the last model call failed: {shorten(failure, 120)}"
                 return Finding(Status.INFRA_ERROR, message, (last,))
