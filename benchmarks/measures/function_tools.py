@@ -1,9 +1,9 @@
-"""What `--tools` adds to a function's call: the median of 500, each with a result of 2 KB.
+"""What `--tools` adds to a function's call, with a result of 2 KB: CPU in all processes.
 
-The agent times its own calls, with and without the decorator, by turns.
+It is the difference between a run of many calls and one of few, so it includes sealing.
 """
 
-import json
+import resource
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,38 +11,37 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from tests.support.project import Project, finish
 
+FEW, MANY = 10, 1010
 MOST_ADDED_MS = 5
 AGENT = """
-import dataclasses, statistics, playhead
+import dataclasses, playhead
 
 @dataclasses.dataclass
 class Order:
     id: int
     lines: list
 
+@playhead.tool
 def lookup(order_id):
     return Order(order_id, [{"sku": f"S-{n}", "note": "a gift " * 10} for n in range(20)])
 
-def took(function, argument):
-    started = time.perf_counter()
-    function(argument)
-    return (time.perf_counter() - started) * 1000
-
-hooked = playhead.tool(lookup)
-rounds = [(took(hooked, n), took(lookup, n)) for n in range(500)]
-print(json.dumps([*map(statistics.median, zip(*rounds))]))
+for number in range(int(arg)):
+    lookup(number)
 """
 
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder, "work")) as project:
         command = project.agent(AGENT)
-        for mode in ("record", "replay"):
-            done = finish(project.start(mode, "run", "--tools", "--", *command))
-            hooked, plain = json.loads(done.stdout)
-            measured = f"{hooked:.2f} ms against {plain:.2f} ms"
-            figure = Figure(f"A function's call under `{mode} --tools`, and without", measured)
-            if mode == "record":
-                is_met = hooked - plain <= MOST_ADDED_MS
-                figure = figure._replace(target=f"≤ {MOST_ADDED_MS} ms more", is_met=is_met)
-            yield figure
+
+        def cpu_ms(mode: str, calls: int) -> float:
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            finish(project.start(mode, f"run-{calls}", "--tools", "--", *command, calls))
+            return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1000
+
+        recorded, replayed = (
+            (cpu_ms(mode, MANY) - cpu_ms(mode, FEW)) / (MANY - FEW) for mode in ("record", "replay")
+        )
+    target, is_met = f"≤ {MOST_ADDED_MS} ms", recorded <= MOST_ADDED_MS
+    yield Figure("CPU to record a function's call", f"{recorded:.1f} ms", "", target, is_met)
+    yield Figure("CPU to replay it", f"{replayed:.1f} ms")

@@ -145,6 +145,9 @@ def _faults(case: Case, done: CaseRun, context: CheckContext) -> Finding:
     fired = [each.seq for each in run.exchanges if run.source(each.seq) == "fault"]
     if unfired := done.summary.unfired_faults:
         bypassed = _bypassed(case.task.mocks, context)
+        if own := [it.tool for it in case.task.faults if it.tool in done.summary.left_to_run]:
+            bypassed += f"\n{own[0]} is the agent's own tool, and takes a fault only if it is "
+            bypassed += "recorded: under run, set tools: true"
         return undecided(f"never fired: {'; '.join(unfired)}{bypassed}", fired)
     return passed(f"{count(done.summary.fired_faults, 'fault')} fired", fired)
 

@@ -82,3 +82,10 @@ def test_a_project_replays_with_its_judges_score_and_meets_its_baseline(project)
 
 def test_the_text_form_of_format_2_holds_the_same():
     assert load(STORED.with_name("format-2") / "teller.cassette-text") == load(RECORDING)
+
+
+def test_own_tools_of_format_2_replay_without_running(project):
+    shutil.copytree(STORED.with_name("format-2") / "own-tools", project.folder, dirs_exist_ok=True)
+    assert load(project / "refund.jsonl") == load(project / "refund.cassette")
+    done = project.replay(["python", "agent.py"], name="refund.cassette")
+    assert done.stdout == "Order(id='A-1', total=Decimal('24.90'))\nKeyError('A-1')\n"

@@ -140,6 +140,9 @@ def _encode_object(value: Any, objects: int, within: tuple[int, ...]) -> dict[st
         found["content"] = encode({key: value[key] for key in value.keys()}, objects, within)  # noqa: SIM118
     elif base := next((it for it in (*_SEQUENCES, int, float) if isinstance(value, it)), None):
         found["content"] = encode(base(value), objects, within)
+    elif isinstance(value, datetime.date):
+        base = datetime.datetime if isinstance(value, datetime.datetime) else datetime.date
+        found["content"] = {_TAG: base.__name__, "text": value.isoformat()}
     elif isinstance(value, str):
         found["content"] = str.__str__(value)
     if fields := _fields_of(value):
@@ -306,7 +309,10 @@ class StandIn:
 
 
 def _stand_in(data: dict[str, Any], fields: dict[str, Any], content: Any) -> Any:
-    base = type(content) if type(content) in (dict, list, tuple, str, int, float) else None
+    is_date = isinstance(content, datetime.date)
+    base = (
+        type(content) if is_date or type(content) in (dict, list, tuple, str, int, float) else None
+    )
     shown, text = data["repr"], data.get("str", data["repr"])
     methods: dict[str, Any] = {
         "__repr__": lambda _: shown,
@@ -317,7 +323,10 @@ def _stand_in(data: dict[str, Any], fields: dict[str, Any], content: Any) -> Any
         cells = list(content.values())
         methods["__getitem__"] = lambda _, at: content[at] if isinstance(at, str) else cells[at]
         methods["__iter__"] = lambda _: iter(cells)
-    kind = type(re.split("[.:]", data["class"])[-1], (StandIn, base or object), methods)
-    value = kind(content) if base else kind()
+    kind: Any = type(re.split("[.:]", data["class"])[-1], (StandIn, base or object), methods)
+    if is_date:
+        value = kind.fromisoformat(content.isoformat())
+    else:
+        value = kind(content) if base else kind()
     vars(value).update(fields)
     return value

@@ -121,6 +121,14 @@ def test_a_replay_runs_no_tool_and_differs_in_nothing(shop, recording):
     shop.run("diff", "run", "@last", "--fail-on", "all")
 
 
+def test_a_har_file_keeps_the_tools(shop):
+    shop.run("export", "run", "--to", "har", "--out", "copy.har")
+    shop.run("import", "copy.har")
+    copy = shop.cassette("copy")
+    assert copy.header.setup.tools
+    assert [it.channel for it in copy.exchanges] == [it.channel for it in shop.cassette().exchanges]
+
+
 def test_other_arguments_miss_and_the_tool_does_not_run(shop):
     done = shop.replay(COMMAND, env={"MORE": '{"order_id": "B-2"}'}, code=1)
     assert "the call of lookup has changed" in done.stderr
@@ -195,6 +203,8 @@ def test_without_the_flag_tools_run_in_format_1_and_the_summary_offers_it(projec
     ]
     assert versions == [1, 2]
     assert "their calls miss" in project.replay(COMMAND, "--tools", code=1).stderr
+    unhooked = project.replay(COMMAND, "--tools", *SCRIPTED, env={"NO_HOOK": "1"}, code=2)
+    assert "no hook stands in front of it" in unhooked.stderr
     assert ran(project) == []
     project.replay(COMMAND, "--tools", "--record-misses")
     assert load(project / "cassettes/run.cassette").header.setup.tools

@@ -13,7 +13,7 @@ from playhead_analysis.formats.importing.traffic import Interaction, Timing, mom
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.channels import CHANNELS, Channel
-from playhead_core.exchange import Ending, Exchange, Frame, Head, Headers, Request, header
+from playhead_core.exchange import CALL, Ending, Exchange, Frame, Head, Headers, Request, header
 from playhead_core.history_cache import BodyParser
 from playhead_core.hosts import address
 from playhead_core.limits import check_body_size, check_growth
@@ -47,6 +47,7 @@ def to_cassette(interactions: Sequence[Interaction], classifier: Classifier) -> 
     setup = Setup(
         keys=_keys(exchanges), capture=list(dict.fromkeys(captured)), strict_placeholders=True
     )
+    setup.tools = any(each.traits.is_own for each in exchanges)
     duration_ms = max(map(_ended_ms, exchanges)) if timed else None
     run_header = RunHeader("import", started_at, setup=setup, timed=timed)
     return Cassette(run_header, exchanges, RunFooter(duration_ms))
@@ -73,6 +74,8 @@ def _exchange(
         parser.parse(each.request_body),
     )
     channel, is_passed = classifier(request)
+    if request.method == CALL:
+        channel, is_passed = "tool", False
     first_byte, end = each.timing if timed and each.timing else Timing(0, 0)
     error = each.error or ("no reply was recorded" if each.status is None else None)
     ending = Ending(end, "broken" if error else "finished", error)

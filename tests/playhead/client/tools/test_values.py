@@ -64,6 +64,10 @@ class DeclinedError(ValueError):
         self.code = code
 
 
+class Moment(datetime.datetime):
+    pass
+
+
 def stored(data):
     return json.loads(json.dumps(data, allow_nan=False))
 
@@ -88,6 +92,7 @@ def raised(work):
         {"$type": "object", "class": "os:system"},
         [float("inf"), 1j, Decimal("1.10"), uuid.UUID(int=5), Path("/a/b")],
         datetime.datetime(2026, 7, 1, 12, tzinfo=ZoneInfo("Europe/Paris")),
+        Moment(2026, 1, 2, 3),
         [datetime.date(2026, 1, 2), datetime.time(3), datetime.timedelta(-1, 5, 7)],
         [collections.Counter("aab"), collections.defaultdict(list, a=[1]), collections.deque([1])],
         [{"a", "b", "c"}, frozenset([1]), set()],
