@@ -40,7 +40,8 @@ class _Orphans:
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         self._collecting[collector.nodeid] = collector.path
-        if isinstance(collector, pytest.Directory):
+        # pytest 7 has no such collector, and so gets no list of unused cassettes.
+        if isinstance(collector, getattr(pytest, "Directory", ())):
             self._folders.add(collector.path)
         elif isinstance(collector, pytest.File):
             self._modules.add(collector.path)
