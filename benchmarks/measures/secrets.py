@@ -30,7 +30,10 @@ from tests.support import credentials
 TRAFFIC = Path(__file__).parents[3] / "shared" / "traffic"
 SUFFIXES = (".py", ".pyi", ".js", ".json", ".md", ".rst", ".txt", ".toml", ".yaml", ".cfg", ".html")
 ROUNDS = 3
-HOSTILE = ("token=", "key:", 'password="', "://a:", "@", "eyJ", "sk-", "-----BEGIN ", "<secret>")
+HOSTILE = (
+    *("token=", "key:", 'password="', "://a:", "@", "eyJ", "sk-", "-----BEGIN ", "<secret>"),
+    *("cookie: a=b", "api_keys:\n- "),
+)
 
 
 class _Watched(Secrets):

@@ -58,7 +58,12 @@ def test_a_credential_is_removed_from_each_place_in_each_spelling(place):
 
 @pytest.mark.parametrize("prefix", credentials.PREFIXES)
 def test_a_known_shape_needs_no_name(prefix):
-    assert not is_left(BODY, Secrets().scrub_text(f"see {prefix}{BODY} there"))
+    for spell in credentials.SPELLINGS.values():
+        assert not is_left(BODY, Secrets().scrub_text(spell(f"see {prefix}{BODY} there")))
+
+
+def test_a_cookie_with_escaped_slashes_is_removed_whole():
+    assert not is_left(BODY, Secrets().scrub_text(f"Set-Cookie: sid=a1\\/{BODY}; Path=\\/"))
 
 
 @pytest.mark.parametrize("password", ["pa$$w0rd!x", "p@ss@" + BODY[:12], "$" + BODY, "a#b?" + BODY])

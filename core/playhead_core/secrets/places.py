@@ -60,7 +60,7 @@ _SOURCES = {
     "bare": r"(?:(?![;&,?][A-Za-z][\w .-]{0,30}+(?:=|: ))[^\s\"'`\\<>]|\\{1,4}/){1,8192}+",
     "word": r"(?:(?!&\w{1,30}+=)[^\s\"'`\\<>,;{}]|\\{1,4}/){1,8192}+",
     "parameter": r"(?:(?!%26)[^\s\"'`\\<>&#]|\\{1,4}/){1,8192}+",
-    "cookie": r"[ ]?([\w.-]{1,64})=([^\s;\"'\\]{0,4096}+);?",
+    "cookie": r"[ ]?([\w.-]{1,64})=((?:[^\s;\"'\\]|\\{1,4}/){0,4096}+);?",
     "user": r":\\{0,4}/\\{0,4}/([^\s/:@\"'\\<>]{0,128}+)(?::(?!\d+[/?#,])([^\s\"'\\<>]{1,256}?))?"
     r"@(?!sha\d+:)[\w.\[\]-]{1,128}+(?![^\s/?\"'\\<>,;]{0,64}@)",
     "field": r"(\w{1,64})\\{1,15}\"\s?:\s?\\{1,15}\"((?:[^\"\\]|\\{1,8}/){1,4096}+)",
@@ -134,9 +134,11 @@ def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:
     for end in sorted(ends):
         open_until = [stop for stop in open_until if stop > end]
         if len(open_until) < _DEEPEST and (values := _values_after(text, end, fields)):
-            open_until.append(values[-1].stop)
-            for named in values:
-                yield from _parts(text, named, is_grant=_GRANT in marks)
+            is_grant = _GRANT in marks
+            parts = [part for each in values for part in _parts(text, each, is_grant=is_grant)]
+            # A line of cookies goes on beyond its first value.
+            open_until.append(max(each.stop for each in (*values, *parts)))
+            yield from parts
     if b"@" in lower:
         yield from _url_passwords(text)
     for source in filter(None, marks.values()):
@@ -225,7 +227,7 @@ def _parts(text: str, named: Named, *, is_grant: bool) -> Iterator[Named]:
     if name in ("cookie", "set-cookie") and _pattern("cookie").match(text, named.start):
         at = named.start
         while found := _pattern("cookie").match(text, at):
-            yield Named(*found.span(2), found[2], found[1], Place.COOKIE)
+            yield Named(*found.span(2), found[2].replace("\\", ""), found[1], Place.COOKIE)
             at = found.end()
     elif name == "secretstring" and named.value.startswith("{"):
         # The client will parse this, so only what is secret inside it goes.

@@ -36,6 +36,10 @@ _PEM_KIND = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 
 _SHORT = r"(?=[\w-]{0,64}[A-Z\d])[\w-]{20,}"
 _LONG = r"(?=[\w-]{0,64}\d)[\w-]{28,}"
+_WEBHOOKS = (
+    "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/"
+    " discord.com/api/webhooks/"
+)
 
 SHAPES = (
     # Words joined by hyphens, as in sk-learn-style-estimators, are not a key.
@@ -57,8 +61,9 @@ SHAPES = (
     _shape("token", "xoxb- xoxp- xoxa- xoxs- xoxe- xoxr- xapp-", r"\d[\w-]{10,}"),
     _shape("token", "ya29. GOCSPX-", r"[\w.-]{19,}[\w-]"),
     _shape("private key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{50,}"),
-    _shape("webhook", "hooks.slack.com/services/ discord.com/api/webhooks/", r"[\w/-]{30,}"),
-    _shape("webhook", "hooks.slack.com/workflows/ hooks.slack.com/triggers/", r"[\w/-]{30,}"),
+    _shape("webhook", _WEBHOOKS, r"[\w/-]{30,}"),
+    # As PHP writes JSON.
+    _shape("webhook", _WEBHOOKS.replace("/", "\\/"), r"(?:[\w-]|\\/){30,}+"),
     _shape("token", "api.telegram.org/bot", r"\d{6,12}:[\w-]{30,}"),
     _shape("token", "eyJ", r"[\w-]{8,1024}+\.eyJ[\w-]{5,}+\.[\w-]{8,}"),
     Shape(
