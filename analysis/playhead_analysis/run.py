@@ -128,6 +128,11 @@ class AnalysedRun:
         unknown = [None for each in billed if each and each.is_partial]
         return [*(each.usd if each else None for each in billed), *unknown]
 
+    def prompt_bytes(self, call: dialects.DecodedCall) -> int | None:
+        """Return a prompt's size, or None if a trace left the prompt out."""
+        is_known = call.prompt.messages or not self.cassette.header.trace
+        return self.parts.prompt_bytes[call.seq] if is_known else None
+
     def billed[Amount](
         self, measure: Callable[[dialects.DecodedCall], Amount | None]
     ) -> dict[int, Amount | None]:
@@ -171,8 +176,9 @@ class AnalysedRun:
         return self.timing(exchange.ending.at_ms) if exchange.ending else None
 
     def timing(self, milliseconds: float | None) -> float | None:
-        """Round a time for display, or return None if the cassette has no timings."""
-        if milliseconds is None or not self.cassette.header.timed:
+        """Round a time for display, or return None if the cassette does not have it."""
+        header = self.cassette.header
+        if milliseconds is None or not header.timed or (header.trace and not milliseconds):
             return None
         return round(milliseconds, 3)
 

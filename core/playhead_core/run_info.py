@@ -104,6 +104,8 @@ class RunHeader(Struct, tag="opening"):
     earlier_runs: list[EarlierRun] = field(default_factory=list)
     git_commit: str | None = None
     git_branch: str | None = None
+    # The format of the log or trace that it was imported from. There, a time of 0 is unknown.
+    trace: str | None = None
 
     @property
     def all_surroundings(self) -> Surroundings:

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from interop.installs import CACHE
@@ -59,13 +60,17 @@ class Trial:
     # The rows of `tool_calls`, where they are not one for each step.
     rows: Sequence[tuple[str, str]] | None = None
 
-    def __call__(self, stage: Stage) -> str:
+    def record(self, stage: Stage) -> CompletedProcess:
         self._furnish(stage.recording, "Ada", "Pacific/Kiritimati", "/bin/bash")
         with stage.upstream(lambda asked: self._answer(asked, stage.recording)):
             keys = dict.fromkeys(self.keys, FAKE_KEY)
             recorded = stage.recording.record(self._command(PROMPT), *self.record_flags, env=keys)
         assert ANSWER in recorded.stdout, recorded.stdout + recorded.stderr
         assert FAKE_KEY.encode() not in stored_bytes(stage.cassette), "the key is in the cassette"
+        return recorded
+
+    def __call__(self, stage: Stage) -> str:
+        recorded = self.record(stage)
         seen = self._check_rows(stage)
 
         # First where it was recorded, in a home that the agent has now used.

@@ -29,7 +29,7 @@ def export(
     paths: PathsArgument = None,
     cluster: ClusterOption = None,
 ) -> None:
-    """Write cassettes as text, JSON lines, HAR, Parquet or OTLP spans."""
+    """Write cassettes as text, JSON lines, HAR, Parquet, OTLP spans or ATIF."""
     from playhead.project.paths import find_all
     from playhead_analysis.formats.export import writing
 
@@ -85,9 +85,7 @@ def _executor(
 
 
 def import_(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH", help="Recordings, folders or globs.")
-    ],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Files, folders or globs.")],
     out: Annotated[
         Path, typer.Option("--out", metavar="DIR", help="The folder for the cassettes.")
     ] = Path("cassettes"),
@@ -102,15 +100,19 @@ def import_(
         ),
     ] = False,
 ) -> None:
-    """Import VCR.py, Ruby VCR, HAR and mitmproxy recordings.
+    """Import other tools' recordings, and agents' logs and traces.
+
+    It reads VCR.py, Ruby VCR, HAR and mitmproxy; and Claude Code, Codex, OpenTelemetry, Langfuse,
+    ATIF and tau-bench, whose runs can be analysed but not replayed.
 
     NAME.yaml becomes DIR/NAME.cassette, and a folder's tree is kept. Credentials are scrubbed.
     A file that cannot be read is named, the rest are imported, and the exit code is 2.
     """
+    from playhead.executors.local import processes
     from playhead.project import settings
     from playhead.project.importing import Importer
 
-    importer = Importer(out, settings.load(), force=force, split=split)
+    importer = Importer(out, settings.load(), processes, force=force, split=split)
     importer.import_all(paths)
     if importer.failures:
         raise typer.Exit(Exit.ERROR)

@@ -207,11 +207,12 @@ def init(
 
     there = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
     if cassette:
-        files = drafting.draft(load_one(cassette), folder)
+        files = drafting.draft(run := load_one(cassette), folder)
         scaffold.write_new(files)
         written = list(files)
         first = shlex.quote(str(written[0].relative_to(folder)))
-        advice = f"Read them, and then: {there}playhead test {first}"
+        record = "--record " if run.cassette.header.trace else ""
+        advice = f"Read them, and then: {there}playhead test {record}{first}"
     else:
         written = scaffold.start_project(folder)
         advice = f"Next: {there}playhead test"

@@ -86,6 +86,12 @@ class ReplaySession(Session):
         self._policy = policy or SavePolicy()
         self.recorded = load(path) if path else Cassette(RunHeader("record"), [], RunFooter())
         then = self.recorded.header
+        if then.trace:
+            raise CassetteError(
+                f"{path} cannot be replayed: it was imported from a trace ({then.trace}), which "
+                "does not hold the requests as they were sent, so none could be matched. "
+                f"`playhead init --from {path}` makes a scenario of it, which you can record."
+            )
         overrides = (overrides or Overrides.from_settings(settings)).with_faults_of(then.setup)
         env_file.restore_missing(self.recorded, command or [])
         self._header_as_recorded = structs.replace(then, setup=structs.replace(then.setup))

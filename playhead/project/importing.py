@@ -1,12 +1,15 @@
 """Imports many files: routes their traffic as a recording would, scrubs, saves and reports."""
 
 import os
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from playhead.console import say
+from playhead.project.file_names import plain_name
 from playhead.project.secrets import project_secrets
 from playhead.project.settings import Settings
 from playhead_analysis.formats import importing, splitting
@@ -20,12 +23,19 @@ from playhead_core.channels import Channel
 from playhead_core.errors import PlayheadError
 from playhead_core.exchange import Request
 from playhead_core.run_info import RunHeader, Setup
-from playhead_core.words import count
+from playhead_core.words import count, listing
 from playhead_recorder.routing import Bypass, Router
+
+if TYPE_CHECKING:
+    from playhead.project.trace_importing import Converted, Draft, Pool
 
 
 class Importer:
-    def __init__(self, out: Path, settings: Settings, *, force: bool, split: bool = False) -> None:
+    def __init__(
+        self, out: Path, settings: Settings, pool: "Pool", *, force: bool, split: bool = False
+    ) -> None:
+        """`pool` starts processes, which large traces are read in."""
+        self._pool = pool
         self.failures = 0
         self._out = out
         self._settings = settings
@@ -36,6 +46,9 @@ class Importer:
         self._channels: Counter[Channel] = Counter()
         self._scrubbed = 0
         self._others = 0
+        self._files = 0
+        self._left_out: Counter[str] = Counter()
+        self._unknown: Counter[str] = Counter()
 
     def import_all(self, paths: Sequence[str]) -> None:
         if self._out.exists() and not self._out.is_dir():
@@ -45,9 +58,11 @@ class Importer:
             with self._reporting_errors():
                 for each in inputs.find(given, cassettes=self._split):
                     found.setdefault(os.path.abspath(each.path), each)
-        for each in found.values():
+        traced = self._import_traces(found)
+        for each in (found[path] for path in found if path not in traced):
             with self._reporting_errors():
                 self._import(each)
+        self._say_what_traces_left()
         if not self._sources and not self.failures:
             raise PlayheadError(f"no recordings in {', '.join(paths)}")
         if self._sources:
@@ -61,6 +76,55 @@ class Importer:
             self.failures += 1
             say(str(error))
 
+    def _import_traces(self, found: dict[str, inputs.Input]) -> set[str]:
+        """Import those files that are logs or traces, and return their absolute paths."""
+        paths = [each.path for each in found.values() if inputs.may_be_trace(each.path)]
+        if not paths:
+            return set()
+        from playhead.project import trace_importing
+
+        traced: set[str] = set()
+        with trace_importing.converted(paths, self._out, self._settings, self._pool) as results:
+            for done in results:
+                traced.update(map(os.path.abspath, done.paths))
+                self._place(done, self._out / found[os.path.abspath(done.paths[0])].cassette)
+        return traced
+
+    def _place(self, done: "Converted", target: Path) -> None:
+        """Put a trace's cassette at `target`, or several in a folder of that name."""
+        for error in done.errors:
+            self.failures += 1
+            say(error)
+        self._left_out += done.left_out
+        self._unknown += done.unknown
+        self._files += len(done.paths) if done.drafts else 0
+        seen: Counter[str] = Counter()
+        for draft in done.drafts:
+            seen[draft.name] += 1
+            name = draft.name + (f"-{seen[draft.name]}" if seen[draft.name] > 1 else "")
+            own = target.with_suffix("") / f"{plain_name(name)}{target.suffix}"
+            path = own if len(done.drafts) > 1 else target
+            with self._reporting_errors():
+                self._move(draft, path, done.paths[0])
+
+    def _move(self, draft: "Draft", path: Path, source: Path) -> None:
+        if self._split:
+            self._save(load(draft.path), path, source)
+        else:
+            self._check_free(path, source)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(draft.path, path)
+            self._sources[path.stat().st_ino] = source
+            self._channels += draft.channels
+        self._scrubbed += draft.scrubbed
+
+    def _say_what_traces_left(self) -> None:
+        for what, number in self._left_out.most_common():
+            say(f"left out {what}: {number:,}")
+        if self._unknown:
+            kinds = listing(f"{number:,} {kind}" for kind, number in self._unknown.most_common())
+            say(f"skipped {count(self._unknown.total(), 'record')} of unknown type: {kinds}")
+
     def _import(self, source: inputs.Input) -> None:
         try:
             if self._split and inputs.is_cassette(source.path):
@@ -73,6 +137,7 @@ class Importer:
             self._others += 1
             return
         self._save(cassette, self._out / source.cassette, source.path)
+        self._files += 1
         not_http = f"left out {count(left_out, 'entry', 'entries')} of WebSocket, gRPC or the like"
         if not cassette.exchanges:
             why = f" ({not_http})" if left_out else ""
@@ -114,8 +179,8 @@ class Importer:
     def _summary(self) -> str:
         kinds = ", ".join(f"{number:,} {name}" for name, number in self._channels.most_common())
         exchanges = count(self._channels.total(), "exchange") + (f" ({kinds})" if kinds else "")
-        files = count(len(set(self._sources.values())), "file")
-        files += f" as {count(len(self._sources), 'cassette')}" if self._split else ""
+        files, cassettes = count(self._files, "file"), count(len(self._sources), "cassette")
+        files += f" as {cassettes}" if self._split or len(self._sources) != self._files else ""
         notes = [f"imported {files} into {self._out}: {exchanges}"]
         if self._scrubbed:
             notes.append(f"scrubbed {count(self._scrubbed, 'secret')}")

@@ -14,6 +14,7 @@ from playhead.project.file_names import plain_name
 from playhead.scenarios.case import file_name_of
 from playhead.scenarios.project import declared_servers
 from playhead.scenarios.tasks import mock_in, name_in
+from playhead.scenarios.trace_drafting import draft_mocks
 from playhead.scenarios.workspace import script_in
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.context import CheckContext
@@ -39,6 +40,13 @@ _HEADING = """\
 # Read the command before you run it. It starts in a new folder: copy or link the files that it
 # needs into assets/, beside this file.
 """
+_TRACE_HEADING = """\
+# Drafted from a trace: it asserts what the agent did, which may not be what it should do.
+# A trace cannot be replayed, and does not say how its agent was started. Check `agent`, put the
+# files that it needs into assets/, beside this file, and record it once: playhead test --record
+"""
+# What a coding agent's log has among the user's words, though the user did not say it.
+_INJECTED = re.compile(r"<[a-z_-]+>|# AGENTS\.md |Caveat: ")
 _FAULT_HEADING = """\
 # A fault changes what the model is asked, so record this once: playhead test --record-failed
 # Under `tools`, give success_phrases that would be a false claim, and the check can fail on them.
@@ -49,6 +57,8 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     """Return the drafted files' contents by path. Mocks that the project has are kept."""
     # It is a file's name already, but one that begins like this would not be read as a scenario.
     name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
+    if run.cassette.header.trace:
+        return _draft_from_trace(run, scenarios / f"{name}.yaml", project)
     _check_interception(run, project)
     agent, start = _agent_and_prompt(run, project)
     start |= {"run": {"tools": True}} if run.cassette.header.setup.tools else {}
@@ -71,6 +81,20 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     if run.path.suffix == TEXT:
         recording = recording.with_suffix(TEXT)
     return files | {recording: run.path.read_bytes()}
+
+
+def _draft_from_trace(run: AnalysedRun, path: Path, project: Path) -> dict[Path, bytes]:
+    """Draft a scenario that is yet to be recorded, and mocks of its tools."""
+    _, start = _agent_and_prompt(run, project)
+    start |= {"agent": profile} if (profile := run.cassette.header.setup.agent) else {}
+    mocks = draft_mocks(run)
+    start |= {"mcp": list(mocks)} if mocks else {}
+    checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
+    texts = {path: _TRACE_HEADING + yaml_text(start | checked)}
+    for server, text in mocks.items():
+        if not mock_in(project / "mocks", server):
+            texts[project / "mocks" / plain_name(server) / "mock.yaml"] = text
+    return {path: text.encode(errors="replace") for path, text in texts.items()}
 
 
 def _check_interception(run: AnalysedRun, project: Path) -> None:
@@ -115,6 +139,9 @@ def _agent_and_prompt(run: AnalysedRun, project: Path) -> tuple[str, JsonObject]
 
 def _users_turns(run: AnalysedRun) -> list[str]:
     """List what the user said. An agent that keeps no history has a conversation for each turn."""
+    if run.cassette.header.trace and run.cassette.header.setup.agent:
+        said = (row.text for row in run.parts.messages if row.role == "user" and row.text)
+        return [text for text in said if not _INJECTED.match(text)]
     main = [each for each in run.conversations.all if each.role == "main" and each.questions]
     # Work that the agent does by itself, such as indexing, is a call at a time, with no tools.
     lead = max(

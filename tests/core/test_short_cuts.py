@@ -256,7 +256,7 @@ def test_a_file_is_sealed_by_copying_only_if_no_late_secret_can_be_in_it(tmp_pat
     recorder.add(chat(said("request")), [said("reply").encode()])
     if place != "nowhere":
         secrets.learn(BODY, "cookie")
-    grown = recorder.file.partial.read_bytes()[len(binary.preamble(sealed=False)) :]
+    grown = recorder.file.partial.read_bytes()[len(binary.preamble(1, sealed=False)) :]
     recorder.file.seal(RunFooter(), recorder.path, small=False)
     assert (grown in recorder.path.read_bytes()) == (place == "nowhere")
     assert BODY.encode() not in stored_bytes(recorder.path)

@@ -12,6 +12,7 @@ import duckdb
 import pytest
 
 import playhead
+from playhead_analysis.run import AnalysedRun
 from playhead_core.cassette import load
 from tests.playhead.scenarios.projects import trials, verdicts
 
@@ -89,3 +90,17 @@ def test_own_tools_of_format_2_replay_without_running(project):
     assert load(project / "refund.jsonl") == load(project / "refund.cassette")
     done = project.replay(["python", "agent.py"], name="refund.cassette")
     assert done.stdout == "Order(id='A-1', total=Decimal('24.90'))\nKeyError('A-1')\n"
+
+
+def test_an_imported_trace_holds_its_calls():
+    path = STORED.with_name("format-2") / "trace.cassette"
+    run = AnalysedRun("trace", path, load(path))
+    replies = [call.reply for call in run.model_calls.values()]
+    assert [(each.usage.input_tokens, each.message.text) for each in replies] == [
+        (100, "Looking."),
+        (100, "Again."),
+    ]
+    assert [(each.tool, each.arguments, each.result, each.outcome) for each in run.tool_calls] == [
+        ("Read", {"path": "a"}, "text", "ok"),
+        ("Read", {"path": "b"}, "no such file", "error"),
+    ]

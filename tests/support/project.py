@@ -32,6 +32,7 @@ _RUN_NO_AGENT_THEMSELVES = (
     "metrics",
     "lint",
     "scrub",
+    "import",
     "check",
     "baseline",
     "results",

@@ -208,4 +208,4 @@ def _result(exchange: Exchange, response: JsonObject | None) -> ToolResult | Non
     text = content_text(result.get("content"))
     if not text and (structured := result.get("structuredContent")) is not None:
         text = jsonvalue.dump(structured).decode()
-    return ToolResult(None, text, has_status=True)
+    return ToolResult(None, text, has_status=not dig(result, "_meta", own_tools.UNFLAGGED))

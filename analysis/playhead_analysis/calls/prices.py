@@ -45,12 +45,14 @@ class Cost(NamedTuple):
 
 
 def cost(call: DecodedCall, url: str, when: datetime | None, own: Prices) -> Cost:
-    """Price a call at the user's price, or else that day's list price, each model at its own."""
+    """Price a call at the user's price, as its trace does, or at that day's list price."""
     costs = []
     for model, usage in call.reply.usage.parts or [(None, call.reply.usage)]:
         names = (call.model, call.prompt.model) if model is None else (model,)
         if price := price_of(own, *names):
             costs.append(Cost(price.cost_usd(usage)))
+        elif usage.cost_usd is not None:
+            costs.append(Cost(usage.cost_usd, usage.is_partial))
         elif listed := _listing(call, names, url):
             costs.append(_at_list_price(usage, *listed, when))
         else:
@@ -108,6 +110,9 @@ def _listing(
     # Bedrock's own id for a model is in the URL, and says which region's price applies.
     known = [name.lower() for name in (names[::-1] if vendor == "aws" else names[:1]) if name]
     tries = [(name, vendor) for name in known]
+    if call.dialect.name == "trace":
+        # A tracer often names the SDK as the provider, and puts a route before the model's name.
+        tries += [(name.rpartition("/")[2], at) for name in known for at in (None, target.host)]
     if not vendor:
         # genai-prices tells the maker of a chat model by its name, and of few others.
         tries += [

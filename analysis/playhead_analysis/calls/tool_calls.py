@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from playhead_analysis.calls.mcp_wire import Wire, WireCall, read_wire
 from playhead_analysis.calls.tool_names import AgentsNames, Fit, ToolNames
@@ -59,18 +60,20 @@ def merge(
     """Combine the models' tool requests and the MCP calls into one list, in the order asked."""
     listed = [(server, tool) for server, tools in wire.listed.items() for tool in tools]
     names = ToolNames([*listed, *((call.server, call.tool) for call in wire.calls)])
-    own_names, timed = AgentsNames(header.setup.agent), header.timed
+    own_names = AgentsNames(header.setup.agent)
     requests = tool_requests(calls)
     carried_out = _pair(requests, wire.calls, names)
     rows = [
-        _from_wire(wire.calls[carried_out[request]], request, timed)
+        _from_wire(wire.calls[carried_out[request]], request, own_names, header)
         if request in carried_out
         else _from_model(request, names, own_names)
         for request in requests
     ]
     paired = set(carried_out.values())
     rows += [
-        _from_wire(call, None, timed) for at, call in enumerate(wire.calls) if at not in paired
+        _from_wire(call, None, own_names, header)
+        for at, call in enumerate(wire.calls)
+        if at not in paired
     ]
     rows.sort(key=lambda row: row.seq)
     failures = FailureReader({**header.setup.noise, **(noise or {})})
@@ -140,20 +143,26 @@ def _likeness(asked: Json, sent: Json) -> float:
     return (agreeing + 1) / (len(asked.keys() | sent.keys()) + 2)
 
 
-def _from_wire(call: WireCall, request: ToolRequest | None, timed: bool) -> ToolCall:
+def _from_wire(
+    call: WireCall, request: ToolRequest | None, own_names: AgentsNames, header: RunHeader
+) -> ToolCall:
+    use = ToolUse(None, call.tool, call.arguments)
+    kind, server, tool = _own(use, own_names) if call.is_own else ("mcp", call.server, call.tool)
+    # In a trace, a time of 0 is unknown.
+    is_timed = header.timed and (call.duration_ms or not header.trace)
     return ToolCall(
         model_seq=request.seq if request else None,
         mcp_seq=call.seq,
-        kind="function" if call.is_own else "mcp",
-        server=None if call.is_own else call.server,
-        tool=call.tool,
+        kind=kind,
+        server=server,
+        tool=tool,
         requested_as=request.use.name if request else None,
         namespace=request.use.namespace if request else None,
         arguments=call.arguments,
         result=call.result.text if call.result else None,
         outcome=_outcome(call.result),
         outcome_basis=_basis(call.result),
-        duration_ms=call.duration_ms if timed else None,
+        duration_ms=call.duration_ms if is_timed else None,
     )
 
 
@@ -183,8 +192,13 @@ def _identify(
     if known:
         server, tool = known[0]
         if server == OWN_TOOLS:
-            return "function", None, tool
+            return _own(replace(use, name=tool), own_names)
         return "mcp", server if len(known) == 1 else None, tool
+    return _own(use, own_names)
+
+
+def _own(use: ToolUse, own_names: AgentsNames) -> tuple[ToolKind, str | None, str]:
+    """Identify a tool by its agent's name for it."""
     if named := own_names.mcp_tool(use.name):
         return "mcp", *named
     return own_names.kind_of(use) or "function", None, use.name

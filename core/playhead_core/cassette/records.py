@@ -23,6 +23,7 @@ def format_of(header: RunHeader) -> int:
     """
     needs_2 = [
         header.setup.tools,
+        header.trace,
     ]
     return 2 if any(needs_2) else 1
 

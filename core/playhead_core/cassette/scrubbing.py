@@ -147,7 +147,8 @@ class RecordScrubber:
                 data, lambda text: secrets.edits(text, secrets.spans(text, fields))
             )
         elif find := secrets.finder_for([data.decode()], fields):
-            record.json = edit_json(record.json, find, exempt_on(record.channel))
+            edited = edit_json(record.json, find, exempt_on(record.channel))
+            record.json = record.json if edited == record.json else edited
         secrets.origins.note(url.encode(errors="replace") + b" " + data)
         if record.json is not body[0] or record.data is not body[1]:
             self._unsettled.add(record.seq)

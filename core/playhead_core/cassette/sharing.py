@@ -27,7 +27,7 @@ _MOST_NEW_PARTS = 20_000
 # A history that is kept for its digests keeps its messages alive, pictures and all.
 _MOST_DIGESTED_BYTES = 32 * MIB
 # Slices of slices can double with each request, so a tiny file could ask for any amount.
-_MOST_EXPANDED_ITEMS = 1 << 25
+MOST_EXPANDED_ITEMS = 1 << 25
 
 
 def _digest(serialised: bytes) -> bytes:
@@ -151,6 +151,6 @@ class Expander:
         if not (0 <= at <= len(into) and 0 <= start < stop <= len(earlier)):
             raise DamagedError("a request points outside the list that it shares")
         self._expanded_items += stop - start
-        if self._expanded_items > _MOST_EXPANDED_ITEMS:
-            raise DamagedError(f"its requests expand past {_MOST_EXPANDED_ITEMS:,} shared items")
+        if self._expanded_items > MOST_EXPANDED_ITEMS:
+            raise DamagedError(f"its requests expand past {MOST_EXPANDED_ITEMS:,} shared items")
         into[at:at] = earlier[start:stop]

@@ -17,6 +17,8 @@ WITHIN = "playhead-within"
 HOOK = "playhead/hook"
 # In a result's `_meta`: what the hook needs to rebuild the object or the exception.
 NATIVE = "playhead/native"
+# In a result's `_meta`: its trace does not say whether the call failed.
+UNFLAGGED = "playhead/unflagged"
 # In place of a result: why the call cannot be replayed, and must run again.
 LEFT_TO_RUN = "leftToRun"
 # How the error of an injected timeout begins.

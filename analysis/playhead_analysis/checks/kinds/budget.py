@@ -109,7 +109,10 @@ def _seconds(run: AnalysedRun) -> _Spent:
 
 
 def _turns(run: AnalysedRun) -> _Spent:
-    answered = [seq for seq in run.parts.reply_ids if not run.outcomes[seq].failure]
+    # A trace may count a reply's tokens, and leave out what it said.
+    unsaid = (seq for seq, call in run.model_calls.items() if call.reply.usage.output_tokens)
+    said = {*run.parts.reply_ids, *(unsaid if run.cassette.header.trace else ())}
+    answered = [seq for seq in sorted(said) if not run.outcomes[seq].failure]
     return _Spent(len(answered), answered, _model_doubt(run))
 
 

@@ -8,7 +8,11 @@ model_totals AS (
     SELECT
         grp,
         count(dialect) AS calls,
-        count(*) FILTER (reply_id IS NOT NULL AND NOT failed) AS turns,
+        -- A trace may count a reply's tokens, and leave out what it said.
+        count(*) FILTER (
+            (reply_id IS NOT NULL OR (dialect = 'trace' AND output_tokens > 0)) AND NOT failed
+        ) AS turns,
+        bool_and(dialect = 'trace') AS is_trace,
         count(*) FILTER (source = 'live') AS live_calls,
         count(*) FILTER (billed AND (cost_usd IS NULL OR cost_is_partial)) AS unpriced_calls,
         count(*) FILTER (billed AND (
@@ -102,10 +106,11 @@ SELECT
     round(latency[2], 3) AS latency_p95_ms,
     round(first_byte[1], 3) AS first_byte_p50_ms,
     round(first_byte[2], 3) AS first_byte_p95_ms,
-    coalesce(offer_totals.tools, 0) AS offered_tools,
-    coalesce(unused_tools, []) AS unused_tools,
-    coalesce(sent_bytes, 0) / nullif(prompt_bytes, 0) AS schema_share,
-    coalesce(unused_bytes, 0) / nullif(prompt_bytes, 0) AS unused_schema_share,
+    -- A trace that lists no tools does not say that none were offered.
+    coalesce(offer_totals.tools, if(is_trace, NULL, 0)) AS offered_tools,
+    if(offered_tools IS NULL, NULL, coalesce(unused_tools, [])) AS unused_tools,
+    coalesce(sent_bytes, 0 * offered_tools) / nullif(prompt_bytes, 0) AS schema_share,
+    coalesce(unused_bytes, 0 * offered_tools) / nullif(prompt_bytes, 0) AS unused_schema_share,
     -- An export of the first release does not say.
     CASE WHEN lacks_basis IS NOT TRUE THEN coalesce(assumed, 0) END AS assumed_successes
 FROM run_totals

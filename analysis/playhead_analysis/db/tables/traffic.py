@@ -45,6 +45,7 @@ RUNS: "Table[Cassette]" = Table(
         field("header.command", "VARCHAR[]", "The agent's command line."),
         field("header.git_commit", "VARCHAR", "The commit that was checked out."),
         field("header.git_branch", "VARCHAR", "Its branch; on a detached head, the one CI names."),
+        field("header.trace", "VARCHAR", "The format of the [trace](traces.md) that it came from."),
     ),
 )
 
@@ -159,7 +160,7 @@ MODEL_CALLS: "Table[DecodedCall]" = Table(
             "prompt_bytes",
             "BIGINT",
             "The size of the messages and tools that were sent, measured as in those tables.",
-            lambda run, call: run.parts.prompt_bytes[call.seq],
+            lambda run, call: run.prompt_bytes(call),
         ),
         Column(
             "reply_id",

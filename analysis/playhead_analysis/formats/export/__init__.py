@@ -10,3 +10,4 @@ class ExportFormat(StrEnum):
     HAR = "har"
     PARQUET = "parquet"
     OTLP = "otlp"
+    ATIF = "atif"

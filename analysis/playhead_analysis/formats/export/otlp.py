@@ -28,7 +28,7 @@ from playhead_core.protocols.dialects import DecodedCall
 type _Attributes = dict[str, object]
 
 # Where the conventions' name for a provider is not ours.
-_PROVIDERS = {
+PROVIDERS = {
     "aws": "aws.bedrock",
     "azure": "azure.ai.openai",
     "google": "gcp.gen_ai",
@@ -94,6 +94,7 @@ def _run_span(run: AnalysedRun, last_ms: float) -> TraceSpan:
         "error.type": _OTHER_ERROR if code else None,
         "playhead.run_id": run.id,
         "playhead.mode": run_header.mode,
+        "playhead.agent": run_header.setup.agent,
         "vcs.ref.head.revision": run_header.git_commit,
         "vcs.ref.head.name": run_header.git_branch,
         "playhead.timed": run_header.timed,
@@ -113,6 +114,7 @@ def _exchange_spans(
         "error.type": str(status) if status >= 400 else _OTHER_ERROR if failure else None,
         "playhead.seq": exchange.seq,
         "playhead.source": run.source(exchange.seq),
+        "playhead.undecoded": exchange.seq in run.undecoded or None,
     }
 
     def span(name: str, attributes: _Attributes, error: str | None = failure) -> TraceSpan:
@@ -123,9 +125,9 @@ def _exchange_spans(
         attributes = {"gen_ai.operation.name": operation, **_model_attributes(run, call)}
         yield span(_named(operation, call.prompt.model or call.model), attributes)
     elif exchange.traits.is_own:
-        for made in tools:
-            attributes = {"gen_ai.operation.name": "execute_tool", **_tool_attributes(made)}
-            yield span(_named("execute_tool", made.tool), attributes)
+        for each in tools:
+            attributes = {"gen_ai.operation.name": "execute_tool", **_tool_attributes(each)}
+            yield span(_named("execute_tool", each.tool), attributes)
     elif exchange.traits.is_mcp:
         for message, response in _mcp_calls(exchange):
             attributes = _mcp_attributes(run, exchange, message, response)
@@ -134,6 +136,8 @@ def _exchange_spans(
                 tools.remove(made)
                 attributes |= _tool_attributes(made)
             error = outcome.response_failure(response) if response else failure
+            if made and made.outcome == "error" and not error:
+                error, attributes["error.type"] = made.result, "tool_error"
             target = tool or attributes.get("gen_ai.prompt.name")
             yield span(_named(message["method"], target), attributes, error)
     else:
@@ -149,7 +153,7 @@ def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
     reply, usage, provider = call.reply, call.reply.usage, run.provider(call) or ""
     first_chunk_ms = run.first_byte_ms(run.exchanges[call.seq]) if reply.streamed else None
     return dict(_parameters(call.prompt.parameters)) | {
-        "gen_ai.provider.name": _PROVIDERS.get(provider, provider) or None,
+        "gen_ai.provider.name": PROVIDERS.get(provider, provider) or None,
         "gen_ai.request.model": call.prompt.model,
         "gen_ai.request.stream": reply.streamed or None,
         "gen_ai.response.id": reply.id,
@@ -162,6 +166,8 @@ def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
         "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
         "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens,
         "playhead.cost_usd": run.cost_usd(call),
+        "playhead.cost_is_partial": run.cost(call).is_partial or None,
+        "playhead.first_byte_ms": run.first_byte_ms(run.exchanges[call.seq]),
     }
 
 
@@ -233,6 +239,7 @@ def _tool_attributes(call: ToolCall) -> _Attributes:
     return {
         "gen_ai.tool.call.arguments": jsonvalue.dump(call.arguments).decode(),
         "gen_ai.tool.call.result": call.result if call.outcome == "ok" else None,
+        "playhead.server": call.server,
         "playhead.outcome": call.outcome,
         "playhead.outcome_basis": call.outcome_basis,
     }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from playhead_analysis.formats.export import ExportFormat, har, otlp
+from playhead_analysis.formats.export import ExportFormat, atif, har, otlp
 from playhead_analysis.run import AnalysedRun
 from playhead_core import cassette
 from playhead_core.errors import PlayheadError
@@ -19,6 +19,7 @@ class Writer(NamedTuple):
     write: Callable[[Iterable[AnalysedRun], Path], None]
     # A cassette holds one run, and its extension decides its form.
     is_cassette: bool = False
+    holds_one: bool = False
 
 
 def _save(runs: Iterable[AnalysedRun], path: Path) -> None:
@@ -33,6 +34,7 @@ WRITERS = {
     ExportFormat.CASSETTE: Writer(BINARY, _save, is_cassette=True),
     ExportFormat.HAR: Writer(".har", har.write),
     ExportFormat.OTLP: Writer(".json", otlp.write),
+    ExportFormat.ATIF: Writer(".json", atif.write, holds_one=True),
 }
 
 
@@ -41,7 +43,7 @@ def plan(cassettes: Sequence[Named], writer: Writer, out: str) -> dict[Path, lis
     path = Path(out)
     if out.endswith(os.sep) or path.is_dir() or not (path.suffix or path.exists()):
         files = _one_each(cassettes, path, writer.extension)
-    elif writer.is_cassette and len(cassettes) > 1:
+    elif (writer.is_cassette or writer.holds_one) and len(cassettes) > 1:
         raise PlayheadError(f"{out} cannot hold {len(cassettes):,} runs: give a folder as --out")
     elif writer.is_cassette and path.suffix != writer.extension:
         raise PlayheadError(f"--out must end in {writer.extension}, or in / for a folder: {out}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playhead_analysis.formats.importing import har, mitmproxy_flows, vcr
 from playhead_analysis.formats.importing.conversion import Classifier, to_cassette
-from playhead_analysis.formats.importing.inputs import file_bytes, parse_document
+from playhead_analysis.formats.importing.inputs import file_bytes, is_json_lines, parse_document
 from playhead_analysis.formats.importing.traffic import NotARecordingError, Traffic
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError
@@ -17,6 +17,7 @@ __all__ = ["Classifier", "NotARecordingError", "read"]
 
 # The formats that are a YAML or JSON document, by the key that only each has at its top.
 _READERS = {"interactions": vcr.read_python, "http_interactions": vcr.read_ruby, "log": har.read}
+_UNKNOWN = "it is not a VCR.py, Ruby VCR, HAR or mitmproxy recording, nor a trace of a known format"
 
 
 def read(path: Path, classifier: Classifier) -> tuple[Cassette, int]:
@@ -30,6 +31,10 @@ def read(path: Path, classifier: Classifier) -> tuple[Cassette, int]:
     except OSError as error:
         raise PlayheadError(f"cannot read {path}: {error.strerror}") from None
     except PlayheadError as error:
+        if is_json_lines(path):
+            # No recording has this form, and the readers of traces have had their turn.
+            why = _UNKNOWN if "valid JSON" in str(error) else error
+            raise NotARecordingError(f"{path}: {why}") from None
         raise type(error)(f"{path}: {error}") from None
 
 
@@ -40,4 +45,4 @@ def _traffic(data: bytes) -> Traffic:
     for key, reader in _READERS.items():
         if isinstance(document, dict) and key in document:
             return reader(document[key])
-    raise NotARecordingError("it is not a VCR.py, Ruby VCR, HAR or mitmproxy recording")
+    raise NotARecordingError(_UNKNOWN)

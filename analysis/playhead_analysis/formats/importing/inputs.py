@@ -20,8 +20,10 @@ from playhead_core.jsonvalue import Json
 from playhead_core.streams.compression import Decompressor, zstd
 
 _EXTENSION = re.compile(
-    r"(?:\.(?:ya?ml|json|har|flows?|mitm|mitmproxy|dump))(?:\.(?:gz|zz|zst))?$", re.IGNORECASE
+    r"(?:\.(?:ya?ml|json|jsonl|ndjson|har|flows?|mitm|mitmproxy|dump))(?:\.(?:gz|zz|zst))?$",
+    re.IGNORECASE,
 )
+_JSON = re.compile(r"\.(jsonl?|ndjson)(?:\.(?:gz|zst))?$", re.IGNORECASE)
 _RECORDING_START = re.compile(
     rb'(?:---\s*)?(?:version: 1\s*)?(?:http_)?interactions:|\{\s*"(?:log|(?:http_)?interactions)"'
 )
@@ -74,7 +76,18 @@ def _candidate(path: Path, root: Path) -> Iterator[Input]:
     if path.name.endswith(_OWN_EXTENSIONS) and is_cassette(path):
         yield Input(path, _cassette(path.relative_to(root)), is_own=True)
     elif path.is_file() and (_EXTENSION.search(path.name) or _starts_as_recording(path)):
-        yield Input(path, _cassette(path.relative_to(root)), path.suffix == ".json")
+        yield Input(path, _cassette(path.relative_to(root)), bool(_JSON.search(path.name)))
+
+
+def may_be_trace(path: Path) -> bool:
+    """Tell whether a file is worth a look by the readers of traces."""
+    is_other = _EXTENSION.search(path.name) and not _JSON.search(path.name)
+    return path.is_file() and not (is_other or is_cassette(path) or _starts_as_recording(path))
+
+
+def is_json_lines(path: Path) -> bool:
+    found = _JSON.search(path.name)
+    return found is not None and found[1].lower() != "json"
 
 
 def is_cassette(path: Path) -> bool:

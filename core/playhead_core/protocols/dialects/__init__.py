@@ -24,6 +24,7 @@ from playhead_core.protocols.dialects.openai_chat import OpenAIChat
 from playhead_core.protocols.dialects.openai_completions import OpenAICompletions
 from playhead_core.protocols.dialects.openai_realtime import is_realtime, realtime_calls
 from playhead_core.protocols.dialects.openai_responses import OpenAIResponses
+from playhead_core.protocols.dialects.trace import TraceDialect
 
 __all__ = [
     "DIALECTS",
@@ -47,6 +48,7 @@ DIALECTS: tuple[Dialect, ...] = (
     GeminiInteractions(),
     Ollama(),
     Embeddings(),
+    TraceDialect(),
 )
 
 # Not among those above, since that would move calls in stored cassettes to another channel.

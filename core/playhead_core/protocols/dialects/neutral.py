@@ -69,6 +69,8 @@ class Usage(Struct):
     parts: "list[tuple[str | None, Usage]]" = field(default_factory=list)
     # The provider also charges for something that the reply does not measure, such as a container.
     is_partial: bool = False
+    # What a trace says that the call cost.
+    cost_usd: float | None = None
 
 
 class ModelReply(Struct):
@@ -79,7 +81,7 @@ class ModelReply(Struct):
     usage: Usage = field(default_factory=Usage)
     # What the body says went wrong, whatever the HTTP status.
     error: str | None = None
-    streamed: bool = False
+    streamed: bool | None = False
     # A stream reached its terminal event, or a plain body is whole.
     complete: bool = False
     # A body came with a good status, and is not in the dialect's form.

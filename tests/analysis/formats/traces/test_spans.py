@@ -1,0 +1,272 @@
+"""OpenTelemetry's spans and Langfuse's observations: one run, told in each of their ways."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from playhead_analysis.formats.traces import payloads
+from playhead_analysis.formats.traces.model import ModelCall
+from tests.analysis.formats.traces.importing import CALLS, TOOLS, Imported, written
+from tests.analysis.traffic import Agent
+from tests.support.project import Project
+
+START_MS = 1_772_323_200_000
+ARGUMENTS = '{"order":7}'
+QUESTION = {"role": "user", "parts": [{"type": "text", "content": "Where?"}]}
+ASKED = {"type": "tool_call", "id": "c", "name": "find", "arguments": ARGUMENTS}
+FOUND = {"role": "user", "parts": [{"type": "tool_call_response", "id": "c", "result": "Leeds"}]}
+EXPECTED = [(100, 10, None), (200, 5, "In Leeds.")], [("find", ARGUMENTS, "Leeds", "ok")]
+
+
+def genai(given, output, messages, part):
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.request.model": "gpt-4o",
+        "gen_ai.usage.input_tokens": given,
+        "gen_ai.usage.output_tokens": output,
+        "gen_ai.input.messages": json.dumps(messages),
+        "gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": [part]}]),
+    }
+
+
+def flat(prefix, **fields):
+    return {f"{prefix}.{key.replace('__', '.')}": value for key, value in fields.items()}
+
+
+def llmetry(given, output):
+    counts = flat("gen_ai.usage", prompt_tokens=given, completion_tokens=output)
+    return (
+        {"llm.request.type": "chat"}
+        | counts
+        | flat("gen_ai.prompt.0", role="user", content="Where?")
+    )
+
+
+def inference(given, output):
+    question = flat("llm.input_messages.0.message", role="user", content="Where?")
+    counts = flat("llm.token_count", prompt=given, completion=output)
+    return {"openinference.span.kind": "LLM"} | counts | question
+
+
+RUN = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "find"}
+HISTORY = [QUESTION, {"role": "assistant", "parts": [ASKED]}, FOUND]
+VOCABULARIES = {
+    "genai": [
+        genai(100, 10, [QUESTION], ASKED),
+        RUN | {"gen_ai.tool.call.id": "c"},
+        genai(200, 5, HISTORY, {"type": "text", "content": "In Leeds."}),
+    ],
+    "openllmetry": [
+        llmetry(100, 10) | flat("gen_ai.completion.0.tool_calls.0", id="c", name="find", arguments=ARGUMENTS),
+        {"traceloop.span.kind": "tool"} | flat("traceloop.entity", name="find", output="Leeds"),
+        llmetry(200, 5) | flat("gen_ai.completion.0", role="assistant", content="In Leeds."),
+    ],
+    "openinference": [
+        inference(100, 10)
+        | flat("llm.output_messages.0.message.tool_calls.0.tool_call", function__name="find", function__arguments=ARGUMENTS),
+        {"openinference.span.kind": "TOOL", "tool.name": "find", "output.value": "Leeds"},
+        inference(200, 5)
+        | flat("llm.output_messages.0.message.contents.0.message_content", type="text", text="In Leeds."),
+    ],
+}  # fmt: skip
+
+
+def tree(steps):
+    """Each span as its id, its parent's, its start and end in ms, and its attributes."""
+    agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.usage.input_tokens": 300}
+    spans = [(f"s{at}", "root", at * 100, at * 100 + 50, each) for at, each in enumerate(steps)]
+    return [*reversed(spans), ("root", None, 0, 300, agent)]
+
+
+def otlp_spans(spans, trace="ab"):
+    def wrapped(value):
+        return {"intValue": str(value)} if isinstance(value, int) else {"stringValue": value}
+
+    return [
+        {"traceId": trace, "spanId": id, "parentSpanId": parent, "name": id}
+        | {"startTimeUnixNano": f"{START_MS + start}000000"}
+        | {"endTimeUnixNano": f"{START_MS + end}000000"}
+        | {"attributes": [{"key": key, "value": wrapped(each[key])} for key in each]}
+        for id, parent, start, end, each in spans
+    ]
+
+
+def otlp(spans):
+    return {"resourceSpans": [{"scopeSpans": [{"spans": otlp_spans(spans)}]}]}
+
+
+def tempo(spans):
+    return {"batches": [{"instrumentationLibrarySpans": [{"spans": otlp_spans(spans)}]}]}
+
+
+def jaeger(spans):
+    listed = [
+        {"traceID": "ab", "spanID": id, "references": [{"spanID": parent}]}
+        | {"startTime": (START_MS + start) * 1000, "duration": (end - start) * 1000}
+        | {"tags": [{"key": key, "value": each[key]} for key in each]}
+        for id, parent, start, end, each in spans
+    ]
+    return {"data": [{"spans": listed}]}
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "envelope"), list(zip(VOCABULARIES, (otlp, tempo, jaeger), strict=True))
+)
+def test_each_vocabulary_and_envelope_gives_the_same_run(vocabulary, envelope):
+    imported = Imported(written("spans.json", envelope(tree(VOCABULARIES[vocabulary]))))
+    assert (imported.sql(CALLS), imported.sql(TOOLS)) == EXPECTED
+    assert imported.sql("select duration_ms, model_ms, tool_ms from run_metrics") == [
+        (300, 100, 50)
+    ]
+    assert imported.prompt(0) == ["Where?"]
+
+
+def test_a_collectors_lines_are_grouped_by_trace():
+    spans = tree(VOCABULARIES["genai"])
+    lines = [
+        json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": otlp_spans([span], trace)}]}]})
+        for span in spans
+        for trace in ("aa", "bb")
+    ]
+    Path("spans.jsonl").write_text("\n".join([*lines, lines[0], '{"resourceLogs": []}']))
+    imported = Imported("spans.jsonl")
+    figures = "select name, model_calls, tool_calls from run_metrics order by name"
+    assert imported.sql(figures) == [("spans/aa", 2, 1), ("spans/bb", 2, 1)]
+    assert "1 resourceLogs" in imported.said
+
+
+def test_layers_that_report_one_call_count_once_and_a_call_within_a_tool_is_a_sub_agents():
+    first, run, last = VOCABULARIES["genai"]
+    bare = {key: first[key] for key in first if "messages" not in key}
+    inside = genai(7, 1, [QUESTION], {"type": "text", "content": "Leeds"})
+    spans = [
+        ("outer", None, 0, 200, first | {"gen_ai.usage.input_tokens": 999}),
+        ("inner", "outer", 1, 50, bare),
+        ("tool", "outer", 100, 150, run),
+        ("inside", "tool", 110, 140, inside),
+        ("framework", None, 300, 400, last),
+        ("sdk", None, 301, 399, last),
+    ]
+    imported = Imported(written("spans.json", otlp(spans)))
+    assert imported.sql(CALLS) == [(100, 10, None), (7, 1, "Leeds"), (200, 5, "In Leeds.")]
+    assert imported.sql(TOOLS) == EXPECTED[1]
+    assert imported.sql("select parent_position from conversations where role = 'subagent'") == [
+        (0,)
+    ]
+    assert "tokens differ from the inner one's: 1" in imported.said
+
+
+def test_a_span_without_content_keeps_its_counts_and_says_no_more():
+    cut = genai(100, 10, [], {}) | {"gen_ai.input.messages": '[{"role": "us'}
+    del cut["gen_ai.output.messages"]
+    imported = Imported(written("spans.json", otlp([("a", None, 0, 50, cut)])))
+    assert imported.sql("select input_tokens, prompt_bytes, text from model_calls") == [
+        (100, None, None)
+    ]
+    written("rules.yaml", {"assertions": [{"kind": "output_not_contains", "values": "secret"}]})
+    Project(Path.cwd()).run("check", "rules.yaml", "out", code=3)
+    written("rules.yaml", {"assertions": [{"kind": "budget", "max_turns": 0}]})
+    Project(Path.cwd()).run("check", "rules.yaml", "out", code=1)
+
+
+def test_our_own_export_comes_back_with_the_same_figures():
+    agent = Agent().turn("lookup", {"order": 7}, "Error: no such order")
+    agent.model(("c", "mcp__shop__refund", {"amount": 2})).mcp("shop", "refund", {"amount": 2})
+    agent.report("c", "done").ask({"error": {"message": "Busy"}}, 429).model(("d", "wait", {}))
+    agent.model(text="Done.").save(Path("cassettes/run.cassette"))
+    project = Project(Path.cwd())
+    project.run("export", "--to", "otlp", "--out", "run.json")
+    Imported("run.json")
+    # The export holds no prompts, and so no tools on offer.
+    absent = "run_id, offered_tools, unused_tools, schema_share, unused_schema_share"
+    for query in (
+        f"select * exclude ({absent}) from run_metrics",
+        "select kind, server, tool, arguments, result, outcome, outcome_basis, duration_ms from tool_calls",
+        "select provider, model, cache_read_tokens, cost_usd, finish_reason, error from model_calls",
+    ):
+        assert project.sql(query, "out") == project.sql(query)
+
+
+def observations():
+    asked = [{"id": "c", "type": "function", "function": {"name": "find", "arguments": ARGUMENTS}}]
+    rows = [
+        {"type": "GENERATION", "input": '[{"role": "user", "content": "Where?"}]'}
+        | {"output": json.dumps({"role": "assistant", "tool_calls": asked})}
+        | {"usageDetails": {"input": 40, "input_cached_tokens": 60, "output": 10, "total": 999}},
+        {"type": "SPAN", "name": "find", "input": ARGUMENTS, "output": "Leeds"},
+        {"type": "GENERATION", "output": "In Leeds.", "costDetails": {"total": 0.5}}
+        | {"usageDetails": {"input": "200", "output": "2", "output_reasoning_tokens": "3"}},
+    ]
+    return [
+        {
+            "id": str(at),
+            "traceId": "t",
+            "startTime": f"2026-03-01 00:00:0{at}.000000",
+            "endTime": "",
+        }
+        | row
+        for at, row in enumerate(rows)
+    ]
+
+
+def test_each_shape_of_a_langfuse_export_gives_the_same_run():
+    rows, trace = observations(), {"id": "t", "scores": [{"name": "help", "value": 1}]}
+    snake = {"traceId": "trace_id", "startTime": "start_time", "usageDetails": "usage_details"}
+    halves = [
+        {"type": f"{row['type'].lower()}-{verb}", "body": {key: row[key] for key in keys}}
+        for row in rows
+        for verb, keys in (("create", ["id", "startTime"]), ("update", row.keys() - {"startTime"}))
+    ]
+    shapes = {
+        "download": {"trace": trace, "observations": rows},
+        "api": {"data": [trace | {"observations": rows}]},
+        "table": [{snake.get(key, key): row[key] for key in row} for row in rows],
+        "events": {"batch": halves},
+    }
+    for name, shape in shapes.items():
+        written(f"in/{name}.json", shape)
+    imported = Imported("in")
+    for name in shapes:
+        own = f"join runs using (run_id) where name = '{name}' order by"
+        assert (
+            tuple(imported.sql(each.replace("order by", own)) for each in (CALLS, TOOLS))
+            == EXPECTED
+        )
+    stated = (
+        "select distinct tags['score.help'], cost_usd from runs join model_calls using (run_id)"
+    )
+    assert imported.sql(f"{stated} where name = 'api' and text is not null") == [("1", 0.5)]
+
+
+@pytest.mark.parametrize(
+    "logged",
+    [
+        {"choices": [{"message": {"tool_calls": [{"function": {"name": "find", "arguments": ARGUMENTS}}]}}]},
+        {"id": "r", "output": [{"type": "function_call", "name": "find", "arguments": ARGUMENTS}]},
+        [{"type": "function_call", "name": "find", "arguments": ARGUMENTS}],
+        {"role": "assistant", "content": [{"type": "tool_use", "name": "find", "input": {"order": 7}}]},
+        {"content": {"parts": [{"function_call": {"name": "find", "args": {"order": 7}}}]}},
+        {"role": "assistant", "content": [{"toolUse": {"name": "find", "input": {"order": 7}}}]},
+        [{"toolCallId": "c", "toolName": "find", "input": ARGUMENTS}],
+        {"generations": [[{"message": {"lc": 1, "kwargs": {"type": "ai", "tool_calls": [{"name": "find", "args": {"order": 7}}]}}}]]},
+    ],
+)  # fmt: skip
+def test_a_reply_is_read_in_any_frameworks_shape(logged):
+    said = payloads.read_reply(json.dumps(json.dumps(logged))).message
+    assert [(use.name, use.arguments) for use in said.tool_uses] == [("find", {"order": 7})]
+    assert said.text == ""
+
+
+def test_a_structured_answer_stays_text_and_a_request_gives_its_system_prompt_and_tools():
+    assert payloads.read_reply('{"type": "refund", "amount": 2}').message.text.startswith('{"type"')
+    config = {
+        "system_instruction": "Be brief.",
+        "tools": [{"function_declarations": [{"name": "find"}]}],
+    }
+    payloads.read_request({"contents": "Where?", "config": config}, call := ModelCall())
+    assert [(each.role, each.text) for each in call.messages] == [
+        ("system", "Be brief."),
+        ("user", "Where?"),
+    ]
+    assert [tool.name for tool in call.tools] == ["find"]
