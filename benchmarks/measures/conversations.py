@@ -16,7 +16,7 @@ ROUNDS = 3
 
 
 def figures() -> Iterator[Figure]:
-    for name, build, size in (("users", _users, 3_000), ("turns of one", _turns, 2_000)):
+    for name, build, size in (("users", _users, 3_000), ("turns of one", _turns, 1_000)):
         runs = build(size), build(size // 10)
         large, small = zip(*([*map(_seconds, runs)] for _ in range(ROUNDS)), strict=True)
         yield compared(f"Conversations: {size:,} {name} against {size // 10:,}", large, small, "s")

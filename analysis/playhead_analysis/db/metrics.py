@@ -50,6 +50,8 @@ def tool_metrics(database: Database, tags: Sequence[str] = ()) -> Rows:
 
 
 def conversation_metrics(database: Database) -> Rows:
+    if database.query("FROM model_calls WHERE conversation IS NULL LIMIT 1").values:
+        raise PlayheadError("this export is older than the table of conversations; export again")
     return database.query(sql_file("conversation_figures"))
 
 
