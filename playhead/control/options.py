@@ -32,7 +32,7 @@ _VCR_EQUIVALENTS = {
     "before_record_response": _SCRUBBED,
     "allow_playback_repeats": "each recording is played once, so record every repeat",
     "cassette_library_dir": "give a path as the cassette's name",
-    "serializer": "a name that ends in .jsonl is kept as text",
+    "serializer": 'the setting cassette-form = "text" keeps cassettes as text',
 }
 
 
@@ -60,7 +60,7 @@ class CassetteName(Struct, frozen=True):
 
     def beside(self, name: str) -> Path:
         """Return the path of another name that is read from the same folder."""
-        return Path(self.root).absolute() / paths.to_write(name)
+        return paths.to_write(name, Path(self.root).absolute())
 
 
 class CassetteOptions(NamedTuple):

@@ -79,15 +79,18 @@ def expand_results(given: str) -> str:
     return f"{folders[-1]}{given.removeprefix(LAST_RESULTS)}"
 
 
-def to_write(given: str) -> Path:
+def to_write(given: str, root: Path = Path()) -> Path:
+    """Return the file that a name stands for, as read from the folder `root`."""
     path = Path(given)
     if given == LAST or _is_in_results(given) or not path.name or given.endswith(os.sep):
         raise CassetteError(f"{given!r} cannot name a new cassette: give a name or a file path")
     if path.suffix not in EXTENSIONS:
         named = (path if os.sep in given else CASSETTES / path).with_name(path.name + BINARY)
-        path = forms.stored(named)
+        path = forms.stored(root / named)
     elif path.suffix == BINARY and forms.may_change_form(path):
-        path = forms.stored(path)
+        path = forms.stored(root / path)
+    else:
+        path = root / path
     if path.is_dir():
         raise CassetteError(f"{path} is a folder, and cannot be a cassette too")
     return path

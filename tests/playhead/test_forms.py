@@ -2,6 +2,7 @@
 
 import shutil
 
+from playhead.project.paths import to_write
 from tests.releases.test_stored_files import STORED
 
 TEXT = 'cassette-form = "text"\n'
@@ -9,13 +10,13 @@ TEST = """
 import openai, pytest
 
 @pytest.mark.playhead
-def test_it():
+def test_it(playhead):
     asked = [{"role": "user", "content": "hello there, model"}]
     chunks = openai.OpenAI(api_key="x").chat.completions.create(
         model="m", messages=asked, stream=True
     )
     said = "".join(each.choices[0].delta.content or "" for each in chunks if each.choices)
-    assert said == "You said: hello there, model"
+    assert said == playhead.answer == "You said: hello there, model"
 """
 
 
@@ -38,10 +39,19 @@ def test_a_cassette_is_found_in_either_form_and_recorded_again_in_the_projects(p
     assert kept(project) == ["run.cassette-text", "run.cassette.failed"]
 
 
+def test_a_name_is_looked_up_from_its_own_root(tmp_path):
+    (tmp_path / "cassettes").mkdir()
+    (tmp_path / "cassettes/pay.cassette-text").touch()
+    assert to_write("pay", tmp_path) == tmp_path / "cassettes/pay.cassette-text"
+    assert to_write("out/pay.cassette", tmp_path) == tmp_path / "out/pay.cassette"
+
+
 def test_pytest_writes_and_replays_text(project, upstream):
     (project / "playhead.toml").write_text(TEXT)
     (project / "test_agent.py").write_text(TEST)
-    project.run("--playhead-mode=once", program="pytest", env=upstream.env)
+    (project / "cassettes/test_agent").mkdir(parents=True)
+    shutil.copy(STORED / "result.cassette", project / "cassettes/test_agent/test_it.cassette")
+    project.run("--playhead-mode=all", program="pytest", env=upstream.env)
     assert kept(project) == ["test_it.cassette-text"]
     text = (project / "cassettes/test_agent/test_it.cassette-text").read_text()
     assert '"content": "You said: hello there, model"' in text
