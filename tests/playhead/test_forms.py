@@ -10,13 +10,13 @@ TEST = """
 import openai, pytest
 
 @pytest.mark.playhead
-def test_it(playhead):
+def test_it(cassette):
     asked = [{"role": "user", "content": "hello there, model"}]
     chunks = openai.OpenAI(api_key="x").chat.completions.create(
         model="m", messages=asked, stream=True
     )
     said = "".join(each.choices[0].delta.content or "" for each in chunks if each.choices)
-    assert said == playhead.answer == "You said: hello there, model"
+    assert said == cassette.answer == "You said: hello there, model"
 """
 
 
