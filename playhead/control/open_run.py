@@ -16,6 +16,7 @@ from playhead.engine.replay import ReplaySession, kept_run_path
 from playhead.engine.result import RunProblem, RunVerdict
 from playhead.engine.save_policy import SavePolicy
 from playhead.engine.session import Session
+from playhead.project import paths
 from playhead_analysis.file_identity import stamp
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.diagnostics import Diagnostic
@@ -115,7 +116,9 @@ class OpenRun:
             if (written := result.summary.cassette) and Path(written).absolute() != self._copy:
                 shutil.copyfile(written, self._copy)
             if result.is_saved and self._teardown_from is not None:
-                _mark_teardown(self.options.path, self._teardown_from)
+                # Saving may have given it another form.
+                path = paths.to_read(str(self.options.path))
+                _mark_teardown(path, self._teardown_from)
         if self.has_missed or (result.verdict is RunVerdict.DIFFERS and not failed):
             if self._replay and not self.options.out:
                 # Keep it for `playhead diff`.
