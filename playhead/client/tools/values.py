@@ -141,8 +141,8 @@ def _encode_object(value: Any, objects: int, within: tuple[int, ...]) -> dict[st
     elif base := next((it for it in (*_SEQUENCES, int, float) if isinstance(value, it)), None):
         found["content"] = encode(base(value), objects, within)
     elif isinstance(value, datetime.date):
-        base = datetime.datetime if isinstance(value, datetime.datetime) else datetime.date
-        found["content"] = {_TAG: base.__name__, "text": value.isoformat()}
+        tag = "datetime" if isinstance(value, datetime.datetime) else "date"
+        found["content"] = {_TAG: tag, "text": value.isoformat()}
     elif isinstance(value, str):
         found["content"] = str.__str__(value)
     if fields := _fields_of(value):

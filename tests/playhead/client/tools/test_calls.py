@@ -116,6 +116,16 @@ def test_tools_that_steer_are_left_to_run_unless_they_are_named(options, runs):
     assert (twice(agent, **options), ran) == ((["go"] * 2, ["go"] * 2), runs)
 
 
+def test_a_block_fails_before_a_tool_whose_hook_never_announced_it():
+    def agent():
+        if not ask("call send {}"):
+            Call("unheard", "send", {}).run(lambda: ran.append("send"))
+
+    with pytest.raises(playhead.PlayheadError, match="stopped before the model asked for send"):
+        twice(agent)
+    assert ran == []
+
+
 def test_results_are_scrubbed_and_rebound():
     key = os.environ["OPENAI_API_KEY"] = "sk-made-up-0123456789abcdef"
 
