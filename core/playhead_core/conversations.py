@@ -165,6 +165,13 @@ class Conversations:
             if each.conversation.role == conversation.role and each.first.is_like(first)
         ]
 
+    def is_next(self, later: Conversation, earlier: Conversation) -> bool:
+        """Tell whether one agent was given a new question, once it had answered an earlier one."""
+        first, last = self._threads[later.number].first, self._threads[earlier.number].last
+        quoted = spaced(excerpt(last.said)) in spaced(first.opening)
+        is_users = later.role == earlier.role == "main"
+        return is_users and first.is_like(last) and last.ended < first.seq and not quoted
+
     def candidates_for(self, call: DecodedCall) -> set[Conversation]:
         """Return the conversations in which a call of another run would most likely stand."""
         live = self._linker.read(call)
@@ -208,6 +215,8 @@ class _Turn:
     stated: dict[str, str] = field(default_factory=dict)
     # It brought no whole reply, or an empty one.
     failed: bool = False
+    # The last exchange that had begun when it ended.
+    ended: int = 0
     # A hash of its history.
     asked: int = 0
     previous: "_Turn | None" = None
@@ -331,6 +340,7 @@ class _Linker:
     def add(self, call: DecodedCall, exchange: Exchange) -> _Turn:
         turn = self.read(call)
         turn.stated = _stated(exchange)
+        turn.ended = turn.seq + (exchange.ending.overlaps if exchange.ending else 0)
         if turn.is_embedding:
             return turn
         reply = call.reply

@@ -56,7 +56,7 @@ def test_a_guardrails_reply_does_not_stand_in_for_a_structured_answer():
     assert status(team, "output_not_contains", values="secret") == INCONCLUSIVE
 
 
-@pytest.mark.parametrize("second", [("Put it in French.", ANSWER), ("You run a shop.", "Hello")])
+@pytest.mark.parametrize("second", [("Put it in French.", ANSWER), ("You book.", "Hello")])
 def test_an_answer_in_doubt_is_inconclusive_until_something_decides(second):
     team = Team()
     team.agent().model(text=ANSWER)
@@ -67,6 +67,15 @@ def test_an_answer_in_doubt_is_inconclusive_until_something_decides(second):
     chosen = [status(team, "output_contains", values="secret", conversation=n) for n in range(3)]
     assert chosen == [PASS, FAIL, INCONCLUSIVE]
     assert final_answer(as_run(team).conversations, f"Agent: {ANSWER}\n") == (ANSWER, (0,), ())
+
+
+def test_of_separate_questions_to_one_agent_the_last_has_the_answer_unless_they_overlap():
+    team = Team()
+    team.agent().model(text=ANSWER)
+    team.agent("Hello").model(text="Bonjour")
+    assert status(team, "output_contains", values="Bonjour") == PASS
+    team.exchanges[0].ending.overlaps = 1
+    assert status(team, "output_contains", values="Bonjour") == INCONCLUSIVE
 
 
 def test_only_the_users_turns_become_follow_ups(tmp_path):

@@ -19,7 +19,7 @@ def final_answer(conversations: Conversations, stdout: str = "") -> FinalAnswer 
     """Return the last text of the user's conversation, or without one, what the agent printed.
 
     Where several may be the user's, what was printed decides. If it does not, the latest is
-    returned, with the others as its `rivals`.
+    returned, with the others as its `rivals`, but for those that the same agent had finished first.
     """
     last = (each.last_said for each in conversations.all if each.may_answer)
     replies = sorted(filter(None, last), key=lambda call: call.seq)
@@ -29,7 +29,13 @@ def final_answer(conversations: Conversations, stdout: str = "") -> FinalAnswer 
         replies = [printed]
     *others, latest = replies
     text = latest.reply.message.text
-    rivals = tuple(each.seq for each in others if each.reply.message.text != text)
+    own = conversations.of(latest.seq)
+    rivals = tuple(
+        each.seq
+        for each in others
+        if each.reply.message.text != text
+        and not (own and (its := conversations.of(each.seq)) and conversations.is_next(own, its))
+    )
     return FinalAnswer(text, (latest.seq,), rivals)
 
 
