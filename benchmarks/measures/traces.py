@@ -1,8 +1,9 @@
 """Time and peak memory to import 1 GB of coding agents' logs.
 
 Half are Claude Code's and half Codex's, in sessions of 50 to 2,000 calls that are never compacted.
-Tools' results are this project's own source. Memory is the sum over all the command's processes,
-sampled ten times a second. `LOG_MEGABYTES` chooses another size.
+Tools' results are this project's own source, and a third of the sessions show a password.
+Memory is the sum over all the command's processes, sampled ten times a second.
+`LOG_MEGABYTES` chooses another size.
 """
 
 import json
@@ -68,13 +69,17 @@ def write_logs(folder: Path, size: int) -> int:
     folder.mkdir()
     for number, length in zip(count(), cycle(CALLS_IN_SESSION)):
         log = (ClaudeLog, CodexLog)[number % 2](f"session-{number}").user("Tidy the code")
-        for _ in range(length):
-            log.turn("Bash", {"command": text(300)}, text(4000), said=text(200))
-        calls += length
+        written = 0
         with (folder / f"{number}.jsonl").open("w") as file:
-            size -= sum(file.write(json.dumps(line) + "\n") for line in log.lines)
-        if size <= 0:
-            break
+            for at in range(length):
+                # A secret that is learnt late has all that came before it scrubbed again.
+                is_leak = number % 3 == 0 and at == length // 2
+                result = f"DB_PASSWORD={chance.randbytes(12).hex()}" if is_leak else text(4000)
+                log.turn("Bash", {"command": text(300)}, result, said=text(200))
+                size -= sum(file.write(json.dumps(line) + "\n") for line in log.lines[written:])
+                calls, written = calls + 1, len(log.lines)
+                if size <= 0:
+                    return calls
     return calls
 
 

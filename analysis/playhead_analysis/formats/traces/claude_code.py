@@ -110,8 +110,9 @@ def plan(surveys: Sequence[Survey]) -> list[Job]:
     given = {each.path for each in surveys}
     folders = (each.path.with_suffix("") / "subagents" for each in surveys)
     others = (path for folder in folders for path in sorted(folder.rglob("agent-*.jsonl")))
+    more = (survey(path, Tally()) for path in others if path not in given)
     ordered = sorted(
-        [*surveys, *(survey(path, Tally()) for path in others if path not in given)],
+        [*surveys, *(each for each in more if each.agent_id)],
         key=lambda each: (bool(each.agent_id), each.start_ns or 0, each.end_ns or 0),
     )
     groups: dict[Path, list[Survey]] = {}

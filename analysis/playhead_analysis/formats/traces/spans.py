@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import field
+from msgspec.structs import replace
 
 from playhead_analysis.formats.traces.history import span_of
 from playhead_analysis.formats.traces.model import (
@@ -24,6 +25,8 @@ from playhead_analysis.formats.traces.model import (
 )
 from playhead_core.protocols.dialects.neutral import Message, ToolResult, ToolUse
 from playhead_core.protocols.dialects.trace import flag_of
+
+_ASKED_FOR_TOOL = ("tool_call", "tool_calls", "tool-calls", "tool_use")
 
 
 class Span(Timed, kw_only=True):
@@ -75,6 +78,7 @@ def _trace(name: str, spans: list[Span], tally: Tally) -> Trace:
     for span in counted:
         if isinstance(span.step, ModelCall):
             span.step.conversation = _conversation(above[id(span)], repeats)
+    _link_partial_prompts([span for span in counted if isinstance(span.step, ModelCall)], above)
     start_ns, end_ns = span_of(spans)
     return Trace(
         name=name,
@@ -223,6 +227,31 @@ def _add_hosted_result(reply: Message, use: ToolUse, run: ToolRun) -> None:
 
 def _results(messages: list[Message]) -> Iterator[ToolResult]:
     return (result for message in reversed(messages) for result in message.tool_results)
+
+
+def _link_partial_prompts(spans: list[Span], above: dict[int, list[Span]]) -> None:
+    """State the conversations that the prompts cannot show, since they leave the history out.
+
+    Such a call goes on from its agent's last one, if that asked for a tool.
+    """
+    asking: dict[str | None, tuple[Span, ModelCall]] = {}
+    for span in spans:
+        call = span.step
+        if not isinstance(call, ModelCall) or call.is_embedding:
+            continue
+        owners = (each for each in above[id(span)] if each.agent or isinstance(each.step, ToolRun))
+        owner = next((each.id for each in owners), None)
+        if (last := asking.pop(owner, None)) and not _shows_history(call):
+            name = last[1].conversation.id or last[0].id
+            last[1].conversation = replace(last[1].conversation, id=name)
+            call.conversation = replace(call.conversation, id=name)
+        if call.reply.message.tool_uses or call.reply.finish_reason in _ASKED_FOR_TOOL:
+            asking[owner] = span, call
+
+
+def _shows_history(call: ModelCall) -> bool:
+    """Tell whether a prompt is whole: it has an earlier reply, or instructions of its own."""
+    return any(each.role in ("assistant", "system") for each in call.messages)
 
 
 def _conversation(ancestors: list[Span], repeats: set[int]) -> Conversation:

@@ -157,6 +157,13 @@ def test_layers_that_report_one_call_count_once_and_a_call_within_a_tool_is_a_su
     assert "tokens differ from the inner one's: 1" in imported.said
 
 
+def test_a_prompt_that_has_only_the_new_result_goes_on_from_the_call_that_asked():
+    first, run, _ = VOCABULARIES["genai"]
+    last = genai(200, 5, [FOUND], {"type": "text", "content": "In Leeds."})
+    imported = Imported(written("spans.json", otlp(tree([first, run, last]))))
+    assert imported.sql("select conversation from model_calls") == [(0,), (0,)]
+
+
 def test_a_span_without_content_keeps_its_counts_and_says_no_more():
     cut = genai(100, 10, [], {}) | {"gen_ai.input.messages": '[{"role": "us'}
     del cut["gen_ai.output.messages"]
