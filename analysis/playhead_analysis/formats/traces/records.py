@@ -49,9 +49,12 @@ def records(path: Path, tally: Tally) -> Generator[JsonObject]:
         if is_unreadable:
             tally.left_out[f"unreadable lines of {path}"] += 1
         try:
-            yield from _objects(line)
+            try:
+                yield from _objects(line)
+            except ValueError:
+                yield from _document(line)
             is_unreadable = False
-        except (ValueError, LimitError):
+        except (ValueError, LimitError, NotJsonError):
             is_unreadable = True
     if is_unreadable:
         tally.left_out["cut last lines"] += 1

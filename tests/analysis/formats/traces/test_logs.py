@@ -138,6 +138,7 @@ def test_a_log_is_read_however_it_was_saved_and_wherever_it_was_cut():
         "wide.jsonl": data.decode().encode("utf-16"),
         "packed.jsonl.gz": gzip.compress(data),
         "array.json": json.dumps([*map(json.loads, data.splitlines())], indent=2).encode(),
+        "python.jsonl": data.replace(b'"output_tokens": 1}', b'"output_tokens": NaN}'),
         "cut.jsonl": data + data[:50],
         "damaged.jsonl": data[9:60] + b"\n" + data,
     }
