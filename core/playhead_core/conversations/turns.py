@@ -1,0 +1,223 @@
+"""Reads what one model call shows of itself: its agent, its question, and what it is for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from playhead_core import jsonvalue
+from playhead_core.errors import LimitError
+from playhead_core.jsonvalue import Json, mapping
+from playhead_core.protocols.dialects import DecodedCall
+from playhead_core.protocols.dialects.neutral import Message, ToolUse
+from playhead_core.quotes import Quote, QuoteIndex, excerpt, spaced, words
+
+if TYPE_CHECKING:
+    from playhead_core.conversations.threads import Thread
+
+type Role = Literal[
+    "main", "step", "subagent", "guardrail", "title", "summary", "embedding", "auxiliary"
+]
+
+# How many calls are searched where no index applies.
+WINDOW = 100
+# With this many words, two texts are not equal by chance.
+DISTINCT_WORDS = 6
+SYSTEM_ROLES = ("system", "developer")
+HANDOFF = re.compile(r"(?:transfer|hand_?off)_?(?:back_)?to_(.+)", re.IGNORECASE)
+# Tools that only give a reply its structure.
+OUTPUT_TOOL = re.compile(r"final_result\w*|json|json_tool_call|StructuredOutput|[A-Z]\w*Output")
+_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
+
+# What the start of a call's instructions says that it is for.
+CUE_CHARACTERS = 400
+_CUES: dict[Role, re.Pattern[str]] = {
+    "title": re.compile(r"\b(?:generate|write|create|suggest|give|a)\b[^.\n]{0,60}\btitle\b"),
+    "guardrail": re.compile(
+        r"\ban? (?:\w+ ){0,2}guardrail\b"
+        r"|\bmoderat(?:or|ion|e this|e the)|jailbreak|prompt injection"
+        r"|\ban? (?:\w+ ){0,2}(?:judge|grader|evaluator)\b"
+        r"|\b(?:safety|policy|compliance|content|pii) (?:check|review|filter|classif)"
+        r"|\b(?:check|verify|determine|decide|assess|review|evaluate|judge) (?:if|whether|that)"
+        r" (?:the|this) (?:\w+.s )?(?:following|user|input|output|message|reply|response|answer"
+        r"|text|assistant|agent|request)"
+    ),
+    "summary": re.compile(r"summar|compact|context extraction"),
+}
+# An agent's request for a summary of its own history, as opposed to that of a document.
+RECAP = re.compile(
+    r"summar\w+ (?:\w+ ){0,6}(?:conversation|chat|messages)\b( above)?", re.IGNORECASE
+)
+_VERDICT = re.compile(
+    r"\W*(?:(?:un|not )?safe|pass(?:ed)?|fail(?:ed)?|allow(?:ed)?|block(?:ed)?|approved?|rejected"
+    r"|(?:in)?valid|(?:non-)?compliant|clean|flagged|(ok|yes|no|true|false))(?:\W*|\s+s\d.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_GROUNDS = re.compile(r"reason|expla|rational|categor|violat|issue|feedback|confiden|score|verdict")
+
+
+class Standing(IntEnum):
+    """How much a conversation looks like the user's own."""
+
+    # Its instructions ask for a verdict, and its reply is one.
+    VERDICT = 0
+    # One of those two; or it writes a title, or a summary of a conversation.
+    LIKELY_VERDICT = 1
+    ONE_REPLY = 2
+    # It has tools, or several turns.
+    AGENT = 3
+
+
+@dataclass(eq=False)
+class Turn:
+    """A model call, with what the steps find out about it."""
+
+    call: DecodedCall
+    seq: int
+    # Its agent: the system prompt less what varies, and the names of the tools that do work.
+    system: str
+    tools: frozenset[str]
+    # At N, a hash of the history in its first N messages.
+    prefixes: list[int]
+    # Where the messages begin that came after the model's last turn.
+    news_at: int
+    stated: dict[str, str] = field(default_factory=dict)
+    # It brought no whole reply, or an empty one.
+    failed: bool = False
+    # The last exchange that had begun when it ended.
+    ended: int = 0
+    # A hash of its history.
+    asked: int = 0
+    previous: "Turn | None" = None
+    next: "list[Turn]" = field(default_factory=list)
+    is_continued: bool = False
+    # A later call has its reply in place of the history.
+    is_compaction: bool = False
+    thread: "Thread" = field(init=False)
+
+    def follow(self, previous: "Turn") -> None:
+        if self.previous:
+            self.previous.next.remove(self)
+        self.previous = previous
+        previous.next.append(self)
+
+    def is_like(self, other: "Turn") -> bool:
+        """Tell whether one agent made both calls. It may change its prompt or its tools."""
+        if self.system == other.system and (self.system or self.tools == other.tools):
+            return True
+        return bool(self.tools) and self.tools == other.tools
+
+    @property
+    def is_embedding(self) -> bool:
+        return self.call.dialect.name == "embeddings"
+
+    @property
+    def news(self) -> list[Message]:
+        return self.call.prompt.messages[self.news_at :]
+
+    @property
+    def uses(self) -> list[ToolUse]:
+        return [use for use in self.call.reply.message.tool_uses if not use.hosted]
+
+    @cached_property
+    def question(self) -> str:
+        """Return what the user said since the model's last turn."""
+        said = (it.text for it in reversed(self.news) if it.role == "user" and not it.tool_results)
+        return next(filter(None, (_REMINDER.sub("", text).strip() for text in said)), "")
+
+    @cached_property
+    def said(self) -> str:
+        """Return the reply's text, or the structured reply that it gave as a last tool call."""
+        if len(self.uses) == 1 and OUTPUT_TOOL.fullmatch(self.uses[0].name):
+            return jsonvalue.as_text(self.uses[0].arguments)
+        return self.call.reply.message.text.strip()
+
+    @cached_property
+    def opening(self) -> list[str]:
+        """Return the words in which a call that starts afresh may quote others."""
+        return words("\n".join(each.text for each in self.call.prompt.messages))
+
+    @cached_property
+    def system_words(self) -> frozenset[str]:
+        return frozenset(self.system[:CUE_CHARACTERS].split())
+
+    @property
+    def instructions(self) -> str:
+        return f"{self.system[:CUE_CHARACTERS]}\n{self.question[:CUE_CHARACTERS]}".lower()
+
+    @cached_property
+    def cue(self) -> Role | None:
+        """Return what its instructions say that it is for."""
+        if self.said.endswith("</summary>") or (RECAP.search(self.instructions) and not self.tools):
+            return "summary"
+        found = [role for role, cue in _CUES.items() if cue.search(self.instructions)]
+        if len(self.said.split()) > 15 and "title" in found:
+            found.remove("title")
+        return found[0] if found else None
+
+    @cached_property
+    def standing(self) -> Standing:
+        fields = mapping(structured(self.said))
+        flags = [key for key, value in fields.items() if isinstance(value, bool)]
+        rest = fields.keys() - flags
+        word = _VERDICT.fullmatch(self.said)
+        # A plain yes or no may just as well answer a user's later question.
+        if word and word[1] and self.news_at and self.question and not self.cue:
+            word = None
+        is_verdict = bool(word or (flags and all(map(_GROUNDS.search, rest))))
+        if self.cue == "guardrail" and (is_verdict or flags):
+            return Standing.VERDICT
+        if self.tools:
+            return Standing.AGENT
+        if is_verdict or self.cue in ("guardrail", "title") or RECAP.search(self.instructions):
+            return Standing.LIKELY_VERDICT
+        return Standing.ONE_REPLY
+
+
+class Texts:
+    """Indexes what the calls said and were asked. A run with one conversation needs neither."""
+
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        self._turns = [turn for turn in turns if not turn.is_embedding]
+
+    @cached_property
+    def replies(self) -> QuoteIndex[Turn]:
+        return QuoteIndex(
+            (turn.seq, turn, text) for turn in self._turns for text in quotable(turn.said)
+        )
+
+    @cached_property
+    def questions(self) -> QuoteIndex[Turn]:
+        return QuoteIndex((turn.seq, turn, turn.question) for turn in self._turns)
+
+    def earlier_replies(self, turn: Turn) -> list[Quote[Turn]]:
+        quotes = self.replies.quoted_in(turn.opening, turn.seq)
+        # A question that was put to both is not the reply of one, though that may echo it.
+        return [
+            each
+            for each in quotes
+            if each.place < turn.seq and each.text not in spaced(excerpt(each.source.question))
+        ]
+
+
+def quotable(reply: str) -> list[str]:
+    """List the parts of a reply that an agent may pass on: all of it, a field, or its summary."""
+    _, tag, summary = reply.rpartition("<summary>")
+    fields = strings(structured(reply))
+    return [reply, *sorted(fields, key=len)[-1:], *([summary.partition("</")[0]] if tag else [])]
+
+
+def structured(reply: str) -> Json:
+    try:
+        return jsonvalue.parse_container(reply.strip("`").removeprefix("json"))
+    except LimitError:
+        return None
+
+
+def strings(value: Json, depth: int = 3) -> list[str]:
+    if isinstance(value, dict | list) and depth:
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in strings(item, depth - 1)]
+    return [value] if isinstance(value, str) else []
