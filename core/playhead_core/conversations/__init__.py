@@ -5,7 +5,7 @@ one agent to another. An *agent* is known by its system prompt and its tools. A 
 works for another has a *parent*, and a *role* that says how. Request headers may state any of this
 outright, and then they decide.
 
-- `turns` reads each call's agent, question and purpose.
+- `turns` holds what is known of each call and conversation.
 - `linking` ties each call to the one whose reply it resends.
 - `bridging` ties those whose history starts afresh, as after a compaction.
 - `threads` cuts the linked calls into conversations.
@@ -20,8 +20,8 @@ from collections.abc import Iterable
 from playhead_core.conversations.bridging import bridge
 from playhead_core.conversations.linking import Linker
 from playhead_core.conversations.parents import Parents
-from playhead_core.conversations.threads import Conversation, cut
-from playhead_core.conversations.turns import Texts
+from playhead_core.conversations.threads import cut
+from playhead_core.conversations.turns import Conversation, Texts
 from playhead_core.exchange import Exchange
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.quotes import excerpt, spaced

@@ -12,18 +12,15 @@ from functools import cached_property
 from math import inf
 from operator import attrgetter
 
-from playhead_core.conversations.threads import (
-    Conversation,
-    Thread,
-    describe,
-    with_embeddings_joined,
-)
+from playhead_core.conversations.threads import describe, with_embeddings_joined
 from playhead_core.conversations.turns import (
     DISTINCT_WORDS,
     WINDOW,
+    Conversation,
     Role,
     Standing,
     Texts,
+    Thread,
     Turn,
     quotable,
     strings,

@@ -4,8 +4,6 @@ A guardrail that is shown the user's history is linked to it, but is a branch, a
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import cast
 
 from playhead_core.conversations.turns import (
@@ -15,71 +13,17 @@ from playhead_core.conversations.turns import (
     RECAP,
     SYSTEM_ROLES,
     WINDOW,
+    Conversation,
     Role,
     Standing,
+    Thread,
     Turn,
 )
 from playhead_core.jsonvalue import dig, string
-from playhead_core.protocols.dialects import DecodedCall
-from playhead_core.protocols.dialects.neutral import Prompt, ToolUse
+from playhead_core.protocols.dialects.neutral import Prompt
 from playhead_core.words import shorten
 
 _AGENT_ARGUMENTS = ("subagent_type", "agent_type", "agent_name", "agent", "task_name", "coworker")
-
-
-@dataclass(eq=False)
-class Conversation:
-    # Counts a run's conversations from 0, as they begin.
-    number: int
-    calls: list[DecodedCall]
-    role: Role = "main"
-    agent: str | None = None
-    # What the user, or the parent, said to it: one text for each turn.
-    questions: list[str] = field(default_factory=list)
-    parent: "Conversation | None" = None
-    # The parent's call that it belongs to, and the tool call of that reply which started it.
-    parent_seq: int | None = None
-    parent_use: ToolUse | None = None
-    # Whether the user may have got its reply.
-    may_answer: bool = True
-
-    @property
-    def top(self) -> "Conversation":
-        """Return the top-level conversation that this works for, which may be itself."""
-        found = self
-        while found.parent:
-            found = found.parent
-        return found
-
-    @property
-    def last_said(self) -> DecodedCall | None:
-        """Return its last call whose reply has text."""
-        return next((it for it in reversed(self.calls) if it.reply.message.text.strip()), None)
-
-
-@dataclass(eq=False)
-class Thread:
-    """A conversation, with what the last step needs to know of it."""
-
-    turns: list[Turn]
-    conversation: Conversation
-
-    @property
-    def first(self) -> Turn:
-        return self.turns[0]
-
-    @property
-    def last(self) -> Turn:
-        return self.turns[-1]
-
-    @cached_property
-    def standing(self) -> Standing:
-        if self.first.stated.get("role") == "main":
-            return Standing.AGENT
-        answered = [turn for turn in self.turns if not turn.failed] or self.turns
-        if len(answered) > 1 and answered[-1].standing is not Standing.VERDICT:
-            return Standing.AGENT
-        return answered[-1].standing
 
 
 def cut(turns: Sequence[Turn]) -> list[Thread]:

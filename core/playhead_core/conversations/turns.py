@@ -1,11 +1,11 @@
-"""Reads what one model call shows of itself: its agent, its question, and what it is for."""
+"""Defines a call and a conversation as the steps see them: agent, question, reply and purpose."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
@@ -13,9 +13,6 @@ from playhead_core.jsonvalue import Json, mapping
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message, ToolUse
 from playhead_core.quotes import Quote, QuoteIndex, excerpt, spaced, words
-
-if TYPE_CHECKING:
-    from playhead_core.conversations.threads import Thread
 
 type Role = Literal[
     "main", "step", "subagent", "guardrail", "title", "summary", "embedding", "auxiliary"
@@ -174,6 +171,61 @@ class Turn:
         if is_verdict or self.cue in ("guardrail", "title") or RECAP.search(self.instructions):
             return Standing.LIKELY_VERDICT
         return Standing.ONE_REPLY
+
+
+@dataclass(eq=False)
+class Conversation:
+    # Counts a run's conversations from 0, as they begin.
+    number: int
+    calls: list[DecodedCall]
+    role: Role = "main"
+    agent: str | None = None
+    # What the user, or the parent, said to it: one text for each turn.
+    questions: list[str] = field(default_factory=list)
+    parent: "Conversation | None" = None
+    # The parent's call that it belongs to, and the tool call of that reply which started it.
+    parent_seq: int | None = None
+    parent_use: ToolUse | None = None
+    # Whether the user may have got its reply.
+    may_answer: bool = True
+
+    @property
+    def top(self) -> "Conversation":
+        """Return the top-level conversation that this works for, which may be itself."""
+        found = self
+        while found.parent:
+            found = found.parent
+        return found
+
+    @property
+    def last_said(self) -> DecodedCall | None:
+        """Return its last call whose reply has text."""
+        return next((it for it in reversed(self.calls) if it.reply.message.text.strip()), None)
+
+
+@dataclass(eq=False)
+class Thread:
+    """A conversation, with what the last step needs to know of it."""
+
+    turns: list[Turn]
+    conversation: Conversation
+
+    @property
+    def first(self) -> Turn:
+        return self.turns[0]
+
+    @property
+    def last(self) -> Turn:
+        return self.turns[-1]
+
+    @cached_property
+    def standing(self) -> Standing:
+        if self.first.stated.get("role") == "main":
+            return Standing.AGENT
+        answered = [turn for turn in self.turns if not turn.failed] or self.turns
+        if len(answered) > 1 and answered[-1].standing is not Standing.VERDICT:
+            return Standing.AGENT
+        return answered[-1].standing
 
 
 class Texts:
