@@ -30,7 +30,7 @@ REQUEST = {"model": "m", "messages": [{"role": "user", "content": "hello"}]}
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        # A block patches its process and leaves an engine there, so it gets one of its own.
+        # A block patches its process and keeps its engine, so it gets one of its own.
         command = [sys.executable, "-m", __name__, folder]
         first, recording, replaying = map(float, subprocess.check_output(command).split())
         yield Figure("The first `use_cassette` block of a process", f"{first:.0f} ms")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from playhead.client.modes import MODES, DefaultMode
-from playhead.pytest_plugin.names import FOLDER, RUN_FIXTURE, has_cassette
+from playhead.pytest_plugin.names import FOLDER, RUN_FIXTURE, has_cassette, stored_in
 from playhead.pytest_plugin.terminal_summary import TerminalSummary
 
 if TYPE_CHECKING:
@@ -46,10 +46,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
     """Start the engine before a module with cassettes is imported, so that the two overlap."""
-    if isinstance(collector, pytest.Module):
-        folder = collector.path.parent / FOLDER / collector.path.stem
-        if any(folder.glob("*.cassette")) or any(folder.glob("*.jsonl")):
-            _start_engine(collector.config)
+    module = collector.path
+    if isinstance(collector, pytest.Module) and stored_in(module.parent / FOLDER / module.stem):
+        _start_engine(collector.config)
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:

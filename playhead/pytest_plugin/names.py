@@ -15,6 +15,11 @@ def has_cassette(item: pytest.Item) -> bool:
     return is_marked or RUN_FIXTURE in getattr(item, "fixturenames", ())
 
 
+def stored_in(folder: Path) -> list[Path]:
+    """List the cassettes in a module's folder, in the forms that a recording gives them."""
+    return [*folder.glob("*.cassette"), *folder.glob("*.cassette-text")]
+
+
 def shared_fixtures(item: Any) -> "list[pytest.FixtureDef[Any]]":
     """Return the fixtures that a test shares with others, in the order of their set-up."""
     defined = item._fixtureinfo.name2fixturedefs if hasattr(item, "_fixtureinfo") else {}

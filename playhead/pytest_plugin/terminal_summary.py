@@ -92,7 +92,7 @@ class _Orphans:
                 fnmatch(module.name, each) for each in patterns
             )
             if is_deleted or (module in self._modules and module not in self._unknown):
-                yield from kept.glob("*.cassette")
+                yield from names.stored_in(kept)
 
 
 class TerminalSummary:
