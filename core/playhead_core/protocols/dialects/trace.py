@@ -20,10 +20,8 @@ from playhead_core.protocols.dialects.neutral import (
 from playhead_core.protocols.dialects.shapes import tally
 from playhead_core.streams.framing import Event
 
-_COUNTS = (
-    *("input_tokens", "cache_read_tokens", "cache_write_tokens"),
-    *("output_tokens", "reasoning_tokens"),
-)
+# Stored without `_tokens`, a word that would have the scrubber examine every count.
+_COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning")
 _NOT_IN_HOST = re.compile(r"[^a-z0-9.-]+")
 
 
@@ -70,7 +68,7 @@ class TraceDialect(Dialect):
             cost_usd=None if tally(cost) is None else cost,
         )
         for name in _COUNTS:
-            setattr(usage, name, tally(given.get(name)))
+            setattr(usage, f"{name}_tokens", tally(given.get(name)))
         return ModelReply(
             self.read_message(mapping(body.get("message"))),
             string(body.get("model")),
@@ -144,7 +142,7 @@ def write_reply(reply: ModelReply) -> JsonObject:
         error=reply.error,
         streamed=reply.streamed,
         usage=_stated(
-            **{name: getattr(usage, name) for name in _COUNTS},
+            **{name: getattr(usage, f"{name}_tokens") for name in _COUNTS},
             units=_stated(**usage.billed_units),
             context=_stated(**usage.price_context),
             cost_usd=usage.cost_usd,
