@@ -29,7 +29,7 @@ def export(
     paths: PathsArgument = None,
     cluster: ClusterOption = None,
 ) -> None:
-    """Write cassettes as text, JSON lines, HAR, Parquet, OTLP spans or ATIF."""
+    """Write cassettes as text, HAR, Parquet, OTLP or ATIF."""
     from playhead.project.paths import find_all
     from playhead_analysis.formats.export import writing
 
