@@ -40,9 +40,16 @@ class Failure(NamedTuple):
 class OpenRun:
     """Opens a run when it is made. Only one can be open, since it has the proxy's listeners."""
 
-    def __init__(self, proxy: SharedProxy, options: CassetteOptions, copy: Path) -> None:
-        """`copy` is where the run's own cassette is left, for questions after its end."""
-        options.check_cassette()
+    def __init__(
+        self, proxy: SharedProxy, options: CassetteOptions, copy: Path, *, is_optional: bool = False
+    ) -> None:
+        """`copy` is where the run's own cassette is left, for questions after its end.
+
+        If the cassette `is_optional`, a run that makes no call needs none, and leaves none.
+        """
+        self._may_be_empty = is_optional and not options.path.exists()
+        if not self._may_be_empty:
+            options.check_cassette()
         self.options, self._proxy, self._copy = options, proxy, copy
         self._teardown_from: int | None = None
         self._closing: Sequence[Diagnostic] = ()
@@ -113,6 +120,8 @@ class OpenRun:
             self._listeners.close()
             result = self.session.finish(int(failed))
             self._closing = result.closing
+            if self._may_be_empty and (self._replay or not result.summary.exchanges):
+                return self._finish_without_cassette(failed=failed)
             if (written := result.summary.cassette) and Path(written).absolute() != self._copy:
                 shutil.copyfile(written, self._copy)
             if result.is_saved and self._teardown_from is not None:
@@ -128,6 +137,11 @@ class OpenRun:
         if result.verdict is not RunVerdict.PASS and not failed:
             return Failure("error", self._render(self._closing, first_prefix=""))
         return None
+
+    def _finish_without_cassette(self, *, failed: bool) -> Failure | None:
+        is_wanted = self._replay and (failed or self.has_missed)
+        self._closing = [Diagnostic("note", [self.options.why_missing()])] if is_wanted else []
+        return Failure("mismatch", self.report) if self.has_missed else None
 
     def abandon(self) -> None:
         """Close a run whose client has gone. A recording's traffic stays in its partial file."""
@@ -159,8 +173,9 @@ def _new_session(options: CassetteOptions, scratch: Path) -> Session:
         return RecordSession(path, None, settings, policy=_POLICY)
     plan = LivePlan(record_misses=options.mode == "new_episodes")
     out = options.out or scratch
+    stored = path if path.exists() else None
     return ReplaySession(
-        path, None, settings, out=out, is_out_temporary=not options.out, plan=plan, policy=_POLICY
+        stored, None, settings, out=out, is_out_temporary=not options.out, plan=plan, policy=_POLICY
     )
 
 

@@ -81,7 +81,10 @@ class CassetteOptions(NamedTuple):
 
     def check_cassette(self) -> None:
         if self.mode == "none" and not self.path.exists():
-            raise CassetteError(f"no cassette at {shown(self.path)}; {self._how_to_get()}")
+            raise CassetteError(self.why_missing())
+
+    def why_missing(self) -> str:
+        return f"no cassette at {shown(self.path)}; {self._how_to_get()}"
 
     def _how_to_get(self) -> str:
         path, record = self.path, f"record it with {self.context.choosing('once')}"

@@ -26,6 +26,7 @@ from playhead_core import cassette as cassettes
 from playhead_core.diagnostics import unfinished_recording
 from playhead_core.errors import PlayheadError, naming_files
 from playhead_core.jsonvalue import Json, JsonObject
+from playhead_recorder.environment import STARTUP_FOLDER
 
 type _Route = Callable[..., JsonObject | None]
 
@@ -105,7 +106,12 @@ class Routes:
         return routes[path[-1]]
 
     def _start_run(
-        self, context: Context, cassette: CassetteName, options: Json = None, replace: bool = False
+        self,
+        context: Context,
+        cassette: CassetteName,
+        options: Json = None,
+        replace: bool = False,
+        optional: bool = False,
     ) -> JsonObject:
         if replace and self._open:
             (run_id, earlier), self._open = self._open, None
@@ -119,7 +125,7 @@ class Routes:
             )
         described, run_id = _described(chosen), next(self._ids)
         queries = RunQueries(chosen, self._copy_path(run_id))
-        run = OpenRun(self._proxy, chosen, queries.copy)
+        run = OpenRun(self._proxy, chosen, queries.copy, is_optional=optional)
         self._open, self._runs[run_id], queries.so_far = (run_id, run), queries, run.so_far
         endpoint, setup = run.endpoint, run.session.header.setup
         listener = ("host", "port", "token", "proxy_url", "base_url")
@@ -127,7 +133,8 @@ class Routes:
             "id": run_id,
             "variables": run.variables,
             "listener": {name: getattr(endpoint, name) for name in listener}
-            | {"ca": endpoint.authority.certificate_pem.decode(), "bundle": str(endpoint.bundle)},
+            | {"ca": endpoint.authority.certificate_pem.decode(), "bundle": str(endpoint.bundle)}
+            | {"preload": str(Path(STARTUP_FOLDER, "preload.cjs"))},
             "setup": {
                 "agent": setup.agent,
                 "mocks": {name: setup.mcp_urls.get(name) for name in setup.mocks},
@@ -163,7 +170,8 @@ class Routes:
             return routes | {"release": release}
 
         def status() -> JsonObject:
-            return {"missed": run.has_missed, "report": run.report}
+            exchanges = run.session.writer.next_seq
+            return {"missed": run.has_missed, "report": run.report, "exchanges": exchanges}
 
         def end_test(failed: bool = False) -> JsonObject:
             return {"failure": run.end_test(failed=failed), "missed": run.has_missed}
@@ -227,7 +235,8 @@ def _resolve(context: Context, cassette: CassetteName, options: Json = None) -> 
 
 
 def _described(options: CassetteOptions) -> JsonObject:
-    return {"path": str(options.path), "mode": options.mode, "offline": options.is_offline}
+    path, mode = str(options.path), options.mode
+    return {"path": path, "mode": mode, "offline": options.is_offline, "records": options.records}
 
 
 def _locate(context: Context, cassettes: list[CassetteName]) -> JsonObject:

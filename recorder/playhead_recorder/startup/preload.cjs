@@ -2,10 +2,11 @@
 // A run names this file in NODE_OPTIONS. It covers `fetch`, any copy of undici, `http`, `https`,
 // and `http2` over TLS, and leaves other sockets alone. Each connection begins with a greeting
 // (see listeners/greeting.py), so that the run can apply the client's TLS settings to the upstream.
+// The JavaScript client loads it too, into a process whose runs come and go: see `follow`.
 "use strict";
 
-const proxyUrl = process.env.HTTPS_PROXY || "";
-if (!proxyUrl.startsWith("http://playhead:")) return;
+const isInRun = () => (process.env.HTTPS_PROXY || "").startsWith("http://playhead:");
+if (!isInRun()) return;
 
 const diagnostics = require("diagnostics_channel");
 const fs = require("fs");
@@ -16,11 +17,21 @@ const net = require("net");
 const path = require("path");
 const { Duplex } = require("stream");
 const tls = require("tls");
+const { isMainThread } = require("worker_threads");
 
-const proxy = new URL(proxyUrl);
-const credentials = Buffer.from(`${proxy.username}:${proxy.password}`).toString("base64");
-const runCaFile = process.env.PLAYHEAD_CA || "";
-const extraCaFile = process.env.NODE_EXTRA_CA_CERTS || "";
+let proxy, credentials, runCaFile, extraCaFile;
+
+// Sends new connections to the run that the variables name now, or to their peers if they name
+// none. `loadedCaFile` is what NODE_EXTRA_CA_CERTS was when Node started.
+function follow(loadedCaFile) {
+  proxy = isInRun() ? new URL(process.env.HTTPS_PROXY) : null;
+  credentials = proxy && Buffer.from(`${proxy.username}:${proxy.password}`).toString("base64");
+  runCaFile = process.env.PLAYHEAD_CA || "";
+  extraCaFile = loadedCaFile;
+}
+follow(process.env.NODE_EXTRA_CA_CERTS || "");
+exports.follow = follow;
+
 const { connect } = net;
 const { createSecureContext } = tls;
 const FAILURE = Buffer.from("HTTP/1.1 502 playhead:");
@@ -72,9 +83,12 @@ function trustingRun(options) {
   const own = contextOptions.get(options.secureContext) ?? options;
   // The run will not verify the upstream, so the socket must not claim to be `authorized`.
   if (!verifies(options)) return { ...options, secureContext: createSecureContext({ ...own, ca: [] }) };
-  if (!own.ca && path.dirname(extraCaFile) === path.dirname(runCaFile)) return options;
-  const ca = [own.ca || [...tls.rootCertificates, ownExtraCa()], read(runCaFile)].flat();
-  return { ...options, secureContext: createSecureContext({ ...own, ca: ca.filter(Boolean) }) };
+  // A worker's variables may be newer than its process, and so than the authorities that it has.
+  if (!own.ca && isMainThread && path.dirname(extraCaFile) === path.dirname(runCaFile)) return options;
+  // Naming each default authority again, beside the run's, would take tens of milliseconds.
+  const secureContext = createSecureContext(own);
+  for (const more of [!own.ca && read(extraCaFile), read(runCaFile)]) if (more) secureContext.context.addCACert(more);
+  return { ...options, secureContext };
 }
 
 // Makes a socket fail with Node's own error when the run replies that it cannot reach the peer.
@@ -159,6 +173,7 @@ function openSecureTunnel(options, start) {
 function redirect(owner, name, { isSecure, isHttp = () => true }) {
   const original = owner[name];
   owner[name] = function (...given) {
+    if (!proxy) return original.apply(this, given);
     // `http2` gives the port and the host before the options.
     const [port, host, more, ...last] = given;
     const isSpread = typeof host === "string" && typeof more === "object";
@@ -235,3 +250,9 @@ Module.prototype.load = function (file) {
     Reflect.set(this.exports, "config", withoutStartupFiles(this.exports.config));
   return loaded;
 };
+
+// The hooks in front of the agent's own tools: where a wheel has them, or else in a checkout.
+if (process.env.PLAYHEAD_TOOLS) {
+  const folders = ["../../playhead_node", "../../../client/js/tools"].map((each) => path.join(__dirname, each));
+  require(path.join(folders.find(fs.existsSync), "loading.cjs")).register();
+}

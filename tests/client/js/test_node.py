@@ -1,0 +1,151 @@
+"""The npm package as `npm pack` makes it, through Node's own test runner and a real engine."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tarfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.preloaded import AGENTS
+from tests.support.project import ROOT, Project, wait_until
+from tests.support.upstream import OuterProxy, Upstream, private_ca
+
+NODE = shutil.which("node")
+pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="Node is not installed")
+
+# The shape of the package `ai` that the adapter relies on. `make interop` has the real one.
+AI = """
+async function generateText({ tools }) { return tools.refund.execute({}, { context: {} }); }
+function streamText() {}
+"""
+AI_AGENT = """
+const execute = (_, { context }) => {
+  process.stdout.write("ran ");
+  if (process.env.WRITES) context.seen = true;
+  return "refunded";
+};
+const messages = [{ role: "user", content: "call refund {}" }];
+const request = { method: "POST", body: JSON.stringify({ model: "gpt-4o", messages }) };
+fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, request).then(async ({ ok }) => {
+  if (ok) console.log(await ai.generateText({ tools: { refund: { execute } } }));
+});
+"""
+
+
+def node(project, *arguments, **options):
+    return project.run(*arguments, program=NODE, **options)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("js")
+    packing = ["npm", "pack", "--silent", "--offline", "--cache", folder / "npm", ROOT / "client"]
+    name = subprocess.check_output(packing, cwd=folder, text=True).strip()
+    with tarfile.open(folder / name) as packed:
+        packed.extractall(folder / "node_modules", filter="data")
+    (folder / "node_modules/package").rename(folder / "node_modules/playhead-client")
+    return folder
+
+
+@pytest.fixture
+def project(installed, request):
+    with Project(installed / f"test-{abs(hash(request.node.name))}") as project:
+        yield project
+
+
+def test_tests_record_and_replay_and_fail_where_they_differ(project):
+    for file in Path(__file__).parent.glob("*.mjs"):
+        shutil.copy(file, project.folder)
+    tls, ca = private_ca(project / "ca", "shop.test")
+    with Upstream() as model, Upstream(tls) as shop, OuterProxy(shop.port) as outer:
+        project.environ |= model.env | {"SERVER": str(AGENTS / "bare_server.py")}
+        live = {"HTTPS_PROXY": outer.url, "SSL_CERT_FILE": ca}
+        node(project, "same.test.mjs", env=live | {"PLAYHEAD_MODE": "once"})
+        assert len((project / "ran.txt").read_text().split()) == 7
+        assert not [each for each, _ in model.requests if "playhead-within" in each.headers]
+        for done in (project / "ran.txt", project / "server.log"):
+            done.unlink()
+        model.requests.clear()
+        shop.requests.clear()
+
+        for file in ("same.test.mjs", "differs.test.mjs"):
+            node(project, file, env=live)
+        # The one request that same.test.mjs makes outside any cassette.
+        assert [each.path for each, _ in model.requests + shop.requests] == ["/v1"]
+    assert not (project / "ran.txt").exists()
+    assert not (project / "server.log").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (None, "there is no `playhead` on PATH"),
+        ("echo No such command >&2; exit 2", "is too old"),
+        ("echo out of memory >&2; exit 9", "exited with 9 before it was ready"),
+        ("echo hello", "is not Playhead's"),
+        ("""echo '{"apis": [2], "version": "9.0"}'; read line""", "install playhead-client 9.0"),
+    ],
+)
+def test_an_engine_that_does_not_fit_is_named_and_nothing_runs(project, script, message):
+    if script:
+        (project / "playhead").write_text(f"#!/bin/sh\n{script}\n")
+        (project / "playhead").chmod(0o755)
+    code = "require('playhead-client').useCassette('a', () => console.log('ran'))"
+    done = project.start("-e", code, program=NODE, env={"PATH": str(project.folder)})
+    stdout, stderr = done.communicate(timeout=60)
+    assert (done.returncode, stdout) == (1, "")
+    assert message in stderr
+
+
+def test_a_dead_engine_is_replaced_and_none_outlives_its_tests(project):
+    code = """
+    const { useCassette } = require("playhead-client");
+    const line = () => (console.log("open"), require("events").once(process.stdin, "data"));
+    const use = () => useCassette("a", line, { mode: "all" });
+    use().catch((error) => (console.log(error.message), use()));
+    """
+    tests = project.start("-e", code, program=NODE)
+    assert tests.stdout.readline() == "open\n"
+    [first] = psutil.Process(tests.pid).children()
+    first.kill()
+    print(file=tests.stdin, flush=True)
+    assert "the engine ended while it was in use" in tests.stdout.readline()
+    assert tests.stdout.readline() == "open\n"
+    [second] = psutil.Process(tests.pid).children()
+    os.kill(tests.pid, signal.SIGKILL)
+    wait_until(lambda: _has_ended(second))
+
+
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_adapter_hooks_both_kinds_of_module_in_known_versions(project, upstream):
+    project.environ |= upstream.env
+    package = project / "node_modules/ai"
+    (package / "dist").mkdir(parents=True)
+    (package / "dist/index.js").write_text(
+        AI + "module.exports = { get generateText() { return generateText; } };"
+    )
+    (package / "dist/index.mjs").write_text(AI + "export { generateText };")
+    exports = {"import": "./dist/index.mjs", "require": "./dist/index.js"}
+    (package / "package.json").write_text(json.dumps({"version": "5.0.0", "exports": exports}))
+    (project / "agent.mjs").write_text("import * as ai from 'ai';" + AI_AGENT)
+    (project / "agent.cjs").write_text("const ai = require('ai');" + AI_AGENT)
+
+    assert project.record([NODE, "agent.mjs"], "--tools").stdout == "ran refunded\n"
+    assert project.replay([NODE, "agent.cjs"]).stdout == "refunded\n"
+    writing = project.record([NODE, "agent.cjs"], "--tools", name="writes", env={"WRITES": "1"})
+    assert "it writes to the context" in writing.stderr
+    (package / "package.json").write_text(json.dumps({"version": "99.0.0", "exports": exports}))
+    unknown = project.replay([NODE, "agent.mjs"], code=2)
+    assert unknown.stdout == ""
+    assert "version 99.0.0 of the package ai is not known" in unknown.stderr
