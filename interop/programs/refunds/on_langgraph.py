@@ -18,4 +18,11 @@ graph.add_node("tools", ToolNode(TOOLS))
 graph.add_edge(START, "model")
 graph.add_conditional_edges("model", tools_condition)
 graph.add_edge("tools", "model")
-print(graph.compile().invoke({"messages": [("user", REQUEST)]})["messages"][-1].text)
+
+
+def main():
+    return graph.compile().invoke({"messages": [("user", REQUEST)]})["messages"][-1].text
+
+
+if __name__ == "__main__":
+    print(main())

@@ -5,4 +5,11 @@ from support import INSTRUCTIONS, REQUEST, TOOLS
 
 tools = [function_tool(each) for each in TOOLS]
 agent = Agent(name="Refunds", instructions=INSTRUCTIONS, tools=tools)
-print(Runner.run_sync(agent, REQUEST).final_output)
+
+
+def main():
+    return Runner.run_sync(agent, REQUEST).final_output
+
+
+if __name__ == "__main__":
+    print(main())

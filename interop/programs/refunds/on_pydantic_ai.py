@@ -4,4 +4,11 @@ from pydantic_ai import Agent
 from support import INSTRUCTIONS, REQUEST, TOOLS
 
 agent = Agent("anthropic:claude-sonnet-4-5", instructions=INSTRUCTIONS, tools=TOOLS)
-print(agent.run_sync(REQUEST).output)
+
+
+def main():
+    return agent.run_sync(REQUEST).output
+
+
+if __name__ == "__main__":
+    print(main())

@@ -1,5 +1,6 @@
-"""The tools of a refund agent. They keep orders, refunds and emails in SQLite."""
+"""The tools of a refund agent. They keep orders and refunds in SQLite, and send mail by SMTP."""
 
+import smtplib
 import sqlite3
 import uuid
 from contextlib import closing
@@ -14,7 +15,6 @@ create table if not exists orders (id primary key, item, price, email);
 create table if not exists refunds (
     id primary key, order_id, amount, arrives_by, created_at default current_timestamp
 );
-create table if not exists emails (id primary key, recipient, body);
 insert or ignore into orders values ('A-1001', 'teapot', 34.5, 'customer@example.com');
 """
 
@@ -27,12 +27,20 @@ def query(sql: str, *values) -> dict:
 
 
 def lookup_order(order_id: str) -> dict:
-    """Find an order."""
+    """Find an order.
+
+    Args:
+        order_id: The number of the order.
+    """
     return query("select * from orders where id = ?", order_id)
 
 
 def create_refund(order_id: str) -> dict:
-    """Refund an order."""
+    """Refund an order.
+
+    Args:
+        order_id: The number of the order.
+    """
     refund_id = str(uuid.uuid4())
     amount = lookup_order(order_id)["price"] - HANDLING_FEE
     arrives_by = (date.today() + timedelta(days=5)).isoformat()
@@ -42,14 +50,24 @@ def create_refund(order_id: str) -> dict:
 
 
 def get_refund(refund_id: str) -> dict:
-    """Find a refund."""
+    """Find a refund.
+
+    Args:
+        refund_id: The id of the refund.
+    """
     return query("select * from refunds where id = ?", refund_id) or {"error": "no such refund"}
 
 
 def send_email(to: str, body: str) -> str:
-    """Email a customer."""
+    """Email a customer.
+
+    Args:
+        to: Their address.
+        body: The text.
+    """
     message_id = f"msg_{uuid.uuid4().hex[:12]}"
-    query("insert into emails values (?, ?, ?)", message_id, to, body)
+    with smtplib.SMTP("127.0.0.1", 1025, local_hostname="shop") as mail:
+        mail.sendmail("shop@example.com", to, f"Subject: Your refund\n\n{body}")
     return f"Sent {message_id} to {to} at {datetime.now().isoformat()}"
 
 

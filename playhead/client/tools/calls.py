@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inspect import isasyncgen, isawaitable, isgenerator
 from typing import Any
 
-from . import announcements, exceptions, inner_calls, values
+from . import announcements, exceptions, inner_calls, steering, values
 from .connection import ToolRefusedError, apost, post
 
 _Fields = dict[str, Any]
@@ -26,8 +26,13 @@ class Call:
     # Why the tool should be left to run: known beforehand, or from its result or exception.
     steers: str | None = None
     steers_after: Callable[[Any], str | None] | None = None
-    # Makes the exception for an injected fault or a mock's error, given its text.
-    fault: Callable[[str], BaseException] | None = None
+    # What the framework gave the tool besides its arguments. A write to these steers too.
+    state: tuple[Any, ...] = ()
+    # Makes what to raise for an injected fault or a mock's error, given the usual exception.
+    fault: Callable[[Exception], Exception] | None = None
+    # Takes from a result the part that the model is told, and makes a result of such a part.
+    told: Callable[[Any], Any] | None = None
+    from_told: Callable[[Any], Any] | None = None
 
     def run(self, work: Callable[[], Any]) -> Any:
         if not (url := self._url()):
@@ -75,9 +80,10 @@ class Call:
     @contextmanager
     def _running(self, url: str, number: int) -> Iterator["_Outcome"]:
         """Catch what the tool raises. If it is interrupted, tell the run, and let that through."""
-        outcome = _Outcome(number)
+        call = inner_calls.OpenCall(number, self.hook, self.name, inner_calls.current())
+        outcome = _Outcome(call, steering.Watch(self.state))
         try:
-            with inner_calls.inside(inner_calls.OpenCall(number, self.hook, self.name)):
+            with inner_calls.inside(call):
                 yield outcome
         except (Exception, SystemExit) as error:
             outcome.error = error
@@ -89,16 +95,18 @@ class Call:
     def _end(self, outcome: "_Outcome") -> _Fields:
         value, error = outcome.value, outcome.error
         steers = self.steers_after(value if error is None else error) if self.steers_after else None
+        steers = steers or outcome.call.steers or outcome.watch.reason()
         if isgenerator(value) or isasyncgen(value) or isawaitable(value):
             steers = "it does its work only after it has returned"
-        fields: _Fields = {"id": outcome.number, "steers": steers}
+        fields: _Fields = {"id": outcome.call.number, "steers": steers}
         if error is not None:
             return fields | {
                 "error": exceptions.describe(error),
                 "native": exceptions.encode(error),
             }
-        plain, exact = values.plain(value), values.encode(value)
-        return fields | {"value": plain, "native": None if exact == plain else {"value": exact}}
+        plain, exact = values.plain(self.told(value) if self.told else value), values.encode(value)
+        is_plain = exact == plain and not self.from_told
+        return fields | {"value": plain, "native": None if is_plain else {"value": exact}}
 
     def _conclude(self, answer: _Fields, outcome: "_Outcome") -> Any:
         if answer["action"] != "keep":
@@ -113,10 +121,10 @@ class Call:
         if answer["action"] == "refuse":
             raise ToolRefusedError(answer["message"])
         if answer["action"] == "raise" and not native:
-            usual = TimeoutError if answer.get("timeout") else RuntimeError
-            raise (self.fault or usual)(answer["message"])
+            usual = (TimeoutError if answer.get("timeout") else RuntimeError)(answer["message"])
+            raise self.fault(usual) if self.fault else usual
         if not native:
-            return answer["value"]
+            return self.from_told(answer["value"]) if self.from_told else answer["value"]
         try:
             if answer["action"] == "return":
                 return values.decode(native["value"], self.returns)
@@ -130,6 +138,7 @@ class Call:
 
 @dataclass
 class _Outcome:
-    number: int
+    call: inner_calls.OpenCall
+    watch: steering.Watch
     value: Any = None
     error: BaseException | None = None

@@ -8,17 +8,27 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from .imports import when_imported
 
 _HEADER = "playhead-within"
 
 
-class OpenCall(NamedTuple):
+@dataclass(eq=False)
+class OpenCall:
     number: int
     hook: str
     tool: str
+    outer: "OpenCall | None" = None
+    # Why a replay must run it, from what it has done so far.
+    steers: str | None = None
+
+    def steer(self, reason: str) -> None:
+        self.steers = reason
+        if self.outer:
+            self.outer.steer(reason)
 
 
 _current: ContextVar[OpenCall | None] = ContextVar("playhead_tool_call", default=None)
@@ -50,7 +60,7 @@ def inside(call: OpenCall) -> Iterator[None]:
 def _mark() -> str | None:
     if call := current():
         return str(call.number)
-    # A thread that a tool starts has no context, so nothing is known of any other thread.
+    # Another thread may be at work for a tool, through a queue that carries no context.
     known = [*_open.values(), threading.main_thread()]
     return "none" if _open and threading.current_thread() in known else None
 
@@ -90,7 +100,47 @@ def _patch_aiohttp(module: Any) -> None:
     _before(module.TCPConnector, "connect", _mark_request)
 
 
+def _as_now(work: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that does some work, in any thread, inside the call that is current."""
+    call = current()
+
+    def carrying(*args: Any, **kwargs: Any) -> Any:
+        token = _current.set(call)
+        try:
+            return work(*args, **kwargs)
+        finally:
+            _current.reset(token)
+
+    return carrying
+
+
+def _patch_threading(module: Any) -> None:
+    start = module.Thread.start
+
+    @functools.wraps(start)
+    def starting(thread: Any) -> None:
+        if current():
+            thread.run = _as_now(thread.run)
+        start(thread)
+
+    module.Thread.start = starting
+
+
+def _patch_thread_pool(module: Any) -> None:
+    submit = module.ThreadPoolExecutor.submit
+
+    @functools.wraps(submit)
+    def submitting(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # Outside a call too, since a tool may have started the pool's thread.
+        is_plain = type(pool).__name__ != "InterpreterPoolExecutor"
+        return submit(pool, _as_now(work) if _open and is_plain else work, *args, **kwargs)
+
+    module.ThreadPoolExecutor.submit = submitting
+
+
 _unpatched: dict[str, Callable[[Any], None]] = {
+    "threading": _patch_threading,
+    "concurrent.futures.thread": _patch_thread_pool,
     "http.client": _patch_http_client,
     "httpx": _patch_httpx,
     "httpx2": _patch_httpx,

@@ -17,16 +17,18 @@ import re
 import sys
 import types
 import typing
+import zlib
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 from uuid import UUID
 
 _TAG = "$type"
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # How far attributes are followed from one ordinary object to the next, and any value at all.
 _MOST_OBJECTS_DEEP = 2
 _MOST_DEEP = 24
@@ -73,8 +75,8 @@ def plain(value: Any, objects: int = 0, within: tuple[int, ...] = ()) -> Any:
 
 
 def _plain_container(value: Any, objects: int, within: tuple[int, ...]) -> Any:
-    if _is_data_class(type(value)) and not isinstance(value, tuple):
-        value = _fields_of(value)
+    if is_data_class(type(value)) and not isinstance(value, tuple):
+        value = fields_of(value)
     elif _is_row(value):
         value = dict(zip(value.keys(), value, strict=True))
     if isinstance(value, Mapping):
@@ -83,7 +85,7 @@ def _plain_container(value: Any, objects: int, within: tuple[int, ...]) -> Any:
         items = [plain(item, objects, within) for item in value]
         return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
     text = text_of(str, value)
-    if _ADDRESS.search(text) and objects < _MOST_OBJECTS_DEEP and (fields := _fields_of(value)):
+    if _ADDRESS.search(text) and objects < _MOST_OBJECTS_DEEP and (fields := fields_of(value)):
         return {name: plain(item, objects + 1, within) for name, item in fields.items()}
     return _ADDRESS.sub("", text)
 
@@ -111,6 +113,8 @@ def encode(value: Any, objects: int = 0, within: tuple[int, ...] = ()) -> Any:
         return {_TAG: kind.__name__, "text": _SCALARS[kind][0](value)} | (
             {"zone": zone} if zone else {}
         )
+    if "PIL.Image:Image" in map(name_of, kind.__mro__):
+        return _encode_image(value.to_raw() if hasattr(value, "to_raw") else value)
     if id(value) in within or len(within) > _MOST_DEEP:
         return {_TAG: "object", "class": name_of(kind), "repr": "..."}
     within = (*within, id(value))
@@ -124,7 +128,21 @@ def encode(value: Any, objects: int = 0, within: tuple[int, ...] = ()) -> Any:
         pairs = [[encode(each, objects, within) for each in pair] for pair in value.items()]
         factory = getattr(getattr(value, "default_factory", None), "__name__", None)
         return {_TAG: kind.__name__, "pairs": pairs} | ({"factory": factory} if factory else {})
-    return _encode_object(value, objects + (not _is_data_class(kind)), within)
+    return _encode_object(value, objects + (not is_data_class(kind)), within)
+
+
+def _encode_image(image: Any) -> dict[str, Any]:
+    """Keep a Pillow image as pixels, so that no parser of image files reads a cassette's bytes."""
+    form = {"mode": image.mode, "size": list(image.size), "palette": image.getpalette()}
+    return {_TAG: "image", **form, "pixels": encode(zlib.compress(image.tobytes()))}
+
+
+def _decode_image(data: dict[str, Any]) -> Any:
+    pixels = zlib.decompress(decode(data["pixels"]))
+    image = import_module("PIL.Image").frombytes(data["mode"], tuple(data["size"]), pixels)
+    if data["palette"]:
+        image.putpalette(data["palette"])
+    return image
 
 
 def _encode_object(value: Any, objects: int, within: tuple[int, ...]) -> dict[str, Any]:
@@ -145,7 +163,7 @@ def _encode_object(value: Any, objects: int, within: tuple[int, ...]) -> dict[st
         found["content"] = {_TAG: tag, "text": value.isoformat()}
     elif isinstance(value, str):
         found["content"] = str.__str__(value)
-    if fields := _fields_of(value):
+    if fields := fields_of(value):
         found["fields"] = encode(fields, objects, within)
     if _is_model(type(value)):
         found["set"] = sorted(value.model_fields_set)
@@ -163,7 +181,7 @@ def name_of(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def _fields_of(value: Any) -> dict[str, Any]:
+def fields_of(value: Any) -> dict[str, Any]:
     """Return a data class's fields, or another object's public attributes."""
     if isinstance(value, _CODE):
         return {}
@@ -183,7 +201,7 @@ def _is_model(kind: type) -> bool:
     return hasattr(kind, "__pydantic_fields_set__") and hasattr(kind, "model_construct")
 
 
-def _is_data_class(kind: type) -> bool:
+def is_data_class(kind: type) -> bool:
     is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
     return (
         dataclasses.is_dataclass(kind)
@@ -204,6 +222,8 @@ def decode(data: Any, function: Callable[..., Any] | None = None) -> Any:
         return {key: decode(item, function) for key, item in data.items()}
     if data[_TAG] == "object":
         return _decode_object(data, function)
+    if data[_TAG] == "image":
+        return _decode_image(data)
     kind = _BY_NAME[data[_TAG]]
     if kind in _SCALARS:
         value = _SCALARS[kind][1](data["text"])
@@ -241,11 +261,11 @@ def _decode_object(data: dict[str, Any], function: Callable[..., Any] | None) ->
         decode(data.get("content"), function),
     )
     kind = loaded_class(data["class"])
-    if kind and (_is_data_class(kind) or kind in _annotated_classes(function)):
+    if kind and (is_data_class(kind) or kind in _annotated_classes(function)):
         with suppress(Exception):
             value = _rebuild(kind, data, fields, content)
             # An ordinary object may lack private state, which would show in its text.
-            if _is_data_class(kind) or _without_address(repr(value)) == _without_address(
+            if is_data_class(kind) or _without_address(repr(value)) == _without_address(
                 data["repr"]
             ):
                 return value

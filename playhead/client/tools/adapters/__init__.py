@@ -1,7 +1,11 @@
 """Hooks the function tools of agent frameworks, with no change to the agent.
 
-An adapter is a module here with a function `apply(module)`, which patches the framework's module.
-The run is told of the hook only once that has worked.
+An adapter is a module here with a function `apply(module)`, which patches the framework's module,
+and raises if the patch does not fit. The run is told of the hook only once that has worked.
+
+In a test process the agent's tools exist before the patch does, so an adapter patches only what the
+framework looks up as it runs. It hooks a tool inside the framework's own handling of arguments,
+errors and timeouts, so that a replay goes through these too.
 """
 
 from ..announcements import announce
@@ -9,24 +13,39 @@ from ..imports import when_imported
 
 
 class Adapter:
-    def __init__(self, hook: str, module: str) -> None:
-        """`hook` is the name that cassettes keep, and `module` is the adapter's, in this folder."""
-        self._hook, self._module = hook, module
+    def __init__(self, hook: str, package: str, majors: tuple[str, ...]) -> None:
+        """`hook` is the name that cassettes keep, and with underscores the adapter's module."""
+        self.hook, self.package, self.majors = hook, package, majors
 
     def __call__(self, framework: object) -> None:
-        from importlib import import_module
+        from importlib import import_module, metadata
 
         try:
-            import_module(f".{self._module}", __name__).apply(framework)
+            version = metadata.version(self.package)
+        except metadata.PackageNotFoundError:
+            # It is the agent's own module, as `agents` often is.
+            return
+        if version.partition(".")[0] not in self.majors:
+            known = " and ".join(f"{major}.x" for major in self.majors)
+            announce(self.hook, problem=f"Playhead knows {self.package} {known}, not {version}")
+            return
+        try:
+            import_module(f".{self.hook.replace('-', '_')}", __name__).apply(framework)
         except Exception as error:
             # The agent must go on as it would without Playhead. A replay stops before the tool.
-            announce(self._hook, problem=str(error) or repr(error))
+            announce(self.hook, problem=f"its patch does not fit {self.package} {version}: {error}")
         else:
-            announce(self._hook)
+            announce(self.hook)
 
 
 # By the framework's module that each one patches.
-ADAPTERS: dict[str, Adapter] = {}
+ADAPTERS = {
+    "agents": Adapter("openai-agents", "openai-agents", ("0",)),
+    "pydantic_ai": Adapter("pydantic-ai", "pydantic-ai-slim", ("1", "2")),
+    "langchain_core.tools.base": Adapter("langchain", "langchain-core", ("1",)),
+    "crewai.tools.base_tool": Adapter("crewai", "crewai", ("1",)),
+    "smolagents.tools": Adapter("smolagents", "smolagents", ("1",)),
+}
 
 _installed: set[str] = set()
 
