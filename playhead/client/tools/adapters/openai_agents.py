@@ -67,7 +67,7 @@ def _hook(tool: Any) -> None:
         return
     if place:
         setattr(*place, _with_hook(invoke, tool.name, is_handled=True))
-    elif getattr(invoke, "__self__", None) is tool:
+    elif isinstance(invoke, MethodType) and invoke.__self__ is tool:
         # It stays a method, which a copy of the tool binds to itself.
         tool.on_invoke_tool = MethodType(_with_hook(invoke.__func__, tool.name), tool)
     else:

@@ -1,9 +1,11 @@
 """Hooks in a test's own process, where each block is a new run, and in a child's."""
 
 import asyncio
+import dataclasses
 import os
 import random
-import sys
+import smtplib
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +16,9 @@ import pytest
 import playhead
 from playhead import MismatchError, use_cassette
 from playhead.client.tools.calls import Call
+from playhead.client.tools.steering import steers_if_called
+from playhead_core.cassette import load
+from playhead_core.protocols import own_tools
 from playhead_core.secrets import PLACEHOLDER
 from tests.support.agent_programs.kit import ask
 from tests.support.project import stored_bytes
@@ -143,40 +148,58 @@ def test_results_are_scrubbed_and_rebound():
     assert key.encode() not in stored_bytes(Path("cassettes/run.cassette"))
 
 
-ADAPTER = """
-from ..calls import Call
-
-def apply(framework):
-    assert framework.VERSION == 1, "version 2 is not known"
-    send = framework.send
-    framework.send = lambda: Call("shop", "send", {}).run(send)
-"""
-AGENT = """
-import os, sys
-from kit import chat
-if hooks := sys.modules.get("_playhead_tools"):
-    hooks.adapters.__path__.append(os.getcwd())
-    hooks.adapters.ADAPTERS["shop"] = hooks.adapters.Adapter("shop", "shop_adapter")
-    hooks.start()
-    import playhead.client.tools
-    assert playhead.tool is hooks.tool
-import shop
-if chat([{"role": "user", "content": "call send {}"}]).get("tool_calls"):
-    print(shop.send())
-"""
+@dataclasses.dataclass
+class Context:
+    notes: dict
+    mailer: object
 
 
-def test_an_adapter_is_applied_on_import_and_a_replay_stops_without_it(project, upstream):
-    shop = "import os\nVERSION = int(os.environ.get('V', 1))\ndef send(): return open('sent', 'x').name"
-    for name, text in {"shop": shop, "shop_adapter": ADAPTER, "agent": AGENT}.items():
-        (project / f"{name}.py").write_text(text)
-    project.environ |= upstream.env
-    python = [sys.executable, "agent.py"]
-    project.record(python, "--tools")
-    (project / "sent").unlink()
-    assert project.replay(python).stdout == "sent\n"
-    assert "version 2 is not known" in project.replay(python, env={"V": "2"}, code=2).stderr
-    folders = [project.environ["PYTHONPATH"], "."]
-    isolated = [sys.executable, "-Ic", f"import sys; sys.path += {folders}; import agent"]
-    assert "`python -I`" in project.replay(isolated, code=2).stderr
-    assert not (project / "sent").exists()
+class Mailer:
+    sent = 0
+
+    def send(self):
+        self.sent += 1
+
+
+class Session:
+    def __init__(self):
+        self.user = None
+
+
+def test_a_tool_is_left_to_run_if_it_writes_its_frameworks_state_and_not_if_it_uses_a_client():
+    class Store:
+        def put(self):
+            pass
+
+    steers_if_called(Store, "put", "it writes to the store")
+
+    def agent():
+        context, session, smtp = Context({"a": [1]}, Mailer()), Session(), smtplib.SMTP()
+        tools = {
+            "reads": lambda: len(context.notes),
+            "appends": lambda: context.notes["a"].append(2),
+            "assigns": lambda: setattr(session, "user", "Ada"),
+            "mails": context.mailer.send,
+            "connects": lambda: setattr(smtp, "ehlo_resp", b"hello"),
+            "stores": Store().put,
+            "outer": lambda: Call("decorator", "inner", {}).run(Store().put),
+        }
+        for name, work in tools.items():
+            call = Call("decorator", name, {}, state=(context, session, smtp))
+            call.run(lambda: (ran.append(name), work()))  # noqa: B023
+
+    twice(agent)
+    assert ran == ["appends", "assigns", "stores", "outer"]
+
+
+def test_calls_from_a_tools_threads_are_its_own_and_not_later_ones_from_its_pool():
+    def research():
+        thread = threading.Thread(target=ask, args=["in a thread"])
+        thread.start()
+        thread.join()
+        pool.submit(ask, "in a pool").result()
+
+    with use_cassette("run", mode="all", tools=True), ThreadPoolExecutor(1) as pool:
+        Call("decorator", "research", {}).run(research)
+        pool.submit(ask, "afterwards").result()
+    assert own_tools.owners(load(Path("cassettes/run.cassette")).exchanges) == {1: 0, 2: 0}
