@@ -101,7 +101,8 @@ def _ran(desk: Desk) -> list[str]:
 def _requests(cassette: Cassette) -> str:
     """The bodies that the agent sent to its model, with their keys in order."""
     asked = [each.request.body for each in cassette.exchanges if each.traits.is_model]
-    return json.dumps(asked, indent=1)
+    # The Agents SDK makes up a key for each run.
+    return json.dumps([each | {"prompt_cache_key": None} for each in asked], indent=1)
 
 
 def _trial(framework: Framework, stage: Stage) -> str:
