@@ -21,6 +21,7 @@ def test_every_dependency_is_bounded_and_pinned_within_its_bounds():
     pins = {
         canonicalize_name(name): version for name, version in (line.split("==") for line in lines)
     }
+    assert len(pins) == len(lines), "pip can install nothing if a package is pinned twice"
     for requirement in REQUIRED:
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier
         # Its versions are dates, and holding it back would only keep old authorities trusted.
