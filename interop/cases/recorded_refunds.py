@@ -123,7 +123,11 @@ class _ToolsTrial:
         test = _MARKED_TEST.format(module=self.framework.module, done=DONE, tools=tools)
         (desk / "test_refund.py").write_text(test)
         [pytest_folder] = (CACHE / "pytest").glob("lib/*/site-packages")
-        env = self.key | {"PYTHONPATH": f"{pytest_folder}:{ROOT}"}
+        client = self.stage.folder / "client"
+        (client / "playhead").mkdir(parents=True)
+        for part in ("__init__.py", "client", "pytest_plugin"):
+            (client / "playhead" / part).symlink_to(ROOT / "playhead" / part)
+        env = self.key | {"PYTHONPATH": f"{pytest_folder}:{client}"}
         pytest = ("-m", "pytest", "-p", "playhead.pytest_plugin", "test_refund.py")
         with self.stage.upstream(_model(is_careless=False)):
             desk.run(*pytest, "--playhead-mode=once", program="python", env=env)

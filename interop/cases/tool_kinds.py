@@ -49,9 +49,9 @@ _EXPECTED = {
         ["writes", "sub_agent", "asks"],
     ),
     "langgraph": (
-        [*_WITH_STATE, *_each("invalid", "by_hand", "stores", "commands", "asks")],
-        ["writes", "stores", "commands", "asks"],
-        ["writes", "stores", "commands", "asks"],
+        [*_WITH_STATE, *_each("invalid", "by_hand", "stores", "commands", "sends", "asks")],
+        ["writes", "stores", "commands", "sends", "asks"],
+        ["writes", "stores", "commands", "sends", "asks"],
     ),
     "crewai": (
         [

@@ -15,7 +15,7 @@ from common import (
     slow,
     threaded,
 )
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import wrap_tool_call
 from langchain.tools import BaseTool, ToolRuntime, tool
 from langchain_core.documents import Document
@@ -64,6 +64,14 @@ def commands(runtime: ToolRuntime[Basket]) -> Command:
 
 
 @tool
+def sends(runtime: ToolRuntime[Basket]) -> str:
+    """Write to one of the graph's channels, as the file tools of deep agents do."""
+    ran("sends")
+    runtime.config["configurable"]["__pregel_send"]([("note", "Sent")])
+    return "Sent"
+
+
+@tool
 def delegates() -> str:
     """Run another agent."""
     ran("delegates")
@@ -88,6 +96,10 @@ class ByHand(BaseTool):
         return random.random()
 
 
+class State(AgentState):
+    note: str
+
+
 @wrap_tool_call
 async def explain(request, handler):
     try:
@@ -105,8 +117,9 @@ async def main():
     tools = [nested, slow, declined, invalid, threaded, picture, reads, writes, stores, commands]
     agent = create_agent(
         f"openai:{MODEL}",
-        [*tools, delegates, asks, ByHand(), *remote],
+        [*tools, sends, delegates, asks, ByHand(), *remote],
         middleware=[explain],
+        state_schema=State,
         context_schema=Basket,
         checkpointer=InMemorySaver(),
         store=store,
@@ -115,9 +128,10 @@ async def main():
     for start in ({"messages": "Go"}, Command(resume="Yes")):
         async for _ in agent.astream(start, config, context=basket, stream_mode="messages"):
             pass
-    messages = agent.get_state(config).values["messages"]
+    state = agent.get_state(config).values
+    messages = state["messages"]
     artifacts = [each.artifact for each in messages if each.name == "picture"]
-    print(messages[-1].text, basket, store.get(("users",), "ada").value, artifacts)
+    print(messages[-1].text, basket, store.get(("users",), "ada").value, state["note"], artifacts)
 
 
 asyncio.run(main())

@@ -17,6 +17,8 @@ _MCP_TOOLS = (
 
 
 def apply(base: Any) -> None:
+    # Early versions give the model a tool's name as it is.
+    models_name = getattr(base, "sanitize_tool_name", str)
     # Each method that runs a tool, and the attribute that it calls to do so.
     for owner, method, inner in (
         (base.BaseTool, "run", "_run"),
@@ -26,8 +28,9 @@ def apply(base: Any) -> None:
         (base.CrewStructuredTool, "invoke", "func"),
         (base.CrewStructuredTool, "ainvoke", "func"),
     ):
-        swaps = functools.partial(_swaps, base.sanitize_tool_name, method, inner)
-        swap_during(owner, method, inner, swaps)
+        # Early versions have no `arun`, and their `Tool` inherits `run`.
+        if method in vars(owner) or not (method == "arun" or owner is base.Tool):
+            swap_during(owner, method, inner, functools.partial(_swaps, models_name, method, inner))
 
 
 def _swaps(

@@ -1,6 +1,7 @@
 """Hooks LangChain's tools, which are also LangGraph's."""
 
 import functools
+from collections import deque
 from typing import Any
 
 from ..calls import Call
@@ -29,6 +30,8 @@ def _swaps(
     state = []
     for value in [value for name, value in given.items() if name not in arguments]:
         state += [value.state, value.context] if is_a(value, "ToolRuntime") else [value]
+    writes = _writes_of_task(options.get("config"))
+    earlier = len(writes)
 
     def fault(error: Exception) -> Exception:
         return as_injected(base.ToolException(str(error)) if tool.handle_tool_error else error)
@@ -39,7 +42,7 @@ def _swaps(
         arguments,
         call_id=options.get("tool_call_id"),
         returns=function,
-        steers_after=_why_it_steers,
+        steers_after=lambda outcome: _why_it_steers(outcome, list(writes)[earlier:]),
         state=tuple(state),
         fault=fault,
     )
@@ -49,9 +52,18 @@ def _swaps(
     return {inner: hooked(method, lambda *_, **__: call, is_async=inner == "_arun")}
 
 
-def _why_it_steers(outcome: Any) -> str | None:
+def _writes_of_task(config: Any) -> Any:
+    """Return where LangGraph collects the running node's writes, each a channel and a value."""
+    send = (config or {}).get("configurable", {}).get("__pregel_send")
+    writes = getattr(send, "__self__", None)
+    return writes if isinstance(writes, deque | list) else ()
+
+
+def _why_it_steers(outcome: Any, writes: list[Any]) -> str | None:
     if is_a(outcome, "GraphBubbleUp"):
         return "it interrupts its graph"
+    if any(channel != "__resume__" for channel, _ in writes):
+        return "it writes the graph's state"
     results = outcome if isinstance(outcome, list) else [outcome]
     is_command = any(is_a(each, "Command") and is_a(each, "ToolOutputMixin") for each in results)
     return "it returns a Command" if is_command else None
