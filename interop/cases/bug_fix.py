@@ -53,21 +53,19 @@ def dearer_postage(*names: str) -> Regression:
     return Regression("shop/shipping.py", "FREE_FROM = 50", "FREE_FROM = 75", says)
 
 
-def _mini_with_tools(asked: Asked) -> Turn:
-    thought, command = _next_of_mini(asked)
-    return Turn(thought, [("bash", {"command": command})])
+def mini(steps: Sequence[str], *, in_text: bool) -> Script:
+    """A model that gives mini-swe-agent these commands one by one, and then submits."""
 
+    def script(asked: Asked) -> Turn:
+        done = sum(message["role"] == "assistant" for message in asked.body["messages"])
+        thought, command = DONE, _SUBMIT
+        if done < len(steps):
+            thought, command = f"On to step {done + 1}.", filled_in(steps[done], asked, READS)
+        if in_text:
+            return Turn(f"THOUGHT: {thought}\n\n```mswea_bash_command\n{command}\n```")
+        return Turn(thought, [("bash", {"command": command})])
 
-def _mini_in_text(asked: Asked) -> Turn:
-    thought, command = _next_of_mini(asked)
-    return Turn(f"THOUGHT: {thought}\n\n```mswea_bash_command\n{command}\n```")
-
-
-def _next_of_mini(asked: Asked) -> tuple[str, str]:
-    done = sum(message["role"] == "assistant" for message in asked.body["messages"])
-    if done >= len(IN_THE_SHELL):
-        return DONE, _SUBMIT
-    return f"On to step {done + 1}.", filled_in(IN_THE_SHELL[done], asked, READS)
+    return script
 
 
 def _case(
@@ -104,8 +102,8 @@ _CODEX_CALLS = [
 _CODEX, _MINI = profiles.profile("codex").task, profiles.profile("mini").task
 # With the pinned LiteLLM it cannot price a call, with or without Playhead.
 _UNPRICED = "--config=model.cost_tracking=ignore_errors"
-_TOOL_MODE = ["--config=mini.yaml", _UNPRICED]
-_TEXT_MODE = ["--config=mini_textbased.yaml", _UNPRICED, "--model-class=litellm_textbased"]
+TOOL_MODE = ["--config=mini.yaml", _UNPRICED]
+TEXT_MODE = ["--config=mini_textbased.yaml", _UNPRICED, "--model-class=litellm_textbased"]
 
 CASES = [
     _case(
@@ -133,9 +131,9 @@ CASES = [
         "mini-swe-agent",
         "mini",
         ["mini-swe-agent"],
-        _MINI.command_for(PROMPT, "anthropic/claude-sonnet-4-5", _TOOL_MODE),
+        _MINI.command_for(PROMPT, "anthropic/claude-sonnet-4-5", TOOL_MODE),
         "ANTHROPIC_API_KEY",
-        _mini_with_tools,
+        mini(IN_THE_SHELL, in_text=False),
         "bash",
     ),
     _case(
@@ -143,9 +141,9 @@ CASES = [
         "mini-swe-agent in text mode",
         "mini",
         ["mini-swe-agent"],
-        _MINI.command_for(PROMPT, "openai/gpt-4.1", _TEXT_MODE),
+        _MINI.command_for(PROMPT, "openai/gpt-4.1", TEXT_MODE),
         "OPENAI_API_KEY",
-        _mini_in_text,
+        mini(IN_THE_SHELL, in_text=True),
         # There is no tool to name, only the command.
         TEST,
     ),

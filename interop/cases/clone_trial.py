@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 from typing import NamedTuple
@@ -63,6 +63,7 @@ class CloneTrial:
     days_later: int = 3
     # Given the recording's desk and the replay's.
     check: Callable[[Desk, Desk], None] | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     def __call__(self, stage: Stage) -> str:
         self.set_up(stage)
@@ -86,6 +87,7 @@ class CloneTrial:
         """Make the project, with a few days' history that is pushed to an origin."""
         desk = stage.recording
         _set_user(desk, "Ada", "Pacific/Kiritimati")
+        desk.environ |= self.variables
         _git(desk, "init", "--bare", "--initial-branch=main", _origin(stage))
         _git(desk, "clone", _origin(stage), ".")
         caches = shutil.ignore_patterns("__pycache__", ".*_cache")
@@ -99,7 +101,7 @@ class CloneTrial:
         for path in [desk.folder, *desk.folder.rglob("*")]:
             os.utime(path, (then, then))
 
-    def record(self, stage: Stage) -> int:
+    def record(self, stage: Stage, *flags: str) -> int:
         """Record, and return the number of model calls."""
         asked: list[Asked] = []
 
@@ -108,7 +110,7 @@ class CloneTrial:
             return self.script(request)
 
         with stage.upstream(script):
-            recorded = stage.recording.record(self.command, env={self.key: FAKE_KEY})
+            recorded = stage.recording.record(self.command, *flags, env={self.key: FAKE_KEY})
         assert DONE in recorded.stdout, recorded.stdout + recorded.stderr
         told = "\n".join(_strings([each.results or each.body.get("messages") for each in asked]))
         for words in self.sees:
@@ -132,6 +134,7 @@ class CloneTrial:
         try:
             desk = Desk(machine / "checkout", stage.path)
             _set_user(desk, "Robot", "Etc/GMT+12")
+            desk.environ |= self.variables
             _git(desk, "clone", _origin(stage), ".")
             if self.days_later:
                 desk.environ |= _clock_ahead(self.days_later)

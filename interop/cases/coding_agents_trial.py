@@ -64,7 +64,7 @@ class Trial:
         self._furnish(stage.recording, "Ada", "Pacific/Kiritimati", "/bin/bash")
         with stage.upstream(lambda asked: self._answer(asked, stage.recording)):
             keys = dict.fromkeys(self.keys, FAKE_KEY)
-            recorded = stage.recording.record(self._command(PROMPT), *self.record_flags, env=keys)
+            recorded = stage.recording.record(self.command(PROMPT), *self.record_flags, env=keys)
         assert ANSWER in recorded.stdout, recorded.stdout + recorded.stderr
         assert FAKE_KEY.encode() not in stored_bytes(stage.cassette), "the key is in the cassette"
         return recorded
@@ -74,18 +74,18 @@ class Trial:
         seen = self._check_rows(stage)
 
         # First where it was recorded, in a home that the agent has now used.
-        stage.recording.replay(self._command(PROMPT))
+        stage.recording.replay(self.command(PROMPT))
 
         # These two zones are 26 hours apart, so it is never the same day in both.
         self._furnish(stage.replaying, "Robot", "Etc/GMT+12", "/bin/sh")
         (stage.replaying / SERVER[1]).write_text("raise SystemExit('a replay started the server')")
         ctypes.CDLL(None).personality(UNAME26)
-        replayed = stage.replay(self._command(PROMPT))
+        replayed = stage.replay(self.command(PROMPT))
         check_same(*(each.stdout.strip().splitlines()[-1] for each in (recorded, replayed)))
         stage.replaying.run("diff", "run", "@last", "--fail-on", "all")
         return f"{seen}; {count(self._check_misses(stage), 'changed word')} missed"
 
-    def _command(self, prompt: str) -> list[str]:
+    def command(self, prompt: str) -> list[str]:
         words = profiles.profile(self.profile).task.command_for(prompt, self.model)
         at = words.index("--") if "--" in words else 1
         return [*words[:at], *self.flags, *words[at:]]
@@ -152,7 +152,7 @@ class Trial:
                 text = (desk / name).read_text()
                 (desk / name).write_text(text.replace(old, new))
             prompt = PROMPT if name else PROMPT.replace(old, new)
-            missed = desk.replay(self._command(prompt), code=1)
+            missed = desk.replay(self.command(prompt), code=1)
             assert desk.summary["misses"], f"{new!r} for {old!r} was no miss"
             assert new in missed.stderr, f"the miss is not about {new!r}:\n{missed.stderr}"
             if name:

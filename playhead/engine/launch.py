@@ -34,6 +34,17 @@ def choose_profile(asked: str | None, command: Sequence[str], recorded: str | No
     return asked or next(named, recorded)
 
 
+def check_shell_is_known(agent: str | None) -> None:
+    """Refuse to record the tools of a coding agent whose commands no hook can take."""
+    profile = profiles.profile(agent)
+    if profile.title and not profile.shell:
+        able = [it.title for it in map(profiles.profile, profiles.names()) if it.shell]
+        raise PlayheadError(
+            f"--tools cannot record the shell commands of {profile.title}, which would really run "
+            f"in a replay. It can for {', '.join(able)}"
+        )
+
+
 def _position_in(command: Sequence[str], name: str) -> int | None:
     """Find the word of a command that starts this agent. A script that starts it has none."""
     program = basename(command[0]) if command else None

@@ -15,6 +15,7 @@ from playhead.engine.unrecorded_tools import tools_without_exchanges
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
 from playhead_core.diagnostics import ChangeSetting, Diagnostic
+from playhead_core.equivalence.results.commands import command_in
 from playhead_core.exchange import Exchange, Head
 from playhead_core.jsonvalue import dig, mapping
 from playhead_core.protocols import dialects, own_tools
@@ -24,6 +25,9 @@ from playhead_core.words import printable, shorten
 from playhead_replayer.live.results import Collector, fetch, uncompressed
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.playback.source import Playback
+
+# A command in the background may start after the request that reports it.
+_SHIM_SECONDS = 5
 
 
 class RecordedTools:
@@ -56,6 +60,8 @@ class RecordedTools:
         self._hook_of: dict[str, str] = {}
         self._followers: dict[int, set[str]] = defaultdict(set)
         last_reply = -1
+        # The first command as JSON, and its `seq`.
+        self._first_command: tuple[bytes, int] | None = None
         for each in exchanges:
             if each.traits.is_model and each.seq not in owners:
                 last_reply = each.seq
@@ -64,6 +70,9 @@ class RecordedTools:
             elif each.traits.is_own and not (each.seq in owners or own_tools.why_left_to_run(each)):
                 self._hook_of[own_tools.name_of(each)] = own_tools.hook_of(each)
                 self._followers[last_reply].add(own_tools.name_of(each))
+                if own_tools.is_command(each) and not self._first_command:
+                    command = command_in(dig(each.request.body, "params", "arguments"))
+                    self._first_command = jsonvalue.dump(command), each.seq
         for seq in excused & self._recordings.keys():
             self._recordings[seq].is_optional = True
         self._hooks.recorded = set(self._hook_of)
@@ -76,6 +85,8 @@ class RecordedTools:
     async def answer(self, call: Call, reply: Reply) -> None:
         if call.traits.is_own:
             await self._source.answer(call, _OnHead(reply, call, self._play_inner_calls))
+        elif call.traits.is_model and await self._went_around_the_shim(call):
+            await refuse(call, reply, "miss", 400, "tool_not_hooked", self.stopped or "")
         elif not (call.traits.is_model and self._unhooked()):
             await self._source.answer(call, reply)
         else:
@@ -83,6 +94,32 @@ class RecordedTools:
                 await self._answer_unless_it_asks(call, reply)
             except _NoHookError as error:
                 await refuse(call, reply, "miss", 400, "tool_not_hooked", self._stop(str(error)))
+
+    async def _went_around_the_shim(self, call: Call) -> bool:
+        """Stop the run if a request reports the first recorded command, which never came here.
+
+        A shim cannot announce itself, so only this shows that the agent took another shell.
+        """
+        shell, clock = self._hooks.profile.shell, self._session.pipeline.clock
+        if not (shell and shell.variable and self._first_command) or clock.has_command:
+            return False
+        command, seq = self._first_command
+        # Some APIs carry a call's arguments as a string of JSON.
+        spellings = command, jsonvalue.dump(command.decode())[1:-1]
+        sent = jsonvalue.dump(call.request.body) if isinstance(call.request.body, dict) else b""
+        earlier = (each for each in self._matcher.recordings if each.seq < seq)
+        is_due = not any(each.must_be_played for each in earlier)
+        if self._may_be_new or not (is_due and any(each in sent for each in spellings)):
+            return False
+        if not self.stopped and not await clock.reach_command(_SHIM_SECONDS):
+            self.stopped = "stopped, since a recorded command did not come to Playhead."
+            self._session.note(
+                "error",
+                self.stopped,
+                f"If the agent ran {printable(shorten(command.decode(), 80))}, it really ran. "
+                f"Its settings or sandbox may choose another shell than {shell.variable} names.",
+            )
+        return not clock.has_command
 
     def _unhooked(self) -> list[str]:
         return [tool for tool, hook in self._hook_of.items() if not self._hooks.covers(hook, tool)]

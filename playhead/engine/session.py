@@ -19,6 +19,7 @@ from playhead_core import profiles
 from playhead_core.cassette import CassetteWriter
 from playhead_core.diagnostics import Diagnostic, Kind, Line
 from playhead_core.errors import CassetteError
+from playhead_core.protocols.own_tools import SHELL_HOOK
 from playhead_core.run_info import Mode, RunFooter, Setup
 from playhead_core.source import Source
 from playhead_core.words import count, listing, printable, shorten
@@ -26,6 +27,7 @@ from playhead_recorder import environment
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.hooks import Hooks
 from playhead_recorder.routing import Bypass, Router
+from playhead_recorder.shell import shims
 from playhead_recorder.stdio import path_shims
 
 # The agent starts before this is loaded.
@@ -68,7 +70,7 @@ class Session(ABC):
         self.header = new_header(mode, command or [], settings.tag, setup)
         setup.faults = self.secrets.scrub_json([each.to_json() for each in overrides.faults])
         self.override_source = OverrideSource(overrides, setup, self.report)
-        self.hooks = Hooks(setup)
+        self.hooks = Hooks(setup, self.header.surroundings)
         self.diagnostics: list[Diagnostic] = []
         self.started = time.perf_counter()
         self._on_diagnostic = on_diagnostic
@@ -94,7 +96,12 @@ class Session(ABC):
 
     def variables_for(self, endpoint: ProxyEndpoint, environ: Mapping[str, str]) -> dict[str, str]:
         """Prepare an endpoint's folder for this run, and return the variables for the agent."""
-        return client_variables(endpoint, self.header.setup, environ) | self.launch.variables
+        variables = client_variables(endpoint, self.header.setup, environ) | self.launch.variables
+        shell = self.hooks.profile.shell
+        if self.hooks.is_on and shell and shell.variable:
+            variables |= shims.install(endpoint, shell, {**environ, **variables}, _HOOKS)
+            self.hooks.announce(SHELL_HOOK)
+        return variables
 
     def start(self) -> "Pipeline":
         """Build the pipeline that listeners send requests to. This does the slow imports."""

@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from playhead.engine import env_file
-from playhead.engine.launch import Launch, choose_profile, launch, login_variable
+from playhead.engine.launch import (
+    Launch,
+    check_shell_is_known,
+    choose_profile,
+    launch,
+    login_variable,
+)
 from playhead.engine.overrides import Overrides
 from playhead.engine.servers import find_servers, mock_names
 from playhead.project.revision import current_revision
@@ -69,6 +75,7 @@ def prepare(
         tools=settings.tools or earlier.tools or len(served) < len(overrides.mocks),
     )
     if setup.tools:
+        check_shell_is_known(agent)
         setup.run_tools = _union(earlier.run_tools, settings.run_tool)
         setup.record_tools = _union(earlier.record_tools, settings.record_tool)
     _add_cloud_settings(setup, earlier)

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from playhead_core.run_info import Setup
+from playhead_core import profiles
+from playhead_core.run_info import Setup, Surroundings
 
 
 class Hooks:
     """Notes which tools the hooks have announced, and decides which are left to run."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, surroundings: Surroundings | None = None) -> None:
         self.is_on = setup.tools
+        self.profile = profiles.profile(setup.agent)
+        # This run's own, and never a cassette's: commands' changes are made in its working folder.
+        self.surroundings = surroundings or Surroundings()
         # Takes a miss that only a hook can see, such as a file that is not as it was recorded.
         self.on_miss: Callable[[str], object] = lambda _: None
         # The tools that the cassette being replayed answers.
@@ -37,6 +41,9 @@ class Hooks:
 
     def is_named_to_record(self, tool: str) -> bool:
         return any(fnmatchcase(tool, each) for each in self._setup.record_tools)
+
+    def may_be_faulted(self, tool: str) -> bool:
+        return any(each.get("tool") == tool for each in self._setup.faults)
 
     def why_left(self, tool: str, steers: str | None) -> str | None:
         """Return why a call that is about to begin is left to run, or None if it is not."""

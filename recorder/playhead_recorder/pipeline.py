@@ -19,6 +19,7 @@ from playhead_recorder.cloud_logins import DummyLogin, LiveLogin, login_in
 from playhead_recorder.held import HeldPort
 from playhead_recorder.hooks import Hooks
 from playhead_recorder.routing import Bypass, Router
+from playhead_recorder.shell.clock import Clock
 from playhead_recorder.tap import Tap
 from playhead_recorder.upstream.guard import LiveGuard
 
@@ -48,7 +49,11 @@ class Pipeline:
         self.hooks = hooks or Hooks(Setup())
         self.parser = parser or BodyParser()
         self.guard = LiveGuard(router)
-        self.source = _Explaining(source.answer, self.refuse)
+        self.clock = Clock(self.hooks.profile.matching)
+        self._source = source
+        answer = self._count_and_answer if self.hooks.is_on else source.answer
+        self.source = _Explaining(answer, self.refuse)
+        self.secrets = secrets or Secrets()
         self._tap = source if isinstance(source, Tap) else None
         self._held: defaultdict[int, HeldPort] = defaultdict(HeldPort)
         # What went wrong at the listeners, each said once.
@@ -60,7 +65,7 @@ class Pipeline:
         # The first line that each stdio server printed that is not JSON-RPC.
         self.stray_output: dict[str, str] = {}
         self._report = report
-        self._live_login = LiveLogin(secrets or Secrets())
+        self._live_login = LiveLogin(self.secrets)
 
     async def call_for(self, request: Request, live: Source) -> tuple[Call, Source]:
         """Route an HTTP request, and return its call with the source that must answer it."""
@@ -79,6 +84,11 @@ class Pipeline:
                 answer = LiveSource().answer
             return call, _Explaining(answer, self.refuse)
         return call, DummyLogin() if route is Bypass.LOGGED_IN else _LocalAnswer(route)
+
+    async def _count_and_answer(self, call: Call, reply: Reply) -> None:
+        if call.traits.is_model:
+            self.clock.note_model_call(call.request)
+        await self._source.answer(call, reply)
 
     async def _hold(self, call: Call, reply: Reply) -> None:
         target = address(call.request.url)

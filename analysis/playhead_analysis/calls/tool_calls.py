@@ -112,8 +112,16 @@ def _overlapping(
     for at, call in enumerate(calls):
         while upcoming and upcoming[-1].seq < call.seq:
             waiting.append(upcoming.pop())
-        waiting = [each for each in waiting if (each.reported_seq or call.seq) >= call.seq]
+        waiting = [each for each in waiting if _may_begin_at(each, call.seq)]
         yield from ((request, at) for request in waiting)
+
+
+def _may_begin_at(request: ToolRequest, seq: int) -> bool:
+    if (request.reported_seq or seq) >= seq:
+        return True
+    # A command in the background is reported as it is started, which races with its own call.
+    arguments = mapping(request.use.arguments)
+    return any(key.endswith("background") and arguments[key] is True for key in arguments)
 
 
 def _score(request: ToolRequest, call: WireCall, names: ToolNames) -> tuple[float, ...] | None:

@@ -136,6 +136,27 @@ class Tools(_Table, frozen=True):
     built_in: tuple[BuiltIn, ...] = ()
 
 
+class Shell(_Table, frozen=True):
+    """Says how `--tools` records the agent's shell commands. Without this table it is refused."""
+
+    # The model's name for the tool, and for the argument that holds the command.
+    tool: str
+    argument: str = "command"
+    # What leads the agent to the hook: a variable that names its shell, `PATH` or `BASH_ENV`.
+    # With none, the hook is one of the client's adapters.
+    variable: str | None = None
+    # A variable that the agent sets for its commands. A shell without it is another program's.
+    marked_by: str = ""
+    # Whether it runs the account's own shell, whichever that is.
+    is_login_shell: bool = False
+    # With `BASH_ENV`: how the scripts begin that only prepare another shell for the command.
+    preludes: tuple[str, ...] = ()
+    # A pattern for the script of a tool's call: any other is the agent's own, and just runs. It has
+    # the group `command`, or `quoted` for the same as one word of the shell. `folder_file` is where
+    # the agent reads which folder the command ended in.
+    script: str = "(?P<command>.*)"
+
+
 class Profile(_Table, frozen=True):
     title: str = ""
     # On npm or PyPI, so that `npx PACKAGE` or `uvx PACKAGE` is recognised too.
@@ -145,6 +166,7 @@ class Profile(_Table, frozen=True):
     servers: ServerConfig = field(default_factory=ServerConfig)
     matching: Matching = field(default_factory=Matching)
     tools: Tools = field(default_factory=Tools)
+    shell: Shell | None = None
 
 
 @cache

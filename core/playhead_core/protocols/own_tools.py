@@ -5,6 +5,7 @@ A *hook* is the code in the agent's process that hands such a call to the run.
 """
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from playhead_core import jsonvalue
 from playhead_core.exchange import CALL, OWN_TOOLS, Exchange, Request, header
@@ -15,6 +16,8 @@ from playhead_core.protocols import mcp
 WITHIN = "playhead-within"
 # In a call's `_meta`.
 HOOK = "playhead/hook"
+# The hook in front of a coding agent's shell.
+SHELL_HOOK = "shell"
 # In a result's `_meta`: what the hook needs to rebuild the object or the exception.
 NATIVE = "playhead/native"
 # In a result's `_meta`: its trace does not say whether the call failed.
@@ -78,6 +81,10 @@ def hook_of(exchange: Exchange) -> str:
     return string(dig(exchange.request.body, "params", "_meta", HOOK)) or ""
 
 
+def is_command(exchange: Exchange) -> bool:
+    return exchange.traits.is_own and hook_of(exchange) == SHELL_HOOK
+
+
 def why_left_to_run(exchange: Exchange) -> str | None:
     if not exchange.traits.is_own or LEFT_TO_RUN.encode() not in exchange.reply:
         return None
@@ -105,9 +112,16 @@ def owners(exchanges: Sequence[Exchange]) -> dict[int, int]:
 def enclosed(exchanges: Sequence[Exchange]) -> set[int]:
     """Return the exchanges of unknown origin that began and ended during a recorded tool's call.
 
-    No hook marks what a tool's child process sends, so these may be the tool's.
+    No hook marks what a tool's child process sends, so these may be the tool's. But the agent
+    goes on while a command runs in the background, and its model calls show in how it names itself.
     """
     found = set()
+    first = takewhile(lambda each: not each.traits.is_own, exchanges)
+    agents = {header(each.request.headers, "user-agent") for each in first if each.traits.is_model}
+
+    def is_agents(each: Exchange) -> bool:
+        return each.traits.is_model and header(each.request.headers, "user-agent") in agents
+
     for call in exchanges:
         if call.traits.is_own and call.ending and not why_left_to_run(call):
             last = call.seq + call.ending.overlaps
@@ -116,5 +130,6 @@ def enclosed(exchanges: Sequence[Exchange]) -> set[int]:
                 for each in exchanges[call.seq + 1 : last + 1]
                 if header(each.request.headers, WITHIN) is None
                 and each.seq + (each.ending.overlaps if each.ending else 0) <= last
+                and not (is_command(call) and is_agents(each))
             }
     return found

@@ -1,9 +1,10 @@
-"""Serves all three listeners on one port, choosing one by a connection's first bytes."""
+"""Serves all the listeners on one port, choosing one by a connection's first bytes."""
 
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners import greeting
@@ -11,8 +12,12 @@ from playhead_recorder.listeners.http import HttpListener
 from playhead_recorder.listeners.proxy import CONNECT, ProxyListener
 from playhead_recorder.listeners.stdio import StdioListener
 from playhead_recorder.pipeline import Pipeline
+from playhead_recorder.shell import shims
 from playhead_recorder.stdio import wrapper
 from playhead_recorder.upstream.http import LiveHttp
+
+if TYPE_CHECKING:
+    from playhead_recorder.listeners.shell import ShellListener
 
 _ACCEPT_RETRY_SECONDS = 0.1
 
@@ -36,6 +41,9 @@ async def open_listeners(
     loop = asyncio.get_running_loop()
     tasks: set[asyncio.Task[None]] = set()
 
+    shell = _shell_listener(endpoint, pipeline, http)
+    tasks.update([asyncio.create_task(shell.prepare())] if shell else [])
+
     async def dispatch(connection: socket.socket) -> None:
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -44,6 +52,8 @@ async def open_listeners(
                 await proxy.serve(connection, client)
             elif first_bytes.startswith(wrapper.GREETING):
                 await stdio.serve(connection)
+            elif shell and first_bytes.startswith(shims.GREETING):
+                await shell.serve(connection)
             else:
                 await loop.connect_accepted_socket(http.server(None, client), connection)
         except OSError:
@@ -70,3 +80,13 @@ async def open_listeners(
         await asyncio.wait(tasks)
         await http.close()
         await live.close()
+
+
+def _shell_listener(
+    endpoint: ProxyEndpoint, pipeline: Pipeline, http: HttpListener
+) -> "ShellListener | None":
+    if not pipeline.hooks.is_on:
+        return None
+    from playhead_recorder.listeners.shell import ShellListener
+
+    return ShellListener(endpoint, pipeline, http.tools)

@@ -59,7 +59,7 @@ class HttpListener:
         self._endpoint = endpoint
         self._pipeline = pipeline
         self._live = live
-        self._tools = ToolListener(pipeline)
+        self.tools = ToolListener(pipeline)
         self._sse_sessions: dict[Address, SseSession] = {}
         self._destination = lru_cache(maxsize=256)(self._find_destination)
         self._servers: dict[tuple[str | None, Greeting], web.Server] = {}
@@ -91,7 +91,7 @@ class HttpListener:
         for server in self._servers.values():
             server.pre_shutdown()
             await server.shutdown(timeout=0.01)
-        await self._tools.close()
+        await self.tools.close()
 
     async def _handle(
         self, tunnel_origin: str | None, client: Greeting, incoming: web.BaseRequest
@@ -133,7 +133,7 @@ class HttpListener:
 
     async def _answer_hook(self, incoming: web.BaseRequest, route: str) -> web.StreamResponse:
         try:
-            answer = await self._tools.handle(route, await _read_body(incoming))
+            answer = await self.tools.handle(route, await _read_body(incoming))
         except Exception as error:
             self._pipeline.refuse(f"refused a tool hook's request ({route}): {error}")
             return error_response(413 if isinstance(error, LimitError) else 400, str(error))

@@ -8,10 +8,11 @@ from playhead_core.diagnostics import Diagnostic
 from playhead_core.errors import PlaceholderError, PlayheadError
 from playhead_core.exchange import Exchange, Request
 from playhead_core.hosts import HostPattern, address
-from playhead_core.protocols import mcp
+from playhead_core.protocols import mcp, own_tools
 from playhead_core.protocols.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count
+from playhead_replayer.live.commands import compare_commands
 from playhead_replayer.live.handshakes import Handshakes
 from playhead_replayer.live.results import ObservedReply, result_of
 from playhead_replayer.live_plan import LivePlan
@@ -157,9 +158,12 @@ class LiveFallbackSource:
 
     def _compare(self, hit: Hit, live: Exchange) -> None:
         equivalence, times = self._playback.matcher.equivalence, hit.comparison.times
-        comparison = equivalence.compare_values(
-            result_of(hit.recording.exchange), result_of(live), times.old_at_ms, times.new_at_ms
-        )
+        if own_tools.is_command(live):
+            comparison = compare_commands(equivalence, hit.recording.exchange, live, times)
+        else:
+            comparison = equivalence.compare_values(
+                result_of(hit.recording.exchange), result_of(live), times.old_at_ms, times.new_at_ms
+            )
         if not comparison.differences:
             equivalence.accept(comparison, from_live_reply=True)
             return

@@ -136,6 +136,8 @@ class RecordedCalls:
         calls: dict[str, list[tuple[int, JsonObject]]] = {}
         for exchange in self._exchanges:
             is_call = exchange.traits.is_mcp and mcp.method_of(exchange.request) == mcp.TOOL_CALL
+            # An agent wraps a command's output in noise of its own, such as a task's id.
+            is_call = is_call and not own_tools.is_command(exchange)
             if is_call and not own_tools.why_left_to_run(exchange):
                 params = mapping(dig(exchange.request.body, "params"))
                 sent = exchange.seq, mapping(params.get("arguments"))

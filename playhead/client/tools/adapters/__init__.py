@@ -13,9 +13,10 @@ from ..imports import when_imported
 
 
 class Adapter:
-    def __init__(self, hook: str, package: str, majors: tuple[str, ...]) -> None:
-        """`hook` is the name that cassettes keep, and with underscores the adapter's module."""
+    def __init__(self, hook: str, package: str, majors: tuple[str, ...], module: str = "") -> None:
+        """`hook` is the name that cassettes keep, and by default that of the adapter's `module`."""
         self.hook, self.package, self.majors = hook, package, majors
+        self._module = module or hook.replace("-", "_")
 
     def __call__(self, framework: object) -> None:
         from importlib import import_module, metadata
@@ -30,7 +31,7 @@ class Adapter:
             announce(self.hook, problem=f"Playhead knows {self.package} {known}, not {version}")
             return
         try:
-            import_module(f".{self.hook.replace('-', '_')}", __name__).apply(framework)
+            import_module(f".{self._module}", __name__).apply(framework)
         except Exception as error:
             # The agent must go on as it would without Playhead. A replay stops before the tool.
             announce(self.hook, problem=f"its patch does not fit {self.package} {version}: {error}")
@@ -45,6 +46,7 @@ ADAPTERS = {
     "langchain_core.tools.base": Adapter("langchain", "langchain-core", ("1",)),
     "crewai.tools.base_tool": Adapter("crewai", "crewai", ("1",)),
     "smolagents.tools": Adapter("smolagents", "smolagents", ("1",)),
+    "minisweagent.environments.local": Adapter("shell", "mini-swe-agent", ("2",), "mini_swe_agent"),
 }
 
 _installed: set[str] = set()
