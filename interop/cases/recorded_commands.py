@@ -121,7 +121,7 @@ def _clone_trial(
 
 
 def _claude(name: str, task: str, calls: Sequence[Call], sees: Sequence[str], **options) -> Case:
-    reads = READS | {"output": r"Output is being written to: (\S+)\."}
+    reads = READS | {"output": r"Output is being written to: (\S+)\.", "task": r"with ID: (\w+)"}
     trial = _clone_trial(bug_fix.claude(PROMPT), "ANTHROPIC_API_KEY", following(calls, reads), sees)
     commands = sum(tool == "Bash" for tool, _ in calls)
     return _case(name, "claude", task, ["claude-code"], RecordedTrial(trial, commands, **options))
@@ -166,6 +166,7 @@ _IN_THE_BACKGROUND = [
     ("Bash", {"command": "echo slow; sleep 4; echo made > slow.txt", "timeout": 2000}),
     bash("sleep 5; seq 20000; exit 3"),
     bash("seq 20000"),
+    ("TaskStop", {"task_id": "$task"}),
     bash("cat slow.txt late.txt"),
 ]
 

@@ -20,6 +20,7 @@ from playhead_core.exchange import Exchange, Request, header, parse_body
 from playhead_core.history_cache import Histories, shared_length
 from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, JsonPath, dig
+from playhead_core.profiles import Matching
 from playhead_core.protocols import dialects, mcp
 from playhead_core.redactions import url_pattern
 from playhead_core.run_info import Setup
@@ -107,7 +108,7 @@ class Canonicalizer:
     def __init__(
         self,
         rules: Setup,
-        agents_noise: Sequence[str],
+        agents: Matching,
         credentials: Credentials,
         *,
         headers_known: bool,
@@ -117,8 +118,9 @@ class Canonicalizer:
         self._headers_known = headers_known
         self._finders: list[Callable[[Json], Iterable[JsonPath]]]
         self._finders = [pruning.jsonpath_finder(query) for query in rules.ignore]
-        if agents_noise:
-            self._finders.append(pruning.dotted_finder(agents_noise))
+        if agents.ignore:
+            self._finders.append(pruning.dotted_finder(agents.ignore))
+        self._reminders = agents.reminders
         self._ignored_parameters = pruning.ignored_parameters(rules.ignore)
         self._parts: dict[bytes, _Part] = {}
         # Holds the original too, so that its id is not given to another object.
@@ -216,7 +218,8 @@ class Canonicalizer:
             body = [*map(_bare_message, body)] if isinstance(body, list) else _bare_message(body)
         elif dialect := dialects.recognise(request):
             body = _without_noise(body, dialect.noise)
-        return pruning.without(body, [path for find in self._finders for path in find(body)])
+        body = pruning.without(body, [path for find in self._finders for path in find(body)])
+        return pruning.without_reminders(body, self._reminders)
 
 
 @lru_cache(maxsize=1024)

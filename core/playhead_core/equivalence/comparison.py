@@ -75,7 +75,7 @@ class Equivalence:
         # The rules of the agent's profile.
         self.agents = profiles.profile(None if exact else live.setup.agent).matching
         self._canonicalizer = Canonicalizer(
-            live.setup, self.agents.ignore, credentials, headers_known=headers_known
+            live.setup, self.agents, credentials, headers_known=headers_known
         )
         imported = recorded.exchanges if "import" in modes else []
         self._redacted = RedactedUrls(self._canonicalizer, imported)

@@ -1,11 +1,12 @@
 """Removes from a request the parts that matching is to ignore."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from playhead_core.errors import PlayheadError
-from playhead_core.jsonvalue import Json, JsonPath
+from playhead_core.jsonvalue import Json, JsonObject, JsonPath, mapping
 
 if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathQuery
@@ -67,3 +68,36 @@ def compile_jsonpath(query: str) -> "JSONPathQuery":
     except jsonpath_rfc9535.JSONPathError as error:
         cause = str(error).partition("\n")[0]
         raise PlayheadError(f"{query!r} is not a JSONPath: {cause}") from None
+
+
+def without_reminders(body: Json, patterns: Sequence[str]) -> Json:
+    """Return a model request less the reminders that its agent adds when time has passed.
+
+    They are paragraphs of the system's messages inside the conversation.
+    """
+    if not (patterns and isinstance(messages := mapping(body).get("messages"), list)):
+        return body
+    reminder = re.compile("|".join(patterns))
+    kept: list[Json] = []
+    for message in messages:
+        blocks = _blocks(message) if kept and mapping(message).get("role") == "system" else []
+        paragraphs = [it for each in blocks for it in str(each.get("text")).split("\n\n")]
+        rest = [each for each in paragraphs if not reminder.fullmatch(each)]
+        if len(rest) == len(paragraphs):
+            kept.append(message)
+            continue
+        # The end of what is cached is marked on the last block, whichever that is.
+        mark = {key: blocks[-1][key] for key in blocks[-1] if key == "cache_control"}
+        if rest:
+            text = "\n\n".join(rest)
+            content = [{"type": "text", "text": text, **mark}] if mark else text
+            kept.append(message | {"content": content})
+        elif mark and (earlier := _blocks(kept[-1])):
+            kept[-1] = kept[-1] | {"content": [*earlier[:-1], earlier[-1] | mark]}
+    return body | {"messages": kept}
+
+
+def _blocks(message: Json) -> list[JsonObject]:
+    if isinstance(content := mapping(message).get("content"), str):
+        return [{"type": "text", "text": content}]
+    return [*map(mapping, content)] if isinstance(content, list) else []

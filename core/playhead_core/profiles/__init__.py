@@ -110,6 +110,8 @@ class Matching(_Table, frozen=True):
     # Dotted paths in requests' bodies that are not compared.
     ignore: tuple[str, ...] = ()
     varies: tuple[VaryingText, ...] = ()
+    # Patterns for the paragraphs that the agent adds, as the system, when time has passed.
+    reminders: tuple[str, ...] = ()
     # Patterns for the bodies of model calls made on the side, which a run may end without.
     optional: tuple[str, ...] = ()
 
