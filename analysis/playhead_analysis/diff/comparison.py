@@ -171,11 +171,13 @@ class _Comparison:
             yield from self._replies(old, new, was, now, None)
             return
         # A tool inside the agent has read its clock by the time that its result is reported.
-        if not new.view and old.request and new.request:
+        # A command's output is as noisy as ever, and the agent adds to it.
+        really_runs = not (old.view or new.view) or (old.is_command and new.is_command)
+        if (not new.view or really_runs) and old.request and new.request:
             self._set_clock(
                 old.request.reported_seq or old.seq, new.request.reported_seq or new.seq
             )
-        asked = Invocation.of(call.tool, old.arguments, really_runs=not (old.view or new.view))
+        asked = Invocation.of(call.tool, old.arguments, really_runs=really_runs)
         for change in self._replies(old, new, was, now, asked):
             change.allowed = self._rules.has_volatile_result(call.tool, call.requested_as)
             yield change
@@ -188,21 +190,22 @@ class _Comparison:
         kind: ChangeKind = "text" if _is_to_a_model(new) else "results"
         answers = answer(old.subject), answer(new.subject)
         return self.comparer.differences(kind, (), *answers, call) or self._beyond_the_text(
-            old, new
+            old, new, call
         )
 
-    def _beyond_the_text(self, old: Step, new: Step) -> list[Change]:
+    def _beyond_the_text(self, old: Step, new: Step, call: Invocation | None) -> list[Change]:
         """Compare a tool's structured content, and then the result as reported to the model."""
         data = (structured_content(self._baseline, old), structured_content(self._candidate, new))
+        where = "effects" if new.is_command else "structuredContent"
         if all(each is not None for each in data) and (
-            found := self.comparer.differences("results", ("structuredContent",), *data)
+            found := self.comparer.differences("results", (where,), *data)
         ):
             return found
         was, now = (step.request and step.request.result for step in (old, new))
         if not (was and now and (old.view or new.view)):
             return []
         texts = structured(was.text), structured(now.text)
-        return self.comparer.differences("prompts", ("reported_result",), *texts)
+        return self.comparer.differences("prompts", ("reported_result",), *texts, call)
 
     def _lone(self, action: Action, step: Step, prompts: PromptComparison) -> Iterator[Change]:
         sent = step.arguments

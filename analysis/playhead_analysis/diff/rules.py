@@ -58,12 +58,14 @@ class DiffRules(Struct, frozen=True):
     def pruned(self, cassette: Cassette) -> Cassette:
         """Return a copy of the cassette without the request fields that are to be ignored."""
         finders = [pruning.jsonpath_finder(query) for query in self.ignore]
-        finders.append(pruning.dotted_finder(profiles.profile(self.agent).matching.ignore))
+        agents = profiles.profile(self.agent).matching
+        finders.append(pruning.dotted_finder(agents.ignore))
 
         def prune(exchange: Exchange) -> Exchange:
             if isinstance(body := exchange.request.body, bytes):
                 return exchange
             body = pruning.without(body, [path for find in finders for path in find(body)])
+            body = pruning.without_reminders(body, agents.reminders)
             return replace(exchange, request=replace(exchange.request, body=body or {}))
 
         return replace(cassette, exchanges=list(map(prune, cassette.exchanges)))

@@ -17,7 +17,7 @@ from playhead_core import jsonvalue
 from playhead_core.equivalence import CanonicalRequest
 from playhead_core.exchange import Exchange
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping
-from playhead_core.protocols import mcp
+from playhead_core.protocols import mcp, own_tools
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.streams import framing
@@ -48,6 +48,8 @@ class Step(Struct, eq=False, kw_only=True):
     view: CanonicalRequest | None = None
     # Of a tool call: the model's request for it, and what the agent reported back.
     request: ToolRequest | None = None
+    # Whether it is a recorded shell command.
+    is_command: bool = False
 
 
 def steps_of(
@@ -75,6 +77,7 @@ def steps_of(
             step.request = waiting.popleft()
         if call.mcp_seq is not None:
             step.view = view(run.exchanges[call.mcp_seq])
+            step.is_command = own_tools.is_command(run.exchanges[call.mcp_seq])
     others = (each for each in run.exchanges if _is_other_step(run, each))
     steps += [_other_step(run, each, view(each), fuzzy) for each in others]
     # Calls that one reply asks for have no order, so they are given the same one in every run.
@@ -222,7 +225,12 @@ def answer(subject: DecodedCall | ToolCall | Exchange) -> JsonObject:
 
 def structured_content(run: AnalysedRun, step: Step) -> Json:
     if isinstance(call := step.subject, ToolCall) and call.mcp_seq is not None:
-        return dig(_mcp_result(run.exchanges[call.mcp_seq]), "structuredContent")
+        result = mapping(_mcp_result(run.exchanges[call.mcp_seq]))
+        return (
+            own_tools.effects_to_compare(result)
+            if step.is_command
+            else result.get("structuredContent")
+        )
     return None
 
 

@@ -27,6 +27,8 @@ LEFT_TO_RUN = "leftToRun"
 # How the error of an injected timeout begins.
 TIMED_OUT = "The request timed out."
 
+_FILE_CONTENT = ("kind", "text", "base64", "moved_from", "kept_lines")
+
 
 def request(
     number: int, name: str, arguments: Json, *, hook: str | None = None, use_id: str | None = None
@@ -71,6 +73,18 @@ def value_in(answer: JsonObject) -> Json:
         return structured["result"] if [*structured] == ["result"] else structured
     parsed = jsonvalue.parse_container(text := text_in(answer))
     return text if parsed is None else parsed
+
+
+def effects_to_compare(answer: JsonObject) -> JsonObject | None:
+    """Return what a shell command did besides printing, or None if that was partly chance."""
+    effects = mapping(answer.get("effects"))
+    if effects.get("stopped") or effects.get("parallel"):
+        return None
+    files = {
+        str(change.get("path")): {key: change[key] for key in _FILE_CONTENT if key in change}
+        for change in objects(effects.get("changes"))
+    }
+    return {"exit_code": effects.get("exit_code"), "cwd": effects.get("cwd"), "files": files}
 
 
 def name_of(exchange: Exchange) -> str:

@@ -53,7 +53,7 @@ COMMAND = ["python", "agent.py"]
 RECORDING = ("--tools", "--agent", "claude", "--script", "script.yaml")
 KEY = "sk-ant-api03-" + "Zq7xW2mK9pLr4TvB8nYc" * 4
 STEPS = [
-    "echo ran >> ../ran; cat version; echo err >&2; echo \"built in 0.$RANDOM\"s",
+    'echo ran >> ../ran; echo $(<version); echo err >&2; echo "built in 0.$RANDOM"s',
     "mkdir out; cd out; pwd > where; cat ../../key >> where",
     "echo more >> where; echo 2 > ../version; bash -c 'ls'; exit 3",
     "kill -TERM $$",
@@ -96,7 +96,12 @@ def test_each_command_is_one_row_and_the_agents_own_shell_is_none(recording):
     assert results(done)[0].startswith("1\nerr\nbuilt in")
     assert results(done)[1:] == ["exit 0", "where\nexit 3", "exit -15"]
     rows = project.sql("select tool, outcome, mcp_seq from tool_calls order by position")
-    assert rows == [("Bash", "ok", 1), ("Bash", "ok", 3), ("Bash", "error", 5), ("Bash", "error", 7)]
+    assert rows == [
+        ("Bash", "ok", 1),
+        ("Bash", "ok", 3),
+        ("Bash", "error", 5),
+        ("Bash", "error", 7),
+    ]
     assert KEY.encode() not in stored_bytes(project / "cassettes/run.cassette")
 
 
@@ -172,7 +177,8 @@ def test_faults_and_mocks_answer_commands(project):
     assert results(project.replay(COMMAND)) == said
     assert (project / "two").exists()
 
-    mock = {"name": "own-tools", "tools": {"Bash": {"result": "mocked\n"}}}
+    mock = {"name": "own-tools", "tools": [{"name": "Bash"}]}
+    mock["responses"] = {"Bash": [{"result": "mocked\n"}]}
     (project / "mock.yaml").write_text(json.dumps(mock))
     done = project.record(COMMAND, *RECORDING, "--mock", "mock.yaml")
     assert results(done) == ["mocked\nexit 0"] * 3
@@ -203,9 +209,11 @@ def test_each_kind_of_shim_takes_a_command_and_not_the_shells_inside_it(project,
     if agent == "gemini":
         script = f"shopt -u extglob\n(\n  trap : EXIT\n{script}\n)\n__code=$?\nexit $__code"
     program = {"gemini": "bash", "opencode": "$SHELL", "pi": "/bin/bash"}[agent]
-    launcher = f'{program} -c "echo unmarked"; {shell.marked_by}=1 {program} -c "$0"'
-    command, env = ["sh", "-c", launcher, script], {"SHELL": "/bin/bash", "LANG": "C"}
-    done = project.record(command, "--tools", "--agent", agent, env=env | {"LC_CTYPE": "C"})
+    launcher = (
+        f'export LC_CTYPE=C; {program} -c "echo unmarked"; {shell.marked_by}=1 {program} -c "$0"'
+    )
+    command, env = ["sh", "-c", launcher, script], {"SHELL": "/bin/bash"}
+    done = project.record(command, "--tools", "--agent", agent, env=env)
     assert done.stdout == "unmarked\nC\nin\nside\n"
     assert project.sql("select tool, result from tool_calls") == [(shell.tool, "C\nin\nside\n")]
 
