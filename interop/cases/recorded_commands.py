@@ -129,7 +129,8 @@ def _claude(name: str, task: str, calls: Sequence[Call], sees: Sequence[str], **
 
 def _other(name: str, pins: str, agent: Trial, **arguments: object) -> Case:
     shell = profiles.profile(agent.profile).shell
-    calls = [(shell.tool, {shell.argument: each, **arguments}) for each in with_build(1)]
+    steps = [*with_build(1), "sleep 2 > /dev/null 2>&1 &"]
+    calls = [(shell.tool, {shell.argument: each, **arguments}) for each in steps]
     in_turn = following(calls, READS)
 
     def script(asked: Asked) -> Turn:

@@ -154,8 +154,8 @@ class Shell(_Table, frozen=True):
     # With `BASH_ENV`: how the scripts begin that only prepare another shell for the command.
     preludes: tuple[str, ...] = ()
     # A pattern for the script of a tool's call: any other is the agent's own, and just runs. It has
-    # the group `command`, or `quoted` for the same as one word of the shell. `folder_file` is where
-    # the agent reads which folder the command ended in.
+    # the group `command`, or `quoted` for the same as one word of the shell. `folder_file` and
+    # `jobs_file` are where the agent reads which folder the command ended in, and its jobs' ids.
     script: str = "(?P<command>.*)"
 
 

@@ -48,6 +48,8 @@ class _Effects(Struct, omit_defaults=True):
     stopped: bool = False
     # The folder that it ended in, if that is another.
     cwd: str | None = None
+    # The processes that it left running, for an agent that tells its model of them.
+    jobs: list[int] = []
     earlier: list[Change] = []
     changes: list[Change] = []
     # Whether other commands ran meanwhile, or the agent went on.
@@ -219,7 +221,8 @@ class _Call:
         effects.left_out += left_out
         if len(self._output) >= MOST_PER_COMMAND:
             effects.left_out.append("the end of the output")
-        if (ended_in := self._command.read_last_folder()) != self._command.folder:
+        ended_in, effects.jobs = self._command.read_ending()
+        if ended_in != self._command.folder:
             effects.cwd = self._folder.shown(ended_in)
         self._warn_of(effects)
         # A server that was stopped in the end has not failed.
@@ -248,9 +251,9 @@ class _Call:
         if effects.stopped:
             # Only the agent's own timeout can tell it that the command took too long.
             await asyncio.sleep(timing.seconds + _GRACE_SECONDS)
-        if not (code := _exit_code(answer, effects)) or effects.cwd:
-            folder = os.path.join(self._folder.root, effects.cwd or self._command.folder)
-            self._command.write_last_folder(folder)
+        code = _exit_code(answer, effects)
+        folder = os.path.join(self._folder.root, effects.cwd or self._command.folder)
+        self._command.write_ending(folder if effects.cwd or not code else None, effects.jobs)
         await self._hook.exit(code, effects.details)
 
     async def _show_in_time(self, output: str, timing: _Timing) -> str:

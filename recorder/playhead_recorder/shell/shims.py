@@ -7,7 +7,6 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,18 +44,20 @@ class Command(NamedTuple):
     tool: str
     text: str
     folder: str
-    # Where the agent reads which folder the command ended in.
+    # Where the agent reads which folder the command ended in, and which jobs it left running.
     folder_file: str | None = None
+    jobs_file: str | None = None
 
-    def read_last_folder(self) -> str:
-        if self.folder_file:
-            with suppress(OSError):
-                return os.fsdecode(Path(self.folder_file).read_bytes()).rstrip("\n") or self.folder
-        return self.folder
+    def read_ending(self) -> tuple[str, list[int]]:
+        """Return the folder that the command ended in, and its jobs' process ids."""
+        folder, jobs = _read(self.folder_file).rstrip("\n"), _read(self.jobs_file).split()
+        return folder or self.folder, [int(each) for each in jobs if each.isdecimal()]
 
-    def write_last_folder(self, folder: str) -> None:
-        if self.folder_file:
+    def write_ending(self, folder: str | None, jobs: Sequence[int]) -> None:
+        if self.folder_file and folder:
             Path(self.folder_file).write_bytes(os.fsencode(os.path.normpath(folder)) + b"\n")
+        if self.jobs_file:
+            Path(self.jobs_file).write_text("".join(f"{each}\n" for each in jobs))
 
 
 def install(
@@ -100,8 +101,15 @@ def command_in(shell: Shell, arguments: Sequence[str], folder: str) -> Command |
         return None
     parts = found.groupdict()
     text = parts["command"] if parts.get("quoted") is None else _unquoted(parts["quoted"])
-    folder_file = parts.get("folder_file")
-    return Command(shell.tool, text, folder, folder_file and _unquoted(folder_file))
+    files = (parts.get(name) for name in ("folder_file", "jobs_file"))
+    return Command(shell.tool, text, folder, *(each and _unquoted(each) for each in files))
+
+
+def _read(path: str | None) -> str:
+    try:
+        return os.fsdecode(Path(path).read_bytes()) if path else ""
+    except OSError:
+        return ""
 
 
 def _unquoted(word: str) -> str:

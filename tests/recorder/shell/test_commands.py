@@ -207,7 +207,7 @@ def test_each_kind_of_shim_takes_a_command_and_not_the_shells_inside_it(project,
     shell = profiles.profile(agent).shell
     script = "echo $LC_CTYPE$BASH_ENV; bash -c 'echo in'; $SHELL -c 'echo side'"
     if agent == "gemini":
-        script = f"shopt -u extglob\n(\n  trap : EXIT\n{script}\n)\n__code=$?\nexit $__code"
+        script = f"shopt -u extglob; _bgpids_file=jobs\n(\n  trap : EXIT\n{script}\n)\n__code=$?\nexit $__code"
     program = {"gemini": "bash", "opencode": "$SHELL", "pi": "/bin/bash"}[agent]
     launcher = (
         f'export LC_CTYPE=C; {program} -c "echo unmarked"; {shell.marked_by}=1 {program} -c "$0"'
@@ -235,4 +235,4 @@ def test_an_agent_with_no_way_in_is_refused(project):
 )
 def test_claude_codes_commands_are_told_from_its_own_scripts(script, command):
     found = command_in(profiles.profile("claude").shell, ["-c", "-l", script], "/w")
-    assert found == (command and ("Bash", command, "/w", "/t/cwd"))
+    assert found == (command and ("Bash", command, "/w", "/t/cwd", None))
