@@ -37,9 +37,9 @@ class WorkingFolder:
         self._running = 0
         self._has_leftovers = False
 
-    async def scan(self) -> list[Difference]:
+    async def scan(self, *, is_quick: bool = False) -> list[Difference]:
         async with self._scanning:
-            scanning = asyncio.create_task(asyncio.to_thread(self._tree.scan))
+            scanning = asyncio.create_task(asyncio.to_thread(self._tree.scan, is_quick=is_quick))
             try:
                 return await asyncio.shield(scanning)
             finally:
@@ -48,7 +48,7 @@ class WorkingFolder:
 
     async def begin(self, command: str) -> tuple[list[Change], list[str]]:
         """Note that a command is about to run. Return its earlier changes, and those left out."""
-        differences = await self.scan()
+        differences = await self.scan(is_quick=True)
         is_alone = not (self._running or self._has_leftovers)
         self._running += 1
         self._has_leftovers |= bool(_LEAVES_A_PROCESS.search(command))

@@ -9,10 +9,12 @@ import os
 import stat
 import time
 from collections.abc import Collection
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from playhead_core.limits import MIB
 from playhead_recorder.shell.paths import SKIPPED_ENDINGS, SKIPPED_NAMES, is_skipped_folder
+from playhead_recorder.shell.watching import Watcher
 
 LARGEST_FILE = 2 * MIB
 # Past this, only a file's hash is kept. Past the next, a scan reads no more.
@@ -76,10 +78,26 @@ class Tree:
         self._recent: set[str] = set()
         self._kept = 0
 
-    def scan(self) -> list[Difference]:
-        """Return what has changed since the last scan, in the order of the paths."""
-        now, before = time.time_ns(), self._statuses
-        self._statuses, unseen = statuses, _ = self._walk()
+    @cached_property
+    def _watcher(self) -> Watcher:
+        return Watcher(self._root)
+
+    def scan(self, *, is_quick: bool = False) -> list[Difference]:
+        """Return what has changed since the last scan, in the order of the paths.
+
+        A quick scan trusts the system's notices. It may leave a change, such as one through a hard
+        link, for the next full one to find.
+        """
+        now, before, noticed = time.time_ns(), self._statuses, self._watcher.touched()
+        unseen: tuple[str, ...] = ()
+        if is_quick and noticed is not None:
+            statuses = {path: status for path, status in before.items() if path not in noticed}
+            # A skipped folder is watched too, since that is known only once it has been listed.
+            for path in (it for it in noticed if "/" not in it or os.path.dirname(it) in before):
+                self._add(statuses, path, f"{self._root}/{path}")
+        else:
+            statuses, unseen = self._walk(has_new_folders=noticed is None)
+        self._statuses = statuses
         touched = {path for path, status in statuses.items() if before.get(path) != status}
         touched |= (before.keys() - statuses.keys()) | self._recent
         found, read, self._recent = [], 0, set()
@@ -97,6 +115,9 @@ class Tree:
             is_unknown = new == Entry("file") and status != before.get(path)
             if (not _is_same(old, new) or is_unknown) and not f"{path}/".startswith(unseen):
                 found.append(Difference(path, old, new))
+        if found and noticed == set():
+            # Some file systems, such as a host's inside a virtual machine, send no notices.
+            self._watcher.stop()
         return sorted(found, key=lambda each: each.path)
 
     def _read(self, path: str) -> Entry | None:
@@ -111,7 +132,7 @@ class Tree:
         self._kept += len(entry.data or b"")
         self._entries[path] = entry
 
-    def _walk(self) -> tuple[dict[str, _Status], tuple[str, ...]]:
+    def _walk(self, *, has_new_folders: bool) -> tuple[dict[str, _Status], tuple[str, ...]]:
         """Return each path's status, and the folders that are there but were not looked into."""
         statuses: dict[str, _Status] = {}
         unseen, waiting = [], [""]
@@ -123,38 +144,40 @@ class Tree:
                 unseen.append(folder)
                 continue
             try:
+                if has_new_folders:
+                    self._watcher.watch(folder)
                 names = os.listdir(descriptor)
                 if folder and is_skipped_folder(names):
                     del statuses[folder[:-1]]
                     unseen.append(folder)
                 else:
-                    waiting += self._list(folder, descriptor, names, statuses)
+                    waiting += [
+                        f"{folder}{name}/"
+                        for name in names
+                        if self._add(statuses, folder + name, name, descriptor)
+                    ]
             except OSError:
                 unseen.append(folder)
             finally:
                 os.close(descriptor)
         return statuses, tuple(unseen)
 
-    def _list(
-        self, folder: str, descriptor: int, names: list[str], statuses: dict[str, _Status]
-    ) -> list[str]:
-        """Add the statuses of a folder's entries, and return the folders among them."""
-        folders = []
-        for name in names:
-            path = folder + name
-            if name in SKIPPED_NAMES or name.endswith(SKIPPED_ENDINGS) or path in self._skipped:
-                continue
-            try:
-                status = os.lstat(name, dir_fd=descriptor)
-            except FileNotFoundError:
-                continue
-            mode = status.st_mode
-            if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                statuses[path] = mode, status.st_size, status.st_ctime_ns, status.st_ino
-            elif stat.S_ISDIR(mode):
-                statuses[path] = mode, 0, 0, 0
-                folders.append(path + "/")
-        return folders
+    def _add(
+        self, statuses: dict[str, _Status], path: str, name: str, descriptor: int | None = None
+    ) -> bool:
+        """Add the status of a path, which is `name` in a folder. Tell whether it is a folder."""
+        if name in SKIPPED_NAMES or name.endswith(SKIPPED_ENDINGS) or path in self._skipped:
+            return False
+        try:
+            status = os.lstat(name, dir_fd=descriptor)
+        except OSError:
+            return False
+        if stat.S_ISREG(mode := status.st_mode) or stat.S_ISLNK(mode):
+            statuses[path] = mode, status.st_size, status.st_ctime_ns, status.st_ino
+        elif stat.S_ISDIR(mode):
+            statuses[path] = mode, 0, 0, 0
+            return True
+        return False
 
 
 def _is_same(old: Entry | None, new: Entry | None) -> bool:

@@ -105,6 +105,22 @@ def test_any_series_of_commands_ends_with_the_same_files(pair):
         assert state(pair.replayed) == state(pair.recorded)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo more >> src/deep/b.txt; rm dos.txt; echo new > empty/new; chmod 600 image.bin",
+        "mv src lib; echo more >> lib/a.txt",
+        "mkdir -p a/b; echo c > a/b/c; echo x > env/x; touch run.cassette",
+    ],
+)
+def test_a_quick_scan_finds_all_of_the_agents_own_edits(tmp_path, script):
+    pair = Pair(tmp_path, f"{START}\nmkdir env; touch env/pyvenv.cfg")
+    for step in (script, "for f in $(find . -name '*.txt' -o -name c); do echo 1 >> $f; done"):
+        shell(pair.recorded, step)
+        assert pair.tree.scan(is_quick=True)
+        assert pair.tree.scan() == []
+
+
 def test_only_the_lines_that_changed_are_stored_and_a_moved_file_is_not(tmp_path):
     pair = Pair(tmp_path, f"seq 5000 > list; head -c {LARGEST_FILE + 1} /dev/urandom > big")
     pair.play("sed -i s/^2500$/half/ list; mv big bigger")
