@@ -20,7 +20,9 @@ def compare_commands(
         # How far it had got is chance.
         return Comparison([], [], [], times)
     call = Invocation.of(own_tools.name_of(live), dig(live.request.body, "params", "arguments"))
-    output = equivalence.compare_results(call, *map(own_tools.text_in, (old, new)), times)
+    output = equivalence.compare_results(
+        call, own_tools.text_in(old), own_tools.text_in(new), times
+    )
     drifts = [each.drift for each in output.differences if each.drift]
     if not all(map(equivalence.results.allows, drifts)):
         return output

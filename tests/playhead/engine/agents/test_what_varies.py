@@ -120,6 +120,35 @@ def test_what_only_looks_like_noise_is_a_miss(profile, asked, old, new):
     assert not play(run(profile, asked, hole=old), run(profile, asked, hole=new))
 
 
+SLOW = "One of your commands was slow. From now on, make slow commands finish sooner. Be quick."
+
+
+def reminded(*texts, role="system"):
+    messages = [{"role": "user", "content": [{"type": "text", "text": "WORD"}]}]
+    if texts:
+        messages.append({"role": role, "content": [{"type": "text", "text": "\n\n".join(texts)}]})
+    messages[-1]["content"][0]["cache_control"] = {"type": "ephemeral"}
+    return MESSAGES, {"model": "m", "messages": messages}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        (reminded(SLOW), reminded(), True),
+        (reminded("A task ended."), reminded("A task ended.", SLOW), True),
+        (reminded("A task ended.", SLOW), reminded(), False),
+        (reminded(f"Stop. {SLOW}"), reminded(), False),
+        (reminded(SLOW, role="user"), reminded(), False),
+    ],
+)
+def test_only_a_reminder_that_time_brings_may_come_and_go(old, new, is_same):
+    recorded, live = run("claude", old), run("claude", new)
+    assert bool(play(recorded, live)) == is_same
+    assert bool(changes(recorded, live)) != is_same
+    assert not play(recorded, live, exact=True)
+    assert not play(recorded, run("claude", new, word="icy"))
+
+
 def test_an_exact_diff_uses_no_profile():
     profile, asked, old, new = SAMPLES[2]
     assert changes(run(profile, asked, hole=old), run(profile, asked, hole=new), exact=True)
