@@ -138,6 +138,7 @@ def _look_random(old: str, new: str) -> bool:
 MASK = "\ue000"
 # Stands in for what the user's own patterns, or a profile's, let differ. It is shown in reports.
 _VOLATILE = "…"
+_GEMINI_LABEL = "<untrusted_context>\nOutput:"
 _OWN_FILES = "playhead-files"
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*(?:--\n)?")
 _WITH_ESCAPED_BREAKS = re.compile(r"""^[\[{(\w](?>.*?\\n).*['"].*""", re.MULTILINE)
@@ -219,6 +220,8 @@ class LineComparison:
     def _written(self, value: Json, label: str = "") -> Iterator[str]:
         if isinstance(value, str):
             value = _replaced(value, self._pairing.rules.volatile_spans(value), _VOLATILE)
+            # Gemini CLI's label would keep the rules from reading the output's first line.
+            value = value.replace(f"{_GEMINI_LABEL} ", f"{_GEMINI_LABEL}\n", 1)
             if (held := jsonvalue.parse_container(value)) is not None:
                 jsonvalue.check_depth(held)
                 value = held
