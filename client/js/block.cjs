@@ -8,7 +8,7 @@ const { context, ownEngine, variables } = require("./engine.cjs");
 const { MismatchError, PlayheadError } = require("./errors.cjs");
 const { Run, asPath, withPatterns } = require("./run.cjs");
 const sockets = require("./sockets.cjs");
-const { sendAnnouncements } = require("./tools/calls.cjs");
+const { keepRun, sendAnnouncements } = require("./tools/calls.cjs");
 const { register } = require("./tools/loading.cjs");
 const { beforeEachRequest } = require("./tools/requests.cjs");
 
@@ -75,6 +75,7 @@ class Block {
     this.#preload = require(started.listener.preload);
     this.#preload.follow(EXTRA_CA_FILE);
     syncBuiltinESMExports();
+    keepRun();
     sendAnnouncements();
     Block.current = this;
   }
@@ -86,7 +87,9 @@ class Block {
 
   whyStop(connection) {
     const { host, port } = this.#started.listener;
-    return connection.host === host && connection.port === port ? null : this.#ask("connection", connection).stop;
+    return connection.host === host && connection.port === port
+      ? null
+      : this.#ask("connection", connection).stop;
   }
 
   childVariables(env) {
@@ -97,7 +100,8 @@ class Block {
   renewBaseUrl(request) {
     const { token } = this.#started.listener;
     const lasting = `/${token.split(".")[0]}.`;
-    if (request.path.startsWith(lasting)) request.path = request.path.replace(/^\/[^/]+/, `/${token}`);
+    if (request.path.startsWith(lasting))
+      request.path = request.path.replace(/^\/[^/]+/, `/${token}`);
   }
 
   /**
@@ -111,9 +115,16 @@ class Block {
   async #finish(failed, cause) {
     try {
       // The listeners close first, so that what is still under way is cut off and not let loose.
-      const { error, report } = await this.#engine.ask(`runs/${this.#started.id}/finish`, { failed });
+      const { error, report } = await this.#engine.ask(`runs/${this.#started.id}/finish`, {
+        failed,
+      });
       if (!error) return { report };
-      return { error: new (error.kind === "mismatch" ? MismatchError : PlayheadError)(error.message, cause) };
+      return {
+        error: new (error.kind === "mismatch" ? MismatchError : PlayheadError)(
+          error.message,
+          cause,
+        ),
+      };
     } catch (error) {
       return { error };
     } finally {
@@ -128,6 +139,7 @@ class Block {
       if (value === undefined) delete process.env[name];
       else process.env[name] = value;
     this.#preload?.follow(EXTRA_CA_FILE);
+    keepRun();
     this.#endTurn();
   }
 
@@ -136,7 +148,8 @@ class Block {
   }
 }
 
-const AFTER_BLOCK = "that code made after its cassette had closed. Await the call inside useCassette.";
+const AFTER_BLOCK =
+  "that code made after its cassette had closed. Await the call inside useCassette.";
 
 /** Stops calls to models and remote hosts from outside any run. It asks nothing until there is one. */
 class Guard {
@@ -152,7 +165,10 @@ class Guard {
 
   whyStop(connection) {
     this.#id ??= this.engine.askSync("guards", this.#request).id;
-    const { stop } = this.engine.askSync(`guards/${this.#id}/connection`, { ...connection, env: variables() });
+    const { stop } = this.engine.askSync(`guards/${this.#id}/connection`, {
+      ...connection,
+      env: variables(),
+    });
     if (stop) this.refusals.add(stop);
     return stop;
   }

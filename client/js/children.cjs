@@ -16,7 +16,10 @@ function cover(currentRun) {
     return spawn.call(this, { ...options, envPairs });
   };
 
-  const covered = (options) => ({ ...options, env: currentRun().childVariables(options?.env ?? process.env) });
+  const covered = (options) => ({
+    ...options,
+    env: currentRun().childVariables(options?.env ?? process.env),
+  });
   for (const name of ["spawnSync", "execFileSync", "execSync"]) {
     const original = childProcess[name];
     childProcess[name] = function (command, ...rest) {

@@ -30,7 +30,11 @@ class Engine {
     const { PYTHONPATH, PYTHONHOME, ...env } = variables();
     const command = env.PLAYHEAD_ENGINE || "playhead";
     // Detached, since Ctrl-C is for the tests.
-    this.#process = spawn(command, ["engine"], { env, detached: true, stdio: ["pipe", "pipe", this.#stderr] });
+    this.#process = spawn(command, ["engine"], {
+      env,
+      detached: true,
+      stdio: ["pipe", "pipe", this.#stderr],
+    });
     for (const event of ["exit", "error"]) this.#process.on(event, () => (this.hasEnded = true));
     this.ready = this.#readGreeting(command);
     // Nobody may be waiting yet.
@@ -62,7 +66,9 @@ class Engine {
     }
     const answer = JSON.parse(text);
     if (status === 200) return answer;
-    throw new (answer.error.kind === "cassette" ? CassetteError : PlayheadError)(answer.error.message);
+    throw new (answer.error.kind === "cassette" ? CassetteError : PlayheadError)(
+      answer.error.message,
+    );
   }
 
   async #readGreeting(command) {
@@ -71,13 +77,20 @@ class Engine {
     let timer;
     const line = await new Promise((resolve, reject) => {
       const fail = (message) => reject(new PlayheadError(message));
-      timer = setTimeout(() => fail(`${engine} was not ready after ${START_SECONDS} s${this.#lastWords()}`), START_SECONDS * 1000);
+      timer = setTimeout(
+        () => fail(`${engine} was not ready after ${START_SECONDS} s${this.#lastWords()}`),
+        START_SECONDS * 1000,
+      );
       let text = "";
-      child.stdout?.on("data", (chunk) => (text += chunk).includes("\n") && resolve(text.split("\n")[0]));
+      child.stdout?.on(
+        "data",
+        (chunk) => (text += chunk).includes("\n") && resolve(text.split("\n")[0]),
+      );
       child.on("error", (error) => fail(whyNotStarted(command, error)));
       child.on("close", (code, signal) => {
         const said = this.#lastWords();
-        if (said.includes("No such command")) fail(`${engine} is too old for this playhead-client: ${INSTALL}`);
+        if (said.includes("No such command"))
+          fail(`${engine} is too old for this playhead-client: ${INSTALL}`);
         const ending = signal ? `was killed by ${signal}` : `exited with ${code}`;
         fail(`${engine} ${ending} before it was ready. To get one that works, ${INSTALL}${said}`);
       });
@@ -85,8 +98,12 @@ class Engine {
     for (const each of [child, child.stdin, child.stdout]) each.unref();
     const { apis, version } = (this.#greeting = greetingIn(line, engine));
     if (apis.includes(API)) return this;
-    const remedy = apis.every((each) => each > API) ? `install playhead-client ${version}` : INSTALL;
-    throw new PlayheadError(`${engine} is version ${version}, which lacks version ${API} of the control API: ${remedy}`);
+    const remedy = apis.every((each) => each > API)
+      ? `install playhead-client ${version}`
+      : INSTALL;
+    throw new PlayheadError(
+      `${engine} is version ${version}, which lacks version ${API} of the control API: ${remedy}`,
+    );
   }
 
   #stop() {
@@ -98,7 +115,9 @@ class Engine {
   #lastWords() {
     const end = Buffer.alloc(1000);
     const from = Math.max(0, fs.fstatSync(this.#stderr).size - end.length);
-    const text = end.toString("utf8", 0, fs.readSync(this.#stderr, end, 0, end.length, from)).trim();
+    const text = end
+      .toString("utf8", 0, fs.readSync(this.#stderr, end, 0, end.length, from))
+      .trim();
     return text && [". It last printed:", ...text.split("\n").slice(-5)].join("\n  ");
   }
 }
@@ -142,6 +161,11 @@ function variables(env = process.env) {
 }
 
 /** Describes where this thread stands, as a request's `context`. */
-const context = () => ({ cwd: process.cwd(), env: variables(), pid: process.pid, language: "javascript" });
+const context = () => ({
+  cwd: process.cwd(),
+  env: variables(),
+  pid: process.pid,
+  language: "javascript",
+});
 
-module.exports = { START_SECONDS, context, ownEngine, variables };
+module.exports = { context, ownEngine, variables };

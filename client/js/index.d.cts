@@ -91,7 +91,8 @@ export interface Assertion {
 }
 
 /** An assertion, a list of them, or a rules file by its path or its content. */
-export type Rules = Path | Many<Assertion> | { assertions: readonly Assertion[]; [key: string]: unknown };
+export type Rules =
+  Path | Many<Assertion> | { assertions: readonly Assertion[]; [key: string]: unknown };
 
 export interface CheckOptions {
   /** The folder that checks of files look in. */
@@ -119,8 +120,16 @@ export interface Run {
  * Replays a cassette, or records it, while `work` runs, and resolves to what that returns.
  * A replay that differs rejects with `MismatchError`, even if `work` caught the agent's error.
  */
-export function useCassette<T>(name: Path, work: (run: Run) => T, options?: UseOptions): Promise<Awaited<T>>;
-export function useCassette<T>(name: Path, options: UseOptions, work: (run: Run) => T): Promise<Awaited<T>>;
+export function useCassette<T>(
+  name: Path,
+  work: (run: Run) => T,
+  options?: UseOptions,
+): Promise<Awaited<T>>;
+export function useCassette<T>(
+  name: Path,
+  options: UseOptions,
+  work: (run: Run) => T,
+): Promise<Awaited<T>>;
 
 /** Loads a stored cassette, named as on the command line: `refund`, a path, or `@last`. */
 export function load(name: Path): Promise<Run>;
@@ -135,7 +144,10 @@ export interface ToolOptions<Args extends unknown[]> {
 }
 
 /** Marks a function as one of the agent's tools. Outside a run that records tools, it does nothing. */
-export function tool<Tool extends (...args: any[]) => any>(original: Tool, options?: ToolOptions<Parameters<Tool>>): Tool;
+export function tool<Tool extends (...args: any[]) => any>(
+  original: Tool,
+  options?: ToolOptions<Parameters<Tool>>,
+): Tool;
 
 /** Playhead could not do its job. */
 export class PlayheadError extends Error {}

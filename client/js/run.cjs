@@ -6,7 +6,9 @@ const { context, ownEngine } = require("./engine.cjs");
 const { failedCheck } = require("./errors.cjs");
 
 const asPath = (given) => (given instanceof URL ? fileURLToPath(given) : given);
-const collected = new FinalizationRegistry(([engine, id]) => engine.ask(`runs/${id}/release`).catch(() => {}));
+const collected = new FinalizationRegistry(([engine, id]) =>
+  engine.ask(`runs/${id}/release`).catch(() => {}),
+);
 
 /** Answers questions about a run. index.d.cts describes them. */
 class Run {
@@ -51,7 +53,11 @@ class Run {
 
   // Not blocking, since a judge waits for its model.
   #decide(rules, { workspace } = {}) {
-    const body = { rules: withPatterns(asPath(rules)), cwd: process.cwd(), workspace: asPath(workspace) };
+    const body = {
+      rules: withPatterns(asPath(rules)),
+      cwd: process.cwd(),
+      workspace: asPath(workspace),
+    };
     return this.#engine.ask(`runs/${this.#id}/verdicts`, body);
   }
 

@@ -33,7 +33,11 @@ function watch(currentRules) {
   net.Socket.prototype.connect = function (...args) {
     const [{ host, port, path }] = Array.isArray(args[0]) ? args[0] : net._normalizeArgs(args);
     hostNames.set(this, host || "localhost");
-    const error = refusal(this, () => !path && port && { host: host || "localhost", port: Number(port) }, true);
+    const error = refusal(
+      this,
+      () => !path && port && { host: host || "localhost", port: Number(port) },
+      true,
+    );
     if (!error) return connect.apply(this, args);
     // Later, as any failure to connect is, and with writes held until then.
     this.connecting = true;
@@ -69,7 +73,9 @@ const isIdle = (socket) => (socket._handle?._parent ?? socket._handle)?.hasRef?.
 
 /** Closes connections, and waits until their pools know it. */
 function close(sockets) {
-  return Promise.all(sockets.map((socket) => new Promise((done) => socket.once("close", done).destroy())));
+  return Promise.all(
+    sockets.map((socket) => new Promise((done) => socket.once("close", done).destroy())),
+  );
 }
 
 module.exports = { close, isIdle, pooledSockets, trackPools, watch };

@@ -20,11 +20,11 @@ class TestFile {
     const { current } = TestFile;
     if (current?.path === path && !current.#names) return null;
     // The engine starts while the hooks are registered.
-    const starting = ownEngine();
+    ownEngine();
     register();
     Block.watch();
     const file = (TestFile.current = new TestFile(path));
-    await file.#startGuard(await starting);
+    await file.#renewGuard();
     testRunner.around = (use) => file.#around(use);
     return file;
   }
@@ -44,7 +44,8 @@ class TestFile {
   }
 
   get run() {
-    if (!this.#test) throw new PlayheadError("this test has no cassette, because of cassetteOptions(false)");
+    if (!this.#test)
+      throw new PlayheadError("this test has no cassette, because of cassetteOptions(false)");
     return this.#test.block.run;
   }
 
@@ -70,28 +71,32 @@ class TestFile {
   }
 
   /** Applies options until the function that it returns is called. */
-  enterSuite(options) {
+  async enterSuite(options) {
+    const leave = () => (this.#suites.pop(), this.#renewGuard());
     this.#suites.push(options);
-    this.#applyGuard();
-    return () => {
-      this.#suites.pop();
-      this.#applyGuard();
-    };
+    try {
+      await this.#renewGuard();
+    } catch (error) {
+      await leave();
+      throw error;
+    }
+    return leave;
   }
 
   async beginTest(task) {
     // Some versions of Vitest call no hook after a test has skipped itself.
     await Block.current?.close({ failed: true });
     this.#test = null;
-    if (this.#suites.at(-1) === false) return;
-    const { name, ...options } = Object.assign({}, ...this.#suites);
+    if (!this.#options()) return;
+    if (Block.guard?.engine.hasEnded) await this.#renewGuard();
+    const { name, ...options } = this.#options();
     if (this.#recorded.has(task)) options.mode = "all";
-    const cassette = name ? { name: asPath(name) } : { test: { file: task.file.filepath, name: this.#names.get(task.id) } };
+    const cassette = name
+      ? { name: asPath(name) }
+      : { test: { file: task.file.filepath, name: this.#names.get(task.id) } };
     const block = await Block.open(cassette, options, { optional: true });
     if (block.isRecording) this.#recorded.add(task);
     this.#test = { cassette, options, block };
-    // The last engine may have died.
-    await this.#startGuard(await ownEngine());
   }
 
   async endTest(task) {
@@ -109,15 +114,19 @@ class TestFile {
     throw error;
   }
 
-  async #startGuard(engine) {
-    if (this.#guards.at(-1)?.engine === engine) return;
-    const request = requestFor({ test: { file: this.path, name: "hooks" } });
-    if ((await engine.ask("resolve", request)).mode === "none") this.#guards.push(new Guard(engine, request, BETWEEN_TESTS));
-    this.#applyGuard();
+  /** Returns the `name` and the options that hold in the running suite, or nothing if it has no cassettes. */
+  #options() {
+    return this.#suites.at(-1) === false ? null : Object.assign({}, ...this.#suites);
   }
 
-  #applyGuard() {
-    Block.guard = this.#suites.at(-1) === false ? null : this.#guards.at(-1);
+  /** Stops calls from outside the tests, by the running suite's options, if they allow none to go live. */
+  async #renewGuard() {
+    const engine = await ownEngine();
+    const { name, ...options } = this.#options() ?? {};
+    const request = requestFor({ test: { file: this.path, name: "hooks" } }, options);
+    const isWanted = this.#options() && (await engine.ask("resolve", request)).mode === "none";
+    Block.guard = isWanted ? new Guard(engine, request, BETWEEN_TESTS) : null;
+    if (isWanted) this.#guards.push(Block.guard);
   }
 
   /** Closes the test's own cassette for the length of a `useCassette`, and then opens it again. */
@@ -125,12 +134,15 @@ class TestFile {
     const test = this.#test;
     if (!test || test.block !== Block.current) return use();
     if (test.block.isUsed)
-      throw new PlayheadError("useCassette must come before a test's other calls, which have a cassette of their own");
+      throw new PlayheadError(
+        "useCassette must come before a test's other calls, which have a cassette of their own",
+      );
     await test.block.close({ failed: true });
     try {
       return await use();
     } finally {
-      if (!test.hasEnded) test.block = await Block.open(test.cassette, test.options, { optional: true });
+      if (!test.hasEnded)
+        test.block = await Block.open(test.cassette, test.options, { optional: true });
     }
   }
 }

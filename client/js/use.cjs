@@ -13,7 +13,9 @@ async function useCassette(given, ...rest) {
   const name = asPath(given);
   const [work, { signal, ...options } = {}] = typeof rest[0] === "function" ? rest : rest.reverse();
   if (typeof name !== "string" || typeof work !== "function")
-    throw new PlayheadError('useCassette needs a name and a function: useCassette("refund", async () => {})');
+    throw new PlayheadError(
+      'useCassette needs a name and a function: useCassette("refund", async () => {})',
+    );
   if (Block.current && Block.scope.getStore() === Block.current)
     throw new PlayheadError(`cannot use the cassette ${name} inside another: they cannot nest`);
   return testRunner.around(async () => {

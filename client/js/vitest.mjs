@@ -12,7 +12,8 @@ const HOOK_MS = 150_000;
 
 const { ctx, filepath } = globalThis.__vitest_worker__ ?? {};
 // These load modules in their own way, and each file would patch the process once more.
-if (ctx?.pool?.startsWith("vm")) throw new Error(`playhead-client needs the pool forks or threads, not ${ctx.pool}`);
+if (ctx?.pool?.startsWith("vm"))
+  throw new Error(`playhead-client needs the pool forks or threads, not ${ctx.pool}`);
 
 // A test file that imports `cassetteOptions` may get a second copy of this module.
 const file = await TestFile.forSetUp(filepath);
@@ -35,5 +36,5 @@ if (file) {
 
 /** Sets the options of the cassettes in this file or `describe`. vitest.d.mts describes it. */
 export function cassetteOptions(options) {
-  beforeAll(() => TestFile.current.enterSuite(options));
+  beforeAll(() => TestFile.current.enterSuite(options), HOOK_MS);
 }

@@ -3,15 +3,14 @@
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
-const { types } = require("node:util");
 const { post, postSync } = require("./post.cjs");
 const { beforeEachRequest } = require("./requests.cjs");
 const { decode, describe, encode, plain } = require("./values.cjs");
 
 // The engine's copy of these files and the npm package's may both be loaded, and share this.
 const state = (globalThis[Symbol.for("playhead.tools.1")] ??= {
-  // Kept in case the agent clears its own environment. A test's variables come and go.
-  urlAtStart: process.env.PLAYHEAD_TOOLS,
+  // Kept in case the agent or a test clears the environment, which must not let tools run.
+  keptUrl: process.env.PLAYHEAD_TOOLS,
   // All that this thread has announced, since each test has a new run that must hear it too.
   announcements: new Set(),
   heard: { url: "", count: 0 },
@@ -21,7 +20,12 @@ const state = (globalThis[Symbol.for("playhead.tools.1")] ??= {
 });
 
 /** Returns where hooks reach the run, or nothing if no run records or replays tools. */
-const runUrl = () => process.env.PLAYHEAD_TOOLS ?? state.urlAtStart;
+const runUrl = () => process.env.PLAYHEAD_TOOLS ?? state.keptUrl;
+
+/** Keeps the run that the variables name now, after a test's run has set them or put them back. */
+function keepRun() {
+  state.keptUrl = process.env.PLAYHEAD_TOOLS;
+}
 
 /** Says that a hook covers some `tools`, or all of its tools, or none because of a `problem`. */
 function announce(announcement) {
@@ -70,9 +74,9 @@ function markInnerRequests() {
  * `isAwaited` says that the caller awaits whatever it gets, and reads an async iterable to its end.
  */
 function hooked(original, { hook, name, classes, isAwaited, describeCall }) {
-  const isAsync = types.isAsyncFunction(original);
-  const yields = isAsync && types.isGeneratorFunction(original);
-  const way = yields ? "stream" : isAsync || isAwaited ? "runAsync" : "run";
+  // The tag tells the kind of a bound function or a proxy too.
+  const ways = { AsyncGeneratorFunction: "stream", AsyncFunction: "runAsync" };
+  const way = ways[original[Symbol.toStringTag]] ?? (isAwaited ? "runAsync" : "run");
   return function (...args) {
     const work = () => original.apply(this, args);
     const [url, outer] = [runUrl(), currentCall()];
@@ -94,7 +98,8 @@ class Call {
   run(work) {
     const begun = this.#askSync("begin", this.#beginning());
     if (begun.action === "leave") return work();
-    if (begun.action !== "run") return begun.native?.isPromise ? this.#obeyLater(begun) : this.#obey(begun);
+    if (begun.action !== "run")
+      return begun.native?.isPromise ? this.#obeyLater(begun) : this.#obey(begun);
     let outcome;
     try {
       const value = this.#inside(begun.id, work);
@@ -127,7 +132,7 @@ class Call {
     let ended;
     try {
       let last;
-      for (let step; !(step = await this.#inside(begun.id, () => generator.next())).done; ) {
+      for (let step; !(step = await this.#inside(begun.id, () => generator.next())).done;) {
         encoded.push(encode((last = step.value), this.classes));
         yield last;
       }
@@ -189,7 +194,8 @@ class Call {
       return { ...fields, error: describe(outcome.error), native };
     }
     const [value, exact] = [plain(outcome.value) ?? null, encode(outcome.value, classes)];
-    const native = JSON.stringify(exact) === JSON.stringify(value) ? more : { value: exact, ...more };
+    const native =
+      JSON.stringify(exact) === JSON.stringify(value) ? more : { value: exact, ...more };
     return { ...fields, value, native };
   }
 
@@ -205,7 +211,8 @@ class Call {
 
   /** Returns or throws what the run gave in place of the tool's own outcome. */
   #obey({ action, value, message, timeout, native }) {
-    if (action === "return") return native && "value" in native ? this.#rebuilt(native.value) : value;
+    if (action === "return")
+      return native && "value" in native ? this.#rebuilt(native.value) : value;
     if (action === "raise" && native && "thrown" in native) throw this.#rebuilt(native.thrown);
     throw Object.assign(new Error(message), timeout && { name: "TimeoutError" });
   }
@@ -231,4 +238,4 @@ class Call {
   }
 }
 
-module.exports = { announce, hooked, sendAnnouncements };
+module.exports = { announce, hooked, keepRun, sendAnnouncements };

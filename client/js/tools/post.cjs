@@ -47,7 +47,13 @@ function start() {
   const { port1, port2 } = new MessageChannel();
   const workerData = { port: port2, answers };
   // With no flags and no variables, it loads no start-up file.
-  new Worker(WORKER, { eval: true, execArgv: [], env: {}, workerData, transferList: [port2] }).unref();
+  new Worker(WORKER, {
+    eval: true,
+    execArgv: [],
+    env: {},
+    workerData,
+    transferList: [port2],
+  }).unref();
   port = port1.on("message", deliver);
   port.unref();
 }

@@ -47,7 +47,10 @@ function plain(value, parents = []) {
     if (json !== value) return inner(json);
   }
   if (Array.isArray(value)) return Array.from(value, inner);
-  return mapValues(isError(value) ? { name: value.name, message: value.message, ...value } : value, inner);
+  return mapValues(
+    isError(value) ? { name: value.name, message: value.message, ...value } : value,
+    inner,
+  );
 }
 
 /** Returns JSON from which `decode` builds the value again. */
@@ -83,9 +86,17 @@ function decode(stored, classes = []) {
   const [nearest] = stored.names.flatMap((name) => known.filter((each) => each.name === name));
   const built = isThrown ? new Error() : {};
   if (nearest) Object.setPrototypeOf(built, nearest.prototype);
-  for (const [fields, enumerable] of [[stored.hidden ?? {}, false], [stored.value, true]])
+  for (const [fields, enumerable] of [
+    [stored.hidden ?? {}, false],
+    [stored.value, true],
+  ])
     for (const [key, value] of Object.entries(fields))
-      Object.defineProperty(built, key, { value: inner(value), enumerable, writable: true, configurable: true });
+      Object.defineProperty(built, key, {
+        value: inner(value),
+        enumerable,
+        writable: true,
+        configurable: true,
+      });
   return built;
 }
 

@@ -21,8 +21,11 @@ const isEntry = (file) => ENTRY.test(file);
 /** Returns the source of an entry of `ai`, with a last line that calls the adapter. */
 function withAdapter(source, file) {
   const { version } = JSON.parse(fs.readFileSync(`${ENTRY.exec(file)[1]}/package.json`, "utf8"));
-  const found = FUNCTIONS.filter((name) => new RegExp(`^(async )?function ${name}\\(`, "m").test(source));
-  const isKnown = MAJOR_VERSIONS.includes(parseInt(version)) && NEEDED.every((name) => found.includes(name));
+  const found = FUNCTIONS.filter((name) =>
+    new RegExp(`^(async )?function ${name}\\(`, "m").test(source),
+  );
+  const isKnown =
+    MAJOR_VERSIONS.includes(parseInt(version)) && NEEDED.every((name) => found.includes(name));
   const adapter = `globalThis[Symbol.for("${KEY}")]`;
   const line = isKnown
     ? `if (${adapter}) [${found}] = ${adapter}.adapt([${found}]);`
@@ -43,13 +46,17 @@ function decline(version) {
 
 function adapt(functions) {
   announce({ hook: HOOK });
-  const apply = (original, self, [options, ...rest]) => original.call(self, withHooks(options), ...rest);
+  const apply = (original, self, [options, ...rest]) =>
+    original.call(self, withHooks(options), ...rest);
   return functions.map((each) => new Proxy(each, { apply }));
 }
 
 function withHooks(options) {
   if (!options?.tools) return options;
-  const entries = Object.entries(options.tools).map(([name, tool]) => [name, hookedTool(name, tool)]);
+  const entries = Object.entries(options.tools).map(([name, tool]) => [
+    name,
+    hookedTool(name, tool),
+  ]);
   return copyWith(options, "tools", Object.fromEntries(entries));
 }
 
@@ -76,7 +83,8 @@ function describeCall(input, options) {
     signal: options?.abortSignal,
     steers() {
       const after = dataIn(context);
-      const isSame = before.length === after.length && before.every((each, at) => Object.is(each, after[at]));
+      const isSame =
+        before.length === after.length && before.every((each, at) => Object.is(each, after[at]));
       return isSame ? undefined : "it writes to the context";
     },
   };
@@ -90,14 +98,18 @@ function dataIn(context) {
     seen.add(each);
     const isCollection = Array.isArray(each) || types.isMap(each) || types.isSet(each);
     const hasFields = isLiteral(each) || (each && each === context);
-    for (const entry of isCollection ? each.entries() : hasFields ? Object.entries(each) : []) found.push(...entry);
+    for (const entry of isCollection ? each.entries() : hasFields ? Object.entries(each) : [])
+      found.push(...entry);
   }
   return found;
 }
 
 function copyWith(object, key, value) {
   const changed = { [key]: { value, enumerable: true, writable: true, configurable: true } };
-  return Object.create(Object.getPrototypeOf(object), { ...Object.getOwnPropertyDescriptors(object), ...changed });
+  return Object.create(Object.getPrototypeOf(object), {
+    ...Object.getOwnPropertyDescriptors(object),
+    ...changed,
+  });
 }
 
 module.exports = { install, isEntry, withAdapter };

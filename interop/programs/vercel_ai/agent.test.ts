@@ -21,10 +21,13 @@ test.each(["Rome", "Paris"])("has one title for each row", async (city) => {
 });
 
 describe.concurrent("at once", () => {
-  test.for(["Lima", "Quito", "Accra", "Cairo", "Delhi", "Hanoi", "Seoul"])("in %s", async (city, { cassette }) => {
-    await askAgent(`Weather in ${city}?`);
-    expect(cassette.answer).toContain(city);
-  });
+  test.for(["Lima", "Quito", "Accra", "Cairo", "Delhi", "Hanoi", "Seoul"])(
+    "in %s",
+    async (city, { cassette }) => {
+      await askAgent(`Weather in ${city}?`);
+      expect(cassette.answer).toContain(city);
+    },
+  );
 });
 
 let tries = 0;

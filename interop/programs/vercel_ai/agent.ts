@@ -23,5 +23,6 @@ const settings = {
 
 export const ask = async (prompt: string) => (await generateText({ ...settings, prompt })).text;
 export const askStreaming = async (prompt: string) => streamText({ ...settings, prompt }).text;
-export const askAgent = async (prompt: string) => (await new ToolLoopAgent(settings).generate({ prompt })).text;
+export const askAgent = async (prompt: string) =>
+  (await new ToolLoopAgent(settings).generate({ prompt })).text;
 export const askOrApologise = (prompt: string) => ask(prompt).catch(() => "Sorry.");

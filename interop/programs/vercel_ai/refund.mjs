@@ -31,20 +31,32 @@ const agent = new ToolLoopAgent({
       inputSchema: z.object({ order_id: z.string() }),
       async *execute({ order_id }) {
         yield { status: "working" };
-        const made = query("insert into refunds values (?, ?) returning id", randomUUID(), order_id);
+        const made = query(
+          "insert into refunds values (?, ?) returning id",
+          randomUUID(),
+          order_id,
+        );
         yield { refund_id: made.id, at: new Date() };
       },
-      toModelOutput: ({ output }) => ({ type: "text", value: `refund_id ${output.refund_id} at ${output.at.getTime()}` }),
+      toModelOutput: ({ output }) => ({
+        type: "text",
+        value: `refund_id ${output.refund_id} at ${output.at.getTime()}`,
+      }),
     }),
     send_email: tool({
       inputSchema: z.object({ to: z.string(), body: z.string() }),
       async execute(email) {
-        const response = await fetch("https://mail.example.com/send", { method: "POST", body: JSON.stringify(email) });
+        const response = await fetch("https://mail.example.com/send", {
+          method: "POST",
+          body: JSON.stringify(email),
+        });
         return response.json();
       },
     }),
   },
 });
 
-const { textStream } = await agent.stream({ prompt: "The teapot of order A-1001 arrived broken. Please refund it." });
+const { textStream } = await agent.stream({
+  prompt: "The teapot of order A-1001 arrived broken. Please refund it.",
+});
 for await (const text of textStream) process.stdout.write(text);

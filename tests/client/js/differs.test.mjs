@@ -9,23 +9,55 @@ import { MODEL_URL, ask, ran } from "./support.mjs";
 const fails = (use, name, message) => assert.rejects(use, { name, message });
 const connectToModel = () => net.connect(new URL(MODEL_URL).port, "127.0.0.1");
 
-test("a swallowed miss", () => fails(useCassette("one", () => ask("three").catch(() => {})), "MismatchError", /three/));
+test("a swallowed miss", () =>
+  fails(
+    useCassette("one", () => ask("three").catch(() => {})),
+    "MismatchError",
+    /three/,
+  ));
 
 test("a miss that the agent throws is the cause", () =>
-  assert.rejects(useCassette("one", () => ask("three")), (error) => error instanceof MismatchError && /playhead/.test(error.cause.message)));
+  assert.rejects(
+    useCassette("one", () => ask("three")),
+    (error) => error instanceof MismatchError && /playhead/.test(error.cause.message),
+  ));
 
 test("an unplayed call", async () => {
-  await fails(useCassette("one", () => {}), "MismatchError", /allowUnplayed: true/);
+  await fails(
+    useCassette("one", () => {}),
+    "MismatchError",
+    /allowUnplayed: true/,
+  );
   await useCassette("one", () => {}, { allowUnplayed: true });
 });
 
-test("the function's own error", () => fails(useCassette("one", () => null.x), "TypeError", /null/));
+test("the function's own error", () =>
+  fails(
+    useCassette("one", () => null.x),
+    "TypeError",
+    /null/,
+  ));
 
 test("mistakes", async () => {
-  await assert.rejects(useCassette("missing", () => {}), CassetteError);
-  await fails(useCassette("one", { allowUnplayd: true }, () => {}), "PlayheadError", /allowUnplayed/);
-  await fails(useCassette(() => {}), "PlayheadError", /needs a name/);
-  await fails(useCassette("one", () => useCassette("two", () => {})), "PlayheadError", /cannot nest/);
+  await assert.rejects(
+    useCassette("missing", () => {}),
+    CassetteError,
+  );
+  await fails(
+    useCassette("one", { allowUnplayd: true }, () => {}),
+    "PlayheadError",
+    /allowUnplayed/,
+  );
+  await fails(
+    useCassette(() => {}),
+    "PlayheadError",
+    /needs a name/,
+  );
+  await fails(
+    useCassette("one", () => useCassette("two", () => {})),
+    "PlayheadError",
+    /cannot nest/,
+  );
 });
 
 test("a socket of the agent's own, new or old", async () => {
@@ -48,10 +80,18 @@ test("a call that outlives its block", async () => {
 test("a signal closes a block that never ends", () => {
   const forever = () => new Promise(() => {});
   const controller = new AbortController();
-  return fails(useCassette("one", () => (controller.abort(), forever()), { signal: controller.signal }), "AbortError", /abort/);
+  return fails(
+    useCassette("one", () => (controller.abort(), forever()), { signal: controller.signal }),
+    "AbortError",
+    /abort/,
+  );
 });
 
 test("a tool with other arguments", () => {
   const lookup = tool((id) => ran(id), { name: "lookup" });
-  return fails(useCassette("tools", () => lookup("B-7")), "MismatchError", /B-7/);
+  return fails(
+    useCassette("tools", () => lookup("B-7")),
+    "MismatchError",
+    /B-7/,
+  );
 });
