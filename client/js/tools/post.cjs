@@ -7,30 +7,55 @@
 const { MessageChannel, Worker, receiveMessageOnPort } = require("node:worker_threads");
 
 // As text, and not as a file, so that it survives a bundler.
-const WORKER = `
-const http = require("node:http");
+// It writes HTTP on plain sockets, since `http` would add a millisecond to each call of a tool.
+const WORKER = String.raw`
+const net = require("node:net");
 const { port, answers } = require("node:worker_threads").workerData;
-const agent = new http.Agent({ keepAlive: true });
-const open = new Map();
-port.on("message", ({ id, url, headers, body }) => {
-  if (!url) return open.get(id)?.destroy();
-  const answer = (outcome) => {
-    if (!open.delete(id)) return;
-    port.postMessage({ id, ...outcome });
-    Atomics.add(answers, 0, 1);
-    Atomics.notify(answers, 0);
-  };
-  const fail = (error) => answer({ failure: error.message });
-  open.set(id, null);
+const HEAD = /^HTTP\/1.1 (\d+) .*?\r\ncontent-length: (\d+)\b.*?\r\n\r\n/is;
+const connections = new Set();
+
+function answer(connection, outcome) {
+  if (!connection.id) return;
+  port.postMessage({ id: connection.id, ...outcome });
+  connection.id = null;
+  Atomics.add(answers, 0, 1);
+  Atomics.notify(answers, 0);
+}
+
+function connect(key, { hostname, port }) {
+  const socket = net.connect({ host: hostname, port, noDelay: true });
+  const connection = { key, socket };
+  let [chunks, size, head, failure] = [[], 0, null, "it hung up"];
+  socket.on("data", (chunk) => {
+    chunks.push(chunk);
+    size += chunk.length;
+    head ??= HEAD.exec(Buffer.concat(chunks).toString("latin1", 0, 4096));
+    if (!head || size < head[0].length + Number(head[2])) return;
+    const status = Number(head[1]);
+    answer(connection, { status, text: Buffer.concat(chunks).toString("utf8", head[0].length) });
+    [chunks, size, head] = [[], 0, null];
+    if (status !== 200) socket.destroy();
+  });
+  socket.on("error", (error) => (failure = error.message));
+  socket.on("close", () => (connections.delete(connection), answer(connection, { failure })));
+  connections.add(connection);
+  return connection;
+}
+
+port.on("message", ({ id, url, headers = {}, body }) => {
+  if (!url) return [...connections].find((each) => each.id === id)?.socket.destroy();
   try {
-    const request = http.request(url, { method: "POST", agent, headers }, (response) => {
-      let text = "";
-      response.setEncoding("utf8").on("data", (chunk) => (text += chunk)).on("error", fail);
-      response.on("end", () => answer({ status: response.statusCode, text }));
-    });
-    open.set(id, request.on("error", fail).end(body));
+    const target = new URL(url);
+    // The path begins with a run's token, and a run's connections end with it.
+    const key = target.host + target.pathname.split("/")[1];
+    const isFree = (each) => each.key === key && !each.id && each.socket.writable;
+    const connection = [...connections].find(isFree) ?? connect(key, target);
+    const all = { host: target.host, "content-length": Buffer.byteLength(body), ...headers };
+    const lines = Object.entries(all).map((pair) => pair.join(": "));
+    connection.id = id;
+    connection.socket.write(["POST " + target.pathname + " HTTP/1.1", ...lines, "", body].join("\r\n"));
   } catch (error) {
-    fail(error);
+    answer({ id }, { failure: error.message });
   }
 });
 `;
