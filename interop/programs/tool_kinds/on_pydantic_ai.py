@@ -16,6 +16,7 @@ from pydantic_ai import (
     FunctionToolset,
     ModelRetry,
     RunContext,
+    RunUsage,
     ToolReturn,
 )
 
@@ -96,7 +97,7 @@ def writes(context: RunContext[Basket]) -> str:
 async def delegates() -> str:
     """Run another agent."""
     ran("delegates")
-    return (await helper.run("An aside")).output
+    return (await helper.run("An aside", usage=RunUsage())).output
 
 
 @agent.tool

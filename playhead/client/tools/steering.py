@@ -26,8 +26,7 @@ class Watch:
 
     def _snapshot(self) -> list[Any]:
         return [
-            _snapshot(values.fields_of(each) if _is_agents_own(each) else each)
-            for each in self._state
+            _snapshot(_attributes(each) if _is_agents_own(each) else each) for each in self._state
         ]
 
 
@@ -37,6 +36,36 @@ def _is_agents_own(value: Any) -> bool:
     path = getattr(sys.modules.get(name), "__file__", None) or ""
     is_library = name.partition(".")[0] in sys.stdlib_module_names or "-packages/" in path
     return not (is_library or isinstance(value, dict | list | set))
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    """Return the public ones. A lazy one is not read, and filling its cache is no write."""
+    if not getattr(value, "__dict__", None):
+        return values.fields_of(value)
+    found = {name: item for name, item in list(vars(value).items()) if name[:1] != "_"}
+    kind: Any = type(value)
+    for name in _cached_properties(kind):
+        found.pop(name, None)
+    return found
+
+
+@functools.lru_cache(256)
+def _cached_properties(kind: Any) -> list[str]:
+    members = [pair for each in kind.__mro__ for pair in vars(each).items()]
+    return [name for name, member in members if isinstance(member, functools.cached_property)]
+
+
+class _Identity:
+    """Equals another of the same object, and keeps its address from being reused."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
 
 
 def _snapshot(value: Any, within: tuple[int, ...] = ()) -> Any:
@@ -49,10 +78,10 @@ def _snapshot(value: Any, within: tuple[int, ...] = ()) -> Any:
         items = [*value, *value.values()]
     elif isinstance(value, list | tuple | set | deque):
         items = list(value)
-    elif values.is_data_class(type(value)) and (fields := values.fields_of(value)):
+    elif values.is_data_class(type(value)) and (fields := _attributes(value)):
         items = list(fields.values())
     else:
-        return id(value)
+        return _Identity(value)
     if len(items) > _MOST_ITEMS:
         return list(map(id, items))
     return [_snapshot(item, (*within, id(value))) for item in items]

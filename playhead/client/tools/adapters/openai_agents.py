@@ -61,17 +61,18 @@ def _inner_layer(invoker: Any) -> tuple[Any, str] | None:
 
 
 def _hook(tool: Any) -> None:
-    place = _inner_layer(tool.on_invoke_tool)
+    place, name = _inner_layer(tool.on_invoke_tool), tool.name
     invoke = getattr(*place) if place else tool.on_invoke_tool
     if hasattr(invoke, _HOOKED) or comes_from(invoke, "agents.mcp"):
         return
+    is_own_method = getattr(invoke, "__self__", None) is tool
     if place:
-        setattr(*place, _with_hook(invoke, tool.name, is_handled=True))
-    elif isinstance(invoke, MethodType) and invoke.__self__ is tool:
+        setattr(*place, _with_hook(invoke, name, is_handled=True))
+    elif is_own_method:
         # It stays a method, which a copy of the tool binds to itself.
-        tool.on_invoke_tool = MethodType(_with_hook(invoke.__func__, tool.name), tool)
+        tool.on_invoke_tool = MethodType(_with_hook(invoke.__func__, name), tool)
     else:
-        tool.on_invoke_tool = _with_hook(invoke, tool.name)
+        tool.on_invoke_tool = _with_hook(invoke, name)
 
 
 def _with_hook(invoke: Any, name: str, *, is_handled: bool = False) -> Any:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from contextvars import ContextVar
 from typing import Any
 
 from .. import values
@@ -20,6 +21,8 @@ _STEERING = (
     "set_enqueue_priority",
     "submit_output",
 )
+# The usage of the run whose tool is running. The default is never an argument.
+_usage: ContextVar[Any] = ContextVar("playhead_usage", default=NotImplemented)
 
 
 def apply(framework: Any) -> None:
@@ -32,13 +35,19 @@ def apply(framework: Any) -> None:
             call_for = functools.partial(_call, framework, name, tool.call_func)
             function = hooked(tool.call_func, call_for, is_async=True)
             tool = dataclasses.replace(tool, call_func=function)
-        return await call_tool(self, name, tool_args, ctx, tool)
+        token = _usage.set(ctx.usage)
+        try:
+            return await call_tool(self, name, tool_args, ctx, tool)
+        finally:
+            _usage.reset(token)
 
     framework.FunctionToolset.call_tool = hooking
     for name in _STEERING:
         steers_if_called(framework.RunContext, name, f"it calls the run's {name}")
     reason = "it adds another agent's usage to the run's"
-    steers_if_called(framework.Agent, "iter", reason, lambda *_, usage=None, **__: usage)
+    steers_if_called(
+        framework.Agent, "iter", reason, lambda *_, **it: it.get("usage") is _usage.get()
+    )
 
 
 def _call(framework: Any, name: str, call_func: Any, arguments: Any, context: Any) -> Call:

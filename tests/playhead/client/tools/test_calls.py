@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import os
 import random
 import smtplib
@@ -165,6 +166,10 @@ class Session:
     def __init__(self):
         self.user = None
 
+    @functools.cached_property
+    def database(self):
+        return object()
+
 
 def test_a_tool_is_left_to_run_if_it_writes_its_frameworks_state_and_not_if_it_uses_a_client():
     class Store:
@@ -179,6 +184,7 @@ def test_a_tool_is_left_to_run_if_it_writes_its_frameworks_state_and_not_if_it_u
             "reads": lambda: len(context.notes),
             "appends": lambda: context.notes["a"].append(2),
             "assigns": lambda: setattr(session, "user", "Ada"),
+            "opens": lambda: session.database and None,
             "mails": context.mailer.send,
             "connects": lambda: setattr(smtp, "ehlo_resp", b"hello"),
             "stores": Store().put,
