@@ -100,8 +100,8 @@ class RecordedTools:
 
         A shim cannot announce itself, so only this shows that the agent took another shell.
         """
-        shell, clock = self._hooks.profile.shell, self._session.pipeline.clock
-        if not (shell and shell.variable and self._first_command) or clock.has_command:
+        clock = self._session.pipeline.clock
+        if not self._first_command or clock.has_command:
             return False
         command, seq = self._first_command
         # Some APIs carry a call's arguments as a string of JSON.
@@ -117,7 +117,7 @@ class RecordedTools:
                 "error",
                 self.stopped,
                 f"If the agent ran {printable(shorten(command.decode(), 80))}, it really ran. "
-                f"Its settings or sandbox may choose another shell than {shell.variable} names.",
+                "Its settings may choose another shell, or a sandbox.",
             )
         return not clock.has_command
 

@@ -101,6 +101,8 @@ class Session(ABC):
         if self.hooks.is_on and shell and shell.variable:
             variables |= shims.install(endpoint, shell, {**environ, **variables}, _HOOKS)
             self.hooks.announce(SHELL_HOOK)
+            if shell.caution:
+                self.note("note", shell.caution)
         return variables
 
     def start(self) -> "Pipeline":

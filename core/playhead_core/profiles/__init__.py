@@ -151,6 +151,8 @@ class Shell(_Table, frozen=True):
     marked_by: str = ""
     # Whether it runs the account's own shell, whichever that is.
     is_login_shell: bool = False
+    # What the user must see to, which each run says.
+    caution: str = ""
     # With `BASH_ENV`: how the scripts begin that only prepare another shell for the command.
     preludes: tuple[str, ...] = ()
     # A pattern for the script of a tool's call: any other is the agent's own, and just runs. It has

@@ -182,13 +182,13 @@ class _Call:
         try:
             await self._hook.send(_RUN_HELD if is_held else _RUN)
             await self._listen()
-        finally:
-            running.remove(self)
-            ending = asyncio.create_task(self._end(number))
-            try:
-                answer = await asyncio.shield(ending)
-            finally:
-                await asyncio.wait([ending])
+        except (ConnectionError, asyncio.CancelledError):
+            # It was killed, or the run is ending. A fault that hangs must not hold that up.
+            ending = await self._ending(number)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._post("end", ending), _GRACE_SECONDS)
+            raise
+        answer = await self._hook.unless_killed(self._post("end", await self._ending(number)))
         if answer["action"] == "keep":
             await self._hook.show(self._output.decode(errors="replace") if is_held else "")
             await self._hook.exit(effects.exit_code, effects.details)
@@ -214,7 +214,9 @@ class _Call:
             timing.background = clock.calls > first_call
             timing.progress = [*(progress | {clock.calls: lines}).items()]
 
-    async def _end(self, number: int) -> JsonObject:
+    async def _ending(self, number: int) -> JsonObject:
+        """Find what the command did, and return that as the end of its call."""
+        self._listener.running.remove(self)
         effects = self._effects
         effects.parallel |= self._timing.background
         effects.changes, left_out = await self._folder.end()
@@ -229,7 +231,7 @@ class _Call:
         has_failed = effects.exit_code and not (effects.stopped and self._timing.background)
         result = {"error" if has_failed else "value": self._output.decode(errors="replace")}
         extras = msgspec.to_builtins({"effects": effects, "native": self._timing})
-        return await self._post("end", {"id": number, **result, **extras})
+        return {"id": number, **result, **extras}
 
     async def _play(self, answer: JsonObject) -> None:
         """Give the agent a recorded, mocked or faulted answer, and make its changes."""

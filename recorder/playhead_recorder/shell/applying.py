@@ -74,9 +74,13 @@ class Applier:
                     return None
                 if os.path.lexists(f"{folder}/HEAD") and is_skipped_folder(os.listdir(folder)):
                     raise ChangeRefusedError(f"{path} is inside a folder of git's")
-            return read_entry(f"{self._root}/{path}", MAX_BODY_BYTES)
+            entry = read_entry(f"{self._root}/{path}", MAX_BODY_BYTES)
         except (OSError, ValueError) as error:
             raise ChangeRefusedError(f"{path} cannot be read: {_cause(error)}") from None
+        if entry and (entry.hashed or entry.kind == "other"):
+            # It could not be put back if a later change failed.
+            raise FileDiffersError(f"{path} differs from what the command found")
+        return entry
 
     def _is_as(self, path: str, entry: Entry | None, recorded: str) -> bool:
         # Scrubbing or rebinding may have changed a file in ways that fingerprints do not foresee.

@@ -42,9 +42,9 @@ class WorkingFolder:
             scanning = asyncio.create_task(asyncio.to_thread(self._tree.scan, is_quick=is_quick))
             try:
                 return await asyncio.shield(scanning)
-            finally:
-                # A thread cannot be cancelled, and the next scan must not run beside it.
-                await asyncio.wait([scanning])
+            except asyncio.CancelledError:
+                # A thread cannot be cancelled, and what it finds would be lost.
+                return await scanning
 
     async def begin(self, command: str) -> tuple[list[Change], list[str]]:
         """Note that a command is about to run. Return its earlier changes, and those left out."""

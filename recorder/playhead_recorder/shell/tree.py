@@ -12,7 +12,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from playhead_core.limits import MIB
+from playhead_core.limits import MAX_BODY_BYTES, MIB
 from playhead_recorder.shell.paths import SKIPPED_ENDINGS, SKIPPED_NAMES, is_skipped_folder
 from playhead_recorder.shell.watching import Watcher
 
@@ -107,7 +107,8 @@ class Tree:
             self._kept -= len(old.data or b"") if old else 0
             if status := statuses.get(path):
                 read += size
-                new = self._read(path) if read <= _MOST_READ else Entry("file")
+                is_in_reach = read <= _MOST_READ and size <= MAX_BODY_BYTES
+                new = self._read(path) if is_in_reach else Entry("file")
                 if now - status[2] < (_TICK_NS if status[2] % 10**9 else _COARSE_TICK_NS):
                     self._recent.add(path)
             if new:

@@ -144,7 +144,7 @@ def test_background_parallel_and_killed_commands_replay(project, tmp_path):
         {"command": "echo up; echo up > log; exec sleep 60", "run_in_background": True},
         ["sleep 0.2; echo b >> both", "echo a >> both"],
         "(sleep 0.1; echo late; echo late > late) > /dev/null &",
-        {"command": "echo half; echo half > half; sleep 60", "timeout": 1.5},
+        {"command": "echo half; echo half > half; sleep 60", "timeout": 2},
         "rm late; cat both",
     ]
     with Project(tmp_path / "recorded" / "work") as first:
@@ -183,6 +183,13 @@ def test_faults_and_mocks_answer_commands(project):
     done = project.record(COMMAND, *RECORDING, "--mock", "mock.yaml")
     assert results(done) == ["mocked\nexit 0"] * 3
     assert not (project / "one").exists()
+
+
+def test_a_fault_that_hangs_ends_with_the_agents_timeout(project):
+    prepare(project, {"command": "echo said", "timeout": 1})
+    fault = {"tool": "Bash", "kind": "timeout_after", "hang": True}
+    (project / "faults.yaml").write_text(json.dumps({"faults": [fault]}))
+    assert results(project.record(COMMAND, *RECORDING, "--faults", "faults.yaml")) == ["exit -9"]
 
 
 def test_ctrl_c_reaches_a_command_once(project):
