@@ -5,7 +5,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-PARTS = ("__init__.py", "py.typed", "client", "pytest_plugin")
+PARTS = ("__init__.py", "__main__.py", "py.typed", "client", "pytest_plugin")
 
 
 class SourcesHook(BuildHookInterface):

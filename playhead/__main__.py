@@ -14,6 +14,16 @@ def main() -> None:
     except KeyboardInterrupt:
         # The same exit code as typer gives, for a Ctrl-C before it has loaded.
         sys.exit(130)
+    except ModuleNotFoundError as error:
+        # playhead-client has this file too, so that `wrap` works with the client on PYTHONPATH.
+        if error.name not in ("playhead.cli", "playhead.control", "playhead_recorder"):
+            raise
+        print(
+            "playhead: this Python finds only playhead-client, which has no commands. Install "
+            "playhead in an environment of its own, and run its `playhead` command.",
+            file=sys.stderr,
+        )
+        sys.exit(2)
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -95,7 +95,7 @@ class Block:
             except PlayheadError as error:
                 self._final_report = f"playhead: {error}"
                 return error
-        self._final_report = finished["report"]
+        self._final_report, self.run._path = finished["report"], Path(finished["path"])
         if not (failure := finished["error"]):
             return None
         kind = MismatchError if failure["kind"] == "mismatch" else PlayheadError

@@ -175,8 +175,12 @@ def own_engine() -> Engine:
 def context() -> dict[str, object]:
     """Describe where this process stands, as a request's `context`."""
     spelling = {"mode_spelling": DefaultMode.spelling} if DefaultMode.spelling else {}
+    try:
+        cwd = os.getcwd()
+    except OSError as error:
+        raise PlayheadError(f"the working folder: {error.strerror}") from None
     return {
-        "cwd": working_folder(),
+        "cwd": cwd,
         "env": dict(os.environ),
         "pid": os.getpid(),
         "mode_flag": DefaultMode.from_flag,
@@ -184,13 +188,6 @@ def context() -> dict[str, object]:
         "typed": True,
         **spelling,
     }
-
-
-def working_folder() -> str:
-    try:
-        return os.getcwd()
-    except OSError as error:
-        raise PlayheadError(f"the working folder: {error.strerror}") from None
 
 
 def _command() -> tuple[list[str], dict[str, str]]:

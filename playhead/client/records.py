@@ -1,7 +1,7 @@
 """Defines what a `Run` returns. The fields are the columns of the tables in docs/tables.md."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import Enum
 from typing import Any, Literal, TypeVar
 
@@ -50,8 +50,9 @@ class ToolCall:
     result: str | None
     outcome: Literal["ok", "error", "unanswered"]
     duration_ms: float | None = None
-    outcome_basis: str | None = None
-    namespace: str | None = None
+    # Not compared, so that a call still equals one that was written out before these existed.
+    outcome_basis: str | None = field(default=None, compare=False)
+    namespace: str | None = field(default=None, compare=False)
 
     @property
     def seq(self) -> int:

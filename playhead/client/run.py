@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from playhead.client import values
-from playhead.client.engine import Engine, context, own_engine, working_folder
+from playhead.client.engine import Engine, context, own_engine
 from playhead.client.errors import PlayheadError
 from playhead.client.options import StrPath
 from playhead.client.records import ModelCall, Status, ToolCall, Verdict, from_row
@@ -33,7 +33,7 @@ class Run:
         weakref.finalize(self, _unused.append, (os.getpid(), engine, run_id))
 
     def __repr__(self) -> str:
-        return f"<playhead.Run of {str(self._path).removeprefix(os.getcwd() + os.sep)}>"
+        return f"<playhead.Run of {str(self._path).removeprefix(f'{_folder()}{os.sep}')}>"
 
     @property
     def path(self) -> Path:
@@ -63,7 +63,7 @@ class Run:
     def sql(self, query: str, /, **parameters: object) -> list[dict[str, Any]]:
         """Query the tables of `playhead sql` for this run alone. `$name` is a parameter."""
         __tracebackhide__ = True
-        found = self._ask("sql", query=query, parameters=values.encode(parameters))
+        found = self._ask("sql", query=query, parameters=values.encode(parameters), cwd=_folder())
         return list(values.decode(found["rows"]))
 
     def verdicts(self, rules: Rules, *, workspace: StrPath | None = None) -> list[Verdict]:
@@ -91,7 +91,7 @@ class Run:
         return self._ask(
             "verdicts",
             rules=json.loads(json.dumps(given, default=_as_json)),
-            cwd=working_folder(),
+            cwd=_folder(),
             workspace=workspace and os.fspath(workspace),
             **more,
         )
@@ -122,6 +122,13 @@ def release_unused() -> None:
             if owner == os.getpid():
                 with suppress(PlayheadError):
                     engine.ask(f"runs/{run_id}/release")
+
+
+def _folder() -> str | None:
+    """Return the working folder, from which paths are read, unless it has been removed."""
+    with suppress(OSError):
+        return os.getcwd()
+    return None
 
 
 def _as_json(value: object) -> object:

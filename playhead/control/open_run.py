@@ -51,6 +51,8 @@ class OpenRun:
         if not self._may_be_empty:
             options.check_cassette()
         self.options, self._proxy, self._copy = options, proxy, copy
+        # Saving may give the cassette another form.
+        self.path = options.path
         self._teardown_from: int | None = None
         self._closing: Sequence[Diagnostic] = ()
         self._so_far: tuple[str | None, Cassette] | None = None
@@ -124,10 +126,10 @@ class OpenRun:
                 return self._finish_without_cassette(failed=failed)
             if (written := result.summary.cassette) and Path(written).absolute() != self._copy:
                 shutil.copyfile(written, self._copy)
-            if result.is_saved and self._teardown_from is not None:
-                # Saving may have given it another form.
-                path = paths.to_read(str(self.options.path))
-                _mark_teardown(path, self._teardown_from)
+            if result.is_saved:
+                self.path = paths.to_read(str(self.path))
+                if self._teardown_from is not None:
+                    _mark_teardown(self.path, self._teardown_from)
         if self.has_missed or (result.verdict is RunVerdict.DIFFERS and not failed):
             if self._replay and not self.options.out:
                 # Keep it for `playhead diff`.

@@ -5,6 +5,7 @@ Each public method is a route, and imports what it needs, so that only a test th
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,8 +54,11 @@ class RunQueries:
         row = metrics(self._database(), expect).objects()[0]
         return {"metrics": self.options.context.encoded(row)}
 
-    def sql(self, query: str, parameters: Json = None) -> JsonObject:
+    def sql(self, query: str, parameters: Json = None, cwd: str | None = None) -> JsonObject:
         context = self.options.context
+        # Only a query that names a file needs the folder, which the block may have removed.
+        with suppress(OSError):
+            os.chdir(cwd or context.cwd)
         rows = self._database().query(query, context.decoded(parameters) or None)
         return {"rows": context.encoded(rows.objects())}
 

@@ -174,12 +174,13 @@ class Routes:
             return {"missed": run.has_missed, "report": run.report, "exchanges": exchanges}
 
         def end_test(failed: bool = False) -> JsonObject:
-            return {"failure": run.end_test(failed=failed), "missed": run.has_missed}
+            return {"failure": run.end_test(failed=failed)}
 
         def finish(failed: bool = False) -> JsonObject:
             self._open = queries.so_far = None
             failure = run.finish(failed=failed)
-            return {"error": failure and failure._asdict(), "report": run.report}
+            error = failure and failure._asdict()
+            return {"error": error, "report": run.report, "path": str(run.path)}
 
         def route(url: str) -> JsonObject:
             return {"passed": run.passes_whole(url)}

@@ -11,6 +11,7 @@ from playhead.client.block import Block
 from playhead.client.modes import DefaultMode, RecordMode
 from playhead.client.options import BlockOptions, named
 from playhead.client.run import Run
+from playhead.project import forms
 from playhead.project.file_names import plain_name
 from playhead.project.paths import shown
 from playhead.robot.robot_api import log, plain, variable, warn_of_bar
@@ -144,11 +145,15 @@ def _fail(result: Any, report: str) -> None:
 
 def _put_back(replaced: Mapping[Path, bytes]) -> None:
     for path, before in replaced.items():
-        if path.exists() and (now := path.read_bytes()) != before:
+        # Saving may have given it another form.
+        saved = forms.stored(path) if forms.may_change_form(path) and not path.exists() else path
+        if saved.exists() and (now := saved.read_bytes()) != before:
             set_aside_failed(path)
             for place, content in ((failed_path(path), now), (path, before)):
                 with replacing(place) as file:
                     file.write(content)
+            if saved != path:
+                saved.unlink()
 
 
 def _name_failed_runs(result: Any, stamps: Mapping[Path, str | None]) -> None:

@@ -4,6 +4,8 @@ import datetime
 import importlib
 import importlib.util
 import pkgutil
+import subprocess
+import sys
 
 import openai
 import pytest
@@ -50,3 +52,5 @@ def test_it_is_alone_and_whole():
             importlib.import_module(found.name)
     with pytest.raises(playhead.PlayheadError, match="Install playhead in its place"):
         playhead.connect()
+    command = subprocess.run([sys.executable, "-m", "playhead"], capture_output=True, text=True)
+    assert (command.returncode, "only playhead-client" in command.stderr) == (2, True)

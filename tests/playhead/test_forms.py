@@ -39,6 +39,28 @@ def test_a_cassette_is_found_in_either_form_and_recorded_again_in_the_projects(p
     assert kept(project) == ["run.cassette-text", "run.cassette.failed"]
 
 
+def test_recorded_tools_are_replayed_updated_and_split_as_text(project, upstream):
+    (project / "playhead.toml").write_text(TEXT)
+    code = """
+        import playhead
+
+        @playhead.tool
+        def look_up(id):
+            print("it ran")
+            return {"id": id, "note": "«same»"}
+
+        print(ask(look_up("A-1")["note"]))
+    """
+    project.record(project.agent(code), "--tools", env=upstream.env)
+    longer = project.agent(code + "    ask('more')")
+    project.replay(longer, "--record-misses", env=upstream.env)
+    assert project.replay(longer).stdout == "You said: «same»\n"
+    assert kept(project) == ["run.cassette-text"]
+    assert '"A-1"' in (project / "cassettes/run.cassette-text").read_text()
+    project.run("import", "cassettes", "--split", "--out", "parts")
+    assert project.sql("select count(*) from model_calls", "parts/") == [(2,)]
+
+
 def test_a_name_is_looked_up_from_its_own_root(tmp_path):
     (tmp_path / "cassettes").mkdir()
     (tmp_path / "cassettes/pay.cassette-text").touch()

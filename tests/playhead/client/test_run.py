@@ -1,6 +1,7 @@
 import asyncio
 import os
-from dataclasses import fields
+from contextlib import chdir
+from dataclasses import fields, replace
 
 import duckdb
 import mcp
@@ -110,6 +111,39 @@ def test_the_clients_records_have_the_engines_fields():
     for own, engines in ((playhead.ToolCall, ToolCall), (playhead.Verdict, Verdict)):
         assert {each.name for each in fields(own)} == set(engines.__struct_fields__)
     assert [*map(str, records.Status)] == [*Status]
+
+
+def test_a_tool_call_equals_one_written_with_the_first_releases_fields(run):
+    written = playhead.ToolCall(
+        model_seq=0,
+        kind="function",
+        server=None,
+        tool="refund",
+        requested_as="refund",
+        arguments={"amount": 5},
+        result=None,
+        outcome="unanswered",
+    )
+    assert run.tool_calls == [written] == [replace(written, outcome_basis="flag", namespace="a")]
+
+
+def test_sql_reads_files_from_the_working_folder_of_the_moment(run, here):
+    (folder := here / "data").mkdir()
+    (expected := folder / "expected.csv").write_text("tool\nrefund\n")
+    with chdir(folder):
+        assert run.sql("from 'expected.csv'") == run.sql("select tool from tool_calls")
+        expected.unlink()
+        folder.rmdir()
+        assert run.sql("select tool from tool_calls") == [{"tool": "refund"}]
+        run.check(CALLED)
+        assert repr(run).endswith("run.cassette>")
+
+
+def test_the_path_follows_a_cassette_that_changes_form(run, here):
+    with use_cassette("run", mode="new_episodes", cassette_form="text") as updated:
+        ask("more")
+    assert updated.path == here / "cassettes/run.cassette-text"
+    assert "You said: more" in updated.path.read_text()
 
 
 def test_sql_values_are_duckdbs_own_both_ways(run):

@@ -134,6 +134,9 @@ def test_a_failed_tests_message_names_its_live_run(project, upstream):
     for word, doc in ("good", ""), ("bad", "FAIL "):
         (project / "updates.robot").write_text(UPDATES.replace("${DOC}", doc))
         assert run_robot(project, "updates.robot", env=upstream.env | {"WORD": word}) == 2
+        # From here on, saving a cassette also changes its form.
+        (project / "playhead.toml").write_text('cassette-form = "text"')
+    assert not [*project.folder.rglob("*.cassette-text")]
     for name in ("open", "ejected"):
         assert b"You said: bad" not in stored_bytes(project / f"cassettes/{name}.cassette")
         assert b"You said: bad" in stored_bytes(project / f"cassettes/{name}.cassette.failed")

@@ -16,6 +16,7 @@ from playhead_core import jsonvalue
 from playhead_core.cassette import binary
 from playhead_core.config import plain_yaml
 from playhead_core.errors import PlayheadError
+from playhead_core.forms import EXTENSIONS
 from playhead_core.jsonvalue import Json
 from playhead_core.streams.compression import Decompressor, zstd
 
@@ -27,7 +28,6 @@ _JSON = re.compile(r"\.(jsonl?|ndjson)(?:\.(?:gz|zst))?$", re.IGNORECASE)
 _RECORDING_START = re.compile(
     rb'(?:---\s*)?(?:version: 1\s*)?(?:http_)?interactions:|\{\s*"(?:log|(?:http_)?interactions)"'
 )
-_OWN_EXTENSIONS = (".cassette", ".jsonl")
 _OWN_STARTS = (binary.MAGIC, b'{"playhead_cassette"')
 
 
@@ -73,7 +73,7 @@ def _in_folder(folder: Path, root: Path) -> Iterator[Input]:
 
 
 def _candidate(path: Path, root: Path) -> Iterator[Input]:
-    if path.name.endswith(_OWN_EXTENSIONS) and is_cassette(path):
+    if path.name.endswith(EXTENSIONS) and is_cassette(path):
         yield Input(path, _cassette(path.relative_to(root)), is_own=True)
     elif path.is_file() and (_EXTENSION.search(path.name) or _starts_as_recording(path)):
         yield Input(path, _cassette(path.relative_to(root)), bool(_JSON.search(path.name)))
@@ -109,7 +109,7 @@ def _starts_as_recording(path: Path) -> bool:
 
 def _cassette(path: Path) -> Path:
     name = _EXTENSION.sub("", path.name).removesuffix(".gz") or path.name
-    name = path.stem if path.name.endswith(_OWN_EXTENSIONS) else name
+    name = path.stem if path.name.endswith(EXTENSIONS) else name
     return path.parent / f"{name}.cassette"
 
 
