@@ -51,7 +51,7 @@ def as_flags(remedy: Remedy) -> str:
         case RunDoctor(invocation):
             return _command("doctor", invocation)
         case AnswerAfterFault(channel):
-            return f"Use --live {channel} or {'a script' if channel == 'model' else 'a mock'}"
+            return f"Use --live {channel} or {remedy.override}"
         case ChangeSetting(name, value):
             flag = f"--{name.rstrip('_').replace('_', '-')}"
             values = value if isinstance(value, list) else [value] if isinstance(value, str) else []

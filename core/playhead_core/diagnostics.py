@@ -46,6 +46,11 @@ class AnswerAfterFault:
 
     channel: Literal["model", "mcp"]
 
+    @property
+    def override(self) -> str:
+        """Name what can answer on that channel with no upstream."""
+        return {"model": "a script", "mcp": "a mock"}[self.channel]
+
 
 @dataclass
 class ChangeSetting:

@@ -86,9 +86,8 @@ class Context(Struct, frozen=True):
             case RunDoctor():
                 # The doctor needs a command to run.
                 return None
-            case AnswerAfterFault(channel):
-                other = "a script" if channel == "model" else "a mock"
-                return f"Record with the fault, or use {other}"
+            case AnswerAfterFault():
+                return f"Record with the fault, or use {remedy.override}"
             case ChangeSetting(name, value):
                 name, is_python = self.option_name(name), self.language == "python"
                 if value is None:

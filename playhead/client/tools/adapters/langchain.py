@@ -62,7 +62,7 @@ def _writes_of_task(config: Any) -> Any:
 def _why_it_steers(outcome: Any, writes: list[Any]) -> str | None:
     if is_a(outcome, "GraphBubbleUp"):
         return "it interrupts its graph"
-    if any(channel != "__resume__" for channel, _ in writes):
+    if any(name != "__resume__" for name, _ in writes):
         return "it writes the graph's state"
     results = outcome if isinstance(outcome, list) else [outcome]
     is_command = any(is_a(each, "Command") and is_a(each, "ToolOutputMixin") for each in results)
