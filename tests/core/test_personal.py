@@ -36,12 +36,14 @@ def scrubbed(text, *named, **options):
         ("415.867.5309x12 ?to=%2B1+415+867+5309", "208.555.0101x12 ?to=%2B1+208+555+0101"),
         ("415-867-5309 415-867-5310", "208-555-0101 208-555-0102"),
         ("+44 (0)20 8366 1177 or 020 8366 1177", "+44 (0)11 3496 0001 or 011 3496 0001"),
+        ("phone 9845012345 or +919845012345", "phone 2085550101 or +912085550101"),
+        ("Pay it to account 31926819.", "Pay it to account 99999001."),
         ('{"homePhone": 4158675309}', '{"homePhone": 2085550101}'),
-        ("call me on 07911 123457", "call me on 09999 900001"),
+        ("call me on 07911 123457", "call me on 09999 999001"),
         ("4539 1488 0343 6467 12/29, ending in 6467", "4000 0000 0900 0011 12/29, ending in 0011"),
         ("4539148803436467 4539-1488-0343-6467", "4000000009000011 4000-0000-0900-0011"),
         ("Refund 25 4539 1488 0343 6467", "Refund 25 4000 0000 0900 0011"),
-        ('"+447700900123" +81-90-1234-5678', '"+441134960001" +81-90-1234-8001'),
+        ('"+447700900123" +81-90-1234-5678', '"+441134960001" +81-99-9999-9001'),
         ("+49 (0)69 / 12345678", "+49 (0)69 / 90009001"),
         ("account number is 12345678; ref 1234-5678", "account number is 99999001; ref 9999-9001"),
     ],
@@ -57,6 +59,7 @@ def test_each_spelling_gets_the_same_stand_in(text, expected):
         "2026-12-31 10:15:00 +0100, 31.12.2026, v120.0.6099.109, 192.168.100.200, 1 234 567 890",
         "0.4539148803436467 and 4539148803436467.5 and x4539148803436467 and n+14158675309",
         '{"tool_call_id": "call_39096608", "run": "run-415-867-5309"}',
+        "TelephoneNumber 2.16.840.1.113730.3.1.10, tel 2.16.840.1.113730.3.1.32",
         "git@github.com:a/b logo@2x.png react@18.2.0 postgres://app:pw@db.internal.net/x",
         "123e4567-e89b-12d3-a456-426614174000, ISBN 978-0-306-40615-7, call 1-800-356-9377",
     ],
@@ -81,9 +84,21 @@ def test_an_ibans_stand_in_is_valid_and_of_its_shape(number):
     assert re.sub(r"\d", "0", after).count("0") == re.sub(r"\d", "0", number).count("0")
 
 
+def test_where_no_range_is_kept_for_fiction_a_phone_becomes_nobodys():
+    regions = sorted(phonenumbers.SUPPORTED_REGIONS)
+    examples = (phonenumbers.example_number_for_type(each, 1) for each in regions)
+    phones = [each for each in examples if each and each.country_code not in (1, 33, 44, 49, 61)]
+    before = {it.national_number: phonenumbers.format_number(it, 0) for it in phones}.values()
+    after = scrubbed(text := ", ".join(f"phone {each}" for each in before))
+    assert len(after) == len(text)
+    assert scrubbed(after) == after
+    numbers = [phonenumbers.parse(each.removeprefix("phone ")) for each in after.split(", ")]
+    assert [each for each in numbers if phonenumbers.is_valid_number(each)] == []
+
+
 def test_phones_and_cards_get_valid_stand_ins_that_do_not_collide():
     phones = [f"+1415867{at:04}" for at in range(300)]
-    phones += ["+33612345999", "+4915112340000", "+61412000111", "+919876543210", "+5511987654321"]
+    phones += ["+33612345999", "+4915112340000", "+61412000111"]
     after = scrubbed(", ".join(phones)).split(", ")
     assert len(set(after) - set(phones)) == len(phones)
     assert all(phonenumbers.is_valid_number(phonenumbers.parse(each)) for each in after)

@@ -81,11 +81,15 @@ _NAMES_PHONE = _said(_PHONE_WORDS)
 _HINTS_PHONE = _said(_PHONE_WORDS + r"|call|text|sms|cell|reach|contact|dial|my number|wa\.me")
 _NAMES_CARD = _said("(?:credit|debit|master)?card|cc|pan|visa|amex")
 _NAMES_ID = _said(r"\w*ids?|order|invoice|tracking|seed|nonce|hash|\w*time\w*|ts|at|ns|imei|size")
-_NAMES_ACCOUNT = _said(r"(?:account|acct|a/c)[\W_]*(?:number|num|no|nr|#)|bank[\W_]*account|acct")
+_NAMES_ACCOUNT = _said(
+    r"(?:account|acct|a/c)[\W_]*(?:number|num|no|nr|#)|acct"
+    r"|(?:bank|checking|savings|my|your|to|from)[\W_]*account"
+)
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(?\d{3}\) ?\d{3}[ .-]?|\d{3}(\D)\d{3}\1)\d{4}")
 _YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
 _DATE = re.compile(rf"(?:{_YEAR}([./-]){_DAY}\1{_DAY}|{_DAY}([./-]){_DAY}\2{_YEAR})(?!\d)")
-_DECIMAL_OR_ADDRESS = re.compile(r"\d+\.\d+|(?:\d{1,3}\.){3}\d{1,3}")
+# A decimal, an IP address, or an object identifier.
+_DOTTED = re.compile(r"\d+\.\d+|(?:\d{1,3}\.){3}\d{1,3}|\d+(?:\.\d+){6,}")
 # As in `call_39096608`.
 _IN_AN_ID = re.compile(r"\w[-_]$").search
 # After a word or a bracket, a plus adds, or is a space in a URL.
@@ -187,7 +191,7 @@ def _card_or_account(number: _Candidate) -> Value | None:
 def _phone(number: _Candidate, regions: Sequence[str]) -> Value | None:
     written, groups, before, words, is_alone = number
     digits, is_hinted = number.digits, _HINTS_PHONE(words)
-    if not 7 <= len(digits) <= 17 or _IN_AN_ID(before) or _DECIMAL_OR_ADDRESS.fullmatch(written):
+    if not 7 <= len(digits) <= 17 or _IN_AN_ID(before) or _DOTTED.fullmatch(written):
         return None
     if _PLUS(before):
         # A possible number may be in a range that is newer than the library.

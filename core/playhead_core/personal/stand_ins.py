@@ -22,6 +22,7 @@ _FICTIONAL = {
 _EMAIL = re.compile(r"person\d+@example\.com")
 _CARD = re.compile(r"\d{1,4}0{4,}90\d{5}")
 _NINES = re.compile(r"9{3,}\d{3}|9{4,}\d{5}")
+_UNUSED = re.compile(r"(\d)(?:\1{3,}|0{3,})\d{3}")
 _COUNTED_IN_IBAN = 5
 
 
@@ -61,6 +62,8 @@ def is_stand_in(value: Value) -> bool:
         case Kind.PHONE:
             # Written without its country, it may have been read as another's.
             codes = [value.country, *_FICTIONAL]
+            if not value.country and _UNUSED.fullmatch(plain):
+                return True
             ranges = [each for code in codes for each in _phone_ranges(code, len(plain))]
             if plain.startswith(tuple(each.rstrip("X") for each in ranges)):
                 return True
@@ -78,22 +81,18 @@ def _nines(length: int) -> Iterator[str]:
 
 @cache
 def _phone_ranges(country: int, length: int) -> list[str]:
-    """Return a country's ranges for fiction, or else some near the library's examples."""
+    """Return a country's ranges for fiction, or else one that it gives to nobody."""
     if fictional := [each for each in _FICTIONAL.get(country, ()) if len(each) == length]:
         return fictional
-    region, types = phonenumbers.region_code_for_country_code(country), phonenumbers.PhoneNumberType
-    examples = [
-        phonenumbers.example_number_for_type(region, each)
-        for each in (types.MOBILE, types.FIXED_LINE, types.VOIP)
-    ]
-    numbers = [phonenumbers.national_significant_number(each) for each in examples if each]
-    # Not the examples themselves, which people use too.
-    starts = [f"{it[:-4]}{(int(it[-4]) + 3) % 10}" for it in numbers if len(it) == length]
-    return [
-        each + "XXX"
-        for each in starts
-        if phonenumbers.is_valid_number(phonenumbers.parse(f"+{country}{each}001"))
-    ]
+    starts = [digit.ljust(length - 3, fill or digit) for fill in ("", "0") for digit in "987654321"]
+    return [f"{start}XXX" for start in starts if not _is_in_use(country, start)][:1]
+
+
+def _is_in_use(country: int, start: str) -> bool:
+    numbers = (int(f"{start}{digit}01") for digit in range(10))
+    return any(
+        phonenumbers.is_valid_number(phonenumbers.PhoneNumber(country, it)) for it in numbers
+    )
 
 
 def _ibans(plain: str) -> Iterator[str]:

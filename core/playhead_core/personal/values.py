@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import phonenumbers
@@ -36,6 +36,8 @@ class Sighting:
     written: str
     # Whether a system prompt or a tool's definition holds it, as the agent's code then may.
     is_in_instructions: bool = False
+    # Each calling code that a phone came with. A bare number may be read as another country's.
+    countries: set[int] = field(default_factory=set)
 
     @property
     def hint(self) -> str:
@@ -84,6 +86,7 @@ class PersonalValues:
                 sighting = self._sightings.setdefault(value.plain, Sighting(value, written))
                 if value.country and not sighting.value.country:
                     sighting.value = value
+                sighting.countries.add(value.country)
                 sighting.is_in_instructions |= is_instructions
                 values.append(value)
         return values
@@ -136,8 +139,9 @@ class PersonalValues:
             if value.kind in (Kind.CARD, Kind.ACCOUNT):
                 numbers[value.plain] = stand_in
             elif value.kind is Kind.PHONE:
-                for prefix in _dialling_prefixes(value.country):
-                    numbers[prefix + value.plain] = prefix + stand_in
+                for country in self._sightings[value.plain].countries:
+                    for prefix in _dialling_prefixes(country):
+                        numbers[prefix + value.plain] = prefix + stand_in
         return numbers
 
     @cached_property
