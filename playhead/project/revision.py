@@ -1,7 +1,4 @@
-"""Finds the git commit and branch of the working folder.
-
-It reads git's own files: every test starts a run, and a container may have no `git`.
-"""
+"""Finds the git commit and branch of the working folder, from git or else from CI's variables."""
 
 import os
 import re
@@ -34,9 +31,9 @@ class Revision(NamedTuple):
 def current_revision() -> Revision:
     commit = ref = None
     with suppress(OSError, ValueError, subprocess.SubprocessError):
-        if top := repository_of(Path()):
-            commit, ref = _head(top)
-    commits = [commit] if commit or ref else map(os.environ.get, _COMMIT_VARIABLES)
+        if repository_of(Path()):
+            commit, ref = _head()
+    commits = [commit] if commit else map(os.environ.get, _COMMIT_VARIABLES)
     refs = [ref] if ref else map(os.environ.get, _BRANCH_VARIABLES)
     names = (each.removeprefix(_BRANCHES).removeprefix("origin/") for each in refs if each)
     return Revision(
@@ -46,27 +43,9 @@ def current_revision() -> Revision:
     )
 
 
-def _head(top: Path) -> tuple[str | None, str | None]:
+def _head() -> tuple[str, str | None]:
     """Return the commit that HEAD names, and its ref unless it is detached."""
-    own = top / ".git"
-    # A worktree or a submodule has a file that names the folder.
-    if own.is_file():
-        own = top / _text(own).removeprefix("gitdir: ")
-    common = own / _text(own / "commondir") if (own / "commondir").is_file() else own
-    if (common / "reftable").is_dir():
-        command = ["git", "rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]
-        commit, ref = (
-            subprocess.run(command, capture_output=True, check=True).stdout.decode().split()
-        )
-        return commit, None if ref == "HEAD" else ref
-    if (ref := (head := _text(own / "HEAD")).removeprefix("ref: ")) == head:
-        return head, None
-    if (common / ref).is_file():
-        return _text(common / ref), ref
-    packed = _text(common / "packed-refs") if (common / "packed-refs").is_file() else ""
-    found = re.search(rf"^(\w+) {re.escape(ref)}$", packed, re.MULTILINE)
-    return found[1] if found else None, ref
-
-
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace").strip()
+    command = ["git", "rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]
+    done = subprocess.run(command, capture_output=True, check=True, timeout=5)
+    commit, ref = done.stdout.decode().split()
+    return commit, None if ref == "HEAD" else ref

@@ -19,7 +19,7 @@ def committed(folder):
 
 
 def revision(**variables):
-    with mock.patch.dict(os.environ, variables, clear=True):
+    with mock.patch.dict(os.environ, variables, PATH=os.environ["PATH"], clear=True):
         return current_revision()
 
 
