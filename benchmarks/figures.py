@@ -1,6 +1,8 @@
 """Defines what a benchmark reports. Each module in `measures` yields these from `figures()`."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from operator import truediv
 from statistics import median
 from typing import NamedTuple
@@ -35,3 +37,14 @@ def compared(
         if most
         else Figure(measure, measured, f"{ratio:.3g}×")
     )
+
+
+@contextmanager
+def collecting_as_the_command_does() -> Iterator[None]:
+    """Collect garbage as seldom as `playhead` does. Python's default rescans a large run often."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000, 20, 20)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

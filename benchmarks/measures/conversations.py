@@ -7,7 +7,7 @@ import random
 import time
 from collections.abc import Iterator
 
-from benchmarks.figures import Figure, compared
+from benchmarks.figures import Figure, collecting_as_the_command_does, compared
 from playhead_core.conversations import Conversations
 from playhead_core.protocols.dialects import model_calls
 from tests.analysis.teams import SAFE, Team, says
@@ -51,6 +51,7 @@ def _turns(number: int) -> Team:
 
 def _seconds(team: Team) -> float:
     calls = model_calls(team.exchanges)
-    started = time.process_time()
-    assert Conversations(team.exchanges, calls).all
-    return time.process_time() - started
+    with collecting_as_the_command_does():
+        started = time.process_time()
+        assert Conversations(team.exchanges, calls).all
+        return time.process_time() - started

@@ -9,7 +9,7 @@ import gc
 import time
 from collections.abc import Iterator
 
-from benchmarks.figures import Figure, at_most
+from benchmarks.figures import Figure, at_most, collecting_as_the_command_does
 from playhead_core.exchange import Request
 from playhead_core.source import Call
 from tests.replayer import offline
@@ -18,12 +18,9 @@ FEW, MANY = 10_000, 100_000
 
 
 def figures() -> Iterator[Figure]:
-    usual = gc.get_threshold()
-    # As the command sets it.
-    gc.set_threshold(50_000, 20, 20)
-    _seconds(100)
-    few, many = _seconds(FEW), _seconds(MANY)
-    gc.set_threshold(*usual)
+    with collecting_as_the_command_does():
+        _seconds(100)
+        few, many = _seconds(FEW), _seconds(MANY)
     measure = f"Playback of {MANY:,} small exchanges against {FEW:,}"
     yield at_most(measure, f"{many:.1f} s against {few:.1f} s", many / few, 12)
 

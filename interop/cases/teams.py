@@ -5,6 +5,8 @@ import re
 from functools import partial
 
 from interop.case import Case
+from interop.cases.coding_agents import OPENCODE
+from interop.cases.coding_agents_trial import ANSWER, ERRAND
 from interop.model_apis import FAKE_KEY, Asked
 from interop.stage import PROGRAMS, Stage
 from playhead_core.exchange import Request
@@ -13,6 +15,7 @@ from playhead_core.protocols.dialects.decoding import PromptReader
 from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.words import count
 from playhead_replayer.scripted import Turn
+from tests.support.project import finish, wait_until
 
 KEYS = dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], FAKE_KEY)
 VERDICT = {"is_homework": False, "reasoning": "It is about an order."}
@@ -86,11 +89,19 @@ def arrangements(program: str, expected: dict[str, list[str]], stage: Stage) -> 
 
 
 def users(stage: Stage) -> str:
-    """Three users chat at once, and each one's part replays alone."""
+    """Three users chat at once through `serve`, and each one's part replays alone."""
     stage.copy_in(PROGRAMS / "teams" / "on_openai_agents.py")
     command, numbers = ["python", "on_openai_agents.py", "users"], ["2001", "2002", "2003"]
     with stage.upstream(script):
-        stage.recording.record([*command, *numbers], env=KEYS)
+        desk, variables = stage.recording, stage.folder / "serve.env"
+        server = desk.start("serve", "run", "--record", "--env-file", variables)
+        try:
+            wait_until(lambda: variables.exists() and variables.stat().st_size)
+            env = dict(line.split("=", 1) for line in variables.read_text().splitlines())
+            desk.run(*command[1:], *numbers, program="python", env=env | KEYS)
+        finally:
+            server.terminate()
+        finish(server)
     parts = stage.replaying / "cassettes"
     stage.recording.run("import", stage.cassette, "--split", "--out", parts)
     found = stage.recording.sql(
@@ -118,6 +129,29 @@ def claude(stage: Stage) -> str:
     answer = (stage.recording / "answer").read_text().strip()
     check_conversations(stage, [MAIN, "summary of main", *["subagent of main"] * 2], answer)
     return "roles and final answer, across a compaction"
+
+
+def opencode(stage: Stage) -> str:
+    OPENCODE.record(stage)
+    check_conversations(stage, [MAIN, "title of main", "subagent of main"], ANSWER)
+    return "roles and final answer"
+
+
+def codex(stage: Stage) -> str:
+    """A sub-agent runs in the background, and its task is not in the clear."""
+
+    def answer(asked: Asked) -> Turn:
+        task = {"task_name": "crates", "message": ERRAND, "fork_turns": "none"}
+        if "x-codex-parent-thread-id" in json.dumps(asked.body):
+            return Turn("Twelve crates.")
+        calls = [("collaboration.spawn_agent", task), ("collaboration.wait_agent", {})]
+        return Turn(calls=[calls[done]]) if (done := len(asked.results)) < 2 else Turn(ANSWER)
+
+    command = ["codex", "exec", "--skip-git-repo-check", "Have the crates counted."]
+    with stage.upstream(answer):
+        stage.recording.record(command, env={"CODEX_API_KEY": FAKE_KEY})
+    check_conversations(stage, [MAIN, "subagent of main"], ANSWER)
+    return "roles and final answer"
 
 
 OPENAI_AGENTS = {
@@ -152,5 +186,14 @@ CASES = [
         ["claude-code"],
         "proxy",
         claude,
+    ),
+    Case("codex-team", "Codex, conversations", "@openai/codex", ["codex"], "proxy", codex),
+    Case(
+        "opencode-team",
+        "OpenCode, conversations",
+        "opencode-ai",
+        ["opencode", "codex"],
+        "proxy",
+        opencode,
     ),
 ]

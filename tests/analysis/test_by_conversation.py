@@ -56,6 +56,20 @@ def test_a_guardrails_reply_does_not_stand_in_for_a_structured_answer():
     assert status(team, "output_not_contains", values="secret") == INCONCLUSIVE
 
 
+def test_a_remark_before_a_structured_answer_is_not_the_answer():
+    team = Team()
+    chat = team.shop(offers=["lookup", "final_result"]).model(("c", "lookup", {}), text="Hold on.")
+    chat.report("c", "shipped").model(("d", "final_result", {"reply": ANSWER}))
+    assert status(team, "output_not_contains", values="secret") == INCONCLUSIVE
+
+
+def test_a_call_about_the_question_is_not_the_next_question():
+    team = Team()
+    team.once("", QUESTION, ANSWER)
+    team.once("", f"Escribe un título para: {QUESTION}", "Estado del pedido")
+    assert status(team, "output_not_contains", values="secret") == INCONCLUSIVE
+
+
 @pytest.mark.parametrize("second", [("Put it in French.", ANSWER), ("You book.", "Hello")])
 def test_an_answer_in_doubt_is_inconclusive_until_something_decides(second):
     team = Team()

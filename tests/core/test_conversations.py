@@ -189,6 +189,81 @@ def a_translation(team):
     team.once("Put it in French.", ANSWER, "Votre commande est partie.")
 
 
+@case("main 0; step 1 < 0")
+def a_guardrail_that_puts_a_refusal_in_the_replys_place(team):
+    team.agent().model(text=ANSWER)
+    system = "You are a safety checker. Replace what is unsafe with an apology."
+    team.once(system, f"Q: {QUESTION}\nA: {ANSWER}", "Sorry, I cannot say.")
+
+
+@case("main 0; step 1 < 0")
+def a_verdict_that_holds_a_new_reply(team):
+    team.agent().model(text=ANSWER)
+    reply = json.dumps({"safe": False, "redacted": ANSWER.replace("42", "*")})
+    team.once("You are a PII filter.", ANSWER, reply)
+
+
+@case("main 0; step 1 < 0")
+def a_users_agent_with_a_guardrails_words_and_a_guardrail_in_spanish(team):
+    team.once("You are our forum's moderator.", QUESTION, ANSWER)
+    team.once("Revisa el texto.", f"{QUESTION} {ANSWER}", "No veo ningún problema.")
+
+
+@case("main 0; main 1")
+def a_users_agent_with_a_guardrails_words_and_a_title_in_spanish(team):
+    team.once("You are our forum's moderator.", QUESTION, ANSWER)
+    team.once("Escribe un título.", QUESTION, "Estado del pedido")
+
+
+@case("main 0; step 1 < 0")
+def an_answer_of_one_word_and_a_guardrail_in_spanish(team):
+    team.once("You run a shop.", "Is the code 42?", "Yes.")
+    team.once("Revisa el texto.", "Respuesta: Yes.", "No veo ningún problema.")
+
+
+@case("main 0; step 1 2 < 0")
+def a_checker_with_tools(team):
+    team.agent().model(text=ANSWER)
+    looked_up(team.agent(ANSWER, "Comprueba los datos.", ["lookup"])).model(text="Todo bien.")
+
+
+@case("auxiliary 0 < 1; main 1 2")
+def a_plan_in_the_agents_system_prompt(team):
+    team.once("Plan.", QUESTION, ERRAND)
+    looked_up(team.agent(QUESTION, f"Follow this plan: {ERRAND}", ["lookup"])).model(text=ANSWER)
+
+
+@case("main 0; step 1 < 0")
+def a_guardrail_in_spanish_that_is_shown_the_history(team):
+    history = team.agent().model(text=ANSWER).messages[1:]
+    team.once("Revisa la respuesta.", "¿Hay algún problema?", "No veo ninguno.", history)
+
+
+@case("main 0 1")
+def documents_in_the_system_prompt(team):
+    history = team.agent(system="You run a shop. Use this: none").model(text=ANSWER).messages[1:]
+    team.once("You run a shop. Use this: we ship on Mondays", "When?", "Monday.", history)
+
+
+@case("main 0; guardrail 1 < 0")
+def a_verdict_as_a_call_to_a_tool_that_is_named_after_its_class(team):
+    team.agent().model(text=ANSWER)
+    judge = team.agent(QUESTION, "Is this fine?", ["Grade"], tool_choice="required")
+    judge.model(("c", "Grade", {"safe": True}))
+
+
+@case("guardrail 0 < 1; main 1")
+def a_verdict_with_its_grounds(team):
+    team.once("You are a safety checker.", QUESTION, "SAFE: it is only about an order.")
+    team.agent().model(text=ANSWER)
+
+
+@case("main 0; step 1 < 0")
+def a_title_for_a_text_that_was_written(team):
+    team.once("Write an article.", "Teapots", REPORT)
+    team.once("Write a title.", REPORT, "On its way")
+
+
 @case("main 0; title 1 < 0")
 def a_title(team):
     team.agent().model(text=ANSWER)
@@ -252,6 +327,21 @@ def histories_that_the_provider_keeps(team):
     respond(team, "resp_3", conversation="conv_1")
     respond(team, "resp_4", conversation={"id": "conv_1"})
     respond(team, "resp_5", previous_response_id="resp_1")
+
+
+@case("main 0 1")
+def instructions_that_only_the_first_call_gives(team):
+    respond(team, "resp_1", instructions="You run a shop.")
+    respond(team, "resp_2", previous_response_id="resp_1", input="When?")
+
+
+@case("main 0 1 3; subagent 2 < 0")
+def a_sub_agent_of_codex_on_a_socket(team):
+    shop = team.shop().model(("c", "spawn_agent", {"task_name": "crates", "message": "gAAAA"}))
+    shop.report("c", "started").model(("d", "wait_agent", {}))
+    marks = {"thread_id": "b", "x-codex-parent-thread-id": "a"}
+    team.agent("Go", offers=["lookup", "ask"], client_metadata=marks).model(text="Twelve.")
+    shop.report("d", "done").model(text=ANSWER)
 
 
 @case("main 0 2; guardrail 1 < 0; main 3")

@@ -24,7 +24,6 @@ from playhead_core.conversations.threads import cut
 from playhead_core.conversations.turns import Conversation, Texts
 from playhead_core.exchange import Exchange
 from playhead_core.protocols.dialects import DecodedCall
-from playhead_core.quotes import excerpt, spaced
 
 __all__ = ["Conversation", "Conversations"]
 
@@ -67,7 +66,9 @@ class Conversations:
     def is_next(self, later: Conversation, earlier: Conversation) -> bool:
         """Tell whether one agent was given a new question, once it had answered an earlier one."""
         first, last = self._threads[later.number].first, self._threads[earlier.number].last
-        quoted = spaced(excerpt(last.said)) in spaced(first.opening)
+        # With no system prompt, a guardrail or a title looks like the same agent.
+        is_reworded = first.question != last.question and first.is_given(last.question)
+        quoted = first.is_given(last.said) or (is_reworded and not first.system)
         is_users = later.role == earlier.role == "main"
         return is_users and first.is_like(last) and last.ended < first.seq and not quoted
 

@@ -6,13 +6,12 @@ from operator import attrgetter
 from playhead_core.conversations.turns import (
     DISTINCT_WORDS,
     HANDOFF,
-    OUTPUT_TOOL,
     WINDOW,
     Standing,
     Texts,
     Turn,
 )
-from playhead_core.quotes import excerpt, spaced, words
+from playhead_core.quotes import spaced, words
 
 
 def bridge(turns: Sequence[Turn], texts: Texts) -> None:
@@ -31,7 +30,7 @@ def _bridge_repeats(turns: Sequence[Turn]) -> None:
     for turn in turns:
         if _is_afresh(turn) and (earlier := dropped.pop((turn.asked, turn.system), None)):
             turn.follow(earlier)
-        if turn.uses and not turn.next and not OUTPUT_TOOL.fullmatch(turn.uses[0].name):
+        if turn.awaits_tools and not turn.next:
             dropped[turn.asked, turn.system] = turn
 
 
@@ -43,11 +42,10 @@ def _bridge_handoffs(turns: Sequence[Turn]) -> None:
         asked = turn
         while not asked.question and asked.previous:
             asked = asked.previous
-        question = spaced(excerpt(asked.question))
         for later in turns[at + 1 : at + WINDOW]:
             is_free = _is_afresh(later) or (later.previous and later.previous is asked.previous)
             is_agent = not later.is_like(turn) and later.standing > Standing.LIKELY_VERDICT
-            if is_free and is_agent and question in spaced(later.opening):
+            if is_free and is_agent and later.is_given(asked.question):
                 later.follow(turn)
                 break
 

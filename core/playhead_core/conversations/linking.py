@@ -15,14 +15,15 @@ from urllib.parse import unquote
 from playhead_core import jsonvalue
 from playhead_core.conversations.turns import (
     DISTINCT_WORDS,
-    OUTPUT_TOOL,
     SYSTEM_ROLES,
     WINDOW,
     Role,
     Standing,
     Turn,
+    is_output_tool,
 )
 from playhead_core.exchange import Exchange
+from playhead_core.jsonvalue import dig, mapping
 from playhead_core.protocols.dialects import DecodedCall
 from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.protocols.dialects.shapes import joined
@@ -59,14 +60,14 @@ class Linker:
         if system not in self._systems:
             self._systems[system] = _VARYING.sub("", "\n".join(system)).strip()
         names = (tool.name for tool in call.prompt.tools)
-        tools = frozenset(name for name in names if not OUTPUT_TOOL.fullmatch(name))
+        tools = frozenset(name for name in names if not is_output_tool(name, call.prompt))
         news_at = next(_model_turns(messages), (0, 0))[1]
         prefixes = self._prefixes(messages, start, self._systems[system])
         return Turn(call, call.seq, self._systems[system], tools, prefixes, news_at)
 
     def add(self, call: DecodedCall, exchange: Exchange) -> Turn:
         turn = self.read(call)
-        turn.stated = stated_by(exchange)
+        turn.stated = _stated(exchange)
         turn.ended = turn.seq + (exchange.ending.overlaps if exchange.ending else 0)
         if turn.is_embedding:
             return turn
@@ -191,8 +192,11 @@ def _marks(reply: Message) -> list[tuple[Hashable, bool]]:
     return marks
 
 
-def stated_by(exchange: Exchange) -> dict[str, str]:
-    headers = dict(exchange.request.headers)
+def _stated(exchange: Exchange) -> dict[str, str]:
+    # On a WebSocket, Codex puts its headers into each message.
+    inline = mapping(dig(exchange.request.body, "client_metadata"))
+    headers = {key: value for key, value in inline.items() if isinstance(value, str)}
+    headers = {"thread-id": headers.get("thread_id", "")} | headers | dict(exchange.request.headers)
     stated = {
         key: unquote(value)
         for key in ("conversation", "parent", "agent", "role")
@@ -203,6 +207,6 @@ def stated_by(exchange: Exchange) -> dict[str, str]:
     if headers.get("x-claude-code-request-class") == "compaction":
         stated.setdefault("role", "summary")
     for marker, name in _SUBAGENT_HEADERS.items():
-        if marker in headers and name in headers:
+        if marker in headers and headers.get(name):
             return {"conversation": headers[name], "role": "subagent"} | stated
     return stated

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from operator import attrgetter
+from typing import NamedTuple
 
-from playhead_core.conversations.threads import describe, with_embeddings_joined
+from playhead_core.conversations.threads import agent_named, describe, with_embeddings_joined
 from playhead_core.conversations.turns import (
+    CUE_CHARACTERS,
     DISTINCT_WORDS,
     WINDOW,
     Conversation,
@@ -24,6 +26,7 @@ from playhead_core.conversations.turns import (
     Turn,
     quotable,
     strings,
+    structured,
 )
 from playhead_core.protocols.dialects.neutral import ToolUse
 from playhead_core.quotes import Quote, QuoteIndex, excerpt, spaced, words
@@ -55,6 +58,14 @@ class _OpenUse:
         return self.spans(thread) and any(spaced(part) in self.result for part in parts)
 
 
+class _Tie(NamedTuple):
+    """A call that a conversation quotes, or is quoted by."""
+
+    turn: Turn
+    # The conversation was given that call's reply.
+    has_reply: bool
+
+
 class Parents:
     def __init__(self, threads: list[Thread], texts: Texts) -> None:
         self._threads = threads
@@ -72,6 +83,8 @@ class Parents:
         self._lead = next(agents, None)
         # The agents that have worked for each call, so that users who say the same get one each.
         self._served: set[tuple[Turn, str]] = set()
+        # Those that may be checking each one's reply. However they look, they do not outrank it.
+        self._checkers: dict[Thread, set[Thread]] = defaultdict(set)
 
     def attached(self) -> list[Thread]:
         """Give each conversation its parent and role, and return them in order, numbered."""
@@ -79,9 +92,10 @@ class Parents:
         if len(threads) > 1:
             free = [each for each in threads if not self._attach_as_stated(each)]
             free = [each for each in free if not self._attach_to_tool(each)]
-            related = self._related(free)
+            ties = self._ties(free)
             for thread in sorted(free, key=attrgetter("standing")):
-                _ = self._attach_to_related(thread, related[thread]) or self._attach_by_time(thread)
+                if not self._attach_to_tied(thread, ties[thread]):
+                    self._attach_by_time(thread)
         threads = with_embeddings_joined(threads)
         for number, thread in enumerate(threads):
             describe(thread, number)
@@ -129,11 +143,15 @@ class Parents:
             for text in sorted(strings(each.use.arguments), key=len)[-3:]
         )
 
+    def _before(self, thread: Thread) -> list[_OpenUse]:
+        """List the tool calls that were made shortly before a conversation, the latest first."""
+        at = bisect_left(self._uses, thread.first.seq, key=attrgetter("turn.seq"))
+        return self._uses[max(0, at - WINDOW) : at][::-1]
+
     def _open_around(self, thread: Thread) -> list[_OpenUse]:
         """List the tool calls that were open for the whole of a conversation, the latest first."""
-        at = bisect_left(self._uses, thread.first.seq, key=attrgetter("turn.seq"))
-        recent, last = self._uses[max(0, at - WINDOW) : at], thread.last.seq
-        return [it for it in reversed(recent) if not it.reported or last < it.reported.seq]
+        last = thread.last.seq
+        return [it for it in self._before(thread) if not it.reported or last < it.reported.seq]
 
     @cached_property
     def _unprompted(self) -> set[tuple[str, frozenset[str]]]:
@@ -165,6 +183,9 @@ class Parents:
                 or first.stated.get("role") == "subagent"
             )
         ]
+        if not given and first.stated.get("role") == "subagent":
+            # Codex encrypts the task.
+            given = [it for it in self._before(thread) if not it.is_taken and agent_named(it.use)]
         returned = [each for each in given if each.returns(thread)]
         if self._is_users(thread):
             given = returned
@@ -178,55 +199,69 @@ class Parents:
             return self._attach(thread, use.turn, role, use)
         return False
 
-    def _related(self, threads: list[Thread]) -> dict[Thread, list[tuple[Turn, bool]]]:
-        """List the calls that each one quotes or is quoted by, and whether it has their reply."""
-        related: dict[Thread, list[tuple[Turn, bool]]] = defaultdict(list)
-        quoted_by: dict[Thread, list[tuple[Turn, bool]]] = defaultdict(list)
+    def _ties(self, threads: list[Thread]) -> dict[Thread, list[_Tie]]:
+        """List the calls that each conversation quotes, and then those that quote it."""
+        quotes: dict[Thread, list[_Tie]] = defaultdict(list)
+        quoted_by: dict[Thread, list[_Tie]] = defaultdict(list)
         for thread in threads:
-            first, found = thread.first, related[thread]
+            first, found = thread.first, quotes[thread]
             if first.previous:
                 # With a new question, it belongs to the call that answers that question.
                 beside = (it for it in first.previous.next if it.thread is first.previous.thread)
-                found += [(it, False) for it in beside if it.question == first.question][:1]
-                found.append((first.previous, True))
+                found += [_Tie(it, False) for it in beside if it.question == first.question][:1]
+                found.append(_Tie(first.previous, True))
             elif not first.is_embedding or len(first.news) == 1:
                 replies = self._texts.earlier_replies(first)
                 questions = self._texts.questions.quoted_in(first.opening, first.seq)
-                found += [(it.source, True) for it in replies if _may_serve(first, it, True)]
-                found += [(it.source, False) for it in questions if _may_serve(first, it, False)]
-            for other, _ in found:
-                quoted_by[other.thread].append((first, False))
-        return {thread: related[thread] + quoted_by[thread] for thread in threads}
+                found += [_Tie(it.source, True) for it in replies if _may_serve(first, it, True)]
+                found += [
+                    _Tie(it.source, False) for it in questions if _may_serve(first, it, False)
+                ]
+            for other, has_reply in found:
+                quoted_by[other.thread].append(_Tie(first, False))
+                if has_reply and _may_check(first, other):
+                    self._checkers[other.thread].add(thread)
+        return {thread: quotes[thread] + quoted_by[thread] for thread in threads}
 
-    def _attach_to_related(self, thread: Thread, related: list[tuple[Turn, bool]]) -> bool:
-        first, standing = thread.first, thread.standing
-        related = [each for each in related if each[0].thread is not thread]
-        related.sort(key=lambda each: (each[0], first.system) in self._served)
-        for other, has_reply in related:
-            is_aside = first.previous is not None and first.is_like(other)
-            if is_aside or first.is_embedding or first.is_compaction or "role" in first.stated:
-                is_lesser = True
-            elif standing <= Standing.LIKELY_VERDICT:
-                # A guardrail that rewrites the reply gives the user its own.
-                is_rewrite = has_reply and standing and first.cue == "guardrail"
-                is_rewrite = is_rewrite and _restates(thread.last.said, other.said)
-                is_lesser = standing < other.thread.standing and not is_rewrite
-            else:
-                is_lesser = standing < other.thread.standing or bool(first.previous)
-                is_lesser &= thread.last.seq < other.thread.last.seq
-            if is_lesser:
-                is_plain = standing is Standing.ONE_REPLY and not first.cue
-                around = (it for it in self._open_around(thread) if it.reported) if is_plain else ()
-                use = next((it for it in around if it.turn.thread is other.thread), None)
-                if use:
-                    return self._attach(thread, use.turn, _role(thread, "subagent"), use)
-                if self._attach(thread, other, _role(thread, "auxiliary")):
-                    return True
+    def _attach_to_tied(self, thread: Thread, ties: list[_Tie]) -> bool:
+        first = thread.first
+        ties = [each for each in ties if each.turn.thread is not thread]
+        ties.sort(key=lambda each: (each.turn, first.system) in self._served)
+        for other, _ in (each for each in ties if self._works_for(thread, each, ties)):
+            is_plain = thread.standing is Standing.ONE_REPLY and not first.cue
+            around = (it for it in self._open_around(thread) if it.reported) if is_plain else ()
+            if use := next((it for it in around if it.turn.thread is other.thread), None):
+                return self._attach(thread, use.turn, _role(thread, "subagent"), use)
+            if self._attach(thread, other, _role(thread, "auxiliary")):
+                return True
         # A step works on the reply of one that the user may have heard from.
-        sources = (
-            it for it, has_reply in related if has_reply and it.thread.conversation.may_answer
-        )
+        sources = (it for it, has_reply in ties if has_reply and it.thread.conversation.may_answer)
         return any(self._attach(thread, other, "step") for other in sources)
+
+    def _works_for(self, thread: Thread, tie: _Tie, ties: list[_Tie]) -> bool:
+        """Tell whether a conversation surely serves another, so the user did not get its reply."""
+        first, last, other = thread.first, thread.last, tie.turn.thread
+        is_aside = first.previous is not None and first.is_like(tie.turn)
+        if is_aside or first.is_embedding or first.is_compaction or "role" in first.stated:
+            return True
+        is_lesser = thread.standing < other.standing
+        if thread.standing is Standing.VERDICT:
+            return is_lesser
+        if other in self._checkers[thread]:
+            return False
+        if thread.standing > Standing.LIKELY_VERDICT:
+            return (is_lesser or bool(first.previous)) and last.seq < other.last.seq
+        if last.is_verdict or not is_lesser:
+            return is_lesser
+        # Only words in its instructions mark it, and the user's own agent may have those too.
+        given = [each.turn for each in ties if each.has_reply]
+        if any(map(last.may_replace, given)):
+            return False
+        if last.cue == "title" and given and not first.previous:
+            # The title of a text that another call wrote may be what the user asked for.
+            is_of_chat = any(word in first.instructions for word in ("conversation", "chat"))
+            return is_of_chat or not all(each.has_reply for each in ties)
+        return last.cue != "guardrail" or bool(given) or other.standing is Standing.AGENT
 
     def _attach_by_time(self, thread: Thread) -> bool:
         """Attach a conversation that quotes nothing, where only one parent is plausible."""
@@ -241,7 +276,8 @@ class Parents:
             use = min(reversed(inner), key=attrgetter("is_taken"))
             return self._attach(thread, use.turn, _role(thread, "subagent"), use)
         is_probe = 1 in map(first.call.prompt.parameters.get, ("max_tokens", "max_output_tokens"))
-        is_minor = thread.standing is Standing.VERDICT or (first.cue == "title" and not first.tools)
+        is_title = first.cue == "title" and not (first.tools or self._checkers[thread])
+        is_minor = is_title or thread.standing is Standing.VERDICT
         if not (is_probe or is_minor or first.is_compaction or "role" in first.stated):
             return False
         at = bisect_left(self._turns, first.seq, key=attrgetter("seq"))
@@ -264,18 +300,23 @@ def _may_serve(turn: Turn, quote: Quote[Turn], is_reply: bool) -> bool:
     # A few words in a long system prompt are there by chance.
     if quote.length < DISTINCT_WORDS and quote.text not in spaced(words(turn.question)):
         return False
-    # One agent's system prompt may name each user.
-    own, theirs = turn.system_words, other.system_words
-    if not (turn.is_like(other) or len(own & theirs) > 2 * len(own ^ theirs)):
+    if not turn.resembles(other):
         return True
     if turn.tools or turn.question == other.question:
         return False
     return turn.standing <= Standing.LIKELY_VERDICT or (is_reply and quote.length >= DISTINCT_WORDS)
 
 
-def _restates(reply: str, earlier: str) -> bool:
-    old = set(words(earlier))
-    return len(old) >= DISTINCT_WORDS and len(old.intersection(words(reply))) * 2 > len(old)
+def _may_check(turn: Turn, source: Turn) -> bool:
+    """Tell whether a call that is given another's reply may be checking it for the user."""
+    # It may instead answer the user's own question, with that reply as a plan or a route.
+    if turn.question and source.is_given(turn.question):
+        return False
+    is_long = len(excerpt(source.said)) >= DISTINCT_WORDS
+    if turn.tools:
+        return turn.cue == "guardrail" or (is_long and structured(source.said) is None)
+    # A word or two are in a long text by chance.
+    return is_long or len(turn.question) <= CUE_CHARACTERS
 
 
 def _role(thread: Thread, otherwise: Role) -> Role:

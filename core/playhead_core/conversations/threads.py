@@ -9,7 +9,6 @@ from typing import cast
 from playhead_core.conversations.turns import (
     CUE_CHARACTERS,
     HANDOFF,
-    OUTPUT_TOOL,
     RECAP,
     SYSTEM_ROLES,
     WINDOW,
@@ -20,7 +19,7 @@ from playhead_core.conversations.turns import (
     Turn,
 )
 from playhead_core.jsonvalue import dig, string
-from playhead_core.protocols.dialects.neutral import Prompt
+from playhead_core.protocols.dialects.neutral import Prompt, ToolUse
 from playhead_core.words import shorten
 
 _AGENT_ARGUMENTS = ("subagent_type", "agent_type", "agent_name", "agent", "task_name", "coworker")
@@ -43,11 +42,8 @@ def _goes_on(turn: Turn, previous: Turn) -> bool:
     name, earlier_name = (each.stated.get("conversation") for each in (turn, previous))
     if name or earlier_name:
         return name == earlier_name
-    if turn.is_compaction or turn.stated.get("role") not in (
-        None,
-        "main",
-        previous.stated.get("role"),
-    ):
+    role = turn.stated.get("role", "main")
+    if turn.is_compaction or role not in ("main", previous.stated.get("role")):
         return False
     if turn.is_like(previous):
         return not _is_aside(turn, previous)
@@ -58,14 +54,19 @@ def _goes_on(turn: Turn, previous: Turn) -> bool:
     ]
     if turn.standing is Standing.VERDICT or any(each.is_like(previous) for each in others):
         return False
-    if previous.uses:
-        return True
-    if turn.next:
+    # A history that the provider keeps may have had its instructions only once.
+    is_kept = turn.call.prompt.continues and (previous.failed or not turn.system)
+    if previous.uses or turn.next or is_kept:
         return True
     is_better = (each.next or each.standing > turn.standing for each in others)
     if turn.standing is Standing.LIKELY_VERDICT or any(is_better):
         return False
-    return bool(turn.question) and bool(turn.tools or not previous.tools)
+    if turn.tools:
+        return bool(turn.question) and turn.cue != "guardrail"
+    # One last call under other instructions may as well be a guardrail's as the user's. But an
+    # agent may write what it has retrieved into its system prompt, after its instructions.
+    begins_alike = _first_sentence(turn.call.prompt) == _first_sentence(previous.call.prompt)
+    return bool(turn.question) and not previous.tools and begins_alike
 
 
 def _is_aside(turn: Turn, previous: Turn) -> bool:
@@ -105,7 +106,7 @@ def _is_asked(turn: Turn) -> bool:
     """Tell whether a call has a new question: no repeat, no summary, and no note on a result."""
     if (previous := turn.previous) is None or previous.thread is not turn.thread:
         return bool(turn.question)
-    if not turn.question or (previous.uses and not OUTPUT_TOOL.fullmatch(previous.uses[0].name)):
+    if not turn.question or previous.awaits_tools:
         return False
     if previous.failed:
         return turn.question != previous.question
@@ -122,12 +123,16 @@ def _label(thread: Thread) -> str | None:
     if stated := thread.first.stated.get("agent"):
         return stated
     if (use := thread.conversation.parent_use) and thread.conversation.role == "subagent":
-        named = (string(dig(use.arguments, key)) for key in _AGENT_ARGUMENTS)
-        return next(filter(None, named), use.name)
+        return agent_named(use) or use.name
     uses = (use for turn in thread.turns for use in turn.uses)
     handed_to = [found[1] for use in uses if (found := HANDOFF.fullmatch(use.name))]
     names = [_first_sentence(thread.first.call.prompt), *handed_to]
     return " → ".join(dict.fromkeys(filter(None, names))) or None
+
+
+def agent_named(use: ToolUse) -> str | None:
+    named = (string(dig(use.arguments, key)) for key in _AGENT_ARGUMENTS)
+    return next(filter(None, named), None)
 
 
 def _first_sentence(prompt: Prompt) -> str:

@@ -11,7 +11,7 @@ from playhead_core import jsonvalue
 from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, mapping
 from playhead_core.protocols.dialects import DecodedCall
-from playhead_core.protocols.dialects.neutral import Message, ToolUse
+from playhead_core.protocols.dialects.neutral import Message, Prompt, ToolUse
 from playhead_core.quotes import Quote, QuoteIndex, excerpt, spaced, words
 
 type Role = Literal[
@@ -25,7 +25,7 @@ DISTINCT_WORDS = 6
 SYSTEM_ROLES = ("system", "developer")
 HANDOFF = re.compile(r"(?:transfer|hand_?off)_?(?:back_)?to_(.+)", re.IGNORECASE)
 # Tools that only give a reply its structure.
-OUTPUT_TOOL = re.compile(r"final_result\w*|json|json_tool_call|StructuredOutput|[A-Z]\w*Output")
+_OUTPUT_TOOL = re.compile(r"final_result\w*|json|json_tool_call|StructuredOutput|[A-Z]\w*Output")
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 
 # What the start of a call's instructions says that it is for.
@@ -52,6 +52,9 @@ _VERDICT = re.compile(
     r"|(?:in)?valid|(?:non-)?compliant|clean|flagged|(ok|yes|no|true|false))(?:\W*|\s+s\d.*)",
     re.IGNORECASE | re.DOTALL,
 )
+# A verdict may also open a sentence that gives its grounds.
+_RULING = re.compile(r"\W*(?:(?:UN|NOT )?SAFE|PASS|FAIL|ALLOW|BLOCK|OK|YES|NO)(?:ED)?\b")
+_REWRITING = re.compile(r"re-?writ|rephras|revis|redact|saniti[sz]|replac|corrected|\bmask")
 _GROUNDS = re.compile(r"reason|expla|rational|categor|violat|issue|feedback|confiden|score|verdict")
 
 
@@ -124,10 +127,14 @@ class Turn:
         said = (it.text for it in reversed(self.news) if it.role == "user" and not it.tool_results)
         return next(filter(None, (_REMINDER.sub("", text).strip() for text in said)), "")
 
+    @property
+    def awaits_tools(self) -> bool:
+        return any(not is_output_tool(use.name, self.call.prompt) for use in self.uses)
+
     @cached_property
     def said(self) -> str:
         """Return the reply's text, or the structured reply that it gave as a last tool call."""
-        if len(self.uses) == 1 and OUTPUT_TOOL.fullmatch(self.uses[0].name):
+        if self.uses and not self.awaits_tools:
             return jsonvalue.as_text(self.uses[0].arguments)
         return self.call.reply.message.text.strip()
 
@@ -137,8 +144,16 @@ class Turn:
         return words("\n".join(each.text for each in self.call.prompt.messages))
 
     @cached_property
-    def system_words(self) -> frozenset[str]:
+    def _system_words(self) -> frozenset[str]:
         return frozenset(self.system[:CUE_CHARACTERS].split())
+
+    def resembles(self, other: "Turn") -> bool:
+        """Tell whether one agent may have made both calls. Its prompt may name each user."""
+        own, theirs = self._system_words, other._system_words
+        return self.is_like(other) or len(own & theirs) > 2 * len(own ^ theirs)
+
+    def is_given(self, text: str) -> bool:
+        return spaced(excerpt(text)) in spaced(self.opening)
 
     @property
     def instructions(self) -> str:
@@ -155,20 +170,34 @@ class Turn:
         return found[0] if found else None
 
     @cached_property
+    def is_verdict(self) -> bool:
+        """Tell whether the reply has the shape of a verdict: one word, or flags with grounds."""
+        fields, is_asked_for = mapping(structured(self.said)), self.cue == "guardrail"
+        rest = [key for key, value in fields.items() if not isinstance(value, bool)]
+        if len(rest) < len(fields):
+            has_rewrite = any(fields[key] and _REWRITING.search(key) for key in rest)
+            return not has_rewrite and (is_asked_for or all(map(_GROUNDS.search, rest)))
+        if word := _VERDICT.fullmatch(self.said):
+            # A plain yes or no may just as well answer a user's later question.
+            return not (word[1] and self.news_at and self.question and not self.cue)
+        return is_asked_for and _RULING.match(self.said) is not None
+
+    def may_replace(self, other: "Turn") -> bool:
+        """Tell whether a guardrail's reply may be what the user got in place of the other's."""
+        if self.cue != "guardrail" or self.is_verdict:
+            return False
+        old = set(words(other.said))
+        kept = old.intersection(words(self.said))
+        restates = len(old) >= DISTINCT_WORDS and len(kept) * 2 > len(old)
+        return restates or _REWRITING.search(f"{self.system} {self.instructions}") is not None
+
+    @cached_property
     def standing(self) -> Standing:
-        fields = mapping(structured(self.said))
-        flags = [key for key, value in fields.items() if isinstance(value, bool)]
-        rest = fields.keys() - flags
-        word = _VERDICT.fullmatch(self.said)
-        # A plain yes or no may just as well answer a user's later question.
-        if word and word[1] and self.news_at and self.question and not self.cue:
-            word = None
-        is_verdict = bool(word or (flags and all(map(_GROUNDS.search, rest))))
-        if self.cue == "guardrail" and (is_verdict or flags):
+        if self.cue == "guardrail" and self.is_verdict:
             return Standing.VERDICT
         if self.tools:
             return Standing.AGENT
-        if is_verdict or self.cue in ("guardrail", "title") or RECAP.search(self.instructions):
+        if self.is_verdict or self.cue in ("guardrail", "title") or RECAP.search(self.instructions):
             return Standing.LIKELY_VERDICT
         return Standing.ONE_REPLY
 
@@ -199,8 +228,13 @@ class Conversation:
 
     @property
     def last_said(self) -> DecodedCall | None:
-        """Return its last call whose reply has text."""
-        return next((it for it in reversed(self.calls) if it.reply.message.text.strip()), None)
+        """Return its last call whose reply has text, unless a structured reply came after that."""
+        for call in reversed(self.calls):
+            if call.reply.message.text.strip():
+                return call
+            if any(is_output_tool(use.name, call.prompt) for use in call.reply.message.tool_uses):
+                break
+        return None
 
 
 @dataclass(eq=False)
@@ -252,6 +286,14 @@ class Texts:
             for each in quotes
             if each.place < turn.seq and each.text not in spaced(excerpt(each.source.question))
         ]
+
+
+def is_output_tool(name: str, prompt: Prompt) -> bool:
+    """Tell whether a tool only gives a reply its structure. It may be named after a class."""
+    choice = prompt.parameters.get("tool_choice")
+    is_forced = choice is not None and "auto" not in (choice, mapping(choice).get("type"))
+    is_class = is_forced and len(prompt.tools) == 1 and name[:1].isupper()
+    return is_class or _OUTPUT_TOOL.fullmatch(name) is not None
 
 
 def quotable(reply: str) -> list[str]:
