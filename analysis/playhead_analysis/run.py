@@ -104,6 +104,11 @@ class AnalysedRun:
     def undecoded(self) -> set[int]:
         return set(dialects.undecoded(self.exchanges, self.model_calls.values()))
 
+    @cached_property
+    def hidden_turns(self) -> set[int]:
+        """Return the undecoded exchanges that could hold a reply or a tool call."""
+        return {seq for seq in self.undecoded if dialects.may_hide_turns(self.exchanges[seq])}
+
     def provider(self, call: dialects.DecodedCall) -> str | None:
         return prices.provider(self.exchanges[call.seq].request.url)
 

@@ -87,8 +87,8 @@ class CheckContext:
         run = self.run
         if self.interruption:
             return self.interruption
-        if run.undecoded:
-            return undecided("a model's reply could not be decoded", run.undecoded)
+        if run.hidden_turns:
+            return undecided("a model's reply could not be decoded", run.hidden_turns)
         if not run.model_calls and not run.wire.servers:
             return nothing_to_see("the run has no model or MCP traffic", Status.INCONCLUSIVE)
         return None

@@ -66,7 +66,7 @@ MEASURES = {
     "model_calls": Measure(
         "model calls", lambda run: _counted(run.model_calls, run.undecoded - run.model_calls.keys())
     ),
-    "tool_calls": Measure("tool calls", lambda run: _counted(run.tool_calls, run.undecoded)),
+    "tool_calls": Measure("tool calls", lambda run: _counted(run.tool_calls, run.hidden_turns)),
     "input_tokens": Measure("input tokens", lambda run: run.billed(input_tokens).values()),
     "output_tokens": Measure("output tokens", lambda run: run.billed(output_tokens).values()),
     "cost_usd": Measure("cost", lambda run: run.costs, _dollars),

@@ -35,8 +35,9 @@ def tokens(read=0, written=0, **more):
     return {"input_tokens": read, "output_tokens": written, **more}
 
 
-def claude(*iterations):
-    reply = {"type": "message", "content": [], "usage": tokens(M, iterations=list(iterations))}
+def claude(*iterations, content=()):
+    usage = tokens(M, iterations=list(iterations))
+    reply = {"type": "message", "content": list(content), "usage": usage}
     return MESSAGES_URL, {"model": "claude-haiku-4-5", "messages": []}, reply
 
 
@@ -71,6 +72,7 @@ def embedding(model):
 ADVICE = tokens(M, type="advisor_message", model="claude-opus-4-7")
 SERVED = tokens(M, type="fallback_message", model="claude-opus-4-8")
 DECLINED = {"type": "message", "model": "claude-haiku-4-5"}
+BIO = {"type": "fallback", "from": DECLINED, "to": SERVED, "trigger": {"category": "bio"}}
 IMAGE = [{"modality": "image", "tokens": M}]
 SEARCHED = [{"type": "google_search", "count": 2}]
 # Each call, its cost in dollars, and whether that leaves something out.
@@ -78,6 +80,7 @@ COSTS = {
     "advisor": (claude(ADVICE), 1 + 5, False),
     "unknown advisor": (claude(ADVICE | {"model": "new"}), 1, True),
     "declined at once": (claude(tokens(M) | DECLINED, SERVED), 5, False),
+    "declined and billed": (claude(tokens(M) | DECLINED, SERVED, content=[BIO]), 5 + 1, False),
     "declined midway": (claude(tokens(M, M) | DECLINED, SERVED), 5 + 1 + 5, False),
     "file search": (responses(*[{"type": "file_search_call"}] * 2), 0.75 + 0.005, False),
     "hosted image": (responses({"type": "image_generation_call"}), 0.75, True),
@@ -144,6 +147,17 @@ def test_any_request_that_may_be_billed_leaves_a_budget_undecided():
     assert verdict("https://gateway.test/v1/audio/speech", "http") == "INCONCLUSIVE"
     assert verdict(f"{GOOGLE}/ws/BidiGenerateContent", method="GET", status=101) == "INCONCLUSIVE"
     assert verdict(f"{OPENAI}/responses", method="GET", status=101) == "PASS"
+
+
+def test_other_checks_are_undecided_only_beside_what_could_hold_a_conversation():
+    def verdict(path, channel="model"):
+        agent = Agent().model(("c", "draw", {})).report("c", "ok").model(text="Done.")
+        agent.add(exchange(Request("POST", f"{OPENAI}/{path}", [], {}), {}, 200, channel))
+        return decide(agent, "tool_called", tool="draw", max_count=1).verdict
+
+    paths = ("images/generations", "audio/speech", "vector_stores/v/search", "rerank", "videos")
+    assert {*map(verdict, paths), verdict("orders", "http")} == {"PASS"}
+    assert {*map(verdict, ("threads/runs", "never/seen"))} == {"INCONCLUSIVE"}
 
 
 def test_the_tables_count_what_totals_leave_out():

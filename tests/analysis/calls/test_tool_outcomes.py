@@ -45,6 +45,13 @@ SUCCESSES = [
     "Failed payments: 3",
     "Found 3 errors in the log:\nError: disk full",
     "No errors found",
+    "2 failed payments this week",
+    "3 errors found in app.py",
+    "ERROR 10:00:01 disk full\nINFO 10:00:02 retrying",
+    "[ERROR] disk full\n[WARN] slow\n[INFO] done",
+    "def f():\n    raise ValueError('Error: x')",
+    '{"job": 7, "exit_code": 1}',
+    '{"return_code": 200, "data": []}',
     '{"error": null, "total": 2}',
     '{"errors": [], "data": 1}',
     '{"service": "web", "errors": 12}',
@@ -82,6 +89,10 @@ def test_a_commands_exit_code_decides_before_its_output(command, result, expecte
     assert outcome(result, "shell", {"command": command}) == expected
 
 
+def test_an_exit_code_beside_output_decides_for_any_tool():
+    assert outcome('{"stdout": "", "exit_code": 1}', "run_python") == ("error", "exit_code")
+
+
 def test_a_file_that_begins_like_an_error_is_none():
     assert outcome("Error: a\nb\nc\nd\ne", "read_file")[0] == "ok"
     assert outcome("Error: no such file", "read_file")[0] == "error"
@@ -93,6 +104,7 @@ def test_a_file_that_begins_like_an_error_is_none():
         ({"is_error": True}, "fine", ("error", "reported")),
         ({"is_error": False}, "fine", ("ok", "reported")),
         ({"is_error": False}, "Error: order not found", ("error", "shape")),
+        ({"is_error": False}, "Error: a\nb\nc\nd", ("ok", "reported")),
         ({}, "fine", ("ok", "assumed")),
     ],
 )

@@ -29,6 +29,7 @@ _EXIT_CODE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _EXIT_CODE_FIELDS = ("exit_code", "exitCode", "returncode", "return_code")
+_OUTPUT_FIELDS = ("stdout", "stderr", "output", "outcome")
 # Fields in which frameworks wrap what the tool returned.
 _WRAPPERS = ("result", "output", "content", "text", "response", "message", "value", "data")
 _STATUS_FIELDS = ("error", "errors", "ok", "success", "isError", "is_error")
@@ -38,6 +39,12 @@ _EXPLANATIONS = ("detail", "details", "reason", "title", "body", "msg", "documen
 # A longer result of reading a file is that file, whatever it says.
 _MOST_LINES_OF_AN_ERROR = 3
 _LONGEST_READ = 4000
+# A log's lines each start with a level or a time, and `2 failed payments` counts what was found.
+_LOG_LINE = re.compile(
+    r"^\W{0,2}(?:(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|CRITICAL)\b|[\d/ T-]*\d\d:\d\d:\d\d)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_FINDINGS = re.compile(r"\d+ (?:failed|failing|errors?) (?!in \d|occurred)\w")
 
 
 class FailureReader:
@@ -61,8 +68,9 @@ class FailureReader:
                 return True, "phrase"
         if (code := _exit_code(value, is_command=call.command is not None)) is not None:
             return code != 0, "exit_code"
-        # Frameworks clear the flag for whatever a function returns, but a shell's is its exit code.
-        if by_shape and not (call.command and result.has_status):
+        # Frameworks clear the flag for whatever a function returns, so a brief error still counts.
+        is_long = isinstance(value, str) and _is_long(text)
+        if by_shape and not (result.has_status and (call.command or is_long)):
             files = [each for each in rules if each.rule.kind == "file"]
             if call.command and isinstance(value, str):
                 failed = _is_anywhere(errors, files, _ends(text))
@@ -74,6 +82,10 @@ class FailureReader:
                 return True, "shape"
         is_stated = any(dig(value, key) is True for key in ("ok", "success"))
         return False, "reported" if result.has_status or is_stated else "assumed"
+
+
+def _is_long(text: str) -> bool:
+    return text.strip().count("\n") >= _MOST_LINES_OF_AN_ERROR
 
 
 def _ends(text: str) -> str:
@@ -101,6 +113,9 @@ def _exit_code(value: Json, *, is_command: bool) -> int | None:
         around = [*lines[:5], *lines[-4:]] if is_command else lines[:1]
         found = _EXIT_CODE.search("\n".join(around))
         return int(found[1]) if found else None
+    # With no output beside it, a code may be that of a job that was looked up, or an API's own.
+    if not is_command and all(dig(value, key) is None for key in _OUTPUT_FIELDS):
+        return None
     holders = (value, dig(value, "metadata"), dig(value, "outcome"))
     codes = (dig(holder, key) for holder in holders for key in _EXIT_CODE_FIELDS)
     if (code := next((each for each in codes if type(each) is int), None)) is not None:
@@ -110,8 +125,7 @@ def _exit_code(value: Json, *, is_command: bool) -> int | None:
 
 
 def _is_anywhere(errors: list[ActiveRule], files: list[ActiveRule], text: str) -> bool:
-    is_short = text.strip().count("\n") < _MOST_LINES_OF_AN_ERROR
-    data = [] if is_short else [span for rule in files for span in rule.spans(text + "\n")]
+    data = [span for rule in files for span in rule.spans(text + "\n")] if _is_long(text) else []
     starts = (start for rule in errors for start, _ in rule.spans(text))
     return any(all(not first <= start < last for first, last in data) for start in starts)
 
@@ -119,10 +133,13 @@ def _is_anywhere(errors: list[ActiveRule], files: list[ActiveRule], text: str) -
 def _statements(value: Json, files: list[ActiveRule], depth: int = 0) -> Iterator[str]:
     """Yield the parts of a result in which a tool would say that it failed."""
     if isinstance(value, str):
-        text = value.strip()
-        is_file = any(not each.rule.texts for each in files)
-        if not (is_file and text.count("\n") >= _MOST_LINES_OF_AN_ERROR):
-            yield text[:_LONGEST_READ]
+        text = value.strip()[:_LONGEST_READ]
+        is_file = _is_long(text) and any(not each.rule.texts for each in files)
+        is_log = (
+            _LOG_LINE.match(text) and len(_LOG_LINE.findall(text)) * 2 > text.count("\n") + 1 > 1
+        )
+        if not (is_file or is_log or _FINDINGS.match(text)):
+            yield text
     elif isinstance(value, dict) and depth < 3:
         is_bare = value.keys() <= {*_WRAPPERS, *_STATUS_FIELDS, *_AMBIGUOUS_FIELDS, *_EXPLANATIONS}
         for key, held in value.items():

@@ -14,7 +14,7 @@ from playhead_core.jsonvalue import dig, mapping
 from playhead_core.protocols.dialects.anthropic_messages import AnthropicMessages
 from playhead_core.protocols.dialects.base import Dialect, bare_url
 from playhead_core.protocols.dialects.bedrock_converse import BedrockConverse
-from playhead_core.protocols.dialects.billing import undecoded
+from playhead_core.protocols.dialects.billing import may_hide_turns, undecoded
 from playhead_core.protocols.dialects.decoding import DecodedCall, PromptReader, read_reply
 from playhead_core.protocols.dialects.embeddings import Embeddings
 from playhead_core.protocols.dialects.gemini import Gemini
@@ -32,6 +32,7 @@ __all__ = [
     "Dialect",
     "dialect_of",
     "is_completion",
+    "may_hide_turns",
     "model_calls",
     "read_reply",
     "recognise",

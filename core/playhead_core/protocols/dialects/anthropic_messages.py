@@ -20,6 +20,9 @@ from playhead_core.streams.framing import Event
 # Fields of a delta whose pieces add up to a field of its block.
 _GROWING = ("text", "thinking", "partial_json", "content")
 
+# A model that declines is billed if it had begun to answer, or in these categories.
+_BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+
 
 class AnthropicMessages(Dialect):
     name = "anthropic-messages"
@@ -142,11 +145,16 @@ def _whole_usage(body: JsonObject) -> Usage:
     """Add the work of other models, which the top-level counts leave out."""
     usage, serving = mapping(body.get("usage")), _fallback_model(body)
     others: list[tuple[str | None, Usage]] = []
+    billed = [
+        dig(block, "from", "model")
+        for block in objects(body.get("content"))
+        if dig(block, "trigger", "category") in _BILLED_REFUSALS
+    ]
     for step in objects(usage.get("iterations")):
         model = string(step.get("model"))
-        # A model that declined is billed only if it had begun to answer.
-        has_declined = serving and model not in (None, serving) and step.get("output_tokens")
-        if step.get("type") == "advisor_message" or has_declined:
+        has_declined = serving and model not in (None, serving)
+        is_billed = has_declined and (step.get("output_tokens") or model in billed)
+        if step.get("type") == "advisor_message" or is_billed:
             others.append((model or "", _usage(step)))
     return shapes.summed_usage([(None, _usage(usage)), *others]) if others else _usage(usage)
 

@@ -40,6 +40,18 @@ _INFERENCE_PATH = re.compile(
     r"/v\d\w*/(?:images/(?:generations|edits|variations)|audio/(?:speech|trans\w+)|rerank|ocr"
     r"|videos/generations|text-to-speech/.+|speech-to-text|(?:chat/)?completions|embeddings)$"
 )
+# Paths whose work holds no reply to a user and no tool call.
+_NO_CONVERSATION = re.compile(
+    r"/(?:images|audio|videos|text-to-speech|speech-to-text|vector_stores|fine_tuning)(?:/|$)"
+    r"|/(?:rerank|ocr|embed|embeddings|cachedContents)$|/(?:imagen|veo)-[^/]*$"
+)
+
+
+def may_hide_turns(exchange: Exchange) -> bool:
+    """Tell whether an undecoded exchange could hold a reply or a tool call, as an image cannot."""
+    path = address(bare_url(exchange.request.url)).path
+    is_models = exchange.traits.is_model or _INFERENCE_PATH.search(path)
+    return bool(is_models) and not _NO_CONVERSATION.search(path)
 
 
 def undecoded(exchanges: Sequence[Exchange], calls: Collection[DecodedCall]) -> list[int]:
