@@ -32,7 +32,7 @@ SUFFIXES = (".py", ".pyi", ".js", ".json", ".md", ".rst", ".txt", ".toml", ".yam
 ROUNDS = 3
 HOSTILE = (
     *("token=", "key:", 'password="', "://a:", "@", "eyJ", "sk-", "-----BEGIN ", "<secret>"),
-    *("cookie: a=b", "api_keys:\n- "),
+    *("cookie: a=b", "api_keys:\n- ", "a,password\n", "secret,"),
 )
 
 

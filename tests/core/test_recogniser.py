@@ -62,6 +62,26 @@ def test_a_known_shape_needs_no_name(prefix):
         assert not is_left(BODY, Secrets().scrub_text(spell(f"see {prefix}{BODY} there")))
 
 
+@pytest.mark.parametrize("place", ['{"primaryKey": "@@"}', "Primary key: 1\nPRIMARY_KEY=@@"])
+def test_a_primary_key_is_removed_if_it_is_no_id(place):
+    assert not is_left(BODY, Secrets().scrub_text(planted(place, BODY)))
+
+
+@pytest.mark.parametrize("place", ['MNEMONIC="@@"', "seed_phrase: @@\n", "Recovery phrase: @@."])
+def test_a_wallets_words_are_removed(place):
+    words = "plum river stone lamp orbit maple tiger velvet canyon pencil harbor window"
+    assert Secrets().scrub_text(planted(place, words)) == planted(place, "__scrubbed_1__")
+    assert Secrets({"MNEMONIC": words}).scrub_text(f"Use {words}") == "Use __scrubbed_1__"
+
+
+def test_each_row_of_each_secret_column_is_removed():
+    chance = random.Random(3)
+    rows = [(made_up(chance), made_up(chance), made_up(chance)) for _ in range(50)]
+    text = "\r\n".join(map(",".join, [("password", "id", "api_key"), *rows]))
+    left = Secrets().scrub_json({"content": text})["content"]
+    assert {tuple(cell in left for cell in row) for row in rows} == {(False, True, False)}
+
+
 def test_a_cookie_with_escaped_slashes_is_removed_whole():
     assert not is_left(BODY, Secrets().scrub_text(f"Set-Cookie: sid=a1\\/{BODY}; Path=\\/"))
 
@@ -82,6 +102,9 @@ ORDINARY = [
     *(f'"public_key": "{BODY}"', f"<Key>{BODY}</Key>", "http://localhost:8080/@ada", "sort -u a:b"),
     *("TOKEN_ENCODING=cl100k_base", "secretName: shop-db-2", f'"signature": "{BODY}"', "é 漢字"),
     *(f'"accountKeys": ["{BODY}", "{OTHER}"]', f'"salt": "{BODY}"', f'"prevToken": "{BODY}"'),
+    *(f'"primaryKey": "{"ab12" * 8}"', f"primary_key={BODY[:21]}", 'mnemonic = "vpaddd_128"'),
+    *(f'MNEMONIC="{"test " * 11}junk"', "Password for ada: incorrect.", f"token {BODY}"),
+    *(f"id,password,note\n{BODY},,{OTHER}\n", f"password,id\n,1\n{BODY}", f"id,key\n1,{BODY}"),
 ]
 
 

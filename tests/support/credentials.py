@@ -60,7 +60,12 @@ PLACES = [
     *("The password is @@.", "DBPASS=@@", "password:\n  @@", '"apiKeys": ["@@"]'),
     *("| api_key | @@ |", "SALT=@@", "define('AUTH_SALT', '@@');", "password\t@@", "bindpw @@"),
     *("PASSWORD\t=\t@@", '"apiKeys": [\n  "a",\n  "@@"\n]', "api_keys:\n  - a\n  - @@"),
-    *("passcode: @@", "password: !!str @@"),
+    *("passcode: @@", "password: !!str @@", "psk=@@", 'psk="@@"', "MNEMONIC_SEED=@@"),
+    *("Password for ada: @@", "Password for 'https://ada@git.example': @@", "AUTH @@", "TOKEN @@"),
+    *("ENV SHOP_TOKEN @@", "user,password\nada,@@", "name;API Key;plan\nbob;;free\nada;@@;pro"),
+    *('"Name","Password"\n"Lovelace, Ada","@@"', "api_key\tuser\n@@\tada"),
+    *("| user | password |\n|---|---|\n| ada | `@@` |", " id | api_key \n----+----\n  1 | @@"),
+    "User name,Access key ID,Secret access key\nada,1,@@",
 ]
 PREFIXES = [
     *("sk-", "sk-proj-", "sk-ant-api03-", "sk-or-v1-", "AIza", "gsk_", "xai-", "pplx-", "hf_"),

@@ -1,8 +1,8 @@
 """Finds the named values in a text, in whatever syntax, and asks the recogniser about each.
 
-One search serves JSON, XML, forms, URLs, `.env`, YAML, INI, code, shell and connection strings,
-also where they stand escaped inside JSON. It starts from the keywords that every suspect name
-holds, and reads the name before and the value behind.
+One search serves JSON, XML, forms, URLs, `.env`, YAML, INI, code, shell, connection strings and
+tables, also where they stand escaped inside JSON. It starts from the keywords that every suspect
+name holds, and reads the name before, and the value behind or the column below.
 """
 
 import json
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from playhead_core.literals import Literals, byte_for_character
-from playhead_core.secrets.recogniser import KEYWORDS, Place, naming
+from playhead_core.secrets.recogniser import KEYWORDS, NAMES_SEED, SEED_WORDS, Naming, Place, naming
 
 
 class Named(NamedTuple):
@@ -50,7 +50,7 @@ _SOURCES = {
                   | (?:[ ][|>]-?)? {_LINE_END} [ ]{{1,40}}+ | \{{(?=[^\s}}]{{1,128}}+\}};))? )
           | (?P<element> (?:[ ][\w:]{{1,20}}={_QUOTE}[^"'<>]{{0,80}}+["'])? >
                 {_GAP} (?:<!\[CDATA\[)? )
-          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ ]\|[ ] | {_SPACE} )
+          | {_QUOTE},(?=[ ]?{_QUOTE}) | [ ]is:?[ ] | [ ]for[ ]\S{{1,80}}:[ ] | [ ]\|[ ] | {_SPACE} )
         {_SPACE}{{0,40}}+ (?P<quote>[bru]?{_QUOTE})?
         (?P<scheme>(?i:bearer|basic|token|api-?key|bot|key|ssws|negotiate)(?:[ ]|%20))?""",
     "next item": rf"(?:{_QUOTE})?(?:,{_GAP}(?={_QUOTE})|{_YAML_ITEM})(?P<quote>{_QUOTE})?",
@@ -64,8 +64,13 @@ _SOURCES = {
     "user": r":\\{0,4}/\\{0,4}/([^\s/:@\"'\\<>]{0,128}+)(?::(?!\d+[/?#,])([^\s\"'\\<>]{1,256}?))?"
     r"@(?!sha\d+:)[\w.\[\]-]{1,128}+(?![^\s/?\"'\\<>,;]{0,64}@)",
     "field": r"(\w{1,64})\\{1,15}\"\s?:\s?\\{1,15}\"((?:[^\"\\]|\\{1,8}/){1,4096}+)",
+    # The rest of a table's first line.
+    "headings after": rf"(?:(?!{_LINE_END})[\w \t,;|\"\\()./#-]){{0,512}}+(?={_LINE_END})",
     "object": r"\{(?:(?!SecretString)[^}]|\}(?!\\*\")){0,16384}+",
 }
+_SEPARATORS = (r"\|", r"\t|\\{1,4}t", ",", ";")
+_LONGEST_HEADINGS = 512
+_MOST_COLUMNS = 32
 _GRANT = "grant_type="
 _PASSWORD = r"((?:[^\s\"'\\]|\\{1,4}/){1,256}+)"
 # Passwords that a syntax marks without a name: a text that each holds, and its pattern.
@@ -86,6 +91,7 @@ _UNNAMED = {
 }
 _WORDS = Literals([*KEYWORDS, *_UNNAMED, _GRANT])
 _ESCAPE_BEFORE = re.compile(r"(?<=\\)(?:[nrt]|u00[0-9a-fA-F]{2})|(?<=%)[0-9A-F]{2}")
+_KIND_BEFORE = re.compile(r"(?i)\b(?:api|access|secret|auth|license|seed|recovery) \Z")
 _BEFORE_PARAMETER = ("?", "&", "#", "&amp;", "\\u0026", "%3F", "%26")
 # These count only as parameters.
 _OF_URLS = ("sig", "code", "appid")
@@ -116,7 +122,8 @@ def _name_end(keyword: str) -> re.Pattern[bytes]:
     if keyword in _OF_URLS:
         return re.compile(rb"%s(?:nature)?(?==|%%3d)" % keyword.encode())
     follows = (
-        rb"[\"'`\\:=>\]*%<?\r\n]|[ \t]{1,40}+(?:[:=|?]|is:? |value|\S{12}|\S{0,11}\d|\w{1,20}=)"
+        rb"[\"'`\\:=>\]*%<?\r\n\t|]|[,;]\S"
+        rb"|[ \t]{1,40}+(?:[:=|?\r\n\\]|is:? |for |value|\S{12}|\S{0,11}\d|\w{1,20}=)"
     )
     return re.compile(rb"%s[\w-]{0,40}+(?=%s)" % (keyword.encode(), follows))
 
@@ -131,6 +138,7 @@ def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:
         elif name := _name_end(word).match(lower, at):
             ends.add(name.end())
     open_until: list[int] = []
+    read_until: dict[str, int] = {}
     for end in sorted(ends):
         open_until = [stop for stop in open_until if stop > end]
         if len(open_until) < _DEEPEST and (values := _values_after(text, end, fields)):
@@ -139,6 +147,7 @@ def named_values(text: str, fields: Place = Place.TEXT) -> Iterator[Named]:
             # A line of cookies goes on beyond its first value.
             open_until.append(max(each.stop for each in (*values, *parts)))
             yield from parts
+        yield from _column_below(text, end, read_until)
     if b"@" in lower:
         yield from _url_passwords(text)
     for source in filter(None, marks.values()):
@@ -179,7 +188,8 @@ def _value_behind(lead: re.Match[str], name: str, place: Place) -> Named | None:
     if syntax == "bare" and place is Place.TEXT and not lead[0][-1].isspace():
         syntax = "word"
     at = lead.end()
-    found = _pattern(syntax).match(text, at)
+    found = _pattern(SEED_WORDS).match(text, at) if NAMES_SEED.search(name) else None
+    found = found or _pattern(syntax).match(text, at)
     if syntax == "quoted" and not found:
         found = _pattern("enclosed").match(text, at)
     if not found:
@@ -192,13 +202,51 @@ def _value_behind(lead: re.Match[str], name: str, place: Place) -> Named | None:
     return Named(at, at + len(spelt), value, name, place)
 
 
+def _column_below(text: str, end: int, read_until: dict[str, int]) -> Iterator[Named]:
+    """Yield the cells below a plainly secret heading of CSV, or of a table drawn with bars.
+
+    `read_until` says how far each column has been read, since every row may look like headings.
+    """
+    start, name = _name_before(text, end)
+    if naming(name, Place.TEXT) is not Naming.SECRET:
+        return
+    if not (after := _pattern("headings after").match(text, end)):
+        return
+    before = text[max(0, start - _LONGEST_HEADINGS) : start]
+    # The line may begin a JSON string, or follow a label.
+    before = re.split(r"[\n:\[]|\\n", before)[-1]
+    headings = before + after[0]
+    separator = next((each for each in _SEPARATORS if re.search(each, headings)), None)
+    if not separator or (count := len(re.findall(separator, headings))) > _MOST_COLUMNS:
+        return
+    row = _row(separator, count, column=len(re.findall(separator, before)))
+    at = after.end()
+    if at < read_until.get(row, 0):
+        return
+    while found := _pattern(row).match(text, at):
+        yield Named(*found.span(1), found[1].replace("\\", ""), name, Place.TEXT)
+        read_until[row] = at = found.end()
+
+
+def _row(separator: str, count: int, column: int) -> str:
+    """Return a pattern for the next line if it has `count` separators. Its group is one cell."""
+    quoted = rf'\\{{0,7}}"(?:(?!{_LINE_END})[^"]){{0,1024}}+"'
+    cell = rf"(?:(?:{quoted})?+(?:(?!{separator}|{_LINE_END}).){{0,1024}}+(?:{separator}))"
+    rule = rf"{_LINE_END}[-+=|: ]{{3,1024}}+(?={_LINE_END})"
+    value = rf"(?:(?!{separator})[^\s\"'`\\]|\\{{1,4}}/){{0,1024}}+"
+    return (
+        rf"(?:{rule})?{_LINE_END}(?={cell}{{{count}}}){cell}{{{column}}}"
+        rf"[ ]{{0,256}}+(?:{_QUOTE})?({value})(?:(?!{_LINE_END}).){{0,4096}}+"
+    )
+
+
 def _name_before(text: str, end: int) -> tuple[int, str]:
     before = text[max(0, end - _LONGEST_NAME) : end]
     start = end - len(before) + len(before.rstrip(_NAME_CHARACTERS))
     if escape := _ESCAPE_BEFORE.match(text, start):
         start = min(escape.end(), end)
     # As a person writes it: `API key: ...`.
-    kind = re.search(r"(?i)\b(?:api|access|secret|auth|license) \Z", before[: start - end][-9:])
+    kind = _KIND_BEFORE.search(before[: start - end][-10:])
     return start, (kind[0] if kind else "") + text[start:end]
 
 

@@ -59,7 +59,11 @@ class Naming(IntEnum):
 KEYWORDS = (
     *("key", "token", "secret", "pass", "pw", "auth", "cred", "sig", "sess", "cookie"),
     *("jwt", "bearer", "assertion", "verifier", "_pat", "code", "appid", "salt", "pepper"),
+    *("psk", "mnemonic", "phrase"),
 )
+# The words from which a wallet's keys are made.
+SEED_WORDS = r"(?:[a-z]{3,8} ){11,23}[a-z]{3,8}\b"
+NAMES_SEED = re.compile(r"mnemonic|(?:seed|recovery)[ _-]?phrase", re.IGNORECASE)
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These are matched against a name's words, in lower case with a space between.
@@ -75,7 +79,8 @@ _KINDS_OF_TOKEN = (
 )
 _SECRET = re.compile(
     r"(?:pass ?(?:word|wd|phrase|code)|secret|credential|authorization|\w (?:pass|pwd?|pat)"
-    r"|(?:db|ftp|ssh|smtp)pass|(?:bind|root)pw"
+    r"|(?:db|ftp|ssh|smtp)pass|(?:bind|root)pw|\bpsk"
+    r"|mnemonic(?: seed| phrase)?|(?:seed|recovery) ?phrase"
     rf"|\b(?:(?:{_KINDS_OF_KEY}) ?key|o?(?:{_KINDS_OF_TOKEN}) ?token|jwt|bearer|pwd)"
     r"|code verifier|(?:client|saml) ?assertion)s?"
     # A name may go on to say which of several it is, or how it is written.
@@ -97,7 +102,7 @@ _INNOCENT = re.compile(
     r"|(?:page|next|continuation|pagination|paging|sync|skip|delta|cursor|resume|progress|request"
     r"|idempotency|change|sell|buy|base|quote|from|to|input|output|eos|bos|pad|stop|scroll|after"
     r"|before|prev|previous) ?tokens?$"
-    r"|(?:public|pub|publishable|idempotency|cache|sort|partition|row|primary|foreign|socket|object"
+    r"|(?:public|pub|publishable|idempotency|cache|sort|partition|row|foreign|socket|object"
     r"|surrogate|routing|dedup|issue|host|site|gpg|start|evaluated|entity|mon|hot|tur) ?keys?$"
     r"|\b(?:file|sheet|spreadsheet|doc|document|item|record|ticket|thread|blob|lookup) ?keys?$"
     r"|^(?:static )?account keys$"
@@ -105,6 +110,9 @@ _INNOCENT = re.compile(
 # Only in a URL do these grant access. Elsewhere they are a checksum, or any code.
 _SIGNATURE = re.compile(r"(?:^| )(?:sig|signature)$")
 _BARE = re.compile(r"^(?:secret|credential)s?$|sig(?:nature)?$", re.IGNORECASE)
+# Azure's keys have this name. A table's is an id: shorter, or hexadecimal.
+_PRIMARY_KEY = re.compile(r"primary[ _-]?keys?$", re.IGNORECASE)
+_ID = re.compile(r".{0,31}|[\da-fA-F-]+|[^A-Z]+")
 _DOUBTFUL_IN_URL = ("code", "appid")
 _SESSION_COOKIE = re.compile(r"sess|auth|token|sid\b|[cx]srf|jwt|login|remember", re.IGNORECASE)
 # Public, though it looks random.
@@ -152,6 +160,10 @@ def judge(name: str, value: str, place: Place) -> Verdict:
     if named >= Naming.LIKELY:
         return at_most if _is_enough(name, value, place) else Verdict.ORDINARY
     if place is Place.PROSE:
+        # A protocol's command, or a Dockerfile's `ENV SHOP_TOKEN value`.
+        is_given = name.endswith(("AUTH", "TOKEN")) and is_random(value, SURELY_RANDOM)
+        return Verdict.DOUBTFUL if is_given else Verdict.ORDINARY
+    if _PRIMARY_KEY.search(name) and _ID.fullmatch(value):
         return Verdict.ORDINARY
     if not is_random(value):
         is_session = place is Place.COOKIE and _SESSION_COOKIE.search(name)
@@ -172,7 +184,11 @@ def is_suspect(name: str, value: str, place: Place) -> bool:
 
 def _is_enough(name: str, value: str, place: Place) -> bool:
     """Tell whether a value under a plainly secret name looks enough like a credential."""
-    if place is Place.PROSE:
+    if NAMES_SEED.search(name) and re.fullmatch(SEED_WORDS, value):
+        # The public phrase of test networks repeats one word.
+        return len(set(value.split())) > 6
+    # A mnemonic is also a processor's instruction.
+    if place is Place.PROSE or NAMES_SEED.search(name):
         return is_random(value, SURELY_RANDOM)
     if is_random(value, SHORTEST_SECRET):
         return True
