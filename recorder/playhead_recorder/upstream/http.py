@@ -14,7 +14,7 @@ from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from playhead_core.diagnostics import ChangeSetting, Line
-from playhead_core.exchange import Ending, Frame, Head, header
+from playhead_core.exchange import SWITCHING_PROTOCOLS, Ending, Frame, Head, header
 from playhead_core.hosts import Address, address
 from playhead_core.limits import MAX_BODY_BYTES
 from playhead_core.source import Call, Reply
@@ -28,6 +28,13 @@ LONGEST_HEADER_BYTES = 1 << 16
 CLOSING_SECONDS = 1
 _CONNECT_SECONDS = 60
 _NO_SETTINGS = TlsSettings()
+
+
+class NotUpgradedError(Exception):
+    """Holds the ordinary reply, still unread, with which an upstream met a WebSocket handshake."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self.response = response
 
 
 class LiveHttp:
@@ -67,7 +74,7 @@ class LiveHttp:
 
     @cached_property
     def _socket_session(self) -> aiohttp.ClientSession:
-        return self._open_session(_stop_at_redirect)
+        return self._open_session(_stop_unless_upgraded)
 
     def _open_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         # Nothing added, decoded, remembered or timed out: that is left to the agent's client.
@@ -143,22 +150,23 @@ class LiveHttp:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             await self.fail_unreachable(call, reply, error)
             return
-        async with response:
-            headers = lower_case(end_to_end(response.raw_headers))
-            await reply.start(Head(call.elapsed_ms(), response.status, headers))
-            await _relay_body(response.content, call, reply)
+        await relay(response, call, reply)
 
 
-async def _stop_at_redirect(
+async def relay(response: aiohttp.ClientResponse, call: Call, reply: Reply) -> None:
+    async with response:
+        headers = lower_case(end_to_end(response.raw_headers))
+        await reply.start(Head(call.elapsed_ms(), response.status, headers))
+        await _relay_body(response.content, call, reply)
+
+
+async def _stop_unless_upgraded(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """Fail a redirected handshake, which aiohttp would follow to any host with the agent's key."""
+    """Keep a refusal from aiohttp, which would drop its body, or follow it with the agent's key."""
     response = await send(request)
-    if 300 <= response.status < 400:
-        response.close()
-        raise aiohttp.WSServerHandshakeError(
-            response.request_info, (), status=response.status, headers=response.headers
-        )
+    if response.status != SWITCHING_PROTOCOLS:
+        raise NotUpgradedError(response)
     return response
 
 

@@ -14,11 +14,11 @@ import aiohttp
 from playhead_core import jsonvalue
 from playhead_core.exchange import SWITCHING_PROTOCOLS, WEBSOCKET, Ending, Frame, Head
 from playhead_core.jsonvalue import Json, dig
-from playhead_core.protocols.refusals import answer_at_once, refuse
+from playhead_core.protocols.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_core.streams.framing import Event
 from playhead_recorder.raw_headers import end_to_end, lower_case
-from playhead_recorder.upstream.http import CLOSING_SECONDS, LiveHttp
+from playhead_recorder.upstream.http import CLOSING_SECONDS, LiveHttp, NotUpgradedError, relay
 
 _NORMAL_CLOSURE = 1000
 # OpenAI's Responses protocol says which events answer which message, and when they end.
@@ -92,13 +92,17 @@ class LiveWebSocket:
     async def _connect(self, call: Call, reply: Reply) -> aiohttp.ClientWebSocketResponse | None:
         try:
             self._socket = await self._live.open_websocket(self._handshake)
+        except NotUpgradedError as error:
+            if call.request.method != WEBSOCKET:
+                await relay(error.response, call, reply)
+                return None
+            # The agent's socket is open already, so only an event can tell it.
+            error.response.close()
+            reason = f"the upstream answered the WebSocket handshake with {error.response.status}"
+            await refuse(call, reply, "live", max(error.response.status, 400), "refused", reason)
         except aiohttp.WSServerHandshakeError as error:
-            reason = f"the upstream answered the WebSocket handshake with {error.status}"
-            status = error.status if error.status >= 300 else 502
-            if status < 400 and error.headers and (link := error.headers.get("location")):
-                await answer_at_once(call, reply, "live", status, None, [("location", link)])
-            else:
-                await refuse(call, reply, "live", status, "refused", reason)
+            reason = f"the upstream's WebSocket handshake is not valid: {error.message}"
+            await refuse(call, reply, "live", 502, "refused", reason)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             await self._live.fail_unreachable(call, reply, error)
         return self._socket

@@ -97,6 +97,31 @@ def test_any_protocol_keeps_its_messages_whether_passed_or_recorded(project, ups
     assert project.replay(agent).stdout == wanted
 
 
+REFUSED = """
+    from websockets.sync.client import connect
+    from websockets.exceptions import InvalidStatus
+    for status in (200, 401, 429):
+        try:
+            connect(f"{arg}?status={status}")
+        except InvalidStatus as error:
+            reply = error.response
+            print(reply.status_code, reply.headers["retry-after"], reply.body.decode())
+"""
+
+
+def test_a_refused_handshake_keeps_its_status_headers_and_body(project, upstream):
+    async def refuse(request, body):
+        status = int(request.query["status"])
+        return web.Response(status=status, text="not now", headers={"Retry-After": "7"})
+
+    upstream.routes["/socket"] = refuse
+    agent = [*project.agent(REFUSED), f"ws://{upstream.host}/socket"]
+    wanted = "200 7 not now\n401 7 not now\n429 7 not now\n"
+    assert project.record(agent, "--capture", upstream.host).stdout == wanted
+    upstream.stop()
+    assert project.replay(agent).stdout == wanted
+
+
 REALTIME = """
     import asyncio, openai
     async def main():
