@@ -2,6 +2,8 @@ import json
 import os
 import pty
 import signal
+import textwrap
+from functools import partial
 
 import psutil
 import pytest
@@ -38,6 +40,30 @@ def test_the_agent_owns_stdin_stdout_and_the_exit_code(project, upstream):
 def test_a_death_by_signal_is_reported_as_a_shell_would(project, upstream):
     project.record(project.agent("ask('hi'); os.kill(os.getpid(), 9)"), env=upstream.env, code=137)
     assert project.cassette().footer.exit_code == 137
+
+
+def test_the_exit_code_is_kept_when_playheads_parent_ignores_its_children(project, upstream):
+    agent = project.agent("ask('hi'); sys.exit(42)")
+    ignoring = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    project.record(agent, env=upstream.env, preexec_fn=ignoring, code=42)
+
+
+REAPED_FIRST = """
+    import os, pathlib, threading
+    from playhead.process.agent import AgentProcess
+    ended, wait = threading.Event(), AgentProcess._wait
+    AgentProcess._wait = lambda agent: (ended.wait(), wait(agent))
+    os.mkdir("run")
+    agent = AgentProcess(["sleep", "60"], os.environ, pathlib.Path("run"))
+    agent.end_all()
+    ended.set()
+    print(agent.exit_code.result(timeout=30))
+"""
+
+
+def test_an_agent_that_is_reaped_while_being_ended_has_an_exit_code(project):
+    process = project.start("-c", textwrap.dedent(REAPED_FIRST), program="python")
+    assert finish(process).stdout == f"{128 + signal.SIGTERM}\n"
 
 
 def test_the_agent_starts_with_no_signal_blocked_or_ignored(project):

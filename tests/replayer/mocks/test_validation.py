@@ -13,6 +13,8 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 from pydantic import Field
 
+from playhead_core.exchange import Request
+from playhead_core.protocols.mcp_validation import RpcError, validate
 from tests.replayer.mocks.driving import mock_from, send
 
 VERSION = "io.modelcontextprotocol/protocolVersion"
@@ -171,3 +173,20 @@ def test_over_stdio_only_the_body_counts_and_a_rejected_call_reaches_no_tool(tmp
     server = mock_from(tmp_path, MOCK)
     assert asyncio.run(send(server, body)).json.get("error", {}).get("code") == code
     assert len(server.snapshot().calls) == (body == query(region="eu"))
+
+
+@pytest.mark.parametrize(
+    ("given", "echoed"), [({"a": 1}, None), ([1], None), (True, None), (1.5, 1.5)]
+)
+def test_an_id_is_echoed_only_if_json_rpc_allows_it(tmp_path, given, echoed):
+    answer = asyncio.run(send(mock_from(tmp_path, MOCK), LIST | {"id": given})).json
+    assert (answer["id"], answer["error"]["code"]) == (echoed, -32600)
+
+
+def test_only_a_property_can_ask_for_a_header():
+    schema = {"x-mcp-header": "All", "properties": {"where": {"properties": PROPERTIES}}}
+    body, headers = posted(query(where={"region": "eu"}), mcp_param_all="x")
+    with pytest.raises(RpcError, match="Mcp-Param-Region header is missing"):
+        validate(Request("POST", "http://shop.example/mcp", headers, body), schema)
+    headers.append(("mcp-param-region", "eu"))
+    validate(Request("POST", "http://shop.example/mcp", headers, body), schema)
