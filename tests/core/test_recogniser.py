@@ -105,6 +105,7 @@ ORDINARY = [
     *(f'"primaryKey": "{"ab12" * 8}"', f"primary_key={BODY[:21]}", 'mnemonic = "vpaddd_128"'),
     *(f'MNEMONIC="{"test " * 11}junk"', "Password for ada: incorrect.", f"token {BODY}"),
     *(f"id,password,note\n{BODY},,{OTHER}\n", f"password,id\n,1\n{BODY}", f"id,key\n1,{BODY}"),
+    *('    "PyJWT",\n    "PyJWKClient",', "password, a,\nignoreHTTPSErrors, b,"),
 ]
 
 

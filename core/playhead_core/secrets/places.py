@@ -68,7 +68,8 @@ _SOURCES = {
     "headings after": rf"(?:(?!{_LINE_END})[\w \t,;|\"\\()./#-]){{0,512}}+(?={_LINE_END})",
     "object": r"\{(?:(?!SecretString)[^}]|\}(?!\\*\")){0,16384}+",
 }
-_SEPARATORS = (r"\|", r"\t|\\{1,4}t", ",", ";")
+_BAR = r"\|"
+_SEPARATORS = (_BAR, r"\t|\\{1,4}t", ",", ";")
 _LONGEST_HEADINGS = 512
 _MOST_COLUMNS = 32
 _GRANT = "grant_type="
@@ -215,17 +216,25 @@ def _column_below(text: str, end: int, read_until: dict[str, int]) -> Iterator[N
     before = text[max(0, start - _LONGEST_HEADINGS) : start]
     # The line may begin a JSON string, or follow a label.
     before = re.split(r"[\n:\[]|\\n", before)[-1]
-    headings = before + after[0]
+    headings = before + text[start : after.end()]
     separator = next((each for each in _SEPARATORS if re.search(each, headings)), None)
-    if not separator or (count := len(re.findall(separator, headings))) > _MOST_COLUMNS:
+    if not separator or not _pattern(_headings(separator)).fullmatch(headings):
         return
-    row = _row(separator, count, column=len(re.findall(separator, before)))
+    row = _row(separator, *(len(re.findall(separator, each)) for each in (headings, before)))
     at = after.end()
     if at < read_until.get(row, 0):
         return
     while found := _pattern(row).match(text, at):
         yield Named(*found.span(1), found[1].replace("\\", ""), name, Place.TEXT)
         read_until[row] = at = found.end()
+
+
+def _headings(separator: str) -> str:
+    """Return a pattern for a table's first line. A list in code is indented, or ends in a comma."""
+    heading = rf"(?:{_QUOTE})?[\w#][\w ()./#-]*+(?:{_QUOTE})?"
+    if separator == _BAR:
+        return rf'\\*"?[ |]*+{heading}(?:\|[ ]*+{heading}){{1,{_MOST_COLUMNS}}}\|?'
+    return rf'(?:\\*")?(?:{heading})?(?:(?:{separator})[ ]?{heading}){{1,{_MOST_COLUMNS}}}'
 
 
 def _row(separator: str, count: int, column: int) -> str:
