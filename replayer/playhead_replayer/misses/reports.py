@@ -15,6 +15,7 @@ from playhead_core.equivalence import MISSING, Difference, Drift
 from playhead_core.exchange import Request
 from playhead_core.hosts import HostPattern, address
 from playhead_core.secrets import Secrets
+from playhead_core.secrets.placeholders import STAND_IN
 from playhead_core.words import count, shorten
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching.matcher import (
@@ -35,6 +36,7 @@ _MOST_LINES = 12
 _MOST_DRIFTS_SHOWN = 10
 # By whether the recorded result was an error.
 _STATUS_CHANGES = {False: "success to an error", True: "an error to success"}
+_HIDDEN_VALUE = "If that is a credential from a variable, set the variable to `dummy`."
 _TIMES = {1: "once", 2: "twice"}
 
 
@@ -110,7 +112,9 @@ class Reporter:
         if found and found.same_call and not found.recording.is_played:
             remedies = [record_again]
             differences = found.comparison.differences
-            if self.suggests_doctor and all(map(_may_be_noise, differences)):
+            if any(map(_is_at_hidden_value, differences)):
+                remedies.append((_HIDDEN_VALUE,))
+            elif self.suggests_doctor and all(map(_may_be_noise, differences)):
                 remedies.append(("If it varies by itself: ", RunDoctor(self._invocation)))
             if all(_is_own_drift(each) and _may_be_noise(each) for each in differences):
                 allow = ChangeSetting("allow_drift")
@@ -169,6 +173,14 @@ def _may_be_noise(difference: Difference) -> bool:
     if difference.drift:
         return not difference.drift.status_changed
     return difference.old is not MISSING and difference.new is not MISSING
+
+
+def _is_at_hidden_value(difference: Difference) -> bool:
+    """Tell whether two texts part just where the recorded one has a placeholder."""
+    if not isinstance(difference.old, str) or difference.drift:
+        return False
+    at = difference.mismatch.at if difference.mismatch else 0
+    return any(each.start() <= at < each.end() for each in STAND_IN.finditer(difference.old))
 
 
 def _times(number: int) -> str:

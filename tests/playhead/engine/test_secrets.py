@@ -49,3 +49,10 @@ def test_lint_says_how_sure_it_is_and_a_setting_exempts_a_value(project):
     assert found(0) == [suspect]
     (project / "playhead.toml").write_text('not-secret = ["hunter2222"]')
     assert found(0) == []
+
+
+def test_a_miss_for_want_of_a_token_names_the_dummy_that_replays(project, upstream):
+    agent = project.agent("ask(f\"Open /feed?token={os.environ.get('SHOP_TOKEN', '')} now\")")
+    project.record(agent, env=upstream.env | {"SHOP_TOKEN": BODY})
+    assert "set the variable to `dummy`" in project.replay(agent, code=1).stderr
+    project.replay(agent, env={"SHOP_TOKEN": "dummy"})
