@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from xml.etree import ElementTree
 from zlib import crc32
@@ -34,8 +35,10 @@ from playhead_core.streams import framing
 from playhead_core.streams.compression import Decompressor, zstd
 from playhead_core.streams.framing import event_message
 from playhead_recorder import cloud_logins
+from playhead_recorder.listeners import greeting
 from tests.durability import samples
 from tests.replayer.offline import CI, Heard, recording
+from tests.support import credentials
 
 
 class Parser(NamedTuple):
@@ -65,8 +68,8 @@ def vacant(path):
 
 
 def _keeps(cassette, folder):
-    """What has been read can be written in either form, and is then the same."""
-    for name in ("again.cassette", "again.jsonl"):
+    """What has been read can be written in each form, and is then the same."""
+    for name in ("again.cassette", "again.cassette-text", "again.jsonl"):
         try:
             save(cassette, vacant(folder / name))
             again = load(folder / name)
@@ -160,6 +163,27 @@ def _login(data, _folder):
             ElementTree.fromstring(heard.body)
 
 
+def _greeting(data, _folder):
+    """A greeting is refused or read, and its TLS settings are usable or raise what callers catch."""
+    with suppress(ConnectionAbortedError):
+        settings = greeting.parse(data).tls
+        with suppress(ValueError, OSError):
+            settings.context(b"")
+
+
+def _secrets(data, _folder):
+    """Each value lies within the text, and scrubbed JSON is still JSON."""
+    text = data.decode(errors="replace")
+    assert all(0 <= start <= stop <= len(text) for start, stop, *_ in Secrets().spans(text))
+    jsonvalue.dump(Secrets().scrub_json({"content": text}))
+
+
+def _as_readable():
+    with TemporaryDirectory() as folder:
+        save(samples.cassette(), path := Path(folder, "seed.cassette-text"))
+        return [path.read_bytes()]
+
+
 def _fields():
     return [records.to_fields(each) for each in records_of(samples.cassette())]
 
@@ -178,6 +202,7 @@ PARSERS = {
         lambda: [b"".join(map(msgpack.packb, _fields()))],
     ),
     "text": Parser(_cassette, _as_text),
+    "readable": Parser(_cassette, _as_readable),
     "sse": Parser(
         _stream(framing.SSE), lambda: [samples.EVENTS, samples.EVENTS.replace(b"\n", b"\r\n")]
     ),
@@ -196,4 +221,12 @@ PARSERS = {
     "commands": Parser(_command, lambda: samples.COMMANDS),
     "results": Parser(_result, lambda: samples.RESULTS),
     "logins": Parser(_login, lambda: samples.LOGINS),
+    "greeting": Parser(_greeting, samples.greetings),
+    "secrets": Parser(
+        _secrets,
+        lambda: [
+            "\n".join(credentials.PLACES[at::8]).replace("@@", "q7Zx2Kp9Vb4Lm8Rt").encode()
+            for at in range(8)
+        ],
+    ),
 }

@@ -1,8 +1,14 @@
 """Small, sound files of each kind that Playhead reads."""
 
+import base64
 import io
 import json
 from datetime import UTC, datetime
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+from cryptography.hazmat.primitives.serialization import pkcs12
 
 from playhead_core.cassette import Cassette
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
@@ -122,3 +128,20 @@ LOGINS = [
     b'POST https://oidc.test/token\namz-sdk-invocation-id: 1\n\n{"refreshToken": "a", "grant_type": "refresh_token"}',
     b"POST https://bedrock.test/model\nauthorization: AWS4 Credential=A/b\nx-amz-date: 1",
 ]
+
+
+def greetings():
+    """Greetings with each of the TLS settings, around a key that is made here."""
+    key, pem = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(32)), serialization.Encoding.PEM
+    me, valid = x509.Name.from_rfc4514_string("CN=me"), [datetime(2020, 1, 1, tzinfo=UTC)] * 2
+    own = x509.CertificateBuilder(me, me, key.public_key(), 1, *valid).sign(key, None)
+    plain = serialization.NoEncryption()
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain).decode()
+    bundle = pkcs12.serialize_key_and_certificates(b"me", key, own, None, plain)
+    settings = [
+        {"verifies": False, "server_name": "shop.test"},
+        {"trusts_defaults": False, "authorities": own.public_bytes(pem).decode()},
+        {"certificate": own.public_bytes(pem).decode(), "key": private, "password": "b3Blbg=="},
+        {"pkcs12": base64.b64encode(bundle).decode()},
+    ]
+    return [json.dumps({"tls": each, "raises_failures": True}).encode() for each in settings]

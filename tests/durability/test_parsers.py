@@ -16,6 +16,9 @@ from tests.durability import samples
 from tests.durability.parsers import PARSERS, vacant
 from tests.durability.runs import scaled
 
+KEY_OF_NO_KNOWN_KIND = "-----BEGIN PRIVATE {0}-----\n{1}\n-----END PRIVATE {0}-----\n".format(
+    "KEY", "MC4CAQAwBQYDK/VwBCIEI" + "A" * 43
+)
 # Inputs that once got past a parser's guard.
 FOUND = [
     ("vcr", b'interactions: "\\UFFFFFFFF"'),
@@ -24,6 +27,7 @@ FOUND = [
     ("typed-yaml", b"!!int 0x" + b"f" * 5000),
     ("commands", b"cat <<EOF" + b"\n" * 100_000 + b"x"),
     ("logins", b"POST https://a/\n\nAction=AssumeRole&Version=2011-06-15&RoleSessionName=%01"),
+    ("greeting", json.dumps({"tls": {"certificate": "a", "key": KEY_OF_NO_KNOWN_KIND}}).encode()),
 ]
 ODD_VALUES = [
     None,

@@ -50,12 +50,14 @@ async def read(connection: socket.socket) -> tuple[Greeting | None, bytes]:
     """Take any greeting from a connection, and peek at what follows it."""
     if not (first_bytes := await sockets.peek(connection)).startswith(PREFIX):
         return None, first_bytes
-    line = await sockets.read_until(connection, b"\n")
+    return parse(await sockets.read_until(connection, b"\n")), await sockets.peek(connection)
+
+
+def parse(line: bytes) -> Greeting:
     try:
-        greeting = msgspec.json.decode(line.removeprefix(PREFIX), type=Greeting)
+        return msgspec.json.decode(line.removeprefix(PREFIX), type=Greeting)
     except msgspec.DecodeError:
         raise ConnectionAbortedError from None
-    return greeting, await sockets.peek(connection)
 
 
 def failure_reply(target: Address, cause: str) -> bytes:

@@ -3,6 +3,7 @@
 import ssl
 
 import msgspec
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from playhead_recorder.tls import trust
@@ -36,6 +37,13 @@ class TlsSettings(msgspec.Struct, frozen=True):
         context = trust.new_context((defaults if self.trusts_defaults else b"") + own)
         context.check_hostname = self.verifies and self.checks_name
         context.verify_mode = ssl.CERT_REQUIRED if self.verifies else ssl.CERT_NONE
+        try:
+            self._load_identity(context)
+        except (TypeError, UnsupportedAlgorithm) as error:
+            raise ValueError(f"the client's key cannot be used: {error}") from None
+        return context
+
+    def _load_identity(self, context: ssl.SSLContext) -> None:
         if self.pkcs12:
             from cryptography.hazmat.primitives.serialization import pkcs12
 
@@ -49,4 +57,3 @@ class TlsSettings(msgspec.Struct, frozen=True):
                 raise ValueError("the password of the client's key is not known")
             key = serialization.load_pem_private_key(self.key.encode(), password)
             load_identity(context, key, trust.certificates_in(self.certificate.encode()))
-        return context
