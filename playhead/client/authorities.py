@@ -25,7 +25,7 @@ def loading_bundle_late(bundle: str, own_authority: str) -> AbstractContextManag
         capath: Any = None,
         cadata: Any = None,
     ) -> None:
-        if cafile != bundle or capath or cadata or vars(context).keys() & _READERS:
+        if cafile != bundle or capath or cadata or is_waiting_for_bundle(context):
             original(context, cafile, capath, cadata)
             return
         # C code that reads the context without its methods can still reach the listeners.
@@ -33,6 +33,10 @@ def loading_bundle_late(bundle: str, own_authority: str) -> AbstractContextManag
         _before_first_use(context, partial(original, context, bundle))
 
     return wrapping(ssl.SSLContext, "load_verify_locations", load)
+
+
+def is_waiting_for_bundle(context: ssl.SSLContext) -> bool:
+    return bool(vars(context).keys() & _READERS)
 
 
 def _before_first_use(context: ssl.SSLContext, load: Callable[[], None]) -> None:

@@ -6,17 +6,19 @@ loop or later test. What happens to it there is the same as for any other agent.
 
 import base64
 import http.client
+import inspect
 import re
 import socket
 import ssl
 import sys
 import urllib.request
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from playhead.client import tls_settings
 from playhead.client.patching import Original, patching_on_import, wrapping
 
 _DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
@@ -83,6 +85,13 @@ def redirected(redirect: ClientRedirect) -> Iterator[None]:
     def patch_aiohttp(aiohttp: ModuleType, patches: ExitStack) -> None:
         send = partial(_send_by_aiohttp, redirect)
         patches.enter_context(wrapping(aiohttp.ClientSession, "_request", send))
+        patches.enter_context(
+            wrapping(aiohttp.TCPConnector, "_create_direct_connection", _connect_by_aiohttp)
+        )
+
+    def patch_requests(sessions: ModuleType, patches: ExitStack) -> None:
+        merge = partial(_keep_sessions_verify, redirect.listener.bundle)
+        patches.enter_context(wrapping(sessions.Session, "merge_environment_settings", merge))
 
     http_client = _HttpClient(redirect)
     by_module = {
@@ -90,10 +99,12 @@ def redirected(redirect: ClientRedirect) -> Iterator[None]:
         "httpcore": patch_httpcore,
         "httpcore2": patch_httpcore,
         "aiohttp": patch_aiohttp,
+        "requests.sessions": patch_requests,
         "http.client": http_client.patch,
         "urllib3.connection": http_client.patch_connect,
     }
     with patching_on_import(by_module), ExitStack() as patches:
+        patches.enter_context(tls_settings.noting_identities())
         # urllib keeps the proxies that its first request finds.
         patches.callback(urllib.request.install_opener, vars(urllib.request)["_opener"])
         yield
@@ -102,7 +113,7 @@ def redirected(redirect: ClientRedirect) -> Iterator[None]:
 def _send_by_httpcore(
     redirect: ClientRedirect,
     core: ModuleType,
-    connection: type,
+    connection: Any,
     method: str,
     original: Original,
     pool: Any,
@@ -129,7 +140,29 @@ def _send_by_httpcore(
     forwarded = core.Request(
         request.method, listener, headers=headers, content=request.stream, extensions=extensions
     )
-    return getattr(connection(listener.origin), method)(forwarded)
+    opened = connection(listener.origin)
+    settings = tls_settings.of_context(pool._ssl_context, endpoint.bundle)
+    if greeting := tls_settings.greeting(settings):
+        opened._network_backend = _GreetingBackend(opened._network_backend, greeting)
+    return getattr(opened, method)(forwarded)
+
+
+class _GreetingBackend(NamedTuple):
+    """Acts as a httpcore network backend, blocking or not, whose streams begin with a greeting."""
+
+    backend: Any
+    greeting: bytes
+
+    def connect_tcp(self, **options: Any) -> Any:
+        if inspect.isawaitable(stream := self.backend.connect_tcp(**options)):
+            return self._greet_when_open(stream)
+        stream.write(self.greeting)
+        return stream
+
+    async def _greet_when_open(self, opening: Awaitable[Any]) -> Any:
+        stream = await opening
+        await stream.write(self.greeting)
+        return stream
 
 
 def _send_by_aiohttp(
@@ -145,17 +178,46 @@ def _send_by_aiohttp(
     if is_tcp and whole.host and redirect.takes(_origin(whole.scheme, whole.raw_host, whole.port)):
         if (renewed := redirect.renewed(str(whole))) != str(whole):
             url = type(whole)(renewed, encoded=True)
+        given = (*map(options.get, ("ssl", "ssl_context", "verify_ssl")), session.connector._ssl)
+        own = next((each for each in given if each not in (None, True)), None)
+        settings = tls_settings.of_context(own, redirect.listener.bundle)
+        settings |= {"verifies": False} if own is False else {}
         for name in ("proxy_auth", "proxy_headers", "verify_ssl", "ssl_context", "fingerprint"):
             options.pop(name, None)
-        # Its pool tells connections apart by their proxy, whose token is this run's alone.
+        # Its pool tells connections apart by their context, and their proxy's token.
         options["proxy"] = redirect.listener.proxy_url
-        options["ssl"] = _trusting(redirect.listener.ca)
+        options["ssl"] = _trusting(redirect.listener.ca, tls_settings.greeting(settings))
     return original(session, method, url, **options)
 
 
-@lru_cache(maxsize=1)
-def _trusting(authority: str) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+async def _connect_by_aiohttp(
+    original: Original, connector: Any, req: Any, *rest: Any, **options: Any
+) -> Any:
+    transport, protocol = await original(connector, req, *rest, **options)
+    if isinstance(req.ssl, _ListenerContext):
+        transport.write(req.ssl.greeting)
+    return transport, protocol
+
+
+def _keep_sessions_verify(
+    bundle: str, original: Original, session: Any, *given: Any, **named: Any
+) -> Any:
+    """Keep a requests session's own `verify`, which the run's REQUESTS_CA_BUNDLE would override."""
+    merged = original(session, *given, **named)
+    asked = given[3] if len(given) > 3 else named.get("verify")
+    if asked is None and merged["verify"] == bundle and session.verify not in (True, None):
+        merged["verify"] = session.verify
+    return merged
+
+
+class _ListenerContext(ssl.SSLContext):
+    greeting: bytes
+
+
+@lru_cache(maxsize=16)
+def _trusting(authority: str, greeting: bytes) -> ssl.SSLContext:
+    context = _ListenerContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.greeting = greeting
     context.set_alpn_protocols(["http/1.1"])
     context.load_verify_locations(cadata=authority)
     return context
@@ -191,8 +253,10 @@ class _HttpClient:
         if isinstance(connection.timeout, int | float):
             listener.settimeout(connection.timeout)
         listener.connect((self._redirect.listener.host, self._redirect.listener.port))
+        settings = tls_settings.of_connection(connection, self._redirect.listener.bundle)
+        listener.sendall(tls_settings.greeting(settings))
         # The listener verifies the upstream, and urllib3 would warn that nobody had.
-        connection.is_verified = True
+        connection.is_verified = settings.get("verifies", True)
 
     def _put_request(
         self,

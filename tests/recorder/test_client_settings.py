@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import serialization as formats
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from tests.support.project import stored_bytes
+from tests.support.project import finish, stored_bytes
 from tests.support.upstream import Upstream, private_ca
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
@@ -150,6 +150,23 @@ def test_clients_get_what_they_would_without_playhead(project, servers, program,
     live = sum(len(each.requests) for each in started.values())
     assert project.replay(agent).stdout == recorded.stdout
     assert sum(len(each.requests) for each in started.values()) == live
+
+
+IN_A_BLOCK = """
+import playhead
+with playhead.use_cassette("run", mode="once", capture=["127.0.0.1"]):
+    exec(open("agent.py").read())
+"""
+
+
+def test_settings_apply_in_a_tests_own_process(project, servers):
+    (project / "agent.py").write_text(PYTHON)
+    urls, _ = servers
+    requests = {title: (urls[server], own) for title, (server, own, _) in CASES.items()}
+    env = {"SSL_CERT_FILE": str(project / "public/ca.pem")}
+    process = project.start("-c", IN_A_BLOCK, json.dumps(requests), program="python", env=env)
+    lines = finish(process).stdout.splitlines()
+    assert [line.endswith(": 200") for line in lines] == [each[2] for each in CASES.values()] * 5
 
 
 def test_settings_apply_behind_a_base_url_and_to_a_passed_host(project, servers):
