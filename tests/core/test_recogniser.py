@@ -18,7 +18,7 @@ from playhead_core.exchange import Request
 from playhead_core.run_info import Setup
 from playhead_core.secrets import DUMMY_KEY, Secrets
 from playhead_core.secrets.headers import scrub_headers
-from playhead_core.secrets.placeholders import digest
+from playhead_core.secrets.placeholders import UNSALTED, digest
 from playhead_core.secrets.recogniser import Place
 from tests.core.equivalence.test_rebinding import STREAMS
 from tests.core.test_secrets import BODY, Recorder
@@ -207,6 +207,18 @@ def test_a_likely_credential_is_removed_everywhere_and_a_dummy_may_take_its_plac
     for other in (OTHER, "plum-tree-2292"):
         assert played(other, SHOP_TOKEN=other) is None
     assert Replayer(cassette).hear(exchange[0]).body == exchange[1]
+
+
+@pytest.mark.parametrize("password", ["P@ssw0rd!2024Prod", "MyS3cr3tPassw0rd123"])
+def test_a_password_that_looks_random_has_no_fast_hash_and_still_replays(tmp_path, password):
+    request = chat(f"Log in with {password} now.")
+    cassette = scrubbed(tmp_path, request, secrets=Secrets({"DB_PASSWORD": password}))
+    (verifier,) = cassette.footer.digests.values()
+    assert verifier.split(":")[1] != UNSALTED
+    assert Replayer(cassette).played(chat(f"Log in with {password[::-1]} now."), request) == [
+        None,
+        0,
+    ]
 
 
 def test_a_likely_credential_that_logs_in_is_a_sure_one(tmp_path):

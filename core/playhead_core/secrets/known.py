@@ -33,6 +33,9 @@ _UNUSUAL_ESCAPE = re.compile(r"\\[u/bf]")
 # So many values are remembered, to count each once. An endless run may hide any number.
 _MOST_COUNTED = 1024
 _MOST_SLOW_VERIFIERS = 64
+# A longer random value is a machine's. So are short ones, where a run has many.
+_LONGEST_CHOSEN = 27
+_MOST_TAKEN_FOR_CHOSEN = 8
 
 
 class Secrets:
@@ -79,13 +82,18 @@ class Secrets:
 
     def verifiers(self) -> dict[str, str]:
         """Return a verifier, by placeholder, of each secret that a replay might not recognise."""
-        for value, placeholder in self._placeholders.items():
-            if placeholder in self._verifiers:
-                continue
-            if value in self._unrecognisable:
-                self._verifiers[placeholder] = placeholders.verifier(value, os.urandom(8).hex())
-            elif _is_unguessable(value) and not _has_shape(value):
-                self._verifiers[placeholder] = placeholders.verifier(value, UNSALTED)
+        needed = {
+            value: placeholder
+            for value, placeholder in self._placeholders.items()
+            if value in self._unrecognisable or (_looks_random(value) and not _has_shape(value))
+        }
+        # `P@ssw0rd!2024Prod` looks random too, and a fast hash would let anyone guess it.
+        short = [it for it in needed if len(it) <= _LONGEST_CHOSEN and not DIGEST.match(needed[it])]
+        guessable = self._unrecognisable.union(short[:_MOST_TAKEN_FOR_CHOSEN])
+        for value, placeholder in needed.items():
+            if placeholder not in self._verifiers:
+                salt = os.urandom(8).hex() if value in guessable else UNSALTED
+                self._verifiers[placeholder] = placeholders.verifier(value, salt)
         return dict(self._verifiers)
 
     def forget_removed(self) -> None:
@@ -128,7 +136,7 @@ class Secrets:
         self._spellings.add(value, NAMED if has_shape and kind == LIKELY else kind)
         self._knows_shapeless |= not has_shape
         # A replay may meet it before anything shows what it is.
-        is_chosen = not (has_shape or _is_unguessable(value))
+        is_chosen = not (has_shape or _looks_random(value))
         if is_chosen and kind != _OF_VARIABLE and self.origins.was_said(value):
             self._keep_verifier_of(value)
 
@@ -316,7 +324,7 @@ class Secrets:
                     yield *found.span(group), value, _OF_PATTERN
 
     def _keep_verifier_of(self, value: str) -> None:
-        if len(self._unrecognisable) < _MOST_SLOW_VERIFIERS and not _is_unguessable(value):
+        if len(self._unrecognisable) < _MOST_SLOW_VERIFIERS and not _looks_random(value):
             self._unrecognisable.add(value)
 
 
@@ -324,7 +332,7 @@ def _has_shape(value: str) -> bool:
     return any(span[2] == value for span in shapes.spans(value))
 
 
-def _is_unguessable(value: str) -> bool:
+def _looks_random(value: str) -> bool:
     return is_random(value, SURELY_RANDOM)
 
 
