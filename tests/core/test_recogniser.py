@@ -77,7 +77,7 @@ def test_a_wallets_words_are_removed(place):
 def test_each_row_of_each_secret_column_is_removed():
     chance = random.Random(3)
     rows = [(made_up(chance), made_up(chance), made_up(chance)) for _ in range(50)]
-    text = "\r\n".join(map(",".join, [("password", "id", "api_key"), *rows]))
+    text = "\r\n".join(map(",".join, [("\ufeffpassword", "id", "api_key"), *rows]))
     left = Secrets().scrub_json({"content": text})["content"]
     assert {tuple(cell in left for cell in row) for row in rows} == {(False, True, False)}
 

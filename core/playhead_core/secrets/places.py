@@ -214,8 +214,8 @@ def _column_below(text: str, end: int, read_until: dict[str, int]) -> Iterator[N
     if not (after := _pattern("headings after").match(text, end)):
         return
     before = text[max(0, start - _LONGEST_HEADINGS) : start]
-    # The line may begin a JSON string, or follow a label.
-    before = re.split(r"[\n:\[]|\\n", before)[-1]
+    # The line may begin a JSON string, or follow a label or a byte order mark.
+    before = re.split(r"[\n:\[\ufeff]|\\n", before)[-1]
     headings = before + text[start : after.end()]
     separator = next((each for each in _SEPARATORS if re.search(each, headings)), None)
     if not separator or not _pattern(_headings(separator)).fullmatch(headings):
