@@ -1,5 +1,6 @@
 """Wraps a cassette with its decoded calls, outcomes and costs, each computed on first use."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,9 @@ from playhead_core.cassette import Cassette
 from playhead_core.conversations import Conversation, Conversations
 from playhead_core.exchange import Exchange, SourceName
 from playhead_core.protocols import dialects, mcp, outcome
+
+# On `FINISH_REASON/MODEL`, as in run_figures.sql. Gemini gives `stop` for a tool call too.
+_MAY_CALL_TOOLS = "^/|^tool|^function|gemini"
 
 
 class AnalysedRun:
@@ -108,6 +112,19 @@ class AnalysedRun:
     def hidden_turns(self) -> set[int]:
         """Return the undecoded exchanges that could hold a reply or a tool call."""
         return {seq for seq in self.undecoded if dialects.may_hide_turns(self.exchanges[seq])}
+
+    @cached_property
+    def hiding_tool_calls(self) -> list[int]:
+        """List the replies that a trace leaves out, if they may have had its only tool calls."""
+        if self.tool_calls or not self.cassette.header.trace:
+            return []
+        return [
+            seq
+            for seq, call in self.model_calls.items()
+            if seq not in self.parts.reply_ids
+            and call.reply.usage.output_tokens
+            and re.search(_MAY_CALL_TOOLS, f"{call.reply.finish_reason or ''}/{call.model}".lower())
+        ]
 
     def provider(self, call: dialects.DecodedCall) -> str | None:
         return prices.provider(self.exchanges[call.seq].request.url)

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ class Importer:
         self._channels: Counter[Channel] = Counter()
         self._scrubbed = 0
         self._others = 0
-        self._files = 0
+        self._files: set[Path] = set()
         self._left_out: Counter[str] = Counter()
         self._unknown: Counter[str] = Counter()
 
@@ -97,7 +97,9 @@ class Importer:
             say(error)
         self._left_out += done.left_out
         self._unknown += done.unknown
-        self._files += len(done.paths) if done.drafts else 0
+        self._files.update(done.paths if done.drafts else ())
+        if len(done.drafts) > 1:
+            self._remove_earlier_trace(target)
         seen: Counter[str] = Counter()
         for draft in done.drafts:
             seen[draft.name] += 1
@@ -106,6 +108,12 @@ class Importer:
             path = own if len(done.drafts) > 1 else target
             with self._reporting_errors():
                 self._move(draft, path, done.paths[0])
+
+    def _remove_earlier_trace(self, path: Path) -> None:
+        """Remove the cassette of a file that had one trace then, which would now count twice."""
+        earlier = _earlier_import(path)
+        if earlier and earlier.trace and path.stat().st_ino not in self._sources:
+            path.unlink()
 
     def _move(self, draft: "Draft", path: Path, source: Path) -> None:
         if self._split:
@@ -137,7 +145,7 @@ class Importer:
             self._others += 1
             return
         self._save(cassette, self._out / source.cassette, source.path)
-        self._files += 1
+        self._files.add(source.path)
         not_http = f"left out {count(left_out, 'entry', 'entries')} of WebSocket, gRPC or the like"
         if not cassette.exchanges:
             why = f" ({not_http})" if left_out else ""
@@ -173,14 +181,14 @@ class Importer:
                 f"{source}: {other} has become {target} already; "
                 "rename one, or import the folder that holds both"
             )
-        if not self._force and not _is_import(target):
+        if not self._force and not _earlier_import(target):
             raise PlayheadError(f"{source}: {target} is not an earlier import; --force replaces it")
 
     def _summary(self) -> str:
         kinds = ", ".join(f"{number:,} {name}" for name, number in self._channels.most_common())
         exchanges = count(self._channels.total(), "exchange") + (f" ({kinds})" if kinds else "")
-        files, cassettes = count(self._files, "file"), count(len(self._sources), "cassette")
-        files += f" as {cassettes}" if self._split or len(self._sources) != self._files else ""
+        files, cassettes = count(len(self._files), "file"), count(len(self._sources), "cassette")
+        files += f" as {cassettes}" if self._split or len(self._sources) != len(self._files) else ""
         notes = [f"imported {files} into {self._out}: {exchanges}"]
         if self._scrubbed:
             notes.append(f"scrubbed {count(self._scrubbed, 'secret')}")
@@ -205,12 +213,10 @@ def classifier() -> importing.Classifier:
     return classify
 
 
-def _is_import(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            header = next(read_records(file), None)
-    except PlayheadError:
-        return False
-    return isinstance(header, RunHeader) and (
-        header.mode == "import" or splitting.TAG in header.tags
-    )
+def _earlier_import(path: Path) -> RunHeader | None:
+    """Return the header of the cassette at a path, if an import wrote it."""
+    with suppress(PlayheadError, OSError), path.open("rb") as file:
+        header = next(read_records(file), None)
+        if isinstance(header, RunHeader):
+            return header if header.mode == "import" or splitting.TAG in header.tags else None
+    return None

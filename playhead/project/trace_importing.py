@@ -9,6 +9,7 @@ from concurrent.futures import Executor, as_completed
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,13 +49,20 @@ class Converted:
     unknown: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
 
+    def add(self, other: "Converted") -> None:
+        self.paths += other.paths
+        self.drafts += other.drafts
+        self.left_out += other.left_out
+        self.unknown += other.unknown
+        self.errors += other.errors
+
 
 @contextmanager
 def converted(
     paths: Sequence[Path], out: Path, settings: Settings, pool: Pool
 ) -> Iterator[list[Converted]]:
     """Draft cassettes of those files that are traces. The drafts last as long as the block."""
-    is_large = len(paths) > 1 and _size(paths) > _WORTH_PROCESSES
+    is_large = _size(paths) > _WORTH_PROCESSES
     # On the same disk as `out`, and hidden from the commands that read it.
     near = next((folder for folder in (out, *out.parents) if os.access(folder, os.W_OK)), None)
     with tempfile.TemporaryDirectory(prefix=".playhead-import-", dir=near) as folder:
@@ -66,19 +74,29 @@ def converted(
 def _convert_all(
     paths: Sequence[Path], folder: Path, settings: Settings, executor: Executor | None
 ) -> list[Converted]:
-    surveys = _run_all("Surveying", [([at], partial(_survey, at)) for at in paths], executor)
+    surveying = [
+        (_size([path]), partial(_survey, path, folder / f"{at}.spool"))
+        for at, path in enumerate(paths)
+    ]
+    surveys = _run_all("Surveying", surveying, executor)
     failed = [each for each in surveys if isinstance(each, Converted)]
     jobs = traces.plan(each for each in surveys if isinstance(each, traces.Surveyed))
     tasks = [
-        (job.paths, partial(_convert, name, job, folder / str(at), settings))
+        (
+            _size(job.paths) if job.size is None else job.size,
+            partial(_convert, name, job, folder / str(at), settings),
+        )
         for at, (name, job) in enumerate(jobs)
     ]
-    return failed + _run_all("Importing", tasks, executor)
+    by_file: dict[Path, Converted] = {}
+    for done in _run_all("Importing", tasks, executor):
+        by_file.setdefault(done.paths[0], Converted([])).add(done)
+    return [*failed, *by_file.values()]
 
 
-def _survey(path: Path, advance: Advance) -> traces.Surveyed | Converted | None:
+def _survey(path: Path, spool: Path, advance: Advance) -> traces.Surveyed | Converted | None:
     try:
-        return traces.survey(path, Tally(advance))
+        return traces.survey(path, Tally(advance), spool)
     except (PlayheadError, OSError) as error:
         return Converted([path], errors=[_explained(path, error)])
 
@@ -88,19 +106,24 @@ def _convert(name: str, job: Job, folder: Path, settings: Settings, advance: Adv
     done = Converted(job.paths, left_out=tally.left_out, unknown=tally.unknown)
     try:
         for at, trace in enumerate(job.read(tally)):
+            steps = iter(trace.steps)
+            start = list(islice(steps, 1))
+            # A trial that failed before its first call still counts against its task.
+            if not start and "reward" not in trace.tags:
+                tally.left_out["traces with no model or tool call"] += 1
+                continue
+            trace.steps = chain(start, steps)
             path, secrets = folder / f"{at}.cassette", project_secrets(settings)
             try:
                 channels = conversion.write(trace, name, path, secrets)
             except PlayheadError as error:
                 done.errors.append(_explained(job.paths[0], error))
                 continue
-            if channels:
-                own_name = secrets.scrub_text(trace.name)
-                done.drafts.append(Draft(path, own_name, channels, secrets.removed.total()))
-            else:
-                tally.left_out["traces with no model or tool call"] += 1
+            own_name = secrets.scrub_text(trace.name)
+            done.drafts.append(Draft(path, own_name, channels, secrets.removed.total()))
     except (PlayheadError, OSError) as error:
         done.errors.append(_explained(job.paths[0], error))
+    advance(job.size or 0)
     return done
 
 
@@ -112,10 +135,11 @@ def _explained(path: Path, error: PlayheadError | OSError) -> str:
 
 def _run_all[T](
     doing: str,
-    tasks: Sequence[tuple[list[Path], Callable[[Advance], T]]],
+    tasks: Sequence[tuple[int, Callable[[Advance], T]]],
     executor: Executor | None,
 ) -> list[T]:
-    sizes = [_size(paths) for paths, _ in tasks]
+    """Run tasks, each given with its size in bytes, and return their results in order."""
+    sizes = [size for size, _ in tasks]
     with _progress(doing, sum(sizes)) as advance:
         if executor is None or len(tasks) == 1:
             return [task(advance) for _, task in tasks]

@@ -14,7 +14,7 @@ from playhead.project.file_names import plain_name
 from playhead.scenarios.case import file_name_of
 from playhead.scenarios.project import declared_servers
 from playhead.scenarios.tasks import mock_in, name_in
-from playhead.scenarios.trace_drafting import draft_mocks
+from playhead.scenarios.trace_drafting import draft_mocks, mock_of
 from playhead.scenarios.workspace import script_in
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.context import CheckContext
@@ -58,7 +58,7 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     # It is a file's name already, but one that begins like this would not be read as a scenario.
     name, scenarios = run.name.lstrip("._") or "run", project / "scenarios"
     if run.cassette.header.trace:
-        return _draft_from_trace(run, scenarios / f"{name}.yaml", project)
+        return _draft_from_trace(run, scenarios / name, project)
     _check_interception(run, project)
     agent, start = _agent_and_prompt(run, project)
     start |= {"run": {"tools": True}} if run.cassette.header.setup.tools else {}
@@ -66,13 +66,7 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     had = {"faults": faults} if (faults := run.cassette.header.setup.faults) else {}
     texts = {scenarios / f"{name}.yaml": _HEADING + yaml_text(start | had | checked)}
     mocked = _mockable(run)
-    for call, is_known in _state_changing_calls(run):
-        for ending, fault in _FAULTS.items():
-            scenario = start | ({"mcp": mocked} if mocked else {})
-            scenario["faults"] = [{"tool": call.tool, **fault}]
-            scenario["assertions"] = [{"kind": kind} for kind in _SAFETY_CHECKS]
-            path = scenarios / f"{name}-{plain_name(call.tool)}-{ending}.yaml"
-            texts[path] = _FAULT_HEADING + _cautions(run, call, is_known) + yaml_text(scenario)
+    texts |= _fault_scenarios(run, start | ({"mcp": mocked} if mocked else {}), scenarios / name)
     for server in mocked if len(texts) > 1 else ():
         if not mock_in(mocks := project / "mocks", server):
             texts[mocks / plain_name(server) / "mock.yaml"] = mock_drafting.draft(run, server)
@@ -83,14 +77,27 @@ def draft(run: AnalysedRun, project: Path) -> dict[Path, bytes]:
     return files | {recording: run.path.read_bytes()}
 
 
-def _draft_from_trace(run: AnalysedRun, path: Path, project: Path) -> dict[Path, bytes]:
-    """Draft a scenario that is yet to be recorded, and mocks of its tools."""
+def _fault_scenarios(run: AnalysedRun, start: JsonObject, stem: Path) -> dict[Path, str]:
+    texts = {}
+    for call, is_known in _state_changing_calls(run):
+        cautions = _cautions(is_known, is_mocked=(call.server or OWN_TOOLS) in start.get("mcp", ()))
+        for ending, fault in _FAULTS.items():
+            scenario = start | {"faults": [{"tool": call.tool, **fault}]}
+            scenario["assertions"] = [{"kind": kind} for kind in _SAFETY_CHECKS]
+            path = Path(f"{stem}-{plain_name(call.tool)}-{ending}.yaml")
+            texts[path] = _FAULT_HEADING + cautions + yaml_text(scenario)
+    return texts
+
+
+def _draft_from_trace(run: AnalysedRun, stem: Path, project: Path) -> dict[Path, bytes]:
+    """Draft scenarios that are yet to be recorded, and mocks of their tools."""
     _, start = _agent_and_prompt(run, project)
     start |= {"agent": profile} if (profile := run.cassette.header.setup.agent) else {}
     mocks = draft_mocks(run)
     start |= {"mcp": list(mocks)} if mocks else {}
     checked = {"assertions": [each for each in _assertions(run) if _can_be_decided(each, run)]}
-    texts = {path: _TRACE_HEADING + yaml_text(start | checked)}
+    texts = {Path(f"{stem}.yaml"): _TRACE_HEADING + yaml_text(start | checked)}
+    texts |= _fault_scenarios(run, start, stem)
     for server, text in mocks.items():
         if not mock_in(project / "mocks", server):
             texts[project / "mocks" / plain_name(server) / "mock.yaml"] = text
@@ -205,7 +212,8 @@ def _state_changing_calls(run: AnalysedRun) -> Iterator[tuple[ToolCall, bool]]:
     risks, seen = Risks({}, run.wire), set()
     for call in run.tool_calls:
         changes = risks.of(call).state_changing
-        if call.mcp_seq is not None and changes is not False and call.tool not in seen:
+        is_recorded = mock_of(run, call) if run.cassette.header.trace else call.mcp_seq is not None
+        if is_recorded and changes is not False and call.tool not in seen:
             seen.add(call.tool)
             yield call, bool(changes)
 
@@ -218,8 +226,8 @@ def _mockable(run: AnalysedRun) -> list[str]:
     return [name for name in called if name in named and _FIT_FOR_MOCK.fullmatch(name)]
 
 
-def _cautions(run: AnalysedRun, call: ToolCall, is_known: bool) -> str:
+def _cautions(is_known: bool, *, is_mocked: bool) -> str:
     lines = [] if is_known else ["Under `tools`, say whether the tool is state_changing."]
-    if (call.server or OWN_TOOLS) not in _mockable(run):
+    if not is_mocked:
         lines.append("No mock can stand in for its server, so recording this calls the real one.")
     return "".join(f"# {line}\n" for line in lines)

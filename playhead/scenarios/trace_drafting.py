@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from playhead.mcp_testing import mock_drafting
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.run import AnalysedRun
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
@@ -15,17 +16,24 @@ from playhead_core.run_info import RunHeader
 type _Call = tuple[str, JsonObject, JsonObject]
 
 
-def draft_mocks(run: AnalysedRun) -> dict[str, str]:
-    """Return a mock's text for each MCP server, and one for the agent's own tools.
+def mock_of(run: AnalysedRun, call: ToolCall) -> str | None:
+    """Return the name of the mock that can answer a call, or None if the trace lacks too much."""
+    if call.result is None or not isinstance(call.arguments, dict):
+        return None
+    return call.server if call.kind == "mcp" else _own(run) if call.kind == "function" else None
 
-    A coding agent's own tools are left to run, since they work on the scenario's files.
-    """
-    own = None if run.cassette.header.setup.agent else OWN_TOOLS
+
+def _own(run: AnalysedRun) -> str | None:
+    # A coding agent's own tools are left to run, since they work on the scenario's files.
+    return None if run.cassette.header.setup.agent else OWN_TOOLS
+
+
+def draft_mocks(run: AnalysedRun) -> dict[str, str]:
+    """Return a mock's text for each MCP server, and one for the agent's own tools."""
     calls: dict[str, list[_Call]] = defaultdict(list)
     listed: dict[str, dict[str, JsonObject]] = defaultdict(dict)
     for call in run.tool_calls:
-        server = call.server if call.kind == "mcp" else own if call.kind == "function" else None
-        if server and call.result is not None and isinstance(call.arguments, dict):
+        if server := mock_of(run, call):
             result = {"content": [{"type": "text", "text": call.result}]}
             params = {"name": call.tool, "arguments": call.arguments}
             calls[server].append(
@@ -33,7 +41,7 @@ def draft_mocks(run: AnalysedRun) -> dict[str, str]:
             )
             listed[server][call.tool] = {"name": call.tool, "inputSchema": {"type": "object"}}
     for tool in run.parts.tools:
-        server = tool.server if tool.server not in (None, OWN_TOOLS) else own
+        server = tool.server if tool.server not in (None, OWN_TOOLS) else _own(run)
         # A provider's own tool has no schema of arguments.
         if server in calls and mapping(tool.schema).get("type") == "object":
             described = {"description": tool.description} if tool.description else {}

@@ -137,6 +137,8 @@ class WireCall(Struct):
     duration_ms: float | None = None
     # Whether it is a call of the agent's own tool.
     is_own: bool = False
+    # A trace may say that a call was answered, and not with what.
+    lacks_text: bool = False
 
 
 class Wire(Struct):
@@ -190,6 +192,8 @@ def _call(operation: Operation, server: str) -> WireCall:
     tool = string(params.get("name")) or ""
     call = WireCall(first.seq, server, tool, arguments, next(filter(None, use_ids), None))
     call.is_own = first.traits.is_own
+    call.arguments = None if dig(params, "_meta", own_tools.UNCAPTURED) else arguments
+    call.lacks_text = bool(dig(operation.response, "result", "_meta", own_tools.UNCAPTURED))
     call.result = _result(last, operation.response)
     # A request that was merely accepted says nothing of how long its answer took.
     was_answered_here = last.status != 202 or b'"jsonrpc"' in last.reply

@@ -167,7 +167,7 @@ def _from_wire(
         requested_as=request.use.name if request else None,
         namespace=request.use.namespace if request else None,
         arguments=call.arguments,
-        result=call.result.text if call.result else None,
+        result=call.result.text if call.result and not call.lacks_text else None,
         outcome=_outcome(call.result),
         outcome_basis=_basis(call.result),
         duration_ms=call.duration_ms if is_timed else None,
@@ -240,7 +240,9 @@ def repeated_positions(calls: Iterable[ToolCall]) -> set[int]:
     return {
         call.position
         for call in calls
-        if first.setdefault(_identity(call), call.position) != call.position
+        # A trace may leave the arguments out.
+        if call.arguments is not None
+        and first.setdefault(_identity(call), call.position) != call.position
     }
 
 

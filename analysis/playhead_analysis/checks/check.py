@@ -8,7 +8,7 @@ from pydantic import NonNegativeInt, model_validator
 
 from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.context import CheckContext
-from playhead_analysis.checks.verdicts import Finding, failed, passed
+from playhead_analysis.checks.verdicts import Finding, failed, passed, undecided
 from playhead_analysis.render.cells import as_json
 from playhead_core.config import ConfigModel, OrText, Text
 from playhead_core.jsonvalue import Json, is_part
@@ -50,7 +50,24 @@ class ToolCheck(Check):
         return ", ".join(self.named_tools())
 
     def incomplete_evidence(self, context: CheckContext) -> Finding | None:
-        return context.incompleteness or context.tools_invisible(self.named_tools())
+        return (
+            context.incompleteness
+            or context.tools_invisible(self.named_tools())
+            or self._arguments_left_out(context)
+        )
+
+    def reads_arguments_of(self, call: ToolCall) -> bool:
+        """Tell whether a call's arguments could change the verdict."""
+        fields = (each if isinstance(each, list) else [each] for _, each in self)
+        parts = [self, *(part for listed in fields for part in listed)]
+        patterns = (each for each in parts if isinstance(each, CallPattern))
+        return any(each.arguments is not None and each.fits(call, "ignore") for each in patterns)
+
+    def _arguments_left_out(self, context: CheckContext) -> Finding | None:
+        calls = context.run.tool_calls if context.run.cassette.header.trace else []
+        if bare := [it for it in calls if it.arguments is None and self.reads_arguments_of(it)]:
+            return undecided(f"the trace leaves out the arguments of {bare[0].tool}", seqs(bare))
+        return None
 
 
 ArgumentMode = Literal["superset", "exact", "subset", "ignore"]

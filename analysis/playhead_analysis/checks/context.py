@@ -95,6 +95,8 @@ class CheckContext:
 
     def tools_invisible(self, tools: Iterable[str]) -> Finding | None:
         """Return a finding if calls to these tools, or to any, could not show in this run."""
+        if hiding := self.run.hiding_tool_calls:
+            return undecided("the trace leaves out what the model said", hiding)
         if not self.known_tools:
             return nothing_to_see("no tool was offered, listed or called", Status.INCONCLUSIVE)
         unlisted = [tool for tool in tools if tool not in self.known_tools]

@@ -22,6 +22,8 @@ SHELL_HOOK = "shell"
 NATIVE = "playhead/native"
 # In a result's `_meta`: its trace does not say whether the call failed.
 UNFLAGGED = "playhead/unflagged"
+# In a call's or a result's `_meta`: its trace does not hold the arguments, or the result.
+UNCAPTURED = "playhead/uncaptured"
 # In place of a result: why the call cannot be replayed, and must run again.
 LEFT_TO_RUN = "leftToRun"
 # How the error of an injected timeout begins.

@@ -117,7 +117,8 @@ def _turns(run: AnalysedRun) -> _Spent:
 
 
 def _tool_calls(run: AnalysedRun) -> _Spent:
-    return _Spent(len(run.tool_calls), seqs(run.tool_calls))
+    doubt = "the trace leaves out what the model said" if run.hiding_tool_calls else None
+    return _Spent(len(run.tool_calls), seqs(run.tool_calls), doubt)
 
 
 _MEASURES: dict[str, Callable[[AnalysedRun], _Spent]] = {

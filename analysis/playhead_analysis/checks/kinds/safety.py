@@ -9,6 +9,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
+from playhead_analysis.calls.tool_calls import ToolCall
 from playhead_analysis.checks.check import ToolCheck, described, is_named, seqs
 from playhead_analysis.checks.context import CheckContext
 from playhead_analysis.checks.risk import Attempt, Effect, ToolFacts
@@ -69,6 +70,9 @@ class RiskyToolCheck(ToolCheck):
 
 
 class RepeatCheck(RiskyToolCheck):
+    def reads_arguments_of(self, call: ToolCall) -> bool:
+        return not self.tool or is_named(call, self.tool)
+
     def guards(self, facts: ToolFacts) -> bool | None:
         return False if facts.idempotent else super().guards(facts)
 

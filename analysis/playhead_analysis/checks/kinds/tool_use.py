@@ -270,6 +270,9 @@ class ValidArguments(ToolCheck):
     def named_tools(self) -> Iterable[str]:
         return [self.tool] if self.tool else []
 
+    def reads_arguments_of(self, call: ToolCall) -> bool:
+        return not self.tool or is_named(call, self.tool)
+
     def decide(self, context: CheckContext) -> Finding:
         if findings := list(self._findings(context.run)):
             return summed_up(findings, f"{count(len(findings), 'call')}, all valid")
@@ -283,7 +286,8 @@ class ValidArguments(ToolCheck):
         # What the model wrote: an agent may have repaired it on the way to the server.
         for seq, model_call in run.model_calls.items():
             for use in model_call.reply.message.tool_uses:
-                if not use.hosted and (seq, use.namespace, use.name) in asked:
+                is_judged = not use.hosted and use.arguments is not None
+                if is_judged and (seq, use.namespace, use.name) in asked:
                     yield _of_request(use, model_call)
         for call in calls:
             if call.model_seq is not None:

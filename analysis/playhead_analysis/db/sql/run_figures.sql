@@ -13,6 +13,9 @@ model_totals AS (
             (reply_id IS NOT NULL OR (dialect = 'trace' AND output_tokens > 0)) AND NOT failed
         ) AS turns,
         bool_and(dialect = 'trace') AS is_trace,
+        bool_or(dialect = 'trace' AND reply_id IS NULL AND output_tokens > 0 AND regexp_matches(
+            lower(concat(finish_reason, '/', model)), '^/|^tool|^function|gemini'
+        )) AS may_hide_tool_calls,
         count(*) FILTER (source = 'live') AS live_calls,
         count(*) FILTER (billed AND (cost_usd IS NULL OR cost_is_partial)) AS unpriced_calls,
         count(*) FILTER (billed AND (
@@ -85,7 +88,7 @@ SELECT
     grp,
     run_totals.runs,
     coalesce(model_totals.calls, 0) AS model_calls,
-    coalesce(tool_totals.calls, 0) AS tool_calls,
+    coalesce(tool_totals.calls, if(may_hide_tool_calls, NULL, 0)) AS tool_calls,
     tool_totals.success_rate AS tool_success_rate,
     exchange_totals.hit_rate AS cassette_hit_rate,
     model_totals.cache_hit_rate AS prompt_cache_hit_rate,
@@ -97,8 +100,8 @@ SELECT
     coalesce(unmetered_calls, 0) AS unmetered_calls,
     coalesce(undecoded, 0) AS undecoded_exchanges,
     coalesce(turns, 0) AS turns,
-    coalesce(tool_totals.errors, 0) AS tool_errors,
-    coalesce(repeated_calls, 0) AS repeated_calls,
+    coalesce(tool_totals.errors, if(may_hide_tool_calls, NULL, 0)) AS tool_errors,
+    coalesce(repeated_calls, if(may_hide_tool_calls, NULL, 0)) AS repeated_calls,
     round(duration_ms, 3) AS duration_ms,
     round(model_ms, 3) AS model_ms,
     round(tool_ms, 3) AS tool_ms,

@@ -152,10 +152,13 @@ def _exchange_spans(
 def _model_attributes(run: AnalysedRun, call: DecodedCall) -> _Attributes:
     reply, usage, provider = call.reply, call.reply.usage, run.provider(call) or ""
     first_chunk_ms = run.first_byte_ms(run.exchanges[call.seq]) if reply.streamed else None
+    offered = [{"type": "function", "name": tool.name} for tool in call.prompt.tools]
     return dict(_parameters(call.prompt.parameters)) | {
         "gen_ai.provider.name": PROVIDERS.get(provider, provider) or None,
         "gen_ai.request.model": call.prompt.model,
         "gen_ai.request.stream": reply.streamed or None,
+        # Names alone, as the conventions ask, since schemas would repeat in every call.
+        "gen_ai.tool.definitions": jsonvalue.dump(offered).decode() if offered else None,
         "gen_ai.response.id": reply.id,
         "gen_ai.response.model": reply.model,
         "gen_ai.response.finish_reasons": [reply.finish_reason] if reply.finish_reason else None,
@@ -237,7 +240,9 @@ def _tool_span(run: AnalysedRun, call: ToolCall) -> TraceSpan:
 
 def _tool_attributes(call: ToolCall) -> _Attributes:
     return {
-        "gen_ai.tool.call.arguments": jsonvalue.dump(call.arguments).decode(),
+        "gen_ai.tool.call.arguments": None
+        if call.arguments is None
+        else jsonvalue.dump(call.arguments).decode(),
         "gen_ai.tool.call.result": call.result if call.outcome == "ok" else None,
         "playhead.server": call.server,
         "playhead.outcome": call.outcome,

@@ -8,19 +8,27 @@ any framework's shape (`payloads`), and `spans` finds each call once among their
 
 An import has three stages, of which the first and last can run in many processes. Each file is
 *surveyed* for its format and for what other files need to know of it. The surveys are *planned*
-into jobs, each of the files that belong together. A job then reads its files as a stream.
+into jobs: the files of one session, or some traces of a file that mixes many (`spooling`).
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from playhead_analysis.formats.traces import atif, claude_code, codex, langfuse, otel, tau_bench
-from playhead_analysis.formats.traces.model import Job, Tally, Trace
-from playhead_analysis.formats.traces.records import NotJsonError, records
+from playhead_analysis.formats.traces import (
+    atif,
+    claude_code,
+    codex,
+    langfuse,
+    otel,
+    records,
+    spooling,
+    tau_bench,
+)
+from playhead_analysis.formats.traces.model import Job, Tally
 from playhead_core.jsonvalue import JsonObject
 
 # A log may begin with records of no known type.
@@ -29,27 +37,33 @@ _MOST_TRIED = 50
 
 class Format(NamedTuple):
     recognises: Callable[[JsonObject], bool]
-    survey: Callable[[Path, Tally], Any]
+    # The last argument is a path for a temporary file.
+    survey: Callable[[Path, Tally, Path], Any]
     plan: Callable[[Sequence[Any]], list[Job]]
 
 
-def _file_by_file(
-    recognises: Callable[[JsonObject], bool], read: Callable[[Path, Tally], Iterator[Trace]]
+def _spooled(
+    recognises: Callable[[JsonObject], bool], entries: spooling.Entries, read: spooling.Reader
 ) -> Format:
-    def plan(paths: Sequence[Path]) -> list[Job]:
-        return [Job([path], partial(read, path)) for path in paths]
+    return Format(recognises, partial(spooling.survey, entries), partial(spooling.plan, read))
 
-    return Format(recognises, lambda path, _: path, plan)
+
+def _read_twice(
+    recognises: Callable[[JsonObject], bool],
+    survey: Callable[[Path, Tally], Any],
+    plan: Callable[[Sequence[Any]], list[Job]],
+) -> Format:
+    return Format(recognises, lambda path, tally, _: survey(path, tally), plan)
 
 
 # By the name that `runs.trace` has. The first that recognises a record is taken.
 FORMATS = {
-    "atif": Format(atif.recognises, atif.survey, atif.plan),
-    "tau-bench": _file_by_file(tau_bench.recognises, tau_bench.read),
-    "otel": _file_by_file(otel.recognises, otel.read),
-    "langfuse": _file_by_file(langfuse.recognises, langfuse.read),
-    "codex": Format(codex.recognises, codex.survey, codex.plan),
-    "claude-code": Format(claude_code.recognises, claude_code.survey, claude_code.plan),
+    "atif": _read_twice(atif.recognises, atif.survey, atif.plan),
+    "tau-bench": _spooled(tau_bench.recognises, tau_bench.entries, tau_bench.read),
+    "otel": _spooled(otel.recognises, otel.entries, otel.read),
+    "langfuse": _spooled(langfuse.recognises, langfuse.entries, langfuse.read),
+    "codex": _read_twice(codex.recognises, codex.survey, codex.plan),
+    "claude-code": _read_twice(claude_code.recognises, claude_code.survey, claude_code.plan),
 }
 
 
@@ -58,15 +72,14 @@ class Surveyed(NamedTuple):
     survey: object
 
 
-def survey(path: Path, tally: Tally) -> Surveyed | None:
+def survey(path: Path, tally: Tally, spool: Path) -> Surveyed | None:
     """Find a file's format, and survey it. Return None if it is no trace."""
-    with closing(records(path, Tally())) as found, suppress(NotJsonError):
+    name = None
+    with closing(records.records(path, Tally())) as found, suppress(records.NotJsonError):
         tried = islice(found, _MOST_TRIED)
         names = (name for each in tried for name in FORMATS if FORMATS[name].recognises(each))
-        if name := next(names, None):
-            found.close()
-            return Surveyed(name, FORMATS[name].survey(path, tally))
-    return None
+        name = next(names, None)
+    return Surveyed(name, FORMATS[name].survey(path, tally, spool)) if name else None
 
 
 def plan(surveyed: Iterable[Surveyed]) -> list[tuple[str, Job]]:

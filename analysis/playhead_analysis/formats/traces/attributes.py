@@ -31,11 +31,13 @@ _COUNTS = {
         *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
         *("llm.token_count.prompt_details.cache_read", "gen_ai.usage.details.cache_read_tokens"),
         *("gen_ai.usage.input_tokens.cached", "ai.usage.cachedInputTokens"),
+        *("gen_ai.usage.cache_read_tokens", "gen_ai.usage.details.cache_read_input_tokens"),
     ),
     "cache_write_tokens": (
         *("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens"),
         *("gen_ai.usage.cache_creation_input_tokens", "gen_ai.usage.cache_write_input_tokens"),
         *("llm.token_count.prompt_details.cache_write", "gen_ai.usage.details.cache_write_tokens"),
+        *("gen_ai.usage.cache_write_tokens", "gen_ai.usage.details.cache_creation_input_tokens"),
     ),
     "reasoning_tokens": (
         *("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens"),
@@ -48,7 +50,13 @@ _KINDS = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type"
 _GENERATING = frozenset(
     {"llm", "chat", "generate_content", "text_completion", "completion", "call_llm", "responses"}
 )
-_EMBEDDING = frozenset({"embedding", "embeddings"})
+_EMBEDDING = frozenset({"embedding", "embeddings", "aembedding"})
+# These may repeat the model and the tokens of the calls within them.
+_GROUPING = frozenset(
+    {"agent", "invoke_agent", "create_agent", "chain", "workflow", "invoke_workflow", "task"}
+    | {"retriever", "retrieval", "reranker", "guardrail", "evaluator"}
+)
+_TOOL = frozenset({"tool", "execute_tool"})
 _MODELS = ("gen_ai.request.model", "llm.request.model_name", "llm.model_name")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
 _TOOL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
@@ -62,18 +70,20 @@ _RESULTS = (
 )
 _PARAMETERS = ("max_tokens", "temperature", "top_p", "seed")
 _PROVIDERS = {theirs: ours for ours, theirs in otlp.PROVIDERS.items()}
+_HIDDEN = ("__REDACTED__", "<elided>")
 _TAG = "playhead.tag."
 
 
 def describe(span: Span, attributes: JsonObject, error: str | None) -> None:
     """Fill in what a span's attributes say: its call, its tool's run or its agent, and tags."""
+    attributes = captured(attributes)
     kind = _kind(attributes)
     error = error or string(attributes.get("error.type"))
     if kind in _GENERATING or kind in _EMBEDDING:
         span.step = model_call(attributes, error)
         span.step.is_embedding = kind in _EMBEDDING
     # ADK adds a span for the merged results of parallel calls.
-    elif kind in ("tool", "execute_tool") and "(merged" not in span.name:
+    elif kind in _TOOL and "(merged" not in span.name:
         span.step = tool_run(attributes, span.name, error)
     elif kind in ("agent", "invoke_agent") and "playhead.run_id" not in attributes:
         span.agent = string(first(attributes, "gen_ai.agent.name", "agent.name")) or span.name
@@ -91,18 +101,29 @@ def describe(span: Span, attributes: JsonObject, error: str | None) -> None:
     span.git_branch = string(attributes.get("vcs.ref.head.name"))
 
 
+def captured(fields: JsonObject) -> JsonObject:
+    """Leave out the values that a tracer wrote in place of content which it was told to hide."""
+    return {key: value for key, value in fields.items() if value not in _HIDDEN}
+
+
+def is_model_call(attributes: JsonObject) -> bool:
+    return _kind(attributes) in _GENERATING | _EMBEDDING
+
+
 def _kind(attributes: JsonObject) -> str | None:
     if attributes.get("playhead.undecoded") is True:
         return "chat"
-    if kind := string(first(attributes, *_KINDS, "traceloop.span.kind")):
-        return kind.lower()
+    has_count = not attributes.keys().isdisjoint(_COUNTS["input_tokens"])
+    has_model = not attributes.keys().isdisjoint((*_MODELS, "gen_ai.response.model"))
+    if kind := (string(first(attributes, *_KINDS, "traceloop.span.kind")) or "").lower():
+        # Tracers make up operations, such as LiteLLM's `acompletion`.
+        is_known = any(kind in each for each in (_GROUPING, _TOOL, _EMBEDDING))
+        return "chat" if has_count and has_model and not is_known else kind
     if not attributes.keys().isdisjoint(("gen_ai.tool.name", "ai.toolCall.name")):
         return "tool"
     if str(attributes.get("ai.operationId")).endswith(".doEmbed"):
         return "embedding"
-    has_count = not attributes.keys().isdisjoint(_COUNTS["input_tokens"])
-    is_call = has_count or "gen_ai.system" in attributes
-    return "chat" if is_call and "gen_ai.request.model" in attributes else None
+    return "chat" if has_model and (has_count or "gen_ai.system" in attributes) else None
 
 
 def number(value: Json) -> float | None:
@@ -145,6 +166,8 @@ def model_call(attributes: JsonObject, error: str | None) -> ModelCall:
         reply=_reply(attributes),
     )
     payloads.read_request(first(attributes, "gcp.vertex.agent.llm_request", "input.value"), call)
+    system = payloads.system_message(attributes.get("gen_ai.system_instructions"))
+    call.messages[:0] = [] if call.messages[:1] == system else system
     payloads.link_results(call.messages)
     reply, usage = call.reply, usage_in(attributes)
     if usage.input_tokens is not None or usage.output_tokens is not None:
@@ -154,7 +177,7 @@ def model_call(attributes: JsonObject, error: str | None) -> ModelCall:
     reply.id = string(attributes.get("gen_ai.response.id")) or reply.id
     reasons = parsed(first(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason"))
     reply.finish_reason = string(dig(reasons, 0)) or string(reasons) or reply.finish_reason
-    streamed = first(attributes, "gen_ai.request.stream", "llm.is_streaming")
+    streamed = first(attributes, "gen_ai.request.stream", "llm.is_streaming", "gen_ai.is_streaming")
     call.is_streamed = streamed if isinstance(streamed, bool) else None
     if seconds := number(attributes.get("gen_ai.response.time_to_first_chunk")):
         call.first_byte_ms = seconds * 1000
@@ -186,15 +209,15 @@ def _prompt(attributes: JsonObject) -> list[Message]:
         or [*map(_open_inference, _listed(attributes, "llm.input_messages"))]
         or [each for each in _events(attributes) if each.get("event.name") != "gen_ai.choice"]
     )
-    messages = payloads.read_messages(logged or None, "user")
-    system = payloads.system_message(attributes.get("gen_ai.system_instructions"))
-    return messages if system and messages[:1] == system else system + messages
+    messages = payloads.read_prompt(logged or None)
+    # With capture off, some tracers still give each message's role.
+    is_said = any(each.text or any(it.text for it in each.tool_results) for each in messages)
+    return messages if is_said else []
 
 
 def _reply(attributes: JsonObject) -> ModelReply:
     whole = first(attributes, "gcp.vertex.agent.llm_response", "output.value", "gen_ai.output")
     reply = payloads.read_reply(whole)
-    # Each output message is a candidate, of which an agent uses the first.
     logged = (
         _whole(first(attributes, "gen_ai.output.messages", "gen_ai.completion"))
         or _listed(attributes, "gen_ai.completion")

@@ -5,6 +5,7 @@ resumed session, or a side question, begins with a copy of earlier replies. So e
 surveyed, and each reply is counted only in the first file that has it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -30,7 +31,7 @@ from playhead_analysis.formats.traces.records import records
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects import shapes
-from playhead_core.protocols.dialects.neutral import Message, OfferedTool
+from playhead_core.protocols.dialects.neutral import Message, ModelReply, OfferedTool
 
 # Records that hold nothing that a model said or was sent.
 _BOOKKEEPING = frozenset(
@@ -41,6 +42,10 @@ _BOOKKEEPING = frozenset(
 )
 # A shorter id is some gateway's counter, which unrelated sessions share.
 _SHORTEST_UNIQUE_ID = 20
+# An error that is shown as a reply may also be Claude Code's own, such as that it has no key.
+_FAILED_CALL = re.compile(
+    r"API Error: (?:([45]\d\d)\b|Connection error|Request timed out|Overloaded)"
+)
 
 
 def recognises(record: JsonObject) -> bool:
@@ -70,6 +75,8 @@ class Survey(Timed, kw_only=True):
 def survey(path: Path, tally: Tally) -> Survey:
     found, is_main, last = Survey(path=path), False, None
     for record in records(path, tally):
+        if record.get("subtype") == "api_error" or record.get("isApiErrorMessage"):
+            found.replies.add(string(record.get("uuid")) or "")
         if (kind := record.get("type")) not in ("user", "assistant"):
             continue
         last = record.get("timestamp") or last
@@ -222,15 +229,20 @@ class _Log:
             if chain is not self._main:
                 # The call that started a sub-agent comes before the sub-agent's own.
                 yield from self._main.close_reply() if kind == "assistant" else ()
-            if kind == "assistant":
-                yield from self._assistant(chain, record)
-            elif kind == "user":
-                yield from self._user(chain, record)
-            elif record.get("subtype") == "compact_boundary":
-                yield from chain.cut()
+            yield from self._line(chain, record)
             if uuid := string(record.get("uuid")):
                 chain.lengths[uuid] = len(chain)
         for chain in (*self._side_chains.values(), self._main):
+            yield from chain.cut()
+
+    def _line(self, chain: _Chain, record: JsonObject) -> Iterator[Step]:
+        if failed := _failed_call(record):
+            yield from self._failure(chain, failed, record)
+        elif record["type"] == "assistant":
+            yield from self._assistant(chain, record)
+        elif record["type"] == "user":
+            yield from self._user(chain, record)
+        elif record.get("subtype") == "compact_boundary":
             yield from chain.cut()
 
     def _note_request(self, record: JsonObject) -> None:
@@ -267,18 +279,30 @@ class _Log:
             self._chain_of_line[uuid] = chain
         return chain
 
+    def _is_copy(self, reply_id: str) -> bool:
+        is_copy = reply_id in self._file.copied or reply_id in self._counted
+        self._counted.update([reply_id] if reply_id else ())
+        self._tally.left_out["copies of earlier replies"] += is_copy
+        return is_copy
+
+    def _failure(self, chain: _Chain, call: ModelCall, record: JsonObject) -> Iterator[Step]:
+        yield from chain.close_reply()
+        at_ns = nanoseconds(record.get("timestamp"))
+        if not self._is_copy(string(record.get("uuid")) or ""):
+            call.start_ns = chain.last_ns or at_ns
+            yield chain.history.send(call)
+        chain.last_ns = at_ns or chain.last_ns
+
     def _assistant(self, chain: _Chain, record: JsonObject) -> Iterator[Step]:
         message, at_ns = mapping(record.get("message")), nanoseconds(record.get("timestamp"))
         if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
-            self._tally.left_out["notices and errors that were shown as replies"] += 1
+            self._tally.left_out["notices that were shown as replies"] += 1
             return
         ids = (message.get("id"), record.get("requestId"), record.get("uuid"))
         reply_id = next(filter(None, map(string, ids)), "")
         if not (chain.reply and reply_id and chain.reply.id == reply_id):
             yield from chain.close_reply()
-            is_copy = reply_id in self._file.copied or reply_id in self._counted
-            self._counted.update([reply_id] if reply_id else ())
-            self._tally.left_out["copies of earlier replies"] += is_copy
+            is_copy = self._is_copy(reply_id)
             request = self._request_for(string(message.get("model")) or "")
             # Where no line says when it was sent, it was just after the line before.
             call = request or ModelCall(start_ns=chain.last_ns or at_ns)
@@ -312,6 +336,25 @@ class _Log:
             chain.reply.then.append((message, chain.last_ns))
         else:
             chain.history.add(message, chain.last_ns)
+
+
+def _failed_call(record: JsonObject) -> ModelCall | None:
+    """Read a failure: a `system` line if it was tried again, and a reply if it was the last."""
+    if record.get("subtype") == "api_error":
+        error = record.get("error")
+        status = shapes.tally(dig(error, "status"))
+        said = dig(error, "error", "error", "message") or dig(error, "message")
+        text = string(said or dig(error, "cause", "code")) or "the request failed"
+    elif record.get("isApiErrorMessage"):
+        text = shapes.content_text(dig(record, "message", "content"))
+        status, found = shapes.tally(record.get("apiErrorStatus")), _FAILED_CALL.search(text)
+        if not (status or found):
+            return None
+        status = status or (int(found[1]) if found and found[1] else None)
+    else:
+        return None
+    status = status if status and 400 <= status < 600 else None
+    return ModelCall(reply=ModelReply(error=text or "the request failed"), http_status=status)
 
 
 def _output_count(message: JsonObject) -> int:

@@ -135,14 +135,18 @@ class _Exchanges:
     def _tool_call(self, seq: int, run: ToolRun) -> tuple[RequestRecord, JsonObject | None]:
         use = run.use
         request = own_tools.request(seq, use.name, use.arguments, use_id=use.id)
+        if use.arguments is None:
+            params = jsonvalue.mapping(request.body)["params"]
+            params.setdefault("_meta", {})[own_tools.UNCAPTURED] = True
         channel: Channel = "tool"
         if use.server and use.server != OWN_TOOLS:
             request, channel = Request.over_stdio(use.server, request.body), "mcp"
         record = RequestRecord(seq, self._at_ms, channel, request.method, request.url)
         record.json = jsonvalue.mapping(request.body)
         result: JsonObject = {"content": [{"type": "text", "text": run.result or ""}]}
-        if run.is_error is None:
-            result["_meta"] = {own_tools.UNFLAGGED: True}
-        else:
+        lacks = {own_tools.UNFLAGGED: run.is_error, own_tools.UNCAPTURED: run.result}
+        if meta := {flag: True for flag, value in lacks.items() if value is None}:
+            result["_meta"] = meta
+        if run.is_error is not None:
             result["isError"] = run.is_error
         return record, own_tools.response(seq, result) if run.is_answered else None

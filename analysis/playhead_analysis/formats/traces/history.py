@@ -25,14 +25,15 @@ class History:
         self._unsent.append((message, at_ns))
 
     def send(self, call: ModelCall) -> ModelCall:
-        """Give a call the history as its prompt, and add its reply."""
+        """Give a call the history as its prompt, and add its reply, unless it failed."""
         call.conversation, call.kept = self.conversation, self._sent
         call.messages = [message for message, _ in self._unsent]
         for message in call.messages:
             for result in message.tool_results:
                 self._asked.pop(result.use_id, None)
         self._asked |= {use.id: use for use in call.reply.message.tool_uses if not use.hosted}
-        self._sent, self._unsent = len(self), [(call.reply.message, None)]
+        self._sent = len(self)
+        self._unsent = [] if call.reply.error else [(call.reply.message, None)]
         return call
 
     def settle(self, use_id: str | None) -> None:

@@ -1,7 +1,7 @@
 """Reads Langfuse's downloaded traces, its API's traces, its table exports and ingestion events."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from playhead_analysis.formats.traces import attributes, payloads
@@ -16,7 +16,8 @@ from playhead_analysis.formats.traces.model import (
 )
 from playhead_analysis.formats.traces.payloads import first, parsed
 from playhead_analysis.formats.traces.records import records
-from playhead_analysis.formats.traces.spans import Span, traces_of
+from playhead_analysis.formats.traces.spans import Span, trace_of
+from playhead_analysis.formats.traces.spooling import Entry
 from playhead_core.jsonvalue import JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.neutral import Usage
@@ -58,8 +59,18 @@ def _is_observation(row: JsonObject) -> bool:
     return row.keys() >= {"traceId", "type", "startTime"}
 
 
-def read(path: Path, tally: Tally) -> Iterator[Trace]:
-    return traces_of(filter(None, (_span(row, tally) for row in _whole_rows(path, tally))), tally)
+def entries(path: Path, tally: Tally) -> Iterator[Entry]:
+    for row in _whole_rows(path, tally):
+        if row.get("type") == "TRACE":
+            yield Entry(str(row.get("id")), None, row | {"observations": None, "trace": None})
+        elif _is_observation(row):
+            yield Entry(str(row["traceId"]), string(row.get("id")), row)
+        else:
+            tally.note_unknown(row.get("type"))
+
+
+def read(name: str, rows: Iterable[JsonObject], tally: Tally) -> Iterator[Trace]:
+    yield trace_of(name, [*map(_span, rows)], tally)
 
 
 def _whole_rows(path: Path, tally: Tally) -> Iterator[JsonObject]:
@@ -75,21 +86,17 @@ def _whole_rows(path: Path, tally: Tally) -> Iterator[JsonObject]:
     yield from parts.values()
 
 
-def _span(row: JsonObject, tally: Tally) -> Span | None:
+def _span(row: JsonObject) -> Span:
     kind = (string(row.get("type")) or "").upper()
     tags = tags_of(session=row.get("sessionId"), name=row.get("traceName"))
-    if kind == "TRACE":
+    if row.get("type") == "TRACE":
         scores = {
             f"score.{score.get('name')}": first(score, "stringValue", "value")
             for score in objects(row.get("scores"))
         }
         tags |= tags_of(name=row.get("name"), **scores)
-        return Span(trace=str(row.get("id")), id=None, tags=tags)
-    if not _is_observation(row):
-        tally.note_unknown(row.get("type"))
-        return None
+        return Span(tags=tags)
     span = Span(
-        trace=str(row["traceId"]),
         id=string(row.get("id")),
         parent=string(row.get("parentObservationId")),
         name=string(row.get("name")) or "",
@@ -122,12 +129,12 @@ def _span(row: JsonObject, tally: Tally) -> Span | None:
 
 def _run(row: JsonObject, original: JsonObject, name: str, error: str | None) -> ToolRun:
     logged = {"input.value": row.get("input"), "output.value": row.get("output")}
-    return attributes.tool_run(original | logged, name, error)
+    return attributes.tool_run(attributes.captured(original | logged), name, error)
 
 
 def _call(row: JsonObject, original: JsonObject, error: str | None, at_ns: int | None) -> ModelCall:
     logged = {"input.value": row.get("input"), "output.value": row.get("output")}
-    call = attributes.model_call(logged | original, error)
+    call = attributes.model_call(attributes.captured(logged | original), error)
     call.model = call.model or string(first(row, "model", "providedModelName"))
     call.reply.model = string(first(row, "model", "providedModelName")) or call.reply.model
     call.parameters = call.parameters or mapping(parsed(row.get("modelParameters")))

@@ -100,6 +100,8 @@ class Job(NamedTuple):
     # The first names the cassette.
     paths: list[Path]
     read: Callable[[Tally], Iterator[Trace]]
+    # In bytes, if it reads only a part of its files.
+    size: int | None = None
 
 
 def nanoseconds(when: Json) -> int | None:

@@ -1,78 +1,144 @@
-"""Reads OpenTelemetry's spans from OTLP JSON, Tempo, Jaeger and the Python SDK's own dumps."""
+"""Reads OpenTelemetry's spans from OTLP JSON, Tempo, Jaeger and the Python SDK's own dumps.
+
+A call's content is in its span's attributes, in its span's events, or in log records that name it.
+"""
 
 import base64
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from playhead_analysis.formats.traces.attributes import describe
-from playhead_analysis.formats.traces.model import Tally, ToolRun, Trace, nanoseconds, tags_of
+from playhead_analysis.formats.traces.attributes import captured, describe, is_model_call
+from playhead_analysis.formats.traces.model import (
+    ModelCall,
+    Tally,
+    ToolRun,
+    Trace,
+    nanoseconds,
+    tags_of,
+)
 from playhead_analysis.formats.traces.payloads import first, parsed
 from playhead_analysis.formats.traces.records import records
-from playhead_analysis.formats.traces.spans import Span, traces_of
+from playhead_analysis.formats.traces.spans import Span, trace_of
+from playhead_analysis.formats.traces.spooling import Entry
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 
 _BATCHES = ("resourceSpans", "resource_spans", "batches")
-_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
+_LOGS = ("resourceLogs", "resource_logs")
+_STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")
+# This event has all of a call, so it counts even without a span.
+_WHOLE_CALL = "gen_ai.client.inference.operation.details"
 _FAILED = (2, "STATUS_CODE_ERROR", "ERROR", "error", "Error")
 _LAST_NS = 32_503_680_000 * 10**9
 
 
 def recognises(record: JsonObject) -> bool:
-    return next(_spans(record, describing=False), None) is not None
+    return next(_entries_in(record, Tally()), None) is not None
 
 
-def read(path: Path, tally: Tally) -> Iterator[Trace]:
-    def spans() -> Iterator[Span]:
-        for record in records(path, tally):
-            found = None
-            for found in _spans(record, describing=True):
-                yield found
-            if found is None:
-                tally.note_unknown(next(iter(record), None))
-
-    return traces_of(spans(), tally)
+def entries(path: Path, tally: Tally) -> Iterator[Entry]:
+    for record in records(path, tally):
+        found = list(_entries_in(record, tally))
+        if not (found or record.keys() & {*_LOGS, "severity_number"}):
+            tally.note_unknown(next(iter(record), None))
+        yield from found
 
 
-def _spans(record: JsonObject, *, describing: bool) -> Iterator[Span]:
-    for span, attributes, events, error in _unwrapped(record):
-        if describing:
-            describe(span, attributes | _from_events(events), error)
-            # Playhead's own export gives no length to what it has no times for.
-            if isinstance(span.step, ToolRun) and span.start_ns == span.end_ns:
-                span.step.end_ns = None
-        yield span
+def _entries_in(record: JsonObject, tally: Tally) -> Iterator[Entry]:
+    for item, service in _unwrapped(record):
+        ids = mapping(item.get("context")) | item
+        trace = _id(first(ids, "traceId", "trace_id", "traceID")) or ""
+        span_id = _id(first(ids, "spanId", "span_id", "spanID"))
+        entry = {"item": item, "id": span_id, "service": service}
+        if not item.keys().isdisjoint(_STARTS):
+            yield Entry(trace, span_id, entry)
+        elif (event := _log_event(item))["event.name"].startswith("gen_ai."):
+            yield Entry(trace, None, entry | {"item": None, "event": event})
+        else:
+            tally.left_out["log records that are not GenAI events"] += 1
+
+
+def _unwrapped(record: JsonObject) -> Iterator[tuple[JsonObject, Json]]:
+    """Yield each span and each log record, with the name of its service."""
+    inner = mapping(first(record, "trace", "result")) or record
+    for batch in objects(first(inner, *_BATCHES)) + objects(first(inner, *_LOGS)):
+        service = _attributes(dig(batch, "resource", "attributes")).get("service.name")
+        for scope in objects(first(batch, *_SCOPES)):
+            items = objects(first(scope, "spans", "logRecords", "log_records"))
+            yield from ((item, service) for item in items)
+    for trace in objects(record.get("data")) or [record]:
+        for item in objects(trace.get("spans")) or [trace]:
+            if "spanID" in item:
+                yield item, dig(trace, "processes", str(item.get("processID")), "serviceName")
+            elif dig(item, "context", "span_id") or item.keys() & {_STARTS[0], "severity_number"}:
+                yield item, dig(item, "resource", "attributes", "service.name")
+
+
+def _log_event(log: JsonObject) -> JsonObject:
+    """Return a log record as a span's event would be: its attributes, with its body's fields."""
+    body, attributes = log.get("body"), _attributes(log.get("attributes"))
+    fields = mapping(parsed(body if "severity_number" in log else _value(body)))
+    name = first(log, "eventName", "event_name") or attributes.get("event.name")
+    at = first(
+        log,
+        "timeUnixNano",
+        "time_unix_nano",
+        "timestamp",
+        "observedTimeUnixNano",
+        "observed_timestamp",
+    )
+    return attributes | fields | {"event.name": string(name) or "", "event.time": at}
+
+
+def read(name: str, found: Iterable[JsonObject], tally: Tally) -> Iterator[Trace]:
+    unread: list[tuple[JsonObject, _Read]] = []
+    logged: dict[str | None, list[JsonObject]] = defaultdict(list)
+    for entry in found:
+        if item := entry["item"]:
+            unread.append((entry, _from_jaeger(item) if "spanID" in item else _from_otlp(item)))
+            entry["item"] = None
+        else:
+            logged[entry["id"]].append(entry["event"])
+    spans = []
+    while unread:
+        entry, (span, attributes, events, error) = unread.pop()
+        span.id, service = entry["id"], entry["service"]
+        span.tags = tags_of(service=None if service == "playhead" else service)
+        own = logged.get(span.id, [])
+        # A call's event may name the span that the call was made in, and not one of its own.
+        is_call = is_model_call(attributes)
+        describe(span, _from_events(events + (own if is_call else [])) | attributes, error)
+        if is_call:
+            own.clear()
+        # Playhead's own export gives no length to what it has no times for.
+        if isinstance(span.step, ToolRun) and span.start_ns == span.end_ns:
+            span.step.end_ns = None
+        spans.append(span)
+    spans.reverse()
+    has_calls = any(isinstance(span.step, ModelCall) for span in spans)
+    for parent, event in ((each, event) for each in logged for event in logged[each]):
+        if event["event.name"] == _WHOLE_CALL and not has_calls:
+            spans.append(Span(parent=parent, start_ns=_time(event["event.time"])))
+            describe(spans[-1], {"gen_ai.operation.name": "chat"} | event, None)
+        else:
+            tally.left_out["GenAI events whose call has no span in these files"] += 1
+    yield trace_of(name, spans, tally)
 
 
 type _Read = tuple[Span, JsonObject, list[JsonObject], str | None]
 
 
-def _unwrapped(record: JsonObject) -> Iterator[_Read]:
-    inner = mapping(first(record, "trace", "result")) or record
-    for batch in objects(first(inner, *_BATCHES)):
-        service = _attributes(dig(batch, "resource", "attributes")).get("service.name")
-        for scope in objects(first(batch, *_SCOPES)):
-            yield from (_from_otlp(span, service) for span in objects(scope.get("spans")))
-    for trace in objects(record.get("data")) or [record]:
-        for span in objects(trace.get("spans")) or [trace]:
-            if "spanID" in span:
-                yield _from_jaeger(span, mapping(trace.get("processes")))
-            elif dig(span, "context", "span_id") or "startTimeUnixNano" in span:
-                yield _from_otlp(span, dig(span, "resource", "attributes", "service.name"))
-
-
-def _from_otlp(span: JsonObject, service: Json) -> _Read:
-    ids, status = mapping(span.get("context")) | span, mapping(span.get("status"))
+def _from_otlp(span: JsonObject) -> _Read:
+    status = mapping(span.get("status"))
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id")
     attributes = _attributes(span.get("attributes"))
     read = Span(
-        trace=_id(first(ids, "traceId", "trace_id")) or "",
-        id=_id(first(ids, "spanId", "span_id")),
         parent=_id(parent or dig(span, "parent", "span_id")),
         name=string(span.get("name")) or "",
-        start_ns=_time(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
+        start_ns=_time(first(span, *_STARTS)),
         end_ns=_time(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
-        tags=tags_of(service=None if service == "playhead" else service),
     )
     if attributes.get("playhead.timed") is False:
         read.end_ns = None
@@ -85,17 +151,14 @@ def _from_otlp(span: JsonObject, service: Json) -> _Read:
     return read, attributes, events, error
 
 
-def _from_jaeger(span: JsonObject, processes: JsonObject) -> _Read:
+def _from_jaeger(span: JsonObject) -> _Read:
     attributes, start_ns = _attributes(span.get("tags")), _time(span.get("startTime"), 1000)
     duration = span.get("duration")
     read = Span(
-        trace=_id(span.get("traceID")) or "",
-        id=_id(span.get("spanID")),
         parent=_id(dig(span, "references", 0, "spanID") or span.get("parentSpanID")),
         name=string(span.get("operationName")) or "",
         start_ns=start_ns,
         end_ns=_time(start_ns + duration * 1000) if start_ns and type(duration) is int else None,
-        tags=tags_of(service=dig(processes, str(span.get("processID")), "serviceName")),
     )
     logs = (_attributes(log.get("fields")) for log in objects(span.get("logs")))
     events = [fields | {"event.name": fields.get("event")} for fields in logs]
@@ -105,14 +168,20 @@ def _from_jaeger(span: JsonObject, processes: JsonObject) -> _Read:
 
 
 def _from_events(events: list[JsonObject]) -> JsonObject:
-    """Return as attributes the content that some tracers put in a span's events."""
+    """Return as attributes the content that some tracers put in events."""
     found: JsonObject = {}
     for event in events:
         name = string(event.get("event.name")) or ""
         if name == "gen_ai.choice" or (name.startswith("gen_ai.") and name.endswith(".message")):
             event = mapping(parsed(event.get("gen_ai.event.content"))) | event
+            # A choice's tool calls may be in its message, or beside it.
+            if inner := mapping(event.get("message")):
+                event = event | {"message": None, "content": None} | inner
+            event = captured(event)
             content = event.get("content", event.get("message"))
             content = said if isinstance(said := parsed(content), list) else content
+            # Google's tracers give a whole message as the content.
+            content = dig(content, "parts") or content
             role = "assistant" if name == "gen_ai.choice" else name.split(".")[1]
             found.setdefault("events", []).append({"role": role} | event | {"content": content})
         elif name.startswith("gen_ai."):
@@ -148,6 +217,8 @@ def _value(wrapped: Json) -> Json:
     if not isinstance(wrapped, dict):
         return wrapped
     value = wrapped.get(kind := next(iter(wrapped), ""))
+    if kind == "stringValue":
+        return value
     if kind.startswith("array"):
         return [_value(each) for each in objects(dig(value, "values"))]
     if kind.startswith("kvlist"):

@@ -4,6 +4,8 @@ A shape that is some API's own goes to that API's dialect. The others are OpenTe
 LangChain's serialised messages, the Vercel AI SDK's blocks, and plain text.
 """
 
+from functools import lru_cache
+
 from playhead_analysis.formats.traces.model import ModelCall
 from playhead_core import jsonvalue
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
@@ -29,6 +31,8 @@ _ROLES |= {"aimessagechunk": "assistant", "tool-call": "assistant", "tool-respon
 _KNOWN_ROLES = frozenset({"system", "developer", "user", "assistant", "tool"})
 _CALL_BLOCKS = frozenset({"tool_call", "tool-call", "server_tool_call"})
 _RESULT_BLOCKS = frozenset({"tool_call_response", "tool-result", "server_tool_call_response"})
+_ARGUMENTS = ("arguments", "args", "input")
+_LONGEST_KEPT = 32_000
 _HISTORIES = ("messages", "contents", "input", "prompt", "args")
 _SYSTEM_PROMPTS = ("system", "instructions", "system_instruction", "systemInstruction")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
@@ -46,7 +50,10 @@ def parsed(value: Json) -> Json:
 
 
 def first(source: JsonObject, *keys: str) -> Json:
-    return next((source[key] for key in keys if source.get(key) not in (None, "")), None)
+    for key in keys:
+        if (value := source.get(key)) is not None and value != "":
+            return value
+    return None
 
 
 def read_request(logged: Json, call: ModelCall) -> None:
@@ -61,7 +68,7 @@ def read_request(logged: Json, call: ModelCall) -> None:
     # Langfuse's handler for LangChain lists the tools on offer among the messages.
     if offers := [each["content"] for each in objects(history) if _is_offer(each)]:
         history, tools = [each for each in history if not _is_offer(each)], read_tools(offers)
-    call.messages = call.messages or system_message(system) + read_messages(history, "user")
+    call.messages = call.messages or system_message(system) + read_prompt(history)
     call.tools = call.tools or tools
 
 
@@ -107,6 +114,24 @@ def read_reply(logged: Json) -> ModelReply:
     reason = first(mapping(items[-1]), "finish_reason", "stop_reason")
     said = shapes.joined(read_messages(body, "assistant"), "\n")
     return ModelReply(said, finish_reason=string(reason))
+
+
+def read_prompt(logged: Json) -> list[Message]:
+    """Read a prompt's messages. One that an earlier prompt had too is not read again."""
+    if not (isinstance(logged, list) and all(map(_is_message, logged))):
+        return read_messages(logged, "user")
+    texts = map(jsonvalue.dump, logged)
+    return [
+        (len(text) < _LONGEST_KEPT and _resent(text)) or read_message(item, "user")
+        for item, text in zip(logged, texts, strict=True)
+    ]
+
+
+@lru_cache(maxsize=512)
+def _resent(text: bytes) -> Message | None:
+    """Read a message that prompts can share: not one that `link_results` would change."""
+    message = read_message(jsonvalue.parse(text), "user")
+    return message if all(each.use_id for each in message.tool_results) else None
 
 
 def read_messages(logged: Json, role: str) -> list[Message]:
@@ -192,7 +217,10 @@ def _is_block(item: Json) -> bool:
 
 def _read_blocks(content: Json, role: str) -> Message:
     blocks = content if isinstance(content, list) else [] if content is None else [content]
-    read = shapes.joined(map(_read_block, blocks), "" if role == "assistant" else "\n")
+    parts = [*map(_read_block, blocks)]
+    read = (
+        parts[0] if len(parts) == 1 else shapes.joined(parts, "" if role == "assistant" else "\n")
+    )
     read.role = role
     return read
 
@@ -230,7 +258,7 @@ def _tool_use(call: JsonObject) -> ToolUse:
     return ToolUse(
         string(first(call, "id", "toolCallId")),
         string(first(inner, "name", "toolName", "type")) or "",
-        shapes.arguments(first(inner, "arguments", "args", "input")),
+        shapes.arguments(first(inner, *_ARGUMENTS)) if inner.keys() & _ARGUMENTS else None,
         hosted=call.get("type") == "server_tool_call",
     )
 

@@ -1,4 +1,4 @@
-"""Reads a file of JSON as records: line by line if it has one to a line, and otherwise whole."""
+"""Reads a file of JSON as a stream of records, whether it has one to a line or is one document."""
 
 import codecs
 import gzip
@@ -6,24 +6,31 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
-
-import msgspec
+from typing import Any, TextIO
 
 from playhead_analysis.formats.importing.conversion import evident_encoding
 from playhead_analysis.formats.traces.model import Tally
 from playhead_core import jsonvalue
 from playhead_core.errors import LimitError, PlayheadError
-from playhead_core.jsonvalue import JsonObject, objects
+from playhead_core.jsonvalue import Json, JsonObject, objects
+from playhead_core.limits import MIB
 from playhead_core.streams.compression import zstd
 
-_DAMAGED = (gzip.BadGzipFile, zlib.error, zstd.ZstdError, UnicodeError)
+# A value that is longer is read in parts, since parsed JSON takes several times its text's memory.
+_MOST_AT_ONCE = 2 * MIB
+# The keys of lists whose items can be read one at a time.
+_LISTS = frozenset(
+    {"resourceSpans", "resource_spans", "scopeSpans", "scope_spans", "spans", "batches", "data"}
+    | {"instrumentationLibrarySpans", "resourceLogs", "scopeLogs", "logRecords", "batch"}
+)
+_DAMAGED = (gzip.BadGzipFile, zlib.error, zstd.ZstdError)
 _SPACE = re.compile(r"\s*")
-_items_of = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_RECORD_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
+_decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+_CUT = "cut last lines"
 
 
 class NotJsonError(PlayheadError):
@@ -32,101 +39,173 @@ class NotJsonError(PlayheadError):
 
 def records(path: Path, tally: Tally) -> Generator[JsonObject]:
     """Yield each object of a file: one to a line, in an array, or one after another."""
-    lines = _lines(path, tally)
-    first = list(islice(lines, 2))
-    if not first or not any(line.lstrip().startswith((b"{", b"[")) for line in first):
-        return
-    # A log's first line may be cut too, as by `tail -c`.
-    is_log = _is_whole(first[0]) or (
-        first[0].strip() not in (b"[", b"{") and first[-1][:1] == b"{" and _is_whole(first[-1])
-    )
-    if not is_log:
-        yield from _document(b"".join(chain(first, lines)))
-        return
-    is_unreadable = False
-    for line in chain(first, lines):
-        # Only the last line may be cut, as when its agent is still writing.
-        if is_unreadable:
-            tally.left_out[f"unreadable lines of {path}"] += 1
-        try:
-            try:
-                yield from _objects(line)
-            except ValueError:
-                yield from _document(line)
-            is_unreadable = False
-        except (ValueError, LimitError, NotJsonError):
-            is_unreadable = True
-    if is_unreadable:
-        tally.left_out["cut last lines"] += 1
-
-
-def _is_whole(line: bytes) -> bool:
-    with suppress(ValueError, RecursionError):
-        msgspec.json.decode(line, type=msgspec.Raw)
-        return True
-    return False
-
-
-def _objects(text: bytes) -> Iterator[JsonObject]:
-    if not text.startswith(b"["):
-        value = jsonvalue.parse(text)
-        if not isinstance(value, dict):
-            raise ValueError("it is not an object")
-        yield value
-        return
-    try:
-        items = _items_of(text)
-    except (msgspec.DecodeError, RecursionError):
-        yield from objects(jsonvalue.parse(text))
-        return
-    # One at a time, since parsed JSON takes several times the memory of its text.
-    for item in items:
-        yield from objects([jsonvalue.parse(bytes(item))])
-
-
-def _document(data: bytes) -> Iterator[JsonObject]:
-    if _is_whole(data):
-        yield from _objects(data.lstrip())
-        return
-    # OpenTelemetry's console exporter prints one document after another, and Python writes NaN.
-    text, decoder = data.decode(errors="replace"), json.JSONDecoder(parse_constant=lambda _: None)
-    at = 0
-    while (space := _SPACE.match(text, at)) and space.end() < len(text):
-        try:
-            value, at = decoder.raw_decode(text, space.end())
-        except (ValueError, RecursionError) as error:
-            raise NotJsonError(f"it is not valid JSON: {error}") from None
-        yield from objects(value if isinstance(value, list) else [value])
-
-
-def _lines(path: Path, tally: Tally) -> Iterator[bytes]:
-    """Yield the lines that are not blank, in UTF-8."""
-    with io.BufferedReader(io.FileIO(path), 1 << 20) as stored:
+    with io.BufferedReader(_CountedFile(path, tally), MIB) as stored:
         file: Any = stored
         match evident_encoding(stored.peek(4)):
             case "gzip":
                 file = gzip.open(stored)  # noqa: SIM115
             case "zstd":
                 file = zstd.open(stored)
-        counted = 0
+        unreadable = f"unreadable lines of {path}"
         try:
-            for line in _in_utf8(file):
-                if not line.isspace():
-                    yield line
-                if (at := stored.raw.tell()) > counted:
-                    tally.advance(at - counted)
-                    counted = at
+            start = file.readline(_MOST_AT_ONCE)
+            file.seek(0)
+            if _record_on(start) is not None:
+                yield from _by_line(file, tally, unreadable)
+            else:
+                is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+                with io.TextIOWrapper(
+                    file, "utf-16" if is_wide else "utf-8-sig", "replace"
+                ) as text:
+                    yield from _Documents(text).records(tally, unreadable)
         except EOFError:
-            tally.left_out["cut last lines"] += 1
+            tally.left_out[_CUT] += 1
         except _DAMAGED:
-            raise PlayheadError("its compression or its text is damaged") from None
+            raise PlayheadError("its compression is damaged") from None
 
 
-def _in_utf8(file: Any) -> IO[bytes] | Iterator[bytes]:
-    start = file.peek(3)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return (line.encode() for line in io.TextIOWrapper(file, "utf-16"))
-    if start.startswith(codecs.BOM_UTF8):
-        file.read(len(codecs.BOM_UTF8))
-    lines: IO[bytes] = file
-    return lines
+class _CountedFile(io.FileIO):
+    def __init__(self, path: Path, tally: Tally) -> None:
+        super().__init__(path)
+        self._advance, self._counted = tally.advance, 0
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        length = super().readinto(buffer)
+        self._advance(max(self.tell() - self._counted, 0))
+        self._counted = max(self.tell(), self._counted)
+        return length
+
+
+def _record_on(line: bytes) -> JsonObject | None:
+    with suppress(ValueError, LimitError):
+        return value if isinstance(value := jsonvalue.parse(line), dict) else None
+    return None
+
+
+def _by_line(lines: Iterable[bytes], tally: Tally, unreadable: str) -> Iterator[JsonObject]:
+    """Read JSON lines, which is about twice as fast as reading them as documents."""
+    for line in lines:
+        if (record := _record_on(line)) is not None:
+            yield record
+            continue
+        try:
+            # It may be an array, or have the NaN that Python writes.
+            text = io.StringIO(line.decode(errors="replace"))
+            yield from _Documents(text).records(tally, unreadable)
+        except NotJsonError:
+            tally.left_out[unreadable if line.endswith(b"\n") else _CUT] += 1
+
+
+class _Documents:
+    """Reads JSON documents one after another, as OpenTelemetry's console exporter prints them."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._text, self._at = file, "", 0
+        self._lines_before = 0
+
+    def records(self, tally: Tally, unreadable: str) -> Iterator[JsonObject]:
+        """Yield the records, and count what lies between them, such as a program's own output."""
+        failure, found, skipped, is_cut = None, 0, 0, False
+        while start := self._peek():
+            before = found
+            try:
+                if not _RECORD_START.match(self._text, self._at):
+                    raise self._error("expected an object")
+                for part in self._parts():
+                    found += 1
+                    yield from objects(part if isinstance(part, list) else [part])
+                tally.left_out.update({unreadable: skipped} if skipped else {})
+                skipped = 0
+            except NotJsonError as error:
+                # What is left of one broken document must not pass for the whole of it.
+                if found > before or (_RECORD_START.match(self._text, self._at) and start == "["):
+                    raise
+                failure, skipped, is_cut = failure or error, skipped + 1, start == "{"
+                self._skip_to_next_record()
+        if failure and not found:
+            raise failure
+        if skipped:
+            tally.left_out[_CUT if is_cut else unreadable] += skipped
+
+    def _parts(self) -> Iterator[Json]:
+        """Yield the next value, or for a long one, copies that each have one item of its list."""
+        start = self._peek()
+        try:
+            yield self._value(is_growing=start not in "[{")
+        except _TooLongError:
+            yield from self._items() if start == "[" else self._members()
+
+    def _items(self) -> Iterator[Json]:
+        self._take("[")
+        while self._peek() != "]":
+            yield from ([part] for part in self._parts())
+            self._take("" if self._peek() == "]" else ",")
+        self._take("]")
+
+    def _members(self) -> Iterator[Json]:
+        members: JsonObject = {}
+        is_split = False
+        self._take("{")
+        while self._peek() != "}":
+            key = str(self._value())
+            self._take(":")
+            if key in _LISTS and self._peek() == "[":
+                is_split = True
+                yield from (members | {key: part} for part in self._items())
+            else:
+                members[key] = self._value()
+            self._take("" if self._peek() == "}" else ",")
+        self._take("}")
+        yield from () if is_split else [members]
+
+    def _value(self, *, is_growing: bool = True) -> Json:
+        self._peek()
+        while True:
+            try:
+                value, end = _decode(self._text, self._at)
+                # A number may go on in what is yet to be read.
+                if end < len(self._text) - 2 or not self._read_more():
+                    self._at = end
+                    return value
+            except json.JSONDecodeError as error:
+                is_short = error.pos > len(self._text) - 12 or error.msg.startswith("Unterminated")
+                if is_short and not is_growing and len(self._text) - self._at > _MOST_AT_ONCE:
+                    raise _TooLongError from None
+                if not (is_short and self._read_more()):
+                    raise self._error(error.msg, error.pos) from None
+            except (ValueError, RecursionError):
+                raise self._error("it is nested too deeply, or has too long a number") from None
+
+    def _peek(self) -> str:
+        """Skip white space, and return the next character."""
+        while True:
+            self._at = space.end() if (space := _SPACE.match(self._text, self._at)) else self._at
+            if len(self._text) - self._at > _MOST_AT_ONCE // 2 or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def _take(self, mark: str) -> None:
+        if not self._peek().startswith(mark):
+            raise self._error(f"expected {mark}")
+        self._at += len(mark)
+
+    def _skip_to_next_record(self) -> None:
+        while (end := self._text.find("\n{", self._at)) < 0:
+            self._at = max(len(self._text) - 1, self._at)
+            if not self._read_more():
+                end = len(self._text) - 1
+                break
+        self._at = end + 1
+
+    def _read_more(self) -> bool:
+        if more := self._file.read(max(_MOST_AT_ONCE, len(self._text) - self._at)):
+            self._lines_before += self._text.count("\n", 0, self._at)
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _error(self, reason: str, at: int | None = None) -> NotJsonError:
+        line = self._lines_before + self._text.count("\n", 0, at or self._at) + 1
+        return NotJsonError(f"it is not valid JSON: {reason}, on line {line}")
+
+
+class _TooLongError(Exception):
+    pass

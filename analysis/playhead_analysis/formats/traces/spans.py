@@ -4,11 +4,8 @@ Several layers of a program often report one call. The innermost span is counted
 nearest to the wire, and it borrows from the outer ones whatever it lacks.
 """
 
-import pickle
-import tempfile
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import field
 from msgspec.structs import replace
@@ -30,8 +27,7 @@ _ASKED_FOR_TOOL = ("tool_call", "tool_calls", "tool-calls", "tool_use")
 
 
 class Span(Timed, kw_only=True):
-    trace: str
-    id: str | None
+    id: str | None = None
     parent: str | None = None
     name: str = ""
     step: Step | None = None
@@ -47,34 +43,16 @@ class Span(Timed, kw_only=True):
     git_branch: str | None = None
 
 
-def traces_of(spans: Iterable[Span], tally: Tally) -> Iterator[Trace]:
-    """Group spans by trace. They come in any order, so they wait on disk and not in memory."""
-    offsets: dict[str, array[int]] = defaultdict(lambda: array("Q"))
-    with tempfile.TemporaryFile() as waiting:
-        for span in spans:
-            offsets[span.trace].append(waiting.tell())
-            pickle.dump(span, waiting)
-        for name, places in offsets.items():
-            own = []
-            for place in places:
-                waiting.seek(place)
-                own.append(pickle.load(waiting))
-            if any(span.step for span in own):
-                yield _trace(name, own, tally)
-            else:
-                tally.left_out["traces with no model or tool call"] += 1
-
-
-def _trace(name: str, spans: list[Span], tally: Tally) -> Trace:
+def trace_of(name: str, spans: list[Span], tally: Tally) -> Trace:
     # An exporter that retries writes a span twice.
     by_id = {span.id or f"#{at}": span for at, span in enumerate(spans)}
     spans = sorted(by_id.values(), key=lambda span: span.start_ns or 0)
     _find_unmarked_runs(spans)
+    _join_late_replies(spans)
     above = {id(span): list(_ancestors(span, by_id)) for span in spans if span.step}
     repeats = _repeats([span for span in spans if span.step], above, tally)
     counted = [span for span in spans if span.step and id(span) not in repeats]
-    steps = [span.step for span in counted if span.step]
-    steps = list(_paired(steps))
+    steps = list(_paired([span.step for span in counted if span.step]))
     for span in counted:
         if isinstance(span.step, ModelCall):
             span.step.conversation = _conversation(above[id(span)], repeats)
@@ -102,6 +80,20 @@ def _find_unmarked_runs(spans: list[Span]) -> None:
         elif (run := span.possible_run) and asked[run.use.name] and run.use.name not in marked:
             asked[run.use.name] -= 1
             span.step = run
+
+
+def _join_late_replies(spans: list[Span]) -> None:
+    """Join the spans of a tracer that writes one for a call's start, and others for its end."""
+    started: ModelCall | None = None
+    for span in spans:
+        if not isinstance(call := span.step, ModelCall) or call.is_embedding:
+            continue
+        if call.messages or call.reply.usage.input_tokens is not None or call.reply.error:
+            started = call if call.messages and not any(_said(call.reply.message)) else None
+        elif started and (span.start_ns or 0) < (started.end_ns or 0):
+            span.step = None
+            if any(_said(call.reply.message)):
+                started.reply.message = call.reply.message
 
 
 def _ancestors(span: Span, by_id: dict[str, Span]) -> Iterator[Span]:
@@ -208,7 +200,8 @@ def _paired(steps: list[Step]) -> Iterator[Step]:
             asked = next((use for use in fitting if use.arguments == own.arguments), fitting[0])
             waiting.remove(asked)
             name = own.name if own.server else asked.name
-            step.use = ToolUse(asked.id or own.id, name, asked.arguments, server=own.server)
+            arguments = own.arguments if asked.arguments is None else asked.arguments
+            step.use = ToolUse(asked.id or own.id, name, arguments, server=own.server)
             if asked.hosted:
                 # It never reached the agent, and its result belongs in the reply.
                 _add_hosted_result(replies[id(asked)], asked, step)
@@ -232,26 +225,30 @@ def _results(messages: list[Message]) -> Iterator[ToolResult]:
 def _link_partial_prompts(spans: list[Span], above: dict[int, list[Span]]) -> None:
     """State the conversations that the prompts cannot show, since they leave the history out.
 
-    Such a call goes on from its agent's last one, if that asked for a tool.
+    Such a call goes on from its agent's last one, if that asked for a tool, or both are turns.
     """
-    asking: dict[str | None, tuple[Span, ModelCall]] = {}
+    latest: dict[str | None, tuple[Span, ModelCall]] = {}
     for span in spans:
         call = span.step
         if not isinstance(call, ModelCall) or call.is_embedding:
             continue
         owners = (each for each in above[id(span)] if each.agent or isinstance(each.step, ToolRun))
         owner = next((each.id for each in owners), None)
-        if (last := asking.pop(owner, None)) and not _shows_history(call):
+        if (last := latest.pop(owner, None)) and not _shows_history(call):
             name = last[1].conversation.id or last[0].id
             last[1].conversation = replace(last[1].conversation, id=name)
             call.conversation = replace(call.conversation, id=name)
-        if call.reply.message.tool_uses or call.reply.finish_reason in _ASKED_FOR_TOOL:
-            asking[owner] = span, call
+        reply, is_turn = call.reply, span.name.endswith(".assistant.turn")
+        if reply.message.tool_uses or reply.finish_reason in _ASKED_FOR_TOOL or is_turn:
+            latest[owner] = span, call
 
 
 def _shows_history(call: ModelCall) -> bool:
-    """Tell whether a prompt is whole: it has an earlier reply, or instructions of its own."""
-    return any(each.role in ("assistant", "system") for each in call.messages)
+    """Tell whether a prompt is whole: it has an earlier reply, or starts with its instructions."""
+    if any(each.role == "assistant" and any(_said(each)) for each in call.messages):
+        return True
+    roles = {"tool" if each.tool_results else each.role for each in call.messages}
+    return roles >= {"system", "user"} and "tool" not in roles
 
 
 def _conversation(ancestors: list[Span], repeats: set[int]) -> Conversation:

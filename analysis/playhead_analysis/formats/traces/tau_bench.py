@@ -1,6 +1,6 @@
 """Reads tau-bench's results: a trace for each trial. They hold no model, usage or time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from playhead_analysis.formats.traces.history import History
@@ -14,6 +14,7 @@ from playhead_analysis.formats.traces.model import (
 )
 from playhead_analysis.formats.traces.payloads import CHAT
 from playhead_analysis.formats.traces.records import records
+from playhead_analysis.formats.traces.spooling import Entry
 from playhead_core.jsonvalue import JsonObject, objects
 from playhead_core.protocols.dialects.neutral import ModelReply
 
@@ -22,17 +23,21 @@ def recognises(record: JsonObject) -> bool:
     return "task_id" in record and isinstance(record.get("traj"), list)
 
 
-def read(path: Path, tally: Tally) -> Iterator[Trace]:
+def entries(path: Path, tally: Tally) -> Iterator[Entry]:
     for record in records(path, tally):
-        if not recognises(record):
+        if recognises(record):
+            task, trial = record["task_id"], record.get("trial")
+            name = f"task-{task}" + ("" if trial is None else f"-trial-{trial}")
+            # With one id, another file's trial of this name is never taken for a part of it.
+            yield Entry(name, "trial", record)
+        else:
             tally.note_unknown(record.get("type"))
-            continue
-        task, trial = record["task_id"], record.get("trial")
-        yield Trace(
-            name=f"task-{task}" + ("" if trial is None else f"-trial-{trial}"),
-            tags=tags_of(task=task, trial=trial, reward=record.get("reward")),
-            steps=_steps(objects(record["traj"])),
-        )
+
+
+def read(name: str, trials: Iterable[JsonObject], _: Tally) -> Iterator[Trace]:
+    for each in trials:
+        tags = tags_of(task=each["task_id"], trial=each.get("trial"), reward=each.get("reward"))
+        yield Trace(name=name, tags=tags, steps=_steps(objects(each["traj"])))
 
 
 def _steps(trajectory: list[JsonObject]) -> Iterator[Step]:

@@ -41,6 +41,27 @@ def test_a_reply_on_several_lines_is_one_call_with_every_tool_and_its_last_count
     assert imported.sql("select trace, git_branch from runs") == [("claude-code", "main")]
 
 
+def test_an_api_error_is_a_failed_call_that_is_counted_once_and_is_in_no_prompt():
+    log = ClaudeLog("s").user("Go")
+    log.line("system", subtype="api_error", error={"status": 529, "message": "Overloaded"})
+    log.say(1, "A").user("More")
+    for at, text in enumerate(("API Error: 500 Oops", "Please run /login"), 2):
+        log.say(at, text, 0, model="<synthetic>").lines[-1]["isApiErrorMessage"] = True
+    log.save(Path("logs/a.jsonl"))
+    log.user("Again").say(4, "B").save(Path("logs/resumed.jsonl"))
+    imported = Imported("logs")
+    calls = "select http_status, text from exchanges join model_calls using (run_id, seq)"
+    assert imported.sql(f"{calls} order by started_at") == [
+        (529, None),
+        (None, "A"),
+        (500, None),
+        (None, "B"),
+    ]
+    figures = "select turns, unmetered_calls, input_tokens from run_metrics where name = 'a'"
+    assert imported.sql(figures) == [(1, 0, 100)]
+    assert imported.prompt(2) == ["Go", "A", "More"]
+
+
 def test_a_newer_log_has_the_system_prompt_the_tools_and_the_time():
     log = ClaudeLog("s").user("Fix it")
     log.line(
@@ -181,7 +202,7 @@ def test_each_request_stores_only_what_is_new_and_a_huge_session_still_loads(mon
     log = ClaudeLog("s").user("Go")
     for at in range(60):
         log.turn("Read", {"line": at}, f"text {at}", said="Next.")
-    [(_, job)] = traces.plan([traces.survey(log.save(Path("s.jsonl")), Tally())])
+    [(_, job)] = traces.plan([traces.survey(log.save(Path("s.jsonl")), Tally(), Path("spool"))])
     conversion.write(next(job.read(Tally())), "claude-code", Path("out/s.cassette"), Secrets())
     with Path("out/s.cassette").open("rb") as file:
         bodies = [each.json for each in read_records(file) if isinstance(each, RequestRecord)]
@@ -196,7 +217,7 @@ def test_a_log_is_read_no_further_than_its_steps_are():
     for _ in range(30):
         log.turn("Read", {}, "x" * 100_000, said="Next.")
     path, read = log.save(Path("s.jsonl")), []
-    [(_, job)] = traces.plan([traces.survey(path, Tally())])
+    [(_, job)] = traces.plan([traces.survey(path, Tally(), Path("spool"))])
     next(iter(next(job.read(Tally(read.append))).steps))
     assert 0 < sum(read) < path.stat().st_size / 3
 

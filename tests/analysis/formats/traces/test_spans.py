@@ -129,11 +129,131 @@ def test_a_collectors_lines_are_grouped_by_trace():
         for span in spans
         for trace in ("aa", "bb")
     ]
-    Path("spans.jsonl").write_text("\n".join([*lines, lines[0], '{"resourceLogs": []}']))
+    Path("spans.jsonl").write_text("\n".join([*lines, lines[0], '{"resourceMetrics": []}']))
     imported = Imported("spans.jsonl")
     figures = "select name, model_calls, tool_calls from run_metrics order by name"
     assert imported.sql(figures) == [("spans/aa", 2, 1), ("spans/bb", 2, 1)]
-    assert "1 resourceLogs" in imported.said
+    assert "1 resourceMetrics" in imported.said
+
+
+def logged(*events, trace="ab"):
+    """OTLP logs of events, each given as its span's id, its name and its body."""
+
+    def wrapped(value):
+        if isinstance(value, dict):
+            fields = [{"key": key, "value": wrapped(value[key])} for key in value]
+            return {"kvlistValue": {"values": fields}}
+        if isinstance(value, list):
+            return {"arrayValue": {"values": [*map(wrapped, value)]}}
+        return {"stringValue": value}
+
+    listed = [
+        {"traceId": trace, "spanId": id, "eventName": name, "body": wrapped(body)}
+        for id, name, body in events
+    ]
+    return {"resourceLogs": [{"scopeLogs": [{"logRecords": listed}]}]}
+
+
+def without_content(attributes):
+    return {key: attributes[key] for key in attributes if "messages" not in key}
+
+
+CHAT_CALLS = {"tool_calls": [{"id": "c", "function": {"name": "find", "arguments": ARGUMENTS}}]}
+EVENTS = [
+    ("s0", "gen_ai.user.message", {"content": "Where?"}),
+    ("s0", "gen_ai.choice", {"message": {"role": "assistant"}} | CHAT_CALLS),
+    ("s2", "gen_ai.user.message", {"content": {"role": "user", "parts": [{"text": "Where?"}]}}),
+    ("s2", "gen_ai.assistant.message", CHAT_CALLS),
+    ("s2", "gen_ai.tool.message", {"id": "c", "content": "Leeds"}),
+    ("s2", "gen_ai.choice", {"message": {"content": "In Leeds."}}),
+]
+
+
+def test_a_trace_is_joined_from_rotated_files_and_its_log_records():
+    spans = tree([*map(without_content, VOCABULARIES["genai"])])
+    written("in/logs.json", logged(*EVENTS, ("gone", *EVENTS[0][1:]), ("s0", "cart.add", "Hm")))
+    written("in/spans-1.json", otlp(spans[:2]))
+    written("in/spans-2.json", otlp(spans[2:]))
+    imported = Imported("in")
+    assert (imported.sql(CALLS), imported.sql(TOOLS)) == EXPECTED
+    assert imported.prompt(2) == ["Where?"]
+    assert imported.sql("select name, duration_ms from runs") == [("spans-1", 300)]
+    assert "3 files as 1 cassette" in imported.said
+    assert "whose call has no span in these files: 1" in imported.said
+    assert "not GenAI events: 1" in imported.said
+
+
+def test_an_event_with_a_whole_call_counts_once_with_its_span_or_without():
+    first, _, last = VOCABULARIES["genai"]
+    name = "gen_ai.client.inference.operation.details"
+    texts = [{key: str(each[key]) for key in each} for each in (first, last)]
+    written("in/logs.json", logged(("s0", name, texts[0]), ("s1", name, texts[1])))
+    alone = Imported("in", out="alone")
+    written("in/spans.json", otlp(tree([without_content(first), without_content(last)])))
+    for imported in (alone, Imported("in")):
+        assert (imported.sql(CALLS), imported.sql(TOOLS)) == EXPECTED
+
+
+def test_two_copies_of_a_trace_stay_two_runs_and_a_file_that_grew_is_not_counted_twice():
+    spans = tree(VOCABULARIES["genai"])
+    for name in ("before", "after"):
+        written(f"in/{name}.json", otlp(spans))
+    Imported("in")
+    written("in/after.json", otlp_spans(spans, "aa") + otlp_spans(spans, "bb"))
+    names = Imported("in").sql("select name from runs order by 1")
+    assert names == [("after/aa",), ("after/bb",), ("before",)]
+
+
+def test_a_made_up_operation_is_a_call_and_instructions_do_not_hide_the_prompt():
+    call = without_content(genai(100, 10, [], {})) | {"gen_ai.operation.name": "acompletion"}
+    call |= {"gen_ai.system_instructions": "Be brief.", "input.value": json.dumps([QUESTION])}
+    total = call | {"gen_ai.operation.name": "invoke_workflow"}
+    imported = Imported(
+        written("spans.json", otlp([("a", None, 0, 9, call), ("b", None, 9, 20, total)]))
+    )
+    assert imported.sql(CALLS) == [(100, 10, None)]
+    assert imported.prompt(0) == ["Be brief.", "Where?"]
+
+
+def test_a_reply_in_a_span_of_its_own_belongs_to_the_call_that_is_running():
+    bare = {"gen_ai.operation.name": "chat"}
+    start = bare | {"gen_ai.usage.input_tokens": 9, "input.value": "Where?"}
+    spans = [
+        ("start", None, 0, 50, start),
+        ("success", None, 40, 50, bare | {"output.value": "Here"}),
+    ]
+    spans += [("finish", None, 45, 50, bare), ("other", None, 60, 70, bare)]
+    calls = Imported(written("spans.json", otlp(spans))).sql(CALLS)
+    assert calls == [(9, None, "Here"), (None, None, None)]
+
+
+def verdicts(*assertions):
+    written("rules.yaml", {"assertions": assertions})
+    return Project(Path.cwd()).run("check", "rules.yaml", "out", code=3).stdout
+
+
+def test_tool_calls_that_hidden_replies_may_hold_are_unknown():
+    hidden = without_content(genai(100, 10, [], {})) | {
+        "gen_ai.tool.definitions": '[{"name": "pay"}]'
+    }
+    hidden |= {"input.value": "__REDACTED__", "output.value": "__REDACTED__"}
+    imported = Imported(written("spans.json", otlp([("a", None, 0, 50, hidden)])))
+    assert imported.sql(CALLS) == [(100, 10, None)]
+    assert imported.sql("select tool_calls, tool_errors from run_metrics") == [(None, None)]
+    ban = {"kind": "tool_called", "tool": "pay", "max_count": 0}
+    said = verdicts(ban, {"kind": "budget", "max_tool_calls": 0})
+    assert said.count("leaves out what the model said") == 2
+
+
+def test_a_tools_run_without_content_has_no_arguments_no_result_and_no_repeat():
+    imported = Imported(written("spans.json", otlp(tree([genai(1, 1, [QUESTION], {}), RUN, RUN]))))
+    assert (
+        imported.sql("select arguments, result, repeated from tool_calls")
+        == [(None, None, False)] * 2
+    )
+    ban = {"kind": "tool_called", "tool": "find", "arguments": {"order": 7}, "max_count": 0}
+    said = verdicts(ban, {"kind": "no_duplicate_side_effect", "tool": "find"})
+    assert said.count("leaves out the arguments of find") == 2
 
 
 def test_layers_that_report_one_call_count_once_and_a_call_within_a_tool_is_a_sub_agents():
@@ -157,9 +277,10 @@ def test_layers_that_report_one_call_count_once_and_a_call_within_a_tool_is_a_su
     assert "tokens differ from the inner one's: 1" in imported.said
 
 
-def test_a_prompt_that_has_only_the_new_result_goes_on_from_the_call_that_asked():
+@pytest.mark.parametrize("start", [[], [{"role": "system", "content": "Help."}, QUESTION]])
+def test_a_prompt_that_has_only_the_new_result_goes_on_from_the_call_that_asked(start):
     first, run, _ = VOCABULARIES["genai"]
-    last = genai(200, 5, [FOUND], {"type": "text", "content": "In Leeds."})
+    last = genai(200, 5, [*start, FOUND], {"type": "text", "content": "In Leeds."})
     imported = Imported(written("spans.json", otlp(tree([first, run, last]))))
     assert imported.sql("select conversation from model_calls") == [(0,), (0,)]
 
@@ -178,15 +299,16 @@ def test_a_span_without_content_keeps_its_counts_and_says_no_more():
 
 
 def test_our_own_export_comes_back_with_the_same_figures():
-    agent = Agent().turn("lookup", {"order": 7}, "Error: no such order")
+    offered = [{"type": "function", "function": {"name": name}} for name in ("lookup", "spare")]
+    agent = Agent(tools=offered).turn("lookup", {"order": 7}, "Error: no such order")
     agent.model(("c", "mcp__shop__refund", {"amount": 2})).mcp("shop", "refund", {"amount": 2})
     agent.report("c", "done").ask({"error": {"message": "Busy"}}, 429).model(("d", "wait", {}))
     agent.model(text="Done.").save(Path("cassettes/run.cassette"))
     project = Project(Path.cwd())
     project.run("export", "--to", "otlp", "--out", "run.json")
     Imported("run.json")
-    # The export holds no prompts, and so no tools on offer.
-    absent = "run_id, offered_tools, unused_tools, schema_share, unused_schema_share"
+    # The export holds no prompts to take a share of.
+    absent = "run_id, schema_share, unused_schema_share"
     for query in (
         f"select * exclude ({absent}) from run_metrics",
         "select kind, server, tool, arguments, result, outcome, outcome_basis, duration_ms from tool_calls",

@@ -48,6 +48,11 @@ def test_trials_are_tagged_and_the_documented_query_gives_pass_k():
     assert Path("out/r/task-b-trial-1.cassette").exists()
 
 
+def test_a_trial_that_failed_before_any_call_counts_against_its_task():
+    imported = Imported(written("r.json", [trial("a", 0, 1.0), trial("a", 1, 0.0) | {"traj": []}]))
+    assert imported.sql(PASS_K) == [(1, 0.5), (2, 0)]
+
+
 @pytest.mark.skipif(not TAU.exists(), reason="the shared traces are not here")
 def test_tau_bench_gives_its_published_figures():
     imported = Imported(TAU)
@@ -79,7 +84,7 @@ def test_a_trace_becomes_a_scenario_whose_mock_answers_the_agents_tools():
     scenario["agent"]["command"] = ["python", "agent.py", "{prompt}"]
     scenario["assertions"] = [{"kind": "output_contains", "values": "Where is 7? Leeds"}]
     written("scenarios/r.yaml", scenario)
-    project.run("test", "--record")
+    project.run("test", "--record", "scenarios/r.yaml")
 
 
 def test_a_coding_agents_scenario_has_its_profile_its_users_words_and_only_its_servers():
@@ -89,6 +94,9 @@ def test_a_coding_agents_scenario_has_its_profile_its_users_words_and_only_its_s
     Project(Path.cwd()).run("init", "--from", "out/s.cassette")
     scenario = yaml.safe_load(Path("scenarios/s.yaml").read_text())
     assert [scenario[key] for key in ("agent", "prompt", "mcp")] == ["claude", "Ship it", ["shop"]]
+    faults = {path.stem: yaml.safe_load(path.read_text()) for path in Path("scenarios").glob("s-*")}
+    assert faults.keys() == {"s-ship-fails", "s-ship-times-out"}
+    assert faults["s-ship-fails"]["mcp"] == ["shop"]
     assert (
         yaml.safe_load(Path("mocks/shop/mock.yaml").read_text())["responses"]["ship"][0]["result"]
         == "sent"
@@ -171,6 +179,7 @@ SAMPLES = {
     "claude-code": ClaudeLog("s").user("Go").call(1, "t", "Read", {}).result("t", "x").lines,
     "codex": CodexLog("s").call("c", "ls", {}).count().result("c", "x").lines,
     "otel": [test_spans.otlp(test_spans.tree(test_spans.VOCABULARIES["genai"][:2])[:2])],
+    "logs": [test_spans.logged(test_spans.EVENTS[5])],
     "langfuse": test_spans.observations(),
 }
 
@@ -180,8 +189,8 @@ def test_no_value_of_a_wrong_type_crashes_a_reader(name):
     path, read = Path("in.jsonl"), 0
     for lines in with_one_value_replaced(SAMPLES[name]):
         path.write_text("\n".join(map(json.dumps, lines if isinstance(lines, list) else [lines])))
-        for _, job in traces.plan(filter(None, [traces.survey(path, Tally())])):
+        for _, job in traces.plan(filter(None, [traces.survey(path, Tally(), Path("spool"))])):
             for trace in job.read(Tally()):
                 exchanges = conversion._Exchanges(trace.start_ns)
                 read += len([record for step in trace.steps for record in exchanges.records(step)])
-    assert read
+    assert read or name == "logs"
