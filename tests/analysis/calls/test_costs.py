@@ -194,6 +194,14 @@ def test_realtime_turns_stored_with_the_first_request_are_each_a_call():
     assert as_run(agent).costs == [4, 4]
 
 
+def test_a_budget_counts_each_turn_that_realtimes_server_begins():
+    said = {"type": "message", "role": "assistant", "content": "Yes"}
+    done = {"type": "response.done", "response": {"status": "completed", "output": [said]}}
+    request = Request(WEBSOCKET, f"{OPENAI}/realtime", [], {"type": "input_audio_buffer.append"})
+    agent = agent_of().add(exchange(request, sse(done, done, done), 101))
+    assert (budget(agent, max_turns=3), budget(agent, max_turns=2)) == ("PASS", "FAIL")
+
+
 def test_hosted_calls_have_one_row_each_with_their_results():
     asked = {"name": "refund", "server_label": "shop", "arguments": "{}"}
     refusal = {"type": "mcp_approval_response", "approval_request_id": "b", "approve": False}

@@ -113,7 +113,8 @@ def _turns(run: AnalysedRun) -> _Spent:
     unsaid = (seq for seq, call in run.model_calls.items() if call.reply.usage.output_tokens)
     said = {*run.parts.reply_ids, *(unsaid if run.cassette.header.trace else ())}
     answered = [seq for seq in sorted(said) if not run.outcomes[seq].failure]
-    return _Spent(len(answered), answered, _model_doubt(run))
+    turns = sum(run.model_calls[seq].reply.turns for seq in answered)
+    return _Spent(turns, answered, _model_doubt(run))
 
 
 def _tool_calls(run: AnalysedRun) -> _Spent:

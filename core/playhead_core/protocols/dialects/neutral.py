@@ -88,3 +88,5 @@ class ModelReply(Struct):
     undecodable: bool = False
     # The provider's id for the reply.
     id: str | None = None
+    # More than one where Realtime's server began several during one message.
+    turns: int = 1

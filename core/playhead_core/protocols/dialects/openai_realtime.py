@@ -148,6 +148,7 @@ def _as_one(replies: list[ModelReply]) -> ModelReply:
     """Join the turns that began during one exchange, which can be only one call."""
     last = replies[-1]
     if len(replies) > 1:
+        last.turns = len(replies)
         last.message = shapes.joined((each.message for each in replies), "\n")
         last.usage = shapes.summed_usage([(None, each.usage) for each in replies])
     return last
