@@ -9,8 +9,8 @@ jobs:
   playhead:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - name: Install Playhead
@@ -26,7 +26,7 @@ jobs:
         run: |
           cat "$RUNNER_TEMP/results/results.md" >> "$GITHUB_STEP_SUMMARY"
           playhead report "$RUNNER_TEMP/results" --out "$RUNNER_TEMP/results/report.html"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: playhead-results
