@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache, partial
-from itertools import compress, count, islice, zip_longest
+from itertools import compress, count, filterfalse, islice, zip_longest
 from operator import gt, is_not
 from typing import Final, NamedTuple
 
@@ -78,6 +78,7 @@ class Equivalence:
             live.setup, self.agents, credentials, headers_known=headers_known
         )
         imported = recorded.exchanges if "import" in modes else []
+        self._is_import = bool(imported)
         self._redacted = RedactedUrls(self._canonicalizer, imported)
         self._rules = EquivalenceRules(
             recorded, live, credentials, self._canonicalizer.sent, self.agents.varies, exact=exact
@@ -115,8 +116,14 @@ class Equivalence:
         )
         walk.pairs += pairs
         found = walk.requests(old.fields, new.fields, thorough=most > 1)
+        if self._is_import:
+            found = filterfalse(self._was_filtered, found)
         differences += islice(found, most - len(differences))
         return Comparison(differences, walk.pairs, walk.equivalent, times, walk.drifts, walk.noise)
+
+    def _was_filtered(self, difference: Difference) -> bool:
+        old = None if difference.old is MISSING else difference.old
+        return self._credentials.was_filtered(difference.path, old, difference.new)
 
     def _kept_port(self, old: str, new: str) -> tuple[list[Difference], list[Pair]]:
         """Pair a local upstream's unchanged port with itself, so that no other takes its place."""

@@ -16,11 +16,13 @@ from playhead_core.channels import CHANNELS, Channel
 from playhead_core.equivalence.pairs import Mismatch, Pair, PairKind, RuleMatch
 from playhead_core.exchange import Request, body_bytes
 from playhead_core.history_cache import UnseenMessages
+from playhead_core.jsonvalue import Json, JsonPath
+from playhead_core.redactions import PLACEHOLDER
 from playhead_core.run_info import RunHeader
 from playhead_core.secrets import BLANK, Secrets, headers, placeholders
 from playhead_core.secrets.known import DOUBTFUL, LIKELY
 from playhead_core.secrets.placeholders import DIGEST, LONGEST_STAND_IN, SHORT_HASH, STAND_IN
-from playhead_core.secrets.recogniser import Place, Verdict
+from playhead_core.secrets.recogniser import Naming, Place, Verdict, naming
 from playhead_core.secrets.values import SURELY_RANDOM, is_dummy, is_random
 
 _TOKEN = re.compile(r"[^\s\"'\\]{1,4096}")
@@ -82,6 +84,28 @@ class Credentials:
             if mismatch.at < old.end():
                 for kind, new in self._fitting(old[0], mismatch, old.start() + mismatch.shift):
                     yield RuleMatch(old.start(), Pair(kind, old[0], new, mismatch.path))
+
+    def was_filtered(self, path: JsonPath, old: Json, new: Json) -> bool:
+        """Tell whether a live parameter is a credential that another recorder took out.
+
+        `old` is None if the recording lacks the parameter. Otherwise it must be a stand-in.
+        """
+        match path, new:
+            case ("query" | "body" as part, str(name)), str():
+                place = Place.QUERY if part == "query" else Place.FIELD
+            case _:
+                return False
+        is_stand_in = isinstance(old, str) and (is_dummy(old) or PLACEHOLDER.fullmatch(old))
+        if not (old is None or is_stand_in):
+            return False
+        named = naming(name, place)
+        if named is Naming.SECRET or new == BLANK:
+            return True
+        return bool(named) and (self._secrets.is_known(new) or self._has_sure_shape(new))
+
+    def _has_sure_shape(self, value: str) -> bool:
+        spans = self._secrets.spans(value)
+        return any(it[:2] == (0, len(value)) and it[3] not in (DOUBTFUL, LIKELY) for it in spans)
 
     def accept(self, pair: Pair) -> None:
         """Take the value in a credential's place for one too."""

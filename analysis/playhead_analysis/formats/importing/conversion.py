@@ -83,13 +83,10 @@ def _exchange(
     if each.status is not None:
         exchange.head = Head(first_byte, each.status)
         exchange.frames = [Frame(first_byte, each.reply_body)] if each.reply_body else []
-        # With its URL redacted, only the shapes show that a request went to a model.
-        if (
-            CHANNELS[channel].is_web
-            and not address(each.url).host
-            and dialects.dialect_of(exchange)
-        ):
-            exchange.channel = "model"
+    # With its URL redacted, only the shapes show that a request went to a model.
+    if CHANNELS[channel].is_web and not address(each.url).host and dialects.dialect_of(exchange):
+        exchange.channel = "model"
+    if exchange.head:
         is_api = not exchange.traits.is_web and request.method == "POST"
         headers = _true_headers(each.reply_headers, each.reply_body)
         exchange.head.headers = _with_true_type(headers, each.reply_body, is_api=is_api)

@@ -28,6 +28,8 @@ _JSON = re.compile(r"\.(jsonl?|ndjson)(?:\.(?:gz|zst))?$", re.IGNORECASE)
 _RECORDING_START = re.compile(
     rb'(?:---\s*)?(?:version: 1\s*)?(?:http_)?interactions:|\{\s*"(?:log|(?:http_)?interactions)"'
 )
+# VCR fills all 255 bytes of a name, and a cassette has longer extensions.
+_LONGEST_STEM = 255 - len(".cassette.partial")
 _OWN_STARTS = (binary.MAGIC, b'{"playhead_cassette"')
 
 
@@ -54,7 +56,7 @@ def _find(given: str) -> Iterator[Input]:
     if path.is_dir():
         yield from _in_folder(path, path)
     elif os.path.lexists(path) or not glob.has_magic(given):
-        yield Input(path, _cassette(Path(path.name)))
+        yield Input(path, cassette_path(Path(path.name)))
     else:
         fixed = next(at for at, part in enumerate(path.parts) if glob.has_magic(part))
         root = Path(*path.parts[:fixed])
@@ -74,9 +76,9 @@ def _in_folder(folder: Path, root: Path) -> Iterator[Input]:
 
 def _candidate(path: Path, root: Path) -> Iterator[Input]:
     if path.name.endswith(EXTENSIONS) and is_cassette(path):
-        yield Input(path, _cassette(path.relative_to(root)), is_own=True)
+        yield Input(path, cassette_path(path.relative_to(root)), is_own=True)
     elif path.is_file() and (_EXTENSION.search(path.name) or _starts_as_recording(path)):
-        yield Input(path, _cassette(path.relative_to(root)), bool(_JSON.search(path.name)))
+        yield Input(path, cassette_path(path.relative_to(root)), bool(_JSON.search(path.name)))
 
 
 def may_be_trace(path: Path) -> bool:
@@ -107,9 +109,12 @@ def _starts_as_recording(path: Path) -> bool:
     return mitmproxy_flows.recognises(start) or _RECORDING_START.match(start) is not None
 
 
-def _cassette(path: Path) -> Path:
+def cassette_path(path: Path) -> Path:
+    """Return the name that a recording's cassette gets, in the same folder."""
     name = _EXTENSION.sub("", path.name).removesuffix(".gz") or path.name
     name = path.stem if path.name.endswith(EXTENSIONS) else name
+    if len(whole := os.fsencode(name)) > _LONGEST_STEM:
+        name = f"{whole[:200].decode(errors='ignore')}-{zlib.crc32(whole):08x}"
     return path.parent / f"{name}.cassette"
 
 

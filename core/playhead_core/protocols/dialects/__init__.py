@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from playhead_core.exchange import WEBSOCKET, Exchange, Request
-from playhead_core.jsonvalue import dig, mapping
+from playhead_core.jsonvalue import dig, mapping, parse_container
 from playhead_core.protocols.dialects.anthropic_messages import AnthropicMessages
 from playhead_core.protocols.dialects.base import Dialect, bare_url
 from playhead_core.protocols.dialects.bedrock_converse import BedrockConverse
@@ -25,6 +25,7 @@ from playhead_core.protocols.dialects.openai_completions import OpenAICompletion
 from playhead_core.protocols.dialects.openai_realtime import is_realtime, realtime_calls
 from playhead_core.protocols.dialects.openai_responses import OpenAIResponses
 from playhead_core.protocols.dialects.trace import TraceDialect
+from playhead_core.redactions import PLACEHOLDER
 
 __all__ = [
     "DIALECTS",
@@ -86,15 +87,33 @@ def dialect_of(exchange: Exchange) -> Dialect | None:
         return dialect
     if is_completion(request):
         return _COMPLETIONS
-    if request.method != "POST" or not exchange.frames or (exchange.status or 0) >= 400:
+    if request.method != "POST":
         return None
     path, body = bare_url(request.url), request.body
+    if not exchange.frames or (exchange.status or 0) >= 400:
+        return _of_failed_call(exchange) if PLACEHOLDER.fullmatch(request.url) else None
     for dialect in DIALECTS:
         if dialect.paths.search(path) or (isinstance(body, dict) and dialect.is_request(body)):
             reply = read_reply(dialect, exchange)
             if not (reply.undecodable or reply.error):
                 return dialect
     return None
+
+
+def _of_failed_call(exchange: Exchange) -> Dialect | None:
+    """Return the dialect of a call that has neither its URL nor a good reply, by its body."""
+    body = mapping(exchange.request.body)
+    has_turns = any(isinstance(body.get(key), list) for key in ("messages", "contents"))
+    if not (has_turns or ("model" in body and ("input" in body or "prompt" in body))):
+        return None
+    # Several dialects have `messages`, and only the errors of Anthropic's say what they are.
+    is_anthropics = dig(parse_container(exchange.reply), "type") == "error"
+    if "messages" in body and (is_anthropics or "anthropic_version" in body):
+        likely: type[Dialect] = AnthropicMessages
+    else:
+        likely = OpenAIChat if "model" in body else BedrockConverse
+    fitting = [dialect for dialect in DIALECTS if dialect.is_request(body)]
+    return min(fitting, key=lambda each: type(each) is not likely, default=None)
 
 
 def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
