@@ -76,6 +76,7 @@ type Kind = Literal[
     "inconclusive",
     "counts",
     "saving",
+    "own-tools",
 ]
 
 

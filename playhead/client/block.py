@@ -27,7 +27,8 @@ def is_any_open() -> bool:
 class Block:
     """Opens a run when it is made. Only one can be open, since it patches the whole process."""
 
-    def __init__(self, options: BlockOptions) -> None:
+    def __init__(self, options: BlockOptions, *, is_test: bool = False) -> None:
+        """A test needs no cassette if it makes no call, and leaves `findings` for a summary."""
         if not _one_at_a_time.acquire(blocking=False):
             path = os.path.relpath(options.resolve().path)
             raise PlayheadError(
@@ -39,13 +40,16 @@ class Block:
             self._engine, self._owner = own_engine(), os.getpid()
             release_unused()
             # A timeout or Ctrl-C may have come between an earlier run's start and its answer.
-            started = self._engine.ask("runs", **options.request(), replace=True)
+            started = self._engine.ask(
+                "runs", **options.request(), replace=True, optional=is_test, suite=is_test
+            )
             self._id: str = started["id"]
             self.may_write: bool = not started["offline"]
             # `agent`, `mocks`, `secret` and `not_secret`.
             self.setup: dict[str, Any] = started["setup"]
             self.run = Run(self._engine, self._id, Path(started["path"]))
             self._final_report: str | None = None
+            self.findings: object = None
             listener = Listener(*(started["listener"][name] for name in Listener._fields))
             for patches in (
                 SocketBlocker(self._stop_reason, (listener.host, listener.port)).on_sockets(),
@@ -96,6 +100,7 @@ class Block:
                 self._final_report = f"playhead: {error}"
                 return error
         self._final_report, self.run._path = finished["report"], Path(finished["path"])
+        self.findings = finished.get("findings")
         if not (failure := finished["error"]):
             return None
         kind = MismatchError if failure["kind"] == "mismatch" else PlayheadError

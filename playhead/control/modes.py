@@ -4,6 +4,7 @@ import os
 
 from playhead.client.modes import MODES, RecordMode
 from playhead.control.context import MODE_VARIABLE, Context
+from playhead.engine import marked_tests
 from playhead_core.errors import PlayheadError
 
 # What `playhead mcp-server` sets for its runs, unless the user lets it record.
@@ -11,13 +12,12 @@ BAR_VARIABLE = "_PLAYHEAD_ONLY_REPLAY"
 
 
 def is_recording_barred() -> bool:
-    return BAR_VARIABLE in os.environ
+    return BAR_VARIABLE in os.environ or marked_tests.VARIABLE in os.environ
 
 
-def chosen_mode(context: Context, given: object = None) -> RecordMode:
-    return checked_mode(
-        given or context.mode_flag or context.env.get(MODE_VARIABLE) or context.default_mode
-    )
+def chosen_mode(context: Context, given: object = None, vcrs: object = None) -> RecordMode:
+    asked = given or context.mode_flag or context.env.get(MODE_VARIABLE)
+    return checked_mode(asked or vcrs or context.default_mode)
 
 
 def checked_mode(asked: object) -> RecordMode:

@@ -10,23 +10,23 @@ from typing import Literal, NamedTuple
 from playhead.console import indented
 from playhead.control.connections import ConnectionRules
 from playhead.control.options import CassetteOptions
+from playhead.control.sessions import new_session
 from playhead.control.shared_proxy import SharedProxy
-from playhead.engine.record import RecordSession
+from playhead.control.suite import Findings, findings_of
+from playhead.control.vcr import as_interaction
+from playhead.engine import marked_tests
 from playhead.engine.replay import ReplaySession, kept_run_path
-from playhead.engine.result import RunProblem, RunVerdict
-from playhead.engine.save_policy import SavePolicy
-from playhead.engine.session import Session
+from playhead.engine.result import RunProblem, RunResult, RunVerdict
 from playhead.project import paths
 from playhead_analysis.file_identity import stamp
-from playhead_core.cassette import Cassette, load, save
+from playhead_core.cassette import Cassette, failed_path, load, save
 from playhead_core.diagnostics import Diagnostic
 from playhead_core.errors import CassetteError
 from playhead_core.hosts import address
+from playhead_core.jsonvalue import JsonObject
 from playhead_core.run_info import RunFooter
 from playhead_recorder.environment import TOOLS_VARIABLE, routing_variables
-from playhead_replayer.live_plan import LivePlan
 
-_POLICY = SavePolicy(failure="The test failed")
 _MISSES = {RunProblem.MISS, RunProblem.SCRIPT_MISS}
 # A test is judged before its fixtures' teardown, so this tag gives the first `seq` that is theirs.
 _TEARDOWN_TAG = "teardown-from"
@@ -41,24 +41,35 @@ class OpenRun:
     """Opens a run when it is made. Only one can be open, since it has the proxy's listeners."""
 
     def __init__(
-        self, proxy: SharedProxy, options: CassetteOptions, copy: Path, *, is_optional: bool = False
+        self,
+        proxy: SharedProxy,
+        options: CassetteOptions,
+        copy: Path,
+        *,
+        is_optional: bool = False,
+        is_in_suite: bool = False,
     ) -> None:
         """`copy` is where the run's own cassette is left, for questions after its end.
 
         If the cassette `is_optional`, a run that makes no call needs none, and leaves none.
+        A run that `is_in_suite` leaves out of its report what the suite's summary will say.
         """
-        self._may_be_empty = is_optional and not options.path.exists()
+        options.check_imported()
+        self._is_in_suite = is_in_suite
+        self.findings = Findings()
+        self._may_be_empty = is_optional and not options.is_stored
         if not self._may_be_empty:
             options.check_cassette()
         self.options, self._proxy, self._copy = options, proxy, copy
         # Saving may give the cassette another form.
         self.path = options.path
         self._teardown_from: int | None = None
+        self._was_unplayed = False
         self._closing: Sequence[Diagnostic] = ()
         self._so_far: tuple[str | None, Cassette] | None = None
         environ = options.context.env
         with ExitStack() as opened:
-            self.session = session = opened.enter_context(_new_session(options, copy))
+            self.session = session = opened.enter_context(new_session(options, copy))
             self._replay = session if isinstance(session, ReplaySession) else None
             pipeline, setup = session.start(), session.header.setup
             recorded = self._replay.recorded.exchanges if self._replay else ()
@@ -74,6 +85,9 @@ class OpenRun:
     @property
     def report(self) -> str:
         """Return all that the run has reported, in the terms of the client's language."""
+        if self._may_be_empty and self._replay and self.has_missed:
+            # Each miss has that one cause.
+            return f"playhead: {self.options.why_missing()}"
         return self._render(self._closing)
 
     @property
@@ -111,6 +125,7 @@ class OpenRun:
         tag = replay.recorded.header.tags.get(_TEARDOWN_TAG, "")
         before = int(tag) if tag.isdecimal() else None
         found = self._proxy.call(lambda: replay.differences_so_far(before))
+        self._was_unplayed = bool(found)
         return self._render(found) if found else None
 
     def finish(self, *, failed: bool) -> Failure | None:
@@ -122,10 +137,19 @@ class OpenRun:
             self._listeners.close()
             result = self.session.finish(int(failed))
             self._closing = result.closing
+            if self._is_in_suite and not (self._may_be_empty and self._replay):
+                # A test that failed by itself explains what it left unplayed.
+                differs = self.has_missed or self._was_unplayed or not failed
+                self.findings = findings_of(self.session, result, self.options, differs=differs)
+                self._closing = [each for each in result.closing if each.kind != "own-tools"]
             if self._may_be_empty and (self._replay or not result.summary.exchanges):
                 return self._finish_without_cassette(failed=failed)
+            if (vcr := self.options.name.vcr) and (result.is_saved or result.summary.live):
+                for each in self._written(result):
+                    vcr.apply_filters(each)
             if (written := result.summary.cassette) and Path(written).absolute() != self._copy:
                 shutil.copyfile(written, self._copy)
+            marked_tests.hand_over(self.path, self._copy)
             if result.is_saved:
                 self.path = paths.to_read(str(self.path))
                 if self._teardown_from is not None:
@@ -144,6 +168,25 @@ class OpenRun:
         is_wanted = self._replay and (failed or self.has_missed)
         self._closing = [Diagnostic("note", [self.options.why_missing()])] if is_wanted else []
         return Failure("mismatch", self.report) if self.has_missed else None
+
+    def _written(self, result: RunResult) -> list[Path]:
+        """Return the files that this run may have left for a user to commit."""
+        if not result.is_saved:
+            return [*filter(Path.exists, [failed_path(self.options.path)])]
+        return [paths.to_read(str(self.options.path))]
+
+    def interactions(self) -> JsonObject:
+        """Describe the cassette's exchanges, and those that the run has added so far."""
+        recordings = self._replay.source.matcher.recordings if self._replay else []
+        so_far = [] if self.options.is_offline else self.so_far().exchanges
+        added = [each for each in so_far if each.head and each.head.source == "live"]
+        stored = [as_interaction(each.exchange, each.times_asked) for each in recordings]
+        return {
+            "interactions": stored + [as_interaction(each, 0) for each in added],
+            "added": len(added),
+            "mode": self.options.mode,
+            "offline": self.options.is_offline,
+        }
 
     def abandon(self) -> None:
         """Close a run whose client has gone. A recording's traffic stays in its partial file."""
@@ -164,21 +207,14 @@ class OpenRun:
 
     def _render(self, closing: Sequence[Diagnostic], first_prefix: str = "playhead: ") -> str:
         context, path = self.options.context, str(self.options.path)
-        messages = [*map(context.render, self.session.diagnostics), context.render(*closing)]
+        said = self.session.diagnostics
+        # A test runner's list of failures shows only the first line, so that must be the cause.
+        remarks = [each for each in said if each.kind in ("note", "warning")]
+        causes = [each for each in said if each not in remarks]
+        messages = [*map(context.render, causes), context.render(*closing)]
+        messages += map(context.render, remarks)
         text = "\nplayhead: ".join(map(indented, filter(None, messages)))
         return text and first_prefix + text.replace(path, path.removeprefix(context.cwd + os.sep))
-
-
-def _new_session(options: CassetteOptions, scratch: Path) -> Session:
-    path, settings = options.path, options.settings
-    if options.records:
-        return RecordSession(path, None, settings, policy=_POLICY)
-    plan = LivePlan(record_misses=options.mode == "new_episodes")
-    out = options.out or scratch
-    stored = path if path.exists() else None
-    return ReplaySession(
-        stored, None, settings, out=out, is_out_temporary=not options.out, plan=plan, policy=_POLICY
-    )
 
 
 def _mark_teardown(path: Path, first_seq: int) -> None:

@@ -3,14 +3,16 @@
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from playhead.client.modes import RecordMode
 from playhead.control.context import Context
 from playhead.control.modes import chosen_mode
+from playhead.control.vcr import VcrTest, imported
 from playhead.project import paths, settings
 from playhead.project.file_names import plain_name
 from playhead.project.paths import shown
@@ -39,6 +41,8 @@ _VCR_EQUIVALENTS = {
 class Test(Struct, frozen=True):
     file: str
     name: str
+    # The file that pytest-recording would give it. An import of that serves, if there is one.
+    vcr_file: str = ""
 
 
 class CassetteName(Struct, frozen=True):
@@ -47,8 +51,26 @@ class CassetteName(Struct, frozen=True):
     name: str = ""
     root: str = ""
     test: Test | None = None
+    vcr: VcrTest | None = None
 
     def path(self) -> Path:
+        path = imported(self.vcr.file) if self.vcr else self._own_path()
+        if self.test and self.test.vcr_file and not path.exists():
+            with suppress(OSError):
+                if (vcrs := imported(self.test.vcr_file)).exists():
+                    return vcrs
+        return path
+
+    def not_imported(self) -> str | None:
+        """Return a file of VCR's that is meant for this test, and has no cassette yet."""
+        if self.vcr:
+            return self.vcr.not_imported()
+        path = self.path()
+        beside = path.with_name(path.stem.removesuffix(".yaml") + ".yaml")
+        files = (self.test.vcr_file if self.test else "", str(beside))
+        return None if path.exists() else next(filter(os.path.isfile, files), None)
+
+    def _own_path(self) -> Path:
         if self.test:
             file = Path(self.test.file).absolute()
             name = f"{plain_name(self.test.name)}.cassette"
@@ -70,29 +92,48 @@ class CassetteOptions(NamedTuple):
     mode: RecordMode
     settings: settings.Settings
     context: Context
+    name: CassetteName = CassetteName()
+
+    @property
+    def extras(self) -> list[Path]:
+        """Return the other cassettes that answer, and need not be played."""
+        return self.name.vcr.extras() if self.name.vcr else []
+
+    @property
+    def is_stored(self) -> bool:
+        return self.path.exists() or bool(self.extras)
 
     @property
     def records(self) -> bool:
-        return self.mode == "all" or (self.mode != "none" and not self.path.exists())
+        return self.mode == "all" or (self.mode != "none" and not self.is_stored)
 
     @property
     def is_offline(self) -> bool:
         return not self.records and self.mode != "new_episodes"
 
     def check_cassette(self) -> None:
-        if self.mode == "none" and not self.path.exists():
+        if self.mode == "none" and not self.is_stored:
             raise CassetteError(self.why_missing())
+
+    def check_imported(self) -> None:
+        """Raise if VCR would have replayed a file, and a run would record in its place."""
+        if self.name.vcr and self.mode != "all" and (file := self.name.not_imported()):
+            raise CassetteError(f"{shown(Path(file))} is VCR's: import it with {_importing(file)}")
 
     def why_missing(self) -> str:
         return f"no cassette at {shown(self.path)}; {self._how_to_get()}"
 
     def _how_to_get(self) -> str:
-        path, record = self.path, f"record it with {self.context.choosing('once')}"
-        # pytest-recording lays its files out in the same way.
-        if not (vcrs := path.with_name(path.stem.removesuffix(".yaml") + ".yaml")).is_file():
+        record = f"record it with {self.context.choosing('once')}"
+        if not (file := self.name.not_imported()):
             return record
-        words = ["playhead", "import", shown(vcrs), "--out", os.path.relpath(path.parent)]
-        return f"{record}, or make {vcrs.stem}.cassette of VCR's with `{shlex.join(words)}`"
+        return f"{record}, or make {imported(file).name} of VCR's with {_importing(file)}"
+
+
+def _importing(file: str) -> str:
+    path = Path(file)
+    words = ["playhead", "import", shown(path), "--out", os.path.relpath(path.parent)]
+    return f"`{shlex.join(words)}`"
 
 
 def resolve_options(
@@ -100,12 +141,16 @@ def resolve_options(
 ) -> CassetteOptions:
     """Check the keywords of `use_cassette`, and find the cassette. The context must be adopted."""
     given = {key: _plain(value) for key, value in options.items() if value is not None}
-    mode, out = chosen_mode(context, given.pop("mode", None)), given.pop("out", None)
-    loaded = settings.load(dict(_setting(context, key, value) for key, value in given.items()))
+    vcr, out = cassette.vcr, given.pop("out", None)
+    mode = chosen_mode(context, given.pop("mode", None), vcr and vcr.record_mode())
+    flags: dict[str, Any] = dict(_setting(context, key, value) for key, value in given.items())
+    for name, values in vcr.settings().items() if vcr else ():
+        flags[name] = [*flags.get(name, ()), *values]
+    loaded = settings.load(flags)
     if loaded.isolate:
         raise PlayheadError("isolate cannot apply to a running process: give isolate=False")
     kept = cassette.beside(str(out)) if out else None
-    return CassetteOptions(cassette.path(), kept, mode, loaded, context)
+    return CassetteOptions(cassette.path(), kept, mode, loaded, context, cassette)
 
 
 def _setting(context: Context, given: str, value: object) -> tuple[str, object]:

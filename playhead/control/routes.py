@@ -21,6 +21,7 @@ from playhead.control.open_run import OpenRun
 from playhead.control.options import CassetteName, CassetteOptions, resolve_options
 from playhead.control.queries import RunQueries
 from playhead.control.shared_proxy import SharedProxy
+from playhead.control.suite import Findings, summary
 from playhead.project import paths, settings
 from playhead_core import cassette as cassettes
 from playhead_core.diagnostics import unfinished_recording
@@ -95,6 +96,7 @@ class Routes:
                     "load": self._load,
                     "resolve": _resolve,
                     "locate": _locate,
+                    "summary": _summary,
                     "guards": self._start_guard,
                 }
             case ["runs", run_id, _] if run_id in self._runs:
@@ -112,6 +114,7 @@ class Routes:
         options: Json = None,
         replace: bool = False,
         optional: bool = False,
+        suite: bool = False,
     ) -> JsonObject:
         if replace and self._open:
             (run_id, earlier), self._open = self._open, None
@@ -125,7 +128,7 @@ class Routes:
             )
         described, run_id = _described(chosen), next(self._ids)
         queries = RunQueries(chosen, self._copy_path(run_id))
-        run = OpenRun(self._proxy, chosen, queries.copy, is_optional=optional)
+        run = OpenRun(self._proxy, chosen, queries.copy, is_optional=optional, is_in_suite=suite)
         self._open, self._runs[run_id], queries.so_far = (run_id, run), queries, run.so_far
         endpoint, setup = run.endpoint, run.session.header.setup
         listener = ("host", "port", "token", "proxy_url", "base_url")
@@ -180,7 +183,9 @@ class Routes:
             self._open = queries.so_far = None
             failure = run.finish(failed=failed)
             error = failure and failure._asdict()
-            return {"error": error, "report": run.report, "path": str(run.path)}
+            found = msgspec.to_builtins(run.findings)
+            answer = {"error": error, "report": run.report, "path": str(run.path)}
+            return answer | ({"findings": found} if found else {})
 
         def route(url: str) -> JsonObject:
             return {"passed": run.passes_whole(url)}
@@ -195,7 +200,9 @@ class Routes:
         def secrets(env: dict[str, str]) -> None:
             proxy.call(lambda: run.session.secrets.learn_variables(env))
 
-        return routes | _by_name(status, end_test, finish, route, connection, child, secrets)
+        return routes | _by_name(
+            status, end_test, finish, run.interactions, route, connection, child, secrets
+        )
 
     def _start_guard(
         self, context: Context, cassette: CassetteName, culprit: str, options: Json = None
@@ -248,6 +255,10 @@ def _locate(context: Context, cassettes: list[CassetteName]) -> JsonObject:
 
     context.adopt()
     return {"paths": [*map(path, cassettes)]}
+
+
+def _summary(context: Context, findings: dict[str, Findings]) -> JsonObject:
+    return {"report": summary(context, findings)}
 
 
 def _by_name(*routes: _Route) -> dict[str, _Route]:

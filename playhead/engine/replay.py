@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from playhead.engine.replay_source import ReplaySource
     from playhead_replayer.matching.matcher import Matcher
     from playhead_replayer.matching.recordings import Recording
+    from playhead_replayer.misses.changes import Change
 
 MOST_KEPT = 50
 
@@ -77,14 +78,20 @@ class ReplaySession(Session):
         plan: LivePlan = _OFFLINE,
         overrides: Overrides | None = None,
         policy: SavePolicy | None = None,
-        matching: "type[Matcher] | None" = None,
+        matching: "Callable[..., Matcher] | None" = None,
+        recorded: Cassette | None = None,
         on_diagnostic: OnDiagnostic | None = None,
     ) -> None:
-        """With no `path`, only the overrides and what `plan` sends live can answer."""
+        """With no `path`, only the overrides and what `plan` sends live can answer.
+
+        `recorded` is replayed in place of what is at `path`.
+        """
         self._path, self._out, self._plan, self._matching = path, out, plan, matching
         self._is_kept = out is not None and not is_out_temporary
         self._policy = policy or SavePolicy()
-        self.recorded = load(path) if path else Cassette(RunHeader("record"), [], RunFooter())
+        self.recorded = recorded or (
+            load(path) if path else Cassette(RunHeader("record"), [], RunFooter())
+        )
         then = self.recorded.header
         if then.trace:
             raise CassetteError(
@@ -138,6 +145,14 @@ class ReplaySession(Session):
             RunProblem.UNPLAYED: not self.settings.allow_unplayed and self._unplayed(),
         }
         return super().problems() | {problem for problem, evidence in found.items() if evidence}
+
+    def changes(self) -> list["Change"]:
+        """Return what made the first request miss, or else that recordings went unplayed."""
+        from playhead_replayer.misses.changes import UNPLAYED
+
+        if (playback := self.source.playback).misses:
+            return playback.reporter.changes
+        return [UNPLAYED] if RunProblem.UNPLAYED in self.problems() else []
 
     def differences_so_far(self, before: int | None) -> list[Diagnostic]:
         """Describe the failing drift, or else the unplayed calls with a `seq` below `before`.

@@ -1,6 +1,7 @@
 """Assembles what answers a replay's calls. It is imported and built while the agent boots."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from playhead.engine.fault_divergence import FaultDivergence
@@ -28,7 +29,7 @@ class ReplaySource:
         recorded: Cassette,
         session: Session,
         plan: LivePlan,
-        matching: type[Matcher] | None,
+        matching: Callable[..., Matcher] | None,
     ) -> None:
         setup, then, secrets = session.header.setup, recorded.header.setup, session.secrets
         equivalence = Equivalence(recorded, session.header, secrets, exact=session.settings.exact)

@@ -24,11 +24,7 @@ def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summ
     summary.left_to_run = [*hooks.left_to_run, *unseen]
     lines: list[Line] = []
     if not hooks.is_on and unseen:
-        warning = "These tools are not on an intercepted MCP server, so a replay really runs them"
-        if summary.mode == "replay":
-            warning = "The agent's own tools really ran"
-        offer = ("To replay without running them, record with ", ChangeSetting("tools"), ".")
-        lines += [f"{warning}: {listing(unseen)}", offer]
+        lines += really_run(unseen, has_replayed=summary.mode == "replay")
     elif hooks.is_on:
         left = hooks.left_to_run | dict.fromkeys(unseen, "no hook took its calls")
         if named := [printable(f"{name} ({why})") for name, why in left.items()]:
@@ -42,7 +38,15 @@ def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summ
                 "framework that Playhead knows, without `python -I` or a bundle, or mark the "
                 "tools with @playhead.tool."
             )
-    return Diagnostic("warning", lines)
+    return Diagnostic("own-tools", lines)
+
+
+def really_run(tools: list[str], *, has_replayed: bool = False) -> list[Line]:
+    warning = "These tools are not on an intercepted MCP server, so a replay really runs them"
+    if has_replayed:
+        warning = "The agent's own tools really ran"
+    offer = ("To replay without running them, record with ", ChangeSetting("tools"), ".")
+    return [f"{warning}: {listing(tools)}", offer]
 
 
 def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
@@ -53,6 +57,7 @@ def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
     if all(_is_only_text(cassette.exchanges[seq]) for seq in asking):
         return []
     from playhead_analysis.calls.tool_calls import tool_calls
+    from playhead_core.conversations.turns import OUTPUT_TOOL
 
     exchanges = [
         each if each.seq in asking or not recognise(each.request) else replace(each, frames=[])
@@ -65,7 +70,11 @@ def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
     # A framework turns bad arguments away before they reach a tool that is otherwise recorded.
     recorded = {own_tools.name_of(each) for each in exchanges if each.traits.is_own}
     unseen = (call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted")
-    return [name for name in dict.fromkeys(unseen) if name not in recorded]
+    return [
+        name
+        for name in dict.fromkeys(unseen)
+        if not (name in recorded or OUTPUT_TOOL.fullmatch(name))
+    ]
 
 
 def _is_only_text(exchange: Exchange) -> bool:

@@ -4,10 +4,12 @@ A test has a cassette if it has the `playhead` mark or the `cassette` fixture. A
 opens its run before its other fixtures (`lifecycle`). A *shared* fixture has a wider scope, so
 no cassette covers it, and its calls are blocked in a replay (`shared_fixtures`). Every pytest run
 loads this package, so it imports the client and starts the engine only for tests with cassettes.
+With `playhead_vcr`, `vcr_suite` gives one to the tests that have pytest-recording's mark too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -27,6 +29,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     parser.getgroup("playhead").addoption("--playhead-mode", choices=MODES, help=about)
     parser.addini("playhead_mode", about)
+    about = "serve pytest-recording's marks from the cassettes that `playhead import` made"
+    parser.addini("playhead_vcr", about, type="bool", default=False)
+    about = "with playhead_vcr: match imported cassettes as VCR did, and list what differs"
+    parser.addini("playhead_vcr_lenient", about, type="bool", default=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, object, object]:
+    loaded = yield
+    if _ini_switch(early_config, "playhead_vcr"):
+        from playhead.pytest_plugin.vcr_suite import add_flags
+
+        add_flags(parser)
+    return loaded
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -34,6 +52,12 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "playhead(name=None, *, mode=None, **settings): run the test against a Playhead cassette.",
     )
+    config.addinivalue_line(
+        "markers", "default_cassette(name): name the file that VCR kept the test's cassette in."
+    )
+    if _ini_switch(config, "playhead_vcr"):
+        _ini_switch(config, "playhead_vcr_lenient")
+        config.pluginmanager.register(import_module("playhead.pytest_plugin.vcr_suite"))
     if (from_file := config.getini("playhead_mode")) and from_file not in MODES:
         raise pytest.UsageError(f"playhead_mode can be {', '.join(MODES)}, not {from_file!r}")
     patches = pytest.MonkeyPatch()
@@ -76,12 +100,19 @@ def cassette(_playhead_run: "Run") -> "Run":
 def _playhead_run(request: pytest.FixtureRequest) -> Iterator["Run"]:
     from playhead.pytest_plugin.lifecycle import CassetteTest
 
-    covered = CassetteTest(request.node)
+    covered = CassetteTest(request)
     # Its hooks are there for this test alone.
     request.config.pluginmanager.register(covered)
     yield covered.run
     request.config.pluginmanager.unregister(covered)
     covered.close()
+
+
+def _ini_switch(config: pytest.Config, name: str) -> bool:
+    try:
+        return bool(config.getini(name))
+    except (ValueError, TypeError) as error:
+        raise pytest.UsageError(f"{name} can be true or false: {error}") from None
 
 
 def _start_engine(config: pytest.Config) -> None:

@@ -10,7 +10,7 @@ from playhead.client.block import Block
 from playhead.client.errors import PlayheadError
 from playhead.client.options import BlockOptions
 from playhead.pytest_plugin import names
-from playhead.pytest_plugin.terminal_summary import SECTION, TerminalSummary
+from playhead.pytest_plugin.terminal_summary import FINDINGS, SECTION, TerminalSummary
 
 _QUOTED = 100
 
@@ -18,13 +18,14 @@ _QUOTED = 100
 class CassetteTest:
     """Holds one test's run, and is a plug-in for as long as that test runs."""
 
-    def __init__(self, item: pytest.Item) -> None:
-        self._item = item
+    def __init__(self, request: pytest.FixtureRequest) -> None:
+        self._item = item = request.node
         self._was_called = self._has_failed = self._has_reported = False
         self._was_interrupted = False
+        options = options_for(item, request)
         TerminalSummary.of(item.config).orphans.mark_used(item)
         try:
-            self._block = Block(options_for(item))
+            self._block = Block(options, is_test=True)
         except PlayheadError as error:
             fail(f"playhead: {error}")
         self.run = self._block.run
@@ -65,17 +66,18 @@ class CassetteTest:
             fail(report + (_effect(error) if error else ""))
 
     def close(self) -> None:
-        block = self._block
+        block, path = self._block, self.run.path
         # pytest remembers every plug-in that it has had, and would keep each cassette in memory.
         del self._block, self.run
         failure = block.close(failed=self._has_failed or not self._was_called)
+        self._item.stash[FINDINGS] = block.findings
         if self._was_interrupted:
             # pytest makes no report of this teardown.
             summary = TerminalSummary.of(self._item.config)
             summary.interrupted += [block.report] if block.may_write else []
         elif failure and not self._has_reported:
             fail(block.report)
-        elif block.may_write:
+        elif block.may_write or (self._has_failed and not (failure or path.exists())):
             self._item.add_report_section("teardown", SECTION, block.report)
 
 
@@ -85,7 +87,7 @@ def _effect(error: BaseException) -> str:
     return f"\nThe test then raised {type(error).__name__}: {quoted}"
 
 
-def options_for(item: pytest.Item) -> BlockOptions:
+def options_for(item: pytest.Item, request: pytest.FixtureRequest | None = None) -> BlockOptions:
     # From the module's mark to the test's own, so that the nearest has the last word.
     marks = list(item.iter_markers("playhead"))[::-1]
     given = {key: value for mark in marks for key, value in mark.kwargs.items()}
@@ -93,7 +95,7 @@ def options_for(item: pytest.Item) -> BlockOptions:
     name = names.given_name(item) or ""
     if any(len(mark.args) > 1 for mark in marks) or not isinstance(name, str | PathLike):
         fail("playhead: the playhead mark takes one name, and then only keywords")
-    return BlockOptions(names.cassette_of(item), given)
+    return BlockOptions(names.cassette_of(item, request), given)
 
 
 def fail(message: str) -> NoReturn:

@@ -5,13 +5,25 @@ from typing import Any
 
 import pytest
 
+from playhead.pytest_plugin import vcr_names
+
 FOLDER = "cassettes"
 # Behind the `cassette` fixture, a name that a project may have given to one of its own.
 RUN_FIXTURE = "_playhead_run"
+_FROM_FIXTURES = pytest.StashKey[dict[str, object]]()
+
+
+def is_vcr_test(item: pytest.Item) -> bool:
+    """Tell whether a test has pytest-recording's mark, and Playhead is to serve that."""
+    return (
+        item.config.getini("playhead_vcr")
+        and not item.config.getoption("disable_recording", False)
+        and item.get_closest_marker("vcr") is not None
+    )
 
 
 def has_cassette(item: pytest.Item) -> bool:
-    is_marked = item.get_closest_marker("playhead") is not None
+    is_marked = item.get_closest_marker("playhead") is not None or is_vcr_test(item)
     return is_marked or RUN_FIXTURE in getattr(item, "fixturenames", ())
 
 
@@ -33,10 +45,18 @@ def given_name(item: pytest.Item) -> str | Path | None:
     return next(filter(None, given), None)
 
 
-def cassette_of(item: pytest.Item) -> dict[str, object]:
-    """Name a test's cassette to the engine."""
+def cassette_of(
+    item: pytest.Item, request: pytest.FixtureRequest | None = None
+) -> dict[str, object]:
+    """Name a test's cassette to the engine. Until there is a `request`, no fixture has a say."""
     if name := given_name(item):
         return {"name": str(name), "root": str(item.config.rootpath)}
+    if is_vcr_test(item):
+        if request:
+            item.stash[_FROM_FIXTURES] = vcr_names.cassette_of(item, request)
+        return item.stash.get(_FROM_FIXTURES, None) or vcr_names.cassette_of(item, None)
     # Not by its node id, which depends on the root folder and on xdist's groups.
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
-    return {"test": {"file": str(item.path), "name": "::".join([*classes, item.name])}}
+    vcrs = vcr_names.file_of(vcr_names.default_folder(item.path), vcr_names.default_name(item), {})
+    name = "::".join([*classes, item.name])
+    return {"test": {"file": str(item.path), "name": name, "vcr_file": vcrs}}

@@ -1,10 +1,10 @@
 """Prints what was recorded, and the cassettes that no test uses, at the end of a pytest run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -12,6 +12,8 @@ from playhead.pytest_plugin import names
 
 # The section of a test's report that holds its run's. xdist carries it from the worker.
 SECTION = "playhead"
+# What the engine has to say of a test's run in the suite's summary.
+FINDINGS = pytest.StashKey[object]()
 
 _FROM_WORKER = "playhead_orphans"
 _COMPLETE = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -56,7 +58,9 @@ class _Orphans:
         self._is_partial |= bool(items)
 
     def mark_used(self, item: pytest.Item) -> None:
-        self._used.append(names.cassette_of(item))
+        self._used.append(cassette := names.cassette_of(item))
+        extras = cast(Any, cassette).get("vcr", {}).get("extra_files", ())
+        self._used += [{"vcr": {"file": each}} for each in extras]
 
     def find(self) -> set[str]:
         """Return the unused cassettes, or none if some tests may have been left out."""
@@ -107,6 +111,7 @@ class TerminalSummary:
         self._config = config
         # What each process that ran tests takes for orphans.
         self._suspected: list[set[str]] = []
+        self._findings: dict[str, object] = {}
         config.pluginmanager.register(self.orphans, "playhead-orphans")
 
     @classmethod
@@ -114,6 +119,21 @@ class TerminalSummary:
         plugin = config.pluginmanager.get_plugin(cls.NAME)
         assert isinstance(plugin, cls)
         return plugin
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if report.when == "teardown" and (found := item.stash.get(FINDINGS, None)):
+            # xdist carries a report's attributes from the worker.
+            report.playhead_findings = found
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if found := getattr(report, "playhead_findings", None):
+            if not self._findings:
+                # Under xdist this process has none yet, and it can start while the tests run.
+                _ask_engine(None)
+            self._findings[report.nodeid] = found
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if exitstatus not in _COMPLETE or session.shouldstop or session.shouldfail:
@@ -135,10 +155,27 @@ class TerminalSummary:
             if title == f"Captured {SECTION} teardown"
         ]
         lines += [text.removeprefix("playhead: ") for text in self.interrupted]
+        lines += [_ask_engine(self._findings)] if self._findings else []
         if orphans := self._suspected and set.intersection(*self._suspected):
             lines.append("No test uses these cassettes:")
             start = self._config.invocation_params.dir
             lines += [f"  {os.path.relpath(path, start)}" for path in sorted(orphans)]
-        if lines:
+        if lines := [*filter(None, lines)]:
             terminalreporter.section("playhead")
             terminalreporter.line("\n".join(lines))
+
+
+def _ask_engine(findings: dict[str, object] | None) -> str:
+    """Return the summary of the findings. With none, only start the engine."""
+    from playhead.client.engine import context, own_engine
+    from playhead.client.errors import PlayheadError
+
+    try:
+        engine = own_engine()
+        return (
+            engine.ask("summary", context=context(), findings=findings)["report"]
+            if findings
+            else ""
+        )
+    except PlayheadError as error:
+        return str(error)

@@ -28,6 +28,7 @@ from playhead_replayer.matching.matcher import (
     Unmatched,
 )
 from playhead_replayer.matching.recordings import title
+from playhead_replayer.misses.changes import ASKED_AGAIN, NOT_RECORDED, Change, changes_in
 from playhead_replayer.misses.excerpts import call_named, changed_lines, excerpts, place
 from playhead_replayer.misses.nearest import Nearest, nearest
 
@@ -56,6 +57,8 @@ class Reporter:
         self._passed_then = passed_then
         self._model_is_live = "model" in plan.channels
         self.suggests_doctor = not self._model_is_live
+        # What made the first request miss. Later misses may only follow from it.
+        self.changes: list[Change] = []
 
     def report(self, miss: Miss, request: Request) -> Diagnostic:
         what = shorten(self._secrets.scrub_text(title(miss.live.channel, request)), 120)
@@ -66,6 +69,7 @@ class Reporter:
             case Unmatched():
                 return self._unmatched(miss, request, what, record_again)
             case AlreadyPlayed(_, recordings):
+                self.changes = self.changes or [ASKED_AGAIN]
                 asked = sum(recording.times_asked for recording in recordings) + 1
                 numbers = _numbers([recording.seq for recording in recordings])
                 detail = f"Recorded {_times(len(recordings))} ({numbers}), asked {_times(asked)}."
@@ -112,6 +116,7 @@ class Reporter:
         if found and found.same_call and not found.recording.is_played:
             remedies = [record_again]
             differences = found.comparison.differences
+            self.changes = self.changes or changes_in(differences, self._secrets)
             if any(map(_is_at_hidden_value, differences)):
                 remedies.append((_HIDDEN_VALUE,))
             elif self.suggests_doctor and all(map(_may_be_noise, differences)):
@@ -120,6 +125,7 @@ class Reporter:
                 allow = ChangeSetting("allow_drift")
                 remedies.append(("To play on and only list such changes, use ", allow, "."))
             return _miss(f"{what} has changed.", details, remedies)
+        self.changes = self.changes or [NOT_RECORDED]
         target = address(request.url)
         if passed := [
             each for each in self._passed_then if HostPattern.parse(each).matches(target)

@@ -2,51 +2,18 @@ import os
 import re
 import shlex
 import subprocess
-import textwrap
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
 import playhead
-
-# pytester forgets the modules that a run imports, and the engine should start only once.
-import playhead.pytest_plugin.shared_fixtures
 from playhead_replayer.scripted import Turn
-from tests.support.project import AGENTS, ROOT, Project
+from tests.support.project import ROOT
 
 pytest_plugins = ["pytester"]
 
-HEAD = "import os, unittest, playhead, pytest\nfrom kit import ask\n"
 ORPHANS = "No test uses these cassettes:"
-
-
-@pytest.fixture(autouse=True)
-def _environment(pytester, upstream, monkeypatch):
-    bare = Project(pytester.path).environ | upstream.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    for name in os.environ.keys() - {"PYTEST_CURRENT_TEST", "PYTEST_DEBUG_TEMPROOT"}:
-        monkeypatch.delenv(name)
-    for name, value in (bare | {"PYTEST_PLUGINS": "playhead.pytest_plugin"}).items():
-        monkeypatch.setenv(name, value)
-    pytester.syspathinsert(AGENTS)
-
-
-@pytest.fixture
-def write(pytester):
-    def write(code, name="test_it"):
-        pytester.makepyfile(**{name: HEAD + textwrap.dedent(code)})
-
-    return write
-
-
-@pytest.fixture
-def run(pytester):
-    def run(*flags, **outcomes):
-        result = pytester.runpytest("--assert=plain", "--strict-markers", *flags)
-        result.assert_outcomes(**outcomes)
-        return result.stdout.str()
-
-    return run
 
 
 def test_it_only_replays_unless_asked(write, run, upstream, pytester):
@@ -58,13 +25,13 @@ def test_it_only_replays_unless_asked(write, run, upstream, pytester):
             with playhead.use_cassette("named"): ask("three")
         def test_plain(): assert "HTTPS_PROXY" not in os.environ
     """)
-    output = run(errors=2, failed=1, passed=1)
+    output = run(failed=3, passed=1)
     assert (
         "no cassette at cassettes/test_it/test_marked.cassette; record it with --playhead-mode=once"
         in output
     )
     pytester.makeini("[pytest]\nplayhead_mode = once")
-    run("--playhead-mode=none", errors=2, failed=1, passed=1)
+    run("--playhead-mode=none", failed=3, passed=1)
     assert not upstream.requests
     assert "recorded 1 exchange (1 model call) in cassettes/test_it/test_fixture.cassette" in run(
         passed=4
@@ -266,7 +233,7 @@ def test_a_wider_fixture_reaches_a_host_that_is_passed(write, run, upstream):
         @pytest.mark.playhead("empty", pass_=["127.0.0.1", "localhost"])
         def test_it(shared): pass
     """)
-    assert "no cassette at cassettes/empty.cassette" in run(errors=1)
+    run(passed=1)
     assert len(upstream.requests) == 1
 
 

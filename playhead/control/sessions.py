@@ -1,0 +1,49 @@
+"""Makes the engine's session for a block or a test: a recording, or a replay and its matcher."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from playhead.control.options import CassetteOptions
+from playhead.control.vcr import LENIENT, LOOSENED_TAG, combined
+from playhead.engine import marked_tests
+from playhead.engine.record import RecordSession
+from playhead.engine.replay import ReplaySession
+from playhead.engine.save_policy import SavePolicy
+from playhead.engine.session import Session
+from playhead_core.cassette import load
+from playhead_replayer.live_plan import LivePlan
+
+_POLICY = SavePolicy(failure="The test failed")
+
+
+def new_session(options: CassetteOptions, scratch: Path) -> Session:
+    """`scratch` is where a replay's own cassette goes, unless the options say."""
+    path, settings = options.path, options.settings
+    if options.records:
+        return RecordSession(path, None, settings, policy=_POLICY)
+    plan = LivePlan(record_misses=options.mode == "new_episodes")
+    out = options.out or scratch
+    replaying = partial(
+        ReplaySession, out=out, is_out_temporary=not options.out, plan=plan, policy=_POLICY
+    )
+    if not options.is_stored:
+        return replaying(None, None, settings)
+    own = marked_tests.replayed_in_place_of(path) or (load(path) if path.exists() else None)
+    own_exchanges = len(own.exchanges) if own else 0
+    recorded = combined(own, options.extras) if options.extras or not own else own
+    matching, loosened = None, list[str]()
+    if marked_tests.is_examined(path):
+        matching = marked_tests.matcher()
+    elif options.name.vcr and options.is_offline and not settings.exact:
+        matching, loosened = options.name.vcr.matching(recorded)
+    if loosened:
+        tag = settings.tag | {LOOSENED_TAG: ", ".join(loosened)}
+        allow_unplayed = settings.allow_unplayed or LENIENT in loosened
+        settings = replace(settings, tag=tag, allow_unplayed=allow_unplayed)
+    session = replaying(path, None, settings, recorded=recorded, matching=matching)
+    if loosened:
+        session.note("note", f"matching is loosened by {', '.join(loosened)}")
+    for recording in session.source.matcher.recordings if options.extras else ():
+        recording.is_optional |= recording.seq >= own_exchanges
+    return session

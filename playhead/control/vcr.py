@@ -1,0 +1,173 @@
+"""Runs a test that was written for pytest-recording: its files, its record mode and its options."""
+
+import json
+import os
+import re
+from base64 import b64encode
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_plus
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from playhead.project import forms
+from playhead_core.cassette import Cassette, load, save
+from playhead_core.channels import CHANNELS
+from playhead_core.errors import PlayheadError
+from playhead_core.exchange import Exchange, Request, body_bytes, header
+from playhead_core.jsonvalue import JsonObject
+
+LENIENT = "playhead_vcr_lenient = true"
+# Marks a replay's own cassette with the options of VCR's that let more match.
+LOOSENED_TAG = "loosened-by"
+
+_DEFAULT_MATCH_ON = ("method", "uri")
+# These hold the user's code, which VCR ran on what it stored.
+_NOT_APPLIED = (
+    *("before_record", "before_record_request", "before_record_response"),
+    *("before_save_interaction", "persister"),
+)
+
+
+def imported(file: str) -> Path:
+    """Return the cassette that `playhead import` makes of one of VCR's files, beside that."""
+    from playhead_analysis.formats.importing.inputs import cassette_path
+
+    return forms.stored(cassette_path(Path(file).absolute()))
+
+
+class VcrTest(Struct, frozen=True):
+    """Holds what pytest-recording would have given VCR for one test."""
+
+    file: str
+    # More files to replay from, which other tests may share.
+    extra_files: list[str] = []
+    # `vcr_config` and the marks' keywords.
+    config: dict[str, Any] = {}
+    # `--record-mode`.
+    mode: str | None = None
+    lenient: bool = False
+
+    def extras(self) -> list[Path]:
+        """Return the cassettes of the extra files. VCR passes over those that are missing."""
+        found = dict.fromkeys(map(imported, self.extra_files))
+        return [path for path in found if path != imported(self.file) and path.exists()]
+
+    def not_imported(self) -> str | None:
+        """Return a file that VCR would replay, and that has no cassette."""
+        files = (self.file, *self.extra_files)
+        return next((it for it in files if os.path.isfile(it) and not imported(it).exists()), None)
+
+    def record_mode(self) -> str | None:
+        mode = self.config.get("record_mode") or self.mode
+        is_standing = mode == "new_episodes" and self.mode != mode
+        if is_standing and _is_import(imported(self.file)):
+            # Each changed body, which VCR served, would go live though nobody has asked just now.
+            return "once"
+        return "all" if mode == "rewrite" else mode
+
+    def settings(self) -> dict[str, list[str]]:
+        """Return the settings that mean what the options do."""
+        local = ["localhost"] if self.config.get("ignore_localhost") else []
+        hosts = [f"[{it}]" if it.count(":") > 1 else it for it in self._names("ignore_hosts")]
+        return {
+            "pass_": [*hosts, *local],
+            "ignore": [f"?{name}" for name in self._names("filter_query_parameters")]
+            + self._filtered_fields(),
+            "secret": self._sensitive_values(),
+        }
+
+    def matching(self, recorded: Cassette) -> tuple[Any, list[str]]:
+        """Return a replay's matcher, or None for the usual one, and what has loosened it."""
+        is_lenient = self.lenient and recorded.header.mode == "import"
+        repeats = bool(self.config.get("allow_playback_repeats"))
+        if not (is_lenient or repeats):
+            return None, []
+        from playhead_replayer.matching.vcr import VcrMatcher
+
+        match_on = self._names("match_on") or _DEFAULT_MATCH_ON
+        matcher = partial(VcrMatcher, match_on=match_on if is_lenient else None, repeats=repeats)
+        return matcher, [LENIENT] * is_lenient + ["allow_playback_repeats"] * repeats
+
+    def not_applied(self) -> list[str]:
+        """Return the options that hold functions, which the client sends only as their text."""
+        has_function = "<function " in str(self.config.get("filter_sensitive_data"))
+        named = [name for name in _NOT_APPLIED if self.config.get(name)]
+        return named + ["filter_sensitive_data"] * has_function
+
+    def apply_filters(self, path: Path) -> None:
+        """Take out of a new recording the headers and parameters that VCR was told to."""
+        cassette = load(path)
+        filtered = [replace(it, request=self._filtered(it)) for it in cassette.exchanges]
+        if filtered != cassette.exchanges:
+            save(replace(cassette, exchanges=filtered), path)
+
+    def _filtered(self, exchange: Exchange) -> Request:
+        from playhead_core.equivalence import pruning
+
+        request, body = exchange.request, exchange.request.body
+        # A header that is compared, or that says how to read the body, is no credential.
+        needed = {"content-type", *CHANNELS[exchange.channel].matched_headers}
+        names = {name.lower() for name in self._names("filter_headers")} - needed
+        place, _, query = request.url.partition("?")
+        query = _without(query, self._names("filter_query_parameters"))
+        if not isinstance(body, bytes):
+            finders = map(pruning.jsonpath_finder, self._filtered_fields())
+            body = pruning.without(body, [path for find in finders for path in find(body)])
+        elif "x-www-form-urlencoded" in (header(request.headers, "content-type") or ""):
+            form = _without(body.decode("latin-1"), self._names("filter_post_data_parameters"))
+            body = form.encode("latin-1")
+        headers = [each for each in request.headers if each[0] not in names]
+        return Request(request.method, f"{place}?{query}" if query else place, headers, body)
+
+    def _filtered_fields(self) -> list[str]:
+        root = "$.." if self.config.get("filter_nested_post_data_parameters") else "$"
+        names = self._names("filter_post_data_parameters")
+        return [f"{root}[{json.dumps(name, ensure_ascii=False)}]" for name in names]
+
+    def _sensitive_values(self) -> list[str]:
+        given = self.config.get("filter_sensitive_data") or {}
+        return [re.escape(str(value)) for value in dict(given).values() if value]
+
+    def _names(self, option: str) -> list[str]:
+        """Return the names in an option's list, where each may be paired with a replacement."""
+        given = self.config.get(option) or []
+        if not isinstance(given, list):
+            raise PlayheadError(f"VCR's option {option} must be a list, and not {given!r}")
+        return [str(each[0] if isinstance(each, list) and each else each) for each in given]
+
+
+def combined(own: Cassette | None, extras: list[Path]) -> Cassette:
+    """Put the extra cassettes' exchanges after those of a test's own."""
+    first, *others = [*filter(None, [own]), *map(load, extras)]
+    exchanges = [each for cassette in (first, *others) for each in cassette.exchanges]
+    for other in (cassette.header.setup for cassette in others):
+        first.header.setup.capture += other.capture
+        first.header.setup.keys += other.keys
+    return replace(first, exchanges=[replace(it, seq=seq) for seq, it in enumerate(exchanges)])
+
+
+def as_interaction(exchange: Exchange, times_played: int) -> JsonObject:
+    """Describe an exchange for a stand-in of VCR's cassette. Bodies are in base64."""
+    request = exchange.request
+    return {
+        "method": request.method,
+        "url": request.url,
+        "headers": request.headers,
+        "body": b64encode(body_bytes(request.body)).decode(),
+        "status": exchange.status,
+        "reply_headers": exchange.head.headers if exchange.head else [],
+        "reply": b64encode(exchange.reply).decode(),
+        "played": times_played,
+    }
+
+
+def _is_import(path: Path) -> bool:
+    return path.exists() and load(path, most=0).header.mode == "import"
+
+
+def _without(query: str, names: list[str]) -> str:
+    pairs = query.split("&")
+    return "&".join(each for each in pairs if unquote_plus(each.partition("=")[0]) not in names)
