@@ -144,9 +144,7 @@ class OpenRun:
                 self._closing = [each for each in result.closing if each.kind != "own-tools"]
             if self._may_be_empty and (self._replay or not result.summary.exchanges):
                 return self._finish_without_cassette(failed=failed)
-            if (vcr := self.options.name.vcr) and (result.is_saved or result.summary.live):
-                for each in self._written(result):
-                    vcr.apply_filters(each)
+            self._apply_vcrs_filters(result)
             if (written := result.summary.cassette) and Path(written).absolute() != self._copy:
                 shutil.copyfile(written, self._copy)
             marked_tests.hand_over(self.path, self._copy)
@@ -169,11 +167,14 @@ class OpenRun:
         self._closing = [Diagnostic("note", [self.options.why_missing()])] if is_wanted else []
         return Failure("mismatch", self.report) if self.has_missed else None
 
-    def _written(self, result: RunResult) -> list[Path]:
-        """Return the files that this run may have left for a user to commit."""
-        if not result.is_saved:
-            return [*filter(Path.exists, [failed_path(self.options.path)])]
-        return [paths.to_read(str(self.options.path))]
+    def _apply_vcrs_filters(self, result: RunResult) -> None:
+        """Filter the file that this run has left for a user to commit, if there is one."""
+        if not (vcr := self.options.name.vcr):
+            return
+        if result.is_saved:
+            vcr.apply_filters(paths.to_read(str(self.path)))
+        elif result.summary.live and (failed := failed_path(self.path)).exists():
+            vcr.apply_filters(failed)
 
     def interactions(self) -> JsonObject:
         """Describe the cassette's exchanges, and those that the run has added so far."""
