@@ -25,7 +25,7 @@ DISTINCT_WORDS = 6
 SYSTEM_ROLES = ("system", "developer")
 HANDOFF = re.compile(r"(?:transfer|hand_?off)_?(?:back_)?to_(.+)", re.IGNORECASE)
 # Tools that only give a reply its structure.
-_OUTPUT_TOOL = re.compile(r"final_result\w*|json|json_tool_call|StructuredOutput|[A-Z]\w*Output")
+OUTPUT_TOOL = re.compile(r"final_result\w*|json|json_tool_call|StructuredOutput|[A-Z]\w*Output")
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 
 # What the start of a call's instructions says that it is for.
@@ -293,7 +293,7 @@ def is_output_tool(name: str, prompt: Prompt) -> bool:
     choice = prompt.parameters.get("tool_choice")
     is_forced = choice is not None and "auto" not in (choice, mapping(choice).get("type"))
     is_class = is_forced and len(prompt.tools) == 1 and name[:1].isupper()
-    return is_class or _OUTPUT_TOOL.fullmatch(name) is not None
+    return is_class or OUTPUT_TOOL.fullmatch(name) is not None
 
 
 def quotable(reply: str) -> list[str]:
