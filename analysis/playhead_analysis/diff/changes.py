@@ -47,6 +47,10 @@ def _counted(seen: Sized, unread: Sized) -> list[float | None]:
     return [len(seen), *[None] * len(unread)]
 
 
+def _tool_calls(run: AnalysedRun) -> list[float | None]:
+    return [None] if run.hiding_tool_calls else _counted(run.tool_calls, run.hidden_turns)
+
+
 def _waits(run: AnalysedRun) -> list[float | None]:
     """List the duration of each call. A run's own length is no measure, since replays are fast."""
     asked = (each for each in run.exchanges if not each.traits.is_mcp)
@@ -66,7 +70,7 @@ MEASURES = {
     "model_calls": Measure(
         "model calls", lambda run: _counted(run.model_calls, run.undecoded - run.model_calls.keys())
     ),
-    "tool_calls": Measure("tool calls", lambda run: _counted(run.tool_calls, run.hidden_turns)),
+    "tool_calls": Measure("tool calls", _tool_calls),
     "input_tokens": Measure("input tokens", lambda run: run.billed(input_tokens).values()),
     "output_tokens": Measure("output tokens", lambda run: run.billed(output_tokens).values()),
     "cost_usd": Measure("cost", lambda run: run.costs, _dollars),

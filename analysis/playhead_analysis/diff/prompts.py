@@ -83,12 +83,16 @@ class PromptComparison:
         """
         settings = self._old.settings(before), self._new.settings(after)
         yield from self._unreported(self._sameness.body_differences("prompts", *settings))
-        if (tools := (before.prompt.tools, after.prompt.tools)) != self._tools.get(conversation):
+        tools = before.prompt.tools, after.prompt.tools
+        if self._are_known(*tools) and tools != self._tools.get(conversation):
             self._tools[conversation] = tools
             old_tools, new_tools = ({it.name: definition(it) for it in side} for side in tools)
             yield from self._schemas.changes(old_tools, new_tools, None)
         (old_system, old), (new_system, new) = _split(before), _split(after)
-        yield from self._messages(old_system, new_system)
+        if self._are_known(old_system, new_system):
+            yield from self._messages(old_system, new_system)
+        if not self._are_known(old, new):
+            return
         old_sent, new_sent = self._histories.get(conversation, ([], []))
         self._histories[conversation] = old, new
         if old[: len(old_sent)] == old_sent and new[: len(new_sent)] == new_sent:
@@ -96,6 +100,11 @@ class PromptComparison:
         yield from self._messages(old, new)
         if in_step:
             yield from self._resent(old, new)
+
+    def _are_known(self, old: object, new: object) -> bool:
+        """Tell whether both runs show a part of a request. A trace that has none does not."""
+        sides = (self._old, old), (self._new, new)
+        return all(part or not reader.run.cassette.header.trace for reader, part in sides)
 
     def lone(self, action: Action, call: DecodedCall) -> Iterator[Change]:
         """Yield the last message of a call that only one run made, if the agent wrote it."""

@@ -102,7 +102,9 @@ def _title(run: AnalysedRun) -> str:
     facts: list[str] = [header.mode]
     if started := run.started_at():
         facts[0] += f" of {started:%Y-%m-%d %H:%M} UTC"
-    facts += [count(len(run.model_calls), "model call"), count(len(run.tool_calls), "tool call")]
+    facts.append(count(len(run.model_calls), "model call"))
+    is_unknown = run.hiding_tool_calls
+    facts.append("tool calls unknown" if is_unknown else count(len(run.tool_calls), "tool call"))
     if len(run.conversations.all) > 1:
         facts.append(count(len(run.conversations.all), "conversation"))
     if footer and footer.exit_code is not None:

@@ -69,6 +69,9 @@ def _in_folder(folder: Path, root: Path) -> Iterator[Input]:
         raise PlayheadError(f"cannot read {error.filename}: {error.strerror}")
 
     for parent, folders, files in folder.walk(on_error=refuse):
+        # Beside a session's log, Claude Code keeps its tools' long output, which can be anything.
+        if "tool-results" in folders and os.path.isfile(f"{parent}.jsonl"):
+            folders.remove("tool-results")
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(name for name in files if not name.startswith(".")):
             yield from _candidate(parent / name, root)

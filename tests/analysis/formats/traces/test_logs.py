@@ -174,6 +174,8 @@ def test_a_log_is_read_however_it_was_saved_and_wherever_it_was_cut():
 def test_other_json_lines_are_skipped_in_a_folder_and_refused_by_name():
     session().save(Path("logs/s.jsonl"))
     Path("logs/history.jsonl").write_text('{"display": "hi"}\n{"display": "bye"}\n')
+    Path("logs/s/tool-results").mkdir(parents=True)
+    Path("logs/s/tool-results/t.json").write_text('[{"type": "te')
     assert "skipped 1 other JSON file" in Imported("logs").said
     assert "nor a trace of a known format" in Imported("logs/history.jsonl", code=2).said
 

@@ -245,6 +245,21 @@ def test_tool_calls_that_hidden_replies_may_hold_are_unknown():
     assert said.count("leaves out what the model said") == 2
 
 
+def test_a_diff_does_not_take_what_a_trace_leaves_out_for_removed():
+    whole = genai(100, 10, [QUESTION], {"type": "text", "content": "Here."})
+    extra = {"gen_ai.system_instructions": "Help.", "gen_ai.tool.definitions": '[{"name": "pay"}]'}
+    for name, call in {
+        "full": whole | extra,
+        "bare": whole,
+        "hidden": without_content(whole),
+    }.items():
+        written(f"in/{name}.json", otlp([("a", None, 0, 50, call)]))
+    Imported("in")
+    project = Project(Path.cwd())
+    assert "Help." not in project.run("diff", "out/full.cassette", "out/bare.cassette").stdout
+    assert "tool calls unknown" in project.run("show", "out/hidden.cassette").stdout
+
+
 def test_a_tools_run_without_content_has_no_arguments_no_result_and_no_repeat():
     imported = Imported(written("spans.json", otlp(tree([genai(1, 1, [QUESTION], {}), RUN, RUN]))))
     assert (
