@@ -23,6 +23,10 @@ from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.neutral import Usage
 
 _EVENT = re.compile(r"([a-z]+)-(?:create|update)")
+_TYPES = frozenset(
+    {"GENERATION", "EMBEDDING", "TOOL", "AGENT", "SPAN", "EVENT", "CHAIN", "RETRIEVER"}
+    | {"EVALUATOR", "GUARDRAIL"}
+)
 _SNAKE = re.compile(r"_([a-z])")
 # Langfuse takes these out of `input` and `output`, so they are added back.
 _READS_APART = ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens")
@@ -64,6 +68,9 @@ def entries(path: Path, tally: Tally) -> Iterator[Entry]:
         if row.get("type") == "TRACE":
             yield Entry(str(row.get("id")), None, row | {"observations": None, "trace": None})
         elif _is_observation(row):
+            # One of an unknown type may still be the parent of others.
+            if str(row["type"]).upper() not in _TYPES:
+                tally.note_unknown(row["type"])
             yield Entry(str(row["traceId"]), string(row.get("id")), row)
         else:
             tally.note_unknown(row.get("type"))
@@ -174,10 +181,10 @@ def _usage(row: JsonObject) -> Usage:
     given = count("input", "input_tokens", "prompt_tokens")
     said = count("output", "output_tokens", "completion_tokens")
     return Usage(
-        shapes.total(given, read, written, others("input")),
+        None if given is None else shapes.total(given, read, written, others("input")),
         shapes.tally(read, count("prompt_details.cache_read")),
         shapes.tally(written, count("prompt_details.cache_write")),
-        shapes.total(said, reasoning, others("output")),
+        None if said is None else shapes.total(said, reasoning, others("output")),
         shapes.tally(reasoning, count("completion_details.reasoning", "reasoning_tokens")),
         billed_units={"cache_write_1h_tokens": count("input_cache_creation_1h")},
     )

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from playhead_analysis.formats.traces.model import ModelCall
 from playhead_core import jsonvalue
+from playhead_core.errors import LimitError
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, objects, string
 from playhead_core.protocols.dialects import shapes
 from playhead_core.protocols.dialects.anthropic_messages import AnthropicMessages
@@ -44,7 +45,7 @@ def parsed(value: Json) -> Json:
         if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
             try:
                 value = jsonvalue.parse(value)
-            except ValueError:
+            except (ValueError, LimitError):
                 break
     return value
 

@@ -117,8 +117,9 @@ class _Documents:
                 tally.left_out.update({unreadable: skipped} if skipped else {})
                 skipped = 0
             except NotJsonError as error:
-                # What is left of one broken document must not pass for the whole of it.
-                if found > before or (_RECORD_START.match(self._text, self._at) and start == "["):
+                # What is left of a file's one document must not pass for the whole of it.
+                is_array = start == "[" and _RECORD_START.match(self._text, self._at)
+                if not before and (found or is_array):
                     raise
                 failure, skipped, is_cut = failure or error, skipped + 1, start == "{"
                 self._skip_to_next_record()
@@ -150,8 +151,9 @@ class _Documents:
             key = str(self._value())
             self._take(":")
             if key in _LISTS and self._peek() == "[":
-                is_split = True
-                yield from (members | {key: part} for part in self._items())
+                for part in self._items():
+                    is_split = True
+                    yield members | {key: part}
             else:
                 members[key] = self._value()
             self._take("" if self._peek() == "}" else ",")

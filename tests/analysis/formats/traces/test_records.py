@@ -35,6 +35,13 @@ def test_a_programs_output_among_documents_and_a_cut_last_one_are_counted():
     assert left_out == {"unreadable lines of in.json": 2, "cut last lines": 1}
 
 
+def test_a_long_last_line_that_is_cut_is_no_error(monkeypatch):
+    monkeypatch.setattr(records, "_MOST_AT_ONCE", 64)
+    line = json.dumps({"spans": SPANS})
+    found, left_out = read(f"{line}\n{line[:-20]}")
+    assert (len(found), left_out) == (2 * len(SPANS) - 1, {"cut last lines": 1})
+
+
 @pytest.mark.parametrize("most", [64, 1 << 20])
 @pytest.mark.parametrize("document", [SPANS, {"spans": SPANS}])
 def test_a_document_that_is_cut_is_an_error_that_names_the_line(monkeypatch, most, document):

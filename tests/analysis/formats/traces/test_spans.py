@@ -354,6 +354,14 @@ def observations():
     ]
 
 
+def test_langfuse_counts_that_lack_their_main_part_are_unknown_and_a_new_type_is_named():
+    first, span, _ = observations()
+    first["usageDetails"] = {"input": None, "input_cached_tokens": 0, "output": 10}
+    imported = Imported(written("rows.json", [first, span | {"type": "HOLOGRAM"}]))
+    assert imported.sql(CALLS) == [(None, 10, None)]
+    assert "1 HOLOGRAM" in imported.said
+
+
 def test_each_shape_of_a_langfuse_export_gives_the_same_run():
     rows, trace = observations(), {"id": "t", "scores": [{"name": "help", "value": 1}]}
     snake = {"traceId": "trace_id", "startTime": "start_time", "usageDetails": "usage_details"}
