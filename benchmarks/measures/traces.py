@@ -1,6 +1,6 @@
 """Time and peak memory to import 1 GB of coding agents' logs, and one file of as many spans.
 
-Half the logs are Claude Code's and half Codex's, in sessions of 50 to 2,000 calls that are never compacted.
+Half the logs are Claude Code's and half Codex's, in sessions of 50 to 2,000 calls.
 Tools' results are this project's own source, and a third of the sessions show a password.
 The spans are a collector's lines: traces of 2 to 12 calls, each with its whole prompt and a tool.
 Memory is the sum over all the command's processes, sampled ten times a second.
