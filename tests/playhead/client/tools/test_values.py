@@ -99,7 +99,6 @@ def raised(work):
         [Status.PAID, Access.READ | Access.WRITE, types.SimpleNamespace(a=1)],
         Order(orderId=uuid.UUID(int=1), lines=[Line(Decimal("2.50"), Point(1, 2.0))]),
     ],
-    ids=repr,
 )
 def test_a_value_comes_back_equal_and_prints_the_same(value):
     back = replayed(value)
