@@ -177,7 +177,9 @@ class _Reader:
             ToolUse(
                 string(each.get("tool_call_id")),
                 string(each.get("function_name")) or "",
-                dig(each, "extra", "raw_arguments") or shapes.arguments(each.get("arguments")),
+                mapping(each.get("extra")).get(
+                    "raw_arguments", shapes.arguments(each.get("arguments"))
+                ),
             )
             for each in objects(step.get("tool_calls"))
         ]

@@ -51,11 +51,10 @@ def _entries_in(record: JsonObject, tally: Tally) -> Iterator[Entry]:
         ids = mapping(item.get("context")) | item
         trace = _id(first(ids, "traceId", "trace_id", "traceID")) or ""
         span_id = _id(first(ids, "spanId", "span_id", "spanID"))
-        entry = {"item": item, "id": span_id, "service": service}
         if not item.keys().isdisjoint(_STARTS):
-            yield Entry(trace, span_id, entry)
+            yield Entry(trace, span_id, {"id": span_id, "item": item, "service": service})
         elif (event := _log_event(item))["event.name"].startswith("gen_ai."):
-            yield Entry(trace, None, entry | {"item": None, "event": event})
+            yield Entry(trace, None, {"id": span_id, "event": event})
         else:
             tally.left_out["log records that are not GenAI events"] += 1
 
@@ -93,38 +92,35 @@ def _log_event(log: JsonObject) -> JsonObject:
 
 
 def read(name: str, found: Iterable[JsonObject], tally: Tally) -> Iterator[Trace]:
-    unread: list[tuple[JsonObject, _Read]] = []
+    listed = []
     logged: dict[str | None, list[JsonObject]] = defaultdict(list)
     for entry in found:
-        if item := entry["item"]:
-            unread.append((entry, _from_jaeger(item) if "spanID" in item else _from_otlp(item)))
-            entry["item"] = None
-        else:
+        if "event" in entry:
             logged[entry["id"]].append(entry["event"])
-    spans = []
-    while unread:
-        entry, (span, attributes, events, error) = unread.pop()
-        span.id, service = entry["id"], entry["service"]
-        span.tags = tags_of(service=None if service == "playhead" else service)
-        own = logged.get(span.id, [])
-        # A call's event may name the span that the call was made in, and not one of its own.
-        is_call = is_model_call(attributes)
-        describe(span, _from_events(events + (own if is_call else [])) | attributes, error)
-        if is_call:
-            own.clear()
-        # Playhead's own export gives no length to what it has no times for.
-        if isinstance(span.step, ToolRun) and span.start_ns == span.end_ns:
-            span.step.end_ns = None
-        spans.append(span)
-    spans.reverse()
-    has_calls = any(isinstance(span.step, ModelCall) for span in spans)
-    for parent, event in ((each, event) for each in logged for event in logged[each]):
-        if event["event.name"] == _WHOLE_CALL and not has_calls:
+        else:
+            listed.append(entry)
+    spans = [_span(entry, logged.get(entry["id"], [])) for entry in listed]
+    calls = {span.id for span in spans if isinstance(span.step, ModelCall)}
+    for parent, event in ((id_, it) for id_ in logged if id_ not in calls for it in logged[id_]):
+        if event["event.name"] == _WHOLE_CALL and not calls:
             spans.append(Span(parent=parent, start_ns=_time(event["event.time"])))
             describe(spans[-1], {"gen_ai.operation.name": "chat"} | event, None)
         else:
             tally.left_out["GenAI events whose call has no span in these files"] += 1
     yield trace_of(name, spans, tally)
+
+
+def _span(entry: JsonObject, logged: list[JsonObject]) -> Span:
+    item, service = entry["item"], entry["service"]
+    span, attributes, events, error = _from_jaeger(item) if "spanID" in item else _from_otlp(item)
+    span.id, span.tags = entry["id"], tags_of(service=None if service == "playhead" else service)
+    # A call's event may name the span that the call was made in, and not one of its own.
+    events += logged if logged and is_model_call(attributes) else []
+    describe(span, _from_events(events) | attributes, error)
+    # Playhead's own export gives no length to what it has no times for.
+    if isinstance(span.step, ToolRun) and span.start_ns == span.end_ns:
+        span.step.end_ns = None
+    return span
 
 
 type _Read = tuple[Span, JsonObject, list[JsonObject], str | None]

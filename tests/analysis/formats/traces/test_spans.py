@@ -269,6 +269,8 @@ def test_a_tools_run_without_content_has_no_arguments_no_result_and_no_repeat():
     ban = {"kind": "tool_called", "tool": "find", "arguments": {"order": 7}, "max_count": 0}
     said = verdicts(ban, {"kind": "no_duplicate_side_effect", "tool": "find"})
     assert said.count("leaves out the arguments of find") == 2
+    Project(Path.cwd()).run("export", "out", "--to", "atif", "--out", "run.json")
+    assert Imported("run.json", out="back").sql("select arguments from tool_calls") == [(None,)] * 2
 
 
 def test_layers_that_report_one_call_count_once_and_a_call_within_a_tool_is_a_sub_agents():
