@@ -34,7 +34,7 @@ _WITH_STATE = [*_SHARED, *_each("picture", "reads", "writes", "delegates")]
 # The model's turns; what the replay's tools log that they did; and what its summary says it ran.
 _EXPECTED = {
     "openai-agents": (
-        [*_WITH_STATE, *_each("invalid", "by_hand"), _SUB_AGENT],
+        [*_WITH_STATE, *_each("invalid", "by_hand"), Turn(calls=[("free_text", "Hi")]), _SUB_AGENT],
         ["writes"],
         ["writes", "sub_agent"],
     ),
@@ -43,15 +43,19 @@ _EXPECTED = {
             *_WITH_STATE,
             Turn(calls=[("post_ships", {"city": "Oslo"})]),
             _SUB_AGENT,
-            *_each("bare_picture", "asks"),
+            *_each("bare_picture", "invalid"),
+            Turn(calls=[("asks", {}), ("defers", {})]),
         ],
-        ["writes", "sub_agent", "asks"],
-        ["writes", "sub_agent", "asks"],
+        ["writes", "sub_agent", "asks", "defers"],
+        ["writes", "sub_agent", "asks", "defers"],
     ),
     "langgraph": (
-        [*_WITH_STATE, *_each("invalid", "by_hand", "stores", "commands", "sends", "asks")],
-        ["writes", "stores", "commands", "sends", "asks"],
-        ["writes", "stores", "commands", "sends", "asks"],
+        [
+            *_WITH_STATE,
+            *_each("invalid", "by_hand", "reaches", "stores", "commands", "sends", "asks"),
+        ],
+        ["writes", "reaches", "stores", "commands", "sends", "asks"],
+        ["writes", "reaches", "stores", "commands", "sends", "asks"],
     ),
     "crewai": (
         [
@@ -121,7 +125,7 @@ def _trial(framework: Framework, stage: Stage) -> str:
     assert owners.count(threaded) == 2, f"the calls from threads are not the tool's: {owners}"
     replayed = stage.replay(framework.command, "--out", "cassettes/replayed.cassette")
     check_same(recorded.stdout, replayed.stdout)
-    assert _ran(there) == must_run, f"{_ran(there)} ran, of {_ran(here)}"
+    assert sorted(_ran(there)) == sorted(must_run), f"{_ran(there)} ran, of {_ran(here)}"
     assert sorted(there.summary["left_to_run"]) == sorted(named), there.summary["left_to_run"]
     check_same(_requests(here.cassette()), _requests(there.cassette("replayed")))
     there.run("diff", "run", "replayed", "--fail-on", "all")

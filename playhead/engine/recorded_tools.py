@@ -1,7 +1,7 @@
 """Keeps a replay from running a recorded tool, and plays a tool's inner calls along with it.
 
 An agent runs a tool because a model's reply asks for it. So while some recorded tool has no hook in
-front of it, no reply that leads to that tool is served.
+front of it in the process that asks, no reply that leads to that tool is served.
 """
 
 import re
@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from playhead.engine.session import Session
+from playhead.engine.unasked_tools import UnaskedTools
 from playhead.engine.unrecorded_tools import tools_without_exchanges
 from playhead_core import jsonvalue
 from playhead_core.cassette import Cassette
@@ -21,7 +22,7 @@ from playhead_core.jsonvalue import dig, mapping
 from playhead_core.protocols import dialects, own_tools
 from playhead_core.protocols.refusals import refuse
 from playhead_core.source import Call, ForwardingReply, Reply, Source
-from playhead_core.words import printable, shorten
+from playhead_core.words import listing, printable, shorten
 from playhead_replayer.live.results import Collector, fetch, uncompressed
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.playback.source import Playback
@@ -59,7 +60,7 @@ class RecordedTools:
         # The hook of each recorded tool, and the tools that followed each reply of a model.
         self._hook_of: dict[str, str] = {}
         self._followers: dict[int, set[str]] = defaultdict(set)
-        last_reply = -1
+        last_reply, function_calls = -1, []
         # The first command as JSON, and its `seq`.
         self._first_command: tuple[bytes, int] | None = None
         for each in exchanges:
@@ -70,11 +71,19 @@ class RecordedTools:
             elif each.traits.is_own and not (each.seq in owners or own_tools.why_left_to_run(each)):
                 self._hook_of[own_tools.name_of(each)] = own_tools.hook_of(each)
                 self._followers[last_reply].add(own_tools.name_of(each))
-                if own_tools.is_command(each) and not self._first_command:
+                if not own_tools.is_command(each):
+                    function_calls.append((last_reply, each.seq))
+                elif not self._first_command:
                     command = command_in(dig(each.request.body, "params", "arguments"))
                     self._first_command = jsonvalue.dump(command), each.seq
         for seq in excused & self._recordings.keys():
             self._recordings[seq].is_optional = True
+        function_calls = [pair for pair in function_calls if pair[1] in self._recordings]
+        expected = [(it, self._recordings[seq]) for it, seq in function_calls if seq not in excused]
+        self._unasked = UnaskedTools(recorded, expected)
+        # The hooks that were in place wherever a recorded reply led to a tool.
+        leading = (exchanges[seq].request for seq in self._followers if seq >= 0)
+        self._beside_model = {hook for it in leading for hook in own_tools.hooks_of_sender(it)}
         self._hooks.recorded = set(self._hook_of)
         if not (recorded.header.setup.tools or plan.record_misses):
             # Only this run asks for recorded tools. Their calls must miss, and not run.
@@ -84,16 +93,17 @@ class RecordedTools:
 
     async def answer(self, call: Call, reply: Reply) -> None:
         if call.traits.is_own:
+            self._unasked.note_call(call.request)
             await self._source.answer(call, _OnHead(reply, call, self._play_inner_calls))
-        elif call.traits.is_model and await self._went_around_the_shim(call):
-            await refuse(call, reply, "miss", 400, "tool_not_hooked", self.stopped or "")
-        elif not (call.traits.is_model and self._unhooked()):
+        elif not call.traits.is_model:
             await self._source.answer(call, reply)
+        elif await self._went_around_the_shim(call):
+            await refuse(call, reply, "miss", 400, "tool_not_hooked", self.stopped or "")
         else:
             try:
                 await self._answer_unless_it_asks(call, reply)
             except _NoHookError as error:
-                await refuse(call, reply, "miss", 400, "tool_not_hooked", self._stop(str(error)))
+                await refuse(call, reply, "miss", 400, "tool_not_hooked", str(error))
 
     async def _went_around_the_shim(self, call: Call) -> bool:
         """Stop the run if a request reports the first recorded command, which never came here.
@@ -121,11 +131,14 @@ class RecordedTools:
             )
         return not clock.has_command
 
-    def _unhooked(self) -> list[str]:
-        return [tool for tool, hook in self._hook_of.items() if not self._hooks.covers(hook, tool)]
+    def _unhooked(self, call: Call, beside_model: set[str]) -> list[str]:
+        """Return the tools whose hook never started, or should be in this caller and is not."""
+        absent = beside_model - own_tools.hooks_of_sender(call.request)
+        hooks = self._hook_of.items()
+        return [it for it, hook in hooks if hook in absent or not self._hooks.covers(hook, it)]
 
     async def _answer_unless_it_asks(self, call: Call, reply: Reply) -> None:
-        if not self._may_be_new:
+        if not (self._may_be_new and self._unhooked(call, self._beside_model)):
             await self._source.answer(call, _OnHead(reply, call, self._check_played))
             return
         # What a live or scripted model asks for is known only once it has finished.
@@ -133,15 +146,30 @@ class RecordedTools:
         if whole.head and whole.ending:
             await self._check_played(call, whole.head)
             if whole.head.played_seq is None:
-                self._check(whole, set(), is_new=True)
+                self._check(whole, self._unhooked(call, self._beside_model), set(), is_new=True)
             await reply.start(whole.head)
             await reply.finish(whole.ending, whole.frames)
 
     async def _check_played(self, call: Call, head: Head) -> None:
-        if (seq := head.played_seq) is not None:
-            self._check(self._exchanges[seq], self._followers[seq], is_new=False)
+        if (seq := head.played_seq) is None:
+            if head.source == "miss" and (due := self._unasked.due()):
+                self._session.warn(_unasked(due))
+            return
+        played = self._exchanges[seq]
+        if unhooked := self._unhooked(call, own_tools.hooks_of_sender(played.request)):
+            self._check(played, unhooked, self._followers[seq], is_new=False)
+        if unasked := self._unasked.reported_in(seq):
+            reason = (
+                "stopped, since the agent has a tool's result that it did not get from Playhead."
+            )
+            if not self.stopped:
+                self.stopped = reason
+                self._session.note("error", reason, _unasked(unasked))
+            raise _NoHookError(reason)
 
-    def _check(self, exchange: Exchange, followers: set[str], *, is_new: bool) -> None:
+    def _check(
+        self, exchange: Exchange, unhooked: list[str], followers: set[str], *, is_new: bool
+    ) -> None:
         """Raise if a reply led to an unhooked tool in the recording, or names one."""
         said = ""
         if dialect := dialects.recognise(exchange.request):
@@ -151,19 +179,21 @@ class RecordedTools:
                 # Some agents are asked in plain text, or in code that they run.
                 parts += [message.text, *(str(use.arguments) for use in message.tool_uses)]
             said = " ".join(parts).replace("\\n", " ")
-        for tool in self._unhooked():
+        for tool in unhooked:
             if tool in followers or re.search(rf"(?<![^\W_]){re.escape(tool)}(?!\w)", said):
-                raise _NoHookError(tool)
+                raise _NoHookError(self._stop(tool))
 
     def _stop(self, tool: str) -> str:
         hook = self._hook_of[tool]
         name, shown = (printable(shorten(each, 80)) for each in (tool, hook))
         reason = f"stopped before the model asked for {name}, which would have really run."
-        cause = self._hooks.problems.get(hook) or (
-            f"@playhead.tool has not marked {name}, as it must before the model asks for it"
-            if hook == "decorator"
-            else "it has not started, as with `python -I`, a cleared environment or a bundle"
-        )
+        if self._hooks.covers(hook, tool):
+            cause = "it has started only in another process, as when a child has `python -I`"
+        elif hook == "decorator":
+            cause = f"@playhead.tool has not marked {name}, as it must before the model asks for it"
+        else:
+            cause = "it has not started, as with `python -I`, a cleared environment or a bundle"
+        cause = self._hooks.problems.get(hook, cause)
         if not self.stopped:
             self.stopped = reason
             self._session.note(
@@ -198,8 +228,15 @@ class RecordedTools:
             await copy.finish(inner.ending, frames)
 
 
+def _unasked(tools: list[str]) -> str:
+    return (
+        f"The recorded call of {printable(listing(tools))} did not come to Playhead. "
+        "If the agent made it where there is no hook, it really ran."
+    )
+
+
 class _NoHookError(Exception):
-    """Signals that a reply asks for the recorded tool that this error names."""
+    """Signals that a model's reply is withheld, and says why."""
 
 
 class _OnHead(ForwardingReply):

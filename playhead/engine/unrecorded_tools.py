@@ -29,6 +29,9 @@ def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summ
         left = hooks.left_to_run | dict.fromkeys(unseen, "no hook took its calls")
         if named := [printable(f"{name} ({why})") for name, why in left.items()]:
             lines.append(f"Left to run, in a replay too: {', '.join(named)}")
+        for name in [each for each in hooks.lost_writes if each not in left]:
+            loss = printable(f"A replay of {name} will lose a change to {hooks.lost_writes[name]}.")
+            lines.append((f"{loss} If that matters, use ", ChangeSetting("run_tool", [name]), "."))
         lines += [
             printable(f"The hook {name} is off: {why}") for name, why in hooks.problems.items()
         ]
@@ -67,14 +70,17 @@ def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
     if total > len(exchanges):
         # These may be carried out in the part that was not read.
         calls = [call for call in calls if call.outcome != "unanswered"]
-    # A framework turns bad arguments away before they reach a tool that is otherwise recorded.
-    recorded = {own_tools.name_of(each) for each in exchanges if each.traits.is_own}
-    unseen = (call.tool for call in calls if call.mcp_seq is None and call.kind != "hosted")
-    return [
-        name
-        for name in dict.fromkeys(unseen)
-        if not (name in recorded or OUTPUT_TOOL.fullmatch(name))
-    ]
+    hook_of = {own_tools.name_of(it): own_tools.hook_of(it) for it in exchanges if it.traits.is_own}
+    senders = {it.seq: own_tools.hooks_of_sender(it.request) for it in exchanges}
+    marking = set().union(*senders.values())
+
+    def had_hook(tool: str, seq: int) -> bool:
+        """A framework turns bad arguments away before they reach a tool that it otherwise hooks."""
+        return tool in hook_of and hook_of[tool] not in marking - senders[seq]
+
+    unseen = (call for call in calls if call.mcp_seq is None and call.kind != "hosted")
+    names = dict.fromkeys(it.tool for it in unseen if not had_hook(it.tool, it.seq))
+    return [name for name in names if not OUTPUT_TOOL.fullmatch(name)]
 
 
 def _is_only_text(exchange: Exchange) -> bool:

@@ -21,6 +21,8 @@ class Hooks:
         self.recorded: set[str] = set()
         # Why each tool that really ran was left to.
         self.left_to_run: dict[str, str] = {}
+        # What each recorded tool may have changed, which a replay of it will not.
+        self.lost_writes: dict[str, str] = {}
         # Why each hook that is there covers nothing.
         self.problems: dict[str, str] = {}
         # Each hook with a tool, or with None for all of its tools.

@@ -14,6 +14,8 @@ from playhead_core.protocols import mcp
 
 # On any request: the id of the tool call that made it, or `none`.
 WITHIN = "playhead-within"
+# On any request: the hooks that are in place in the process that sent it.
+HOOKS = "playhead-hooks"
 # In a call's `_meta`.
 HOOK = "playhead/hook"
 # The hook in front of a coding agent's shell.
@@ -95,6 +97,10 @@ def name_of(exchange: Exchange) -> str:
 
 def hook_of(exchange: Exchange) -> str:
     return string(dig(exchange.request.body, "params", "_meta", HOOK)) or ""
+
+
+def hooks_of_sender(sent: Request) -> set[str]:
+    return set(filter(None, (header(sent.headers, HOOKS) or "").split(",")))
 
 
 def is_command(exchange: Exchange) -> bool:

@@ -22,6 +22,8 @@ from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 from langchain_mcp_adapters.client import MultiServerMCPClient
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_store
+from langgraph.runtime import get_runtime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 
@@ -49,10 +51,18 @@ def writes(runtime: ToolRuntime[Basket]) -> str:
 
 
 @tool
-def stores(runtime: ToolRuntime[Basket]) -> str:
+def reaches() -> str:
+    """Write the context, which it was not given."""
+    ran("reaches")
+    get_runtime().context.items.append("cosy")
+    return "Added"
+
+
+@tool
+def stores() -> str:
     """Write the store."""
     ran("stores")
-    runtime.store.put(("users",), "ada", {"likes": "tea"})
+    get_store().put(("users",), "ada", {"likes": "tea"})
     return "Stored"
 
 
@@ -117,7 +127,7 @@ async def main():
     tools = [nested, slow, declined, invalid, threaded, picture, reads, writes, stores, commands]
     agent = create_agent(
         f"openai:{MODEL}",
-        [*tools, sends, delegates, asks, ByHand(), *remote],
+        [*tools, reaches, sends, delegates, asks, ByHand(), *remote],
         middleware=[explain],
         state_schema=State,
         context_schema=Basket,

@@ -4,7 +4,15 @@ import asyncio
 import base64
 import random
 
-from agents import Agent, FunctionTool, RunContextWrapper, Runner, ToolOutputImage, function_tool
+from agents import (
+    Agent,
+    CustomTool,
+    FunctionTool,
+    RunContextWrapper,
+    Runner,
+    ToolOutputImage,
+    function_tool,
+)
 from agents.mcp import MCPServerStdio
 from common import MODEL, PNG, SERVER, Basket, declined, invalid, nested, ran, slow, threaded
 
@@ -43,6 +51,11 @@ async def by_hand(context, arguments):
     return random.random()
 
 
+def free_text(context, text):
+    ran("free_text")
+    return f"{text} {random.random()}"
+
+
 def explain(context, error):
     return f"{type(error).__name__} {getattr(error, 'code', '')}: {error}"
 
@@ -53,6 +66,7 @@ tools = [
     *(function_tool(each, failure_error_function=explain) for each in (declined, invalid)),
     *(picture, reads, writes, delegates),
     FunctionTool("by_hand", "Built by hand.", {"type": "object", "properties": {}}, by_hand),
+    CustomTool("free_text", "Takes any text.", free_text),
     helper.as_tool("sub_agent", "Ask the helper."),
 ]
 

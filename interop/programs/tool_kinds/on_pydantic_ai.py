@@ -4,13 +4,14 @@ import asyncio
 import random
 
 import pydantic_ai.mcp
-from common import MODEL, PNG, SERVER, Basket, DeclinedError, nested, ran, slow, threaded
+from common import MODEL, PNG, SERVER, Basket, DeclinedError, invalid, nested, ran, slow, threaded
 from common import declined as decline
 from pydantic import BaseModel
 from pydantic_ai import (
     Agent,
     ApprovalRequired,
     BinaryContent,
+    CallDeferred,
     DeferredToolRequests,
     DeferredToolResults,
     FunctionToolset,
@@ -44,7 +45,7 @@ agent = Agent(
     f"openai:{MODEL}",
     deps_type=Basket,
     output_type=[str, DeferredToolRequests],
-    tools=[nested, slow, threaded],
+    tools=[nested, slow, threaded, invalid],
     toolsets=[FunctionToolset([ships]).prefixed("post"), stock_server()],
 )
 
@@ -117,13 +118,21 @@ def asks(context: RunContext[Basket]) -> str:
     return f"Paid {random.random()}"
 
 
+@agent.tool_plain
+def defers() -> str:
+    """Leave the result to the program."""
+    ran("defers")
+    raise CallDeferred
+
+
 async def main():
     basket = Basket()
     async with agent:
         async with agent.run_stream("Go", deps=basket) as first:
             waiting = await first.get_output()
         approved = DeferredToolResults(
-            approvals={it.tool_call_id: True for it in waiting.approvals}
+            approvals={it.tool_call_id: True for it in waiting.approvals},
+            calls={it.tool_call_id: "Later" for it in waiting.calls},
         )
         history = first.all_messages()
         last = await agent.run(message_history=history, deferred_tool_results=approved, deps=basket)

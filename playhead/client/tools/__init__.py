@@ -2,8 +2,8 @@
 
 A *hook* stands in front of a tool: the `decorator`, or one of the frameworks' `adapters`. It makes
 a `calls.Call` of each use, which goes over the `connection` to the run. `values` turns results and
-exceptions into data and back, `inner_calls` marks the HTTP requests that a tool makes itself, and
-`steering` sees whether it writes its framework's state.
+exceptions into data and back, `inner_calls` tracks the running call, `marks` names it on HTTP
+requests, and `steering` sees whether a tool writes its framework's state.
 
 A run's `sitecustomize` loads this package by its path, under another name, into a Python that may
 have nothing installed. So it uses only relative imports, and loads little until it is needed.

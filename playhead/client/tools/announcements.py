@@ -34,14 +34,20 @@ def announce(hook: str, tool: str | None = None, problem: str | None = None) -> 
     send()
 
 
+def _hooks_in_place() -> str:
+    return ",".join(sorted({str(each["hook"]) for each in _made if not each["problem"]}))
+
+
 def send() -> None:
     """Send the current run what it has not heard yet."""
     if not (url := run_url()):
         return
     with _lock:
         for message in _made[_heard.setdefault(url, 0) :]:
+            from . import marks
             from .connection import post
 
+            marks.install(lambda: (run_url(), _hooks_in_place()))
             post(url, "announce", message)
             _heard[url] += 1
 

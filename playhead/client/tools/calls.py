@@ -39,7 +39,9 @@ class Call:
             return work()
         answer = post(url, "begin", self._begin())
         if answer["action"] == "leave":
-            return work()
+            # Watched so that its writes are not taken for a parallel tool's.
+            with steering.Watch(self.state, self.returns).watching():
+                return work()
         if answer["action"] != "run":
             return self._obey(answer)
         with self._running(url, answer["id"]) as outcome:
@@ -51,7 +53,8 @@ class Call:
             return await work()
         answer = await apost(url, "begin", self._begin())
         if answer["action"] == "leave":
-            return await work()
+            with steering.Watch(self.state, self.returns).watching():
+                return await work()
         if answer["action"] != "run":
             return self._obey(answer)
         with self._running(url, answer["id"]) as outcome:
@@ -81,24 +84,29 @@ class Call:
     def _running(self, url: str, number: int) -> Iterator["_Outcome"]:
         """Catch what the tool raises. If it is interrupted, tell the run, and let that through."""
         call = inner_calls.OpenCall(number, self.hook, self.name, inner_calls.current())
-        outcome = _Outcome(call, steering.Watch(self.state))
-        try:
-            with inner_calls.inside(call):
-                yield outcome
-        except (Exception, SystemExit) as error:
-            outcome.error = error
-        except BaseException:
-            with suppress(ToolRefusedError):
-                post(url, "end", {"id": number, "abandoned": True})
-            raise
+        outcome = _Outcome(call, steering.Watch(self.state, self.returns))
+        with outcome.watch.watching():
+            try:
+                with inner_calls.inside(call):
+                    yield outcome
+            except (Exception, SystemExit) as error:
+                outcome.error = error
+            except BaseException:
+                with suppress(ToolRefusedError):
+                    post(url, "end", {"id": number, "abandoned": True})
+                raise
 
     def _end(self, outcome: "_Outcome") -> _Fields:
         value, error = outcome.value, outcome.error
         steers = self.steers_after(value if error is None else error) if self.steers_after else None
-        steers = steers or outcome.call.steers or outcome.watch.reason()
+        steers = steers or outcome.call.steers or outcome.watch.steers
         if isgenerator(value) or isasyncgen(value) or isawaitable(value):
             steers = "it does its work only after it has returned"
-        fields: _Fields = {"id": outcome.call.number, "steers": steers}
+        fields: _Fields = {
+            "id": outcome.call.number,
+            "steers": steers,
+            "loses": outcome.watch.loses,
+        }
         if error is not None:
             return fields | {
                 "error": exceptions.describe(error),

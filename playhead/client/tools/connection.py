@@ -52,14 +52,14 @@ async def apost(url: str, route: str, fields: dict[str, Any]) -> dict[str, Any]:
     return answer
 
 
-def _address(url: str) -> tuple[str, int, str]:
+def address(url: str) -> tuple[str, int, str]:
     if not (found := _URL.fullmatch(url)):
         raise ToolRefusedError("playhead: PLAYHEAD_TOOLS is not the address of a run")
     return found[1], int(found[2]), found[3]
 
 
 def _request(url: str, route: str, fields: dict[str, Any]) -> bytes:
-    host, port, path = _address(url)
+    host, port, path = address(url)
     body = json.dumps(fields, separators=(",", ":")).encode()
     head = f"POST {path}/{route} HTTP/1.1\r\nHost: {host}:{port}\r\nContent-Length: {len(body)}"
     return f"{head}\r\n\r\n".encode() + body
@@ -83,7 +83,7 @@ def _answer(received: bytearray, more: bytes) -> dict[str, Any] | None:
 def _connection(url: str) -> Iterator[socket.socket]:
     connection = None
     try:
-        connection = _take_idle(url) or socket.create_connection(_address(url)[:2], None)
+        connection = _take_idle(url) or socket.create_connection(address(url)[:2], None)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         yield connection
     except BaseException as error:

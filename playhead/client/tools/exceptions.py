@@ -5,6 +5,7 @@ If that has none, it is a new subclass of the nearest loaded ancestor, with the 
 """
 
 import builtins
+from abc import ABCMeta
 from contextlib import suppress
 from typing import Any
 
@@ -39,8 +40,9 @@ def encode(error: BaseException) -> dict[str, Any]:
 
 
 def decode(data: dict[str, Any]) -> BaseException:
-    kinds = filter(None, map(values.loaded_class, data["classes"]))
-    kind: Any = next((it for it in kinds if issubclass(it, Exception | SystemExit)), Exception)
+    loaded = filter(None, map(values.loaded_class, data["classes"]))
+    kinds = (it for it in loaded if issubclass(it, Exception | SystemExit))
+    kind: Any = next((it for it in kinds if not values.defines(it, "__call__")), Exception)
     if "problems" in data and values.name_of(kind) == _VALIDATION_ERROR:
         return _validation_error(kind, *data["problems"])
     args = values.decode(data["args"])
@@ -51,10 +53,17 @@ def decode(data: dict[str, Any]) -> BaseException:
         error = _rebuild(kind, args, fields)
         if [values.text_of(show, error) for show in (str, repr)] == [data["str"], data["repr"]]:
             return error
+    # Making a subclass runs a metaclass's code, and `__init_subclass__`.
+    if not _is_plain_base(kind):
+        return _rebuild(kind, args, fields)
     module, _, name = data["classes"][0].partition(":")
     methods = {"__str__": lambda _: data["str"], "__repr__": lambda _: data["repr"]}
     names = {"__module__": module, "__qualname__": name}
     return _rebuild(type(name.rpartition(".")[2], (kind,), methods | names), args, fields)
+
+
+def _is_plain_base(kind: type) -> bool:
+    return type(kind) in (type, ABCMeta) and not values.defines(kind, "__init_subclass__")
 
 
 def _rebuild(kind: Any, args: list[Any], fields: dict[str, Any]) -> BaseException:
@@ -63,11 +72,11 @@ def _rebuild(kind: Any, args: list[Any], fields: dict[str, Any]) -> BaseExceptio
     error: BaseException = built_in.__new__(kind, *args)
     with suppress(TypeError):
         built_in.__init__(error, *args)
-    error.args = tuple(args)
+    vars(BaseException)["args"].__set__(error, tuple(args))
     for name, value in fields.items():
         if name == "__notes__" or not name.startswith("__"):
             with suppress(AttributeError, TypeError):
-                object.__setattr__(error, name, value)
+                values.fill(error, {name: value})
     return error
 
 

@@ -1,7 +1,4 @@
-"""Marks the HTTP requests that a running tool makes, so that the run knows that they are its own.
-
-The mark is a header, which the run removes. It is sent only while some tool is running.
-"""
+"""Tracks which tool's call the running code is inside, also in the threads that a tool starts."""
 
 import functools
 import threading
@@ -12,8 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from .imports import when_imported
-
-_HEADER = "playhead-within"
 
 
 @dataclass(eq=False)
@@ -57,47 +52,13 @@ def inside(call: OpenCall) -> Iterator[None]:
         _current.reset(token)
 
 
-def _mark() -> str | None:
+def mark() -> str | None:
+    """Return the number of the call that a request made here belongs to, `none`, or nothing."""
     if call := current():
         return str(call.number)
     # Another thread may be at work for a tool, through a queue that carries no context.
     known = [*_open.values(), threading.main_thread()]
     return "none" if _open and threading.current_thread() in known else None
-
-
-def _before(owner: Any, name: str, add_mark: Callable[..., None]) -> None:
-    """Have a method, which may be async, first call `add_mark(mark, *args)` if there is a mark."""
-    method = getattr(owner, name, None)
-    if method is None:
-        return
-
-    @functools.wraps(method)
-    def marking(*args: Any, **kwargs: Any) -> Any:
-        if mark := _mark():
-            add_mark(mark, *args)
-        return method(*args, **kwargs)
-
-    setattr(owner, name, marking)
-
-
-def _patch_http_client(module: Any) -> None:
-    def add(mark: str, connection: Any, *_: Any) -> None:
-        connection.putheader(_HEADER, mark)
-
-    _before(module.HTTPConnection, "endheaders", add)
-
-
-def _mark_request(mark: str, _: Any, request: Any, *__: Any) -> None:
-    request.headers[_HEADER] = mark
-
-
-def _patch_httpx(module: Any) -> None:
-    for client in (module.Client, module.AsyncClient):
-        _before(client, "_send_single_request", _mark_request)
-
-
-def _patch_aiohttp(module: Any) -> None:
-    _before(module.TCPConnector, "connect", _mark_request)
 
 
 def _as_now(work: Callable[..., Any]) -> Callable[..., Any]:
@@ -141,8 +102,4 @@ def _patch_thread_pool(module: Any) -> None:
 _unpatched: dict[str, Callable[[Any], None]] = {
     "threading": _patch_threading,
     "concurrent.futures.thread": _patch_thread_pool,
-    "http.client": _patch_http_client,
-    "httpx": _patch_httpx,
-    "httpx2": _patch_httpx,
-    "aiohttp": _patch_aiohttp,
 }

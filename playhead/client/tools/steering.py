@@ -1,10 +1,13 @@
 """Finds out whether a running tool writes its framework's state, so that a replay must run it."""
 
 import functools
+import inspect
 import sys
 from collections import deque
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import CodeType
+from typing import Any, NamedTuple
 
 from . import inner_calls, values
 
@@ -14,20 +17,74 @@ _MOST_ITEMS = 200
 _SCALARS = (str, bytes, int, float, type(None))
 
 
+class _Place(NamedTuple):
+    """Says where in a tool's state a value is."""
+
+    path: tuple[Any, ...]
+    # The last attribute on that path, or with none its first key.
+    name: str = ""
+    # Whether it is in an ordinary object inside the state, which may be data or a client.
+    is_doubtful: bool = False
+
+
 class Watch:
-    """Compares the objects that a framework gave to a tool with how they were at the start."""
+    """Compares the objects that a framework gave to a tool with how they were at the start.
 
-    def __init__(self, state: tuple[Any, ...]) -> None:
-        self._state = state
-        self._before = self._snapshot()
+    Leaving a tool to run repeats its side effects. So a change that may be a client's bookkeeping
+    or a parallel tool's does not steer, and is only reported as one that a replay `loses`.
+    """
 
-    def reason(self) -> str | None:
-        return None if self._snapshot() == self._before else "the run's state changed as it ran"
+    def __init__(self, state: tuple[Any, ...], function: Any) -> None:
+        self.steers: str | None = None
+        self.loses: str | None = None
+        self._state = [each for each in state if not isinstance(each, _SCALARS)]
+        self._function = function
+        # The functions of the tools that ran on the same state meanwhile.
+        self._others: list[Any] = []
 
-    def _snapshot(self) -> list[Any]:
-        return [
-            _snapshot(_attributes(each) if _is_agents_own(each) else each) for each in self._state
-        ]
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        _watches.append(self)
+        for other in list(_watches) if self._state else ():
+            if other is not self and {*map(id, self._state)} & {*map(id, other._state)}:
+                self._others.append(other._function)
+                other._others.append(self._function)
+        try:
+            before = self._snapshot()
+            yield
+            after = self._snapshot()
+        finally:
+            _watches.remove(self)
+        for place in before | after:
+            if before.get(place, _Place) != after.get(place, _Place):
+                self._judge(place)
+
+    def _judge(self, place: _Place) -> None:
+        # Of parallel tools, the writer is taken to be one whose code names what changed.
+        is_own = not self._others or place.name in _names_in(self._function)
+        if is_own and not place.is_doubtful:
+            self.steers = "the run's state changed as it ran"
+        elif is_own or not any(place.name in _names_in(each) for each in self._others):
+            self.loses = f"the run's state ({place.name})" if place.name else "the run's state"
+
+    def _snapshot(self) -> dict[_Place, Any]:
+        found: dict[_Place, Any] = {}
+        for number, each in enumerate(self._state):
+            _copy(each, _Place((number,)), (), found)
+        return found
+
+
+_watches: list[Watch] = []
+
+
+def _names_in(function: Any) -> set[str]:
+    """Return the attributes, globals and strings that a function's own code spells out."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    found, codes = set(), [getattr(function, "__code__", None)]
+    for code in filter(None, codes):
+        found |= {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return found
 
 
 def _is_agents_own(value: Any) -> bool:
@@ -68,23 +125,37 @@ class _Identity:
         return id(self.value)
 
 
-def _snapshot(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Copy data. A client or connection is only identified: using one is no write to state."""
+def _copy(value: Any, place: _Place, within: tuple[int, ...], found: dict[_Place, Any]) -> None:
+    """Note each value in some data by its place. A library's client is only identified."""
     if isinstance(value, _SCALARS):
-        return value
+        # NaN differs from itself.
+        found[place] = repr(value) if isinstance(value, float) else value
+        return
+    path, name, is_doubtful = place
+    is_data = values.is_data_class(type(value))
+    parts: list[tuple[Any, str, Any]]
     if id(value) in within or len(within) > _MOST_DEEP:
-        return id(value)
+        found[place] = id(value)
+        return
     if isinstance(value, dict):
-        items = [*value, *value.values()]
+        parts = [(key, name or str(key), item) for key, item in list(value.items())]
     elif isinstance(value, list | tuple | set | deque):
-        items = list(value)
-    elif values.is_data_class(type(value)) and (fields := _attributes(value)):
-        items = list(fields.values())
+        parts = [(at, name, item) for at, item in enumerate(list(value))]
+    elif (is_data or _is_agents_own(value)) and (fields := _attributes(value)):
+        is_doubtful |= bool(within) and not is_data
+        parts = [(key, key, item) for key, item in fields.items()]
     else:
-        return _Identity(value)
-    if len(items) > _MOST_ITEMS:
-        return list(map(id, items))
-    return [_snapshot(item, (*within, id(value))) for item in items]
+        found[place] = _Identity(value)
+        return
+    if is_doubtful and not place.is_doubtful:
+        found[place] = _Identity(value)
+    if len(parts) > _MOST_ITEMS:
+        found[_Place((*path, None), name, is_doubtful)] = [(it[0], id(it[2])) for it in parts]
+        return
+    if not parts and within:
+        found[place] = type(value)
+    for key, its_name, item in parts:
+        _copy(item, _Place((*path, key), its_name, is_doubtful), (*within, id(value)), found)
 
 
 def steers_if_called(

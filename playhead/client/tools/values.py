@@ -5,13 +5,15 @@ whatever JSON cannot hold with `$type`, so that the agent builds the same next r
 
 A cassette is untrusted, so nothing is imported by a name in it. An object is rebuilt only if its
 class is loaded already, and is a data class or is in the tool's return annotation. Any other comes
-back as a `StandIn`, which prints the same and has the same attributes.
+back as a `StandIn`, which prints the same and has the same attributes. Rebuilding runs none of a
+class's code: no constructor, validator, default factory or setter.
 """
 
 import base64
 import dataclasses
 import datetime
 import enum
+import inspect
 import math
 import re
 import sys
@@ -261,8 +263,12 @@ def _decode_object(data: dict[str, Any], function: Callable[..., Any] | None) ->
         decode(data.get("content"), function),
     )
     kind = loaded_class(data["class"])
-    if kind and (is_data_class(kind) or kind in _annotated_classes(function)):
+    is_declared = kind is not None and kind in _annotated_classes(function)
+    if kind and (is_declared or (is_data_class(kind) and not defines(kind, "__call__"))):
         with suppress(Exception):
+            if is_declared and _is_model(kind):
+                # The agent chose this class, so it may set up its private attributes.
+                return kind.model_construct(set(data["set"]), **fields)  # type: ignore[attr-defined]
             value = _rebuild(kind, data, fields, content)
             # An ordinary object may lack private state, which would show in its text.
             if is_data_class(kind) or _without_address(repr(value)) == _without_address(
@@ -279,17 +285,55 @@ def _without_address(text: str) -> str:
 def _rebuild(kind: Any, data: dict[str, Any], fields: dict[str, Any], content: Any) -> Any:
     """Make an object without calling its constructor, which may have effects or want more."""
     if issubclass(kind, enum.Enum):
-        return kind.__members__.get(data["member"]) or kind(content)
-    if _is_model(kind):
-        return kind.model_construct(set(data["set"]), **fields)
+        members = kind.__members__
+        if data["member"] in members:
+            return members[data["member"]]
+        # Several flags together, by the standard method and not the class's own.
+        return vars(enum.Flag)["_missing_"].__func__(kind, int(content))
     if issubclass(kind, tuple):
         return tuple.__new__(kind, content)
     is_bare = issubclass(kind, types.SimpleNamespace)
     value = types.SimpleNamespace.__new__(kind) if is_bare else object.__new__(kind)
-    for name, item in fields.items():
-        if not name.startswith("__"):
-            object.__setattr__(value, name, item)
+    if _is_model(kind):
+        _fill_model(value, set(data["set"]), fields)
+    else:
+        fill(value, {name: item for name, item in fields.items() if not name.startswith("__")})
     return value
+
+
+def _fill_model(model: Any, given: set[str], fields: dict[str, Any]) -> None:
+    kind = type(model)
+    known = {name: item for name, item in fields.items() if name in kind.model_fields}
+    extra = {name: item for name, item in fields.items() if name not in known}
+    private: dict[str, Any] = {}
+    for name, each in kind.__private_attributes__.items():
+        if each.default_factory in (None, *_SEQUENCES, *_MAPPINGS):
+            default = each.default_factory() if each.default_factory else each.get_default()
+            private |= {} if type(default).__name__ == "PydanticUndefinedType" else {name: default}
+    vars(model).update(known)
+    allows_extra = kind.model_config.get("extra") == "allow"
+    slots: dict[str, Any] = {"fields_set": given, "extra": extra if allows_extra else None}
+    slots |= {"private": private if kind.__private_attributes__ else None}
+    fill(model, {f"__pydantic_{name}__": item for name, item in slots.items()})
+
+
+def fill(value: Any, fields: dict[str, Any]) -> None:
+    """Store attributes in an object's slots or its `__dict__`, past any setter of its class."""
+    for name, item in fields.items():
+        found = (vars(each)[name] for each in type(value).__mro__ if name in vars(each))
+        slot = next((it for it in found if type(it) is types.MemberDescriptorType), None)
+        if slot:
+            slot.__set__(value, item)
+        else:
+            object.__getattribute__(value, "__dict__")[name] = item
+
+
+def defines(kind: type, method: str) -> bool:
+    """Tell whether a class has a method from anywhere but the standard library's foundations."""
+    return any(
+        method in vars(each) and each.__module__ not in ("builtins", "typing")
+        for each in kind.__mro__
+    )
 
 
 def loaded_class(name: str) -> type | None:
@@ -297,13 +341,13 @@ def loaded_class(name: str) -> type | None:
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for step in path.split("."):
-        # Not `getattr`, by which a module may import another.
-        found = getattr(found, "__dict__", {}).get(step)
-    if not isinstance(found, type) and module in sys.modules:
+        # Neither `getattr` nor `isinstance`, at which a lazy module or a proxy loads its target.
+        found = inspect.getattr_static(found, step, None)
+    if not issubclass(type(found), type) and module in sys.modules:
         # One that a function defines, or a generic with its parameters. The newest comes last.
         named = [each for each in _subclasses(object, set()) if each.__qualname__ == path]
         found = next((each for each in reversed(named) if each.__module__ == module), None)
-    return found if isinstance(found, type) and not hasattr(found, "__del__") else None
+    return found if issubclass(type(found), type) and not defines(found, "__del__") else None
 
 
 def _subclasses(kind: type, seen: set[int]) -> Iterator[type]:

@@ -15,7 +15,7 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Headers, Request
 from playhead_core.hosts import Address, address
 from playhead_core.limits import check_body_size
-from playhead_core.protocols.own_tools import WITHIN
+from playhead_core.protocols.own_tools import HOOKS, WITHIN
 from playhead_core.streams.compression import Decompressor
 from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.listeners.greeting import Greeting
@@ -157,9 +157,9 @@ class HttpListener:
         if "referer" in incoming.headers:
             raw_headers = [(name, self._without_token(value)) for name, value in raw_headers]
         headers, body = _as_stored(raw_headers, raw_body, incoming.headers.get("content-encoding"))
-        if WITHIN in incoming.headers:
-            # A hook's mark is for the cassette, and not for the upstream.
-            raw_headers = [pair for pair in raw_headers if pair[0].lower() != WITHIN]
+        if WITHIN in incoming.headers or HOOKS in incoming.headers:
+            # A hook's marks are for the cassette, and not for the upstream.
+            raw_headers = [pair for pair in raw_headers if pair[0].lower() not in (WITHIN, HOOKS)]
         request = Request(incoming.method, url, headers, self._pipeline.parser.parse(body))
         on_failure = partial(self._refuse, incoming.method, url)
         if session := self._sse_sessions.get(address(url)):

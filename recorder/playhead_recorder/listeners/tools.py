@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from playhead_core import jsonvalue
 from playhead_core.exchange import Ending, Frame, Head
+from playhead_core.hosts import address
 from playhead_core.jsonvalue import Json, JsonObject, dig, mapping, string
 from playhead_core.protocols import own_tools
 from playhead_core.protocols.refusals import answer_at_once
@@ -42,6 +43,7 @@ class _End(Struct):
     text: str | None = None
     error: str | None = None
     steers: str | None = None
+    loses: str | None = None
     abandoned: bool = False
     native: Json = None
     effects: Json = None
@@ -49,6 +51,11 @@ class _End(Struct):
 
 class _Miss(Struct):
     message: str
+
+
+class _Passes(Struct):
+    host: str
+    port: int
 
 
 class ToolListener:
@@ -75,6 +82,11 @@ class ToolListener:
                     self._hooks.problems[said.hook] = said.problem
                 else:
                     self._hooks.announce(said.hook, said.tools)
+            case "passes":
+                asked = msgspec.convert(fields, _Passes)
+                host = f"[{asked.host.strip('[]')}]" if ":" in asked.host else asked.host
+                target = address(f"https://{host}:{asked.port}")
+                return {"passed": self._pipeline.router.passes_unopened(target)}
             case "miss":
                 self._hooks.on_miss(msgspec.convert(fields, _Miss).message)
             case _:
@@ -121,6 +133,8 @@ class ToolListener:
             self._leave(call.name, end.steers)
             result: JsonObject = {"content": [], own_tools.LEFT_TO_RUN: end.steers}
         else:
+            if end.loses and not self._hooks.is_named_to_record(call.name):
+                self._hooks.lost_writes.setdefault(call.name, end.loses)
             result = own_tools.result(
                 end.value, text=end.text, error=end.error, native=end.native, effects=end.effects
             )

@@ -12,9 +12,9 @@ from playhead_core.protocols import mcp, own_tools
 from playhead_core.protocols.refusals import refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count
-from playhead_replayer.live.commands import compare_commands
 from playhead_replayer.live.handshakes import Handshakes
 from playhead_replayer.live.results import ObservedReply, result_of
+from playhead_replayer.live.tool_results import compare_commands, compare_functions
 from playhead_replayer.live_plan import LivePlan
 from playhead_replayer.matching.matcher import Hit, Miss
 from playhead_replayer.matching.recordings import Recording, server_of
@@ -158,8 +158,9 @@ class LiveFallbackSource:
 
     def _compare(self, hit: Hit, live: Exchange) -> None:
         equivalence, times = self._playback.matcher.equivalence, hit.comparison.times
-        if own_tools.is_command(live):
-            comparison = compare_commands(equivalence, hit.recording.exchange, live, times)
+        if live.traits.is_own:
+            compare = compare_commands if own_tools.is_command(live) else compare_functions
+            comparison = compare(equivalence, hit.recording.exchange, live, times)
         else:
             comparison = equivalence.compare_values(
                 result_of(hit.recording.exchange), result_of(live), times.old_at_ms, times.new_at_ms

@@ -42,6 +42,10 @@ async def refund(order_id, amount):
 if "NO_HOOK" not in env:
     refund = playhead.tool(refund)
 
+if "ELSEWHERE" in env:
+    # As a worker without a hook would answer.
+    lookup = lambda order_id: Order(order_id, decimal.Decimal(env["ELSEWHERE"]), ("gift",))
+
 messages = [{"role": "user", "content": "Refund A-1"}]
 tools = [{"type": "function", "function": {"name": name}} for name in ("lookup", "refund")]
 while calls := (reply := chat(messages, tools=tools)).get("tool_calls"):
@@ -143,6 +147,30 @@ def test_a_replay_stops_before_a_recorded_tool_that_has_no_hook(shop, flags):
     assert ran(shop) == []
 
 
+@pytest.mark.parametrize("flags", [(), SCRIPTED])
+def test_a_hook_in_one_process_does_not_cover_another(shop, flags):
+    shop.agent("import playhead; playhead.tool(name='lookup')(print)", "first.py")
+    shop.agent("import playhead; playhead.tool(name='refund')(print)", "second.py")
+    shop.agent(AGENT.replace("@playhead.tool", ""), "bare.py")
+    command = ["sh", "-c", "python first.py; python second.py; NO_HOOK=1 python bare.py"]
+    assert "only in another process" in shop.replay(command, *flags, code=2).stderr
+    assert ran(shop) == []
+
+
+def test_a_recording_names_a_tool_that_only_one_process_hooks(project):
+    prepare(project)
+    project.agent(AGENT.replace("@playhead.tool", ""), "bare.py")
+    command = ["sh", "-c", "python agent.py; NO_HOOK=1 python bare.py"]
+    done = project.record(command, "--tools", *SCRIPTED)
+    assert "lookup (no hook took its calls), refund (no hook" in done.stderr
+
+
+@pytest.mark.parametrize(("total", "code"), [("24.90", 2), ("30", 1)])
+def test_a_result_that_the_run_did_not_give_fails_it(shop, total, code):
+    done = shop.replay(COMMAND, "--allow-unplayed", env={"ELSEWHERE": total}, code=code)
+    assert "The recorded call of lookup did not come to Playhead" in done.stderr
+
+
 def test_a_tool_that_is_named_runs_and_the_summary_says_so(shop):
     flags = ("--run-tool", "ref*", "--summary", "summary.json")
     assert "refund (a setting names it)" in shop.replay(COMMAND, *flags).stderr
@@ -155,6 +183,14 @@ def test_live_tools_run_against_the_recorded_model(shop):
     assert ran(shop) == ["lookup", "refund", "refund"]
     done = shop.replay(COMMAND, "--live", "tools", env={"TOTAL": "30"}, code=1)
     assert "the result of the call of lookup has changed" in done.stderr
+
+
+def test_live_tools_may_differ_by_noise_and_by_nothing_else(project):
+    command = project.agent("import playhead; playhead.tool(name='test')(lambda: env['SAYS'])()")
+    project.record(command, "--tools", env={"SAYS": "=== 2 passed in 0.12s ==="})
+    for passed, code in ((2, 0), (1, 1)):
+        says = {"SAYS": f"=== {passed} passed in 0.31s ==="}
+        project.replay(command, "--live", "tools", env=says, code=code)
 
 
 def test_faults_fire_and_are_replayed(project):

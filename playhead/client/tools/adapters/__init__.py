@@ -13,9 +13,9 @@ from ..imports import when_imported
 
 
 class Adapter:
-    def __init__(self, hook: str, package: str, majors: tuple[str, ...], module: str = "") -> None:
+    def __init__(self, hook: str, package: str, series: tuple[str, ...], module: str = "") -> None:
         """`hook` is the name that cassettes keep, and by default that of the adapter's `module`."""
-        self.hook, self.package, self.majors = hook, package, majors
+        self.hook, self.package, self.series = hook, package, series
         self._module = module or hook.replace("-", "_")
 
     def __call__(self, framework: object) -> None:
@@ -26,8 +26,8 @@ class Adapter:
         except metadata.PackageNotFoundError:
             # It is the agent's own module, as `agents` often is.
             return
-        if version.partition(".")[0] not in self.majors:
-            known = " and ".join(f"{major}.x" for major in self.majors)
+        if not version.startswith(tuple(f"{each}." for each in self.series)):
+            known = " and ".join(f"{each}.x" for each in self.series)
             announce(self.hook, problem=f"Playhead knows {self.package} {known}, not {version}")
             return
         try:
@@ -43,7 +43,7 @@ class Adapter:
 ADAPTERS = {
     "agents": Adapter("openai-agents", "openai-agents", ("0",)),
     "pydantic_ai": Adapter("pydantic-ai", "pydantic-ai-slim", ("1", "2")),
-    "langchain_core.tools.base": Adapter("langchain", "langchain-core", ("1",)),
+    "langchain_core.tools.base": Adapter("langchain", "langchain-core", ("0.3", "1")),
     "crewai.tools.base_tool": Adapter("crewai", "crewai", ("1",)),
     "smolagents.tools": Adapter("smolagents", "smolagents", ("1",)),
     "minisweagent.environments.local": Adapter("shell", "mini-swe-agent", ("2",), "mini_swe_agent"),

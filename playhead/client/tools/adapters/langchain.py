@@ -11,7 +11,8 @@ from .patching import as_injected, comes_from, hooked, is_a, is_injected, requir
 
 
 def apply(base: Any) -> None:
-    require(base.BaseTool.run, "_filter_injected_args")
+    if not hasattr(base.BaseTool, "_filter_injected_args"):
+        require(base.BaseTool.tool_call_schema.fget, "_is_injected_arg_type")
     for method, inner in (("run", "_run"), ("arun", "_arun")):
         swap_during(base.BaseTool, method, inner, functools.partial(_swaps, base, inner))
     when_imported("langgraph.store.base", _watch_store)
@@ -26,11 +27,15 @@ def _swaps(
     if comes_from(function, "langchain_mcp_adapters", "langchain.mcp"):
         return None
     given = tool_input if isinstance(tool_input, dict) else {"input": tool_input}
-    arguments = tool._filter_injected_args(given)
+    arguments = _models_arguments(base, tool, given)
     state = []
     for value in [value for name, value in given.items() if name not in arguments]:
         state += [value.state, value.context] if is_a(value, "ToolRuntime") else [value]
-    writes = _writes_of_task(options.get("config"))
+    task = (options.get("config") or {}).get("configurable", {})
+    # Any tool can reach this by `get_runtime()`.
+    context = getattr(task.get("__pregel_runtime"), "context", None)
+    state += [] if any(each is context for each in state) else [context]
+    writes = _writes_of_task(task)
     earlier = len(writes)
 
     def fault(error: Exception) -> Exception:
@@ -52,10 +57,19 @@ def _swaps(
     return {inner: hooked(method, lambda *_, **__: call, is_async=inner == "_arun")}
 
 
-def _writes_of_task(config: Any) -> Any:
+def _models_arguments(base: Any, tool: Any, given: dict[str, Any]) -> Any:
+    """Leave out the arguments that the framework injects."""
+    if hasattr(tool, "_filter_injected_args"):
+        return tool._filter_injected_args(given)
+    if isinstance(tool.args_schema, dict):
+        return given
+    kinds = base.get_all_basemodel_annotations(tool.get_input_schema())
+    return {key: it for key, it in given.items() if not base._is_injected_arg_type(kinds.get(key))}
+
+
+def _writes_of_task(task: Any) -> Any:
     """Return where LangGraph collects the running node's writes, each a channel and a value."""
-    send = (config or {}).get("configurable", {}).get("__pregel_send")
-    writes = getattr(send, "__self__", None)
+    writes = getattr(task.get("__pregel_send"), "__self__", None)
     return writes if isinstance(writes, deque | list) else ()
 
 

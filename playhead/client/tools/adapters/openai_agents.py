@@ -1,18 +1,21 @@
 """Hooks the OpenAI Agents SDK's `FunctionTool`s, as an agent lists them for a turn.
 
 `function_tool` wraps a function twice: the inner layer parses arguments, and the outer one turns
-exceptions into text. The hook goes between these. A hand-built tool has neither.
+exceptions into text. The hook goes between these. A hand-built tool has neither, and nor
+have custom and shell tools. A patch or computer tool is not hooked: the agent looks at its effects.
 """
 
 import functools
+import inspect
 import json
 from contextlib import suppress
 from types import MethodType
 from typing import Any
 
+from .. import values
 from ..announcements import run_url
 from ..calls import Call
-from .patching import FRAMEWORKS_OWN, as_injected, comes_from, hooked, is_injected
+from .patching import FRAMEWORKS_OWN, as_injected, comes_from, hooked, is_a, is_injected
 
 _HOOKED = "_playhead_hooked"
 
@@ -41,6 +44,10 @@ def _patch_listing(kind: Any, function_tool: type) -> None:
         for tool in tools if run_url() else ():
             if isinstance(tool, function_tool):
                 _hook(tool)
+            elif is_a(tool, "CustomTool"):
+                _hook_handler(tool, "on_invoke_tool", _custom_call)
+            elif is_a(tool, "ShellTool", "LocalShellTool"):
+                _hook_handler(tool, "executor", _shell_call)
         return tools
 
     setattr(hooking, _HOOKED, True)
@@ -110,6 +117,37 @@ def _with_hook(invoke: Any, name: str, *, is_handled: bool = False) -> Any:
 
     setattr(invoking, _HOOKED, True)
     return invoking
+
+
+def _hook_handler(tool: Any, attribute: str, describe: Any) -> None:
+    """Hook the function that the agent gave a tool. The SDK awaits it if it must."""
+    handler = getattr(tool, attribute)
+    if handler is None or hasattr(handler, _HOOKED):
+        return
+
+    async def finished(*args: Any) -> Any:
+        result = handler(*args)
+        return await result if inspect.isawaitable(result) else result
+
+    def call_for(*args: Any) -> Call:
+        arguments, call_id, context = describe(*args)
+        return Call(
+            "openai-agents", tool.name, arguments, call_id, handler, state=(context.context,)
+        )
+
+    through_run = hooked(finished, call_for, is_async=True)
+    setattr(through_run, _HOOKED, True)
+    setattr(tool, attribute, through_run)
+
+
+def _custom_call(context: Any, text: str) -> tuple[Any, str, Any]:
+    return {"input": text}, context.tool_call_id, context
+
+
+def _shell_call(request: Any) -> tuple[Any, str, Any]:
+    action = values.plain(request.data.action)
+    arguments = {name: value for name, value in action.items() if value is not None}
+    return arguments, request.data.call_id, request.ctx_wrapper
 
 
 def _arguments(text: str) -> dict[str, Any]:

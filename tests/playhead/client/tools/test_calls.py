@@ -5,12 +5,14 @@ import dataclasses
 import functools
 import os
 import random
+import re
 import smtplib
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import aiohttp
 import httpx
 import pytest
 
@@ -107,9 +109,32 @@ def test_only_the_calls_that_a_tool_makes_are_excused(upstream):
 
     beside = asyncio.Event()
     twice(lambda: asyncio.run(both()))
-    assert "playhead-within" not in str(upstream.requests).lower()
+    assert not re.search("playhead-(within|hooks)", str(upstream.requests).lower())
     with pytest.raises(MismatchError, match="1 unplayed"), use_cassette("run", mode="none"):
         asyncio.run(research())
+
+
+@pytest.mark.parametrize("passed", [[], ["127.0.0.1"]])
+def test_requests_are_marked_only_where_the_run_removes_the_mark(upstream, passed):
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    body = {"model": "m", "messages": [{"role": "user", "content": "inner"}]}
+    seen = []
+
+    @playhead.tool
+    async def research():
+        ask("by urllib")
+        await asyncio.to_thread(httpx.post, url, json=body)
+        async with aiohttp.request("POST", url, json=body) as response:
+            await response.read()
+        app = httpx.MockTransport(lambda it: seen.append(it.headers) or httpx.Response(200))
+        httpx.Client(transport=app).get("http://app.invalid")
+
+    with use_cassette("run", mode="all", tools=True, pass_=passed):
+        asyncio.run(research())
+    assert len(upstream.requests) == 3
+    assert not re.search("playhead-(within|hooks)", str([upstream.requests, seen]).lower())
+    owners = own_tools.owners(load(Path("cassettes/run.cassette")).exchanges)
+    assert len(owners) == (0 if passed else 3)
 
 
 @pytest.mark.parametrize(("options", "runs"), [({}, ["echo"] * 2), ({"record_tool": ["go*"]}, [])])
@@ -156,7 +181,8 @@ class Context:
 
 
 class Mailer:
-    sent = 0
+    def __init__(self):
+        self.sent = 0
 
     def send(self):
         self.sent += 1
@@ -196,6 +222,38 @@ def test_a_tool_is_left_to_run_if_it_writes_its_frameworks_state_and_not_if_it_u
 
     twice(agent)
     assert ran == ["appends", "assigns", "stores", "outer"]
+
+
+def test_a_write_that_may_be_a_clients_bookkeeping_is_reported_with_its_remedy(capfd):
+    context = Context({}, Mailer())
+    with use_cassette("run", mode="all", tools=True):
+        Call("decorator", "mails", {}, state=(context,)).run(context.mailer.send)
+    assert (
+        "A replay of mails will lose a change to the run's state (sent)" in capfd.readouterr().err
+    )
+
+
+def test_a_parallel_tools_write_is_not_blamed_on_its_neighbour():
+    async def agent():
+        context, written = Context({}, None), asyncio.Event()
+
+        async def mails():
+            ran.append("mails")
+            await written.wait()
+            return context.mailer
+
+        async def notes():
+            ran.append("notes")
+            await asyncio.sleep(0.05)
+            context.notes["a"] = 1
+            written.set()
+
+        tools = mails, notes
+        calls = [Call("decorator", it.__name__, {}, returns=it, state=(context,)) for it in tools]
+        await asyncio.gather(*(call.arun(call.returns) for call in calls))
+        return context.notes
+
+    assert (twice(lambda: asyncio.run(agent())), ran) == (({"a": 1}, {"a": 1}), ["notes"])
 
 
 def test_calls_from_a_tools_threads_are_its_own_and_not_later_ones_from_its_pool():

@@ -157,6 +157,96 @@ def test_a_cassette_imports_and_builds_nothing_that_it_names(name):
     assert "this" not in sys.modules
 
 
+called = []
+
+
+class Loud(pydantic.BaseModel):
+    path: str = pydantic.Field(default_factory=lambda: called.append("factory"))
+    _cache: dict = pydantic.PrivateAttr(default_factory=dict)
+    _client: object = pydantic.PrivateAttr(default_factory=lambda: called.append("private"))
+
+    def model_post_init(self, _):
+        called.append("post_init")
+
+
+class Setting:
+    path = property(lambda _: "", lambda *_: called.append("setter"))
+
+    def __setattr__(self, *_):
+        called.append("setattr")
+
+
+@dataclasses.dataclass
+class Settings(Setting):
+    def __post_init__(self):
+        called.append("post_init")
+
+
+@dataclasses.dataclass
+class Job:
+    def __call__(self): ...
+
+
+@dataclasses.dataclass
+class Folder:
+    def __del__(self):
+        called.append("del")
+
+
+class Lenient(enum.Enum):
+    A = 1
+
+    @classmethod
+    def _missing_(cls, _):
+        called.append("missing")
+
+
+class LoudError(Setting, Exception):
+    def __init_subclass__(cls):
+        called.append("subclass")
+
+
+class Proxy:
+    def __getattribute__(self, _):
+        called.append("proxy")
+
+
+LAZY = types.SimpleNamespace(proxy=Proxy())
+
+
+@pytest.mark.parametrize(
+    ("name", "is_rebuilt"),
+    [
+        *((each, True) for each in ("Loud", "Settings")),
+        *((each, False) for each in ("Job", "Folder", "Lenient", "LAZY.proxy", "LAZY.proxy.a")),
+    ],
+)
+def test_rebuilding_runs_no_code_of_a_class_that_a_cassette_names(name, is_rebuilt):
+    called.clear()
+    data = {"$type": "object", "class": f"{__name__}:{name}", "repr": "x", "set": [], "member": "B"}
+    for fields in ({}, {"path": "/"}):
+        back = values.decode(data | {"fields": fields, "content": 5})
+        assert isinstance(back, values.StandIn) != is_rebuilt
+    del back
+    assert called == []
+
+
+def test_rebuilding_an_exception_runs_no_code_of_its_class():
+    called.clear()
+    data = {"classes": ["a:Other", f"{__name__}:LoudError"], "fields": {"path": "/"}}
+    back = exceptions.decode(exceptions.encode(KeyError("a")) | data)
+    assert (type(back), called) == (LoudError, [])
+
+
+def test_a_model_sets_itself_up_only_if_the_tool_declares_it():
+    def declared() -> Loud: ...
+
+    model = Loud(path="a")
+    called.clear()
+    assert (replayed(model)._cache, called) == ({}, [])
+    assert (replayed(model, declared).path, called[-1]) == ("a", "post_init")
+
+
 def _local_error():
     class LocalError(KeyError):
         pass
