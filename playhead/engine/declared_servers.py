@@ -1,4 +1,4 @@
-"""Reads the MCP servers that a coding agent's own configuration declares."""
+"""Reads a coding agent's own configuration: the MCP servers that it declares, and its settings."""
 
 import json
 import os
@@ -11,13 +11,14 @@ from pathlib import Path
 from playhead.project.root import repository_of
 from playhead_core.errors import PlayheadError
 from playhead_core.jsonvalue import Json, dig
-from playhead_core.profiles import ServerConfig
+from playhead_core.profiles import ConfigPlaces, ServerConfig
 from playhead_recorder.mcp.config import DeclaredServers, expand, servers_in
 
 # Strings are matched too, so that what stands inside them is kept.
 _STRING = r'("(?:[^"\\]|\\.)*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[]}}])")
+_ASSIGNMENT = re.compile(r"[\w-]+\.[^=]+=")
 
 # Where it came from, and what it says.
 type _Document = tuple[str, Json]
@@ -33,10 +34,17 @@ def find(
     return found, [name for name in found.commands if name not in shared]
 
 
-def _in_home(servers: ServerConfig, environ: Mapping[str, str]) -> list[_Document]:
-    paths = (os.path.expanduser(expand(path, environ)) for path in servers.home_files)
+def documents_in(
+    places: ConfigPlaces, arguments: Sequence[str], environ: Mapping[str, str]
+) -> list[_Document]:
+    """Return each document of the configuration with its source. A later one wins."""
+    return _in_home(places, environ) + _in_project(places, arguments, environ)
+
+
+def _in_home(places: ConfigPlaces, environ: Mapping[str, str]) -> list[_Document]:
+    paths = (os.path.expanduser(expand(path, environ)) for path in places.home_files)
     documents = list(_files(paths))
-    if key := servers.projects_key:
+    if key := places.projects_key:
         # The agent files a project under the root of its repository, which may be further up.
         root = repository_of(Path()) or Path.cwd()
         documents += [(path, dig(whole, key, str(root))) for path, whole in documents]
@@ -44,16 +52,16 @@ def _in_home(servers: ServerConfig, environ: Mapping[str, str]) -> list[_Documen
 
 
 def _in_project(
-    servers: ServerConfig, arguments: Sequence[str], environ: Mapping[str, str]
+    places: ConfigPlaces, arguments: Sequence[str], environ: Mapping[str, str]
 ) -> list[_Document]:
     """Read the configuration in the project's files, the agent's variable and its arguments."""
-    documents = list(_files(servers.project_files))
-    if servers.variable and environ.get(servers.variable):
-        documents.append((servers.variable, parse(environ[servers.variable], servers.variable)))
-    for option, value in _option_values(servers.options, arguments):
+    documents = list(_files(places.project_files))
+    if places.variable and environ.get(places.variable):
+        documents.append((places.variable, parse(environ[places.variable], places.variable)))
+    for option, value in _option_values(places.options, arguments):
         if value.lstrip().startswith("{"):
             documents.append((option, parse(value, option)))
-        elif value.startswith(f"{servers.key}."):
+        elif _ASSIGNMENT.match(value):
             documents.append((option, _assignment(value)))
         else:
             documents += _files([value.removeprefix("@")])
@@ -72,7 +80,7 @@ def parse(text: str, source: str) -> Json:
         bare = _TRAILING_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
         return json.loads(bare.strip() or "{}")
     except (ValueError, RecursionError) as error:
-        raise PlayheadError(f"cannot read the MCP servers in {source}: {error}") from None
+        raise PlayheadError(f"cannot read the configuration in {source}: {error}") from None
 
 
 def merged(earlier: Json, later: Json) -> Json:
@@ -82,7 +90,7 @@ def merged(earlier: Json, later: Json) -> Json:
 
 
 def _assignment(text: str) -> Json:
-    """Parse `key.NAME.command=VALUE`, where a value that is not TOML is a string."""
+    """Parse `dotted.key=VALUE`, where a value that is not TOML is a string."""
     key, _, value = text.partition("=")
     try:
         return parse(text, ".toml")

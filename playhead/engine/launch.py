@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from os.path import basename
 from typing import NamedTuple
 
-from playhead.engine.declared_servers import merged, parse
-from playhead_core import profiles
+from playhead.engine.declared_servers import documents_in, merged, parse
+from playhead_core import jsonvalue, profiles
 from playhead_core.cassette import Cassette
 from playhead_core.errors import PlayheadError
+from playhead_core.jsonvalue import Json, dig
 from playhead_core.protocols.outcome import failure
 
 NO_PROFILE = "none"
@@ -43,6 +44,26 @@ def check_shell_is_known(agent: str | None) -> None:
             f"--tools cannot record the shell commands of {profile.title}, which would really run "
             f"in a replay. It can for {', '.join(able)}"
         )
+
+
+def check_shell_is_reached(
+    profile: profiles.Profile, command: Sequence[str], environ: Mapping[str, str]
+) -> None:
+    """Refuse to start an agent whose own settings would lead its commands past the hook."""
+    if not (shell := profile.shell):
+        return
+    # The run sets the shim's variable over the user's.
+    variables: Json = {name: value for name, value in environ.items() if name != shell.variable}
+    documents = documents_in(shell.settings or profile.servers, command, environ)
+    documents.insert(0, ("the environment", {"env": variables}))
+    for key, pattern in shell.obstacles.items():
+        found = [(source, dig(document, *key.split("."))) for source, document in documents]
+        source, value = next((it for it in reversed(found) if it[1] is not None), ("", None))
+        if value and re.search(pattern, jsonvalue.as_text(value)):
+            raise PlayheadError(
+                f"--tools cannot reach the shell commands of {profile.title} while {source} sets "
+                f"{key}. Remove that, or let them really run with --run-tool {shell.tool}"
+            )
 
 
 def _position_in(command: Sequence[str], name: str) -> int | None:

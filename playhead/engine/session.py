@@ -9,6 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from playhead.engine.launch import check_shell_is_reached
 from playhead.engine.overrides import Overrides, OverrideSource
 from playhead.engine.result import EXIT_CODES, RunProblem, RunResult, Summary
 from playhead.engine.setup import Prepared, new_header
@@ -99,6 +100,8 @@ class Session(ABC):
         variables = client_variables(endpoint, self.header.setup, environ) | self.launch.variables
         shell = self.hooks.profile.shell
         if self.hooks.is_on and shell and shell.variable:
+            if not self.hooks.is_named_to_run(shell.tool):
+                check_shell_is_reached(self.hooks.profile, self.launch.command, environ)
             variables |= shims.install(endpoint, shell, {**environ, **variables}, _HOOKS)
             self.hooks.announce(SHELL_HOOK)
             if shell.caution:

@@ -72,20 +72,25 @@ class LaunchProfile(_Table, frozen=True):
     logins: tuple[LoginVariable, ...] = ()
 
 
-class ServerConfig(_Table, frozen=True):
-    """Says where the agent's MCP servers are declared, and how to give it one more."""
+class ConfigPlaces(_Table, frozen=True):
+    """Says where the agent reads its configuration: JSON or TOML documents, of which later win."""
 
-    # The key that holds them, in each of these JSON or TOML documents.
-    key: str = "mcpServers"
-    project_files: tuple[str, ...] = ()
     # `${VARIABLE:-default}` and `~` are expanded.
     home_files: tuple[str, ...] = ()
     # The key under which a home file has one more such document for each project, by its folder.
     projects_key: str | None = None
-    # Options of the agent's whose value is such a document, or its file.
-    options: tuple[str, ...] = ()
+    project_files: tuple[str, ...] = ()
     # A variable that holds such a document.
     variable: str | None = None
+    # Options of the agent's whose value is such a document, its file, or `key=value`.
+    options: tuple[str, ...] = ()
+
+
+class ServerConfig(ConfigPlaces, frozen=True):
+    """Says where the agent's MCP servers are declared, and how to give it one more."""
+
+    # The key that holds them, in each document.
+    key: str = "mcpServers"
     # With `{name}`, and JSON lists for `{command}` (all words) and `{args}` (all but the first):
     # arguments to add for each server, or a document to merge into the variable.
     add_arguments: tuple[str, ...] = ()
@@ -159,6 +164,11 @@ class Shell(_Table, frozen=True):
     # the group `command`, or `quoted` for the same as one word of the shell. `folder_file` and
     # `jobs_file` are where the agent reads which folder the command ended in, and its jobs' ids.
     script: str = "(?P<command>.*)"
+    # The agent's settings that lead its commands past the hook: for each dotted key, a pattern for
+    # the values that do. `env` also has the variables that it is started with.
+    obstacles: dict[str, str] = field(default_factory=dict)
+    # Where those are read, if not where its servers are.
+    settings: ConfigPlaces | None = None
 
 
 class Profile(_Table, frozen=True):

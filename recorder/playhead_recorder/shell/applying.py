@@ -14,9 +14,10 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 
 from playhead_core.limits import MAX_BODY_BYTES
-from playhead_recorder.shell.changes import Change, Fingerprints, lines_of, text_of
+from playhead_recorder.shell.changes import Change, Fingerprints, lines_of
+from playhead_recorder.shell.file_secrets import fill_blanks, verifier_of
 from playhead_recorder.shell.paths import is_skipped_folder, objection_to
-from playhead_recorder.shell.tree import Entry, read_entry
+from playhead_recorder.shell.tree import Entry, hash_of, read_entry
 
 _NEW_FOLDER = Entry("folder", 0o755)
 
@@ -55,6 +56,7 @@ class Applier:
             elif not (may_be_made and self._is_as(path, old, change.after)):
                 state = "differs from what the command found" if change.before else "exists already"
                 raise FileDiffersError(f"{path} {state if old else 'is missing'}")
+        self._check_secrets([each for each in changes if each.path in wanted], wanted, found)
         self._add_parents(wanted, found)
         self._write_all(wanted, found)
         for change in changes:
@@ -99,12 +101,44 @@ class Applier:
             # Its owner must still be able to make the next change in it.
             return Entry("folder", mode | 0o700)
         try:
-            data = _content(change, found.get(change.moved_from) if change.moved_from else old)
+            data = self._content(change, found.get(change.moved_from) if change.moved_from else old)
         except ValueError:
             data = None
         if data is None:
             raise ChangeRefusedError(f"{change.path} has no content in the recording")
         return Entry(change.kind, mode, data)
+
+    def _content(self, change: Change, old: Entry | None) -> bytes | None:
+        if change.base64 is not None:
+            return base64.b64decode(change.base64, validate=True)
+        if change.text is None:
+            return old.data if old else None
+        was = self._fingerprints.masked(old)
+        text = fill_blanks(change.text, change.blanks, was.values)
+        lines, (start, end) = lines_of(was.text), change.kept_lines or (0, 0)
+        if min(start, end) < 0 or start + end > len(lines):
+            return None
+        head, tail = (was.unmask("".join(it)) for it in (lines[:start], lines[len(lines) - end :]))
+        return f"{head}{text}{tail}".encode()
+
+    def _check_secrets(
+        self,
+        changes: Sequence[Change],
+        wanted: dict[str, Entry | None],
+        found: dict[str, Entry | None],
+    ) -> None:
+        """Refuse to destroy a secret, which fingerprints do not see, unless the command did too."""
+        moved = {each.moved_from for each in changes}
+        for change in changes:
+            old, new = found[change.path], wanted[change.path]
+            if not (old and old.data) or change.path in moved:
+                continue
+            kept = (new and new.data) or b""
+            lost = {it for it in self._fingerprints.masked(old).secrets if it.encode() not in kept}
+            # A plain hash shows that the recording saw these very bytes, and no secret in them.
+            is_same = not lost or hash_of(old.data) in change.before.split()
+            if not (is_same or verifier_of(lost, change.path) == change.dropped):
+                raise FileDiffersError(f"{change.path} holds a secret that would be lost")
 
     def _add_parents(self, wanted: dict[str, Entry | None], found: dict[str, Entry | None]) -> None:
         for path in [path for path, entry in wanted.items() if entry]:
@@ -174,19 +208,6 @@ class Applier:
         if os.path.realpath(folder) != folder:
             raise OSError(errno.ELOOP, "it is behind a link")
         return whole
-
-
-def _content(change: Change, old: Entry | None) -> bytes | None:
-    if change.base64 is not None:
-        return base64.b64decode(change.base64, validate=True)
-    if change.text is None:
-        return old.data if old else None
-    if change.kept_lines is None:
-        return change.text.encode()
-    lines, (start, end) = lines_of(text_of(old) or ""), change.kept_lines
-    if min(start, end) < 0 or start + end > len(lines):
-        return None
-    return "".join([*lines[:start], change.text, *lines[len(lines) - end :]]).encode()
 
 
 def _parents(path: str) -> list[str]:

@@ -15,17 +15,17 @@ from msgspec import Struct
 
 from playhead_core.limits import MIB
 from playhead_core.run_info import Surroundings
-from playhead_core.secrets import BLANK, Secrets
-from playhead_core.secrets.placeholders import STAND_IN
+from playhead_core.secrets import Secrets
 from playhead_core.streams.editing import edit_bytes
 from playhead_core.words import listing, printable
+from playhead_recorder.shell.archives import may_hide
+from playhead_recorder.shell.file_secrets import Masked, mask, to_blanks, verifier_of
 from playhead_recorder.shell.paths import objection_to
 from playhead_recorder.shell.tree import LARGEST_FILE, Difference, Entry, hash_of
 
 MOST_PER_COMMAND = 16 * MIB
 
 _LINE = re.compile(r".*\n|.+")
-_BLANKS = re.compile(f"(?:{BLANK})+")
 
 
 class Change(Struct, omit_defaults=True):
@@ -43,6 +43,10 @@ class Change(Struct, omit_defaults=True):
     moved_from: str | None = None
     # With these, `text` is only the middle: so many lines stay at the start, and at the end.
     kept_lines: tuple[int, int] | None = None
+    # For each blank in `text`, which of the old file's secrets stands there.
+    blanks: list[int] = []
+    # The verifier of the secrets that the file lost, if no recorded file has them now.
+    dropped: str = ""
 
 
 def lines_of(text: str) -> list[str]:
@@ -69,7 +73,7 @@ class Fingerprints:
             return entry.kind if entry else ""
         if (text := text_of(entry)) is None:
             return entry.hashed or ("unread" if entry.data is None else hash_of(entry.data))
-        texts = [self._without_secrets(text)]
+        texts = [mask(text, self._secrets).blanked]
         # A folder such as /app may also be meant literally, so each form counts.
         for role, folders in enumerate(self._folders):
             texts.append(texts[-1])
@@ -87,21 +91,19 @@ class Fingerprints:
             return True
         return not {*self.of(entry).split()}.isdisjoint(recorded.split())
 
-    def _without_secrets(self, text: str) -> str:
-        parts, at = [], 0
-        for start, stop, *_ in sorted(self._secrets.spans(text)):
-            parts += [text[at:start], BLANK]
-            at = max(at, stop)
-        return _BLANKS.sub(BLANK, STAND_IN.sub(BLANK, "".join([*parts, text[at:]])))
+    def masked(self, entry: Entry | None) -> Masked:
+        return mask(text_of(entry) or "", self._secrets)
 
 
 class Describer:
-    """Turns the differences that each command made into changes, and leaves out what is too big."""
+    """Turns the differences that each command made into changes, and leaves out what is unfit."""
 
     def __init__(self, secrets: Secrets, fingerprints: Fingerprints) -> None:
         self._secrets, self._fingerprints = secrets, fingerprints
         # A replay lacks these as they are, so it can make no later change to them either.
         self._left_out: set[str] = set()
+        # The secrets in the files that commands wrote. A replay has placeholders for some.
+        self._written: set[str] = set()
 
     def describe(self, differences: Sequence[Difference]) -> tuple[list[Change], list[str]]:
         """Return the changes, and the paths that were left out."""
@@ -119,7 +121,25 @@ class Describer:
             else:
                 left_out.append(path)
         self._left_out.update(left_out)
+        self._note_dropped(changes, differences)
         return sorted(changes, key=lambda each: each.path), sorted(map(_readable, left_out))
+
+    def _note_dropped(self, changes: Sequence[Change], differences: Sequence[Difference]) -> None:
+        """Let a replay take a secret from a file only if it was not put into another."""
+        masked, entries = self._fingerprints.masked, {each.path: each for each in differences}
+        # A moved file is the replay's own, with its own secrets.
+        moved = {each.moved_from for each in changes}
+        lost = []
+        for change in changes:
+            _, old, new = entries[change.path]
+            had = set() if change.path in moved else masked(old).secrets
+            has = masked(new).secrets
+            lost.append(had - has)
+            if not change.moved_from:
+                self._written |= has - had
+        for change, secrets in zip(changes, lost, strict=True):
+            if secrets := secrets - self._written:
+                change.dropped = verifier_of(secrets, change.path)
 
     def _is_replayable(self, path: str, old: Entry | None) -> bool:
         is_barred = path in self._left_out or objection_to(path) or _readable(path) != path
@@ -139,36 +159,40 @@ class Describer:
             change.mode = f"{new.mode:o}"
         if new.kind == "folder" or (old and _content_hash(old) == _content_hash(new)):
             return change
-        if new.kind == "file" and new.data != b"" and _content_hash(new) in gone:
+        was = self._fingerprints.masked(old)
+        is_moved = new.kind == "file" and new.data != b"" and _content_hash(new) in gone
+        # In a replay, a copy that a command made has placeholders for this file's secrets.
+        if is_moved and not (was.secrets & self._written and text_of(new)):
             change.moved_from = gone[_content_hash(new)]
         elif new.data is None:
             return None
-        elif (text := text_of(new)) is None:
-            change.base64 = base64.b64encode(edit_bytes(new.data, self._secrets.find)).decode()
+        elif text_of(new) is not None:
+            text, change.kept_lines = self._middle(was, self._fingerprints.masked(new))
+            change.text, change.blanks = to_blanks(text)
+        elif may_hide(new.data, self._holds_secret):
+            return None
         else:
-            change.text, change.kept_lines = self._middle(text_of(old) or "", text)
+            scrubbed = edit_bytes(new.data, self._secrets.find)
+            if old and scrubbed != new.data:
+                # A replay would wipe the secret from the user's own file.
+                return None
+            change.base64 = base64.b64encode(scrubbed).decode()
         return change
 
-    def _middle(self, old: str, new: str) -> tuple[str, tuple[int, int] | None]:
-        """Return the lines from the first that changed to the last, and how many are left around.
+    def _holds_secret(self, data: bytes) -> bool:
+        return bool(self._secrets.spans(data.decode(errors="replace")))
 
-        So a cassette stays small, and a replay leaves the secrets in the other lines as they are.
-        """
-        old_lines, new_lines = lines_of(old), lines_of(new)
+    def _middle(self, old: Masked, new: Masked) -> tuple[str, tuple[int, int] | None]:
+        """Return the lines from the first that changed to the last, and how many stay around."""
+        text = new.numbered_as(old)
+        old_lines, new_lines = lines_of(old.numbered_as(old)), lines_of(text)
         start = _common(old_lines, new_lines)
         end = _common(old_lines[start:][::-1], new_lines[start:][::-1])
         middle = "".join(new_lines[start : len(new_lines) - end])
-        if not (start or end):
-            return new, None
-        # A secret of several lines is scrubbed into one, and a part of it is not recognised.
-        in_old, in_new = (
-            [text[span[0] : span[1]] for span in self._secrets.spans(text)] for text in (old, new)
-        )
-        recognised = {middle[span[0] : span[1]] for span in self._secrets.spans(middle)}
-        if any("\n" in each for each in in_old + in_new) or any(
-            each in middle and each not in recognised for each in in_new
-        ):
-            return new, None
+        # Some secrets are recognised only by other lines, such as a table's head.
+        added = new.secrets - old.secrets
+        if not (start or end) or (added and added - mask(middle, self._secrets).secrets):
+            return text, None
         return middle, (start, end)
 
 
@@ -176,7 +200,7 @@ def left_out_warning(paths: Iterable[str]) -> str:
     return (
         f"Left out of the recording, and so of a replay: {printable(listing(paths))}. It holds up "
         f"to {LARGEST_FILE // MIB} MiB of a file, and {MOST_PER_COMMAND // MIB} MiB of a command's "
-        "files or output."
+        "files or output, and no file whose secrets cannot be scrubbed."
     )
 
 

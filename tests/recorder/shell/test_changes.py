@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 
 import msgspec
 import pytest
@@ -164,15 +165,91 @@ def test_a_file_that_the_agent_wrote_with_its_folder_passes_the_check(pair):
     assert (pair.replayed / "where").read_text() == f"{pair.replayed}\n__scrubbed_1__\nmore\n"
 
 
-def test_a_secret_in_a_line_that_did_not_change_stays(tmp_path):
-    pair = Pair(tmp_path, f"echo KEY={KEY} > .env")
-    pair.play("echo DEBUG=1 >> .env")
+MINE = KEY.replace("Zq7", "Hb3")
+ENV = f"printf %s 'A=1\nKEY={KEY} # old\n{PEM}DB_PASSWORD=hunter2x9!\nB=1\n' > .env"
+
+
+@pytest.mark.parametrize("key", [KEY, MINE], ids=["the same", "another"])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["echo DEBUG=1 >> .env"],
+        ["sed -i s/=1/=2/ .env", "sed -i 's/# old/# __scrubbed__/' .env"],
+        ["mv .env env", "chmod 600 env", "mv env .env"],
+        ["cp .env copy", "echo C=1 >> .env", "mv copy .env"],
+    ],
+)
+def test_a_file_keeps_its_own_secrets(tmp_path, steps, key):
+    pair = Pair(tmp_path, ENV)
+    shell(pair.replayed, f"sed -i s/{KEY}/{key}/ .env")
+    for step in steps:
+        pair.play(step)
+        assert not any(each in pair.stored for each in (b"Zq7", b"hunter2", b"MIIEvQ"))
+    expected = (pair.recorded / ".env").read_text().replace(KEY, key)
+    assert (pair.replayed / ".env").read_text() == expected
+
+
+@pytest.mark.parametrize(
+    "script", ["rm .env", "echo A=2 > .env", "sed -i /KEY=/d .env", "sed -i s/Zq7/Tt5/ .env"]
+)
+def test_only_the_secret_that_the_command_destroyed_is_destroyed(tmp_path, script):
+    pair = Pair(tmp_path, ENV)
+    changes = pair.record(script)
+    shell(pair.replayed, f"sed -i s/{KEY}/{MINE}/ .env")
+    with pytest.raises(ChangeRefusedError, match="holds a secret that would be lost"):
+        pair.applier.apply(changes)
+    assert MINE in (pair.replayed / ".env").read_text()
+    shell(pair.replayed, ENV)
+    pair.applier.apply(changes)
+    assert KEY not in str(state(pair.replayed))
+
+
+def test_a_secret_stays_if_its_copy_is_only_a_placeholder(tmp_path):
+    pair = Pair(tmp_path, ENV)
+    pair.play("cp .env copy")
+    with pytest.raises(ChangeRefusedError, match="holds a secret that would be lost"):
+        pair.play("echo A=2 > .env")
+
+
+@pytest.mark.parametrize(
+    "packing",
+    [
+        "gzip < in > out",
+        "tar czf out in",
+        "gzip -k in; tar cf out in.gz; rm in.gz",
+        *(f"{sys.executable} -m tarfile -c o.{it} in; mv o.{it} out" for it in ("xz", "bz2")),
+        f"{sys.executable} -m zipfile -c out in",
+    ],
+    ids=range(6),
+)
+def test_an_archive_is_left_out_if_it_holds_a_secret(pair, packing):
+    pair.play(f"seq 100 > in; {packing}")
     assert state(pair.replayed) == state(pair.recorded)
+    pair.play("rm out; echo DB_PASSWORD=hunter2x9! >> in")
+    pair.play(packing)
+    assert pair.left_out == ["out"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "seq 999 | gzip | head -c 99 > out",
+        "head -c 20000000 /dev/zero | gzip -1 > out",
+        "printf '\\50\\265\\57\\375 zstd' > out",
+    ],
+)
+def test_an_archive_that_cannot_be_searched_is_left_out(pair, script):
+    assert (pair.play(script), pair.left_out) == ([], ["out"])
 
 
 def test_a_secret_in_a_binary_file_is_not_stored(pair):
     pair.play(f"printf '\\0 {KEY} ' > store.db")
     assert (pair.replayed / "store.db").read_bytes() == b"\0 " + b"_" * len(KEY) + b" "
+
+
+def test_a_secret_in_the_users_binary_file_is_not_wiped(tmp_path):
+    pair = Pair(tmp_path, f"printf '\\0 {KEY} ' > store.db")
+    assert (pair.play("echo more >> store.db"), pair.left_out) == ([], ["store.db"])
 
 
 @pytest.mark.parametrize(

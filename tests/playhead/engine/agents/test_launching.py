@@ -142,7 +142,7 @@ def test_the_users_own_variables_stand():
         (Settings(mcp=["a=b"], agent="claude"), "./ask.sh", "the command must be claude itself"),
         (Settings(mcp=["a.b=c"]), "codex", "--mcp takes a name of letters"),
         (Settings(mcp=["a"]), "codex", "--mcp takes 'NAME=COMMAND ARGS'"),
-        (Settings(), "claude --mcp-config {", "cannot read the MCP servers in --mcp-config"),
+        (Settings(), "claude --mcp-config {", "cannot read the configuration in --mcp-config"),
     ],
 )
 def test_bad_input_is_named(settings, command, says):
