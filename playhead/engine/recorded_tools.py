@@ -76,6 +76,7 @@ class RecordedTools:
                 elif not self._first_command:
                     command = command_in(dig(each.request.body, "params", "arguments"))
                     self._first_command = jsonvalue.dump(command), each.seq
+                    self._hooks.first_command = command
         for seq in excused & self._recordings.keys():
             self._recordings[seq].is_optional = True
         function_calls = [pair for pair in function_calls if pair[1] in self._recordings]
@@ -121,7 +122,11 @@ class RecordedTools:
         is_due = not any(each.must_be_played for each in earlier)
         if self._may_be_new or not (is_due and any(each in sent for each in spellings)):
             return False
-        if not self.stopped and not await clock.reach_command(_SHIM_SECONDS):
+        problem = self._hooks.problems.get(own_tools.SHELL_HOOK)
+        if not self.stopped and problem:
+            self.stopped = f"stopped, and ran no command, since {printable(problem)}."
+            self._session.note("error", self.stopped)
+        elif not self.stopped and not await clock.reach_command(_SHIM_SECONDS):
             self.stopped = "stopped, since a recorded command did not come to Playhead."
             self._session.note(
                 "error",

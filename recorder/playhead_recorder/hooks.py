@@ -19,6 +19,8 @@ class Hooks:
         self.on_miss: Callable[[str], object] = lambda _: None
         # The tools that the cassette being replayed answers.
         self.recorded: set[str] = set()
+        # The first shell command in that cassette.
+        self.first_command: str | None = None
         # Why each tool that really ran was left to.
         self.left_to_run: dict[str, str] = {}
         # What each recorded tool may have changed, which a replay of it will not.

@@ -30,10 +30,11 @@ from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.shell.applying import ChangeRefusedError
 from playhead_recorder.shell.changes import MOST_PER_COMMAND, Change, left_out_warning, lines_of
 from playhead_recorder.shell.folder import WorkingFolder
-from playhead_recorder.shell.shims import GREETING, Command, command_in
+from playhead_recorder.shell.shims import GREETING, Command, command_in, holds
 
 _COMMAND, _LEAVE, _RUN, _RUN_HELD, _OUTPUT, _EXIT = b"C", b"L", b"R", b"H", b"O", b"X"
 _STOPPED = b"stopped"
+_UNKNOWN_SCRIPT = "this version of the agent wraps a command in a script that is not known"
 _KILLED, _TIMED_OUT = 137, 124
 # How much longer than in the recording a command waits for the agent to catch up with it.
 _GRACE_SECONDS = 5
@@ -86,19 +87,24 @@ class ShellListener:
         hook = _Hook(reader, writer)
         try:
             if hmac.compare_digest(token, self._endpoint.token.encode()):
-                if command := self._command(*await hook.receive()):
-                    await _Call(self, hook, command).answer()
-                else:
-                    await hook.send(_LEAVE)
+                await self._answer(hook, *await hook.receive())
         finally:
             writer.close()
 
-    def _command(self, kind: bytes, payload: bytes) -> Command | None:
+    async def _answer(self, hook: "_Hook", kind: bytes, payload: bytes) -> None:
+        hooks = self.pipeline.hooks
         folder, *words = map(os.fsdecode, payload.split(b"\0"))
+        first = None if self.pipeline.clock.has_command else hooks.first_command
         if kind == _COMMAND:
-            return Command(words[0], "\0".join(words[1:]), folder)
-        shell = self.pipeline.hooks.profile.shell
-        return command_in(shell, words, folder) if shell else None
+            await _Call(self, hook, Command(words[0], "\0".join(words[1:]), folder)).answer()
+        elif (shell := hooks.profile.shell) and (command := command_in(shell, words, folder)):
+            await _Call(self, hook, command).answer()
+        elif first and holds(words, first):
+            hooks.problems[SHELL_HOOK] = _UNKNOWN_SCRIPT
+            await hook.show(f"playhead: {_UNKNOWN_SCRIPT}\n")
+            await hook.exit(2)
+        else:
+            await hook.send(_LEAVE)
 
 
 class _Hook:

@@ -105,6 +105,13 @@ def command_in(shell: Shell, arguments: Sequence[str], folder: str) -> Command |
     return Command(shell.tool, text, folder, *(each and _unquoted(each) for each in files))
 
 
+def holds(arguments: Sequence[str], command: str) -> bool:
+    """Tell whether a shell's script has a command in it, as a quoted word or as whole lines."""
+    script = "\n".join(["", *arguments[-1:], ""])
+    quoted = (command.replace("'", each) for each in ("'\"'\"'", "'\\''"))
+    return f"\n{command}\n" in script or any(f"'{each}'" in script for each in quoted)
+
+
 def _read(path: str | None) -> str:
     try:
         return os.fsdecode(Path(path).read_bytes()) if path else ""

@@ -21,6 +21,7 @@ def bash(command, run_in_background=False, timeout=60):
     global folder
     with tempfile.NamedTemporaryFile("r") as last, tempfile.TemporaryFile("w+") as out:
         script = f"true && eval {shlex.quote(command)} < /dev/null && pwd -P >| {last.name}"
+        script += env.get("NEW_ENDING", "")
         streams = {"stdout": out, "stderr": out, "start_new_session": True}
         process = subprocess.Popen([shell, "-c", script], cwd=folder, **streams)
         if run_in_background:
@@ -137,6 +138,22 @@ def test_an_agent_that_takes_another_shell_stops_the_replay(clone):
     said = clone.replay(COMMAND, env={"OTHER_SHELL": "bash"}, code=2).stderr
     assert "it really ran" in said
     assert not (clone / "out").exists()
+
+
+def test_a_command_in_a_script_that_is_not_known_does_not_run(clone):
+    said = clone.replay(COMMAND, env={"NEW_ENDING": "\ntrue"}, code=2).stderr
+    assert "a script that is not known" in said
+    assert not (clone / "../ran").exists()
+
+
+def test_settings_that_choose_another_shell_stop_the_run_before_it_starts(clone):
+    (clone / ".claude").mkdir()
+    (clone / ".claude/settings.json").write_text('{"env": {"CLAUDE_CODE_SHELL": "/bin/bash"}}')
+    said = clone.replay(COMMAND, env={"OTHER_SHELL": "bash"}, code=2).stderr
+    assert ".claude/settings.json sets env.CLAUDE_CODE_SHELL" in said
+    assert not (clone / "../shells").exists()
+    clone.record(COMMAND, *RECORDING, "--run-tool", "Bash", env={"OTHER_SHELL": "bash"})
+    assert (clone / "../ran").exists()
 
 
 def test_background_parallel_and_killed_commands_replay(project, tmp_path):
