@@ -98,7 +98,8 @@ class RecordSession(Session):
         """Return only the start of a long run, to keep memory flat, unless that start looks bad."""
         start = load(self.writer.partial, downloads=False, most=_MOST_REVIEWED)
         is_all = len(start.exchanges) == self.writer.next_seq
-        if is_all or not self._policy.objection((), 0, start.exchanges):
+        # A run that records tools must name every one that it does not.
+        if is_all or not (self.hooks.is_on or self._policy.objection((), 0, start.exchanges)):
             return start
         return load(self.writer.partial, downloads=False)
 

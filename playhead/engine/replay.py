@@ -235,7 +235,11 @@ class ReplaySession(Session):
         if not (self.header.setup.tools or summary.hits):
             return Diagnostic("note", [])
         played = [each.seq for each in self.source.matcher.recordings if each.is_played]
-        start = self.recorded.exchanges[: min(max(played, default=-1) + 1, _MOST_REVIEWED)]
+        reached = max(played, default=-1) + 1
+        # A run that records tools must name every one that it does not.
+        start = self.recorded.exchanges[
+            : reached if self.hooks.is_on else min(reached, _MOST_REVIEWED)
+        ]
         recorded = structs.replace(self.recorded, exchanges=start)
         return unrecorded_tools(recorded, len(self.recorded.exchanges), self.hooks, summary)
 

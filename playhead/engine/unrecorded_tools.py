@@ -32,6 +32,11 @@ def unrecorded_tools(cassette: Cassette, total: int, hooks: Hooks, summary: Summ
         for name in [each for each in hooks.lost_writes if each not in left]:
             loss = printable(f"A replay of {name} will lose a change to {hooks.lost_writes[name]}.")
             lines.append((f"{loss} If that matters, use ", ChangeSetting("run_tool", [name]), "."))
+        if (late := sorted(hooks.late - left.keys())) and summary.mode == "record":
+            lines.append(
+                f"A replay will stop before {printable(listing(late))}, whose mark came after the "
+                "model's request. Import its module before the agent calls the model."
+            )
         lines += [
             printable(f"The hook {name} is off: {why}") for name, why in hooks.problems.items()
         ]

@@ -29,10 +29,23 @@ class Hooks:
         self.problems: dict[str, str] = {}
         # Each hook with a tool, or with None for all of its tools.
         self.announced: set[tuple[str, str | None]] = set()
+        # The tools that were marked only once the model had asked for them.
+        self.late: set[str] = set()
+        self._since_model_call: set[tuple[str, str | None]] | None = None
         self._setup = setup
 
     def announce(self, hook: str, tools: list[str] | None = None) -> None:
-        self.announced.update([(hook, None)] if tools is None else ((hook, it) for it in tools))
+        said = {(hook, it) for it in ([None] if tools is None else tools)}
+        if self._since_model_call is not None:
+            self._since_model_call |= said - self.announced
+        self.announced |= said
+
+    def note_model_call(self) -> None:
+        self._since_model_call = set()
+
+    def note_call(self, hook: str, tool: str) -> None:
+        if (hook, tool) in (self._since_model_call or ()):
+            self.late.add(tool)
 
     def covers(self, hook: str, tool: str) -> bool:
         """Tell whether a hook, or with no name any hook, stands in front of a tool."""

@@ -88,6 +88,7 @@ class Pipeline:
     async def _count_and_answer(self, call: Call, reply: Reply) -> None:
         if call.traits.is_model:
             self.clock.note_model_call(call.request)
+            self.hooks.note_model_call()
         await self._source.answer(call, reply)
 
     async def _hold(self, call: Call, reply: Reply) -> None:

@@ -11,20 +11,18 @@ from typing import Any, NamedTuple
 
 from . import inner_calls, values
 
-_MOST_DEEP = 8
+_MOST_DEEP = 9
 # In a larger container, only the coming and going of items is seen.
 _MOST_ITEMS = 200
 _SCALARS = (str, bytes, int, float, type(None))
 
 
-class _Place(NamedTuple):
-    """Says where in a tool's state a value is."""
+class _Object(NamedTuple):
+    """Is the copy of an object."""
 
-    path: tuple[Any, ...]
-    # The last attribute on that path, or with none its first key.
-    name: str = ""
-    # Whether it is in an ordinary object inside the state, which may be data or a client.
-    is_doubtful: bool = False
+    attributes: dict[str, Any]
+    # Set for an ordinary object inside the state, which may be data or a client.
+    ordinary: "_Identity | None"
 
 
 class Watch:
@@ -50,28 +48,21 @@ class Watch:
                 self._others.append(other._function)
                 other._others.append(self._function)
         try:
-            before = self._snapshot()
+            before = _copy(self._state)
             yield
-            after = self._snapshot()
+            after = _copy(self._state)
         finally:
             _watches.remove(self)
-        for place in before | after:
-            if before.get(place, _Place) != after.get(place, _Place):
-                self._judge(place)
+        for name, is_doubtful in _changes(before, after):
+            self._judge(name, is_doubtful)
 
-    def _judge(self, place: _Place) -> None:
+    def _judge(self, name: str, is_doubtful: bool) -> None:
         # Of parallel tools, the writer is taken to be one whose code names what changed.
-        is_own = not self._others or place.name in _names_in(self._function)
-        if is_own and not place.is_doubtful:
+        is_own = not self._others or name in _names_in(self._function)
+        if is_own and not is_doubtful:
             self.steers = "the run's state changed as it ran"
-        elif is_own or not any(place.name in _names_in(each) for each in self._others):
-            self.loses = f"the run's state ({place.name})" if place.name else "the run's state"
-
-    def _snapshot(self) -> dict[_Place, Any]:
-        found: dict[_Place, Any] = {}
-        for number, each in enumerate(self._state):
-            _copy(each, _Place((number,)), (), found)
-        return found
+        elif is_own or not any(name in _names_in(each) for each in self._others):
+            self.loses = f"the run's state ({name})" if name else "the run's state"
 
 
 _watches: list[Watch] = []
@@ -125,37 +116,54 @@ class _Identity:
         return id(self.value)
 
 
-def _copy(value: Any, place: _Place, within: tuple[int, ...], found: dict[_Place, Any]) -> None:
-    """Note each value in some data by its place. A library's client is only identified."""
+def _copy(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """Copy data. A library's client or connection is only identified: using one is no write."""
     if isinstance(value, _SCALARS):
-        # NaN differs from itself.
-        found[place] = repr(value) if isinstance(value, float) else value
-        return
-    path, name, is_doubtful = place
-    is_data = values.is_data_class(type(value))
-    parts: list[tuple[Any, str, Any]]
+        return value
     if id(value) in within or len(within) > _MOST_DEEP:
-        found[place] = id(value)
-        return
+        return id(value)
+    inside = (*within, id(value))
     if isinstance(value, dict):
-        parts = [(key, name or str(key), item) for key, item in list(value.items())]
-    elif isinstance(value, list | tuple | set | deque):
-        parts = [(at, name, item) for at, item in enumerate(list(value))]
-    elif (is_data or _is_agents_own(value)) and (fields := _attributes(value)):
-        is_doubtful |= bool(within) and not is_data
-        parts = [(key, key, item) for key, item in fields.items()]
+        return _copy_items(value, inside)
+    if isinstance(value, list | tuple | set | deque):
+        items = list(value)
+        return [id(it) if len(items) > _MOST_ITEMS else _copy(it, inside) for it in items]
+    is_data = values.is_data_class(type(value))
+    if not (is_data or _is_agents_own(value)):
+        return _Identity(value)
+    is_nested = len(within) > 1
+    if not (attributes := _attributes(value)) and is_nested:
+        return _Identity(value)
+    ordinary = _Identity(value) if is_nested and not is_data else None
+    return _Object(_copy_items(attributes, inside), ordinary)
+
+
+def _copy_items(mapping: dict[Any, Any], within: tuple[int, ...]) -> dict[Any, Any]:
+    is_large = len(mapping) > _MOST_ITEMS
+    return {key: id(it) if is_large else _copy(it, within) for key, it in list(mapping.items())}
+
+
+def _changes(
+    old: Any, new: Any, name: str = "", is_doubtful: bool = False
+) -> Iterator[tuple[str, bool]]:
+    """Yield each difference between two copies, and whether it is inside an ordinary object.
+
+    Its name is the last attribute on the way to it, or with none the first key.
+    """
+    if old is new or old == new:
+        return
+    if type(old) is type(new) is _Object and old.ordinary == new.ordinary:
+        was, now, is_doubtful = old.attributes, new.attributes, is_doubtful or bool(old.ordinary)
+        for key in was | now:
+            yield from _changes(was.get(key, ...), now.get(key, ...), key, is_doubtful)
+    elif type(old) is type(new) is dict:
+        for key in old | new:
+            yield from _changes(old.get(key, ...), new.get(key, ...), name or str(key), is_doubtful)
+    elif type(old) is type(new) is list and len(old) == len(new):
+        for first, second in zip(old, new, strict=True):
+            yield from _changes(first, second, name, is_doubtful)
     else:
-        found[place] = _Identity(value)
-        return
-    if is_doubtful and not place.is_doubtful:
-        found[place] = _Identity(value)
-    if len(parts) > _MOST_ITEMS:
-        found[_Place((*path, None), name, is_doubtful)] = [(it[0], id(it[2])) for it in parts]
-        return
-    if not parts and within:
-        found[place] = type(value)
-    for key, its_name, item in parts:
-        _copy(item, _Place((*path, key), its_name, is_doubtful), (*within, id(value)), found)
+        yield name, is_doubtful
 
 
 def steers_if_called(

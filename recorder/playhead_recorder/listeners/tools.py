@@ -103,6 +103,8 @@ class ToolListener:
     async def _begin(self, begin: _Begin, raw: bytes) -> JsonObject:
         if why := self._hooks.why_left(begin.name, begin.steers):
             return self._leave(begin.name, why)
+        if not begin.within:
+            self._hooks.note_call(begin.hook, begin.name)
         number = next(self._numbers)
         request = own_tools.request(
             number, begin.name, begin.arguments, hook=begin.hook, use_id=begin.call_id

@@ -23,7 +23,7 @@ from playhead.client.tools.steering import steers_if_called
 from playhead_core.cassette import load
 from playhead_core.protocols import own_tools
 from playhead_core.secrets import PLACEHOLDER
-from tests.support.agent_programs.kit import ask
+from tests.support.agent_programs.kit import ask, chat
 from tests.support.project import stored_bytes
 
 ran = []
@@ -157,6 +157,27 @@ def test_a_block_fails_before_a_tool_whose_hook_never_announced_it():
     assert ran == []
 
 
+def test_a_recording_warns_of_a_tool_that_is_marked_too_late(capfd):
+    with use_cassette("run", mode="all", tools=True):
+        ask("call late {}")
+        playhead.tool(name="late")(lambda: 1)()
+        echo(1)
+    assert "A replay will stop before late, whose" in capfd.readouterr().err
+
+
+def test_a_tool_with_no_hook_is_named_however_late_in_the_run(capfd):
+    def agent():
+        for number in range(100):
+            echo(number)
+        messages = [{"role": "user", "content": "call send {}"}]
+        reply = chat(messages)
+        result = {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": "Sent"}
+        chat([*messages, reply, result])
+
+    twice(agent)
+    assert capfd.readouterr().err.count("send (no hook took its calls)") == 2
+
+
 def test_results_are_scrubbed_and_rebound():
     key = os.environ["OPENAI_API_KEY"] = "sk-made-up-0123456789abcdef"
 
@@ -213,6 +234,7 @@ def test_a_tool_is_left_to_run_if_it_writes_its_frameworks_state_and_not_if_it_u
             "opens": lambda: session.database and None,
             "mails": context.mailer.send,
             "connects": lambda: setattr(smtp, "ehlo_resp", b"hello"),
+            "swaps": lambda: setattr(context, "mailer", Mailer()),
             "stores": Store().put,
             "outer": lambda: Call("decorator", "inner", {}).run(Store().put),
         }
@@ -221,7 +243,7 @@ def test_a_tool_is_left_to_run_if_it_writes_its_frameworks_state_and_not_if_it_u
             call.run(lambda: (ran.append(name), work()))  # noqa: B023
 
     twice(agent)
-    assert ran == ["appends", "assigns", "stores", "outer"]
+    assert ran == ["appends", "assigns", "swaps", "stores", "outer"]
 
 
 def test_a_write_that_may_be_a_clients_bookkeeping_is_reported_with_its_remedy(capfd):
