@@ -28,7 +28,7 @@ GUARDED = [MAIN, *["guardrail of main"] * 4]
 def script(asked: Asked) -> Turn:
     """Answer as the agent that is asked would."""
     request = Request("POST", asked.path, [], asked.body)
-    messages = PromptReader(recognise(request)).read(request).messages
+    messages = PromptReader(recognise(request), {}).read(request).messages
     system = messages[0].text if messages[0].role == "system" else ""
     last = next(each for each in reversed(messages) if each.role != "system")
     order = re.findall(r"A-\d+", " ".join(each.text for each in messages[bool(system) :]))[-1:]

@@ -344,6 +344,23 @@ def a_sub_agent_of_codex_on_a_socket(team):
     shop.report("d", "done").model(text=ANSWER)
 
 
+@case("main 0 3 4; main 1 2")
+def histories_that_refer_to_their_replies(team):
+    def ask(history, item):
+        request = Request("POST", "https://api.openai.com/v1/responses", [], {"input": history})
+        team.add(exchange(request, {"id": "r", "status": "completed", "output": [item]}))
+        return [*history, {"type": "item_reference", "id": item["id"]}]
+
+    asked = {"role": "user", "content": "Hi"}
+    call = {"type": "function_call", "name": "find", "arguments": "{}"}
+    said = {"type": "message", "role": "assistant", "content": "Yes"}
+    chats = {it: ask([asked], call | {"id": f"fc_{it}", "call_id": it}) for it in "ab"}
+    for it in "ba":
+        result = {"type": "function_call_output", "call_id": it, "output": "found"}
+        history = ask([*chats[it], result], said | {"id": f"msg_{it}"})
+    ask([*history, asked], said | {"id": "msg_c"})
+
+
 @case("main 0 2; guardrail 1 < 0; main 3")
 def headers_decide(team):
     stated = [{"conversation": "a"}, {"parent": "a", "role": "guardrail"}, {"conversation": "a"}]

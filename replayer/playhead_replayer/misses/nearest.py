@@ -55,7 +55,9 @@ def _same_conversation(request: Request, matcher: Matcher) -> set[int]:
     """Return the `seq` of each recorded call of the conversations that a model call may be in."""
     if not (dialect := recognise(request)):
         return set()
-    call = DecodedCall(-1, dialect, PromptReader(dialect).read(request), ModelReply())
+    replies = (it.reply for each in matcher.conversations.all for it in each.calls)
+    items = {name: item for reply in replies for name, item in reply.items.items()}
+    call = DecodedCall(-1, dialect, PromptReader(dialect, items).read(request), ModelReply())
     return {it.seq for each in matcher.conversations.candidates_for(call) for it in each.calls}
 
 

@@ -225,12 +225,12 @@ def _anthropic_events(index: int, block: JsonObject) -> Iterator[JsonObject]:
 def openai_responses(turn: Turn, request: JsonObject, number: int) -> EncodedReply:
     if request.get("stream"):
         return _named_events(response_events(turn, request, number))
-    return plain(_response(turn, request, number))
+    return plain(response_body(turn, request, number))
 
 
 def response_events(turn: Turn, request: JsonObject, number: int) -> list[JsonObject]:
     """Return the events of a streamed Responses reply, the same over SSE and a WebSocket."""
-    response = _response(turn, request, number)
+    response = response_body(turn, request, number)
     begun: JsonObject = response | {"status": "in_progress", "output": [], "usage": None}
     events: list[JsonObject] = [{"type": "response.created", "response": begun}]
     for index, item in enumerate(response["output"]):
@@ -239,7 +239,7 @@ def response_events(turn: Turn, request: JsonObject, number: int) -> list[JsonOb
     return [event | {"sequence_number": at} for at, event in enumerate(events)]
 
 
-def _response(turn: Turn, request: JsonObject, number: int) -> JsonObject:
+def response_body(turn: Turn, request: JsonObject, number: int) -> JsonObject:
     part = {"type": "output_text", "text": turn.text, "annotations": []}
     message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": [part]}
     items: list[JsonObject] = [message] if turn.text else []

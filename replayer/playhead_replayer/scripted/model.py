@@ -14,11 +14,18 @@ from playhead_core.protocols import dialects
 from playhead_core.protocols.dialects import Dialect
 from playhead_core.protocols.dialects.base import bare_url
 from playhead_core.protocols.dialects.decoding import PromptReader
-from playhead_core.protocols.dialects.neutral import Message, Prompt, ToolUse
+from playhead_core.protocols.dialects.neutral import Message, Prompt
 from playhead_core.protocols.refusals import answer_at_once, refuse
 from playhead_core.source import Call, Reply
 from playhead_core.words import count, shorten
-from playhead_replayer.scripted.encoding import EncodedReply, Turn, encode_turn, send, tokens
+from playhead_replayer.scripted.encoding import (
+    EncodedReply,
+    Turn,
+    encode_turn,
+    response_body,
+    send,
+    tokens,
+)
 from playhead_replayer.scripted.script import Script, ScriptedTurn, When
 
 _LISTED_MODEL = "scripted"
@@ -106,8 +113,9 @@ class ScriptedModel:
         self._turns = script.turns
         self._say = say
         self._answers = 0
-        # What a provider would keep for the Responses API, by the id that continues it.
+        # What a provider would keep for the Responses API, by the id that continues or names it.
         self._histories: dict[str, list[Message]] = {}
+        self._items: dict[str, Message] = {}
 
     def takes(self, request: Request) -> bool:
         """Tell whether the script answers a request. It leaves out embeddings and files."""
@@ -131,15 +139,16 @@ class ScriptedModel:
             await answer_at_once(call, reply, "mock", 200, _auxiliary_answer(call.request))
 
     def _encoded_answer(self, dialect: Dialect, request: Request) -> EncodedReply:
-        prompt = PromptReader(dialect).read(request)
+        prompt = PromptReader(dialect, self._items).read(request)
         prompt.messages[:0] = self._histories.get(prompt.continues or "", [])
         turn = Turn() if only_warms_up(request) else self._turn(prompt, request)
         self._answers += 1
         if not (encoded := encode_turn(turn, dialect, request, self._answers)):
             raise _NoAnswerError(f"a script cannot answer in the dialect {dialect.name}")
         if dialect.name == "openai-responses":
-            uses = [ToolUse(None, name, arguments) for name, arguments in turn.calls]
-            history = [*prompt.messages, Message("assistant", turn.text, tool_uses=uses)]
+            said = dialect.read_reply(response_body(turn, {}, self._answers))
+            self._items |= said.items
+            history = [*prompt.messages, said.message]
             self._histories[f"resp_{self._answers}"] = history
             if prompt.continues and dig(request.body, "conversation"):
                 self._histories[prompt.continues] = history

@@ -110,6 +110,17 @@ def test_results_without_ids_go_by_name_and_an_old_one_is_not_used_again():
     assert results == ['{"from":"a"}', '{"from":"b"}', None, '{"from":"c"}']
 
 
+def test_a_reference_reads_as_the_item_of_an_earlier_reply():
+    call = {"type": "function_call", "id": "fc", "call_id": "c", "name": "find", "arguments": "{}"}
+    said = {"type": "message", "id": "msg", "role": "assistant", "content": "Looking"}
+    references = [{"id": "msg"}, *({"type": "item_reference", "id": it} for it in ("fc", "unseen"))]
+    later = RESPONSES._replace(request={"input": [*references, said | {"content": "Edited"}]})
+    first = RESPONSES.exchange({"id": "r", "output": [said, call]})
+    _, second = dialects.model_calls([first, later.exchange({"id": "s", "output": []})])
+    read = [(each.text, [use.name for use in each.tool_uses]) for each in second.prompt.messages]
+    assert read == [("Looking", []), ("", ["find"]), ("", []), ("Edited", [])]
+
+
 def test_a_result_finds_its_call_in_history_that_the_provider_keeps():
     request = {"previous_response_id": "r", "input": RESPONSES.request["input"][-1:]}
     later = RESPONSES._replace(request=request).call({"id": "s", "output": []})

@@ -129,7 +129,7 @@ def by_messages(streamed, outcome):
     return [(each.name, each.input) for each in calls], last.content[0].text
 
 
-def by_responses(streamed, outcome):
+def by_responses(streamed, outcome, *, refers=False):
     client = openai.OpenAI()
     fixed = {"model": "m", "tools": [{"type": "function", "name": name} for name in NAMES]}
 
@@ -149,11 +149,19 @@ def by_responses(streamed, outcome):
         {"type": "function_call_output", "call_id": each.call_id, "output": outcome}
         for each in calls
     ]
-    last = ask(input=results, previous_response_id=first.id)
+    if refers:
+        references = [{"type": "item_reference", "id": each.id} for each in first.output]
+        last = ask(input=[{"role": "user", "content": "Pay"}, *references, *results])
+    else:
+        last = ask(input=results, previous_response_id=first.id)
     return [(each.name, json.loads(each.arguments)) for each in calls], last.output_text
 
 
-@pytest.mark.parametrize("by_sdk", [by_chat, by_messages, by_responses])
+def by_references(streamed, outcome):
+    return by_responses(streamed, outcome, refers=True)
+
+
+@pytest.mark.parametrize("by_sdk", [by_chat, by_messages, by_responses, by_references])
 def test_official_sdks_follow_a_script_with_no_key_and_no_cassette(runs, by_sdk):
     streaming = "socket" if by_sdk is by_responses else True
 

@@ -19,6 +19,7 @@ from playhead_core.protocols.dialects.decoding import DecodedCall, PromptReader,
 from playhead_core.protocols.dialects.embeddings import Embeddings
 from playhead_core.protocols.dialects.gemini import Gemini
 from playhead_core.protocols.dialects.gemini_interactions import GeminiInteractions
+from playhead_core.protocols.dialects.neutral import Message
 from playhead_core.protocols.dialects.ollama import Ollama
 from playhead_core.protocols.dialects.openai_chat import OpenAIChat
 from playhead_core.protocols.dialects.openai_completions import OpenAICompletions
@@ -118,7 +119,8 @@ def _of_failed_call(exchange: Exchange) -> Dialect | None:
 
 def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
     """Decode the exchanges that call a model. A poll completes the call that it is for."""
-    readers = {dialect: PromptReader(dialect) for dialect in (*DIALECTS, _COMPLETIONS)}
+    items: dict[str, Message] = {}
+    readers = {dialect: PromptReader(dialect, items) for dialect in (*DIALECTS, _COMPLETIONS)}
     calls: list[DecodedCall] = []
     unfinished: dict[str, DecodedCall] = {}
     realtime: list[Exchange] = []
@@ -127,15 +129,17 @@ def model_calls(exchanges: Iterable[Exchange]) -> list[DecodedCall]:
             realtime.append(exchange)
         elif dialect := dialect_of(exchange):
             prompt, reply = readers[dialect].read(exchange.request), read_reply(dialect, exchange)
+            items |= reply.items
             calls.append(DecodedCall(exchange.seq, dialect, prompt, reply))
             if dialect.poll_paths and reply.id and reply.finish_reason is None:
                 unfinished[reply.id] = calls[-1]
-        elif unfinished:
-            _follow_poll(exchange, unfinished)
+        elif unfinished and (polled := _follow_poll(exchange, unfinished)):
+            items |= polled.reply.items
     return sorted([*calls, *realtime_calls(realtime)], key=lambda call: call.seq)
 
 
-def _follow_poll(exchange: Exchange, unfinished: dict[str, DecodedCall]) -> None:
+def _follow_poll(exchange: Exchange, unfinished: dict[str, DecodedCall]) -> DecodedCall | None:
+    """Return the call that this exchange completes, if it is a poll that does."""
     path = bare_url(exchange.request.url)
     for dialect in DIALECTS:
         found = dialect.poll_paths.search(path) if dialect.poll_paths else None
@@ -145,4 +149,5 @@ def _follow_poll(exchange: Exchange, unfinished: dict[str, DecodedCall]) -> None
                 # These two describe the call's own exchange.
                 own = {"streamed": call.reply.streamed, "complete": call.reply.complete}
                 call.reply = replace(later, **own)
-                del unfinished[found[1]]
+                return unfinished.pop(found[1])
+    return None

@@ -65,6 +65,10 @@ class Dialect(ABC):
         """Return the id of the reply or conversation, kept by the provider, that this continues."""
         return None
 
+    def refers_to(self, message: JsonObject) -> str | None:
+        """Return the id of the item of an earlier reply that this message only stands for."""
+        return None
+
     def system_prompt(self, body: JsonObject) -> str:
         """Return the system prompt, if the API keeps it apart from the messages."""
         return ""

@@ -1,7 +1,7 @@
 """Reads an exchange's request and reply in a given dialect."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -105,9 +105,10 @@ def _bedrock_count(exchange: Exchange, side: str) -> int | None:
 class PromptReader:
     """Reads one cassette's requests as prompts, and decodes a resent message only once."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
-        self._messages = _IdentityCache(dialect.read_message)
+    def __init__(self, dialect: Dialect, items: Mapping[str, Message]) -> None:
+        """`items` are those of earlier replies. A reference to one reads as the item itself."""
+        self._dialect, self._items = dialect, items
+        self._messages = _IdentityCache(self._read_message)
         self._tools: _IdentityCache[OfferedTool] = _IdentityCache(dialect.read_tool)
         self._systems: dict[str, Message] = {}
         noise = (path[0] for path in dialect.noise if len(path) == 1)
@@ -126,6 +127,10 @@ class PromptReader:
             parameters | dialect.parameters_within(body),
             dialect.continues(body),
         )
+
+    def _read_message(self, message: JsonObject) -> Message:
+        item = self._items.get(self._dialect.refers_to(message) or "")
+        return item or self._dialect.read_message(message)
 
 
 class _IdentityCache[T]:

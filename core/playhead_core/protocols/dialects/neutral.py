@@ -90,3 +90,5 @@ class ModelReply(Struct):
     id: str | None = None
     # More than one where Realtime's server began several during one message.
     turns: int = 1
+    # The parts of `message` that a later request may name by id, in place of resending them.
+    items: dict[str, Message] = field(default_factory=dict)

@@ -69,6 +69,12 @@ class OpenAIResponses(Dialect):
         conversation = dig(body, "conversation", "id") or body.get("conversation")
         return string(body.get("previous_response_id")) or string(conversation)
 
+    def refers_to(self, message: JsonObject) -> str | None:
+        # A reference may leave out its type.
+        is_bare = not message.get("type") and message.keys() <= {"type", "id"}
+        is_reference = is_bare or message.get("type") == "item_reference"
+        return string(message.get("id")) if is_reference else None
+
     def system_prompt(self, body: JsonObject) -> str:
         return shapes.content_text(body.get("instructions"))
 
@@ -104,11 +110,14 @@ class OpenAIResponses(Dialect):
             why = string(message.get("reason")) or "not approved"
             refusal = ToolResult(string(message.get("approval_request_id")), why, is_error=True)
             return Message("user", "[not approved]", tool_results=[refusal])
-        # References, listings and compactions hold the provider's ids, and nothing that was said.
+        # Listings, compactions and references to unseen items hold only the provider's ids.
         return Message("assistant")
 
     def read_reply(self, body: JsonObject) -> ModelReply:
-        message = shapes.joined(map(self.read_message, objects(body.get("output"))), "\n")
+        output = objects(body.get("output"))
+        parts = [*map(self.read_message, output)]
+        ids = [string(item.get("id")) for item in output]
+        message = shapes.joined(parts, "\n")
         # Of a call and the output item that follows it, only the second has the result.
         latest = {result.use_id: result for result in message.tool_results}
         message.tool_results = [
@@ -128,6 +137,7 @@ class OpenAIResponses(Dialect):
             shapes.error_text(body.get("error"))
             or ("the response failed" if status == "failed" else None),
             id=string(body.get("id")),
+            items={name: part for name, part in zip(ids, parts, strict=True) if name},
         )
 
     def assemble(self, events: Sequence[Event]) -> tuple[JsonObject, bool]:
