@@ -15,7 +15,3 @@ class SourcesHook(BuildHookInterface):
         top = root if (root / "PKG-INFO").exists() else root.parent
         for part in (f"playhead/{name}" for name in PARTS):
             build_data["force_include"][str(top / part)] = part
-        if self.target_name == "wheel":
-            build_data["extra_metadata"][str(top / "LICENSE")] = "LICENSE"
-        else:
-            build_data["force_include"][str(top / "LICENSE")] = "LICENSE"

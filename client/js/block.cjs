@@ -18,7 +18,7 @@ const EXTRA_CA_FILE = process.env.NODE_EXTRA_CA_CERTS ?? "";
 class Block {
   /** The one that is open. It changes the whole thread, so others wait for their turn. */
   static current = null;
-  /** Judges connections while none is open. A test runner's set-up may set it. */
+  /** Judges connections and children while none is open. A test runner's set-up may set it. */
   static guard = null;
   /** Holds the block that code was started in, which the code may outlive. */
   static scope = new AsyncLocalStorage();
@@ -29,8 +29,9 @@ class Block {
   static watch() {
     if (Block.#isWatching) return;
     Block.#isWatching = true;
-    sockets.watch(() => Block.current ?? Block.scope.getStore()?.afterwards ?? Block.guard);
-    children.cover(() => Block.current);
+    const currentRules = () => Block.current ?? Block.scope.getStore()?.afterwards ?? Block.guard;
+    sockets.watch(currentRules);
+    children.cover(currentRules);
     beforeEachRequest((request) => Block.current?.renewBaseUrl(request));
   }
 
@@ -105,7 +106,7 @@ class Block {
   }
 
   /**
-   * Finishes the run, and resolves to its `report` and the `error` to throw, if any.
+   * Finishes the run, and resolves to its `report` and the tools `leftToRun`, or the `error` to throw.
    * If the block `failed`, that is only a miss or the engine's end, which may be the `cause`.
    */
   close({ failed, cause }) {
@@ -115,16 +116,11 @@ class Block {
   async #finish(failed, cause) {
     try {
       // The listeners close first, so that what is still under way is cut off and not let loose.
-      const { error, report } = await this.#engine.ask(`runs/${this.#started.id}/finish`, {
-        failed,
-      });
-      if (!error) return { report };
-      return {
-        error: new (error.kind === "mismatch" ? MismatchError : PlayheadError)(
-          error.message,
-          cause,
-        ),
-      };
+      const ended = await this.#engine.ask(`runs/${this.#started.id}/finish`, { failed });
+      this.run.path = ended.path;
+      if (!ended.error) return { report: ended.report, leftToRun: ended.left_to_run };
+      const Kind = ended.error.kind === "mismatch" ? MismatchError : PlayheadError;
+      return { error: new Kind(ended.error.message, cause) };
     } catch (error) {
       return { error };
     } finally {
@@ -153,7 +149,6 @@ const AFTER_BLOCK =
 
 /** Stops calls to models and remote hosts from outside any run. It asks nothing until there is one. */
 class Guard {
-  refusals = new Set();
   #request;
   #id;
 
@@ -164,13 +159,23 @@ class Guard {
   }
 
   whyStop(connection) {
+    return this.#ask("connection", { ...connection, env: variables() }).stop;
+  }
+
+  childVariables(env) {
+    return this.#ask("listen", { env: variables(env) }).env;
+  }
+
+  /** Returns the messages about the calls that were stopped. */
+  finish() {
+    const refusals = this.#id ? this.#ask("finish").refusals : [];
+    this.#id = undefined;
+    return refusals;
+  }
+
+  #ask(route, body) {
     this.#id ??= this.engine.askSync("guards", this.#request).id;
-    const { stop } = this.engine.askSync(`guards/${this.#id}/connection`, {
-      ...connection,
-      env: variables(),
-    });
-    if (stop) this.refusals.add(stop);
-    return stop;
+    return this.engine.askSync(`guards/${this.#id}/${route}`, body);
   }
 }
 

@@ -1,16 +1,17 @@
-// Gives a run's variables to each child process and worker thread, whatever `env` it is started with.
+// Gives a run's or a guard's variables to each child process and worker thread, whatever `env` it is started with.
 "use strict";
 
 const childProcess = require("node:child_process");
 const { syncBuiltinESMExports } = require("node:module");
 const threads = require("node:worker_threads");
+const { IS_ENGINE } = require("./engine.cjs");
 
 /** Gives each child the variables that `currentRun().childVariables` makes of its own, if there is a run. */
 function cover(currentRun) {
   const { spawn } = childProcess.ChildProcess.prototype;
   childProcess.ChildProcess.prototype.spawn = function (options) {
     const run = currentRun();
-    if (!run) return spawn.call(this, options);
+    if (!run || options[IS_ENGINE]) return spawn.call(this, options);
     const own = Object.fromEntries((options.envPairs ?? []).map((pair) => pair.split(/=(.*)/s)));
     const envPairs = Object.entries(run.childVariables(own)).map((pair) => pair.join("="));
     return spawn.call(this, { ...options, envPairs });

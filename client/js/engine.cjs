@@ -15,6 +15,8 @@ const { post, postSync, start } = require("./tools/post.cjs");
 
 const API = 1;
 const START_SECONDS = 120;
+// Marks the options of the one child that no run or guard covers.
+const IS_ENGINE = Symbol("engine");
 const INSTALL =
   "install playhead with Python 3.12 or later " +
   "(`pipx install git+URL` or `uv tool install git+URL`, with the URL of its repository)";
@@ -31,6 +33,7 @@ class Engine {
     const command = env.PLAYHEAD_ENGINE || "playhead";
     // Detached, since Ctrl-C is for the tests.
     this.#process = spawn(command, ["engine"], {
+      [IS_ENGINE]: true,
       env,
       detached: true,
       stdio: ["pipe", "pipe", this.#stderr],
@@ -168,4 +171,4 @@ const context = () => ({
   language: "javascript",
 });
 
-module.exports = { context, ownEngine, variables };
+module.exports = { IS_ENGINE, context, ownEngine, variables };

@@ -21,6 +21,8 @@ class TestFile {
     if (current?.path === path && !current.#names) return null;
     // The engine starts while the hooks are registered.
     ownEngine();
+    // Vitest leaves its forks running if it is killed, and each would keep its engine.
+    if (!current && process.connected) process.once("disconnect", () => process.kill(process.pid));
     register();
     Block.watch();
     const file = (TestFile.current = new TestFile(path));
@@ -34,6 +36,7 @@ class TestFile {
   // Each test's name for its cassette.
   #names;
   #guards = [];
+  #toolsThatRan = new Set();
   // Of the running test: `cassette`, `options` and the open `block`.
   #test = null;
   // The tests whose first try was recorded, so that a retry records too.
@@ -66,7 +69,7 @@ class TestFile {
 
   /** Fails the file if a call from outside its tests was stopped, even if its caller went on. */
   end() {
-    const refusals = this.#guards.flatMap((guard) => [...guard.refusals]);
+    const refusals = this.#guards.flatMap((guard) => guard.finish());
     if (refusals.length) throw new MismatchError(refusals.join("\n"));
   }
 
@@ -106,8 +109,12 @@ class TestFile {
     const failed = task.result?.state !== "pass" || Boolean(task.result.pending);
     // A test that timed out may have left one of `useCassette` open.
     if (Block.current !== test.block) await Block.current?.close({ failed: true });
-    const { error, report } = await test.block.close({ failed });
-    if (report && (task.result?.state === "fail" || !test.block.isOffline)) console.error(report);
+    const { error, report, leftToRun = [] } = await test.block.close({ failed });
+    // A replay that passes is quiet, unless it is the file's first to have really run some tool.
+    const hasNews = leftToRun.some((tool) => !this.#toolsThatRan.has(tool));
+    if (report && (hasNews || task.result?.state === "fail" || !test.block.isOffline))
+      console.error(report);
+    for (const tool of leftToRun) this.#toolsThatRan.add(tool);
     if (!error) return;
     // The report explains the test's own error, and needs no frames of ours.
     error.stack = `${error.name}: ${error.message}`;

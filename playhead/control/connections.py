@@ -17,11 +17,16 @@ from playhead_core.protocols import providers
 from playhead_core.protocols.refusals import refuse
 from playhead_core.run_info import RunHeader, Setup
 from playhead_core.source import Call, Reply
+from playhead_recorder.endpoint import ProxyEndpoint
 from playhead_recorder.environment import base_urls_in
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.routing import Bypass, Router
 
 _WEB_PORTS = (80, 443)
+_LATE_CALL = (
+    "stopped a call of a child that was started outside any test, and so has no cassette. "
+    "Start it inside the test that uses it, or if it is no part of the agent, in a global set-up."
+)
 
 
 class Connection(Struct, frozen=True):
@@ -84,12 +89,14 @@ class Guard(ConnectionRules):
             recorded = load(options.path)
         then, now = recorded.header.setup, options.settings
         setup = Setup(passed=now.pass_, drop=[*then.drop, *now.drop])
+        setup.base_urls = _base_urls(options.context.env)
         router = Router(setup, replaying=True, passed_if_local=then.passed)
         router.expect_models(recorded.exchanges)
         upstreams = {each.request.url for each in recorded.exchanges}
         super().__init__(options.context, Pipeline(router, self, lambda _: None), upstreams)
         self._proxy, self._culprit = proxy, culprit
         self._listeners = ExitStack()
+        self._endpoint: ProxyEndpoint | None = None
 
     def expect(self, environ: Mapping[str, str]) -> None:
         """Note the local ports that variables name. A local proxy leads to remote hosts."""
@@ -102,17 +109,26 @@ class Guard(ConnectionRules):
 
     def listen(self, environ: dict[str, str]) -> dict[str, str]:
         """Refuse a child's calls until `unlisten`, and return the environment to give it."""
-        self.unlisten()
+        setup = Setup(base_urls=_base_urls(environ))
+        if self._endpoint:
+            # An earlier child may still be running.
+            return environ | client_variables(self._endpoint, setup, environ)
         with ExitStack() as listeners:
             endpoint = listeners.enter_context(self._proxy.for_run(environ, self._context.pid))
-            variables = client_variables(endpoint, Setup(base_urls=_base_urls(environ)), environ)
+            variables = client_variables(endpoint, setup, environ)
             listeners.enter_context(
                 self._proxy.serving(endpoint, self._pipeline, environ, variables)
             )
-            self._listeners = listeners.pop_all()
+            self._listeners, self._endpoint = listeners.pop_all(), endpoint
         return environ | variables
 
     def unlisten(self) -> None:
+        if self._endpoint:
+            # A child that goes on is turned away for its old token, and may not say so.
+            self._endpoint.on_late_use[self._endpoint.token.encode()] = lambda: (
+                self._pipeline.refuse(_LATE_CALL)
+            )
+        self._endpoint = None
         self._listeners.close()
 
     def finish(self) -> list[str]:

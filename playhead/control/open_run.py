@@ -66,6 +66,8 @@ class OpenRun:
         self._teardown_from: int | None = None
         self._was_unplayed = False
         self._closing: Sequence[Diagnostic] = ()
+        # Once it has finished: the agent's own tools that a replay really runs.
+        self.left_to_run: list[str] = []
         self._so_far: tuple[str | None, Cassette] | None = None
         environ = options.context.env
         with ExitStack() as opened:
@@ -136,7 +138,7 @@ class OpenRun:
         with self._opened:
             self._listeners.close()
             result = self.session.finish(int(failed))
-            self._closing = result.closing
+            self._closing, self.left_to_run = result.closing, result.summary.left_to_run
             if self._is_in_suite and not (self._may_be_empty and self._replay):
                 # A test that failed by itself explains what it left unplayed.
                 differs = self.has_missed or self._was_unplayed or not failed

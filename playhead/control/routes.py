@@ -69,12 +69,16 @@ class Routes:
         # A cassette that is being saved is waited for, but a slow query or judge is not.
         self._turn.acquire(timeout=3)
         try:
-            for guard in self._guards.values():
-                guard.unlisten()
+            self._free_listeners()
             if self._open:
                 self._open[1].abandon()
         finally:
             self._proxy.endpoint.close()
+
+    def _free_listeners(self, unless_held_by: Guard | None = None) -> None:
+        for guard in self._guards.values():
+            if guard is not unless_held_by:
+                guard.unlisten()
 
     @contextmanager
     def _taking_turn(self) -> Iterator[None]:
@@ -126,6 +130,7 @@ class Routes:
                 f"cannot use {paths.shown(chosen.path)} while another cassette is in use in this "
                 "process: blocks and marked tests can neither nest nor overlap"
             )
+        self._free_listeners()
         described, run_id = _described(chosen), next(self._ids)
         queries = RunQueries(chosen, self._copy_path(run_id))
         run = OpenRun(self._proxy, chosen, queries.copy, is_optional=optional, is_in_suite=suite)
@@ -185,6 +190,7 @@ class Routes:
             error = failure and failure._asdict()
             found = msgspec.to_builtins(run.findings)
             answer = {"error": error, "report": run.report, "path": str(run.path)}
+            answer["left_to_run"] = run.left_to_run
             return answer | ({"findings": found} if found else {})
 
         def route(url: str) -> JsonObject:
@@ -223,6 +229,7 @@ class Routes:
         def listen(env: dict[str, str]) -> JsonObject:
             if self._open:
                 raise RequestError(400, "a run is open, and has the listeners")
+            self._free_listeners(unless_held_by=guard)
             return {"env": guard.listen(env)}
 
         def finish() -> JsonObject:

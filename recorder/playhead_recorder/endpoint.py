@@ -8,7 +8,7 @@ import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +43,8 @@ class ProxyEndpoint:
         # Wrappers do not find a shared endpoint, only the copies that `for_run` makes of it.
         trusted = trusted_certificates(environ)
         self.token = options.token or os.urandom(16).hex()
+        # Whom to tell when the token of a copy that has closed is still used. All copies share it.
+        self.on_late_use: dict[bytes, Callable[[], None]] = {}
         try:
             self.socket = socket.create_server(options[:2], backlog=socket.SOMAXCONN)
         except OSError as error:
@@ -87,6 +89,8 @@ class ProxyEndpoint:
     def admits(self, token: bytes) -> bool:
         """Tell whether a token is this endpoint's own, or one that `for_run` derived from it."""
         own = self.token.encode()
+        if tell := self.on_late_use.get(token):
+            tell()
         return any(hmac.compare_digest(each, own) for each in (token, token.partition(b".")[0]))
 
     def trust(self, certificates: bytes) -> None:

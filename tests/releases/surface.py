@@ -2,6 +2,8 @@
 
 import asyncio
 import inspect
+import json
+import re
 from dataclasses import fields
 from pathlib import Path
 from unittest import mock
@@ -22,6 +24,7 @@ from playhead_analysis.db.tables import TABLES
 from playhead_recorder import discovery, environment
 from playhead_recorder.endpoint import ProxyEndpoint
 from scripts.command_reference import commands
+from tests.support.project import ROOT
 
 RELEASED = Path(__file__).with_name("surface.txt")
 # Playhead's own packages use it, and it is no column of the table.
@@ -34,7 +37,7 @@ def released():
 
 def current():
     kinds = (_commands, _tables, _python, _files, _keywords, _tools, _pytest, _environment)
-    return {name for kind in kinds for name in kind()}
+    return {name for kind in (*kinds, _javascript) for name in kind()}
 
 
 def _commands():
@@ -70,6 +73,20 @@ def _members(title, thing):
         for name in {*vars(thing), *inspect.get_annotations(thing)}:
             if not name.startswith("_") and f"{title}.{name}" not in _INTERNAL:
                 yield from _members(f"{title}.{name}", vars(thing).get(name))
+
+
+def _javascript():
+    """The npm package's entries, what their types declare, and the members of each interface."""
+    client = ROOT / "client"
+    for path, target in json.loads((client / "package.json").read_text())["exports"].items():
+        yield (entry := f"javascript playhead-client{path[1:]}")
+        types = (client / target["types"]).read_text() if "types" in target else ""
+        yield from (f"{entry} {name}" for name in re.findall(r"(?m)^export \w+ (\w+)", types))
+        for indent, name, body in re.findall(
+            r"(?ms)^( *)(?:export )?interface (\w+)(.*?)^\1}", types
+        ):
+            members = re.findall(rf"(?m)^{indent}  (?:readonly )?(\w+)", body)
+            yield from (f"{entry} {name}.{member}" for member in members)
 
 
 def _files():

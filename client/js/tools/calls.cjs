@@ -76,7 +76,7 @@ function markInnerRequests() {
 function hooked(original, { hook, name, classes, isAwaited, describeCall }) {
   // The tag tells the kind of a bound function or a proxy too.
   const ways = { AsyncGeneratorFunction: "stream", AsyncFunction: "runAsync" };
-  const way = ways[original[Symbol.toStringTag]] ?? (isAwaited ? "runAsync" : "run");
+  const way = ways[original[Symbol.toStringTag]] ?? (isAwaited ? "runAwaited" : "run");
   return function (...args) {
     const work = () => original.apply(this, args);
     const [url, outer] = [runUrl(), currentCall()];
@@ -84,8 +84,16 @@ function hooked(original, { hook, name, classes, isAwaited, describeCall }) {
     if (!url || (outer?.name === name && outer.hook !== hook)) return work();
     sendAnnouncements();
     const described = { within: outer?.id, ...describeCall(...args) };
-    return new Call({ url, hook, name, classes, isAwaited, ...described })[way](work);
+    return new Call({ url, hook, name, classes, ...described })[way](work);
   };
+}
+
+/** Returns a result, or the last value of one that is an async iterable. */
+async function lastOf(result) {
+  if (!result?.[Symbol.asyncIterator]) return result;
+  let last;
+  for await (last of result);
+  return last;
 }
 
 class Call {
@@ -95,14 +103,17 @@ class Call {
     if (this.signal?.aborted) this.signal = undefined;
   }
 
+  /** Runs a plain function, which may turn out to return a promise or an async generator. */
   run(work) {
     const begun = this.#askSync("begin", this.#beginning());
     if (begun.action === "leave") return work();
+    if (begun.native?.earlier) return this.#replayStream(begun);
     if (begun.action !== "run")
       return begun.native?.isPromise ? this.#obeyLater(begun) : this.#obey(begun);
     let outcome;
     try {
       const value = this.#inside(begun.id, work);
+      if (value?.[Symbol.toStringTag] === "AsyncGenerator") return this.#recordStream(value);
       if (typeof value?.then === "function") return this.#settle(() => value, { isPromise: true });
       outcome = { value };
     } catch (error) {
@@ -113,47 +124,75 @@ class Call {
 
   async runAsync(work) {
     const begun = await this.#ask("begin", this.#beginning(), this.signal);
-    if (begun.action === "leave") return this.#awaited(work());
+    if (begun.action === "leave") return work();
     if (begun.action !== "run") return this.#obey(begun);
-    return this.#settle(() => this.#inside(begun.id, () => this.#awaited(work())));
+    return this.#settle(() => this.#inside(begun.id, work));
   }
 
   /** Runs an async generator, whose last value is its result. */
   async *stream(work) {
     const begun = await this.#ask("begin", this.#beginning(), this.signal);
     if (begun.action === "leave") return yield* work();
-    if (begun.action !== "run") {
-      yield* decode(begun.native?.earlier ?? [], this.classes);
-      return void (yield this.#obey(begun));
-    }
-    const generator = work();
-    const encoded = [];
+    if (begun.action !== "run") return yield* this.#replayStream(begun);
+    yield* this.#recordStream(this.#inside(begun.id, work));
+  }
+
+  /**
+   * Runs a plain function for a caller that must see at once whether it gives an async iterable.
+   * That takes blocking, which must not last: the answer may be held until the agent gives up.
+   */
+  runAwaited(work) {
+    const begun = this.#askSync("begin", { ...this.#beginning(), blocks: true });
+    if (begun.action !== "wait") return this.#promiseOrStream(begun, work);
+    return this.#ask("wait", { id: begun.id }, this.signal).then((later) =>
+      lastOf(this.#promiseOrStream(later, work)),
+    );
+  }
+
+  #promiseOrStream(begun, work) {
+    if (begun.action === "leave") return work();
+    if (begun.action !== "run")
+      return begun.native?.earlier ? this.#replayStream(begun) : this.#obeyLater(begun);
+    return this.#inside(begun.id, () => {
+      let result;
+      try {
+        result = work();
+      } catch (error) {
+        result = Promise.reject(error);
+      }
+      return result?.[Symbol.asyncIterator]
+        ? this.#recordStream(result)
+        : this.#settle(() => result);
+    });
+  }
+
+  async *#recordStream(iterable) {
+    const iterator = iterable[Symbol.asyncIterator]();
+    const earlier = [];
     let outcome = { isAbandoned: true };
-    let ended;
+    let isEmpty, ended;
     try {
       let last;
-      for (let step; !(step = await this.#inside(begun.id, () => generator.next())).done;) {
-        encoded.push(encode((last = step.value), this.classes));
+      for (let step; !(step = await this.#inside(this.id, () => iterator.next())).done;) {
+        earlier.push(encode((last = step.value), this.classes));
         yield last;
       }
       outcome = { value: last };
-      encoded.pop();
+      if (!earlier.length) isEmpty = true;
+      earlier.pop();
     } catch (error) {
       outcome = { error };
     } finally {
-      if (outcome.isAbandoned) await generator.return();
-      ended = await this.#end(outcome, { earlier: encoded });
+      if (outcome.isAbandoned) await iterator.return?.();
+      ended = await this.#end(outcome, { earlier, isEmpty });
     }
     const result = this.#conclude(ended, outcome);
     if (ended.action !== "keep") yield result;
   }
 
-  /** Returns a result, or the last value of one that turns out to be a stream for the caller. */
-  async #awaited(result) {
-    if (!this.isAwaited || !result?.[Symbol.asyncIterator]) return result;
-    let last;
-    for await (last of result);
-    return last;
+  async *#replayStream(answer) {
+    yield* this.#rebuilt(answer.native?.earlier ?? []);
+    if (!answer.native?.isEmpty) yield this.#obey(answer);
   }
 
   async #settle(getResult, native) {

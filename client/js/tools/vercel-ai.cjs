@@ -7,6 +7,7 @@
 const fs = require("node:fs");
 const { types } = require("node:util");
 const { announce, hooked } = require("./calls.cjs");
+const { beforeEachRequest } = require("./requests.cjs");
 const { isLiteral } = require("./values.cjs");
 
 const HOOK = "vercel-ai";
@@ -15,6 +16,13 @@ const MAJOR_VERSIONS = [5, 6, 7];
 const ENTRY = /^(.*\/node_modules\/ai)\/dist\/index\.[cm]?js$/;
 const NEEDED = ["generateText", "streamText"];
 const FUNCTIONS = [...NEEDED, "streamTextLowMemory"];
+const USER_AGENT = "ai-sdk/provider-utils/";
+const UNSEEN =
+  "the package ai is in a bundle, or was loaded before its adapter " +
+  "(under node:test, run `node --import playhead-client/register --test`)";
+
+// Whether the run has been told that `ai` is hooked, or why it is not.
+let hasAnnounced = false;
 
 const isEntry = (file) => ENTRY.test(file);
 
@@ -37,15 +45,24 @@ function withAdapter(source, file) {
 function install() {
   if (globalThis[Symbol.for(KEY)]) return false;
   globalThis[Symbol.for(KEY)] = { adapt, decline };
+  // Node cannot list the ES modules that it has loaded, so only a request shows one that was missed.
+  beforeEachRequest(({ headers }) => {
+    if (!hasAnnounced && String(headers).includes(USER_AGENT)) tellRun(UNSEEN);
+  });
   return true;
 }
 
+function tellRun(problem) {
+  hasAnnounced = true;
+  announce({ hook: HOOK, problem });
+}
+
 function decline(version) {
-  announce({ hook: HOOK, problem: `version ${version} of the package ai is not known` });
+  tellRun(`version ${version} of the package ai is not known`);
 }
 
 function adapt(functions) {
-  announce({ hook: HOOK });
+  tellRun();
   const apply = (original, self, [options, ...rest]) =>
     original.call(self, withHooks(options), ...rest);
   return functions.map((each) => new Proxy(each, { apply }));

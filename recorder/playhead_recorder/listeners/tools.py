@@ -21,6 +21,9 @@ from playhead_core.source import Call, Reply
 from playhead_recorder.pipeline import Pipeline
 from playhead_recorder.upstream.guard import LiveGuard
 
+# How long a hook that blocks its thread is kept, before it is told to wait without blocking.
+_BLOCKING_SECONDS = 0.02
+
 
 class _Announce(Struct):
     hook: str
@@ -35,6 +38,11 @@ class _Begin(Struct):
     call_id: str | None = None
     within: int | None = None
     steers: str | None = None
+    blocks: bool = False
+
+
+class _Wait(Struct):
+    id: int
 
 
 class _End(Struct):
@@ -63,7 +71,7 @@ class ToolListener:
         self._pipeline = pipeline
         self._hooks = pipeline.hooks
         self._numbers = itertools.count(1)
-        # The calls whose tools are running, by number.
+        # The calls whose tools are running or whose hooks are to wait, by number.
         self._running: dict[int, _OpenCall] = {}
 
     async def handle(self, route: str, body: bytes) -> JsonObject:
@@ -74,6 +82,9 @@ class ToolListener:
         match route:
             case "begin":
                 return await self._begin(msgspec.convert(fields, _Begin), body)
+            case "wait":
+                number = msgspec.convert(fields, _Wait).id
+                return await self._action(number, self._take(number), None)
             case "end":
                 return await self._end(msgspec.convert(fields, _End))
             case "announce":
@@ -113,8 +124,13 @@ class ToolListener:
         call = _OpenCall(begin.name, self._pipeline.guard)
         answering = self._pipeline.source.answer(Call("tool", request, call, raw), call)
         call.task = asyncio.create_task(answering)
+        return await self._action(number, call, _BLOCKING_SECONDS if begin.blocks else None)
+
+    async def _action(self, number: int, call: "_OpenCall", seconds: float | None) -> JsonObject:
+        """Wait until the run has answered a call or sent it live, or for at most some seconds."""
+        ends = call.task, call.is_live
         try:
-            await asyncio.wait([call.task, call.is_live], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             call.task.cancel()
             raise
@@ -122,11 +138,15 @@ class ToolListener:
             await call.task
             return self._answer(call)
         self._running[number] = call
-        return {"action": "run", "id": number}
+        return {"action": "run" if call.is_live.done() else "wait", "id": number}
+
+    def _take(self, number: int) -> "_OpenCall":
+        if (call := self._running.pop(number, None)) is None:
+            raise ValueError(f"no call with the id {number} is running")
+        return call
 
     async def _end(self, end: _End) -> JsonObject:
-        if (call := self._running.pop(end.id, None)) is None:
-            raise ValueError(f"no call with the id {end.id} is running")
+        call = self._take(end.id)
         if end.abandoned:
             call.task.cancel()
             await asyncio.wait([call.task])

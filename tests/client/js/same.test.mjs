@@ -135,6 +135,14 @@ const progress = tool(async function* progress() {
   ran("progress");
   yield* ["half", "all"];
 });
+const later = tool(() => progress(), { name: "later" });
+const nothing = tool(async function* nothing() {});
+
+async function valuesOf(stream) {
+  const values = [];
+  for await (const each of stream) values.push(each);
+  return values;
+}
 
 test("tools give back what they gave", () =>
   useCassette("tools", { tools: true }, async (run) => {
@@ -147,9 +155,9 @@ test("tools give back what they gave", () =>
     );
     assert.deepEqual([one.value, two.value], ["You said: refund 1", "You said: refund 2"]);
     assert.deepEqual(tooMuch.reason, new Declined(402));
-    const seen = [];
-    for await (const each of progress()) seen.push(each);
-    assert.deepEqual(seen, ["half", "all"]);
+    assert.deepEqual(await valuesOf(progress()), ["half", "all"]);
+    assert.deepEqual(await valuesOf(later()), ["half", "all"]);
+    assert.deepEqual(await valuesOf(nothing()), []);
     assert.deepEqual(
       run.toolCalls.filter((call) => call.outcome === "error").map((call) => call.arguments),
       [{ amount: 500 }],

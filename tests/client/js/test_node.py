@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,19 +21,28 @@ pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="Node is not ins
 
 # The shape of the package `ai` that the adapter relies on. `make interop` has the real one.
 AI = """
-async function generateText({ tools }) { return tools.refund.execute({}, { context: {} }); }
+async function generateText({ tools, abortSignal }) {
+  const result = tools.refund.execute({}, { context: {}, abortSignal });
+  if (!result[Symbol.asyncIterator]) return result;
+  let all = "";
+  for await (const each of result) all += each;
+  return all;
+}
 function streamText() {}
 """
 AI_AGENT = """
 const execute = (_, { context }) => {
   process.stdout.write("ran ");
   if (process.env.WRITES) context.seen = true;
-  return "refunded";
+  return process.env.STREAMS ? (async function* () { yield* ["re", "funded"]; })() : "refunded";
 };
 const messages = [{ role: "user", content: "call refund {}" }];
-const request = { method: "POST", body: JSON.stringify({ model: "gpt-4o", messages }) };
+const headers = { "user-agent": "ai-sdk/provider-utils/3" };
+const request = { method: "POST", headers, body: JSON.stringify({ model: "gpt-4o", messages }) };
 fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, request).then(async ({ ok }) => {
-  if (ok) console.log(await ai.generateText({ tools: { refund: { execute } } }));
+  const abortSignal = process.env.IS_HASTY && AbortSignal.timeout(100);
+  const options = { tools: { refund: { execute } }, abortSignal };
+  if (ok) console.log(await ai.generateText(options).catch((error) => error.name));
 });
 """
 
@@ -58,6 +68,15 @@ def project(installed, request):
         yield project
 
 
+def test_the_package_has_its_licence_and_exports_what_its_types_declare(project, installed):
+    package = installed / "node_modules/playhead-client"
+    assert (package / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+    types = (package / "js/index.d.cts").read_text()
+    code = "console.log(...Object.keys(require('playhead-client')))"
+    declared = re.findall(r"export (?:function|class) (\w+)", types)
+    assert set(node(project, "-e", code).stdout.split()) == set(declared)
+
+
 def test_tests_record_and_replay_and_fail_where_they_differ(project):
     for file in Path(__file__).parent.glob("*.mjs"):
         shutil.copy(file, project.folder)
@@ -66,7 +85,7 @@ def test_tests_record_and_replay_and_fail_where_they_differ(project):
         project.environ |= model.env | {"SERVER": str(AGENTS / "bare_server.py")}
         live = {"HTTPS_PROXY": outer.url, "SSL_CERT_FILE": ca}
         node(project, "same.test.mjs", env=live | {"PLAYHEAD_MODE": "once"})
-        assert len((project / "ran.txt").read_text().split()) == 7
+        assert len((project / "ran.txt").read_text().split()) == 8
         assert not [each for each, _ in model.requests if "playhead-within" in each.headers]
         for done in (project / "ran.txt", project / "server.log"):
             done.unlink()
@@ -121,6 +140,27 @@ def test_a_dead_engine_is_replaced_and_none_outlives_its_tests(project):
     wait_until(lambda: _has_ended(second))
 
 
+def test_a_fork_of_vitest_guards_children_names_tools_that_ran_and_ends_with_it(project, upstream):
+    project.environ |= upstream.env
+    for name in ("support.mjs", "vitest-fork.mjs"):
+        shutil.copy(Path(__file__).with_name(name), project.folder)
+    node(project, "vitest-fork.mjs", "tools", env={"PLAYHEAD_MODE": "once"})
+    upstream.requests.clear()
+    assert node(project, "vitest-fork.mjs", "tools").stderr.count("really ran: refund") == 1
+
+    forking = "require('child_process').fork('vitest-fork.mjs', ['children'], { execArgv: [] })"
+    vitest = project.start("-e", forking, program=NODE)
+    waited, running, late = json.loads(vitest.stdout.readline()).splitlines()
+    assert waited.startswith("stopped a call to waited.test:443 from outside any test")
+    assert running.startswith(f"stopped a call to {upstream.host} from outside any test")
+    assert late.startswith("stopped a call of a child that was started outside any test")
+    assert not upstream.requests
+    fork_and_engine = psutil.Process(vitest.pid).children(recursive=True)
+    assert len(fork_and_engine) == 2
+    vitest.kill()
+    wait_until(lambda: all(map(_has_ended, fork_and_engine)))
+
+
 def _has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -143,6 +183,20 @@ def test_the_adapter_hooks_both_kinds_of_module_in_known_versions(project, upstr
 
     assert project.record([NODE, "agent.mjs"], "--tools").stdout == "ran refunded\n"
     assert project.replay([NODE, "agent.cjs"]).stdout == "refunded\n"
+    streams = {"name": "streams", "env": {"STREAMS": "1"}}
+    assert project.record([NODE, "agent.cjs"], "--tools", **streams).stdout == "ran refunded\n"
+    assert project.replay([NODE, "agent.cjs"], **streams).stdout == "refunded\n"
+    for seconds, env, said in ((0.1, {}, "refunded"), (600, {"IS_HASTY": "1"}, "TimeoutError")):
+        delay = {"kind": "delay", "tool": "refund", "seconds": seconds}
+        (project / "slow.yaml").write_text(json.dumps({"faults": [delay]}))
+        slow = project.replay(
+            [NODE, "agent.cjs"], "--faults=slow.yaml", "--allow-unplayed", env=env
+        )
+        assert slow.stdout == f"{said}\n"
+    (project / "bundle.cjs").write_text(AI + "const ai = { generateText };" + AI_AGENT)
+    bundled = project.replay([NODE, "bundle.cjs"], code=2)
+    assert bundled.stdout == ""
+    assert "--import playhead-client/register" in bundled.stderr
     writing = project.record([NODE, "agent.cjs"], "--tools", name="writes", env={"WRITES": "1"})
     assert "it writes to the context" in writing.stderr
     (package / "package.json").write_text(json.dumps({"version": "99.0.0", "exports": exports}))
