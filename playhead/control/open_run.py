@@ -13,7 +13,7 @@ from playhead.control.options import CassetteOptions
 from playhead.control.sessions import new_session
 from playhead.control.shared_proxy import SharedProxy
 from playhead.control.suite import Findings, findings_of
-from playhead.control.vcr import as_interaction
+from playhead.control.vcr import Removed, as_interaction
 from playhead.engine import marked_tests
 from playhead.engine.replay import ReplaySession, kept_run_path
 from playhead.engine.result import RunProblem, RunResult, RunVerdict
@@ -57,6 +57,7 @@ class OpenRun:
         options.check_imported()
         self._is_in_suite = is_in_suite
         self.findings = Findings()
+        self._removed = Removed()
         self._may_be_empty = is_optional and not options.is_stored
         if not self._may_be_empty:
             options.check_cassette()
@@ -173,16 +174,26 @@ class OpenRun:
         """Filter the file that this run has left for a user to commit, if there is one."""
         if not (vcr := self.options.name.vcr):
             return
-        if result.is_saved:
-            vcr.apply_filters(paths.to_read(str(self.path)))
-        elif result.summary.live and (failed := failed_path(self.path)).exists():
-            vcr.apply_filters(failed)
+        path = paths.to_read(str(self.path)) if result.is_saved else failed_path(self.path)
+        if result.is_saved or (result.summary.live and path.exists()):
+            vcr.apply_filters(path, self._removed, self.options.settings)
+            self._closing = [*self._closing, Diagnostic("warning", self._removed.warnings())]
+
+    def filter(self, removed: Removed) -> None:
+        """Note what to take out of the recording when it is saved."""
+        self._removed = removed
+
+    def rewind(self) -> None:
+        """Let the recordings be played again. A run that may write has no use for that."""
+        if self._replay and self.options.is_offline:
+            self._proxy.call(self._replay.source.matcher.rewind)
 
     def interactions(self) -> JsonObject:
         """Describe the cassette's exchanges, and those that the run has added so far."""
         recordings = self._replay.source.matcher.recordings if self._replay else []
         so_far = [] if self.options.is_offline else self.so_far().exchanges
         added = [each for each in so_far if each.head and each.head.source == "live"]
+        added = [*map(vcr.filtered, added)] if (vcr := self.options.name.vcr) else added
         stored = [as_interaction(each.exchange, each.times_asked) for each in recordings]
         return {
             "interactions": stored + [as_interaction(each, 0) for each in added],

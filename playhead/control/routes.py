@@ -206,9 +206,8 @@ class Routes:
         def secrets(env: dict[str, str]) -> None:
             proxy.call(lambda: run.session.secrets.learn_variables(env))
 
-        return routes | _by_name(
-            status, end_test, finish, run.interactions, route, connection, child, secrets
-        )
+        routes |= _by_name(run.interactions, run.rewind, run.filter)
+        return routes | _by_name(status, end_test, finish, route, connection, child, secrets)
 
     def _start_guard(
         self, context: Context, cassette: CassetteName, culprit: str, options: Json = None

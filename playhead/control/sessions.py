@@ -44,6 +44,7 @@ def new_session(options: CassetteOptions, scratch: Path) -> Session:
     session = replaying(path, None, settings, recorded=recorded, matching=matching)
     if loosened:
         session.note("note", f"matching is loosened by {', '.join(loosened)}")
-    for recording in session.source.matcher.recordings if options.extras else ():
-        recording.is_optional |= recording.seq >= own_exchanges
+    is_shared = bool(options.name.vcr and options.name.vcr.shared)
+    for recording in session.source.matcher.recordings if options.extras or is_shared else ():
+        recording.is_optional |= is_shared or recording.seq >= own_exchanges
     return session

@@ -56,6 +56,11 @@ def findings_of(
         found.is_overlooked = bool(found.changes)
     found.is_import = bool(found.changes) and session.recorded.header.mode == "import"
     found.may_be_overlooked = bool(vcr) and found.is_import and not is_lenient
+    if vcr and vcr.filters_requests() and found.is_import and session.source.playback.misses:
+        found.warnings += [
+            "A replay does not run before_record_request. Put the fields that it changes in the "
+            "setting `ignore`, and the hosts that it leaves out in `drop` or `pass`."
+        ]
     return found
 
 

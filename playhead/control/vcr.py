@@ -4,6 +4,7 @@ import json
 import os
 import re
 from base64 import b64encode
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from playhead.project import forms
+from playhead.project.secrets import project_secrets
+from playhead.project.settings import Settings
 from playhead_core.cassette import Cassette, load, save
 from playhead_core.channels import CHANNELS
 from playhead_core.errors import PlayheadError
@@ -25,10 +28,10 @@ LOOSENED_TAG = "loosened-by"
 
 _DEFAULT_MATCH_ON = ("method", "uri")
 # These hold the user's code, which VCR ran on what it stored.
-_NOT_APPLIED = (
-    *("before_record", "before_record_request", "before_record_response"),
-    *("before_save_interaction", "persister"),
-)
+_NOT_APPLIED = ("before_save_interaction", "persister", "pytest_recording_configure")
+_NEEDED_IN_REPLIES = {"content-encoding", "location"}
+# A value that is short, or a mere word or number, would also be scrubbed where it means another.
+_TOO_COMMON = re.compile(r".{,5}|[a-z_]+|[\d.]{,11}")
 
 
 def imported(file: str) -> Path:
@@ -36,6 +39,27 @@ def imported(file: str) -> Path:
     from playhead_analysis.formats.importing.inputs import cassette_path
 
     return forms.stored(cassette_path(Path(file).absolute()))
+
+
+class Removed(Struct, frozen=True):
+    """Holds what a suite's `before_record_*` functions took out, when the client ran them."""
+
+    headers: list[str] = []
+    values: list[str] = []
+    # Why they could not be followed in full.
+    problems: list[str] = []
+
+    def patterns(self) -> list[str]:
+        return [re.escape(each) for each in self.values if not _TOO_COMMON.fullmatch(each)]
+
+    def warnings(self) -> list[str]:
+        """Say what a new recording still holds of it."""
+        is_common = any(map(_TOO_COMMON.fullmatch, self.values))
+        reasons = self.problems + ["plain words and numbers are not scrubbed"] * is_common
+        return [
+            f"It still holds some of what your before_record functions remove: {reason}."
+            for reason in reasons
+        ]
 
 
 class VcrTest(Struct, frozen=True):
@@ -49,6 +73,8 @@ class VcrTest(Struct, frozen=True):
     # `--record-mode`.
     mode: str | None = None
     lenient: bool = False
+    # Whether other tests have this file too, so that each may play only a part.
+    shared: bool = False
 
     def extras(self) -> list[Path]:
         """Return the cassettes of the extra files. VCR passes over those that are missing."""
@@ -70,10 +96,11 @@ class VcrTest(Struct, frozen=True):
 
     def settings(self) -> dict[str, list[str]]:
         """Return the settings that mean what the options do."""
-        local = ["localhost"] if self.config.get("ignore_localhost") else []
+        passes_local = self.config.get("ignore_localhost")
         hosts = [f"[{it}]" if it.count(":") > 1 else it for it in self._names("ignore_hosts")]
         return {
-            "pass_": [*hosts, *local],
+            "pass_": [*hosts, "localhost"] if passes_local else hosts,
+            "capture": [] if passes_local else ["localhost"],
             "ignore": [f"?{name}" for name in self._names("filter_query_parameters")]
             + self._filtered_fields(),
             "secret": self._sensitive_values(),
@@ -91,26 +118,31 @@ class VcrTest(Struct, frozen=True):
         matcher = partial(VcrMatcher, match_on=match_on if is_lenient else None, repeats=repeats)
         return matcher, [LENIENT] * is_lenient + ["allow_playback_repeats"] * repeats
 
+    def filters_requests(self) -> bool:
+        return any(map(self.config.get, ("before_record", "before_record_request")))
+
     def not_applied(self) -> list[str]:
         """Return the options that hold functions, which the client sends only as their text."""
         has_function = "<function " in str(self.config.get("filter_sensitive_data"))
         named = [name for name in _NOT_APPLIED if self.config.get(name)]
         return named + ["filter_sensitive_data"] * has_function
 
-    def apply_filters(self, path: Path) -> None:
-        """Take out of a new recording the headers and parameters that VCR was told to."""
-        cassette = load(path)
-        filtered = [replace(it, request=self._filtered(it)) for it in cassette.exchanges]
-        if filtered != cassette.exchanges:
-            save(replace(cassette, exchanges=filtered), path)
+    def apply_filters(self, path: Path, removed: Removed, settings: Settings) -> None:
+        """Take out of a new recording the headers, parameters and values that VCR would have."""
+        cassette, patterns = load(path), removed.patterns()
+        filtered = [self.filtered(each, removed.headers) for each in cassette.exchanges]
+        if patterns or filtered != cassette.exchanges:
+            secrets = project_secrets(settings, patterns=patterns) if patterns else None
+            save(replace(cassette, exchanges=filtered), path, secrets)
 
-    def _filtered(self, exchange: Exchange) -> Request:
+    def filtered(self, exchange: Exchange, removed_headers: Iterable[str] = ()) -> Exchange:
         from playhead_core.equivalence import pruning
 
         request, body = exchange.request, exchange.request.body
         # A header that is compared, or that says how to read the body, is no credential.
         needed = {"content-type", *CHANNELS[exchange.channel].matched_headers}
-        names = {name.lower() for name in self._names("filter_headers")} - needed
+        of_both = set(removed_headers) - needed - _NEEDED_IN_REPLIES
+        names = of_both | {name.lower() for name in self._names("filter_headers")} - needed
         place, _, query = request.url.partition("?")
         query = _without(query, self._names("filter_query_parameters"))
         if not isinstance(body, bytes):
@@ -120,7 +152,10 @@ class VcrTest(Struct, frozen=True):
             form = _without(body.decode("latin-1"), self._names("filter_post_data_parameters"))
             body = form.encode("latin-1")
         headers = [each for each in request.headers if each[0] not in names]
-        return Request(request.method, f"{place}?{query}" if query else place, headers, body)
+        request = Request(request.method, f"{place}?{query}" if query else place, headers, body)
+        if head := exchange.head:
+            head = replace(head, headers=[it for it in head.headers if it[0] not in of_both])
+        return replace(exchange, request=request, head=head)
 
     def _filtered_fields(self) -> list[str]:
         root = "$.." if self.config.get("filter_nested_post_data_parameters") else "$"

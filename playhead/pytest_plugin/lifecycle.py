@@ -1,6 +1,7 @@
 """Opens a test's cassette before its first fixture, and closes it after its last teardown."""
 
 from collections.abc import Generator
+from contextlib import suppress
 from os import PathLike
 from typing import NoReturn
 
@@ -9,7 +10,7 @@ import pytest
 from playhead.client.block import Block
 from playhead.client.errors import PlayheadError
 from playhead.client.options import BlockOptions
-from playhead.pytest_plugin import names
+from playhead.pytest_plugin import names, vcr_names
 from playhead.pytest_plugin.terminal_summary import FINDINGS, SECTION, TerminalSummary
 
 _QUOTED = 100
@@ -67,6 +68,8 @@ class CassetteTest:
 
     def close(self) -> None:
         block, path = self._block, self.run.path
+        if block.may_write:
+            self._run_vcrs_filters()
         # pytest remembers every plug-in that it has had, and would keep each cassette in memory.
         del self._block, self.run
         failure = block.close(failed=self._has_failed or not self._was_called)
@@ -79,6 +82,17 @@ class CassetteTest:
             fail(block.report)
         elif block.may_write or (self._has_failed and not (failure or path.exists())):
             self._item.add_report_section("teardown", SECTION, block.report)
+
+    def _run_vcrs_filters(self) -> None:
+        from playhead.pytest_plugin import vcr_filters
+
+        options = self._item.stash.get(vcr_names.OPTIONS, {})
+        # If the engine has ended, closing the block says so.
+        with suppress(PlayheadError):
+            if any(map(options.get, vcr_filters.OPTIONS)):
+                stored = self.run._ask("interactions")
+                added = stored["interactions"][-stored["added"] :] if stored["added"] else []
+                self.run._ask("filter", removed=vcr_filters.removed_by(options, added))
 
 
 def _effect(error: BaseException) -> str:

@@ -2,7 +2,7 @@
 
 from base64 import b64decode
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from http.client import responses
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
@@ -10,31 +10,42 @@ from urllib.parse import parse_qsl, urlsplit
 if TYPE_CHECKING:
     from playhead.client.run import Run
 
+_Spelling = Callable[[str], str]
 
-class Headers(Mapping[str, Any]):
+
+class Headers(MutableMapping[str, Any]):
     """Finds a header by its name in any case."""
 
     def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
-        self._values = dict(pairs)
+        self._pairs = {name.lower(): (name, value) for name, value in pairs}
 
     def __getitem__(self, name: str) -> Any:
-        return self._values[name.lower()]
+        return self._pairs[name.lower()][1]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._pairs[name.lower()] = name, value
+
+    def __delitem__(self, name: str) -> None:
+        del self._pairs[name.lower()]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter([name for name, _ in self._pairs.values()])
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self._pairs)
 
     def __repr__(self) -> str:
-        return repr(self._values)
+        return repr(dict(self))
+
+    def copy(self) -> "Headers":
+        return Headers(self.items())
 
 
 class VcrRequest:
-    def __init__(self, interaction: Mapping[str, Any]) -> None:
+    def __init__(self, interaction: Mapping[str, Any], spelling: _Spelling = str) -> None:
         self.method: str = interaction["method"]
         self.uri = self.url = str(interaction["url"])
-        self.headers = Headers(interaction["headers"])
+        self.headers = Headers((spelling(name), value) for name, value in interaction["headers"])
         self.body = b64decode(interaction["body"]) or None
         parts = urlsplit(self.uri)
         self.scheme = self.protocol = parts.scheme
@@ -58,7 +69,7 @@ class VcrCassette:
 
     @property
     def data(self) -> list[tuple[VcrRequest, dict[str, Any]]]:
-        return [(VcrRequest(each), _response(each)) for each in self._stored()["interactions"]]
+        return [(VcrRequest(each), response_of(each)) for each in self._stored()["interactions"]]
 
     @property
     def requests(self) -> list[VcrRequest]:
@@ -92,14 +103,22 @@ class VcrCassette:
     def dirty(self) -> bool:
         return bool(self._stored()["added"])
 
+    def responses_of(self, request: Any) -> list[dict[str, Any]]:
+        """Return the responses to a method and URL, which is VCR's default for matching."""
+        wanted = request.method, request.uri
+        return [response for each, response in self.data if (each.method, each.uri) == wanted]
+
+    def rewind(self) -> None:
+        self._run._ask("rewind")
+
     def _stored(self) -> Any:
         return self._run._ask("interactions")
 
 
-def _response(interaction: Mapping[str, Any]) -> dict[str, Any]:
+def response_of(interaction: Mapping[str, Any], spelling: _Spelling = str) -> dict[str, Any]:
     headers: dict[str, list[str]] = {}
     for name, value in interaction["reply_headers"]:
-        headers.setdefault(name, []).append(value)
+        headers.setdefault(spelling(name), []).append(value)
     status = interaction["status"]
     return {
         "status": {"code": status, "message": responses.get(status, "")},

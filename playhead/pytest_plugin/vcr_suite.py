@@ -8,7 +8,7 @@ import ipaddress
 import os
 import re
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,12 @@ _MARKS = (
 )
 
 
+class _Hooks:
+    @pytest.hookspec
+    def pytest_recording_configure(self, config: pytest.Config, vcr: Any) -> None:
+        """Let a `conftest.py` set VCR's options."""
+
+
 def add_flags(parser: pytest.Parser) -> None:
     """Add pytest-recording's flags, unless it or a `conftest.py` has."""
     taken = vars(parser.parse_known_args([]))
@@ -51,6 +57,19 @@ def pytest_configure(config: pytest.Config) -> None:
         )
     for mark in _MARKS:
         config.addinivalue_line("markers", mark)
+    hook = getattr(config.hook, "pytest_recording_configure", None)
+    if not (hook and hook.has_spec()):
+        config.pluginmanager.add_hookspecs(_Hooks)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    """Note which tests share a cassette. This report holds even those that are not selected."""
+    report = yield
+    for each in report.result or ():
+        if isinstance(each, pytest.Item) and each.get_closest_marker("default_cassette"):
+            vcr_names.users_of_name(each).add(each.nodeid)
+    return report
 
 
 @pytest.fixture(scope="session")

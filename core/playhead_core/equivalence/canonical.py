@@ -172,6 +172,7 @@ class Canonicalizer:
         return part
 
     def _part(self, item: Json) -> _Part:
+        item = _without_null_content(item)
         serialised = jsonvalue.dump(item, sort_keys=True)
         if (part := self._parts.get(serialised)) is None:
             number = len(self._parts).to_bytes(4)
@@ -251,6 +252,14 @@ def _header_value(name: str, request: Request) -> str:
 
 def _without_noise(value: Json, noise: Iterable[Sequence[str]]) -> Json:
     return pruning.without(value, [path for each in noise for path in pruning.places(value, each)])
+
+
+def _without_null_content(message: Json) -> Json:
+    """Drop `content: null` from a turn that only calls tools. Only some SDKs send it."""
+    match message:
+        case {"role": "assistant", "tool_calls": [_, *_], "content": None}:
+            return {key: value for key, value in message.items() if key != "content"}
+    return message
 
 
 def _bare_message(message: Json) -> Json:

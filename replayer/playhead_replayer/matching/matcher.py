@@ -108,7 +108,8 @@ class Matcher:
         self.noise: dict[str, None] = {}
         self.drifts: dict[Drift, int] = {}
         self._unseen = UnseenMessages()
-        self._order = Order(self.recordings, RecordedRuns(cassette))
+        self._runs = RecordedRuns(cassette)
+        self._order = Order(self.recordings, self._runs)
         self._equal: dict[bytes, list[Recording]] = defaultdict(list)
         self._waiting: dict[bytes, deque[Recording]] = defaultdict(deque)
         # The first of each group of equal recordings, by their shape.
@@ -178,6 +179,16 @@ class Matcher:
         waiting = self._waiting[recording.canonical.digest]
         while waiting and waiting[0].is_played:
             waiting.popleft()
+
+    def rewind(self) -> None:
+        """Make every recording unplayed. What has been asked for once need not be asked again."""
+        self._order = Order(self.recordings, self._runs)
+        for digest, group in self._equal.items():
+            was_asked = any(each.is_played for each in group)
+            self._waiting[digest] = deque(group)
+            for recording in group:
+                recording.is_optional |= was_asked
+                recording.times_asked = 0
 
     def _sharing_short_hash(self, hit: Hit) -> list[Recording]:
         """Return the recordings that only their order tells apart, if the run has left that order.

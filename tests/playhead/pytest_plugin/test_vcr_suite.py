@@ -9,6 +9,7 @@ from hashlib import md5
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 import playhead
 from playhead_core.cassette import load
@@ -83,6 +84,7 @@ def test_an_import_is_found_by_pytest_recordings_name(write, run, mark):
 def test_its_fixtures_marks_and_flags(write, run, pytester, upstream, installed):
     pytester.makepyfile(recording=INSTALLED)
     pytester.syspathinsert()
+    pytester.makeconftest("def pytest_recording_configure(vcr): vcr.register_matcher('a', max)")
     write("""
         import json, socket
         @pytest.fixture(scope="module")
@@ -105,6 +107,12 @@ def test_its_fixtures_marks_and_flags(write, run, pytester, upstream, installed)
         def test_only_extra(): assert ask("s1") == "re s1"
         @pytest.mark.vcr(allow_playback_repeats=True)
         def test_repeats(): assert ask("r") == ask("r") == "re r"
+        @pytest.mark.vcr("test_fixture.yaml")
+        def test_rewind(vcr):
+            for _ in range(2):
+                assert ask("a") == "re a" and vcr.play_count == 1
+                vcr.rewind()
+            assert not vcr.all_played and vcr.responses_of(vcr.requests[0]) == vcr.responses
         def test_unmarked(vcr):
             assert vcr is None
             with pytest.raises(RuntimeError, match="Network is disabled"): ask("live")
@@ -114,7 +122,7 @@ def test_its_fixtures_marks_and_flags(write, run, pytester, upstream, installed)
     files = {"test_fixture.yaml": ["a"], "test_extra.yaml": ["own"], "shared.yaml": ["s1", "s2"]}
     stored({f"elsewhere/{name}": each for name, each in files.items()})
     stored({"elsewhere/test_repeats.yaml": ["r"]})
-    run("--record-mode=none", "--block-network", *["-p", "recording"] * installed, passed=6)
+    run("--record-mode=none", "--block-network", *["-p", "recording"] * installed, passed=7)
     assert len(upstream.requests) == 1
 
 
@@ -123,22 +131,107 @@ def test_recording_follows_vcrs_modes_and_filters(write, run, upstream):
         from kit import fetch
         @pytest.mark.vcr(
             filter_headers=["X-Tenant"], filter_query_parameters=["shop"],
-            filter_post_data_parameters=["user"], before_record_response=lambda reply: reply,
+            filter_post_data_parameters=["user"], before_save_interaction=lambda it: it,
         )
         def test_a(vcr):
             body = {"model": "m", "messages": [{"role": "user", "content": "a"}], "user": "ada-private"}
             url = os.environ["OPENAI_BASE_URL"] + "/chat/completions?shop=shop-private"
             assert fetch(url, body, {"X-Tenant": "tenant-private"}).startswith("200")
-            assert vcr is None or len(vcr) == 1
+            assert vcr is None or ["x-tenant" in it.headers for it in vcr.requests] == [False]
     """)
     assert "no cassette at cassettes/test_it/test_a.cassette" in run(failed=1)
-    assert "VCR's before_record_response did not run" in run("--record-mode=once", passed=1)
+    assert "VCR's before_save_interaction did not run" in run("--record-mode=once", passed=1)
     assert b"-private" not in stored_bytes(Path("cassettes/test_it/test_a.cassette"))
     for flags, calls in (("--record-mode=once", 1), ("--record-mode=rewrite", 2)):
         run(flags, passed=1)
         assert len(upstream.requests) == calls
     run("--disable-recording", passed=1)
     assert len(upstream.requests) == 3
+
+
+def test_a_new_recording_loses_what_the_suites_functions_remove(write, run, pytester, upstream):
+    async def customer(request, body):
+        found = {"name": "Ada Lovelace", "ssn": "078-05-1120", "plan": "gold plan", "pin": 4711}
+        return web.json_response(found, headers={"X-Org": "org-private"})
+
+    upstream.routes["/customer"] = customer
+    pytester.makeconftest("""
+        def hide(request):
+            request.body = request.body and request.body.replace(b"ada@corp.example", b"<EMAIL>")
+            return request
+        def pytest_recording_configure(vcr): vcr.before_record_request = hide
+    """)
+    write("""
+        from kit import fetch
+        url = os.environ["ANTHROPIC_BASE_URL"] + "/customer"
+        def without(*values):
+            def hide(response):
+                response["headers"] = {k: v for k, v in response["headers"].items() if k not in {"X-Org"}}
+                for it in values: response["body"]["string"] = response["body"]["string"].replace(it, b"0")
+                return response
+            return hide
+        @pytest.mark.vcr(before_record_response=[without(b"078-05-1120", b"Ada Lovelace")])
+        def test_hidden():
+            found = fetch(url)
+            assert "gold plan" in found
+            ask(found.partition(" ")[2], user=os.environ["WHO"])
+        @pytest.mark.vcr(before_record_response=without(b"4711"))
+        def test_number(): fetch(url)
+        @pytest.mark.vcr(before_record_request=lambda request: None)
+        def test_left_out(): fetch(url)
+        @pytest.mark.vcr(before_record_response=lambda response: response["nothing"])
+        def test_raises(): fetch(url)
+    """)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHO", "ada@corp.example")
+        output = run("--record-mode=once", passed=4)
+        run(passed=4)
+        patch.setenv("WHO", "bob@corp.example")
+        run("-k", "hidden", failed=1, deselected=3)
+    assert len(upstream.requests) == 5
+    kept = stored_bytes(Path("cassettes/test_it/test_hidden.cassette"))
+    assert not re.search(rb"Lovelace|078-05|ada@corp|org-private", kept)
+    assert re.findall(r"(\w+)\.cassette\n(?:  .*\n)*?  It still holds .*: (.*)", output) == [
+        ("test_number", "plain words and numbers are not scrubbed."),
+        ("test_left_out", "a replay needs the calls that they leave out."),
+        ("test_raises", "one raised KeyError."),
+    ]
+
+
+def test_only_tests_that_share_a_cassette_may_play_a_part(write, run):
+    write("""
+        pytestmark = pytest.mark.vcr
+        @pytest.mark.default_cassette("both.yaml")
+        def test_first(): ask("a")
+        @pytest.mark.default_cassette("both.yaml")
+        def test_second(): ask("b")
+        @pytest.mark.default_cassette("own.yaml")
+        def test_alone(): ask("a")
+        @pytest.mark.vcr(before_record_request=lambda request: request)
+        def test_redacted(): ask("ada")
+    """)
+    stored({"test_it/both.yaml": "ab", "test_it/own.yaml": "ab"})
+    stored({"test_it/test_redacted.yaml": ["<NAME>"]})
+    output = run(passed=2, failed=2)
+    assert "no longer made (test_it.py::test_alone)" in output
+    assert "A replay does not run before_record_request" in output
+    run("test_it.py::test_second", passed=1)
+
+
+def test_null_content_beside_tool_calls_is_no_content(write, run):
+    write("""
+        from kit import fetch
+        @pytest.mark.vcr
+        @pytest.mark.default_cassette("turn.yaml")
+        @pytest.mark.parametrize("more", [{}, {"content": None}, {"content": "x"}, {"name": None}])
+        def test_turn(more):
+            turn = {"role": "assistant", "tool_calls": [{"id": "c"}], **more}
+            body = {"model": "scripted", "messages": [turn]}
+            fetch(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+    """)
+    turn = {"role": "assistant", "tool_calls": [{"id": "c"}]}
+    stored({"test_it/turn.yaml": [("", {"messages": [turn]})]})
+    assert re.findall(r"FAILED .*\[(.*?)\] ", run(passed=2, failed=2)) == ["more2", "more3"]
 
 
 def test_what_vcr_would_have_replayed_never_goes_live(write, run, upstream):
