@@ -75,4 +75,5 @@ def _command(name: str, invocation: RunArguments) -> str:
     cassette = shlex.quote(invocation.cassette) if invocation.cassette else "CASSETTE"
     command = shlex.join(invocation.command)
     is_readable = 0 < len(command) < 100 and command.isprintable()
-    return f"playhead {name} {cassette} -- {command if is_readable else 'COMMAND...'}"
+    flags = "".join(f" {as_flags(each)}" for each in invocation.recorded_with if name == "record")
+    return f"playhead {name} {cassette}{flags} -- {command if is_readable else 'COMMAND...'}"

@@ -19,6 +19,8 @@ class RunArguments:
 
     cassette: str | None
     command: Sequence[str]
+    # What a new recording must be told again, or its replays would run the agent's tools.
+    recorded_with: "Sequence[ChangeSetting]" = ()
 
 
 @dataclass

@@ -9,8 +9,9 @@ from playhead.engine.recorded_tools import RecordedTools
 from playhead.engine.session import Session
 from playhead.project import paths
 from playhead_core.cassette import Cassette
-from playhead_core.diagnostics import RunArguments
+from playhead_core.diagnostics import ChangeSetting, RunArguments
 from playhead_core.equivalence import Equivalence, PairKind
+from playhead_core.run_info import Setup
 from playhead_core.words import shorten
 from playhead_recorder.mcp.config import ServerNames
 from playhead_replayer.live.fallback import LiveFallbackSource
@@ -35,7 +36,9 @@ class ReplaySource:
         equivalence = Equivalence(recorded, session.header, secrets, exact=session.settings.exact)
         self.matcher = (matching or Matcher)(recorded, equivalence, in_turn=setup.in_turn)
         invocation = RunArguments(
-            paths.as_typed(path) if path else None, secrets.scrub_command(session.header.command)
+            paths.as_typed(path) if path else None,
+            secrets.scrub_command(session.header.command),
+            _tool_settings(setup),
         )
         reporter = Reporter(self.matcher, secrets, invocation, then.passed, plan)
         self.playback = Playback(
@@ -81,3 +84,9 @@ class ReplaySource:
                 for names in (None, names_then)
             )
             recording.is_optional |= is_bypassed or is_overridden
+
+
+def _tool_settings(setup: Setup) -> list[ChangeSetting]:
+    lists = {"run_tool": setup.run_tools, "record_tool": setup.record_tools}
+    named = [ChangeSetting(name, list(tools)) for name, tools in lists.items() if tools]
+    return [ChangeSetting("tools"), *named] if setup.tools else []

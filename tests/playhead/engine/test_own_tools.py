@@ -137,6 +137,7 @@ def test_other_arguments_miss_and_the_tool_does_not_run(shop):
     done = shop.replay(COMMAND, env={"MORE": '{"order_id": "B-2"}'}, code=1)
     assert "the call of lookup has changed" in done.stderr
     assert "B-2" in done.stderr
+    assert "record again: playhead record run --tools -- python agent.py" in done.stderr
     assert ran(shop) == []
 
 
