@@ -189,7 +189,7 @@ class Routes:
             failure = run.finish(failed=failed)
             error = failure and failure._asdict()
             found = msgspec.to_builtins(run.findings)
-            answer = {"error": error, "report": run.report, "path": str(run.path)}
+            answer: JsonObject = {"error": error, "report": run.report, "path": str(run.path)}
             answer["left_to_run"] = run.left_to_run
             return answer | ({"findings": found} if found else {})
 
