@@ -68,8 +68,8 @@ def test_no_advice_names_a_flag_in_its_text():
     sources += ["recorder/playhead_recorder/listeners/proxy.py"]
     nodes = [node for name in sources for node in ast.walk(ast.parse((ROOT / name).read_text()))]
     texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
-    # These two errors are about flags that were given.
-    flag = re.compile(r"--(?!out would|isolate blocks)[a-z]|playhead (record|replay|doctor)")
+    # Two errors are about flags that were given, and `init --from` is the same for every front end.
+    flag = re.compile(r"--(?!out would|isolate blocks|from )[a-z]|playhead (record|replay|doctor)")
     assert [*filter(flag.search, texts)] == []
 
 
