@@ -84,6 +84,25 @@ def test_a_known_shape_is_scrubbed_everywhere(tmp_path, secret):
     )
 
 
+@pytest.mark.parametrize(
+    "around",
+    [
+        b'{\n  "price": 24.990,\n  "big": 1e3,\n  "key": "%s"\n}\n',
+        rb'[{"url": "https:\/\/a.example\/?a=1\u0026k=%s", "b": "\u00e9 \ud83d\ude00 \"\\"}]',
+        rb'{"a": "\u00e9 \ud83d\ude00 \ud83d %s"}',
+        b'data: {"a": ["\xc3\xa9", "%s"], "b": null}\n\n',
+    ],
+)
+def test_scrubbed_json_keeps_its_spacing_numbers_and_escapes(tmp_path, around):
+    recorder = Recorder(tmp_path).add(chat("a"), [around % f"sk-{BODY}".encode()], channel="http")
+    assert recorder.seal().exchanges[0].reply == around % b"__scrubbed_1__"
+
+
+def test_a_secret_under_a_repeated_key_does_not_stay(tmp_path):
+    reply = f'{{"a": "sk-{BODY}", "a": "x sk-{BODY}"}}'.encode()
+    assert BODY not in Recorder(tmp_path).add(chat("a"), [reply], channel="http").on_disk()
+
+
 @pytest.mark.parametrize("dialect", STREAMS)
 @pytest.mark.parametrize(
     "secret", ["sk-" + BODY, ODD, PRIVATE_KEY], ids=["shape", "learnt", "private key"]

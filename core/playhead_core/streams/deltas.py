@@ -177,4 +177,4 @@ def _with_payload(event: Event, framing: Framing, value: Json) -> Event:
         return event
     if before != (wrapper := event.json):
         value = wrapper | {"bytes": base64.b64encode(jsonvalue.dump(value)).decode()}
-    return framing.with_data(event, jsonvalue.dump(value))
+    return framing.with_data(event, editing.dump_as(event.data, value))

@@ -1,10 +1,13 @@
 """Replaces text inside strings, bytes and JSON, and in a text that comes in pieces."""
 
+import json
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from playhead_core import jsonvalue
 from playhead_core.channels import CHANNELS, Channel
 from playhead_core.jsonvalue import Json, JsonObject
 
@@ -22,6 +25,8 @@ OPAQUE_KEYS = frozenset(
         "requestState",
     }
 )
+_JSON_STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+")')
+_ESCAPE = re.compile(rb"\\u[dD][89abAB]..\\u[dD]...|\\u....|\\.")
 
 
 class Edit(NamedTuple):
@@ -88,6 +93,28 @@ def edit_json(value: Json, find: Finder, exempt: Exempt = is_opaque) -> Json:
             for key, item in value.items()
         }
     return value
+
+
+def dump_as(original: bytes, edited: Json) -> bytes:
+    """Write JSON whose strings were edited, with the spacing, numbers and escapes of its original.
+
+    An agent may quote a reply as text, and then sends all of those to the model.
+    """
+    compact = jsonvalue.dump(edited)
+    parts, strings = _JSON_STRING.split(original), _JSON_STRING.findall(compact)
+    # A key was there twice, or this is not UTF-8. What the parser did not see must not stay.
+    if len(strings) != len(parts) // 2 or b"\0" in original:
+        return compact
+    parts[1::2] = map(_spelt_as, parts[1::2], strings)
+    return b"".join(parts)
+
+
+def _spelt_as(old: bytes, new: bytes) -> bytes:
+    """Return the JSON string `new`, escaping the characters that `old` escapes."""
+    if old == new or (text := json.loads(new)) == json.loads(old):
+        return old
+    escapes = {json.loads(b'"%s"' % each): each for each in set(_ESCAPE.findall(old))}
+    return b'"%s"' % b"".join(escapes.get(each) or jsonvalue.dump(each)[1:-1] for each in text)
 
 
 def edit_chunks(chunks: list[bytes], find: Finder) -> list[bytes]:
