@@ -60,9 +60,25 @@ function currentCall() {
 function markInnerRequests() {
   if (state.isMarking) return;
   state.isMarking = true;
-  beforeEachRequest((_, addHeader) => {
-    if (state.running.size) addHeader("playhead-within", String(currentCall()?.id ?? "none"));
+  beforeEachRequest((_, addHeader, origin) => {
+    if (state.running.size && isOpenedByRun(origin))
+      addHeader("playhead-within", String(currentCall()?.id ?? "none"));
   });
+}
+
+// The runs' answers, by the URL of a run and an origin.
+const opened = new Map();
+
+/** Tells whether the run reads the requests to an origin, and so can take a mark off them. */
+function isOpenedByRun(origin) {
+  const [url, key] = [runUrl(), `${runUrl()} ${origin}`];
+  if (url && !opened.has(key) && URL.canParse(origin)) {
+    const { hostname: host, port, protocol } = new URL(origin);
+    const target = { host, port: Number(port) || (protocol === "https:" ? 443 : 80) };
+    const { status, text } = postSync(`${url}/passes`, target);
+    opened.set(key, status === 200 && !JSON.parse(text).passed);
+  }
+  return opened.get(key);
 }
 
 /**

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import https from "node:https";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
@@ -164,4 +165,14 @@ test("tools give back what they gave", () =>
     );
     // A replay has copied the calls that the tools made.
     assert.equal(run.modelCalls.length, 2);
+  }));
+
+test("a tool's request to a host that is passed on", () =>
+  useCassette("passed", { tools: true, pass: ["shop.test"] }, async () => {
+    const ca = readFileSync(process.env.SHOP_CA);
+    const stock = tool(async function stock() {
+      const [response] = await once(https.get(`${SHOP}/stock`, { ca }), "response");
+      return (await json(response)).path;
+    });
+    assert.equal(await stock(), "/stock");
   }));

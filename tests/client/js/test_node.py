@@ -83,10 +83,11 @@ def test_tests_record_and_replay_and_fail_where_they_differ(project):
     tls, ca = private_ca(project / "ca", "shop.test")
     with Upstream() as model, Upstream(tls) as shop, OuterProxy(shop.port) as outer:
         project.environ |= model.env | {"SERVER": str(AGENTS / "bare_server.py")}
-        live = {"HTTPS_PROXY": outer.url, "SSL_CERT_FILE": ca}
+        live = {"HTTPS_PROXY": outer.url, "SSL_CERT_FILE": ca, "SHOP_CA": ca}
         node(project, "same.test.mjs", env=live | {"PLAYHEAD_MODE": "once"})
         assert len((project / "ran.txt").read_text().split()) == 8
-        assert not [each for each, _ in model.requests if "playhead-within" in each.headers]
+        sent = model.requests + shop.requests
+        assert not [each.path for each, _ in sent if "playhead-within" in each.headers]
         for done in (project / "ran.txt", project / "server.log"):
             done.unlink()
         model.requests.clear()
