@@ -14,8 +14,8 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
 
 from playhead_core.limits import MAX_BODY_BYTES
-from playhead_recorder.shell.changes import Change, Fingerprints, lines_of
-from playhead_recorder.shell.file_secrets import fill_blanks, verifier_of
+from playhead_recorder.shell.changes import Change, Fingerprints, lines_of, text_of
+from playhead_recorder.shell.file_secrets import Masked, fill_blanks, verifier_of
 from playhead_recorder.shell.paths import is_skipped_folder, objection_to
 from playhead_recorder.shell.tree import Entry, hash_of, read_entry
 
@@ -42,6 +42,10 @@ class Applier:
 
     def apply(self, changes: Sequence[Change], *, may_be_made: bool = False) -> None:
         """Raise `ChangeRefusedError` unless all are made. With `may_be_made`, some are already."""
+        with self._fingerprints.remembering():
+            self._apply(changes, may_be_made=may_be_made)
+
+    def _apply(self, changes: Sequence[Change], *, may_be_made: bool) -> None:
         found = {each.path: self._find(each.path) for each in changes}
         wanted: dict[str, Entry | None] = {}
         for change in changes:
@@ -114,6 +118,8 @@ class Applier:
         if change.text is None:
             return old.data if old else None
         was = self._fingerprints.masked(old)
+        if _is_plain(old, change) and not change.blanks:
+            was = Masked(text_of(old) or "", [])
         text = fill_blanks(change.text, change.blanks, was.values)
         lines, (start, end) = lines_of(was.text), change.kept_lines or (0, 0)
         if min(start, end) < 0 or start + end > len(lines):
@@ -135,9 +141,9 @@ class Applier:
                 continue
             kept = (new and new.data) or b""
             lost = {it for it in self._fingerprints.masked(old).secrets if it.encode() not in kept}
-            # A plain hash shows that the recording saw these very bytes, and no secret in them.
-            is_same = not lost or hash_of(old.data) in change.before.split()
-            if not (is_same or verifier_of(lost, change.path) == change.dropped):
+            if lost and not (
+                _is_plain(old, change) or verifier_of(lost, change.path) == change.dropped
+            ):
                 raise FileDiffersError(f"{change.path} holds a secret that would be lost")
 
     def _add_parents(self, wanted: dict[str, Entry | None], found: dict[str, Entry | None]) -> None:
@@ -208,6 +214,11 @@ class Applier:
         if os.path.realpath(folder) != folder:
             raise OSError(errno.ELOOP, "it is behind a link")
         return whole
+
+
+def _is_plain(old: Entry | None, change: Change) -> bool:
+    """Tell whether the recording saw these very bytes, and no secret in them."""
+    return bool(old and old.data and hash_of(old.data) in change.before.split())
 
 
 def _parents(path: str) -> list[str]:

@@ -8,7 +8,9 @@ those. Two files are alike if they share one.
 import base64
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
@@ -65,15 +67,23 @@ def text_of(entry: Entry | None) -> str | None:
 
 class Fingerprints:
     def __init__(self, secrets: Secrets, surroundings: Surroundings) -> None:
-        self._secrets = secrets
         self._folders = surroundings.working, surroundings.home
+        self._mask = cache(lambda text: mask(text, secrets))
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Search each text once within this block. After it, the run may know more secrets."""
+        try:
+            yield
+        finally:
+            self._mask.cache_clear()
 
     def of(self, entry: Entry | None) -> str:
         if entry is None or entry.kind in ("folder", "other"):
             return entry.kind if entry else ""
         if (text := text_of(entry)) is None:
             return entry.hashed or ("unread" if entry.data is None else hash_of(entry.data))
-        texts = [mask(text, self._secrets).blanked]
+        texts = [self._mask(text).blanked]
         # A folder such as /app may also be meant literally, so each form counts.
         for role, folders in enumerate(self._folders):
             texts.append(texts[-1])
@@ -92,7 +102,7 @@ class Fingerprints:
         return not {*self.of(entry).split()}.isdisjoint(recorded.split())
 
     def masked(self, entry: Entry | None) -> Masked:
-        return mask(text_of(entry) or "", self._secrets)
+        return self._mask(text_of(entry) or "")
 
 
 class Describer:
@@ -107,6 +117,10 @@ class Describer:
 
     def describe(self, differences: Sequence[Difference]) -> tuple[list[Change], list[str]]:
         """Return the changes, and the paths that were left out."""
+        with self._fingerprints.remembering():
+            return self._describe(differences)
+
+    def _describe(self, differences: Sequence[Difference]) -> tuple[list[Change], list[str]]:
         gone = {
             _content_hash(old): path
             for path, old, new in differences
@@ -159,24 +173,27 @@ class Describer:
             change.mode = f"{new.mode:o}"
         if new.kind == "folder" or (old and _content_hash(old) == _content_hash(new)):
             return change
-        was = self._fingerprints.masked(old)
         is_moved = new.kind == "file" and new.data != b"" and _content_hash(new) in gone
         # In a replay, a copy that a command made has placeholders for this file's secrets.
-        if is_moved and not (was.secrets & self._written and text_of(new)):
+        is_copy = self._fingerprints.masked(old).secrets & self._written and text_of(new)
+        if is_moved and not is_copy:
             change.moved_from = gone[_content_hash(new)]
-        elif new.data is None:
+            return change
+        return self._with_content(change, old, new)
+
+    def _with_content(self, change: Change, old: Entry | None, new: Entry) -> Change | None:
+        """Add the content, unless it would give a secret away, or wipe one from the user's file."""
+        if new.data is None:
             return None
-        elif text_of(new) is not None:
-            text, change.kept_lines = self._middle(was, self._fingerprints.masked(new))
+        if text_of(new) is not None:
+            was, now = map(self._fingerprints.masked, (old, new))
+            text, change.kept_lines = self._middle(was, now)
             change.text, change.blanks = to_blanks(text)
-        elif may_hide(new.data, self._holds_secret):
+            return None if old and now.secrets and text_of(old) is None else change
+        scrubbed = edit_bytes(new.data, self._secrets.find)
+        if (old and scrubbed != new.data) or may_hide(new.data, self._holds_secret):
             return None
-        else:
-            scrubbed = edit_bytes(new.data, self._secrets.find)
-            if old and scrubbed != new.data:
-                # A replay would wipe the secret from the user's own file.
-                return None
-            change.base64 = base64.b64encode(scrubbed).decode()
+        change.base64 = base64.b64encode(scrubbed).decode()
         return change
 
     def _holds_secret(self, data: bytes) -> bool:

@@ -13,7 +13,7 @@ from playhead_core.run_info import Surroundings
 from playhead_core.secrets import Secrets
 from playhead_recorder.shell.applying import Applier, ChangeRefusedError
 from playhead_recorder.shell.changes import Change, Describer, Fingerprints
-from playhead_recorder.shell.tree import LARGEST_FILE, Tree
+from playhead_recorder.shell.tree import LARGEST_FILE, Tree, hash_of
 
 KEY = "sk-ant-api03-" + "Zq7xW2mK9pLr4TvB8nYc" * 4
 PEM = "-----BEGIN PRIVATE KEY-----\n" + ("MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2 + "\n") * 3
@@ -204,6 +204,13 @@ def test_only_the_secret_that_the_command_destroyed_is_destroyed(tmp_path, scrip
     assert KEY not in str(state(pair.replayed))
 
 
+def test_a_secret_that_only_the_replay_knows_moves_no_line(tmp_path):
+    pair = Pair(tmp_path, f"printf %s '{PEM}one\ntwo\n' > key")
+    before = hash_of((pair.replayed / "key").read_bytes())
+    pair.applier.apply([Change("key", "file", before, text="1\n", kept_lines=(5, 1))])
+    assert (pair.replayed / "key").read_text() == f"{PEM}1\ntwo\n"
+
+
 def test_a_secret_stays_if_its_copy_is_only_a_placeholder(tmp_path):
     pair = Pair(tmp_path, ENV)
     pair.play("cp .env copy")
@@ -247,9 +254,12 @@ def test_a_secret_in_a_binary_file_is_not_stored(pair):
     assert (pair.replayed / "store.db").read_bytes() == b"\0 " + b"_" * len(KEY) + b" "
 
 
-def test_a_secret_in_the_users_binary_file_is_not_wiped(tmp_path):
+@pytest.mark.parametrize(
+    "script", ["echo more >> store.db", "tr -d '\\0' < store.db > t; mv t store.db"]
+)
+def test_a_secret_in_the_users_binary_file_is_not_wiped(tmp_path, script):
     pair = Pair(tmp_path, f"printf '\\0 {KEY} ' > store.db")
-    assert (pair.play("echo more >> store.db"), pair.left_out) == ([], ["store.db"])
+    assert (pair.play(script), pair.left_out) == ([], ["store.db"])
 
 
 @pytest.mark.parametrize(
