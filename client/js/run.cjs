@@ -39,7 +39,7 @@ class Run {
   }
 
   sql(query, parameters) {
-    return this.#ask("sql", { query, parameters }).rows;
+    return this.#ask("sql", { query, parameters, cwd: process.cwd() }).rows;
   }
 
   async verdicts(rules, options) {

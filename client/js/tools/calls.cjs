@@ -3,8 +3,8 @@
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
+const { markRequests } = require("./marks.cjs");
 const { post, postSync } = require("./post.cjs");
-const { beforeEachRequest } = require("./requests.cjs");
 const { decode, describe, encode, plain } = require("./values.cjs");
 
 // The engine's copy of these files and the npm package's may both be loaded, and share this.
@@ -13,6 +13,7 @@ const state = (globalThis[Symbol.for("playhead.tools.1")] ??= {
   keptUrl: process.env.PLAYHEAD_TOOLS,
   // All that this thread has announced, since each test has a new run that must hear it too.
   announcements: new Set(),
+  hooksInPlace: new Set(),
   heard: { url: "", count: 0 },
   context: new AsyncLocalStorage(),
   running: new Set(),
@@ -30,6 +31,7 @@ function keepRun() {
 /** Says that a hook covers some `tools`, or all of its tools, or none because of a `problem`. */
 function announce(announcement) {
   state.announcements.add(JSON.stringify(announcement));
+  if (!announcement.problem) state.hooksInPlace.add(announcement.hook);
   sendAnnouncements();
 }
 
@@ -37,6 +39,10 @@ function announce(announcement) {
 function sendAnnouncements() {
   const url = runUrl();
   if (!url) return;
+  if (state.hooksInPlace.size && !state.isMarking) {
+    state.isMarking = true;
+    markRequests(runUrl, currentMarks);
+  }
   if (state.heard.url !== url) state.heard = { url, count: 0 };
   for (const each of [...state.announcements].slice(state.heard.count)) {
     answerIn(postSync(`${url}/announce`, JSON.parse(each)));
@@ -57,28 +63,11 @@ function currentCall() {
   return state.running.has(call) ? call : undefined;
 }
 
-function markInnerRequests() {
-  if (state.isMarking) return;
-  state.isMarking = true;
-  beforeEachRequest((_, addHeader, origin) => {
-    if (state.running.size && isOpenedByRun(origin))
-      addHeader("playhead-within", String(currentCall()?.id ?? "none"));
-  });
-}
-
-// The runs' answers, by the URL of a run and an origin.
-const opened = new Map();
-
-/** Tells whether the run reads the requests to an origin, and so can take a mark off them. */
-function isOpenedByRun(origin) {
-  const [url, key] = [runUrl(), `${runUrl()} ${origin}`];
-  if (url && !opened.has(key) && URL.canParse(origin)) {
-    const { hostname: host, port, protocol } = new URL(origin);
-    const target = { host, port: Number(port) || (protocol === "https:" ? 443 : 80) };
-    const { status, text } = postSync(`${url}/passes`, target);
-    opened.set(key, status === 200 && !JSON.parse(text).passed);
-  }
-  return opened.get(key);
+/** Returns the headers that tell the run which hooks and which tool's call a request comes from. */
+function currentMarks() {
+  const marks = { "playhead-hooks": [...state.hooksInPlace].sort().join(",") };
+  if (state.running.size) marks["playhead-within"] = String(currentCall()?.id ?? "none");
+  return marks;
 }
 
 /**
@@ -227,7 +216,6 @@ class Call {
   }
 
   #inside(id, work) {
-    markInnerRequests();
     this.id = id;
     state.running.add(this);
     return state.context.run(this, work);

@@ -28,6 +28,8 @@ function follow(loadedCaFile) {
   credentials = proxy && Buffer.from(`${proxy.username}:${proxy.password}`).toString("base64");
   runCaFile = process.env.PLAYHEAD_CA || "";
   extraCaFile = loadedCaFile;
+  // Tool hooks add headers only to requests that will reach the run.
+  globalThis[Symbol.for("playhead.isTunnelling")] = Boolean(proxy);
 }
 follow(process.env.NODE_EXTRA_CA_CERTS || "");
 exports.follow = follow;

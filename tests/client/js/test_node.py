@@ -45,6 +45,17 @@ fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, request).then(async ({ 
   if (ok) console.log(await ai.generateText(options).catch((error) => error.name));
 });
 """
+# A tool that makes a request with each client. Its `Host` header does not tell the port.
+MARKING_AGENT = """
+const url = process.argv[2];
+const get = (options) =>
+  new Promise((done) => require("http").get(url, options, (it) => it.resume().on("end", done)));
+require("playhead-client").tool(async function research() {
+  await (await fetch(url)).text();
+  await get({});
+  await get({ headers: { host: "127.0.0.1" } });
+})();
+"""
 
 
 def node(project, *arguments, **options):
@@ -198,9 +209,37 @@ def test_the_adapter_hooks_both_kinds_of_module_in_known_versions(project, upstr
     bundled = project.replay([NODE, "bundle.cjs"], code=2)
     assert bundled.stdout == ""
     assert "--import playhead-client/register" in bundled.stderr
+    parent = "require('ai'); require('child_process').fork('bundle.cjs', { execArgv: [] })"
+    child = project.replay([NODE, "-e", parent], code=2)
+    assert child.stdout == ""
+    assert "stopped before the model asked for refund" in child.stderr
     writing = project.record([NODE, "agent.cjs"], "--tools", name="writes", env={"WRITES": "1"})
     assert "it writes to the context" in writing.stderr
     (package / "package.json").write_text(json.dumps({"version": "99.0.0", "exports": exports}))
     unknown = project.replay([NODE, "agent.mjs"], code=2)
     assert unknown.stdout == ""
     assert "version 99.0.0 of the package ai is not known" in unknown.stderr
+
+
+def test_requests_are_marked_only_where_the_run_removes_the_mark(project, upstream):
+    (project / "agent.cjs").write_text(MARKING_AGENT)
+    agent = [NODE, "agent.cjs", f"{upstream.url}/page"]
+
+    def received():
+        heads = [each.raw_headers for each, _ in upstream.requests]
+        upstream.requests.clear()
+        return heads
+
+    project.run(*agent[1:], program=NODE)
+    without_playhead = received()
+    assert len(without_playhead) == 3
+    project.record(agent, "--tools", "--pass", upstream.host, name="passed")
+    assert received() == without_playhead
+    project.record(["env", "-u", "NODE_OPTIONS", "-u", "NODE_USE_ENV_PROXY", *agent], "--tools")
+    assert received() == without_playhead
+
+    project.record(agent, "--tools", "--capture", upstream.host, name="opened")
+    assert "playhead-" not in str(received())
+    _, *inner = project.cassette("opened").exchanges
+    marks = {("playhead-hooks", "decorator"), ("playhead-within", "1")}
+    assert [marks & set(each.request.headers) for each in inner] == [marks] * 3
