@@ -1,4 +1,9 @@
 """Names the extensions of a cassette's forms. A file is written in the form of its extension."""
 
+from typing import Literal
+
+# The forms that a project can choose.
+type Form = Literal["binary", "text"]
+
 BINARY, TEXT, JSON_LINES = ".cassette", ".cassette-text", ".jsonl"
 EXTENSIONS = (BINARY, TEXT, JSON_LINES)

@@ -7,14 +7,13 @@ A cassette that exists is found in whatever form it has. A new one gets the form
 import os
 from pathlib import Path
 
-from playhead.project import settings
 from playhead_core.errors import CassetteError
-from playhead_core.forms import BINARY, EXTENSIONS, TEXT
+from playhead_core.forms import BINARY, EXTENSIONS, TEXT, Form
 
 CASSETTES = Path("cassettes")
 
 
-def stored(path: Path, form: settings.Form | None = None) -> Path:
+def stored(path: Path, form: Form | None = None) -> Path:
     """Return the file that holds the cassette of this name, or else the file that will.
 
     Its extension counts for nothing. Without `form`, the project's settings give it.
@@ -22,6 +21,8 @@ def stored(path: Path, form: settings.Form | None = None) -> Path:
     binary, text, lines = map(path.with_suffix, EXTENSIONS)
     if os.path.isfile(binary) != os.path.isfile(text):
         return binary if os.path.isfile(binary) else text
+    from playhead.project import settings
+
     if (form or settings.load().cassette_form) != "text":
         return binary
     return lines if os.path.isfile(lines) and not os.path.isfile(text) else text
@@ -32,7 +33,7 @@ def may_change_form(path: Path) -> bool:
     return path.suffix in (BINARY, TEXT) and CASSETTES.name in path.parent.parts
 
 
-def settle(path: Path, form: settings.Form | None) -> Path:
+def settle(path: Path, form: Form | None) -> Path:
     """Give a cassette that was just written the project's form, and return where it is now."""
     if not (form and may_change_form(path)) or path.is_symlink():
         return path

@@ -7,16 +7,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from playhead.project.root import SETTINGS_FILES, upward
 from playhead_analysis.calls.price_overrides import Price
 from playhead_analysis.settings import AnalysisSettings
 from playhead_core.errors import PlayheadError
 from playhead_core.files import read_settings_text
+from playhead_core.forms import Form
 from playhead_core.run_info import Via
-
-type Form = Literal["binary", "text"]
 
 
 @dataclass(frozen=True)
