@@ -181,8 +181,9 @@ def test_a_header_or_url_that_was_clean_is_scrubbed_once_it_is_known_for_a_secre
 
 def _busy_run(chance, recorder):
     """Overlapping exchanges, in which a value may be shown to be a secret early, late or never."""
-    late, named = BODY[:20], json.dumps({"api_key": BODY[20:]})
-    words = ["plain ", "words ", late, named, f"xsk-{BODY} ", f"sk-{BODY} ", BODY[20:]]
+    # Shorter values get a slow hash, since a person may have chosen them.
+    late, named = BODY[:28], json.dumps({"api_key": BODY[12:]})
+    words = ["plain ", "words ", late, named, f"xsk-{BODY} ", f"sk-{BODY} ", BODY[12:]]
 
     def text():
         return "".join(chance.choices(words, [30, 30, 2, 1, 1, 1, 1], k=4))

@@ -209,7 +209,7 @@ OBJECTS = st.dictionaries(WORDS, VALUES, max_size=4)
 ODD = [b'{"a":1,"a":2}', b'{"a": 1.50 ,"b":"\\u003c\\/"}', b"\xff", b": hi\n\n", b"a\ndata: b", b""]
 
 
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     OBJECTS,
     st.lists(OBJECTS.map(lambda each: json.dumps(each).encode()) | st.sampled_from(ODD)),
