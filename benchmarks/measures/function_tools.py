@@ -1,10 +1,10 @@
-"""What `--tools` adds to a function's call, with a result of 2 KB: CPU in all processes.
+"""What `--tools` adds to a function's call, with a result of 2 KB: elapsed time.
 
 It is the difference between a run of many calls and one of few, so it includes sealing.
 """
 
-import resource
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,14 +34,15 @@ def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, Project(Path(folder, "work")) as project:
         command = project.agent(AGENT)
 
-        def cpu_ms(mode: str, calls: int) -> float:
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        def elapsed_ms(mode: str, calls: int) -> float:
+            started = time.perf_counter()
             finish(project.start(mode, f"run-{calls}", "--tools", "--", *command, calls))
-            return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1000
+            return (time.perf_counter() - started) * 1000
 
         recorded, replayed = (
-            (cpu_ms(mode, MANY) - cpu_ms(mode, FEW)) / (MANY - FEW) for mode in ("record", "replay")
+            (elapsed_ms(mode, MANY) - elapsed_ms(mode, FEW)) / (MANY - FEW)
+            for mode in ("record", "replay")
         )
     target, is_met = f"≤ {MOST_ADDED_MS} ms", recorded <= MOST_ADDED_MS
-    yield Figure("CPU to record a function's call", f"{recorded:.1f} ms", "", target, is_met)
-    yield Figure("CPU to replay it", f"{replayed:.1f} ms")
+    yield Figure("Time to record a function's call", f"{recorded:.1f} ms", "", target, is_met)
+    yield Figure("Time to replay it", f"{replayed:.1f} ms")
