@@ -4,12 +4,16 @@ Typer imports pydantic, a tenth of a second, to check even a text or an absent o
 that needs no check is taken as it is. Any other, and so every mistake, is left to typer.
 """
 
+import re
 from enum import EnumType
 from functools import partial
+from math import inf
+from pathlib import Path
 from typing import Any
 
 import typer
 from typer import TyperException
+from typer._param_types import coerce_cli_path
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 type _Parameter = TyperArgument | TyperOption
@@ -33,12 +37,17 @@ def _sparing(parameters: list[Any]) -> list[Any]:
 
 class _Coercion:
     def coerce(self, value: Any, param: _Parameter, ctx: typer.Context) -> Any:
-        declared = param.type_descriptor
-        kind = None if declared.parameter_info.parser else declared.validation_annotation
+        info = param.type_descriptor.parameter_info
+        kind = None if info.parser else param.type_descriptor.validation_annotation
         if value is None:
             return () if param.multiple or param.nargs == -1 else None
         if kind in (str, bool) and type(value) is kind:
             return value
+        if kind is Path and value and isinstance(value, str | Path):
+            return coerce_cli_path(Path(value), info, path_type=Path, param=param, ctx=ctx)
+        is_whole = kind is int and re.fullmatch(r"[0-9]{1,18}", str(value))
+        if is_whole and (info.min or 0) <= int(value) <= (inf if info.max is None else info.max):
+            return int(value)
         if kind == list[str] and isinstance(value, list | tuple):
             return list(value)
         if isinstance(kind, EnumType) and isinstance(value, str) and value in kind:
