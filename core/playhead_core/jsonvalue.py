@@ -16,6 +16,8 @@ type JsonPath = tuple[str | int, ...]
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_ONLY_TEXT = frozenset({str})
+_PLAIN = frozenset({str, int, bool, type(None)})
 
 
 def parse(text: bytes | str) -> Json:
@@ -122,6 +124,26 @@ def check_depth(value: Json) -> None:
             for item in containers
             for child in (item.values() if isinstance(item, dict) else item)
         ]
+    raise too_deep()
+
+
+def is_json(value: object) -> bool:
+    """Tell whether a value has only JSON's types. Raises `LimitError` if it is too deep."""
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        below: list[object] = []
+        for item in level:
+            if type(item) is dict:
+                if not _ONLY_TEXT.issuperset(map(type, item)):
+                    return False
+                below += item.values()
+            elif type(item) is list:
+                below += item
+            elif type(item) not in _PLAIN and not (type(item) is float and math.isfinite(item)):
+                return False
+        if not any(type(item) in (dict, list) for item in level):
+            return True
+        level = below
     raise too_deep()
 
 

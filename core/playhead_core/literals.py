@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 # The hits of so many bytes are in memory at a time.
 _WINDOW = 1 << 16
@@ -12,7 +12,9 @@ class Literals:
     def __init__(self, words: Iterable[str]) -> None:
         self._words = list(words)
         self._longest = max(map(len, self._words))
-        self._automaton = BytesAhoCorasick([word.encode() for word in self._words])
+        self._automaton = BytesAhoCorasick(
+            [word.encode() for word in self._words], implementation=Implementation.DFA
+        )
 
     def hits(self, data: bytes) -> Iterator[tuple[str, int]]:
         """Yield each word that the data holds, with where it starts. Hits may overlap."""

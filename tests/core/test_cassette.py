@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playhead_core.cassette import Cassette, CassetteWriter, binary, load, save
-from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord
+from playhead_core.cassette.records import EndRecord, FrameRecord, HeadRecord, RequestRecord
 from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
 from playhead_core.run_info import RunFooter, RunHeader
@@ -195,3 +195,14 @@ def test_two_recorders_cannot_share_a_path(tmp_path):
     with pytest.raises(CassetteError, match="another run is writing"):
         CassetteWriter(tmp_path / "run.cassette", RunHeader("record"), Secrets())
     assert len(load(first.partial).exchanges) == 1
+
+
+@pytest.mark.parametrize("value", [b"bytes", float("nan"), {1: "a"}, [{"a": [b""]}]])
+def test_a_body_that_msgpack_can_hold_and_json_cannot_is_refused(tmp_path, value):
+    encoder = binary.BinaryEncoder(sealed=False, level=1)
+    request = RequestRecord(0, 0.0, "http", "POST", "/", json={"a": value})
+    (path := tmp_path / "odd.cassette").write_bytes(
+        encoder.preamble + encoder.encode([RunHeader("record"), request])
+    )
+    with pytest.raises(CassetteError, match="not JSON"):
+        load(path)

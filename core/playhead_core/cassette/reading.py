@@ -1,6 +1,5 @@
 """Opens a cassette of either form. A cassette is untrusted: it is only ever data."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -23,8 +22,6 @@ from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Body, Exchange, Frame, Request
 from playhead_core.limits import check_body_size
 from playhead_core.run_info import RunFooter, RunHeader
-
-_encode_strictly = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 class Cassette(Struct):
@@ -141,20 +138,17 @@ def _checked(records: Iterator[Record]) -> Iterator[Record]:
     for record in records:
         match record:
             case RequestRecord():
-                jsonvalue.check_depth(record.json)
                 _check_json(record.json)
             case RunHeader():
                 _check_json(record.setup.faults)
             case RunFooter():
-                _check_json([structs.astuple(mock) for mock in record.mocks.values()])
+                _check_json([[*structs.astuple(mock)] for mock in record.mocks.values()])
         yield record
 
 
 def _check_json(value: jsonvalue.Json) -> None:
-    try:
-        _encode_strictly(value)
-    except (TypeError, ValueError, RecursionError):
-        raise DamagedError("it holds a value that is not JSON") from None
+    if not jsonvalue.is_json(value):
+        raise DamagedError("it holds a value that is not JSON")
 
 
 def _body(record: RequestRecord, expander: Expander) -> Body:

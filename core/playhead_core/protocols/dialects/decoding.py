@@ -10,7 +10,6 @@ from playhead_core.errors import LimitError
 from playhead_core.exchange import Exchange, Request, header
 from playhead_core.history_cache import shared_length
 from playhead_core.jsonvalue import JsonObject, dig, mapping, string
-from playhead_core.literals import Literals
 from playhead_core.protocols.dialects.base import Dialect
 from playhead_core.protocols.dialects.neutral import Message, ModelReply, OfferedTool, Prompt
 from playhead_core.protocols.dialects.shapes import error_text
@@ -18,7 +17,7 @@ from playhead_core.streams import deltas, framing
 from playhead_core.streams.framing import Event
 
 # How every dialect's word for a call to the agent's tool ends, and Bedrock's wrapping in base64.
-_TOOL_WORDS = Literals(['_call"', '_calls"', '_use"', 'Call"', 'Use"', '"bytes"'])
+_TOOL_WORDS = (b'_call"', b'_calls"', b'_use"', b'Call"', b'Use"', b'"bytes"')
 
 
 class DecodedCall(Struct):
@@ -34,7 +33,7 @@ class DecodedCall(Struct):
 
 def may_ask_for_tool(exchange: Exchange) -> bool:
     """Check cheaply whether a reply may call a tool. False means that it certainly does not."""
-    return any(_TOOL_WORDS.hits(exchange.reply))
+    return any(map(exchange.reply.__contains__, _TOOL_WORDS))
 
 
 def read_reply(dialect: Dialect, exchange: Exchange) -> ModelReply:
