@@ -197,7 +197,7 @@ def test_two_recorders_cannot_share_a_path(tmp_path):
     assert len(load(first.partial).exchanges) == 1
 
 
-@pytest.mark.parametrize("value", [b"bytes", float("nan"), {1: "a"}, [{"a": [b""]}]])
+@pytest.mark.parametrize("value", [b"bytes", float("nan"), {b"key": "a"}, [{"a": [b""]}]])
 def test_a_body_that_msgpack_can_hold_and_json_cannot_is_refused(tmp_path, value):
     encoder = binary.BinaryEncoder(sealed=False, level=1)
     request = RequestRecord(0, 0.0, "http", "POST", "/", json={"a": value})
