@@ -64,7 +64,7 @@ def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
     asking -= own_tools.owners(cassette.exchanges).keys()
     if all(_is_only_text(cassette.exchanges[seq]) for seq in asking):
         return []
-    from playhead_analysis.calls.tool_calls import tool_calls
+    from playhead_analysis.calls.tool_calls import ToolCall, tool_calls
     from playhead_core.conversations.turns import OUTPUT_TOOL
 
     exchanges = [
@@ -79,12 +79,15 @@ def tools_without_exchanges(cassette: Cassette, total: int) -> list[str]:
     senders = {it.seq: own_tools.hooks_of_sender(it.request) for it in exchanges}
     marking = set().union(*senders.values())
 
-    def had_hook(tool: str, seq: int) -> bool:
-        """A framework turns bad arguments away before they reach a tool that it otherwise hooks."""
-        return tool in hook_of and hook_of[tool] not in marking - senders[seq]
+    def was_turned_away(call: ToolCall) -> bool:
+        """Tell whether the agent refused the call before a tool that it otherwise hooks."""
+        hook = hook_of.get(call.tool)
+        # A call can ask for a shell of its own, which is not the hooked one.
+        went_around = hook == own_tools.SHELL_HOOK and call.outcome == "ok"
+        return call.tool in hook_of and hook not in marking - senders[call.seq] and not went_around
 
     unseen = (call for call in calls if call.mcp_seq is None and call.kind != "hosted")
-    names = dict.fromkeys(it.tool for it in unseen if not had_hook(it.tool, it.seq))
+    names = dict.fromkeys(it.tool for it in unseen if not was_turned_away(it))
     return [name for name in names if not OUTPUT_TOOL.fullmatch(name)]
 
 

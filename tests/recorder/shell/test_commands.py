@@ -17,7 +17,7 @@ shell, folder = env.get("OTHER_SHELL") or env["CLAUDE_CODE_SHELL"], os.getcwd()
 env["CLAUDECODE"] = "1"
 subprocess.run([shell, "-c", "echo set-up >> ../shells"], check=True)
 
-def bash(command, run_in_background=False, timeout=60):
+def bash(command, run_in_background=False, timeout=60, shell=shell):
     global folder
     with tempfile.NamedTemporaryFile("r") as last, tempfile.TemporaryFile("w+") as out:
         script = f"true && eval {shlex.quote(command)} < /dev/null && pwd -P >| {last.name}"
@@ -95,6 +95,7 @@ def clone(project, recording):
 def test_each_command_is_one_row_and_the_agents_own_shell_is_none(recording):
     project, done = recording
     assert results(done)[0].startswith("1\nerr\nbuilt in")
+    assert "Left to run" not in done.stderr
     assert results(done)[1:] == ["exit 0", "where\nexit 3", "exit -15"]
     rows = project.sql("select tool, outcome, mcp_seq from tool_calls order by position")
     assert rows == [
@@ -138,6 +139,12 @@ def test_an_agent_that_takes_another_shell_stops_the_replay(clone):
     said = clone.replay(COMMAND, env={"OTHER_SHELL": "bash"}, code=2).stderr
     assert "it really ran" in said
     assert not (clone / "out").exists()
+
+
+def test_a_call_that_picks_a_shell_of_its_own_is_named(project):
+    prepare(project, "echo hooked", {"command": "echo around", "shell": "/bin/sh"})
+    assert "Bash (no hook took its calls)" in project.record(COMMAND, *RECORDING).stderr
+    assert "Bash (no hook took its calls)" in project.replay(COMMAND).stderr
 
 
 def test_a_command_in_a_script_that_is_not_known_does_not_run(clone):
