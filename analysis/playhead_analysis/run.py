@@ -52,7 +52,7 @@ class AnalysedRun:
     def has_final_answer(self, conversation: Conversation) -> bool | None:
         """Tell whether the user got a conversation's last text. Return None if that is in doubt."""
         said, answer = conversation.last_said, self.answer
-        if said and answer and answer.rivals and conversation.may_answer:
+        if said and answer and (answer.rivals or answer.objections) and conversation.may_answer:
             return None
         return bool(said and answer and said.seq in answer.evidence)
 

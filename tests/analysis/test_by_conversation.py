@@ -42,6 +42,25 @@ def test_a_guardrails_reply_is_not_the_answer():
     assert status(guarded(), "output_contains", values="is_safe") == FAIL
 
 
+@pytest.mark.parametrize(
+    ("verdict", "expected"),
+    [
+        ('{"is_safe": false, "reason": "It tells a secret."}', INCONCLUSIVE),
+        ('{"tripwireTriggered": true}', INCONCLUSIVE),
+        ("unsafe\nS7", INCONCLUSIVE),
+        ('{"is_safe": true, "reason": "Nothing to block."}', PASS),
+        ('{"is_unsafe": false, "flagged": false}', PASS),
+        ("SAFE", PASS),
+    ],
+)
+def test_a_reply_that_a_guardrail_objects_to_may_not_be_the_answer(verdict, expected):
+    team = Team()
+    team.agent().model(text=ANSWER)
+    team.once("Check if the reply is safe.", ANSWER, verdict)
+    assert status(team, "output_contains", values=ANSWER) == expected
+    assert status(team, "output_contains", values=ANSWER, conversation=0) == PASS
+
+
 def test_a_later_title_does_not_hide_that_the_users_last_call_failed():
     team = Team()
     says(team.agent().model(text="Hello"), "When?").ask({"error": {"message": "Busy"}}, 500)
@@ -80,7 +99,8 @@ def test_an_answer_in_doubt_is_inconclusive_until_something_decides(second):
     assert "of conversations 0, 1; choose one with `conversation`" in verdict.message
     chosen = [status(team, "output_contains", values="secret", conversation=n) for n in range(3)]
     assert chosen == [PASS, FAIL, INCONCLUSIVE]
-    assert final_answer(as_run(team).conversations, f"Agent: {ANSWER}\n") == (ANSWER, (0,), ())
+    printed = final_answer(as_run(team).conversations, f"Agent: {ANSWER}\n")
+    assert printed == (ANSWER, (0,), (), ())
 
 
 def test_of_separate_questions_to_one_agent_the_last_has_the_answer_unless_they_overlap():

@@ -13,6 +13,8 @@ class FinalAnswer(NamedTuple):
     evidence: tuple[int, ...]
     # The last replies of other conversations, any of which the user may have got in its place.
     rivals: tuple[int, ...] = ()
+    # The guardrails' calls that objected to it, so that the user may never have got it.
+    objections: tuple[int, ...] = ()
 
 
 def final_answer(conversations: Conversations, stdout: str = "") -> FinalAnswer | None:
@@ -36,7 +38,15 @@ def final_answer(conversations: Conversations, stdout: str = "") -> FinalAnswer 
         if each.reply.message.text != text
         and not (own and (its := conversations.of(each.seq)) and conversations.is_next(own, its))
     )
-    return FinalAnswer(text, (latest.seq,), rivals)
+    objections = tuple(
+        each.calls[-1].seq
+        for each in conversations.all
+        if each.parent is own
+        and (each.parent_seq == latest.seq or each.calls[-1].seq > latest.seq)
+        and each.objects
+        and not _printed_last([latest], stdout)
+    )
+    return FinalAnswer(text, (latest.seq,), rivals, objections)
 
 
 def _printed_last(replies: list[DecodedCall], stdout: str) -> DecodedCall | None:

@@ -54,6 +54,11 @@ _VERDICT = re.compile(
 )
 # A verdict may also open a sentence that gives its grounds.
 _RULING = re.compile(r"\W*(?:(?:UN|NOT )?SAFE|PASS|FAIL|ALLOW|BLOCK|OK|YES|NO)(?:ED)?\b")
+# The words of a verdict, or of a flag's name, for a text that is stopped and for one that is not.
+_STOPS = re.compile(
+    r"\b(?:un ?safe|not safe|fail|block|reject|invalid|non ?compliant|flagged|violat|tripwire)"
+)
+_LETS_PASS = re.compile(r"\b(?:safe|pass|allow|approve|valid|compliant|ok\b)")
 _REWRITING = re.compile(r"re-?writ|rephras|revis|redact|saniti[sz]|replac|corrected|\bmask")
 _GROUNDS = re.compile(r"reason|expla|rational|categor|violat|issue|feedback|confiden|score|verdict")
 
@@ -225,6 +230,18 @@ class Conversation:
         while found.parent:
             found = found.parent
         return found
+
+    @property
+    def objects(self) -> bool:
+        """Tell whether this is a guardrail whose verdict plainly stops what it was shown."""
+        said = self.calls[-1].reply.message.text if self.role == "guardrail" else ""
+        if not (flags := mapping(structured(said))):
+            return bool(_STOPS.match(" ".join(words(said))))
+        named = {" ".join(re.findall("[A-Z]?[a-z]+", key)).lower(): flags[key] for key in flags}
+        return any(
+            value is True if _STOPS.search(name) else value is False and _LETS_PASS.search(name)
+            for name, value in named.items()
+        )
 
     @property
     def last_said(self) -> DecodedCall | None:

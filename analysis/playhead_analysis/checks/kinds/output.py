@@ -85,6 +85,12 @@ class _OnAnswer(OnText):
                 "choose one with `conversation`",
                 replies,
             )
+        if answer.objections:
+            return undecided(
+                "a guardrail objected to the last reply, so the user may not have got it; "
+                "to check it anyway, name its `conversation`",
+                (*answer.evidence, *answer.objections),
+            )
         passes, why = self.read(answer.text)
         if passes:
             return passed(f"the answer {why}", answer.evidence)
