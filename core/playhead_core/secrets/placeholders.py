@@ -16,7 +16,6 @@ DUMMY_KEY = "playhead-dummy-key"
 # Stands for a credential in a header or a query, where it does not matter which one it was.
 BLANK = "__scrubbed__"
 # Each is unchanged by URL, JSON and shell quoting.
-NUMBERED = re.compile(r"__scrubbed_\d{1,9}__")
 DIGEST = re.compile(r"__scrubbed_h[0-9a-f]{20}__")
 # The first release wrote twelve bits of a hash for a doubtful parameter.
 SHORT_HASH = re.compile(r"__scrubbed_k[0-9a-f]{3}__")
