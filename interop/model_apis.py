@@ -17,7 +17,8 @@ from playhead_replayer import scripted
 from playhead_replayer.scripted import EncodedReply, Turn
 from tests.support.upstream import InThread, stream
 
-FAKE_KEY = "interop-fake-key-0123456789"
+# Random, since Playhead keeps an obvious dummy.
+FAKE_KEY = "interop-H8sN3vQ6dYe1UaP5cTo0"
 
 _GEMINI = re.compile(r"/models/(?P<model>[^/:]+):(?P<stream>streamG|g)enerateContent$")
 _SPELLED_BY_ENDING = {
