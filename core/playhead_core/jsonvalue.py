@@ -127,10 +127,10 @@ def check_depth(value: Json) -> None:
     raise too_deep()
 
 
-def is_json(value: object) -> bool:
+def is_json(value: object, most_levels: int) -> bool:
     """Tell whether a value has only JSON's types. Raises `LimitError` if it is too deep."""
     level = [value]
-    for _ in range(MAX_JSON_DEPTH + 1):
+    for _ in range(most_levels + 1):
         below: list[object] = []
         for item in level:
             if type(item) is dict:

@@ -11,6 +11,7 @@ from playhead_core.errors import CassetteError, LimitError
 from playhead_core.exchange import Ending, Exchange, Frame, Head, Request
 from playhead_core.run_info import RunFooter, RunHeader
 from playhead_core.secrets import Secrets
+from playhead_core.trial import MockState
 
 each_form = pytest.mark.parametrize("name", ["run.cassette", "run.jsonl"])
 
@@ -206,3 +207,10 @@ def test_a_body_that_msgpack_can_hold_and_json_cannot_is_refused(tmp_path, value
     )
     with pytest.raises(CassetteError, match="not JSON"):
         load(path)
+
+
+def test_a_mocks_state_may_be_deeper_than_a_request(tmp_path):
+    encoder, deep = binary.BinaryEncoder(sealed=False, level=1), json.loads("[" * 210 + "]" * 210)
+    records = [RunHeader("record"), RunFooter(mocks={"shop": MockState(None, deep)})]
+    (path := tmp_path / "deep.cassette").write_bytes(encoder.preamble + encoder.encode(records))
+    assert load(path).footer.mocks["shop"].after == deep

@@ -20,8 +20,11 @@ from playhead_core.cassette.records import (
 from playhead_core.cassette.sharing import Expander
 from playhead_core.errors import CassetteError, PlayheadError
 from playhead_core.exchange import Body, Exchange, Frame, Request
-from playhead_core.limits import check_body_size
+from playhead_core.limits import MAX_JSON_DEPTH, check_body_size
 from playhead_core.run_info import RunFooter, RunHeader
+
+# All that msgpack reads. A mock's state or a fault may be deeper than a request can be.
+_MOST_PACKED_LEVELS = 1024
 
 
 class Cassette(Struct):
@@ -138,7 +141,7 @@ def _checked(records: Iterator[Record]) -> Iterator[Record]:
     for record in records:
         match record:
             case RequestRecord():
-                _check_json(record.json)
+                _check_json(record.json, MAX_JSON_DEPTH)
             case RunHeader():
                 _check_json(record.setup.faults)
             case RunFooter():
@@ -146,8 +149,8 @@ def _checked(records: Iterator[Record]) -> Iterator[Record]:
         yield record
 
 
-def _check_json(value: jsonvalue.Json) -> None:
-    if not jsonvalue.is_json(value):
+def _check_json(value: jsonvalue.Json, most_levels: int = _MOST_PACKED_LEVELS) -> None:
+    if not jsonvalue.is_json(value, most_levels):
         raise DamagedError("it holds a value that is not JSON")
 
 
